@@ -113,6 +113,12 @@ class Remarked(NamedTuple):
     remark: str
 
 
+class CaptureProblem(str):
+    """A problem that is not the sender's fault: a snap length, a TCP gap, a limit of netkit's."""
+
+    __slots__ = ()
+
+
 class Message(ABC):
     """What a protocol made of a packet.
 
@@ -143,6 +149,16 @@ class Message(ABC):
     @property
     def receiver(self) -> Endpoint:
         return self.packet.dst
+
+    @property
+    def faults(self) -> list[str]:
+        """The problems that the sender is to blame for."""
+        return [each for each in self.problems if not isinstance(each, CaptureProblem)]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether netkit saw only a part of it, so that its content cannot be judged."""
+        return any(isinstance(each, CaptureProblem) for each in self.problems)
 
     def reveal_secrets(self) -> None:
         """Passwords and the like are masked until this is called."""
@@ -213,8 +229,9 @@ class Undecoded(Message):
     def incomplete(cls, packet: Packet, protocol: str) -> Self:
         problem = f"the capture lacks {counted(packet.missing, 'byte')}"
         if packet.stream is not None:
-            return cls(packet, protocol, "gap", [f"{problem} of this stream"])
-        return cls(packet, protocol, "truncated", [f"{problem} of this datagram (snap length)"])
+            return cls(packet, protocol, "gap", [CaptureProblem(f"{problem} of this stream")])
+        problem = CaptureProblem(f"{problem} of this datagram (snap length)")
+        return cls(packet, protocol, "truncated", [problem])
 
     def fields(self) -> Fields:
         return {**self._read_so_far, "hex": self.packet.payload.hex()}
