@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from netkit.protocols.web.secrets import masked
+from netkit.wire.secrets import masked
 from netkit.wire.web.text import compact
 
 _LONGEST_QUOTE = 80

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from netkit.message import Frame, Message, Packet, Undecoded, counted
 from netkit.protocols.web.messages import Link
-from netkit.protocols.web.secrets import masked_bytes
+from netkit.wire.secrets import masked_bytes
 from netkit.wire.web.parsing import MAX_MESSAGE, Parser
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from netkit.message import Endpoint, Fields, Message, Packet, Wrapping
-from netkit.protocols.web.secrets import masked
+from netkit.wire.secrets import masked
 from netkit.wire.web.text import as_text, compact
 
 _SUMMARY_LENGTH = 160

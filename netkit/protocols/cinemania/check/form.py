@@ -7,7 +7,7 @@ from typing import Any
 from netkit.protocols.cinemania.check.rules import Fault
 from netkit.protocols.cinemania.state import CINEMA, HQ, LOGISTICS, SCHOOL
 from netkit.protocols.web.expecting import quoted
-from netkit.protocols.web.secrets import masked
+from netkit.wire.secrets import masked
 
 Form = type | Mapping[str, "Form"] | list["Form"]
 
