@@ -9,12 +9,16 @@ V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """Keeps its `limit` most recently stored entries, each for `lifetime` seconds."""
+    """Keeps its `limit` most recently stored entries, each for `lifetime` seconds.
+
+    When it is full, closed entries make room before any other.
+    """
 
     def __init__(self, limit: int, lifetime: float) -> None:
         self._limit = limit
         self._lifetime = lifetime
         self._entries: OrderedDict[K, tuple[float, V]] = OrderedDict()
+        self._closed: OrderedDict[K, V] = OrderedDict()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -28,14 +32,29 @@ class Recent(Generic[K, V]):
         entries = self._entries
         entries[key] = (now, value)
         entries.move_to_end(key)
-        return entries.popitem(last=False)[1][1] if len(entries) > self._limit else None
+        return self._evict() if len(entries) > self._limit else None
+
+    def mark_closed(self, key: K) -> None:
+        """The mark lasts until another value is stored under the key."""
+        if (entry := self._entries.get(key)) is not None:
+            self._closed[key] = entry[1]
+
+    def _evict(self) -> V:
+        while self._closed:
+            key, value = self._closed.popitem(last=False)
+            if self._entries[key][1] is value:
+                return self._entries.pop(key)[1]
+        return self.remove_oldest()
 
     def remove(self, key: K) -> V | None:
+        self._closed.pop(key, None)
         entry = self._entries.pop(key, None)
         return None if entry is None else entry[1]
 
     def remove_oldest(self) -> V:
-        return self._entries.popitem(last=False)[1][1]
+        key, (_, value) = self._entries.popitem(last=False)
+        self._closed.pop(key, None)
+        return value
 
     def remove_expired(self, now: float) -> Iterator[V]:
         while self._entries and now - next(iter(self._entries.values()))[0] > self._lifetime:

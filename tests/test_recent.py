@@ -17,3 +17,20 @@ def test_entries_expire():
     assert (recent.get("a", now=10), recent.get("a", now=11)) == (1, None)
     assert list(recent.remove_expired(now=11)) == [1]
     assert len(recent) == 1
+
+
+def test_closed_entries_make_room_first():
+    recent = Recent(2, lifetime=10)
+    recent.put("live", 1, 0)
+    recent.put("closed", 2, 0)
+    recent.mark_closed("closed")
+    assert recent.put("new", 3, 0) == 2
+
+
+def test_a_new_value_under_a_closed_key_is_live():
+    recent = Recent(2, lifetime=10)
+    recent.put("old", 1, 0)
+    recent.put("reused", 2, 0)
+    recent.mark_closed("reused")
+    recent.put("reused", 3, 0)
+    assert recent.put("new", 4, 0) == 1

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
-from netkit.message import Frame, Message, Packet, Stream, Undecoded
+from netkit.message import CaptureProblem, Frame, Message, Packet, Stream, Undecoded
 from netkit.wire.framing import Framing, IncompleteError, Unit
 from netkit.wire.protobuf.records import MalformedError
 
@@ -18,6 +18,18 @@ MAX_LEAD_IN = 1024
 
 _MAX_LEAD_IN_BYTES = 16 * 2**20  # in all streams together
 _PACKET_OVERHEAD = 512
+
+GAP = CaptureProblem("a gap follows")
+
+
+def end_of(packet: Packet) -> str:
+    """Why nothing follows the packet that ends a stream."""
+    return CaptureProblem("the stream ends")
+
+
+def caused_by(cause: str, effect: str) -> str:
+    """A problem that is the capture's if its cause is."""
+    return type(cause)(f"{effect}, and {cause}")
 
 
 class UnitReader(ABC):
@@ -56,7 +68,9 @@ class Streams:
             del self._splitters[packet.stream]
         while self._held > MAX_BUFFERED:
             fullest = max(self._splitters.values(), key=lambda each: each.held)
-            cause = f"over {MAX_BUFFERED:,} bytes of unfinished messages are waiting"
+            cause = CaptureProblem(
+                f"over {MAX_BUFFERED:,} bytes of unfinished messages are waiting"
+            )
             messages += self._account(fullest, fullest.give_up(cause))
         return messages
 
@@ -91,9 +105,9 @@ class _Splitter:
 
     def feed(self, packet: Packet) -> Iterator[Message]:
         if packet.ends_stream:
-            yield from self.give_up("the stream ends")
+            yield from self.give_up(end_of(packet))
         elif packet.missing:
-            yield from self.give_up("a gap follows")
+            yield from self.give_up(GAP)
             yield Undecoded.incomplete(packet, self._reader.name)
             self._in_step &= packet.missing <= self._doomed
             self._doomed = max(self._doomed - packet.missing, 0)
@@ -102,7 +116,8 @@ class _Splitter:
             self._packets.append(packet)
             if size := min(self._doomed, len(self._buffer)):
                 self._doomed -= size
-                yield self._undecoded(size, "truncated", "the rest of a message that is not whole")
+                problem = CaptureProblem("the rest of a message that is not whole")
+                yield self._undecoded(size, "truncated", problem)
             yield from self._split(cause=None)
 
     def forget_lead_in(self) -> None:
@@ -123,7 +138,7 @@ class _Splitter:
                 if self._in_step:
                     self._in_step = error.end is not None
                     self._doomed = (error.end or len(data)) - len(data)
-                    yield self._undecoded(len(data), "truncated", f"{error.reason}, and {cause}")
+                    yield self._undecoded(len(data), "truncated", caused_by(cause, error.reason))
                 else:
                     yield self._skip(error)
             except MalformedError as error:
@@ -142,7 +157,7 @@ class _Splitter:
         if was_in_step:
             return self._undecoded(size, "malformed", str(error))
         reason = "" if error is None else f" ({error.reason})"
-        return self._undecoded(size, "skipped", f"no message begins here{reason}")
+        return self._undecoded(size, "skipped", CaptureProblem(f"no message begins here{reason}"))
 
     def _undecoded(self, size: int, kind: str, problem: str) -> Message:
         return Undecoded(self._take(size), self._reader.name, kind, [problem])

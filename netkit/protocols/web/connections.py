@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from netkit.message import Endpoint, Message, Packet, Stream
+from netkit.message import CaptureProblem, Endpoint, Message, Packet, Stream
 from netkit.protocols.web import sniffing
 from netkit.protocols.web.halves import Conversation
 from netkit.protocols.web.messages import Link
@@ -52,7 +52,9 @@ class Connections:
         self._account(connection)
         while self._held > MAX_HELD:
             fullest = max(self._by_ends.values(), key=lambda each: each.held)
-            cause = f"over {MAX_HELD // 2**20} MiB of unfinished messages are waiting"
+            cause = CaptureProblem(
+                f"over {MAX_HELD // 2**20} MiB of unfinished messages are waiting"
+            )
             messages += fullest.conversation.give_up(packet, cause)
             self._account(fullest)
         if packet.ends_stream:

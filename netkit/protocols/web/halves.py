@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from netkit.message import Frame, Message, Packet, Undecoded, counted
+from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
+from netkit.protocols.streams import GAP, caused_by, end_of
 from netkit.protocols.web.messages import Link
 from netkit.wire.secrets import masked_bytes
-from netkit.wire.web.parsing import MAX_MESSAGE, Parser
+from netkit.wire.web.parsing import MAX_MESSAGE, Parser, problem_of
 
 T = TypeVar("T")
 
@@ -68,12 +69,12 @@ class Half(ABC, Generic[T]):
         if self.successor is not None:
             return self.successor(packet)
         if packet.missing:
-            messages = self.give_up(packet, "a gap follows")
+            messages = self.give_up(packet, GAP)
             return [*messages, self._with_link(WebUndecoded.incomplete(packet, self.name), packet)]
         if packet.ends_stream:
             if self._parser is not None and (unit := self._parser.finish()) is not None:
                 return [self._message(unit, *self._take(packet, b""))]
-            return self.give_up(packet, "the stream ends") if self._size else self._skip_report()
+            return self.give_up(packet, end_of(packet)) if self._size else self._skip_report()
         if self._parser is not None:
             return self._parse(self._parser, packet)
         if not self._begins_message(packet.payload):
@@ -87,7 +88,7 @@ class Half(ABC, Generic[T]):
         messages = self._skip_report()
         if self._pending.strip():
             unfinished, _ = self._take(replace(packet, missing=0, frames=()), b"")
-            problem = f"the message is unfinished, and {cause}"
+            problem = caused_by(cause, "the message is unfinished")
             messages.append(self.undecoded(unfinished, "truncated", problem))
         self._take(packet, b"")
         self._lose_step()
@@ -113,7 +114,7 @@ class Half(ABC, Generic[T]):
         except ValueError as error:
             self._lose_step()
             bad, _ = self._take(packet, data[start:])
-            return [*messages, self.undecoded(bad, "malformed", str(error))]
+            return [*messages, self.undecoded(bad, "malformed", problem_of(error))]
         if start < len(data):
             self._size += len(data) - start
             if self._size <= MAX_MESSAGE:
@@ -138,7 +139,7 @@ class Half(ABC, Generic[T]):
         self._skipped, self._skipped_size = None, 0
         if first is None:
             return []
-        problem = f"no message begins in the next {counted(size, 'byte')}"
+        problem = CaptureProblem(f"no message begins in the next {counted(size, 'byte')}")
         return [self.undecoded(replace(first, payload=b"", missing=size), "skipped", problem)]
 
 

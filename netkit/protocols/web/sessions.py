@@ -8,7 +8,7 @@ from netkit.message import Fields, counted
 from netkit.protocols.web.messages import Session, WebMessage, pairs
 from netkit.recent import Recent
 from netkit.wire.web import engineio
-from netkit.wire.web.parsing import MAX_MESSAGE
+from netkit.wire.web.parsing import MAX_MESSAGE, problem_of
 from netkit.wire.web.socketio import Assembler
 from netkit.wire.web.text import as_text, json_or_none
 
@@ -110,7 +110,7 @@ class Sessions:
             packet = assembler.add(message.data)
         except ValueError as error:
             if session.socket_ids:  # otherwise this may be Engine.IO with nothing above it
-                message.problems = [*message.problems, str(error)]
+                message.problems = [*message.problems, problem_of(error)]
             return None
         if packet is None:
             self._keep(key, assembler)
@@ -169,7 +169,9 @@ def _malformed(
     carrier: WebMessage, session: Session, text: str, error: ValueError
 ) -> EngineMessage:
     header = _header(carrier, session)
-    message = EngineMessage.on(carrier, "malformed", {"data": text}, header, None, [str(error)])
+    message = EngineMessage.on(
+        carrier, "malformed", {"data": text}, header, None, [problem_of(error)]
+    )
     message.data, message.session = text, session
     return message
 

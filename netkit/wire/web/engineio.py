@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from netkit.wire.web.parsing import LimitError
+
 TYPES = ("open", "close", "ping", "pong", "message", "upgrade", "noop")
 MAX_PACKETS = 10_000
 """In one polling body."""
@@ -42,7 +44,7 @@ def revision_of(body: bytes) -> int:
 def split_body(body: bytes, revision: int) -> list[str | bytes]:
     parts = list(islice(_parts(body, revision), MAX_PACKETS + 1))
     if len(parts) > MAX_PACKETS:
-        raise ValueError(f"the body is over the limit of {MAX_PACKETS:,} packets")
+        raise LimitError(f"the body is over the limit of {MAX_PACKETS:,} packets")
     return parts
 
 

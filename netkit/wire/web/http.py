@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import h11
 
-from netkit.wire.web.parsing import MAX_MESSAGE, Parser, TooLargeError, inflation_limit
+from netkit.message import CaptureProblem
+from netkit.wire.web.parsing import MAX_MESSAGE, LimitError, Parser, TooLargeError, inflation_limit
 
 MAX_HEAD = 2**16
 
@@ -64,7 +65,7 @@ class HttpParser(Parser[HttpUnit]):
         self._head += data if self._head else data.lstrip(b"\r\n")
         if not _END_OF_HEAD.search(self._head, searched):
             if len(self._head) > MAX_HEAD:
-                raise ValueError(f"the headers are over the limit of {MAX_HEAD:,} bytes")
+                raise LimitError(f"the headers are over the limit of {MAX_HEAD:,} bytes")
             return b""
         version = _VERSION.search(self._head, 0, self._head.index(b"\n"))
         self._unit.version = version[1].decode() if version else ""
@@ -111,7 +112,7 @@ class HttpParser(Parser[HttpUnit]):
                 raise TooLargeError("the body")
             unit.body = _decompressed(body, unit.headers.get("content-encoding", "").lower())
         except TooLargeError as error:
-            unit.problems.append(f"{error}, so it is left out")
+            unit.problems.append(CaptureProblem(f"{error}, so it is left out"))
         except ValueError as error:
             unit.body = body
             unit.problems.append(str(error))

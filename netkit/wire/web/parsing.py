@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
+from netkit.message import CaptureProblem
+
 T = TypeVar("T")
 
 MAX_MESSAGE = 16 * 2**20
@@ -13,7 +15,15 @@ _FREE_INFLATION = 2**20
 _MAX_RATIO = 100
 
 
-class TooLargeError(ValueError):
+class LimitError(ValueError):
+    """Input past one of netkit's own limits, which breaks no format."""
+
+
+def problem_of(error: ValueError) -> str:
+    return CaptureProblem(error) if isinstance(error, LimitError) else str(error)
+
+
+class TooLargeError(LimitError):
     def __init__(self, what: str = "the message", limit: int = MAX_MESSAGE) -> None:
         super().__init__(f"{what} is over the limit of {limit / 2**20:.3g} MiB")
 

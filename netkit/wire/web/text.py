@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from netkit.wire.web.parsing import LimitError
+
 MAX_DEPTH = 100
 MAX_CONTAINERS = 500_000
 """An empty list takes three bytes on the wire, and twenty times that in memory."""
@@ -23,7 +25,7 @@ def parse_json(text: str | bytes) -> Any:
     source = text if isinstance(text, str) else text.decode()
     containers = source.count("[") + source.count("{")
     if containers > MAX_CONTAINERS:
-        raise ValueError(f"JSON with over the limit of {MAX_CONTAINERS:,} arrays and objects")
+        raise LimitError(f"JSON with over the limit of {MAX_CONTAINERS:,} arrays and objects")
     try:
         value = _DECODER.decode(source)
     except RecursionError:
@@ -77,7 +79,7 @@ def tamed(value: Any, depth: int = 0) -> Any:
 
 
 def _too_deep() -> ValueError:
-    return ValueError(f"JSON nested past the limit of {MAX_DEPTH} levels")
+    return LimitError(f"JSON nested past the limit of {MAX_DEPTH} levels")
 
 
 def _refuse_constant(name: str) -> None:
