@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
+from math import inf
 from typing import Any, NamedTuple, Self
 
 from netkit.shape import ANY, Shape
@@ -74,6 +75,8 @@ class Stream:
 
     from_client: bool | None
     """None when the capture missed the handshake, so the stream may begin mid-message."""
+    is_cut: bool = False
+    """Whether netkit lost sight of it before its sender closed it. Known when it ends."""
 
 
 @dataclass(slots=True)
@@ -82,6 +85,7 @@ class Packet:
 
     frame: int | None
     time: float | None
+    """With the steps of the capture's clock taken out. `Message.recorded_time` has them in."""
     src: Endpoint
     dst: Endpoint
     payload: bytes
@@ -113,6 +117,14 @@ class Remarked(NamedTuple):
     remark: str
 
 
+class Span(NamedTuple):
+    """A part of a capture over which its clock can be trusted. Nothing is timed across two."""
+
+    start: float = -inf
+    offset: float = 0.0
+    """What was added to the recorded times, so that they follow on from the span before."""
+
+
 class CaptureProblem(str):
     """A problem that is not the sender's fault: a snap length, a TCP gap, a limit of netkit's."""
 
@@ -132,6 +144,9 @@ class Message(ABC):
     wrapping: Wrapping | None = None
     needs_tree = False
     """Whether the summary says too little to stand alone."""
+    origin: float | None = None
+    """When its capture began; None for a socket's traffic."""
+    span = Span()
 
     @abstractmethod
     def fields(self) -> Fields:
@@ -149,6 +164,12 @@ class Message(ABC):
     @property
     def receiver(self) -> Endpoint:
         return self.packet.dst
+
+    @property
+    def recorded_time(self) -> float | None:
+        """As the capture has it, and as Wireshark shows it."""
+        time = self.packet.time
+        return None if time is None else time - self.span.offset
 
     @property
     def faults(self) -> list[str]:
@@ -189,7 +210,7 @@ class Message(ABC):
         packet = self.packet
         record = {
             "frame": packet.frame,
-            "time": packet.time,
+            "time": self.recorded_time,
             "src": packet.src or None,
             "dst": packet.dst or None,
             "transport": packet.transport,

@@ -29,7 +29,13 @@ class Selection:
 class Decoding:
     """One pass over one capture."""
 
-    def __init__(self, choice: Choice, selection: Selection | None = None) -> None:
+    def __init__(
+        self, choice: Choice, selection: Selection | None = None, *, is_live: bool = False
+    ) -> None:
+        """With `is_live`, no frame waits for others that may belong before it."""
+        self._is_live = is_live
+        self.clock_offset = 0.0
+        """What is being added to the recorded times, since the capture's clock stepped."""
         self._omissions = Omissions()
         self._dissector = Dissector(self._omissions)
         self._dispatcher = Dispatcher(choice)
@@ -60,7 +66,10 @@ class Decoding:
         yield self._dissector.finish(), []
 
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
-        return self._dispatcher.decode(packets)
+        messages = self._dispatcher.decode(packets)
+        for message in messages:
+            message.origin = self.start_time
+        return messages
 
     def omissions(self) -> list[str]:
         return self._omissions.sentences()
