@@ -1,7 +1,6 @@
 """The command line: one thin module for each command, imported only when that command runs."""
 
 import io
-import os
 import signal
 import sys
 from importlib import import_module
@@ -11,8 +10,10 @@ import click
 
 from netkit import __version__
 from netkit.errors import CannotRunError, NetkitError, UsageError, unknown_name
+from netkit.output.pipe import discard, outlive_reader
 
 INTERRUPTED = 130
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 _COMMANDS = {
     "demo": "Tour the commands against a server on loopback.",
@@ -30,6 +31,9 @@ _COMMANDS = {
     "broadcast": "Announce a fake server.",
     "serve": "Run a server that follows the protocol.",
 }
+
+_ENDED_BY_READER = ("demo", "decode", "watch", "broadcast", "serve")
+"""These only display. Any other command has a verdict to give, so it outlives a closed pipe."""
 
 
 class _Netkit(click.Group):
@@ -53,7 +57,7 @@ class _Netkit(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
-            _discard_output()
+            discard(sys.stdout.fileno())
             ctx.exit()
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
@@ -61,7 +65,8 @@ class _Netkit(click.Group):
 
 @click.group(cls=_Netkit, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="netkit %(version)s")
-def netkit() -> None:
+@click.pass_context
+def netkit(context: click.Context) -> None:
     """Discover, ping, drive, replay and decode networked games.
 
     \b
@@ -70,12 +75,16 @@ def netkit() -> None:
       netkit discover
       netkit decode game.pcap
     """
+    if context.invoked_subcommand not in _ENDED_BY_READER:
+        outlive_reader()
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _ENDINGS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     try:
         sys.exit(netkit.main(prog_name="netkit", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as error:
@@ -87,20 +96,16 @@ def main() -> None:
     except NetkitError as error:
         _fail(error)
     except OSError as error:
-        _discard_output()
+        discard(sys.stdout.fileno())
         _fail(CannotRunError(error.strerror or str(error)))
     finally:
-        for number in (signal.SIGINT, signal.SIGTERM):  # or Python's shutdown prints a traceback
+        for number in (signal.SIGINT, *_ENDINGS):  # or Python's shutdown prints a traceback
             signal.signal(number, signal.SIG_DFL)
 
 
 def _fail(error: NetkitError) -> None:
     from netkit.output.screen import Screen
 
+    outlive_reader()
     Screen().error(str(error))
     sys.exit(error.exit_code)
-
-
-def _discard_output() -> None:
-    """So that Python's last flush does not fail again, with a traceback."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

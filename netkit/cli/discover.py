@@ -120,6 +120,7 @@ def _listen(
 ) -> None:
     with search, Interrupts() as interrupts:
         if watch:
+            screen.outlives_reader(interrupts.request)
             batches = search.run(options.or_forever(duration), interrupts, expire=True)
             watch_games(
                 screen, search.directory, batches, f"listening {search.where}; Ctrl-C stops"

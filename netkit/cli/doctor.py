@@ -118,6 +118,7 @@ def command(
 
 def _listen(screen: Screen, lanes: Lanes, duration: float) -> None:
     with Post(lanes, home_socket(lanes.own_port)) as post, Interrupts() as interrupts:
+        screen.outlives_reader(interrupts.request)
         links = sorted(post.machine.links, key=lambda e: (not e.is_real, e.kind == "loopback"))
         if not links:
             raise CannotRunError("no interface is up with an IPv4 address, not even loopback")
@@ -149,6 +150,8 @@ def _call(screen: Screen, lanes: Lanes, host: str, watch_time: float | None) -> 
         Interrupts() as interrupts,
         progress(screen, beside_output=watch_time is not None) as update,
     ):
+        if watch_time is not None:
+            screen.outlives_reader(interrupts.request)
         for elapsed, exam in rounds(
             post, host, watch_time or 0, interrupts, lambda text: update(text, None)
         ):

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from netkit.cli.options import FILE
+from netkit.cli.overwriting import protect
 from netkit.message import Message
 from netkit.protocol import Protocol
 
@@ -79,7 +80,9 @@ def load(
     from netkit.protocols.protobuf.profile import Sources
     from netkit.tools.schemas import load_game
 
-    return load_game(profile, Sources(*sources), types, framing)
+    game = load_game(profile, Sources(*sources), types, framing)
+    protect([*game.profile.sources.protos, *game.profile.sources.descriptor_sets])
+    return game
 
 
 def filter_for(

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from netkit.capture.writer import CaptureWriter
+from netkit.cli.overwriting import OUTPUT, guarded
 from netkit.errors import UsageError
 from netkit.protocols import names
 from netkit.wire.durations import NUMBER, duration_text, parse_duration
@@ -120,10 +121,10 @@ def duration(help: str = "Stop after this long.") -> Callable[[F], F]:
     return click.option("--duration", type=Duration(), help=help)
 
 
-def write(help: str) -> Callable[[F], F]:
-    path = click.option("--write", "write_path", metavar="FILE.pcapng", type=FILE, help=help)
+def write(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    path = click.option("--write", "write_path", metavar="FILE.pcapng", type=OUTPUT, help=help)
     force = click.option("--force", is_flag=True, help="Replace existing files.")
-    return lambda function: path(force(function))
+    return lambda function: path(force(guarded(function)))
 
 
 def open_writer(path: str | None, force: bool) -> AbstractContextManager[CaptureWriter | None]:

@@ -89,6 +89,8 @@ def command(
 
     screen = Screen(json=as_json)
     with ExitStack() as stack, Interrupts() as interrupts:
+        if count is None and duration is None:
+            screen.outlives_reader(interrupts.request)
         probers = [
             stack.enter_context(prober_for(target, family, timeout, interval)) for target in targets
         ]

@@ -120,7 +120,7 @@ def command(
 
     with (
         Interrupts() as interrupts,
-        spooled_stdout() as spool,
+        spooled_stdout(None if write_path else interrupts.request) as spool,
         Proxy(target, server, local, tap, announces=announce) as proxy,
         options.open_writer(write_path, force) as writer,
     ):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from netkit.cli.options import FILE, F
+from netkit.cli.overwriting import OUTPUT, guarded
 from netkit.conformance.rules import Verdict
 from netkit.errors import CannotRunError, UsageError
 from netkit.output import reports
@@ -13,14 +13,14 @@ from netkit.output.screen import Screen
 from netkit.output.verdicts import tally
 
 
-def report_options(function: F) -> F:
+def report_options(function: Callable[..., None]) -> Callable[..., None]:
     junit = click.option(
-        "--junit", metavar="FILE.xml", type=FILE, help="Also write a JUnit report."
+        "--junit", metavar="FILE.xml", type=OUTPUT, help="Also write a JUnit report."
     )
     html = click.option(
-        "--html", metavar="FILE.html", type=FILE, help="Also write a web page, with the evidence."
+        "--html", metavar="FILE.html", type=OUTPUT, help="Also write a web page, with the evidence."
     )
-    return junit(html(function))
+    return junit(html(guarded(function)))
 
 
 class Reports:
@@ -29,8 +29,6 @@ class Reports:
         wanted = ((junit, reports.junit), (html, reports.html))
         self._files: list[tuple[Path, Callable[[str, Sequence[Verdict]], bytes]]]
         self._files = [(Path(path), render) for path, render in wanted if path is not None]
-        if len({path.resolve() for path, _ in self._files}) < len(self._files):
-            raise UsageError("--junit and --html need a file each")
         for path, _ in self._files:
             if path.is_dir():
                 raise UsageError(f"{path} is a directory; name a file in it")

@@ -5,11 +5,17 @@ import shutil
 import subprocess
 
 _PATIENCE = 2.0
+_SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin", "/opt/homebrew/sbin")
+
+
+def find_program(name: str) -> str | None:
+    """The path of a program, which may be in a folder that only root's PATH has."""
+    return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *_SYSTEM_FOLDERS]))
 
 
 def output_of(program: str, *arguments: str) -> str | None:
     """None if the program is absent, fails or hangs."""
-    path = shutil.which(program, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/sbin"]))
+    path = find_program(program)
     if path is None:
         return None
     try:

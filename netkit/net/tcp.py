@@ -2,7 +2,6 @@
 
 import errno
 import os
-import select
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from netkit.message import Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
 from netkit.net.failures import UnreachableError
 from netkit.net.udp import Datagram, UdpSocket
+from netkit.net.waiting import wait_for
 
 CONNECT_TIMEOUT = 5.0
 
@@ -45,7 +45,7 @@ class TcpSocket:
     @classmethod
     def connected(cls, peer: Endpoint, timeout: float = CONNECT_TIMEOUT) -> Self:
         sock = cls(peer)
-        is_decided = any(select.select([], [sock], [sock], timeout))
+        is_decided = wait_for([], [sock], timeout)
         error = sock.connect_error() if is_decided else _error(errno.ETIMEDOUT)
         if error is not None:
             sock.close()
@@ -87,7 +87,7 @@ class TcpSocket:
                 unsent = unsent[self.raw.send(unsent) :]
             except BlockingIOError:
                 listen = [] if self.is_closed or len(self.backlog) >= _MAX_BACKLOG else [self]
-                if not any(select.select(listen, [self], [], _STALL_TIMEOUT)):
+                if not wait_for(listen, [self], _STALL_TIMEOUT):
                     raise _error(errno.ETIMEDOUT) from None
                 if listen:
                     self.backlog += self._read()

@@ -7,7 +7,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from math import ceil
 from typing import Any, Protocol, Self, TypeVar
 
 _LONGEST_WAIT = 0.2 if sys.platform == "win32" else 60.0  # there, Ctrl-C does not end a select
@@ -52,16 +53,47 @@ class Interrupts(ExitStack):
 
     def wake(self) -> None:
         """End the current wait. Another thread may call this."""
-        self._alarm.send(b"!")
+        with suppress(OSError):  # there is no wait left to end
+            self._alarm.send(b"!")
 
     def wait(self, sources: Iterable[R], deadline: float, writable: Sequence[R] = ()) -> list[R]:
         """Those that are ready, by `deadline` on the monotonic clock."""
         timeout = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)
-        # Plain select, as it takes microseconds where poll and epoll round up to a millisecond.
-        # Windows reports a failed connection in the third list.
         watched: list[Any] = [self._wakeup, *sources]
-        ready, *others = select.select(watched, writable, writable, timeout)
+        ready = wait_for(watched, writable, timeout)
         if self._wakeup in ready:
             self._wakeup.recv(16)
             ready.remove(self._wakeup)
-        return ready + others[0] + others[1]
+        return ready
+
+
+def wait_for(readable: Sequence[R], writable: Sequence[R], timeout: float) -> list[R]:
+    """The sources that are ready within `timeout` seconds."""
+    # select waits in microseconds, where poll and epoll round up to a millisecond.
+    try:
+        ready, has_room, has_failed = select.select(readable, writable, writable, timeout)
+    except ValueError:  # a descriptor above 1,023
+        if sys.platform == "win32":
+            raise
+        wanted = {each.fileno(): select.POLLIN for each in readable}
+        for each in writable:
+            wanted[each.fileno()] = wanted.get(each.fileno(), 0) | select.POLLOUT
+        poll = select.poll()
+        for descriptor, events in wanted.items():
+            poll.register(descriptor, events)
+        happened = dict(poll.poll(ceil(timeout * 1000)))
+        ready = [each for each in readable if happened.get(each.fileno(), 0) & ~select.POLLOUT]
+        return ready + [e for e in writable if happened.get(e.fileno(), 0) & ~select.POLLIN]
+    return ready + has_room + has_failed  # Windows reports a failed connection in the third list
+
+
+def allow_open_files(count: int) -> None:
+    """Raise this process's limit on descriptors to `count`, as far as the system permits."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard)
+            )

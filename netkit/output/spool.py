@@ -3,10 +3,12 @@
 import io
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from threading import Event, Thread
 from typing import Any
+
+from netkit.output.pipe import Pipe
 
 _ROOM = 2**20
 _PERIOD = 0.02
@@ -16,8 +18,8 @@ _PERIOD = 0.02
 class Spool(io.BufferedIOBase):
     """A thread does the writing. Its failure is raised by the next `write`, or by `finish`."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._file = open(descriptor, "wb", buffering=0, closefd=False)  # noqa: SIM115
+    def __init__(self, descriptor: int, on_close: Callable[[], object] | None) -> None:
+        self._file = Pipe(descriptor, on_close)
         self._chunks: deque[bytes] = deque()
         self._taken = self._written = 0  # each changed by one thread only
         self._failure: OSError | None = None
@@ -69,10 +71,10 @@ class Spool(io.BufferedIOBase):
 
 
 @contextmanager
-def spooled_stdout() -> Iterator[Spool]:
+def spooled_stdout(on_close: Callable[[], object] | None) -> Iterator[Spool]:
     """On leaving, it waits for the reader to take the rest."""
     sys.stdout.flush()
-    spool = Spool(sys.stdout.fileno())
+    spool = Spool(sys.stdout.fileno(), on_close)
     text = io.TextIOWrapper(spool, sys.stdout.encoding, sys.stdout.errors, write_through=True)  # type: ignore[type-var]
     try:
         with redirect_stdout(text):

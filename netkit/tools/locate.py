@@ -53,10 +53,8 @@ def _overhear(target: Target, host: str) -> list[Game]:
         if target.port is None:
             raise
         return []  # the announcement would only have been a help
-    with search, Interrupts() as interrupts:
+    with search, Interrupts(signals=False) as interrupts:
         for changes in search.run(search.time_to_hear_all, interrupts):
             if changes and target.port is not None:
                 break
-        if interrupts.requested:
-            raise KeyboardInterrupt
         return [sighting.game for sighting in search.directory.sightings]

@@ -1,7 +1,6 @@
 """Runs a Backend on real sockets and the real clock."""
 
 import asyncio
-import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import replace
@@ -15,6 +14,7 @@ from netkit.errors import CannotRunError, NegativeAnswerError, NetkitError
 from netkit.message import Endpoint, Packet
 from netkit.net.addresses import endpoint_of
 from netkit.net.failures import bind_failure
+from netkit.net.waiting import allow_open_files
 from netkit.net.web.loop import SILENT, Background, clock
 from netkit.net.web.tap import MAX_CONNECTIONS, Address, Tap
 from netkit.node import NEVER, Event
@@ -40,15 +40,6 @@ class _Doorkeeper(asyncio.Protocol):
         else:
             transport.set_protocol(handler := self._server())
             handler.connection_made(transport)
-
-
-def _allow_open_files(count: int) -> None:
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= soft < count:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard), hard))
 
 
 class Hosting:
@@ -86,7 +77,7 @@ class Hosting:
         host, port = ("127.0.0.1", 0) if self._shows else (local.host, local.port)
         server = runner.server
         assert server is not None
-        _allow_open_files(4 * MAX_CONNECTIONS)  # through the tap, a connection takes three
+        allow_open_files(4 * MAX_CONNECTIONS)  # through the tap, a connection takes three
         listener = await asyncio.get_running_loop().create_server(
             lambda: _Doorkeeper(server), host, port
         )

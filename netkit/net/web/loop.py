@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import select
 import socket
 import threading
 import time
@@ -11,6 +10,8 @@ from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import Any, Generic, TypeVar
+
+from netkit.net.waiting import wait_for
 
 T = TypeVar("T")
 
@@ -65,7 +66,7 @@ class Background(ExitStack, Generic[T]):
     def collect(self, seconds: float = 0) -> Iterator[T]:
         """The mail, after waiting that long for some, or for a piece of work to end."""
         if not self._mail:
-            select.select([self], [], [], min(max(seconds, 0), _LONGEST_WAIT))
+            wait_for([self], [], min(max(seconds, 0), _LONGEST_WAIT))
         with suppress(BlockingIOError):
             self._bell.recv(2**16)
         for _ in range(len(self._mail)):

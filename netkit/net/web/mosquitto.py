@@ -1,6 +1,5 @@
 """A private broker, for as long as a server needs one."""
 
-import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from typing import BinaryIO
 
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
+from netkit.net.programs import find_program
 
 USUAL_PORT = 1883
 
@@ -24,11 +24,11 @@ _INSTALL = {"darwin": "brew install mosquitto", "win32": "winget install mosquit
 @contextmanager
 def private_broker() -> Iterator[Endpoint]:
     """On loopback, and on MQTT's usual port if that is free."""
-    program = shutil.which("mosquitto")
+    program = find_program("mosquitto")
     if program is None:
         install = _INSTALL.get(sys.platform, "sudo apt install mosquitto")
         raise CannotRunError(
-            f"mosquitto is not on PATH; install it ({install}), or name a broker with --broker"
+            f"mosquitto was not found; install it ({install}), or name a broker with --broker"
         )
     complaint = ""
     with TemporaryDirectory(prefix="netkit-") as folder:
@@ -62,14 +62,26 @@ set_tcp_nodelay true
 """
 
 
+# Only a pipe's end tells every system that netkit was killed. Linux's parent-death signal is
+# cleared when mosquitto gives up root.
+_SUPERVISOR = """\
+import os, signal, subprocess, sys, threading
+broker = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
+    signal.signal(getattr(signal, name), lambda *_: broker.terminate())
+threading.Thread(target=lambda: (os.read(0, 1), broker.terminate()), daemon=True).start()
+os._exit(broker.wait() != 0)
+"""
+
+
 @contextmanager
 def _running(command: list[str], output: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    try:
+    """Run a program until this block ends, or this process does."""
+    supervised = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, *command]
+    with subprocess.Popen(
+        supervised, stdin=subprocess.PIPE, stdout=output, stderr=output
+    ) as process:
         yield process
-    finally:
-        process.terminate()
-        process.wait()
 
 
 def _comes_up(process: "subprocess.Popen[bytes]", log: Path) -> bool:
