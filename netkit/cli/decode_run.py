@@ -105,7 +105,7 @@ class DecodeRun(ExitStack):
                 batches = self._settled(read_frames(file, path), is_live=not size)
                 if is_one_of_several:
                     self._view.begin_file(path)
-                self._show(batches, lambda: file.tell() / size if size else None)
+                self._show(batches, lambda: file.tell() / size if size else None, is_live=not size)
             except KeyboardInterrupt:
                 if path != STDIN:  # where Ctrl-C is the usual way to finish
                     raise
@@ -118,7 +118,7 @@ class DecodeRun(ExitStack):
             self._open_writer()
             self._screen.hint(f"capturing on {', '.join(capture.names)}; Ctrl-C stops")
             batches = self._settled(capture.batches(duration, interrupts), is_live=True)
-            self._show(batches, lambda: None, capture.dropped)
+            self._show(batches, lambda: None, capture.dropped, is_live=True)
         self._require_messages()
 
     def _settled(self, batches: Iterable[list[Frame]], *, is_live: bool) -> Iterable[list[Frame]]:
@@ -136,8 +136,10 @@ class DecodeRun(ExitStack):
         batches: Iterable[list[Frame]],
         fraction_done: Callable[[], float | None],
         dropped: Callable[[], int | None] | None = None,
+        *,
+        is_live: bool,
     ) -> None:
-        decoding = Decoding(self._choice, self._selection())
+        decoding = Decoding(self._choice, self._selection(), is_live=is_live)
 
         def status() -> str:
             text = counted(decoding.message_count, "message")

@@ -109,6 +109,6 @@ class TableView(MessageView):
 
 
 def _cells(message: Message, origin: float) -> tuple[str, ...]:
-    packet = message.packet
-    time = "" if packet.time is None else f"{packet.time - origin:.3f}"
-    return str(packet.frame or ""), time, packet.src, packet.dst, message.protocol
+    packet, time = message.packet, message.recorded_time
+    elapsed = "" if time is None else f"{time - origin:.3f}"
+    return str(packet.frame or ""), elapsed, packet.src, packet.dst, message.protocol

@@ -15,7 +15,7 @@ Step = str | int
 
 _ATTRIBUTES: dict[str, tuple[Shape, Callable[[Message], Any]]] = {
     "frame": (NUMBER, lambda message: message.packet.frame),
-    "time": (NUMBER, lambda message: message.packet.time),
+    "time": (NUMBER, lambda message: message.recorded_time),
     "src": (TEXT, lambda message: message.packet.src),
     "src_host": (TEXT, lambda message: message.packet.src.host),
     "src_port": (NUMBER, lambda message: message.packet.src.port),

@@ -114,8 +114,12 @@ class InterfaceFeed(Feed):
     def __init__(self, names: Sequence[str], bpf: str | None, choice: Choice) -> None:
         super().__init__(", ".join(names))
         self._capture = self.enter_context(LiveCapture(names, bpf))
-        self._decoding = Decoding(choice)
+        self._decoding = Decoding(choice, is_live=True)
         self._batches: Iterator[list[Message]] | None = None
+
+    @property
+    def now(self) -> float:
+        return time.time() + self._decoding.clock_offset
 
     def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
         self._batches = self._batches or self._decoding.messages(
