@@ -1,3 +1,4 @@
+import signal
 import psutil
 import pytest
 from hypothesis import settings
@@ -6,6 +7,11 @@ from tests.support.hosts import Host, Lan
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# A shell's background job ignores these, and so would every command that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGQUIT"):
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
