@@ -11,6 +11,8 @@ class Request:
     path: str
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
+    wants_body: bool = False
+    """Whether the Response needs its body. If not, only the decoder reads that."""
 
 
 @dataclass(frozen=True)

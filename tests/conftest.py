@@ -1,4 +1,5 @@
 import signal
+
 import psutil
 import pytest
 from hypothesis import settings

@@ -1,17 +1,22 @@
 """The three web games, on real sockets and a real broker."""
 
 import json
+import shutil
 import signal
 import socket
 import sys
 import urllib.request
+from pathlib import Path
 from random import Random
 
+import psutil
 import pytest
 
 from netkit import api
+from netkit.errors import CannotRunError
+from netkit.net.web.mosquitto import private_broker
 from tests.support.hosts import wait_until
-from tests.support.needs import CAPTURES, ROOT
+from tests.support.needs import CAPTURES, ROOT, need
 from tests.support.terminal import Terminal
 from tests.support.web_servers import mosquitto, serve_beadgame
 
@@ -112,9 +117,25 @@ def test_the_wrong_broker_is_not_taken_for_a_broken_server(lan, tmp_path):
     )
 
 
-def test_serve_says_how_to_get_mosquitto(local):
-    result = local.run("serve beadgame --port 0", env={"PATH": ""})
-    assert result.is_one_line_error(3, "apt install mosquitto")
+def test_serve_says_how_to_get_mosquitto(monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
+    with pytest.raises(CannotRunError, match="install mosquitto"), private_broker():
+        pass
+
+
+def test_serve_finds_mosquitto_where_debian_puts_it(local):
+    need(Path("/usr/sbin/mosquitto").exists(), "mosquitto in /usr/sbin")
+    result = local.run("serve beadgame --port 0 --duration 10ms", env={"PATH": ""})
+    assert result.code == 0, result.err
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
+def test_the_private_broker_dies_with_netkit(local, ending):
+    server = serve_beadgame(local)
+    children = psutil.Process(server.popen.pid).children(recursive=True)
+    (broker,) = (each for each in children if each.name() == "mosquitto")
+    server.popen.send_signal(ending)
+    wait_until(lambda: not broker.is_running())
 
 
 def test_discover_asks_a_host_for_every_game(lan):

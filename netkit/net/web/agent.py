@@ -1,9 +1,8 @@
 """One client's connections. Each library is imported when it is first needed."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from netkit.calls import (
@@ -16,9 +15,9 @@ from netkit.calls import (
     Subscribe,
     Unsubscribe,
 )
-from netkit.errors import NegativeAnswerError, NetkitError
+from netkit.errors import NegativeAnswerError
 from netkit.message import Packet
-from netkit.net.web.tap import Address, Tap
+from netkit.net.web.dialer import Address, Dialer
 
 if TYPE_CHECKING:
     from netkit.net.web.browser import Browser
@@ -34,10 +33,12 @@ class Agent:
         self,
         server: Address,
         broker: Callable[[], Address],
-        show: Callable[[Packet], Awaitable[None]],
+        show: Callable[[Packet], bool],
     ) -> None:
         self._server, self._broker, self._show = server, broker, show
-        self._taps: dict[str, Tap] = {}
+        self._dialers: dict[str, Dialer] = {}
+        self.loss: str | None = None
+        """How the server ended a lasting connection, unless it did so in good order."""
         self._browser: Browser | None = None
         self._line: BrokerLine | None = None
 
@@ -50,7 +51,7 @@ class Agent:
 
     @property
     def connect_seconds(self) -> float | None:
-        return next((tap.connect_seconds for tap in self._taps.values()), None)
+        return next((each.connect_seconds for each in self._dialers.values()), None)
 
     async def do(self, call: Call) -> Response | None:
         if isinstance(call, HangUp):
@@ -58,61 +59,60 @@ class Agent:
             return None
         kind = "mqtt" if isinstance(call, _MQTT_CALLS) else "http"
         address = self._broker() if kind == "mqtt" else self._server
-        tap = self._taps.setdefault(kind, Tap(address, self._show))
+        dialer = self._dialers.setdefault(kind, Dialer(address, self._show))
         try:
             if not isinstance(call, _MQTT_CALLS):
-                return await (await self._browser_on(tap)).do(call)
-            await self._tell_broker(call, tap, address)
+                return await self._browser_on(dialer).do(call)
+            await self._tell_broker(call, dialer)
         except NegativeAnswerError as error:
-            raise tap.failure or NegativeAnswerError(f"{address.endpoint}: {error}") from None
+            raise dialer.failure or NegativeAnswerError(f"{address.endpoint}: {error}") from None
         return None
 
-    async def _browser_on(self, tap: Tap) -> "Browser":
+    def _browser_on(self, dialer: Dialer) -> "Browser":
         from netkit.net.web.browser import Browser
 
-        local = await tap.open()
-        self._browser = self._browser or Browser(local, self._server)
+        self._browser = self._browser or Browser(dialer, partial(self._lose, dialer))
         return self._browser
 
+    def _lose(self, dialer: Dialer, reason: str) -> None:
+        self.loss = f"{dialer.address.endpoint}: {reason}"
+
     async def _tell_broker(
-        self,
-        call: OpenMqtt | Publish | Subscribe | Unsubscribe | PingBroker,
-        tap: Tap,
-        address: Address,
+        self, call: OpenMqtt | Publish | Subscribe | Unsubscribe | PingBroker, dialer: Dialer
     ) -> None:
         from netkit.net.web.mqtt import BrokerLine
 
         if isinstance(call, OpenMqtt) or self._line is None:
-            login = call if isinstance(call, OpenMqtt) else OpenMqtt()
+            login, address = call if isinstance(call, OpenMqtt) else OpenMqtt(), dialer.address
             if address.username is not None:
                 login = replace(login, username=address.username, password=address.password)
             if self._line is not None:
-                await asyncio.to_thread(self._line.close)
-            self._line = BrokerLine(login)
-            await asyncio.to_thread(self._line.connect, await tap.open())
+                self._line.close()
+            self._line = BrokerLine(login, partial(self._lose, dialer))
+            await self._line.connect(dialer)
         match call:
             case Publish():
-                await asyncio.to_thread(self._line.publish, call)
+                await self._line.publish(call)
             case Subscribe(topic, qos):
-                await asyncio.to_thread(self._line.subscribe, topic, qos)
+                await self._line.subscribe(topic, qos)
             case Unsubscribe(topic):
-                await asyncio.to_thread(self._line.unsubscribe, topic)
+                await self._line.unsubscribe(topic)
             case PingBroker():
                 self._line.ping()
 
     async def _hang_up(self, is_abrupt: bool) -> None:
-        taps, browser, line = list(self._taps.values()), self._browser, self._line
+        dialers, browser, line = list(self._dialers.values()), self._browser, self._line
         self._browser = self._line = None
-        for tap in taps if is_abrupt else ():
-            tap.cut()
-        if browser is not None:
-            with suppress(NetkitError):
-                await browser.close(_GOODBYE_TIME)
+        for dialer in dialers if is_abrupt else ():
+            dialer.abort()
         if line is not None:
-            await asyncio.to_thread(line.close)
-        for tap in taps:
-            await tap.drain(_GOODBYE_TIME / 4)
-            tap.cut()
+            line.close()
+        if browser is not None:
+            await browser.close(0 if is_abrupt else _GOODBYE_TIME)
+        for dialer in dialers:
+            await dialer.drain(_GOODBYE_TIME / 4)
+            dialer.abort()
+        self.loss = None
 
 
 _MQTT_CALLS = (OpenMqtt, Publish, Subscribe, Unsubscribe, PingBroker)

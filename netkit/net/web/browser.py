@@ -2,11 +2,13 @@
 
 import asyncio
 from base64 import b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from netkit import __version__
@@ -19,29 +21,50 @@ from netkit.calls import (
     WebSocketFrame,
 )
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.message import Endpoint
+from netkit.net.failures import UnreachableError
+from netkit.net.web.dialer import Dialer
 from netkit.net.web.loop import SILENT
-from netkit.net.web.tap import Address
 
 PATIENCE = 30.0
 
 _HANDSHAKE_TIME = 10.0
 _LARGEST_BODY = 16 * 2**20
+_LARGEST_FRAME = 64 * 2**20
 _PACKET_TYPES = {"connect": 0, "disconnect": 1, "event": 2, "ack": 3}
+_CLOSED = "the server closed the connection"
+_BROKEN = "the server sent a WebSocket frame that cannot be read"
+_DATA_FRAMES = (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY)
+_NORMAL_CLOSE_CODES = (0, 1000)  # 0 is aiohttp's word for a close frame with no code
 _URL_MARKS = "!#$%&'()*+,/:;=?@[]~"
 
 
+class _Connector(aiohttp.BaseConnector):
+    """Sends every request to the dialer's address, even one that is redirected elsewhere."""
+
+    def __init__(self, dialer: Dialer) -> None:
+        super().__init__()
+        self._dialer = dialer
+
+    async def _create_connection(self, *_: Any, **__: Any) -> ResponseHandler:
+        try:
+            return await self._dialer.connect(ResponseHandler(asyncio.get_running_loop()))
+        except UnreachableError as error:
+            raise aiohttp.ClientConnectionError from error
+
+
 class Browser:
-    def __init__(self, tap: Endpoint, server: Address) -> None:
-        self._origin = f"http://{tap}"
+    def __init__(self, dialer: Dialer, on_loss: Callable[[str], None]) -> None:
+        server, self._on_loss = dialer.address, on_loss
+        self._origin = f"{'https' if server.tls else 'http'}://{server.authority}"
         headers = {"Host": server.authority, "User-Agent": f"netkit/{__version__}"}
         headers["Accept-Encoding"] = "gzip"
         if server.username is not None:
             login = f"{server.username}:{server.password or ''}".encode()
             headers["Authorization"] = f"Basic {b64encode(login).decode()}"
         self._http = aiohttp.ClientSession(
+            connector=_Connector(dialer),
             headers=headers,
-            cookie_jar=aiohttp.CookieJar(unsafe=True),  # the tap has an address and no name
+            cookie_jar=aiohttp.CookieJar(unsafe=True),  # which lets an IP address set cookies
             skip_auto_headers=("Content-Type",),
         )
         self._socket: aiohttp.ClientWebSocketResponse[Any] | None = None
@@ -71,7 +94,7 @@ class Browser:
                     case SocketIoPacket():
                         await self._emit(call)
         except TimeoutError:
-            raise NegativeAnswerError(f"no answer in {patience:g} s") from None
+            raise NegativeAnswerError(f"no whole answer in {patience:g} s") from None
         except aiohttp.WSServerHandshakeError as error:
             raise NegativeAnswerError(
                 f"it refused a WebSocket, with status {error.status}"
@@ -79,12 +102,13 @@ class Browser:
         except aiohttp.ClientResponseError:
             raise NegativeAnswerError("the answer is not HTTP") from None
         except (aiohttp.ClientError, OSError):
-            raise NegativeAnswerError("the server closed the connection") from None
+            raise NegativeAnswerError(_CLOSED) from None
         except ValueError as error:
             raise UsageError(f"that cannot be sent: {error}") from None
         return None
 
     async def close(self, seconds: float) -> None:
+        self._on_loss = lambda _: None
         with suppress(TimeoutError, aiohttp.ClientError, OSError):
             async with asyncio.timeout(seconds):
                 if self._session is not None and self._session.read_loop_task is not None:
@@ -103,22 +127,28 @@ class Browser:
             headers=request.headers,
             data=request.body or None,
             allow_redirects=False,
+            auto_decompress=request.wants_body,
         ) as response:
             body = bytearray()
-            while len(body) <= _LARGEST_BODY and (chunk := await response.content.readany()):
-                body += chunk
+            while chunk := await response.content.readany():
+                if request.wants_body and len(body) < _LARGEST_BODY:
+                    body += chunk
             return Response(response.status, bytes(body), response.content_type)
 
     async def _open_socket(self, call: OpenWebSocket) -> None:
         headers = {name.lower(): value for name, value in call.headers.items()}
         offered = headers.pop("sec-websocket-protocol", "").replace(",", " ").split()
         self._socket = socket = await self._http.ws_connect(
-            self._url(call.path), headers=headers, protocols=offered, max_msg_size=_LARGEST_BODY
+            self._url(call.path), headers=headers, protocols=offered, max_msg_size=_LARGEST_FRAME
         )
 
         async def answer_pings() -> None:
-            async for _ in socket:
+            while (frame := await socket.receive()).type in _DATA_FRAMES:
                 pass
+            if frame.type is not aiohttp.WSMsgType.CLOSE:
+                self._on_loss(_CLOSED if frame.type is not aiohttp.WSMsgType.ERROR else _BROKEN)
+            elif frame.data not in _NORMAL_CLOSE_CODES:
+                self._on_loss(f"{_CLOSED}, with code {frame.data}")
 
         self._reader = asyncio.create_task(answer_pings())
 
@@ -138,6 +168,7 @@ class Browser:
         self._session = engineio.AsyncClient(
             http_session=self._http, handle_sigint=False, logger=SILENT
         )
+        self._session.on("disconnect", lambda *_: self._on_loss(_CLOSED))
         try:
             await self._session.connect(
                 self._origin + mark + query, dict(call.headers), list(call.transports), route

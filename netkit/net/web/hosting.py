@@ -15,14 +15,16 @@ from netkit.message import Endpoint, Packet
 from netkit.net.addresses import endpoint_of
 from netkit.net.failures import bind_failure
 from netkit.net.waiting import allow_open_files
+from netkit.net.web.dialer import Address, Dialer
 from netkit.net.web.loop import SILENT, Background, clock
-from netkit.net.web.tap import MAX_CONNECTIONS, Address, Tap
+from netkit.net.web.tap import Tap
 from netkit.node import NEVER, Event
 
 if TYPE_CHECKING:
     from netkit.net.web.mqtt import BrokerLine
     from netkit.net.web.socketio_server import SocketIoServer
 
+MAX_CONNECTIONS = 2000
 MAX_BODY = 2**18
 
 Report = Event | Packet | NetkitError
@@ -31,14 +33,17 @@ Report = Event | Packet | NetkitError
 class _Doorkeeper(asyncio.Protocol):
     """Hands a new connection to aiohttp, which has no limit of its own, or else drops it."""
 
-    def __init__(self, server: web.Server) -> None:
-        self._server = server
+    def __init__(self, server: web.Server, show: Callable[[Packet], bool] | None) -> None:
+        self._server, self._show = server, show
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         if len(self._server.connections) >= MAX_CONNECTIONS:
             transport.close()
         else:
-            transport.set_protocol(handler := self._server())
+            handler: asyncio.Protocol = self._server()
+            if self._show is not None:
+                handler = Tap(handler, self._show, is_client=False)
+            transport.set_protocol(handler)
             handler.connection_made(transport)
 
 
@@ -74,53 +79,37 @@ class Hosting:
         await self._stack.aclose()
 
     async def _listen(self, runner: web.AppRunner, local: Endpoint) -> Endpoint:
-        host, port = ("127.0.0.1", 0) if self._shows else (local.host, local.port)
-        server = runner.server
+        server, show = runner.server, self._show if self._shows else None
         assert server is not None
-        allow_open_files(4 * MAX_CONNECTIONS)  # through the tap, a connection takes three
+        allow_open_files(2 * MAX_CONNECTIONS)
         listener = await asyncio.get_running_loop().create_server(
-            lambda: _Doorkeeper(server), host, port
+            lambda: _Doorkeeper(server, show), local.host, local.port
         )
         self._stack.callback(listener.close)
-        bound = endpoint_of(listener.sockets[0].getsockname())
-        if not self._shows:
-            return bound
-        tap = Tap(Address(bound), self._show, serves=True)
-        self._stack.callback(tap.cut)
-        return await tap.open(local.host, local.port)
+        return endpoint_of(listener.sockets[0].getsockname())
 
     async def _join_broker(self, broker: Address, login: OpenMqtt) -> None:
         from netkit.net.web.mqtt import BrokerLine
 
-        loop = asyncio.get_running_loop()
-
-        async def deliver(topic: str, payload: bytes) -> None:
+        def on_message(topic: str, payload: bytes) -> None:
             self._settle(lambda now: self._backend.on_publish(topic, payload, now))
 
-        def on_message(topic: str, payload: bytes) -> None:
-            # Waiting here leaves a flood queued at the broker, and not in this process.
-            asyncio.run_coroutine_threadsafe(deliver(topic, payload), loop).result()
-
-        def on_loss() -> None:
+        def on_loss(_: str) -> None:
             self._background.post(CannotRunError(f"lost the broker at {broker.endpoint}"))
 
         login = replace(login, username=broker.username, password=broker.password)
-        tap, line = Tap(broker, self._show), BrokerLine(login, on_message, on_loss)
-        self._line = line
+        dialer, self._line = Dialer(broker, self._show), BrokerLine(login, on_loss, on_message)
         # Leaving with no goodbye has the broker send the will, which is how players find out.
-        self._stack.push_async_callback(asyncio.to_thread, line.close)
-        self._stack.callback(tap.cut)
+        self._stack.callback(dialer.abort)
         try:
-            await asyncio.to_thread(line.connect, await tap.open())
+            await self._line.connect(dialer)
             for topic in self._backend.topics:
-                await asyncio.to_thread(line.subscribe, topic, 0)
+                await self._line.subscribe(topic, 0)
         except NegativeAnswerError as error:
-            raise CannotRunError(f"cannot use the broker: {tap.failure or error}") from None
+            raise CannotRunError(f"cannot use the broker: {error}") from None
 
-    async def _show(self, packet: Packet) -> None:
-        if self._shows:
-            self._background.post(packet)
-            await self._background.room()
+    def _show(self, packet: Packet) -> bool:
+        return not self._shows or self._background.post(packet)
 
     async def _add_headers(self, _: web.Request, response: web.StreamResponse) -> None:
         response.headers.setdefault("Access-Control-Allow-Origin", "*")

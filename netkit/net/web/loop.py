@@ -19,7 +19,7 @@ SILENT = logging.Logger("silent", logging.CRITICAL + 1)
 """For the libraries: what goes wrong is reported in netkit's own words."""
 
 _EPOCH_OFFSET = time.time() - time.monotonic()
-_MAILBOX_SIZE = 4096
+_MAILBOX_SIZE = 1024
 _LONGEST_WAIT = 60.0
 
 
@@ -54,9 +54,11 @@ class Background(ExitStack, Generic[T]):
         future.add_done_callback(lambda _: self._ring())
         return future
 
-    def post(self, item: T) -> None:
+    def post(self, item: T) -> bool:
+        """False while the reader is behind."""
         self._mail.append(item)
         self._ring()
+        return len(self._mail) <= _MAILBOX_SIZE
 
     async def room(self) -> None:
         """Wait while the reader is behind."""

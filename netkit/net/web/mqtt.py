@@ -1,67 +1,117 @@
-"""A connection to a broker, through paho. Its methods block until the broker has answered."""
+"""A connection to a broker, through paho, on the asyncio loop."""
 
-import socket
-import threading
+import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
 from netkit.calls import OpenMqtt, Publish
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.message import Endpoint
+from netkit.net.web.dialer import Dialer
 
-_PATIENCE = 5.0
+_TIMEOUT = 5.0
+_KEEP_ALIVE_CHECK = 0.5
 _PINGREQ = b"\xc0\x00"
 _VERSIONS = {"3.1": paho.MQTTv31, "3.1.1": paho.MQTTv311, "5": paho.MQTTv5}
+_CLOSED = "the broker closed the connection"
+
+
+class _PahoSocket(asyncio.Protocol):
+    """An asyncio connection, with the methods that paho calls on a socket."""
+
+    def __init__(self, on_input: Callable[[], None]) -> None:
+        self._on_input = on_input
+        self.unread = bytearray()
+        self.is_closed = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        self.unread += data
+        self._on_input()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.is_closed = True
+        self._on_input()
+
+    def recv(self, size: int) -> bytes:
+        if not (self.unread or self.is_closed):
+            raise BlockingIOError
+        data = bytes(self.unread[:size])
+        del self.unread[:size]
+        return data
+
+    def send(self, data: bytes) -> int:
+        self._transport.write(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def setblocking(self, flag: bool) -> None:
+        """It never blocks."""
+
+
+class _PahoClient(paho.Client):
+    connection: _PahoSocket
+
+    def _create_socket(self) -> Any:
+        return self.connection
 
 
 class BrokerLine:
     def __init__(
         self,
         login: OpenMqtt,
+        on_loss: Callable[[str], None],
         on_message: Callable[[str, bytes], None] | None = None,
-        on_loss: Callable[[], None] | None = None,
     ) -> None:
         self._login, self._on_loss = login, on_loss
-        self._answered = threading.Event()
-        self._refusal: str | None = None
-        self.is_open = False
-        self._client = client = paho.Client(
+        self._changed = asyncio.Event()
+        self._is_answered = self.is_open = False
+        self._failure: str | None = None
+        self._socket = _PahoSocket(self._read)
+        self._client = client = _PahoClient(
             CallbackAPIVersion.VERSION2,
             login.client_id,
             protocol=_VERSIONS[login.version],
             reconnect_on_failure=False,
         )
+        client.connection = self._socket
         client.max_queued_messages_set(10_000)
         if login.username is not None:
             client.username_pw_set(login.username, login.password)
         if will := login.will:
             client.will_set(will.topic, will.payload, will.qos, will.retain)
         client.on_connect = self._on_connect
-        client.on_disconnect = self._on_disconnect
-        client.on_subscribe = client.on_unsubscribe = lambda *_: self._answered.set()
+        client.on_disconnect = lambda *_: self._fail(_CLOSED)
+        client.on_subscribe = client.on_unsubscribe = self._on_answer
         if on_message is not None:
             client.on_message = lambda _, __, message: on_message(
                 message.topic, bytes(message.payload)
             )
 
-    def connect(self, endpoint: Endpoint) -> None:
+    async def connect(self, dialer: Dialer) -> None:
+        await dialer.connect(self._socket)
+        endpoint = dialer.address.endpoint
         self._client.connect(endpoint.host, endpoint.port, self._login.keep_alive)
-        self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._client.loop_start()
-        self._await("the connection")
+        self._keep_alive()
+        self._read()  # the peer may have spoken, or closed, already
+        await self._until(lambda: self.is_open, "did not answer the connection")
 
-    def subscribe(self, topic: str, qos: int) -> None:
-        self._ask("the subscription", lambda: self._client.subscribe(topic, qos))
+    async def subscribe(self, topic: str, qos: int) -> None:
+        await self._ask("the subscription", lambda: self._client.subscribe(topic, qos))
 
-    def unsubscribe(self, topic: str) -> None:
-        self._ask("the unsubscription", lambda: self._client.unsubscribe(topic))
+    async def unsubscribe(self, topic: str) -> None:
+        await self._ask("the unsubscription", lambda: self._client.unsubscribe(topic))
 
     def ping(self) -> None:
-        """paho pings only when it is idle, but takes any answer."""
-        self._socket().send(_PINGREQ)
+        """Send a PINGREQ. paho does that only when it is idle, but takes any answer."""
+        self._require_connection()
+        self._socket.send(_PINGREQ)
 
     def queue(self, message: Publish) -> paho.MQTTMessageInfo:
         try:
@@ -69,47 +119,65 @@ class BrokerLine:
         except ValueError as error:
             raise UsageError(f"cannot publish on '{message.topic}': {error}") from None
 
-    def publish(self, message: Publish) -> None:
+    async def publish(self, message: Publish) -> None:
+        self._require_connection()
         receipt = self.queue(message)
-        if not receipt.rc:
-            receipt.wait_for_publish(_PATIENCE)
-        if receipt.rc or not receipt.is_published():
+        if receipt.rc:
             raise NegativeAnswerError("the broker did not take the message")
+        await self._until(receipt.is_published, "did not take the message")
 
     def close(self) -> None:
-        self._on_loss = None
+        self.is_open = False
         self._client.disconnect()
-        self._client.loop_stop()
 
-    def _socket(self) -> socket.socket:
-        sock = self._client.socket()
-        if not isinstance(sock, socket.socket):
-            raise NegativeAnswerError("the broker closed the connection")
-        return sock
-
-    def _ask(self, what: str, send: Callable[[], object]) -> None:
-        self._socket()
-        self._answered.clear()
+    async def _ask(self, what: str, send: Callable[[], object]) -> None:
+        self._require_connection()
+        self._is_answered = False
         try:
             send()
         except ValueError as error:
             raise UsageError(f"bad topic: {error}") from None
-        self._await(what)
+        await self._until(lambda: self._is_answered, f"did not answer {what}")
 
-    def _await(self, what: str) -> None:
-        if not self._answered.wait(_PATIENCE):
-            raise NegativeAnswerError(f"the broker did not answer {what}")
-        if not self.is_open:
-            raise NegativeAnswerError(self._refusal or "the broker closed the connection")
+    async def _until(self, is_done: Callable[[], bool], complaint: str) -> None:
+        try:
+            async with asyncio.timeout(_TIMEOUT):
+                while not is_done():
+                    self._require_connection()
+                    self._changed.clear()
+                    await self._changed.wait()
+        except TimeoutError:
+            raise NegativeAnswerError(f"the broker {complaint}") from None
+
+    def _require_connection(self) -> None:
+        if self._failure is not None:
+            raise NegativeAnswerError(self._failure)
+
+    def _read(self) -> None:
+        try:
+            while self._client.socket() and (self._socket.unread or self._socket.is_closed):
+                self._client.loop_read()
+                self._client.loop_write()
+        except Exception:  # paho fails in many ways on a packet that is malformed
+            self._fail("the answer is not valid MQTT")
+            self._socket.close()
+        self._changed.set()
+
+    def _keep_alive(self) -> None:
+        if self._client.loop_misc() == paho.MQTT_ERR_SUCCESS:
+            asyncio.get_running_loop().call_later(_KEEP_ALIVE_CHECK, self._keep_alive)
 
     def _on_connect(self, _client: Any, _data: Any, _flags: Any, reason: Any, _more: Any) -> None:
         self.is_open = not reason.is_failure
         if reason.is_failure:
-            self._refusal = f"the broker refused the connection: {str(reason).lower()}"
-        self._answered.set()
+            self._fail(f"the broker refused the connection: {str(reason).lower()}")
 
-    def _on_disconnect(self, *_: Any) -> None:
+    def _on_answer(self, *_: Any) -> None:
+        self._is_answered = True
+
+    def _fail(self, reason: str) -> None:
         was_open, self.is_open = self.is_open, False
-        self._answered.set()
-        if was_open and self._on_loss is not None:
-            self._on_loss()
+        self._failure = self._failure or reason
+        self._changed.set()
+        if was_open:
+            self._on_loss(reason)

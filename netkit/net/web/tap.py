@@ -1,151 +1,110 @@
-"""A relay between a library and its peer, which shows netkit the bytes that pass.
+"""A layer between a library and its connection, which shows netkit the bytes that pass.
 
-So live traffic is decoded, judged and saved by the code that reads captures. The relay also speaks
-the TLS, which keeps verification in one place and what it shows in plain text.
+Live traffic is then decoded, judged and saved by the code that reads captures. The tap is above
+any TLS, so it sees plain text.
 """
 
 import asyncio
-import ssl
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import Any, cast
 
-from netkit.errors import NetkitError, UsageError
-from netkit.message import Endpoint, Packet, Stream
+from netkit.message import NOWHERE, Endpoint, Packet, Stream
 from netkit.net.addresses import endpoint_of
-from netkit.net.failures import UnreachableError
-from netkit.net.tcp import CONNECT_TIMEOUT
 from netkit.net.web.loop import clock
 
-MAX_CONNECTIONS = 2000
-
-_READ_SIZE = 2**16
+_BACKOFF = 0.01
 
 
-@dataclass(frozen=True)
-class Address:
-    endpoint: Endpoint
-    name: str = ""
-    """As the user gave it, for the certificate and the Host header."""
-    tls: ssl.SSLContext | None = None
-    username: str | None = None
-    password: str | None = None
+class Tap(asyncio.Protocol, asyncio.Transport):
+    """The socket's protocol, and the library's transport.
+
+    `show` gets each packet. It returns False while its reader is behind, which slows the peer.
+    """
+
+    def __init__(
+        self, library: asyncio.Protocol, show: Callable[[Packet], bool], *, is_client: bool = True
+    ) -> None:
+        super().__init__()
+        self._library, self._show = library, show
+        self._outbound, self._inbound = Stream(is_client), Stream(not is_client)
+        self._open_streams: set[Stream] = set()
+        self._local = self._peer = NOWHERE
+        self._pauses: set[str] = set()
 
     @property
-    def authority(self) -> str:
-        whole = Endpoint.of(self.name or self.endpoint.host, self.endpoint.port)
-        return whole.removesuffix(":443" if self.tls else ":80")
+    def is_open(self) -> bool:
+        return bool(self._open_streams)
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._socket = cast(asyncio.Transport, transport)
+        self._local, self._peer = (self._endpoint(name) for name in ("sockname", "peername"))
+        self._open_streams = {self._outbound, self._inbound}
+        self._library.connection_made(self)
 
-def tls_context(ca_file: str | None, *, verifies: bool) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        reason = (
-            "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        )
-        raise UsageError(f"cannot use --ca-file {ca_file}: {reason}") from None
-    if not verifies:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+    def data_received(self, data: bytes) -> None:
+        if not self._record(self._inbound, data):
+            self._pause("reader")
+            asyncio.get_running_loop().call_later(_BACKOFF, self._resume, "reader")
+        self._library.data_received(data)
 
+    def eof_received(self) -> bool | None:
+        self._end(self._inbound)
+        return self._library.eof_received()
 
-class Tap:
-    def __init__(
-        self, address: Address, show: Callable[[Packet], Awaitable[None]], *, serves: bool = False
-    ) -> None:
-        """If it `serves`, packets bear the addresses of its own clients' connections."""
-        self._address, self._show, self._serves = address, show, serves
-        self._listener: asyncio.Server | None = None
-        self._writers: set[asyncio.StreamWriter] = set()
-        self.failure: NetkitError | None = None
-        """Why the latest connection could not be made."""
-        self.connect_seconds: float | None = None
+    def connection_lost(self, exc: Exception | None) -> None:
+        for stream in (self._inbound, self._outbound) if exc else (self._outbound, self._inbound):
+            self._end(stream)
+        self._library.connection_lost(exc)
 
-    async def open(self, host: str = "127.0.0.1", port: int = 0) -> Endpoint:
-        self._listener = self._listener or await asyncio.start_server(self._relay, host, port)
-        return endpoint_of(self._listener.sockets[0].getsockname())
+    def pause_writing(self) -> None:
+        self._library.pause_writing()
 
-    def cut(self) -> None:
-        """Drop every connection, and take no more until opened again."""
-        if self._listener is not None:
-            self._listener.close()
-            self._listener = None
-        for writer in self._writers:
-            writer.transport.abort()
+    def resume_writing(self) -> None:
+        self._library.resume_writing()
 
-    async def drain(self, seconds: float) -> None:
-        """Give the connections a moment to end by themselves."""
-        deadline = clock() + seconds
-        while self._writers and clock() < deadline:
-            await asyncio.sleep(0.002)
+    def write(self, data: Any) -> None:
+        if data and not self.is_closing():
+            self._record(self._outbound, bytes(data))
+            self._socket.write(data)
 
-    async def _relay(self, near_in: asyncio.StreamReader, near_out: asyncio.StreamWriter) -> None:
-        if len(self._writers) >= 2 * MAX_CONNECTIONS:
-            near_out.transport.abort()
-            return
-        writers = {near_out}
-        self._writers |= writers
-        try:
-            far_in, far_out = await self._connect()
-            writers.add(far_out)
-            self._writers |= writers
-            client, server = endpoint_of(far_out.get_extra_info("sockname")), self._address.endpoint
-            if self._serves:
-                client, server = (
-                    endpoint_of(near_out.get_extra_info(n)) for n in ("peername", "sockname")
-                )
-            await asyncio.gather(
-                self._pump(near_in, far_out, client, server, Stream(from_client=True)),
-                self._pump(far_in, near_out, server, client, Stream(from_client=False)),
-            )
-        except UnreachableError as error:
-            self.failure = error
-        except asyncio.CancelledError:
-            pass  # which asyncio's server would log
-        finally:
-            self._writers -= writers
-            for writer in writers:
-                writer.close()
+    def close(self) -> None:
+        self._socket.close()
 
-    async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        address, start = self._address, clock()
-        endpoint, name = address.endpoint, address.name if address.tls else None
-        try:
-            async with asyncio.timeout(CONNECT_TIMEOUT):
-                streams = await asyncio.open_connection(
-                    endpoint.host, endpoint.port, ssl=address.tls, server_hostname=name
-                )
-        except OSError as error:
-            raise UnreachableError(endpoint, _plainly(error, is_tls=bool(name))) from None
-        self.failure, self.connect_seconds = None, clock() - start
-        return streams
+    def abort(self) -> None:
+        if self.is_open:
+            self._socket.abort()
 
-    async def _pump(
-        self,
-        source: asyncio.StreamReader,
-        sink: asyncio.StreamWriter,
-        src: Endpoint,
-        dst: Endpoint,
-        stream: Stream,
-    ) -> None:
-        with suppress(OSError):
-            while data := await source.read(_READ_SIZE):
-                packet = Packet(None, clock(), src, dst, data, stream=stream)
-                sink.write(data)
-                await self._show(packet)
-                await sink.drain()
-        await self._show(Packet(None, clock(), src, dst, b"", stream=stream, ends_stream=True))
-        with suppress(OSError, RuntimeError):
-            (sink.write_eof if sink.can_write_eof() else sink.close)()
+    def is_closing(self) -> bool:
+        return not self.is_open or self._socket.is_closing()
 
+    def get_extra_info(self, name: str, default: Any = None) -> Any:
+        return self._socket.get_extra_info(name, default)
 
-def _plainly(error: OSError, *, is_tls: bool) -> OSError:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        is_misnamed = "mismatch" in error.verify_message
-        cure = "use the name that it is for" if is_misnamed else "trust its issuer with --ca-file"
-        advice = f"{cure}, or skip the check with --insecure"
-        return OSError(f"its certificate is not accepted ({error.verify_message}); {advice}")
-    if isinstance(error, ssl.SSLError) or (is_tls and isinstance(error, ConnectionResetError)):
-        return OSError("the TLS handshake failed; if the server is plain, drop the scheme's last s")
-    return OSError("no answer") if isinstance(error, TimeoutError) else error
+    def pause_reading(self) -> None:
+        self._pause("library")
+
+    def resume_reading(self) -> None:
+        self._resume("library")
+
+    def _pause(self, reason: str) -> None:
+        self._pauses.add(reason)
+        if not self.is_closing():
+            self._socket.pause_reading()
+
+    def _resume(self, reason: str) -> None:
+        self._pauses.discard(reason)
+        if not self._pauses and not self.is_closing():
+            self._socket.resume_reading()
+
+    def _endpoint(self, name: str) -> Endpoint:
+        # A connection that was reset at once has no peer any more.
+        return endpoint_of(self._socket.get_extra_info(name) or ("0.0.0.0", 0))
+
+    def _record(self, stream: Stream, data: bytes) -> bool:
+        ends = (self._local, self._peer) if stream is self._outbound else (self._peer, self._local)
+        return self._show(Packet(None, clock(), *ends, data, stream=stream, ends_stream=not data))
+
+    def _end(self, stream: Stream) -> None:
+        if stream in self._open_streams:
+            self._open_streams.remove(stream)
+            self._record(stream, b"")

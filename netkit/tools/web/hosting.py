@@ -9,10 +9,10 @@ from netkit.errors import NetkitError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.interfaces import reachable_address
 from netkit.net.waiting import Interrupts
+from netkit.net.web.dialer import Address
 from netkit.net.web.hosting import Hosting, Report
 from netkit.net.web.loop import Background
 from netkit.net.web.mosquitto import private_broker
-from netkit.net.web.tap import Address
 from netkit.node import Event
 from netkit.protocols import with_carriers
 from netkit.protocols.web.protocol import WebProtocol

@@ -4,6 +4,7 @@ import socket
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -14,8 +15,8 @@ from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import UnreachableError
 from netkit.net.web.agent import Agent
+from netkit.net.web.dialer import Address, tls_context
 from netkit.net.web.loop import Background, clock
-from netkit.net.web.tap import Address, tls_context
 from netkit.node import NEVER
 from netkit.protocols.web.caller import Caller, Stage
 from netkit.tools.dispatch import Choice, Dispatcher
@@ -66,9 +67,8 @@ class LiveStage(Stage, ExitStack):
         return clock()
 
     def caller(self) -> "LiveCaller":
-        async def show(packet: Packet) -> None:
-            self.background.post((caller, packet))
-            await self.background.room()
+        def show(packet: Packet) -> bool:
+            return self.background.post((caller, packet))
 
         caller = LiveCaller(self, Agent(self.server, self._broker, show))
         return caller
@@ -131,7 +131,8 @@ class LiveCaller(Caller):
             self.socket_ids.clear()
 
     def ask(self, request: calls.Request) -> calls.Response:
-        response: calls.Response = self._stage.finish(self._stage.begin(self, request))
+        work = self._stage.begin(self, replace(request, wants_body=True))
+        response: calls.Response = self._stage.finish(work)
         return response
 
     def wait(self, seconds: float, until: Callable[[], object] | None = None) -> None:
