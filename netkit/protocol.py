@@ -166,6 +166,10 @@ class Session(Node):
         """Begin to join. This ends with `is_in_game` or a `failure`."""
         raise UsageError("this protocol has no way to join; send its own messages instead")
 
+    def concerns_user(self, message: Message) -> bool:
+        """False for the answer to something that only netkit asked."""
+        return True
+
     def identity(self) -> Fields:
         """What joining taught us, such as a player id."""
         return {}
@@ -199,6 +203,14 @@ class Protocol(ABC):
     client_settings: type = NoSettings
     announcer_settings: type | None = None
     server_settings: type | None = None
+
+    @property
+    def answers_pings(self) -> bool:
+        """Whether every server of this protocol must answer its pinger."""
+        try:
+            return self.name != "raw" and self.pinger(self.transport) is not None
+        except UsageError:
+            return False
 
     @property
     def lacks_type(self) -> bool:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import click
 
 from netkit.cli import games, options, reach
-from netkit.net.waiting import Interrupts
+from netkit.net.waiting import Interrupts, allow_open_files
 from netkit.output.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
@@ -85,6 +85,7 @@ def command(
         raise click.UsageError(f"That is over the limit of {MAX_TARGETS} targets.")
     family = socket.AF_INET if ipv4 else socket.AF_INET6 if ipv6 else socket.AF_UNSPEC
     targets = [parse_target(text, own, access) for text in target_texts]
+    allow_open_files(16 * MAX_TARGETS)
     schedule = Schedule(count, interval, timeout, options.or_forever(duration))
 
     screen = Screen(json=as_json)

@@ -140,7 +140,16 @@ def command(
     plan = protocol.plan(order) if payload is None else plan_bytes(payload, order)
     with (
         options.open_writer(write_path, force) as writer,
-        closing(converse(target, plan, keys=keys, everything=show_all, writer=writer)) as items,
+        closing(
+            converse(
+                target,
+                plan,
+                keys=keys,
+                everything=show_all,
+                shows_secrets=show_secrets,
+                writer=writer,
+            )
+        ) as items,
     ):
         for item in items:
             view.show_one(item)

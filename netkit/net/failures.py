@@ -43,3 +43,9 @@ def bind_failure(local: Endpoint, error: OSError) -> CannotRunError:
     else:
         reason = error.strerror or str(error)
     return CannotRunError(f"cannot listen on {local}: {reason}")
+
+
+def wrong_source(source: Endpoint, peer: Endpoint) -> str:
+    """The words for a datagram that a client connected to `peer` would not get."""
+    part = "port" if source.host == peer.host else "address"
+    return f"a datagram came from {source}, which is another {part} than {peer}"

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from netkit.message import Endpoint, Packet, Stream
-from netkit.net.failures import UnreachableError, explain
+from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.groups import GroupListener, listeners_for
 from netkit.net.interfaces import Interface
 from netkit.net.tcp import TcpSocket
@@ -32,6 +32,8 @@ class Station:
         self.node, self.socket, self.interfaces = node, socket, interfaces
         self.local = socket.local
         self.is_open = True
+        self.wrong_source: str | None = None
+        """Set once a datagram has come from anyone but the peer. The node does not get those."""
         self._listeners: list[GroupListener] = []
         self._reports_groups = False
         self._failures: set[str] = set()
@@ -52,7 +54,8 @@ class Station:
 
     @property
     def sources(self) -> list[Readable]:
-        return [self.socket, *self._listeners] if self.is_open else []
+        others = [self.socket.others] if self.socket.others else []
+        return [self.socket, *others, *self._listeners] if self.is_open else []
 
     @property
     def has_backlog(self) -> bool:
@@ -70,6 +73,14 @@ class Station:
             if isinstance(self.socket, TcpSocket) and self.socket.is_closed:
                 self.node.disconnected(time.monotonic())
                 yield from self.end()
+        if self.socket.others and self.socket.peer and self.socket.others in ready:
+            for payload, source, _ in self.socket.others.receive():
+                yield Traffic(
+                    Packet(None, time.time(), source, self.local, payload), outgoing=False
+                )
+                if self.wrong_source is None:
+                    self.wrong_source = wrong_source(source, self.socket.peer)
+                    yield Event("warning", self.wrong_source, {"src": source})
         for listener in self._listeners:
             if listener in ready:
                 for payload, source, _ in (

@@ -24,6 +24,8 @@ _MAX_BACKLOG = 1024
 class TcpSocket:
     """Begins to connect at once. It is writable when that has succeeded or failed."""
 
+    others = None
+
     def __init__(self, peer: Endpoint) -> None:
         self.peer = peer
         self.is_closed = False
@@ -115,7 +117,9 @@ class TcpSocket:
 
 
 def connect(peer: Endpoint, transport: str) -> TcpSocket | UdpSocket:
-    return TcpSocket.connected(peer) if transport == "tcp" else UdpSocket.connected(peer)
+    if transport == "tcp":
+        return TcpSocket.connected(peer)
+    return UdpSocket.connected(peer).hear_others()
 
 
 def _error(number: int) -> OSError:

@@ -34,6 +34,8 @@ class UdpSocket:
             self.raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
         self.raw.setblocking(False)
         self.peer: Endpoint | None = None
+        self.others: UdpSocket | None = None
+        """After `hear_others`: what is sent to this port by anyone but the peer."""
         self._reports_arrival = False
 
     @classmethod
@@ -80,6 +82,22 @@ class UdpSocket:
 
     def close(self) -> None:
         self.raw.close()
+        if self.others is not None:
+            self.others.close()
+
+    def hear_others(self) -> Self:
+        """Open `others`, a second socket on this connected one's port.
+
+        A server may answer from another port or address, which a connected socket never hears.
+        """
+        if sys.platform != "win32":  # where either socket might get the peer's datagrams
+            self.others = UdpSocket(ipv6=self.local.is_ipv6)
+            # Linux would spread datagrams over the two with SO_REUSEPORT, which BSD needs.
+            option = socket.SO_REUSEADDR if sys.platform == "linux" else socket.SO_REUSEPORT
+            for each in (self, self.others):
+                each.raw.setsockopt(socket.SOL_SOCKET, option, 1)
+            self.others.bind(self.local)
+        return self
 
     def fileno(self) -> int:
         return self.raw.fileno()

@@ -21,12 +21,15 @@ _INBOX_SIZE = 10_000
 
 
 class ExpectationError(NegativeAnswerError, AssertionError):
-    def __init__(self, text: str, nearest: list[Message]) -> None:
-        for message in nearest:
+    def __init__(self, text: str, nearest: list[Message] | None) -> None:
+        """With None for `nearest`, the text says it all."""
+        self.nearest = nearest or []
+        for message in self.nearest:
             message.conceal_secrets()
-        received = ", ".join(repr(message.summary()) for message in nearest)
-        super().__init__(f"{text}; the nearest: {received}" if nearest else f"{text}; nothing came")
-        self.nearest = nearest
+        received = ", ".join(repr(message.summary()) for message in self.nearest)
+        if nearest is not None:
+            text += f"; the nearest: {received}" if nearest else "; nothing came"
+        super().__init__(text)
 
 
 class Client(ABC):
@@ -63,6 +66,10 @@ class Client(ABC):
     def _await(self, outcome: Callable[[], Any], seconds: float) -> Any:
         """Its first true result, or its last. The inbox holds still while it runs."""
 
+    @abstractmethod
+    def _require_server(self) -> None:
+        """Raise unless the server is there, since a dead one sends nothing unwanted either."""
+
     def expect(self, message_type: str, where: Condition = None, *, within: float = 1.0) -> Message:
         message = self._find(message_type, where, within)
         if message is None:
@@ -81,6 +88,11 @@ class Client(ABC):
         if message := self._find(message_type, where, duration):
             wanted = _describe(message_type, where)
             raise ExpectationError(f"expected no {wanted} for {duration_text(duration)}", [message])
+        try:
+            self._require_server()
+        except NegativeAnswerError as error:
+            text = f"no {_describe(message_type, where)} came, but the server is not there: {error}"
+            raise ExpectationError(text, None) from None
 
     def _find(self, message_type: str, where: Condition, seconds: float) -> Message | None:
         has_type = type_filter(message_type, self._scope)

@@ -4,6 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
+from socket import AF_UNSPEC
 from typing import Any
 
 from netkit.errors import NegativeAnswerError, NetkitError
@@ -16,6 +18,8 @@ from netkit.node import NEVER
 from netkit.protocol import Peer
 from netkit.tools.client import NEAREST, Client, ExpectationError
 from netkit.tools.locate import Server
+from netkit.tools.ping import Schedule, ping
+from netkit.tools.probers import prober_for
 from netkit.tools.targets import Target
 
 _JOIN_TIME_LIMIT = 15.0
@@ -27,7 +31,7 @@ class NodeClient(Client):
         self._decoder = target.protocol.decoder()
         self._decoder.note_server_port(server.endpoint.port)
         self._socket = connect(server.endpoint, target.transport)
-        self._server = server.endpoint
+        self._target, self._server, self._heard = target, server.endpoint, 0
         self._session = target.protocol.session(
             Peer(server.endpoint, self._socket.local, server.games), target.transport
         )
@@ -74,6 +78,21 @@ class NodeClient(Client):
             self._interrupts.close()
             self._socket.close()
 
+    def _require_server(self) -> None:
+        target = replace(self._target, host=self._server.host, port=self._server.port)
+        if target.transport == "tcp":
+            if not self._station.is_open:  # which a live server may do to a bad client
+                connect(self._server, "tcp").close()
+            return
+        if not target.protocol.answers_pings:
+            return
+        heard = self._heard
+        with prober_for(target, AF_UNSPEC, 1.0, 0.5) as prober, Interrupts(signals=False) as poller:
+            for _ in ping([prober], Schedule(1, 0.5, 1.0, deadline=3.0), poller):
+                if prober.ledger.received or self._heard > heard:
+                    return
+        raise NegativeAnswerError(f"{self._server}: {prober.ledger.reason}")
+
     def _send(self, job: Callable[[float], None]) -> None:
         self._begin_sending()
         self._do(job)
@@ -114,11 +133,19 @@ class NodeClient(Client):
                     )
                 )
                 packets = [
-                    item.packet for item in items if isinstance(item, Traffic) and not item.outgoing
+                    item.packet
+                    for item in items
+                    if isinstance(item, Traffic) and item.packet.src == self._server
                 ]
+                self._heard += len(packets)
                 messages = [
-                    message for packet in packets for message in self._decoder.decode(packet)
+                    message
+                    for packet in packets
+                    for message in self._decoder.decode(packet)
+                    if self._session.concerns_user(message)
                 ]
+                for message in messages:
+                    message.reveal_secrets()
                 self._tell(lambda: self._inbox.extend(messages))  # noqa: B023
         except NetkitError as error:
             self._failure = error

@@ -1,15 +1,25 @@
 """The account of one target's probes. It is told the time, and touches no socket."""
 
+import errno
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from netkit.message import counted
 from netkit.node import NEVER
 from netkit.recent import Recent
 from netkit.tools.spread import Spread
 
 NO_ANSWER = "no answer"
 
+_LOCAL_ERRORS = (
+    errno.ENETUNREACH,
+    errno.ENETDOWN,
+    errno.EADDRNOTAVAIL,
+    errno.EPERM,
+    errno.EACCES,
+    errno.EMFILE,
+)
 _REMEMBERED_PROBES = 10_000
 
 
@@ -64,9 +74,9 @@ class Ledger:
         self._rtts: dict[int, float] = {}
         self._outcomes: Counter[str] = Counter()
         self._kernel_timed = 0
-        self._reason: str | None = None
+        self.reason: str | None = None
         self._remarks: dict[str, None] = {}
-        self._latest = 0
+        self.latest = 0
         self.slowest = 0.0
         self.connect_ms: float | None = None
 
@@ -84,11 +94,18 @@ class Ledger:
 
     def sent(self, seq: int, payload: bytes, now: float) -> None:
         self._waiting[seq] = _Flight(payload, now)
-        self._latest = seq
+        self.latest = seq
 
     def send_failed(self, seq: int, reason: str) -> Probe:
-        self._reason = reason
+        self.reason = reason
         return self._count(Probe(self.target, seq, "unsent", reason=reason))
+
+    def connect_failed(self, seq: int, cause: object, reason: str) -> list[Probe]:
+        """Count a probe that got no connection as lost, unless this machine could not even try."""
+        if isinstance(cause, OSError) and cause.errno in _LOCAL_ERRORS:
+            return [self.send_failed(seq, reason)]
+        self.sent(seq, b"", 0)
+        return self.lose(seq, reason)
 
     def departed(self, frame: bytes, kernel_ns: int) -> None:
         for flight in reversed(self._waiting.values()):
@@ -100,7 +117,7 @@ class Ledger:
         self, seq: int | None, now: float, kernel_ns: int | None = None, remark: str = ""
     ) -> list[Probe]:
         """A reply with no number is taken to answer the latest probe."""
-        seq = self._latest if seq is None else seq
+        seq = self.latest if seq is None else seq
         flight = self._waiting.get(seq) or self._settled.get(seq, now)
         if flight is None:
             return []
@@ -126,7 +143,7 @@ class Ledger:
 
     def bounced(self, quoted: bytes, reason: str) -> list[Probe]:
         """An ICMP error. One that quotes nothing is taken to be about the latest probe."""
-        self._reason = reason
+        self.reason = reason
         for seq, flight in reversed(self._waiting.items()):
             if flight.payload.startswith(quoted):
                 return self.lose(seq, reason)
@@ -155,7 +172,7 @@ class Ledger:
             **spread._asdict(),
             connect_ms=self.connect_ms,
             clock=clock if received else None,
-            reason=self._reason,
+            reason=self.reason,
             remarks=tuple(self._remarks),
         )
 
@@ -164,7 +181,7 @@ class Ledger:
         if flight is None:
             return []
         self._settled.put(seq, flight, flight.sent_at)
-        self._reason = self._reason or reason
+        self.reason = self.reason or reason
         return [self._count(Probe(self.target, seq, "lost", reason=reason))]
 
     def _count(self, probe: Probe) -> Probe:
@@ -179,8 +196,12 @@ def shortfalls(summary: Summary, max_loss: float | None, max_rtt: float | None) 
             return ["every reply came late; allow more time with -W"]
         return [summary.reason or "nothing was sent"]
     reasons = []
+    unanswered = 100 * (1 - summary.received / (summary.sent + summary.unsent))
     if max_loss is not None and summary.loss_percent > max_loss:
         reasons.append(f"loss of {summary.loss_percent:g}% is over --max-loss {max_loss:g}%")
+    elif max_loss is not None and round(unanswered, 2) > max_loss:
+        unsent = counted(summary.unsent, "probe")
+        reasons.append(f"{unsent} could not be sent, which is over --max-loss {max_loss:g}%")
     if max_rtt is not None and summary.median_ms > max_rtt * 1000:
         reasons.append(
             f"median of {summary.median_ms:.3f} ms is over --max-rtt {max_rtt * 1000:g}ms"

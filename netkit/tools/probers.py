@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
-from netkit.net.failures import UnreachableError, explain
+from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.stamped import Arrival, Departure, StampedSocket
 from netkit.net.tcp import TcpSocket
 from netkit.net.waiting import Readable
@@ -79,7 +79,7 @@ class _DatagramProber(Prober):
         try:
             # Opened here, so that a missing route is tried again: the network may come back.
             self._socket = self._socket or self.enter_context(
-                StampedSocket.connected(self._endpoint)
+                StampedSocket.connected(self._endpoint).hear_others()
             )
             sent_at = time.monotonic()
             self._socket.send(payload, self._endpoint)
@@ -92,10 +92,15 @@ class _DatagramProber(Prober):
         return probes
 
     def readable(self) -> Sequence[Readable]:
-        return [self._socket] if self._socket else []
+        return list(filter(None, [self._socket, self._socket and self._socket.others]))
 
     def read(self, ready: Sequence[Readable]) -> list[Probe]:
         probes = []
+        others = self._socket and self._socket.others
+        for payload, source, _ in others.receive() if others and others in ready else ():
+            self.ledger.reason = reason = wrong_source(source, self._endpoint)
+            for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
+                probes += self.ledger.lose(reply.number or self.ledger.latest, reason)
         for happening in self._socket.happenings() if self._socket else ():
             if isinstance(happening, Departure):
                 self.ledger.departed(*happening)
@@ -124,7 +129,7 @@ class _StreamProber(Prober):
             self.ledger.sent(seq, payload, time.monotonic())
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
-            return [self.ledger.send_failed(seq, error.reason)]
+            return self.ledger.connect_failed(seq, error.cause, error.reason)
         except OSError as error:
             self._disconnect()
             return self.ledger.lose(seq, explain(error))
@@ -172,7 +177,7 @@ class _ConnectProber(Prober):
         try:
             self._connecting[seq] = TcpSocket(self._endpoint)
         except UnreachableError as error:
-            return [self.ledger.send_failed(seq, error.reason)]
+            return self.ledger.connect_failed(seq, error.cause, error.reason)
         self.ledger.sent(seq, b"", sent_at)
         return []
 

@@ -31,7 +31,13 @@ def plan_bytes(payload: bytes, order: Order) -> Plan:
 
 
 def converse(
-    target: Target, plan: Plan, *, keys: bool, everything: bool, writer: CaptureWriter | None
+    target: Target,
+    plan: Plan,
+    *,
+    keys: bool,
+    everything: bool,
+    shows_secrets: bool,
+    writer: CaptureWriter | None,
 ) -> Generator[Message | Event, None, None]:
     """Yield both sides of the conversation, then raise if it failed."""
     with ExitStack() as stack:
@@ -45,7 +51,8 @@ def converse(
         decoder = target.protocol.decoder()
         decoder.note_server_port(server.endpoint.port)
         recorder = Recorder(writer) if writer else None
-        items = drive([Station(conversation, sock)], interrupts, keyboard=keyboard)
+        station = Station(conversation, sock)
+        items = drive([station], interrupts, keyboard=keyboard)
         for item in stack.enter_context(closing(items)):
             if not isinstance(item, Traffic):
                 yield item
@@ -53,14 +60,19 @@ def converse(
             if recorder is not None:
                 recorder.record(item.packet)
             for message in decoder.decode(item.packet):
-                if conversation.concerns_user(message) or everything:
+                is_from_elsewhere = server.endpoint not in (item.packet.src, item.packet.dst)
+                if is_from_elsewhere or conversation.concerns_user(message) or everything:
+                    if shows_secrets:
+                        message.reveal_secrets()
                     yield message
         if isinstance(sock, TcpSocket) and sock.was_reset:
             raise NegativeAnswerError(f"{server.endpoint} {RESET}")
     if interrupts.requested and not keys:
         raise KeyboardInterrupt
     if conversation.failure is not None:
-        raise NegativeAnswerError(conversation.failure)
+        raise NegativeAnswerError(
+            "; ".join(filter(None, [conversation.failure, station.wrong_source]))
+        )
 
 
 @contextmanager

@@ -34,7 +34,7 @@ _PACKET_TYPES = {"connect": 0, "disconnect": 1, "event": 2, "ack": 3}
 _CLOSED = "the server closed the connection"
 _BROKEN = "the server sent a WebSocket frame that cannot be read"
 _DATA_FRAMES = (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY)
-_NORMAL_CLOSE_CODES = (0, 1000)  # 0 is aiohttp's word for a close frame with no code
+_SERVER_FAILURE_CODES = (1001, 1011, 1012, 1013, 1014)  # going away, an error, a restart...
 _URL_MARKS = "!#$%&'()*+,/:;=?@[]~"
 
 
@@ -147,7 +147,7 @@ class Browser:
                 pass
             if frame.type is not aiohttp.WSMsgType.CLOSE:
                 self._on_loss(_CLOSED if frame.type is not aiohttp.WSMsgType.ERROR else _BROKEN)
-            elif frame.data not in _NORMAL_CLOSE_CODES:
+            elif frame.data in _SERVER_FAILURE_CODES:
                 self._on_loss(f"{_CLOSED}, with code {frame.data}")
 
         self._reader = asyncio.create_task(answer_pings())

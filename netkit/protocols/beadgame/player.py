@@ -20,6 +20,7 @@ from netkit.protocols.web.player import (
     encoded,
     nothing,
     post_json,
+    status_of,
     typed_value,
 )
 from netkit.wire.web.text import compact, json_object, json_or_none
@@ -116,6 +117,9 @@ class BeadPlayer(Player):
 
     def ping(self) -> Ping:
         return Ping(nothing, lambda _: self.request("test"))
+
+    def is_own_answer(self, answer: Message) -> bool:
+        return status_of(answer) == 200
 
     def remark(self, answer: Message) -> str:
         return (

@@ -89,6 +89,9 @@ class CinemaniaPlayer(Player):
     def ping(self) -> Ping:
         return Ping(nothing, lambda _: self.request("available", {}))
 
+    def is_own_answer(self, answer: Message) -> bool:
+        return "success" in answer.fields()
+
     def remark(self, answer: Message) -> str:
         return "" if "games" in answer.fields() else "does not answer as Cinemania does"
 

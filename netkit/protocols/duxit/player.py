@@ -93,10 +93,11 @@ class DuxitPlayer(Player):
     def ping(self) -> Ping:
         return Ping(nothing, lambda _: self.asking_about(None))
 
+    def is_own_answer(self, answer: Message) -> bool:
+        return "CODE" in answer.fields()
+
     def remark(self, answer: Message) -> str:
-        return (
-            "" if answer.fields().get("CODE") == UNKNOWN_ROOM else "does not answer as Duxit does"
-        )
+        return "" if answer.fields()["CODE"] == UNKNOWN_ROOM else "does not answer as Duxit does"
 
     def finds_server(self, caller: Caller) -> bool:
         return json_object(caller.ask(self.asking_about(None)).body).get("CODE") == UNKNOWN_ROOM

@@ -56,10 +56,17 @@ class Player(ABC):
 
     def remark(self, answer: Message) -> str:
         """What is odd about the answer to a ping, as words that follow "the server"."""
-        status = (answer.fields() | ((answer.wrapping and answer.wrapping.header) or {})).get(
-            "status"
-        )
-        return f"answers with status {status}" if (status or 0) >= 400 else ""
+        return ""
+
+    def is_own_answer(self, answer: Message) -> bool:
+        """Whether the game answered a ping, and not a proxy in front of it or another server."""
+        return True
+
+    def rejection(self, answer: Message) -> str:
+        """Why the answer to a ping does not count. Empty if it does."""
+        if self.is_own_answer(answer):
+            return ""
+        return f"the answer, with status {status_of(answer)}, is not the game's"
 
     def known_type(self, typed: str) -> str:
         name = typed.lower().replace("_", " ")
@@ -69,6 +76,12 @@ class Player(ABC):
 
     def template(self, message_type: str) -> Fields:
         return self.templates[self.known_type(message_type)]
+
+
+def status_of(answer: Message) -> int:
+    """The HTTP status of a response, or of the one that carried it. 0 for any other message."""
+    header = (answer.wrapping and answer.wrapping.header) or {}
+    return header.get("status") or (answer.protocol == "http" and answer.fields()["status"]) or 0
 
 
 def nothing(caller: Caller) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from netkit.message import Endpoint
-from netkit.net.failures import UnreachableError, explain
+from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.interfaces import is_own
 from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Readable
@@ -32,12 +32,14 @@ class UdpRelay(Relay):
         self.local = front.local
         self._front, self._server, self._tap = front, server, tap
         self._is_everywhere = self.local.host in ("0.0.0.0", "::")
+        self._has_heard_others = False
         self._clients: dict[Endpoint, _Client] = {}
         self._by_upstream: dict[Readable, _Client] = {}
         self._line: DelayLine[tuple[_Client, Lane]] = DelayLine()
 
     def readers(self) -> Sequence[Readable]:
-        return [self._front, *self._by_upstream]
+        others = (client.upstream.others for client in self._clients.values())
+        return [self._front, *self._by_upstream, *filter(None, others)]
 
     def handle(self, ready: Sequence[Readable]) -> float:
         for sock in ready:
@@ -45,6 +47,8 @@ class UdpRelay(Relay):
                 self._hear_clients()
             elif client := self._by_upstream.get(sock):
                 self._hear_server(client)
+            elif isinstance(sock, UdpSocket) and sock.fileno() >= 0:
+                self._hear_others(sock)
         self._send_due(time.monotonic())
         return self._line.deadline
 
@@ -66,6 +70,14 @@ class UdpRelay(Relay):
                 self._pass(client, client.down, payload)
         except UnreachableError as error:
             self._tap.warn(str(error))
+
+    def _hear_others(self, sock: UdpSocket) -> None:
+        for _, source, _ in sock.receive():
+            if not self._has_heard_others:
+                self._has_heard_others = True
+                self._tap.warn(
+                    f"{wrong_source(source, self._server)}; such datagrams are not relayed"
+                )
 
     def _pass(self, client: _Client, lane: Lane, payload: bytes) -> None:
         now = time.monotonic()
@@ -92,7 +104,7 @@ class UdpRelay(Relay):
         if len(self._clients) == MAX_CLIENTS:
             self._make_room()
         try:
-            upstream = UdpSocket.connected(self._server)
+            upstream = UdpSocket.connected(self._server).hear_others()
         except (UnreachableError, OSError) as error:
             cause = error.cause if isinstance(error, UnreachableError) else error
             self._tap.warn(f"cannot take a client: {explain(cause)}")

@@ -5,7 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from netkit.errors import NegativeAnswerError
-from netkit.message import Fields
+from netkit.facts import Reply, Request
+from netkit.message import Fields, Message
+from netkit.protocols.web.caller import PATIENCE
+from netkit.protocols.web.messages import WebMessage
+from netkit.protocols.web.observer import exchange_in
 from netkit.protocols.web.player import Errand
 from netkit.tools.client import Client
 from netkit.tools.targets import Target
@@ -42,6 +46,32 @@ class WebClient(Client):
             self._is_closed = True
             with self._stage, suppress(NegativeAnswerError):
                 self.leave()
+
+    def _require_server(self) -> None:
+        caller, player, answers = self._caller, self._player, list[Message]()
+        probe, asked = player.ping().probe(0), set[float]()
+
+        def hear(_: object, message: Message) -> None:
+            message.reveal_secrets()
+            exchange = exchange_in(message) if isinstance(message, WebMessage) else None
+            if isinstance(exchange, Request) and message.receiver == self._stage.server.endpoint:
+                asked.add(exchange.key)
+            elif isinstance(exchange, Reply) and exchange.key in asked and message in self._inbox:
+                self._inbox.remove(message)
+                answers.append(message)
+
+        if caller.loss is None and (caller.agent.is_listening or not caller.has_begun):
+            earlier, self._stage.listener = self._stage.listener, hear
+            try:
+                player.ping().prepare(caller) if not caller.has_begun else None
+                self._stage.begin(caller, probe)
+                self._stage.wait(PATIENCE, lambda: answers or caller.loss)
+            finally:
+                self._stage.listener = earlier
+            if failure := caller.loss or (player.rejection(answers[0]) if answers else "no answer"):
+                raise NegativeAnswerError(failure)
+        if caller.loss is not None:
+            raise NegativeAnswerError(caller.loss)
 
     def _run(self, errand: Errand) -> Any:
         self._begin_sending()

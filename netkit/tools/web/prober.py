@@ -7,8 +7,10 @@ from typing import Any
 from netkit.errors import NegativeAnswerError
 from netkit.facts import Reply, Request
 from netkit.message import Message
+from netkit.net.failures import UnreachableError
 from netkit.net.waiting import Readable
 from netkit.net.web.loop import monotonic_of
+from netkit.node import NEVER
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.observer import exchange_in
 from netkit.tools.ping_ledger import Ledger, Probe
@@ -17,7 +19,6 @@ from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveCaller, LiveStage
 
 _MAX_UNANSWERED = 64
-_LONGEST_CONNECT = 10.0
 _CLOSED = "the server closed the connection"
 
 
@@ -36,19 +37,23 @@ class WebProber(Prober):
         self._moments: list[float] = []
 
     def give_up_when(self, is_over: Callable[[], bool]) -> None:
-        self._stage.is_called_off = is_over
+        self._is_over = is_over
 
     def probe(self, seq: int) -> list[Probe]:
+        stage, deadline = self._stage, self._stage.now + self.ledger.timeout
+        stage.is_called_off = lambda: self._is_over() or stage.now >= deadline
         try:
             self._connect()
             self._departing = seq
-            call = self._stage.begin(self._caller, self._ping.probe(seq))
-            self._stage.wait(_LONGEST_CONNECT, lambda: self._departing is None or _failure(call))
+            call = stage.begin(self._caller, self._ping.probe(seq))
+            stage.wait(NEVER, lambda: self._departing is None or _failure(call))
             if self._departing is not None:
-                raise NegativeAnswerError(_failure(call) or "no answer")
+                call.cancel()
+                raise _failure(call) or NegativeAnswerError("no answer")
         except NegativeAnswerError as error:
             self._departing = None
-            self._probes.append(self.ledger.send_failed(seq, self._reason(error)))
+            cause = error.cause if isinstance(error, UnreachableError) else error
+            self._probes += self.ledger.connect_failed(seq, cause, self._reason(error))
         else:
             self._calls[seq] = call
             if self.ledger.connect_ms is None:
@@ -104,7 +109,12 @@ class WebProber(Prober):
         elif isinstance(exchange, Reply) and not message.from_client:
             for key, seq in [each for each in self._unanswered if each[0] == exchange.key][:1]:
                 self._unanswered.remove((key, seq))
-                self._probes += self.ledger.answered(seq, now, remark=self._player.remark(message))
+                if rejection := self._player.rejection(message):
+                    self._probes += self.ledger.lose(seq, rejection)
+                else:
+                    self._probes += self.ledger.answered(
+                        seq, now, None, self._player.remark(message)
+                    )
 
     def _reason(self, error: object) -> str:
         return str(error).removeprefix(f"{self._endpoint}: ")

@@ -1,5 +1,6 @@
 """Carrying out a `send`."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from netkit.protocols.web.player import Errand, Player
 from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveCaller, LiveStage
 
+_REPLY_TYPES = {"ping": "pong", "pingreq": "pingresp"}
 _UPKEEP = {"mqtt": ("connect", "connack", "pubrec", "pubrel"), "socketio": ("connect",)}
 
 
@@ -35,11 +37,20 @@ def run_errands(
     """Show both sides of the conversation, then raise if the server refused anything."""
     caller, name = stage.caller(), stage.target.protocol.name
     refusals: list[str] = []
+    owed: Counter[str] = Counter()
+    is_answered = False
 
     def hear(_: LiveCaller, message: Message) -> None:
-        refusal = message.refusal if isinstance(message, WebMessage) else None
+        nonlocal is_answered
+        refusal = _refusal(message)
         refusals.extend([refusal] if refusal and not refusals else [])
         is_own = message.protocol == name and message.type not in _UPKEEP.get(name, ())
+        if is_own and isinstance(message, WebMessage):
+            is_answered = not message.from_client and message.type != "close"
+            if not message.from_client:
+                owed[message.type] -= 1
+            elif message.type in _REPLY_TYPES:
+                owed[_REPLY_TYPES[message.type]] += 1
         if everything or is_own or refusal or message.problems:
             show(message)
 
@@ -51,9 +62,25 @@ def run_errands(
                 errand(caller)
         if caller.has_invited_news:
             stage.wait(order.wait, lambda: not caller.agent.is_listening)
+        loss, unanswered = caller.loss, +owed
     finally:
         stage.listener = hear if everything else lambda *_: None
         with suppress(NegativeAnswerError):
             player.leave(caller)
     if refusals:
         raise NegativeAnswerError(f"the server refused: {refusals[0]}")
+    # A subscription is owed whatever is published until the end. Others may be done by then.
+    if loss and ("mqtt" in (name, *stage.target.protocol.carriers) or not is_answered):
+        raise NegativeAnswerError(loss)
+    for reply_type in unanswered:
+        raise NegativeAnswerError(
+            f"no {reply_type} from {stage.server.endpoint} in {order.wait:g} s"
+        )
+
+
+def _refusal(message: Message) -> str | None:
+    # A refused Engine.IO transport is followed by another, or else the call itself fails.
+    if not isinstance(message, WebMessage) or message.protocol == "engineio" or message.from_client:
+        return None
+    code = message.content.get("code") if message.protocol == "websocket" else None
+    return message.refusal if code in (None, 1000, 1001, 1005) else f"close code {code}"

@@ -19,6 +19,8 @@ from netkit.net.web.dialer import Address, tls_context
 from netkit.net.web.loop import Background, clock
 from netkit.node import NEVER
 from netkit.protocols.web.caller import Caller, Stage
+from netkit.protocols.web.messages import WebMessage
+from netkit.protocols.web.understudy import carrier_of
 from netkit.tools.dispatch import Choice, Dispatcher
 from netkit.tools.targets import Target
 
@@ -89,6 +91,7 @@ class LiveStage(Stage, ExitStack):
             for message in self._dispatcher.decode([packet]):
                 if is_incoming:
                     caller.inbox.append(message)
+                    caller.was_dismissed |= _is_dismissal(message)
                 self.listener(caller, message)
 
     def begin(self, caller: "LiveCaller", call: calls.Call) -> "Future[Any]":
@@ -120,7 +123,12 @@ class LiveCaller(Caller):
     def __init__(self, stage: LiveStage, agent: Agent) -> None:
         super().__init__()
         self._stage, self.agent = stage, agent
-        self.has_invited_news = False
+        self.has_invited_news = self.was_dismissed = False
+
+    @property
+    def loss(self) -> str | None:
+        """How a lasting connection broke. A server that said goodbye did not break it."""
+        return None if self.was_dismissed else self.agent.loss
 
     def do(self, call: calls.Call) -> None:
         self._stage.finish(self._stage.begin(self, call))
@@ -137,3 +145,8 @@ class LiveCaller(Caller):
 
     def wait(self, seconds: float, until: Callable[[], object] | None = None) -> None:
         self._stage.wait(seconds, until)
+
+
+def _is_dismissal(message: Message) -> bool:
+    base = carrier_of(message) if isinstance(message, WebMessage) else message
+    return (base.protocol, base.type) == ("socketio", "disconnect")

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 from netkit import calls
 from netkit.errors import UsageError
-from netkit.message import Fields
+from netkit.message import Fields, Message
 from netkit.protocol import Order
 from netkit.protocols.web.player import (
     FORM,
@@ -19,6 +19,7 @@ from netkit.protocols.web.player import (
     hex_field,
     nothing,
     parse_headers,
+    status_of,
     typed_value,
 )
 from netkit.wire.web.text import compact
@@ -62,3 +63,6 @@ class HttpPlayer(Player):
 
     def ping(self) -> Ping:
         return Ping(nothing, lambda _: calls.Request("GET", self.path or "/"))
+
+    def remark(self, answer: Message) -> str:
+        return f"answers with status {status_of(answer)}" if status_of(answer) >= 400 else ""
