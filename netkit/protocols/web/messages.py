@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from netkit.message import Endpoint, Fields, Message, Packet, Wrapping
-from netkit.wire.secrets import masked
+from netkit.wire.secrets import masked, masked_text
 from netkit.wire.web.text import as_text, compact
 
 _SUMMARY_LENGTH = 160
+_CONTEXT_LENGTH = 2048
+"""Only its end may show that something is a secret, as with `user:password@`."""
 
 
 @dataclass(eq=False)
@@ -53,7 +55,7 @@ class WebMessage(Message):
         size: int | None = None,
         problems: Sequence[str] = (),
     ) -> None:
-        self.packet, self.link, self.type, self.problems = packet, link, type, problems
+        self.packet, self.link, self.type, self._problems = packet, link, type, problems
         self.content = content
         """The fields, with no secret masked."""
         self._size = len(packet.payload) if size is None else size
@@ -70,10 +72,19 @@ class WebMessage(Message):
     ) -> Self:
         size = carrier.length if size is None else size
         message = cls(
-            carrier.packet, carrier.link, type, content, size, (*carrier.problems, *problems)
+            carrier.packet, carrier.link, type, content, size, (*carrier._problems, *problems)
         )
         message.carrier, message.session, message.header = carrier, carrier.session, header
         return message
+
+    @property
+    def problems(self) -> Sequence[str]:
+        """They may quote the wire."""
+        return self._problems and [type(each)(self._visible(each)) for each in self._problems]
+
+    @problems.setter
+    def problems(self, problems: Sequence[str]) -> None:
+        self._problems = problems
 
     @property
     def from_client(self) -> bool:
@@ -129,7 +140,8 @@ class WebMessage(Message):
 
     def excerpt(self, value: Any) -> str:
         """Enough of a value for a summary, with no secret in it."""
-        return str(self._visible(as_text(value)[: 2 * _SUMMARY_LENGTH]))
+        text = as_text(value)[:_CONTEXT_LENGTH]
+        return (text if self._shows_secrets else masked_text(text))[: 2 * _SUMMARY_LENGTH]
 
     def _visible(self, value: Any) -> Any:
         return value if self._shows_secrets else masked(value)
