@@ -12,7 +12,7 @@ from netkit.facts import Observer
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.node import Node
 from netkit.settings import NoSettings
-from netkit.shape import Vocabulary
+from netkit.shape import TEXT, Shape, Vocabulary, object_of
 
 
 class Decoder(ABC):
@@ -279,6 +279,18 @@ class Protocol(ABC):
     def template(self, message_type: str) -> Fields:
         """A skeleton of the JSON that `plan` accepts as data for that type."""
         raise self._lacks("message types")
+
+    def shape_to_send(self, message_type: str) -> Shape:
+        """The fields that a session takes for that type, as far as their kinds are known."""
+        shapes = self.vocabulary().fields
+        known = dict(shapes[0].members()) if len(shapes) == 1 else {}
+        template = self.template(message_type)
+        texts = {name: TEXT for name, value in template.items() if isinstance(value, str)}
+        return object_of(**known | texts)
+
+    def secret_names(self) -> frozenset[str]:
+        """The fields that hold secrets, though their names do not say so."""
+        return frozenset()
 
     def plan(self, order: Order) -> Plan:
         """Check an order before anything is sent."""

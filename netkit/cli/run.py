@@ -1,3 +1,4 @@
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,11 @@ from netkit.errors import NegativeAnswerError, UsageError, unknown_name
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_verdict
 from netkit.protocol import Protocol
+from netkit.tools.known_secrets import KnownSecrets
 from netkit.tools.locate import locate
 from netkit.tools.rehearsal import rehearse
 from netkit.tools.run import joins, run_test
+from netkit.tools.scalars import Scalar
 from netkit.tools.script import read_tests
 from netkit.tools.targets import Access, parse_target
 
@@ -61,8 +64,9 @@ def command(
     used = sorted({name for test in tests for name in test.variables_used()})
     for name in overrides.keys() - used:
         raise unknown_name("variable", name, used)
+    secrets = KnownSecrets(target)
     for test in tests:
-        rehearse(target, test, overrides)
+        rehearse(target, test, overrides, secrets)
     if dry_run:
         screen.hint(f"{len(tests)} valid; nothing was sent")
         return
@@ -72,7 +76,7 @@ def command(
     try:
         server = locate(target, listen=any(joins(test.steps) for test in tests))
         for test in tests:
-            verdicts.append(run_test(target, server, test, overrides))
+            verdicts.append(run_test(target, server, test, overrides, secrets))
             show_verdict(screen, verdicts[-1])
     except (KeyboardInterrupt, NegativeAnswerError) as error:
         ending = error
@@ -82,6 +86,7 @@ def command(
 def _assignment(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not (equals and name.isidentifier()):
-        raise UsageError(f"bad --var '{text}': write NAME=VALUE")
+        shown = re.sub(r"(?s)(?<=[^\w-]).+", "...", text)  # the rest may be a secret
+        raise UsageError(f"bad --var '{shown}': write NAME=VALUE")
     is_number = value.removeprefix("-").isdecimal() and len(value) < 30 and str(int(value)) == value
-    return name, int(value) if is_number else value
+    return name, Scalar(int(value), value) if is_number else value

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
 
 from netkit.errors import UsageError, unknown_name
-from netkit.message import Fields, Message, Packet, Undecoded
+from netkit.message import Fields, Message, Packet
 from netkit.protocol import Decoder, Order, Peer, Pinger, PingReply, Plan, Protocol, Session
 from netkit.protocols.exchange import Exchange, PlainSession
-from netkit.shape import Vocabulary
+from netkit.protocols.masking import MaskedBytes
+from netkit.shape import TEXT, Shape, Vocabulary, object_of
 from netkit.wire.hex import parse_hex
 
 _ENCODERS: dict[str, Callable[[str], bytes]] = {
@@ -30,7 +31,7 @@ class RawDecoder(Decoder):
     def decode(self, packet: Packet) -> Sequence[Message]:
         if packet.ends_stream:
             return ()
-        return (Undecoded(packet, "raw", "datagram" if packet.stream is None else "data"),)
+        return (MaskedBytes(packet, "raw", "datagram" if packet.stream is None else "data"),)
 
 
 class EchoPinger(Pinger):
@@ -61,6 +62,9 @@ class Raw(Protocol):
             return _ENCODERS[message_type](str(fields[message_type]))
 
         return PlainSession(peer.endpoint, encode)
+
+    def shape_to_send(self, message_type: str) -> Shape:
+        return object_of(**dict.fromkeys(_ENCODERS, TEXT))
 
     def plan(self, order: Order) -> Plan:
         encode = _ENCODERS.get(order.type.lower())

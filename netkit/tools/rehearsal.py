@@ -4,19 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 from netkit.errors import UsageError
-from netkit.message import NOWHERE, Fields
-from netkit.protocol import Peer, Session
+from netkit.message import Fields
 from netkit.protocols.web.player import Player
 from netkit.query.columns import Columns
 from netkit.query.where import compile_filter
 from netkit.tools.client import type_filter
+from netkit.tools.known_secrets import KnownSecrets
 from netkit.tools.performer import Performer
 from netkit.tools.script import Test
 from netkit.tools.targets import Target
 
 
-def rehearse(target: Target, test: Test, overrides: Mapping[str, Any]) -> None:
-    rehearsal = _Rehearsal(target, test, overrides)
+def rehearse(
+    target: Target, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets | None = None
+) -> None:
+    rehearsal = _Rehearsal(target, test, overrides, secrets or KnownSecrets(target))
     rehearsal.perform()
     if not rehearsal.can_fail:
         raise UsageError(f"{test.place}: '{test.name}' expects nothing, so it could never fail")
@@ -27,15 +29,16 @@ class _Rehearsal(Performer):
 
     can_fail = False
 
-    def __init__(self, target: Target, test: Test, overrides: Mapping[str, Any]) -> None:
-        super().__init__(target, test, overrides)
-        self._sender: Player | Session = (
-            target.web.player(target.path)
-            if target.is_web
-            else target.protocol.session(Peer(NOWHERE, NOWHERE), target.transport)
-        )
+    def __init__(
+        self, target: Target, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets
+    ) -> None:
+        super().__init__(target, test, overrides, secrets)
+        self._sender = self.new_sender()
         self._speakers: set[str] = set()
         self._players: set[str] = set()
+
+    def note_saved(self, saved: Fields) -> None:
+        """What stands in for a secret is none."""
 
     def rounds(self, count: int) -> range:
         return range(1, 2)

@@ -10,6 +10,7 @@ from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Fields
 from netkit.query.columns import Columns
 from netkit.tools.client import Client, ExpectationError, open_client
+from netkit.tools.known_secrets import KnownSecrets
 from netkit.tools.locate import Server
 from netkit.tools.performer import Performer
 from netkit.tools.script import Step, Test
@@ -18,15 +19,18 @@ from netkit.tools.targets import Target
 MAX_PEERS = 100
 
 
-def run_test(target: Target, server: Server, test: Test, overrides: Mapping[str, Any]) -> Verdict:
+def run_test(
+    target: Target, server: Server, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets
+) -> Verdict:
     with ExitStack() as stack:
-        performance = _Performance(target, test, overrides, server, stack)
+        performance = _Performance(target, test, overrides, secrets, server, stack)
         try:
             performance.perform()
         except NegativeAnswerError as error:
             nearest = error.nearest if isinstance(error, ExpectationError) else []
-            detail = f"{performance.place}: {error}"
-            return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, nearest)
+            detail = f"{performance.place}: {secrets.hide(str(error))}"
+            evidence = secrets.hide_in(nearest)
+            return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, evidence)
     return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)
 
 
@@ -41,10 +45,11 @@ class _Performance(Performer):
         target: Target,
         test: Test,
         overrides: Mapping[str, Any],
+        secrets: KnownSecrets,
         server: Server,
         stack: ExitStack,
     ) -> None:
-        super().__init__(target, test, overrides)
+        super().__init__(target, test, overrides, secrets)
         self._server, self._stack = server, stack
         self._clients: dict[str, Client] = {}
 
@@ -66,7 +71,14 @@ class _Performance(Performer):
         columns: Columns | None,
     ) -> Fields:
         message = self._client(peer).expect(message_type, where, within=seconds)
-        found = dict(zip(columns.names, columns.row(message), strict=True)) if columns else {}
+        if columns is None:
+            return {}
+        message.conceal_secrets()
+        visible = columns.row(message)
+        message.reveal_secrets()
+        row = columns.row(message)
+        self.secrets.learn_masked(row, visible)
+        found = dict(zip(columns.names, row, strict=True))
         for name in (name for name, value in found.items() if value is None):
             raise ExpectationError(f"expected a {name} to save", [message])
         return found

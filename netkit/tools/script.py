@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.constructor import ConstructorError, RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.events import (
     AliasEvent,
@@ -17,6 +18,7 @@ from ruamel.yaml.events import (
 
 from netkit.errors import UsageError, unknown_name
 from netkit.tools.files import read_text, slip_in
+from netkit.tools.scalars import Scalar, resolved
 from netkit.tools.variables import names_in
 
 MAX_SCRIPT_SIZE = 2**20
@@ -78,11 +80,39 @@ def read_tests(path: str) -> list[Test]:
         raise UsageError(f"{path} has a \\u escape that is half of a character") from None
 
 
+class _Constructor(RoundTripConstructor):
+    """Keeps what was typed. A date is text, since no message has a field for one."""
+
+    def construct_number(self, node: Any) -> Scalar | str:
+        construct = RoundTripConstructor.yaml_constructors[node.tag]
+        try:
+            value = construct(self, node)
+        except ValueError:  # as with `0x_`, which only looks like a number
+            return str(node.value)
+        kind = bool if node.tag.endswith("bool") else float if isinstance(value, float) else int
+        return Scalar(kind(value), node.value)
+
+    def check_mapping_key(
+        self, node: Any, key_node: Any, mapping: Any, key: Any, value: Any
+    ) -> bool:
+        """The library's own complaint quotes both values, which may be secrets."""
+        if key in mapping:
+            raise ConstructorError(None, None, f'found duplicate key "{key}"', key_node.start_mark)
+        return True
+
+
+for _tag in ("int", "float", "bool"):
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.construct_number)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_scalar)
+
+
 def _documents(path: str) -> list[Any]:
     text = read_text(Path(path), MAX_SCRIPT_SIZE)
     try:
         _measure(YAML().parse(text), path)
-        return list(YAML().load_all(text))
+        yaml = YAML()
+        yaml.Constructor = _Constructor
+        return list(yaml.load_all(text))
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UsageError(f"{path}:{line}: {error.problem}{slip_in(text, line)}") from None
@@ -124,7 +154,7 @@ class _Reader:
         place = self._place(document)
         if not isinstance(document, dict):
             raise UsageError(f"{place}: a script is a mapping with a name and steps")
-        if document.get("format", _FORMAT) != _FORMAT:
+        if resolved(document.get("format", _FORMAT)) != _FORMAT:
             raise UsageError(
                 f"{place}: format is {document['format']}, and this netkit reads format {_FORMAT}"
             )
@@ -184,8 +214,7 @@ class _Reader:
             return {_text(key): self._plain(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._plain(item) for item in value]
-        kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), None)
-        return None if value is None else kind(value) if kind else _text(value)
+        return value if value is None or isinstance(value, Scalar) else _text(value)
 
     def _place(self, node: Any, key: Any = None) -> str:
         marks = getattr(node, "lc", None)

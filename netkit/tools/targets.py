@@ -13,9 +13,12 @@ from netkit.message import Endpoint
 from netkit.net.addresses import resolve
 from netkit.protocol import Protocol
 from netkit.protocols.web.protocol import WebProtocol
+from netkit.wire.secrets import MASK, masked_text
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?P<port>[^:]*))?")
 _WEB_ADDRESS = re.compile(r"(?:(?P<login>[^/]*)@)?(?P<address>[^/?#]*)(?P<path>[^#]*)(?:#.*)?")
+_LOGIN = re.compile(r"\A((?:[^:]*://)?+[^:]*:).*@", re.DOTALL)
+_LOGIN_ADVICE = "only a web target takes USER:PASSWORD@, with any / in it written as %2F"
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,8 @@ def parse_target(text: str, own: Protocol | None = None, access: Access | None =
     A web target may have `USER:PASSWORD@` and a path too, and a last `s` on its scheme for TLS.
     """
     scheme, address = text.strip().split("://", 1) if "://" in text else ("", text.strip())
+    if ":" in scheme:  # that `://` is in a password or a query
+        scheme, address = "", text.strip()
     scheme = scheme.lower() or (own.name if own else protocols.DEFAULT)
     protocol, is_tls = _protocol_for(scheme, own)
     transport = scheme if scheme in ("udp", "tcp") else protocol.transport
@@ -108,10 +113,13 @@ def parse_target(text: str, own: Protocol | None = None, access: Access | None =
         host, port = split_address(address.removesuffix("/"))
         if not host:
             raise ValueError("it has no host")
+        if "@" in path and isinstance(protocol, WebProtocol) and protocol.bedrock == "mqtt":
+            raise ValueError("it has a path")  # else `ann:12/34@host` is the host ann, port 12
         if port == 0:
             raise ValueError("nothing can listen on port 0")
     except ValueError as error:
-        raise UsageError(f"bad target '{shown}': {error}; write PROTOCOL://HOST[:PORT]") from None
+        reason = _LOGIN_ADVICE if "@" in address + path else error  # the error may quote it
+        raise UsageError(f"bad target '{shown}': {reason}; write PROTOCOL://HOST[:PORT]") from None
     user, colon, password = login.partition(":")
     who = unquote(user) if login else None, unquote(password) if colon else None
     target = Target(
@@ -140,7 +148,8 @@ def parse_broker(text: str, access: Access) -> Target:
 
 
 def without_password(text: str) -> str:
-    return re.sub(r"(://[^/:@]*:)[^/]*@", r"\1***@", text)
+    """For a target as it was typed, which may be wrong in any way."""
+    return masked_text(_LOGIN.sub(rf"\1{MASK}@", text, count=1))
 
 
 def _protocol_for(scheme: str, own: Protocol | None) -> tuple[Protocol, bool]:

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from netkit.errors import UsageError, unknown_name
+from netkit.tools.scalars import Scalar, as_typed, resolved
 
 MAX_FILLING = 16 * 2**20
 
@@ -23,16 +24,23 @@ def fill(value: Any, variables: Mapping[str, Any]) -> Any:
         return value
     if whole := _VARIABLE.fullmatch(value):
         return _look_up(whole, variables)
-    return _VARIABLE.sub(lambda match: str(_look_up(match, variables)), value)
+    return _VARIABLE.sub(lambda match: _as_text(_look_up(match, variables)), value)
 
 
-def fill_expression(text: str, variables: Mapping[str, Any]) -> str:
-    """Each value goes in as a literal, so text from the wire cannot change the expression."""
+def fill_expression(text: str, variables: Mapping[str, Any], as_text: Iterable[bool] = ()) -> str:
+    """Each value goes in as a literal, so text from the wire cannot change the expression.
+
+    `as_text` says, for each unquoted variable in turn, whether it goes in as it was typed.
+    """
+    choices = iter(as_text)
+
+    def literal(match: re.Match[str]) -> str:
+        return repr((as_typed if next(choices, False) else resolved)(_look_up(match, variables)))
 
     def fill_part(part: re.Match[str]) -> str:
         if part[1] is None:
-            return _VARIABLE.sub(lambda match: repr(_look_up(match, variables)), part[2])
-        return repr(str(fill(part[1][1:-1], variables))) if "$" in part[1] else part[1]
+            return _VARIABLE.sub(literal, part[2])
+        return repr(_as_text(fill(part[1][1:-1], variables))) if "$" in part[1] else part[1]
 
     return _QUOTED_OR_NOT.sub(fill_part, text)
 
@@ -49,6 +57,10 @@ def names_in(value: Any) -> Iterator[str]:
             yield from names_in(item)
     elif isinstance(value, str):
         yield from (match[2] or match[3] for match in _VARIABLE.finditer(value) if not match[1])
+
+
+def _as_text(value: Any) -> str:
+    return value.text if isinstance(value, Scalar) else str(resolved(value))
 
 
 def _look_up(match: re.Match[str], variables: Mapping[str, Any]) -> Any:

@@ -17,9 +17,9 @@ from netkit.protocols.protobuf.pinger import ProfilePinger
 from netkit.protocols.protobuf.profile import Profile
 from netkit.protocols.protobuf.reader import header_shape
 from netkit.protocols.protobuf.writer import Writer
-from netkit.shape import ANY, Vocabulary
+from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
-from netkit.wire.protobuf.shapes import shape_of
+from netkit.wire.protobuf.shapes import members_to_send, shape_of
 
 
 class ProtobufGame(Protocol):
@@ -106,6 +106,16 @@ class ProtobufGame(Protocol):
 
     def template(self, message_type: str) -> Fields:
         return self._writer.template(self._catalogue.kind(message_type))
+
+    def shape_to_send(self, message_type: str) -> Shape:
+        kind = self._catalogue.kind(message_type)
+        members = {"header": header_shape(self._catalogue)}
+        return object_of(**members | members_to_send(kind.body.descriptor, kind.member))
+
+    def secret_names(self) -> frozenset[str]:
+        fields = self._catalogue.secrets
+        marked = [field for field in fields if field.GetOptions().debug_redact]
+        return frozenset(name for field in marked for name in (field.name, field.json_name))
 
     def plan(self, order: Order) -> Plan:
         kind = self._catalogue.kind(order.type)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from google.protobuf.descriptor import Descriptor
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
 
 from netkit.errors import UsageError, unknown_name
 from netkit.protocols.protobuf.profile import Profile
 from netkit.wire.protobuf.codec import Codec
+from netkit.wire.protobuf.redaction import secret_fields
 from netkit.wire.protobuf.schema import Schema, class_of
 
 
@@ -74,6 +75,10 @@ class Catalogue:
     @property
     def bodies(self) -> list[Body]:
         return list(dict.fromkeys([*self.either, *self.by_id.values()]))
+
+    @cached_property
+    def secrets(self) -> list[FieldDescriptor]:
+        return secret_fields(self.schema.messages if self.schema else ())
 
     def kind(self, name: str, *, from_client: bool = True) -> Kind:
         schema = self._require_schema()

@@ -71,15 +71,24 @@ class ProfileDecoder(Decoder):
         self._adviser.observe(packet, was_understood=any(map(self._is_understood, messages)))
         if not self._takes_everything and any(not isinstance(each, Undecoded) for each in messages):
             self._senders.put(packet.src, True, packet.time or 0.0)
-        return messages
+        return self._masked(messages)
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
         if packet.stream is not None and self._layout.message.is_delimited:
-            return self._streams.feed(packet)
-        return super().decode_incomplete(packet)
+            return self._masked(self._streams.feed(packet))
+        return self._masked(super().decode_incomplete(packet))
 
     def advice(self) -> list[str]:
         return self._adviser.advice()
+
+    def _masked(self, messages: Sequence[Message]) -> list[Message]:
+        """Bytes that could not be cut into messages hold the same secrets."""
+        return [
+            self._reader.undecoded(each.packet, each.type, each.problems)
+            if type(each) is Undecoded
+            else each
+            for each in messages
+        ]
 
     def _is_understood(self, message: Message) -> bool:
         return not message.problems if self._has_schema else not isinstance(message, Undecoded)

@@ -5,18 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from netkit.message import Fields, Message, Packet, Remarked, counted
+from netkit.message import Fields, Packet, Remarked, counted
+from netkit.protocols.masking import MaskedMessage
 from netkit.protocols.protobuf.catalogue import Body
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.redaction import masked_fields, masked_guesses
 from netkit.wire.protobuf.schemaless import Guess
 from netkit.wire.protobuf.shapes import shape_of
+from netkit.wire.secrets import MASK
 
 _SUMMARY_LENGTH = 100
 _REMARK_LENGTH = 60
 
 
-class TypedMessage(Message):
+class TypedMessage(MaskedMessage):
     def __init__(
         self, packet: Packet, protocol: str, body: Body, proto: Any, problems: Sequence[str]
     ) -> None:
@@ -26,7 +29,8 @@ class TypedMessage(Message):
         self.proto = proto
 
     def fields(self) -> Fields:
-        return to_fields(self.proto)
+        fields = to_fields(self.proto)
+        return fields if self.shows_secrets else masked_fields(self.body.descriptor, fields)
 
     def shape(self) -> Shape:
         return shape_of(self.body.descriptor)
@@ -41,7 +45,7 @@ class TypedMessage(Message):
         return super().record() | {"message": self.body.descriptor.full_name}
 
 
-class GuessedMessage(Message):
+class GuessedMessage(MaskedMessage):
     needs_tree = True
 
     def __init__(
@@ -58,10 +62,10 @@ class GuessedMessage(Message):
         self._guesses = guesses
 
     def fields(self) -> Fields:
-        return _by_number(self._guesses, lambda guess, value: value)
+        return _by_number(self._visible(), lambda guess, value: value)
 
     def tree(self) -> Fields:
-        return self._header_tree() | _by_number(self._guesses, _remarked)
+        return self._header_tree() | _by_number(self._visible(), _remarked)
 
     def shape(self) -> Shape:
         return ANY
@@ -70,7 +74,10 @@ class GuessedMessage(Message):
         return f"message with {counted(len(self._guesses), 'field')}; the types are guesses"
 
     def record(self) -> Fields:
-        return super().record() | {"guesses": dict(_by_path(self._guesses, ""))}
+        return super().record() | {"guesses": dict(_by_path(self._visible(), ""))}
+
+    def _visible(self) -> list[Guess]:
+        return self._guesses if self.shows_secrets else masked_guesses(self._guesses)
 
 
 def _grouped(guesses: list[Guess]) -> dict[str, list[Guess]]:
@@ -114,6 +121,8 @@ def _brief(value: Any) -> str:
         return "{" + " ".join(f"{name}={_brief(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_brief, value[:_SUMMARY_LENGTH])) + "]"
+    if value == MASK:
+        return MASK
     is_word = isinstance(value, str) and value.replace("_", "").removeprefix("-").isalnum()
     return value if is_word else json.dumps(value, ensure_ascii=False)
 

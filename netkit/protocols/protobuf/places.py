@@ -41,7 +41,7 @@ class Place:
 
     def read(self, message: TypedMessage) -> Any:
         if self._in_header:
-            value: Any = message.wrapping.header if message.wrapping else {}
+            value: Any = message.headers[0] if message.headers else {}
             for name in self._names:
                 value = value.get(name) if isinstance(value, dict) else None
             if value is None:

@@ -1,9 +1,11 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
-from netkit.message import Fields, Message, Packet, Undecoded, Wrapping
+from netkit.message import Fields, Message, Packet, Wrapping
+from netkit.protocols.masking import MaskedBytes, MaskedMessage
 from netkit.protocols.protobuf.catalogue import Body, Catalogue
 from netkit.protocols.protobuf.messages import GuessedMessage, TypedMessage
 from netkit.protocols.protobuf.profile import Profile
@@ -11,6 +13,7 @@ from netkit.protocols.streams import UnitReader
 from netkit.shape import NUMBER, TEXT, Shape
 from netkit.wire.framing import Unit
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.redaction import bytes_mask, masked_fields
 from netkit.wire.protobuf.schemaless import guess_fields, looks_like_protobuf
 from netkit.wire.protobuf.shapes import shape_of
 
@@ -46,8 +49,29 @@ class Reader(UnitReader):
         if problems:
             message.problems = [*problems, *message.problems]
         if header:
-            message.wrapping = Wrapping(len(packet.payload), header, self._header_shape)
+            visible = self._masked_header(header)
+            message.headers = header, visible
+            message.wrapping = Wrapping(len(packet.payload), visible, self._header_shape)
         return message
+
+    def undecoded(
+        self, packet: Packet, kind: str, problems: Sequence[str], read_so_far: Fields | None = None
+    ) -> MaskedBytes:
+        message = MaskedBytes(packet, self.name, kind, problems, read_so_far)
+        message.mask_bytes = self._mask_bytes
+        return message
+
+    @cached_property
+    def _mask_bytes(self) -> Callable[[bytes], bytes]:
+        return bytes_mask(self._catalogue.secrets)
+
+    def _masked_header(self, header: Fields) -> Fields:
+        if self._catalogue.header is None:
+            return header
+        descriptor = self._catalogue.header.descriptor
+        if "hex" in header and "hex" not in descriptor.fields_by_name:
+            return header | {"hex": self._mask_bytes(bytes.fromhex(header["hex"])).hex()}
+        return masked_fields(descriptor, header)
 
     def is_plausible(self, unit: Unit, packet: Packet) -> bool:
         _, type_id, problems = self._read_header(unit)
@@ -104,7 +128,7 @@ class Reader(UnitReader):
         to_server = packet.dst.port in self.server_ports
         return None if to_server == (packet.src.port in self.server_ports) else to_server
 
-    def _typed(self, payload: bytes, bodies: Sequence[Body], packet: Packet) -> Message:
+    def _typed(self, payload: bytes, bodies: Sequence[Body], packet: Packet) -> MaskedMessage:
         body = bodies[0]
         if len(bodies) > 1:
             body = max(bodies, key=lambda each: each.codec.share_understood(payload))
@@ -112,9 +136,11 @@ class Reader(UnitReader):
         if proto is not None:
             return TypedMessage(packet, self.name, body, proto, problems)
         problems = [*problems[:-1], self._located(problems[-1])]
-        return Undecoded(packet, self.name, "malformed", problems, body.codec.salvage(payload))
+        message = self.undecoded(packet, "malformed", problems, body.codec.salvage(payload))
+        message.mask_fields = partial(masked_fields, body.descriptor)
+        return message
 
-    def _guessed(self, payload: bytes, packet: Packet) -> Message:
+    def _guessed(self, payload: bytes, packet: Packet) -> MaskedMessage:
         guesses, flaw = guess_fields(payload)
         if flaw is None:
             return GuessedMessage(packet, self.name, payload, guesses, ())
@@ -128,9 +154,13 @@ class Reader(UnitReader):
                 return GuessedMessage(
                     packet, self.name, payload.removesuffix(newline), guesses, [problem]
                 )
-        read_so_far = GuessedMessage(packet, self.name, payload, guesses, ()).fields()
+        readable = GuessedMessage(packet, self.name, payload, guesses, ())
+        readable.reveal_secrets()
         problem = f"does not look like protobuf: {self._located(str(flaw))}"
-        return Undecoded(packet, self.name, "malformed", [problem], read_so_far)
+        message = self.undecoded(packet, "malformed", [problem], readable.fields())
+        readable.conceal_secrets()
+        message.mask_fields = lambda _: readable.fields()
+        return message
 
     def _located(self, problem: str) -> str:
         return f"body {problem}" if self.framing.parts and problem.startswith("offset") else problem

@@ -33,7 +33,7 @@ from netkit.protocols.snake.games import games_in, master_in, own_game
 from netkit.protocols.snake.revisions import MODERN, OLD, V2
 from netkit.protocols.snake.schema.modern_pb2 import GameMessage
 from netkit.protocols.snake.settings import ClientSettings, GameSettings, ServerSettings
-from netkit.shape import Vocabulary
+from netkit.shape import Shape, Vocabulary
 from netkit.wire.protobuf.shapes import shape_of
 
 # One real program needs a sender_id to be present in a Discover.
@@ -135,6 +135,11 @@ class Snake(Protocol):
         from netkit.protocols.snake import orders
 
         return orders.template(message_type)
+
+    def shape_to_send(self, message_type: str) -> Shape:
+        from netkit.protocols.snake import orders
+
+        return orders.shape_to_send(message_type)
 
     def plan(self, order: Order) -> Plan:
         from netkit.protocols.snake import orders

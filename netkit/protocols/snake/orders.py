@@ -11,7 +11,10 @@ from netkit.protocols.snake.member import chosen_game, join_message
 from netkit.protocols.snake.schema.modern_pb2 import Direction, GameMessage
 from netkit.protocols.snake.steering import Steering
 from netkit.protocols.snake.visit import Errand, Visit
+from netkit.shape import Shape, object_of
 from netkit.wire.protobuf import compose
+from netkit.wire.protobuf.mapping import descriptor_of
+from netkit.wire.protobuf.shapes import members_to_send
 
 _TYPES = [field.name for field in GameMessage.DESCRIPTOR.oneofs[0].fields]
 _SENT_FROM_OUTSIDE = ("ping", "discover", "announcement")
@@ -20,6 +23,10 @@ _SENT_FROM_OUTSIDE = ("ping", "discover", "announcement")
 def template(message_type: str) -> Fields:
     kind = message_kind(message_type)
     return {kind: compose.template(getattr(GameMessage(), kind))}
+
+
+def shape_to_send(message_type: str) -> Shape:
+    return object_of(**members_to_send(descriptor_of(GameMessage()), message_kind(message_type)))
 
 
 def plan(order: Order) -> Plan:

@@ -11,6 +11,7 @@ from itertools import islice
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
+from netkit.wire.protobuf.mapping import wire_type_of
 from netkit.wire.protobuf.records import (
     MAX_DEPTH,
     MalformedError,
@@ -20,21 +21,11 @@ from netkit.wire.protobuf.records import (
     read_varint,
     signed,
 )
+from netkit.wire.protobuf.redaction import holds_secrets
+from netkit.wire.secrets import MASK, masked_bytes
 
 MAX_PROBLEMS = 100
 
-_WIRE_TYPES = {
-    Field.TYPE_DOUBLE: WireType.FIXED64,
-    Field.TYPE_FIXED64: WireType.FIXED64,
-    Field.TYPE_SFIXED64: WireType.FIXED64,
-    Field.TYPE_FLOAT: WireType.FIXED32,
-    Field.TYPE_FIXED32: WireType.FIXED32,
-    Field.TYPE_SFIXED32: WireType.FIXED32,
-    Field.TYPE_STRING: WireType.BYTES,
-    Field.TYPE_BYTES: WireType.BYTES,
-    Field.TYPE_MESSAGE: WireType.BYTES,
-    Field.TYPE_GROUP: WireType.GROUP,
-}
 _FIXED_SIZES = {WireType.FIXED32: 4, WireType.FIXED64: 8}
 
 
@@ -66,7 +57,7 @@ def _audit_message(
             continue
         name = path + field.name
         if not _fits(field, record):
-            yield f"{name} has the wrong wire type: {_show(data, record)}"
+            yield f"{name} has the wrong wire type: {_show(data, record, field)}"
             continue
         index = counts[field.name] = counts.get(field.name, -1) + 1
         if field.is_repeated:
@@ -74,9 +65,10 @@ def _audit_message(
         else:
             slot = field.containing_oneof or field
             if earlier := occupants.get(slot):
+                lost = _show(data, earlier, _find_field(descriptor, earlier.number))
                 yield (
                     f"{name} at offset {record.offset} overrides field {earlier.number}"
-                    f" at offset {earlier.offset}: {_show(data, earlier)}"
+                    f" at offset {earlier.offset}: {lost}"
                 )
             occupants[slot] = record
         if field.message_type is not None:
@@ -103,7 +95,7 @@ def _audit_scalar(data: bytes, record: Record, field: Field, name: str) -> Itera
         try:
             data[record.start : record.end].decode()
         except UnicodeDecodeError:
-            yield f"invalid UTF-8 in {name} at offset {record.start}: {_show(data, record)}"
+            yield f"invalid UTF-8 in {name} at offset {record.start}: {_show(data, record, field)}"
     elif field.type != Field.TYPE_BYTES:
         for number in _varints(data, record, field, name):
             if field.enum_type and signed(number, 32) not in field.enum_type.values_by_number:
@@ -112,7 +104,7 @@ def _audit_scalar(data: bytes, record: Record, field: Field, name: str) -> Itera
 
 def _varints(data: bytes, record: Record, field: Field, name: str) -> Iterator[int]:
     """A numeric record's varints: one, or many if it is packed. Checks the size of fixed ones."""
-    if size := _FIXED_SIZES.get(_wire_type(field)):
+    if size := _FIXED_SIZES.get(wire_type_of(field)):
         if (record.end - record.start) % size:
             raise MalformedError(
                 record.offset, f"{name} is not a whole number of {size}-byte values"
@@ -132,18 +124,16 @@ def _find_field(descriptor: Descriptor, number: int) -> Field | None:
     return field
 
 
-def _wire_type(field: Field) -> WireType:
-    return _WIRE_TYPES.get(field.type, WireType.VARINT)
-
-
 def _fits(field: Field, record: Record) -> bool:
     packed = field.is_repeated and field.message_type is None and record.wire_type is WireType.BYTES
-    return packed or record.wire_type is _wire_type(field)
+    return packed or record.wire_type is wire_type_of(field)
 
 
-def _show(data: bytes, record: Record) -> str:
-    if record.wire_type in (WireType.BYTES, WireType.GROUP):
-        return (
-            f"{record.wire_type.name.lower()} {data[record.start : record.end].hex() or '(empty)'}"
-        )
-    return f"{record.wire_type.name.lower()} {record.value}"
+def _show(data: bytes, record: Record, field: Field | None = None) -> str:
+    if field is not None and holds_secrets(field):
+        value = MASK
+    elif record.wire_type in (WireType.BYTES, WireType.GROUP):
+        value = masked_bytes(data[record.start : record.end]).hex() or "(empty)"
+    else:
+        value = str(record.value)
+    return f"{record.wire_type.name.lower()} {value}"

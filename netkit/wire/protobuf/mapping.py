@@ -16,6 +16,8 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import Message as Proto
 
+from netkit.wire.protobuf.records import WireType
+
 Converter = Callable[[Any], Any]
 
 _WRAPPERS = "Bool Bytes Double Float Int32 Int64 String UInt32 UInt64".split()  # noqa: SIM905
@@ -23,6 +25,18 @@ _SPECIAL_FORMS = frozenset(
     f"google.protobuf.{name}"
     for name in ("Any", "Duration", "FieldMask", "ListValue", "Struct", "Timestamp", "Value")
 ) | {f"google.protobuf.{name}Value" for name in _WRAPPERS}
+_WIRE_TYPES = {
+    Field.TYPE_DOUBLE: WireType.FIXED64,
+    Field.TYPE_FIXED64: WireType.FIXED64,
+    Field.TYPE_SFIXED64: WireType.FIXED64,
+    Field.TYPE_FLOAT: WireType.FIXED32,
+    Field.TYPE_FIXED32: WireType.FIXED32,
+    Field.TYPE_SFIXED32: WireType.FIXED32,
+    Field.TYPE_STRING: WireType.BYTES,
+    Field.TYPE_BYTES: WireType.BYTES,
+    Field.TYPE_MESSAGE: WireType.BYTES,
+    Field.TYPE_GROUP: WireType.GROUP,
+}
 # All types share the method. Looked up once: a message searches its fields for a name first.
 _list_fields: Callable[[Any], Iterable[tuple[Any, Any]]] = DescriptorProto.ListFields
 _plans: dict[Field, tuple[str, Converter | None]] = {}
@@ -59,6 +73,10 @@ def json_key(field: Field) -> str:
 def is_map(field: Field) -> bool:
     entry = field.message_type if field.is_repeated else None
     return entry is not None and entry.GetOptions().map_entry
+
+
+def wire_type_of(field: Field) -> WireType:
+    return _WIRE_TYPES.get(field.type, WireType.VARINT)
 
 
 def entries_of(entries: Any) -> list[tuple[Any, Any]]:

@@ -23,6 +23,18 @@ def shape_of(descriptor: Descriptor) -> Shape:
     return Shape("object", members=members)
 
 
+def members_to_send(descriptor: Descriptor, member: str | None) -> dict[str, Shape]:
+    """Those that `compose.build` takes: an envelope's own, and those of the member it holds."""
+    members = dict(shape_of(descriptor).members())
+    if member is None:
+        return members
+    inner = members[member].members()
+    if member in inner:  # {"state": {"state": {...}}} may be given from either level
+        both = {**inner[member].members(), **inner}
+        return {**members, **inner, member: replace(inner[member], members=lambda: both)}
+    return {**members, **inner}
+
+
 def _field_shape(field: Field) -> Shape:
     if (inner := field.message_type) is not None:
         if is_map(field):

@@ -1,0 +1,162 @@
+"""Masking the fields that have a secret's name or are marked `debug_redact`."""
+
+import re
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.descriptor import FieldDescriptor as Field
+
+from netkit.wire.protobuf.mapping import has_special_form, is_map, json_key, wire_type_of
+from netkit.wire.protobuf.records import MalformedError, WireType, read_varint
+from netkit.wire.protobuf.schemaless import Guess
+from netkit.wire.secrets import (
+    MASK,
+    is_secret_name,
+    masked,
+    masked_bytes,
+    masked_under,
+    starred,
+)
+
+Mask = Callable[[Any], Any]
+
+
+def masked_fields(descriptor: Descriptor, fields: dict[str, Any]) -> dict[str, Any]:
+    """For the JSON of a message. Only fields that can lead to text or a secret are visited."""
+    masks = _masks(descriptor)
+    if not masks:
+        return fields
+    return fields | {name: mask(fields[name]) for name, mask in masks if name in fields}
+
+
+def masked_guesses(guesses: list[Guess]) -> list[Guess]:
+    return [_masked_guess(guess) for guess in guesses]
+
+
+def is_secret(field: Field) -> bool:
+    """A flag or an enum is no secret, whatever its name."""
+    is_choice = field.enum_type is not None or field.type == Field.TYPE_BOOL
+    return field.GetOptions().debug_redact or (not is_choice and is_secret_name(field.name))
+
+
+@cache
+def holds_secrets(field: Field) -> bool:
+    return any(map(is_secret, _reachable([field])))
+
+
+def secret_fields(descriptors: Iterable[Descriptor]) -> list[Field]:
+    """Those in these messages, at any depth."""
+    roots = [field for descriptor in descriptors for field in _fields_of(descriptor)]
+    return list(filter(is_secret, _reachable(roots)))
+
+
+def bytes_mask(secrets: Iterable[Field]) -> Callable[[bytes], bytes]:
+    """For bytes that cannot be parsed: stars whatever follows the tag of one of these fields."""
+    tags = {
+        re.escape(_varint(field.number << 3 | wire_type))
+        for field in secrets
+        for wire_type in {WireType.BYTES, wire_type_of(field)}
+    }
+    if not tags:
+        return masked_bytes
+    pattern = re.compile(b"|".join(tags))
+    return lambda data: starred(masked_bytes(data), _after_tags(data, pattern))
+
+
+def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:
+    """What looks like a tag may be none, so the search goes on inside each value."""
+    covered = 0
+    for tag in tags.finditer(data):
+        with suppress(MalformedError):
+            start, wire_type = tag.end(), tag[0][0] & 7
+            if wire_type in (WireType.FIXED32, WireType.FIXED64):
+                end = start + (4 if wire_type == WireType.FIXED32 else 8)
+            else:
+                number, end = read_varint(data, start, len(data))
+                if wire_type == WireType.BYTES:
+                    start, end = end, end + number
+            if (end := min(end, len(data))) > covered:
+                yield max(start, covered), end
+                covered = end
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _fields_of(descriptor: Descriptor) -> list[Field]:
+    return [*descriptor.fields, *descriptor.file.pool.FindAllExtensions(descriptor)]
+
+
+def _reachable(roots: list[Field]) -> set[Field]:
+    pending, seen = list(roots), set(roots)
+    while pending:
+        if (inner := pending.pop().message_type) is not None:
+            fresh = set(_fields_of(inner)) - seen
+            pending += fresh
+            seen |= fresh
+    return seen
+
+
+@cache
+def _masks(descriptor: Descriptor) -> list[tuple[str, Mask]]:
+    return [
+        (json_key(field), _mask(field))
+        for field in _fields_of(descriptor)
+        if any(each.cpp_type == Field.CPPTYPE_STRING for each in _reachable([field]))
+        or holds_secrets(field)
+    ]
+
+
+def _mask(field: Field) -> Mask:
+    if field.GetOptions().debug_redact:
+        return _for_each(field, lambda _: MASK)
+    mask = _for_each(field, _item_mask(field))
+    return (lambda value: masked_under(field.name, mask(value))) if is_secret(field) else mask
+
+
+def _for_each(field: Field, mask: Mask) -> Mask:
+    if is_map(field):
+        return lambda entries: {key: _entry(key, mask(item)) for key, item in entries.items()}
+    return (lambda items: list(map(mask, items))) if field.is_repeated else mask
+
+
+def _entry(key: str, value: Any) -> Any:
+    return masked_under(key, value) if is_secret_name(key) else value
+
+
+def _item_mask(field: Field) -> Mask:
+    inner = field.message_type
+    if inner is None:
+        return _masked_base64 if field.type == Field.TYPE_BYTES else masked
+    if is_map(field):
+        return _item_mask(inner.fields_by_name["value"])
+    if inner.full_name == "google.protobuf.Any":
+        return partial(_masked_any, inner)
+    return masked if has_special_form(inner) else partial(masked_fields, inner)
+
+
+def _masked_any(descriptor: Descriptor, value: dict[str, Any]) -> Any:
+    if "@type" not in value:  # its type is not in the schema
+        return masked_fields(descriptor, value)
+    held = descriptor.file.pool.FindMessageTypeByName(value["@type"].rpartition("/")[2])
+    return masked(value) if has_special_form(held) else masked_fields(held, value)
+
+
+def _masked_base64(text: str) -> str:
+    return b64encode(masked_bytes(b64decode(text))).decode()
+
+
+def _masked_guess(guess: Guess) -> Guess:
+    if guess.is_nested:
+        value: Any = masked_guesses(guess.value)
+    else:
+        value = masked_under("hex", guess.value) if guess.kind == "bytes" else masked(guess.value)
+    # The other readings are of the same bytes.
+    others = masked(guess.alternatives) if value == guess.value else {}
+    return replace(guess, value=value, alternatives=others)
