@@ -56,6 +56,13 @@ class KnownSecrets:
             for secret in [text, *parts] if shown == MASK or not parts else parts:
                 self._add(secret)
 
+    def learn_message(self, message: Message) -> None:
+        """Remember what is secret in a message, which is left with its secrets revealed."""
+        message.conceal_secrets()
+        visible = message.fields()
+        message.reveal_secrets()
+        self.learn_masked(message.fields(), visible)
+
     def learn_condition(self, where: str) -> None:
         """Remember what a filter compares with a secret. It need not be a valid one."""
         names: list[str] = []

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
@@ -17,7 +18,7 @@ from netkit.wire.secrets import MASK, masked_text
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?P<port>[^:]*))?")
 _WEB_ADDRESS = re.compile(r"(?:(?P<login>[^/]*)@)?(?P<address>[^/?#]*)(?P<path>[^#]*)(?:#.*)?")
-_LOGIN = re.compile(r"\A((?:[^:]*://)?+[^:]*:).*@", re.DOTALL)
+_LOGIN = re.compile(r"\A((?:[^:]*://)?+[^:]*:)(.*)@", re.DOTALL)
 _LOGIN_ADVICE = "only a web target takes USER:PASSWORD@, with any / in it written as %2F"
 
 
@@ -150,6 +151,15 @@ def parse_broker(text: str, access: Access) -> Target:
 def without_password(text: str) -> str:
     """For a target as it was typed, which may be wrong in any way."""
     return masked_text(_LOGIN.sub(rf"\1{MASK}@", text, count=1))
+
+
+def without_passwords_of(arguments: Iterable[str], error: str) -> str:
+    """An error may quote any argument, and a target may have been typed in the wrong place."""
+    for login in filter(None, map(_LOGIN.match, arguments)):
+        # A path loses its doubled slashes, and a usage error its runs of spaces.
+        if any(pieces := re.split(r"[\s/]+", login[2])):
+            error = re.sub(r"[\s/]+".join(map(re.escape, pieces)) + "@", f"{MASK}@", error)
+    return error
 
 
 def _protocol_for(scheme: str, own: Protocol | None) -> tuple[Protocol, bool]:

@@ -7,9 +7,10 @@ from netkit.protocols.protobuf import ProtobufGame
 from netkit.tools.known_secrets import KnownSecrets
 from netkit.tools.rehearsal import _Rehearsal
 from netkit.tools.script import read_tests
-from netkit.tools.targets import parse_target, without_password
+from netkit.tools.targets import parse_target, without_password, without_passwords_of
 from tests.support.peers import Responder, run_node
 from tests.support.schemas import schema_of
+from tests.support.web import read, response
 
 PROTO = """
 syntax = "proto3";
@@ -176,3 +177,14 @@ def test_a_bad_target_is_not_echoed_with_its_password(text):
 
 def test_the_rest_of_a_target_is_still_shown():
     assert without_password("mqtt://ann:a/b@c@host:1") == "mqtt://ann:***@host:1"
+
+
+def test_a_target_in_the_wrong_place_is_masked_in_the_error():
+    shown = without_passwords_of(["run", "mqtt://ann:a//b@host"], "mqtt:/ann:a/b@host: no file")
+    assert shown == "mqtt:/ann:***@host: no file"
+
+
+def test_a_cookie_that_came_is_masked_on_its_own():
+    secrets = KnownSecrets(parse_target("http://127.0.0.1"))
+    secrets.learn_message(*read([response(set_cookie="id=hunter2; Path=/")]))
+    assert secrets.hide("hello hunter2") == "hello ***"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from netkit.message import Endpoint, Fields, Message, Packet, Wrapping
-from netkit.wire.secrets import masked, masked_text
+from netkit.wire.secrets import masked, masked_bytes, masked_text
 from netkit.wire.web.text import as_text, compact
 
 _SUMMARY_LENGTH = 160
@@ -142,6 +142,10 @@ class WebMessage(Message):
         """Enough of a value for a summary, with no secret in it."""
         text = as_text(value)[:_CONTEXT_LENGTH]
         return (text if self._shows_secrets else masked_text(text))[: 2 * _SUMMARY_LENGTH]
+
+    def hex_excerpt(self, data: bytes, size: int) -> str:
+        data = data[:_CONTEXT_LENGTH]
+        return (data if self._shows_secrets else masked_bytes(data))[:size].hex()
 
     def _visible(self, value: Any) -> Any:
         return value if self._shows_secrets else masked(value)
