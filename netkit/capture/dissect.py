@@ -1,17 +1,20 @@
 """From frames to packets: the IP, UDP and TCP headers."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from socket import AF_INET, AF_INET6, inet_ntop
 
 from netkit.capture.fragments import Defragmenter
-from netkit.capture.link import ETHERNET, LINK_LAYERS, link_type_name
+from netkit.capture.link import ETHERNET, LINK_LAYERS, TOO_DEEP, Contents
+from netkit.capture.names import ip_protocol_name, link_type_name
 from netkit.capture.omissions import Omissions
 from netkit.capture.tcp import Segment, TcpReassembler
+from netkit.capture.tunnels import IP_TUNNELS, VXLAN_PORTS, vxlan
 from netkit.message import Endpoint, Frame, Packet
 
 TCP, UDP = 6, 17
+MAX_TUNNELS = 8
 
 _PLAIN = struct.Struct("!12x3sxH2xHxB2x12sH2x")  # Ethernet, IPv4, and UDP or the start of TCP
 _PLAIN_SIZE = _PLAIN.size
@@ -25,10 +28,11 @@ _TCP = struct.Struct("!4xIIBB6x")
 
 _FRAGMENT, _AUTHENTICATION = 44, 51
 _IPV6_OPTION_HEADERS = (0, 43, 60)
+_READ_PROTOCOLS = (TCP, UDP, *IP_TUNNELS)
 
 
 class Dissector:
-    """Everything else in a capture is passed over, ICMP with the datagrams it quotes included."""
+    """Everything else is counted by name, ICMP with the datagrams it quotes included."""
 
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
@@ -36,7 +40,8 @@ class Dissector:
         self._streams = TcpReassembler(omissions)
         self._packets: list[Packet] = []
 
-    def dissect(self, frames: Iterable[Frame]) -> list[Packet]:
+    def dissect(self, frames: Sequence[Frame]) -> list[Packet]:
+        self._omissions.frame_count += len(frames)
         self._packets = packets = []
         for frame in frames:
             try:
@@ -46,7 +51,11 @@ class Dissector:
                     kind, ip_size, fragment, protocol, ends, udp_size = _PLAIN.unpack_from(data)
                     if kind == _IPV4_WITHOUT_OPTIONS and not fragment & 0x3FFF:
                         time, end = time_ns / 1_000_000_000, _TRANSPORT_START + udp_size
-                        if protocol == UDP and _PLAIN_SIZE <= end <= len(data):
+                        if (
+                            protocol == UDP
+                            and _PLAIN_SIZE <= end <= len(data)
+                            and not ends.endswith(VXLAN_PORTS)
+                        ):
                             (src, dst), payload = _endpoints(ends), data[_PLAIN_SIZE:end]
                             packets.append(Packet(frame.number, time, src, dst, payload, (frame,)))
                             continue
@@ -69,55 +78,54 @@ class Dissector:
         find_ip = LINK_LAYERS.get(frame.link_type)
         if find_ip is None:
             self._omit(frame, _unsupported(frame.link_type))
-        elif (part := find_ip(frame.data)) is not None:
-            version = frame.data[part.start] >> 4
-            if version == 4:
-                self._ipv4(frame, part.start, part.stop)
-            elif version == 6:
-                self._ipv6(frame, part.start, part.stop)
+        else:
+            self._ip(find_ip(frame.data), frame.data, (frame,), 0)
 
-    def _ipv4(self, frame: Frame, start: int, limit: int | None) -> None:
-        data = frame.data
+    def _ip(self, part: Contents, data: bytes, frames: Sequence[Frame], depth: int) -> None:
+        """`depth` is how many tunnels it is inside."""
+        if isinstance(part, str):
+            self._omissions.pass_over(part)
+        elif depth > MAX_TUNNELS:
+            self._omissions.pass_over(TOO_DEEP)
+        elif (version := data[part.start] >> 4) == 4:
+            self._ipv4(part, data, frames, depth)
+        elif version == 6:
+            self._ipv6(part, data, frames, depth)
+        else:
+            self._omit(frames[-1], "left out, with an impossible IP header")
+
+    def _ipv4(self, part: slice, data: bytes, frames: Sequence[Frame], depth: int) -> None:
+        start = part.start
         first_byte, size, identifier, fragment, protocol, hosts = _IPV4.unpack_from(data, start)
-        end = _end(frame, start, size, limit)
+        end = _end(data, frames[-1], start, size, part.stop)
         start += (first_byte & 0x0F) * 4
         if first_byte < 0x45 or end < start:
-            self._omit(frame, "left out, with an impossible IP header")
-        elif not fragment & 0x3FFF:
-            self._transport(protocol, hosts, data, start, end, (frame,))
-        elif protocol in (TCP, UDP):
-            offset, is_last = (fragment & 0x1FFF) * 8, not fragment & 0x2000
-            key = (hosts, identifier, protocol)
-            if whole := self._fragment(key, offset, is_last, frame, start, end):
-                self._transport(protocol, hosts, whole[0], 0, len(whole[0]), whole[1])
+            self._omit(frames[-1], "left out, with an impossible IP header")
+        elif not fragment & 0x3FFF or protocol not in _READ_PROTOCOLS:
+            self._transport(protocol, hosts, data, start, end, frames, depth)
+        else:
+            offset, key = (fragment & 0x1FFF) * 8, (hosts, identifier, protocol)
+            is_last = not fragment & 0x2000 and end <= len(data)  # a cut one leaves a hole
+            if whole := self._fragments.add(key, offset, data[start:end], is_last, frames):
+                data, frames = whole
+                self._transport(protocol, hosts, data, 0, len(data), frames, depth)
 
-    def _ipv6(self, frame: Frame, start: int, limit: int | None) -> None:
-        data = frame.data
-        size, protocol, hosts = _IPV6.unpack_from(data, start)
-        start += _IPV6.size
-        end = _end(frame, start, size, limit)
+    def _ipv6(self, part: slice, data: bytes, frames: Sequence[Frame], depth: int) -> None:
+        size, protocol, hosts = _IPV6.unpack_from(data, part.start)
+        start = part.start + _IPV6.size
+        end = _end(data, frames[-1], start, size, part.stop)
         protocol, start = _skip_extensions(protocol, data, start)
         if protocol != _FRAGMENT:
-            self._transport(protocol, hosts, data, start, end, (frame,))
+            self._transport(protocol, hosts, data, start, end, frames, depth)
             return
         protocol, fragment, identifier = _IPV6_FRAGMENT_HEADER.unpack_from(data, start)
-        offset, is_last, key = fragment & 0xFFF8, not fragment & 1, (hosts, identifier, protocol)
+        offset, key = fragment & 0xFFF8, (hosts, identifier, protocol)
+        is_last = not fragment & 1 and end <= len(data)
         start += _IPV6_FRAGMENT_HEADER.size
-        if whole := self._fragment(key, offset, is_last, frame, start, end):
-            protocol, start = _skip_extensions(protocol, whole[0], 0)
-            self._transport(protocol, hosts, whole[0], start, len(whole[0]), whole[1])
-
-    def _fragment(
-        self,
-        key: tuple[bytes, int, int],
-        offset: int,
-        is_last: bool,
-        frame: Frame,
-        start: int,
-        end: int,
-    ) -> tuple[bytes, list[Frame]] | None:
-        is_last = is_last and end <= len(frame.data)  # one that was cut short leaves a hole
-        return self._fragments.add(key, offset, frame.data[start:end], is_last, frame)
+        if whole := self._fragments.add(key, offset, data[start:end], is_last, frames):
+            data, frames = whole
+            protocol, start = _skip_extensions(protocol, data, 0)
+            self._transport(protocol, hosts, data, start, len(data), frames, depth)
 
     def _transport(
         self,
@@ -127,6 +135,7 @@ class Dissector:
         start: int,
         end: int,
         frames: Sequence[Frame],
+        depth: int,
     ) -> None:
         frame = frames[-1]
         time = None if frame.time_ns is None else frame.time_ns / 1_000_000_000
@@ -137,6 +146,9 @@ class Dissector:
             elif size or end < start + 8:
                 self._omit(frame, "left out, with an impossible UDP length")
                 return
+            if ports.endswith(VXLAN_PORTS) and (inner := vxlan(data[:end], start + 8)):
+                self._ip(inner, data[:end], frames, depth + 1)
+                return
             src, dst = _endpoints(hosts + ports)
             payload = data[start + 8 : end]
             missing = end - start - 8 - len(payload)
@@ -145,6 +157,10 @@ class Dissector:
             self._packets.append(Packet(frame.number, time, src, dst, payload, frames, missing))
         elif protocol == TCP:
             self._tcp(hosts + data[start : start + 4], data, start, end, frames, time)
+        elif tunnel := IP_TUNNELS.get(protocol):
+            self._ip(tunnel(data[:end], start), data[:end], frames, depth + 1)
+        else:
+            self._omissions.pass_over(ip_protocol_name(protocol))
 
     def _tcp(
         self,
@@ -170,9 +186,9 @@ class Dissector:
         self._omissions.add("frame", reason, frame.number)
 
 
-def _end(frame: Frame, start: int, size: int, limit: int | None) -> int:
+def _end(data: bytes, frame: Frame, start: int, size: int, limit: int | None) -> int:
     # The size is zero when the network card was left to split the packet.
-    end = start + size if size else frame.wire_length
+    end = start + size if size else len(data) + frame.wire_length - len(frame.data)
     return end if limit is None else min(end, limit)
 
 

@@ -1,6 +1,6 @@
 """IPv4 and IPv6 fragment reassembly."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from netkit.capture.omissions import Omissions
@@ -42,10 +42,10 @@ class Defragmenter:
         self._held = 0
 
     def add(
-        self, key: Hashable, offset: int, piece: bytes, is_last: bool, frame: Frame
+        self, key: Hashable, offset: int, piece: bytes, is_last: bool, frames: Sequence[Frame]
     ) -> tuple[bytes, list[Frame]] | None:
         """The datagram and the frames that carried it, if this fragment completes it."""
-        now = (frame.time_ns or 0) / 1e9
+        now = (frames[-1].time_ns or 0) / 1e9
         for expired in self._pending.remove_expired(now):
             self._abandon(expired)
         datagram = self._pending.get(key, now)
@@ -61,9 +61,10 @@ class Defragmenter:
             datagram.size = offset + len(piece)
         if offset not in datagram.pieces or len(piece) > len(datagram.pieces[offset]):
             datagram.pieces[offset] = piece
-            datagram.frames.append(frame)
-            datagram.held += len(frame.data)
-            self._held += len(frame.data)
+            size = sum(len(frame.data) for frame in frames)
+            datagram.frames += frames
+            datagram.held += size
+            self._held += size
 
         whole = datagram.assemble()
         if whole is not None:

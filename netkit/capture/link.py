@@ -1,97 +1,185 @@
-"""Link layers. Each function returns the part of a frame that is IP, or None if none is."""
+"""Link layers. Each function returns the part of a frame that is IP, or names what it holds."""
 
 from collections.abc import Callable
+from struct import unpack_from
+
+from netkit.capture.names import LLC, WIFI_CONTROL, ethertype_name
 
 ETHERNET = 1
 RAW_IP = 101
 
-_IP_TYPES = (b"\x08\x00", b"\x86\xdd")
-_VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
-_PPPOE_SESSION = b"\x88\x64"
+Contents = slice | str
+
+_IP_TYPES = (0x0800, 0x86DD)
+_VLAN_TYPES = (0x8100, 0x88A8, 0x9100)
+_MPLS_TYPES = (0x8847, 0x8848)
+_PPPOE_SESSION = 0x8864
+_SMALLEST_ETHERTYPE = 0x0600  # anything below is an 802.3 length
 _SNAP = (b"\xaa\xaa\x03\x00\x00\x00", b"\xaa\xaa\x03\x00\x00\xf8")
 _IP_FAMILIES = (2, 10, 23, 24, 28, 30)  # AF_INET, then AF_INET6 on each family of systems
+_PPP_IP, _PPP_MPLS = (0x21, 0x57), (0x0281, 0x0283)
+_NFLOG_PAYLOAD = 9
+_MAX_LAYERS = 16
+
+TOO_DEEP = "too deeply nested"
 
 
-def _by_ethertype(data: bytes, ethertype: bytes, start: int) -> slice | None:
-    while ethertype in _VLAN_TYPES:
-        ethertype, start = data[start + 2 : start + 4], start + 4
-    if ethertype in _IP_TYPES:
-        return slice(start, None)
-    if ethertype == _PPPOE_SESSION:  # whose length may be the only sign of padding
-        return _ppp(data, start + 6, start + 6 + int.from_bytes(data[start + 4 : start + 6]))
-    if ethertype < b"\x06" and data.startswith(_SNAP, start):  # an 802.3 length, not a type
-        return slice(start + 8, None) if data[start + 6 : start + 8] in _IP_TYPES else None
-    return None
+def u16(data: bytes, start: int) -> int:
+    return data[start] << 8 | data[start + 1]
 
 
-def _ethernet(data: bytes) -> slice | None:
-    return _by_ethertype(data, data[12:14], 14)
+def by_ethertype(data: bytes, ethertype: int, start: int) -> Contents:
+    for _ in range(_MAX_LAYERS):
+        if ethertype in _IP_TYPES:
+            return slice(start, None)
+        if ethertype in _VLAN_TYPES:
+            ethertype, start = u16(data, start + 2), start + 4
+        elif ethertype in _MPLS_TYPES:
+            while not data[start + 2] & 1:  # the bottom of the stack
+                start += 4
+            start += 4
+            if _is_ip(data, start):
+                return slice(start, None)
+            start += 4 if u16(data, start) == 0 else 0  # a pseudowire's control word
+            ethertype, start = u16(data, start + 12), start + 14
+            if ethertype not in (*_IP_TYPES, *_VLAN_TYPES):
+                return "MPLS with no IP"
+        elif ethertype == _PPPOE_SESSION:  # whose length may be the only sign of padding
+            protocol, body = _ppp_header(data, start + 6)
+            if protocol in _PPP_IP:
+                return slice(body, start + 6 + u16(data, start + 4))
+            if protocol not in _PPP_MPLS:
+                return _ppp_name(protocol)
+            ethertype, start = _MPLS_TYPES[0], body
+        elif ethertype >= _SMALLEST_ETHERTYPE:
+            return ethertype_name(ethertype)
+        elif data.startswith(_SNAP, start):
+            ethertype, start = u16(data, start + 6), start + 8
+        else:
+            return LLC
+    return TOO_DEEP
 
 
-def _linux_cooked(data: bytes) -> slice | None:
-    return _by_ethertype(data, data[14:16], 16)
+def ip_size(data: bytes, start: int) -> int | None:
+    """As its header gives it. None if the first byte is not IP's."""
+    version = data[start] >> 4
+    if version == 4:
+        return u16(data, start + 2)
+    return 40 + u16(data, start + 4) if version == 6 else None
 
 
-def _linux_cooked_v2(data: bytes) -> slice | None:
-    return _by_ethertype(data, data[0:2], 20)
+def _is_ip(data: bytes, start: int) -> bool:
+    """MPLS does not say what it carries, and an Ethernet address may begin as IP does."""
+    size = ip_size(data, start)
+    holds_ethernet = data.startswith((b"\x08\x00\x45", b"\x86\xdd", b"\x81\x00"), start + 12)
+    return size is not None and (size == len(data) - start or not holds_ethernet)
 
 
-def _loopback(data: bytes) -> slice | None:
-    # The family is in the byte order of the machine that made the capture.
-    return slice(4, None) if max(data[0], data[3]) in _IP_FAMILIES else None
+def ethernet(data: bytes, start: int = 0) -> Contents:
+    return by_ethertype(data, u16(data, start + 12), start + 14)
 
 
-def _raw_ip(data: bytes) -> slice | None:
+def _linux_cooked(data: bytes) -> Contents:
+    return by_ethertype(data, u16(data, 14), 16)
+
+
+def _linux_cooked_v2(data: bytes) -> Contents:
+    return by_ethertype(data, u16(data, 0), 20)
+
+
+def _loopback(data: bytes) -> Contents:
+    """The header is a family or an EtherType, in either half and either byte order."""
+    # Linux once wrote two other bytes before an EtherType, so the second half is tried first.
+    for half in (data[2:4], data[:2]):
+        for number in (int.from_bytes(half), int.from_bytes(half, "little")):
+            if number in _IP_TYPES or number in _IP_FAMILIES:
+                return slice(4, None)
+    family = min(int.from_bytes(data[:4]), int.from_bytes(data[:4], "little"))
+    if family < 0x100:
+        return f"address family {family}"
+    return by_ethertype(data, u16(data, 2), 4)
+
+
+def _raw_ip(data: bytes) -> Contents:
     return slice(0, None)
 
 
-def _ppp(data: bytes, start: int = 0, end: int | None = None) -> slice | None:
+def ppp(data: bytes, start: int = 0) -> Contents:
+    protocol, start = _ppp_header(data, start)
+    if protocol in _PPP_MPLS:
+        return by_ethertype(data, _MPLS_TYPES[0], start)
+    return slice(start, None) if protocol in _PPP_IP else _ppp_name(protocol)
+
+
+def _ppp_header(data: bytes, start: int) -> tuple[int, int]:
     if data.startswith(b"\xff\x03", start):
         start += 2
-    if data[start] == 0:  # the protocol number may be compressed to its low byte
-        start += 1
-    return slice(start + 1, end) if data[start] in (0x21, 0x57) else None
+    # The protocol number may be compressed to its low byte, which alone is odd.
+    return (data[start], start + 1) if data[start] & 1 else (u16(data, start), start + 2)
 
 
-def _wifi(data: bytes, start: int = 0) -> slice | None:
+def _ppp_name(protocol: int) -> str:
+    return "PPP control" if protocol >= 0x8000 else f"PPP protocol 0x{protocol:04x}"
+
+
+def _wifi(data: bytes, start: int = 0) -> Contents:
     control, flags = data[start], data[start + 1]
     if control & 0x4F != 0x08:  # not a data frame with a body
-        return None
+        return WIFI_CONTROL
     size = 30 if flags & 0x03 == 0x03 else 24  # a fourth address between access points
     if control & 0x80:  # QoS, perhaps with HT control
         size += 6 if flags & 0x80 else 2
     # Some drivers pad the header to four bytes, and some leave the cipher's eight after decrypting.
     for body in (start + size, start + size + -size % 4, start + size + 8):
         if data.startswith(_SNAP, body):
-            return _by_ethertype(data, data[body + 6 : body + 8], body + 8)
-    return None
+            return by_ethertype(data, u16(data, body + 6), body + 8)
+    return "encrypted 802.11" if flags & 0x40 else "802.11 data with no IP"
 
 
-def _radiotap(data: bytes) -> slice | None:
+def _radiotap(data: bytes) -> Contents:
     return _wifi(data, int.from_bytes(data[2:4], "little"))
 
 
-LINK_LAYERS: dict[int, Callable[[bytes], slice | None]] = {
+def _nflog(data: bytes) -> Contents:
+    # Attributes are in the capturing machine's byte order, and their types are small numbers.
+    layout = "<HH" if data[6] else ">HH"
+    start = 4
+    while start < len(data):
+        size, kind = unpack_from(layout, data, start)
+        if kind == _NFLOG_PAYLOAD:
+            return slice(start + 4, None)
+        start += max(size + -size % 4, 4)
+    return "NFLOG with no packet"
+
+
+def _pktap(data: bytes) -> Contents:
+    """Apple's header, which gives the link type of the frame that follows it."""
+    size, _, link_type = unpack_from("<III", data)
+    inner = LINK_LAYERS.get(link_type)
+    if inner is None or inner is _pktap:
+        return f"PKTAP of link type {link_type}"
+    part = inner(data[size:])
+    if isinstance(part, str):
+        return part
+    return slice(size + part.start, part.stop and size + part.stop)
+
+
+LINK_LAYERS: dict[int, Callable[[bytes], Contents]] = {
     0: _loopback,
-    ETHERNET: _ethernet,
-    9: _ppp,
+    ETHERNET: ethernet,
+    9: ppp,
     12: _raw_ip,
     14: _raw_ip,
-    50: _ppp,
+    50: ppp,
     RAW_IP: _raw_ip,
     105: _wifi,
     108: _loopback,
     113: _linux_cooked,
     127: _radiotap,
+    149: _pktap,  # the number that macOS itself writes
     228: _raw_ip,
     229: _raw_ip,
+    239: _nflog,
+    258: _pktap,
     276: _linux_cooked_v2,
 }
-
-
-def link_type_name(link_type: int) -> str:
-    from scapy import data
-
-    names = (name for name, value in vars(data).items() if value == link_type)
-    name = next((name for name in names if name.startswith("DLT_")), None)
-    return f"{link_type} ({name.removeprefix('DLT_')})" if name else str(link_type)

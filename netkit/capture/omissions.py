@@ -1,10 +1,14 @@
 """A tally of what a capture held that could not be turned into whole packets."""
 
+from collections import Counter
 from dataclasses import dataclass
 
+from netkit.capture.names import ROUTINE
 from netkit.message import counted
 
 _MAX_REASONS = 20
+_ORDINARY_SHARE = 0.25
+"""Routine frames go unmentioned up to this share of a capture."""
 
 
 @dataclass
@@ -16,14 +20,27 @@ class _Tally:
 class Omissions:
     def __init__(self) -> None:
         self._tallies: dict[tuple[str, str], _Tally] = {}
+        self._passed_over: Counter[str] = Counter()
+        self.frame_count = 0
 
     def add(self, noun: str, reason: str, frame: int) -> None:
         if len(self._tallies) >= _MAX_REASONS and (noun, reason) not in self._tallies:
             noun, reason = "frame", "left out for other reasons"
         self._tallies.setdefault((noun, reason), _Tally(0, frame)).count += 1
 
-    def sentences(self) -> list[str]:
-        return [
+    def pass_over(self, name: str) -> None:
+        """Count a frame that holds something other than UDP or TCP data."""
+        is_listed = name in self._passed_over or len(self._passed_over) < _MAX_REASONS
+        self._passed_over[name if is_listed else "of other kinds"] += 1
+
+    def sentences(self, *, with_routine: bool = False) -> list[str]:
+        sentences = [
             f"{counted(tally.count, noun)} {reason} (first at frame {tally.first_frame})"
             for (noun, reason), tally in self._tallies.items()
         ]
+        names, total = self._passed_over, self._passed_over.total()
+        is_ordinary = names.keys() <= ROUTINE and total <= self.frame_count * _ORDINARY_SHARE
+        if total and (with_routine or not is_ordinary):
+            listing = ", ".join(f"{count:,} {name}" for name, count in names.most_common())
+            sentences.append(f"{counted(total, 'frame')} with no UDP or TCP data: {listing}")
+        return sentences

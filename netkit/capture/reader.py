@@ -1,15 +1,14 @@
 """Frames from a file or a pipe, whose format is told by its content."""
 
-import gzip
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from io import BufferedIOBase, BufferedReader
+from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
 from netkit.capture import pcap, pcapng
+from netkit.capture.compression import decompressing
 from netkit.errors import CannotRunError, DamagedCaptureError, UsageError
 from netkit.message import Frame
 
@@ -17,7 +16,7 @@ STDIN = "-"
 
 _CHUNK_SIZE = 2**13
 """Small, so that a batch stays in the cache and is freed before the collector would run."""
-_GZIP_FIRST_BYTE = b"\x1f"
+_MAGIC_SIZE = 4
 
 
 def open_capture(path: str) -> AbstractContextManager[BufferedReader]:
@@ -38,29 +37,30 @@ def open_capture(path: str) -> AbstractContextManager[BufferedReader]:
 def read_frames(file: BufferedReader, name: str) -> Iterator[list[Frame]]:
     """Yield frames as soon as they are whole. Damage is raised after the frames before it."""
     name = "standard input" if name == STDIN else name
-    source: BufferedIOBase = file
-    if file.peek(1).startswith(_GZIP_FIRST_BYTE):
-        source = gzip.GzipFile(fileobj=file)
+    read, unparsed = decompressing(file), b""
     try:
-        unparsed = source.read(4)
-    except (gzip.BadGzipFile, zlib.error, EOFError):
-        raise UsageError(f"{name} is not a pcap or pcapng capture, plain or gzipped") from None
-    parser = _parser_for(unparsed, name)
+        while len(unparsed) < _MAGIC_SIZE and (chunk := read(_CHUNK_SIZE)):
+            unparsed += chunk
+    except EOFError:
+        raise UsageError(f"{name} is not a pcap or pcapng capture, or is cut short") from None
+    except DamagedCaptureError:
+        raise UsageError(f"{name} is not a pcap or pcapng capture, plain or compressed") from None
+    parser = _parser_for(unparsed[:_MAGIC_SIZE], name)
 
     frames: list[Frame] = []
     try:
-        while chunk := source.read1(max(_CHUNK_SIZE, len(unparsed))):
-            unparsed += chunk
+        while chunk:
             unparsed = unparsed[parser.parse(unparsed, frames) :]
             yield frames
             frames = []
+            unparsed += (chunk := read(max(_CHUNK_SIZE, len(unparsed))))
         if unparsed:
             raise EOFError
     except EOFError:
         raise DamagedCaptureError(
             f"{name} is cut short {_after(parser.frame_count)}; was it still being written?"
         ) from None
-    except (DamagedCaptureError, gzip.BadGzipFile, zlib.error) as error:
+    except DamagedCaptureError as error:
         yield frames
         raise DamagedCaptureError(
             f"{name} is damaged {_after(parser.frame_count)}: {error}"

@@ -3,6 +3,7 @@
 Addresses, ports, payloads and times are real. The headers around them are only plausible.
 """
 
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +22,13 @@ _LARGEST_SEGMENT = 60_000
 _IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
 _IMPAIRED = 47 << 2
 """A DSCP from the pool for local use. Unlike a comment, it survives any copying of the frame."""
+_IMPAIRED_HEADER = re.compile(
+    # No identifier and no flags, which no system's IPv4 sends together.
+    rb"\x45\xbc..\x00{4}\x40(?:\x11|\x06.{22}\x50[\x10\x11]\xff\xff)"
+    # No flow label. In both, a TCP header has no options, no push and the largest window.
+    rb"|\x6b\xc0\x00\x00..(?:\x11\x40|\x06\x40.{44}\x50[\x10\x11]\xff\xff)",
+    re.DOTALL,
+)
 _FIRST_SEQ_STEP = 0x9E3779B1
 """Readers tell a new connection between the same ports by its first sequence number."""
 
@@ -97,10 +105,10 @@ class Recorder:
 
 
 def is_impaired(packet: Packet) -> bool:
+    """Real traffic may have the DSCP too, so the rest of the header must be a Recorder's."""
     if not packet.frames or packet.frames[0].link_type != RAW_IP:
         return False
-    first_word = int.from_bytes(packet.frames[0].data[:2])
-    return (first_word >> 4 if packet.src.is_ipv6 else first_word) & 0xFF == _IMPAIRED
+    return _IMPAIRED_HEADER.match(packet.frames[0].data) is not None
 
 
 def frame_for(datagram: Packet, traffic_class: int = 0) -> Frame:

@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
+from netkit.capture.names import KEEP_ALIVE
 from netkit.capture.omissions import Omissions
+from netkit.capture.preambles import Opening, Preambles
 from netkit.message import Endpoint, Frame, Packet, Stream
 from netkit.recent import Recent
 
@@ -19,7 +21,7 @@ MAX_HELD = 32 * 2**20
 LIFETIME = 3 * 3600.0
 """Longer than the usual two hours between keep-alives."""
 
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 
 _SEGMENT_OVERHEAD = 512  # so that tiny segments count against the limits too
 
@@ -47,7 +49,11 @@ class _Direction:
     waiting: list[tuple[int, int, Segment]] = field(default_factory=list)
     """A heap by position, then by frame number: of two copies, the earlier wins."""
     held: int = 0
+    opening: Opening = field(default_factory=Opening)
     ended: bool = False
+    is_reset: bool = False
+    is_closed: bool = False
+    """Whether either side has sent a FIN or a reset."""
     frame: int = 0
     time: float | None = None
 
@@ -65,6 +71,7 @@ class TcpReassembler:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
         self._directions: Recent[tuple[str, str], _Direction] = Recent(MAX_STREAMS, LIFETIME)
+        self._preambles = Preambles(omissions)
         self._held = 0
 
     def add(self, segment: Segment, out: list[Packet]) -> None:
@@ -80,9 +87,10 @@ class TcpReassembler:
                 and reverse.locate(segment.ack) > reverse.waiting[0][0]
             ):
                 self._skip_hole(reverse, out)
-        if segment.flags & RST or not (
-            segment.data or segment.missing or segment.flags & (SYN | FIN)
-        ):
+        if segment.flags & RST:
+            self._reset(segment, now)
+            return
+        if not (segment.data or segment.missing or segment.flags & (SYN | FIN)):
             return
 
         seq = (segment.seq + 1) % 2**32 if segment.flags & SYN else segment.seq
@@ -99,7 +107,7 @@ class TcpReassembler:
         while direction.held > MAX_HELD_PER_STREAM:
             self._skip_hole(direction, out)
         while self._held > MAX_HELD:
-            self._close(self._directions.remove_oldest(), out)
+            self._evict(self._directions.remove_oldest(), f"{MAX_HELD >> 20} MiB behind holes", out)
 
     def finish(self, out: list[Packet]) -> None:
         while self._directions:
@@ -113,7 +121,7 @@ class TcpReassembler:
             return True
         key = segment.src, segment.dst
         direction = self._directions.get(key, now)
-        if direction is None or direction.ended:
+        if direction is None or direction.ended or not direction.opening.is_over:
             return False
         if segment.seq != (direction.first_seq + direction.position) % 2**32:
             return False
@@ -134,10 +142,33 @@ class TcpReassembler:
                 self._close(direction, out)
                 direction = None
         if direction is None:
+            if _is_keep_alive(segment):
+                self._omissions.pass_over(KEEP_ALIVE)
+                seq += 1
             direction = _Direction(segment.src, segment.dst, seq, Stream(from_client))
         if evicted := self._directions.put(key, direction, now):
-            self._close(evicted, out)
+            self._evict(evicted, f"{MAX_STREAMS:,} streams", out)
         return direction
+
+    def _reset(self, segment: Segment, now: float) -> None:
+        if direction := self._directions.get((segment.src, segment.dst), now):
+            direction.is_reset = True
+        self._mark_closed(segment)
+
+    def _mark_closed(self, segment: Segment) -> None:
+        """A connection that either side has closed is evicted before any open one."""
+        for key in ((segment.src, segment.dst), (segment.dst, segment.src)):
+            if direction := self._directions.get(key, segment.time or 0.0):
+                direction.is_closed = True
+                self._directions.mark_closed(key)
+
+    def _deliver(self, direction: _Direction, packet: Packet, out: list[Packet]) -> None:
+        if direction.opening.is_over:
+            out.append(packet)
+        else:
+            reverse = self._directions.get((direction.dst, direction.src), direction.time or 0.0)
+            other = reverse.opening if reverse else Opening()
+            self._preambles.add(packet, direction.opening, other, out)
 
     def _release(self, direction: _Direction, out: list[Packet]) -> None:
         """Deliver what no longer waits on a hole."""
@@ -150,13 +181,14 @@ class TcpReassembler:
             if number > direction.frame:  # bytes are complete as of the latest frame they needed
                 direction.frame, direction.time = number, segment.time
             if fresh := segment.data[direction.position - position :]:
-                out.append(direction.packet(fresh, segment.frames))
+                self._deliver(direction, direction.packet(fresh, segment.frames), out)
                 direction.position += len(fresh)
             end = position + len(segment.data) + segment.missing
             if end > direction.position:
                 self._gap(direction, end, "cut short by the snap length", out)
             if segment.flags & FIN and end == direction.position:
                 self._end(direction, out)
+                self._mark_closed(segment)
 
     def _skip_hole(self, direction: _Direction, out: list[Packet]) -> None:
         position, number, segment = direction.waiting[0]
@@ -167,23 +199,35 @@ class TcpReassembler:
         self._release(direction, out)
 
     def _gap(self, direction: _Direction, end: int, reason: str, out: list[Packet]) -> None:
-        out.append(direction.packet(b"", missing=end - direction.position))
+        self._deliver(direction, direction.packet(b"", missing=end - direction.position), out)
         self._omissions.add("TCP segment", reason, direction.frame)
         direction.position = end
+
+    def _evict(self, direction: _Direction, limit: str, out: list[Packet]) -> None:
+        if direction.waiting or (direction.position and not direction.is_closed):
+            reason = f"dropped while open, to stay within the limit of {limit}"
+            self._omissions.add("TCP stream", reason, direction.frame)
+        self._close(direction, out)
 
     def _close(self, direction: _Direction, out: list[Packet]) -> None:
         while direction.waiting:
             self._skip_hole(direction, out)
+        direction.stream.is_cut = not (direction.ended or direction.is_reset)
         self._end(direction, out)
 
     def _end(self, direction: _Direction, out: list[Packet]) -> None:
         if direction.position and not direction.ended:
             last = direction.packet(b"")
             last.ends_stream = True
-            out.append(last)
+            self._deliver(direction, last, out)
         direction.ended = True
 
     def _account(self, direction: _Direction, segment: Segment, sign: int) -> None:
         size = sign * (len(segment.data) + _SEGMENT_OVERHEAD)
         direction.held += size
         self._held += size
+
+
+def _is_keep_alive(first: Segment) -> bool:
+    """One repeats the stream's last byte, or fakes it. A real write of one byte is pushed."""
+    return len(first.data) == 1 and not first.missing and not first.flags & (SYN | FIN | PSH)

@@ -1,5 +1,7 @@
 """Writes pcapng, a whole batch at a time, so the file is readable whenever the writing stops."""
 
+import os
+import stat
 import struct
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -16,6 +18,7 @@ _OPTION_COMMENT = 1
 _END_OF_OPTIONS = bytes(4)
 _NANOSECONDS = struct.pack("<HHB3x", OPTION_TIME_RESOLUTION, 1, 9) + _END_OF_OPTIONS
 _SNAP_LENGTH = 262_144
+_OWNER_ONLY = 0o600
 
 
 class CaptureWriter:
@@ -27,7 +30,7 @@ class CaptureWriter:
         self._size = 0
         self.frame_count = 0
         try:
-            self._file = Path(path).open("wb" if overwrite else "xb", buffering=0)  # noqa: SIM115
+            self._file = open(path, "wb" if overwrite else "xb", 0, opener=_open_private)  # noqa: SIM115
         except FileExistsError:
             raise UsageError(f"{path} exists; choose another name, or add --force") from None
         except OSError as error:
@@ -86,6 +89,14 @@ class CaptureWriter:
     def _failure(self, error: OSError) -> CannotRunError:
         kept = f", after {counted(self.frame_count, 'frame')}" if self.frame_count else ""
         return CannotRunError(f"cannot write {self._path}: {error.strerror}{kept}")
+
+
+def _open_private(path: str, flags: int) -> int:
+    """A capture holds passwords. A file that cannot be made private is left as it was."""
+    with suppress(FileNotFoundError):
+        if flags & os.O_TRUNC and stat.S_ISREG(Path(path).stat().st_mode):
+            Path(path).chmod(_OWNER_ONLY)
+    return os.open(path, flags, _OWNER_ONLY)
 
 
 def _packet_block(frame: Frame, interface: int, comment: str | None) -> bytes:

@@ -55,6 +55,13 @@ def test_tcp_bytes_equal_tsharks_followed_streams(path):
         for indent, digits in re.findall(r"^(\t?)([0-9a-f]+)$", section, re.MULTILINE):
             if b" bytes missing in capture file]" not in bytes.fromhex(digits):
                 expected[tuple(ends[::-1] if indent else ends)] += bytes.fromhex(digits)
+    # tshark takes a keep-alive that opens a stream for its first byte.
+    names = ("ip.src", "tcp.srcport", "ip.dst", "tcp.dstport")
+    where = "tcp.len == 1 && tcp.seq == 1 && tcp.flags == 0x010"
+    for key in {
+        (f"{a}:{p}", f"{b}:{q}") for a, p, b, q in tshark_fields(path, *names, where=where)
+    }:
+        expected[key] = expected[key].removeprefix(b"\0")
     gaps = defaultdict(list)
     for record in records(path, "tcp"):
         key = record["src"], record["dst"]
@@ -64,7 +71,7 @@ def test_tcp_bytes_equal_tsharks_followed_streams(path):
     for key in found:
         if len(expected[key]) in gaps[key]:
             found[key] = found[key][: len(expected[key])]
-    assert found == expected
+    assert found == {key: data for key, data in expected.items() if data}
 
 
 def test_nothing_is_taken_for_a_game(path):

@@ -2,7 +2,9 @@ import gzip
 import io
 import subprocess
 
+import lz4.frame
 import pytest
+import zstandard
 from scapy.utils import rdpcap
 
 from netkit.capture.reader import read_frames
@@ -76,6 +78,32 @@ def test_a_gzip_file_cut_short_gives_its_whole_frames_first():
     assert "cut short" in damage
 
 
+COMPRESSORS = pytest.mark.parametrize("compress", [zstandard.compress, lz4.frame.compress])
+
+
+@COMPRESSORS
+@pytest.mark.parametrize("size", [1, 2**20])
+def test_zstd_and_lz4(compress, size):
+    assert read(compress(GAME.read_bytes()), size) == (frames_in(GAME), None)
+
+
+@COMPRESSORS
+def test_a_file_compressed_in_several_parts(compress):
+    data = GAME.read_bytes()
+    assert read(compress(data[:999]) + compress(data[999:])) == (frames_in(GAME), None)
+
+
+@COMPRESSORS
+def test_a_compressed_file_cut_between_two_records_is_still_cut_short(compress):
+    frames, damage = read(compress(GAME.read_bytes()) + compress(GAME.read_bytes()[24:])[:12])
+    assert (frames, "cut short" in damage) == (frames_in(GAME), True)
+
+
+@COMPRESSORS
+def test_a_compressed_file_with_rubbish_after_it_is_damaged(compress):
+    assert "is damaged" in read(compress(GAME.read_bytes()) + bytes(range(99)))[1]
+
+
 def test_an_absurd_record_length_is_refused_without_waiting_for_it():
     frames, damage = read(GAME.read_bytes() + bytes(8) + b"\xff\xff\xff\x7f" * 2)
     assert frames == frames_in(GAME)
@@ -89,6 +117,8 @@ def test_an_absurd_record_length_is_refused_without_waiting_for_it():
         (b"hello, world", "not a pcap"),
         (gzip.compress(b"hello", mtime=0), "not a pcap"),
         (b"\x1fx", "not a pcap"),
+        (b"(hello, world)", "not a pcap"),
+        (b"\x04hello, world, and more", "not a pcap"),
     ],
 )
 def test_what_is_not_a_capture(data, cause):

@@ -145,6 +145,42 @@ def test_a_keep_alive_is_not_data():
     assert runs([*stream(b"ab"), segment(101, b"\0"), segment(102, b"cd")]) == [b"ab", b"cd"]
 
 
+@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
+def test_a_keep_alive_that_opens_the_capture_is_not_data(byte):
+    assert runs([segment(99, byte), segment(99, byte), segment(100, b"ab", "PA")]) == [b"ab"]
+
+
+def test_one_pushed_byte_that_opens_the_capture_is_data():
+    assert runs([segment(99, b"\0", "PA"), segment(100, b"ab", "PA")]) == [b"\0", b"ab"]
+
+
+@pytest.mark.parametrize(("last", "is_cut"), [("A", True), ("FA", False), ("R", False)])
+def test_a_stream_is_cut_unless_its_sender_ended_it(last, is_cut):
+    (message,), _ = decode(as_frames([*stream(b"ab"), segment(102, flags=last)]), "raw")
+    assert message.packet.stream.is_cut == is_cut
+
+
+def crowded(monkeypatch, last):
+    """How many streams one connection is read as, around many others that end with `last`."""
+    monkeypatch.setattr(tcp, "MAX_STREAMS", 4)
+    others = [
+        segment(seq, data, flags, src=f"10.0.0.3:{port}")
+        for port in range(1, 9)
+        for seq, data, flags in ((1, b"xx", "A"), (3, b"", last))
+    ]
+    messages, remarks = decode(as_frames([*stream(b"ab"), *others, segment(102, b"cd")]), "raw")
+    return len({m.packet.stream for m in messages if m.packet.src == CLIENT}), remarks
+
+
+@pytest.mark.parametrize("last", ["FA", "R"])
+def test_closed_connections_make_room_before_an_open_one(monkeypatch, last):
+    assert crowded(monkeypatch, last) == (1, [])
+
+
+def test_an_open_connection_that_must_make_room_is_reported(monkeypatch):
+    assert crowded(monkeypatch, "A")[1][0].startswith("6 TCP streams dropped while open")
+
+
 def test_a_new_connection_between_the_same_ports_starts_afresh():
     frames = [*stream(b"old"), segment(5, flags="S"), segment(6, b"new")]
     old, new = (message.packet for message in decode(as_frames(frames), "raw")[0])

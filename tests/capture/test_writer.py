@@ -1,15 +1,20 @@
+import os
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.layers.inet6 import IPv6
 
 from netkit.capture.synthesis import Recorder, frame_for, is_impaired
 from netkit.capture.writer import CaptureWriter
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Endpoint, Packet, Stream
-from tests.support.captures import decode, frames_in, tshark_fields
-from tests.support.needs import CAPTURES, need
+from tests.support.captures import as_frames, decode, frames_in, tshark_fields
+from tests.support.needs import CAPTURES, need, need_program
 
+DATA = Path(__file__).with_name("data")
 CHECKSUMS = ("-o", "ip.check_checksum:TRUE", "-o", "udp.check_checksum:TRUE")
 
 
@@ -46,6 +51,25 @@ def test_an_existing_file_is_kept(tmp_path):
     with pytest.raises(UsageError, match="--force"):
         CaptureWriter(str(tmp_path / "out"), overwrite=False)
     assert (tmp_path / "out").read_text() == "precious"
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_capture_is_for_its_owner_only(tmp_path, exists):
+    umask = os.umask(0)
+    try:
+        if exists:
+            (tmp_path / "out").write_text("old" * 99)
+        CaptureWriter(str(tmp_path / "out"), overwrite=exists).__exit__(None, None, None)
+    finally:
+        os.umask(umask)
+    assert ((tmp_path / "out").stat().st_mode & 0o777, frames_in(tmp_path / "out")) == (0o600, [])
+
+
+def test_a_pipe_that_is_written_to_keeps_its_mode(tmp_path):
+    os.mkfifo(tmp_path / "out")
+    (tmp_path / "out").chmod(0o666)
+    with (tmp_path / "out").open("r+b", 0), CaptureWriter(str(tmp_path / "out"), overwrite=True):
+        assert (tmp_path / "out").stat().st_mode & 0o777 == 0o666
 
 
 def test_a_full_disk_is_reported():
@@ -87,3 +111,37 @@ def test_the_mark_of_an_impaired_path_reads_back(tmp_path, end, impaired):
         Recorder(writer, impaired=impaired).record(Packet(None, 1.0, end, end, b"x"))
     (message,), _ = decode(frames_in(tmp_path / "out"), "raw")
     assert is_impaired(message.packet) == impaired
+
+
+def marks(frames):
+    return {is_impaired(message.packet) for message in decode(frames, "raw")[0]}
+
+
+@pytest.mark.parametrize("copy", ["", "-F pcap", "-s 70 -t 5"])
+def test_an_impaired_proxys_capture_from_release_0_1_0_is_recognised(tmp_path, copy):
+    """It has UDP and TCP, over IPv4 and IPv6."""
+    need_program("editcap")
+    argv = ["editcap", *copy.split(), DATA / "impaired-0.1.0.pcapng", tmp_path / "out"]
+    subprocess.run(argv, check=True)
+    messages, _ = decode(frames_in(tmp_path / "out"), "raw")
+    found = {
+        (m.packet.transport, m.packet.src.is_ipv6, is_impaired(m.packet))
+        for m in messages
+        if m.type != "gap"
+    }
+    assert found == {(name, is_ipv6, True) for name in ("udp", "tcp") for is_ipv6 in (False, True)}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        IP(src="10.0.0.2", dst="10.0.0.1", tos=47 << 2, id=0, flags="DF") / UDP(),
+        IP(src="10.0.0.2", dst="10.0.0.1", tos=47 << 2, id=7) / UDP(),
+        IP(src="10.0.0.2", dst="10.0.0.1", tos=47 << 2, id=0, ttl=63) / UDP(),
+        IP(src="10.0.0.2", dst="10.0.0.1", tos=47 << 2, id=0) / TCP(flags="PA", window=65535),
+        IPv6(src="fd00::2", dst="fd00::1", tc=47 << 2, fl=0x12345) / UDP(),
+        IPv6(src="fd00::2", dst="fd00::1", tc=47 << 2) / TCP(flags="A"),
+    ],
+)
+def test_the_dscp_alone_is_no_mark(headers):
+    assert marks(as_frames([headers / b"hi"], link_type=101)) == {False}

@@ -1,0 +1,64 @@
+"""Names for what a capture holds besides UDP and TCP."""
+
+LLC = "LLC"
+WIFI_CONTROL = "802.11 management and control"
+KEEP_ALIVE = "TCP keep-alive"
+
+_ETHERTYPES = {
+    0x0806: "ARP",
+    0x0842: "Wake-on-LAN",
+    0x8035: "RARP",
+    0x8137: "IPX",
+    0x8809: "LACP",
+    0x8863: "PPPoE discovery",
+    0x888E: "EAPOL",
+    0x88CC: "LLDP",
+    0x88E5: "MACsec",
+    0x88F7: "PTP",
+}
+_IP_PROTOCOLS = {
+    1: "ICMP",
+    2: "IGMP",
+    33: "DCCP",
+    50: "ESP",
+    51: "AH",
+    58: "ICMPv6",
+    89: "OSPF",
+    103: "PIM",
+    112: "VRRP",
+    132: "SCTP",
+    136: "UDP-Lite",
+}
+
+ROUTINE = frozenset(
+    {
+        "ARP",
+        "EAPOL",
+        "GRE keep-alive",
+        "ICMP",
+        "ICMPv6",
+        "IGMP",
+        "LACP",
+        "LLDP",
+        "PPP control",
+        "VRRP",
+    }
+    | {LLC, WIFI_CONTROL, KEEP_ALIVE}
+)
+"""What keeps a network running. Nearly every capture has some, and no game travels in it."""
+
+
+def ethertype_name(ethertype: int) -> str:
+    return _ETHERTYPES.get(ethertype) or f"EtherType 0x{ethertype:04x}"
+
+
+def ip_protocol_name(protocol: int) -> str:
+    return _IP_PROTOCOLS.get(protocol) or f"IP protocol {protocol}"
+
+
+def link_type_name(link_type: int) -> str:
+    from scapy import data
+
+    names = (name for name, value in vars(data).items() if value == link_type)
+    name = next((name for name in names if name.startswith("DLT_")), None)
+    return f"{link_type} ({name.removeprefix('DLT_')})" if name else str(link_type)
