@@ -1,22 +1,23 @@
 """Hex as people paste it."""
 
+import ast
 import re
+import warnings
 
 from netkit.errors import UsageError
+from netkit.wire.hexdump import parse_dump
 
-# An offset, then bytes in one or two groups, then perhaps the same bytes as text.
-_DUMP_LINE = re.compile(
-    r"\s*([0-9a-f]{4,8}):?\s+((?:[0-9a-f]{2}(?:  ?(?=[0-9a-f]{2}\s)|\s)){1,16}).*"
-)
 _SEPARATORS = re.compile(r"[\s,:-]+|0x|\\x")
+_BYTES_LITERAL = re.compile(r"(?:bytearray)?\(?\s*([bB]['\"].*['\"])\s*\)?", re.DOTALL)
 
 
 def parse_hex(text: str) -> bytes:
-    """Read digits with any spaces, colons, commas, `0x` or `\\x`, or a hex dump with offsets."""
-    text = text.lower()
-    if (dump := _parse_dump(text)) is not None:
+    """Read digits with any spaces, colons, commas, `0x` or `\\x`, a hex dump, or Python's bytes."""
+    if literal := _BYTES_LITERAL.fullmatch(text.strip()):
+        return _parse_literal(literal[1])
+    if (dump := parse_dump(text)) is not None:
         return dump
-    groups = _SEPARATORS.split(text)
+    groups = _SEPARATORS.split(text.lower())
     for group in groups:
         if stray := re.search(r"[^0-9a-f]", group):
             raise UsageError(f"'{stray.group()}' in '{group}' is not a hex digit")
@@ -25,12 +26,12 @@ def parse_hex(text: str) -> bytes:
     return bytes.fromhex("".join(groups))
 
 
-def _parse_dump(text: str) -> bytes | None:
-    """Wireshark's "Copy as Hex Dump": each line starts with the count of the bytes before it."""
-    data = b""
-    for line in text.strip().splitlines():
-        match = _DUMP_LINE.fullmatch(line + " ")
-        if match is None or int(match[1], 16) != len(data):
-            return None
-        data += bytes.fromhex(match[2])
-    return data
+def _parse_literal(text: str) -> bytes:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            node = ast.parse(f"({text})", mode="eval").body
+    except (SyntaxError, ValueError, MemoryError, RecursionError):
+        node = None
+    if isinstance(node, ast.Constant) and isinstance(node.value, bytes):
+        return node.value
+    raise UsageError("that begins as Python's b'...' does, but is not one whole bytes literal")
