@@ -6,7 +6,7 @@ from typing import Any
 
 from netkit.errors import UsageError
 from netkit.message import Message
-from netkit.query.paths import Path, Scope, Step, Subject
+from netkit.query.paths import Path, Scope, Step
 
 _STEP = re.compile(r"\[(-?\d{1,9})\]|\[\"([^\"]*)\"\]|([^.\[\]]+)")
 
@@ -14,6 +14,7 @@ _STEP = re.compile(r"\[(-?\d{1,9})\]|\[\"([^\"]*)\"\]|([^.\[\]]+)")
 class Columns:
     def __init__(self, names: Sequence[str], scope: Scope) -> None:
         self.names = list(dict.fromkeys(name.strip() for name in names if name.strip()))
+        self._scope = scope
         try:
             if not self.names:
                 raise UsageError("it names no field")
@@ -23,7 +24,7 @@ class Columns:
 
     def row(self, message: Message, *, as_json: bool = False) -> list[Any]:
         """A list where a field can repeat, and None where it is absent."""
-        subject = Subject(message)
+        subject = self._scope.subject(message)
         found = ((path, path.values(subject, as_json=as_json)) for path in self._paths)
         return [
             values if path.is_repeated or len(values) > 1 else next(iter(values), None)

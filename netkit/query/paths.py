@@ -37,10 +37,10 @@ _MAX_PATHS_SEARCHED = 5000
 class Subject:
     """A message under examination, whose fields are worked out at most once."""
 
-    __slots__ = ("_fields", "message")
+    __slots__ = ("_fields", "message", "origin")
 
-    def __init__(self, message: Message) -> None:
-        self.message = message
+    def __init__(self, message: Message, origin: float | None) -> None:
+        self.message, self.origin = message, origin
         self._fields: dict[str, Any] | None = None
 
     @property
@@ -48,6 +48,11 @@ class Subject:
         if self._fields is None:
             self._fields = self.message.fields()
         return self._fields
+
+    @property
+    def elapsed(self) -> float | None:
+        time = self.message.recorded_time
+        return None if time is None or self.origin is None else round(time - self.origin, 6)
 
 
 class Scope:
@@ -63,6 +68,18 @@ class Scope:
             "type": Shape("enum", names=dict.fromkeys(types)),
             "protocol": Shape("enum", names=dict.fromkeys(names)),
         }
+        if not self.has_field("elapsed"):  # a game's own keeps the name
+            self.attributes["elapsed"] = NUMBER
+        self._first_time: float | None = None
+
+    def has_field(self, name: str) -> bool:
+        return any(shape.kind != "any" and shape.member(name) for shape in self.fields)
+
+    def subject(self, message: Message) -> Subject:
+        """Traffic that is in no capture is timed from its first message, as in the table."""
+        if self._first_time is None:
+            self._first_time = message.recorded_time
+        return Subject(message, self._first_time if message.origin is None else message.origin)
 
 
 class Path:
@@ -71,7 +88,7 @@ class Path:
     def __init__(self, steps: Sequence[Step], scope: Scope) -> None:
         self.text = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
         first = str(steps[0])
-        is_field = any(shape.kind != "any" and shape.member(first) for shape in scope.fields)
+        is_field = scope.has_field(first)
         if first in scope.attributes:
             self._root, self._steps, roots = first, steps[1:], [scope.attributes[first]]
         elif first == "header" and scope.headers and not is_field:
@@ -87,6 +104,7 @@ class Path:
             raise _unknown_path(self.text, scope)
         self.shapes = [shape for shape, _ in followed]
         self.is_address = self._root in _ADDRESSES
+        self.is_clock = self._root in ("time", "elapsed")
         self.is_repeated = any(is_repeated for _, is_repeated in followed)
 
     def values(
@@ -106,6 +124,8 @@ class Path:
                 if message.wrapping
                 else (None, ANY)
             )
+        elif self._root == "elapsed":
+            value, shape = subject.elapsed, NUMBER
         else:
             shape, getter = _ATTRIBUTES[self._root]
             value = getter(message)

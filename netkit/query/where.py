@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Message
+from netkit.query.clocks import refuse_wrong_clock
 from netkit.query.paths import Path, Scope, Step, Subject, as_number
 from netkit.query.relations import (
     Relation,
@@ -41,13 +42,25 @@ class _Operand(NamedTuple):
 
 
 def compile_filter(text: str, scope: Scope, *, name: str = "--where") -> Filter:
+    """A filter raises UsageError if the traffic's clock shows that a comparison is a mistake."""
+    compiler = _Compiler(scope)
     try:
-        test = _Compiler(scope).test(_parse(text))
+        test = compiler.test(_parse(text))
     except UsageError as error:
         raise UsageError(f"bad {name}: {error}") from None
     except RecursionError:
         raise UsageError(f"bad {name}: it is nested too deeply") from None
-    return lambda message: test(Subject(message))
+
+    def matches(message: Message) -> bool:
+        subject = scope.subject(message)
+        try:
+            for clock, seconds in compiler.clock_readings:
+                refuse_wrong_clock(clock, seconds, subject.origin or 0.0)
+        except UsageError as error:
+            raise UsageError(f"bad {name}: {error}") from None
+        return test(subject)
+
+    return matches
 
 
 def _parse(text: str) -> ast.expr:
@@ -71,6 +84,8 @@ def _parse(text: str) -> ast.expr:
 class _Compiler:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
+        self.clock_readings: list[tuple[str, float]] = []
+        """Each number that `time` or `elapsed` is compared with."""
 
     def test(self, node: ast.expr) -> _Test:
         match node:
@@ -137,19 +152,29 @@ class _Compiler:
                 path = Path(_steps(argument), self._scope)
                 return _Operand(lambda subject: _length(path, subject))
             case ast.Name(name) if name in _TRUTHS:
-                return _constant(_TRUTHS[name], against)
+                return self._constant(_TRUTHS[name], against)
             case ast.Name(name) if against and any(
                 shape.kind == "enum" for shape in against.shapes
             ):
-                return _constant(name, against)
+                return self._constant(name, against)
             case ast.Constant(str() | int() | float() as value):
-                return _constant(value, against)
+                return self._constant(value, against)
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as value)):
-                return _constant(-value, against)
+                return self._constant(-value, against)
             case _:
                 path = Path(_steps(node), self._scope)
                 is_list = path.is_repeated and path.text != "problems"
                 return _Operand(path.values, path, is_list)
+
+    def _constant(self, value: Any, against: Path | None) -> _Operand:
+        if against is None:
+            return _Operand(lambda _: [value])
+        if against.is_clock and (seconds := seconds_in(value)) is not None:
+            value = float(seconds)
+        values = _as_field_values(value, against)
+        if against.is_clock:
+            self.clock_readings.append((against.text, values[0]))
+        return _Operand(lambda _: values)
 
 
 def _relation(op: ast.cmpop, paths: list[Path], texts: list[str]) -> Relation:
@@ -207,11 +232,6 @@ def _steps(node: ast.expr) -> list[Step]:
             return [*_steps(parent), -index]
         case _:
             raise UsageError(f"'{ast.unparse(node)}' is not allowed; {_ALLOWED}")
-
-
-def _constant(value: Any, against: Path | None) -> _Operand:
-    values = [value] if against is None else _as_field_values(value, against)
-    return _Operand(lambda _: values)
 
 
 def _as_field_values(value: Any, path: Path) -> list[Any]:

@@ -7,7 +7,7 @@ from random import Random
 
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
-from netkit.message import Endpoint, Message, Packet, Stream
+from netkit.message import NOWHERE, Endpoint, Message, Packet, Stream, Undecoded
 from netkit.node import Event
 from netkit.tools.decode import Decoding
 from netkit.tools.proxy.impairment import (
@@ -73,6 +73,8 @@ class Tap:
         self._recorder: Recorder | None = None
         self._news: list[Passage | Event] = []
         self._warned: set[str] = set()
+        if where is not None:  # so that a comparison with the wrong clock is refused at the start
+            where(Undecoded(Packet(None, time.time(), NOWHERE, NOWHERE, b""), "raw", "skipped"))
 
     def record_to(self, writer: CaptureWriter) -> None:
         self._recorder = Recorder(writer, impaired=bool(self._impairment))
@@ -145,6 +147,8 @@ class Tap:
         return news
 
     def _note(self, lane: Lane, packet: Packet) -> Passage:
+        if self._decoding.start_time is None:
+            self._decoding.start_time = packet.time
         if self._recorder:
             recorded = Packet(None, packet.time, *lane.recorded_ends, packet.payload)
             recorded.stream, recorded.ends_stream = packet.stream, packet.ends_stream
