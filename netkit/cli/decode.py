@@ -1,12 +1,10 @@
 import gc
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
 from netkit.cli import games, options
 from netkit.cli.decode_run import DecodeRun, Request
-from netkit.errors import UsageError
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.wire.hex import parse_hex
@@ -61,7 +59,8 @@ def command(
 ) -> None:
     """Show the messages in pcap or pcapng files, on an interface, or in hex.
 
-    Games are recognised on any port. The FILE '-' is standard input.
+    Games are recognised on any port. The FILE '-' is standard input. Files that follow one
+    another in time, as a ring buffer's do, are one capture.
 
     \b
     Examples:
@@ -81,9 +80,6 @@ def command(
         raise click.UsageError("--bpf and --duration are for a live capture, with --interface.")
     if hex_text is not None and write_path is not None:
         raise click.UsageError("--hex has no frames for --write to save.")
-    if write_path is not None and any(_is_same_file(path, write_path) for path in files):
-        raise UsageError(f"{write_path} is being read; write to another file")
-
     if as_json and format_name not in (None, "json"):
         raise click.UsageError(f"Give --json or --format {format_name}, not both.")
 
@@ -110,7 +106,3 @@ def command(
             run.decode_live(interfaces, bpf, options.or_forever(duration))
         else:
             run.decode_files(files)
-
-
-def _is_same_file(a: str, b: str) -> bool:
-    return Path(a).exists() and Path(b).exists() and Path(a).samefile(b)

@@ -1,17 +1,21 @@
 """One run of `decode`, over its one or several sources."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 import click
 
-from netkit.capture.reader import STDIN, open_capture, read_frames
+from netkit.capture.pasted import payload_of_frame
+from netkit.capture.reader import STDIN
+from netkit.capture.rings import group_by_capture
+from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.cli import games
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
-from netkit.message import NOWHERE, Frame, Packet, counted
+from netkit.message import NOWHERE, Frame, Message, Packet, counted
 from netkit.output.messages import MessageView, message_view
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
@@ -45,7 +49,12 @@ class DecodeRun(ExitStack):
         self._screen, self._request = screen, request
         self._writer: CaptureWriter | None = None
         self._decoded = self._shown = 0
+        self._ring: CaptureSource | None = None
+        """The capture being read, if it is in several files."""
+        self._file: str | None = None
         self._prepare(request.own)
+        if request.write_path is not None:
+            screen.outlives_reader()
 
     def _prepare(self, own: Protocol | None) -> None:
         """Done again once the traffic has shown which of a schema's messages it holds."""
@@ -70,6 +79,9 @@ class DecodeRun(ExitStack):
 
     def decode_bytes(self, payload: bytes) -> None:
         packet = Packet(None, None, NOWHERE, NOWHERE, payload)
+        if "raw" not in self._request.protocol_requests and (inner := payload_of_frame(payload)):
+            self._screen.hint("these bytes are a whole packet, so its payload is decoded")
+            packet = inner
         if self._own is not None and self._own.lacks_type:
             from netkit.tools.sampling import settle_type_of
 
@@ -86,11 +98,11 @@ class DecodeRun(ExitStack):
     def decode_files(self, paths: Sequence[str]) -> None:
         """One bad file does not hide the rest."""
         exit_code = 0
-        for path in paths:
+        for files in group_by_capture(paths):
             if self._shown == self._request.limit:
                 break
             try:
-                self._decode_file(path, is_one_of_several=len(paths) > 1)
+                self._decode_capture(files, is_one_of_several=len(paths) > 1)
             except NetkitError as error:
                 self._screen.error(str(error))
                 exit_code = max(exit_code, error.exit_code)
@@ -98,16 +110,17 @@ class DecodeRun(ExitStack):
             raise click.exceptions.Exit(exit_code)
         self._require_messages()
 
-    def _decode_file(self, path: str, *, is_one_of_several: bool) -> None:
-        with open_capture(path) as file:
-            size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+    def _decode_capture(self, paths: Sequence[str], *, is_one_of_several: bool) -> None:
+        with CaptureSource(paths) as source:
+            self._ring, self._file = source if len(paths) > 1 else None, None
+            is_live = not source.is_seekable
             try:
-                batches = self._settled(read_frames(file, path), is_live=not size)
-                if is_one_of_several:
-                    self._view.begin_file(path)
-                self._show(batches, lambda: file.tell() / size if size else None, is_live=not size)
+                batches = self._settled(source.batches(), is_live=is_live)
+                if is_one_of_several and self._ring is None:
+                    self._view.begin_file(source.name)
+                self._show(batches, source.fraction_done, is_live=is_live)
             except KeyboardInterrupt:
-                if path != STDIN:  # where Ctrl-C is the usual way to finish
+                if STDIN not in paths:  # where Ctrl-C is the usual way to finish
                     raise
 
     def decode_live(self, names: Sequence[str], bpf: str | None, duration: float) -> None:
@@ -154,22 +167,39 @@ class DecodeRun(ExitStack):
                 self._screen.hint(status())
             for remark in decoding.remarks():
                 self._screen.warning(remark)
+            for remark in self._ring.remarks() if self._ring and decoding.omissions() else ():
+                self._screen.hint(f"in these counts, {remark}")
 
         try:
             with progress(self._screen, after=0.0 if dropped else _PATIENCE) as update:
                 for messages in decoding.messages(batches):
-                    self._view.show(messages, decoding.start_time)
+                    self._display(messages, decoding.start_time)
                     update(status(), fraction_done())
         except (KeyboardInterrupt, DamagedCaptureError):
             sum_up()
             raise
         sum_up()
 
+    def _display(self, messages: list[Message], origin: float | None) -> None:
+        if self._ring is None:
+            self._view.show(messages, origin)
+            return
+        located = [_in_its_file(self._ring, message) for message in messages]
+        for path, pairs in groupby(located, lambda pair: pair[0]):
+            if path != self._file:
+                self._file = path
+                self._view.begin_file(path)
+            self._view.show([message for _, message in pairs], origin)
+
+    def _matches(self, message: Message) -> bool:
+        shown = message if self._ring is None else _in_its_file(self._ring, message)[1]
+        return self._where is None or self._where(shown)
+
     def _selection(self) -> Selection:
         request = self._request
         names_a_protocol = any(":" not in each for each in request.protocol_requests)
         return Selection(
-            where=self._where,
+            where=self._matches if self._where else None,
             limit=None if request.limit is None else request.limit - self._shown,
             save=None if request.write_path is None else self._save,
             saves_all=self._where is None and not names_a_protocol,
@@ -192,3 +222,11 @@ class DecodeRun(ExitStack):
             )
         if not self._shown:
             raise NegativeAnswerError("no messages found")
+
+
+def _in_its_file(ring: CaptureSource, message: Message) -> tuple[str, Message]:
+    """The file in which a message ends, and the message with Wireshark's frame number there."""
+    path, number = ring.locate(message.packet.frame or 1)
+    renumbered = copy(message)
+    renumbered.packet = replace(message.packet, frame=number)
+    return path, renumbered

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from netkit.capture.source import CaptureSource
 from netkit.cli import games, options, reach
 from netkit.errors import UsageError
 from netkit.net.interfaces import all_interfaces
@@ -22,7 +23,7 @@ from netkit.tools.watch import follow
 
 
 @click.command("watch")
-@click.argument("source", type=options.FILE, required=False)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=options.FILE)
 @click.option(
     "--interface",
     "interfaces",
@@ -38,7 +39,7 @@ from netkit.tools.watch import follow
 @reach.tls_and_broker
 @options.json
 def command(
-    source: str | None,
+    sources: Sequence[str],
     interfaces: Sequence[str],
     bpf: str | None,
     speed: float | None,
@@ -50,8 +51,9 @@ def command(
 ) -> None:
     """Follow a game on a full screen: who is connected, what they press, and the field.
 
-    SOURCE is a capture file, an interface, or a target. A target is joined as a spectator, which
-    needs no privilege. In a pipe, the events and presses are printed as they happen.
+    SOURCE is a capture in one or several files, an interface, or a target. A target is joined as
+    a spectator, which needs no privilege. In a pipe, the events and presses are printed as they
+    happen.
 
     \b
     Examples:
@@ -59,14 +61,14 @@ def command(
       netkit watch eth0
       netkit watch hpw://192.168.1.20
     """
-    if (source is None) == (not interfaces):
+    if bool(sources) == bool(interfaces):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
     screen = Screen(json=as_json)
     own = None if profile is None else games.load(profile)
     choice = choose(protocol_requests, own)
     with ExitStack() as stack:
         as_target = partial(_target, own=own, access=access, protocol_requests=protocol_requests)
-        feed = stack.enter_context(_open(source, interfaces, bpf, speed, choice, as_target))
+        feed = stack.enter_context(_open(stack, sources, interfaces, bpf, speed, choice, as_target))
         scene = Scene(choice.protocols, feed.games)
         interrupts = stack.enter_context(Interrupts())
         has_keys = screen.is_rich and sys.stdin.isatty()
@@ -82,16 +84,18 @@ def command(
 
 
 def _open(
-    source: str | None,
+    stack: ExitStack,
+    sources: Sequence[str],
     interfaces: Sequence[str],
     bpf: str | None,
     speed: float | None,
     choice: Choice,
     as_target: Callable[[str], Target],
 ) -> Feed:
-    is_file = source is not None and Path(source).exists()
+    source = sources[0] if sources else None
+    is_file = len(sources) > 1 or (source is not None and Path(source).exists())
     names = ["any", *(each.name for each in all_interfaces())]
-    if source is not None and source in names and not Path(source).is_file():
+    if source in names and len(sources) == 1 and not Path(source).is_file():
         interfaces, is_file = [source], False
         source = None
     if speed is not None and not is_file:
@@ -101,7 +105,7 @@ def _open(
     if bpf is not None:
         raise click.UsageError("--bpf is for an interface.")
     if is_file:
-        return FileFeed(source, choice, speed or 1.0)
+        return FileFeed(stack.enter_context(CaptureSource(sources)), choice, speed or 1.0)
     if ":" in source or source.replace(".", "").isdecimal():
         target = as_target(source)
         if target.is_web:

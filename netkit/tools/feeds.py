@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 
 from netkit.capture.live import LiveCapture
-from netkit.capture.reader import open_capture, read_frames
+from netkit.capture.source import CaptureSource
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import Message
 from netkit.net.driver import drive, take_turn
@@ -63,14 +63,14 @@ class Feed(ExitStack, ABC):
 class FileFeed(Feed):
     keys = "space pause   n step   + - speed"
 
-    def __init__(self, path: str, choice: Choice, speed: float) -> None:
-        super().__init__(path)
-        self._decoding = Decoding(choice)
-        self._playback = Playback(self._messages(path), speed)
+    def __init__(self, source: CaptureSource, choice: Choice, speed: float) -> None:
+        super().__init__(source.name)
+        self._decoding = Decoding(choice, is_live=not source.is_seekable)
+        self._playback = Playback(self._messages(source), speed)
         self._start = self._playback.start
         self._polled_at: float | None = None
         if self._playback.is_over:
-            raise self.failure or NegativeAnswerError(f"no messages found in {path}")
+            raise self.failure or NegativeAnswerError(f"no messages found in {source.name}")
 
     @property
     def now(self) -> float:
@@ -101,10 +101,9 @@ class FileFeed(Feed):
             self._playback.change_speed(0.5 if key in ("-", "down") else 2)
         return []
 
-    def _messages(self, path: str) -> Iterator[Message]:
-        frames = read_frames(self.enter_context(open_capture(path)), path)
+    def _messages(self, source: CaptureSource) -> Iterator[Message]:
         try:
-            for batch in self._decoding.messages(frames):
+            for batch in self._decoding.messages(source.batches()):
                 yield from batch
         except DamagedCaptureError as error:
             self.failure = error
