@@ -6,7 +6,8 @@ from typing import Any, Self
 
 from netkit.message import Endpoint, Fields, Message, Packet, Wrapping
 from netkit.wire.secrets import masked, masked_bytes, masked_text
-from netkit.wire.web.text import as_text, compact
+from netkit.wire.secrets.text import may_hold_secrets
+from netkit.wire.web.text import compact
 
 _SUMMARY_LENGTH = 160
 _CONTEXT_LENGTH = 2048
@@ -55,7 +56,8 @@ class WebMessage(Message):
         size: int | None = None,
         problems: Sequence[str] = (),
     ) -> None:
-        self.packet, self.link, self.type, self._problems = packet, link, type, problems
+        self.packet, self.link, self.type = packet, link, type
+        self.problems = problems and _masked_problems(problems)
         self.content = content
         """The fields, with no secret masked."""
         self._size = len(packet.payload) if size is None else size
@@ -72,19 +74,10 @@ class WebMessage(Message):
     ) -> Self:
         size = carrier.length if size is None else size
         message = cls(
-            carrier.packet, carrier.link, type, content, size, (*carrier._problems, *problems)
+            carrier.packet, carrier.link, type, content, size, (*carrier.problems, *problems)
         )
         message.carrier, message.session, message.header = carrier, carrier.session, header
         return message
-
-    @property
-    def problems(self) -> Sequence[str]:
-        """They may quote the wire."""
-        return self._problems and [type(each)(self._visible(each)) for each in self._problems]
-
-    @problems.setter
-    def problems(self, problems: Sequence[str]) -> None:
-        self._problems = problems
 
     @property
     def from_client(self) -> bool:
@@ -140,8 +133,10 @@ class WebMessage(Message):
 
     def excerpt(self, value: Any) -> str:
         """Enough of a value for a summary, with no secret in it."""
-        text = as_text(value)[:_CONTEXT_LENGTH]
-        return (text if self._shows_secrets else masked_text(text))[: 2 * _SUMMARY_LENGTH]
+        text = (value if isinstance(value, str) else compact(value))[:_CONTEXT_LENGTH]
+        if may_hold_secrets(text) and not self._shows_secrets:
+            text = masked_text(text)
+        return text[: 2 * _SUMMARY_LENGTH]
 
     def hex_excerpt(self, data: bytes, size: int) -> str:
         data = data[:_CONTEXT_LENGTH]
@@ -149,6 +144,11 @@ class WebMessage(Message):
 
     def _visible(self, value: Any) -> Any:
         return value if self._shows_secrets else masked(value)
+
+
+def _masked_problems(problems: Sequence[str]) -> list[str]:
+    """They may quote the wire. Each keeps its class, which says whose fault it is."""
+    return [type(each)(masked_text(each)) for each in problems]
 
 
 def pairs(fields: Fields) -> str:

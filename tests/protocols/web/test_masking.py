@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from netkit.message import CaptureProblem
+from netkit.protocols.web.messages import WebMessage
 from tests.support.web import DOWN, UPGRADE, frame, read, request
 
 SAMPLES = Path(__file__).parent / "secrets"
@@ -31,6 +32,6 @@ def test_a_password_is_masked_though_the_summary_ends_in_it():
 
 
 def test_a_problem_is_masked_and_keeps_its_kind():
-    (message,) = read([request("GET", "/")])
-    message.problems = [CaptureProblem("cut at /?token=abc")]
+    (carrier,) = read([request("GET", "/")])
+    message = WebMessage.on(carrier, "a", {}, {}, problems=[CaptureProblem("cut at /?token=abc")])
     assert (message.problems, message.faults) == (["cut at /?token=***"], [])
