@@ -19,6 +19,8 @@ class Recent(Generic[K, V]):
         self._lifetime = lifetime
         self._entries: OrderedDict[K, tuple[float, V]] = OrderedDict()
         self._closed: OrderedDict[K, V] = OrderedDict()
+        self.evicted_open = 0
+        """How many entries had to make room though they were not closed."""
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -44,6 +46,7 @@ class Recent(Generic[K, V]):
             key, value = self._closed.popitem(last=False)
             if self._entries[key][1] is value:
                 return self._entries.pop(key)[1]
+        self.evicted_open += 1
         return self.remove_oldest()
 
     def remove(self, key: K) -> V | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from netkit.message import CaptureProblem, Frame, Message, Packet, Stream, Undecoded
-from netkit.wire.framing import Framing, IncompleteError, Unit
+from netkit.wire.framing import Framing, IncompleteError, OversizedError, Unit
 from netkit.wire.protobuf.records import MalformedError
 
 MAX_BUFFERED = 32 * 2**20
@@ -24,7 +24,9 @@ GAP = CaptureProblem("a gap follows")
 
 def end_of(packet: Packet) -> str:
     """Why nothing follows the packet that ends a stream."""
-    return CaptureProblem("the stream ends")
+    if packet.stream is not None and packet.stream.is_cut:
+        return CaptureProblem("the capture has no more of the stream")
+    return "the stream ends"
 
 
 def caused_by(cause: str, effect: str) -> str:
@@ -155,7 +157,8 @@ class _Splitter:
         size = size or len(self._packets[0].payload) - self._used
         was_in_step, self._in_step = self._in_step, False
         if was_in_step:
-            return self._undecoded(size, "malformed", str(error))
+            problem = CaptureProblem(error) if isinstance(error, OversizedError) else str(error)
+            return self._undecoded(size, "malformed", problem)
         reason = "" if error is None else f" ({error.reason})"
         return self._undecoded(size, "skipped", CaptureProblem(f"no message begins here{reason}"))
 

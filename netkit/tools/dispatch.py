@@ -47,7 +47,7 @@ def choose(
 
 class Dispatcher:
     def __init__(self, choice: Choice) -> None:
-        self.decoders = {protocol: _decoder_for(protocol) for protocol in choice.protocols}
+        self.decoders = {protocol: _decoder_for(protocol, choice) for protocol in choice.protocols}
         self._candidates = _joined(self.decoders[each] for each in dict.fromkeys(choice.candidates))
         self._by_port = {port: self.decoders[protocol] for port, protocol in choice.by_port.items()}
         for port, decoder in self._by_port.items():
@@ -60,6 +60,11 @@ class Dispatcher:
     def unrecognised_tcp_bytes(self) -> int:
         reclaimed = sum(decoder.reclaimed_bytes for decoder in self._candidates)
         return max(self._unclaimed_tcp_bytes - reclaimed, 0)
+
+    def advice(self) -> list[str]:
+        """What the decoders left out, and how traffic that did not decode might be made to."""
+        used = dict.fromkeys([*self._candidates, *self.decoders.values()])
+        return [line for decoder in used for line in decoder.advice()]
 
     def note_server_port(self, port: int) -> None:
         for decoder in self._candidates:
@@ -97,12 +102,16 @@ class Dispatcher:
         return decoder.decode_incomplete(packet) if decoder else None
 
 
-def _decoder_for(protocol: Protocol) -> Decoder:
+def _decoder_for(protocol: Protocol, choice: Choice) -> Decoder:
     if not protocol.is_cargo:
         return protocol.decoder()
     from netkit.protocols.web.cargo import CargoDecoder
 
-    return CargoDecoder(protocol.decoder())
+    return CargoDecoder(
+        protocol.decoder(),
+        has_port=protocol.default_port is not None,
+        shows_rest=protocols.find("raw") in choice.candidates,
+    )
 
 
 def _joined(decoders: Iterable[Decoder]) -> list[Decoder]:

@@ -22,6 +22,10 @@ class IncompleteError(MalformedError):
         """Where the message will end, if that is known."""
 
 
+class OversizedError(MalformedError):
+    """A length past netkit's own limit, which the game may well allow."""
+
+
 @dataclass(frozen=True)
 class Integer:
     size: int = 0
@@ -120,7 +124,7 @@ class Framing:
                     size, after = integer.read(data, position)
                     if size > MAX_MESSAGE_SIZE:
                         reason = f"a length of {size:,} is over the limit of {MAX_MESSAGE_SIZE:,}"
-                        raise MalformedError(position, reason)
+                        raise OversizedError(position, reason)
                     sizes[counts], position = size, after
                     if counts in ("rest", "all"):
                         end = size + (after if counts == "rest" else start)

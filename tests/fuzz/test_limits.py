@@ -4,6 +4,7 @@ import gzip
 import struct
 import subprocess
 
+import brotli
 import pytest
 
 from tests.support.captures import CLIENT, SERVER, save, stream
@@ -35,13 +36,31 @@ POLL = request("GET", "/socket.io/?EIO=4&sid=a")
 CONVERSATIONS = {
     "many bombs": (
         lambda: [request("POST", "/", **zipped(bytes(16 * MIB)))] * 50,
-        "is over the limit of 1.56 MiB",
+        "POST /: \\x00",
+    ),
+    "many Brotli bombs": (
+        lambda: [response(brotli.compress(bytes(64 * MIB), quality=2), content_encoding="br")] * 99,
+        "is over the limit of 16 MiB",
+    ),
+    "bombs within bombs": (
+        lambda: (
+            [
+                response(
+                    zipped(zipped(bytes(15 * MIB))["body"])["body"], content_encoding="gzip, gzip"
+                )
+            ]
+            * 2000
+        ),
+        "past the limit of 1,032 times",
     ),
     "requests that inflate and wait": (
         lambda: [request("POST", "/", **zipped(b"a" * MIB))] * 250,
         "POST /: aaa",
     ),
-    "a bomb in a poll": (lambda: [POLL, response(**zipped(b"6" * 2 * MIB))], "limit of 1 MiB"),
+    "a bomb in a poll": (
+        lambda: [POLL, response(**zipped(b"6\x1e" * MIB))],
+        "limit of 10,000 packets",
+    ),
     "packets in a poll": (lambda: [POLL, response(b"6\x1e" * MIB)], "limit of 10,000 packets"),
     "headers": (lambda: [request("GET", "/", x="a" * 2**17)], "limit of 65,536 bytes"),
 }

@@ -2,9 +2,11 @@
 
 import json
 import struct
+import zlib
 from copy import copy
 from dataclasses import replace
 from functools import cache
+from itertools import count
 
 from netkit import protocols
 from netkit.capture.synthesis import Recorder
@@ -22,14 +24,16 @@ UPGRADE = (
 )
 
 
-def packets(turns, *, piece=None, saw_start=True, client=CLIENT):
-    """Each turn is a direction, and bytes or the size of a gap."""
+def packets(turns, *, piece=None, saw_start=True, client=CLIENT, is_cut=False):
+    """Each turn is a direction, and bytes or the size of a gap. The last to speak closes first."""
     ends = {UP: (client, SERVER), DOWN: (SERVER, client)}
-    streams = {way: Stream(way if saw_start else None) for way in (UP, DOWN)}
+    streams = {way: Stream(way if saw_start else None, is_cut) for way in (UP, DOWN)}
+
+    frames = count(1)
 
     def packet(way, payload=b"", **more):
         src, dst = map(Endpoint, ends[way])
-        return Packet(1, 0.0, src, dst, payload, stream=streams[way], **more)
+        return Packet(next(frames), 0.0, src, dst, payload, stream=streams[way], **more)
 
     for way, data in turns:
         if isinstance(data, int):
@@ -37,7 +41,8 @@ def packets(turns, *, piece=None, saw_start=True, client=CLIENT):
         else:
             size = piece or len(data)
             yield from (packet(way, data[i : i + size]) for i in range(0, len(data), size))
-    yield from (packet(way, ends_stream=True) for way in dict.fromkeys(way for way, _ in turns))
+    for way in dict.fromkeys(way for way, _ in reversed(turns)):
+        yield packet(way, ends_stream=True)
 
 
 def recorded(folder, turns):
@@ -171,3 +176,18 @@ def at(message, time):
             request = message.carrier.request
             moved.carrier.request = at(request, request.time + time - message.time)
     return moved
+
+
+DEFLATE_UPGRADE = (
+    UPGRADE[0],
+    (DOWN, UPGRADE[1][1][:-2] + b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n"),
+)
+
+
+def deflated(*texts):
+    squeezer = zlib.compressobj(wbits=-15)
+    return [(squeezer.compress(t) + squeezer.flush(zlib.Z_SYNC_FLUSH))[:-4] for t in texts]
+
+
+def engine_socket(revision):
+    return (UP, UPGRADE[0][1].replace(b"/chat", b"/socket.io/?EIO=%d" % revision)), UPGRADE[1]

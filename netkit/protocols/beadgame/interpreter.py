@@ -9,8 +9,9 @@ from netkit.protocols.beadgame.game import METHODS, Status
 from netkit.protocols.web.expecting import fits, pattern
 from netkit.protocols.web.interpreter import Interpreter
 from netkit.protocols.web.messages import WebMessage, pairs
+from netkit.protocols.web.mqtt import guess_remark
 from netkit.wire.web.mqtt import topic_of
-from netkit.wire.web.text import json_or_none
+from netkit.wire.web.text import json_or_none, json_problem
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage
@@ -35,6 +36,9 @@ class BeadMessage(WebMessage):
         )
         return result if result in game.REFUSALS else super().refusal
 
+    def summary(self) -> str:
+        return super().summary() + guess_remark(self)
+
     def describe(self) -> str:
         fields, header = self.fields(), self.header or {}
         if self.type in METHODS and self.from_client:
@@ -51,7 +55,9 @@ class BeadMessage(WebMessage):
             status = fields.pop("status")
             meaning = _MEANINGS.get(cast(int, game.number_in(status)))
             sender = self.excerpt(fields.pop("id", "nobody"))
-            what = f"status {self.excerpt(status)}{f' ({meaning})' * bool(meaning)} from {sender}"
+            what = (
+                f"status {self.excerpt(status)}{f' ({meaning})' if meaning else ''} from {sender}"
+            )
         elif self.type in game.COMMANDS:
             del fields["id"], fields["command"]
         return f"{what} {place} {pairs(fields)}".rstrip()
@@ -103,13 +109,15 @@ def _published(message: WebMessage) -> WebMessage:
     carried = message.content
     text, topic = carried.get("payload", ""), topic_of(carried)
     header = {"topic": topic, "qos": carried["qos"], "retain": carried["retain"]}
+    header |= message.header or {}
     notice = _NOTICE.fullmatch(text) if topic == game.LOG else None
     value = json_or_none(notice[1] if notice else text)
     if not isinstance(value, dict):
         content: Fields = {
             key: carried[key] for key in ("payload", "payload_hex") if key in carried
         }
-        return BeadMessage.on(message, game.OTHER, content, header, None, ["not a JSON object"])
+        problem = json_problem(text, "not a JSON object")
+        return BeadMessage.on(message, game.OTHER, content, header, None, [problem])
     if notice:
         problems = [f"text follows the JSON: {notice[2]}"] if notice[2] else []
         return BeadMessage.on(message, game.HOST_LOST, value, header, None, problems)

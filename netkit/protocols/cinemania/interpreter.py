@@ -6,7 +6,7 @@ from netkit.message import Fields, counted
 from netkit.protocols.cinemania.api import BASE, action_at, read_form
 from netkit.protocols.web.interpreter import Interpreter
 from netkit.protocols.web.messages import WebMessage, pairs
-from netkit.wire.web.text import json_or_none
+from netkit.wire.web.text import json_or_none, json_problem
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage
@@ -66,7 +66,9 @@ class CinemaniaInterpreter(Interpreter):
         problems = []
         if isinstance(holder, dict) and isinstance(holder.get("data"), str) and holder["data"]:
             state = json_or_none(holder["data"])
-            holder["data"] = holder["data"] if state is None else state
-            problems = ["the state is not JSON"] * (state is None)
+            if state is None:
+                problems.append(json_problem(holder["data"], "the state is not JSON"))
+            else:
+                holder["data"] = state
         header = {"method": unit.method, "path": unit.path, "status": unit.status}
         return CinemaniaMessage.on(message, action, content, header, None, problems)

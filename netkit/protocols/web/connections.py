@@ -9,12 +9,14 @@ from netkit.protocols.web.halves import Conversation
 from netkit.protocols.web.messages import Link
 from netkit.protocols.web.sniffing import Guess
 from netkit.recent import Recent
+from netkit.wire.web.compression import InflationBudget
 
 MAX_HELD = 128 * 2**20
 """In all connections together. Past it, the one that holds most gives up its messages."""
 
 _MAX_HALF_CLOSED = 1024
 _MAX_UNDECIDED = 1024
+_FORGOTTEN = CaptureProblem("netkit no longer follows its connection")
 
 
 @dataclass(eq=False)
@@ -24,6 +26,9 @@ class _Connection:
     ended: int = 0
     held: int = 0
 
+    def owns(self, packet: Packet) -> bool:
+        return self.streams.setdefault(packet.src, packet.stream) is packet.stream
+
 
 class Connections:
     def __init__(self, *, guesses: bool) -> None:
@@ -32,22 +37,34 @@ class Connections:
         self._by_ends: dict[tuple[Endpoint, Endpoint], _Connection] = {}
         self._half_closed: Recent[_Connection, _Connection] = Recent(_MAX_HALF_CLOSED, inf)
         self._starts: Recent[Stream, list[Packet]] = Recent(_MAX_UNDECIDED, inf)
+        self._gaps: Recent[frozenset[Endpoint], bool] = Recent(_MAX_UNDECIDED, inf)
+        self._budget = InflationBudget()
         self._held = 0
         self.reclaimed = 0
 
     def link_of(self, packet: Packet) -> Link | None:
-        connection = self._find(packet)
-        return connection.conversation.link if connection else None
+        connection = self._by_ends.get((packet.src, packet.dst))
+        return connection.conversation.link if connection and connection.owns(packet) else None
+
+    def note_gap(self, packet: Packet) -> None:
+        """For a connection on no known carrier, which can now be found only midway."""
+        self._gaps.put(frozenset((packet.src, packet.dst)), True, 0)
 
     def feed(self, packet: Packet, forced: Guess | None = None) -> list[Message] | None:
         """None if the packet is on no known carrier."""
-        connection = self._find(packet)
-        if connection is None:
-            guess, packet = self._sniff(packet)
-            guess = guess or (forced if packet.payload else None)
-            if guess is None:
-                return None
-            connection = self._open(packet, guess)
+        connection = self._by_ends.get((packet.src, packet.dst))
+        if connection is not None and connection.owns(packet):
+            return self._feed(connection, packet)
+        messages = self._drop(connection, packet) if connection else []  # the ports are used again
+        if packet.missing:
+            self.note_gap(packet)
+        guess, packet = self._sniff(packet)
+        guess = guess or (forced if packet.payload else None)
+        if guess is None:
+            return messages or None
+        return messages + self._feed(self._open(packet, guess), packet)
+
+    def _feed(self, connection: _Connection, packet: Packet) -> list[Message]:
         messages = connection.conversation.feed(packet)
         self._account(connection)
         while self._held > MAX_HELD:
@@ -60,20 +77,10 @@ class Connections:
         if packet.ends_stream:
             connection.ended += 1
             if connection.ended == 2:
-                self._drop(connection)
+                self._remove(connection)
             elif evicted := self._half_closed.put(connection, connection, 0):
-                self._drop(evicted)
+                messages += self._drop(evicted, packet)
         return messages
-
-    def _find(self, packet: Packet) -> _Connection | None:
-        connection = self._by_ends.get((packet.src, packet.dst))
-        if (
-            connection
-            and connection.streams.setdefault(packet.src, packet.stream) is not packet.stream
-        ):
-            self._drop(connection)  # a new one between the same ports
-            return None
-        return connection
 
     def _sniff(self, packet: Packet) -> tuple[Guess | None, Packet]:
         """The packet comes back with any earlier bytes that were too few to judge by."""
@@ -82,7 +89,7 @@ class Connections:
         earlier = self._starts.remove(stream)
         if not packet.payload:
             return None, packet
-        if stream.from_client is None:
+        if stream.from_client is None or self._gaps.get(frozenset((packet.src, packet.dst)), 0):
             guess = sniffing.at_start(packet.payload)
             return guess or (sniffing.midway(packet.payload) if self._guesses else None), packet
         if earlier == []:  # it has begun as something else
@@ -106,9 +113,11 @@ class Connections:
             from_client = stream.from_client
         if from_client is None:
             from_client = src.port > dst.port
-        saw_start = stream is not None and stream.from_client is not None
+        had_gap = self._gaps.remove(frozenset((src, dst)))
+        saw_start = stream is not None and stream.from_client is not None and not had_gap
+        guess = guess._replace(is_start=False) if had_gap else guess
         link = Link(*((src, dst) if from_client else (dst, src)), is_whole=saw_start)
-        connection = _Connection(_converse(link, guess), {src: stream})
+        connection = _Connection(_converse(link, guess, self._budget), {src: stream})
         self._by_ends[src, dst] = self._by_ends[dst, src] = connection
         return connection
 
@@ -117,7 +126,11 @@ class Connections:
         self._held += held - connection.held
         connection.held = held
 
-    def _drop(self, connection: _Connection) -> None:
+    def _drop(self, connection: _Connection, packet: Packet) -> list[Message]:
+        self._remove(connection)
+        return connection.conversation.give_up(packet, _FORGOTTEN)
+
+    def _remove(self, connection: _Connection) -> None:
         link = connection.conversation.link
         self._held -= connection.held
         self._half_closed.remove(connection)
@@ -125,12 +138,12 @@ class Connections:
             del self._by_ends[ends]
 
 
-def _converse(link: Link, guess: Guess) -> Conversation:
-    """Each carrier's library is imported only when that carrier is seen."""
+def _converse(link: Link, guess: Guess, budget: InflationBudget) -> Conversation:
+    """Each carrier's parser is imported only when that carrier is seen."""
     if guess.carrier == "http":
         from netkit.protocols.web.http import HttpConversation
 
-        return HttpConversation(link, in_step=link.is_whole)
+        return HttpConversation(link, budget, in_step=link.is_whole)
     if guess.carrier == "mqtt":
         from netkit.protocols.web import mqtt
 
@@ -138,7 +151,7 @@ def _converse(link: Link, guess: Guess) -> Conversation:
     if guess.carrier == "websocket":
         from netkit.protocols.web import websocket
 
-        return websocket.converse(link, deflate=False, in_step=guess.is_start)
+        return websocket.converse(link, None, (guess.is_start, guess.is_start))
     from netkit.protocols.web.opaque import Opaque
 
     return Opaque(link, "tls", "encrypted")

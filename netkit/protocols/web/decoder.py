@@ -51,7 +51,12 @@ class WebDecoder(Decoder):
         self._server_ports.add(port)
 
     def expects(self, packet: Packet) -> bool:
-        return packet.stream is not None and self._connections.link_of(packet) is not None
+        if packet.stream is None:
+            return False
+        is_known = self._connections.link_of(packet) is not None
+        if packet.missing and not is_known:
+            self._connections.note_gap(packet)
+        return is_known
 
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
         return None if packet.stream is None else self._read(packet, forces=False)
@@ -67,6 +72,9 @@ class WebDecoder(Decoder):
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
         return self.recognise(packet) or ()
+
+    def advice(self) -> list[str]:
+        return self._layers.omissions() if "_layers" in vars(self) else []
 
     def _read(self, packet: Packet, *, forces: bool) -> list[Message] | None:
         forced = self._forced(packet) if forces else None

@@ -14,6 +14,8 @@ from netkit.wire.web.parsing import MAX_MESSAGE, Parser, problem_of
 T = TypeVar("T")
 
 _FRAME_OVERHEAD = 256
+_SWITCHED = CaptureProblem("the connection has changed protocol")
+_RECEIVER_LEFT = CaptureProblem("its receiver had closed the connection")
 
 
 class WebUndecoded(Undecoded):
@@ -37,7 +39,9 @@ class Half(ABC, Generic[T]):
         self.link, self.from_client = link, from_client
         self.successor: Callable[[Packet], list[Message]] | None = None
         """Takes over the stream, once it has changed protocol."""
-        self._parser: Parser[T] | None = self._new_parser() if in_step else None
+        self.excuse: CaptureProblem | None = None
+        """Why its sender may now close in the middle of a message."""
+        self._parser = self._new_parser(from_start=True) if in_step else None
         self._pending = bytearray()
         self._frames: list[Frame] = []
         self._size = 0
@@ -45,7 +49,7 @@ class Half(ABC, Generic[T]):
         self._skipped_size = 0
 
     @abstractmethod
-    def _new_parser(self) -> Parser[T]: ...
+    def _new_parser(self, *, from_start: bool) -> Parser[T]: ...
 
     @abstractmethod
     def _begins_message(self, data: bytes) -> bool: ...
@@ -53,8 +57,12 @@ class Half(ABC, Generic[T]):
     @abstractmethod
     def _message(self, unit: T, packet: Packet, size: int) -> Message: ...
 
-    def _lose_step(self) -> None:
+    def _lose_step(self, *, loses_message: bool) -> None:
         self._parser, self.link.is_whole = None, False
+
+    @property
+    def in_step(self) -> bool:
+        return self._parser is not None
 
     def _masked(self, data: bytes) -> bytes:
         return masked_bytes(data)
@@ -67,31 +75,49 @@ class Half(ABC, Generic[T]):
 
     def feed(self, packet: Packet) -> list[Message]:
         if self.successor is not None:
-            return self.successor(packet)
+            return self.give_up(packet, _SWITCHED) + self.successor(packet)
         if packet.missing:
-            messages = self.give_up(packet, GAP)
-            return [*messages, self._with_link(WebUndecoded.incomplete(packet, self.name), packet)]
+            return self._gap(packet)
         if packet.ends_stream:
-            if self._parser is not None and (unit := self._parser.finish()) is not None:
-                return [self._message(unit, *self._take(packet, b""))]
-            return self.give_up(packet, end_of(packet)) if self._size else self._skip_report()
+            return self._end(packet)
         if self._parser is not None:
             return self._parse(self._parser, packet)
         if not self._begins_message(packet.payload):
             self._skipped = self._skipped or packet
             self._skipped_size += len(packet.payload)
             return []
-        self._parser = self._new_parser()
+        self._parser = self._new_parser(from_start=False)
         return self._skip_report() + self._parse(self._parser, packet)
 
+    def _gap(self, packet: Packet) -> list[Message]:
+        gap = self._with_link(WebUndecoded.incomplete(packet, self.name), packet)
+        self.link.is_whole = False
+        if self._parser is not None and self._parser.skip(packet.missing):
+            self._size += packet.missing
+            return [gap, *self._parse(self._parser, replace(packet, missing=0))]
+        messages = self.give_up(packet, GAP)
+        self._lose_step(loses_message=self.in_step)
+        return [*messages, gap]
+
+    def _end(self, packet: Packet) -> list[Message]:
+        cause = end_of(packet)
+        if not isinstance(cause, CaptureProblem):
+            if self._parser is not None and (unit := self._parser.finish()) is not None:
+                return [self._message(unit, *self._take(packet, b""))]
+            cause = self.excuse or cause
+        return self.give_up(packet, cause)
+
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
-        messages = self._skip_report()
-        if self._pending.strip():
-            unfinished, _ = self._take(replace(packet, missing=0, frames=()), b"")
-            problem = caused_by(cause, "the message is unfinished")
-            messages.append(self.undecoded(unfinished, "truncated", problem))
-        self._take(packet, b"")
-        self._lose_step()
+        """Whatever is unfinished, as a message that says why."""
+        messages, problem = self._skip_report(), caused_by(cause, "the message is unfinished")
+        unit = self._parser.cut(problem) if self._parser else None
+        if unit is not None or self._size:
+            unfinished, size = self._take(replace(packet, payload=b"", missing=0, frames=()), b"")
+            if unit is None:
+                messages.append(self.undecoded(unfinished, "truncated", problem))
+            else:
+                messages.append(self._message(unit, unfinished, size))
+            self._lose_step(loses_message=unit is None)
         return messages
 
     def undecoded(self, packet: Packet, kind: str, problem: str) -> Message:
@@ -106,28 +132,42 @@ class Half(ABC, Generic[T]):
         messages, data, start = [], packet.payload, 0
         try:
             for unit, end in parser.feed(data):
-                messages.append(self._message(unit, *self._take(packet, data[start:end])))
+                whole, size = self._take(packet, data[start:end])
                 start = end
+                if unit is not None:
+                    messages.append(self._message(unit, whole, size))
                 if self.successor is not None:
                     rest = replace(packet, payload=data[end:])
                     return messages + (self.successor(rest) if rest.payload else [])
         except ValueError as error:
-            self._lose_step()
-            bad, _ = self._take(packet, data[start:])
-            return [*messages, self.undecoded(bad, "malformed", problem_of(error))]
+            return [*messages, self._unreadable(parser, problem_of(error), packet, data[start:])]
         if start < len(data):
+            is_contiguous = len(self._pending) == self._size
             self._size += len(data) - start
             if self._size <= MAX_MESSAGE:
-                self._pending += data[start:]
+                self._pending += data[start:] if is_contiguous else b""
                 self._frames += packet.frames
         return messages
+
+    def _unreadable(self, parser: Parser[T], problem: str, last: Packet, tail: bytes) -> Message:
+        bad, size = self._take(last, tail)
+        unit = parser.cut(type(problem)(f"{problem}, so the rest of the segment is not read"))
+        if unit is None:
+            kind = "truncated" if isinstance(problem, CaptureProblem) else "malformed"
+            message = self.undecoded(bad, kind, problem)
+        else:
+            message = self._message(unit, bad, size)
+        self._lose_step(loses_message=unit is None)
+        return message
 
     def _take(self, last: Packet, tail: bytes) -> tuple[Packet, int]:
         """The pending bytes and `tail`, as a packet of the frame that completed them."""
         size = self._size + len(tail)
         if size == len(tail) == len(last.payload):
             return last, size
-        payload, frames = bytes(self._pending) + tail, [*self._frames, *last.frames]
+        is_contiguous = len(self._pending) == self._size
+        payload = bytes(self._pending) + (tail if is_contiguous else b"")
+        frames = [*self._frames, *last.frames]
         self._pending, self._frames, self._size = bytearray(), [], 0
         return Packet(
             last.frame, last.time, last.src, last.dst, payload, frames, 0, last.stream
@@ -155,7 +195,10 @@ class Conversation:
         return self._request.held + self._reply.held
 
     def feed(self, packet: Packet) -> list[Message]:
-        return (self._request if packet.src == self.link.client else self._reply).feed(packet)
+        is_request = packet.src == self.link.client
+        if packet.ends_stream and packet.stream is not None and not packet.stream.is_cut:
+            (self._reply if is_request else self._request).excuse = _RECEIVER_LEFT
+        return (self._request if is_request else self._reply).feed(packet)
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
         client, server = self.link.client, self.link.server

@@ -1,19 +1,24 @@
 """HTTP conversations, which may turn into WebSockets."""
 
-from collections import deque
 from functools import cached_property
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl
 
-from netkit.message import Endpoint, Fields, Message, Packet, counted
+from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
 from netkit.protocols.web import sniffing
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
-from netkit.wire.web.http import HttpParser, HttpUnit
+from netkit.protocols.web.pairing import Pairing
+from netkit.wire.web.compression import InflationBudget
+from netkit.wire.web.event_stream import ServerEvent
+from netkit.wire.web.http import HttpParser, Unit
+from netkit.wire.web.http_head import HttpUnit
+from netkit.wire.web.parsing import Parser
 from netkit.wire.web.text import json_or_none, text_of
 
-_MAX_PIPELINED = 1024
+_FIRST_BYTES_OF_WEBSOCKET = (b"\x81", b"\x82", b"\x88", b"\x89", b"\xc1", b"\xc2")
+_ANSWERED_EARLY = CaptureProblem("the server had answered it already")
 _FORM = "application/x-www-form-urlencoded"
 
 _request_numbers = count(1)
@@ -55,7 +60,7 @@ class HttpMessage(WebMessage):
 
     @property
     def media_type(self) -> str:
-        return self.unit.headers.get("content-type", "").partition(";")[0].strip().lower()
+        return self.unit.media_type
 
     @property
     def text(self) -> str:
@@ -82,7 +87,7 @@ class HttpMessage(WebMessage):
         unit, body = self.unit, self.content["body"]
         asked = f"{unit.method} {self.excerpt(unit.path)}"
         line = asked if unit.status is None else str(unit.status)
-        if unit.status is not None and self.request is not None:
+        if unit.status is not None and unit.method is not None:
             line += f" to {asked}"
         if body is None or (self.media_type == "text/html" and "<" in body):
             return f"{line}: {counted(len(unit.body), 'byte')} {self.media_type}".rstrip()
@@ -102,46 +107,65 @@ class HttpMessage(WebMessage):
         self.content = content
 
 
+class EventMessage(WebMessage):
+    """One server-sent event."""
+
+    protocol = "http"
+
+    def describe(self) -> str:
+        content = self.content
+        name = f' "{self.excerpt(content["event"])}"' if "event" in content else ""
+        if "data" not in content:
+            return super().describe()
+        return f"event{name}: {self.excerpt(content['data'])}"
+
+
 class HttpConversation(Conversation):
-    def __init__(self, link: Link, *, in_step: bool) -> None:
-        self.unanswered: deque[HttpMessage] = deque()
-        self.unanswered_size = 0
+    def __init__(self, link: Link, budget: InflationBudget, *, in_step: bool) -> None:
+        self.pairing, self.budget = Pairing(), budget
         self.successor: Conversation | None = None
-        request = _HttpHalf(self, link, from_client=True, in_step=in_step)
-        super().__init__(link, request, _HttpHalf(self, link, from_client=False, in_step=in_step))
+        requests = self._requests = _RequestHalf(self, link, from_client=True, in_step=in_step)
+        super().__init__(link, requests, _ReplyHalf(self, link, from_client=False, in_step=in_step))
 
     @property
     def held(self) -> int:
-        return self.successor.held if self.successor else super().held + 4 * self.unanswered_size
+        return self.successor.held if self.successor else super().held + 4 * self.pairing.weight
 
     def feed(self, packet: Packet) -> list[Message]:
-        # A capture of one direction lacks the 101.
+        request = self.pairing.latest
         if (
-            self.unanswered
+            request is not None
+            and "upgrade" in request.unit.headers
             and packet.src == self.link.client
-            and packet.payload[:1] in (b"\x81", b"\x82", b"\xc1", b"\xc2")
-            and "upgrade" in (request := self.unanswered[-1]).unit.headers
+            and packet.payload[:1] in _FIRST_BYTES_OF_WEBSOCKET
         ):
-            self.switch(request, request.unit.headers)
+            self.switch(request, None)
         return super().feed(packet)
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
-        self.forget_requests(keep=0)
-        return (self.successor.give_up if self.successor else super().give_up)(packet, cause)
+        messages = (self.successor.give_up if self.successor else super().give_up)(packet, cause)
+        self.pairing.forget()
+        return messages
 
-    def forget_requests(self, *, keep: int) -> None:
-        while len(self.unanswered) > keep:
-            self.unanswered_size -= self.unanswered.popleft().weight
+    def answer_early(self) -> HttpUnit | None:
+        """The request whose body is still on its way, which now needs no other response."""
+        head = self._requests.head
+        if head is not None:
+            self._request.excuse = _ANSWERED_EARLY
+        return head
 
-    def switch(self, request: HttpMessage | None, agreed: dict[str, str]) -> None:
-        self.forget_requests(keep=0)
-        if agreed.get("upgrade", "").lower() == "websocket":
+    def switch(self, request: HttpMessage | None, response: HttpUnit | None) -> None:
+        """The capture may lack the response, as one of a single direction does."""
+        self.pairing.forget()
+        terms = response.headers if response else request.unit.headers if request else {}
+        if terms.get("upgrade", "").lower() == "websocket":
             from netkit.protocols.web.websocket import converse
 
             # It is kept as long as the connection, and a real handshake has no body.
             self.link.opening = None if request and request.unit.body else request
-            deflate = "permessage-deflate" in agreed.get("sec-websocket-extensions", "")
-            self.successor = converse(self.link, deflate=deflate)
+            agreed = ",".join(response.codings("sec-websocket-extensions")) if response else None
+            in_step = self._request.in_step, response is not None
+            self.successor = converse(self.link, agreed, in_step)
         else:
             from netkit.protocols.web.opaque import Opaque
 
@@ -149,43 +173,75 @@ class HttpConversation(Conversation):
         self._request.successor = self._reply.successor = self.successor.feed
 
 
-class _HttpHalf(Half[HttpUnit]):
+class _HttpHalf(Half[Unit]):
     name = "http"
 
     def __init__(
         self, conversation: HttpConversation, link: Link, *, from_client: bool, in_step: bool
     ) -> None:
-        self._conversation = conversation
+        self._conversation, self._pairing = conversation, conversation.pairing
         super().__init__(link, from_client=from_client, in_step=in_step)
 
-    def _new_parser(self) -> HttpParser:
-        return HttpParser(None if self.from_client else self._method_answered)
+    def _lose_step(self, *, loses_message: bool) -> None:
+        super()._lose_step(loses_message=loses_message)
+        if loses_message:
+            (self._pairing.lose_request if self.from_client else self._pairing.lose_response)()
+        self._pairing.doubt()
 
-    def _method_answered(self) -> str:
-        waiting = self._conversation.unanswered
-        return (waiting and waiting[0].unit.method) or "GET"
+
+class _RequestHalf(_HttpHalf):
+    @property
+    def head(self) -> HttpUnit | None:
+        return self._parser.head if isinstance(self._parser, HttpParser) else None
+
+    def _new_parser(self, *, from_start: bool) -> Parser[Unit]:
+        return HttpParser(self._conversation.budget)
 
     def _begins_message(self, data: bytes) -> bool:
-        begins = (sniffing.HTTP_REQUEST if self.from_client else sniffing.HTTP_RESPONSE).match(data)
-        if begins and not self.from_client:  # the answers to any earlier requests were lost
-            self._conversation.forget_requests(keep=1)
-        return bool(begins)
+        return bool(sniffing.HTTP_REQUEST.match(data))
 
-    def _message(self, unit: HttpUnit, packet: Packet, size: int) -> Message:
-        conversation, kind = self._conversation, "request" if self.from_client else "response"
-        message = HttpMessage(packet, self.link, kind, {}, size, unit.problems)
-        waiting = conversation.unanswered
-        if not self.from_client and waiting:
-            message.request = waiting[0]
-            unit.method, unit.path = waiting[0].unit.method, waiting[0].unit.path
+    def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
+        assert isinstance(unit, HttpUnit)
+        message = HttpMessage(packet, self.link, "request", {}, size, unit.problems)
         message.read(unit)
-        if self.from_client:
-            message.number = next(_request_numbers)
-            waiting.append(message)
-            conversation.unanswered_size += message.weight
-            conversation.forget_requests(keep=_MAX_PIPELINED)
-        elif unit.status == 101 or (unit.method == "CONNECT" and (unit.status or 0) // 100 == 2):
-            conversation.switch(message.request, unit.headers)
-        elif message.is_final_response:
-            conversation.forget_requests(keep=max(len(waiting) - 1, 0))
+        message.number = next(_request_numbers)
+        if self.excuse is _ANSWERED_EARLY:
+            self.excuse = None
+        else:
+            self._pairing.add_request(message)
+        return message
+
+
+class _ReplyHalf(_HttpHalf):
+    def _new_parser(self, *, from_start: bool) -> Parser[Unit]:
+        if len(self._pairing) > 1:  # the responses to some of them may have been missed
+            self._pairing.doubt()
+        return HttpParser(self._conversation.budget, self._method_answered)
+
+    def _method_answered(self) -> str | None:
+        request, _ = self._pairing.next_request()
+        return request.unit.method if request else None
+
+    def _begins_message(self, data: bytes) -> bool:
+        return bool(sniffing.HTTP_RESPONSE.match(data))
+
+    def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
+        if isinstance(unit, ServerEvent):
+            value = (
+                json_or_none(data) if (data := unit.fields.get("data", ""))[:1] in "{[" else None
+            )
+            content = unit.fields if value is None else unit.fields | {"json": value}
+            return EventMessage(packet, self.link, "event", content, size, unit.problems)
+        request, doubts = self._pairing.next_request()
+        message = HttpMessage(packet, self.link, "response", {}, size, unit.problems + doubts)
+        message.request, message.unit = request, unit
+        asked = request.unit if request else None
+        if message.is_final_response:
+            asked = asked if len(self._pairing) else self._conversation.answer_early()
+            self._pairing.add_final_response()
+        if asked is not None:
+            unit.method, unit.path = asked.method, asked.path
+        message.read(unit)
+        if unit.status == 101 or (unit.method == "CONNECT" and (unit.status or 0) // 100 == 2):
+            self._conversation.switch(request, unit)
         return message

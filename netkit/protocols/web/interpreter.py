@@ -7,13 +7,17 @@ from netkit.message import Endpoint
 from netkit.protocols.web.messages import WebMessage
 from netkit.recent import Recent
 
-_MAX_SERVERS = 1024
+MAX_SERVERS = 8192
 
 
 class Interpreter(ABC):
     def __init__(self) -> None:
         self.server_ports: set[int] = set()
-        self._servers: Recent[Endpoint, bool] = Recent(_MAX_SERVERS, inf)
+        self._servers: Recent[Endpoint, bool] = Recent(MAX_SERVERS, inf)
+
+    @property
+    def forgotten_servers(self) -> int:
+        return self._servers.evicted_open
 
     @abstractmethod
     def read(self, message: WebMessage) -> WebMessage | None: ...
@@ -25,6 +29,7 @@ class Interpreter(ABC):
     def _knows(self, message: WebMessage, *, is_proof: object = False) -> bool:
         """Whether the server is one of this game's, as this or an earlier message has proved."""
         server = message.link.server
-        if is_proof:
-            self._servers.put(server, True, 0)
-        return bool(self._servers.get(server, 0)) or server.port in self.server_ports
+        if is_proof or self._servers.get(server, 0):
+            self._servers.put(server, True, 0)  # so that one in use is the last to be forgotten
+            return True
+        return server.port in self.server_ports

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from netkit.message import Message, Packet
+from netkit.message import Message, Packet, counted
 from netkit.protocols.web import sniffing
 from netkit.protocols.web.halves import Conversation, WebUndecoded
+from netkit.protocols.web.interpreter import MAX_SERVERS
 from netkit.protocols.web.messages import Link, WebMessage
 from netkit.protocols.web.protocol import WebProtocol
 from netkit.protocols.web.sessions import EngineMessage, Sessions
@@ -37,10 +38,17 @@ class Layers:
 
     def end(self, link: Link, packet: Packet) -> list[Message]:
         """What was still held for a connection, one direction of which has ended."""
+        self._sessions.end(link)
         if isinstance(link.above, Conversation):
             return self.climb(link.above.feed(packet))
         request = self._awaiting_answer.pop(link, None)
         return self._as_game(request) if request else []
+
+    def omissions(self) -> list[str]:
+        lines = self._sessions.omissions()
+        if count := sum(game.forgotten_servers for game in self._games):
+            lines.append(f"{counted(count, 'server')} forgotten, past the limit of {MAX_SERVERS:,}")
+        return lines
 
     def _climb(self, message: Message) -> list[Message]:
         if not isinstance(message, WebMessage):
@@ -48,6 +56,8 @@ class Layers:
         layer, above = self._above(message)
         if above is not None:
             shown = self.climb(above)
+            if message.problems and not any(_shows_problems_of(message, each) for each in shown):
+                return [*shown, message]
             if shown or layer in self._wanted:
                 return shown
         if message.protocol != "http" or not self._games:
@@ -64,13 +74,17 @@ class Layers:
     def _as_game(self, message: WebMessage) -> list[Message]:
         for game in self._games:
             if (found := game.read(message)) is not None:
+                if message.is_partial:  # what the game finds wrong may follow from that
+                    found.problems = message.problems
                 return [found]
-        return [message] if message.protocol in self._wanted else []
+        # Damage to a carrier is shown to whoever wants something that rides on it.
+        is_shown = message.protocol in (self._needed if message.problems else self._wanted)
+        return [message] if is_shown else []
 
     def _above(self, message: WebMessage) -> tuple[str, Sequence[Message] | None]:
         """The layer that rides on a message, and what it finds there."""
         protocol, needed = message.protocol, self._needed
-        if protocol == "http" and "engineio" in needed and message.type != "tunnel":
+        if protocol == "http" and "engineio" in needed and message.type in ("request", "response"):
             return "engineio", self._sessions.polled(cast("HttpMessage", message))
         if protocol == "engineio" and "socketio" in needed:
             return "socketio", self._sessions.assembled(cast(EngineMessage, message))
@@ -83,12 +97,20 @@ class Layers:
         return "", None
 
     def _undecoded(self, message: Message) -> list[Message]:
-        """Damage to a carrier is shown to whoever wants something that rides on it."""
         above = message.link.above if isinstance(message, WebUndecoded) else None
         if isinstance(above, Conversation) and message.protocol == "websocket":
-            lost = replace(message.packet, payload=b"", missing=1)
-            return [*(each for each in above.feed(lost) if each.type != "gap"), message]
+            return [*_interrupt(above, message.packet), message]
         return [message] if message.protocol in self._needed else []
+
+
+def _shows_problems_of(carrier: Message, message: Message) -> bool:
+    return all(problem in message.problems for problem in carrier.problems)
+
+
+def _interrupt(conversation: Conversation, packet: Packet) -> list[Message]:
+    """Tell a conversation that its carrier has lost some of its bytes."""
+    lost = replace(packet, payload=b"", missing=1, ends_stream=False)
+    return [each for each in conversation.feed(lost) if each.type != "gap"]
 
 
 def _mqtt_in(message: "WebSocketMessage") -> list[Message] | None:
@@ -103,4 +125,6 @@ def _mqtt_in(message: "WebSocketMessage") -> list[Message] | None:
             link.above = mqtt.converse(link)
     if not isinstance(link.above, Conversation):
         return None
-    return link.above.feed(replace(message.packet, payload=data)) if data else []
+    if not message.is_whole:
+        return _interrupt(link.above, message.packet)
+    return link.above.feed(replace(message.packet, payload=data, ends_stream=False)) if data else []

@@ -1,9 +1,10 @@
 """MQTT conversations, on TCP or on a WebSocket."""
 
-from netkit.message import Fields, Message, Packet, counted
+from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
-from netkit.wire.web.mqtt import MALFORMED, Dialect, MqttParser, MqttUnit, topic_of
+from netkit.wire.web.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
+from netkit.wire.web.parsing import Parser, is_whole_frames
 from netkit.wire.web.text import json_or_none
 
 REFUSALS = {
@@ -31,6 +32,10 @@ class MqttMessage(WebMessage):
         reasons = self.content.get("reasons") or [self.content.get("reason", 0)]
         return REFUSALS.get(max(reasons), f"reason {max(reasons)}") if max(reasons) >= 128 else None
 
+    def summary(self) -> str:
+        text = super().summary()
+        return text + guess_remark(self) if self.header else text
+
     def describe(self) -> str:
         content = self.content
         match self.type:
@@ -38,7 +43,7 @@ class MqttMessage(WebMessage):
                 text = content.get("payload")
                 if text is None:
                     text = counted(len(content["payload_hex"]) // 2, "byte")
-                terms = f"QoS {content['qos']}{', retained' * content['retain']}"
+                terms = f"QoS {content['qos']}{', retained' if content['retain'] else ''}"
                 return f"publish {topic_of(content)} ({terms}) {self.excerpt(text)}"
             case "connect":
                 will = f", with a will on {content['will']['topic']}" if "will" in content else ""
@@ -52,6 +57,12 @@ class MqttMessage(WebMessage):
         if len(content) == 1 and "packet_id" in content:
             return f"{self.type} {content['packet_id']}"
         return super().describe()
+
+
+def guess_remark(message: WebMessage) -> str:
+    """For the end of a summary."""
+    guess = (message.header or {}).get("guess")
+    return f" ({guess} is a guess)" if guess else ""
 
 
 def converse(link: Link, *, in_step: bool = True) -> Conversation:
@@ -70,11 +81,12 @@ def is_publication(data: bytes) -> bool:
 def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
     """None of them unless all are well formed."""
     try:
-        is_whole = MqttParser.is_whole_frames(data)
+        is_whole = is_whole_frames(data, frame_end)
         units = [unit for unit, _ in MqttParser(dialect).feed(data)] if is_whole else []
     except ValueError:
         return []
-    return [] if any(kind == MALFORMED for kind, _ in units) else units
+    is_flawless = all(isinstance(each, CaptureProblem) for unit in units for each in unit[2])
+    return units if is_flawless else []
 
 
 class _MqttHalf(Half[MqttUnit]):
@@ -84,8 +96,8 @@ class _MqttHalf(Half[MqttUnit]):
         self._dialect = dialect
         super().__init__(link, from_client=from_client, in_step=in_step)
 
-    def _new_parser(self) -> MqttParser:
-        return MqttParser(self._dialect)
+    def _new_parser(self, *, from_start: bool) -> Parser[MqttUnit]:
+        return MqttParser(self._dialect, from_start=from_start)
 
     def _begins_message(self, data: bytes) -> bool:
         return bool(_whole_units(data, Dialect(self._dialect.has_properties)))
@@ -96,10 +108,12 @@ class _MqttHalf(Half[MqttUnit]):
         return super()._masked(data)
 
     def _message(self, unit: MqttUnit, packet: Packet, size: int) -> Message:
-        kind, content = unit
-        if kind == MALFORMED:
-            return self.undecoded(packet, kind, content["problem"])
-        message = MqttMessage(packet, self.link, kind, content, size)
+        kind, content, problems, guessed_version = unit
+        if kind in Undecoded.TYPES:
+            return self.undecoded(packet, kind, problems[0])
+        message = MqttMessage(packet, self.link, kind, content, size, problems)
+        if guessed_version:
+            message.header = {"guess": f"MQTT {guessed_version}"}
         if kind == "connect":
             self.link.opening = message
         return message

@@ -1,15 +1,16 @@
 """Engine.IO sessions, followed from polling to WebSocket, and the Socket.IO packets in them."""
 
 import re
+from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING, cast
 
-from netkit.message import Fields, counted
-from netkit.protocols.web.messages import Session, WebMessage, pairs
+from netkit.message import CaptureProblem, Fields, counted
+from netkit.protocols.web.messages import Link, Session, WebMessage, pairs
 from netkit.recent import Recent
 from netkit.wire.web import engineio
-from netkit.wire.web.parsing import MAX_MESSAGE, problem_of
-from netkit.wire.web.socketio import Assembler
+from netkit.wire.web.parsing import MAX_MESSAGE, LimitError, problem_of
+from netkit.wire.web.socketio import Assembler, StrayAttachmentError
 from netkit.wire.web.text import as_text, json_or_none
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class SocketIoMessage(WebMessage):
 
     def describe(self) -> str:
         content = self.content
-        words = [self.type, content["namespace"] * (content["namespace"] != "/")]
+        words = [self.type, "" if content["namespace"] == "/" else content["namespace"]]
         if content.get("ack_id") is not None:
             words.append(f"#{content['ack_id']}")
         if "event" in content:
@@ -56,7 +57,24 @@ class Sessions:
     def __init__(self) -> None:
         self._by_id: Recent[str, Session] = Recent(MAX_SESSIONS, inf)
         self._unfinished: Recent[tuple[Session, bool], Assembler] = Recent(_MAX_UNFINISHED, inf)
-        self._held = 0
+        self._held = self._dropped = 0
+
+    def end(self, link: Link) -> None:
+        """A session does not outlive its WebSocket."""
+        if isinstance(link.above, Session):
+            self._close(link.above)
+
+    def _close(self, session: Session) -> None:
+        self._by_id.mark_closed(session.id or "")
+
+    def omissions(self) -> list[str]:
+        lines = []
+        if count := self._by_id.evicted_open:
+            sessions = counted(count, "Engine.IO session")
+            lines.append(f"{sessions} forgotten while open, past the limit of {MAX_SESSIONS:,}")
+        if count := self._dropped + len(self._unfinished):
+            lines.append(f"{counted(count, 'Socket.IO packet')} left out, for lack of attachments")
+        return lines
 
     def polled(self, message: "HttpMessage") -> list[WebMessage] | None:
         """The Engine.IO packets in a polling body, or None if this is not polling."""
@@ -66,8 +84,8 @@ class Sessions:
         if (unit.status or 0) >= 400:
             return [_refusal(message)]
         carries = unit.method == ("POST" if unit.status is None else "GET")
-        if not (carries and unit.body):
-            return None if unit.problems else []
+        if not (carries and unit.body and unit.is_whole):
+            return []
         session = self._session(message, message.query)
         if "sid" not in message.query and unit.status is not None:
             session.revision = engineio.revision_of(unit.body)
@@ -94,7 +112,9 @@ class Sessions:
         if not isinstance(link.above, Session):
             return None
         message.session = link.above
-        if message.type not in ("text", "binary"):
+        if message.type == "close":
+            self._close(link.above)
+        if message.type not in ("text", "binary") or not message.is_whole:
             return None
         return [self._packet(message, link.above, data, message.length)]
 
@@ -106,15 +126,33 @@ class Sessions:
         key = session, message.from_client
         assembler = self._unfinished.remove(key) or Assembler()
         self._held -= assembler.held
+        found: list[WebMessage] = []
+        if isinstance(message.data, str) and (abandoned := assembler.abandon()):
+            fault = "the next packet came before all its attachments"
+            problem = fault if _is_all_seen(message) else CaptureProblem(fault)
+            found.append(self._socketio(message, session, abandoned, assembler.size, [problem]))
         try:
             packet = assembler.add(message.data)
         except ValueError as error:
-            if session.socket_ids:  # otherwise this may be Engine.IO with nothing above it
-                message.problems = [*message.problems, problem_of(error)]
-            return None
+            if session.socket_ids or isinstance(error, LimitError):  # or it may be bare Engine.IO
+                is_excused = isinstance(error, StrayAttachmentError) and not _is_all_seen(message)
+                problem = CaptureProblem(error) if is_excused else problem_of(error)
+                message.problems = [*message.problems, problem]
+            return found or None
         if packet is None:
             self._keep(key, assembler)
-            return []
+            return found
+        size = max(message.length, assembler.size)
+        return [*found, self._socketio(message, session, packet, size)]
+
+    def _socketio(
+        self,
+        message: EngineMessage,
+        session: Session,
+        packet: tuple[str, Fields],
+        size: int,
+        problems: Sequence[str] = (),
+    ) -> SocketIoMessage:
         kind, content = packet
         is_welcome = kind == "connect" and not message.from_client
         if is_welcome and len(session.socket_ids) < _MAX_NAMESPACES:
@@ -122,14 +160,15 @@ class Sessions:
             socket_id = data.get("sid") if isinstance(data, dict) else session.id
             session.socket_ids[content["namespace"]] = as_text(socket_id)
         header = {**(message.header or {}), "player": session.socket_ids.get(content["namespace"])}
-        size = max(message.length, assembler.size)
-        return [SocketIoMessage.on(message, kind, content, header, size)]
+        return SocketIoMessage.on(message, kind, content, header, size, problems)
 
     def _keep(self, key: tuple[Session, bool], assembler: Assembler) -> None:
         evicted = self._unfinished.put(key, assembler, 0)
         self._held += assembler.held - (evicted.held if evicted else 0)
+        self._dropped += evicted is not None
         while self._held > 4 * MAX_MESSAGE:
             self._held -= self._unfinished.remove_oldest().held
+            self._dropped += 1
 
     def _session(self, message: WebMessage, query: dict[str, str]) -> Session:
         session_id = query.get("sid")
@@ -156,9 +195,16 @@ class Sessions:
             content = terms | content
             session.id = as_text(terms.get("sid"))
             self._by_id.put(session.id, session, 0)
+        if kind == "close":
+            self._close(session)
         message = EngineMessage.on(carrier, kind, content, _header(carrier, session), size)
         message.data, message.session = data, session
         return message
+
+
+def _is_all_seen(message: WebMessage) -> bool:
+    """Polling spreads over connections, of which the capture may lack any."""
+    return message.link.is_whole and (message.header or {}).get("via") == "websocket"
 
 
 def _header(carrier: WebMessage, session: Session) -> Fields:

@@ -3,14 +3,18 @@
 import re
 from typing import NamedTuple
 
-HTTP_REQUEST = re.compile(rb"[A-Z][A-Z-]{2,15} \S+ HTTP/1\.[01]\r?\n")
-HTTP_RESPONSE = re.compile(rb"HTTP/1\.[01] \d{3}")
+HTTP_REQUEST = re.compile(rb"(?:\r?\n){0,2}[A-Za-z][A-Za-z_-]{2,23} [^\r\n]+ HTTP/1\.\d *\r?\n")
+HTTP_RESPONSE = re.compile(rb"HTTP/1\.\d +\d{3}")
 MQTT_CONNECT = re.compile(rb"\x10[\x80-\xff]{0,3}[\x00-\x7f]\x00(?:\x04MQTT|\x06MQIsdp)")
 
-_MQTT_CONNACK = re.compile(rb"\x20\x02[\x00\x01][\x00-\x05]")
+_MQTT_CONNACK = re.compile(
+    rb"\x20(?:\x02[\x00\x01][\x00-\x05]|[\x03-\x7f][\x00\x01][\x00\x80-\x9f](.))", re.DOTALL
+)
 _TLS_HELLO = re.compile(rb"\x16\x03[\x00-\x04]..([\x01\x02])\x00..\x03", re.DOTALL)
 _TLS_DATA = re.compile(rb"\x17\x03[\x01-\x03](..)", re.DOTALL)
-_UNFINISHED_START = re.compile(rb"[A-Z][ -~]{0,8000}\r?|[\x10\x16].{0,12}", re.DOTALL)
+_UNFINISHED_START = re.compile(
+    rb"[\r\n]{0,4}(?:[A-Z][ -~\x80-\xff]{0,8000}\r?)?|[\x10\x16].{0,12}", re.DOTALL
+)
 
 
 class Guess(NamedTuple):
@@ -39,7 +43,10 @@ def may_yet_start(data: bytes) -> bool:
 
 def from_server(data: bytes) -> Guess | None:
     """From a server's first bytes, in a capture that lacks the client's."""
-    return Guess("mqtt", False) if _MQTT_CONNACK.match(data) else None
+    found = _MQTT_CONNACK.match(data)
+    if found is None or (found[1] and found[1][0] != data[1] - 3):  # 5's properties fill it
+        return None
+    return Guess("mqtt", False)
 
 
 def midway(data: bytes) -> Guess | None:

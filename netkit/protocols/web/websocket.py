@@ -3,8 +3,9 @@
 from netkit.message import Fields, Message, Packet, counted
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
+from netkit.wire.web.parsing import Parser, is_whole_frames
 from netkit.wire.web.text import json_or_none
-from netkit.wire.web.websocket import WebSocketParser, WebSocketUnit
+from netkit.wire.web.websocket import WebSocketParser, WebSocketUnit, frame_end
 
 _FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
 _SHOWN_BYTES = 48
@@ -13,6 +14,8 @@ _SHOWN_BYTES = 48
 class WebSocketMessage(WebMessage):
     protocol = "websocket"
     data: str | bytes
+    is_whole = True
+    """Whether `data` is all that was sent."""
 
     def fields(self) -> Fields:
         """Most messages are only carriers, so their fields wait until they are asked for."""
@@ -30,22 +33,23 @@ class WebSocketMessage(WebMessage):
         if isinstance(self.data, str):
             return f"text {self.excerpt(self.data)}"
         size = counted(len(self.data), "byte")
-        more = "..." * (len(self.data) > _SHOWN_BYTES)
+        more = "..." if len(self.data) > _SHOWN_BYTES else ""
         return f"{self.type}, {size}: {self.data[:_SHOWN_BYTES].hex()}{more}".removesuffix(": ")
 
 
-def converse(link: Link, *, deflate: bool, in_step: bool = True) -> Conversation:
-    client, server = (_WebSocketHalf(link, side, deflate, in_step) for side in (True, False))
-    return Conversation(link, client, server)
+def converse(link: Link, extensions: str | None, in_step: tuple[bool, bool]) -> Conversation:
+    """`extensions` is None if the handshake was not seen. `in_step` has the client's first."""
+    client = _WebSocketHalf(link, True, extensions, in_step[0])
+    return Conversation(link, client, _WebSocketHalf(link, False, extensions, in_step[1]))
 
 
 def is_text_frames(data: bytes) -> bool:
     """Whether bytes from the middle of an unknown stream can only be WebSocket text."""
-    if not WebSocketParser.is_whole_frames(data):
+    if not is_whole_frames(data, frame_end):
         return False
-    parser = WebSocketParser(from_client=data[1] >= 0x80, deflate=False)
+    parser = WebSocketParser(from_client=data[1] >= 0x80, extensions="", from_start=True)
     try:
-        texts = [unit.data for unit, _ in parser.feed(data)]
+        texts = [None if unit.problems else unit.data for unit, _ in parser.feed(data)]
     except ValueError:
         return False
     return bool(texts) and all(isinstance(t, str) and t and t.isprintable() for t in texts)
@@ -54,29 +58,34 @@ def is_text_frames(data: bytes) -> bool:
 class _WebSocketHalf(Half[WebSocketUnit]):
     name = "websocket"
 
-    def __init__(self, link: Link, from_client: bool, deflate: bool, in_step: bool) -> None:
-        self._deflate = deflate
+    def __init__(
+        self, link: Link, from_client: bool, extensions: str | None, in_step: bool
+    ) -> None:
+        self._extensions = extensions
         super().__init__(link, from_client=from_client, in_step=in_step)
 
-    def _new_parser(self) -> WebSocketParser:
-        return WebSocketParser(from_client=self.from_client, deflate=self._deflate)
+    def _new_parser(self, *, from_start: bool) -> Parser[WebSocketUnit]:
+        return WebSocketParser(
+            from_client=self.from_client, extensions=self._extensions, from_start=from_start
+        )
 
     def _begins_message(self, data: bytes) -> bool:
         return (
             len(data) >= 2
             and data[0] in _FIRST_BYTES
-            and (data[1] >= 0x80) == self.from_client
-            and WebSocketParser.is_whole_frames(data)
+            and (self.from_client or data[1] < 0x80)
+            and is_whole_frames(data, frame_end)
         )
 
     def _masked(self, data: bytes) -> bytes:
-        """A client's own mask travels with its frame, and so hides nothing."""
-        return data[:2].ljust(len(data), b"*") if self.from_client else super()._masked(data)
+        """A frame's own mask travels with it, and so hides nothing."""
+        is_masked = self.from_client or data[1:2] >= b"\x80"
+        return data[:2].ljust(len(data), b"*") if is_masked else super()._masked(data)
 
     def _message(self, unit: WebSocketUnit, packet: Packet, size: int) -> Message:
         content: Fields = {"compressed": True} if unit.is_compressed else {}
         if unit.type == "close":
             content = {"code": unit.close_code, "reason": unit.data}
-        message = WebSocketMessage(packet, self.link, unit.type, content, unit.size)
-        message.data = unit.data
+        message = WebSocketMessage(packet, self.link, unit.type, content, unit.size, unit.problems)
+        message.data, message.is_whole = unit.data, unit.is_whole
         return message

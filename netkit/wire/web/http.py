@@ -1,140 +1,258 @@
-"""HTTP/1.x, read passively: each message gets an h11 connection that is ready for just it."""
+"""HTTP/1.x (RFC 9112), read passively. What breaks it but can still be read gets a problem."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-
-import h11
+from enum import Enum, auto
 
 from netkit.message import CaptureProblem
-from netkit.wire.web.parsing import MAX_MESSAGE, LimitError, Parser, TooLargeError, inflation_limit
+from netkit.wire.web.compression import BodyDecompressor, InflationBudget
+from netkit.wire.web.event_stream import EventParser, ServerEvent
+from netkit.wire.web.http_head import HttpUnit, add_field, parse_request_line, parse_status_line
+from netkit.wire.web.parsing import MAX_MESSAGE, Content, LimitError, Parser, note, problem_of
 
 MAX_HEAD = 2**16
+MAX_EVENTS = 2**14
+"""From one piece of a compressed event stream."""
 
-_END_OF_HEAD = re.compile(rb"\n\r?\n")
-_VERSION = re.compile(rb"HTTP/(1\.\d)")
-_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
+_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]+)[ \t]*(?:;.*)?", re.DOTALL)
+_FRAMING_FIELD = re.compile(rb"(?i)(?:content-(?:length|encoding|type)|transfer-encoding):.{0,99}")
+_HEAD_TOO_LARGE = f"the headers are over the limit of {MAX_HEAD:,} bytes"
 
-
-@dataclass
-class HttpUnit:
-    version: str
-    headers: dict[str, str]
-    """By lower-case name. Repeats are joined with commas."""
-    method: str | None = None
-    path: str | None = None
-    status: int | None = None
-    body: bytes = b""
-    problems: list[str] = field(default_factory=list)
+Unit = HttpUnit | ServerEvent
 
 
-class HttpParser(Parser[HttpUnit]):
-    def __init__(self, method_answered: Callable[[], str] | None = None) -> None:
+class _State(Enum):
+    START_LINE = auto()
+    HEADERS = auto()
+    SIZED_BODY = auto()
+    BODY_UNTIL_CLOSE = auto()
+    CHUNK_SIZE = auto()
+    CHUNK = auto()
+    CHUNK_END = auto()
+    TRAILERS = auto()
+    DONE = auto()
+
+
+class HttpParser(Parser[Unit]):
+    """An event stream's response comes out when its head is whole, and then each event."""
+
+    def __init__(
+        self, budget: InflationBudget, method_answered: Callable[[], str | None] | None = None
+    ) -> None:
         """A parser of responses is told the method of each request, on which the length depends."""
-        self._method_answered = method_answered
+        self._budget, self._method_answered = budget, method_answered
+        self._line = bytearray()
         self._reset()
 
     def _reset(self) -> None:
-        self._head = bytearray()
-        self._connection: h11.Connection | None = None
+        self._state = _State.START_LINE
         self._unit = HttpUnit("", {})
-        self._body = bytearray()
+        self._body = Content("the body", [])
+        self._events: _EventBody | None = None
+        self._last_field: str | None = None
+        self._head_size = self._left = 0
+        self._may_lack_body = False  # as the answer to a HEAD that was not seen would
 
-    def feed(self, data: bytes) -> Iterator[tuple[HttpUnit, int]]:
-        rest = data
-        while rest:
-            if self._connection is None and not (rest := self._begin(rest)):
-                return
-            assert self._connection is not None
-            if not self._read(self._connection, rest):
-                return
-            rest = self._connection.trailing_data[0]
-            yield self._conclude(), len(data) - len(rest)
+    @property
+    def head(self) -> HttpUnit | None:
+        """That of the message whose body is awaited."""
+        return None if self._state in (_State.START_LINE, _State.HEADERS) else self._unit
 
-    def finish(self) -> HttpUnit | None:
-        try:
-            is_whole = self._connection is not None and self._read(self._connection, b"")
-        except ValueError:
+    @property
+    def inflated(self) -> int:
+        return self._events.held if self._events else 0
+
+    def feed(self, data: bytes) -> Iterator[tuple[Unit | None, int]]:
+        self._budget.earn(len(data))
+        position = 0
+        while position < len(data) or self._state is _State.DONE:
+            if self._may_lack_body and data.startswith(b"HTTP/1.", position):
+                self._state = _State.DONE
+            self._may_lack_body = False
+            if self._state is _State.DONE:
+                yield self._conclude(), position
+            elif self._state in (_State.SIZED_BODY, _State.CHUNK, _State.BODY_UNTIL_CLOSE):
+                piece = data[position : position + self._left] if self._left else data[position:]
+                position += len(piece)
+                self._advance(len(piece))
+                if self._events is None:
+                    self._body.add(piece)
+                else:
+                    yield from ((event, position) for event in self._events.feed(piece))
+            else:
+                end = data.find(b"\n", position) + 1 or len(data)
+                self._line += data[position : min(end, position + MAX_HEAD + 1 - len(self._line))]
+                position = end
+                if data[end - 1 : end] == b"\n":
+                    yield from ((unit, position) for unit in self._read_line())
+        if self._events is not None and self._events.parser.is_idle:
+            yield None, position
+
+    def skip(self, size: int) -> bool:
+        is_inside = self._state in (_State.SIZED_BODY, _State.CHUNK) and size <= self._left
+        if not (is_inside or self._state is _State.BODY_UNTIL_CLOSE) or self._may_lack_body:
+            return False
+        if self._events is not None and not self._events.skip():
+            return False
+        self._advance(size)
+        self._body.skip()
+        return True
+
+    def cut(self, problem: str) -> Unit | None:
+        if self._events is not None:
+            return self._events.parser.cut(problem)
+        if self.head is None:
             return None
+        self._body.stop(problem)
+        return self._conclude()
+
+    def finish(self) -> Unit | None:
+        is_whole = self._state is _State.BODY_UNTIL_CLOSE or self._may_lack_body
         return self._conclude() if is_whole else None
 
-    def _begin(self, data: bytes) -> bytes:
-        """Nothing until the head is whole, and then all that has come, for h11 to read."""
-        searched = max(len(self._head) - 2, 0)
-        self._head += data if self._head else data.lstrip(b"\r\n")
-        if not _END_OF_HEAD.search(self._head, searched):
-            if len(self._head) > MAX_HEAD:
-                raise LimitError(f"the headers are over the limit of {MAX_HEAD:,} bytes")
-            return b""
-        version = _VERSION.search(self._head, 0, self._head.index(b"\n"))
-        self._unit.version = version[1].decode() if version else ""
-        if self._method_answered is None:
-            self._connection = h11.Connection(h11.SERVER, MAX_HEAD)
-            # h11 refuses a 1.1 request with no Host, which hand-written clients do send.
-            return bytes(self._head).replace(b" HTTP/1.1", b" HTTP/1.0", 1)
-        self._connection = h11.Connection(h11.CLIENT, MAX_HEAD)
-        headers = [("Host", "-"), ("Upgrade", "-")]
-        self._connection.send(
-            h11.Request(method=self._method_answered(), target="/", headers=headers)
-        )
-        self._connection.send(h11.EndOfMessage())
-        return bytes(self._head)
+    def _advance(self, size: int) -> None:
+        if self._state is not _State.BODY_UNTIL_CLOSE:
+            self._left -= size
+            if not self._left:
+                self._state = _State.CHUNK_END if self._state is _State.CHUNK else _State.DONE
 
-    def _read(self, connection: h11.Connection, data: bytes) -> bool:
-        """Whether the message is now whole."""
+    def _read_line(self) -> Iterator[HttpUnit | None]:
+        raw, self._line = bytes(self._line), bytearray()
+        line, state = raw.removesuffix(b"\n").removesuffix(b"\r"), self._state
+        if state is _State.START_LINE and not line:
+            yield None
+            return
+        if state is _State.START_LINE:
+            self._begin(line)
+        if raw.endswith(b"\n") and not raw.endswith(b"\r\n"):
+            note(self._unit.problems, "a line ends with a bare line feed")
+        match state:
+            case _State.HEADERS | _State.TRAILERS if line:
+                self._add_field(line)
+            case _State.HEADERS:
+                self._begin_body()
+                if self._events is not None:
+                    yield self._unit
+            case _State.TRAILERS:
+                self._state = _State.DONE
+            case _State.CHUNK_SIZE:
+                if (size := _CHUNK_SIZE.fullmatch(line)) is None:
+                    raise ValueError("a chunk does not begin with its size")
+                self._left = int(size[1], 16)
+                self._state = _State.CHUNK if self._left else _State.TRAILERS
+            case _State.CHUNK_END:
+                if line:
+                    raise ValueError("a chunk is longer than its size says")
+                self._state = _State.CHUNK_SIZE
+
+    def _begin(self, line: bytes) -> None:
+        if len(line) > MAX_HEAD:
+            raise LimitError(_HEAD_TOO_LARGE)
+        parse = parse_request_line if self._method_answered is None else parse_status_line
+        self._unit, self._state, self._head_size = parse(line), _State.HEADERS, len(line)
+        self._body = Content("the body", self._unit.problems)
+
+    def _add_field(self, line: bytes) -> None:
+        self._head_size += len(line)
+        if self._head_size > MAX_HEAD:
+            note(self._unit.problems, CaptureProblem(f"{_HEAD_TOO_LARGE}, so some are left out"))
+            name = line.partition(b":")[0].lower()
+            if not _FRAMING_FIELD.fullmatch(line) or name.decode() in self._unit.headers:
+                return
+        self._last_field = add_field(self._unit, line, self._last_field)
+
+    def _begin_body(self) -> None:
+        """RFC 9112, section 6.3."""
+        unit, self._state, self._last_field = self._unit, _State.DONE, None
+        method = self._method_answered() if self._method_answered else None
+        if unit.status is not None and _has_no_body(unit.status, method):
+            return
+        if transfer := unit.codings("transfer-encoding"):
+            if "content-length" in unit.headers:
+                unit.problems.append("there is both a Transfer-Encoding and a Content-Length")
+            if transfer[-1] != "chunked" and unit.status is None:
+                raise ValueError("a request's last transfer coding is not chunked")
+            is_chunked = transfer[-1] == "chunked"
+            self._state = _State.CHUNK_SIZE if is_chunked else _State.BODY_UNTIL_CLOSE
+        elif length := unit.content_length():
+            self._state, self._left = _State.SIZED_BODY, length
+        elif length is None and unit.status is not None:
+            self._state = _State.BODY_UNTIL_CLOSE
+        if unit.status is None or self._state is _State.DONE:
+            return
+        if unit.media_type == "text/event-stream":
+            self._events = _EventBody(self._decompressor())
+        else:
+            self._may_lack_body = method is None
+
+    def _decompressor(self) -> BodyDecompressor | None:
         unit = self._unit
-        try:
-            connection.receive_data(data)
-            while (event := connection.next_event()) is not h11.NEED_DATA:
-                if isinstance(event, h11.Data):
-                    self._body += event.data if len(self._body) <= MAX_MESSAGE else b""
-                    continue
-                if isinstance(event, h11.Request):
-                    unit.method, unit.path = event.method.decode(), _text(event.target)
-                elif isinstance(event, h11.Response | h11.InformationalResponse):
-                    unit.status = event.status_code
-                for name, value in getattr(event, "headers", ()):
-                    earlier = unit.headers.get(name.decode())
-                    unit.headers[name.decode()] = ", ".join(filter(None, (earlier, _text(value))))
-                if not isinstance(event, h11.Request | h11.Response):
-                    return True
-        except h11.RemoteProtocolError as error:
-            # Its text goes on to quote the line, which may hold a secret.
-            raise ValueError(str(error).partition(": ")[0]) from None
-        return False
+        transfer = [name for name in unit.codings("transfer-encoding") if name != "chunked"]
+        if not (names := unit.codings("content-encoding") + transfer):
+            return None
+        return BodyDecompressor(names, self._budget, unit.problems)
 
-    def _conclude(self) -> HttpUnit:
-        unit, body = self._unit, bytes(self._body)
+    def _conclude(self) -> Unit | None:
+        unit: Unit | None = self._unit
+        if self._events is not None:
+            unit = self._events.parser.cut("the event stream ends before the event's blank line")
+        elif self._body.data:
+            self._unit.body, self._unit.is_whole = self._plain_body()
+        else:
+            self._unit.is_whole = self._body.is_whole
         self._reset()
-        try:
-            if len(body) > MAX_MESSAGE:
-                raise TooLargeError("the body")
-            unit.body = _decompressed(body, unit.headers.get("content-encoding", "").lower())
-        except TooLargeError as error:
-            unit.problems.append(CaptureProblem(f"{error}, so it is left out"))
-        except ValueError as error:
-            unit.body = body
-            unit.problems.append(str(error))
         return unit
 
+    def _plain_body(self) -> tuple[bytes, bool]:
+        """As much as can be decompressed, or else the bytes as sent, and whether that is all."""
+        sent, plain = self._body, Content("the decompressed body", self._unit.problems)
+        try:
+            if (decompressor := self._decompressor()) is None:
+                return sent.value(), sent.is_whole
+            for piece in decompressor.feed(bytes(sent.data)):
+                plain.add(piece)
+                if not plain.is_whole:
+                    return plain.value(), False
+            if sent.is_whole and not decompressor.is_complete:
+                raise ValueError("the compressed body is cut short")
+        except ValueError as error:
+            is_range = self._unit.status == 206
+            plain.stop(_RANGE_OF_COMPRESSED if is_range else problem_of(error))
+        plain.is_whole &= sent.is_whole
+        return (plain.value() if plain.data or plain.is_whole else bytes(sent.data)), plain.is_whole
 
-def _decompressed(body: bytes, encoding: str) -> bytes:
-    if not body or encoding in ("", "identity"):
-        return body
-    if encoding not in ("gzip", "x-gzip", "deflate"):
-        raise ValueError(f"the body is left as sent, in the encoding '{encoding}'")
-    inflater, limit = zlib.decompressobj(_ZLIB_OR_GZIP), inflation_limit(len(body))
-    try:
-        plain = inflater.decompress(body, limit + 1)
-    except zlib.error:
-        raise ValueError(f"the body is not valid {encoding}") from None
-    if len(plain) > limit:
-        raise TooLargeError(f"decompressed from {len(body):,} bytes, the body", limit)
-    if not inflater.eof:
-        raise ValueError(f"the {encoding} body is cut short")
-    return plain
+
+_RANGE_OF_COMPRESSED = CaptureProblem("a range of a compressed body cannot be read alone")
 
 
-def _text(value: bytes) -> str:
-    return value.decode(errors="backslashreplace")
+class _EventBody:
+    def __init__(self, decompressor: BodyDecompressor | None) -> None:
+        self.parser = EventParser()
+        self._decompressor = decompressor
+        self._window = 0
+
+    @property
+    def held(self) -> int:
+        return len(self.parser.content.data) + min(self._window, MAX_MESSAGE)
+
+    def feed(self, data: bytes) -> Iterator[ServerEvent]:
+        if self._decompressor is None:
+            yield from self.parser.feed(data)
+            return
+        count = 0
+        for piece in self._decompressor.feed(data):
+            self._window += len(piece)
+            for event in self.parser.feed(piece):
+                if (count := count + 1) > MAX_EVENTS:
+                    raise LimitError(f"over the limit of {MAX_EVENTS:,} compressed events at once")
+                yield event
+
+    def skip(self) -> bool:
+        if self._decompressor is None:
+            self.parser.skip()
+        return self._decompressor is None
+
+
+def _has_no_body(status: int, method: str | None) -> bool:
+    is_tunnel = method == "CONNECT" and status // 100 == 2
+    return status < 200 or status in (204, 304) or method == "HEAD" or is_tunnel

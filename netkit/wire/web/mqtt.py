@@ -1,14 +1,21 @@
 """MQTT 3.1, 3.1.1 and 5, read passively."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
-from netkit.message import Fields
+from netkit.message import CaptureProblem, Fields
 from netkit.wire.web.mqtt_values import Cursor
-from netkit.wire.web.parsing import MAX_MESSAGE, FrameCutter, Parser, TooLargeError
+from netkit.wire.web.parsing import (
+    KEPT_OF_OVERSIZED,
+    MAX_MESSAGE,
+    Parser,
+    TooLargeError,
+    oversized,
+    whole_characters,
+)
 
-MqttUnit = tuple[str, Fields]
+MqttUnit = tuple[str, Fields, list[str], str | None]
+"""The type, the fields, the problems, and the version if that is a guess."""
 
 TYPES = (
     *("connect", "connack", "publish", "puback", "pubrec", "pubrel", "pubcomp"),
@@ -21,60 +28,116 @@ MALFORMED = "malformed"
 _WITH_FLAGS_OF_2 = ("pubrel", "subscribe", "unsubscribe")
 _VERSIONS = {3: "3.1", 4: "3.1.1", 5: "5"}
 _MAX_ALIASES = 1024
+_LONGEST_HEAD = 2**18  # what is read of a packet that is over the limit
+_PUBLISH_PROPERTIES = {
+    *("payload_format_indicator", "message_expiry_interval", "content_type", "response_topic"),
+    *("correlation_data", "subscription_identifiers", "topic_alias", "user_properties"),
+}
 
 
 @dataclass
 class Dialect:
-    """Shared by the two directions, since only CONNECT gives the version."""
+    """Shared by the two directions, since only CONNECT and CONNACK give the version."""
 
     has_properties: bool | None = None
+    inferred: bool | None = None
+    """Until then: the same, as shown by the latest packet that fitted only one version."""
 
 
-class MqttParser(FrameCutter, Parser[MqttUnit]):
-    def __init__(self, dialect: Dialect) -> None:
-        super().__init__()
-        self._dialect = dialect
+def frame_end(data: bytes | bytearray, start: int) -> int | None:
+    """None until the header is whole."""
+    if start + 1 < len(data) and (length := data[start + 1]) < 0x80:  # as most are
+        return start + 2 + length
+    length = 0
+    for index, byte in enumerate(data[start + 1 : start + 5]):
+        length |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return start + 2 + index + length
+    if len(data) >= start + 5:
+        raise ValueError("offset 1: a length of more than four bytes")
+    return None
+
+
+class MqttParser(Parser[MqttUnit]):
+    def __init__(self, dialect: Dialect, *, from_start: bool = False) -> None:
+        self._dialect, self._knows_aliases = dialect, from_start
         self._aliases: dict[int, str] = {}
-
-    @staticmethod
-    def frame_end(data: bytes | bytearray, start: int) -> int | None:
-        if start + 1 < len(data) and (length := data[start + 1]) < 0x80:  # as most are
-            return start + 2 + length
-        length = 0
-        for index, byte in enumerate(data[start + 1 : start + 5]):
-            length |= (byte & 0x7F) << 7 * index
-            if length > MAX_MESSAGE:
-                raise TooLargeError
-            if byte < 0x80:
-                return start + 2 + index + length
-        if len(data) >= start + 5:
-            raise ValueError("offset 1: a length of more than four bytes")
-        return None
+        self._partial = bytearray()
+        self._partial_size = 0
+        self._has_properties = False  # in the packet that is being read
 
     def feed(self, data: bytes) -> Iterator[tuple[MqttUnit, int]]:
-        for frame, end in self.frames(data):
-            if frame[0] < 0x10:
-                raise ValueError("offset 0: packet type 0 is reserved")
-            try:
-                unit = self._parse(frame)
-            except ValueError as error:
-                unit = MALFORMED, {"problem": str(error)}
-            yield unit, end
+        start, size = 0, len(data)
+        while start < size:
+            end = None if self._partial_size else frame_end(data, start)
+            if end is not None and end <= size and end - start <= MAX_MESSAGE:
+                yield self._read(data[start:end]), end
+            else:
+                unit, end = self._gather(data, start)
+                if unit is not None:
+                    yield unit, end
+            start = end
 
-    def _parse(self, frame: bytes) -> MqttUnit:
+    def _gather(self, data: bytes, start: int) -> tuple[MqttUnit | None, int]:
+        """Add to a packet that comes in pieces."""
+        size = frame_end(self._partial[:5] + data[start : start + 5], 0)
+        end = len(data) if size is None else min(start + size - self._partial_size, len(data))
+        is_oversized = size is not None and size > MAX_MESSAGE
+        if not is_oversized or len(self._partial) < _LONGEST_HEAD:
+            self._partial += data[start:end]
+        self._partial_size += end - start
+        if self._partial_size != size:
+            return None, end
+        frame, self._partial, self._partial_size = bytes(self._partial), bytearray(), 0
+        return self._read_oversized(frame) if is_oversized else self._read(frame), end
+
+    def _read_oversized(self, start: bytes) -> MqttUnit:
+        kind, fields, problems, guess = self._read(start[:_LONGEST_HEAD])
+        if kind != "publish":
+            return "truncated", {}, [CaptureProblem(TooLargeError("the packet"))], None
+        kept = whole_characters(payload_of(fields)[:KEPT_OF_OVERSIZED])
+        head = {name: value for name, value in fields.items() if not name.startswith("payload")}
+        return kind, _with_payload(head, kept), [*problems, oversized("the packet")], guess
+
+    def _read(self, frame: bytes) -> MqttUnit:
+        if frame[0] < 0x10:
+            raise ValueError("offset 0: packet type 0 is reserved")
+        has_properties = self._dialect.has_properties
+        unit = self._guess(frame) if has_properties is None else self._parse(frame, has_properties)
+        if self._has_properties and unit[0] == "publish":
+            self._resolve_alias(unit[1], unit[2])
+        return unit
+
+    def _guess(self, frame: bytes) -> MqttUnit:
+        """Read it both ways. If both fit it is 5, as few payloads pass for properties."""
+        old, new = self._parse(frame, False), self._parse(frame, True)
+        if old == new or self._dialect.has_properties is not None:
+            return new
+        old_flaws, new_flaws = ((each[0] == MALFORMED, len(each[2])) for each in (old, new))
+        if old_flaws != new_flaws:
+            self._dialect.inferred = new_flaws < old_flaws
+        self._has_properties = self._dialect.inferred is not False
+        kind, fields, problems, _ = new if self._has_properties else old
+        return kind, fields, problems, "5" if self._has_properties else "3.1.1"
+
+    def _parse(self, frame: bytes, has_properties: bool) -> MqttUnit:
         kind, flags = TYPES[(frame[0] >> 4) - 1], frame[0] & 0x0F
-        cursor = Cursor(frame, 2)
-        while frame[cursor.position - 1] & 0x80:
-            cursor.position += 1
-        if kind == "publish":
-            return kind, self._publish(cursor, flags)
+        cursor, self._has_properties = Cursor(frame, 2), has_properties
+        if frame[1] & 0x80:
+            cursor.position = 1
+            cursor.varint()
+        try:
+            if kind == "publish":
+                return kind, self._publish(cursor, flags), cursor.problems, None
+            fields = self._body(kind, cursor)
+        except ValueError as error:
+            return MALFORMED, {}, [str(error)], None
         # In 3.1 these three may be marked as duplicates.
         if flags not in ((2, 10) if kind in _WITH_FLAGS_OF_2 else (0,)):
-            raise ValueError(f"offset 0: {kind} has the flags {flags:04b}")
-        fields = self._body(kind, cursor)
+            cursor.note(0, f"{kind} has the flags {flags:04b}")
         if cursor.has_more:
-            raise ValueError(f"offset {cursor.position}: bytes are left over after {kind}")
-        return kind, fields
+            cursor.note(cursor.position, f"bytes are left over after {kind}")
+        return kind, fields, cursor.problems, None
 
     def _body(self, kind: str, cursor: Cursor) -> Fields:
         match kind:
@@ -90,16 +153,18 @@ class MqttParser(FrameCutter, Parser[MqttUnit]):
             case "disconnect" | "auth":
                 return self._outcome(cursor)
             case "subscribe" | "suback" | "unsubscribe" | "unsuback":
-                head = {"packet_id": cursor.short(), **self._properties(cursor)}
+                head = {"packet_id": cursor.packet_id(), **self._properties(cursor)}
                 return head | self._list(kind, cursor)
-        return {"packet_id": cursor.short(), **self._outcome(cursor)}
+        return {"packet_id": cursor.packet_id(), **self._outcome(cursor)}
 
     def _connect(self, cursor: Cursor) -> Fields:
         cursor.text()
         level, flags = cursor.byte() & 0x7F, cursor.byte()  # a bridge sets the level's top bit
         if level not in _VERSIONS:
             raise ValueError(f"offset {cursor.position - 2}: unknown protocol level {level}")
-        self._dialect.has_properties = level == 5
+        self._dialect.has_properties = self._has_properties = level == 5
+        if flags & 0x01 or flags & 0x18 == 0x18 or (flags & 0x38 and not flags & 0x04):
+            cursor.note(cursor.position - 1, f"connect has the flags {flags:08b}")
         fields = {
             "version": _VERSIONS[level],
             "clean": bool(flags & 0x02),
@@ -111,34 +176,50 @@ class MqttParser(FrameCutter, Parser[MqttUnit]):
             will = {**self._properties(cursor), "topic": cursor.text()}
             will = _with_payload(will, cursor.binary())
             fields["will"] = will | {"qos": flags >> 3 & 3, "retain": bool(flags & 0x20)}
-        if flags & 0x80:
+        # In 3.1 the packet's length overrules these two flags.
+        if flags & 0x80 and (cursor.has_more or level > 3):
             fields["username"] = cursor.text()
-        if flags & 0x40:
+        if flags & 0x40 and (cursor.has_more or level > 3):
             fields["password"] = cursor.binary().decode(errors="backslashreplace")
         return fields
 
     def _publish(self, cursor: Cursor, flags: int) -> Fields:
-        qos = flags >> 1 & 3
+        qos, topic = flags >> 1 & 3, cursor.text()
+        fields: Fields = {"topic": topic, "qos": qos, "retain": flags & 1 == 1, "dup": flags > 7}
         if qos == 3:
             raise ValueError("offset 0: QoS 3 does not exist")
-        fields = {"topic": cursor.text(), "qos": qos, "retain": bool(flags & 1), "dup": flags > 7}
         if qos:
-            fields["packet_id"] = cursor.short()
-        if self._dialect.has_properties is None and _only_properties_explain(cursor):
-            self._dialect.has_properties = True
-        if self._dialect.has_properties:
-            fields |= self._properties(cursor)
-            self._resolve_alias(fields)
+            fields["packet_id"] = cursor.packet_id()
+        elif flags > 7:
+            cursor.note(0, "a publish of QoS 0 is marked as a duplicate")
+        if "#" in topic or "+" in topic:
+            cursor.problems.append("the topic holds a wildcard")
+        if self._has_properties and (properties := cursor.properties()):
+            fields["properties"] = properties
+            if not properties.keys() <= _PUBLISH_PROPERTIES:
+                cursor.problems.append("it has a property that a publish may not have")
+        if not topic and "topic_alias" not in fields.get("properties", ()):
+            cursor.problems.append("the topic is empty")
         return _with_payload(fields, cursor.data[cursor.position :])
 
-    def _resolve_alias(self, fields: Fields) -> None:
-        alias = fields.get("properties", {}).get("topic_alias")
-        if alias is not None and not fields["topic"]:
+    def _resolve_alias(self, fields: Fields, problems: list[str]) -> None:
+        if (alias := fields.get("properties", {}).get("topic_alias")) is None:
+            return
+        if not fields["topic"]:
             fields["aliased_topic"] = self._aliases.get(alias, "")
-        elif alias is not None and (alias in self._aliases or len(self._aliases) < _MAX_ALIASES):
+            if alias not in self._aliases:
+                unknown = CaptureProblem(f"the topic of alias {alias} is not known")
+                problems.append(f"alias {alias} was never set" if self._knows_aliases else unknown)
+        elif alias in self._aliases or len(self._aliases) < _MAX_ALIASES:
             self._aliases[alias] = fields["topic"]
+        else:
+            self._knows_aliases = False
 
     def _list(self, kind: str, cursor: Cursor) -> Fields:
+        if kind == "unsuback" and not self._has_properties:
+            return {"reasons": []}
+        if not cursor.has_more:
+            cursor.note(cursor.position, f"{kind} has an empty list")
         if kind.endswith("ack"):
             return {"reasons": list(cursor.rest())}
         entries: list[object] = []
@@ -149,7 +230,9 @@ class MqttParser(FrameCutter, Parser[MqttUnit]):
     def _subscription(self, cursor: Cursor) -> Fields:
         topic, options = cursor.text(), cursor.byte()
         fields = {"topic": topic, "qos": options & 3}
-        if self._dialect.has_properties:
+        if options & 3 == 3 or options >= (0x30 if self._has_properties else 4):
+            cursor.note(cursor.position - 1, f"a subscription has the options {options:08b}")
+        if self._has_properties:
             fields["no_local"] = bool(options & 4)
             fields["retain_as_published"] = bool(options & 8)
             fields["retain_handling"] = options >> 4 & 3
@@ -157,13 +240,12 @@ class MqttParser(FrameCutter, Parser[MqttUnit]):
 
     def _outcome(self, cursor: Cursor) -> Fields:
         """Version 5's reason and properties, which it leaves out when all is well."""
-        if not cursor.has_more or self._dialect.has_properties is False:
+        if not cursor.has_more or not self._has_properties:
             return {}
-        self._dialect.has_properties = True
         return {"reason": cursor.byte(), **(self._properties(cursor) if cursor.has_more else {})}
 
     def _properties(self, cursor: Cursor) -> Fields:
-        found = cursor.properties() if self._dialect.has_properties else None
+        found = cursor.properties() if self._has_properties else None
         return {"properties": found} if found else {}
 
 
@@ -193,14 +275,3 @@ def _with_payload(fields: Fields, data: bytes) -> Fields:
     except UnicodeDecodeError:
         fields["payload_hex"] = data.hex()
     return fields
-
-
-def _only_properties_explain(cursor: Cursor) -> bool:
-    """With CONNECT unseen: whether this is a version 5 property block and then a JSON object."""
-    if cursor.data[cursor.position : cursor.position + 1] in (b"{", b""):
-        return False
-    with suppress(ValueError):
-        trial = Cursor(cursor.data, cursor.position)
-        trial.properties()
-        return trial.rest().startswith(b'{"')
-    return False

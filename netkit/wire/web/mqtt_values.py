@@ -5,12 +5,20 @@ from typing import Any
 
 from netkit.message import Fields
 
+_MAX_PROBLEMS = 8
+
 
 class Cursor:
-    __slots__ = ("data", "position")
+    __slots__ = ("data", "position", "problems")
 
     def __init__(self, data: bytes, position: int = 0) -> None:
         self.data, self.position = data, position
+        self.problems: list[str] = []
+
+    def note(self, offset: int, problem: str) -> None:
+        """Record what breaks the format but can still be read."""
+        if len(self.problems) < _MAX_PROBLEMS:
+            self.problems.append(f"offset {offset}: {problem}")
 
     @property
     def has_more(self) -> bool:
@@ -20,7 +28,7 @@ class Cursor:
         start = self.position
         self.position = end = start + size
         if end > len(self.data):
-            raise ValueError(f"offset {start}: a value runs past the end of the packet")
+            raise _past_the_end(start)
         return self.data[start:end]
 
     def rest(self) -> bytes:
@@ -30,8 +38,16 @@ class Cursor:
         return self.take(1)[0]
 
     def short(self) -> int:
-        high, low = self.take(2)
-        return high << 8 | low
+        data, start = self.data, self.position
+        self.position = start + 2
+        if start + 2 > len(data):
+            raise _past_the_end(start)
+        return data[start] << 8 | data[start + 1]
+
+    def packet_id(self) -> int:
+        if not (number := self.short()):
+            self.note(self.position - 2, "the packet id is 0")
+        return number
 
     def long(self) -> int:
         return int.from_bytes(self.take(4))
@@ -42,6 +58,8 @@ class Cursor:
             byte = self.byte()
             value |= (byte & 0x7F) << shift
             if byte < 0x80:
+                if shift and not byte:
+                    self.note(self.position - 1, "a length is not in its shortest form")
                 return value
         raise ValueError(f"offset {self.position - 4}: a length of more than four bytes")
 
@@ -52,11 +70,14 @@ class Cursor:
         return self.binary().hex()
 
     def text(self) -> str:
-        start = self.position
+        start, data = self.position, self.take(self.short())
+        if 0 in data:
+            self.note(start, "a string holds a null character")
         try:
-            return self.take(self.short()).decode()
+            return data.decode()
         except UnicodeDecodeError:
-            raise ValueError(f"offset {start}: a string is not UTF-8") from None
+            self.note(start, "a string is not UTF-8")
+            return data.decode(errors="backslashreplace")
 
     def pair(self) -> list[str]:
         return [self.text(), self.text()]
@@ -71,11 +92,19 @@ class Cursor:
             name, read = _PROPERTIES[number]
             if name in _REPEATED:
                 found.setdefault(name, []).append(read(self))
-            else:
-                found[name] = read(self)
+                continue
+            if name in found:
+                self.note(self.position - 1, f"{name} is given twice")
+            found[name] = read(self)
+        if found.get("payload_format_indicator", 0) > 1 or found.get("topic_alias") == 0:
+            self.note(end, "a property has a value that it may not have")
         if self.position != end:
             raise ValueError(f"offset {end}: a property runs past the properties' length")
         return found
+
+
+def _past_the_end(offset: int) -> ValueError:
+    return ValueError(f"offset {offset}: a value runs past the end of the packet")
 
 
 _REPEATED = ("subscription_identifiers", "user_properties")

@@ -18,6 +18,10 @@ _HEADER = re.compile(
 )
 
 
+class StrayAttachmentError(ValueError):
+    pass
+
+
 class Assembler:
     """One direction of one session."""
 
@@ -26,6 +30,11 @@ class Assembler:
         self._expected = self.held = self.size = 0
         self._attachments: list[bytes] = []
 
+    def abandon(self) -> tuple[str, Fields] | None:
+        """The packet that still waits for attachments, with its placeholders left in."""
+        waiting, self._waiting, self._attachments, self.held = self._waiting, None, [], 0
+        return waiting
+
     def add(self, data: str | bytes) -> tuple[str, Fields] | None:
         """The packet that this Engine.IO message completes, if any."""
         waiting, self._waiting = self._waiting, None
@@ -33,7 +42,7 @@ class Assembler:
             kind, fields, self._expected = _parse(data)
             waiting, self._attachments, self.held = (kind, fields), [], 0
         elif waiting is None:
-            raise ValueError("an attachment that no packet announced")
+            raise StrayAttachmentError("an attachment that no packet announced")
         else:
             self._attachments.append(data)
         self.size = self.held = self.held + len(data)

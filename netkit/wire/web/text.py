@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from netkit.wire.web.parsing import LimitError
+from netkit.wire.web.parsing import LimitError, problem_of
 
 MAX_DEPTH = 100
 MAX_CONTAINERS = 500_000
@@ -38,6 +38,17 @@ def json_or_none(text: str | bytes | None) -> Any:
         return parse_json(text) if text else None
     except ValueError:
         return None
+
+
+def json_problem(text: str, fault: str) -> str:
+    """Why `json_or_none` gave nothing of use: a limit of netkit's, or else `fault`."""
+    try:
+        parse_json(text)
+    except LimitError as error:
+        return problem_of(error)
+    except ValueError:
+        pass
+    return fault
 
 
 def json_object(text: str | bytes | None) -> dict[str, Any]:

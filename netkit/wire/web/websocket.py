@@ -1,16 +1,18 @@
-"""WebSocket messages, read passively with wsproto."""
+"""WebSocket (RFC 6455 and 7692), read passively. What breaks it but can be read gets a problem."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wsproto.extensions import Extension, PerMessageDeflate
-from wsproto.frame_protocol import Frame, FrameProtocol, Opcode, ParseFailed
+from netkit.message import CaptureProblem
+from netkit.wire.web.compression import MessageInflater
+from netkit.wire.web.parsing import Content, Parser, note
 
-from netkit.wire.web.parsing import MAX_MESSAGE, FrameCutter, Parser, TooLargeError, inflation_limit
-
-_NO_CODE = 1005
-_SLICE = 4096
-"""wsproto inflates all that it is given, and deflate can expand a thousandfold."""
+_CONTINUATION, _TEXT, _BINARY, _CLOSE = 0, 1, 2, 8
+_TYPES = {_TEXT: "text", _BINARY: "binary", _CLOSE: "close", 9: "ping", 10: "pong"}
+_FINAL, _COMPRESSED, _RESERVED, _MASKED = 0x80, 0x40, 0x70, 0x80
+_LONGEST_HEADER = 14
+_LONGEST_CONTROL = 125
+_CLOSE_CODES = (range(1000, 1004), range(1007, 1015), range(3000, 5000))
 
 
 class WebSocketUnit(NamedTuple):
@@ -18,78 +20,203 @@ class WebSocketUnit(NamedTuple):
     data: str | bytes
     size: int
     """On the wire, over all its frames."""
-    is_compressed: bool = False
-    close_code: int | None = None
+    is_compressed: bool
+    close_code: int | None
+    problems: list[str]
+    is_whole: bool
 
 
-class WebSocketParser(FrameCutter, Parser[WebSocketUnit]):
-    def __init__(self, *, from_client: bool, deflate: bool) -> None:
-        super().__init__()
-        extensions: list[Extension] = []
-        if deflate:
-            # The largest window, kept between messages, reads whatever was negotiated.
-            extensions.append(PerMessageDeflate())
-            extensions[0].finalize("permessage-deflate")
-        self._protocol = FrameProtocol(client=not from_client, extensions=extensions)
-        self._pieces: list[str | bytes] = []
-        self._size = self.inflated = 0
-        self._is_compressed = False
+class _Header(NamedTuple):
+    first_byte: int
+    size: int
+    length: int
+    mask: bytes
+    is_minimal: bool
 
-    @staticmethod
-    def frame_end(data: bytes | bytearray, start: int) -> int | None:
-        if len(data) < start + 2:
-            return None
-        length = data[start + 1] & 0x7F
-        body = start + 2 + {126: 2, 127: 8}.get(length, 0)
-        if len(data) < body:
-            return None
-        if length >= 126:
-            length = int.from_bytes(data[start + 2 : body])
-        if length > MAX_MESSAGE:
-            raise TooLargeError
-        return body + (4 if data[start + 1] & 0x80 else 0) + length
+
+class _Unfinished:
+    def __init__(self, opcode: int, *, is_compressed: bool = False) -> None:
+        self.opcode, self.is_compressed = opcode, is_compressed
+        self.problems: list[str] = []
+        self.content = Content("the message", self.problems)
+        self.size = 0
+        self.inflates = is_compressed
+
+
+def frame_end(data: bytes, start: int) -> int | None:
+    header = _header(data[start : start + _LONGEST_HEADER])
+    return None if header is None else start + header.size + header.length
+
+
+class WebSocketParser(Parser[WebSocketUnit]):
+    def __init__(self, *, from_client: bool, extensions: str | None, from_start: bool) -> None:
+        """`extensions` are those that the handshake agreed on, or None if it was not seen."""
+        self._from_client, self._extensions = from_client, extensions
+        self._knows_fragments = self._knows_window = from_start
+        self._inflater: MessageInflater | None = None
+        self._message: _Unfinished | None = None
+        self._frame: tuple[_Header, _Unfinished] | None = None
+        self._partial_header = b""
+        self._left = 0
+        self._has_closed = False
+
+    @property
+    def inflated(self) -> int:
+        return len(self._message.content.data) if self._message else 0
 
     def feed(self, data: bytes) -> Iterator[tuple[WebSocketUnit, int]]:
-        for frame, end in self.frames(data):
-            for piece in self._pieces_of(frame):
-                if piece.opcode.iscontrol():
-                    yield _control(piece, len(frame)), end
-                elif unit := self._add(piece, frame):
-                    yield unit, end
+        position = 0
+        while True:
+            if self._frame is None:
+                start = self._partial_header + data[position : position + _LONGEST_HEADER]
+                if (header := _header(start)) is None:
+                    self._partial_header = start
+                    return
+                if header.first_byte & 0x0F in (_TEXT, _BINARY) and self._message is not None:
+                    self._message.content.stop("a new message begins before its last fragment")
+                    yield self._conclude(self._message), position
+                position += header.size - len(self._partial_header)
+                self._partial_header, self._left = b"", header.length
+                self._frame = header, self._begin_frame(header)
+            header, message = self._frame
+            piece = data[position : position + self._left]
+            self._add(message, _unmasked(piece, header.mask, header.length - self._left))
+            position, self._left = position + len(piece), self._left - len(piece)
+            if self._left:
+                return
+            self._frame = None
+            if header.first_byte & _FINAL or message is not self._message:
+                self._add(message, b"", is_last=True)
+                yield self._conclude(message), position
 
-    def _pieces_of(self, frame: bytes) -> Iterator[Frame]:
-        try:
-            for start in range(0, len(frame), _SLICE):
-                self._protocol.receive_bytes(frame[start : start + _SLICE])
-                yield from self._protocol.received_frames()
-        except ParseFailed as error:
-            raise ValueError(str(error) or "a bad frame") from None
+    def skip(self, size: int) -> bool:
+        if self._frame is None or size > self._left:
+            return False
+        message = self._frame[1]
+        self._left -= size
+        message.size += size
+        message.content.skip()
+        if message.inflates:
+            self._lose_window(message)
+        return True
 
-    def _add(self, piece: Frame, frame: bytes) -> WebSocketUnit | None:
-        assert not isinstance(piece.payload, tuple)
-        self._pieces.append(piece.payload)
-        self.inflated += len(piece.payload)
-        size = self._size + len(frame)
-        self._size = size if piece.frame_finished else self._size
-        self._is_compressed |= bool(frame[0] & 0x40)
-        if max(self.inflated, self._size) > MAX_MESSAGE:
-            raise TooLargeError
-        if self.inflated > (limit := inflation_limit(size)):
-            raise TooLargeError(f"decompressed from {size:,} bytes, the message", limit)
-        if not piece.message_finished:
+    def cut(self, problem: str) -> WebSocketUnit | None:
+        message = self._message or (self._frame[1] if self._frame else None)
+        if message is None:
             return None
-        nothing = "" if piece.opcode is Opcode.TEXT else b""
-        whole = nothing.join(self._pieces)  # type: ignore[arg-type]
-        unit = WebSocketUnit(piece.opcode.name.lower(), whole, self._size, self._is_compressed)
-        self._pieces, self._size, self.inflated, self._is_compressed = [], 0, 0, False
-        return unit
+        message.content.stop(problem)
+        return self._conclude(message)
 
+    def _begin_frame(self, header: _Header) -> _Unfinished:
+        opcode, reserved = header.first_byte & 0x0F, header.first_byte & _RESERVED
+        if opcode != _CONTINUATION and opcode not in _TYPES:
+            raise ValueError(f"opcode {opcode} is reserved")
+        if opcode >= _CLOSE:
+            message = _Unfinished(opcode)
+            if header.length > _LONGEST_CONTROL or not header.first_byte & _FINAL:
+                message.problems.append("a control frame is fragmented, or over 125 bytes")
+        elif opcode == _CONTINUATION:
+            message = self._message = self._message or self._without_start()
+        else:
+            message = self._message = self._begin_message(opcode, bool(reserved & _COMPRESSED))
+            reserved &= ~_COMPRESSED
+        message.size += header.size
+        if reserved and self._extensions in ("", "permessage-deflate"):
+            note(message.problems, "a reserved bit is set")
+        elif reserved:
+            message.content.stop(CaptureProblem("it uses an extension that is not read"))
+        if not header.is_minimal:
+            note(message.problems, "a frame's length is not in its shortest form")
+        if self._extensions is not None and bool(header.mask) != self._from_client:
+            fault = "a client's frame is not" if self._from_client else "a server's frame is"
+            note(message.problems, f"{fault} masked")
+        return message
 
-def _control(frame: Frame, size: int) -> WebSocketUnit:
-    if isinstance(frame.payload, tuple):
-        code, reason = frame.payload
+    def _begin_message(self, opcode: int, is_compressed: bool) -> _Unfinished:
+        message, self._knows_fragments = _Unfinished(opcode, is_compressed=is_compressed), True
+        if is_compressed and self._extensions == "":
+            message.problems.append("it is marked as compressed, which was not agreed")
+        if self._has_closed:
+            message.problems.append("it follows its sender's close")
+        return message
+
+    def _without_start(self) -> _Unfinished:
+        message = _Unfinished(_BINARY)
+        if self._knows_fragments:
+            message.problems.append("a continuation frame continues no message")
+        else:
+            message.content.stop(CaptureProblem("the capture lacks its first fragment"))
+        return message
+
+    def _add(self, message: _Unfinished, data: bytes, *, is_last: bool = False) -> None:
+        """Past the size limit it still inflates, since later messages refer back to this one."""
+        message.size += len(data)
+        if not message.is_compressed:
+            message.content.add(data)
+        elif message.inflates:
+            inflater = self._inflater = self._inflater or MessageInflater()
+            try:
+                for piece in inflater.end_message() if is_last else inflater.feed(data):
+                    message.content.add(piece)
+            except ValueError as error:
+                lacking = CaptureProblem("it is compressed against messages that were not read")
+                message.content.stop(str(error) if self._knows_window else lacking)
+                self._lose_window(message)
+
+    def _lose_window(self, message: _Unfinished) -> None:
+        self._inflater, self._knows_window, message.inflates = None, False, False
+
+    def _conclude(self, message: _Unfinished) -> WebSocketUnit:
+        if message is self._message:
+            self._message = None
+        payload, problems, code = message.content.value(), message.problems, None
+        if message.opcode == _CLOSE:
+            self._has_closed = True
+            if len(payload) > 1:
+                code = int.from_bytes(payload[:2])
+                if not any(code in codes for codes in _CLOSE_CODES):
+                    problems.append(f"the close code {code} may not be sent")
+            elif payload and message.content.is_whole:
+                problems.append("the close code has only one byte")
+            payload = payload[2:]
         return WebSocketUnit(
-            "close", reason, size, close_code=None if code == _NO_CODE else int(code)
+            _TYPES[message.opcode],
+            _text(payload, problems) if message.opcode in (_TEXT, _CLOSE) else payload,
+            message.size,
+            message.is_compressed,
+            code,
+            problems,
+            message.content.is_whole,
         )
-    data = frame.payload if isinstance(frame.payload, str) else bytes(frame.payload)
-    return WebSocketUnit(frame.opcode.name.lower(), data, size)
+
+
+def _header(data: bytes) -> _Header | None:
+    """None until it is whole."""
+    if len(data) < 2:
+        return None
+    length, end, least = data[1] & 0x7F, 2, 0
+    if length >= 126:
+        end, least = (4, 126) if length == 126 else (10, 2**16)
+        length = int.from_bytes(data[2:end])
+    size = end + 4 if data[1] & _MASKED else end
+    if len(data) < size:
+        return None
+    if length >= 2**63:
+        raise ValueError("a frame's length has its top bit set")
+    return _Header(data[0], size, length, data[end:size], length >= least)
+
+
+def _unmasked(data: bytes, mask: bytes, offset: int) -> bytes:
+    if not mask:
+        return data
+    size, turn = len(data), offset % 4
+    key = (mask * (size // 4 + 2))[turn : turn + size]
+    return (int.from_bytes(data) ^ int.from_bytes(key)).to_bytes(size)
+
+
+def _text(data: bytes, problems: list[str]) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        problems.append("the text is not UTF-8")
+        return data.decode(errors="backslashreplace")

@@ -1,19 +1,19 @@
 import gzip
 import json
-import zlib
-from random import Random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from netkit.tools.dispatch import Dispatcher, choose
-from netkit.wire.web.parsing import MAX_MESSAGE
 from tests.support.web import (
+    DEFLATE_UPGRADE,
     DOWN,
     MQTT_CONNECT,
     UP,
     UPGRADE,
+    deflated,
+    engine_socket,
     frame,
     mqtt,
     packets,
@@ -21,20 +21,6 @@ from tests.support.web import (
     request,
     response,
 )
-
-DEFLATE_UPGRADE = (
-    UPGRADE[0],
-    (DOWN, UPGRADE[1][1][:-2] + b"Sec-WebSocket-Extensions: permessage-deflate\r\n\r\n"),
-)
-
-
-def deflated(*texts):
-    squeezer = zlib.compressobj(wbits=-15)
-    return [(squeezer.compress(t) + squeezer.flush(zlib.Z_SYNC_FLUSH))[:-4] for t in texts]
-
-
-def engine_socket(revision):
-    return (UP, UPGRADE[0][1].replace(b"/chat", b"/socket.io/?EIO=%d" % revision)), UPGRADE[1]
 
 
 def polling(revision, body, sid=""):
@@ -68,8 +54,8 @@ CONVERSATIONS = {
         [request("GET", "/"), response(gzip.compress(b"plain"), content_encoding="gzip")],
         ["GET /", "200 to GET /: plain"],
     ),
-    "a body that ends with the connection, and bare line feeds": (
-        [(UP, b"GET / HTTP/1.0\n\n"), (DOWN, b"HTTP/1.0 200 OK\n\nto the end")],
+    "a body that ends with the connection": (
+        [(UP, b"GET / HTTP/1.0\r\n\r\n"), (DOWN, b"HTTP/1.0 200 OK\r\n\r\nto the end")],
         ["GET /", "200 to GET /: to the end"],
     ),
     "fragments around a ping, in the segment of the 101": (
@@ -233,8 +219,11 @@ def test_bodies_are_parsed_by_their_type():
         (request("GET", "/later"), "GET /later"),
         (frame(DOWN, '42["hello",1]'), 'event "hello" [1]'),
         (frame(UP, "plain"), "text plain"),
-        (mqtt(DOWN, 0x30, "a/b", b"hi"), "publish a/b (QoS 0) hi"),
-        (mqtt(DOWN, 0x30, "a/b", b'\x00{"v":5}'), 'publish a/b (QoS 0) {"v":5}'),
+        (mqtt(DOWN, 0x30, "a/b", b"hi"), "publish a/b (QoS 0) hi (MQTT 3.1.1 is a guess)"),
+        (
+            mqtt(DOWN, 0x30, "a/b", b'\x00{"v":5}'),
+            'publish a/b (QoS 0) {"v":5} (MQTT 5 is a guess)',
+        ),
     ],
 )
 def test_a_capture_may_begin_in_the_middle(turn, summary):
@@ -245,16 +234,6 @@ def test_a_capture_may_begin_in_the_middle(turn, summary):
 def test_a_capture_may_hold_one_direction():
     assert [each.type for each in read([UPGRADE[0], frame(UP, "hi")])] == ["request", "text"]
     assert [each.type for each in read([UPGRADE[1], frame(DOWN, "hi")])] == ["response", "text"]
-
-
-def test_after_a_gap_answers_still_find_their_requests():
-    big = response(b"x" * 100)[1]
-    turns = [request("GET", "/a"), (DOWN, big[:60]), (DOWN, 20), (DOWN, big[80:])]
-    messages = read([*turns, request("GET", "/b"), response(b"b")])
-    assert [each.type for each in messages] == [
-        *("request", "truncated", "gap", "request", "skipped", "response")
-    ]
-    assert messages[-1].summary() == "200 to GET /b: b"
 
 
 def test_a_bad_mqtt_packet_costs_only_itself():
@@ -268,40 +247,6 @@ def test_other_streams_are_left_alone():
         read([(UP, b"SSH-2.0-x\r\n"), request("GET", "/inside"), (DOWN, b"\x30\x03\x00\x01a")])
         == []
     )
-
-
-@pytest.mark.parametrize(
-    "turns",
-    [
-        lambda zeros: [response(zeros)],
-        lambda zeros: [*UPGRADE, (DOWN, b"\x82\x7f" + len(zeros).to_bytes(8))],
-        lambda zeros: [MQTT_CONNECT, (UP, b"\x30\xff\xff\xff\x7f")],
-    ],
-)
-def test_what_is_too_large_is_refused_by_name(turns):
-    last = read(turns(bytes(MAX_MESSAGE + 1)), piece=60_000)[-1]
-    assert "over the limit of 16 MiB" in last.problems[0]
-
-
-@pytest.mark.parametrize(
-    "turns",
-    [
-        lambda data: [response(gzip.compress(data), content_encoding="gzip")],
-        lambda data: [*DEFLATE_UPGRADE, frame(DOWN, deflated(data)[0], 0xC2)],
-    ],
-)
-@pytest.mark.parametrize(
-    ("noise", "size", "problem"),
-    [
-        (0, 2**20, ""),
-        (0, 2**20 + 1, "over the limit of 1 MiB"),
-        (2**15, 2**21, ""),
-        (2**18, MAX_MESSAGE + 1, "over the limit of 16 MiB"),
-    ],
-)
-def test_inflation_is_limited_by_the_compressed_size(turns, noise, size, problem):
-    last = read(turns(Random(0).randbytes(noise).ljust(size, b"\0")), piece=60_000)[-1]
-    assert problem in last.problems[0] if problem else not last.problems
 
 
 @pytest.mark.parametrize(
