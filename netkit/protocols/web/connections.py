@@ -53,20 +53,11 @@ class Connections:
     def feed(self, packet: Packet, forced: Guess | None = None) -> list[Message] | None:
         """None if the packet is on no known carrier."""
         connection = self._by_ends.get((packet.src, packet.dst))
-        if connection is not None and connection.owns(packet):
-            return self._feed(connection, packet)
-        messages = self._drop(connection, packet) if connection else []  # the ports are used again
-        if packet.missing:
-            self.note_gap(packet)
-        guess, packet = self._sniff(packet)
-        guess = guess or (forced if packet.payload else None)
-        if guess is None:
-            return messages or None
-        return messages + self._feed(self._open(packet, guess), packet)
-
-    def _feed(self, connection: _Connection, packet: Packet) -> list[Message]:
+        if connection is None or not connection.owns(packet):
+            return self._feed_first(packet, forced, connection)
         messages = connection.conversation.feed(packet)
-        self._account(connection)
+        if connection.conversation.held != connection.held:
+            self._account(connection)
         while self._held > MAX_HELD:
             fullest = max(self._by_ends.values(), key=lambda each: each.held)
             cause = CaptureProblem(
@@ -81,6 +72,20 @@ class Connections:
             elif evicted := self._half_closed.put(connection, connection, 0):
                 messages += self._drop(evicted, packet)
         return messages
+
+    def _feed_first(
+        self, packet: Packet, forced: Guess | None, earlier: _Connection | None
+    ) -> list[Message] | None:
+        """`earlier` is a connection that had the same ports."""
+        messages = self._drop(earlier, packet) if earlier else []
+        if packet.missing:
+            self.note_gap(packet)
+        guess, packet = self._sniff(packet)
+        guess = guess or (forced if packet.payload else None)
+        if guess is None:
+            return messages or None
+        self._open(packet, guess)
+        return messages + (self.feed(packet) or [])
 
     def _sniff(self, packet: Packet) -> tuple[Guess | None, Packet]:
         """The packet comes back with any earlier bytes that were too few to judge by."""
@@ -106,7 +111,7 @@ class Connections:
         self.reclaimed += len(data) - len(packet.payload)
         return guess, replace(packet, payload=data, frames=[f for r in runs for f in r.frames])
 
-    def _open(self, packet: Packet, guess: Guess) -> _Connection:
+    def _open(self, packet: Packet, guess: Guess) -> None:
         src, dst, stream = packet.src, packet.dst, packet.stream
         from_client = guess.from_client
         if from_client is None and stream is not None:
@@ -119,7 +124,6 @@ class Connections:
         link = Link(*((src, dst) if from_client else (dst, src)), is_whole=saw_start)
         connection = _Connection(_converse(link, guess, self._budget), {src: stream})
         self._by_ends[src, dst] = self._by_ends[dst, src] = connection
-        return connection
 
     def _account(self, connection: _Connection) -> None:
         held = connection.conversation.held

@@ -59,11 +59,11 @@ class WebDecoder(Decoder):
         return is_known
 
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        return None if packet.stream is None else self._read(packet, forces=False)
+        return None if packet.stream is None else self._read(packet, None)
 
     def decode(self, packet: Packet) -> Sequence[Message]:
         if packet.stream is not None:
-            return self._read(packet, forces=True) or ()
+            return self._read(packet, self._forced(packet)) or ()
         if packet.src:
             return (
                 Undecoded(packet, self.name, "malformed", [f"{self.name} is not sent over UDP"]),
@@ -76,8 +76,7 @@ class WebDecoder(Decoder):
     def advice(self) -> list[str]:
         return self._layers.omissions() if "_layers" in vars(self) else []
 
-    def _read(self, packet: Packet, *, forces: bool) -> list[Message] | None:
-        forced = self._forced(packet) if forces else None
+    def _read(self, packet: Packet, forced: "Guess | None") -> list[Message] | None:
         link = self._connections.link_of(packet) if packet.ends_stream else None
         messages = self._connections.feed(packet, forced)
         if messages is None:

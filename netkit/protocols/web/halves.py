@@ -71,6 +71,8 @@ class Half(ABC, Generic[T]):
     def held(self) -> int:
         """Roughly. The parser and the frames each have a copy of the pending bytes."""
         inflated = self._parser.inflated if self._parser else 0
+        if not self._size:
+            return inflated
         return 3 * len(self._pending) + _FRAME_OVERHEAD * len(self._frames) + inflated
 
     def feed(self, packet: Packet) -> list[Message]:

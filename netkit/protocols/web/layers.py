@@ -53,6 +53,8 @@ class Layers:
     def _climb(self, message: Message) -> list[Message]:
         if not isinstance(message, WebMessage):
             return self._undecoded(message)
+        if message.protocol == "mqtt":  # nothing but games rides on it
+            return self._as_game(message)
         layer, above = self._above(message)
         if above is not None:
             shown = self.climb(above)

@@ -58,10 +58,6 @@ class HttpParser(Parser[Unit]):
         """That of the message whose body is awaited."""
         return None if self._state in (_State.START_LINE, _State.HEADERS) else self._unit
 
-    @property
-    def inflated(self) -> int:
-        return self._events.held if self._events else 0
-
     def feed(self, data: bytes) -> Iterator[tuple[Unit | None, int]]:
         self._budget.earn(len(data))
         position = 0
@@ -85,6 +81,7 @@ class HttpParser(Parser[Unit]):
                 position = end
                 if data[end - 1 : end] == b"\n":
                     yield from ((unit, position) for unit in self._read_line())
+        self.inflated = self._events.held if self._events else 0
         if self._events is not None and self._events.parser.is_idle:
             yield None, position
 

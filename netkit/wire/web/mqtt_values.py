@@ -70,7 +70,11 @@ class Cursor:
         return self.binary().hex()
 
     def text(self) -> str:
-        start, data = self.position, self.take(self.short())
+        start = self.position
+        self.position = end = start + 2 + self.short()
+        if end > len(self.data):
+            raise _past_the_end(start + 2)
+        data = self.data[start + 2 : end]
         if 0 in data:
             self.note(start, "a string holds a null character")
         try:

@@ -35,10 +35,8 @@ def oversized(what: str) -> str:
 class Parser(ABC, Generic[T]):
     """Reads one direction of a stream, however that was cut into pieces."""
 
-    @property
-    def inflated(self) -> int:
-        """How much it holds, if that can be more than it was fed since its last unit."""
-        return 0
+    inflated = 0
+    """How much it holds, if that can be more than it was fed since its last unit."""
 
     @abstractmethod
     def feed(self, data: bytes) -> Iterator[tuple[T | None, int]]:

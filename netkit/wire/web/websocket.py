@@ -60,10 +60,6 @@ class WebSocketParser(Parser[WebSocketUnit]):
         self._left = 0
         self._has_closed = False
 
-    @property
-    def inflated(self) -> int:
-        return len(self._message.content.data) if self._message else 0
-
     def feed(self, data: bytes) -> Iterator[tuple[WebSocketUnit, int]]:
         position = 0
         while True:
@@ -81,6 +77,7 @@ class WebSocketParser(Parser[WebSocketUnit]):
             header, message = self._frame
             piece = data[position : position + self._left]
             self._add(message, _unmasked(piece, header.mask, header.length - self._left))
+            self.inflated = len(self._message.content.data) if self._message else 0
             position, self._left = position + len(piece), self._left - len(piece)
             if self._left:
                 return
@@ -168,7 +165,7 @@ class WebSocketParser(Parser[WebSocketUnit]):
 
     def _conclude(self, message: _Unfinished) -> WebSocketUnit:
         if message is self._message:
-            self._message = None
+            self._message, self.inflated = None, 0
         payload, problems, code = message.content.value(), message.problems, None
         if message.opcode == _CLOSE:
             self._has_closed = True

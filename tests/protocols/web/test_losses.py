@@ -132,7 +132,7 @@ def test_a_body_that_runs_to_the_end_of_the_capture_may_be_unfinished():
 
 
 def test_a_game_finds_no_fault_in_a_cut_body():
-    _, data = request("POST", "/app/index.php/games/update", b'device=1&data={"game": {}}')
+    _, data = request("POST", "/app/index.php/games/passturn", b'device=1&data={"game": {}}')
     (message,) = read([(UP, data[:-3])], is_cut=True)
     assert (message.protocol, message.is_partial, message.faults) == ("cinemania", True, [])
 
