@@ -72,7 +72,7 @@ def test_ping_gives_up_on_a_silent_handshake_when_told_to(local):
     listener.listen()
     pinging = local.start(f"ping ws://{address_of(listener)}")
     with listener.accept()[0]:
-        assert "0 sent" in pinging.interrupt().out
+        assert "1 sent, 0 received" in pinging.interrupt().out
     assert "no answer\n" in local.run(f"ping socketio://{address_of(listener)} -w 1s").out
 
 
@@ -175,6 +175,7 @@ def test_a_schema_applies_to_what_a_carrier_holds(local, tmp_path, carrying):
 def test_hex_can_be_read_as_a_carriers(local):
     publish, text = mqtt(UP, 0x30, "a/b", b"hi")[1].hex(), frame(DOWN, "hi")[1].hex()
     assert (
-        local.run(f"decode --hex {publish} --protocol mqtt").out == "mqtt publish a/b (QoS 0) hi\n"
+        local.run(f"decode --hex {publish} --protocol mqtt").out
+        == "mqtt publish a/b (QoS 0) hi (MQTT 3.1.1 is a guess)\n"
     )
     assert local.run(f"decode --hex {text} --protocol ws").out == "websocket text hi\n"
