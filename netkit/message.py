@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from math import inf
 from typing import Any, NamedTuple, Self
 
 from netkit.shape import ANY, Shape
@@ -120,7 +119,7 @@ class Remarked(NamedTuple):
 class Span(NamedTuple):
     """A part of a capture over which its clock can be trusted. Nothing is timed across two."""
 
-    start: float = -inf
+    first_frame: int = 0
     offset: float = 0.0
     """What was added to the recorded times, so that they follow on from the span before."""
 

@@ -61,7 +61,8 @@ class LineView(MessageView):
             packet = message.packet
             line = f"{message.protocol} {message.summary()}"
             if packet.src:
-                time = "-" if packet.time is None else f"{packet.time - origin:.6f}"
+                recorded = message.recorded_time
+                time = "-" if recorded is None else f"{recorded - origin:.6f}"
                 line = f"{packet.frame or '-'} {time} {packet.src!s} > {packet.dst!s} {line}"
             if message.problems:
                 line += "".join(f" ! {problem}" for problem in message.problems)

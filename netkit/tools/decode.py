@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from netkit import protocols
-from netkit.capture.dissect import Dissector
 from netkit.capture.omissions import Omissions
-from netkit.errors import DamagedCaptureError
+from netkit.capture.repair import CaptureRepair
 from netkit.message import Frame, Message, Packet, Undecoded, counted
 from netkit.node import NEVER
 from netkit.recent import Recent
@@ -33,11 +32,8 @@ class Decoding:
         self, choice: Choice, selection: Selection | None = None, *, is_live: bool = False
     ) -> None:
         """With `is_live`, no frame waits for others that may belong before it."""
-        self._is_live = is_live
-        self.clock_offset = 0.0
-        """What is being added to the recorded times, since the capture's clock stepped."""
         self._omissions = Omissions()
-        self._dissector = Dissector(self._omissions)
+        self._repair = CaptureRepair(self._omissions, is_live=is_live)
         self._dispatcher = Dispatcher(choice)
         self._selection = selection or Selection()
         self._saved: Recent[int, bool] = Recent(8192, lifetime=NEVER)
@@ -46,8 +42,13 @@ class Decoding:
         self.decoded_count = 0
         self.message_count = 0
 
+    @property
+    def clock_offset(self) -> float:
+        """What is being added to the recorded times, since the capture's clock stepped."""
+        return self._repair.spans[-1].offset
+
     def messages(self, batches: Iterable[list[Frame]]) -> Iterator[list[Message]]:
-        """A batch of messages for each batch of frames. Damage is raised after the last."""
+        """The messages, in batches that may be empty. Damage is raised after the last."""
         for batch in self.packets(batches):
             for packets, frames in _portions(*batch):
                 yield self._select(self.decode(packets), frames)
@@ -55,26 +56,22 @@ class Decoding:
                     return
 
     def packets(self, batches: Iterable[list[Frame]]) -> Iterator[tuple[list[Packet], list[Frame]]]:
-        try:
-            for frames in batches:
-                if self.start_time is None and frames and frames[0].time_ns is not None:
-                    self.start_time = frames[0].time_ns / 1_000_000_000
-                yield self._dissector.dissect(frames), frames
-        except DamagedCaptureError:
-            yield self._dissector.finish(), []
-            raise
-        yield self._dissector.finish(), []
+        for batch in self._repair.packets(batches):
+            self.start_time = self._repair.start_time
+            yield batch
 
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
-        messages = self._dispatcher.decode(packets)
+        messages, origin = self._dispatcher.decode(packets), self.start_time
         for message in messages:
-            message.origin = self.start_time
+            message.origin = origin
+        for message in messages if len(self._repair.spans) > 1 else ():
+            message.span = self._repair.span_of(message.packet)
         return messages
 
-    def omissions(self) -> list[str]:
-        return self._omissions.sentences()
+    def omissions(self, *, with_routine: bool = False) -> list[str]:
+        return self._omissions.sentences(with_routine=with_routine)
 
-    def remarks(self) -> list[str]:
+    def remarks(self, *, with_routine: bool = False) -> list[str]:
         """What the capture held besides the messages."""
         datagrams = self._dispatcher.unrecognised_datagrams
         tcp_bytes = self._dispatcher.unrecognised_tcp_bytes
@@ -82,7 +79,7 @@ class Decoding:
             *([counted(datagrams, "UDP datagram")] if datagrams else []),
             *([f"{counted(tcp_bytes, 'byte')} of TCP"] if tcp_bytes else []),
         ]
-        remarks = self.omissions()
+        remarks = self.omissions(with_routine=with_routine)
         if unrecognised:
             remarks.append(f"not recognised: {' and '.join(unrecognised)}; --all shows the bytes")
         return remarks + [
@@ -130,15 +127,21 @@ def decode_alone(
     packet: Packet, choice: Choice, *, is_explicit: bool
 ) -> tuple[Sequence[Message], list[str]]:
     """One datagram out of context, and remarks. It is shown even if nothing recognises it."""
+    messages, remarks = _decode_alone(packet, choice, is_explicit)
+    for message in messages if choice.shows_secrets else ():
+        message.reveal_secrets()
+    return messages, remarks
+
+
+def _decode_alone(
+    packet: Packet, choice: Choice, is_explicit: bool
+) -> tuple[Sequence[Message], list[str]]:
     dispatcher = Dispatcher(choice)
     if not choice.by_port and (messages := dispatcher.decode([packet])):
         return messages, [line for each in dispatcher.decoders.values() for line in each.advice()]
     if is_explicit:
         decoder = dispatcher.decoders[next(iter(choice.by_port.values()), choice.candidates[0])]
-        messages = list(decoder.decode(packet))
-        for message in messages if choice.shows_secrets else ():
-            message.reveal_secrets()
-        return messages, decoder.advice()
+        return decoder.decode(packet), decoder.advice()
     for protocol, decoder in dispatcher.decoders.items():
         messages = list(decoder.decode(packet)) if protocol.transport == "udp" else []
         if messages and not any(isinstance(message, Undecoded) for message in messages):

@@ -12,6 +12,13 @@ from tests.support.needs import outside_files
 
 pytestmark = pytest.mark.parametrize("path", outside_files("public/*.pcap*"))
 
+COPIES = {
+    "raknet.pcap": [47, 48, 50, 51, 53, 54, 56, 57, 60, 61],
+    "raw_ip.pcap": [68],
+    "test202.pcapng": [11],
+}
+"""Frames with the ends, IP identifier and payload of one just before, by tshark."""
+
 
 def records(path, transport):
     found = (message.record() for message in decode(frames_in(path), "raw")[0])
@@ -35,7 +42,8 @@ def test_datagrams_equal_tsharks(path):
         for number, time, s4, s6, sp, d4, d6, dp, size, payload in rows
     ]
     keys = ("frame", "time", "src", "dst", "length", "fields")
-    assert [{key: record[key] for key in keys} for record in records(path, "udp")] == expected
+    once = [each for each in expected if each["frame"] not in COPIES.get(path.name, ())]
+    assert [{key: record[key] for key in keys} for record in records(path, "udp")] == once
     with path.with_name("INDEX.tsv").open() as index:
         counts = {
             row["file"]: int(row["udp_datagrams_tshark"])

@@ -1,4 +1,5 @@
 from math import inf
+from pathlib import Path
 
 import pytest
 
@@ -36,15 +37,20 @@ def paced(tmp_path):
 @pytest.mark.parametrize(
     ("pace", "times"),
     [
-        ({}, [0, 1, 11, 11, 12]),
-        ({"speed": 2}, [0, 0.5, 5.5, 5.5, 6]),
+        ({}, [0, 1, 10, 11, 12]),
+        ({"speed": 2}, [0, 0.5, 5, 5.5, 6]),
         ({"speed": inf}, [0] * 5),
-        ({"max_gap": 2}, [0, 1, 3, 3, 4]),
-        ({"max_gap": 1, "loops": 2}, [0, 1, 2, 2, 3, 3, 4, 5, 5, 6]),
+        ({"max_gap": 2}, [0, 1, 3, 4, 5]),
+        ({"max_gap": 1, "loops": 2}, [0, 1, 2, 3, 4, 4, 5, 6, 7, 8]),
     ],
 )
 def test_pace(paced, pace, times):
     assert [cue.at for cue in cues(paced, **pace)[0]] == times
+
+
+def test_a_clock_that_steps_back_makes_no_burst():
+    path = Path(__file__).parents[1] / "capture/data/clock-back.pcap"
+    assert [cue.at for cue in cues(path, to="udp://127.0.0.1:1")[0]] == [0, 0.5, 1, 1.5, 2]
 
 
 def test_everything_skipped_has_a_reason(tmp_path):

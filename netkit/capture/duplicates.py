@@ -1,0 +1,85 @@
+"""Dropping the datagrams that a capture saw twice, and keeping those that were sent twice.
+
+TCP needs none of this, since reassembly takes each byte once.
+"""
+
+from itertools import islice
+
+from netkit.capture.headers import ip_header
+from netkit.capture.link import RAW_IP
+from netkit.capture.omissions import Omissions
+from netkit.message import Endpoint, Packet
+
+# The most seconds between two sightings of one datagram, by how sure the signs are.
+_IN_THE_NETWORK = 0.5
+_IN_A_HOST = 0.01
+_IN_A_SWITCH = 0.000_25
+
+_LINUX_COOKED_V2 = 276
+_MAX_DATAGRAMS = 4096
+_MAX_BYTES = 8 * 2**20
+
+_Seen = dict[tuple[Endpoint, Endpoint, bytes], Packet]
+
+
+class Duplicates:
+    def __init__(self, omissions: Omissions) -> None:
+        self._omissions = omissions
+        self._seen: _Seen = {}
+        self._seen_before: _Seen = {}
+        self._since = 0.0
+        self._size = 0
+        self._identifiers_vary = False
+
+    def drop(self, packets: list[Packet]) -> list[Packet]:
+        kept, seen, seen_before = [], self._seen, self._seen_before
+        size = self._size
+        for packet in packets:
+            if packet.stream is None:
+                key = packet.src, packet.dst, packet.payload
+                earlier = seen.get(key) or seen_before.get(key)
+                if earlier is not None and self._is_copy(packet, earlier):
+                    reason = "left out, which the capture saw more than once"
+                    self._omissions.add("datagram", reason, packet.frame or 0)
+                    continue
+                seen[key] = packet
+                size += len(key[2])
+            kept.append(packet)
+        self._size = size
+        now = (packets[-1].time if packets else None) or self._since
+        if now - self._since > _IN_THE_NETWORK or len(seen) > _MAX_DATAGRAMS or size > _MAX_BYTES:
+            self._seen, self._seen_before, self._since, self._size = {}, seen, now, 0
+        return kept
+
+    def _is_copy(self, packet: Packet, earlier: Packet) -> bool:
+        if packet.time is None or earlier.time is None or packet.missing != earlier.missing:
+            return False
+        delay = abs(packet.time - earlier.time)
+        if delay > _IN_THE_NETWORK:
+            return False
+        this, that = ip_header(packet), ip_header(earlier)
+        if this.identifier != that.identifier:
+            return False
+        if this.hop_limit != that.hop_limit or self._is_unique(this.identifier):
+            return True
+        if this.link != that.link:
+            return delay <= _IN_A_HOST
+        latest = next(reversed(self._seen.values()), earlier)
+        is_same_flow = (latest.src, latest.dst) == (packet.src, packet.dst)
+        if delay and is_same_flow and latest.payload != packet.payload:
+            return False  # the sender had moved on, so it has come back to this
+        # These frames would show it, had they crossed two interfaces.
+        link_type = packet.frames[0].link_type
+        is_one_interface = link_type in (RAW_IP, _LINUX_COOKED_V2) or packet.src.is_loopback
+        return delay <= (0 if is_one_interface else _IN_A_SWITCH)
+
+    def _is_unique(self, identifier: int) -> bool:
+        """Packet generators give every datagram the same one."""
+        if identifier and not self._identifiers_vary:
+            others = (
+                ip_header(each).identifier
+                for seen in (self._seen, self._seen_before)
+                for each in islice(reversed(seen.values()), 4)
+            )
+            self._identifiers_vary = any(each not in (0, identifier) for each in others)
+        return bool(identifier) and self._identifiers_vary

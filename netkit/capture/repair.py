@@ -1,0 +1,174 @@
+"""From frames to packets, as a faultless capture would give them.
+
+Frames are put in time order, the steps of the clock are taken out, and what was captured twice is
+given once. The frames themselves, and their numbers, stay as they were.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from operator import attrgetter
+
+from netkit.capture.dissect import Dissector
+from netkit.capture.duplicates import Duplicates
+from netkit.capture.omissions import Omissions
+from netkit.capture.steps import CONTEXT, JITTER, MAX_DISORDER, PAUSE, SECOND, StepFinder, times_of
+from netkit.errors import DamagedCaptureError
+from netkit.message import Frame, Packet, Span
+
+MAX_HELD_FRAMES = 16_384
+MAX_HELD_BYTES = 16 * 2**20
+
+_MAX_SPANS = 1024
+_BATCH_SIZE = 256
+_OFFSET_UNIT = SECOND // 512
+"""A whole number of nanoseconds that a float holds exactly, so recorded times can be had back."""
+
+_TIME = attrgetter("time_ns")
+
+
+class CaptureRepair:
+    def __init__(self, omissions: Omissions, *, is_live: bool = False) -> None:
+        """With `is_live`, no frame waits for others that may belong before it."""
+        self._omissions, self._is_live = omissions, is_live
+        self._dissector, self._duplicates = Dissector(omissions), Duplicates(omissions)
+        self._steps = StepFinder()
+        self.start_time: float | None = None
+        self.spans = [Span()]
+        """The latest few."""
+        self._offset_ns = 0
+        # A frame is unexamined until the next few show whether the clock stepped at it. It is
+        # then held until no earlier one can come. `_unreturned` has both kinds, as they were read.
+        self._unexamined: list[Frame] = []
+        self._examined: list[Frame] = []
+        self._held: list[Frame] = []
+        self._unreturned: list[Frame] = []
+        self._size = 0
+        self._has_moved = False
+
+    def packets(self, batches: Iterable[list[Frame]]) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        """Packets, with the frames up to theirs as they were read. A failure is raised last."""
+        try:
+            for frames in batches:
+                yield from self._add(frames)
+        except (DamagedCaptureError, KeyboardInterrupt):
+            yield from self._finish()
+            raise
+        yield from self._finish()
+
+    def span_of(self, packet: Packet) -> Span:
+        index = bisect_right(self.spans, packet.frame or 0, key=attrgetter("first_frame"))
+        return self.spans[max(index - 1, 0)]
+
+    def _add(self, frames: list[Frame]) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        self._unreturned += frames
+        sizes = [len(frame.data) for frame in frames if frame.time_ns is not None]
+        if len(sizes) < len(frames):  # frames with no time cannot be put in order
+            yield from self._drain()
+            yield self._dissect(frames)
+            return
+        self._unexamined += frames
+        if self._is_live or self._is_full(sum(sizes)):
+            yield from self._drain()
+        else:
+            yield from self._examine(len(self._unexamined) - CONTEXT)
+        held = self._held
+        due = bisect_right(held, _TIME(held[-1]) - MAX_DISORDER, key=_TIME) if held else 0
+        yield self._release(max(due, len(held) - MAX_HELD_FRAMES))
+
+    def _is_full(self, added: int) -> bool:
+        """What has left is not counted off until it could matter."""
+        self._size += added
+        if self._size <= MAX_HELD_BYTES:
+            return False
+        self._size = sum(len(frame.data) for frame in (*self._held, *self._unexamined))
+        return self._size > MAX_HELD_BYTES // 2
+
+    def _finish(self) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        yield from self._drain()
+        yield self._dissector.finish(), []
+
+    def _drain(self) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        yield from self._examine(len(self._unexamined))
+        yield from self._release_all()
+
+    def _examine(self, count: int) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        """Move that many frames on to be held, and begin a span wherever the clock steps."""
+        if count <= 0:
+            return
+        frames, start = self._examined + self._unexamined, len(self._examined)
+        end, span_start = start + count, 0
+        first = max(start - 1, 0)
+        times = times_of(frames[first:end])
+        is_sorted = times == sorted(times)
+        for index in _breaks(times, first) if not is_sorted or _may_pause(times) else ():
+            before = frames[max(span_start, index - CONTEXT) : index]
+            if step := self._steps.between(before, frames[index : index + CONTEXT]):
+                self._hold(frames[start:index], is_sorted=False)
+                yield from self._release_all()
+                self._begin_span(frames[index].number, step.size, step.reason)
+                start = span_start = index
+        self._hold(frames[start:end], is_sorted=is_sorted)
+        self._examined, self._unexamined = (
+            frames[max(span_start, end - CONTEXT) : end],
+            frames[end:],
+        )
+
+    def _begin_span(self, number: int, step_ns: int, reason: str) -> None:
+        self._omissions.add("gap", f"not timed, {reason}", number)
+        self._offset_ns -= step_ns // _OFFSET_UNIT * _OFFSET_UNIT
+        self.spans = [*self.spans[-_MAX_SPANS:], Span(number, self._offset_ns / SECOND)]
+
+    def _hold(self, frames: list[Frame], *, is_sorted: bool) -> None:
+        if not frames:
+            return
+        held = self._held
+        latest = _TIME(held[-1] if held else frames[0])
+        held += frames
+        if is_sorted and _TIME(frames[0]) >= latest:
+            return
+        for frame, time in zip(frames, times_of(frames), strict=True):
+            if time < latest:
+                self._has_moved = True
+                self._omissions.add("frame", "moved into time order", frame.number)
+            latest = max(latest, time)
+        start = bisect_right(held, min(times_of(frames)), hi=len(held) - len(frames), key=_TIME)
+        held[start:] = sorted(held[start:], key=_TIME)
+
+    def _release_all(self) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        while self._held:
+            yield self._release(_BATCH_SIZE)
+
+    def _release(self, count: int) -> tuple[list[Packet], list[Frame]]:
+        frames = self._held[:count]
+        del self._held[:count]
+        if self.start_time is None and frames:
+            self.start_time = _TIME(frames[0]) / SECOND
+        # The dissector's own timers need the steady time too.
+        _shift(frames, self._offset_ns)
+        result = self._dissect(frames)
+        _shift(frames, -self._offset_ns)
+        return result
+
+    def _dissect(self, frames: list[Frame]) -> tuple[list[Packet], list[Frame]]:
+        numbers = [frame.number for frame in (frames if self._has_moved else frames[-1:])]
+        count = bisect_right(self._unreturned, max(numbers, default=-1), key=attrgetter("number"))
+        as_read = self._unreturned[:count]
+        del self._unreturned[:count]
+        return self._duplicates.drop(self._dissector.dissect(frames)), as_read
+
+
+def _may_pause(times: list[int]) -> bool:
+    """A quick look at sorted times, which rules out nearly all of a busy capture."""
+    return any(b - a > PAUSE for a, b in pairwise([*times[::16], times[-1]]))
+
+
+def _breaks(times: list[int], first_index: int) -> Iterator[int]:
+    """Where a frame does not follow on closely from the one before."""
+    gaps = enumerate((b - a for a, b in pairwise(times)), first_index + 1)
+    return (index for index, gap in gaps if not -JITTER <= gap <= PAUSE)
+
+
+def _shift(frames: list[Frame], offset_ns: int) -> None:
+    for frame in frames if offset_ns else ():
+        frame.time_ns = _TIME(frame) + offset_ns

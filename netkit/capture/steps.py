@@ -1,0 +1,181 @@
+"""Telling a step of a capture's clock from frames out of order, and from a real silence."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from netkit.capture.dissect import Dissector
+from netkit.capture.headers import tcp_timestamp
+from netkit.capture.omissions import Omissions
+from netkit.message import Endpoint, Frame, Packet
+from netkit.node import NEVER
+from netkit.recent import Recent
+
+SECOND = 10**9
+MAX_DISORDER = 2 * SECOND
+"""A frame that is later than this has another clock."""
+JITTER = SECOND // 50
+"""A frame that is no later than this is out of order, whatever else is true."""
+PAUSE = SECOND // 4
+"""A shorter gap is not looked into."""
+CONTEXT = 64
+"""How many frames on each side of a gap are evidence."""
+
+_SMALLEST_STEP = SECOND // 2
+_LONGEST_IN_PLAY = 60 * SECOND
+_LONGEST_IN_A_FLOW = 600 * SECOND
+_BUSY = 20
+_TIMESTAMP_SAMPLES = 6
+_MILLISECOND = 10**6
+
+_Flow = tuple[Endpoint, Endpoint]
+
+
+class Step(NamedTuple):
+    size: int
+    """In nanoseconds. Zero for a silence that may or may not be real."""
+
+    @property
+    def reason(self) -> str:
+        if self.size:
+            return f"taken for a step {'forward' if self.size > 0 else 'back'} of the clock"
+        return "when all senders fell silent at once, as in a paused capture or a clock's step"
+
+
+class StepFinder:
+    def __init__(self) -> None:
+        self._timestamps = _TcpClocks()
+        self._longest_silence = 0
+        self._last: tuple[int, Step] = -CONTEXT, Step(0)
+
+    def between(self, before: Sequence[Frame], after: Sequence[Frame]) -> Step | None:
+        """`before` goes back no further than the last step."""
+        earlier, later = times_of(before), times_of(after)
+        gap = later[0] - max(earlier)
+        step: Step | None
+        if gap < -MAX_DISORDER or self._is_half_of_a_pair(gap, after):
+            step = Step(gap - _usual_gap(earlier))
+        elif gap < 0:
+            step = Step(gap - _usual_gap(earlier)) if _goes_back(before, after) else None
+        else:
+            step = self._in_silence(before, after)
+        if step is not None:
+            self._last = after[0].number, step
+            self._timestamps = _TcpClocks(self._timestamps.hosts)
+        return step
+
+    def _is_half_of_a_pair(self, gap: int, after: Sequence[Frame]) -> bool:
+        """Frames out of order around a step make the clock seem to go there and back again."""
+        number, last = self._last
+        others = [b - a for a, b in pairwise(times_of(after))]
+        if after[0].number - number < CONTEXT:
+            others.append(last.size)
+        return gap > MAX_DISORDER and any(
+            other < -MAX_DISORDER and abs(gap + other) < MAX_DISORDER for other in others
+        )
+
+    def _in_silence(self, before: Sequence[Frame], after: Sequence[Frame]) -> Step | None:
+        earlier, later = sorted(times_of(before)), times_of(after)
+        gap = later[0] - earlier[-1]
+        if min(later) < earlier[-1] + gap // 2 and min(later) > earlier[-1] - MAX_DISORDER:
+            return None  # a late frame falls in it
+        longest, self._longest_silence = self._longest_silence, max(self._longest_silence, gap)
+        error = self._timestamps.error(before, after)
+        if error is not None:
+            self._longest_silence = max(longest, gap - error)
+            return Step(min(error, gap)) if error else None
+        if gap < SECOND:
+            return None
+        is_in_play = _is_amid_play(before, after, gap)
+        if (is_in_play and gap > _LONGEST_IN_PLAY) or (
+            gap > max(_LONGEST_IN_A_FLOW, 4 * longest) and _flows(before) & _flows(after)
+        ):
+            return Step(gap - _usual_gap(earlier))
+        return Step(0) if is_in_play else None
+
+
+class _TcpClocks:
+    """Compares the capture's clock with the senders' TCP timestamps."""
+
+    def __init__(self, hosts: Recent[str, bool] | None = None) -> None:
+        self.hosts: Recent[str, bool] = hosts or Recent(1024, NEVER)
+        """Those that have been seen to count milliseconds."""
+        self._latest: Recent[_Flow, tuple[int, int]] = Recent(1024, NEVER)
+        self._read_up_to = 0
+
+    def error(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
+        """How much the capture's clock gained between the two, or None if nothing tells."""
+        unread = [each for each in before[-_TIMESTAMP_SAMPLES:] if each.number > self._read_up_to]
+        self._read_up_to = before[-1].number
+        for flow, sample in _samples(unread):
+            self._compare(flow, sample)
+            self._latest.put(flow, sample, 0)
+        first, errors = after[0].time_ns or 0, []
+        resumed = [f for f in after[:_TIMESTAMP_SAMPLES] if abs((f.time_ns or 0) - first) < PAUSE]
+        for flow, sample in _samples(resumed):
+            if (error := self._compare(flow, sample)) == 0:
+                return 0
+            errors += [] if error is None else [error]
+        return min(errors, key=abs, default=None)
+
+    def _compare(self, flow: _Flow, sample: tuple[int, int]) -> int | None:
+        if (earlier := self._latest.get(flow, 0)) is None:
+            return None
+        passed = sample[0] - earlier[0]
+        counted = (sample[1] - earlier[1]) % 2**32 * _MILLISECOND
+        if counted >= 4 * _MILLISECOND and abs(passed - counted) < counted // 2:
+            self.hosts.put(flow[0].host, True, 0)
+        if not self.hosts.get(flow[0].host, 0) or counted >= 2**31 * _MILLISECOND:
+            return None
+        is_step = abs(passed - counted) > _SMALLEST_STEP + counted // 1000  # clocks drift
+        return passed - counted if is_step else 0
+
+
+def times_of(frames: Sequence[Frame]) -> list[int]:
+    return [frame.time_ns or 0 for frame in frames]
+
+
+def _usual_gap(times: Sequence[int]) -> int:
+    gaps = sorted(b - a for a, b in pairwise(sorted(times)))
+    return gaps[(len(gaps) - 1) // 2] if gaps else 0
+
+
+def _goes_back(before: Sequence[Frame], after: Sequence[Frame]) -> bool:
+    """Whether a flow covers the same stretch of time twice, in a capture that is else in order."""
+    earlier, later = times_of(before), times_of(after)
+    if any(b < a - JITTER for times in (earlier, later) for a, b in pairwise(times)):
+        return False
+    overtaken = [frame for frame, time in zip(before, earlier, strict=True) if time > later[0]]
+    late = [frame for frame, time in zip(after, later, strict=True) if time < earlier[-1]]
+    if min(len(overtaken), len(late)) < 2:
+        return False
+    is_interleaved = times_of(late)[-1] > times_of(overtaken)[0]
+    one, other = ({(p.src, p.dst, p.payload) for p in _packets(each)} for each in (overtaken, late))
+    shared_flows = {each[:2] for each in one} & {each[:2] for each in other - one}
+    return bool(shared_flows) and (is_interleaved or earlier[-1] - later[0] > _SMALLEST_STEP)
+
+
+def _is_amid_play(before: Sequence[Frame], after: Sequence[Frame], gap: int) -> bool:
+    """Whether several busy senders of datagrams stopped together, and began again together."""
+    times, resumed_at = sorted(times_of(before)), after[0].time_ns or 0
+    if len(times) < _BUSY or 4 * max(b - a for a, b in pairwise(times)) > gap:
+        return False
+    senders = Counter(each.src for each in _packets(before) if each.stream is None)
+    resumed = _packets([each for each in after if (each.time_ns or 0) - resumed_at < SECOND // 2])
+    return sum(senders[src] > 2 for src in {each.src for each in resumed}) >= 2
+
+
+def _flows(frames: Sequence[Frame]) -> set[_Flow]:
+    return {(packet.src, packet.dst) for packet in _packets(frames)}
+
+
+def _samples(frames: Sequence[Frame]) -> Iterator[tuple[_Flow, tuple[int, int]]]:
+    """The capture's time and the sender's, for each segment that has both."""
+    for packet in _packets(frames):
+        if (timestamp := tcp_timestamp(packet)) is not None:
+            yield (packet.src, packet.dst), (packet.frames[0].time_ns or 0, timestamp)
+
+
+def _packets(frames: Sequence[Frame]) -> list[Packet]:
+    return Dissector(Omissions()).dissect(frames)
