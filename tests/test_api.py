@@ -1,13 +1,18 @@
+import signal
+import socket
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
 from netkit import api
+from netkit.net.waiting import allow_open_files
 from tests.support.hosts import TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node
 from tests.support.snake import encode, parse
+from tests.support.web_servers import serve_beadgame, serve_echo
 
 
 def test_reading_a_capture():
@@ -80,3 +85,52 @@ def test_rules(netkit_check):
 """
     output = run_pytest(host, tmp_path, text)
     assert ("1 failed" in output, "fail PLR-2 for 127.0.0.1:" in output) == (True, True), output
+
+
+def test_the_api_leaves_signal_handlers_alone(local, monkeypatch):
+    target, changed = local.serve("snake").target, []
+    monkeypatch.setattr(signal, "signal", lambda number, _: changed.append(number))
+    with api.connect(target) as client:
+        client.join()
+    assert changed == []
+
+
+@pytest.fixture
+def high_descriptors():
+    """Every descriptor up to 1,023 is taken."""
+    allow_open_files(2048)
+    with ExitStack() as stack:
+        while stack.enter_context(socket.socket()).fileno() < 1024:
+            pass
+        yield
+
+
+@pytest.mark.parametrize(
+    ("scheme", "sent", "expected"),
+    [("snake", "ping", "ack"), ("beadgame", "test", "test"), ("mqtt", "pingreq", "pingresp")],
+)
+def test_the_api_works_with_descriptors_above_1023(local, high_descriptors, scheme, sent, expected):
+    server = local.serve("snake") if scheme == "snake" else serve_beadgame(local)
+    with api.connect(server.broker if scheme == "mqtt" else server.target) as client:
+        client.send(sent)
+        assert client.expect(expected, within=10).type == expected
+
+
+@pytest.mark.parametrize("game", ["snake", "duxit"])
+def test_expect_no_fails_once_the_server_is_dead(local, game):
+    server = local.serve(f"{game} --port 0")
+    with api.connect(server.target) as client:
+        client.send("ping" if game == "snake" else "rooms")
+        unwanted = "error" if game == "snake" else "enter room"
+        client.expect_no(unwanted, duration=0.1)
+        server.kill()
+        with pytest.raises(api.ExpectationError, match="the server is not there"):
+            client.expect_no(unwanted, duration=0.1)
+
+
+def test_an_unmet_expectation_does_not_quote_a_secret(local):
+    with api.connect(f"http://127.0.0.1:{serve_echo(local)}") as client:
+        client.send("request")
+        with pytest.raises(api.ExpectationError) as raised:
+            client.expect("response", "json.token == 'hunter2'", within=0.1)
+    assert "hunter2" not in str(raised.value)

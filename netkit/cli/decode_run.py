@@ -165,8 +165,7 @@ class DecodeRun(ExitStack):
             self._shown += decoding.message_count
             if dropped or self._screen.is_rich:
                 self._screen.hint(status())
-            with_routine = self._request.show_all or not decoding.decoded_count
-            for remark in decoding.remarks(with_routine=with_routine):
+            for remark in decoding.remarks():
                 self._screen.warning(remark)
             for remark in self._ring.remarks() if self._ring and decoding.omissions() else ():
                 self._screen.hint(f"in these counts, {remark}")

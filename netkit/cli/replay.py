@@ -3,6 +3,7 @@ from math import inf
 
 import click
 
+from netkit.capture.source import CaptureSource
 from netkit.cli import games, options, reach
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.station import Traffic
@@ -14,12 +15,13 @@ from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.replay import Replay, Tally
 from netkit.tools.replay_cast import Sender
-from netkit.tools.replay_script import Pace, Recording, Script
+from netkit.tools.replay_credentials import connections_with_credentials, filter_for
+from netkit.tools.replay_script import Pace, Script
 from netkit.tools.targets import Access, Target, parse_target, split_address
 
 
 @click.command("replay")
-@click.argument("file", type=click.Path(readable=False))
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
 @click.option(
     "--to",
     "target_text",
@@ -54,6 +56,9 @@ from netkit.tools.targets import Access, Target, parse_target, split_address
 @click.option(
     "--intrusive", is_flag=True, help="Also send what is known to crash a web game's server."
 )
+@click.option(
+    "--send-credentials", is_flag=True, help="Send recorded cookies and logins to another host too."
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
 @options.where
@@ -63,7 +68,7 @@ from netkit.tools.targets import Access, Target, parse_target, split_address
 @options.tree
 @options.json
 def command(
-    file: str,
+    files: Sequence[str],
     target_text: str,
     sender_texts: Sequence[str],
     adapt: bool,
@@ -73,6 +78,7 @@ def command(
     loops: int,
     wait: float,
     intrusive: bool,
+    send_credentials: bool,
     dry_run: bool,
     show_all: bool,
     where: str | None,
@@ -106,14 +112,21 @@ def command(
     if intrusive and not target.is_web:
         raise click.UsageError("--intrusive is for a web game; other payloads are all sent.")
 
-    with Recording(file) as recording:
+    credentials = None if send_credentials or target.transport != "tcp" else filter_for(target)
+    with CaptureSource(files, copies_pipes=True) as recording:
         if target.is_web:
             from netkit.cli.replay_web import replay_conversations
             from netkit.tools.web.script import WebScript
 
             matches = games.filter_for(where, target.protocols)
             conversations = WebScript(
-                recording, target, senders, matches, intrusive=intrusive, shows_secrets=show_secrets
+                recording,
+                target,
+                senders,
+                matches,
+                intrusive=intrusive,
+                shows_secrets=show_secrets,
+                credentials=credentials,
             )
             shown = view if show_all or verbose or dry_run else None
             replay_conversations(
@@ -123,10 +136,20 @@ def command(
         if target.protocol.lacks_type:
             from netkit.tools.sampling import settle_type
 
-            own, _ = settle_type(target.protocol, recording.frames(), screen.hint, is_live=False)
+            own, _ = settle_type(target.protocol, recording.batches(), screen.hint, is_live=False)
             target = parse_target(target_text, own)
+        is_plain = credentials and target.protocol.name == "raw"
+        withheld = (
+            connections_with_credentials(recording, credentials) if credentials and is_plain else ()
+        )
         script = Script(
-            recording, target, senders, pace, games.filter_for(where, [target.protocol])
+            recording,
+            target,
+            senders,
+            pace,
+            games.filter_for(where, [target.protocol]),
+            withheld=withheld,
+            shows_secrets=show_secrets,
         )
         for remark in script.remarks:
             screen.warning(remark)
@@ -135,7 +158,15 @@ def command(
                 screen.hint("shown as recorded: what --adapt changes depends on the live server")
             _rehearse(screen, view, script)
         else:
-            _perform(screen, view if show_all or verbose else None, script, target, adapt, wait)
+            _perform(
+                screen,
+                view if show_all or verbose else None,
+                script,
+                target,
+                adapt,
+                wait,
+                show_secrets,
+            )
         if script.damage:
             raise script.damage
 
@@ -146,7 +177,7 @@ def _rehearse(screen: Screen, view: MessageView, script: Script) -> None:
         view.show(cue.messages)
         tally.seconds = cue.at
         tally.sent += not cue.packet.ends_stream
-    show_tally(screen, tally, dry_run=True)
+    show_tally(screen, tally, None, dry_run=True)
 
 
 def _perform(
@@ -156,6 +187,7 @@ def _perform(
     target: Target,
     adapt: bool,
     wait: float,
+    shows_secrets: bool,
 ) -> None:
     decoder = target.protocol.decoder()
     with Replay(script, target, adapt=adapt) as replay, Interrupts() as interrupts:
@@ -166,12 +198,15 @@ def _perform(
                     if not isinstance(item, Traffic):
                         screen.event(item)
                     elif view is not None:
-                        view.show(decoder.decode(item.packet))
+                        messages = decoder.decode(item.packet)
+                        for message in messages if shows_secrets else ():
+                            message.reveal_secrets()
+                        view.show(messages)
                     update(
                         f"{replay.cues_done} of {script.length}", replay.cues_done / script.length
                     )
         finally:
-            show_tally(screen, replay.tally, dry_run=False)
+            show_tally(screen, replay.tally, None, dry_run=False)
     if interrupts.requested:
         raise KeyboardInterrupt
     if replay.tally.failures:

@@ -4,6 +4,7 @@ from netkit.errors import NegativeAnswerError
 from netkit.output.messages import MessageView
 from netkit.output.replay import show_tally
 from netkit.output.screen import Screen
+from netkit.protocols.web.understudy import calls_for, opening_for
 from netkit.tools.replay import Tally
 from netkit.tools.replay_script import Pace
 from netkit.tools.web.replay import WebReplay
@@ -31,7 +32,7 @@ def replay_conversations(
             try:
                 replay.run(wait)
             finally:
-                show_tally(screen, replay.tally, dry_run=False)
+                show_tally(screen, replay.tally, script.credentials, dry_run=False)
         if replay.tally.failures:
             raise NegativeAnswerError("; ".join(replay.tally.failures[:5]))
     if script.damage:
@@ -43,8 +44,11 @@ def _rehearse(screen: Screen, view: MessageView, script: WebScript, pace: Pace) 
     for _, time, message in script.lines(script.skipped):
         if message is not None and message.from_client:
             view.show_one(message)
+            for call in calls_for(message) or opening_for(message):
+                if script.credentials is not None:
+                    script.credentials.apply(call, message)
             tally.sent += pace.loops
             gap = time - latest if time and latest else 0
             tally.seconds += min(gap, pace.max_gap) / pace.speed * pace.loops
             latest = time
-    show_tally(screen, tally, dry_run=True)
+    show_tally(screen, tally, script.credentials, dry_run=True)

@@ -1,11 +1,21 @@
 """A replay's closing counts."""
 
+from typing import TYPE_CHECKING
+
 from netkit.message import counted
 from netkit.output.screen import Screen
 from netkit.tools.replay import Tally
 
+if TYPE_CHECKING:
+    from netkit.protocols.web.credentials import CredentialFilter
 
-def show_tally(screen: Screen, tally: Tally, *, dry_run: bool) -> None:
+
+def show_tally(
+    screen: Screen, tally: Tally, credentials: "CredentialFilter | None", *, dry_run: bool
+) -> None:
+    withheld = credentials.withheld if credentials else {}
+    for sentence in credentials.sentences() if credentials else ():
+        screen.warning(sentence)
     skipped = dict(tally.skipped.most_common())
     if screen.json:
         record = {
@@ -15,6 +25,7 @@ def show_tally(screen: Screen, tally: Tally, *, dry_run: bool) -> None:
             "replies": tally.replies,
             "reply_bytes": tally.reply_bytes,
             "senders": tally.senders,
+            "withheld": sorted({name for name, _ in withheld}),
             "seconds": round(tally.seconds, 6),
         }
         screen.records([record | {"would_send": tally.sent} if dry_run else record])

@@ -82,6 +82,10 @@ class Screen:
         self._aside(f"netkit: {text}", "yellow")
 
     def error(self, text: str) -> None:
+        """An error may quote any argument, so a target's password is masked here."""
+        from netkit.tools.targets import without_passwords_of
+
+        text = without_passwords_of(sys.argv[1:], text)
         self._aside(f"netkit: {text}", "red")
 
     def _aside(self, text: str, style: str) -> None:

@@ -9,6 +9,7 @@ from netkit.errors import NegativeAnswerError, unknown_name
 from netkit.message import Fields, Message
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
+from netkit.tools.known_secrets import KnownSecrets
 from netkit.tools.locate import Server
 from netkit.tools.targets import Target
 from netkit.wire.durations import duration_text
@@ -21,7 +22,9 @@ _INBOX_SIZE = 10_000
 
 
 class ExpectationError(NegativeAnswerError, AssertionError):
-    def __init__(self, text: str, nearest: list[Message] | None) -> None:
+    def __init__(
+        self, text: str, nearest: list[Message] | None, hide: Callable[[str], str] = str
+    ) -> None:
         """With None for `nearest`, the text says it all."""
         self.nearest = nearest or []
         for message in self.nearest:
@@ -29,7 +32,7 @@ class ExpectationError(NegativeAnswerError, AssertionError):
         received = ", ".join(repr(message.summary()) for message in self.nearest)
         if nearest is not None:
             text += f"; the nearest: {received}" if nearest else "; nothing came"
-        super().__init__(text)
+        super().__init__(hide(text))
 
 
 class Client(ABC):
@@ -37,6 +40,7 @@ class Client(ABC):
 
     def __init__(self, target: Target) -> None:
         self._scope = Scope(target.protocols)
+        self._secrets = KnownSecrets(target)
         self._inbox: deque[Message] = deque(maxlen=_INBOX_SIZE)
         self._is_sending = self._is_closed = False
 
@@ -78,7 +82,9 @@ class Client(ABC):
             nearest = list(filter(has_type, received)) or list(received)
             wanted = _describe(message_type, where)
             raise ExpectationError(
-                f"expected {wanted} within {duration_text(within)}", nearest[-NEAREST:]
+                f"expected {wanted} within {duration_text(within)}",
+                nearest[-NEAREST:],
+                self._secrets.hide,
             )
         return message
 
@@ -87,12 +93,14 @@ class Client(ABC):
     ) -> None:
         if message := self._find(message_type, where, duration):
             wanted = _describe(message_type, where)
-            raise ExpectationError(f"expected no {wanted} for {duration_text(duration)}", [message])
+            raise ExpectationError(
+                f"expected no {wanted} for {duration_text(duration)}", [message], self._secrets.hide
+            )
         try:
             self._require_server()
         except NegativeAnswerError as error:
             text = f"no {_describe(message_type, where)} came, but the server is not there: {error}"
-            raise ExpectationError(text, None) from None
+            raise ExpectationError(text, None, self._secrets.hide) from None
 
     def _find(self, message_type: str, where: Condition, seconds: float) -> Message | None:
         has_type = type_filter(message_type, self._scope)
@@ -101,6 +109,8 @@ class Client(ABC):
             if isinstance(where, str)
             else where or (lambda _: True)
         )
+        if isinstance(where, str):
+            self._secrets.learn_condition(where)
         rejected: set[Message] = set()
 
         def take() -> Message | None:
@@ -113,6 +123,8 @@ class Client(ABC):
 
         self._is_sending = False
         found: Message | None = self._await(take, seconds)
+        if found is not None:
+            self._secrets.learn_message(found)
         return found
 
     def _begin_sending(self) -> None:

@@ -45,12 +45,15 @@ class NodeClient(Client):
 
     def join(self, **options: Any) -> Fields:
         session = self._session
+        self._secrets.learn(options)
         self._send(lambda now: session.enter(options, now))
         self._await(lambda: session.is_in_game or session.failure, _JOIN_TIME_LIMIT)
         self._is_sending = False
         if not session.is_in_game:
             reason, session.failure = session.failure, None
-            raise ExpectationError(f"expected to join: {reason!r}", list(self._inbox)[-NEAREST:])
+            raise ExpectationError(
+                f"expected to join: {reason!r}", list(self._inbox)[-NEAREST:], self._secrets.hide
+            )
         return session.identity()
 
     def leave(self) -> None:
@@ -58,6 +61,7 @@ class NodeClient(Client):
         self._await(lambda: not self._session.is_in_game, GOODBYE_TIME)
 
     def send(self, message_type: str, /, **fields: Any) -> None:
+        self._secrets.learn(fields)
         self._send(self._session.compose(message_type, fields))
 
     def send_bytes(self, payload: bytes) -> None:
@@ -137,7 +141,6 @@ class NodeClient(Client):
                     for item in items
                     if isinstance(item, Traffic) and item.packet.src == self._server
                 ]
-                self._heard += len(packets)
                 messages = [
                     message
                     for packet in packets
@@ -146,6 +149,7 @@ class NodeClient(Client):
                 ]
                 for message in messages:
                     message.reveal_secrets()
+                    self._heard += not message.problems
                 self._tell(lambda: self._inbox.extend(messages))  # noqa: B023
         except NetkitError as error:
             self._failure = error

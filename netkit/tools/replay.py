@@ -161,7 +161,7 @@ class Replay(ExitStack):
 
     def _turn(self, until: float, interrupts: Interrupts) -> Iterator[Traffic | Event]:
         for _, item in take_turn(self._stations, interrupts, until):
-            if isinstance(item, Traffic) and not item.outgoing:
+            if isinstance(item, Traffic) and item.packet.src == self.server.endpoint:
                 self._count_reply(item.packet)
             yield item
 

@@ -1,24 +1,21 @@
 """A capture as a list of things to send, and when."""
 
-import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from io import BufferedReader
 from itertools import groupby
-from tempfile import TemporaryFile
-from typing import cast
 
 from netkit import protocols
-from netkit.capture.reader import open_capture, read_frames
+from netkit.capture.source import CaptureSource
 from netkit.errors import DamagedCaptureError, UsageError
-from netkit.message import Endpoint, Frame, Message, Packet, Stream
+from netkit.message import Endpoint, Message, Packet, Stream
 from netkit.node import NEVER
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
 from netkit.tools.replay_cast import MAX_SENDERS, Sender, Survey, senders_judge
 from netkit.tools.targets import Target
+
+WITHHELD = "in a connection with another host's credentials; --send-credentials sends it"
 
 
 @dataclass(frozen=True)
@@ -38,32 +35,20 @@ class Cue:
     """What the packet holds. The end of a stream holds none."""
 
 
-class Recording(ExitStack):
-    """A capture that can be read again and again, so memory need not grow with its size."""
-
-    def __init__(self, path: str) -> None:
-        super().__init__()
-        self.path = path
-        self._file = self.enter_context(open_capture(path))
-        if not self._file.seekable():
-            copy = self.enter_context(TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(self._file, copy)
-            self._file = cast(BufferedReader, copy)
-
-    def frames(self) -> Iterator[list[Frame]]:
-        self._file.seek(0)
-        return read_frames(self._file, self.path)
-
-
 class Script:
     def __init__(
         self,
-        recording: Recording,
+        recording: CaptureSource,
         target: Target,
         senders: Sequence[Sender],
         pace: Pace,
         where: Callable[[Message], bool] | None = None,
+        *,
+        withheld: Collection[tuple[Endpoint, Endpoint]] = (),
+        shows_secrets: bool = False,
     ) -> None:
+        """`withheld` has the ends of connections that are left out for their credentials."""
+        self._withheld, self._shows_secrets = withheld, shows_secrets
         self._recording, self._target, self._from = recording, target, senders
         self._pace, self._where = pace, where
         self.damage: DamagedCaptureError | None = None
@@ -79,7 +64,7 @@ class Script:
         self._survey = Survey(target.protocol, ours, where)
         if self._survey.is_empty:
             raise self.damage or UsageError(
-                f"{recording.path} has no {target.scheme} messages over {target.transport.upper()};"
+                f"{recording.name} has no {target.scheme} messages over {target.transport.upper()};"
                 " to replay any bytes, use udp://HOST:PORT or tcp://HOST:PORT"
             )
         self.length = 0
@@ -88,6 +73,7 @@ class Script:
         self.sender_count = self._count_senders()
         if not self.length:
             hint = "--where matches none of it" if where else "pick senders with --from"
+            hint = f"what is chosen is {WITHHELD}" if withheld else hint
             raise UsageError(f"nothing to replay; {hint}. The capture has {self._survey.listing()}")
 
     def _count_senders(self) -> int:
@@ -126,7 +112,9 @@ class Script:
                 broken.discard(packet.stream)
                 continue
             reason = self._foreign(packet, messages) or judge(messages[0])
-            if reason is None and (packet.missing or messages[0].type == "truncated"):
+            if reason is None and packet.stream and (packet.src, packet.dst) in self._withheld:
+                reason = WITHHELD
+            elif reason is None and (packet.missing or messages[0].type == "truncated"):
                 reason = "not wholly captured"
                 if packet.stream is not None:
                     broken.add(packet.stream)
@@ -149,9 +137,13 @@ class Script:
 
     def _contents(self) -> Iterator[tuple[Packet, Sequence[Message]]]:
         """Each datagram or framed run of bytes with its messages, and the end of each stream."""
-        decoding = Decoding(Choice([self._target.protocol, protocols.find("raw")]))
+        decoding = Decoding(
+            Choice(
+                [self._target.protocol, protocols.find("raw")], shows_secrets=self._shows_secrets
+            )
+        )
         try:
-            for packets, _ in decoding.packets(self._recording.frames()):
+            for packets, _ in decoding.packets(self._recording.batches()):
                 for packet in packets:
                     found = decoding.decode((packet,))
                     for messages in (found,) if len(found) == 1 else _by_packet(found):
@@ -160,7 +152,7 @@ class Script:
                         yield packet, ()
         except DamagedCaptureError as error:
             self.damage = error
-        self.remarks = decoding.remarks()
+        self.remarks = self._recording.remarks() + decoding.remarks()
 
 
 def _by_packet(messages: list[Message]) -> Iterator[list[Message]]:

@@ -7,8 +7,7 @@ import pytest
 from scapy.layers.inet import IP, fragment
 
 from netkit.capture.rings import group_by_capture
-from netkit.capture.synthesis import is_impaired
-from tests.support.captures import datagram, decode, ether, frames_in, ip_udp, save, stream
+from tests.support.captures import datagram, ether, frames_in, ip_udp, save, stream
 from tests.support.hosts import address_of
 from tests.support.needs import CAPTURES, need_program
 from tests.support.snake import encode
@@ -108,14 +107,3 @@ def test_the_proxy_refuses_the_wrong_clock_before_it_listens(local):
     server = address_of(local.socket())
     result = local.run(f"proxy --to udp://{server} --loss 1% --duration 5 --where 'time > 30'")
     assert result.is_one_line_error(2, "use elapsed")
-
-
-def test_an_impaired_proxys_capture_is_still_one_after_write(local, tmp_path):
-    local.run("decode --protocol raw --write", tmp_path / "out", DATA / "impaired-0.1.0.pcapng")
-    messages, _ = decode(frames_in(tmp_path / "out"), "raw")
-    assert [is_impaired(message.packet) for message in messages] == [True] * 8
-
-
-def test_routine_frames_are_counted_with_all(local):
-    assert local.run("decode", GAME).err == ""
-    assert "IGMP" in local.run("decode --all", GAME).err

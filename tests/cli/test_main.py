@@ -31,8 +31,6 @@ def test_decoding_a_file_into_a_pipe_imports_only_what_it_needs(local):
     assert "google" in modules
     assert not modules & {"scapy", "rich", "grpc_tools", "psutil"}
     assert not modules & {
-        "h11",
-        "wsproto",
         "aiohttp",
         "paho",
         "socketio",

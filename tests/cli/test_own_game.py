@@ -12,11 +12,12 @@ from random import Random
 import pytest
 from scapy.layers.inet import fragment
 
+from netkit.capture.source import CaptureSource
 from netkit.errors import NegativeAnswerError
 from netkit.net import tcp
 from netkit.net.waiting import Interrupts
 from netkit.tools.replay import Replay
-from netkit.tools.replay_script import Pace, Recording, Script
+from netkit.tools.replay_script import Pace, Script
 from netkit.tools.targets import parse_target
 from tests.support.captures import (
     CLIENT,
@@ -377,7 +378,7 @@ def test_tcp_replay_says_when_the_server_stops_reading(local, tmp_path, monkeypa
     deaf.listen()
     target = parse_target(f"tcp://{address_of(deaf)}")
     path = save(tmp_path / "x", stream(*[bytes(60_000)] * 300))
-    with Recording(str(path)) as recording, Interrupts() as interrupts:
+    with CaptureSource([str(path)]) as recording, Interrupts() as interrupts:
         script = Script(recording, target, [], Pace(speed=1000))
         with (
             Replay(script, target, adapt=False) as replay,

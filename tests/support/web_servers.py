@@ -2,9 +2,11 @@
 
 import asyncio
 import re
+import socket
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 
 import socketio
 from aiohttp import web
@@ -43,9 +45,12 @@ def serve_beadgame(host, options=""):
     return server
 
 
-def serve_echo(host, cert=None):
+def serve_echo(host, cert=None, **socketio_options):
     """HTTP, a WebSocket at /ws and Socket.IO, on loopback. Returns the port."""
-    app, sio = web.Application(), socketio.AsyncServer(async_mode="aiohttp", namespaces="*")
+    app, sio = (
+        web.Application(),
+        socketio.AsyncServer(async_mode="aiohttp", namespaces="*", **socketio_options),
+    )
     sio.attach(app)
     sio.on("echo", lambda _, *arguments: arguments)
     sio.on("connect", lambda _, __, auth: auth == {"ticket": 7}, namespace="/private")
@@ -94,3 +99,24 @@ def serve_echo(host, cert=None):
 
     host.callback(stop)
     return runner.addresses[0][1]
+
+
+def serve_canned(host, response):
+    """Answer every HTTP request with these bytes. Returns the port, and a list of the requests."""
+    listener, requests = host.socket(kind=socket.SOCK_STREAM), []
+    listener.listen(1024)
+
+    def answer(connection):
+        with connection, suppress(OSError):
+            while data := connection.recv(2**16):
+                requests.append(data)
+                if b" HTTP/1.1\r\n" in data:
+                    connection.sendall(response)
+
+    def accept():
+        with suppress(OSError):
+            while True:  # until the listener times out or is closed
+                threading.Thread(target=answer, args=listener.accept()[:1], daemon=True).start()
+
+    threading.Thread(target=accept, daemon=True).start()
+    return listener.getsockname()[1], requests

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from netkit.capture.source import CaptureSource
 from netkit.errors import UsageError
 from netkit.tools.replay_cast import Sender
-from netkit.tools.replay_script import Pace, Recording, Script
+from netkit.tools.replay_script import Pace, Script
 from netkit.tools.targets import parse_target
 from tests.support.captures import CLIENT, SERVER, datagram, save
 from tests.support.needs import CAPTURES, outside_files
@@ -13,7 +14,7 @@ from tests.support.snake import announcement, encode, join
 
 
 def cues(path, senders=(), to="127.0.0.1:1", **pace):
-    with Recording(str(path)) as recording:
+    with CaptureSource([str(path)]) as recording:
         script = Script(recording, parse_target(to), senders, Pace(**pace))
         return list(script.cues()), script.skipped
 

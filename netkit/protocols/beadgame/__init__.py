@@ -15,7 +15,7 @@ from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
     from netkit.backend import Backend
-    from netkit.calls import Call
+    from netkit.calls import Request
     from netkit.protocols.web.caller import Caller, Stage
     from netkit.protocols.web.interpreter import Interpreter
     from netkit.protocols.web.player import Player
@@ -72,7 +72,7 @@ class BeadGame(WebProtocol):
 
         return BeadPlayer(path).games(caller, endpoint)
 
-    def spectate(self, caller: "Caller", path: str) -> "Call":
+    def spectate(self, caller: "Caller", path: str) -> "Request":
         from netkit.calls import Subscribe
         from netkit.protocols.beadgame.game import PREFIX
         from netkit.protocols.beadgame.player import BeadPlayer

@@ -46,7 +46,8 @@ class Http(WebProtocol):
     def vocabulary(self) -> Vocabulary:
         head = {"method": TEXT, "path": TEXT, "status": NUMBER, "version": TEXT, "headers": _TEXTS}
         fields = object_of(**head, body=TEXT, body_hex=TEXT, json=ANY, form=_TEXTS)
-        return Vocabulary(("request", "response", "tunnel"), (fields,))
+        event = dict.fromkeys(("event", "id", "retry", "data", "comment", "unknown"), TEXT)
+        return Vocabulary(("request", "response", "event", "tunnel"), (fields, object_of(**event)))
 
     def player(self, path: str) -> "Player":
         from netkit.protocols.web.players.http import HttpPlayer
@@ -97,7 +98,7 @@ class Mqtt(WebProtocol):
                 ("json", "will", "properties", "subscriptions", "topics", "reasons"), ANY
             ),
         )
-        return Vocabulary(TYPES, (fields,))
+        return Vocabulary(TYPES, (fields,), object_of(guess=TEXT))
 
     def player(self, path: str) -> "Player":
         from netkit.protocols.web.players.mqtt import MqttPlayer

@@ -15,6 +15,7 @@ from netkit.wire.web.text import as_text, parse_json
 Errand = Callable[[Caller], object]
 """Checked already, so only the server can make it fail."""
 
+GATEWAY_ERRORS = (502, 503, 504)
 JSON = {"Content-Type": "application/json"}
 FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
 

@@ -12,7 +12,7 @@ from netkit.protocols.web.decoder import WebDecoder
 
 if TYPE_CHECKING:
     from netkit.backend import Backend
-    from netkit.calls import Call
+    from netkit.calls import Request
     from netkit.protocols.web.caller import Caller, Stage
     from netkit.protocols.web.interpreter import Interpreter
     from netkit.protocols.web.player import Player
@@ -63,7 +63,7 @@ class WebProtocol(Protocol):
         """What a server of this protocol says about itself. Nothing, if it is not one."""
         raise self._lacks("way to be told from other servers; try ping")
 
-    def spectate(self, caller: "Caller", path: str) -> "Call | None":
+    def spectate(self, caller: "Caller", path: str) -> "Request | None":
         """Begin to watch, and return what to ask now and then."""
         raise self._lacks("way to watch without playing; give an interface or a capture instead")
 

@@ -10,7 +10,7 @@ from netkit.message import Fields, Message
 from netkit.protocols.web.caller import PATIENCE
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.observer import exchange_in
-from netkit.protocols.web.player import Errand
+from netkit.protocols.web.player import GATEWAY_ERRORS, Errand, status_of
 from netkit.tools.client import Client
 from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveStage
@@ -28,6 +28,7 @@ class WebClient(Client):
         self._stage.listener = lambda _, message: message.reveal_secrets()
 
     def join(self, **options: Any) -> Fields:
+        self._secrets.learn(options)
         identity: Fields = self._run(self._player.joining(options))
         self._is_sending = False
         return identity
@@ -36,6 +37,7 @@ class WebClient(Client):
         self._player.leave(self._caller)
 
     def send(self, message_type: str, /, **fields: Any) -> None:
+        self._secrets.learn(fields)
         self._run(self._player.compose(message_type, fields))
 
     def send_bytes(self, payload: bytes) -> None:
@@ -70,6 +72,8 @@ class WebClient(Client):
                 self._stage.listener = earlier
             if failure := caller.loss or (player.rejection(answers[0]) if answers else "no answer"):
                 raise NegativeAnswerError(failure)
+            if (status := status_of(answers[0])) in GATEWAY_ERRORS:
+                raise NegativeAnswerError(f"a gateway answers for it, with status {status}")
         if caller.loss is not None:
             raise NegativeAnswerError(caller.loss)
 

@@ -27,8 +27,10 @@ class WebFeed(Feed):
 
     def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
         try:
-            if self._question is not None and self._timer.fires(time.monotonic()):
-                self._caller.do(self._question)
+            is_due = self._timer.fires(time.monotonic())
+            status = self._caller.ask(self._question).status if self._question and is_due else 200
+            if status >= 400:
+                raise NegativeAnswerError(f"{self.title} answers with status {status}")
             if not self._caller.agent.is_listening:
                 raise NegativeAnswerError("the broker closed the connection")
         except NegativeAnswerError as error:

@@ -1,13 +1,15 @@
 """Re-creating recorded clients' conversations on new connections."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
 from netkit.calls import Call, HangUp, Request, SocketIoPacket
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.message import Message
+from netkit.message import Message, counted
 from netkit.protocols.web.caller import PATIENCE
 from netkit.protocols.web.messages import WebMessage
+from netkit.protocols.web.player import status_of
 from netkit.protocols.web.understudy import Actor, calls_for, opening_for
 from netkit.tools.replay import Tally
 from netkit.tools.replay_cast import MAX_SENDERS
@@ -40,6 +42,9 @@ class WebReplay:
         self._understudy = stage.target.web.web_understudy(stage.target.path, adapts=adapt)
         self._callers: dict[Actor, LiveCaller] = {}
         self._actors: dict[LiveCaller, Actor] = {}
+        self._recorded_statuses: Counter[int] = Counter()
+        self._live_statuses: Counter[int] = Counter()
+        """By the first digit of an HTTP status, and 0 for a message that has none."""
         self._cut_off: set[Actor] = set()
         self._anchor: tuple[float, float] | None = None
         """A moment of the recording, and the live moment that stands for it."""
@@ -57,11 +62,23 @@ class WebReplay:
                     self._await_turn(line)
                     self._play(line)
                     self.tally.seconds = stage.now - start
-                elif line.actor in self._callers and line.actor not in self._cut_off:
+                    continue
+                self._recorded_statuses[status_of(line.message) // 100] += 1
+                if line.actor in self._callers and line.actor not in self._cut_off:
                     self._await_server(line, line.message)
             stage.wait(wait, lambda: not any(each.has_invited_news for each in self._actors))
             for actor in list(self._callers):
                 self._dismiss(actor, abruptly=False)
+        self._compare_answers()
+
+    def _compare_answers(self) -> None:
+        """Fail on errors that the recorded server did not give. A stale id may get a 404."""
+        recorded, live = self._recorded_statuses, self._live_statuses
+        server = self._stage.server.endpoint
+        if (errors := live[5]) > recorded[5]:
+            self.tally.failures.append(f"{server} gave {counted(errors, 'server error')} (5xx)")
+        elif live[4] == live.total() > 0 and recorded[4] < recorded.total():
+            self.tally.failures.append(f"{server} refused every request (4xx)")
 
     def _await_turn(self, line: Line) -> None:
         stage = self._stage
@@ -113,6 +130,8 @@ class WebReplay:
         caller = self._callers.get(actor) or self._cast(actor)
         is_opening = message.protocol == "http" or isinstance(planned[0], Request)
         for call in (*(() if caller.has_begun or is_opening else opening_for(message)), *planned):
+            credentials = self._script.credentials
+            call = credentials.apply(call, message) if credentials else call
             self._call(caller, self._understudy.adapt(part, call))
 
     def _call(self, caller: LiveCaller, call: Call) -> None:
@@ -130,6 +149,8 @@ class WebReplay:
 
     def _dismiss(self, actor: Actor, *, abruptly: bool) -> None:
         if caller := self._callers.pop(actor, None):
+            if caller.loss is not None and actor not in self._cut_off:
+                self.tally.failures.append(caller.loss)
             with suppress(NegativeAnswerError):
                 caller.hang_up(abruptly=abruptly)
             del self._actors[caller]
@@ -139,8 +160,9 @@ class WebReplay:
             self._tell(message)
         self.tally.reply_bytes = self._stage.bytes_received
         if isinstance(message, WebMessage) and not message.from_client:
-            self.tally.replies = (self.tally.replies or 0) + (
-                message.protocol == self._stage.target.protocol.name
-            )
+            if message.protocol != "engineio":  # whose refusal only leads to another transport
+                self._live_statuses[status_of(message) // 100] += 1
+            if message.protocol == self._stage.target.protocol.name and status_of(message) < 500:
+                self.tally.replies = (self.tally.replies or 0) + 1
             if caller in self._actors:
                 self._understudy.hear(self._actors[caller], message, is_live=True)

@@ -4,14 +4,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from netkit.capture.source import CaptureSource
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Endpoint, Message, Packet
+from netkit.protocols.web.credentials import CredentialFilter
+from netkit.protocols.web.http import HttpMessage
 from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.understudy import UPKEEP, Actor, WebUnderstudy, actor_of, calls_for
+from netkit.protocols.web.understudy import (
+    UPKEEP,
+    Actor,
+    WebUnderstudy,
+    actor_of,
+    calls_for,
+    carrier_of,
+)
+from netkit.protocols.web.websocket import WebSocketMessage
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
 from netkit.tools.replay_cast import MAX_SENDERS, Sender
-from netkit.tools.replay_script import Recording
 from netkit.tools.targets import Target
 
 
@@ -26,14 +36,16 @@ class Line(NamedTuple):
 class WebScript:
     def __init__(
         self,
-        recording: Recording,
+        recording: CaptureSource,
         target: Target,
         senders: Sequence[Sender],
         where: Callable[[Message], bool] | None,
         *,
         intrusive: bool,
         shows_secrets: bool,
+        credentials: CredentialFilter | None,
     ) -> None:
+        self.credentials = credentials
         self._recording, self.target, self._from = recording, target, senders
         self._where, self._intrusive, self.shows_secrets = where, intrusive, shows_secrets
         self._understudy: WebUnderstudy = target.web.web_understudy(target.path, adapts=False)
@@ -94,7 +106,7 @@ class WebScript:
             self._servers |= servers
         if not self._servers:
             raise self.damage or UsageError(
-                f"{self._recording.path} has no {name} messages to replay"
+                f"{self._recording.name} has no {name} messages to replay"
             )
 
     def _is_chosen(self, message: WebMessage) -> bool:
@@ -119,6 +131,8 @@ class WebScript:
             return f"{hazard.reason}, which is never sent"
         if hazard and not self._intrusive:
             return f"{hazard.reason}, which crashes the real server; --intrusive sends it"
+        if not _is_whole(carrier_of(message)):
+            return "not wholly captured"
         if not calls_for(message):
             return UPKEEP
         return None if self._where is None or self._where(message) else "not matched by --where"
@@ -126,13 +140,13 @@ class WebScript:
     def _contents(self) -> Iterator[tuple[Packet, list[Message]]]:
         decoding = Decoding(Choice(self.target.protocols, shows_secrets=self.shows_secrets))
         try:
-            for packets, frames in decoding.packets(self._recording.frames()):
+            for packets, frames in decoding.packets(self._recording.batches()):
                 # With no frames, the capture has ended, which is not a connection's ending.
                 for packet in (each for each in packets if frames or not each.ends_stream):
                     yield packet, decoding.decode([packet])
         except DamagedCaptureError as error:
             self.damage = error
-        self.remarks = decoding.omissions()
+        self.remarks = self._recording.remarks() + decoding.omissions()
 
 
 def _ends_with_connection(message: WebMessage) -> bool:
@@ -140,3 +154,9 @@ def _ends_with_connection(message: WebMessage) -> bool:
     while message.carrier is not None:
         message = message.carrier
     return message.protocol != "http" or "upgrade" in message.content.get("headers", ())
+
+
+def _is_whole(message: WebMessage) -> bool:
+    if isinstance(message, HttpMessage):
+        return message.unit.is_whole
+    return message.is_whole if isinstance(message, WebSocketMessage) else not message.is_partial

@@ -1,0 +1,37 @@
+"""Which recorded credentials a replay may send to its target."""
+
+from netkit import protocols
+from netkit.capture.source import CaptureSource
+from netkit.errors import DamagedCaptureError
+from netkit.message import Endpoint
+from netkit.protocols.web.credentials import CredentialFilter
+from netkit.protocols.web.messages import WebMessage
+from netkit.protocols.web.understudy import calls_for, opening_for
+from netkit.tools.decode import Decoding
+from netkit.tools.dispatch import Choice
+from netkit.tools.targets import Target
+
+
+def filter_for(target: Target) -> CredentialFilter:
+    broker = target.broker if target.is_web and target.web.needs_broker else target
+    return CredentialFilter(*({each.host.lower(), each.address()} for each in (target, broker)))
+
+
+def connections_with_credentials(
+    source: CaptureSource, credentials: CredentialFilter
+) -> set[tuple[Endpoint, Endpoint]]:
+    """The clients and servers of the connections that must not be replayed byte for byte."""
+    found = set()
+    decoding = Decoding(Choice(protocols.with_carriers(map(protocols.find, ("socketio", "mqtt")))))
+    try:
+        for batch in decoding.messages(source.batches()):
+            for message in batch:
+                if isinstance(message, WebMessage) and message.from_client:
+                    before = credentials.withheld.total()
+                    for call in (*opening_for(message), *calls_for(message)):
+                        credentials.apply(call, message)
+                    if credentials.withheld.total() > before:
+                        found.add((message.link.client, message.link.server))
+    except DamagedCaptureError:
+        pass  # the replay reports it
+    return found

@@ -1,0 +1,133 @@
+"""Every live command, on every carrier, against a server that dies, stalls, resets or errs.
+
+Each command talks to a real server through a relay of its own, which has the fault from the start
+or from half a second in. All the commands of one fault run at once, since most only wait.
+"""
+
+import socket
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support.faults import FaultyNetwork
+from tests.support.forking import run_together
+from tests.support.web_servers import serve_beadgame, serve_echo
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+
+REPEAT = "-c 4 -i 800ms -W 4s"
+SENDS = {
+    "snake": "steer up left down right up left down right",
+    "hpw": "ping --no-join",
+    "tcp": "line hello",
+    "http": "get /",
+    "ws": "ping",
+    "mqtt": "publish a b --qos 1",
+    "socketio": "echo 1",
+    "duxit": "'send chat' hello",
+    "beadgame": "roomlist",
+    "cinemania": "available",
+}
+SCRIPTS = {
+    "snake": "[{send: ping}, {expect_no: error, for: 3}]",
+    "hpw": "[join, {expect_no: pause, for: 3}]",
+    "tcp": "[{send: text, fields: {text: a}}, {expect_no: data, for: 3}]",
+    "http": "[{send: request}, {expect_no: response, where: status == 502, for: 3}]",
+    "ws": "[{send: text, fields: {text: a}}, {expect_no: binary, for: 3}]",
+    "mqtt": "[{send: subscribe, fields: {topic: quiet}}, {expect_no: publish, for: 3}]",
+    "socketio": "[join, {expect_no: event, for: 3}]",
+    "duxit": "[join, {expect_no: game start aborted, for: 3}]",
+    "beadgame": "[{send: test}, {expect_no: uid, for: 3}]",
+    "cinemania": "[{send: available}, {expect_no: join, for: 3}]",
+}
+GAMES = ("snake", "hpw", "duxit", "beadgame", "cinemania")
+
+# Left out, because the server owes no answer there, or an HTTP error is one.
+CANNOT_TELL = {
+    ("stalls", 0): "ping tcp, send tcp, run tcp, replay tcp",
+    ("resets", 0): "ping tcp, run tcp",
+    ("errs", 0): "ping tcp, send tcp, run tcp, replay tcp, ping http",
+    ("stalls", 0.5): "ping tcp, send tcp, run tcp, replay tcp, send hpw, send socketio, send duxit,"
+    " replay ws, replay socketio, replay duxit, subscribe mqtt, watch mqtt",
+    ("resets", 0.5): "ping tcp, run tcp",
+    ("errs", 0.5): "ping tcp, run tcp, ping http, send hpw",
+}
+
+
+@pytest.fixture
+def servers(local):
+    """The port of a healthy server for each scheme."""
+    beadgame = serve_beadgame(local)
+    ports = dict.fromkeys(("http", "ws", "socketio"), serve_echo(local))
+    sink = local.socket(kind=socket.SOCK_STREAM)
+    sink.listen(100)
+    ports["tcp"] = sink.getsockname()[1]
+    targets = {"beadgame": beadgame.target, "mqtt": beadgame.broker}
+    options = {"snake": "--tick 400ms --width 100 --height 100"}
+    for game in ("snake", "hpw", "duxit", "cinemania"):
+        targets[game] = local.serve(f"{game} --port 0 {options.get(game, '')}").target
+    return ports | {scheme: urlsplit(target).port for scheme, target in targets.items()}
+
+
+def target(scheme, port, servers):
+    broker = f" --broker 127.0.0.1:{servers['mqtt']}" if scheme == "beadgame" else ""
+    return f"{scheme}://127.0.0.1:{port}{'/ws' if scheme == 'ws' else ''}{broker}"
+
+
+def sending(scheme):
+    return SENDS[scheme] if scheme == "snake" else f"{SENDS[scheme]} {REPEAT}"
+
+
+def rows(folder, *, checks):
+    """Each as its name, its scheme, and the command with {} for the target."""
+    for scheme in SENDS:
+        yield "ping", scheme, f"ping {REPEAT} --max-loss 1% {{}}"
+        yield "send", scheme, f"send {{}} {sending(scheme)}"
+        (folder / f"{scheme}.yaml").write_text(f"steps: {SCRIPTS[scheme]}")
+        yield "run", scheme, f"run {folder}/{scheme}.yaml --target {{}}"
+        if scheme != "hpw":
+            adapt = "--adapt" if scheme in GAMES else ""
+            yield "replay", scheme, f"replay {folder}/{scheme}.pcapng {adapt} --to {{}}"
+    yield "subscribe", "mqtt", "send {} subscribe quiet -W 3s"
+    for scheme in ("snake", "hpw", "mqtt", "beadgame"):
+        yield "watch", scheme, "watch {} --duration 8s"
+    for scheme in GAMES if checks else ():
+        yield "check", scheme, "check {}"
+
+
+def record(local, servers, folder):
+    """A capture of each conversation with its healthy server, for `replay`."""
+    texts = {"ws": f"text hello {REPEAT}"}
+    commands = {
+        scheme: f"send {target(scheme, port, servers)} {texts.get(scheme) or sending(scheme)}"
+        f" -W 100ms --write {folder}/{scheme}.pcapng"
+        for scheme, port in servers.items()
+        if scheme != "hpw"
+    }
+    results = run_together(local, commands, folder, time_limit=60)
+    assert {name: each.err for name, each in results.items() if each.code} == {}
+
+
+@pytest.mark.parametrize("fault", [None, "dies", "stalls", "resets", "errs"])
+def test_a_command_fails_if_and_only_if_its_server_does(local, servers, tmp_path, fault):
+    record(local, servers, tmp_path)
+    commands, expected = {}, 1 if fault else 0
+    with FaultyNetwork() as network:
+        for after in (0, 0.5) if fault else (0,):
+            left_out = CANNOT_TELL.get((fault, after), "").split(", ")
+            for verb, scheme, command in rows(tmp_path, checks=fault and not after):
+                transport = "udp" if scheme in ("snake", "hpw") else "tcp"
+                if (transport, fault) == ("udp", "resets") or f"{verb} {scheme}" in left_out:
+                    continue
+                port = network.relay(transport, servers[scheme], fault, after)
+                address = target(scheme, port, servers)
+                name = f"{verb} {scheme}", after
+                commands[name] = command.format(address.split()[0] if verb == "ping" else address)
+        results = run_together(local, commands, tmp_path, time_limit=120)
+    wrong = {
+        name: (each.code, each.err[-300:])
+        for name, each in results.items()
+        if each.code != expected or "Traceback" in each.err
+    }
+    assert wrong == {}

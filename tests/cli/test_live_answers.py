@@ -1,0 +1,147 @@
+"""What a live command makes of answers that are unusual, wrong, or from the wrong place."""
+
+import socket
+import threading
+from contextlib import suppress
+
+import brotli
+import psutil
+import pytest
+
+from tests.support.captures import datagram, save
+from tests.support.faults import BAD_GATEWAY
+from tests.support.hosts import address_of, wait_until
+from tests.support.needs import CAPTURES
+from tests.support.web import recorded, request, response
+from tests.support.web_servers import certificate, serve_canned, serve_echo
+
+SNAKE_PING = bytes.fromhex("08011200")
+
+
+@pytest.fixture(params=["127.0.0.1", "127.0.0.2"], ids=["port", "address"])
+def misdirected(request, local):
+    """An echo server that answers from another socket, as its address and that socket's."""
+    front, back = local.socket(), local.socket(request.param)
+
+    def echo():
+        with suppress(OSError):
+            while True:  # until the socket times out or is closed
+                back.sendto(*front.recvfrom(2000))
+
+    threading.Thread(target=echo, daemon=True).start()
+    return address_of(front), address_of(back)
+
+
+def test_send_shows_a_reply_from_elsewhere(local, misdirected):
+    server, other = misdirected
+    result = local.run(f"send udp://{server} text hi --json")
+    assert [(r["src"], r["fields"]["hex"]) for r in result.records[1:]] == [(other, "6869")]
+    assert f"came from {other}" in result.err
+
+
+def test_a_reply_from_elsewhere_does_not_answer_a_game(local, misdirected):
+    server, other = misdirected
+    result = local.run(f"send snake://{server} ping")
+    assert result.code == 1
+    assert f"came from {other}" in result.err.splitlines()[-1]
+
+
+def test_ping_names_where_the_reply_came_from(local, misdirected):
+    server, other = misdirected
+    result = local.run(f"ping udp://{server} -c 1 --json")
+    assert result.code == 1
+    assert f"came from {other}" in result.records[0]["reason"]
+
+
+def test_replay_names_where_the_reply_came_from(local, misdirected, tmp_path):
+    server, other = misdirected
+    capture = save(tmp_path / "a.pcap", [datagram(SNAKE_PING)])
+    result = local.run(f"replay {capture} --to udp://{server} --json")
+    assert f"came from {other}" in result.err
+    assert result.records[-1]["replies"] == 0
+
+
+def test_proxy_names_where_the_reply_came_from(local, misdirected):
+    server, other = misdirected
+    proxy = local.start(f"proxy --to udp://{server} --duration 30s")
+    port = int(proxy.await_line().rpartition(":")[2])
+    local.socket().sendto(b"hi", ("127.0.0.1", port))
+    assert other in proxy.await_line("came from", "err")
+
+
+@pytest.mark.parametrize("scheme", ["http", "mqtt", "duxit", "ws", "socketio"])
+def test_a_filtered_port_loses_each_probe_within_the_wait(lan, scheme):
+    host = lan.host()
+    host.firewall("input", "tcp dport 7000 drop")
+    # At 5 s for each connection, as without -W, these would outlast the test's time limit.
+    result = host.run(f"ping {scheme}://127.0.0.1:7000 -c 10 -i 20ms -W 50ms --json")
+    assert (result.records[-1]["sent"], result.records[-1]["loss_percent"]) == (10, 100)
+
+
+@pytest.mark.parametrize("game", ["duxit", "beadgame", "cinemania"])
+def test_a_gateways_error_is_not_a_games_answer(local, game):
+    port, _ = serve_canned(local, BAD_GATEWAY)
+    result = local.run(f"ping {game}://127.0.0.1:{port} -c 1 -W 10s --json")
+    assert result.code == 1
+    assert "status 502" in result.records[0]["reason"]
+
+
+def test_replay_does_not_count_server_errors_as_replies(local):
+    port, _ = serve_canned(local, BAD_GATEWAY)
+    capture = CAPTURES / "cinemania-game.pcapng"
+    result = local.run(f"replay {capture} --to cinemania://127.0.0.1:{port} --topspeed --json")
+    assert result.code == 1
+    assert result.records[-1]["replies"] == 0
+
+
+def test_a_huge_error_response_is_shown_and_fails(local):
+    port, _ = serve_canned(local, response(b"x" * 20_000_000, 500)[1])
+    result = local.run(f"send http://127.0.0.1:{port} get / --json")
+    assert result.code == 1
+    assert result.records[-1]["fields"]["status"] == 500
+
+
+def test_a_brotli_response_is_read(local):
+    body = brotli.compress(b'{"score":1}')
+    port, _ = serve_canned(local, response(body, content_encoding="br")[1])
+    result = local.run(f"send http://127.0.0.1:{port} get / --json")
+    assert result.code == 0
+    assert result.records[-1]["fields"]["json"] == {"score": 1}
+
+
+def test_a_socketio_server_may_refuse_polling(local):
+    port = serve_echo(local, transports=["websocket"])
+    result = local.run(f"send socketio://127.0.0.1:{port} echo 7 --json")
+    assert result.code == 0, result.err
+    assert result.records[-1]["type"] == "ack"
+
+
+def test_an_hpw_join_needs_a_sign_of_the_server(local, tmp_path):
+    (script := tmp_path / "s.yaml").write_text("steps: [join]")
+    result = local.run(f"run {script} --target hpw://{address_of(local.socket())}")
+    assert result.code == 1
+    assert "no answer" in result.out
+
+
+def test_ping_takes_hundreds_of_web_targets(local):
+    port, _ = serve_canned(local, response()[1])
+    targets = [f"http://127.0.0.1:{port}/{number}" for number in range(230)]
+    result = local.run("ping -c 1 -W 20s --json", *targets)
+    assert sum(record.get("received", 0) for record in result.records) == 230
+
+
+def test_a_tls_targets_only_connection_is_to_the_server(local, tmp_path):
+    port = serve_echo(local, cert := certificate(tmp_path))
+    sender = local.start(f"send wss://localhost:{port}/ws text hi -W 20s --ca-file {cert}")
+    sender.await_line("hi")
+    sockets = wait_until(psutil.Process(sender.popen.pid).net_connections)
+    assert [(each.type, each.raddr.port) for each in sockets] == [(socket.SOCK_STREAM, port)]
+
+
+def test_replay_does_not_send_a_request_that_the_capture_cut(local, tmp_path):
+    way, cut = request("POST", "/cut", b"0123456789")
+    turns = [request("GET", "/whole"), response(), (way, cut[:-4]), (way, 4)]
+    port, requests = serve_canned(local, response()[1])
+    result = local.run(f"replay {recorded(tmp_path, turns)} --to http://127.0.0.1:{port} --json")
+    assert [each.split()[1] for each in requests] == [b"/whole"]
+    assert "not wholly captured" in result.records[-1]["skipped_by_reason"]

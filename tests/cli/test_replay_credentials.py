@@ -1,0 +1,66 @@
+"""Recorded cookies and logins go only to the host that they were recorded for."""
+
+import pytest
+
+from tests.support.web import UP, mqtt, recorded, request, response
+from tests.support.web_servers import serve_canned
+
+
+def visit(host, mark):
+    secrets = {"cookie": f"id={mark}1", "authorization": f"Bearer {mark}2", "x_api_key": f"{mark}3"}
+    asked = request("GET", f"/a?page=2&access_token={mark}4", host=host, accept="a/b", **secrets)
+    return [asked, response()]
+
+
+def replayed(local, tmp_path, turns, options="", scheme="http"):
+    """The result, and all that the server got."""
+    port, requests = serve_canned(local, response()[1])
+    result = local.run(
+        f"replay {recorded(tmp_path, turns)} --to {scheme}://127.0.0.1:{port} --json {options}"
+    )
+    return result, b"".join(requests)
+
+
+def test_another_hosts_credentials_are_withheld(local, tmp_path):
+    result, got = replayed(local, tmp_path, visit("game.example", "SEK"))
+    assert b"SEK" not in got
+    assert got.startswith(b"GET /a?page=2 HTTP/1.1")
+    assert b"a/b" in got
+    assert "withheld the header cookie, recorded for game.example" in result.err
+
+
+@pytest.mark.parametrize("options", ["", "--dry-run"])
+def test_what_is_withheld_is_listed(local, tmp_path, options):
+    result, _ = replayed(local, tmp_path, visit("game.example", "SEK"), options)
+    assert result.records[-1]["withheld"] == [
+        "the header authorization",
+        "the header cookie",
+        "the header x-api-key",
+        "the parameter access_token",
+    ]
+
+
+def test_each_site_in_a_capture_keeps_its_own(local, tmp_path):
+    _, got = replayed(local, tmp_path, visit("127.0.0.1:81", "OWN") + visit("b.example", "SEK"))
+    assert got.count(b"OWN") == 4
+    assert b"SEK" not in got
+
+
+@pytest.mark.parametrize("scheme", ["http", "tcp"])
+def test_a_flag_sends_them(local, tmp_path, scheme):
+    _, got = replayed(local, tmp_path, visit("game.example", "SEK"), "--send-credentials", scheme)
+    assert got.count(b"SEK") == 4
+
+
+def test_a_plain_tcp_replay_leaves_out_a_connection_that_has_some(local, tmp_path):
+    result, got = replayed(local, tmp_path, visit("game.example", "SEK"), scheme="tcp")
+    assert got == b""
+    assert result.is_one_line_error(2, "--send-credentials")
+
+
+def test_an_mqtt_login_is_withheld(local, tmp_path):
+    connect = mqtt(UP, 0x10, "MQTT", b"\x04\xc2\x00\x3c", "id", "SEKuser", "SEKword")
+    result, got = replayed(local, tmp_path, [connect], "", "mqtt")
+    assert b"MQTT" in got
+    assert b"SEK" not in got
+    assert "withheld the MQTT login" in result.err

@@ -1,0 +1,44 @@
+"""Running many commands at once, each in a fork of a process that has imported netkit."""
+
+import multiprocessing
+import os
+import shlex
+import sys
+import time
+
+from tests.support.hosts import Result
+
+_PRELOADED = [
+    *("aiohttp", "engineio", "socketio", "paho.mqtt.client", __name__),
+    *(f"netkit.cli.{name}" for name in ("ping", "send", "run", "replay", "watch", "check")),
+]
+
+
+def run_together(host, commands, folder, time_limit):
+    """The Result of each command. One that is still running at the limit is killed."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    processes = {}
+    for number, (name, command) in enumerate(commands.items()):
+        assert host.namespace is None
+        host.argv(command)  # which refuses a command that would leave loopback
+        paths = folder / f"{number}.out", folder / f"{number}.err"
+        process = context.Process(target=_run, args=(command, paths), daemon=True)
+        process.start()
+        processes[name] = process, paths
+    deadline, results = time.monotonic() + time_limit, {}
+    for name, (process, paths) in processes.items():
+        process.join(max(deadline - time.monotonic(), 0))
+        process.kill()
+        process.join()
+        results[name] = Result(process.exitcode, *(path.read_text() for path in paths))
+    return results
+
+
+def _run(command, paths):
+    from netkit.cli import main
+
+    for descriptor, path in enumerate(paths, 1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), descriptor)
+    sys.argv = ["netkit", *shlex.split(command)]
+    main()
