@@ -27,7 +27,13 @@ class _Connection:
     held: int = 0
 
     def owns(self, packet: Packet) -> bool:
-        return self.streams.setdefault(packet.src, packet.stream) is packet.stream
+        return self.streams.get(packet.src, packet.stream) is packet.stream
+
+    def add_direction(self, packet: Packet) -> None:
+        (other,) = self.streams.values()
+        self.streams[packet.src] = packet.stream
+        if _saw_start(other) and not _saw_start(packet.stream):
+            self.conversation.miss_start(packet)
 
 
 class Connections:
@@ -53,7 +59,7 @@ class Connections:
     def feed(self, packet: Packet, forced: Guess | None = None) -> list[Message] | None:
         """None if the packet is on no known carrier."""
         connection = self._by_ends.get((packet.src, packet.dst))
-        if connection is None or not connection.owns(packet):
+        if connection is None or connection.streams.get(packet.src) is not packet.stream:
             return self._feed_first(packet, forced, connection)
         messages = connection.conversation.feed(packet)
         if connection.conversation.held != connection.held:
@@ -76,7 +82,10 @@ class Connections:
     def _feed_first(
         self, packet: Packet, forced: Guess | None, earlier: _Connection | None
     ) -> list[Message] | None:
-        """`earlier` is a connection that had the same ports."""
+        """The first of its direction. `earlier` is the connection that has had these ports."""
+        if earlier is not None and earlier.owns(packet):
+            earlier.add_direction(packet)
+            return self.feed(packet)
         messages = self._drop(earlier, packet) if earlier else []
         if packet.missing:
             self.note_gap(packet)
@@ -119,7 +128,7 @@ class Connections:
         if from_client is None:
             from_client = src.port > dst.port
         had_gap = self._gaps.remove(frozenset((src, dst)))
-        saw_start = stream is not None and stream.from_client is not None and not had_gap
+        saw_start = _saw_start(stream) and not had_gap
         guess = guess._replace(is_start=False) if had_gap else guess
         link = Link(*((src, dst) if from_client else (dst, src)), is_whole=saw_start)
         connection = _Connection(_converse(link, guess, self._budget), {src: stream})
@@ -140,6 +149,10 @@ class Connections:
         self._half_closed.remove(connection)
         for ends in {(link.client, link.server), (link.server, link.client)}:
             del self._by_ends[ends]
+
+
+def _saw_start(stream: Stream | None) -> bool:
+    return stream is not None and stream.from_client is not None
 
 
 def _converse(link: Link, guess: Guess, budget: InflationBudget) -> Conversation:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
 from netkit.protocols.streams import GAP, caused_by, end_of
 from netkit.protocols.web.messages import Link
-from netkit.wire.secrets import masked_bytes
+from netkit.wire.secrets import masked_bytes, masked_text
 from netkit.wire.web.parsing import MAX_MESSAGE, Parser, problem_of
 
 T = TypeVar("T")
@@ -91,6 +91,9 @@ class Half(ABC, Generic[T]):
         self._parser = self._new_parser(from_start=False)
         return self._skip_report() + self._parse(self._parser, packet)
 
+    def miss_start(self) -> None:
+        self._lose_step(loses_message=False)
+
     def _gap(self, packet: Packet) -> list[Message]:
         gap = self._with_link(WebUndecoded.incomplete(packet, self.name), packet)
         self.link.is_whole = False
@@ -124,7 +127,8 @@ class Half(ABC, Generic[T]):
 
     def undecoded(self, packet: Packet, kind: str, problem: str) -> Message:
         safe = replace(packet, payload=self._masked(packet.payload))
-        return self._with_link(WebUndecoded(safe, self.name, kind, [problem]), packet)
+        problems = [type(problem)(masked_text(problem))]  # it may quote the wire
+        return self._with_link(WebUndecoded(safe, self.name, kind, problems), packet)
 
     def _with_link(self, message: WebUndecoded, unmasked: Packet) -> Message:
         message.link, message.masked, message.unmasked = self.link, message.packet, unmasked
@@ -201,6 +205,10 @@ class Conversation:
         if packet.ends_stream and packet.stream is not None and not packet.stream.is_cut:
             (self._reply if is_request else self._request).excuse = _RECEIVER_LEFT
         return (self._request if is_request else self._reply).feed(packet)
+
+    def miss_start(self, packet: Packet) -> None:
+        """The capture has the start of the other direction, but not of this packet's."""
+        (self._request if packet.src == self.link.client else self._reply).miss_start()
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
         client, server = self.link.client, self.link.server

@@ -99,9 +99,10 @@ class Layers:
         return "", None
 
     def _undecoded(self, message: Message) -> list[Message]:
-        above = message.link.above if isinstance(message, WebUndecoded) else None
-        if isinstance(above, Conversation) and message.protocol == "websocket":
-            return [*_interrupt(above, message.packet), message]
+        is_websocket = isinstance(message, WebUndecoded) and message.protocol == "websocket"
+        if is_websocket and "mqtt" in self._needed:
+            above = _mqtt_on(cast(WebUndecoded, message).link, b"")
+            return [*(_interrupt(above, message.packet) if above else ()), message]
         return [message] if message.protocol in self._needed else []
 
 
@@ -115,18 +116,23 @@ def _interrupt(conversation: Conversation, packet: Packet) -> list[Message]:
     return [each for each in conversation.feed(lost) if each.type != "gap"]
 
 
-def _mqtt_in(message: "WebSocketMessage") -> list[Message] | None:
-    link, data = message.link, message.data
-    if message.type != "binary" or not isinstance(data, bytes):
-        return None
+def _mqtt_on(link: Link, data: bytes) -> Conversation | None:
+    """The MQTT conversation on a WebSocket, if its handshake or `data` shows that it has one."""
     if link.above is None:
         headers = link.opening.content["headers"] if link.opening else {}
         if "mqtt" in headers.get("sec-websocket-protocol", "") or sniffing.MQTT_CONNECT.match(data):
             from netkit.protocols.web import mqtt
 
             link.above = mqtt.converse(link)
-    if not isinstance(link.above, Conversation):
+    return link.above if isinstance(link.above, Conversation) else None
+
+
+def _mqtt_in(message: "WebSocketMessage") -> list[Message] | None:
+    data = message.data
+    if message.type != "binary" or not isinstance(data, bytes):
+        return None
+    if (above := _mqtt_on(message.link, data)) is None:
         return None
     if not message.is_whole:
-        return _interrupt(link.above, message.packet)
-    return link.above.feed(replace(message.packet, payload=data, ends_stream=False)) if data else []
+        return _interrupt(above, message.packet)
+    return above.feed(replace(message.packet, payload=data, ends_stream=False)) if data else []

@@ -44,16 +44,18 @@ class MqttMessage(WebMessage):
                 if text is None:
                     text = counted(len(content["payload_hex"]) // 2, "byte")
                 terms = f"QoS {content['qos']}{', retained' if content['retain'] else ''}"
-                return f"publish {topic_of(content)} ({terms}) {self.excerpt(text)}"
+                return f"publish {self.excerpt(topic_of(content))} ({terms}) {self.excerpt(text)}"
             case "connect":
-                will = f", with a will on {content['will']['topic']}" if "will" in content else ""
-                return f'connect as "{content["client_id"]}", MQTT {content["version"]}{will}'
+                name = self.excerpt(content["client_id"])
+                line = f'connect as "{name}", MQTT {content["version"]}'
+                will = content.get("will")
+                return f"{line}, with a will on {self.excerpt(will['topic'])}" if will else line
             case "connack":
                 refusal = REFUSALS.get(content["reason"], f"refused, {content['reason']}")
                 return f"connack: {refusal if content['reason'] else 'accepted'}"
             case "subscribe":
                 wanted = (f"{s['topic']} (QoS {s['qos']})" for s in content["subscriptions"])
-                return f"subscribe {', '.join(wanted)}"
+                return f"subscribe {self.excerpt(', '.join(wanted))}"
         if len(content) == 1 and "packet_id" in content:
             return f"{self.type} {content['packet_id']}"
         return super().describe()

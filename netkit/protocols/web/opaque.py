@@ -30,5 +30,8 @@ class Opaque(Conversation):
         notice.protocol = self._protocol
         return [notice]
 
+    def miss_start(self, packet: Packet) -> None:
+        pass
+
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
         return []

@@ -40,14 +40,14 @@ class SocketIoMessage(WebMessage):
     protocol = "socketio"
 
     def describe(self) -> str:
-        content = self.content
+        content = self.fields()
         words = [self.type, "" if content["namespace"] == "/" else content["namespace"]]
         if content.get("ack_id") is not None:
             words.append(f"#{content['ack_id']}")
         if "event" in content:
             words.append(f'"{self.excerpt(content["event"])}"')
         if isinstance(content.get("data"), dict):
-            words.append(pairs(self.fields()["data"]))
+            words.append(pairs(content["data"]))
         elif values := content.get("args", content.get("data")):
             words.append(self.excerpt(values))
         return " ".join(filter(None, words))

@@ -34,7 +34,11 @@ class WebSocketMessage(WebMessage):
             return f"text {self.excerpt(self.data)}"
         size = counted(len(self.data), "byte")
         more = "..." if len(self.data) > _SHOWN_BYTES else ""
-        return f"{self.type}, {size}: {self.data[:_SHOWN_BYTES].hex()}{more}".removesuffix(": ")
+        return (
+            f"{self.type}, {size}: {self.hex_excerpt(self.data, _SHOWN_BYTES)}{more}".removesuffix(
+                ": "
+            )
+        )
 
 
 def converse(link: Link, extensions: str | None, in_step: tuple[bool, bool]) -> Conversation:

@@ -282,6 +282,12 @@ LEAKS = {
     "MQTT": [mqtt(UP, 0x10, "MQTT", b"\x04\xc2\x00\x3c", "me", "ann", SECRET)],
     "Socket.IO": [*engine_socket(4), frame(UP, f'40{{"token":"{SECRET}"}}')],
     "a reason for closing": [*UPGRADE, frame(DOWN, b"\x03\xf0token=" + SECRET.encode(), 0x88)],
+    "a binary message": [*UPGRADE, frame(DOWN, b"\xfftoken=" + SECRET.encode())],
+    "an event named for it": [*engine_socket(4), frame(UP, f'42["auth","{SECRET}"]')],
+    "a topic": [MQTT_CONNECT, mqtt(UP, 0x30, f"a?token={SECRET}")],
+    "a server-sent event": [
+        response(f'data: {{"token":"{SECRET}"}}\n\n'.encode(), content_type="text/event-stream")
+    ],
     "a head cut short": [(UP, request("GET", "/", cookie=SECRET)[1][:-4])],
     "a bad head": [
         (UP, f"GET / HTTP/1.1\r\nCookie : {SECRET}\r\nCookie: {SECRET}\r\n\r\n".encode())

@@ -149,6 +149,17 @@ def test_a_lost_opening_is_no_fault():
     assert (faults(messages), messages[-1].unit.path) == ([], "/b")
 
 
+def test_pairing_is_a_guess_when_only_the_responses_lack_their_start():
+    run = list(packets([A, answer("b")]))
+    run[1].stream.from_client = None
+    assert "a guess" in Dispatcher(choose(())).decode(run)[-1].problems[0]
+
+
+def test_a_lost_start_of_mqtt_on_a_websocket_is_no_fault():
+    asked = UP, UPGRADE[0][1][:-2] + b"Sec-WebSocket-Protocol: mqtt\r\n\r\n"
+    assert faults(read([asked, UPGRADE[1], (UP, 9), frame(UP, b"\x3b\x00")])) == []
+
+
 def test_compression_against_a_lost_message_is_no_fault():
     first, second = (frame(DOWN, each, 0xC1) for each in deflated(b"once more", b"once more"))
     last = read([*DEFLATE_UPGRADE, lost(first), second])[-1]
