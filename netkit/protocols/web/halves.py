@@ -138,7 +138,10 @@ class Half(ABC, Generic[T]):
         messages, data, start = [], packet.payload, 0
         try:
             for unit, end in parser.feed(data):
-                whole, size = self._take(packet, data[start:end])
+                if not self._size and end - start == len(data):  # as most are
+                    whole, size = packet, end
+                else:
+                    whole, size = self._take(packet, data[start:end])
                 start = end
                 if unit is not None:
                     messages.append(self._message(unit, whole, size))
@@ -169,8 +172,6 @@ class Half(ABC, Generic[T]):
     def _take(self, last: Packet, tail: bytes) -> tuple[Packet, int]:
         """The pending bytes and `tail`, as a packet of the frame that completed them."""
         size = self._size + len(tail)
-        if size == len(tail) == len(last.payload):
-            return last, size
         is_contiguous = len(self._pending) == self._size
         payload = bytes(self._pending) + (tail if is_contiguous else b"")
         frames = [*self._frames, *last.frames]

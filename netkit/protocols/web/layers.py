@@ -25,15 +25,21 @@ class Layers:
         self._wanted = {protocol.name for protocol in protocols}
         self._needed = {name for each in protocols for name in (each.name, *each.carriers)}
         self._sessions = Sessions()
-        self._games = [game for protocol in protocols if (game := protocol.interpreter())]
-        for game in self._games:
+        games = {game: each.carriers for each in protocols if (game := each.interpreter())}
+        self._games = list(games)
+        self._readers = {name: [g for g in games if name in games[g]] for name in self._needed}
+        for game in games:
             game.server_ports = server_ports
         self._awaiting_answer: dict[Link, WebMessage] = {}
 
     def climb(self, messages: Sequence[Message]) -> list[Message]:
         shown: list[Message] = []
         for message in messages:
-            shown += self._climb(message)
+            # Nothing but games rides on MQTT.
+            if message.protocol == "mqtt" and isinstance(message, WebMessage):
+                shown += self._as_game(message)
+            else:
+                shown += self._climb(message)
         return shown
 
     def end(self, link: Link, packet: Packet) -> list[Message]:
@@ -53,8 +59,6 @@ class Layers:
     def _climb(self, message: Message) -> list[Message]:
         if not isinstance(message, WebMessage):
             return self._undecoded(message)
-        if message.protocol == "mqtt":  # nothing but games rides on it
-            return self._as_game(message)
         layer, above = self._above(message)
         if above is not None:
             shown = self.climb(above)
@@ -74,7 +78,7 @@ class Layers:
         return (self._as_game(earlier) if earlier else []) + shown
 
     def _as_game(self, message: WebMessage) -> list[Message]:
-        for game in self._games:
+        for game in self._readers.get(message.protocol, ()):
             if (found := game.read(message)) is not None:
                 if message.is_partial:  # what the game finds wrong may follow from that
                     found.problems = message.problems

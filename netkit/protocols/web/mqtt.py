@@ -1,8 +1,11 @@
 """MQTT conversations, on TCP or on a WebSocket."""
 
+from functools import lru_cache
+
 from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
+from netkit.wire.secrets.text import may_hold_secrets
 from netkit.wire.web.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
 from netkit.wire.web.parsing import Parser, is_whole_frames
 from netkit.wire.web.text import json_or_none
@@ -16,6 +19,9 @@ REFUSALS = {
 }
 
 _HARMLESS_BYTES_OF_CONNECT = 12
+_LONGEST_SHOWN = 1024
+
+_may_hold_secrets = lru_cache(maxsize=1024)(may_hold_secrets)  # the same few topics recur
 
 
 class MqttMessage(WebMessage):
@@ -32,10 +38,6 @@ class MqttMessage(WebMessage):
         reasons = self.content.get("reasons") or [self.content.get("reason", 0)]
         return REFUSALS.get(max(reasons), f"reason {max(reasons)}") if max(reasons) >= 128 else None
 
-    def summary(self) -> str:
-        text = super().summary()
-        return text + guess_remark(self) if self.header else text
-
     def describe(self) -> str:
         content = self.content
         match self.type:
@@ -44,7 +46,9 @@ class MqttMessage(WebMessage):
                 if text is None:
                     text = counted(len(content["payload_hex"]) // 2, "byte")
                 terms = f"QoS {content['qos']}{', retained' if content['retain'] else ''}"
-                return f"publish {self.excerpt(topic_of(content))} ({terms}) {self.excerpt(text)}"
+                topic = content["topic"] or topic_of(content)
+                shown = self.excerpt(topic) if _may_hold_secrets(topic[:_LONGEST_SHOWN]) else topic
+                return f"publish {shown} ({terms}) {self.excerpt(text)}"
             case "connect":
                 name = self.excerpt(content["client_id"])
                 line = f'connect as "{name}", MQTT {content["version"]}'
@@ -59,6 +63,11 @@ class MqttMessage(WebMessage):
         if len(content) == 1 and "packet_id" in content:
             return f"{self.type} {content['packet_id']}"
         return super().describe()
+
+
+class _GuessedMessage(MqttMessage):
+    def summary(self) -> str:
+        return super().summary() + guess_remark(self)
 
 
 def guess_remark(message: WebMessage) -> str:
@@ -113,8 +122,10 @@ class _MqttHalf(Half[MqttUnit]):
         kind, content, problems, guessed_version = unit
         if kind in Undecoded.TYPES:
             return self.undecoded(packet, kind, problems[0])
-        message = MqttMessage(packet, self.link, kind, content, size, problems)
-        if guessed_version:
+        if guessed_version is None:
+            message = MqttMessage(packet, self.link, kind, content, size, problems)
+        else:
+            message = _GuessedMessage(packet, self.link, kind, content, size, problems)
             message.header = {"guess": f"MQTT {guessed_version}"}
         if kind == "connect":
             self.link.opening = message
