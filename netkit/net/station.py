@@ -97,7 +97,8 @@ class Station:
     def end(self) -> Iterator[Traffic]:
         """Stop reading. A stream gets its last packet, so that half a message is not lost."""
         was_open, self.is_open = self.is_open, False
-        if was_open and isinstance(self.socket, TcpSocket):
+        if was_open and isinstance(self.socket, TcpSocket) and self._inbound:
+            self._inbound.is_cut = not self.socket.is_closed
             last = Packet(
                 None, time.time(), self.socket.peer, self.local, b"", stream=self._inbound
             )

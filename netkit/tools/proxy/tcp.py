@@ -69,9 +69,9 @@ class _Pipe:
             self.end()
         return queue[0][0] if queue and not self.is_blocked else NEVER
 
-    def end(self) -> None:
-        if not self._has_ended:
-            self._has_ended = True
+    def end(self, *, is_cut: bool = False) -> None:
+        if not self._has_ended and self._lane.stream is not None:
+            self._has_ended, self._lane.stream.is_cut = True, is_cut
             self._tap.end(self._lane)
 
 
@@ -113,6 +113,8 @@ class TcpRelay(Relay):
         for upstream, (end, _, _) in self._connecting.items():
             upstream.close()
             end.close()
+        for pipe in self._pipes():
+            pipe.end(is_cut=True)
         for pipes in list(self._connections):
             self._hang_up(pipes, reset=False)
 

@@ -32,14 +32,14 @@ class UdpRelay(Relay):
         self.local = front.local
         self._front, self._server, self._tap = front, server, tap
         self._is_everywhere = self.local.host in ("0.0.0.0", "::")
+        self._others: set[UdpSocket] = set()
         self._has_heard_others = False
         self._clients: dict[Endpoint, _Client] = {}
         self._by_upstream: dict[Readable, _Client] = {}
         self._line: DelayLine[tuple[_Client, Lane]] = DelayLine()
 
     def readers(self) -> Sequence[Readable]:
-        others = (client.upstream.others for client in self._clients.values())
-        return [self._front, *self._by_upstream, *filter(None, others)]
+        return [self._front, *self._by_upstream, *self._others]
 
     def handle(self, ready: Sequence[Readable]) -> float:
         for sock in ready:
@@ -47,7 +47,7 @@ class UdpRelay(Relay):
                 self._hear_clients()
             elif client := self._by_upstream.get(sock):
                 self._hear_server(client)
-            elif isinstance(sock, UdpSocket) and sock.fileno() >= 0:
+            elif isinstance(sock, UdpSocket) and sock in self._others:
                 self._hear_others(sock)
         self._send_due(time.monotonic())
         return self._line.deadline
@@ -111,6 +111,7 @@ class UdpRelay(Relay):
             return None
         lanes = self._tap.admit(source, upstream.local, self._server, is_tcp=False)
         self._clients[source] = self._by_upstream[upstream] = client = _Client(upstream, *lanes)
+        self._others.update([upstream.others] if upstream.others else [])
         return client
 
     def _would_loop(self, source: Endpoint) -> bool:
@@ -128,5 +129,6 @@ class UdpRelay(Relay):
             key=lambda client: client.last_heard,
         )
         del self._clients[quietest.up.src], self._by_upstream[quietest.upstream]
+        self._others -= {quietest.upstream.others}
         quietest.upstream.close()
         self._tap.warn(f"over the limit of {MAX_CLIENTS} clients, so the quietest are forgotten")

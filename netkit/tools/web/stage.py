@@ -58,7 +58,7 @@ class LiveStage(Stage, ExitStack):
         self._broker = cache(lambda: address_of(target.broker, family))
         self._dispatcher = Dispatcher(Choice(target.protocols, shows_secrets=shows_secrets))
         self._dispatcher.note_server_port(self.server.endpoint.port)
-        self._recorder = Recorder(writer) if writer else None
+        self.recorder = Recorder(writer) if writer else None
         self._frame_count = 0
         self.background: Background[tuple[LiveCaller, Packet]] = self.enter_context(Background())
         self._callers: set[LiveCaller] = set()
@@ -84,8 +84,8 @@ class LiveStage(Stage, ExitStack):
     def pump(self, seconds: float) -> None:
         for caller, packet in self.background.collect(seconds):
             packet.frame = self._frame_count = self._frame_count + 1
-            if self._recorder is not None:
-                self._recorder.record(packet)
+            if self.recorder is not None:
+                self.recorder.record(packet)
             is_incoming = packet.stream is not None and not packet.stream.from_client
             self.bytes_received += len(packet.payload) * is_incoming
             for message in self._dispatcher.decode([packet]):
