@@ -5,8 +5,9 @@ Addresses, ports, payloads and times are real. The headers around them are only 
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import lru_cache
 from ipaddress import ip_address
 from itertools import count
@@ -20,17 +21,27 @@ from netkit.message import Endpoint, Frame, Packet
 _HOP_LIMIT = 64
 _LARGEST_SEGMENT = 60_000
 _IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
-_IMPAIRED = 47 << 2
-"""A DSCP from the pool for local use. Unlike a comment, it survives any copying of the frame."""
-_IMPAIRED_HEADER = re.compile(
+_OWN_HEADER = re.compile(
     # No identifier and no flags, which no system's IPv4 sends together.
-    rb"\x45\xbc..\x00{4}\x40(?:\x11|\x06.{22}\x50[\x10\x11]\xff\xff)"
+    rb"\x45...\x00{4}\x40(?:\x11|\x06.{22}\x50[\x10\x11]\xff\xff)"
     # No flow label. In both, a TCP header has no options, no push and the largest window.
-    rb"|\x6b\xc0\x00\x00..(?:\x11\x40|\x06\x40.{44}\x50[\x10\x11]\xff\xff)",
+    rb"|[\x60-\x6f][\x00\xc0]\x00\x00..(?:\x11\x40|\x06\x40.{44}\x50[\x10\x11]\xff\xff)",
     re.DOTALL,
 )
 _FIRST_SEQ_STEP = 0x9E3779B1
 """Readers tell a new connection between the same ports by its first sequence number."""
+
+
+class Mark(IntEnum):
+    """DSCPs from the pool for local use. Unlike a comment, one survives any copying of a frame."""
+
+    NONE = 0
+    IMPAIRED = 47
+    """It may not have arrived as, or when, it was sent."""
+    PROBE = 43
+    """netkit sent it, and may have broken the rules on purpose."""
+    LATE = 39
+    """netkit had been held up, so the time is not when it came."""
 
 
 @dataclass(slots=True)
@@ -41,8 +52,8 @@ class _Sender:
 
 class Recorder:
     def __init__(self, writer: CaptureWriter, *, impaired: bool = False) -> None:
-        """`impaired` marks frames that may not have arrived as, or when, they were sent."""
-        self._writer, self._traffic_class = writer, _IMPAIRED if impaired else 0
+        self._writer = writer
+        self.mark: Callable[[Packet], Mark] = lambda _: Mark.IMPAIRED if impaired else Mark.NONE
         self._senders: dict[tuple[Endpoint, Endpoint], _Sender] = {}
         self._first_seqs = count(0, _FIRST_SEQ_STEP)
         self._frames: list[Frame] = []
@@ -57,7 +68,7 @@ class Recorder:
     def add(self, packet: Packet) -> None:
         """Give the packet its frame number now, and save it at the next `flush`."""
         frames = (
-            self._segments(packet) if packet.stream else [frame_for(packet, self._traffic_class)]
+            self._segments(packet) if packet.stream else [frame_for(packet, self.mark(packet) << 2)]
         )
         for frame in frames:
             self._frames.append(frame)
@@ -101,14 +112,20 @@ class Recorder:
         seq, ack = sender.next_seq, receiver.next_seq if flags & ACK else 0
         sender.next_seq = (seq + len(data) + bool(flags & (SYN | FIN))) % 2**32
         before_checksum = struct.pack("!HHIIBBH", src.port, dst.port, seq, ack, 0x50, flags, 0xFFFF)
-        return _ip_frame(packet, TCP, before_checksum, bytes(2) + data, self._traffic_class)
+        return _ip_frame(packet, TCP, before_checksum, bytes(2) + data, self.mark(packet) << 2)
+
+
+def mark_of(packet: Packet) -> int:
+    """Real traffic may have a Mark's DSCP too, so the rest of the header must be a Recorder's."""
+    if not packet.frames or packet.frames[0].link_type != RAW_IP:
+        return Mark.NONE
+    if (header := _OWN_HEADER.match(packet.frames[0].data)) is None:
+        return Mark.NONE
+    return int.from_bytes(header[0][:2]) >> (6 if packet.src.is_ipv6 else 2) & 0x3F
 
 
 def is_impaired(packet: Packet) -> bool:
-    """Real traffic may have the DSCP too, so the rest of the header must be a Recorder's."""
-    if not packet.frames or packet.frames[0].link_type != RAW_IP:
-        return False
-    return _IMPAIRED_HEADER.match(packet.frames[0].data) is not None
+    return mark_of(packet) == Mark.IMPAIRED
 
 
 def frame_for(datagram: Packet, traffic_class: int = 0) -> Frame:

@@ -2,11 +2,12 @@
 
 A hole is waited for until the other side acknowledges bytes beyond it, the buffer is full, or the
 capture ends. It then comes out as a packet with no payload and a count of `missing` bytes.
+Bytes that the other side acknowledged, and that never come, are such a hole too.
 Every stream that carried anything ends with a packet marked `ends_stream`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 
 from netkit.capture.names import KEEP_ALIVE
@@ -23,6 +24,8 @@ LIFETIME = 3 * 3600.0
 
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 
+_ACK_LEAD = 1.0
+"""How long before its data an acknowledgement may be captured."""
 _SEGMENT_OVERHEAD = 512  # so that tiny segments count against the limits too
 
 
@@ -39,7 +42,7 @@ class Segment:
     time: float | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Direction:
     src: Endpoint
     dst: Endpoint
@@ -73,20 +76,31 @@ class TcpReassembler:
         self._directions: Recent[tuple[str, str], _Direction] = Recent(MAX_STREAMS, LIFETIME)
         self._preambles = Preambles(omissions)
         self._held = 0
+        self._acks_ahead: dict[_Direction, Segment] = {}
+        """Those for bytes that have not been seen, oldest first."""
 
     def add(self, segment: Segment, out: list[Packet]) -> None:
         now = segment.time or 0.0
+        while self._acks_ahead:
+            oldest, ack = next(iter(self._acks_ahead.items()))
+            if now - (ack.time or 0.0) <= _ACK_LEAD:
+                break
+            self._skip_acknowledged(oldest, out)
+        reverse = self._directions.get((segment.dst, segment.src), now)
+        # One more than has been seen may be for a FIN.
+        if reverse and segment.flags & ACK and reverse.locate(segment.ack) > reverse.position + 1:
+            self._acks_ahead.setdefault(reverse, replace(segment, data=b""))
         if self._pass_on(segment, now, out):
             return
         for idle in self._directions.remove_expired(now):
             self._close(idle, out)
-        if reverse := self._directions.get((segment.dst, segment.src), now):
-            while (
-                segment.flags & ACK
-                and reverse.waiting
-                and reverse.locate(segment.ack) > reverse.waiting[0][0]
-            ):
-                self._skip_hole(reverse, out)
+        while (
+            reverse
+            and segment.flags & ACK
+            and reverse.waiting
+            and reverse.locate(segment.ack) > reverse.waiting[0][0]
+        ):
+            self._skip_hole(reverse, out)
         if segment.flags & RST:
             self._reset(segment, now)
             return
@@ -178,7 +192,8 @@ class TcpReassembler:
             self._account(direction, segment, -1)
             if direction.ended:
                 continue
-            if number > direction.frame:  # bytes are complete as of the latest frame they needed
+            # Bytes are complete as of the latest frame they needed.
+            if (segment.time or 0.0, number) > (direction.time or 0.0, direction.frame):
                 direction.frame, direction.time = number, segment.time
             if fresh := segment.data[direction.position - position :]:
                 self._deliver(direction, direction.packet(fresh, segment.frames), out)
@@ -198,6 +213,16 @@ class TcpReassembler:
         direction.position = position
         self._release(direction, out)
 
+    def _skip_acknowledged(self, direction: _Direction, out: list[Packet]) -> None:
+        if (ack := self._acks_ahead.pop(direction, None)) is None:
+            return
+        end = direction.locate(ack.ack)
+        while direction.waiting and direction.waiting[0][0] <= end:
+            self._skip_hole(direction, out)
+        if not direction.ended and end > direction.position + 1:
+            direction.frame, direction.time = ack.frames[-1].number, ack.time
+            self._gap(direction, end, "missing from the capture", out)
+
     def _gap(self, direction: _Direction, end: int, reason: str, out: list[Packet]) -> None:
         self._deliver(direction, direction.packet(b"", missing=end - direction.position), out)
         self._omissions.add("TCP segment", reason, direction.frame)
@@ -212,6 +237,7 @@ class TcpReassembler:
     def _close(self, direction: _Direction, out: list[Packet]) -> None:
         while direction.waiting:
             self._skip_hole(direction, out)
+        self._skip_acknowledged(direction, out)
         direction.stream.is_cut = not (direction.ended or direction.is_reset)
         self._end(direction, out)
 

@@ -17,7 +17,7 @@ from netkit.message import Endpoint, Frame, Packet
 from netkit.tools.decode import Decoding, Selection
 from netkit.tools.dispatch import choose
 from netkit.tools.playback import Playback
-from tests.support.captures import CLIENT, SERVER, decode, ether, frames_in, tshark_fields
+from tests.support.captures import CLIENT, SERVER, decode, ether, frames_in, segment, tshark_fields
 from tests.support.needs import need_program
 
 DATA = Path(__file__).parent / "data"
@@ -250,3 +250,23 @@ def test_tcp_timestamps_show_that_a_long_silence_is_real():
 def test_tcp_timestamps_of_another_rate_show_no_step(rate):
     times = [0, 0.1, 0.2, 25, 25.1, 50]
     assert spans(segments(times, times, rate)) == [0]
+
+
+def unanswered(*later):
+    """Five bytes are seen, and the other side acknowledges ten."""
+    reply = segment(0, src=SERVER, dst=CLIENT, ack=110)
+    return at((0, segment(100, b"first")), (0.1, reply), *later)
+
+
+def test_bytes_that_only_an_acknowledgement_reveals_are_a_gap():
+    assert [(m.type, m.length, m.packet.frame) for m in read(unanswered())][1:] == [("gap", 5, 2)]
+
+
+def test_that_gap_does_not_wait_for_the_end():
+    elsewhere = segment(1, b"other", src="10.0.0.3:1")
+    assert numbers(unanswered((2, elsewhere))) == [1, 2, 3]
+
+
+def test_an_acknowledgement_just_before_its_bytes_is_no_gap():
+    frames = unanswered((0.2, segment(105, b"later")))
+    assert [message.packet.payload for message in read(frames)] == [b"first", b"later"]
