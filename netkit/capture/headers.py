@@ -1,12 +1,18 @@
 """The header fields that tell a capture's faults from the network's. They are seldom needed."""
 
+import re
 from functools import lru_cache
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from netkit.message import Endpoint, Packet
+from netkit.message import Endpoint, Frame, Packet
 
-_END_OF_OPTIONS, _NO_OPERATION, _TIMESTAMPS = 0, 1, 8
+_WITH_TIMESTAMP = re.compile(
+    rb"(?:\x45.{8}\x06..(?P<ipv4>.{8})|[\x60-\x6f].{5}\x06.(?P<ipv6>.{32}))"
+    rb"(?P<ports>.{4}).{8}[\x80-\xff].{7}\x01\x01\x08\x0a(?P<value>.{4})",
+    re.DOTALL,
+)
+_LONGEST_HEADERS = 200
 
 
 class IpHeader(NamedTuple):
@@ -15,6 +21,13 @@ class IpHeader(NamedTuple):
     identifier: int
     """Zero where there is none: in IPv6, and from some senders that forbid fragments."""
     hop_limit: int
+
+
+class TcpTimestamp(NamedTuple):
+    host: bytes
+    flow: bytes
+    value: int
+    """By the sender's own clock, which does not step."""
 
 
 def ip_header(packet: Packet) -> IpHeader:
@@ -28,21 +41,13 @@ def ip_header(packet: Packet) -> IpHeader:
     )
 
 
-def tcp_timestamp(packet: Packet) -> int | None:
-    """The sender's own clock, which does not step, as in RFC 7323."""
-    if packet.stream is None or not packet.frames:
+def tcp_timestamp(frame: Frame) -> TcpTimestamp | None:
+    """It is found by the layout that RFC 7323 recommends, so a bare acknowledgement's is too."""
+    if (found := _WITH_TIMESTAMP.search(frame.data, 0, _LONGEST_HEADERS)) is None:
         return None
-    data, ports = packet.frames[0].data, packet.src.port.to_bytes(2) + packet.dst.port.to_bytes(2)
-    before = _packed(packet.src) + _packed(packet.dst)
-    if (hosts := data.find(before + ports)) < 0:
-        return None
-    header = data[hosts + len(before) :]
-    options = header[20 : (header[12] >> 4) * 4]
-    while len(options) >= 10 and options[0] != _END_OF_OPTIONS:
-        if options[0] == _TIMESTAMPS:
-            return int.from_bytes(options[2:6])
-        options = options[1 if options[0] == _NO_OPERATION else max(options[1], 2) :]
-    return None
+    hosts = found["ipv4"] or found["ipv6"]
+    sender = hosts[: len(hosts) // 2]
+    return TcpTimestamp(sender, hosts + found["ports"], int.from_bytes(found["value"]))
 
 
 @lru_cache(maxsize=1024)

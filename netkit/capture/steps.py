@@ -1,12 +1,12 @@
 """Telling a step of a capture's clock from frames out of order, and from a real silence."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from netkit.capture.dissect import Dissector
-from netkit.capture.headers import tcp_timestamp
+from netkit.capture.headers import TcpTimestamp, tcp_timestamp
 from netkit.capture.omissions import Omissions
 from netkit.message import Endpoint, Frame, Packet
 from netkit.node import NEVER
@@ -26,10 +26,10 @@ _SMALLEST_STEP = SECOND // 2
 _LONGEST_IN_PLAY = 60 * SECOND
 _LONGEST_IN_A_FLOW = 600 * SECOND
 _BUSY = 20
-_TIMESTAMP_SAMPLES = 6
+_LONGEST_IDLE = 3 * 3600 * SECOND
+_SLOWEST_TICK = SECOND
+_MAX_FLOWS = 1024
 _MILLISECOND = 10**6
-
-_Flow = tuple[Endpoint, Endpoint]
 
 
 class Step(NamedTuple):
@@ -62,7 +62,7 @@ class StepFinder:
             step = self._in_silence(before, after)
         if step is not None:
             self._last = after[0].number, step
-            self._timestamps = _TcpClocks(self._timestamps.hosts)
+            self._timestamps.forget_times()
         return step
 
     def _is_half_of_a_pair(self, gap: int, after: Sequence[Frame]) -> bool:
@@ -98,35 +98,39 @@ class StepFinder:
 class _TcpClocks:
     """Compares the capture's clock with the senders' TCP timestamps."""
 
-    def __init__(self, hosts: Recent[str, bool] | None = None) -> None:
-        self.hosts: Recent[str, bool] = hosts or Recent(1024, NEVER)
-        """Those that have been seen to count milliseconds."""
-        self._latest: Recent[_Flow, tuple[int, int]] = Recent(1024, NEVER)
+    def __init__(self) -> None:
+        self._counts_milliseconds: Recent[bytes, bool] = Recent(_MAX_FLOWS, NEVER)
+        self._latest: Recent[bytes, tuple[int, int]] = Recent(_MAX_FLOWS, NEVER)
         self._read_up_to = 0
+
+    def forget_times(self) -> None:
+        self._latest = Recent(_MAX_FLOWS, NEVER)
 
     def error(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
         """How much the capture's clock gained between the two, or None if nothing tells."""
-        unread = [each for each in before[-_TIMESTAMP_SAMPLES:] if each.number > self._read_up_to]
+        for time, stamp in _samples(each for each in before if each.number > self._read_up_to):
+            self._compare(time, stamp)
+            self._latest.put(stamp.flow, (time, stamp.value), 0)
         self._read_up_to = before[-1].number
-        for flow, sample in _samples(unread):
-            self._compare(flow, sample)
-            self._latest.put(flow, sample, 0)
         first, errors = after[0].time_ns or 0, []
-        resumed = [f for f in after[:_TIMESTAMP_SAMPLES] if abs((f.time_ns or 0) - first) < PAUSE]
-        for flow, sample in _samples(resumed):
-            if (error := self._compare(flow, sample)) == 0:
+        resumed = takewhile(lambda frame: abs((frame.time_ns or 0) - first) < PAUSE, after)
+        for time, stamp in _samples(resumed):
+            if (error := self._compare(time, stamp)) == 0:
                 return 0
             errors += [] if error is None else [error]
         return min(errors, key=abs, default=None)
 
-    def _compare(self, flow: _Flow, sample: tuple[int, int]) -> int | None:
-        if (earlier := self._latest.get(flow, 0)) is None:
+    def _compare(self, time: int, stamp: TcpTimestamp) -> int | None:
+        if (earlier := self._latest.get(stamp.flow, 0)) is None:
             return None
-        passed = sample[0] - earlier[0]
-        counted = (sample[1] - earlier[1]) % 2**32 * _MILLISECOND
+        passed = time - earlier[0]
+        counted = ((stamp.value - earlier[1] + 2**31) % 2**32 - 2**31) * _MILLISECOND
         if counted >= 4 * _MILLISECOND and abs(passed - counted) < counted // 2:
-            self.hosts.put(flow[0].host, True, 0)
-        if not self.hosts.get(flow[0].host, 0) or counted >= 2**31 * _MILLISECOND:
+            self._counts_milliseconds.put(stamp.host, True, 0)
+        if not 0 <= counted < _LONGEST_IDLE:  # a new connection between the same ports
+            return None
+        is_too_few_at_any_rate = passed > _SLOWEST_TICK * (counted // _MILLISECOND + 1) + SECOND
+        if not (self._counts_milliseconds.get(stamp.host, 0) or is_too_few_at_any_rate):
             return None
         is_step = abs(passed - counted) > _SMALLEST_STEP + counted // 1000  # clocks drift
         return passed - counted if is_step else 0
@@ -144,7 +148,7 @@ def _usual_gap(times: Sequence[int]) -> int:
 def _goes_back(before: Sequence[Frame], after: Sequence[Frame]) -> bool:
     """Whether a flow covers the same stretch of time twice, in a capture that is else in order."""
     earlier, later = times_of(before), times_of(after)
-    if any(b < a - JITTER for times in (earlier, later) for a, b in pairwise(times)):
+    if any(b < a - _MILLISECOND for times in (earlier, later) for a, b in pairwise(times)):
         return False
     overtaken = [frame for frame, time in zip(before, earlier, strict=True) if time > later[0]]
     late = [frame for frame, time in zip(after, later, strict=True) if time < earlier[-1]]
@@ -166,15 +170,12 @@ def _is_amid_play(before: Sequence[Frame], after: Sequence[Frame], gap: int) -> 
     return sum(senders[src] > 2 for src in {each.src for each in resumed}) >= 2
 
 
-def _flows(frames: Sequence[Frame]) -> set[_Flow]:
+def _flows(frames: Sequence[Frame]) -> set[tuple[Endpoint, Endpoint]]:
     return {(packet.src, packet.dst) for packet in _packets(frames)}
 
 
-def _samples(frames: Sequence[Frame]) -> Iterator[tuple[_Flow, tuple[int, int]]]:
-    """The capture's time and the sender's, for each segment that has both."""
-    for packet in _packets(frames):
-        if (timestamp := tcp_timestamp(packet)) is not None:
-            yield (packet.src, packet.dst), (packet.frames[0].time_ns or 0, timestamp)
+def _samples(frames: Iterable[Frame]) -> Iterator[tuple[int, TcpTimestamp]]:
+    return ((each.time_ns or 0, stamp) for each in frames if (stamp := tcp_timestamp(each)))
 
 
 def _packets(frames: Sequence[Frame]) -> list[Packet]:

@@ -25,7 +25,7 @@ from netkit.tools.targets import (
 
 
 @click.command("check")
-@click.argument("source", metavar="[FILE|TARGET]", type=options.FILE, required=False)
+@click.argument("sources", metavar="[FILE...|TARGET]", type=options.FILE, nargs=-1)
 @click.option("--client", is_flag=True, help="Host a game, and judge the program that joins it.")
 @click.option(
     "--bind",
@@ -69,7 +69,7 @@ from netkit.tools.targets import (
 @options.write("Save a live check's traffic, as evidence.")
 @options.json
 def command(
-    source: str | None,
+    sources: Sequence[str],
     client: bool,
     bind: str | None,
     wait: float,
@@ -92,8 +92,9 @@ def command(
 ) -> None:
     """Say which rules of its protocol a program breaks.
 
-    A capture has every node in it judged. A server is joined by several players, who provoke it.
-    With --client, netkit is the server, and your program joins. A JSON file is a Cinemania state.
+    A capture, in one file or several, has every node in it judged. A server is joined by several
+    players, who provoke it. With --client, netkit is the server, and your program joins. A JSON
+    file is a Cinemania state.
 
     \b
     Examples:
@@ -109,11 +110,10 @@ def command(
     if list_rules:
         show_rules(screen, [rule for rule in all_rules(choice.protocols) if rule.id in rules])
         return
-    if client == (source is not None):
+    source = sources[0] if sources else None
+    if client == bool(sources) or (len(sources) > 1 and any(map(_is_target, sources))):
         raise click.UsageError("Give one thing to check: a capture, a target, or --client.")
-    is_live = source is None or (
-        source != STDIN and not Path(source).exists() and looks_like_target(source)
-    )
+    is_live = source is None or _is_target(source)
     for option, is_misplaced, place in (
         ("--write", write_path and not is_live, "a live check"),
         ("--intrusive", intrusive and (client or not is_live), "a target"),
@@ -139,17 +139,23 @@ def command(
             verdicts, ending = check_target(screen, target, recording, intrusive=intrusive)
         else:
             require_checkable(choice.protocols, rules)
-            verdicts, ending = check_file(screen, source, choice, standard, where)
+            verdicts, ending = check_file(screen, sources, choice, standard, where)
     except NegativeAnswerError as error:
         verdicts, ending = [], error
 
     if not (verdicts or ending):
-        raise UsageError(f"{source} has no traffic of a protocol with rules to check")
+        holder = source if len(sources) == 1 else "the capture"
+        which = " that --where matches" if where else ""
+        raise UsageError(f"{holder} has no traffic of a protocol with rules to check{which}")
     verdicts = select(verdicts, rules, strict=strict)
     is_empty = all(each.verdict == "skip" for each in verdicts)
     if verdicts:
         show_verdicts(screen, verdicts, everything=show_all or is_empty)
     if is_empty and ending is None:
         raise UsageError("nothing was checked: the traffic exercises none of those rules")
-    title = f"netkit check {without_password(source or '--client')}"
+    title = f"netkit check {without_password(' '.join(sources) or '--client')}"
     reports.conclude(screen, title, verdicts, ending)
+
+
+def _is_target(source: str) -> bool:
+    return source != STDIN and not Path(source).exists() and looks_like_target(source)

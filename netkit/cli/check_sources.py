@@ -1,12 +1,11 @@
 """The three things that `check` can judge: a file, a client and a server."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from netkit import protocols
-from netkit.capture.reader import open_capture, read_frames
+from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.cli import games
 from netkit.conformance.judge import Standard, Trial
@@ -21,10 +20,11 @@ from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.check import Bench, Hearing
-from netkit.tools.decode import Decoding, Selection
+from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
 from netkit.tools.files import read_if_json
 from netkit.tools.locate import locate
+from netkit.tools.stalls import stall_warning
 from netkit.tools.targets import (
     Target,
     split_address,
@@ -37,22 +37,23 @@ Recording = Callable[[], AbstractContextManager[CaptureWriter | None]]
 
 
 def check_file(
-    screen: Screen, path: str, choice: Choice, standard: Standard, where: str | None
+    screen: Screen, paths: Sequence[str], choice: Choice, standard: Standard, where: str | None
 ) -> Findings:
     choice = replace(choice, candidates=protocols.with_carriers(choice.candidates))
-    bench, damage = Bench([each.held_to(standard) for each in choice.protocols]), None
-    decoding = Decoding(choice, Selection(games.filter_for(where, choice.protocols)))
-    with open_capture(path) as file, progress(screen, after=1.0, beside_output=False) as update:
-        if (text := read_if_json(file, path)) is not None:
-            return [v for each in choice.protocols for v in each.judge_document(path, text)], None
-        size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+    held = [each.held_to(standard) for each in choice.protocols]
+    bench, decoding = Bench(held, games.filter_for(where, choice.protocols)), Decoding(choice)
+    damage = None
+    with CaptureSource(paths) as source, progress(screen, after=1.0, beside_output=False) as update:
+        name = source.name
+        if source.only_file and (text := read_if_json(source.only_file, name)) is not None:
+            return [v for each in choice.protocols for v in each.judge_document(name, text)], None
         try:
-            for messages in decoding.messages(read_frames(file, path)):
+            for messages in decoding.messages(source.batches()):
                 bench.observe(messages)
-                update(path, file.tell() / size if size else None)
+                update(name, source.fraction_done())
         except (DamagedCaptureError, KeyboardInterrupt) as error:
             damage = error
-    for remark in decoding.omissions():
+    for remark in (*source.remarks(), *decoding.omissions()):
         screen.warning(remark)
     return bench.verdicts(), damage
 
@@ -79,7 +80,11 @@ def check_target(
 
         with recording() as writer:
             return hear(
-                target, writer, lambda name: screen.hint(f"probe: {name}"), intrusive=intrusive
+                target,
+                writer,
+                lambda name: screen.hint(f"probe: {name}"),
+                intrusive=intrusive,
+                on_stall=lambda seconds: screen.warning(stall_warning(seconds)),
             )
     server = locate(target, listen=True)
     trial = target.protocol.server_trial(server.endpoint, server.games, intrusive=intrusive)

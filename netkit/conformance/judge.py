@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from typing import NamedTuple, TypeVar
 
 from netkit.conformance.rules import Outcome, Rule, Verdict
+from netkit.errors import UsageError
 from netkit.message import Endpoint, Message
 from netkit.node import NEVER, Node
 
@@ -23,6 +24,14 @@ class Judge(ABC):
 
     @abstractmethod
     def observe(self, message: Message) -> None: ...
+
+    @abstractmethod
+    def resume(self) -> None:
+        """What comes next cannot be timed from what came before."""
+
+    def miss(self) -> None:
+        """A message is kept from the judge, since its time and its order cannot be trusted."""
+        self.resume()
 
     @abstractmethod
     def verdicts(self) -> list[Verdict]:
@@ -48,6 +57,7 @@ class Trial(Node):
     def __init__(self) -> None:
         super().__init__()
         self.now = 0.0
+        self.was_held_up = False
         self.subject: Endpoint | None = None
         self.extra_verdicts: list[Verdict] = []
         self.enlist: Callable[[Callable[[Endpoint], Node]], Endpoint]
@@ -72,6 +82,11 @@ class Trial(Node):
             return now  # the cast may have been given something to do
         return self._until
 
+    def postpone(self, seconds: float) -> None:
+        """Time for which netkit was held up is not time that the subject has had."""
+        self._until += seconds
+        self.was_held_up = True
+
     def stop(self, now: float) -> None:
         self.now = now
         self._steps.close()
@@ -83,6 +98,13 @@ class Trial(Node):
     def conclude(self, fatal_probe: str | None) -> None:
         """Say whether the subject survived."""
         self.extra_verdicts.append(survival(self.subject or "", fatal_probe))
+
+
+def over_the_limit(limit: int, nouns: str) -> UsageError:
+    return UsageError(
+        f"that is over the limit of {limit:,} {nouns};"
+        " save a part with `netkit decode --where ... --write`, and check that"
+    )
 
 
 def survival(subject: str, fatal_probe: str | None) -> Verdict:

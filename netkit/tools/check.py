@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from time import monotonic
+from time import monotonic, time
 
-from netkit.capture.synthesis import Recorder, is_impaired
+from netkit.capture.synthesis import Mark, Recorder, mark_of
 from netkit.capture.writer import CaptureWriter
-from netkit.conformance.judge import ALIVE, Judge, Trial
+from netkit.conformance.judge import ALIVE, Judge, Trial, over_the_limit
 from netkit.conformance.rules import Rule, Verdict, matching
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.message import Endpoint, Message, Packet
+from netkit.message import Endpoint, Message, Packet, Span
 from netkit.net.driver import take_turn
 from netkit.net.interfaces import Interface, is_own
 from netkit.net.station import Station, Traffic
@@ -19,8 +19,12 @@ from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Interrupts
 from netkit.node import NEVER, Event, Node
 from netkit.protocol import Protocol
+from netkit.recent import Recent
+from netkit.tools.stalls import HEARTBEAT, Stalls, stall_warning
 
 MAX_JUDGES = 2000
+
+_MAX_SENDERS = 2**16
 
 
 def all_rules(protocols: Sequence[Protocol]) -> list[Rule]:
@@ -58,7 +62,14 @@ class Bench:
     apart. Otherwise it would be blamed for ignoring what was dropped, damaged or late.
     """
 
-    def __init__(self, protocols: Sequence[Protocol]) -> None:
+    def __init__(
+        self, protocols: Sequence[Protocol], where: Callable[[Message], bool] | None = None
+    ) -> None:
+        """Everything is judged. With `where`, only the senders of what it matches are reported."""
+        self._where = where
+        self._chosen: Recent[str, bool] = Recent(_MAX_SENDERS, NEVER)
+        self._probes: Recent[str, bool] = Recent(_MAX_SENDERS, NEVER)
+        self._span = Span()
         self._concerned: defaultdict[str, list[Protocol]] = defaultdict(list)
         for protocol in (each for each in protocols if each.rules()):
             for name in (protocol.name, *protocol.vocabulary().dialects, *protocol.carriers):
@@ -67,11 +78,24 @@ class Bench:
 
     def observe(self, messages: Iterable[Message]) -> None:
         for message in messages:
+            mark = mark_of(message.packet)
+            if mark == Mark.PROBE:
+                self._probes.put(message.sender, True, 0)
+            if self._where is not None and self._where(message):
+                self._chosen.put(message.sender, True, 0)
+            if message.span > self._span:
+                self._span = message.span
+                for judge in self._judges.values():
+                    judge.resume()
+            if mark == Mark.LATE:
+                for judge in self._judges.values():
+                    judge.miss()
+                continue
             for protocol in self._concerned[message.protocol]:
-                self._judge_for(protocol, message.packet).observe(message)
+                self._judge_for(protocol, message.packet, mark).observe(message)
 
-    def _judge_for(self, protocol: Protocol, packet: Packet) -> Judge:
-        sender = packet.src if is_impaired(packet) else None
+    def _judge_for(self, protocol: Protocol, packet: Packet, mark: int) -> Judge:
+        sender = packet.src if mark == Mark.IMPAIRED else None
         if (protocol, sender) not in self._judges:
             if sender and packet.stream:
                 raise UsageError(
@@ -79,14 +103,18 @@ class Bench:
                     " record it with no --delay or --jitter"
                 )
             if len(self._judges) == MAX_JUDGES:
-                raise UsageError(
-                    f"that is over the limit of {MAX_JUDGES:,} senders; pick some with --where"
-                )
+                raise over_the_limit(MAX_JUDGES, "senders")
             self._judges[protocol, sender] = protocol.judge()
         return self._judges[protocol, sender]
 
     def verdicts(self) -> list[Verdict]:
-        return [verdict for judge in self._judges.values() for verdict in judge.verdicts()]
+        return [
+            verdict
+            for judge in self._judges.values()
+            for verdict in judge.verdicts()
+            if not self._probes.get(verdict.subject, 0)
+            and (self._where is None or self._chosen.get(verdict.subject, 0))
+        ]
 
 
 class Hearing(ExitStack):
@@ -103,7 +131,10 @@ class Hearing(ExitStack):
         super().__init__()
         self._trial, self._host, self._interfaces = trial, host, interfaces
         self._judge, self._decoder = protocol.judge(), protocol.decoder()
+        self._stalls = Stalls(time())
         self._recorder = Recorder(writer) if writer else None
+        if self._recorder is not None:
+            self._recorder.mark = self._mark
         self._frame_count = 0
         discovery = protocol.discovery
         self._groups = discovery.addresses if discovery else ()
@@ -121,8 +152,11 @@ class Hearing(ExitStack):
         while not trial.finished:
             if interrupts.requested:
                 trial.stop(monotonic())
+            if lost := self._stalls.beat(time()):
+                trial.postpone(lost)
+                yield Event("warning", stall_warning(lost))
             for station, item in take_turn(
-                self._stations, interrupts, 0 if trial.finished else NEVER
+                self._stations, interrupts, 0 if trial.finished else monotonic() + HEARTBEAT
             ):
                 if isinstance(item, Traffic):
                     self._observe(item)
@@ -153,8 +187,16 @@ class Hearing(ExitStack):
         packet.frame = self._frame_count = self._frame_count + 1
         if self._recorder is not None:
             self._recorder.record(packet)
+        if self._stalls.spoils(packet):
+            self._judge.miss()
+            return
         for message in self._decoder.decode(packet):
             self._judge.observe(message)
+
+    def _mark(self, packet: Packet) -> Mark:
+        if self._stalls.spoils(packet):
+            return Mark.LATE
+        return Mark.PROBE if packet.src in self._own else Mark.NONE
 
     def _as_the_subjects(self, packet: Packet) -> Packet:
         """A server reached by loopback may announce from another of this machine's addresses."""

@@ -82,9 +82,7 @@ class Decoding:
         remarks = self.omissions(with_routine=with_routine)
         if unrecognised:
             remarks.append(f"not recognised: {' and '.join(unrecognised)}; --all shows the bytes")
-        return remarks + [
-            line for each in self._dispatcher.decoders.values() for line in each.advice()
-        ]
+        return remarks + self._dispatcher.advice()
 
     def _select(self, messages: list[Message], frames: list[Frame]) -> list[Message]:
         selection = self._selection
@@ -138,7 +136,7 @@ def _decode_alone(
 ) -> tuple[Sequence[Message], list[str]]:
     dispatcher = Dispatcher(choice)
     if not choice.by_port and (messages := dispatcher.decode([packet])):
-        return messages, [line for each in dispatcher.decoders.values() for line in each.advice()]
+        return messages, dispatcher.advice()
     if is_explicit:
         decoder = dispatcher.decoders[next(iter(choice.by_port.values()), choice.candidates[0])]
         return decoder.decode(packet), decoder.advice()

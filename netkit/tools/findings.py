@@ -48,7 +48,7 @@ def _all_findings(stats: Stats) -> Iterator[Finding]:
     for sender, count in stats.problems.items():
         first = stats.first_problems[sender]
         text = f"{name(sender)} sent {counted(count, 'faulty message')}"
-        example = f"the first at frame {first.packet.frame}: {first.problems[0]}"
+        example = f"the first at frame {first.packet.frame}: {first.faults[0]}"
         yield Finding("problems", count, f"{text}, {example}.")
     for time, _, kind, who, text in stats.timeline:
         if kind in _KINDS:

@@ -86,7 +86,7 @@ class Scene:
         """Take in a message, and return what is news in it."""
         self.message_count += 1
         self.latest.append(message)
-        if message.problems:
+        if message.faults:
             self.problem_count += 1
             self.problems.append(message)
         if message.type not in ("malformed", "truncated"):

@@ -21,7 +21,10 @@ COPIES = {
 
 
 def records(path, transport):
-    found = (message.record() for message in decode(frames_in(path), "raw")[0])
+    messages, _ = decode(frames_in(path), "raw")
+    for message in messages:
+        message.reveal_secrets()
+    found = (message.record() for message in messages)
     return [record for record in found if record["transport"] == transport]
 
 

@@ -48,7 +48,7 @@ def stream(*pieces, handshake=True, **ends):
     frames, seq = [segment(99, flags="S", **ends)] if handshake else [], 100
     for piece in pieces:
         if isinstance(piece, bytes):
-            frames.append(segment(seq, piece, **ends))
+            frames.append(segment(seq, piece, "PA", **ends))
         seq += len(piece) if isinstance(piece, bytes) else piece
     return frames
 

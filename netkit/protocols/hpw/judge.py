@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from netkit.conformance.judge import Judge
+from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Level, Verdict
 from netkit.conformance.scorecard import Scorecard
-from netkit.errors import UsageError
 from netkit.message import Endpoint, Message
 from netkit.node import NEVER
 from netkit.protocols.hpw.decoder import HpwMessage, is_announcement, is_introduction
@@ -43,6 +42,8 @@ class _Flow:
     introductions: int = 0
     has_connected: bool = False
     has_disconnected: bool = False
+    is_whole: bool = True
+    """If not, what it seems to lack may be in a packet that the capture cut short."""
 
 
 class HpwJudge(Judge):
@@ -57,12 +58,13 @@ class HpwJudge(Judge):
 
     def observe(self, message: Message) -> None:
         packet = message.packet
-        if packet.missing or packet.stream is not None:  # TCP does not show where a packet ends
+        if packet.stream is not None:  # TCP does not show where a packet ends
             return
-        if len(self._flows) > MAX_FLOWS:
-            raise UsageError(
-                f"that is over the limit of {MAX_FLOWS:,} flows; pick some with --where"
-            )
+        if max(len(self._flows), len(self._speakers)) > MAX_FLOWS:
+            raise over_the_limit(MAX_FLOWS, "flows")
+        if message.is_partial:
+            self._flows.setdefault((packet.src, packet.dst), _Flow()).is_whole = False
+            return
         self._now = packet.time or self._now
         self._speakers.setdefault(packet.src, [])
         flow = self._flows.setdefault((packet.src, packet.dst), _Flow())
@@ -132,20 +134,26 @@ class HpwJudge(Judge):
         elif bad := reverse.bad_pings.get(time):
             self._card.broken(src, "HPW-IGNORE", [bad, message], "no answer to a bad PING", "one")
 
-    def verdicts(self) -> list[Verdict]:
+    def resume(self) -> None:
         for (src, dst), flow in self._flows.items():
             self._judge_echoes(dst, flow, self._flow(dst, src))
             self._judge_lobby(dst, flow, self._flow(dst, src))
         for (src, dst), frames in self._frames.items():
             frames.finish(sees_requests=(dst, src) in self._flows)
         self._pauses.finish()
+        self._flows, self._frames, self._pauses = {}, {}, Pauses(self._card)
+        for announcements in self._speakers.values():
+            announcements.clear()
+
+    def verdicts(self) -> list[Verdict]:
+        self.resume()
         return [verdict for speaker in self._speakers for verdict in self._card.verdicts(speaker)]
 
     def _judge_echoes(self, node: Endpoint, inbound: _Flow, outbound: _Flow) -> None:
         missed = [m for m in inbound.asked.values() if (m.packet.time or 0) < outbound.last_at]
         if inbound.echoes and inbound.bad_pings:
             self._card.kept(node, "HPW-IGNORE")
-        elif not inbound.echoes and len(missed) >= _ENOUGH_PINGS:
+        elif not inbound.echoes and outbound.is_whole and len(missed) >= _ENOUGH_PINGS:
             seen = f"none of {len(missed)}"
             self._card.broken(node, "HPW-PING", missed[:3], "each to come back", seen)
 
@@ -167,6 +175,7 @@ class HpwJudge(Judge):
             min(periods, inbound.introductions) >= _ENOUGH_PERIODS
             and outbound.last_at > start
             and not outbound.has_disconnected
+            and all(flow.is_whole for flow in replies)
         ):
             # Only the stream dialect's server is known to do this.
             level: Level = "MUST" if hello.type == "connection_info" else "SHOULD"

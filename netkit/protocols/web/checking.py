@@ -6,9 +6,9 @@ from dataclasses import replace
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
+from netkit.conformance.judge import over_the_limit
 from netkit.conformance.rules import Level, Rule, Verdict
 from netkit.conformance.scorecard import Scorecard
-from netkit.errors import UsageError
 from netkit.message import Endpoint, Message
 from netkit.protocols.web.expecting import Form, mismatches
 from netkit.protocols.web.messages import WebMessage
@@ -32,6 +32,12 @@ _OUT_OF_ORDER = 0.1
 T = TypeVar("T")
 
 
+def own_problems(message: WebMessage) -> list[str]:
+    """Those of the game's message, without its carrier's."""
+    inherited = message.carrier.problems if message.carrier else ()
+    return [each for each in message.problems if each not in inherited]
+
+
 class Subjects(Generic[T]):
     """A record for each endpoint, made when it is first needed."""
 
@@ -43,9 +49,7 @@ class Subjects(Generic[T]):
     def __getitem__(self, who: Endpoint) -> T:
         if who not in self._records:
             if len(self._records) >= MAX_SUBJECTS:
-                raise UsageError(
-                    f"that is over the limit of {MAX_SUBJECTS:,} endpoints; narrow it with --where"
-                )
+                raise over_the_limit(MAX_SUBJECTS, "endpoints")
             self._records[who] = self._make()
         return self._records[who]
 
@@ -78,11 +82,11 @@ class Card:
     def follow(self, message: Message) -> bool:
         """Take note of any message that concerns the subject, before it is judged.
 
-        False for a gap, and for what waited behind one and so comes out of order.
+        False for one that was not seen whole, or that waited behind a gap and so is out of order.
         """
         packet = message.packet
         self._now = max(self._now, packet.time or 0.0)
-        if message.type == "gap":
+        if message.is_partial:
             since = self._last_heard.get((packet.src, packet.dst), 0) or -inf
             self._held = deque(each for each in self._held if each.noticed_at < since)
         elif isinstance(message, WebMessage):
@@ -90,7 +94,7 @@ class Card:
         self._release(self._now - _HOLDING_TIME)
         is_late = (packet.time or self._now) < self._now - _OUT_OF_ORDER
         has_had_gap = isinstance(message, WebMessage) and not message.link.is_whole
-        return message.type != "gap" and not (is_late and has_had_gap)
+        return not message.is_partial and not (is_late and has_had_gap)
 
     def kept(self, *rules: str) -> None:
         self._scorecard.kept("", *rules)

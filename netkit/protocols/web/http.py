@@ -132,10 +132,9 @@ class HttpConversation(Conversation):
         return self.successor.held if self.successor else super().held + 4 * self.pairing.weight
 
     def feed(self, packet: Packet) -> list[Message]:
-        request = self.pairing.latest
+        request = self.pairing.upgrade
         if (
             request is not None
-            and "upgrade" in request.unit.headers
             and packet.src == self.link.client
             and packet.payload[:1] in _FIRST_BYTES_OF_WEBSOCKET
         ):
@@ -157,6 +156,7 @@ class HttpConversation(Conversation):
     def switch(self, request: HttpMessage | None, response: HttpUnit | None) -> None:
         """The capture may lack the response, as one of a single direction does."""
         self.pairing.forget()
+        self.pairing.upgrade = None
         terms = response.headers if response else request.unit.headers if request else {}
         if terms.get("upgrade", "").lower() == "websocket":
             from netkit.protocols.web.websocket import converse

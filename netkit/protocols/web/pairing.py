@@ -24,16 +24,14 @@ class Pairing:
         self._waiting: deque[HttpMessage] = deque()
         self._unknown = 0  # requests ahead of those, which were lost or forgotten
         self.weight = 0
+        self.upgrade: HttpMessage | None = None
+        """The latest request, if it asks for one and no answer has been seen."""
         self._is_in_doubt = self._is_pipelined = False
         self._was_answered = False  # since the last request or gap
-        self._has_spare_response = False
+        self._has_spare_response = self._may_be_answered = False
 
     def __len__(self) -> int:
         return self._unknown + len(self._waiting)
-
-    @property
-    def latest(self) -> "HttpMessage | None":
-        return self._waiting[-1] if self._waiting else None
 
     def add_request(self, request: "HttpMessage") -> None:
         if self._waiting and self._waiting[-1].packet.frame == request.packet.frame:
@@ -41,8 +39,12 @@ class Pairing:
         if self._is_in_doubt and self._was_answered and not self._is_pipelined:
             self.forget()
             self._unknown = 0  # such a client asks again only when it has all its answers
+        # In a capture that is out of order, a spare response may be the next request's.
+        self._is_in_doubt |= self._may_be_answered and bool(self._waiting)
+        self._may_be_answered = self._has_spare_response
         self._was_answered = self._has_spare_response = False
         self._waiting.append(request)
+        self.upgrade = request if "upgrade" in request.unit.headers else None
         self.weight += request.weight
         self.forget(keep=MAX_PIPELINED)
 
@@ -61,6 +63,7 @@ class Pairing:
         self._was_answered, self._has_spare_response = True, not len(self)
         self._remove_first()
         self._is_in_doubt &= len(self) > 0
+        self.upgrade = self.upgrade if len(self) else None
 
     def lose_request(self) -> None:
         """Its response may have come already, since a gap shows only when later bytes do."""

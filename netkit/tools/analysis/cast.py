@@ -10,6 +10,8 @@ from netkit.recent import Recent
 
 MAX_PARTICIPANTS = 1024
 
+_LAST_MOMENT = 0.2
+
 
 @dataclass(eq=False)
 class Participant:
@@ -38,6 +40,11 @@ class Participant:
 
     def is_absent(self, now: float) -> bool:
         return self.role == GONE or self.is_silent(now)
+
+    def may_have_gone(self, end: float) -> bool:
+        """A capture may end before a silence is long enough to be one."""
+        is_quiet = self.last_heard is not None and end - self.last_heard > _LAST_MOMENT
+        return self.role == GONE or (is_quiet and self.timeout < NEVER)
 
 
 class Cast:

@@ -37,7 +37,7 @@ class RoundTrips:
         self._orders = count()
         self._highest_keys: dict[str, float] = {}
         self._latest_answered = -1
-        self._is_on_datagrams = True
+        self._is_on_datagrams = self._is_loss_known = True
         self._outcomes: deque[_Exchange] = deque(maxlen=window or 0)
         self._last_reply_at = -NEVER
         self.times_ms: MutableSequence[float] = deque(maxlen=window) if window else array("d")
@@ -48,7 +48,9 @@ class RoundTrips:
     def loss_percent(self) -> float | None:
         """The share of transmissions that got no reply, so the loss of both directions."""
         sends, replies = self.counts["settled sends"], self.counts["settled replies"]
-        return _loss_percent(sends, replies) if self._is_on_datagrams else None
+        return (
+            _loss_percent(sends, replies) if self._is_on_datagrams and self._is_loss_known else None
+        )
 
     def recent_loss_percent(self, *, peer_is_gone: bool) -> float | None:
         """Within the window. What was sent after a departed peer's last reply is not loss."""
@@ -115,6 +117,21 @@ class RoundTrips:
                 self._close(exchange)
         if peer_is_gone:
             self.counts["settled sends"] -= self.sends_since_reply
+
+    def interrupt(self, margin: float) -> None:
+        """Replies may have been missed, so nothing since `margin` before the last one is loss."""
+        for exchange in list(self._open.values()):
+            self._close(exchange)
+            if exchange.sent_at >= self._last_reply_at - margin:
+                self.counts["unacknowledged"] -= not exchange.replies
+                self.counts["settled sends"] -= exchange.sends - exchange.replies
+        self.sends_since_reply = 0
+
+    def excuse(self, unread: int) -> None:
+        """The capture cut short that many datagrams from the peer, and each may be a reply."""
+        if unread and self.counts["settled sends"] > self.counts["settled replies"]:
+            self._is_loss_known = False
+            self.counts["unacknowledged"] = max(self.counts["unacknowledged"] - unread, 0)
 
     def _close(self, exchange: _Exchange) -> None:
         del self._open[exchange.order]

@@ -9,7 +9,7 @@ from netkit.protocols.beadgame.check.broker import Doubt
 from netkit.protocols.beadgame.check.case import Case, Room
 from netkit.protocols.beadgame.game import HOST_LOST, IDLE, IN_BATTLE, LOG
 from netkit.protocols.beadgame.interpreter import BeadMessage
-from netkit.protocols.web.checking import GRACE
+from netkit.protocols.web.checking import GRACE, own_problems
 from netkit.protocols.web.expecting import quoted
 from netkit.protocols.web.messages import WebMessage
 
@@ -124,7 +124,7 @@ class Commands:
             card.require(rule, qos == 2, [message], "QoS 2", f"QoS {qos}")
         if kind == HOST_LOST and self._case.is_as_documented:
             card.require(
-                "BG-DIFF-05", not message.problems, [message], "JSON alone", "text after it"
+                "BG-DIFF-05", not own_problems(message), [message], "JSON alone", "text after it"
             )
 
     def _settle(self, due: Due, message: BeadMessage) -> None:

@@ -13,7 +13,7 @@ from netkit.protocols.beadgame.check.rules import PLAYER_RULES
 from netkit.protocols.beadgame.check.statuses import Statuses
 from netkit.protocols.beadgame.interpreter import BeadMessage
 from netkit.protocols.beadgame.understudy import is_from_room_server
-from netkit.protocols.web.checking import Card, Subjects
+from netkit.protocols.web.checking import Card, Subjects, own_problems
 from netkit.protocols.web.expecting import TEXT, Form, Kind, one_of
 from netkit.protocols.web.messages import WebMessage
 from netkit.wire.web.text import json_object
@@ -62,6 +62,10 @@ class BeadJudge(Judge):
             ):
                 self._judge_player(message)
 
+    def resume(self) -> None:
+        for judge in (self._first, *(judge for _, judge in self._servers.items())):
+            judge.case.start_afresh()
+
     def verdicts(self) -> list[Verdict]:
         servers = dict(self._servers.items())
         if not servers and self._first.voice is not None:
@@ -82,7 +86,7 @@ class BeadJudge(Judge):
             and message.type not in game.COMMANDS
         ):
             card, status = self._players[message.client], message.content.get("status")
-            value = message.content.get("payload", "") if message.problems else message.content
+            value = message.content.get("payload", "") if own_problems(message) else message.content
             if card.require_form("BG-MQTT-05", message, value, _STATUS):
                 card.require(
                     "BG-DIFF-18",

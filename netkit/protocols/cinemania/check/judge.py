@@ -32,8 +32,11 @@ class CinemaniaJudge(Judge):
         self._latest: Recent[tuple[Endpoint, str], Review] = Recent(_MAX_GAMES, inf)
 
     def observe(self, message: Message) -> None:
-        for service in self._servers.known(message.packet.src, message.packet.dst):
-            service.follow(message)
+        services = self._servers.known(message.packet.src, message.packet.dst)
+        is_followed = [each.card.follow(message) for each in services]
+        if not all(is_followed) or message.is_partial or _lacks_its_request(message):
+            self._forget(services)
+            return
         if not isinstance(message, CinemaniaMessage):
             return
         http, server = cast("HttpMessage", message.carrier), message.link.server
@@ -52,6 +55,15 @@ class CinemaniaJudge(Judge):
             self._latest.put(key, self._judge_state(service.card, message, key), 0)
         elif upload is not None and not message.refusal:
             self._latest.put(key, review(upload, may_be_wiki=False), 0)
+
+    def resume(self) -> None:
+        self._forget([service for _, service in self._servers.items()])
+
+    def _forget(self, services: list[Service]) -> None:
+        for service in services:
+            service.start_afresh()
+        if services:
+            self._latest = Recent(_MAX_GAMES, inf)
 
     def verdicts(self) -> list[Verdict]:
         cards = {who: service.card for who, service in self._servers.items()} | dict(
@@ -92,3 +104,8 @@ class CinemaniaJudge(Judge):
         for fault in faults:
             card.broken(fault.rule, [message], f"{fault.expected} at {fault.path}", fault.seen)
         return now
+
+
+def _lacks_its_request(message: Message) -> bool:
+    is_response = (message.protocol, message.type) == ("http", "response")
+    return is_response and cast("HttpMessage", message).request is None

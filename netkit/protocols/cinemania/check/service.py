@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from netkit.message import Fields, Message
+from netkit.message import Fields
 from netkit.protocols.cinemania.api import ACTIONS, SEATS, is_missing
 from netkit.protocols.cinemania.interpreter import CinemaniaMessage
 from netkit.protocols.cinemania.state import can_be_edited, next_seat
@@ -45,13 +45,9 @@ class _Game:
 class Service:
     def __init__(self, card: Card) -> None:
         self.card = card
-        self._start_afresh()
+        self.start_afresh()
 
-    def follow(self, message: Message) -> None:
-        if not self.card.follow(message):
-            self._start_afresh()
-
-    def _start_afresh(self) -> None:
+    def start_afresh(self) -> None:
         self._is_registered: Recent[str, bool] = Recent(_MAX_KNOWN, inf)
         self._games: Recent[str, _Game] = Recent(_MAX_KNOWN // 8, inf)
 

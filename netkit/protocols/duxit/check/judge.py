@@ -26,7 +26,7 @@ class DuxitJudge(Judge):
         self._clients = Subjects(lambda: Card(CLIENT_RULES))
 
     def observe(self, message: Message) -> None:
-        if not isinstance(message, WebMessage):
+        if message.is_partial or not isinstance(message, WebMessage):
             for server in self._servers.known(message.packet.src, message.packet.dst):
                 server.lose_track(message)
         elif (
@@ -39,6 +39,15 @@ class DuxitJudge(Judge):
                 if message.type == "update player":
                     given = {key: value for key, value in given.items() if value}
                 self._clients[message.client].require_form(rule, message, given, form)
+
+    def resume(self) -> None:
+        for _, server in self._servers.items():
+            server.resume()
+
+    def miss(self) -> None:
+        for _, server in self._servers.items():
+            server.resume()
+            server.lose_every_track()
 
     def verdicts(self) -> list[Verdict]:
         of_servers = [v for who, judge in self._servers.items() for v in judge.verdicts(who)]
@@ -76,6 +85,22 @@ class _ServerJudge:
         for seat in self._case.seats.values():
             if seat.session.client.host in hosts:
                 _lose_track(seat)
+                for other in seat.others:  # its latest moves may have been misread
+                    other.ledger.forget()
+
+    def lose_every_track(self) -> None:
+        for seat in self._case.seats.values():
+            _lose_track(seat)
+
+    def resume(self) -> None:
+        for seat in self._case.seats.values():
+            seat.phase_start = None
+            seat.turn.round.is_irregular = True
+            seat.ledger.forget()
+        for table in self._case.tables.values():
+            table.history = []
+        self._transport, self._rest = Transport(self._case), Rest(self._case)
+        self._timers.forget_clock()
 
     def verdicts(self, server: Endpoint) -> list[Verdict]:
         self._rest.settle(inf)

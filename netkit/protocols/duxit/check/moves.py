@@ -69,6 +69,8 @@ class Move:
         if not others:
             was_alone = seat.is_whole and seat.phase == Phase.WAITING and len(seat.ready) == 1
             table.becomes(game.UNKNOWN_ROOM if was_alone else None, self._message.time)
+        if seat.id is None:
+            return
         if seat.phase == Phase.WAITING:
             self._owe(others, "DX-S-07", "exit player", having(socketID=seat.id))
             self._owe(others, "DX-S-11", "voice disconnected", having(socketID=seat.id))

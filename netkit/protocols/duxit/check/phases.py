@@ -113,7 +113,8 @@ class Phases:
             self._card.require(rule, is_due, [message], "three or more players, all ready", seen)
 
     def _get_round_data(self, seat: Seat, message: WebMessage) -> None:
-        table, is_first = seat.table, seat.phase == Phase.READY
+        # A seat that has missed something may have missed a round, so it shares none.
+        table, is_first = seat.table if seat.is_whole else None, seat.phase == Phase.READY
         if not is_first:
             tally.game_goes_on(self._card, seat, message)
         else:

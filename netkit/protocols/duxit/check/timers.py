@@ -23,6 +23,9 @@ class Timers:
         self._case, self._card = case, case.card
         self._clock_offset: tuple[float, WebMessage] | None = None
 
+    def forget_clock(self) -> None:
+        self._clock_offset = None
+
     def ran_out(self, seat: Seat, ending: WebMessage, seconds: float | None = None) -> None:
         """The seat's phase, or its first `seconds`, was ended by the clock."""
         start, phase = seat.phase_start, seat.phase

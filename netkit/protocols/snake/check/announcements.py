@@ -7,7 +7,7 @@ from typing import Any
 
 from netkit.message import Endpoint
 from netkit.node import NEVER
-from netkit.protocols.snake.check.case import Case, Party, misses_the_beat
+from netkit.protocols.snake.check.case import Case, HasEnded, Party, misses_the_beat
 from netkit.protocols.snake.check.snapshot import check_players
 from netkit.protocols.snake.constants import ANNOUNCEMENT_PERIOD, FOOD_LIMITS, GROUP, SIDE_LIMITS
 from netkit.protocols.snake.decoder import SnakeMessage
@@ -177,9 +177,10 @@ class Announcements:
             and not one.predecessor
         )
 
-    def finish(self) -> None:
+    def finish(self, has_ended: HasEnded) -> None:
         case = self._case
-        for party, own in self.announcers.items():
+        for party in list(filter(has_ended, self.announcers)):
+            own = self.announcers.pop(party)
             if own.is_heard_on_the_group:
                 case.kept(party.endpoint, "ANN-1")
             elif own.astray:

@@ -66,6 +66,8 @@ class Party:
     orphan_acks: int = 0
     """Acks for messages that the capture does not have."""
     has_lost_a_burst: bool = False
+    cut_short: int = 0
+    """Its datagrams, sent or received, that the capture has only a part of."""
     exchanges: list[Exchanges] = field(default_factory=list)
 
     @property
@@ -91,12 +93,13 @@ class Party:
     @property
     def capture_loss(self) -> float:
         """A generous estimate of the share of its packets that the capture lacks."""
-        return min(2 * (self.orphan_acks + 0.25) / (self.acks_seen + 1), 1.0)
+        return min(2 * (self.orphan_acks + self.cut_short + 0.25) / (self.acks_seen + 1), 1.0)
 
     @property
     def is_wholly_captured(self) -> bool:
         return (
-            not (self.orphan_acks or self.has_lost_a_burst) and self.acks_seen >= _ENOUGH_EXCHANGES
+            not (self.orphan_acks or self.cut_short or self.has_lost_a_burst)
+            and self.acks_seen >= _ENOUGH_EXCHANGES
         )
 
     @property
@@ -107,6 +110,9 @@ class Party:
         return self.is_wholly_captured and flawless >= max(
             _ENOUGH_EXCHANGES, sum(e.total for e in working) / 3
         )
+
+
+HasEnded = Callable[[Party], bool]
 
 
 @dataclass
@@ -201,9 +207,20 @@ class Case(Scorecard):
             sender.steady_steps = sender.steady_steps + 1 if step <= 2 else 0
             sender.last_number, sender.numbered_at = number, self.now
 
-    def weigh_doubts(self) -> None:
-        for (rule, party), doubt in self._doubts.items():
-            subject = party.endpoint
+    def note_missed(self, src: Endpoint, dst: Endpoint) -> None:
+        for party in map(self.party, (src, dst)):
+            party.cut_short += 1
+            party.last_seen = self.now
+
+    def finish(self, has_ended: HasEnded) -> None:
+        self._weigh_doubts(has_ended)
+        for endpoint, party in self.parties.items():
+            if party.last_seen > -NEVER and has_ended(party):
+                self.parties[endpoint] = Party(endpoint, party.has_spoken)
+
+    def _weigh_doubts(self, has_ended: HasEnded) -> None:
+        for rule, party in [key for key in self._doubts if has_ended(key[1])]:
+            doubt, subject = self._doubts.pop((rule, party)), party.endpoint
             trials = doubt.count + self.times_kept[rule, subject]
             if doubt.is_proof() or chance_of_at_least(doubt.count, trials, 0.5) < 1e-5:
                 self.broken(

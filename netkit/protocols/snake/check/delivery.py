@@ -4,7 +4,7 @@ from collections import deque
 
 from netkit.message import Message
 from netkit.node import NEVER
-from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, Party
+from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, HasEnded, Party
 from netkit.protocols.snake.check.flows import DUPLICATE, Flow, Sent
 from netkit.protocols.snake.check.numbering import check_number
 from netkit.protocols.snake.check.reliability import judge_flow
@@ -178,17 +178,22 @@ class Delivery:
         ):
             flow.unresent.add(sent.message)
 
-    def finish(self) -> None:
+    def finish(self, has_ended: HasEnded) -> None:
         now = self._case.now
-        for flow in list(self._flows.values()):
+        ended = [flow for ends, flow in self._flows.items() if any(map(has_ended, ends))]
+        for flow in ended:
             for sent in flow.unsettled:
                 if now - sent.last_at > (flow.src.tick or ASSUMED_TICK) / 2:
                     self._settle(flow, sent)
-        for flow in list(self._flows.values()):
+        for flow in ended:
             if flow.overtaken > flow.strays.suspect / 3:
                 self._case.excuse(flow.dst.endpoint, "ACK-1", "The capture is out of order.")
                 continue
             judge_flow(self._case, flow, self.flow(flow.dst, flow.src))
+
+    def forget(self, has_ended: HasEnded) -> None:
+        self._flows = {k: v for k, v in self._flows.items() if not any(map(has_ended, k))}
+        self._to_group = {k: v for k, v in self._to_group.items() if not has_ended(k)}
 
 
 def _has_same_body(one: SnakeMessage, other: SnakeMessage) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from netkit.node import NEVER
 from netkit.protocols.snake.check.announcements import Announcements
-from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, Party
+from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, HasEnded, Party
 from netkit.protocols.snake.check.delivery import Delivery
 from netkit.protocols.snake.check.game import GameRun
 from netkit.protocols.snake.check.snapshot import Snapshot
@@ -49,12 +49,20 @@ class Failover:
                 heir, "TIME-2", [message], f"the MASTER to be kept for {800 * tick:g} ms", seen
             )
 
-    def finish(self) -> None:
-        for heir, takeover in self._takeovers.items():
-            self._judge_heir(heir, takeover)
-        for (player, master), state in self.acked_states.items():
+    def finish(self, has_ended: HasEnded) -> None:
+        heirs = [h for h in self._takeovers if has_ended(h) or has_ended(h.predecessor or h)]
+        for heir in heirs:
+            self._judge_heir(heir, self._takeovers[heir])
+        for heir in heirs:
+            del self._takeovers[heir]
+        for player, master in [ends for ends in self.acked_states if any(map(has_ended, ends))]:
+            state = self.acked_states.pop((player, master))
             if master.tick is not None and master.left_at is None:
                 self._judge_orphan(player, master, state, master.tick)
+        self.notices = {ends for ends in self.notices if not has_ended(ends[0])}
+        self.last_messages = {
+            ends: each for ends, each in self.last_messages.items() if not any(map(has_ended, ends))
+        }
 
     def _judge_heir(self, heir: Party, takeover: _Takeover) -> None:
         case, run = self._case, self._runs.get(heir)

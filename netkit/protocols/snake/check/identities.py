@@ -1,6 +1,6 @@
 """The ID rules."""
 
-from netkit.protocols.snake.check.case import Case, Party
+from netkit.protocols.snake.check.case import Case, HasEnded, Party
 from netkit.protocols.snake.decoder import SnakeMessage
 
 _MAX_CLAIMS = 10_000
@@ -52,9 +52,10 @@ class Identities:
         if proto.HasField("sender_id") and proto.HasField("receiver_id"):
             case.kept(src.endpoint, "ID-1")
 
-    def finish(self) -> None:
+    def finish(self, has_ended: HasEnded) -> None:
         case = self._case
-        for (src, field, owner, claimed), (message, at) in self._claims.items():
+        for key in [key for key in self._claims if has_ended(key[0]) or has_ended(key[2])]:
+            (src, field, owner, claimed), (message, at) = key, self._claims.pop(key)
             if claimed in owner.ids:
                 case.kept(src.endpoint, "ID-2")
             elif case.now - at > 2 * (src.tick or 1):

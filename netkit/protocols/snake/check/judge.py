@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from netkit.conformance.judge import Judge
+from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
-from netkit.errors import UsageError
 from netkit.message import Endpoint, Message
 from netkit.protocols.snake.check.announcements import Announcements
-from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, Party
+from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, HasEnded, Party
 from netkit.protocols.snake.check.delivery import Delivery
 from netkit.protocols.snake.check.discovery import expect_replies
 from netkit.protocols.snake.check.failover import Failover
@@ -25,18 +24,18 @@ from netkit.protocols.snake.schema.modern_pb2 import MASTER, VIEWER
 
 MAX_ENDPOINTS = 2000
 
+_LONGEST_ABSENCE = 20.0
+"""After this, a node's case is closed and only its verdicts are kept."""
+
 
 class SnakeJudge(Judge):
     def __init__(self) -> None:
-        self._case = Case()
+        self._case = case = Case()
         self._groups: dict[Endpoint, bool] = {}
         self._revisions: dict[Endpoint, str] = {}
         """For everyone who has spoken."""
         self._has_times = True
-        self._begin()
-
-    def _begin(self) -> None:
-        case = self._case
+        self._next_closing = 0.0
         self._delivery, self._announcements = Delivery(case), Announcements(case)
         self._identities = Identities(case)
         self._runs = Runs(case, self._delivery)
@@ -44,33 +43,40 @@ class SnakeJudge(Judge):
         self._role_changes = RoleChanges(case, self._runs, self._failover)
         self._joins_by_host: dict[tuple[Party, str], SnakeMessage] = {}
 
-    def _finish(self) -> None:
-        for examiner in (
-            self._delivery,
-            self._announcements,
-            self._identities,
-            self._role_changes,
-            self._failover,
-        ):
-            examiner.finish()
-        for run in self._runs.values():
-            run.finish()
+    def _finish(self, has_ended: HasEnded) -> None:
+        """Conclude about those nodes, and let go of all that was remembered of them."""
+        self._delivery.finish(has_ended)
+        self._identities.finish(has_ended)
+        self._role_changes.finish(has_ended)
+        self._failover.finish(has_ended)
+        self._announcements.finish(has_ended)
+        for master in list(filter(has_ended, self._runs)):
+            self._runs.pop(master).finish()
+        for key in [key for key in self._joins_by_host if has_ended(key[0])]:
+            del self._joins_by_host[key]
+        self._delivery.forget(has_ended)
+        self._case.finish(has_ended)
+
+    def resume(self) -> None:
+        if self._case.start is not None:
+            self._finish(lambda _: True)
+            self._case.start_again()
 
     def observe(self, message: Message) -> None:
         case, packet = self._case, message.packet
-        if packet.missing:
-            return
         if max(len(case.parties), len(self._revisions)) > MAX_ENDPOINTS:
-            raise UsageError(
-                f"that is over the limit of {MAX_ENDPOINTS:,} endpoints; pick some with --where"
-            )
+            raise over_the_limit(MAX_ENDPOINTS, "endpoints")
         if packet.time is None:
             self._has_times = False
-        elif packet.time < case.now - 1:  # captures that were joined end to end
-            self._finish()
-            case.start_again()
-            self._begin()
+        elif packet.time < case.now - 1:  # a live check's clock, which nothing steadies
+            self.resume()
         case.advance(case.now if packet.time is None else packet.time)
+        if case.now > self._next_closing:
+            self._next_closing = case.now + _LONGEST_ABSENCE / 4
+            self._finish(lambda party: case.now - party.last_seen > _LONGEST_ABSENCE)
+        if message.is_partial:
+            case.note_missed(packet.src, packet.dst)
+            return
         if message.protocol != MODERN.name:
             self._revisions[packet.src] = message.protocol
             return
@@ -236,8 +242,7 @@ class SnakeJudge(Judge):
             party.left_at = None
 
     def verdicts(self) -> list[Verdict]:
-        self._finish()
-        self._case.weigh_doubts()
+        self._finish(lambda _: True)
         return [
             self._if_applicable(verdict, revision)
             for endpoint, revision in self._revisions.items()

@@ -64,6 +64,8 @@ class MasterTrial(Troupe):
         try:
             self.begin("joining")
             self._player = yield from self._join(NORMAL)
+            if self._player.refusal is not None and self.was_held_up:
+                self._player = yield from self._join(NORMAL)
             if self._player.refusal is not None:
                 self.failure = self._player.refusal
                 return

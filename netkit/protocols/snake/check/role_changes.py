@@ -1,6 +1,6 @@
 """Who has been told what by a RoleChange, and the LEAVE rules."""
 
-from netkit.protocols.snake.check.case import Case, Party
+from netkit.protocols.snake.check.case import Case, HasEnded, Party
 from netkit.protocols.snake.check.failover import Failover
 from netkit.protocols.snake.check.game import Runs
 from netkit.protocols.snake.decoder import SnakeMessage
@@ -26,8 +26,9 @@ class RoleChanges:
         if is_goodbye and src.left_at is None:
             src.left_at = case.now
 
-    def finish(self) -> None:
-        for master, message in self._odd_handovers.items():
+    def finish(self, has_ended: HasEnded) -> None:
+        for master in list(filter(has_ended, self._odd_handovers)):
+            message = self._odd_handovers.pop(master)
             if not self._case.times_kept["LEAVE-2", master.endpoint]:  # it may put that right
                 expected, seen = "I am VIEWER, you are MASTER", message.summary()
                 self._case.broken(
