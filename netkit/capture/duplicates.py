@@ -19,7 +19,8 @@ _LINUX_COOKED_V2 = 276
 _MAX_DATAGRAMS = 4096
 _MAX_BYTES = 8 * 2**20
 
-_Seen = dict[tuple[Endpoint, Endpoint, bytes], Packet]
+_Seen = dict[bytes | tuple[Endpoint, Endpoint, bytes], Packet]
+"""By payload, which is quicker; and with its ends, once another flow has sent the same."""
 
 
 class Duplicates:
@@ -36,20 +37,27 @@ class Duplicates:
         size = self._size
         for packet in packets:
             if packet.stream is None:
-                key = packet.src, packet.dst, packet.payload
-                earlier = seen.get(key) or seen_before.get(key)
-                if earlier is not None and self._is_copy(packet, earlier):
+                payload = packet.payload
+                if (payload in seen or payload in seen_before) and self._was_seen(packet):
                     reason = "left out, which the capture saw more than once"
                     self._omissions.add("datagram", reason, packet.frame or 0)
                     continue
-                seen[key] = packet
-                size += len(key[2])
+                seen[payload] = packet
+                size += len(payload)
             kept.append(packet)
         self._size = size
         now = (packets[-1].time if packets else None) or self._since
         if now - self._since > _IN_THE_NETWORK or len(seen) > _MAX_DATAGRAMS or size > _MAX_BYTES:
             self._seen, self._seen_before, self._since, self._size = {}, seen, now, 0
         return kept
+
+    def _was_seen(self, packet: Packet) -> bool:
+        payload = packet.payload
+        latest = self._seen.get(payload) or self._seen_before[payload]
+        self._seen[latest.src, latest.dst, payload] = latest
+        key = packet.src, packet.dst, payload
+        earlier = self._seen.get(key) or self._seen_before.get(key)
+        return earlier is not None and self._is_copy(packet, earlier)
 
     def _is_copy(self, packet: Packet, earlier: Packet) -> bool:
         if packet.time is None or earlier.time is None or packet.missing != earlier.missing:
@@ -64,7 +72,7 @@ class Duplicates:
             return True
         if this.link != that.link:
             return delay <= _IN_A_HOST
-        latest = next(reversed(self._seen.values()), earlier)
+        latest = next((v for k, v in reversed(self._seen.items()) if isinstance(k, bytes)), earlier)
         is_same_flow = (latest.src, latest.dst) == (packet.src, packet.dst)
         if delay and is_same_flow and latest.payload != packet.payload:
             return False  # the sender had moved on, so it has come back to this

@@ -1,7 +1,6 @@
 """One capture, from a file, a pipe, or several files such as a ring buffer's."""
 
 import os
-import shutil
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
@@ -121,10 +120,11 @@ def is_regular_file(path: str) -> bool:
 
 
 def _copy(pipe: BufferedReader, stack: ExitStack) -> BufferedReader:
+    from shutil import copyfileobj
     from tempfile import TemporaryFile
 
     copy = stack.enter_context(TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(pipe, copy)
+    copyfileobj(pipe, copy)
     return cast(BufferedReader, copy)
 
 

@@ -59,11 +59,14 @@ class LineView(MessageView):
         lines = []
         for message in messages:
             packet = message.packet
-            line = f"{message.protocol} {message.summary()}"
             if packet.src:
-                recorded = message.recorded_time
-                time = "-" if recorded is None else f"{recorded - origin:.6f}"
-                line = f"{packet.frame or '-'} {time} {packet.src!s} > {packet.dst!s} {line}"
+                # This is `recorded_time`, without the cost of a call for each line.
+                seconds = None if packet.time is None else packet.time - message.span.offset
+                time = "-" if seconds is None else f"{seconds - origin:.6f}"
+                frame, src, dst = f"{packet.frame or '-'}", packet.src, packet.dst
+                line = " ".join((frame, time, src, ">", dst, message.protocol, message.summary()))
+            else:
+                line = f"{message.protocol} {message.summary()}"
             if message.problems:
                 line += "".join(f" ! {problem}" for problem in message.problems)
             lines.append(line)

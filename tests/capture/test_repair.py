@@ -151,6 +151,11 @@ EARLIER = -1, v4(id=6, data=b"other")
     [
         pytest.param([(-0.1, EARLIER[1]), (0, v4(7)), (0.04, v4(7))], [1, 2], id="queued copy"),
         pytest.param([(0, v4(7)), (0.04, v4(7, ttl=63))], [1], id="routed copy"),
+        pytest.param(
+            [(0, v4(7)), (0, v4(8, src="10.0.0.3")), (0.001, v4(7, ttl=63))],
+            [1, 2],
+            id="another sender in between",
+        ),
         pytest.param([(0, v4(7)), (1e-5, v4(8))], [1, 2], id="sent twice at once"),
         pytest.param([(0, v4(1)), (0.05, v4(1))], [1, 2], id="resent by a generator"),
         pytest.param([(0, v4()), (3e-5, v4())], [1], id="mirrored, id 0"),

@@ -1,6 +1,7 @@
 """Recognising and decoding Snake on any port."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import Any
 
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
@@ -25,6 +26,7 @@ MAX_ENDPOINTS = 4096
 ENDPOINT_LIFETIME = 60.0
 """After this much silence, the port may have passed to another program."""
 
+_MAX_NOTED = 256
 _GROUPS = {GROUP: MODERN, ALL_HOSTS_GROUP: MODERN, V2_GROUP: V2}
 _TYPES_WITHOUT_TEXT = frozenset({"ping", "ack", "steer", "role_change", "discover"})
 _which_oneof: Callable[[Any, str], str | None] = GameMessage.WhichOneof
@@ -58,6 +60,8 @@ class SnakeDecoder(Decoder):
 
     def __init__(self) -> None:
         self._senders: Recent[Endpoint, Revision] = Recent(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
+        self._noted: dict[Endpoint, float] = {}
+        """When a few modern senders were last stored. Once a second is enough, and quicker."""
         self._has_seen_old = False
 
     def expects(self, packet: Packet) -> bool:
@@ -71,7 +75,9 @@ class SnakeDecoder(Decoder):
         if kind and (kind in _TYPES_WITHOUT_TEXT or not MODERN.codec.has_bad_value(proto)):
             inherits = self._has_seen_old and kind in SAME_IN_OLD_AND_MODERN
             revision = OLD if inherits and self._known_revision(packet) is OLD else MODERN
-            self._senders.put(packet.src, revision, packet.time or 0.0)
+            now = packet.time or 0.0
+            if revision is not MODERN or not 0 <= now - self._noted.get(packet.src, -inf) < 1:
+                self._note_sender(packet.src, revision, now)
             return (SnakeMessage(packet, revision.name, kind, proto),)
         if self.expects(packet) or _is_convincing(packet.payload):
             return self.decode(packet)
@@ -89,9 +95,15 @@ class SnakeDecoder(Decoder):
             problems = [*problems, "no message type is set"]
             return (Undecoded(packet, revision.name, "malformed", problems, to_fields(proto)),)
         if packet.src:
-            self._senders.put(packet.src, revision, packet.time or 0.0)
+            self._note_sender(packet.src, revision, packet.time or 0.0)
             self._has_seen_old |= revision is OLD
         return (SnakeMessage(packet, revision.name, kind, proto, problems),)
+
+    def _note_sender(self, src: Endpoint, revision: Revision, now: float) -> None:
+        self._senders.put(src, revision, now)
+        if len(self._noted) == _MAX_NOTED:
+            self._noted.clear()
+        self._noted[src] = now if revision is MODERN else -inf
 
     def _known_revision(self, packet: Packet) -> Revision | None:
         now = packet.time or 0.0
