@@ -54,9 +54,9 @@ class Dissector:
                         if (
                             protocol == UDP
                             and _PLAIN_SIZE <= end <= len(data)
-                            and not ends.endswith(VXLAN_PORTS)
+                            and (pair := _untunnelled_endpoints(ends))
                         ):
-                            (src, dst), payload = _endpoints(ends), data[_PLAIN_SIZE:end]
+                            (src, dst), payload = pair, data[_PLAIN_SIZE:end]
                             packets.append(Packet(frame.number, time, src, dst, payload, (frame,)))
                             continue
                         if protocol == TCP and (end := _IP_START + ip_size) > _TRANSPORT_START:
@@ -198,6 +198,11 @@ def _skip_extensions(protocol: int, data: bytes, start: int) -> tuple[int, int]:
         size = (words + 2) * 4 if protocol == _AUTHENTICATION else (words + 1) * 8
         protocol, start = data[start], start + size
     return protocol, start
+
+
+@lru_cache(maxsize=4096)
+def _untunnelled_endpoints(hosts_and_ports: bytes) -> tuple[Endpoint, Endpoint] | None:
+    return None if hosts_and_ports.endswith(VXLAN_PORTS) else _endpoints(hosts_and_ports)
 
 
 @lru_cache(maxsize=4096)

@@ -100,6 +100,7 @@ def command(
         Screen(json=as_json or format_name == "json", plain=format_name == "csv"), request
     ) as run:
         gc.freeze()  # what is loaded by now stays, so the collector need not walk it, even on exit
+        gc.set_threshold(10_000)  # above what is held to be sorted, which is soon freed anyway
         if hex_text is not None:
             run.decode_bytes(parse_hex(hex_text))
         elif interfaces:
