@@ -23,6 +23,7 @@ FILES = {
     "captures": CAPTURES,
     "docs": ROOT / "docs",
     "game.pcap": CAPTURES / "snake-game.pcap",
+    "ring_1.pcapng": CAPTURES / "cinemania-game.pcapng",
     "game.proto": Path(schema.__file__).with_name("modern.proto"),
 }
 LISTENERS = ("netkit serve", "netkit proxy", "netkit doctor --listen")

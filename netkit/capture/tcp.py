@@ -255,5 +255,10 @@ class TcpReassembler:
 
 
 def _is_keep_alive(first: Segment) -> bool:
-    """One repeats the stream's last byte, or fakes it. A real write of one byte is pushed."""
-    return len(first.data) == 1 and not first.missing and not first.flags & (SYN | FIN | PSH)
+    """A keep-alive repeats the stream's last byte, or sends a zero. A real write is pushed.
+
+    A packet generator pushes nothing, but it leaves the acknowledgement number at 0 too.
+    """
+    is_lone_byte = len(first.data) == 1 and not first.missing
+    is_from_a_stack = first.ack != 0 or first.data == b"\0"
+    return is_lone_byte and is_from_a_stack and not first.flags & (SYN | FIN | PSH)

@@ -147,7 +147,12 @@ def test_a_keep_alive_is_not_data():
 
 @pytest.mark.parametrize("byte", [b"\0", b"\xff"])
 def test_a_keep_alive_that_opens_the_capture_is_not_data(byte):
-    assert runs([segment(99, byte), segment(99, byte), segment(100, b"ab", "PA")]) == [b"ab"]
+    keep_alive = segment(99, byte, ack=7)
+    assert runs([keep_alive, keep_alive, segment(100, b"ab", "PA", ack=7)]) == [b"ab"]
+
+
+def test_a_generators_first_byte_is_data():
+    assert runs([segment(99, b"a"), segment(100, b"b")]) == [b"a", b"b"]
 
 
 def test_one_pushed_byte_that_opens_the_capture_is_data():

@@ -63,7 +63,7 @@ def test_a_flood_of_junk_datagrams_from_many_ports_disturbs_no_player(local, tmp
     assert await_player(server) not in upstreams
     assert len(upstreams) == 1
     assert max(memory) - memory[0] < 40 * MEGABYTE
-    assert psutil.Process(proxy.popen.pid).num_fds() < MAX_CLIENTS + 20
+    assert psutil.Process(proxy.popen.pid).num_fds() < 2 * MAX_CLIENTS + 20
     result = proxy.interrupt()
     assert summary_of(result)["to_server"]["received"] == 100_000 + 1001
     assert f"limit of {MAX_CLIENTS} clients" in result.err

@@ -45,9 +45,9 @@ class Http(WebProtocol):
 
     def vocabulary(self) -> Vocabulary:
         head = {"method": TEXT, "path": TEXT, "status": NUMBER, "version": TEXT, "headers": _TEXTS}
-        fields = object_of(**head, body=TEXT, body_hex=TEXT, json=ANY, form=_TEXTS)
         event = dict.fromkeys(("event", "id", "retry", "data", "comment", "unknown"), TEXT)
-        return Vocabulary(("request", "response", "event", "tunnel"), (fields, object_of(**event)))
+        fields = object_of(**head, **event, body=TEXT, body_hex=TEXT, json=ANY, form=_TEXTS)
+        return Vocabulary(("request", "response", "event", "tunnel"), (fields,))
 
     def player(self, path: str) -> "Player":
         from netkit.protocols.web.players.http import HttpPlayer
