@@ -1,11 +1,17 @@
 from collections import defaultdict
 
+import pytest
+
+from netkit.capture.synthesis import Recorder
+from netkit.capture.writer import CaptureWriter
 from tests.support.captures import CLIENT, datagram, decode, frames_in, save
 from tests.support.hosts import address_of, drain
 from tests.support.needs import CAPTURES
 from tests.support.peers import run_node
 from tests.support.snake import Quirks, QuirkyMaster, encode, join
 from tests.support.terminal import Terminal
+from tests.support.web import packets, request, response
+from tests.support.web_servers import serve_canned
 
 GAME = CAPTURES / "snake-game.pcap"
 
@@ -98,3 +104,18 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_the_counts(local):
     terminal.type("\x03")
     assert (terminal.finish(), terminal.is_restored) == (130, True)
     assert "sent " in terminal.text
+
+
+@pytest.mark.parametrize(
+    ("options", "gap"), [("", 0.4), ("--speed 2", 0.2), ("--max-gap 100ms", 0.1)]
+)
+def test_a_web_replays_gaps_are_no_shorter_than_its_pace(local, tmp_path, options, gap):
+    with CaptureWriter(str(path := tmp_path / "x"), overwrite=False) as writer:
+        recorder = Recorder(writer)
+        for number, packet in enumerate(packets([request("GET", "/"), response()] * 3)):
+            packet.time = 1_700_000_000 + 0.4 * min(number // 2, 2)
+            recorder.record(packet)
+    port, _ = serve_canned(local, response()[1])
+    command = f"replay {path} --to http://127.0.0.1:{port} --json {options}"
+    assert local.run(f"{command} --dry-run").records[-1]["seconds"] == pytest.approx(2 * gap, 1e-4)
+    assert local.run(command).records[-1]["seconds"] >= 2 * gap - 1e-4

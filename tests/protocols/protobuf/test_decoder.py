@@ -7,7 +7,17 @@ import pytest
 from netkit.protocols import find, streams
 from netkit.tools.decode import Decoding, Selection
 from netkit.tools.dispatch import choose
-from tests.support.captures import CLIENT, SERVER, as_frames, datagram, decode, frames_in, stream
+from tests.support import web
+from tests.support.captures import (
+    CLIENT,
+    SERVER,
+    as_frames,
+    datagram,
+    decode,
+    frames_in,
+    segment,
+    stream,
+)
 from tests.support.needs import outside_files
 from tests.support.schemas import ORBIT, class_in, game_of
 
@@ -264,3 +274,35 @@ def test_no_framing_is_suggested_for_noise():
     random = Random(1)
     frames = [datagram(random.randbytes(60), f"10.0.0.2:{1 + n % 20}") for n in range(60)]
     assert decode(as_frames(frames), "protobuf")[1] == []
+
+
+@pytest.mark.parametrize("handshake", [True, False])
+def test_each_direction_of_a_connection_has_its_own_type(handshake):
+    types = 'schema = {proto = "game.proto", client_type = "Hello", server_type = "Ship"}'
+    game = game_of(f'ports = 50000\n{types}\nframing.message = [{{length = "varint"}}]')
+    up = class_in(ORBIT_PROTO, "Hello")(pilot="Ada").SerializeToString()
+    down = class_in(ORBIT_PROTO, "Ship")(pilot="Bo").SerializeToString()
+    write = game.profile.layout.message.write
+    frames = stream(write(up), handshake=handshake)
+    frames += stream(write(down), handshake=False, src=SERVER, dst=CLIENT)
+    assert read(game, frames) == ["Hello", "Ship"]
+
+
+def test_a_port_pair_that_is_used_again_may_carry_another_protocol():
+    def connection(first_seq, data):
+        end = first_seq + 1 + len(data)
+        return [
+            segment(first_seq, flags="S"),
+            segment(first_seq + 1, data, "PA"),
+            segment(end, flags="FA"),
+        ]
+
+    frames = connection(99, web.request("GET", "/a")[1]) + connection(9000, web.MQTT_CONNECT[1])
+    messages, _ = decode(as_frames(frames))
+    assert [(m.protocol, m.type) for m in messages] == [("http", "request"), ("mqtt", "connect")]
+
+
+def test_json_on_mqtt_is_not_taken_for_a_profiles_message():
+    publishes = [web.mqtt(web.UP, 0x30, "a", each) for each in (hello("Ada"), b'{"score": 1}')]
+    messages = web.read([web.MQTT_CONNECT, *publishes], own=orbit())
+    assert [(m.type, list(m.problems)) for m in messages] == [("hello", []), ("publish", [])]
