@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from netkit.conformance.judge import Judge, Standard, Trial
 from netkit.conformance.rules import Rule, Verdict
+from netkit.core.facts import Observer
+from netkit.core.node import Node
+from netkit.core.settings import NoSettings
 from netkit.errors import UsageError
-from netkit.facts import Observer
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
-from netkit.node import Node
-from netkit.settings import NoSettings
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 
 
@@ -199,7 +199,7 @@ class Protocol(ABC):
     keyboard_type = ""
     """The message type that `send --keys` sends."""
 
-    # Dataclasses of `netkit.settings.setting` fields: options for send, broadcast and serve.
+    # Dataclasses of `netkit.core.settings.setting` fields: options for send, broadcast and serve.
     client_settings: type = NoSettings
     announcer_settings: type | None = None
     server_settings: type | None = None

@@ -1,4 +1,4 @@
-from netkit.recent import Recent
+from netkit.core.cache import Recent
 
 
 def test_the_least_recently_stored_entry_makes_room():

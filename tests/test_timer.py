@@ -1,4 +1,4 @@
-from netkit.timer import Timer
+from netkit.core.timer import Timer
 
 
 def test_lateness_does_not_add_up():

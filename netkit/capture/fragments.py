@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from netkit.capture.omissions import Omissions
+from netkit.core.cache import Recent
 from netkit.message import Frame
-from netkit.recent import Recent
 
 MAX_PENDING_DATAGRAMS = 1024
 MAX_PENDING_BYTES = 16 * 2**20

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from netkit.capture.dissect import Dissector
 from netkit.capture.headers import TcpTimestamp, tcp_timestamp
 from netkit.capture.omissions import Omissions
+from netkit.core.cache import Recent
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Frame, Packet
-from netkit.node import NEVER
-from netkit.recent import Recent
 
 SECOND = 10**9
 MAX_DISORDER = 2 * SECOND

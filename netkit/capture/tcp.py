@@ -13,8 +13,8 @@ from heapq import heappop, heappush
 from netkit.capture.names import KEEP_ALIVE
 from netkit.capture.omissions import Omissions
 from netkit.capture.preambles import Opening, Preambles
+from netkit.core.cache import Recent
 from netkit.message import Endpoint, Frame, Packet, Stream
-from netkit.recent import Recent
 
 MAX_STREAMS = 8192
 MAX_HELD_PER_STREAM = 8 * 2**20

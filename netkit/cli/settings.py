@@ -9,9 +9,9 @@ import click
 from netkit import protocols
 from netkit.cli import games, options
 from netkit.cli.options import Duration, Whole
+from netkit.core.settings import Factor, Repeated, Seconds, Setting
 from netkit.errors import UsageError, unknown_name
 from netkit.protocol import Protocol
-from netkit.settings import Factor, Repeated, Seconds, Setting
 from netkit.wire.durations import duration_text
 
 _TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: Whole}

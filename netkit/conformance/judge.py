@@ -5,9 +5,9 @@ from collections.abc import Callable, Generator
 from typing import NamedTuple, TypeVar
 
 from netkit.conformance.rules import Outcome, Rule, Verdict
+from netkit.core.node import NEVER, Node
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER, Node
 
 ALIVE = Rule("ALIVE", "MUST", "A server survives the probes.", "a live server")
 

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Generator, Iterator, Sequence
 
+from netkit.core.node import NEVER, Event
 from netkit.net.keyboard import Keyboard
 from netkit.net.station import Station, Traffic
 from netkit.net.waiting import Interrupts, Readable
-from netkit.node import NEVER, Event
 
 GOODBYE_TIME = 2.0
 

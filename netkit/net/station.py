@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+from netkit.core.node import Event, Node, Send
 from netkit.message import Endpoint, Packet, Stream
 from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.groups import GroupListener, listeners_for
@@ -12,7 +13,6 @@ from netkit.net.interfaces import Interface
 from netkit.net.tcp import TcpSocket
 from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Readable
-from netkit.node import Event, Node, Send
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from math import ceil
 from rich.style import Style
 from rich.text import Text
 
-from netkit.facts import Picture
+from netkit.core.facts import Picture
 
 _GROUND = "grey15"
 _ITEM = "bright_red"

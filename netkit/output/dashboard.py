@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from netkit.facts import GONE, Room
+from netkit.core.facts import GONE, Room
 from netkit.message import Message, counted
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.figures import milliseconds, percent, seating

@@ -1,6 +1,6 @@
 """Numbers as people read them. `-` is one that is not known."""
 
-from netkit.facts import Room
+from netkit.core.facts import Room
 
 
 def milliseconds(value: float | None) -> str:

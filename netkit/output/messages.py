@@ -4,8 +4,8 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from netkit.core.node import Event
 from netkit.message import Message
-from netkit.node import Event
 from netkit.output.escape import printable
 from netkit.output.screen import Screen
 from netkit.output.tree import tree_lines

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import asdict
 
+from netkit.core.node import Event
 from netkit.message import Message, counted
-from netkit.node import Event
 from netkit.output.messages import MessageView
 from netkit.output.screen import Screen
 from netkit.tools.proxy.impairment import Direction

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from netkit.core.node import Event
 from netkit.message import Fields
-from netkit.node import Event
 from netkit.output.escape import harmless_json, printable
 from netkit.output.pipe import outlive_reader
 

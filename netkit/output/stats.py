@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from netkit.core.distribution import Spread
 from netkit.message import Fields, counted
 from netkit.output.escape import printable
 from netkit.output.figures import milliseconds, percent, seating
 from netkit.output.screen import Screen
 from netkit.tools.analysis.volume import Volume
 from netkit.tools.findings import findings
-from netkit.tools.spread import Spread
 from netkit.tools.stats import Conversation, Stats
 
 _WIDTH = 80

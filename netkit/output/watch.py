@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from netkit.node import Event
+from netkit.core.node import Event
 from netkit.output.screen import Screen
 from netkit.tools.feeds import Feed
 from netkit.tools.scene import Scene

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Fields
-from netkit.node import NEVER
 from netkit.protocol import Conversation, Order, Session
 
 _AFTER_LAST_REPLY = 0.2

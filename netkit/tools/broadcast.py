@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from netkit.core.node import Event
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
 from netkit.net.interfaces import Interface
 from netkit.net.station import Traffic
 from netkit.net.waiting import Interrupts
-from netkit.node import Event
 from netkit.protocol import Protocol
 from netkit.tools.hosting import Host
 

@@ -10,6 +10,8 @@ from netkit.capture.synthesis import Mark, Recorder, mark_of
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import ALIVE, Judge, Trial, over_the_limit
 from netkit.conformance.rules import Rule, Verdict, matching
+from netkit.core.cache import Recent
+from netkit.core.node import NEVER, Event, Node
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Message, Packet, Span
 from netkit.net.driver import take_turn
@@ -17,9 +19,7 @@ from netkit.net.interfaces import Interface, is_own
 from netkit.net.station import Station, Traffic
 from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Interrupts
-from netkit.node import NEVER, Event, Node
 from netkit.protocol import Protocol
-from netkit.recent import Recent
 from netkit.tools.stalls import HEARTBEAT, Stalls, stall_warning
 
 MAX_JUDGES = 2000

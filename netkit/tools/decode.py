@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from netkit import protocols
 from netkit.capture.omissions import Omissions
 from netkit.capture.repair import CaptureRepair
+from netkit.core.cache import Recent
+from netkit.core.node import NEVER
 from netkit.message import Frame, Message, Packet, Undecoded, counted
-from netkit.node import NEVER
-from netkit.recent import Recent
 from netkit.tools.dispatch import Choice, Dispatcher
 
 _PORTION = 2**16

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
+from netkit.core.timer import Timer
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import BROADCAST, NOWHERE, Endpoint, Packet
 from netkit.net.failures import explain
@@ -12,7 +13,6 @@ from netkit.net.interfaces import Interface, is_own
 from netkit.net.udp import Datagram, UdpSocket
 from netkit.net.waiting import Interrupts
 from netkit.protocol import Discovery, Game, Protocol
-from netkit.timer import Timer
 from netkit.tools.directory import Change, Directory, Sighting
 from netkit.tools.targets import url
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 from netkit.capture.live import LiveCapture
 from netkit.capture.source import CaptureSource
+from netkit.core.node import NEVER
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import Message
 from netkit.net.driver import drive, take_turn
@@ -14,7 +15,6 @@ from netkit.net.failures import UnreachableError
 from netkit.net.station import Station, Traffic
 from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Interrupts
-from netkit.node import NEVER
 from netkit.protocol import Game, Peer
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice

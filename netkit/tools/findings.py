@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from netkit.core.distribution import Spread
 from netkit.message import counted
 from netkit.tools.analysis.round_trips import RoundTrips
 from netkit.tools.analysis.ticks import Ticks
-from netkit.tools.spread import Spread
 from netkit.tools.stats import Conversation, Stats
 
 _KINDS = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
+from netkit.core.node import Event, Node
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint, Message
 from netkit.net.driver import drive
@@ -10,7 +11,6 @@ from netkit.net.interfaces import Interface, interfaces_bound_by, reachable_addr
 from netkit.net.station import Station, Traffic
 from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Interrupts
-from netkit.node import Event, Node
 from netkit.protocol import Peer, Protocol
 from netkit.tools.targets import url
 

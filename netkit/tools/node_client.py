@@ -8,13 +8,13 @@ from dataclasses import replace
 from socket import AF_UNSPEC
 from typing import Any
 
+from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError, NetkitError
 from netkit.message import Fields, Message
 from netkit.net.driver import GOODBYE_TIME, take_turn
 from netkit.net.station import Station, Traffic
 from netkit.net.tcp import connect
 from netkit.net.waiting import Interrupts
-from netkit.node import NEVER
 from netkit.protocol import Peer
 from netkit.tools.client import NEAREST, Client, ExpectationError
 from netkit.tools.locate import Server

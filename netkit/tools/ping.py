@@ -4,9 +4,9 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from netkit.core.node import NEVER
+from netkit.core.timer import Timer
 from netkit.net.waiting import Interrupts
-from netkit.node import NEVER
-from netkit.timer import Timer
 from netkit.tools.ping_ledger import Probe
 from netkit.tools.probers import Prober
 

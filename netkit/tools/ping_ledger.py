@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
+from netkit.core.cache import Recent
+from netkit.core.distribution import Spread
+from netkit.core.node import NEVER
 from netkit.message import counted
-from netkit.node import NEVER
-from netkit.recent import Recent
-from netkit.tools.spread import Spread
 
 NO_ANSWER = "no answer"
 

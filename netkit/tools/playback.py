@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from netkit.core.node import NEVER
 from netkit.message import Message
-from netkit.node import NEVER
 
 SPEED_LIMITS = (1 / 64, 1024)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from netkit.core.node import NEVER, Event
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, Undecoded
 from netkit.net.driver import GOODBYE_TIME, take_turn
@@ -13,7 +14,6 @@ from netkit.net.failures import UnreachableError
 from netkit.net.station import Station, Traffic
 from netkit.net.tcp import TcpSocket, connect
 from netkit.net.waiting import Interrupts
-from netkit.node import NEVER, Event
 from netkit.protocol import Peer, Understudy
 from netkit.tools.locate import locate
 from netkit.tools.replay_cast import MAX_SENDERS

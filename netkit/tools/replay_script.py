@@ -7,9 +7,9 @@ from itertools import groupby
 
 from netkit import protocols
 from netkit.capture.source import CaptureSource
+from netkit.core.node import NEVER
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Endpoint, Message, Packet, Stream
-from netkit.node import NEVER
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
 from netkit.tools.replay_cast import MAX_SENDERS, Sender, Survey, senders_judge

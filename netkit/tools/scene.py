@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netkit.facts import GONE, Buttons, Fact, Field, Happening, Identity, Reply, Request, Room
+from netkit.core.cache import Recent
+from netkit.core.facts import GONE, Buttons, Fact, Field, Happening, Identity, Reply, Request, Room
+from netkit.core.node import NEVER, Event
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER, Event
 from netkit.protocol import Game, Protocol
-from netkit.recent import Recent
 from netkit.tools.analysis.cast import MAX_PARTICIPANTS, Cast, Participant
 from netkit.tools.analysis.observing import Observers
 from netkit.tools.analysis.round_trips import RoundTrips

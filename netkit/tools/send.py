@@ -7,6 +7,7 @@ from itertools import repeat
 
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.core.node import Event
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.driver import drive
@@ -15,7 +16,6 @@ from netkit.net.keyboard import Keyboard
 from netkit.net.station import Station, Traffic
 from netkit.net.tcp import TcpSocket, connect
 from netkit.net.waiting import Interrupts
-from netkit.node import Event
 from netkit.protocol import Order, Peer, Plan
 from netkit.protocols.exchange import Exchange
 from netkit.tools.locate import locate

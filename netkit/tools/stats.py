@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netkit.facts import Buttons, Fact, Happening, Identity, Reply, Request, Room, Tick
+from netkit.core.facts import Buttons, Fact, Happening, Identity, Reply, Request, Room, Tick
 from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol
 from netkit.tools.analysis.cast import Cast, Participant

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 
+from netkit.core.node import Event
 from netkit.net.keyboard import Keyboard
 from netkit.net.waiting import Interrupts
-from netkit.node import Event
 from netkit.tools.feeds import Feed
 from netkit.tools.scene import Scene
 

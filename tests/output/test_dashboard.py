@@ -1,6 +1,6 @@
 import pytest
 
-from netkit.facts import Picture
+from netkit.core.facts import Picture
 from netkit.message import Endpoint, Packet
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.dashboard import Caption, Dashboard

@@ -5,8 +5,8 @@ from random import Random
 
 from netkit.capture.synthesis import frame_for
 from netkit.capture.writer import CaptureWriter
+from netkit.core.node import Node
 from netkit.message import Endpoint, Packet
-from netkit.node import Node
 from netkit.protocols import find
 from netkit.protocols.snake.settings import ServerSettings
 from tests.support.simulation import Network

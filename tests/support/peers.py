@@ -4,8 +4,8 @@ import socket
 import threading
 import time
 
+from netkit.core.node import NEVER, Node, Send
 from netkit.message import Endpoint
-from netkit.node import NEVER, Node, Send
 from tests.support.hosts import address_of
 
 

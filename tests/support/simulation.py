@@ -5,8 +5,8 @@ import itertools
 from random import Random
 from typing import NamedTuple
 
+from netkit.core.node import Event
 from netkit.message import Endpoint
-from netkit.node import Event
 
 
 class Sent(NamedTuple):

@@ -3,12 +3,12 @@ from random import Random
 
 import pytest
 
+from netkit.core.distribution import Spread
 from netkit.message import Endpoint, Packet
 from netkit.protocols.hpw.codec import encode as hpw
 from netkit.tools import stats as stats_module
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.tools.findings import findings
-from netkit.tools.spread import Spread
 from netkit.tools.stats import Stats
 from tests.support.captures import CLIENT, SERVER, as_frames, datagram, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from netkit.calls import (
+from netkit.core.commands import (
     Call,
     HangUp,
     OpenMqtt,

@@ -12,7 +12,7 @@ from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
 from netkit import __version__
-from netkit.calls import (
+from netkit.core.commands import (
     OpenSession,
     OpenWebSocket,
     Request,

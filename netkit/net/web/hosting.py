@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from netkit.backend import Backend, Emit
-from netkit.calls import OpenMqtt, Publish, Request
+from netkit.core.commands import OpenMqtt, Publish, Request
+from netkit.core.node import NEVER, Event
+from netkit.core.server import Backend, Emit
 from netkit.errors import CannotRunError, NegativeAnswerError, NetkitError
 from netkit.message import Endpoint, Packet
 from netkit.net.addresses import endpoint_of
@@ -18,7 +19,6 @@ from netkit.net.waiting import allow_open_files
 from netkit.net.web.dialer import Address, Dialer
 from netkit.net.web.loop import SILENT, Background, clock
 from netkit.net.web.tap import Tap
-from netkit.node import NEVER, Event
 
 if TYPE_CHECKING:
     from netkit.net.web.mqtt import BrokerLine

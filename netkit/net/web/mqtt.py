@@ -7,7 +7,7 @@ from typing import Any, cast
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from netkit.calls import OpenMqtt, Publish
+from netkit.core.commands import OpenMqtt, Publish
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.web.dialer import Dialer
 

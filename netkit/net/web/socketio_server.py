@@ -8,7 +8,7 @@ import engineio
 import socketio
 from aiohttp import web
 
-from netkit.backend import Backend, Emit
+from netkit.core.server import Backend, Emit
 from netkit.net.web.loop import SILENT
 
 MAX_SESSIONS = 1000

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Rule
-from netkit.facts import Observer
+from netkit.core.facts import Observer
+from netkit.core.settings import setting
 from netkit.message import Endpoint
 from netkit.protocol import Game
 from netkit.protocols.web.protocol import WebProtocol
-from netkit.settings import setting
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from netkit.backend import Backend
-    from netkit.calls import Request
+    from netkit.core.commands import Request
+    from netkit.core.server import Backend
     from netkit.protocols.web.caller import Caller, Stage
     from netkit.protocols.web.interpreter import Interpreter
     from netkit.protocols.web.player import Player
@@ -73,7 +73,7 @@ class BeadGame(WebProtocol):
         return BeadPlayer(path).games(caller, endpoint)
 
     def spectate(self, caller: "Caller", path: str) -> "Request":
-        from netkit.calls import Subscribe
+        from netkit.core.commands import Subscribe
         from netkit.protocols.beadgame.game import PREFIX
         from netkit.protocols.beadgame.player import BeadPlayer
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from netkit.facts import Fact, Happening, Identity, Room
+from netkit.core.cache import Recent
+from netkit.core.facts import Fact, Happening, Identity, Room
 from netkit.message import Endpoint
 from netkit.protocols.beadgame import game
 from netkit.protocols.beadgame.game import Status
@@ -13,7 +14,6 @@ from netkit.protocols.beadgame.interpreter import BeadMessage
 from netkit.protocols.web.expecting import named
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.observer import WebObserver
-from netkit.recent import Recent
 
 _MAX_ROOMS = 1024
 _NEWS = {"join": "was joined", "start": "started", "end": "finished", "leave": "was closed"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from netkit.calls import OpenMqtt, Publish, Request, Subscribe
+from netkit.core.commands import OpenMqtt, Publish, Request, Subscribe
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Fields, Message, counted
 from netkit.protocol import Game, Order

@@ -5,8 +5,8 @@ from datetime import datetime
 from random import Random
 from typing import Any
 
-from netkit.backend import NOT_FOUND, Backend
-from netkit.calls import OpenMqtt, Publish, Request, Response
+from netkit.core.commands import OpenMqtt, Publish, Request, Response
+from netkit.core.server import NOT_FOUND, Backend
 from netkit.message import Fields
 from netkit.protocols.beadgame import game
 from netkit.protocols.beadgame.game import IDLE, IN_BATTLE, LOG, READY, ROOMS, Status

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Rule, Verdict
-from netkit.facts import Observer
+from netkit.core.facts import Observer
+from netkit.core.settings import NoSettings
 from netkit.message import Endpoint
 from netkit.protocol import Game
 from netkit.protocols.web.protocol import WebProtocol
-from netkit.settings import NoSettings
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from netkit.backend import Backend
+    from netkit.core.server import Backend
     from netkit.protocols.web.caller import Caller, Stage
     from netkit.protocols.web.interpreter import Interpreter
     from netkit.protocols.web.player import Player

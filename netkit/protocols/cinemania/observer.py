@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
-from netkit.facts import Fact, Happening, Identity, Room
+from netkit.core.facts import Fact, Happening, Identity, Room
 from netkit.protocols.cinemania.api import NOBODY, read_form
 from netkit.protocols.cinemania.interpreter import CinemaniaMessage
 from netkit.protocols.cinemania.state import can_be_edited

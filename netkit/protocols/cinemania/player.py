@@ -5,7 +5,7 @@ from dataclasses import replace
 from random import Random
 from urllib.parse import urlencode
 
-from netkit.calls import Request
+from netkit.core.commands import Request
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Fields, Message, counted
 from netkit.protocol import Game, Order

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from itertools import count
 from math import inf
 
-from netkit.backend import NOT_FOUND, Backend
-from netkit.calls import Request, Response
+from netkit.core.cache import Recent
+from netkit.core.commands import Request, Response
+from netkit.core.server import NOT_FOUND, Backend
 from netkit.message import Fields
 from netkit.protocols.cinemania.api import ACTIONS, SEATS, action_at, is_missing, read_form
 from netkit.protocols.cinemania.state import can_be_edited, next_seat, seat_members
-from netkit.recent import Recent
 from netkit.wire.web.text import compact, json_or_none
 
 MAX_GAMES = 500

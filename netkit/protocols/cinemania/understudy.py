@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from netkit.calls import Call, Request
+from netkit.core.commands import Call, Request
 from netkit.protocols.cinemania.api import action_at, path_of
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.understudy import Actor, WebUnderstudy

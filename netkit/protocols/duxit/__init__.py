@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Rule
-from netkit.facts import Observer
+from netkit.core.facts import Observer
+from netkit.core.settings import Factor, setting
 from netkit.message import Endpoint
 from netkit.protocol import Game
 from netkit.protocols.web.protocol import WebProtocol
-from netkit.settings import Factor, setting
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from netkit.backend import Backend
+    from netkit.core.server import Backend
     from netkit.protocols.web.caller import Caller, Stage
     from netkit.protocols.web.interpreter import Interpreter
     from netkit.protocols.web.player import Player

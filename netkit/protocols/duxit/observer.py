@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
 
-from netkit.facts import Fact, Happening, Identity, Room
+from netkit.core.cache import Recent
+from netkit.core.facts import Fact, Happening, Identity, Room
 from netkit.message import Endpoint, Fields
 from netkit.protocols.duxit.events import FROM_SERVER, REST
 from netkit.protocols.duxit.game import MAX_PLAYERS, PHASE_AFTER, Phase
 from netkit.protocols.web.expecting import fits, named
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.observer import WebObserver
-from netkit.recent import Recent
 
 _MAX_PLAYERS_SEEN = 1024
 _LONGEST_CHAT = 120

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from netkit.calls import OpenSession, Request, SocketIoPacket
+from netkit.core.commands import OpenSession, Request, SocketIoPacket
 from netkit.errors import NegativeAnswerError
 from netkit.message import Fields, Message
 from netkit.protocol import Order

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from random import Random
 
+from netkit.core.node import NEVER
 from netkit.message import Fields
-from netkit.node import NEVER
 from netkit.protocols.duxit import game
 from netkit.protocols.duxit.game import SECONDS, SHUFFLE_TIME, Phase
 

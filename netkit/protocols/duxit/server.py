@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from netkit.backend import NOT_FOUND, Backend, Emit
-from netkit.calls import Request, Response
+from netkit.core.commands import Request, Response
+from netkit.core.node import NEVER
+from netkit.core.server import NOT_FOUND, Backend, Emit
 from netkit.message import Fields
-from netkit.node import NEVER
 from netkit.protocols.duxit import game
 from netkit.protocols.duxit.bot import Bot, Move
 from netkit.protocols.duxit.events import FROM_CLIENT

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from netkit.calls import Call, SocketIoPacket
+from netkit.core.commands import Call, SocketIoPacket
 from netkit.protocols.duxit.events import FROM_CLIENT, FROM_SERVER, REST
 from netkit.protocols.duxit.game import SECONDS
 from netkit.protocols.web.expecting import fits

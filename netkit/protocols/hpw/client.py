@@ -1,12 +1,12 @@
 """Being in a lobby. The server never confirms a join, so a client keeps introducing itself."""
 
+from netkit.core.node import NEVER, Node
+from netkit.core.timer import Timer
 from netkit.message import Endpoint, Fields
-from netkit.node import NEVER, Node
 from netkit.protocols.hpw import packets
 from netkit.protocols.hpw.codec import accept, encode
 from netkit.protocols.hpw.constants import ANNOUNCEMENT_PERIOD
 from netkit.protocols.hpw.settings import PlayerSettings
-from netkit.timer import Timer
 
 SERVER_TIMEOUT = 5.0
 

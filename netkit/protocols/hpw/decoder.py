@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from netkit.core.cache import Recent
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded, counted
 from netkit.protocol import Decoder, Game
 from netkit.protocols.hpw import codec
-from netkit.recent import Recent
 from netkit.shape import Shape
 
 NAME = "hpw"

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Level, Verdict
 from netkit.conformance.scorecard import Scorecard
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER
 from netkit.protocols.hpw.decoder import HpwMessage, is_announcement, is_introduction
 from netkit.protocols.hpw.play_judge import Frames, Pauses, remember
 from netkit.protocols.hpw.rules import RULES

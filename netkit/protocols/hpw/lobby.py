@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
+from netkit.core.node import Node
+from netkit.core.timer import Timer
 from netkit.message import Endpoint, Fields
-from netkit.node import Node
 from netkit.protocols.hpw import packets
 from netkit.protocols.hpw.codec import accept, encode
 from netkit.protocols.hpw.constants import ANNOUNCEMENT_PERIOD, BROADCASTS
 from netkit.protocols.hpw.decoder import is_announcement, is_introduction
 from netkit.protocols.hpw.play import Fingers, Session
 from netkit.protocols.hpw.settings import ServerSettings
-from netkit.timer import Timer
 
 MAX_PLAYERS = 64
 

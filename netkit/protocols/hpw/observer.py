@@ -2,13 +2,23 @@
 
 from collections.abc import Iterator
 
-from netkit.facts import GONE, Buttons, Fact, Happening, Identity, Observer, Reply, Request, Tick
+from netkit.core.cache import Recent
+from netkit.core.facts import (
+    GONE,
+    Buttons,
+    Fact,
+    Happening,
+    Identity,
+    Observer,
+    Reply,
+    Request,
+    Tick,
+)
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER
 from netkit.protocols.hpw.client import SERVER_TIMEOUT
 from netkit.protocols.hpw.constants import PLAY_KEYS
 from netkit.protocols.hpw.decoder import HpwMessage, is_announcement, is_introduction
-from netkit.recent import Recent
 
 _MAX_ENDPOINTS = 1024
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from netkit.core.announcer import Announcer
 from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.protocol import Pinger, PingReply
-from netkit.protocols.announcer import Announcer
 from netkit.protocols.hpw import packets
 from netkit.protocols.hpw.codec import accept, encode
 from netkit.protocols.hpw.constants import BROADCASTS

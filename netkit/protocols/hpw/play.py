@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from random import Random
 
+from netkit.core.node import NEVER
 from netkit.message import Endpoint
-from netkit.node import NEVER
 from netkit.protocols.hpw.codec import encode
 
 SYNC_WINDOW = 10.0

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from netkit.conformance.scorecard import Scorecard, chance_of_at_least
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER
 
 ENOUGH_PAUSES = 5
 """So many PAUSEs to one node cannot all have been lost."""

@@ -1,7 +1,7 @@
 """Players that press buttons by themselves: the server's bots, and a guest in another's lobby."""
 
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Fields
-from netkit.node import NEVER
 from netkit.protocol import Peer
 from netkit.protocols.hpw.client import SERVER_TIMEOUT, Client
 from netkit.protocols.hpw.codec import accept

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
+from netkit.core.node import NEVER
+from netkit.core.timer import Timer
 from netkit.errors import unknown_name
 from netkit.message import Endpoint, Fields, Message
-from netkit.node import NEVER
 from netkit.protocol import Session
 from netkit.protocols.hpw.client import Client
 from netkit.protocols.hpw.codec import Dialect, encode
 from netkit.protocols.hpw.orders import default_fields, message_kind
 from netkit.protocols.hpw.settings import ClientSettings
-from netkit.timer import Timer
 
 _JOIN_TIME = 3.0
 _JOIN_PING_PERIOD = 0.5

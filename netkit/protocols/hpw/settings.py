@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from netkit.core.settings import Seconds, setting
 from netkit.protocols.hpw.codec import Dialect
 from netkit.protocols.hpw.constants import FRAME_RATE
-from netkit.settings import Seconds, setting
 
 _RATE_LIMITS = (1, 1000)
 _FIVE_SECONDS = Seconds(5.0)

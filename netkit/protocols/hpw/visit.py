@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from netkit.core.node import NEVER
+from netkit.core.timer import Timer
 from netkit.message import Endpoint, Fields, Message
-from netkit.node import NEVER
 from netkit.protocol import Conversation, Order
 from netkit.protocols.hpw.client import Client
 from netkit.protocols.hpw.codec import encode
 from netkit.protocols.hpw.decoder import is_introduction
 from netkit.protocols.hpw.settings import ClientSettings
-from netkit.timer import Timer
 
 KEYS = {
     **{arrow: arrow for arrow in ("up", "down", "left", "right")},

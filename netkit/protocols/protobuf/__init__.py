@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import repeat
 
+from netkit.core.facts import Observer
+from netkit.core.node import Node
 from netkit.errors import UsageError
-from netkit.facts import Observer
 from netkit.message import Endpoint, Fields, Message, Packet, Stream
-from netkit.node import Node
 from netkit.protocol import Game, Order, Peer, Plan, Protocol, Session
 from netkit.protocols.exchange import Exchange, PlainSession
 from netkit.protocols.protobuf.catalogue import Catalogue

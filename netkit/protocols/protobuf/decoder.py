@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from netkit.core.cache import Recent
 from netkit.message import Endpoint, Message, Packet, Undecoded, Wrapping
 from netkit.protocol import Decoder
 from netkit.protocols.protobuf.advice import FramingAdviser
@@ -10,7 +11,6 @@ from netkit.protocols.protobuf.openings import Openings
 from netkit.protocols.protobuf.profile import Profile
 from netkit.protocols.protobuf.reader import Reader
 from netkit.protocols.streams import Streams
-from netkit.recent import Recent
 from netkit.wire.framing import IncompleteError, Magic, Unit
 from netkit.wire.protobuf.records import MalformedError
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 
+from netkit.core.announcer import Announcer
+from netkit.core.settings import setting
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
 from netkit.protocol import Decoder, Discovery, Game
-from netkit.protocols.announcer import Announcer
 from netkit.protocols.protobuf.catalogue import Catalogue
 from netkit.protocols.protobuf.messages import TypedMessage
 from netkit.protocols.protobuf.places import place_for
 from netkit.protocols.protobuf.profile import DiscoverySpec
 from netkit.protocols.protobuf.writer import Writer
-from netkit.settings import setting
 
 
 @dataclass(frozen=True)

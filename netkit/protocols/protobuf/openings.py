@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import cast
 
+from netkit.core.cache import Recent
+from netkit.core.node import NEVER
 from netkit.message import Packet, Stream
-from netkit.node import NEVER
-from netkit.recent import Recent
 
 _MAX_STREAMS = 32
 _MAX_BYTES = 2**20

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from netkit.facts import Fact, Observer, Reply, Request
+from netkit.core.facts import Fact, Observer, Reply, Request
 from netkit.message import Message, Packet
 from netkit.protocol import Decoder, Pinger, PingReply
 from netkit.protocols.protobuf.catalogue import Catalogue

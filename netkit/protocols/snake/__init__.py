@@ -5,10 +5,10 @@ from functools import partial
 
 from netkit.conformance.judge import Judge, Trial
 from netkit.conformance.rules import Rule
+from netkit.core.facts import Observer
+from netkit.core.node import Node
 from netkit.errors import UsageError
-from netkit.facts import Observer
 from netkit.message import Endpoint, Fields, Message
-from netkit.node import Node
 from netkit.protocol import (
     Decoder,
     Discovery,

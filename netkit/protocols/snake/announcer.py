@@ -2,8 +2,8 @@
 
 from itertools import count
 
+from netkit.core.announcer import Announcer
 from netkit.message import Endpoint
-from netkit.protocols.announcer import Announcer
 from netkit.protocols.snake.constants import GROUP
 from netkit.protocols.snake.decoder import read
 from netkit.protocols.snake.games import announcement

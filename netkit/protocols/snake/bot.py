@@ -1,6 +1,6 @@
 """A robot player. It joins again whenever it finds itself out of the game."""
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.protocol import Game, Peer
 from netkit.protocols.snake.autopilot import choose_direction
 from netkit.protocols.snake.member import Member, join_message

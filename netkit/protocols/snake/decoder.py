@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
+from netkit.core.cache import Recent
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.protocol import Decoder
 from netkit.protocols.snake.constants import ALL_HOSTS_GROUP, GROUP, V2_GROUP
@@ -17,7 +18,6 @@ from netkit.protocols.snake.revisions import (
 )
 from netkit.protocols.snake.schema.modern_pb2 import GameMessage
 from netkit.protocols.snake.summaries import SUMMARIES
-from netkit.recent import Recent
 from netkit.shape import Shape
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.shapes import shape_of

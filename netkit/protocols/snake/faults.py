@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from netkit.core.node import Node
 from netkit.errors import unknown_name
-from netkit.node import Node
 from netkit.protocols.snake.board import OPPOSITE
 from netkit.protocols.snake.constants import ALL_HOSTS_GROUP, GROUP
 from netkit.protocols.snake.saboteur import Parcel, Saboteur, Tamper

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from netkit.core.node import Node
+from netkit.core.settings import Seconds
 from netkit.message import NOWHERE, Endpoint, Packet
-from netkit.node import Node
 from netkit.protocol import Game, Peer
 from netkit.protocols.snake.bot import Bot
 from netkit.protocols.snake.constants import FOOD_LIMITS, GROUP, PEER_TIMEOUT, SIDE_LIMITS
@@ -21,7 +22,6 @@ from netkit.protocols.snake.schema.modern_pb2 import (
     PlayerType,
 )
 from netkit.protocols.snake.settings import ServerSettings
-from netkit.settings import Seconds
 
 _ANNOUNCEMENT_WAIT = 2.5
 

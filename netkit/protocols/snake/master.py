@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import count
 from random import Random
 
+from netkit.core.node import NEVER, Node
+from netkit.core.timer import Timer
 from netkit.message import Endpoint
-from netkit.node import NEVER, Node
 from netkit.protocols.snake.autopilot import choose_direction
 from netkit.protocols.snake.board import Board, Outcome
 from netkit.protocols.snake.constants import (
@@ -31,7 +32,6 @@ from netkit.protocols.snake.schema.modern_pb2 import (
 )
 from netkit.protocols.snake.settings import ServerSettings
 from netkit.protocols.snake.states import state_of
-from netkit.timer import Timer
 from netkit.wire.protobuf.mapping import text_of
 
 MAX_PLAYERS = 100

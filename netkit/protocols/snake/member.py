@@ -8,9 +8,9 @@ from dataclasses import replace
 from enum import Enum, auto
 from itertools import count
 
+from netkit.core.node import NEVER, Node
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint
-from netkit.node import NEVER, Node
 from netkit.protocol import Game, Peer
 from netkit.protocols.snake.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS
 from netkit.protocols.snake.decoder import read

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from netkit.facts import (
+from netkit.core.cache import Recent
+from netkit.core.facts import (
     GONE,
     Buttons,
     Fact,
@@ -18,8 +19,8 @@ from netkit.facts import (
     Request,
     Tick,
 )
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER
 from netkit.protocol import Game
 from netkit.protocols.snake.constants import (
     ACKNOWLEDGED_TYPES,
@@ -39,7 +40,6 @@ from netkit.protocols.snake.schema.modern_pb2 import (
 )
 from netkit.protocols.snake.states import board_of
 from netkit.protocols.snake.summaries import joiner
-from netkit.recent import Recent
 from netkit.wire.protobuf.mapping import text_of
 
 _MAX_NODES = 1024

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from netkit.core.node import Node, Send
 from netkit.message import Endpoint
-from netkit.node import Node, Send
 from netkit.protocols.snake.decoder import read
 from netkit.protocols.snake.schema.modern_pb2 import (
     GameMessage,

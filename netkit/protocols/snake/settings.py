@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from netkit.core.settings import Seconds, setting
 from netkit.protocols.snake.constants import FOOD_LIMITS, SIDE_LIMITS, TICK_LIMITS
 from netkit.protocols.snake.schema.modern_pb2 import GameConfig
-from netkit.settings import Seconds, setting
 
 ONE_SECOND = Seconds(1.0)
 

@@ -2,8 +2,8 @@
 
 from collections import deque
 
+from netkit.core.node import NEVER
 from netkit.message import Message
-from netkit.node import NEVER
 from netkit.protocol import Conversation, Game, Order, Peer
 from netkit.protocols.snake.decoder import SnakeMessage
 from netkit.protocols.snake.member import Member, Phase

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
-from netkit.calls import Call, HangUp, OpenSession, Request, Response, SocketIoPacket
+from netkit.core.commands import Call, HangUp, OpenSession, Request, Response, SocketIoPacket
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.protocols.web.messages import WebMessage

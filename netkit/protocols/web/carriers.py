@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from netkit.core.settings import Repeated, setting
 from netkit.message import Endpoint
 from netkit.protocol import Game
 from netkit.protocols.web.protocol import WebProtocol
-from netkit.settings import Repeated, setting
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Shape, Vocabulary, object_of
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Mqtt(WebProtocol):
         return MqttPlayer(path)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.calls import OpenMqtt
+        from netkit.core.commands import OpenMqtt
         from netkit.errors import NegativeAnswerError
 
         try:
@@ -118,7 +118,7 @@ class Mqtt(WebProtocol):
         return [Game(self.name, endpoint, "MQTT broker")]
 
     def spectate(self, caller: "Caller", path: str) -> None:
-        from netkit.calls import Subscribe
+        from netkit.core.commands import Subscribe
 
         caller.do(Subscribe("#"))
 

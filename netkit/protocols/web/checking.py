@@ -9,10 +9,10 @@ from typing import Generic, NamedTuple, TypeVar
 from netkit.conformance.judge import over_the_limit
 from netkit.conformance.rules import Level, Rule, Verdict
 from netkit.conformance.scorecard import Scorecard
+from netkit.core.cache import Recent
 from netkit.message import Endpoint, Message
 from netkit.protocols.web.expecting import Form, mismatches
 from netkit.protocols.web.messages import WebMessage
-from netkit.recent import Recent
 
 AS_DOCUMENTED = "--as-documented"
 """What a rule needs, if only the game's own document asks for it."""

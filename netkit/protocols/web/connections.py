@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from math import inf
 
+from netkit.core.cache import Recent
 from netkit.message import CaptureProblem, Endpoint, Message, Packet, Stream
 from netkit.protocols.web import sniffing
 from netkit.protocols.web.halves import Conversation
 from netkit.protocols.web.messages import Link
 from netkit.protocols.web.sniffing import Guess
-from netkit.recent import Recent
 from netkit.wire.web.compression import InflationBudget
 
 MAX_HELD = 128 * 2**20

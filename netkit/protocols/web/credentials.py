@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from urllib.parse import unquote_plus
 
-from netkit import calls
+from netkit.core import commands
 from netkit.message import counted
 from netkit.protocols.web.messages import WebMessage
 from netkit.wire.secrets import is_secret_name
@@ -20,9 +20,11 @@ class CredentialFilter:
         self.withheld: Counter[tuple[str, str]] = Counter()
         """By what it was, and the host that it was recorded for."""
 
-    def apply(self, call: calls.Call, recorded: WebMessage) -> calls.Call:
+    def apply(self, call: commands.Call, recorded: WebMessage) -> commands.Call:
         host = _recorded_host(recorded)
-        if host in (self._broker_hosts if isinstance(call, calls.OpenMqtt) else self._server_hosts):
+        if host in (
+            self._broker_hosts if isinstance(call, commands.OpenMqtt) else self._server_hosts
+        ):
             return call
         call, names = _without_credentials(call)
         self.withheld.update((name, host) for name in names)
@@ -49,9 +51,9 @@ def _recorded_host(message: WebMessage) -> str:
     return host.lower().removesuffix(".") or message.link.server.host
 
 
-def _without_credentials(call: calls.Call) -> tuple[calls.Call, list[str]]:
+def _without_credentials(call: commands.Call) -> tuple[commands.Call, list[str]]:
     match call:
-        case calls.Request() | calls.OpenWebSocket() | calls.OpenSession():
+        case commands.Request() | commands.OpenWebSocket() | commands.OpenSession():
             route, mark, query = call.path.partition("?")
             parameters = [(unquote_plus(p.partition("=")[0]), p) for p in query.split("&")]
             secret = [name for name, _ in parameters if is_secret_name(name, in_query=True)]
@@ -61,8 +63,8 @@ def _without_credentials(call: calls.Call) -> tuple[calls.Call, list[str]]:
             names += [f"the parameter {name}" for name in secret]
             path = route if secret and not query else route + mark + query
             return replace(call, path=path, headers=headers), names
-        case calls.OpenMqtt() if call.username is not None or call.password is not None:
+        case commands.OpenMqtt() if call.username is not None or call.password is not None:
             return replace(call, username=None, password=None), ["the MQTT login"]
-        case calls.SocketIoPacket("connect", dict(auth)) if any(map(is_secret_name, auth)):
+        case commands.SocketIoPacket("connect", dict(auth)) if any(map(is_secret_name, auth)):
             return replace(call, data=None), ["Socket.IO's auth"]
     return call, []

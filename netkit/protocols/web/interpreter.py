@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from math import inf
 
+from netkit.core.cache import Recent
 from netkit.message import Endpoint
 from netkit.protocols.web.messages import WebMessage
-from netkit.recent import Recent
 
 MAX_SERVERS = 8192
 

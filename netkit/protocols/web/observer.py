@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 from zlib import crc32
 
-from netkit.facts import GONE, Fact, Happening, Identity, Observer, Reply, Request
+from netkit.core.facts import GONE, Fact, Happening, Identity, Observer, Reply, Request
 from netkit.message import Message
 from netkit.protocols.web.messages import WebMessage
 

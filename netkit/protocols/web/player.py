@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from netkit.calls import Call, Request
+from netkit.core.commands import Call, Request
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields, Message
 from netkit.protocol import Order

@@ -5,14 +5,14 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 from netkit.conformance.judge import Standard
-from netkit.facts import Observer
+from netkit.core.facts import Observer
 from netkit.message import Endpoint, Fields
 from netkit.protocol import Decoder, Game, Protocol
 from netkit.protocols.web.decoder import WebDecoder
 
 if TYPE_CHECKING:
-    from netkit.backend import Backend
-    from netkit.calls import Request
+    from netkit.core.commands import Request
+    from netkit.core.server import Backend
     from netkit.protocols.web.caller import Caller, Stage
     from netkit.protocols.web.interpreter import Interpreter
     from netkit.protocols.web.player import Player

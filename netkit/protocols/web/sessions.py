@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING, cast
 
+from netkit.core.cache import Recent
 from netkit.message import CaptureProblem, Fields, counted
 from netkit.protocols.web.messages import Link, Session, WebMessage, pairs
-from netkit.recent import Recent
 from netkit.wire.web import engineio
 from netkit.wire.web.parsing import MAX_MESSAGE, LimitError, problem_of
 from netkit.wire.web.socketio import Assembler, StrayAttachmentError

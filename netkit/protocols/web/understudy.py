@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import urlencode
 
-from netkit import calls
+from netkit.core import commands
 from netkit.message import Fields
 from netkit.protocols.web.messages import WebMessage
 from netkit.wire.web.mqtt import payload_of, topic_of
@@ -85,18 +85,18 @@ class WebUnderstudy:
         """Who sends this message live, if anyone still can."""
         return actor
 
-    def adapt(self, actor: Actor, call: calls.Call) -> calls.Call:
+    def adapt(self, actor: Actor, call: commands.Call) -> commands.Call:
         match call:
-            case calls.Request(_, path, _, body):
+            case commands.Request(_, path, _, body):
                 return replace(call, path=self._swap(path), body=self._swap(body))
-            case calls.Publish(topic, payload):
+            case commands.Publish(topic, payload):
                 return replace(call, topic=self._swap(topic), payload=self._swap(payload))
-            case calls.Subscribe(topic) | calls.Unsubscribe(topic):
+            case commands.Subscribe(topic) | commands.Unsubscribe(topic):
                 return replace(call, topic=self._swap(topic))
-            case calls.OpenMqtt(client_id, _, will):
-                will = will and cast(calls.Publish, self.adapt(actor, will))
+            case commands.OpenMqtt(client_id, _, will):
+                will = will and cast(commands.Publish, self.adapt(actor, will))
                 return replace(call, client_id=self._swap(client_id), will=will)
-            case calls.SocketIoPacket():
+            case commands.SocketIoPacket():
                 return replace(call, data=self._swap(call.data))
         return call
 
@@ -127,14 +127,14 @@ def carrier_of(message: WebMessage) -> WebMessage:
     return message if is_carrier or message.carrier is None else message.carrier
 
 
-def opening_for(message: WebMessage) -> Sequence[calls.Call]:
+def opening_for(message: WebMessage) -> Sequence[commands.Call]:
     """What must come before a client's first message."""
     if message.protocol == "websocket":
         request = cast("HttpMessage | None", message.link.opening)
         return [
-            calls.OpenWebSocket(request.content["path"], _headers(request))
+            commands.OpenWebSocket(request.content["path"], _headers(request))
             if request
-            else calls.OpenWebSocket("/")
+            else commands.OpenWebSocket("/")
         ]
     if message.session is None:
         return []
@@ -142,20 +142,20 @@ def opening_for(message: WebMessage) -> Sequence[calls.Call]:
     while lowest.carrier is not None:
         lowest = lowest.carrier
     asked = cast("HttpMessage | None", lowest if lowest.protocol == "http" else lowest.link.opening)
-    session = calls.OpenSession()
+    session = commands.OpenSession()
     if asked is not None:
         query = {k: v for k, v in asked.query.items() if k not in _HANDSHAKE_PARAMETERS}
         path = f"{asked.route}?{urlencode(query)}".removesuffix("?")
         headers = {k: v for k, v in _headers(asked).items() if k != "content-type"}
         transports = session.transports if "sid" in asked.query else ("websocket",)
-        session = calls.OpenSession(path, transports, headers)
+        session = commands.OpenSession(path, transports, headers)
     base = carrier_of(message)
     if base.type == "connect":
         return [session]
-    return [session, calls.SocketIoPacket("connect", None, base.content.get("namespace", "/"))]
+    return [session, commands.SocketIoPacket("connect", None, base.content.get("namespace", "/"))]
 
 
-def calls_for(message: WebMessage) -> Sequence[calls.Call]:
+def calls_for(message: WebMessage) -> Sequence[commands.Call]:
     """What a live client does to send the like of a recorded client's message."""
     base = carrier_of(message)
     content = base.content
@@ -164,39 +164,43 @@ def calls_for(message: WebMessage) -> Sequence[calls.Call]:
             request = cast("HttpMessage", base)
             if "upgrade" not in request.unit.headers:
                 return [
-                    calls.Request(
+                    commands.Request(
                         content["method"], content["path"], _headers(request), request.unit.body
                     )
                 ]
             is_carrier = "EIO" in request.query or "mqtt" in str(
                 content["headers"].get("sec-websocket-protocol")
             )
-            return [] if is_carrier else [calls.OpenWebSocket(content["path"], _headers(request))]
+            return (
+                [] if is_carrier else [commands.OpenWebSocket(content["path"], _headers(request))]
+            )
         case "websocket", "text" | "binary":
-            return [calls.WebSocketFrame(cast("WebSocketMessage", base).data)]
+            return [commands.WebSocketFrame(cast("WebSocketMessage", base).data)]
         case ("websocket" | "engineio", "close") | ("mqtt", "disconnect"):
-            return [calls.HangUp()]
+            return [commands.HangUp()]
         case "socketio", kind:
             data: Any = content.get("args", content.get("data"))
             data = with_bytes([content["event"], *data] if kind == "event" else data)
-            return [calls.SocketIoPacket(kind, data, content["namespace"], content.get("ack_id"))]
+            return [
+                commands.SocketIoPacket(kind, data, content["namespace"], content.get("ack_id"))
+            ]
         case "mqtt", "connect":
             will = _publish(content["will"]) if "will" in content else None
             login = content.get("username"), content.get("password"), content["keep_alive"]
-            return [calls.OpenMqtt(content["client_id"], content["version"], will, *login)]
+            return [commands.OpenMqtt(content["client_id"], content["version"], will, *login)]
         case "mqtt", "publish":
             return [_publish(content)]
         case "mqtt", "subscribe":
             return [
-                calls.Subscribe(each["topic"], each["qos"]) for each in content["subscriptions"]
+                commands.Subscribe(each["topic"], each["qos"]) for each in content["subscriptions"]
             ]
         case "mqtt", "unsubscribe":
-            return [calls.Unsubscribe(topic) for topic in content["topics"]]
+            return [commands.Unsubscribe(topic) for topic in content["topics"]]
     return []
 
 
-def _publish(fields: Fields) -> calls.Publish:
-    return calls.Publish(topic_of(fields), payload_of(fields), fields["qos"], fields["retain"])
+def _publish(fields: Fields) -> commands.Publish:
+    return commands.Publish(topic_of(fields), payload_of(fields), fields["qos"], fields["retain"])
 
 
 def _headers(request: "HttpMessage") -> dict[str, str]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from netkit.facts import GONE, Identity
+from netkit.core.cache import Recent
+from netkit.core.facts import GONE, Identity
+from netkit.core.node import NEVER
 from netkit.message import Endpoint
-from netkit.node import NEVER
-from netkit.recent import Recent
 
 MAX_PARTICIPANTS = 1024
 

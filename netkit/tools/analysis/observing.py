@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from netkit.facts import Fact, Observer
+from netkit.core.facts import Fact, Observer
 from netkit.message import Message
 from netkit.protocol import Game, Protocol
 

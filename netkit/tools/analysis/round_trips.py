@@ -6,9 +6,9 @@ from collections.abc import MutableSequence
 from dataclasses import dataclass
 from itertools import count
 
-from netkit.facts import Request
+from netkit.core.facts import Request
+from netkit.core.node import NEVER
 from netkit.message import Message
-from netkit.node import NEVER
 
 _MAX_OPEN = 2048
 _SHORTEST_GRACE = 0.2

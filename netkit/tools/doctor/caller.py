@@ -13,10 +13,10 @@ from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Address
 
+from netkit.core.timer import Timer
 from netkit.message import Endpoint
 from netkit.net.stamped import Bounce, StampedSocket
 from netkit.net.waiting import Interrupts
-from netkit.timer import Timer
 from netkit.tools.doctor.exam import Exam
 from netkit.tools.doctor.lanes import cast_of
 from netkit.tools.doctor.ledger import Ledger

@@ -13,12 +13,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from netkit.core.cache import Recent
+from netkit.core.node import Event
+from netkit.core.timer import Timer
 from netkit.message import Endpoint
 from netkit.net.udp import Datagram
 from netkit.net.waiting import Interrupts
-from netkit.node import Event
-from netkit.recent import Recent
-from netkit.timer import Timer
 from netkit.tools.doctor.lanes import CASTS, PEER, cast_of
 from netkit.tools.doctor.machine import Route, find_route
 from netkit.tools.doctor.post import Post

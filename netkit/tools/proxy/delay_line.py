@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import Generic, Literal, TypeVar
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 
 MAX_HELD = 32 * 2**20
 LONGEST_WAIT_TO_BE_OVERTAKEN = 0.25

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from netkit.core.timer import Timer
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import explain
@@ -12,7 +13,6 @@ from netkit.net.interfaces import interfaces_bound_by, interfaces_toward, is_own
 from netkit.net.udp import UdpSocket
 from netkit.net.waiting import Readable
 from netkit.protocol import Protocol
-from netkit.timer import Timer
 
 _PERIODS_OF_SILENCE = 3.5
 """After these, the server is taken to have gone."""

@@ -7,8 +7,8 @@ from random import Random
 
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.core.node import Event
 from netkit.message import NOWHERE, Endpoint, Message, Packet, Stream, Undecoded
-from netkit.node import Event
 from netkit.tools.decode import Decoding
 from netkit.tools.proxy.impairment import (
     DIRECTIONS,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from netkit.core.facts import Reply, Request
 from netkit.errors import NegativeAnswerError
-from netkit.facts import Reply, Request
 from netkit.message import Fields, Message
 from netkit.protocols.web.caller import PATIENCE
 from netkit.protocols.web.messages import WebMessage

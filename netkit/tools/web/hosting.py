@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from time import monotonic
 from typing import Self
 
+from netkit.core.node import Event
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.interfaces import reachable_address
@@ -13,7 +14,6 @@ from netkit.net.web.dialer import Address
 from netkit.net.web.hosting import Hosting, Report
 from netkit.net.web.loop import Background
 from netkit.net.web.mosquitto import private_broker
-from netkit.node import Event
 from netkit.protocols import with_carriers
 from netkit.protocols.web.protocol import WebProtocol
 from netkit.tools.dispatch import Choice, Dispatcher

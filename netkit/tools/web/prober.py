@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
+from netkit.core.facts import Reply, Request
+from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError
-from netkit.facts import Reply, Request
 from netkit.message import Message
 from netkit.net.failures import UnreachableError
 from netkit.net.waiting import Readable
 from netkit.net.web.loop import monotonic_of
-from netkit.node import NEVER
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.observer import exchange_in
 from netkit.tools.ping_ledger import Ledger, Probe

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from netkit.calls import Call, HangUp, Request, SocketIoPacket
+from netkit.core.commands import Call, HangUp, Request, SocketIoPacket
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message, counted
 from netkit.protocols.web.caller import PATIENCE

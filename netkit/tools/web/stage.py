@@ -8,16 +8,16 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from netkit import calls
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.core import commands
+from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import UnreachableError
 from netkit.net.web.agent import Agent
 from netkit.net.web.dialer import Address, tls_context
 from netkit.net.web.loop import Background, clock
-from netkit.node import NEVER
 from netkit.protocols.web.caller import Caller, Stage
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.understudy import carrier_of
@@ -25,8 +25,14 @@ from netkit.tools.dispatch import Choice, Dispatcher
 from netkit.tools.targets import Target
 
 _GLANCE = 0.1
-_LASTING = (calls.OpenWebSocket, calls.OpenSession, calls.OpenMqtt, calls.Publish, calls.Subscribe)
-_INVITING = (calls.OpenWebSocket, calls.OpenSession, calls.Subscribe, calls.PingBroker)
+_LASTING = (
+    commands.OpenWebSocket,
+    commands.OpenSession,
+    commands.OpenMqtt,
+    commands.Publish,
+    commands.Subscribe,
+)
+_INVITING = (commands.OpenWebSocket, commands.OpenSession, commands.Subscribe, commands.PingBroker)
 
 
 def address_of(target: Target, family: int = socket.AF_UNSPEC) -> Address:
@@ -94,8 +100,8 @@ class LiveStage(Stage, ExitStack):
                     caller.was_dismissed |= _is_dismissal(message)
                 self.listener(caller, message)
 
-    def begin(self, caller: "LiveCaller", call: calls.Call) -> "Future[Any]":
-        (self._callers.discard if isinstance(call, calls.HangUp) else self._callers.add)(caller)
+    def begin(self, caller: "LiveCaller", call: commands.Call) -> "Future[Any]":
+        (self._callers.discard if isinstance(call, commands.HangUp) else self._callers.add)(caller)
         return self.background.start(caller.agent.do(call))
 
     def finish(self, work: "Future[Any]") -> Any:
@@ -113,7 +119,7 @@ class LiveStage(Stage, ExitStack):
 
     def hang_up(self) -> None:
         self.is_called_off = lambda: False
-        goodbyes = [self.begin(each, calls.HangUp()) for each in list(self._callers)]
+        goodbyes = [self.begin(each, commands.HangUp()) for each in list(self._callers)]
         with suppress(NegativeAnswerError):
             for goodbye in goodbyes:
                 self.finish(goodbye)
@@ -130,17 +136,17 @@ class LiveCaller(Caller):
         """How a lasting connection broke. A server that said goodbye did not break it."""
         return None if self.was_dismissed else self.agent.loss
 
-    def do(self, call: calls.Call) -> None:
+    def do(self, call: commands.Call) -> None:
         self._stage.finish(self._stage.begin(self, call))
         self.has_begun |= isinstance(call, _LASTING)
         self.has_invited_news |= isinstance(call, _INVITING)
-        if isinstance(call, calls.HangUp):
+        if isinstance(call, commands.HangUp):
             self.has_begun = self.has_invited_news = False
             self.socket_ids.clear()
 
-    def ask(self, request: calls.Request) -> calls.Response:
+    def ask(self, request: commands.Request) -> commands.Response:
         work = self._stage.begin(self, replace(request, wants_body=True))
-        response: calls.Response = self._stage.finish(work)
+        response: commands.Response = self._stage.finish(work)
         return response
 
     def wait(self, seconds: float, until: Callable[[], object] | None = None) -> None:

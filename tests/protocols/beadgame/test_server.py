@@ -1,7 +1,7 @@
 import json
 from random import Random
 
-from netkit.calls import Publish, Request
+from netkit.core.commands import Publish, Request
 from netkit.protocols.beadgame import game, server
 from netkit.protocols.beadgame.server import BeadServer
 

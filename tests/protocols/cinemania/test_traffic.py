@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from netkit.calls import Request
+from netkit.core.commands import Request
 from netkit.protocols.cinemania import server
 from netkit.protocols.cinemania.api import ACTIONS, path_of, read_form
 from netkit.protocols.cinemania.check.rules import CLIENT_RULES, SERVER_RULES

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from netkit.backend import Emit
-from netkit.calls import Request
-from netkit.node import NEVER
+from netkit.core.commands import Request
+from netkit.core.node import NEVER
+from netkit.core.server import Emit
 from netkit.protocols.duxit import game, server
 from netkit.protocols.duxit.bot import Bot
 from netkit.protocols.duxit.events import FROM_CLIENT

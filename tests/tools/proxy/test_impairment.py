@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.tools.proxy.delay_line import LONGEST_WAIT_TO_BE_OVERTAKEN, MAX_HELD, DelayLine
 from netkit.tools.proxy.impairment import Impairment
 

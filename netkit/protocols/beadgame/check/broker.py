@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 
+from netkit.core.cache import Recent
 from netkit.protocols.web.checking import GRACE
 from netkit.protocols.web.messages import Link, WebMessage
-from netkit.recent import Recent
 from netkit.wire.web.mqtt import topic_matches, topic_of
 
 _MAX_LINKS = 1024

@@ -7,13 +7,13 @@ from typing import Any
 
 from netkit.conformance.judge import Standard
 from netkit.conformance.rules import Level
+from netkit.core.cache import Recent
 from netkit.message import Fields, Message
 from netkit.protocols.beadgame.check.broker import Broker, Doubt
 from netkit.protocols.beadgame.check.rules import SERVER_RULES
 from netkit.protocols.beadgame.game import ROOMS
 from netkit.protocols.web.checking import ECHO_TIME, Card
 from netkit.protocols.web.messages import WebMessage
-from netkit.recent import Recent
 
 _MAX_ROOMS = 4096
 _MAX_HISTORY = 64

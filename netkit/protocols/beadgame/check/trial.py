@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from netkit.calls import OpenMqtt, PingBroker, Publish, Subscribe
 from netkit.conformance.judge import Standard, Steps, Wait
+from netkit.core.commands import OpenMqtt, PingBroker, Publish, Subscribe
 from netkit.errors import NegativeAnswerError
 from netkit.message import Fields
 from netkit.protocols.beadgame.game import PREFIX, ROOMS, Status

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Verdict
+from netkit.core.cache import Recent
 from netkit.message import Endpoint, Message
 from netkit.protocols.cinemania.api import raw_state, read_form
 from netkit.protocols.cinemania.check import meaning
@@ -15,7 +16,6 @@ from netkit.protocols.cinemania.check.service import Service
 from netkit.protocols.cinemania.interpreter import CinemaniaMessage
 from netkit.protocols.web.checking import Card, Subjects
 from netkit.protocols.web.expecting import quoted
-from netkit.recent import Recent
 from netkit.wire.web.text import json_or_none
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
+from netkit.core.cache import Recent
 from netkit.message import Fields
 from netkit.protocols.cinemania.api import ACTIONS, SEATS, is_missing
 from netkit.protocols.cinemania.interpreter import CinemaniaMessage
 from netkit.protocols.cinemania.state import can_be_edited, next_seat
 from netkit.protocols.web.checking import Card
 from netkit.protocols.web.expecting import TEXT, Form, Kind, fits, one_of, quoted
-from netkit.recent import Recent
 
 _MAX_KNOWN = 4096
 _COUNT = Kind(

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from math import inf
 
 from netkit.conformance.judge import Standard
+from netkit.core.cache import Recent
 from netkit.protocols.duxit import game
 from netkit.protocols.duxit.check.ledger import Ledger
 from netkit.protocols.duxit.check.rules import RULES
 from netkit.protocols.duxit.game import Phase
 from netkit.protocols.web.checking import Card
 from netkit.protocols.web.messages import Session, WebMessage
-from netkit.recent import Recent
 
 JOINABLE = 0
 SLACK = 1.0

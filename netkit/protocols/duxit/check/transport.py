@@ -3,11 +3,11 @@
 from math import inf
 from typing import TYPE_CHECKING, cast
 
+from netkit.core.cache import Recent
 from netkit.protocols.duxit.check.case import Case
 from netkit.protocols.duxit.events import NAMES
 from netkit.protocols.web.expecting import NUMBER, TEXT, Form, one_of, quoted
 from netkit.protocols.web.messages import Session, WebMessage
-from netkit.recent import Recent
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
-from netkit.calls import OpenSession, Request, SocketIoPacket
 from netkit.conformance.judge import Standard, Steps, StepsTo, Wait
+from netkit.core.commands import OpenSession, Request, SocketIoPacket
 from netkit.errors import NegativeAnswerError
 from netkit.protocols.duxit import game
 from netkit.protocols.duxit.bot import Bot, Move

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from netkit.core.node import NEVER
 from netkit.message import Endpoint
-from netkit.node import NEVER
 from netkit.protocols.snake.check.case import Case, HasEnded, Party, misses_the_beat
 from netkit.protocols.snake.check.snapshot import check_players
 from netkit.protocols.snake.constants import ANNOUNCEMENT_PERIOD, FOOD_LIMITS, GROUP, SIDE_LIMITS

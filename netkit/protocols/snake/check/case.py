@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from netkit.conformance.rules import Level
 from netkit.conformance.scorecard import Scorecard, chance_of_at_least
+from netkit.core.node import NEVER
 from netkit.message import Endpoint, Message
-from netkit.node import NEVER
 from netkit.protocols.snake.check.rules import RULES
 from netkit.protocols.snake.constants import TICK_LIMITS
 from netkit.protocols.snake.decoder import SnakeMessage

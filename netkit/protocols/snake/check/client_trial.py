@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from netkit.conformance.judge import Steps, Trial, Wait
+from netkit.core.node import NEVER, Event, Node, Send
+from netkit.core.settings import Seconds
 from netkit.message import Endpoint
-from netkit.node import NEVER, Event, Node, Send
 from netkit.protocols.snake.games import own_game
 from netkit.protocols.snake.guest import Guest
 from netkit.protocols.snake.master import Master
 from netkit.protocols.snake.schema.modern_pb2 import HUMAN, ROBOT, PlayerType
 from netkit.protocols.snake.settings import ServerSettings
-from netkit.settings import Seconds
 
 _GAME = ServerSettings(name="netkit check", width=60, height=40, food=5, tick=Seconds(0.5))
 _TICKS_IN_EACH_ROLE = 10

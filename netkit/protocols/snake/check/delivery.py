@@ -2,8 +2,8 @@
 
 from collections import deque
 
+from netkit.core.node import NEVER
 from netkit.message import Message
-from netkit.node import NEVER
 from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, HasEnded, Party
 from netkit.protocols.snake.check.flows import DUPLICATE, Flow, Sent
 from netkit.protocols.snake.check.numbering import check_number

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.protocols.snake.check.announcements import Announcer
 from netkit.protocols.snake.check.case import Case, Party
 from netkit.protocols.snake.constants import ANNOUNCEMENT_PERIOD, GROUP

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.protocols.snake.check.announcements import Announcements
 from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, HasEnded, Party
 from netkit.protocols.snake.check.delivery import Delivery

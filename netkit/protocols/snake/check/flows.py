@@ -3,8 +3,8 @@
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
 
+from netkit.core.node import NEVER
 from netkit.message import Message
-from netkit.node import NEVER
 from netkit.protocols.snake.check.case import Exchanges, Party
 from netkit.protocols.snake.decoder import SnakeMessage
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from netkit.core.node import NEVER
 from netkit.message import Endpoint
-from netkit.node import NEVER
 from netkit.protocol import Game, Peer
 from netkit.protocols.snake.autopilot import choose_direction
 from netkit.protocols.snake.board import Board, Snake

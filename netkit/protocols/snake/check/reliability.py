@@ -1,7 +1,7 @@
 """The ACK and PING rules, from a flow's counts once the traffic has ended."""
 
 from netkit.conformance.scorecard import chance_of_at_least
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.protocols.snake.check.case import Case
 from netkit.protocols.snake.check.flows import DUPLICATE, Flow
 

@@ -1,6 +1,6 @@
 """What becomes of one master's players: their offices, their deaths and their departures."""
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.protocols.snake.check.case import ASSUMED_TICK, Case, Party, Streaks
 from netkit.protocols.snake.check.delivery import Delivery
 from netkit.protocols.snake.check.joins import Joins

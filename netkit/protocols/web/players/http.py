@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from netkit import calls
+from netkit.core import commands
 from netkit.errors import UsageError
 from netkit.message import Fields, Message
 from netkit.protocol import Order
@@ -41,7 +41,7 @@ class HttpPlayer(Player):
         path, method = fields.get("path") or self.path or "/", fields.get("method", "GET").upper()
         if not path.startswith("/") or not method.replace("-", "").isalpha():
             raise UsageError(f"bad request '{method} {path}': write a method, and a path from /")
-        return doing(calls.Request(method, path, headers | given, body))
+        return doing(commands.Request(method, path, headers | given, body))
 
     def errands(self, order: Order) -> list[Errand]:
         headers = parse_headers(order.settings.header)
@@ -62,7 +62,7 @@ class HttpPlayer(Player):
         return [self.compose("request", fields)]
 
     def ping(self) -> Ping:
-        return Ping(nothing, lambda _: calls.Request("GET", self.path or "/"))
+        return Ping(nothing, lambda _: commands.Request("GET", self.path or "/"))
 
     def remark(self, answer: Message) -> str:
         return f"answers with status {status_of(answer)}" if status_of(answer) >= 400 else ""

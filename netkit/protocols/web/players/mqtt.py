@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from netkit import calls
+from netkit.core import commands
 from netkit.errors import UsageError
 from netkit.message import Fields
 from netkit.protocol import Order
@@ -35,11 +35,11 @@ class MqttPlayer(Player):
             return doing(_publication(fields))
         if kind == "pingreq":
             check_fields(fields, {})
-            return doing(calls.PingBroker())
+            return doing(commands.PingBroker())
         check_fields(fields, {"topic": str, "qos": int}, ["topic"])
         if kind == "unsubscribe":
-            return doing(calls.Unsubscribe(fields["topic"]))
-        return doing(calls.Subscribe(fields["topic"], _qos(fields.get("qos", 2))))
+            return doing(commands.Unsubscribe(fields["topic"]))
+        return doing(commands.Subscribe(fields["topic"], _qos(fields.get("qos", 2))))
 
     def errands(self, order: Order) -> list[Errand]:
         kind, settings = self.known_type(order.type), order.settings
@@ -61,7 +61,7 @@ class MqttPlayer(Player):
         if version not in ("3.1", "3.1.1", "5"):
             raise UsageError("version must be 3.1, 3.1.1 or 5")
         will = _publication(options["will"]) if "will" in options else None
-        login = replace(calls.OpenMqtt(**options), version=version, will=will)
+        login = replace(commands.OpenMqtt(**options), version=version, will=will)
 
         def join(caller: Caller) -> Fields:
             if not caller.has_begun:
@@ -71,10 +71,10 @@ class MqttPlayer(Player):
         return join
 
     def ping(self) -> Ping:
-        return Ping(self.joining({}), lambda _: calls.PingBroker())
+        return Ping(self.joining({}), lambda _: commands.PingBroker())
 
 
-def _publication(fields: Fields) -> calls.Publish:
+def _publication(fields: Fields) -> commands.Publish:
     kinds = {"topic": str, "payload": str, "payload_hex": str, "json": object}
     check_fields(fields, kinds | {"qos": int, "retain": bool}, ["topic"])
     if not fields["topic"] or set(fields["topic"]) & set("#+"):
@@ -83,7 +83,7 @@ def _publication(fields: Fields) -> calls.Publish:
         )
     text = compact(fields["json"]) if "json" in fields else fields.get("payload", "")
     payload = encoded(text) + hex_field(fields, "payload_hex")
-    return calls.Publish(
+    return commands.Publish(
         fields["topic"], payload, _qos(fields.get("qos", 0)), fields.get("retain", False)
     )
 

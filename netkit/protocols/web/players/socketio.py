@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
-from netkit import calls
+from netkit.core import commands
 from netkit.message import Fields
 from netkit.protocol import Order
 from netkit.protocols.web.caller import Caller
@@ -27,7 +27,9 @@ class SocketIoPlayer(Player):
     def __init__(self, path: str) -> None:
         super().__init__(path)
         route, mark, query = path.partition("?")
-        self._opening = calls.OpenSession((route.rstrip("/") or "/socket.io") + "/" + mark + query)
+        self._opening = commands.OpenSession(
+            (route.rstrip("/") or "/socket.io") + "/" + mark + query
+        )
         self._namespace, self._auth = "/", None
         self._ack_ids = count(1)
 
@@ -41,7 +43,7 @@ class SocketIoPlayer(Player):
         def emit(caller: Caller) -> None:
             namespace = _rooted(fields.get("namespace", self._namespace))
             caller.connect(self._opening, namespace, self._auth)
-            caller.do(calls.SocketIoPacket("event", data, namespace, fields.get("ack_id")))
+            caller.do(commands.SocketIoPacket("event", data, namespace, fields.get("ack_id")))
 
         return emit
 
@@ -64,7 +66,7 @@ class SocketIoPlayer(Player):
 
     def joining(self, options: Fields) -> Callable[[Caller], Fields]:
         check_fields(options, {"namespace": str, "auth": dict, "headers": dict})
-        self._opening = calls.OpenSession(self._opening.path, headers=options.get("headers", {}))
+        self._opening = commands.OpenSession(self._opening.path, headers=options.get("headers", {}))
         self._namespace, self._auth = (
             _rooted(options.get("namespace", "/")),
             options.get("auth") or None,
@@ -75,7 +77,7 @@ class SocketIoPlayer(Player):
         """Socket.IO itself must refuse a namespace that does not exist, and no game notices."""
         return Ping(
             doing(self._opening),
-            lambda number: calls.SocketIoPacket("connect", namespace=f"/netkit-ping-{number}"),
+            lambda number: commands.SocketIoPacket("connect", namespace=f"/netkit-ping-{number}"),
         )
 
 

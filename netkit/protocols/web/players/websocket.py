@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from netkit import calls
+from netkit.core import commands
 from netkit.message import Fields
 from netkit.protocol import Order
 from netkit.protocols.web.caller import Caller
@@ -22,21 +22,23 @@ class WebSocketPlayer(Player):
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
-        self._opening = calls.OpenWebSocket(path or "/")
+        self._opening = commands.OpenWebSocket(path or "/")
 
     def compose(self, message_type: str, fields: Fields) -> Errand:
         kind = self.known_type(message_type)
         check_fields(fields, {"text": str, "json": object} if kind == "text" else {"hex": str})
         if kind != "text":
-            return self._sending(calls.WebSocketFrame(hex_field(fields, "hex"), kind == "ping"))
+            return self._sending(commands.WebSocketFrame(hex_field(fields, "hex"), kind == "ping"))
         text = compact(fields["json"]) if "json" in fields else fields.get("text", "")
-        return self._sending(calls.WebSocketFrame(text))
+        return self._sending(commands.WebSocketFrame(text))
 
     def compose_bytes(self, payload: bytes) -> Errand:
-        return self._sending(calls.WebSocketFrame(payload))
+        return self._sending(commands.WebSocketFrame(payload))
 
     def errands(self, order: Order) -> list[Errand]:
-        self._opening = calls.OpenWebSocket(self.path or "/", parse_headers(order.settings.header))
+        self._opening = commands.OpenWebSocket(
+            self.path or "/", parse_headers(order.settings.header)
+        )
         name = "text" if self.known_type(order.type) == "text" else "hex"
         listed: list[Fields] = [{name: each} for each in order.arguments]
         if order.data is not None:
@@ -45,14 +47,14 @@ class WebSocketPlayer(Player):
 
     def joining(self, options: Fields) -> Callable[[Caller], Fields]:
         check_fields(options, {"path": str, "headers": dict})
-        self._opening = calls.OpenWebSocket(
+        self._opening = commands.OpenWebSocket(
             options.get("path", self.path or "/"), options.get("headers", {})
         )
         return self._open
 
     def ping(self) -> Ping:
         return Ping(
-            self._open, lambda number: calls.WebSocketFrame(number.to_bytes(6), is_ping=True)
+            self._open, lambda number: commands.WebSocketFrame(number.to_bytes(6), is_ping=True)
         )
 
     def _open(self, caller: Caller) -> Fields:
@@ -60,5 +62,5 @@ class WebSocketPlayer(Player):
             caller.do(self._opening)
         return {}
 
-    def _sending(self, frame: calls.WebSocketFrame) -> Errand:
+    def _sending(self, frame: commands.WebSocketFrame) -> Errand:
         return lambda caller: (self._open(caller), caller.do(frame))

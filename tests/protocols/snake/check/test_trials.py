@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from netkit.node import NEVER
+from netkit.core.node import NEVER
 from netkit.protocols.snake.faults import FAULTS
 from tests.support.judging import (
     GAME,

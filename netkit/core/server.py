@@ -7,8 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from netkit.calls import OpenMqtt, Publish, Request, Response
-from netkit.node import NEVER, Event
+from netkit.core.commands import OpenMqtt, Publish, Request, Response
+from netkit.core.node import NEVER, Event
 
 NOT_FOUND = Response(404, b"not found", "text/plain")
 

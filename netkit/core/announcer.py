@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 
+from netkit.core.cache import Recent
+from netkit.core.node import NEVER, Node
+from netkit.core.timer import Timer
 from netkit.message import Endpoint
-from netkit.node import NEVER, Node
-from netkit.recent import Recent
-from netkit.timer import Timer
 
 _LINGER = 1.0
 
