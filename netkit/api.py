@@ -7,9 +7,9 @@ from netkit.capture.reader import open_capture, read_frames
 from netkit.conformance.rules import Verdict
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
-from netkit.net.interfaces import interfaces_bound_by
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import interfaces_bound_by
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.protocol import Protocol
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter

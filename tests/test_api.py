@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from netkit import api
-from netkit.net.waiting import allow_open_files
+from netkit.net.poller import allow_open_files
 from tests.support.hosts import TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node

@@ -1,6 +1,6 @@
 import pytest
 
-from netkit.net.interfaces import all_interfaces
+from netkit.net.system.interfaces import all_interfaces
 
 
 @pytest.mark.parametrize(

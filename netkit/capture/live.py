@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from netkit.capture.link import ETHERNET, RAW_IP
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Frame
-from netkit.net import capturing
-from netkit.net.interfaces import Interface, all_interfaces, named_interfaces
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system import capturing
+from netkit.net.system.interfaces import Interface, all_interfaces, named_interfaces
 
 if TYPE_CHECKING:
     from scapy.supersocket import SuperSocket

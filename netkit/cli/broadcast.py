@@ -6,8 +6,8 @@ from netkit.cli import games, options
 from netkit.cli.settings import PerProtocol
 from netkit.errors import CannotRunError
 from netkit.message import counted
-from netkit.net.interfaces import lan_interfaces
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import lan_interfaces
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.broadcast import Broadcast

@@ -13,9 +13,9 @@ from netkit.conformance.rules import Verdict
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.interfaces import interfaces_bound_by, reachable_address
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import interfaces_bound_by, reachable_address
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol

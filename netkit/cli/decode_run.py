@@ -125,7 +125,7 @@ class DecodeRun(ExitStack):
 
     def decode_live(self, names: Sequence[str], bpf: str | None, duration: float) -> None:
         from netkit.capture.live import LiveCapture
-        from netkit.net.waiting import Interrupts
+        from netkit.net.poller import Interrupts
 
         with LiveCapture(names, bpf) as capture, Interrupts() as interrupts:
             self._open_writer()

@@ -12,7 +12,7 @@ import click
 import netkit
 from netkit.cli import options
 from netkit.errors import CannotRunError, NegativeAnswerError
-from netkit.net.interfaces import interfaces_bound_by
+from netkit.net.system.interfaces import interfaces_bound_by
 from netkit.output.screen import Screen
 
 _STEP_TIME_LIMIT = 30

@@ -6,8 +6,8 @@ import click
 
 from netkit.cli import games, options, reach
 from netkit.errors import CannotRunError, NegativeAnswerError
-from netkit.net.interfaces import interfaces_toward, lan_interfaces
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import interfaces_toward, lan_interfaces
 from netkit.output.games import show_games, watch_games
 from netkit.output.progress import progress
 from netkit.output.screen import Screen

@@ -7,9 +7,9 @@ from netkit.cli import games, options
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.capturing import may_capture
-from netkit.net.interfaces import lan_interfaces
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.capturing import may_capture
+from netkit.net.system.interfaces import lan_interfaces
 from netkit.output.doctor import show_changes, show_findings
 from netkit.output.progress import progress
 from netkit.output.screen import Screen

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import click
 
 from netkit.cli import games, options, reach
-from netkit.net.waiting import Interrupts, allow_open_files
+from netkit.net.poller import Interrupts, allow_open_files
 from netkit.output.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol

@@ -9,7 +9,7 @@ from netkit.cli import games, options
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
 from netkit.output.messages import message_view
 from netkit.output.proxy import Backlog, show_summary
 from netkit.output.screen import Screen

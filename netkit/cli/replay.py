@@ -6,8 +6,8 @@ import click
 from netkit.capture.source import CaptureSource
 from netkit.cli import games, options, reach
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.net.station import Traffic
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.transports.sockets import Traffic
 from netkit.output.messages import MessageView, message_view
 from netkit.output.progress import progress
 from netkit.output.replay import show_tally

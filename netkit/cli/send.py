@@ -17,8 +17,8 @@ from netkit.tools.files import read_bytes
 from netkit.tools.send import converse, plan_bytes
 from netkit.tools.targets import Access, parse_target
 from netkit.wire.hex import parse_hex
-from netkit.wire.web.parsing import MAX_MESSAGE
-from netkit.wire.web.text import compact, without_repeats
+from netkit.wire.parsing import MAX_MESSAGE
+from netkit.wire.text import compact, without_repeats
 
 
 @click.command("send")

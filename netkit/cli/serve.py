@@ -5,7 +5,7 @@ from netkit.cli.settings import PerProtocol
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol

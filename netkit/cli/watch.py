@@ -9,9 +9,9 @@ import click
 from netkit.capture.source import CaptureSource
 from netkit.cli import games, options, reach
 from netkit.errors import UsageError
-from netkit.net.interfaces import all_interfaces
-from netkit.net.keyboard import Keyboard
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import all_interfaces
+from netkit.net.system.keyboard import Keyboard
 from netkit.output.screen import Screen
 from netkit.output.watch import show_dashboard, show_news
 from netkit.protocol import Protocol

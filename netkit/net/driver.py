@@ -4,9 +4,9 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 
 from netkit.core.node import NEVER, Event
-from netkit.net.keyboard import Keyboard
-from netkit.net.station import Station, Traffic
-from netkit.net.waiting import Interrupts, Readable
+from netkit.net.poller import Interrupts, Readable
+from netkit.net.system.keyboard import Keyboard
+from netkit.net.transports.sockets import Station, Traffic
 
 GOODBYE_TIME = 2.0
 

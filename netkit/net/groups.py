@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
-from netkit.net.interfaces import Interface
-from netkit.net.ports import claim
+from netkit.net.system.interfaces import Interface
+from netkit.net.system.ports import claim
 from netkit.net.udp import Datagram, UdpSocket
 
 

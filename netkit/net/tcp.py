@@ -10,8 +10,8 @@ from typing import Self
 from netkit.message import Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
 from netkit.net.failures import UnreachableError
+from netkit.net.poller import wait_for
 from netkit.net.udp import Datagram, UdpSocket
-from netkit.net.waiting import wait_for
 
 CONNECT_TIMEOUT = 5.0
 

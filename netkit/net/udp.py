@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from netkit.message import BROADCAST, Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
 from netkit.net.failures import UnreachableError, bind_failure
-from netkit.net.interfaces import Interface
+from netkit.net.system.interfaces import Interface
 
 _READ_SIZE = 2**16
 _READS_PER_TURN = 256  # so that a flood cannot starve the timers

@@ -42,7 +42,7 @@ class Screen:
             try:
                 lines.append(dumps(record, option=OPT_APPEND_NEWLINE))
             except TypeError:  # a file name or an argument that is not UTF-8
-                from netkit.wire.web.text import tamed
+                from netkit.wire.text import tamed
 
                 lines.append(dumps(tamed(record), option=OPT_APPEND_NEWLINE))
         sys.stdout.buffer.write(harmless_json(b"".join(lines)))

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from netkit.core.node import Event
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
-from netkit.net.interfaces import Interface
-from netkit.net.station import Traffic
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import Interface
+from netkit.net.transports.sockets import Traffic
 from netkit.protocol import Protocol
 from netkit.tools.hosting import Host
 

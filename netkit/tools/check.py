@@ -15,10 +15,10 @@ from netkit.core.node import NEVER, Event, Node
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Message, Packet, Span
 from netkit.net.driver import take_turn
-from netkit.net.interfaces import Interface, is_own
-from netkit.net.station import Station, Traffic
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import Interface, is_own
+from netkit.net.transports.sockets import Station, Traffic
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.protocol import Protocol
 from netkit.tools.stalls import HEARTBEAT, Stalls, stall_warning
 

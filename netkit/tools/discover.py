@@ -9,9 +9,9 @@ from netkit.errors import CannotRunError, UsageError
 from netkit.message import BROADCAST, NOWHERE, Endpoint, Packet
 from netkit.net.failures import explain
 from netkit.net.groups import GroupListener, listeners_for
-from netkit.net.interfaces import Interface, is_own
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import Interface, is_own
 from netkit.net.udp import Datagram, UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.protocol import Discovery, Game, Protocol
 from netkit.tools.directory import Change, Directory, Sighting
 from netkit.tools.targets import url

@@ -12,9 +12,9 @@ from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import Message
 from netkit.net.driver import drive, take_turn
 from netkit.net.failures import UnreachableError
-from netkit.net.station import Station, Traffic
+from netkit.net.poller import Interrupts
+from netkit.net.transports.sockets import Station, Traffic
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.protocol import Game, Peer
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice

@@ -7,10 +7,10 @@ from netkit.core.node import Event, Node
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint, Message
 from netkit.net.driver import drive
-from netkit.net.interfaces import Interface, interfaces_bound_by, reachable_address
-from netkit.net.station import Station, Traffic
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import Interface, interfaces_bound_by, reachable_address
+from netkit.net.transports.sockets import Station, Traffic
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.protocol import Peer, Protocol
 from netkit.tools.targets import url
 

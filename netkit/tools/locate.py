@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
 from netkit.message import Endpoint
-from netkit.net.interfaces import interfaces_toward
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import interfaces_toward
 from netkit.protocol import Game
 from netkit.tools.discover import Search
 from netkit.tools.targets import Target

@@ -12,9 +12,9 @@ from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError, NetkitError
 from netkit.message import Fields, Message
 from netkit.net.driver import GOODBYE_TIME, take_turn
-from netkit.net.station import Station, Traffic
+from netkit.net.poller import Interrupts
 from netkit.net.tcp import connect
-from netkit.net.waiting import Interrupts
+from netkit.net.transports.sockets import Station, Traffic
 from netkit.protocol import Peer
 from netkit.tools.client import NEAREST, Client, ExpectationError
 from netkit.tools.locate import Server

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from netkit.core.node import NEVER
 from netkit.core.timer import Timer
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
 from netkit.tools.ping_ledger import Probe
 from netkit.tools.probers import Prober
 

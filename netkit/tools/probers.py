@@ -7,9 +7,9 @@ from contextlib import ExitStack
 
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
 from netkit.net.failures import UnreachableError, explain, wrong_source
+from netkit.net.poller import Readable
 from netkit.net.stamped import Arrival, Departure, StampedSocket
 from netkit.net.tcp import TcpSocket
-from netkit.net.waiting import Readable
 from netkit.protocol import Pinger
 from netkit.tools.locate import locate
 from netkit.tools.ping_ledger import Ledger, Probe

@@ -11,9 +11,9 @@ from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, Undecoded
 from netkit.net.driver import GOODBYE_TIME, take_turn
 from netkit.net.failures import UnreachableError
-from netkit.net.station import Station, Traffic
+from netkit.net.poller import Interrupts
 from netkit.net.tcp import TcpSocket, connect
-from netkit.net.waiting import Interrupts
+from netkit.net.transports.sockets import Station, Traffic
 from netkit.protocol import Peer, Understudy
 from netkit.tools.locate import locate
 from netkit.tools.replay_cast import MAX_SENDERS

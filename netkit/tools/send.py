@@ -12,10 +12,10 @@ from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.driver import drive
 from netkit.net.failures import UnreachableError
-from netkit.net.keyboard import Keyboard
-from netkit.net.station import Station, Traffic
+from netkit.net.poller import Interrupts
+from netkit.net.system.keyboard import Keyboard
 from netkit.net.tcp import TcpSocket, connect
-from netkit.net.waiting import Interrupts
+from netkit.net.transports.sockets import Station, Traffic
 from netkit.protocol import Order, Peer, Plan
 from netkit.protocols.exchange import Exchange
 from netkit.tools.locate import locate

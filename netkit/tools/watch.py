@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 
 from netkit.core.node import Event
-from netkit.net.keyboard import Keyboard
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
+from netkit.net.system.keyboard import Keyboard
 from netkit.tools.feeds import Feed
 from netkit.tools.scene import Scene
 

@@ -1,1 +1,1 @@
-"""Bytes to values and back. Nothing here does I/O."""
+"""Bytes to values and back, with no I/O. Bytes that break a format raise ValueError."""

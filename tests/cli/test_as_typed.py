@@ -10,7 +10,7 @@ from netkit.tools.schemas import load_schema
 from netkit.tools.script import read_tests
 from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.mapping import to_fields
-from netkit.wire.web.socketio import with_bytes
+from netkit.wire.socketio import with_bytes
 from tests.support.needs import ROOT
 from tests.support.schemas import class_in, game_of
 

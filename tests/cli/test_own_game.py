@@ -15,7 +15,7 @@ from scapy.layers.inet import fragment
 from netkit.capture.source import CaptureSource
 from netkit.errors import NegativeAnswerError
 from netkit.net import tcp
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
 from netkit.tools.replay import Replay
 from netkit.tools.replay_script import Pace, Script
 from netkit.tools.targets import parse_target

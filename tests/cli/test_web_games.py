@@ -14,7 +14,7 @@ import pytest
 
 from netkit import api
 from netkit.errors import CannotRunError
-from netkit.net.web.mosquitto import private_broker
+from netkit.net.system.mosquitto import private_broker
 from tests.support.hosts import wait_until
 from tests.support.needs import CAPTURES, ROOT, need
 from tests.support.terminal import Terminal

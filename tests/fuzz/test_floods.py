@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from netkit import protocols
-from netkit.net.web.hosting import MAX_CONNECTIONS
+from netkit.net.transports.http_server import MAX_CONNECTIONS
 from netkit.protocols.beadgame.game import Status
 from tests.fuzz.datagrams import bad_snake_payload
 from tests.fuzz.mutation import JSON_PART, bad_json, mutated_bytes, mutated_text

@@ -2,8 +2,8 @@ import errno
 
 import pytest
 
-from netkit.net.capturing import permission_advice
 from netkit.net.failures import explain
+from netkit.net.system.capturing import permission_advice
 
 
 @pytest.mark.parametrize(

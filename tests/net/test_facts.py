@@ -4,9 +4,9 @@ from ipaddress import IPv4Interface
 
 import pytest
 
-from netkit.net.firewall import UNREADABLE, Firewall, from_nftables, from_socketfilterfw
-from netkit.net.interfaces import Interface
-from netkit.net.kinds import classify, wifi_ports
+from netkit.net.system.adapters import classify, wifi_ports
+from netkit.net.system.firewall import UNREADABLE, Firewall, from_nftables, from_socketfilterfw
+from netkit.net.system.interfaces import Interface
 from tests.support.needs import need_program
 
 

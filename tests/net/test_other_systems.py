@@ -12,13 +12,13 @@ import pytest
 
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
-from netkit.net import ports
-from netkit.net.firewall import read_firewall
 from netkit.net.groups import can_bind, listeners_for
-from netkit.net.interfaces import all_interfaces
-from netkit.net.keyboard import Keyboard
-from netkit.net.routes import route_to
 from netkit.net.stamped import Arrival, StampedSocket
+from netkit.net.system import ports
+from netkit.net.system.firewall import read_firewall
+from netkit.net.system.interfaces import all_interfaces
+from netkit.net.system.keyboard import Keyboard
+from netkit.net.system.routes import route_to
 from netkit.net.udp import UdpSocket
 from tests.support.needs import ROOT
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface
 
 from netkit import protocols
-from netkit.net.firewall import Firewall
+from netkit.net.system.firewall import Firewall
 from netkit.tools.doctor.exam import Count, Exam, Flow, Side
 from netkit.tools.doctor.lanes import Lanes
 from netkit.tools.doctor.machine import Link, Machine, Route

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Any
 
 from netkit.shape import ANY, Vocabulary, object_of
-from netkit.wire.web.text import json_object
+from netkit.wire.text import json_object
 
 GREETING = "hello server is survival"
 METHODS = {

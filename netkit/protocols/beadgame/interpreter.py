@@ -10,8 +10,8 @@ from netkit.protocols.web.expecting import fits, pattern
 from netkit.protocols.web.interpreter import Interpreter
 from netkit.protocols.web.messages import WebMessage, pairs
 from netkit.protocols.web.mqtt import guess_remark
-from netkit.wire.web.mqtt import topic_of
-from netkit.wire.web.text import json_or_none, json_problem
+from netkit.wire.mqtt import topic_of
+from netkit.wire.text import json_or_none, json_problem
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

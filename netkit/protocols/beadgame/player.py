@@ -23,7 +23,7 @@ from netkit.protocols.web.player import (
     status_of,
     typed_value,
 )
-from netkit.wire.web.text import compact, json_object, json_or_none
+from netkit.wire.text import compact, json_object, json_or_none
 
 _STATUS_NAMES = {status.name.lower(): status.value for status in Status}
 

@@ -10,7 +10,7 @@ from netkit.core.server import NOT_FOUND, Backend
 from netkit.message import Fields
 from netkit.protocols.beadgame import game
 from netkit.protocols.beadgame.game import IDLE, IN_BATTLE, LOG, READY, ROOMS, Status
-from netkit.wire.web.text import compact, json_object, parse_json
+from netkit.wire.text import compact, json_object, parse_json
 
 MAX_ROOMS = 2000
 

@@ -6,7 +6,7 @@ from typing import Any
 from netkit.protocols.beadgame import game
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.understudy import Hazard, WebUnderstudy
-from netkit.wire.web.text import json_object
+from netkit.wire.text import json_object
 
 
 class BeadUnderstudy(WebUnderstudy):

@@ -6,7 +6,7 @@ from netkit.message import Fields, counted
 from netkit.protocols.cinemania.api import BASE, action_at, read_form
 from netkit.protocols.web.interpreter import Interpreter
 from netkit.protocols.web.messages import WebMessage, pairs
-from netkit.wire.web.text import json_or_none, json_problem
+from netkit.wire.text import json_or_none, json_problem
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

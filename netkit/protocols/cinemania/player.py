@@ -22,7 +22,7 @@ from netkit.protocols.web.player import (
     encoded,
     nothing,
 )
-from netkit.wire.web.text import json_object
+from netkit.wire.text import json_object
 
 
 class CinemaniaPlayer(Player):

@@ -10,7 +10,7 @@ from netkit.core.server import NOT_FOUND, Backend
 from netkit.message import Fields
 from netkit.protocols.cinemania.api import ACTIONS, SEATS, action_at, is_missing, read_form
 from netkit.protocols.cinemania.state import can_be_edited, next_seat, seat_members
-from netkit.wire.web.text import compact, json_or_none
+from netkit.wire.text import compact, json_or_none
 
 MAX_GAMES = 500
 MAX_DEVICES = 10_000

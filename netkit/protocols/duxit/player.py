@@ -22,7 +22,7 @@ from netkit.protocols.web.player import (
     nothing,
     typed_value,
 )
-from netkit.wire.web.text import json_object
+from netkit.wire.text import json_object
 
 _EXAMPLES: Fields = {"bReady": True, "x": 0, "y": 0, "cardID": 1, "color": "#ffcc00"}
 

@@ -17,7 +17,7 @@ from netkit.protocols.duxit.events import FROM_CLIENT
 from netkit.protocols.duxit.interpreter import REFUSALS
 from netkit.protocols.duxit.room import Room, Seat
 from netkit.protocols.web.expecting import fits
-from netkit.wire.web.text import compact, tamed
+from netkit.wire.text import compact, tamed
 
 MAX_ROOMS = 2000
 MAX_TEXT = 2**16

@@ -8,7 +8,7 @@ from netkit.core.commands import Call, HangUp, OpenSession, Request, Response, S
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.protocols.web.messages import WebMessage
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 PATIENCE = 5.0
 

@@ -124,8 +124,8 @@ def _payload(message: Message) -> bytes:
         frame = cast("WebSocketMessage", message)
         return cast(bytes, frame.data) if frame.is_whole else b""
     if message.protocol == "mqtt" and message.type == "publish":
-        from netkit.wire.web.mqtt import payload_of
-        from netkit.wire.web.parsing import MAX_MESSAGE
+        from netkit.wire.mqtt import payload_of
+        from netkit.wire.parsing import MAX_MESSAGE
 
         content = cast("WebMessage", message).content
         return (

@@ -78,7 +78,7 @@ class Mqtt(WebProtocol):
     client_settings = MqttSettings
 
     def vocabulary(self) -> Vocabulary:
-        from netkit.wire.web.mqtt import TYPES
+        from netkit.wire.mqtt import TYPES
 
         texts = (
             "topic",

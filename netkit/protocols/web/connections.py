@@ -9,7 +9,7 @@ from netkit.protocols.web import sniffing
 from netkit.protocols.web.halves import Conversation
 from netkit.protocols.web.messages import Link
 from netkit.protocols.web.sniffing import Guess
-from netkit.wire.web.compression import InflationBudget
+from netkit.wire.compression import InflationBudget
 
 MAX_HELD = 128 * 2**20
 """In all connections together. Past it, the one that holds most gives up its messages."""

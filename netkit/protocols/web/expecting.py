@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from netkit.wire.secrets import masked
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 _LONGEST_QUOTE = 80
 _ABSENT = object()

@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
 from netkit.protocols.streams import GAP, caused_by, end_of
 from netkit.protocols.web.messages import Link
+from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
 from netkit.wire.secrets import masked_bytes, masked_text
-from netkit.wire.web.parsing import MAX_MESSAGE, Parser, problem_of
 
 T = TypeVar("T")
 

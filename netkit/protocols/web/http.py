@@ -10,12 +10,12 @@ from netkit.protocols.web import sniffing
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
 from netkit.protocols.web.pairing import Pairing
-from netkit.wire.web.compression import InflationBudget
-from netkit.wire.web.event_stream import ServerEvent
-from netkit.wire.web.http import HttpParser, Unit
-from netkit.wire.web.http_head import HttpUnit
-from netkit.wire.web.parsing import Parser
-from netkit.wire.web.text import json_or_none, text_of
+from netkit.wire.compression import InflationBudget
+from netkit.wire.event_stream import ServerEvent
+from netkit.wire.http import HttpParser, Unit
+from netkit.wire.http_head import HttpUnit
+from netkit.wire.parsing import Parser
+from netkit.wire.text import json_or_none, text_of
 
 _FIRST_BYTES_OF_WEBSOCKET = (b"\x81", b"\x82", b"\x88", b"\x89", b"\xc1", b"\xc2")
 _ANSWERED_EARLY = CaptureProblem("the server had answered it already")

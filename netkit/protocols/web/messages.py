@@ -7,7 +7,7 @@ from typing import Any, Self
 from netkit.message import Endpoint, Fields, Message, Packet, Wrapping
 from netkit.wire.secrets import masked, masked_bytes, masked_text
 from netkit.wire.secrets.text import may_hold_secrets
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 _SUMMARY_LENGTH = 160
 _CONTEXT_LENGTH = 2048

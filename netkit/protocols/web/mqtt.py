@@ -5,10 +5,10 @@ from functools import lru_cache
 from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
+from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
+from netkit.wire.parsing import Parser, is_whole_frames
 from netkit.wire.secrets.text import may_hold_secrets
-from netkit.wire.web.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
-from netkit.wire.web.parsing import Parser, is_whole_frames
-from netkit.wire.web.text import json_or_none
+from netkit.wire.text import json_or_none
 
 REFUSALS = {
     **dict.fromkeys((1, 132), "unsupported protocol version"),

@@ -10,7 +10,7 @@ from netkit.message import Fields, Message
 from netkit.protocol import Order
 from netkit.protocols.web.caller import Caller
 from netkit.wire.hex import parse_hex
-from netkit.wire.web.text import as_text, parse_json
+from netkit.wire.text import as_text, parse_json
 
 Errand = Callable[[Caller], object]
 """Checked already, so only the server can make it fail."""

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, cast
 from netkit.core.cache import Recent
 from netkit.message import CaptureProblem, Fields, counted
 from netkit.protocols.web.messages import Link, Session, WebMessage, pairs
-from netkit.wire.web import engineio
-from netkit.wire.web.parsing import MAX_MESSAGE, LimitError, problem_of
-from netkit.wire.web.socketio import Assembler, StrayAttachmentError
-from netkit.wire.web.text import as_text, json_or_none
+from netkit.wire import engineio
+from netkit.wire.parsing import MAX_MESSAGE, LimitError, problem_of
+from netkit.wire.socketio import Assembler, StrayAttachmentError
+from netkit.wire.text import as_text, json_or_none
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

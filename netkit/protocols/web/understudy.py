@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 from netkit.core import commands
 from netkit.message import Fields
 from netkit.protocols.web.messages import WebMessage
-from netkit.wire.web.mqtt import payload_of, topic_of
-from netkit.wire.web.socketio import with_bytes
+from netkit.wire.mqtt import payload_of, topic_of
+from netkit.wire.socketio import with_bytes
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

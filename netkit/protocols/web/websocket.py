@@ -3,9 +3,9 @@
 from netkit.message import Fields, Message, Packet, counted
 from netkit.protocols.web.halves import Conversation, Half
 from netkit.protocols.web.messages import Link, WebMessage
-from netkit.wire.web.parsing import Parser, is_whole_frames
-from netkit.wire.web.text import json_or_none
-from netkit.wire.web.websocket import WebSocketParser, WebSocketUnit, frame_end
+from netkit.wire.parsing import Parser, is_whole_frames
+from netkit.wire.text import json_or_none
+from netkit.wire.websocket import WebSocketParser, WebSocketUnit, frame_end
 
 _FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
 _SHOWN_BYTES = 48

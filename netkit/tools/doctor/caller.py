@@ -15,8 +15,8 @@ from ipaddress import IPv4Address
 
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
+from netkit.net.poller import Interrupts
 from netkit.net.stamped import Bounce, StampedSocket
-from netkit.net.waiting import Interrupts
 from netkit.tools.doctor.exam import Exam
 from netkit.tools.doctor.lanes import cast_of
 from netkit.tools.doctor.ledger import Ledger

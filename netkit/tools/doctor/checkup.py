@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from netkit.message import BROADCAST
-from netkit.net.capturing import permission_advice
+from netkit.net.system.capturing import permission_advice
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.finding import Finding, Fix, ranked
 from netkit.tools.doctor.lanes import Lanes, cast_of

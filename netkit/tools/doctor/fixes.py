@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Interface, IPv4Network
 
 from netkit.message import BROADCAST
-from netkit.net.firewall import MAC_FIREWALL
+from netkit.net.system.firewall import MAC_FIREWALL
 from netkit.tools.doctor.finding import Fix
 from netkit.tools.doctor.machine import Link, Machine, Port, Route
 

@@ -17,8 +17,8 @@ from netkit.core.cache import Recent
 from netkit.core.node import Event
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
+from netkit.net.poller import Interrupts
 from netkit.net.udp import Datagram
-from netkit.net.waiting import Interrupts
 from netkit.tools.doctor.lanes import CASTS, PEER, cast_of
 from netkit.tools.doctor.machine import Route, find_route
 from netkit.tools.doctor.post import Post

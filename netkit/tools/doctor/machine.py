@@ -8,12 +8,12 @@ from typing import Literal
 
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
-from netkit.net import ports
-from netkit.net.firewall import Firewall, read_firewall
 from netkit.net.groups import can_bind
-from netkit.net.interfaces import Interface, all_interfaces
-from netkit.net.kinds import Kind, is_behind_bridge, kind_of
-from netkit.net.routes import route_to
+from netkit.net.system import ports
+from netkit.net.system.adapters import Kind, is_behind_bridge, kind_of
+from netkit.net.system.firewall import Firewall, read_firewall
+from netkit.net.system.interfaces import Interface, all_interfaces
+from netkit.net.system.routes import route_to
 from netkit.net.udp import UdpSocket
 from netkit.tools.doctor.lanes import Lanes
 

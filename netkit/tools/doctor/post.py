@@ -7,11 +7,11 @@ from contextlib import ExitStack, suppress
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
 from netkit.net.groups import listeners_for
-from netkit.net.interfaces import Interface
-from netkit.net.kinds import kind_of
-from netkit.net.ports import claim
+from netkit.net.poller import Interrupts
+from netkit.net.system.adapters import kind_of
+from netkit.net.system.interfaces import Interface
+from netkit.net.system.ports import claim
 from netkit.net.udp import Datagram, UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.tools.doctor.lanes import GROUP, PEER, Lanes
 from netkit.tools.doctor.machine import find_route, survey, usable_interfaces
 from netkit.tools.doctor.probes import Flag, Probe, parse

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
 from netkit.tools.doctor.caller import Progress, Round
 from netkit.tools.doctor.exam import DIRECTIONS, Direction, Exam
 from netkit.tools.doctor.lanes import CASTS, Cast

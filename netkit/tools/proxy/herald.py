@@ -9,9 +9,9 @@ from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import explain
 from netkit.net.groups import GroupListener, listeners_for
-from netkit.net.interfaces import interfaces_bound_by, interfaces_toward, is_own
+from netkit.net.poller import Readable
+from netkit.net.system.interfaces import interfaces_bound_by, interfaces_toward, is_own
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Readable
 from netkit.protocol import Protocol
 
 _PERIODS_OF_SILENCE = 3.5

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from netkit.message import Endpoint
-from netkit.net.waiting import Readable
+from netkit.net.poller import Readable
 
 MAX_CLIENTS = 200
 """With two sockets each, still within the 512 that `select` takes on Windows."""

@@ -8,9 +8,9 @@ from dataclasses import replace
 from netkit.core.node import NEVER
 from netkit.errors import UsageError
 from netkit.message import Endpoint
-from netkit.net.interfaces import is_own, reachable_address
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import is_own, reachable_address
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Interrupts
 from netkit.protocol import Protocol
 from netkit.tools.dispatch import Choice, choose
 from netkit.tools.proxy.herald import Herald

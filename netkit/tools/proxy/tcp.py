@@ -8,8 +8,8 @@ from netkit.core.node import NEVER
 from netkit.message import Endpoint
 from netkit.net.failures import UnreachableError, explain
 from netkit.net.listening import TcpEnd, TcpListener
+from netkit.net.poller import Readable
 from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
-from netkit.net.waiting import Readable
 from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
 from netkit.tools.proxy.tap import Lane, Tap
 

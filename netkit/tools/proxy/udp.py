@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from netkit.message import Endpoint
 from netkit.net.failures import UnreachableError, explain, wrong_source
-from netkit.net.interfaces import is_own
+from netkit.net.poller import Readable
+from netkit.net.system.interfaces import is_own
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Readable
 from netkit.tools.proxy.delay_line import DelayLine
 from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
 from netkit.tools.proxy.tap import Lane, Tap

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from netkit.core.timer import Timer
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
-from netkit.net.waiting import Interrupts
+from netkit.net.poller import Interrupts
 from netkit.tools.feeds import Feed
 from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveStage

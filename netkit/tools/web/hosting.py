@@ -8,12 +8,12 @@ from typing import Self
 from netkit.core.node import Event
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Message, Packet
-from netkit.net.interfaces import reachable_address
-from netkit.net.waiting import Interrupts
-from netkit.net.web.dialer import Address
-from netkit.net.web.hosting import Hosting, Report
-from netkit.net.web.loop import Background
-from netkit.net.web.mosquitto import private_broker
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import reachable_address
+from netkit.net.system.mosquitto import private_broker
+from netkit.net.transports.dialer import Address
+from netkit.net.transports.http_server import Hosting, Report
+from netkit.net.transports.loop import Background
 from netkit.protocols import with_carriers
 from netkit.protocols.web.protocol import WebProtocol
 from netkit.tools.dispatch import Choice, Dispatcher

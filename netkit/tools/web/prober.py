@@ -9,8 +9,8 @@ from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.failures import UnreachableError
-from netkit.net.waiting import Readable
-from netkit.net.web.loop import monotonic_of
+from netkit.net.poller import Readable
+from netkit.net.transports.loop import monotonic_of
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.observer import exchange_in
 from netkit.tools.ping_ledger import Ledger, Probe

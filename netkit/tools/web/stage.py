@@ -15,9 +15,9 @@ from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import UnreachableError
-from netkit.net.web.agent import Agent
-from netkit.net.web.dialer import Address, tls_context
-from netkit.net.web.loop import Background, clock
+from netkit.net.transports.dialer import Address, tls_context
+from netkit.net.transports.library import Agent
+from netkit.net.transports.loop import Background, clock
 from netkit.protocols.web.caller import Caller, Stage
 from netkit.protocols.web.messages import WebMessage
 from netkit.protocols.web.understudy import carrier_of

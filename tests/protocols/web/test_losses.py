@@ -11,7 +11,7 @@ from netkit.protocols.streams import Streams, UnitReader
 from netkit.protocols.web import sessions
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.wire.framing import INTEGERS, Framing, Length
-from netkit.wire.web.parsing import MAX_MESSAGE
+from netkit.wire.parsing import MAX_MESSAGE
 from tests.support.captures import decode, frames_in
 from tests.support.web import (
     DEFLATE_UPGRADE,

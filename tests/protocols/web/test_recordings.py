@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from netkit.wire.web.mqtt import TYPES, payload_of
+from netkit.wire.mqtt import TYPES, payload_of
 from tests.support.captures import decode, frames_in, tshark, tshark_fields
 from tests.support.needs import outside_files
 from tests.support.web import findings, verdicts

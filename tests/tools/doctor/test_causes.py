@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from netkit.net.firewall import Firewall
+from netkit.net.system.firewall import Firewall
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.exam import Count, Flow
 from netkit.tools.doctor.machine import Port

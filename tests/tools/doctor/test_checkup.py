@@ -1,6 +1,6 @@
 import pytest
 
-from netkit.net.firewall import UNREADABLE
+from netkit.net.system.firewall import UNREADABLE
 from netkit.tools.doctor.checkup import checkup
 from netkit.tools.doctor.machine import Port
 from tests.support.exams import ADAPTERS, LANES, PLATFORMS, link, machine, routes

@@ -12,7 +12,7 @@ from math import inf
 from netkit.core.cache import Recent
 from netkit.protocols.web.checking import GRACE
 from netkit.protocols.web.messages import Link, WebMessage
-from netkit.wire.web.mqtt import topic_matches, topic_of
+from netkit.wire.mqtt import topic_matches, topic_of
 
 _MAX_LINKS = 1024
 _MAX_PATTERNS = 4096

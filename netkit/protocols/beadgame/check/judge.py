@@ -16,7 +16,7 @@ from netkit.protocols.beadgame.understudy import is_from_room_server
 from netkit.protocols.web.checking import Card, Subjects, own_problems
 from netkit.protocols.web.expecting import TEXT, Form, Kind, one_of
 from netkit.protocols.web.messages import WebMessage
-from netkit.wire.web.text import json_object
+from netkit.wire.text import json_object
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

@@ -14,7 +14,7 @@ from netkit.protocols.beadgame.game import IDLE, LOG, PREFIX
 from netkit.protocols.beadgame.interpreter import UID
 from netkit.protocols.web.expecting import quoted
 from netkit.protocols.web.messages import WebMessage
-from netkit.wire.web.text import json_or_none
+from netkit.wire.text import json_or_none
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

@@ -12,7 +12,7 @@ from netkit.protocols.web.caller import Stage
 from netkit.protocols.web.checking import ECHO_TIME, GRACE
 from netkit.protocols.web.player import encoded
 from netkit.protocols.web.trial import WebTrial
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 _SETTLING = Wait(ECHO_TIME + 0.1)
 

@@ -11,7 +11,7 @@ from netkit.message import Fields
 from netkit.protocols.cinemania.check import meaning, wiki
 from netkit.protocols.cinemania.check.form import Reader
 from netkit.protocols.cinemania.check.rules import FORM_RULES, MEANING_RULES, STATE_RULES, Fault
-from netkit.wire.web.text import tamed, without_repeats
+from netkit.wire.text import tamed, without_repeats
 
 _MAX_PER_RULE = 50
 # The wiki's examples have both. Each pattern steps over strings, in which they mean nothing.

@@ -16,7 +16,7 @@ from netkit.protocols.cinemania.check.service import Service
 from netkit.protocols.cinemania.interpreter import CinemaniaMessage
 from netkit.protocols.web.checking import Card, Subjects
 from netkit.protocols.web.expecting import quoted
-from netkit.wire.web.text import json_or_none
+from netkit.wire.text import json_or_none
 
 if TYPE_CHECKING:
     from netkit.protocols.web.http import HttpMessage

@@ -9,7 +9,7 @@ from netkit.protocols.cinemania.player import CinemaniaPlayer
 from netkit.protocols.cinemania.state import CELLS, can_be_edited, new_state
 from netkit.protocols.web.caller import Stage
 from netkit.protocols.web.trial import WebTrial
-from netkit.wire.web.text import json_object
+from netkit.wire.text import json_object
 
 _ROUNDS = 2
 

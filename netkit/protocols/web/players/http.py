@@ -22,7 +22,7 @@ from netkit.protocols.web.player import (
     status_of,
     typed_value,
 )
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 
 class HttpPlayer(Player):

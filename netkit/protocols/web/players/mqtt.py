@@ -18,7 +18,7 @@ from netkit.protocols.web.player import (
     encoded,
     hex_field,
 )
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 
 class MqttPlayer(Player):

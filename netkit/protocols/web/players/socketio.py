@@ -17,7 +17,7 @@ from netkit.protocols.web.player import (
     parse_headers,
     typed_value,
 )
-from netkit.wire.web.socketio import with_bytes
+from netkit.wire.socketio import with_bytes
 
 
 class SocketIoPlayer(Player):

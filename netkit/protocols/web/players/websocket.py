@@ -14,7 +14,7 @@ from netkit.protocols.web.player import (
     hex_field,
     parse_headers,
 )
-from netkit.wire.web.text import compact
+from netkit.wire.text import compact
 
 
 class WebSocketPlayer(Player):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from netkit.message import CaptureProblem
-from netkit.wire.web.compression import MessageInflater
-from netkit.wire.web.parsing import Content, Parser, note
+from netkit.wire.compression import MessageInflater
+from netkit.wire.parsing import Content, Parser, note
 
 _CONTINUATION, _TEXT, _BINARY, _CLOSE = 0, 1, 2, 8
 _TYPES = {_TEXT: "text", _BINARY: "binary", _CLOSE: "close", 9: "ping", 10: "pong"}

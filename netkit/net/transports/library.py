@@ -17,11 +17,11 @@ from netkit.core.commands import (
 )
 from netkit.errors import NegativeAnswerError
 from netkit.message import Packet
-from netkit.net.web.dialer import Address, Dialer
+from netkit.net.transports.dialer import Address, Dialer
 
 if TYPE_CHECKING:
-    from netkit.net.web.browser import Browser
-    from netkit.net.web.mqtt import BrokerLine
+    from netkit.net.transports.http import Browser
+    from netkit.net.transports.mqtt import BrokerLine
 
 _GOODBYE_TIME = 1.0
 
@@ -69,7 +69,7 @@ class Agent:
         return None
 
     def _browser_on(self, dialer: Dialer) -> "Browser":
-        from netkit.net.web.browser import Browser
+        from netkit.net.transports.http import Browser
 
         self._browser = self._browser or Browser(dialer, partial(self._lose, dialer))
         return self._browser
@@ -80,7 +80,7 @@ class Agent:
     async def _tell_broker(
         self, call: OpenMqtt | Publish | Subscribe | Unsubscribe | PingBroker, dialer: Dialer
     ) -> None:
-        from netkit.net.web.mqtt import BrokerLine
+        from netkit.net.transports.mqtt import BrokerLine
 
         if isinstance(call, OpenMqtt) or self._line is None:
             login, address = call if isinstance(call, OpenMqtt) else OpenMqtt(), dialer.address

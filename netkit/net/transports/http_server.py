@@ -15,14 +15,14 @@ from netkit.errors import CannotRunError, NegativeAnswerError, NetkitError
 from netkit.message import Endpoint, Packet
 from netkit.net.addresses import endpoint_of
 from netkit.net.failures import bind_failure
-from netkit.net.waiting import allow_open_files
-from netkit.net.web.dialer import Address, Dialer
-from netkit.net.web.loop import SILENT, Background, clock
-from netkit.net.web.tap import Tap
+from netkit.net.poller import allow_open_files
+from netkit.net.transports.dialer import Address, Dialer
+from netkit.net.transports.loop import SILENT, Background, clock
+from netkit.net.transports.tap import Tap
 
 if TYPE_CHECKING:
-    from netkit.net.web.mqtt import BrokerLine
-    from netkit.net.web.socketio_server import SocketIoServer
+    from netkit.net.transports.mqtt import BrokerLine
+    from netkit.net.transports.socketio_server import SocketIoServer
 
 MAX_CONNECTIONS = 2000
 MAX_BODY = 2**18
@@ -63,7 +63,7 @@ class Hosting:
         app = web.Application(client_max_size=MAX_BODY)
         app.on_response_prepare.append(self._add_headers)
         if self._backend.has_socketio:
-            from netkit.net.web.socketio_server import SocketIoServer
+            from netkit.net.transports.socketio_server import SocketIoServer
 
             self._socketio = SocketIoServer(app, self._backend, self._settle)
         app.router.add_route("*", "/{path:.*}", self._answer)
@@ -89,7 +89,7 @@ class Hosting:
         return endpoint_of(listener.sockets[0].getsockname())
 
     async def _join_broker(self, broker: Address, login: OpenMqtt) -> None:
-        from netkit.net.web.mqtt import BrokerLine
+        from netkit.net.transports.mqtt import BrokerLine
 
         def on_message(topic: str, payload: bytes) -> None:
             self._settle(lambda now: self._backend.on_publish(topic, payload, now))

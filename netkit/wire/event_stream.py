@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from netkit.message import CaptureProblem, Fields
-from netkit.wire.web.parsing import Content
+from netkit.wire.parsing import Content
 
 _MAX_LINES = 100_000
 _LINE_ENDS = re.compile(rb"\r\n?")

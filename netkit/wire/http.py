@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
 from netkit.message import CaptureProblem
-from netkit.wire.web.compression import BodyDecompressor, InflationBudget
-from netkit.wire.web.event_stream import EventParser, ServerEvent
-from netkit.wire.web.http_head import HttpUnit, add_field, parse_request_line, parse_status_line
-from netkit.wire.web.parsing import MAX_MESSAGE, Content, LimitError, Parser, note, problem_of
+from netkit.wire.compression import BodyDecompressor, InflationBudget
+from netkit.wire.event_stream import EventParser, ServerEvent
+from netkit.wire.http_head import HttpUnit, add_field, parse_request_line, parse_status_line
+from netkit.wire.parsing import MAX_MESSAGE, Content, LimitError, Parser, note, problem_of
 
 MAX_HEAD = 2**16
 MAX_EVENTS = 2**14

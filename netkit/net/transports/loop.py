@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import Any, Generic, TypeVar
 
-from netkit.net.waiting import wait_for
+from netkit.net.poller import wait_for
 
 T = TypeVar("T")
 

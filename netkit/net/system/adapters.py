@@ -7,8 +7,8 @@ from ipaddress import IPv4Interface, IPv4Network
 from pathlib import Path
 from typing import Literal
 
-from netkit.net.interfaces import Interface
-from netkit.net.programs import output_of
+from netkit.net.system.interfaces import Interface
+from netkit.net.system.programs import output_of
 
 Kind = Literal[
     "LAN", "Wi-Fi", "Hamachi", "Radmin", "ZeroTier", "Tailscale", "VPN", "Docker", "VM", "loopback"

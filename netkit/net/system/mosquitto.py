@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
-from netkit.net.programs import find_program
+from netkit.net.system.programs import find_program
 
 USUAL_PORT = 1883
 

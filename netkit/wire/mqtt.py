@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from netkit.message import CaptureProblem, Fields
-from netkit.wire.web.mqtt_values import Cursor
-from netkit.wire.web.parsing import (
+from netkit.wire.mqtt_values import Cursor
+from netkit.wire.parsing import (
     KEPT_OF_OVERSIZED,
     MAX_MESSAGE,
     Parser,

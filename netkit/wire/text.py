@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from netkit.wire.web.parsing import LimitError, problem_of
+from netkit.wire.parsing import LimitError, problem_of
 
 MAX_DEPTH = 100
 MAX_CONTAINERS = 500_000

@@ -5,7 +5,7 @@ import struct
 import sys
 from collections.abc import Sequence
 
-from netkit.net.interfaces import Interface
+from netkit.net.system.interfaces import Interface
 
 # From Linux's rtnetlink.h.
 _NEW_ROUTE, _GET_ROUTE, _REQUEST = 24, 26, 1

@@ -5,8 +5,8 @@ from typing import Any
 
 from netkit.message import Fields
 from netkit.wire.hex import parse_hex
-from netkit.wire.web.parsing import MAX_MESSAGE, TooLargeError
-from netkit.wire.web.text import parse_json
+from netkit.wire.parsing import MAX_MESSAGE, TooLargeError
+from netkit.wire.text import parse_json
 
 TYPES = ("connect", "disconnect", "event", "ack", "connect_error")
 HEX = "$hex"

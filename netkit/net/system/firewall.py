@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from netkit.net.programs import output_of
+from netkit.net.system.programs import output_of
 
 MAC_FIREWALL = "/usr/libexec/ApplicationFirewall/socketfilterfw"
 

@@ -4,7 +4,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from netkit.wire.web.parsing import MAX_MESSAGE, LimitError, note
+from netkit.wire.parsing import MAX_MESSAGE, LimitError, note
 
 MAX_CODINGS = 4
 

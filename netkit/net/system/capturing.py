@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from netkit.net.interfaces import Interface
+from netkit.net.system.interfaces import Interface
 
 _BUFFER_SIZE = 8 * 2**20
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Self
 
 from netkit.errors import UsageError
-from netkit.net.waiting import Readable
+from netkit.net.poller import Readable
 
 _KEY = re.compile(r"\x1b(?:\[[0-9;]*|O)[@-~]|.", re.DOTALL)
 _ARROWS = {"A": "up", "B": "down", "C": "right", "D": "left"}

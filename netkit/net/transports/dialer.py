@@ -11,8 +11,8 @@ from netkit.errors import UsageError
 from netkit.message import Endpoint, Packet
 from netkit.net.failures import UnreachableError
 from netkit.net.tcp import CONNECT_TIMEOUT
-from netkit.net.web.loop import clock
-from netkit.net.web.tap import Tap
+from netkit.net.transports.loop import clock
+from netkit.net.transports.tap import Tap
 
 P = TypeVar("P", bound=asyncio.Protocol)
 

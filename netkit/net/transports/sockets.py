@@ -9,10 +9,10 @@ from netkit.core.node import Event, Node, Send
 from netkit.message import Endpoint, Packet, Stream
 from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.groups import GroupListener, listeners_for
-from netkit.net.interfaces import Interface
+from netkit.net.poller import Readable
+from netkit.net.system.interfaces import Interface
 from netkit.net.tcp import TcpSocket
 from netkit.net.udp import UdpSocket
-from netkit.net.waiting import Readable
 
 
 @dataclass(slots=True)

@@ -22,8 +22,8 @@ from netkit.core.commands import (
 )
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.failures import UnreachableError
-from netkit.net.web.dialer import Dialer
-from netkit.net.web.loop import SILENT
+from netkit.net.transports.dialer import Dialer
+from netkit.net.transports.loop import SILENT
 
 PATIENCE = 30.0
 

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
 from netkit.net.addresses import endpoint_of
-from netkit.net.web.loop import clock
+from netkit.net.transports.loop import clock
 
 _BACKOFF = 0.01
 

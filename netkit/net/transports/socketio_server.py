@@ -9,7 +9,7 @@ import socketio
 from aiohttp import web
 
 from netkit.core.server import Backend, Emit
-from netkit.net.web.loop import SILENT
+from netkit.net.transports.loop import SILENT
 
 MAX_SESSIONS = 1000
 

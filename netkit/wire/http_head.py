@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from netkit.wire.web.parsing import note
+from netkit.wire.parsing import note
 
 _TOKEN = rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 _REQUEST_LINE = re.compile(rb"(%b)[ \t](.+)[ \t]HTTP/(1\.\d)[ \t]*" % _TOKEN, re.DOTALL)

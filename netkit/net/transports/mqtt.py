@@ -9,7 +9,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from netkit.core.commands import OpenMqtt, Publish
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.net.web.dialer import Dialer
+from netkit.net.transports.dialer import Dialer
 
 _TIMEOUT = 5.0
 _KEEP_ALIVE_CHECK = 0.5

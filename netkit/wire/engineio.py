@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from netkit.wire.web.parsing import LimitError
+from netkit.wire.parsing import LimitError
 
 TYPES = ("open", "close", "ping", "pong", "message", "upgrade", "noop")
 MAX_PACKETS = 10_000

@@ -1,0 +1,1 @@
+"""What differs between systems: interfaces, routes, firewalls, the terminal and programs."""

@@ -1,0 +1,1 @@
+"""The I/O of nodes: on plain sockets, or through each carrier's usual library."""

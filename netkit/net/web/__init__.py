@@ -1,1 +1,0 @@
-"""HTTP, WebSocket, Socket.IO and MQTT on real sockets, through their usual libraries."""
