@@ -8,15 +8,15 @@ from pathlib import Path
 from random import Random
 
 from netkit.capture.synthesis import frame_for
+from netkit.games.snake import schema
+from netkit.games.snake.autopilot import choose_direction
+from netkit.games.snake.board import STEPS, Board
+from netkit.games.snake.constants import GROUP
+from netkit.games.snake.games import announcement
+from netkit.games.snake.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, GameMessage, GamePlayer
+from netkit.games.snake.settings import GameSettings
+from netkit.games.snake.states import state_of
 from netkit.message import Endpoint, Packet
-from netkit.protocols.snake import schema
-from netkit.protocols.snake.autopilot import choose_direction
-from netkit.protocols.snake.board import STEPS, Board
-from netkit.protocols.snake.constants import GROUP
-from netkit.protocols.snake.games import announcement
-from netkit.protocols.snake.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, GameMessage, GamePlayer
-from netkit.protocols.snake.settings import GameSettings
-from netkit.protocols.snake.states import state_of
 
 # Counted in 17 recordings of five real programs: 15,154 datagrams, whose States average 225 bytes.
 MIX = {

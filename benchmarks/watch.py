@@ -5,7 +5,7 @@ import time
 from itertools import pairwise
 
 from benchmarks.measure import require
-from netkit.protocols.hpw.codec import encode
+from netkit.games.hpw.codec import encode
 from tests.support.hosts import Lan
 from tests.support.terminal import Terminal
 

@@ -108,7 +108,7 @@ def check_server(
 def _load(profile: File | None) -> Protocol | None:
     if profile is None:
         return None
-    from netkit.protocols.protobuf.profile import Sources
-    from netkit.tools.schemas import load_game
+    from netkit.profile.config import Sources
+    from netkit.profile.loader import load_game
 
     return load_game(fspath(profile), Sources(), (), None).for_sending("")

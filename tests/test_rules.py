@@ -2,8 +2,8 @@
 
 from graphlib import TopologicalSorter
 
-from netkit.protocols import find
-from netkit.protocols.snake.faults import FAULTS
+from netkit.games.snake.faults import FAULTS
+from netkit.registry import find
 from tests.protocols.hpw.test_judge import BROKEN_CAPTURES, BROKEN_LOBBIES
 from tests.protocols.snake.check.test_conduct import REWRITES
 from tests.protocols.snake.check.test_ticks import BROKEN

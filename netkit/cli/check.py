@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from netkit import protocols
+from netkit import registry
 from netkit.capture.reader import STDIN
 from netkit.cli import options, reach
 from netkit.cli.check_sources import check_client, check_file, check_target
@@ -127,9 +127,7 @@ def command(
     recording = partial(options.open_writer, write_path, force)
     try:
         if source is None:
-            protocol = (
-                choice.protocols[0] if protocol_requests else protocols.find(protocols.DEFAULT)
-            )
+            protocol = choice.protocols[0] if protocol_requests else registry.find(registry.DEFAULT)
             require_checkable([protocol], rules)
             verdicts, ending = check_client(screen, protocol, bind, wait, recording)
         elif is_live:

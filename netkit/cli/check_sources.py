@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from netkit import protocols
+from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.cli import games
 from netkit.conformance.judge import Standard, Trial
 from netkit.conformance.rules import Verdict
 from netkit.errors import DamagedCaptureError, UsageError
+from netkit.files import read_if_json
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
 from netkit.net.poller import Interrupts
@@ -22,7 +23,6 @@ from netkit.protocol import Protocol
 from netkit.tools.check import Bench, Hearing
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
-from netkit.tools.files import read_if_json
 from netkit.tools.locate import locate
 from netkit.tools.stalls import stall_warning
 from netkit.tools.targets import (
@@ -39,7 +39,7 @@ Recording = Callable[[], AbstractContextManager[CaptureWriter | None]]
 def check_file(
     screen: Screen, paths: Sequence[str], choice: Choice, standard: Standard, where: str | None
 ) -> Findings:
-    choice = replace(choice, candidates=protocols.with_carriers(choice.candidates))
+    choice = replace(choice, candidates=registry.with_carriers(choice.candidates))
     held = [each.held_to(standard) for each in choice.protocols]
     bench, decoding = Bench(held, games.filter_for(where, choice.protocols)), Decoding(choice)
     damage = None

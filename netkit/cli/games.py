@@ -77,8 +77,8 @@ def own_game(function: Callable[..., None]) -> Callable[..., None]:
 def load(
     profile: str | None, sources: Any = (), types: Any = (), framing: str | None = None
 ) -> Protocol:
-    from netkit.protocols.protobuf.profile import Sources
-    from netkit.tools.schemas import load_game
+    from netkit.profile.config import Sources
+    from netkit.profile.loader import load_game
 
     game = load_game(profile, Sources(*sources), types, framing)
     protect([*game.profile.sources.protos, *game.profile.sources.descriptor_sets])

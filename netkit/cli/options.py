@@ -11,7 +11,7 @@ import click
 from netkit.capture.writer import CaptureWriter
 from netkit.cli.overwriting import OUTPUT, guarded
 from netkit.errors import UsageError
-from netkit.protocols import names
+from netkit.registry import names
 from netkit.wire.durations import NUMBER, duration_text, parse_duration
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -1,10 +1,10 @@
 """`replay`, for a target on a web carrier."""
 
+from netkit.carriers.replay import calls_for, opening_for
 from netkit.errors import NegativeAnswerError
 from netkit.output.messages import MessageView
 from netkit.output.replay import show_tally
 from netkit.output.screen import Screen
-from netkit.protocols.web.understudy import calls_for, opening_for
 from netkit.tools.replay import Tally
 from netkit.tools.replay_script import Pace
 from netkit.tools.web.replay import WebReplay

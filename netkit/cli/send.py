@@ -9,11 +9,11 @@ import click
 
 from netkit.cli import games, options, reach, settings
 from netkit.errors import UsageError
+from netkit.files import read_bytes
 from netkit.message import Fields
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Order, Protocol
-from netkit.tools.files import read_bytes
 from netkit.tools.send import converse, plan_bytes
 from netkit.tools.targets import Access, parse_target
 from netkit.wire.hex import parse_hex

@@ -1,5 +1,6 @@
 import click
 
+from netkit.carriers.protocol import WebProtocol
 from netkit.cli import options
 from netkit.cli.settings import PerProtocol
 from netkit.errors import NegativeAnswerError, UsageError
@@ -9,7 +10,6 @@ from netkit.net.poller import Interrupts
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.protocols.web.protocol import WebProtocol
 from netkit.tools.hosting import join, serve
 from netkit.tools.locate import locate
 from netkit.tools.targets import Access, parse_broker, parse_target, split_address

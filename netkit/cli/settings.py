@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from netkit import protocols
+from netkit import registry
 from netkit.cli import games, options
 from netkit.cli.options import Duration, Whole
 from netkit.core.settings import Factor, Repeated, Seconds, Setting
@@ -26,7 +26,7 @@ def options_for_all(settings_of: Callable[[Protocol], type]) -> list[click.Optio
     """Every protocol's options in one command, each saying whose it is."""
     found: dict[str | None, click.Option] = {}
     owners: dict[str | None, list[str]] = {}
-    for protocol in protocols.recognised():
+    for protocol in registry.recognised():
         for option in options_for(settings_of(protocol)):
             found.setdefault(option.name, option)
             owners.setdefault(option.name, []).append(protocol.name)
@@ -92,7 +92,7 @@ class PerProtocol(click.Group):
         self._settings_of, self._lacks = settings_of, lacks
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [each.name for each in protocols.recognised() if self._settings_of(each)]
+        return [each.name for each in registry.recognised() if self._settings_of(each)]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A profile brings its own protocol, which then need not be named."""
@@ -111,7 +111,7 @@ class PerProtocol(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise unknown_name("protocol", cmd_name, names)
-        protocol = protocols.find(cmd_name, own)
+        protocol = registry.find(cmd_name, own)
         settings, callback = self._settings_of(protocol), self._template.callback
         if settings is None or callback is None:
             raise UsageError(f"the profile of {protocol.name} has no [discovery]")

@@ -7,7 +7,7 @@ from netkit.output.screen import Screen
 from netkit.tools.replay import Tally
 
 if TYPE_CHECKING:
-    from netkit.protocols.web.credentials import CredentialFilter
+    from netkit.carriers.credentials import CredentialFilter
 
 
 def show_tally(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from netkit import protocols
+from netkit import registry
 from netkit.capture.omissions import Omissions
 from netkit.capture.repair import CaptureRepair
 from netkit.core.cache import Recent
@@ -145,7 +145,7 @@ def _decode_alone(
         if messages and not any(isinstance(message, Undecoded) for message in messages):
             hint = "--protocol protobuf reads it with no schema"
             return messages, [f"this is not flawless {protocol.name}; {hint}"]
-    decoder = protocols.find("protobuf").decoder()
+    decoder = registry.find("protobuf").decoder()
     return decoder.decode(packet), [
         "no game recognised, so read as protobuf with no schema",
         *decoder.advice(),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from netkit import protocols
+from netkit import registry
 from netkit.errors import UsageError
 from netkit.message import Message, Packet
 from netkit.protocol import Decoder, Protocol
@@ -34,14 +34,14 @@ def choose(
     for request in requests:
         name, colon, port = request.partition(":")
         if not colon:
-            named.append(protocols.find(name, own))
+            named.append(registry.find(name, own))
         elif port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535:
-            by_port[int(port)] = protocols.find(name, own)
+            by_port[int(port)] = registry.find(name, own)
         else:
             raise UsageError(f"bad --protocol '{request}': write NAME or NAME:PORT")
-    candidates = named or ([own] if own else protocols.recognised())
+    candidates = named or ([own] if own else registry.recognised())
     return Choice(
-        [*candidates, *([protocols.find("raw")] if rest_as_raw else [])], by_port, shows_secrets
+        [*candidates, *([registry.find("raw")] if rest_as_raw else [])], by_port, shows_secrets
     )
 
 
@@ -105,12 +105,12 @@ class Dispatcher:
 def _decoder_for(protocol: Protocol, choice: Choice) -> Decoder:
     if not protocol.is_cargo:
         return protocol.decoder()
-    from netkit.protocols.web.cargo import CargoDecoder
+    from netkit.carriers.cargo import CargoDecoder
 
     return CargoDecoder(
         protocol.decoder(),
         has_port=protocol.default_port is not None,
-        shows_rest=protocols.find("raw") in choice.candidates,
+        shows_rest=registry.find("raw") in choice.candidates,
     )
 
 

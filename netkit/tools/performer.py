@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import product, repeat
 from typing import Any
 
+from netkit.carriers.player import Player
 from netkit.errors import UsageError, unknown_name
 from netkit.message import NOWHERE, Fields
 from netkit.protocol import Peer, Session
-from netkit.protocols.web.player import Player
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter

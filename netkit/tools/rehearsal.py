@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from netkit.carriers.player import Player
 from netkit.errors import UsageError
 from netkit.message import Fields
-from netkit.protocols.web.player import Player
 from netkit.query.columns import Columns
 from netkit.query.where import compile_filter
 from netkit.tools.client import type_filter

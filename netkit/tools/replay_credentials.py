@@ -1,12 +1,12 @@
 """Which recorded credentials a replay may send to its target."""
 
-from netkit import protocols
+from netkit import registry
 from netkit.capture.source import CaptureSource
+from netkit.carriers.credentials import CredentialFilter
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.replay import calls_for, opening_for
 from netkit.errors import DamagedCaptureError
 from netkit.message import Endpoint
-from netkit.protocols.web.credentials import CredentialFilter
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.understudy import calls_for, opening_for
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
 from netkit.tools.targets import Target
@@ -22,7 +22,7 @@ def connections_with_credentials(
 ) -> set[tuple[Endpoint, Endpoint]]:
     """The clients and servers of the connections that must not be replayed byte for byte."""
     found = set()
-    decoding = Decoding(Choice(protocols.with_carriers(map(protocols.find, ("socketio", "mqtt")))))
+    decoding = Decoding(Choice(registry.with_carriers(map(registry.find, ("socketio", "mqtt")))))
     try:
         for batch in decoding.messages(source.batches()):
             for message in batch:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from netkit import protocols
+from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.core.node import NEVER
 from netkit.errors import DamagedCaptureError, UsageError
@@ -138,9 +138,7 @@ class Script:
     def _contents(self) -> Iterator[tuple[Packet, Sequence[Message]]]:
         """Each datagram or framed run of bytes with its messages, and the end of each stream."""
         decoding = Decoding(
-            Choice(
-                [self._target.protocol, protocols.find("raw")], shows_secrets=self._shows_secrets
-            )
+            Choice([self._target.protocol, registry.find("raw")], shows_secrets=self._shows_secrets)
         )
         try:
             for packets, _ in decoding.packets(self._recording.batches()):

@@ -7,8 +7,8 @@ from netkit.capture.dissect import Dissector
 from netkit.capture.omissions import Omissions
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Frame, Packet
+from netkit.profile.choosing import TypeChooser
 from netkit.protocol import Protocol
-from netkit.protocols.protobuf.choosing import TypeChooser
 
 MAX_FRAMES = 20_000
 

@@ -17,7 +17,7 @@ from ruamel.yaml.events import (
 )
 
 from netkit.errors import UsageError, unknown_name
-from netkit.tools.files import read_text, slip_in
+from netkit.files import read_text, slip_in
 from netkit.tools.scalars import Scalar, resolved
 from netkit.tools.variables import names_in
 

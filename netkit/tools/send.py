@@ -7,6 +7,7 @@ from itertools import repeat
 
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.carriers.exchange import Exchange
 from netkit.core.node import Event
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
@@ -17,7 +18,6 @@ from netkit.net.system.keyboard import Keyboard
 from netkit.net.tcp import TcpSocket, connect
 from netkit.net.transports.sockets import Station, Traffic
 from netkit.protocol import Order, Peer, Plan
-from netkit.protocols.exchange import Exchange
 from netkit.tools.locate import locate
 from netkit.tools.targets import Target
 

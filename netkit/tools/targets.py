@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from urllib.parse import unquote
 
-from netkit import protocols
+from netkit import registry
+from netkit.carriers.protocol import WebProtocol
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
 from netkit.protocol import Protocol
-from netkit.protocols.web.protocol import WebProtocol
 from netkit.wire.secrets import MASK, masked_text
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?P<port>[^:]*))?")
@@ -60,7 +60,7 @@ class Target:
     @property
     def protocols(self) -> list[Protocol]:
         """Its own, and those that carry it."""
-        return protocols.with_carriers([self.protocol])
+        return registry.with_carriers([self.protocol])
 
     @property
     def broker(self) -> "Target":
@@ -94,7 +94,7 @@ def parse_target(text: str, own: Protocol | None = None, access: Access | None =
     scheme, address = text.strip().split("://", 1) if "://" in text else ("", text.strip())
     if ":" in scheme:  # that `://` is in a password or a query
         scheme, address = "", text.strip()
-    scheme = scheme.lower() or (own.name if own else protocols.DEFAULT)
+    scheme = scheme.lower() or (own.name if own else registry.DEFAULT)
     protocol, is_tls = _protocol_for(scheme, own)
     transport = scheme if scheme in ("udp", "tcp") else protocol.transport
     shown = without_password(text)
@@ -164,11 +164,11 @@ def without_passwords_of(arguments: Iterable[str], error: str) -> str:
 
 def _protocol_for(scheme: str, own: Protocol | None) -> tuple[Protocol, bool]:
     if scheme in ("udp", "tcp"):
-        return own or protocols.find("raw"), False
+        return own or registry.find("raw"), False
     with suppress(UsageError):
-        if scheme.endswith("s") and isinstance(plain := protocols.find(scheme[:-1]), WebProtocol):
+        if scheme.endswith("s") and isinstance(plain := registry.find(scheme[:-1]), WebProtocol):
             return plain, True
-    protocol = protocols.find(scheme, own)
+    protocol = registry.find(scheme, own)
     if isinstance(protocol, WebProtocol) and protocol.default_port is None:
         raise UsageError(f"{scheme} is only decoded; there is no {scheme}:// target")
     return protocol, False

@@ -1,6 +1,6 @@
 import pytest
 
-from netkit.protocols.hpw.codec import accept, encode
+from netkit.games.hpw.codec import accept, encode
 from tests.support.hosts import address_of, drain, wait_until
 from tests.support.needs import CAPTURES
 from tests.support.peers import Responder, run_node

@@ -1,6 +1,6 @@
 """`check` on what the proxy recorded."""
 
-from netkit.protocols.hpw import codec
+from netkit.games.hpw import codec
 from tests.support.captures import tshark_fields
 from tests.support.hosts import address_of
 from tests.support.proxying import (

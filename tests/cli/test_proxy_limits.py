@@ -8,7 +8,7 @@ from random import Random
 import psutil
 import pytest
 
-from netkit.protocols.hpw import codec
+from netkit.games.hpw import codec
 from netkit.tools.proxy.relay import MAX_CLIENTS
 from tests.support.hosts import TIME_LIMIT, address_of
 from tests.support.proxying import (

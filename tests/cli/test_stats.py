@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from netkit.protocols.hpw.codec import accept, encode
+from netkit.games.hpw.codec import accept, encode
 from tests.support.captures import datagram, save
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.peers import Responder, run_node

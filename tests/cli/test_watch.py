@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from netkit.protocols.hpw.codec import encode
+from netkit.games.hpw.codec import encode
 from tests.support.needs import CAPTURES
 from tests.support.schemas import ORBIT
 from tests.support.terminal import Terminal

@@ -5,8 +5,8 @@ from functools import cache
 
 from google.protobuf.message import DecodeError
 
+from netkit.games.snake.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint, Packet
-from netkit.protocols.snake.schema.modern_pb2 import GameMessage
 from netkit.tools.decode import decode_alone
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.wire.protobuf.records import write_varint

@@ -16,9 +16,9 @@ from random import Random
 import psutil
 import pytest
 
-from netkit import protocols
+from netkit import registry
+from netkit.games.beadgame.game import Status
 from netkit.net.transports.http_server import MAX_CONNECTIONS
-from netkit.protocols.beadgame.game import Status
 from tests.fuzz.datagrams import bad_snake_payload
 from tests.fuzz.mutation import JSON_PART, bad_json, mutated_bytes, mutated_text
 from tests.fuzz.samples import CAPTURES, packets_in
@@ -70,7 +70,7 @@ def ends_cleanly(server):
 )
 def test_datagram_servers(lan, game, spoil, request_):
     host, random = lan.host(), Random(0)
-    server, pinger = start(host, game), protocols.find(game).pinger("udp")
+    server, pinger = start(host, game), registry.find(game).pinger("udp")
     payloads = [each.payload for each in packets_in(capture_of(game))]
     # One of each length, or keep-alives would crowd out the rest.
     payloads = list({len(each): each for each in payloads}.values()) + payloads[:50]

@@ -9,18 +9,18 @@ from tempfile import TemporaryDirectory
 
 from ruamel.yaml import YAML
 
-from netkit import protocols
+from netkit import registry
 from netkit.conformance.judge import Standard
 from netkit.errors import NetkitError
 from netkit.output.rows import RowView
 from netkit.output.screen import Screen
-from netkit.protocols.protobuf import ProtobufGame
+from netkit.profile import ProtobufGame
+from netkit.profile.loader import read_profile
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.tools.rehearsal import rehearse
-from netkit.tools.schemas import read_profile
 from netkit.tools.script import read_tests
 from netkit.tools.targets import parse_target
 from netkit.wire.durations import parse_duration
@@ -191,7 +191,7 @@ def states(random):
     if random.random() < 0.2:
         text = mutated_text(random, text, ["// a\n", "/* a */"]).encode(errors="replace").decode()
     standard = Standard(as_documented=random.random() < 0.5)
-    report(protocols.find("cinemania").held_to(standard).judge_document(HOSTILE, text))
+    report(registry.find("cinemania").held_to(standard).judge_document(HOSTILE, text))
 
 
 TARGETS = (filters, profiles, scripts, arguments, states)

@@ -1,10 +1,10 @@
 import pytest
 
 from netkit.core.facts import Picture
+from netkit.games.hpw.codec import encode
 from netkit.message import Endpoint, Packet
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.dashboard import Caption, Dashboard
-from netkit.protocols.hpw.codec import encode
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.tools.scene import Scene
 from tests.support.captures import CLIENT, SERVER, decode, frames_in

@@ -3,10 +3,10 @@ import pytest
 from netkit import api
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Packet
-from netkit.protocols import find
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
+from netkit.registry import find
 from tests.support.captures import CLIENT, SERVER, datagram, save
 from tests.support.schemas import game_of
 from tests.support.snake import encode

@@ -2,10 +2,10 @@ import pytest
 
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Packet
-from netkit.protocols import find
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
+from netkit.registry import find
 from tests.support.captures import CLIENT, SERVER
 from tests.support.schemas import class_in, every_field_type, game_of
 from tests.support.snake import announcement, encode

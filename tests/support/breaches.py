@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
+from netkit.games.snake.board import STEPS, Board, Snake
+from netkit.games.snake.constants import GROUP
+from netkit.games.snake.games import announcement, own_game
+from netkit.games.snake.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer
+from netkit.games.snake.spectator import Spectator
+from netkit.games.snake.states import state_of
 from netkit.message import Endpoint
 from netkit.protocol import Peer
-from netkit.protocols.snake.board import STEPS, Board, Snake
-from netkit.protocols.snake.constants import GROUP
-from netkit.protocols.snake.games import announcement, own_game
-from netkit.protocols.snake.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer
-from netkit.protocols.snake.spectator import Spectator
-from netkit.protocols.snake.states import state_of
 from tests.support.judging import GAME, HOST, SNAKE
 from tests.support.simulation import Network, Sent
 from tests.support.snake import encode, parse

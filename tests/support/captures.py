@@ -11,8 +11,8 @@ from scapy.packet import Raw
 from scapy.utils import wrpcap
 
 from netkit.capture.reader import read_frames
+from netkit.games.snake import schema
 from netkit.message import Endpoint, Frame
-from netkit.protocols.snake import schema
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import choose
 from tests.support.needs import need_program

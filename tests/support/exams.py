@@ -3,13 +3,13 @@
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface
 
-from netkit import protocols
+from netkit import registry
 from netkit.net.system.firewall import Firewall
 from netkit.tools.doctor.exam import Count, Exam, Flow, Side
 from netkit.tools.doctor.lanes import Lanes
 from netkit.tools.doctor.machine import Link, Machine, Route
 
-LANES = Lanes.of([protocols.find("snake"), protocols.find("hpw")])
+LANES = Lanes.of([registry.find("snake"), registry.find("hpw")])
 PLATFORMS = ("linux", "darwin", "win32")
 ADAPTERS = {"linux": "eth0", "darwin": "en0", "win32": "Ethernet 2"}
 FIREWALLS = {"linux": "ufw", "darwin": "the macOS firewall", "win32": "Windows Firewall"}

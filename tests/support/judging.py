@@ -6,9 +6,9 @@ from random import Random
 from netkit.capture.synthesis import frame_for
 from netkit.capture.writer import CaptureWriter
 from netkit.core.node import Node
+from netkit.games.snake.settings import ServerSettings
 from netkit.message import Endpoint, Packet
-from netkit.protocols import find
-from netkit.protocols.snake.settings import ServerSettings
+from netkit.registry import find
 from tests.support.simulation import Network
 from tests.support.snake import kind_of
 

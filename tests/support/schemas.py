@@ -4,8 +4,8 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from netkit.protocols.protobuf.profile import Sources
-from netkit.tools.schemas import load_game, load_schema
+from netkit.profile.config import Sources
+from netkit.profile.loader import load_game, load_schema
 from netkit.wire.protobuf.schema import class_of
 from tests.support.needs import ROOT
 

@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass
 
 from netkit.core.node import Node
+from netkit.games.snake.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint
-from netkit.protocols.snake.schema.modern_pb2 import GameMessage
 
 OPPOSITE = {1: 2, 2: 1, 3: 4, 4: 3}
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import count
 
-from netkit import protocols
+from netkit import registry
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import Standard
@@ -107,7 +107,7 @@ def findings(messages, **standard):
 
 
 def verdicts(messages, **standard):
-    bench = Bench([each.held_to(Standard(**standard)) for each in protocols.recognised()])
+    bench = Bench([each.held_to(Standard(**standard)) for each in registry.recognised()])
     bench.observe(messages)
     return bench.verdicts()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from netkit.errors import UsageError
-from netkit.protocols.protobuf import ProtobufGame
+from netkit.profile import ProtobufGame
 from netkit.tools.known_secrets import KnownSecrets
 from netkit.tools.rehearsal import _Rehearsal
 from netkit.tools.script import read_tests

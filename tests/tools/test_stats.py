@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from netkit.core.distribution import Spread
+from netkit.games.hpw.codec import encode as hpw
 from netkit.message import Endpoint, Packet
-from netkit.protocols.hpw.codec import encode as hpw
 from netkit.tools import stats as stats_module
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.tools.findings import findings

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from netkit.carriers.caller import PATIENCE
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.observer import exchange_in
+from netkit.carriers.player import GATEWAY_ERRORS, Errand, status_of
 from netkit.core.facts import Reply, Request
 from netkit.errors import NegativeAnswerError
 from netkit.message import Fields, Message
-from netkit.protocols.web.caller import PATIENCE
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.observer import exchange_in
-from netkit.protocols.web.player import GATEWAY_ERRORS, Errand, status_of
 from netkit.tools.client import Client
 from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveStage

@@ -6,11 +6,11 @@ from time import sleep
 
 from netkit.capture.synthesis import Mark
 from netkit.capture.writer import CaptureWriter
+from netkit.carriers.scenario import WebTrial
 from netkit.conformance.judge import survival
 from netkit.conformance.rules import Verdict
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message, Packet
-from netkit.protocols.web.trial import WebTrial
 from netkit.tools.stalls import AFTERMATH, HEARTBEAT, Stalls
 from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveStage

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from time import monotonic
 from typing import Self
 
+from netkit.carriers.protocol import WebProtocol
 from netkit.core.node import Event
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Message, Packet
@@ -14,8 +15,7 @@ from netkit.net.system.mosquitto import private_broker
 from netkit.net.transports.dialer import Address
 from netkit.net.transports.http_server import Hosting, Report
 from netkit.net.transports.loop import Background
-from netkit.protocols import with_carriers
-from netkit.protocols.web.protocol import WebProtocol
+from netkit.registry import with_carriers
 from netkit.tools.dispatch import Choice, Dispatcher
 from netkit.tools.targets import Target, url
 from netkit.tools.web.stage import address_of

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.observer import exchange_in
 from netkit.core.facts import Reply, Request
 from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError
@@ -11,8 +13,6 @@ from netkit.message import Message
 from netkit.net.failures import UnreachableError
 from netkit.net.poller import Readable
 from netkit.net.transports.loop import monotonic_of
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.observer import exchange_in
 from netkit.tools.ping_ledger import Ledger, Probe
 from netkit.tools.probers import Prober
 from netkit.tools.targets import Target

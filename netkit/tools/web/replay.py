@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from netkit.carriers.caller import PATIENCE
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.player import status_of
+from netkit.carriers.replay import Actor, calls_for, opening_for
 from netkit.core.commands import Call, HangUp, Request, SocketIoPacket
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message, counted
-from netkit.protocols.web.caller import PATIENCE
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.player import status_of
-from netkit.protocols.web.understudy import Actor, calls_for, opening_for
 from netkit.tools.replay import Tally
 from netkit.tools.replay_cast import MAX_SENDERS
 from netkit.tools.replay_script import Pace

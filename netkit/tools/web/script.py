@@ -5,20 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from netkit.capture.source import CaptureSource
+from netkit.carriers.credentials import CredentialFilter
+from netkit.carriers.http.decoder import HttpMessage
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.replay import UPKEEP, Actor, WebUnderstudy, actor_of, calls_for, carrier_of
+from netkit.carriers.websocket.decoder import WebSocketMessage
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Endpoint, Message, Packet
-from netkit.protocols.web.credentials import CredentialFilter
-from netkit.protocols.web.http import HttpMessage
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.understudy import (
-    UPKEEP,
-    Actor,
-    WebUnderstudy,
-    actor_of,
-    calls_for,
-    carrier_of,
-)
-from netkit.protocols.web.websocket import WebSocketMessage
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import Choice
 from netkit.tools.replay_cast import MAX_SENDERS, Sender

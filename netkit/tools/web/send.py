@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.player import Errand, Player
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message
 from netkit.protocol import Order
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.player import Errand, Player
 from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveCaller, LiveStage
 

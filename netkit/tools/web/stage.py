@@ -10,6 +10,9 @@ from typing import Any
 
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.carriers.caller import Caller, Stage
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.replay import carrier_of
 from netkit.core import commands
 from netkit.core.node import NEVER
 from netkit.errors import NegativeAnswerError
@@ -18,9 +21,6 @@ from netkit.net.failures import UnreachableError
 from netkit.net.transports.dialer import Address, tls_context
 from netkit.net.transports.library import Agent
 from netkit.net.transports.loop import Background, clock
-from netkit.protocols.web.caller import Caller, Stage
-from netkit.protocols.web.messages import WebMessage
-from netkit.protocols.web.understudy import carrier_of
 from netkit.tools.dispatch import Choice, Dispatcher
 from netkit.tools.targets import Target
 

@@ -2,8 +2,8 @@ import json
 from random import Random
 
 from netkit.core.commands import Publish, Request
-from netkit.protocols.beadgame import game, server
-from netkit.protocols.beadgame.server import BeadServer
+from netkit.games.beadgame import game, server
+from netkit.games.beadgame.server import BeadServer
 
 
 def post(backend, name, **body):

@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
-from netkit.protocols.duxit import game
-from netkit.protocols.duxit.check.rules import RULES
+from netkit.games.duxit import game
+from netkit.games.duxit.check.rules import RULES
 from tests.support.captures import decode, frames_in
 from tests.support.needs import CAPTURES
 from tests.support.web import DOWN, UP, Log, at, findings, read, request, response, verdicts

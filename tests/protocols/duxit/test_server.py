@@ -7,10 +7,10 @@ import pytest
 from netkit.core.commands import Request
 from netkit.core.node import NEVER
 from netkit.core.server import Emit
-from netkit.protocols.duxit import game, server
-from netkit.protocols.duxit.bot import Bot
-from netkit.protocols.duxit.events import FROM_CLIENT
-from netkit.protocols.duxit.server import DuxitServer
+from netkit.games.duxit import game, server
+from netkit.games.duxit.bot import Bot
+from netkit.games.duxit.events import FROM_CLIENT
+from netkit.games.duxit.server import DuxitServer
 
 
 class Party:

@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 from netkit.errors import UsageError
+from netkit.games.hpw.codec import checksum, encode
+from netkit.games.hpw.decoder import HpwDecoder
 from netkit.message import Endpoint, Packet
-from netkit.protocols.hpw.codec import checksum, encode
-from netkit.protocols.hpw.decoder import HpwDecoder
 from tests.support.captures import CLIENT, SERVER, as_frames, datagram, decode
 from tests.support.snake import encode as encode_snake
 

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from netkit.games.hpw.codec import checksum, encode, read
+from netkit.games.hpw.settings import ServerSettings
 from netkit.message import Endpoint
-from netkit.protocols import find
-from netkit.protocols.hpw.codec import checksum, encode, read
-from netkit.protocols.hpw.settings import ServerSettings
+from netkit.registry import find
 from tests.support.judging import HOST, findings, passed, try_master, verdicts_on
 from tests.support.simulation import Network, Sent
 

@@ -6,12 +6,12 @@ from random import Random
 import pytest
 
 from netkit.errors import UsageError
+from netkit.games.hpw.codec import accept, encode
+from netkit.games.hpw.lobby import MAX_PLAYERS
+from netkit.games.hpw.settings import ClientSettings, ServerSettings
 from netkit.message import Endpoint
 from netkit.protocol import Order, Peer
-from netkit.protocols import find
-from netkit.protocols.hpw.codec import accept, encode
-from netkit.protocols.hpw.lobby import MAX_PLAYERS
-from netkit.protocols.hpw.settings import ClientSettings, ServerSettings
+from netkit.registry import find
 from tests.support.peers import Responder
 from tests.support.simulation import Network
 

@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from netkit.protocols import find, streams
+from netkit.carriers import streams
+from netkit.registry import find
 from netkit.tools.decode import Decoding, Selection
 from netkit.tools.dispatch import choose
 from tests.support import web

@@ -1,8 +1,8 @@
 import pytest
 
 from netkit.errors import UsageError
-from netkit.protocols.protobuf.profile import Sources
-from netkit.tools.schemas import load_game
+from netkit.profile.config import Sources
+from netkit.profile.loader import load_game
 from tests.support.schemas import ORBIT, game_of
 
 GOOD = (ORBIT / "orbit.toml").read_text().replace("orbit.proto", "game.proto")

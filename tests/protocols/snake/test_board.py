@@ -3,10 +3,10 @@ from random import Random
 
 import pytest
 
-from netkit.protocols.snake.autopilot import choose_direction
-from netkit.protocols.snake.board import OPPOSITE, Board, Outcome, Snake
-from netkit.protocols.snake.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
-from netkit.protocols.snake.states import board_of, state_of
+from netkit.games.snake.autopilot import choose_direction
+from netkit.games.snake.board import OPPOSITE, Board, Outcome, Snake
+from netkit.games.snake.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
+from netkit.games.snake.states import board_of, state_of
 
 
 def board(*snakes, food=(), size=10):

@@ -5,11 +5,11 @@ from itertools import pairwise
 import pytest
 
 from netkit.errors import UsageError
+from netkit.games.snake.master import Master
+from netkit.games.snake.settings import ClientSettings, ServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.protocol import Order, Peer
-from netkit.protocols import find
-from netkit.protocols.snake.master import Master
-from netkit.protocols.snake.settings import ClientSettings, ServerSettings
+from netkit.registry import find
 from tests.support.peers import Responder
 from tests.support.simulation import Network
 from tests.support.snake import QUIRKS, Quirks, QuirkyMaster, encode, join, kind_of, parse

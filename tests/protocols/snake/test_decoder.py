@@ -5,8 +5,8 @@ from google.protobuf.json_format import MessageToDict
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
 
+from netkit.games.snake.decoder import SnakeDecoder
 from netkit.message import Endpoint, Packet
-from netkit.protocols.snake.decoder import SnakeDecoder
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.snake import announcement, encode, join, parse

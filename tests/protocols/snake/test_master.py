@@ -3,12 +3,9 @@ from random import Random
 
 import pytest
 
-from netkit.message import Endpoint
-from netkit.protocol import Peer
-from netkit.protocols import find
-from netkit.protocols.snake.board import OPPOSITE
-from netkit.protocols.snake.master import MAX_PLAYERS, Master
-from netkit.protocols.snake.schema.modern_pb2 import (
+from netkit.games.snake.board import OPPOSITE
+from netkit.games.snake.master import MAX_PLAYERS, Master
+from netkit.games.snake.schema.modern_pb2 import (
     DEPUTY,
     DOWN,
     LEFT,
@@ -19,7 +16,10 @@ from netkit.protocols.snake.schema.modern_pb2 import (
     VIEWER,
     GameState,
 )
-from netkit.protocols.snake.settings import ServerSettings
+from netkit.games.snake.settings import ServerSettings
+from netkit.message import Endpoint
+from netkit.protocol import Peer
+from netkit.registry import find
 from tests.support.simulation import Network
 from tests.support.snake import encode, join, kind_of, parse
 

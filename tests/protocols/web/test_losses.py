@@ -6,9 +6,9 @@ import pytest
 
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.carriers.engineio import decoder
+from netkit.carriers.streams import Streams, UnitReader
 from netkit.message import Endpoint
-from netkit.protocols.streams import Streams, UnitReader
-from netkit.protocols.web import sessions
 from netkit.tools.dispatch import Dispatcher, choose
 from netkit.wire.framing import INTEGERS, Framing, Length
 from netkit.wire.parsing import MAX_MESSAGE
@@ -243,7 +243,7 @@ def poll(sid, body):
     ids=["closed", "open"],
 )
 def test_closed_sessions_make_room_first(monkeypatch, body, lines):
-    monkeypatch.setattr(sessions, "MAX_SESSIONS", 2)
+    monkeypatch.setattr(decoder, "MAX_SESSIONS", 2)
     assert advice(poll("live", b"2"), poll("other", body), poll("new", b"2")) == lines
 
 

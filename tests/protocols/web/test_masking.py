@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from netkit.carriers.messages import WebMessage
 from netkit.message import CaptureProblem
-from netkit.protocols.web.messages import WebMessage
 from tests.support.web import DOWN, UPGRADE, frame, read, request
 
 SAMPLES = Path(__file__).parent / "secrets"

@@ -5,9 +5,9 @@ from dataclasses import astuple
 import orjson
 import pytest
 
-from netkit import protocols
+from netkit import registry
+from netkit.games.snake.decoder import read
 from netkit.message import Endpoint, Packet
-from netkit.protocols.snake.decoder import read
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.machine import Port
 from netkit.tools.doctor.probes import LARGEST, SAFE_SIZE, SMALLEST, Flag, Probe, Verb, parse
@@ -30,7 +30,7 @@ def test_a_probe_survives_and_is_nothing_to_a_game(size):
     assert (len(data), parse(data)) == (size, PROBE)
     assert read(data).WhichOneof("Type") is None  # but it does parse
     packet = Packet(None, None, Endpoint("10.0.0.1:5"), Endpoint("10.0.0.2:49099"), data)
-    assert protocols.find("hpw").decoder().recognise(packet) is None
+    assert registry.find("hpw").decoder().recognise(packet) is None
 
 
 def test_a_report_survives_and_fits_the_smallest_mtu():

@@ -4,15 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from netkit.games.snake.constants import GROUP
+from netkit.games.snake.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
 from netkit.message import Endpoint
-from netkit.protocols.snake.constants import GROUP
-from netkit.protocols.snake.schema.modern_pb2 import (
-    DEPUTY,
-    MASTER,
-    NORMAL,
-    VIEWER,
-    GameMessage,
-)
 from tests.support.breaches import (
     DEATH,
     HEIR,

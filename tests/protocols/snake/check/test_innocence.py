@@ -5,8 +5,8 @@ from random import Random
 
 import pytest
 
+from netkit.games.snake.constants import GROUP
 from netkit.message import Endpoint
-from netkit.protocols.snake.constants import GROUP
 from tests.support.breaches import DEATH, HEIR, SECOND, clean_game, rewritten
 from tests.support.judging import (
     GAME,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from netkit.protocols.snake.schema.modern_pb2 import UP
+from netkit.games.snake.schema.modern_pb2 import UP
 from tests.support.breaches import drawn
 from tests.support.judging import findings, passed, verdicts_on
 

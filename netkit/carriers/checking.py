@@ -1,0 +1,146 @@
+"""What the web games' judges share."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from math import inf
+from typing import Generic, NamedTuple, TypeVar
+
+from netkit.carriers.messages import WebMessage
+from netkit.conformance.forms import Form, mismatches
+from netkit.conformance.judge import over_the_limit
+from netkit.conformance.rules import Level, Rule, Verdict
+from netkit.conformance.scorecard import Scorecard
+from netkit.core.cache import Recent
+from netkit.message import Endpoint, Message
+
+AS_DOCUMENTED = "--as-documented"
+"""What a rule needs, if only the game's own document asks for it."""
+
+GRACE = 3.0
+"""How long an answer may take."""
+ECHO_TIME = 0.5
+"""How long after a move a message may still be taken for its effect."""
+
+MAX_SUBJECTS = 2000
+
+_MAX_OPEN = 256
+_MAX_STREAMS = 1024
+_HOLDING_TIME = 120.0
+_OUT_OF_ORDER = 0.1
+
+T = TypeVar("T")
+
+
+def own_problems(message: WebMessage) -> list[str]:
+    """Those of the game's message, without its carrier's."""
+    inherited = message.carrier.problems if message.carrier else ()
+    return [each for each in message.problems if each not in inherited]
+
+
+class Subjects(Generic[T]):
+    """A record for each endpoint, made when it is first needed."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._records: dict[Endpoint, T] = {}
+        self.items = self._records.items
+
+    def __getitem__(self, who: Endpoint) -> T:
+        if who not in self._records:
+            if len(self._records) >= MAX_SUBJECTS:
+                raise over_the_limit(MAX_SUBJECTS, "endpoints")
+            self._records[who] = self._make()
+        return self._records[who]
+
+    def known(self, *endpoints: Endpoint) -> list[T]:
+        return [self._records[who] for who in endpoints if who in self._records]
+
+
+class _Breach(NamedTuple):
+    noticed_at: float
+    rule: str
+    evidence: list[Message]
+    expected: str
+    seen: str
+    level: Level | None
+
+
+class Card:
+    """One subject's scorecard. Who that is may be learnt last.
+
+    A gap in a stream shows only when later bytes come. So a finding is held back for a while, and
+    withdrawn if the capture turns out to have been missing something at the time.
+    """
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._scorecard = Scorecard(rules)
+        self._now = 0.0
+        self._held: deque[_Breach] = deque()
+        self._last_heard: Recent[tuple[Endpoint, Endpoint], float] = Recent(_MAX_STREAMS, inf)
+
+    def follow(self, message: Message) -> bool:
+        """Take note of any message that concerns the subject, before it is judged.
+
+        False for one that was not seen whole, or that waited behind a gap and so is out of order.
+        """
+        packet = message.packet
+        self._now = max(self._now, packet.time or 0.0)
+        if message.is_partial:
+            since = self._last_heard.get((packet.src, packet.dst), 0) or -inf
+            self._held = deque(each for each in self._held if each.noticed_at < since)
+        elif isinstance(message, WebMessage):
+            self._last_heard.put((packet.src, packet.dst), message.time, 0)
+        self._release(self._now - _HOLDING_TIME)
+        is_late = (packet.time or self._now) < self._now - _OUT_OF_ORDER
+        has_had_gap = isinstance(message, WebMessage) and not message.link.is_whole
+        return not message.is_partial and not (is_late and has_had_gap)
+
+    def kept(self, *rules: str) -> None:
+        self._scorecard.kept("", *rules)
+
+    def broken(
+        self,
+        rule: str,
+        evidence: Iterable[Message | None],
+        expected: str,
+        seen: str,
+        level: Level | None = None,
+    ) -> None:
+        self._held.append(
+            _Breach(self._now, rule, [*filter(None, evidence)], expected, seen, level)
+        )
+        self._release(-inf)
+
+    def require(
+        self,
+        rule: str,
+        holds: object,
+        evidence: Iterable[Message | None],
+        expected: str,
+        seen: str,
+        level: Level | None = None,
+    ) -> bool:
+        if holds:
+            self.kept(rule)
+        else:
+            self.broken(rule, evidence, expected, seen, level)
+        return bool(holds)
+
+    def require_form(self, rule: str, message: Message, value: object, form: Form) -> bool:
+        wrong = next(mismatches(value, form), None)
+        return self.require(
+            rule, not wrong, [message], *((wrong.expected, wrong.seen) if wrong else ("", ""))
+        )
+
+    def is_broken(self, rule: str) -> bool:
+        return self._scorecard.is_broken("", rule) or any(each.rule == rule for each in self._held)
+
+    def verdicts(self, subject: str) -> list[Verdict]:
+        self._release(inf)
+        return [replace(each, subject=subject) for each in self._scorecard.verdicts("")]
+
+    def _release(self, before: float) -> None:
+        while self._held and (self._held[0].noticed_at < before or len(self._held) > _MAX_OPEN):
+            _, rule, evidence, expected, seen, level = self._held.popleft()
+            self._scorecard.broken("", rule, evidence, expected, seen, level=level)

@@ -1,0 +1,219 @@
+"""One direction of a connection: from runs of bytes to messages, and finding the place again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Generic, TypeVar
+
+from netkit.carriers.messages import Link
+from netkit.carriers.streams import GAP, caused_by, end_of
+from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
+from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
+from netkit.wire.secrets import masked_bytes, masked_text
+
+T = TypeVar("T")
+
+_FRAME_OVERHEAD = 256
+_SWITCHED = CaptureProblem("the connection has changed protocol")
+_RECEIVER_LEFT = CaptureProblem("its receiver had closed the connection")
+
+
+class WebUndecoded(Undecoded):
+    """Holds its bytes with the secrets starred out."""
+
+    link: Link
+    masked: Packet
+    unmasked: Packet
+
+    def reveal_secrets(self) -> None:
+        self.packet = self.unmasked
+
+    def conceal_secrets(self) -> None:
+        self.packet = self.masked
+
+
+class Half(ABC, Generic[T]):
+    name: str
+
+    def __init__(self, link: Link, *, from_client: bool, in_step: bool = True) -> None:
+        self.link, self.from_client = link, from_client
+        self.successor: Callable[[Packet], list[Message]] | None = None
+        """Takes over the stream, once it has changed protocol."""
+        self.excuse: CaptureProblem | None = None
+        """Why its sender may now close in the middle of a message."""
+        self._parser = self._new_parser(from_start=True) if in_step else None
+        self._pending = bytearray()
+        self._frames: list[Frame] = []
+        self._size = 0
+        self._skipped: Packet | None = None
+        self._skipped_size = 0
+
+    @abstractmethod
+    def _new_parser(self, *, from_start: bool) -> Parser[T]: ...
+
+    @abstractmethod
+    def _begins_message(self, data: bytes) -> bool: ...
+
+    @abstractmethod
+    def _message(self, unit: T, packet: Packet, size: int) -> Message: ...
+
+    def _lose_step(self, *, loses_message: bool) -> None:
+        self._parser, self.link.is_whole = None, False
+
+    @property
+    def in_step(self) -> bool:
+        return self._parser is not None
+
+    def _masked(self, data: bytes) -> bytes:
+        return masked_bytes(data)
+
+    @property
+    def held(self) -> int:
+        """Roughly. The parser and the frames each have a copy of the pending bytes."""
+        inflated = self._parser.inflated if self._parser else 0
+        if not self._size:
+            return inflated
+        return 3 * len(self._pending) + _FRAME_OVERHEAD * len(self._frames) + inflated
+
+    def feed(self, packet: Packet) -> list[Message]:
+        if self.successor is not None:
+            return self.give_up(packet, _SWITCHED) + self.successor(packet)
+        if packet.missing:
+            return self._gap(packet)
+        if packet.ends_stream:
+            return self._end(packet)
+        if self._parser is not None:
+            return self._parse(self._parser, packet)
+        if not self._begins_message(packet.payload):
+            self._skipped = self._skipped or packet
+            self._skipped_size += len(packet.payload)
+            return []
+        self._parser = self._new_parser(from_start=False)
+        return self._skip_report() + self._parse(self._parser, packet)
+
+    def miss_start(self) -> None:
+        self._lose_step(loses_message=False)
+
+    def _gap(self, packet: Packet) -> list[Message]:
+        gap = self._with_link(WebUndecoded.incomplete(packet, self.name), packet)
+        self.link.is_whole = False
+        if self._parser is not None and self._parser.skip(packet.missing):
+            self._size += packet.missing
+            return [gap, *self._parse(self._parser, replace(packet, missing=0))]
+        messages = self.give_up(packet, GAP)
+        self._lose_step(loses_message=self.in_step)
+        return [*messages, gap]
+
+    def _end(self, packet: Packet) -> list[Message]:
+        cause = end_of(packet)
+        if not isinstance(cause, CaptureProblem):
+            if self._parser is not None and (unit := self._parser.finish()) is not None:
+                return [self._message(unit, *self._take(packet, b""))]
+            cause = self.excuse or cause
+        return self.give_up(packet, cause)
+
+    def give_up(self, packet: Packet, cause: str) -> list[Message]:
+        """Whatever is unfinished, as a message that says why."""
+        messages, problem = self._skip_report(), caused_by(cause, "the message is unfinished")
+        unit = self._parser.cut(problem) if self._parser else None
+        if unit is not None or self._size:
+            unfinished, size = self._take(replace(packet, payload=b"", missing=0, frames=()), b"")
+            if unit is None:
+                messages.append(self.undecoded(unfinished, "truncated", problem))
+            else:
+                messages.append(self._message(unit, unfinished, size))
+            self._lose_step(loses_message=unit is None)
+        return messages
+
+    def undecoded(self, packet: Packet, kind: str, problem: str) -> Message:
+        safe = replace(packet, payload=self._masked(packet.payload))
+        problems = [type(problem)(masked_text(problem))]  # it may quote the wire
+        return self._with_link(WebUndecoded(safe, self.name, kind, problems), packet)
+
+    def _with_link(self, message: WebUndecoded, unmasked: Packet) -> Message:
+        message.link, message.masked, message.unmasked = self.link, message.packet, unmasked
+        return message
+
+    def _parse(self, parser: Parser[T], packet: Packet) -> list[Message]:
+        messages, data, start = [], packet.payload, 0
+        try:
+            for unit, end in parser.feed(data):
+                if not self._size and end - start == len(data):  # as most are
+                    whole, size = packet, end
+                else:
+                    whole, size = self._take(packet, data[start:end])
+                start = end
+                if unit is not None:
+                    messages.append(self._message(unit, whole, size))
+                if self.successor is not None:
+                    rest = replace(packet, payload=data[end:])
+                    return messages + (self.successor(rest) if rest.payload else [])
+        except ValueError as error:
+            return [*messages, self._unreadable(parser, problem_of(error), packet, data[start:])]
+        if start < len(data):
+            is_contiguous = len(self._pending) == self._size
+            self._size += len(data) - start
+            if self._size <= MAX_MESSAGE:
+                self._pending += data[start:] if is_contiguous else b""
+                self._frames += packet.frames
+        return messages
+
+    def _unreadable(self, parser: Parser[T], problem: str, last: Packet, tail: bytes) -> Message:
+        bad, size = self._take(last, tail)
+        unit = parser.cut(type(problem)(f"{problem}, so the rest of the segment is not read"))
+        if unit is None:
+            kind = "truncated" if isinstance(problem, CaptureProblem) else "malformed"
+            message = self.undecoded(bad, kind, problem)
+        else:
+            message = self._message(unit, bad, size)
+        self._lose_step(loses_message=unit is None)
+        return message
+
+    def _take(self, last: Packet, tail: bytes) -> tuple[Packet, int]:
+        """The pending bytes and `tail`, as a packet of the frame that completed them."""
+        size = self._size + len(tail)
+        is_contiguous = len(self._pending) == self._size
+        payload = bytes(self._pending) + (tail if is_contiguous else b"")
+        frames = [*self._frames, *last.frames]
+        self._pending, self._frames, self._size = bytearray(), [], 0
+        return Packet(
+            last.frame, last.time, last.src, last.dst, payload, frames, 0, last.stream
+        ), size
+
+    def _skip_report(self) -> list[Message]:
+        """One for the whole run. Its bytes are not shown: nothing tells which are secret."""
+        first, size = self._skipped, self._skipped_size
+        self._skipped, self._skipped_size = None, 0
+        if first is None:
+            return []
+        problem = CaptureProblem(f"no message begins in the next {counted(size, 'byte')}")
+        return [self.undecoded(replace(first, payload=b"", missing=size), "skipped", problem)]
+
+
+class Conversation:
+    """The two halves of a connection."""
+
+    def __init__(self, link: Link, request: Half[T], reply: Half[T]) -> None:
+        self.link = link
+        self._request, self._reply = request, reply
+
+    @property
+    def held(self) -> int:
+        return self._request.held + self._reply.held
+
+    def feed(self, packet: Packet) -> list[Message]:
+        is_request = packet.src == self.link.client
+        if packet.ends_stream and packet.stream is not None and not packet.stream.is_cut:
+            (self._reply if is_request else self._request).excuse = _RECEIVER_LEFT
+        return (self._request if is_request else self._reply).feed(packet)
+
+    def miss_start(self, packet: Packet) -> None:
+        """The capture has the start of the other direction, but not of this packet's."""
+        (self._request if packet.src == self.link.client else self._reply).miss_start()
+
+    def give_up(self, packet: Packet, cause: str) -> list[Message]:
+        client, server = self.link.client, self.link.server
+        return [
+            *self._request.give_up(replace(packet, src=client, dst=server), cause),
+            *self._reply.give_up(replace(packet, src=server, dst=client), cause),
+        ]

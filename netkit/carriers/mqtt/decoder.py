@@ -1,0 +1,132 @@
+"""MQTT conversations, on TCP or on a WebSocket."""
+
+from functools import lru_cache
+
+from netkit.carriers.halves import Conversation, Half
+from netkit.carriers.messages import Link, WebMessage
+from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
+from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
+from netkit.wire.parsing import Parser, is_whole_frames
+from netkit.wire.secrets.text import may_hold_secrets
+from netkit.wire.text import json_or_none
+
+REFUSALS = {
+    **dict.fromkeys((1, 132), "unsupported protocol version"),
+    **dict.fromkeys((2, 133), "client id refused"),
+    **dict.fromkeys((3, 136), "server unavailable"),
+    **dict.fromkeys((4, 134), "bad user name or password"),
+    **dict.fromkeys((5, 135), "not authorised"),
+}
+
+_HARMLESS_BYTES_OF_CONNECT = 12
+_LONGEST_SHOWN = 1024
+
+_may_hold_secrets = lru_cache(maxsize=1024)(may_hold_secrets)  # the same few topics recur
+
+
+class MqttMessage(WebMessage):
+    protocol = "mqtt"
+
+    def fields(self) -> Fields:
+        payload = self.content.get("payload", "")
+        if payload[:1] in ("{", "[") and (value := json_or_none(payload)) is not None:
+            self.content["json"] = value
+        return super().fields()
+
+    @property
+    def refusal(self) -> str | None:
+        reasons = self.content.get("reasons") or [self.content.get("reason", 0)]
+        return REFUSALS.get(max(reasons), f"reason {max(reasons)}") if max(reasons) >= 128 else None
+
+    def describe(self) -> str:
+        content = self.content
+        match self.type:
+            case "publish":
+                text = content.get("payload")
+                if text is None:
+                    text = counted(len(content["payload_hex"]) // 2, "byte")
+                terms = f"QoS {content['qos']}{', retained' if content['retain'] else ''}"
+                topic = content["topic"] or topic_of(content)
+                shown = self.excerpt(topic) if _may_hold_secrets(topic[:_LONGEST_SHOWN]) else topic
+                return f"publish {shown} ({terms}) {self.excerpt(text)}"
+            case "connect":
+                name = self.excerpt(content["client_id"])
+                line = f'connect as "{name}", MQTT {content["version"]}'
+                will = content.get("will")
+                return f"{line}, with a will on {self.excerpt(will['topic'])}" if will else line
+            case "connack":
+                refusal = REFUSALS.get(content["reason"], f"refused, {content['reason']}")
+                return f"connack: {refusal if content['reason'] else 'accepted'}"
+            case "subscribe":
+                wanted = (f"{s['topic']} (QoS {s['qos']})" for s in content["subscriptions"])
+                return f"subscribe {self.excerpt(', '.join(wanted))}"
+        if len(content) == 1 and "packet_id" in content:
+            return f"{self.type} {content['packet_id']}"
+        return super().describe()
+
+
+class _GuessedMessage(MqttMessage):
+    def summary(self) -> str:
+        return super().summary() + guess_remark(self)
+
+
+def guess_remark(message: WebMessage) -> str:
+    """For the end of a summary."""
+    guess = (message.header or {}).get("guess")
+    return f" ({guess} is a guess)" if guess else ""
+
+
+def converse(link: Link, *, in_step: bool = True) -> Conversation:
+    dialect = Dialect()
+    client, server = (_MqttHalf(link, side, dialect, in_step) for side in (True, False))
+    return Conversation(link, client, server)
+
+
+def is_publication(data: bytes) -> bool:
+    """Whether bytes from the middle of an unknown stream can only be MQTT."""
+    units = _whole_units(data, Dialect())
+    topic = units[0][1].get("topic", "") if units else ""
+    return len(topic) > 2 and topic.isprintable()
+
+
+def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
+    """None of them unless all are well formed."""
+    try:
+        is_whole = is_whole_frames(data, frame_end)
+        units = [unit for unit, _ in MqttParser(dialect).feed(data)] if is_whole else []
+    except ValueError:
+        return []
+    is_flawless = all(isinstance(each, CaptureProblem) for unit in units for each in unit[2])
+    return units if is_flawless else []
+
+
+class _MqttHalf(Half[MqttUnit]):
+    name = "mqtt"
+
+    def __init__(self, link: Link, from_client: bool, dialect: Dialect, in_step: bool) -> None:
+        self._dialect = dialect
+        super().__init__(link, from_client=from_client, in_step=in_step)
+
+    def _new_parser(self, *, from_start: bool) -> Parser[MqttUnit]:
+        return MqttParser(self._dialect, from_start=from_start)
+
+    def _begins_message(self, data: bytes) -> bool:
+        return bool(_whole_units(data, Dialect(self._dialect.has_properties)))
+
+    def _masked(self, data: bytes) -> bytes:
+        if self.from_client and data.startswith(b"\x10"):
+            return data[:_HARMLESS_BYTES_OF_CONNECT].ljust(len(data), b"*")
+        return super()._masked(data)
+
+    def _message(self, unit: MqttUnit, packet: Packet, size: int) -> Message:
+        kind, content, problems, guessed_version = unit
+        if kind in Undecoded.TYPES:
+            return self.undecoded(packet, kind, problems[0])
+        if guessed_version is None:
+            message = MqttMessage(packet, self.link, kind, content, size, problems)
+        else:
+            message = _GuessedMessage(packet, self.link, kind, content, size, problems)
+            message.header = {"guess": f"MQTT {guessed_version}"}
+        if kind == "connect":
+            self.link.opening = message
+        return message

@@ -1,0 +1,37 @@
+"""Conversations that cannot be read. Each is named once."""
+
+from netkit.carriers.halves import Conversation
+from netkit.carriers.messages import Link, WebMessage
+from netkit.message import Message, Packet
+
+_SUMMARIES = {
+    "encrypted": "encrypted from here on; to read it, capture the game with TLS off",
+    "tunnel": "a tunnel or another protocol from here on, which is not read",
+}
+
+
+class _Notice(WebMessage):
+    def describe(self) -> str:
+        return _SUMMARIES[self.type]
+
+
+class Opaque(Conversation):
+    held = 0
+
+    def __init__(self, link: Link, protocol: str, kind: str) -> None:
+        self.link, self._protocol, self._kind = link, protocol, kind
+        self._is_named = False
+
+    def feed(self, packet: Packet) -> list[Message]:
+        if self._is_named or not packet.payload:
+            return []
+        self._is_named = True
+        notice = _Notice(packet, self.link, self._kind, {})
+        notice.protocol = self._protocol
+        return [notice]
+
+    def miss_start(self, packet: Packet) -> None:
+        pass
+
+    def give_up(self, packet: Packet, cause: str) -> list[Message]:
+        return []

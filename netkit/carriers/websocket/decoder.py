@@ -1,0 +1,95 @@
+"""WebSocket conversations."""
+
+from netkit.carriers.halves import Conversation, Half
+from netkit.carriers.messages import Link, WebMessage
+from netkit.message import Fields, Message, Packet, counted
+from netkit.wire.parsing import Parser, is_whole_frames
+from netkit.wire.text import json_or_none
+from netkit.wire.websocket import WebSocketParser, WebSocketUnit, frame_end
+
+_FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
+_SHOWN_BYTES = 48
+
+
+class WebSocketMessage(WebMessage):
+    protocol = "websocket"
+    data: str | bytes
+    is_whole = True
+    """Whether `data` is all that was sent."""
+
+    def fields(self) -> Fields:
+        """Most messages are only carriers, so their fields wait until they are asked for."""
+        if isinstance(self.data, bytes):
+            self.content["hex"] = self.data.hex()
+        elif self.type == "text":
+            self.content["text"] = self.data
+            if self.data[:1] in ("{", "[") and (value := json_or_none(self.data)) is not None:
+                self.content["json"] = value
+        return super().fields()
+
+    def describe(self) -> str:
+        if self.type == "close":
+            return f"close {self.content['code'] or ''} {self.excerpt(self.data)}".rstrip()
+        if isinstance(self.data, str):
+            return f"text {self.excerpt(self.data)}"
+        size = counted(len(self.data), "byte")
+        more = "..." if len(self.data) > _SHOWN_BYTES else ""
+        return (
+            f"{self.type}, {size}: {self.hex_excerpt(self.data, _SHOWN_BYTES)}{more}".removesuffix(
+                ": "
+            )
+        )
+
+
+def converse(link: Link, extensions: str | None, in_step: tuple[bool, bool]) -> Conversation:
+    """`extensions` is None if the handshake was not seen. `in_step` has the client's first."""
+    client = _WebSocketHalf(link, True, extensions, in_step[0])
+    return Conversation(link, client, _WebSocketHalf(link, False, extensions, in_step[1]))
+
+
+def is_text_frames(data: bytes) -> bool:
+    """Whether bytes from the middle of an unknown stream can only be WebSocket text."""
+    if not is_whole_frames(data, frame_end):
+        return False
+    parser = WebSocketParser(from_client=data[1] >= 0x80, extensions="", from_start=True)
+    try:
+        texts = [None if unit.problems else unit.data for unit, _ in parser.feed(data)]
+    except ValueError:
+        return False
+    return bool(texts) and all(isinstance(t, str) and t and t.isprintable() for t in texts)
+
+
+class _WebSocketHalf(Half[WebSocketUnit]):
+    name = "websocket"
+
+    def __init__(
+        self, link: Link, from_client: bool, extensions: str | None, in_step: bool
+    ) -> None:
+        self._extensions = extensions
+        super().__init__(link, from_client=from_client, in_step=in_step)
+
+    def _new_parser(self, *, from_start: bool) -> Parser[WebSocketUnit]:
+        return WebSocketParser(
+            from_client=self.from_client, extensions=self._extensions, from_start=from_start
+        )
+
+    def _begins_message(self, data: bytes) -> bool:
+        return (
+            len(data) >= 2
+            and data[0] in _FIRST_BYTES
+            and (self.from_client or data[1] < 0x80)
+            and is_whole_frames(data, frame_end)
+        )
+
+    def _masked(self, data: bytes) -> bytes:
+        """A frame's own mask travels with it, and so hides nothing."""
+        is_masked = self.from_client or data[1:2] >= b"\x80"
+        return data[:2].ljust(len(data), b"*") if is_masked else super()._masked(data)
+
+    def _message(self, unit: WebSocketUnit, packet: Packet, size: int) -> Message:
+        content: Fields = {"compressed": True} if unit.is_compressed else {}
+        if unit.type == "close":
+            content = {"code": unit.close_code, "reason": unit.data}
+        message = WebSocketMessage(packet, self.link, unit.type, content, unit.size, unit.problems)
+        message.data, message.is_whole = unit.data, unit.is_whole
+        return message

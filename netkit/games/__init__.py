@@ -1,0 +1,1 @@
+"""The built-in games. Each has the same files, leaving out those that it does not need."""

@@ -1,0 +1,103 @@
+"""BeadGame's rooms, for `stats` and `watch`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import inf
+from typing import Any
+
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.observer import WebObserver
+from netkit.conformance.forms import named
+from netkit.core.cache import Recent
+from netkit.core.facts import Fact, Happening, Identity, Room
+from netkit.games.beadgame import game
+from netkit.games.beadgame.game import Status
+from netkit.games.beadgame.interpreter import BeadMessage
+from netkit.message import Endpoint
+
+_MAX_ROOMS = 1024
+_NEWS = {"join": "was joined", "start": "started", "end": "finished", "leave": "was closed"}
+
+
+@dataclass
+class _View:
+    players: list[str]
+    ready: set[str] = field(default_factory=set)
+    is_in_battle: bool = False
+    latest_command: str = ""
+
+    def fact(self, name: str) -> Room:
+        waiting = (
+            "waiting for a guest" if len(self.players) < 2 else f"{len(self.ready)} of 2 ready"
+        )
+        return Room(
+            name,
+            "in battle" if self.is_in_battle else waiting,
+            [(each, None) for each in self.players],
+        )
+
+
+class BeadObserver(WebObserver):
+    def __init__(self) -> None:
+        self._rooms: Recent[str, _View] = Recent(_MAX_ROOMS, inf)
+        self._server: Endpoint | None = None
+
+    def news(self, message: WebMessage) -> Iterator[Fact]:
+        if message.type in game.METHODS and not message.from_client:
+            self._server = server = message.link.server
+            yield Identity(server, "BeadGame", "server", server)
+            if message.type == "roomlist" and isinstance(message.content.get("rooms"), list):
+                yield from self._listed(message.content["rooms"])
+        elif isinstance(message, BeadMessage) and message.topic:
+            yield from self._published(message)
+
+    def _listed(self, rooms: list[Any]) -> Iterator[Fact]:
+        listed = {named(each.get("roomname")): each for each in rooms if isinstance(each, dict)}
+        for name in [name for name in self._rooms if name not in listed]:
+            self._rooms.remove(name)
+            yield Room(name, None)
+        for name, entry in listed.items():
+            view = self._view(name)
+            seats = {
+                named(entry.get(f"player{n}")): entry.get(f"p{n}status")
+                for n in (1, 2)
+                if entry.get(f"player{n}")
+            }
+            view.players, view.is_in_battle = list(seats), game.IN_BATTLE in seats.values()
+            view.ready = {
+                who for who, state in seats.items() if game.number_in(state) == Status.READY
+            }
+            yield view.fact(name)
+
+    def _published(self, message: BeadMessage) -> Iterator[Fact]:
+        kind, content = message.type, message.content
+        name = game.room_in(named(content.get("id")) if kind == game.HOST_LOST else message.topic)
+        name = named(content.get("roomname")) if kind == "newroom" else name
+        view = (
+            self._view(name)
+            if name and kind in ("newroom", "join", "start", "end")
+            else self._rooms.get(name or "", 0)
+        )
+        if name is None or view is None:
+            return
+        # A message comes once for each subscriber, and is news once.
+        if kind in _NEWS and view.latest_command != kind:
+            view.latest_command = kind
+            yield Happening(kind, self._server or message.link.server, f"room {name} {_NEWS[kind]}")
+        status, sender = game.number_in(content.get("status")), named(content.get("id"))
+        if kind in ("leave", game.HOST_LOST):
+            self._rooms.remove(name)
+            yield Room(name, None)
+            return
+        if kind == "join":
+            view.players = [name, named(content.get("player"))]
+        elif kind in ("start", "end"):
+            view.is_in_battle, view.ready = kind == "start", set()
+        elif kind == game.STATUS and sender in view.players and not view.is_in_battle:
+            view.ready = view.ready | {sender} if status == Status.READY else view.ready - {sender}
+        yield view.fact(name)
+
+    def _view(self, name: str) -> _View:
+        view = self._rooms.get(name, 0) or _View([name])
+        self._rooms.put(name, view, 0)
+        return view

@@ -1,0 +1,50 @@
+"""Cinemania's games, for `stats` and `watch`. A player's money stands for the score."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
+
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.observer import WebObserver
+from netkit.conformance.forms import named
+from netkit.core.facts import Fact, Happening, Identity, Room
+from netkit.games.cinemania.api import NOBODY, read_form
+from netkit.games.cinemania.interpreter import CinemaniaMessage
+from netkit.games.cinemania.state import can_be_edited
+
+if TYPE_CHECKING:
+    from netkit.carriers.http.decoder import HttpMessage
+
+_NEWS = {"new": "opened it", "join": "joined", "passturn": "passed the turn", "leave": "left"}
+
+
+class CinemaniaObserver(WebObserver):
+    def news(self, message: WebMessage) -> Iterator[Fact]:
+        if not isinstance(message, CinemaniaMessage):
+            return
+        server, state = message.link.server, message.state
+        yield Identity(server, "Cinemania", "server", server)
+        request = cast("HttpMessage", message.carrier).request
+        # One machine may speak for many devices, so they are named in the text.
+        if message.type in _NEWS and request is not None and not message.refusal:
+            form = read_form(request.text)
+            number = form.get("game", named(message.content.get("game")))
+            yield Happening(
+                message.type, server, f"game {number}: {form.get('device')} {_NEWS[message.type]}"
+            )
+        if can_be_edited(state) and message.type != "new":
+            game, seated = (
+                state["game"],
+                [each for each in state["players"] if str(each.get("id")) != str(NOBODY)],
+            )
+            mover = next(
+                (each.get("name") for each in seated if each.get("id") == game.get("player")),
+                "nobody",
+            )
+            doing = "has moved" if message.from_client else "to move"
+            phase = f"turn {named(game.get('turn'))}, {named(mover)} {doing}"
+            money = [(named(each.get("name")), each.get("money")) for each in seated]
+            yield Room(
+                named(game.get("id")),
+                phase,
+                [(name, cash if type(cash) is int else None) for name, cash in money],
+            )

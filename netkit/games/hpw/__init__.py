@@ -1,0 +1,139 @@
+"""H.P.W's LAN protocol: a lobby found by broadcast, and players who exchange buttons."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from random import randrange
+
+from netkit.conformance.judge import Judge, Trial
+from netkit.conformance.rules import Rule
+from netkit.core.facts import Observer
+from netkit.core.node import Node
+from netkit.errors import UsageError
+from netkit.games.hpw.codec import LAYOUTS, TYPES, Dialect
+from netkit.games.hpw.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, PORT
+from netkit.games.hpw.decoder import NAME, HpwDecoder, HpwMessage
+from netkit.games.hpw.settings import ClientSettings, PlayerSettings, ServerSettings
+from netkit.message import Endpoint, Fields, Message
+from netkit.protocol import (
+    Decoder,
+    Discovery,
+    Game,
+    Order,
+    Peer,
+    Pinger,
+    Plan,
+    Protocol,
+    Service,
+    Session,
+)
+from netkit.shape import Vocabulary
+
+
+class Hpw(Protocol):
+    """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
+
+    name = NAME
+    default_port = PORT
+    discovery = Discovery(BROADCASTS, ANNOUNCEMENT_PERIOD)
+    keyboard_type = "buttons"
+    client_settings = ClientSettings
+    announcer_settings = PlayerSettings
+    server_settings = ServerSettings
+
+    def decoder(self) -> Decoder:
+        return HpwDecoder()
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(TYPES, tuple(layout.body.shape for layout in LAYOUTS))
+
+    def pinger(self, transport: str) -> Pinger:
+        from netkit.games.hpw.outsiders import HpwPinger
+
+        return HpwPinger()
+
+    def games(self, message: Message) -> Sequence[Game]:
+        game = message.game() if isinstance(message, HpwMessage) else None
+        return [game] if game else []
+
+    def announcer(
+        self, settings: PlayerSettings, interval: float | None, count: int | None
+    ) -> Node:
+        from netkit.games.hpw.outsiders import HpwAnnouncer
+
+        return HpwAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
+
+    def service(self, settings: ServerSettings) -> Service:
+        from netkit.games.hpw.lobby import Lobby
+        from netkit.games.hpw.play import Fingers, Session
+        from netkit.games.hpw.robots import Bot
+
+        session, seed = Session(settings.rate), _seed(settings)
+        bots = [
+            partial(
+                Bot, replace(settings, name=f"bot {n}"), session, Fingers(session, f"{seed} {n}")
+            )
+            for n in range(1, settings.bots + 1)
+        ]
+        return Service(Lobby(settings, session, Fingers(session, seed)), bots)
+
+    def guest(self, settings: ServerSettings, server: Endpoint | None) -> Node:
+        from netkit.games.hpw.play import Fingers, Session
+        from netkit.games.hpw.robots import Guest
+
+        if settings.bots:
+            raise UsageError("only the lobby's own server can have --bots")
+        session = Session(settings.rate)
+        return Guest(server, settings, session, Fingers(session, _seed(settings)))
+
+    def spectator(self, peer: Peer) -> Node:
+        from netkit.games.hpw.client import Spectator
+
+        return Spectator(peer.endpoint, PlayerSettings("netkit watch", _dialect(peer.games)))
+
+    def observer(self, games: Sequence[Game] = ()) -> Observer:
+        from netkit.games.hpw.observer import HpwObserver
+
+        return HpwObserver()
+
+    def rules(self) -> Sequence[Rule]:
+        from netkit.games.hpw.rules import RULES
+
+        return RULES
+
+    def judge(self) -> Judge:
+        from netkit.games.hpw.judge import HpwJudge
+
+        return HpwJudge()
+
+    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
+        from netkit.games.hpw.trial import LobbyTrial
+
+        return LobbyTrial(server, _dialect(games), intrusive=intrusive)
+
+    def session(self, peer: Peer, transport: str) -> Session:
+        from netkit.games.hpw.session import HpwSession
+
+        return HpwSession(peer.endpoint, _dialect(peer.games))
+
+    def template(self, message_type: str) -> Fields:
+        from netkit.games.hpw import orders
+
+        return orders.template(message_type)
+
+    def plan(self, order: Order) -> Plan:
+        from netkit.games.hpw import orders
+
+        return orders.plan(order)
+
+    def server_in(self, message: Message) -> Endpoint | None:
+        return message.packet.src if self.games(message) else None
+
+
+def _seed(settings: ServerSettings) -> str:
+    return str(randrange(2**32) if settings.seed is None else settings.seed)
+
+
+def _dialect(games: Sequence[Game]) -> Dialect:
+    dialect: Dialect = games[0].details["dialect"] if games else "struct"
+    return dialect

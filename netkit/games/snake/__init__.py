@@ -1,0 +1,150 @@
+"""Networked Snake, the peer-to-peer game set at Novosibirsk State University."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from netkit.conformance.judge import Judge, Trial
+from netkit.conformance.rules import Rule
+from netkit.core.facts import Observer
+from netkit.core.node import Node
+from netkit.errors import UsageError
+from netkit.games.snake.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PERIOD, GROUP, V2_GROUP
+from netkit.games.snake.decoder import SnakeDecoder
+from netkit.games.snake.games import games_in, master_in, own_game
+from netkit.games.snake.revisions import MODERN, OLD, V2
+from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.settings import ClientSettings, GameSettings, ServerSettings
+from netkit.message import Endpoint, Fields, Message
+from netkit.protocol import (
+    Decoder,
+    Discovery,
+    Game,
+    Order,
+    Peer,
+    Pinger,
+    Plan,
+    Protocol,
+    Service,
+    Session,
+    Understudy,
+)
+from netkit.shape import Shape, Vocabulary
+from netkit.wire.protobuf.shapes import shape_of
+
+# One real program needs a sender_id to be present in a Discover.
+_DISCOVER = GameMessage(msg_seq=1, sender_id=0, discover=GameMessage.DiscoverMsg())
+
+
+class Snake(Protocol):
+    """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
+
+    name = "snake"
+    discovery = Discovery(
+        addresses=(GROUP,),
+        period=ANNOUNCEMENT_PERIOD,
+        query=_DISCOVER.SerializeToString(),
+        game_port_answers=True,
+        strays=(ALL_HOSTS_GROUP, V2_GROUP),
+    )
+    keyboard_type = "steer"
+    client_settings = ClientSettings
+    announcer_settings = GameSettings
+    server_settings = ServerSettings
+
+    def decoder(self) -> Decoder:
+        return SnakeDecoder()
+
+    def vocabulary(self) -> Vocabulary:
+        envelopes = [revision.codec.descriptor for revision in (MODERN, OLD, V2)]
+        types = {field.name: None for each in envelopes for field in each.oneofs[0].fields}
+        return Vocabulary(
+            tuple(types), tuple(map(shape_of, envelopes)), dialects=(OLD.name, V2.name)
+        )
+
+    def pinger(self, transport: str) -> Pinger:
+        from netkit.games.snake.pinger import SnakePinger
+
+        return SnakePinger()
+
+    def games(self, message: Message) -> Sequence[Game]:
+        return games_in(message)
+
+    def announcer(self, settings: GameSettings, interval: float | None, count: int | None) -> Node:
+        from netkit.games.snake.announcer import SnakeAnnouncer
+
+        return SnakeAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
+
+    def service(self, settings: ServerSettings) -> Service:
+        from netkit.games.snake.bot import Bot
+        from netkit.games.snake.faults import with_fault
+        from netkit.games.snake.master import Master
+
+        game = own_game(settings)
+        bots = [partial(Bot, f"bot {number + 1}", game) for number in range(settings.bots)]
+        return Service(with_fault(Master(settings), settings), bots)
+
+    def guest(self, settings: ServerSettings, server: Endpoint | None) -> Node:
+        from netkit.games.snake.faults import with_fault
+        from netkit.games.snake.guest import Guest
+
+        if settings.bots:
+            raise UsageError("only a game's own server can have --bots")
+        return with_fault(Guest(settings, server), settings)
+
+    def spectator(self, peer: Peer) -> Node:
+        from netkit.games.snake.spectator import Spectator
+
+        return Spectator(peer)
+
+    def observer(self, games: Sequence[Game] = ()) -> Observer:
+        from netkit.games.snake.observer import SnakeObserver
+
+        return SnakeObserver(games)
+
+    def rules(self) -> Sequence[Rule]:
+        from netkit.games.snake.check.rules import RULES
+
+        return RULES
+
+    def judge(self) -> Judge:
+        from netkit.games.snake.check.judge import SnakeJudge
+
+        return SnakeJudge()
+
+    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
+        from netkit.games.snake.check.master_trial import MasterTrial
+
+        return MasterTrial(server, games, intrusive=intrusive)
+
+    def client_trial(self, patience: float) -> Trial:
+        from netkit.games.snake.check.client_trial import ClientTrial
+
+        return ClientTrial(patience)
+
+    def session(self, peer: Peer, transport: str) -> Session:
+        from netkit.games.snake.session import SnakeSession
+
+        return SnakeSession(peer)
+
+    def template(self, message_type: str) -> Fields:
+        from netkit.games.snake import orders
+
+        return orders.template(message_type)
+
+    def shape_to_send(self, message_type: str) -> Shape:
+        from netkit.games.snake import orders
+
+        return orders.shape_to_send(message_type)
+
+    def plan(self, order: Order) -> Plan:
+        from netkit.games.snake import orders
+
+        return orders.plan(order)
+
+    def server_in(self, message: Message) -> Endpoint | None:
+        return master_in(message)
+
+    def understudy(self, peer: Peer) -> Understudy:
+        from netkit.games.snake.understudy import SnakeUnderstudy
+
+        return SnakeUnderstudy(peer)

@@ -1,0 +1,148 @@
+"""Any protobuf game: from a profile, from a bare schema, or from nothing at all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import repeat
+
+from netkit.carriers.exchange import Exchange, PlainSession
+from netkit.core.facts import Observer
+from netkit.core.node import Node
+from netkit.errors import UsageError
+from netkit.message import Endpoint, Fields, Message, Packet, Stream
+from netkit.profile.catalogue import Catalogue
+from netkit.profile.config import Profile
+from netkit.profile.decoder import ProfileDecoder
+from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAnnouncer
+from netkit.profile.pinger import ProfilePinger
+from netkit.profile.reader import header_shape
+from netkit.profile.writer import Writer
+from netkit.protocol import Game, Order, Peer, Plan, Protocol, Session
+from netkit.shape import ANY, Shape, Vocabulary, object_of
+from netkit.wire.protobuf.schema import Schema
+from netkit.wire.protobuf.shapes import members_to_send, shape_of
+
+
+class ProtobufGame(Protocol):
+    is_cargo = True
+
+    def __init__(self, profile: Profile | None = None, schema: Schema | None = None) -> None:
+        self.profile = profile = profile or Profile()
+        self.schema = schema
+        self.name = profile.name
+        self.transport = profile.transport
+        self.default_port = next(iter(profile.ports), None)
+        self._catalogue = Catalogue(profile, schema)
+        self._writer = Writer(profile.layout, self._catalogue)
+        self._announcements = None
+        if profile.discovery is not None:
+            self._announcements = Announcements(
+                profile.discovery, self._catalogue, self._writer, self.default_port
+            )
+            self.discovery = self._announcements.discovery
+            self.announcer_settings = AnnouncerSettings
+        if profile.ping is not None:
+            self.pinger(self.transport).request(1)  # so that a mistake there is found on loading
+
+    @property
+    def lacks_type(self) -> bool:
+        return self.schema is not None and not self._catalogue.bodies
+
+    def with_types(self, names: Sequence[str]) -> "ProtobufGame":
+        return ProtobufGame(
+            replace(self.profile, client_types=names, server_types=names), self.schema
+        )
+
+    def for_sending(self, message_type: str) -> "ProtobufGame":
+        """With no type given, a reply is read as the type sent, or as any that fits it better."""
+        if self.schema is None or not self.lacks_type:
+            return self
+        sent = [self._catalogue.kind(message_type).body.descriptor] if message_type else []
+        return self.with_types([each.full_name for each in (*sent, *self.schema.roots())])
+
+    def decoder(self) -> ProfileDecoder:
+        return ProfileDecoder(self.profile, self._catalogue)
+
+    def vocabulary(self) -> Vocabulary:
+        bodies = self._catalogue.bodies
+        types = tuple(name for body in bodies for name in (body.descriptor.name, *body.members))
+        shapes = tuple(shape_of(body.descriptor) for body in bodies)
+        return Vocabulary((*types, "message"), shapes or (ANY,), header_shape(self._catalogue))
+
+    def pinger(self, transport: str) -> ProfilePinger:
+        if self.profile.ping is None:
+            raise UsageError(
+                f"{self.name} has no ping; describe one under [ping] in a profile,"
+                " or ping a plain udp:// or tcp:// target"
+            )
+        return ProfilePinger(
+            self.profile.ping,
+            self.profile.ports,
+            self._catalogue,
+            self._writer,
+            self.decoder(),
+            transport,
+        )
+
+    def observer(self, games: Sequence[Game] = ()) -> Observer | None:
+        return self.pinger(self.transport) if self.profile.ping else None
+
+    def games(self, message: Message) -> Sequence[Game]:
+        game = self._announcements and self._announcements.game_in(message)
+        return [game] if game else []
+
+    def announcer(
+        self, settings: AnnouncerSettings, interval: float | None, count: int | None
+    ) -> Node:
+        if self._announcements is None:
+            return super().announcer(settings, interval, count)
+        return ProfileAnnouncer(self._announcements, self.decoder(), settings.name, interval, count)
+
+    def session(self, peer: Peer, transport: str) -> Session:
+        def encode(message_type: str, fields: Fields) -> bytes:
+            kind = self._catalogue.kind(message_type)
+            return self._writer.write(kind, fields, as_datagram=transport == "udp")
+
+        return PlainSession(peer.endpoint, encode)
+
+    def template(self, message_type: str) -> Fields:
+        return self._writer.template(self._catalogue.kind(message_type))
+
+    def shape_to_send(self, message_type: str) -> Shape:
+        kind = self._catalogue.kind(message_type)
+        members = {"header": header_shape(self._catalogue)}
+        return object_of(**members | members_to_send(kind.body.descriptor, kind.member))
+
+    def secret_names(self) -> frozenset[str]:
+        fields = self._catalogue.secrets
+        marked = [field for field in fields if field.GetOptions().debug_redact]
+        return frozenset(name for field in marked for name in (field.name, field.json_name))
+
+    def plan(self, order: Order) -> Plan:
+        kind = self._catalogue.kind(order.type)
+        if order.arguments or order.keys:
+            raise UsageError(f"give the fields of {order.type} with --data (see --template)")
+        payload = self._writer.write(kind, order.data or {}, as_datagram=order.transport == "udp")
+        ping = self.profile.ping
+        is_ping = ping is not None and self._catalogue.kind(ping.request) == kind
+        payloads = repeat(payload, order.count)
+        if not is_ping:
+            return Plan(lambda peer: Exchange(peer.endpoint, payloads, order, reply_is_due=False))
+        pinger = self.pinger(order.transport)
+        stream = Stream(from_client=False) if order.transport == "tcp" else None
+
+        def start(peer: Peer) -> Exchange:
+            def answers(data: bytes) -> bool:
+                packet = Packet(None, None, peer.endpoint, peer.local, data, stream=stream)
+                return bool(list(pinger.replies(packet)))
+
+            return Exchange(peer.endpoint, payloads, order, reply_is_due=True, answers=answers)
+
+        return Plan(start)
+
+    def server_in(self, message: Message) -> Endpoint | None:
+        ends = [
+            end
+            for end in (message.packet.src, message.packet.dst)
+            if end.port in self.profile.ports
+        ]
+        return ends[0] if len(ends) == 1 and not ends[0].is_group else None

@@ -1,0 +1,149 @@
+"""A profile: what a user's TOML file says about their game."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from netkit.errors import UsageError
+from netkit.message import Endpoint, Fields
+from netkit.profile.layout import Layout, parse_layout
+from netkit.profile.tables import Table
+
+FORMAT = 1
+
+_TOP = ("format", "name", "transport", "ports", "schema", "framing", "types", "ping", "discovery")
+_SCHEMA = ("proto", "proto_path", "descriptor_set", "type", "client_type", "server_type")
+_PING = ("request", "fields", "number_field", "reply", "reply_number_field")
+_DISCOVERY = (
+    *("address", "period", "announcement", "fields", "query", "query_fields"),
+    *("name_field", "players_field", "port_field"),
+)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Paths, as the user wrote them."""
+
+    protos: Sequence[str] = ()
+    proto_paths: Sequence[str] = ()
+    descriptor_sets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class PingSpec:
+    request: str
+    fields: Fields
+    reply: str
+    number_field: str | None
+    reply_number_field: str | None
+
+
+@dataclass(frozen=True)
+class DiscoverySpec:
+    address: Endpoint
+    period: float
+    announcement: str
+    fields: Fields
+    query: str | None
+    query_fields: Fields
+    name_field: str | None
+    players_field: str | None
+    port_field: str | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str = "protobuf"
+    transport: str = "udp"
+    ports: Sequence[int] = ()
+    sources: Sources = field(default_factory=Sources)
+    client_types: Sequence[str] = ()
+    server_types: Sequence[str] = ()
+    types_by_id: Mapping[str, str] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    ping: PingSpec | None = None
+    discovery: DiscoverySpec | None = None
+
+
+def parse_profile(values: dict[str, Any], default_name: str) -> Profile:
+    if values.get("format", FORMAT) != FORMAT:
+        raise UsageError(f"format is {values['format']!r}, and this netkit reads format {FORMAT}")
+    if not values:
+        raise UsageError("the profile is empty")
+    top = Table(values, "", _TOP)
+    schema = Table(top.get("schema", dict) or {}, "schema", _SCHEMA)
+    ports = top.several("ports", int)
+    if not all(0 < port <= 65535 for port in ports):
+        raise top.error("ports", "must be from 1 to 65535")
+    both = schema.several("type", str)
+    types = top.get("types", dict) or {}
+    profile = Profile(
+        name=_name(top.get("name", str) or default_name),
+        transport=top.choice("transport", {"udp": "udp", "tcp": "tcp"}, "udp"),
+        ports=ports,
+        sources=Sources(*(schema.several(key, str) for key in _SCHEMA[:3])),
+        client_types=schema.several("client_type", str) or both,
+        server_types=schema.several("server_type", str) or both,
+        types_by_id={key: Table(types, "types", types).require(key, str) for key in types},
+        layout=parse_layout(top.get("framing", dict) or {}),
+        ping=_ping(top.require("ping", dict)) if "ping" in top else None,
+        discovery=_discovery(top.require("discovery", dict)) if "discovery" in top else None,
+    )
+    if bool(profile.client_types) != bool(profile.server_types):
+        raise UsageError("give both schema.client_type and schema.server_type, or schema.type")
+    if types and not profile.layout.chooses_type:
+        raise UsageError(
+            "[types] needs a type_id, or a header with a type_field, in framing.message"
+        )
+    return profile
+
+
+def _name(text: str) -> str:
+    """As it would be typed in a target."""
+    name = re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", text)).lower()
+    if name in ("raw", "tcp", "udp"):
+        raise UsageError(
+            f"the name '{name}' means plain bytes; give the game another with name = ..."
+        )
+    return name
+
+
+def _ping(values: dict[str, Any]) -> PingSpec:
+    table = Table(values, "ping", _PING)
+    number_field = table.get("number_field", str)
+    if "reply_number_field" in table:
+        number_field = table.require("number_field", str)
+    return PingSpec(
+        request=table.require("request", str),
+        fields=table.get("fields", dict) or {},
+        reply=table.require("reply", str),
+        number_field=number_field,
+        reply_number_field=table.get("reply_number_field", str) or number_field,
+    )
+
+
+def _discovery(values: dict[str, Any]) -> DiscoverySpec:
+    table = Table(values, "discovery", _DISCOVERY)
+    address = Endpoint(table.require("address", str))
+    try:
+        is_valid = address.is_group and not address.is_ipv6 and 0 < address.port <= 65535
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise table.error("address", "must be an IPv4 group or 255.255.255.255, then :PORT")
+    period = table.require("period", float) if "period" in table else 1.0
+    if not 0.01 <= period <= 600:
+        raise table.error("period", "must be from 0.01 to 600 seconds")
+    return DiscoverySpec(
+        address=address,
+        period=period,
+        announcement=table.require("announcement", str),
+        fields=table.get("fields", dict) or {},
+        query=table.get("query", str),
+        query_fields=table.get("query_fields", dict) or {},
+        name_field=table.get("name_field", str),
+        players_field=table.get("players_field", str),
+        port_field=table.get("port_field", str),
+    )

@@ -1,0 +1,142 @@
+"""Deciding which packets are a profile's, and cutting them into messages."""
+
+from collections.abc import Iterator, Sequence
+
+from netkit.carriers.streams import Streams
+from netkit.core.cache import Recent
+from netkit.message import Endpoint, Message, Packet, Undecoded, Wrapping
+from netkit.profile.advice import FramingAdviser
+from netkit.profile.catalogue import Catalogue
+from netkit.profile.config import Profile
+from netkit.profile.openings import Openings
+from netkit.profile.reader import Reader
+from netkit.protocol import Decoder
+from netkit.wire.framing import IncompleteError, Magic, Unit
+from netkit.wire.protobuf.records import MalformedError
+
+MAX_ENDPOINTS = 4096
+ENDPOINT_LIFETIME = 60.0
+
+
+class ProfileDecoder(Decoder):
+    """Takes the profile's ports. If it has none, or has a magic, also whatever fits elsewhere."""
+
+    def __init__(self, profile: Profile, catalogue: Catalogue) -> None:
+        self.name = profile.name
+        self._layout = layout = profile.layout
+        self._reader = Reader(profile, catalogue)
+        self._has_schema = catalogue.schema is not None
+        self._streams = Streams(self._reader)
+        self._openings = Openings(self._fits)
+        self._adviser = FramingAdviser(catalogue)
+        self._ports = {
+            *profile.ports,
+            *([profile.discovery.address.port] if profile.discovery else []),
+        }
+        has_magic = layout.datagram.has_magic or layout.message.has_magic
+        self._looks_everywhere = has_magic or not profile.ports
+        # With nothing to judge by, the user is asking what any of it is.
+        self._takes_everything = not (
+            catalogue.schema or profile.ports or layout.message.parts or has_magic
+        )
+        self._senders: Recent[Endpoint, bool] = Recent(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
+
+    def note_server_port(self, port: int) -> None:
+        self._reader.server_ports.add(port)
+
+    def expects(self, packet: Packet) -> bool:
+        now = packet.time or 0.0
+        if packet.missing:  # what came before a gap can never be completed
+            self._openings.take(packet.stream)
+        return bool(
+            self._takes_everything
+            or packet.stream in self._streams
+            or self._senders.get(packet.src, now)
+            or self._senders.get(packet.dst, now)
+            or (self._ports and not self._ports.isdisjoint((packet.src.port, packet.dst.port)))
+        )
+
+    def recognise(self, packet: Packet) -> Sequence[Message] | None:
+        if self.expects(packet) or (self._looks_everywhere and self._convinces(packet)):
+            return self.decode(packet)
+        self._adviser.observe(packet, was_understood=False)
+        return None
+
+    def decode(self, packet: Packet) -> Sequence[Message]:
+        if packet.stream is not None and self._layout.message.is_delimited:
+            packets = [*self._openings.take(packet.stream), packet]
+            messages = [message for each in packets for message in self._streams.feed(each)]
+        else:
+            messages = [] if packet.ends_stream else self._decode_whole(packet)
+        self._adviser.observe(packet, was_understood=any(map(self._is_understood, messages)))
+        if not self._takes_everything and any(not isinstance(each, Undecoded) for each in messages):
+            self._senders.put(packet.src, True, packet.time or 0.0)
+        return self._masked(messages)
+
+    def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        if packet.stream is not None and self._layout.message.is_delimited:
+            return self._masked(self._streams.feed(packet))
+        return self._masked(super().decode_incomplete(packet))
+
+    def advice(self) -> list[str]:
+        return self._adviser.advice()
+
+    def _masked(self, messages: Sequence[Message]) -> list[Message]:
+        """Bytes that could not be cut into messages hold the same secrets."""
+        return [
+            self._reader.undecoded(each.packet, each.type, each.problems)
+            if type(each) is Undecoded
+            else each
+            for each in messages
+        ]
+
+    def _is_understood(self, message: Message) -> bool:
+        return not message.problems if self._has_schema else not isinstance(message, Undecoded)
+
+    def _decode_whole(self, packet: Packet) -> list[Message]:
+        """Each message keeps the whole datagram as its packet, since that is what is replayed."""
+        messages: list[Message] = []
+        start = 0
+        try:
+            for unit in self.units(packet):
+                message = self._reader.read_unit(unit, packet)
+                if message.wrapping is not None or unit.end - start != len(packet.payload):
+                    message.wrapping = (message.wrapping or Wrapping(0))._replace(
+                        length=unit.end - start
+                    )
+                messages.append(message)
+                start = unit.end
+        except MalformedError as error:
+            messages.append(Undecoded(packet, self.name, "malformed", [str(error)]))
+        return messages
+
+    def units(self, packet: Packet) -> Iterator[Unit]:
+        data, position, skipped = packet.payload, 0, b""
+        if packet.stream is None and self._layout.datagram.parts:
+            opening = self._layout.datagram.read(data)
+            position, skipped = len(data) - len(opening.body), opening.skipped
+        while True:
+            unit = self._layout.message.read(data, position)
+            yield unit._replace(skipped=skipped + unit.skipped) if skipped else unit
+            position = unit.end
+            if position == len(data):
+                return
+
+    def _convinces(self, packet: Packet) -> bool:
+        if packet.stream is not None and self._layout.message.is_delimited:
+            return self._openings.convinces(packet)
+        return bool(packet.payload and self._fits(packet))
+
+    def _fits(self, packet: Packet) -> bool | None:
+        """None if more of a stream is needed to tell."""
+        try:
+            first = next(self.units(packet))
+        except IncompleteError:
+            if packet.stream is None or not self._layout.message.is_delimited:
+                return False
+            lead = self._layout.message.parts[0]
+            return (isinstance(lead, Magic) and packet.payload.startswith(lead.value)) or None
+        except MalformedError:
+            return False
+        has_magic = packet.stream is None and self._layout.datagram.has_magic
+        return has_magic or self._reader.is_plausible(first, packet)

@@ -1,0 +1,100 @@
+"""A profile's framing, from its TOML."""
+
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+from netkit.errors import UsageError, unknown_name
+from netkit.message import Fields
+from netkit.profile.tables import Table
+from netkit.wire.framing import INTEGERS, Framing, Header, Length, Magic, Part, Skip, Span, TypeId
+
+MAX_SKIP = 4096
+
+_KEYS_BY_PART = {
+    "magic": (),
+    "skip": ("send",),
+    "type_id": (),
+    "length": ("counts",),
+    "header": ("type_field", "send"),
+}
+_SPANS: dict[str, Span] = {span: span for span in get_args(Span)}
+
+
+@dataclass(frozen=True)
+class HeaderMessage:
+    type: str
+    type_field: str | None
+    send: Fields
+
+
+@dataclass(frozen=True)
+class Layout:
+    datagram: Framing = field(default_factory=Framing)
+    """Once, at the start of each datagram."""
+    message: Framing = field(default_factory=Framing)
+    header: HeaderMessage | None = None
+
+    @property
+    def chooses_type(self) -> bool:
+        has_type_id = any(isinstance(part, TypeId) for part in self.message.parts)
+        return has_type_id or (self.header is not None and self.header.type_field is not None)
+
+
+def parse_layout(values: dict[str, Any]) -> Layout:
+    table = Table(values, "framing", ("datagram", "message"))
+    datagram = [_part(_part_table(v, "framing.datagram")) for v in table.several("datagram", dict)]
+    if not all(isinstance(part, Magic | Skip) for part in datagram):
+        raise table.error("datagram", "may hold only magic and skip")
+    tables = [_part_table(v, "framing.message") for v in table.several("message", dict)]
+    parts = [_part(each) for each in tables]
+    headers = [
+        HeaderMessage(t.require("header", str), t.get("type_field", str), t.get("send", dict) or {})
+        for t in tables
+        if "header" in t
+    ]
+    spans = [part.counts for part in parts if isinstance(part, Length)]
+    choosers = sum(isinstance(p, TypeId) for p in parts) + sum(bool(h.type_field) for h in headers)
+    if len(headers) > 1 or choosers > 1 or len([span for span in spans if span != "header"]) > 1:
+        raise table.error(
+            "message", "may hold one header, one choice of type and one length for the body"
+        )
+    before_header = parts[: parts.index(Header())] if headers else []
+    is_header_sized = any(isinstance(p, Length) and p.counts == "header" for p in before_header)
+    if headers and not is_header_sized:
+        raise table.error("message", 'needs a length with counts = "header" before its header')
+    if not headers and {"header", "header+body"} & set(spans):
+        raise table.error(
+            "message", 'has a length that counts a header message, but no header; try "all"'
+        )
+    return Layout(Framing(datagram), Framing(parts), headers[0] if headers else None)
+
+
+def _part_table(values: dict[str, Any], place: str) -> Table:
+    kinds = [key for key in values if key in _KEYS_BY_PART]
+    if len(kinds) > 1:
+        raise UsageError(
+            f"{place} has {' and '.join(kinds)} in one {{...}}; give each its own, in wire order"
+        )
+    if not kinds:
+        raise unknown_name(f"{place} key", next(iter(values), ""), _KEYS_BY_PART)
+    return Table(values, place, (kinds[0], *_KEYS_BY_PART[kinds[0]]))
+
+
+def _part(table: Table) -> Part:
+    if "magic" in table:
+        if not table.hex("magic"):
+            raise table.error("magic", "is empty")
+        return Magic(table.hex("magic"))
+    if "skip" in table:
+        size = table.require("skip", int)
+        if not 0 < size <= MAX_SKIP:
+            raise table.error("skip", f"must be from 1 to {MAX_SKIP}")
+        fill = table.hex("send") if "send" in table else bytes(size)
+        if len(fill) != size:
+            raise table.error("send", f"must be as long as the skip, {size} bytes")
+        return Skip(fill)
+    if "type_id" in table:
+        return TypeId(table.choice("type_id", INTEGERS))
+    if "length" in table:
+        return Length(table.choice("length", INTEGERS), table.choice("counts", _SPANS, "body"))
+    return Header()

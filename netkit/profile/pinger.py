@@ -1,0 +1,76 @@
+"""A profile's ping."""
+
+from collections.abc import Iterator, Sequence
+
+from netkit.core.facts import Fact, Observer, Reply, Request
+from netkit.message import Message, Packet
+from netkit.profile.catalogue import Catalogue
+from netkit.profile.config import PingSpec
+from netkit.profile.messages import TypedMessage
+from netkit.profile.places import Place, place_for
+from netkit.profile.writer import Writer
+from netkit.protocol import Decoder, Pinger, PingReply
+
+
+class ProfilePinger(Pinger, Observer):
+    """Makes pings, and pairs those in a capture with their replies."""
+
+    def __init__(
+        self,
+        spec: PingSpec,
+        server_ports: Sequence[int],
+        catalogue: Catalogue,
+        writer: Writer,
+        decoder: Decoder,
+        transport: str,
+    ) -> None:
+        self._writer, self._decoder, self._as_datagram = writer, decoder, transport == "udp"
+        self._server_ports = server_ports
+        self._request = catalogue.kind(spec.request)
+        self._reply = catalogue.kind(spec.reply, from_client=False)
+        self._parts = writer.compose(self._request, spec.fields)
+        self._number = place_for(
+            "ping.number_field",
+            spec.number_field,
+            self._request,
+            catalogue,
+            wanted="number or text",
+        )
+        self._echo = place_for(
+            "ping.reply_number_field",
+            spec.reply_number_field,
+            self._reply,
+            catalogue,
+            wanted="number or text",
+        )
+        self.is_numbered = self._number is not None
+
+    def request(self, number: int) -> bytes:
+        if self._number is not None:
+            self._number.write(*self._parts, number)
+        return self._writer.frame(self._request, *self._parts, as_datagram=self._as_datagram)
+
+    def replies(self, packet: Packet) -> Iterator[PingReply]:
+        self._decoder.note_server_port(packet.src.port)
+        for message in self._decoder.decode(packet):
+            if isinstance(message, TypedMessage) and self._reply.describes(
+                message.body, message.type
+            ):
+                yield PingReply(_number(self._echo, message) if self._echo else None)
+
+    def facts(self, message: Message) -> Iterator[Fact]:
+        if not isinstance(message, TypedMessage):
+            return
+        is_request = self._request.describes(message.body, message.type)
+        is_reply = self._reply.describes(message.body, message.type)
+        if is_request and is_reply:  # an echo, told apart by its direction
+            is_reply = message.packet.src.port in self._server_ports
+        if is_reply:
+            yield Reply(_number(self._echo, message))
+        elif is_request:
+            yield Request(_number(self._number, message), may_repeat=True)
+
+
+def _number(place: Place | None, message: TypedMessage) -> int:
+    text = "" if place is None else str(place.read(message))
+    return int(text) if text.isdecimal() and len(text) <= 20 else 0

@@ -1,0 +1,94 @@
+"""A field that a profile names by its path, such as `ping.nonce` or `header.sequence`."""
+
+from functools import reduce
+from typing import Any
+
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.descriptor import FieldDescriptor as Field
+
+from netkit.errors import UsageError, unknown_name
+from netkit.profile.catalogue import Catalogue, Kind
+from netkit.profile.messages import TypedMessage
+from netkit.wire.protobuf.mapping import text_of
+
+
+class Place:
+    """In an envelope, the path may start from the envelope or from the member inside it."""
+
+    def __init__(self, path: str, kind: Kind, catalogue: Catalogue) -> None:
+        names, scope = path.split("."), kind.body.descriptor
+        self._in_header = (
+            names[0] == "header" and len(names) > 1 and "header" not in scope.fields_by_name
+        )
+        if self._in_header and catalogue.header is not None:
+            names, scope = names[1:], catalogue.header.descriptor
+        elif kind.member is not None and names[0] != kind.member:
+            inner = scope.fields_by_name[kind.member].message_type
+            if inner is not None and (
+                names[0] in inner.fields_by_name or names[0] not in scope.fields_by_name
+            ):
+                names = [kind.member, *names]
+        self._names = names
+        self.field = _follow(scope, names)
+
+    @property
+    def is_integer(self) -> bool:
+        return self.field.enum_type is None and type(self.field.default_value) is int
+
+    @property
+    def is_text(self) -> bool:
+        return self.field.type == Field.TYPE_STRING
+
+    def read(self, message: TypedMessage) -> Any:
+        if self._in_header:
+            value: Any = message.headers[0] if message.headers else {}
+            for name in self._names:
+                value = value.get(name) if isinstance(value, dict) else None
+            if value is None:
+                return self.field.default_value
+            return int(value) if self.is_integer else value
+        value = reduce(getattr, self._names, message.proto)
+        if self.is_text:
+            return list(map(text_of, value)) if self.field.is_repeated else text_of(value)
+        return value
+
+    def is_set(self, header: Any, body: Any) -> bool:
+        return bool(reduce(getattr, self._names, header if self._in_header else body))
+
+    def write(self, header: Any, body: Any, value: int | str) -> None:
+        parent = reduce(getattr, self._names[:-1], header if self._in_header else body)
+        setattr(parent, self._names[-1], str(value) if self.is_text else value)
+
+
+def _follow(scope: Descriptor, names: list[str]) -> Field:
+    field: Field | None = scope.fields_by_name.get(names[0])
+    if field is None:
+        raise unknown_name(f"{scope.name} field", names[0], scope.fields_by_name)
+    if len(names) == 1:
+        return field
+    if field.message_type is None or field.is_repeated:
+        raise UsageError(
+            f"{scope.name}.{field.name} is not a single message, so it has no {names[1]}"
+        )
+    return _follow(field.message_type, names[1:])
+
+
+def place_for(
+    key: str, path: str | None, kind: Kind, catalogue: Catalogue, *, wanted: str
+) -> Place | None:
+    """`wanted` is `number`, `text`, `number or text`, or `number or list`."""
+    if path is None:
+        return None
+    place = Place(path, kind, catalogue)
+    found = (
+        "list"
+        if place.field.is_repeated
+        else "number"
+        if place.is_integer
+        else "text"
+        if place.is_text
+        else "other"
+    )
+    if found not in wanted.split(" or "):
+        raise UsageError(f"{key} must name a field that holds a {wanted}, and {path} does not")
+    return place

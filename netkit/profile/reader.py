@@ -1,0 +1,175 @@
+"""From a framed unit to a message: choosing its type, and reading it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from netkit.carriers.masking import MaskedBytes, MaskedMessage
+from netkit.carriers.streams import UnitReader
+from netkit.message import Fields, Message, Packet, Wrapping
+from netkit.profile.catalogue import Body, Catalogue
+from netkit.profile.config import Profile
+from netkit.profile.messages import GuessedMessage, TypedMessage
+from netkit.shape import NUMBER, TEXT, Shape
+from netkit.wire.framing import Unit
+from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.redaction import bytes_mask, masked_fields
+from netkit.wire.protobuf.schemaless import guess_fields, looks_like_protobuf
+from netkit.wire.protobuf.shapes import shape_of
+
+FAIR_SHARE = 0.5
+"""A type fits a payload if it understands this much of it. A schema may be out of date."""
+
+
+class Reader(UnitReader):
+    def __init__(self, profile: Profile, catalogue: Catalogue) -> None:
+        self.name = profile.name
+        self.framing = profile.layout.message
+        self.server_ports = set(profile.ports)
+        self._catalogue = catalogue
+        self._header_shape = header_shape(catalogue)
+        self._discovery_port = None
+        self._discovery_bodies: list[Body] = []
+        if discovery := profile.discovery:
+            self._discovery_port = discovery.address.port
+            self._discovery_bodies = [
+                catalogue.kind(discovery.announcement, from_client=False).body
+            ]
+            if discovery.query:
+                self._discovery_bodies.append(catalogue.kind(discovery.query).body)
+
+    def read_unit(self, unit: Unit, packet: Packet) -> Message:
+        header, type_id, problems = self._read_header(unit)
+        bodies = self._bodies(type_id, packet)
+        if not bodies and type_id is not None and self._catalogue.by_id:
+            problems.append(f"type id {type_id} is not in the profile's [types]")
+        message = (
+            self._typed(unit.body, bodies, packet) if bodies else self._guessed(unit.body, packet)
+        )
+        if problems:
+            message.problems = [*problems, *message.problems]
+        if header:
+            visible = self._masked_header(header)
+            message.headers = header, visible
+            message.wrapping = Wrapping(len(packet.payload), visible, self._header_shape)
+        return message
+
+    def undecoded(
+        self, packet: Packet, kind: str, problems: Sequence[str], read_so_far: Fields | None = None
+    ) -> MaskedBytes:
+        message = MaskedBytes(packet, self.name, kind, problems, read_so_far)
+        message.mask_bytes = self._mask_bytes
+        return message
+
+    @cached_property
+    def _mask_bytes(self) -> Callable[[bytes], bytes]:
+        return bytes_mask(self._catalogue.secrets)
+
+    def _masked_header(self, header: Fields) -> Fields:
+        if self._catalogue.header is None:
+            return header
+        descriptor = self._catalogue.header.descriptor
+        if "hex" in header and "hex" not in descriptor.fields_by_name:
+            return header | {"hex": self._mask_bytes(bytes.fromhex(header["hex"])).hex()}
+        return masked_fields(descriptor, header)
+
+    def is_plausible(self, unit: Unit, packet: Packet) -> bool:
+        _, type_id, problems = self._read_header(unit)
+        if self.framing.has_magic:
+            return True
+        bodies = self._bodies(type_id, packet)
+        if problems or (self._catalogue.by_id and not bodies):
+            return False
+        if not unit.body:
+            return bool(self._catalogue.by_id)
+        if not bodies:
+            return looks_like_protobuf(unit.body)
+        return any(body.codec.share_understood(unit.body) >= FAIR_SHARE for body in bodies)
+
+    def _read_header(self, unit: Unit) -> tuple[Fields, int | None, list[str]]:
+        fields: Fields = {"skipped": unit.skipped.hex()} if unit.skipped else {}
+        type_id, catalogue = unit.type_id, self._catalogue
+        if type_id is not None:
+            fields["type_id"] = type_id
+        if catalogue.header is None or unit.header is None:
+            return fields, type_id, []
+        proto, problems = catalogue.header.codec.parse(unit.header)
+        if proto is None:
+            fields["hex"] = unit.header.hex()
+        else:
+            fields |= to_fields(proto)
+            if catalogue.type_field is not None:
+                # An unknown value of a closed enum reads as the default, which would pick wrongly.
+                is_lost = any(f" in {catalogue.type_field}" in problem for problem in problems)
+                type_id = -1 if is_lost else getattr(proto, catalogue.type_field)
+        return fields, type_id, [f"header: {problem}" for problem in problems]
+
+    def _bodies(self, type_id: int | None, packet: Packet) -> Sequence[Body]:
+        """The types that this message may have, likeliest first."""
+        catalogue = self._catalogue
+        if catalogue.by_id and type_id in catalogue.by_id:
+            return [catalogue.by_id[type_id]]
+        if catalogue.by_id and not catalogue.either:
+            return []
+        from_client = self.is_from_client(packet)
+        own = {True: catalogue.from_client, False: catalogue.from_server, None: catalogue.either}
+        is_discovery = packet.stream is None and self._discovery_port in (
+            packet.src.port,
+            packet.dst.port,
+        )
+        if not is_discovery:
+            return own[from_client]
+        shares_port = self._discovery_port in self.server_ports
+        return [*(own[from_client] if shares_port else ()), *self._discovery_bodies]
+
+    def is_from_client(self, packet: Packet) -> bool | None:
+        if packet.stream is not None and packet.stream.from_client is not None:
+            return packet.stream.from_client
+        to_server = packet.dst.port in self.server_ports
+        return None if to_server == (packet.src.port in self.server_ports) else to_server
+
+    def _typed(self, payload: bytes, bodies: Sequence[Body], packet: Packet) -> MaskedMessage:
+        body = bodies[0]
+        if len(bodies) > 1:
+            body = max(bodies, key=lambda each: each.codec.share_understood(payload))
+        proto, problems = body.codec.parse(payload)
+        if proto is not None:
+            return TypedMessage(packet, self.name, body, proto, problems)
+        problems = [*problems[:-1], self._located(problems[-1])]
+        message = self.undecoded(packet, "malformed", problems, body.codec.salvage(payload))
+        message.mask_fields = partial(masked_fields, body.descriptor)
+        return message
+
+    def _guessed(self, payload: bytes, packet: Packet) -> MaskedMessage:
+        guesses, flaw = guess_fields(payload)
+        if flaw is None:
+            return GuessedMessage(packet, self.name, payload, guesses, ())
+        for newline in (b"\n", b"\r\n"):  # as print() or std::endl leave after a message
+            if (
+                guesses
+                and payload.endswith(newline)
+                and looks_like_protobuf(payload.removesuffix(newline))
+            ):
+                problem = f"the message is followed by a newline, {newline.hex()}"
+                return GuessedMessage(
+                    packet, self.name, payload.removesuffix(newline), guesses, [problem]
+                )
+        readable = GuessedMessage(packet, self.name, payload, guesses, ())
+        readable.reveal_secrets()
+        problem = f"does not look like protobuf: {self._located(str(flaw))}"
+        message = self.undecoded(packet, "malformed", [problem], readable.fields())
+        readable.conceal_secrets()
+        message.mask_fields = lambda _: readable.fields()
+        return message
+
+    def _located(self, problem: str) -> str:
+        return f"body {problem}" if self.framing.parts and problem.startswith("offset") else problem
+
+
+def header_shape(catalogue: Catalogue) -> Shape:
+    own = {"skipped": TEXT, "type_id": NUMBER, "hex": TEXT}
+    if catalogue.header is None:
+        return Shape("object", members=lambda: own)
+    shape = shape_of(catalogue.header.descriptor)
+    members = own | dict(shape.members())
+    return replace(shape, members=lambda: members)
