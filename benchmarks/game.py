@@ -8,14 +8,20 @@ from pathlib import Path
 from random import Random
 
 from netkit.capture.synthesis import frame_for
-from netkit.games.snake import schema
 from netkit.games.snake.autopilot import choose_direction
-from netkit.games.snake.board import STEPS, Board
-from netkit.games.snake.constants import GROUP
-from netkit.games.snake.games import announcement
-from netkit.games.snake.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, GameMessage, GamePlayer
+from netkit.games.snake.codec import schema
+from netkit.games.snake.codec.announcements import announcement
+from netkit.games.snake.codec.constants import GROUP
+from netkit.games.snake.codec.schema.modern_pb2 import (
+    DEPUTY,
+    MASTER,
+    NORMAL,
+    GameMessage,
+    GamePlayer,
+)
+from netkit.games.snake.codec.states import state_of
+from netkit.games.snake.model import STEPS, Board
 from netkit.games.snake.settings import GameSettings
-from netkit.games.snake.states import state_of
 from netkit.message import Endpoint, Packet
 
 # Counted in 17 recordings of five real programs: 15,154 datagrams, whose States average 225 bytes.

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 
 PROBES, PROBE_INTERVAL = 2000, 0.001
 RATE, SECONDS = 10_000, 10

@@ -12,7 +12,7 @@ from scapy.packet import Packet
 from scapy.sendrecv import sendp, sniff
 from scapy.utils import PcapReader, rdpcap
 
-from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 
 
 def as_summary(packet: Packet) -> str:

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from netkit.games.snake import schema
+from netkit.games.snake.codec import schema
 from tests.support.captures import datagram, save
 from tests.support.hosts import ENVIRONMENT, TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT

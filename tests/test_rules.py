@@ -2,7 +2,7 @@
 
 from graphlib import TopologicalSorter
 
-from netkit.games.snake.faults import FAULTS
+from netkit.games.snake.server.faults import FAULTS
 from netkit.registry import find
 from tests.protocols.hpw.test_judge import BROKEN_CAPTURES, BROKEN_LOBBIES
 from tests.protocols.snake.check.test_conduct import REWRITES

@@ -37,7 +37,7 @@ from tests.support.snake import encode, join
 from tests.support.terminal import Terminal
 
 GAME = CAPTURES / "snake-game.pcap"
-SNAKE_PROTO = ROOT / "netkit/protocols/snake/schema/modern.proto"
+SNAKE_PROTO = ROOT / "netkit/games/snake/codec/schema/modern.proto"
 PROFILE = f"--profile {ORBIT}/orbit.toml"
 
 

@@ -143,7 +143,7 @@ def test_a_profile_is_decoded_and_announced_if_its_port_is_kept(lan):
 
 
 def test_a_bare_schema_needs_no_type(local):
-    schema = "--proto netkit/protocols/snake/schema/modern.proto"
+    schema = "--proto netkit/games/snake/codec/schema/modern.proto"
     client, proxy, server = udp_pair(local, f"{schema} --loss 100 --where 'msg_seq == 1'")
     for number in (1, 2):
         client.send(encode("ping", number))

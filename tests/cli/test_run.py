@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from netkit.errors import UsageError
-from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.tools.rehearsal import rehearse
 from netkit.tools.script import read_tests
 from netkit.tools.targets import parse_target

@@ -5,7 +5,7 @@ from functools import cache
 
 from google.protobuf.message import DecodeError
 
-from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint, Packet
 from netkit.tools.decode import decode_alone
 from netkit.tools.dispatch import Dispatcher, choose

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from netkit import registry
-from netkit.games.beadgame.game import Status
+from netkit.games.beadgame.codec import Status
 from netkit.net.transports.http_server import MAX_CONNECTIONS
 from tests.fuzz.datagrams import bad_snake_payload
 from tests.fuzz.mutation import JSON_PART, bad_json, mutated_bytes, mutated_text

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
-from netkit.games.snake.board import STEPS, Board, Snake
-from netkit.games.snake.constants import GROUP
-from netkit.games.snake.games import announcement, own_game
-from netkit.games.snake.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer
-from netkit.games.snake.spectator import Spectator
-from netkit.games.snake.states import state_of
+from netkit.games.snake.client.spectator import Spectator
+from netkit.games.snake.codec.announcements import announcement, own_game
+from netkit.games.snake.codec.constants import GROUP
+from netkit.games.snake.codec.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer
+from netkit.games.snake.codec.states import state_of
+from netkit.games.snake.model import STEPS, Board, Snake
 from netkit.message import Endpoint
 from netkit.protocol import Peer
 from tests.support.judging import GAME, HOST, SNAKE

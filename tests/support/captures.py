@@ -11,7 +11,7 @@ from scapy.packet import Raw
 from scapy.utils import wrpcap
 
 from netkit.capture.reader import read_frames
-from netkit.games.snake import schema
+from netkit.games.snake.codec import schema
 from netkit.message import Endpoint, Frame
 from netkit.tools.decode import Decoding
 from netkit.tools.dispatch import choose

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 from netkit.core.node import Node
-from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint
 
 OPPOSITE = {1: 2, 2: 1, 3: 4, 4: 3}

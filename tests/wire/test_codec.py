@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netkit.games.snake.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.wire.protobuf.audit import audit
 from netkit.wire.protobuf.codec import Codec
 from tests.support.snake import announcement

@@ -43,12 +43,12 @@ class BeadGame(WebProtocol):
     client_settings = ClientSettings
 
     def vocabulary(self) -> Vocabulary:
-        from netkit.games.beadgame.game import vocabulary
+        from netkit.games.beadgame.codec import vocabulary
 
         return vocabulary()
 
     def interpreter(self) -> "Interpreter":
-        from netkit.games.beadgame.interpreter import BeadInterpreter
+        from netkit.games.beadgame.decoder import BeadInterpreter
 
         return BeadInterpreter()
 
@@ -58,24 +58,24 @@ class BeadGame(WebProtocol):
         return BeadObserver()
 
     def player(self, path: str) -> "Player":
-        from netkit.games.beadgame.player import BeadPlayer
+        from netkit.games.beadgame.client import BeadPlayer
 
         return BeadPlayer(path)
 
     def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.games.beadgame.understudy import BeadUnderstudy
+        from netkit.games.beadgame.replay import BeadUnderstudy
 
         return BeadUnderstudy(adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.beadgame.player import BeadPlayer
+        from netkit.games.beadgame.client import BeadPlayer
 
         return BeadPlayer(path).games(caller, endpoint)
 
     def spectate(self, caller: "Caller", path: str) -> "Request":
         from netkit.core.commands import Subscribe
-        from netkit.games.beadgame.game import PREFIX
-        from netkit.games.beadgame.player import BeadPlayer
+        from netkit.games.beadgame.client import BeadPlayer
+        from netkit.games.beadgame.codec import PREFIX
 
         caller.do(Subscribe(f"{PREFIX}#"))
         return BeadPlayer(path).request("roomlist")
@@ -96,6 +96,6 @@ class BeadGame(WebProtocol):
         return BeadJudge(self.standard)
 
     def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
-        from netkit.games.beadgame.check.trial import BeadTrial
+        from netkit.games.beadgame.check.scenario import BeadTrial
 
         return BeadTrial(stage, path, self.standard, intrusive=intrusive)

@@ -10,9 +10,9 @@ from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import named
 from netkit.core.cache import Recent
 from netkit.core.facts import Fact, Happening, Identity, Room
-from netkit.games.beadgame import game
-from netkit.games.beadgame.game import Status
-from netkit.games.beadgame.interpreter import BeadMessage
+from netkit.games.beadgame import codec
+from netkit.games.beadgame.codec import Status
+from netkit.games.beadgame.decoder import BeadMessage
 from netkit.message import Endpoint
 
 _MAX_ROOMS = 1024
@@ -43,7 +43,7 @@ class BeadObserver(WebObserver):
         self._server: Endpoint | None = None
 
     def news(self, message: WebMessage) -> Iterator[Fact]:
-        if message.type in game.METHODS and not message.from_client:
+        if message.type in codec.METHODS and not message.from_client:
             self._server = server = message.link.server
             yield Identity(server, "BeadGame", "server", server)
             if message.type == "roomlist" and isinstance(message.content.get("rooms"), list):
@@ -63,15 +63,15 @@ class BeadObserver(WebObserver):
                 for n in (1, 2)
                 if entry.get(f"player{n}")
             }
-            view.players, view.is_in_battle = list(seats), game.IN_BATTLE in seats.values()
+            view.players, view.is_in_battle = list(seats), codec.IN_BATTLE in seats.values()
             view.ready = {
-                who for who, state in seats.items() if game.number_in(state) == Status.READY
+                who for who, state in seats.items() if codec.number_in(state) == Status.READY
             }
             yield view.fact(name)
 
     def _published(self, message: BeadMessage) -> Iterator[Fact]:
         kind, content = message.type, message.content
-        name = game.room_in(named(content.get("id")) if kind == game.HOST_LOST else message.topic)
+        name = codec.room_in(named(content.get("id")) if kind == codec.HOST_LOST else message.topic)
         name = named(content.get("roomname")) if kind == "newroom" else name
         view = (
             self._view(name)
@@ -84,8 +84,8 @@ class BeadObserver(WebObserver):
         if kind in _NEWS and view.latest_command != kind:
             view.latest_command = kind
             yield Happening(kind, self._server or message.link.server, f"room {name} {_NEWS[kind]}")
-        status, sender = game.number_in(content.get("status")), named(content.get("id"))
-        if kind in ("leave", game.HOST_LOST):
+        status, sender = codec.number_in(content.get("status")), named(content.get("id"))
+        if kind in ("leave", codec.HOST_LOST):
             self._rooms.remove(name)
             yield Room(name, None)
             return
@@ -93,7 +93,7 @@ class BeadObserver(WebObserver):
             view.players = [name, named(content.get("player"))]
         elif kind in ("start", "end"):
             view.is_in_battle, view.ready = kind == "start", set()
-        elif kind == game.STATUS and sender in view.players and not view.is_in_battle:
+        elif kind == codec.STATUS and sender in view.players and not view.is_in_battle:
             view.ready = view.ready | {sender} if status == Status.READY else view.ready - {sender}
         yield view.fact(name)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from netkit.core.commands import OpenMqtt, Publish, Request, Response
 from netkit.core.server import NOT_FOUND, Backend
-from netkit.games.beadgame import game
-from netkit.games.beadgame.game import IDLE, IN_BATTLE, LOG, READY, ROOMS, Status
+from netkit.games.beadgame import codec
+from netkit.games.beadgame.codec import IDLE, IN_BATTLE, LOG, READY, ROOMS, Status
 from netkit.message import Fields
 from netkit.wire.text import compact, json_object, parse_json
 
@@ -24,7 +24,7 @@ class _Room:
     def entry(self) -> Fields:
         (host, first), (guest, second), *_ = *self.seats.items(), ("", IDLE)
         values = host, host, guest, len(self.seats), first, second, self.created
-        return dict(zip(game.ROOM_KEYS, values, strict=True))
+        return dict(zip(codec.ROOM_KEYS, values, strict=True))
 
 
 class BeadServer(Backend):
@@ -41,7 +41,7 @@ class BeadServer(Backend):
 
     def answer(self, request: Request, now: float) -> Response:
         name = request.path.partition("?")[0].lower().removesuffix("/").removeprefix("/")
-        if game.METHODS.get(name) != request.method:
+        if codec.METHODS.get(name) != request.method:
             return NOT_FOUND
         is_json = request.headers.get("content-type", "").lower().startswith("application/json")
         try:
@@ -54,7 +54,7 @@ class BeadServer(Backend):
         return Response(200, compact(result).encode())
 
     def on_publish(self, topic: str, payload: bytes, now: float) -> None:
-        name, message = game.room_in(topic) or "", json_object(payload)
+        name, message = codec.room_in(topic) or "", json_object(payload)
         room, sender = self._rooms.get(name), message.get("id")
         if (
             room is None
@@ -64,7 +64,7 @@ class BeadServer(Backend):
         ):
             return
         is_in_battle = IN_BATTLE in room.seats.values()
-        match game.number_in(message.get("status")):
+        match codec.number_in(message.get("status")):
             case Status.CANCEL if not is_in_battle:
                 room.seats[sender] = IDLE
             case Status.READY if not is_in_battle:
@@ -86,7 +86,7 @@ class BeadServer(Backend):
     def _serve(self, name: str, body: Fields, now: float) -> Any:
         match name:
             case "test":
-                return game.GREETING
+                return codec.GREETING
             case "uid":
                 return {"id": self._dice.randbytes(6).hex()}
             case "roomlist":
@@ -96,13 +96,13 @@ class BeadServer(Backend):
             case "joinroom":
                 return self._join(body.get("roomid"), body.get("id"))
         topic, message = body.get("topic"), body.get("message")
-        if not (isinstance(message, str) and game.is_usable_topic(topic)):
+        if not (isinstance(message, str) and codec.is_usable_topic(topic)):
             return "error"
-        self.act(Publish(f"{game.PREFIX}{topic}", message.encode(), 2))
+        self.act(Publish(f"{codec.PREFIX}{topic}", message.encode(), 2))
         return "success"
 
     def _create(self, host: Any, now: float) -> str:
-        if not game.is_usable_id(host):
+        if not codec.is_usable_id(host):
             return "error"
         if host in self._rooms:
             return "repeat"
@@ -116,7 +116,7 @@ class BeadServer(Backend):
 
     def _join(self, name: Any, guest: Any) -> str:
         room = self._rooms.get(name) if isinstance(name, str) else None
-        if room is None or not game.is_usable_id(guest):
+        if room is None or not codec.is_usable_id(guest):
             return "error"
         if len(room.seats) == 2:
             return "full"
@@ -140,4 +140,4 @@ class BeadServer(Backend):
 
 
 def _command(topic: str, command: str, **details: str) -> Publish:
-    return Publish(topic, compact({"id": game.SERVER, "command": command, **details}).encode(), 2)
+    return Publish(topic, compact({"id": codec.SERVER, "command": command, **details}).encode(), 2)

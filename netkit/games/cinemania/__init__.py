@@ -30,12 +30,12 @@ class Cinemania(WebProtocol):
     server_settings = NoSettings
 
     def vocabulary(self) -> Vocabulary:
-        from netkit.games.cinemania.api import vocabulary
+        from netkit.games.cinemania.codec import vocabulary
 
         return vocabulary()
 
     def interpreter(self) -> "Interpreter":
-        from netkit.games.cinemania.interpreter import CinemaniaInterpreter
+        from netkit.games.cinemania.decoder import CinemaniaInterpreter
 
         return CinemaniaInterpreter()
 
@@ -45,17 +45,17 @@ class Cinemania(WebProtocol):
         return CinemaniaObserver()
 
     def player(self, path: str) -> "Player":
-        from netkit.games.cinemania.player import CinemaniaPlayer
+        from netkit.games.cinemania.client import CinemaniaPlayer
 
         return CinemaniaPlayer(path)
 
     def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.games.cinemania.understudy import CinemaniaUnderstudy
+        from netkit.games.cinemania.replay import CinemaniaUnderstudy
 
         return CinemaniaUnderstudy(path, adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.cinemania.player import CinemaniaPlayer
+        from netkit.games.cinemania.client import CinemaniaPlayer
 
         return CinemaniaPlayer(path).games(caller, endpoint)
 
@@ -75,11 +75,11 @@ class Cinemania(WebProtocol):
         return CinemaniaJudge()
 
     def judge_document(self, name: str, text: str) -> list[Verdict]:
-        from netkit.games.cinemania.check.document import judge_document
+        from netkit.games.cinemania.check.judge.document import judge_document
 
         return judge_document(name, text)
 
     def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
-        from netkit.games.cinemania.check.trial import CinemaniaTrial
+        from netkit.games.cinemania.check.scenario import CinemaniaTrial
 
         return CinemaniaTrial(stage, path, intrusive=intrusive)

@@ -7,9 +7,9 @@ from netkit.carriers.messages import WebMessage
 from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import named
 from netkit.core.facts import Fact, Happening, Identity, Room
-from netkit.games.cinemania.api import NOBODY, read_form
-from netkit.games.cinemania.interpreter import CinemaniaMessage
-from netkit.games.cinemania.state import can_be_edited
+from netkit.games.cinemania.codec import NOBODY, read_form
+from netkit.games.cinemania.decoder import CinemaniaMessage
+from netkit.games.cinemania.model import can_be_edited
 
 if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage

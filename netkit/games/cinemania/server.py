@@ -7,8 +7,8 @@ from math import inf
 from netkit.core.cache import Recent
 from netkit.core.commands import Request, Response
 from netkit.core.server import NOT_FOUND, Backend
-from netkit.games.cinemania.api import ACTIONS, SEATS, action_at, is_missing, read_form
-from netkit.games.cinemania.state import can_be_edited, next_seat, seat_members
+from netkit.games.cinemania.codec import ACTIONS, SEATS, action_at, is_missing, read_form
+from netkit.games.cinemania.model import can_be_edited, next_seat, seat_members
 from netkit.message import Fields
 from netkit.wire.text import compact, json_or_none
 

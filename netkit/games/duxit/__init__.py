@@ -45,12 +45,12 @@ class Duxit(WebProtocol):
     client_settings = ClientSettings
 
     def vocabulary(self) -> Vocabulary:
-        from netkit.games.duxit.events import vocabulary
+        from netkit.games.duxit.codec import vocabulary
 
         return vocabulary()
 
     def interpreter(self) -> "Interpreter":
-        from netkit.games.duxit.interpreter import DuxitInterpreter
+        from netkit.games.duxit.decoder import DuxitInterpreter
 
         return DuxitInterpreter()
 
@@ -60,17 +60,17 @@ class Duxit(WebProtocol):
         return DuxitObserver()
 
     def player(self, path: str) -> "Player":
-        from netkit.games.duxit.player import DuxitPlayer
+        from netkit.games.duxit.client import DuxitPlayer
 
         return DuxitPlayer(path)
 
     def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.games.duxit.understudy import DuxitUnderstudy
+        from netkit.games.duxit.replay import DuxitUnderstudy
 
         return DuxitUnderstudy(adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.duxit.player import DuxitPlayer
+        from netkit.games.duxit.client import DuxitPlayer
 
         is_duxit = DuxitPlayer(path).finds_server(caller)
         return [Game(self.name, endpoint, "Duxit server")] if is_duxit else []
@@ -91,6 +91,6 @@ class Duxit(WebProtocol):
         return DuxitJudge(self.standard)
 
     def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
-        from netkit.games.duxit.check.trial import DuxitTrial
+        from netkit.games.duxit.check.scenario import DuxitTrial
 
         return DuxitTrial(stage, path, self.standard, intrusive=intrusive)

@@ -9,8 +9,8 @@ from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import fits, named
 from netkit.core.cache import Recent
 from netkit.core.facts import Fact, Happening, Identity, Room
-from netkit.games.duxit.events import FROM_SERVER, REST
-from netkit.games.duxit.game import MAX_PLAYERS, PHASE_AFTER, Phase
+from netkit.games.duxit.codec import FROM_SERVER, REST
+from netkit.games.duxit.model import MAX_PLAYERS, PHASE_AFTER, Phase
 from netkit.message import Endpoint, Fields
 
 _MAX_PLAYERS_SEEN = 1024

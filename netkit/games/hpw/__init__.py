@@ -11,7 +11,7 @@ from netkit.core.facts import Observer
 from netkit.core.node import Node
 from netkit.errors import UsageError
 from netkit.games.hpw.codec import LAYOUTS, TYPES, Dialect
-from netkit.games.hpw.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, PORT
+from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, PORT
 from netkit.games.hpw.decoder import NAME, HpwDecoder, HpwMessage
 from netkit.games.hpw.settings import ClientSettings, PlayerSettings, ServerSettings
 from netkit.message import Endpoint, Fields, Message
@@ -48,7 +48,7 @@ class Hpw(Protocol):
         return Vocabulary(TYPES, tuple(layout.body.shape for layout in LAYOUTS))
 
     def pinger(self, transport: str) -> Pinger:
-        from netkit.games.hpw.outsiders import HpwPinger
+        from netkit.games.hpw.client.pinger import HpwPinger
 
         return HpwPinger()
 
@@ -59,14 +59,14 @@ class Hpw(Protocol):
     def announcer(
         self, settings: PlayerSettings, interval: float | None, count: int | None
     ) -> Node:
-        from netkit.games.hpw.outsiders import HpwAnnouncer
+        from netkit.games.hpw.client.pinger import HpwAnnouncer
 
         return HpwAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
     def service(self, settings: ServerSettings) -> Service:
-        from netkit.games.hpw.lobby import Lobby
-        from netkit.games.hpw.play import Fingers, Session
-        from netkit.games.hpw.robots import Bot
+        from netkit.games.hpw.bot import Bot
+        from netkit.games.hpw.model import Fingers, Session
+        from netkit.games.hpw.server import Lobby
 
         session, seed = Session(settings.rate), _seed(settings)
         bots = [
@@ -78,8 +78,8 @@ class Hpw(Protocol):
         return Service(Lobby(settings, session, Fingers(session, seed)), bots)
 
     def guest(self, settings: ServerSettings, server: Endpoint | None) -> Node:
-        from netkit.games.hpw.play import Fingers, Session
-        from netkit.games.hpw.robots import Guest
+        from netkit.games.hpw.bot import Guest
+        from netkit.games.hpw.model import Fingers, Session
 
         if settings.bots:
             raise UsageError("only the lobby's own server can have --bots")
@@ -87,7 +87,7 @@ class Hpw(Protocol):
         return Guest(server, settings, session, Fingers(session, _seed(settings)))
 
     def spectator(self, peer: Peer) -> Node:
-        from netkit.games.hpw.client import Spectator
+        from netkit.games.hpw.client.member import Spectator
 
         return Spectator(peer.endpoint, PlayerSettings("netkit watch", _dialect(peer.games)))
 
@@ -97,34 +97,34 @@ class Hpw(Protocol):
         return HpwObserver()
 
     def rules(self) -> Sequence[Rule]:
-        from netkit.games.hpw.rules import RULES
+        from netkit.games.hpw.check.rules import RULES
 
         return RULES
 
     def judge(self) -> Judge:
-        from netkit.games.hpw.judge import HpwJudge
+        from netkit.games.hpw.check.judge import HpwJudge
 
         return HpwJudge()
 
     def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
-        from netkit.games.hpw.trial import LobbyTrial
+        from netkit.games.hpw.check.scenario import LobbyTrial
 
         return LobbyTrial(server, _dialect(games), intrusive=intrusive)
 
     def session(self, peer: Peer, transport: str) -> Session:
-        from netkit.games.hpw.session import HpwSession
+        from netkit.games.hpw.client.session import HpwSession
 
         return HpwSession(peer.endpoint, _dialect(peer.games))
 
     def template(self, message_type: str) -> Fields:
-        from netkit.games.hpw import orders
+        from netkit.games.hpw.client import send
 
-        return orders.template(message_type)
+        return send.template(message_type)
 
     def plan(self, order: Order) -> Plan:
-        from netkit.games.hpw import orders
+        from netkit.games.hpw.client import send
 
-        return orders.plan(order)
+        return send.plan(order)
 
     def server_in(self, message: Message) -> Endpoint | None:
         return message.packet.src if self.games(message) else None

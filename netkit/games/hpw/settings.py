@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from netkit.core.settings import Seconds, setting
 from netkit.games.hpw.codec import Dialect
-from netkit.games.hpw.constants import FRAME_RATE
+from netkit.games.hpw.codec.constants import FRAME_RATE
 
 _RATE_LIMITS = (1, 1000)
 _FIVE_SECONDS = Seconds(5.0)

@@ -8,11 +8,11 @@ from netkit.conformance.rules import Rule
 from netkit.core.facts import Observer
 from netkit.core.node import Node
 from netkit.errors import UsageError
-from netkit.games.snake.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PERIOD, GROUP, V2_GROUP
+from netkit.games.snake.codec.announcements import games_in, master_in, own_game
+from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PERIOD, GROUP, V2_GROUP
+from netkit.games.snake.codec.revisions import MODERN, OLD, V2
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.games.snake.decoder import SnakeDecoder
-from netkit.games.snake.games import games_in, master_in, own_game
-from netkit.games.snake.revisions import MODERN, OLD, V2
-from netkit.games.snake.schema.modern_pb2 import GameMessage
 from netkit.games.snake.settings import ClientSettings, GameSettings, ServerSettings
 from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
@@ -62,7 +62,7 @@ class Snake(Protocol):
         )
 
     def pinger(self, transport: str) -> Pinger:
-        from netkit.games.snake.pinger import SnakePinger
+        from netkit.games.snake.client.pinger import SnakePinger
 
         return SnakePinger()
 
@@ -70,29 +70,29 @@ class Snake(Protocol):
         return games_in(message)
 
     def announcer(self, settings: GameSettings, interval: float | None, count: int | None) -> Node:
-        from netkit.games.snake.announcer import SnakeAnnouncer
+        from netkit.games.snake.server.announcer import SnakeAnnouncer
 
         return SnakeAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
     def service(self, settings: ServerSettings) -> Service:
         from netkit.games.snake.bot import Bot
-        from netkit.games.snake.faults import with_fault
-        from netkit.games.snake.master import Master
+        from netkit.games.snake.server.faults import with_fault
+        from netkit.games.snake.server.master import Master
 
         game = own_game(settings)
         bots = [partial(Bot, f"bot {number + 1}", game) for number in range(settings.bots)]
         return Service(with_fault(Master(settings), settings), bots)
 
     def guest(self, settings: ServerSettings, server: Endpoint | None) -> Node:
-        from netkit.games.snake.faults import with_fault
-        from netkit.games.snake.guest import Guest
+        from netkit.games.snake.server.faults import with_fault
+        from netkit.games.snake.server.guest import Guest
 
         if settings.bots:
             raise UsageError("only a game's own server can have --bots")
         return with_fault(Guest(settings, server), settings)
 
     def spectator(self, peer: Peer) -> Node:
-        from netkit.games.snake.spectator import Spectator
+        from netkit.games.snake.client.spectator import Spectator
 
         return Spectator(peer)
 
@@ -112,39 +112,39 @@ class Snake(Protocol):
         return SnakeJudge()
 
     def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
-        from netkit.games.snake.check.master_trial import MasterTrial
+        from netkit.games.snake.check.scenario.master import MasterTrial
 
         return MasterTrial(server, games, intrusive=intrusive)
 
     def client_trial(self, patience: float) -> Trial:
-        from netkit.games.snake.check.client_trial import ClientTrial
+        from netkit.games.snake.check.scenario.client import ClientTrial
 
         return ClientTrial(patience)
 
     def session(self, peer: Peer, transport: str) -> Session:
-        from netkit.games.snake.session import SnakeSession
+        from netkit.games.snake.client.session import SnakeSession
 
         return SnakeSession(peer)
 
     def template(self, message_type: str) -> Fields:
-        from netkit.games.snake import orders
+        from netkit.games.snake.client import send
 
-        return orders.template(message_type)
+        return send.template(message_type)
 
     def shape_to_send(self, message_type: str) -> Shape:
-        from netkit.games.snake import orders
+        from netkit.games.snake.client import send
 
-        return orders.shape_to_send(message_type)
+        return send.shape_to_send(message_type)
 
     def plan(self, order: Order) -> Plan:
-        from netkit.games.snake import orders
+        from netkit.games.snake.client import send
 
-        return orders.plan(order)
+        return send.plan(order)
 
     def server_in(self, message: Message) -> Endpoint | None:
         return master_in(message)
 
     def understudy(self, peer: Peer) -> Understudy:
-        from netkit.games.snake.understudy import SnakeUnderstudy
+        from netkit.games.snake.replay import SnakeUnderstudy
 
         return SnakeUnderstudy(peer)

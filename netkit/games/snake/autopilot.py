@@ -1,7 +1,7 @@
 """How robots steer: clear of snakes first, then towards food."""
 
-from netkit.games.snake.board import OPPOSITE, STEPS, Board
-from netkit.games.snake.schema.modern_pb2 import Direction
+from netkit.games.snake.codec.schema.modern_pb2 import Direction
+from netkit.games.snake.model import OPPOSITE, STEPS, Board
 
 _WIDE_BERTH = 5
 """Robots give way early, so that they seldom spoil a test by killing the snake under test."""

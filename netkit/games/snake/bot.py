@@ -2,10 +2,10 @@
 
 from netkit.core.node import NEVER
 from netkit.games.snake.autopilot import choose_direction
-from netkit.games.snake.member import Member, join_message
-from netkit.games.snake.schema.modern_pb2 import ROBOT, GameMessage, GameState, PlayerType
+from netkit.games.snake.client.member import Member, join_message
+from netkit.games.snake.codec.schema.modern_pb2 import ROBOT, GameMessage, GameState, PlayerType
+from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.settings import ClientSettings
-from netkit.games.snake.states import board_of
 from netkit.protocol import Game, Peer
 
 _REST = 2.0

@@ -5,8 +5,8 @@ from math import inf
 from typing import Any
 
 from netkit.core.cache import Recent
-from netkit.games.snake.constants import ALL_HOSTS_GROUP, GROUP, V2_GROUP
-from netkit.games.snake.revisions import (
+from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, GROUP, V2_GROUP
+from netkit.games.snake.codec.revisions import (
     MODERN,
     OLD,
     SAME_IN_OLD_AND_MODERN,
@@ -14,8 +14,8 @@ from netkit.games.snake.revisions import (
     Revision,
     revision_of,
 )
-from netkit.games.snake.schema.modern_pb2 import GameMessage
-from netkit.games.snake.summaries import SUMMARIES
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.summaries import SUMMARIES
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.protocol import Decoder
 from netkit.shape import Shape

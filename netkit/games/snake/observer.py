@@ -20,15 +20,14 @@ from netkit.core.facts import (
     Tick,
 )
 from netkit.core.node import NEVER
-from netkit.games.snake.constants import (
+from netkit.games.snake.codec.announcements import games_in, master_in
+from netkit.games.snake.codec.constants import (
     ACKNOWLEDGED_TYPES,
     ANNOUNCEMENT_PERIOD,
     PEER_TIMEOUT,
     SIDE_LIMITS,
 )
-from netkit.games.snake.decoder import SnakeMessage
-from netkit.games.snake.games import games_in, master_in
-from netkit.games.snake.schema.modern_pb2 import (
+from netkit.games.snake.codec.schema.modern_pb2 import (
     DEPUTY,
     MASTER,
     VIEWER,
@@ -36,8 +35,9 @@ from netkit.games.snake.schema.modern_pb2 import (
     GameConfig,
     NodeRole,
 )
-from netkit.games.snake.states import board_of
-from netkit.games.snake.summaries import joiner
+from netkit.games.snake.codec.states import board_of
+from netkit.games.snake.codec.summaries import joiner
+from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Endpoint, Message
 from netkit.protocol import Game
 from netkit.wire.protobuf.mapping import text_of

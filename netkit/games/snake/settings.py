@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from netkit.core.settings import Seconds, setting
-from netkit.games.snake.constants import FOOD_LIMITS, SIDE_LIMITS, TICK_LIMITS
-from netkit.games.snake.schema.modern_pb2 import GameConfig
+from netkit.games.snake.codec.constants import FOOD_LIMITS, SIDE_LIMITS, TICK_LIMITS
+from netkit.games.snake.codec.schema.modern_pb2 import GameConfig
 
 ONE_SECOND = Seconds(1.0)
 

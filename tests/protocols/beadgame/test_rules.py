@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from netkit.games.beadgame.check.rules import RULES
-from netkit.games.beadgame.game import LOG
+from netkit.games.beadgame.codec import LOG
 from tests.support.captures import decode, frames_in
 from tests.support.needs import CAPTURES
 from tests.support.web import DOWN, UP, Log, at, findings, mqtt, read, verdicts

@@ -2,7 +2,7 @@ import json
 from random import Random
 
 from netkit.core.commands import Publish, Request
-from netkit.games.beadgame import game, server
+from netkit.games.beadgame import codec, server
 from netkit.games.beadgame.server import BeadServer
 
 
@@ -18,7 +18,7 @@ def rooms(backend):
 
 
 def say(backend, room, **message):
-    backend.on_publish(game.ROOMS + room, json.dumps(message).encode(), 1e9)
+    backend.on_publish(codec.ROOMS + room, json.dumps(message).encode(), 1e9)
     return [
         json.loads(each.payload) for each in backend.take_actions() if isinstance(each, Publish)
     ]
@@ -29,8 +29,8 @@ def test_the_debug_statuses_and_null_do_nothing():
     post(backend, "createroom", id="a")
     backend.take_actions()
     before = rooms(backend)
-    backend.on_publish(game.ROOMS + "a", b"null", 1e9)
-    assert [say(backend, "a", id="a", status=each) for each in game.DEBUG_STATUSES] == [[]] * 5
+    backend.on_publish(codec.ROOMS + "a", b"null", 1e9)
+    assert [say(backend, "a", id="a", status=each) for each in codec.DEBUG_STATUSES] == [[]] * 5
     assert rooms(backend) == before
 
 
@@ -57,10 +57,10 @@ def test_it_serves_a_game_after_100_000_wrong_messages(monkeypatch):
         body = {key: dice.choice(values) for key in ("id", "roomid", "status", "topic", "message")}
         assert post(backend, dice.choice(["createroom", "joinroom", "mqttpub"]), **body) in (
             "success",
-            *game.REFUSALS,
+            *codec.REFUSALS,
         )
         backend.on_publish(
-            game.ROOMS + dice.choice("abc"),
+            codec.ROOMS + dice.choice("abc"),
             json.dumps(dice.choice([body, body["id"]])).encode(),
             1e9,
         )

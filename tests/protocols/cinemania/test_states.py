@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netkit.errors import UsageError
-from netkit.games.cinemania.check.document import judge_document
+from netkit.games.cinemania.check.judge.document import judge_document
 from netkit.games.cinemania.check.rules import FORM_RULES, MEANING_RULES
-from netkit.games.cinemania.state import new_state
+from netkit.games.cinemania.model import new_state
 from tests.support.needs import CAPTURES, outside_files
 
 STATE = (CAPTURES / "cinemania-state.json").read_text(encoding="utf-8")

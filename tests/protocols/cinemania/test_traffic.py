@@ -5,10 +5,10 @@ import pytest
 
 from netkit.core.commands import Request
 from netkit.games.cinemania import server
-from netkit.games.cinemania.api import ACTIONS, path_of, read_form
 from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES
+from netkit.games.cinemania.codec import ACTIONS, path_of, read_form
+from netkit.games.cinemania.model import new_state
 from netkit.games.cinemania.server import CinemaniaServer
-from netkit.games.cinemania.state import new_state
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.web import Log, findings, read, request, response, verdicts

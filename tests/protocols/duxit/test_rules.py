@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from netkit.games.duxit import game
+from netkit.games.duxit import model
 from netkit.games.duxit.check.rules import RULES
 from tests.support.captures import decode, frames_in
 from tests.support.needs import CAPTURES
@@ -366,7 +366,7 @@ def test_one_bug_is_blamed_on_one_rule(tamper, rule):
 
 
 def test_a_game_must_end_with_its_deck(monkeypatch):
-    monkeypatch.setattr(game, "DECK_SIZE", 24)
+    monkeypatch.setattr(model, "DECK_SIZE", 24)
     assert "DX-END-02" in findings(Log(TRIAL))
 
 

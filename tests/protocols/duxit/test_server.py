@@ -7,9 +7,9 @@ import pytest
 from netkit.core.commands import Request
 from netkit.core.node import NEVER
 from netkit.core.server import Emit
-from netkit.games.duxit import game, server
+from netkit.games.duxit import model, server
 from netkit.games.duxit.bot import Bot
-from netkit.games.duxit.events import FROM_CLIENT
+from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.server import DuxitServer
 
 
@@ -60,16 +60,16 @@ def test_scores(votes, points):
         dict(zip("tabc", (1, 2, 3, 4), strict=True)),
         dict(zip("tabc", (None, *votes), strict=True)),
     )
-    assert list(game.scores("t", cards, cast).values()) == points
+    assert list(model.scores("t", cards, cast).values()) == points
 
 
 @pytest.mark.parametrize(("players", "rounds"), [(3, 23), (4, 16), (5, 11), (6, 9)])
 def test_the_deck_lasts_as_long_as_its_arithmetic_says(monkeypatch, players, rounds):
-    monkeypatch.setattr(game, "WINNING_SCORE", 1000)
+    monkeypatch.setattr(model, "WINNING_SCORE", 1000)
     party = Party(players)
     party.play("game end")
     assert len(party.events("end vote")) == rounds
-    assert [game.is_deck_spent(players, each) for each in (rounds - 1, rounds)] == [False, True]
+    assert [model.is_deck_spent(players, each) for each in (rounds - 1, rounds)] == [False, True]
 
 
 def test_bots_fill_a_room_and_go_with_its_last_player():

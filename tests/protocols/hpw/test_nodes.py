@@ -7,7 +7,7 @@ import pytest
 
 from netkit.errors import UsageError
 from netkit.games.hpw.codec import accept, encode
-from netkit.games.hpw.lobby import MAX_PLAYERS
+from netkit.games.hpw.server import MAX_PLAYERS
 from netkit.games.hpw.settings import ClientSettings, ServerSettings
 from netkit.message import Endpoint
 from netkit.protocol import Order, Peer

@@ -4,9 +4,9 @@ from random import Random
 import pytest
 
 from netkit.games.snake.autopilot import choose_direction
-from netkit.games.snake.board import OPPOSITE, Board, Outcome, Snake
-from netkit.games.snake.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
-from netkit.games.snake.states import board_of, state_of
+from netkit.games.snake.codec.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
+from netkit.games.snake.codec.states import board_of, state_of
+from netkit.games.snake.model import OPPOSITE, Board, Outcome, Snake
 
 
 def board(*snakes, food=(), size=10):

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from netkit.errors import UsageError
-from netkit.games.snake.master import Master
+from netkit.games.snake.server.master import Master
 from netkit.games.snake.settings import ClientSettings, ServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.protocol import Order, Peer

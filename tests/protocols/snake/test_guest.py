@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from netkit.games.snake.schema.modern_pb2 import GameState, NodeRole
+from netkit.games.snake.codec.schema.modern_pb2 import GameState, NodeRole
 from tests.support.breaches import HEIR, SECOND, THIRD
 from tests.support.judging import GAME, HOST, SNAKE, findings, verdicts_on
 from tests.support.simulation import Network

@@ -3,9 +3,7 @@ from random import Random
 
 import pytest
 
-from netkit.games.snake.board import OPPOSITE
-from netkit.games.snake.master import MAX_PLAYERS, Master
-from netkit.games.snake.schema.modern_pb2 import (
+from netkit.games.snake.codec.schema.modern_pb2 import (
     DEPUTY,
     DOWN,
     LEFT,
@@ -16,6 +14,8 @@ from netkit.games.snake.schema.modern_pb2 import (
     VIEWER,
     GameState,
 )
+from netkit.games.snake.model import OPPOSITE
+from netkit.games.snake.server.master import MAX_PLAYERS, Master
 from netkit.games.snake.settings import ServerSettings
 from netkit.message import Endpoint
 from netkit.protocol import Peer

@@ -4,7 +4,7 @@ import sys
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
-from netkit.games.snake.schema import modern_pb2, old_pb2, v2_pb2
+from netkit.games.snake.codec.schema import modern_pb2, old_pb2, v2_pb2
 from tests.support.needs import ROOT, outside_files
 
 

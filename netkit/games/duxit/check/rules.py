@@ -2,7 +2,7 @@
 
 from netkit.carriers.checking import AS_DOCUMENTED
 from netkit.conformance.rules import Level, Rule
-from netkit.games.duxit.events import FROM_CLIENT
+from netkit.games.duxit.codec import FROM_CLIENT
 
 _A_ROUND = "a round"
 _A_RESULT = "the end of a vote"

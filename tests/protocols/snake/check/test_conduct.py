@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from netkit.games.snake.constants import GROUP
-from netkit.games.snake.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
+from netkit.games.snake.codec.constants import GROUP
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
 from netkit.message import Endpoint
 from tests.support.breaches import (
     DEATH,

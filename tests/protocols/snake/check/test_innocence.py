@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from netkit.games.snake.constants import GROUP
+from netkit.games.snake.codec.constants import GROUP
 from netkit.message import Endpoint
 from tests.support.breaches import DEATH, HEIR, SECOND, clean_game, rewritten
 from tests.support.judging import (

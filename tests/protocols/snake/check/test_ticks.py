@@ -2,7 +2,7 @@
 
 import pytest
 
-from netkit.games.snake.schema.modern_pb2 import UP
+from netkit.games.snake.codec.schema.modern_pb2 import UP
 from tests.support.breaches import drawn
 from tests.support.judging import findings, passed, verdicts_on
 

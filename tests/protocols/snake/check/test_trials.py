@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from netkit.core.node import NEVER
-from netkit.games.snake.faults import FAULTS
+from netkit.games.snake.server.faults import FAULTS
 from tests.support.judging import (
     GAME,
     HOST,

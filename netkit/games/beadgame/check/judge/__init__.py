@@ -1,0 +1,159 @@
+"""Routing each message to the rules that it bears on."""
+
+from typing import TYPE_CHECKING, cast
+
+from netkit.carriers.checking import Card, Subjects, own_problems
+from netkit.carriers.messages import WebMessage
+from netkit.conformance.forms import TEXT, Form, Kind, one_of
+from netkit.conformance.judge import Judge, Standard
+from netkit.conformance.rules import Verdict
+from netkit.games.beadgame import codec
+from netkit.games.beadgame.check.judge.commands import Commands
+from netkit.games.beadgame.check.judge.rest import Answer
+from netkit.games.beadgame.check.judge.statuses import Statuses
+from netkit.games.beadgame.check.rules import PLAYER_RULES
+from netkit.games.beadgame.check.state import Case
+from netkit.games.beadgame.decoder import BeadMessage
+from netkit.games.beadgame.replay import is_from_room_server
+from netkit.message import Endpoint, Message
+from netkit.wire.text import json_object
+
+if TYPE_CHECKING:
+    from netkit.carriers.http.decoder import HttpMessage
+
+_STATUS: Form = {
+    "id": TEXT,
+    "status": Kind("a number", lambda value: codec.number_in(value) is not None),
+}
+_WILL: Form = {
+    "will": {"topic": one_of(codec.LOG), "qos": one_of(2), "retain": one_of(False)},
+    "payload": {"id": one_of(codec.SERVER), "command": one_of("break")},
+}
+
+
+class BeadJudge(Judge):
+    """MQTT does not say which room server it is about, so with several, each hears all of it."""
+
+    def __init__(self, standard: Standard) -> None:
+        self._first = _ServerJudge(standard)
+        self._servers = Subjects(
+            lambda: _ServerJudge(standard) if self._servers.items() else self._first
+        )
+        self._players = Subjects(lambda: Card(PLAYER_RULES))
+
+    def observe(self, message: Message) -> None:
+        ends = message.packet.src, message.packet.dst
+        if message.protocol == "http" and not self._servers.known(*ends):
+            return
+        judges = [judge for _, judge in self._servers.items()] or [self._first]
+        confused = [judge for judge in judges if not judge.case.card.follow(message)]
+        for judge in confused:
+            judge.case.start_afresh()
+        if confused or not isinstance(message, WebMessage):
+            return
+        if message.protocol == "beadgame" and message.type in codec.METHODS:
+            if not message.from_client and cast("HttpMessage", message.carrier).request:
+                self._servers[message.link.server].answer(message)
+        elif message.protocol in ("mqtt", "beadgame"):
+            for judge in judges:
+                judge.hear(message, is_only_server=len(judges) == 1)
+            if message.from_client and all(
+                message.link is not each.case.broker.server_link for each in judges
+            ):
+                self._judge_player(message)
+
+    def resume(self) -> None:
+        for judge in (self._first, *(judge for _, judge in self._servers.items())):
+            judge.case.start_afresh()
+
+    def verdicts(self) -> list[Verdict]:
+        servers = dict(self._servers.items())
+        if not servers and self._first.voice is not None:
+            servers[self._first.voice] = self._first
+        of_servers = [v for who, judge in servers.items() for v in judge.case.card.verdicts(who)]
+        return of_servers + [v for who, card in self._players.items() for v in card.verdicts(who)]
+
+    def _judge_player(self, message: WebMessage) -> None:
+        will = message.content.get("will") if message.protocol == "mqtt" else None
+        if will and will["topic"].startswith(codec.PREFIX):
+            is_misspelt = "sataus" in json_object(will.get("payload"))
+            self._players[message.client].require(
+                "BG-DIFF-04", not is_misspelt, [message], "'status'", "'sataus', which is ignored"
+            )
+        elif (
+            isinstance(message, BeadMessage)
+            and codec.room_in(message.topic)
+            and message.type not in codec.COMMANDS
+        ):
+            card, status = self._players[message.client], message.content.get("status")
+            value = message.content.get("payload", "") if own_problems(message) else message.content
+            if card.require_form("BG-MQTT-05", message, value, _STATUS):
+                card.require(
+                    "BG-DIFF-18",
+                    codec.number_in(status) not in codec.DEBUG_STATUSES,
+                    [message],
+                    "a status up to 9",
+                    str(status),
+                )
+
+
+class _ServerJudge:
+    def __init__(self, standard: Standard) -> None:
+        self.case = case = Case(standard)
+        self._commands = Commands(case)
+        self._statuses = Statuses(case, self._commands)
+        self.voice: Endpoint | None = None
+        """Where its commands come from, for a capture that has none of its HTTP."""
+
+    def answer(self, message: WebMessage) -> None:
+        Answer(self.case, self._commands, message).judge()
+
+    def hear(self, message: WebMessage, *, is_only_server: bool) -> None:
+        broker = self.case.broker
+        if (
+            is_only_server
+            and is_from_room_server(message)
+            and message.link is not broker.server_link
+        ):
+            broker.server_link = message.link
+            self._judge_login(message.link.opening)
+        broker.observe(message)
+        if not isinstance(message, BeadMessage):
+            return
+        is_forged = message.from_client and broker.server_link not in (None, message.link)
+        is_command = message.type in (*codec.COMMANDS, codec.HOST_LOST)
+        if is_forged and is_command and message.type != "echo":
+            self._spoil(message)
+        is_about_others = not is_only_server and not self.case.rooms.get(
+            codec.room_in(message.topic) or "", 0
+        )
+        if is_command and not is_about_others and not self._is_spoilt(message):
+            self.voice = self.voice or message.sender
+            self._commands.judge_form(message)
+        is_old = (message.header or {})["retain"] and not message.from_client
+        if not is_old and not broker.is_copy(message) and not self._commands.observe(message):
+            self._statuses.observe(message)
+
+    def _spoil(self, message: BeadMessage) -> None:
+        if room := self.case.rooms.get(codec.room_in(message.topic) or "", 0):
+            room.is_spoilt = True
+
+    def _is_spoilt(self, message: BeadMessage) -> bool:
+        room = self.case.rooms.get(codec.room_in(message.topic) or "", 0)
+        return bool(room and room.is_spoilt and message.link is not self.case.broker.server_link)
+
+    def _judge_login(self, connect: WebMessage | None) -> None:
+        if connect is None or connect.protocol != "mqtt":
+            return
+        card, content = self.case.card, connect.content
+        seen = f"clean={content['clean']}, keep-alive {content['keep_alive']} s"
+        card.require(
+            "BG-MQTT-01",
+            content["clean"] and 0 < content["keep_alive"] <= 60,
+            [connect],
+            "both",
+            seen,
+        )
+        if card.require("BG-MQTT-02", "will" in content, [connect], "a will", "none"):
+            will = {"will": content["will"], "payload": json_object(content["will"].get("payload"))}
+            card.require_form("BG-MQTT-02", connect, will, _WILL)

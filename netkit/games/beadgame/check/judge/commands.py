@@ -1,0 +1,173 @@
+"""Judging what the server publishes: what it owes, and what nothing called for."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from netkit.carriers.checking import GRACE, own_problems
+from netkit.carriers.messages import WebMessage
+from netkit.conformance.forms import quoted
+from netkit.games.beadgame import codec
+from netkit.games.beadgame.check.judge.broker import Doubt
+from netkit.games.beadgame.check.state import Case, Room
+from netkit.games.beadgame.codec import HOST_LOST, IDLE, IN_BATTLE, LOG
+from netkit.games.beadgame.decoder import BeadMessage
+from netkit.message import Fields
+
+_FORM_RULES = {
+    "newroom": "BG-CMD-01",
+    "start": "BG-CMD-04",
+    "end": "BG-CMD-05",
+    "leave": "BG-CMD-06",
+    HOST_LOST: "BG-CMD-07",
+    "break": "BG-CMD-08",
+}
+STATE_RULES = {"start": "BG-ST-02", "end": "BG-ST-05", "leave": "BG-ST-06"}
+_SILENT_RULES = ("BG-MQTT-06", "BG-ST-03", "BG-ST-04", "BG-ST-07", "BG-ST-08", "BG-ST-09")
+_ON_THE_LOG = ("newroom", HOST_LOST, "break")
+_MAX_OPEN = 256
+
+
+@dataclass(eq=False)
+class Due:
+    rule: str
+    cause: WebMessage
+    topic: str
+    type: str | None
+    content: Fields
+    """Some of the message's, or for a message of any type, its carrier's."""
+    is_quirk: bool = False
+    """The real server sends it, though it should not."""
+
+    def covers(self, message: BeadMessage) -> bool:
+        source = message if self.type or message.carrier is None else message.carrier
+        return (
+            message.topic == self.topic
+            and self.type in (None, message.type)
+            and all(source.content.get(key) == value for key, value in self.content.items())
+        )
+
+
+class Commands:
+    def __init__(self, case: Case) -> None:
+        self._case, self._card = case, case.card
+        self._dues: deque[Due] = deque(maxlen=_MAX_OPEN)
+        self._unexplained: deque[BeadMessage] = deque(maxlen=_MAX_OPEN)
+
+    def owe(self, due: Due, room: Room | None = None, *, since: float | None = None) -> None:
+        """With a `room`, it is owed only if that room's state was followed rightly."""
+        since = due.cause.time if since is None else since
+        early = (each for each in self._unexplained if each.time >= since and due.covers(each))
+        if message := next(early, None):
+            self._unexplained.remove(message)
+            self._settle(due, message)
+            return
+        self._dues.append(due)
+
+        def confirm() -> None:
+            if due in self._dues and not (room and room.is_spoilt):
+                self._dues.remove(due)
+                if due.is_quirk:
+                    self._card.kept(due.rule)
+                    return
+                what = f"'{due.type}'" if due.type else "the message"
+                self._card.broken(
+                    due.rule, [due.cause], f"{what} on {due.topic}", f"none in {GRACE:g} s"
+                )
+                if room:
+                    room.is_spoilt = True
+
+        since = room.since if room and due.topic == room.topic else since
+        self._case.broker.doubt(Doubt(due.topic, since, due.cause.time, confirm))
+
+    def allow(self, due: Due) -> None:
+        """It may come or not."""
+        self._dues.append(due)
+
+    def observe(self, message: BeadMessage) -> bool:
+        """The first sight of a message on any topic. Whether the server sent it of itself."""
+        matching = [
+            each
+            for each in self._dues
+            if each.covers(message) and message.time - each.cause.time < 2 * GRACE
+        ]
+        due = min(matching, key=lambda each: each.is_quirk, default=None)
+        is_command = message.type in (*codec.COMMANDS, HOST_LOST) and self._is_genuine(message)
+        if due is None:
+            self._unexplained.append(message)
+        else:
+            self._dues.remove(due)
+            self._settle(due, message)
+        if is_command:
+            self._apply(message, is_explained=due is not None)
+        return is_command
+
+    def judge_form(self, message: BeadMessage) -> None:
+        """Any sight of a command, since not every one shows the QoS."""
+        kind, card, qos = message.type, self._card, self._case.broker.qos_sent(message)
+        is_on_log = message.topic == LOG
+        rule = _FORM_RULES.get(kind) or {"join": "BG-CMD-03" if is_on_log else "BG-CMD-02"}.get(
+            kind
+        )
+        if rule is None:
+            return
+        if kind != "join":
+            wanted = "the log topic" if kind in _ON_THE_LOG else "a room's topic"
+            card.require(rule, is_on_log == (kind in _ON_THE_LOG), [message], wanted, message.topic)
+        is_retained = (message.header or {})["retain"]
+        if is_retained or message.from_client:
+            card.require(
+                "BG-MQTT-04", not is_retained, [message], "it not to be retained", "it retained"
+            )
+        if rule == "BG-CMD-02":
+            rule = "BG-DIFF-02" if self._case.is_as_documented else None
+        if qos is not None and rule is not None:
+            card.require(rule, qos == 2, [message], "QoS 2", f"QoS {qos}")
+        if kind == HOST_LOST and self._case.is_as_documented:
+            card.require(
+                "BG-DIFF-05", not own_problems(message), [message], "JSON alone", "text after it"
+            )
+
+    def _settle(self, due: Due, message: BeadMessage) -> None:
+        expected = f"no '{due.type}'" if due.type else f"nothing on {due.topic}"
+        self._card.require(due.rule, not due.is_quirk, [due.cause, message], expected, "it sent")
+
+    def _is_genuine(self, message: BeadMessage) -> bool:
+        """An echo bears its player's id, so only the move before it shows who sent it."""
+        room = self._case.rooms.get(codec.room_in(message.topic) or "", 0)
+        move = room.cause.content if room and room.cause else {}
+        return message.type != "echo" or message.content == move | {"command": "echo"}
+
+    def _apply(self, message: BeadMessage, *, is_explained: bool) -> None:
+        kind, content, rooms = message.type, message.content, self._case.rooms
+        if kind == "break":
+            self._case.start_afresh()
+            return
+        if kind == "newroom":
+            if (room := rooms.get(str(content.get("roomname")), 0)) and room.state is None:
+                rooms.remove(room.name)
+            self._case.fresh_ids.remove(str(content.get("roomname")))
+            return
+        room = rooms.get(codec.room_in(message.topic) or "", 0)
+        if room is None or (room.state is None and is_explained):
+            return
+        if kind == "echo" and not self._case.is_as_documented:
+            self._card.broken("BG-ST-04", [message], "no reply to a move", "an echo")
+        elif kind == "join" and room.state is not None and room.state.get("playcou") != 2:
+            room.become(
+                room.state | {"player2": content.get("player"), "playcou": 2}, "BG-HTTP-07", message
+            )
+            room.departed_guest = None
+        elif kind in STATE_RULES:
+            if not is_explained:
+                rule = room.rule if room.rule in _SILENT_RULES else STATE_RULES[kind]
+                seen = f"it, with the room as {quoted(room.state)}"
+                self._case.suspect(
+                    room, rule, [room.cause, message], f"no '{kind}'", seen, at=message.time
+                )
+            room.is_in_battle = kind == "start"
+            seats = dict.fromkeys(("p1status", "p2status"), IN_BATTLE if kind == "start" else IDLE)
+            room.become(
+                None if kind == "leave" or room.state is None else room.state | seats,
+                STATE_RULES[kind],
+                message,
+            )

@@ -1,0 +1,36 @@
+"""Replaying BeadGame's players, but not its server, which is a client of the same broker."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.replay import Hazard, WebUnderstudy
+from netkit.games.beadgame import codec
+from netkit.wire.text import json_object
+
+
+class BeadUnderstudy(WebUnderstudy):
+    def handed_out(self, message: WebMessage) -> Iterable[tuple[str, Any]]:
+        if message.type == "uid" and "id" in message.content:
+            yield "id", message.content["id"]
+        elif message.type == "start":
+            yield "start", None
+
+    def is_servers_own(self, message: WebMessage) -> bool:
+        return is_from_room_server(message)
+
+    def hazard(self, message: WebMessage) -> Hazard | None:
+        content = message.content
+        carried = message.carrier.content if message.carrier else content.get("will", content)
+        payload = content.get("message") if message.type == "mqttpub" else carried.get("payload")
+        if not isinstance(payload, str):
+            return None
+        if codec.is_debug_status(payload):
+            return Hazard("a debug status", is_ever_sent=False)
+        return Hazard("the payload null") if codec.is_fatal(payload) else None
+
+
+def is_from_room_server(message: WebMessage) -> bool:
+    will = message.content.get("will") if message.protocol == "mqtt" else None
+    has_its_will = will and json_object(will.get("payload")).get("command") == "break"
+    return message.from_client and bool(has_its_will or message.type == "newroom")

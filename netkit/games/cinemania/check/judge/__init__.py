@@ -1,0 +1,111 @@
+"""Judging the states in HTTP traffic, each against the one before, and the server's answers."""
+
+import re
+from math import inf
+from typing import TYPE_CHECKING, cast
+
+from netkit.carriers.checking import Card, Subjects
+from netkit.conformance.forms import quoted
+from netkit.conformance.judge import Judge
+from netkit.conformance.rules import Verdict
+from netkit.core.cache import Recent
+from netkit.games.cinemania.check.judge import meaning
+from netkit.games.cinemania.check.judge.document import Review, review
+from netkit.games.cinemania.check.judge.service import Service
+from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES, STATE_RULES
+from netkit.games.cinemania.codec import raw_state, read_form
+from netkit.games.cinemania.decoder import CinemaniaMessage
+from netkit.message import Endpoint, Message
+from netkit.wire.text import json_or_none
+
+if TYPE_CHECKING:
+    from netkit.carriers.http.decoder import HttpMessage
+
+_MAX_GAMES = 512
+_SPOILT_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
+
+
+class CinemaniaJudge(Judge):
+    def __init__(self) -> None:
+        self._clients = Subjects(lambda: Card((*STATE_RULES, *CLIENT_RULES)))
+        self._servers = Subjects(lambda: Service(Card((*STATE_RULES, *SERVER_RULES))))
+        self._latest: Recent[tuple[Endpoint, str], Review] = Recent(_MAX_GAMES, inf)
+
+    def observe(self, message: Message) -> None:
+        services = self._servers.known(message.packet.src, message.packet.dst)
+        is_followed = [each.card.follow(message) for each in services]
+        if not all(is_followed) or message.is_partial or _lacks_its_request(message):
+            self._forget(services)
+            return
+        if not isinstance(message, CinemaniaMessage):
+            return
+        http, server = cast("HttpMessage", message.carrier), message.link.server
+        if message.from_client:
+            if message.state:
+                self._upload(message, http.text)
+            return
+        service, form = self._servers[server], read_form(http.request.text if http.request else "")
+        upload = json_or_none(form.get("data"))
+        service.observe(form, upload, message)
+        key = (
+            server,
+            str(message.content.get("game") if message.type == "new" else form.get("game")),
+        )
+        if message.state:
+            self._latest.put(key, self._judge_state(service.card, message, key), 0)
+        elif upload is not None and not message.refusal:
+            self._latest.put(key, review(upload, may_be_wiki=False), 0)
+
+    def resume(self) -> None:
+        self._forget([service for _, service in self._servers.items()])
+
+    def _forget(self, services: list[Service]) -> None:
+        for service in services:
+            service.start_afresh()
+        if services:
+            self._latest = Recent(_MAX_GAMES, inf)
+
+    def verdicts(self) -> list[Verdict]:
+        cards = {who: service.card for who, service in self._servers.items()} | dict(
+            self._clients.items()
+        )
+        return [verdict for who, card in cards.items() for verdict in card.verdicts(who)]
+
+    def _upload(self, message: CinemaniaMessage, body: str) -> None:
+        card, device = self._clients[message.client], message.content.get("device")
+        spoilt = _SPOILT_BY_DECODING.search(raw_state(body) or "")
+        card.require(
+            "CM-FORM",
+            not spoilt,
+            [message],
+            "it percent-encoded",
+            f"a bare '{spoilt and spoilt[0]}'",
+        )
+        state = self._judge_state(
+            card, message, (message.link.server, str(message.content.get("game")))
+        ).state
+        if state is not None and message.type == "passturn":
+            mover = state["game"]["player"]
+            card.require("CM-SENDER", mover == device, [message], quoted(device), quoted(mover))
+
+    def _judge_state(
+        self, card: Card, message: CinemaniaMessage, key: tuple[Endpoint, str]
+    ) -> Review:
+        """A fault that the state before had already is not this sender's."""
+        before, now = self._latest.get(key, 0), review(message.state, may_be_wiki=False)
+        faults, rules = (
+            [each for each in now.faults if not (before and each in before.faults)],
+            [*now.rules_applied],
+        )
+        if before and before.state and now.state:
+            faults += meaning.changes(before.state, now.state)
+            rules.append("CM-HISTORY")
+        card.kept(*(rule for rule in rules if all(each.rule != rule for each in now.faults)))
+        for fault in faults:
+            card.broken(fault.rule, [message], f"{fault.expected} at {fault.path}", fault.seen)
+        return now
+
+
+def _lacks_its_request(message: Message) -> bool:
+    is_response = (message.protocol, message.type) == ("http", "response")
+    return is_response and cast("HttpMessage", message).request is None

@@ -1,0 +1,289 @@
+"""What each of a player's events obliges the server to send, or to keep to itself."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from netkit.carriers.checking import ECHO_TIME, GRACE
+from netkit.carriers.messages import WebMessage
+from netkit.conformance.forms import fits
+from netkit.games.duxit import model
+from netkit.games.duxit.check.expectations import Claim
+from netkit.games.duxit.check.state import JOINABLE, Case, Seat
+from netkit.games.duxit.codec import FROM_CLIENT
+from netkit.games.duxit.model import PHASE_AFTER, Phase
+
+ROSTER_EVENTS = ("update player", "ready player", "exit player")
+
+_RELAYS = {
+    "send chat": ("DX-S-08", "send chat", None),
+    "send duck move": ("DX-S-09", "get duck move", "playerID"),
+    "player connect voice": ("DX-S-10", "another voice connected", "socketID"),
+    "player disconnect voice": ("DX-S-11", "voice disconnected", "socketID"),
+}
+_PHASE_OF = {
+    "send teller decision": Phase.TELLER,
+    "send guesser decision": Phase.GUESSER,
+    "vote card": Phase.VOTE,
+}
+_WITNESSES = 32
+_HINTS = ("teller decision", "teller select card", "game terminated")
+_AFTER_CARDS = ("get all decisions", "end discussion", "game terminated")
+_IN_PLAY = set(Phase) - {Phase.WAITING, Phase.READY, Phase.TERMINATED}
+
+
+def having(**values: object) -> Callable[[WebMessage], bool]:
+    return lambda message: all(message.content.get(key) == value for key, value in values.items())
+
+
+class Move:
+    """One event from one player, whose view of the game may lag behind the server's."""
+
+    def __init__(self, case: Case, seat: Seat, message: WebMessage) -> None:
+        self._case, self._seat, self._message = case, seat, message
+        self._content = message.content
+        self._is_well_formed = message.type in FROM_CLIENT and fits(
+            message.content, FROM_CLIENT[message.type].argument
+        )
+
+    def consider(self) -> None:
+        seat, kind = self._seat, self._message.type
+        if kind == "join player":
+            self._join()
+        elif kind not in FROM_CLIENT:
+            self._bar([seat], "DX-IO-09", "event", "an unknown event")
+        elif seat.table is None and seat.is_whole and kind in _RELAYS:
+            everyone = filter(_has_no_unseen_company, self._neighbours())
+            self._bar(everyone, "DX-C-01", _RELAYS[kind][1], "an event from outside", self._echo())
+        elif seat.table is not None and seat.is_whole and seat.phase != Phase.TERMINATED:
+            if _PHASE_OF.get(kind, seat.phase) != seat.phase:
+                seat.strays[kind] = self._message
+            handle = self._relay if kind in _RELAYS else getattr(self, "_" + kind.replace(" ", "_"))
+            handle()
+
+    def depart(self) -> None:
+        seat, table = self._seat, self._seat.table
+        seat.ledger.forget()
+        if table is None:
+            return
+        others, seat.table = seat.others, None
+        table.seats.remove(seat)
+        if not others:
+            was_alone = seat.is_whole and seat.phase == Phase.WAITING and len(seat.ready) == 1
+            table.becomes(model.UNKNOWN_ROOM if was_alone else None, self._message.time)
+        if seat.id is None:
+            return
+        if seat.phase == Phase.WAITING:
+            self._owe(others, "DX-S-07", "exit player", having(socketID=seat.id))
+            self._owe(others, "DX-S-11", "voice disconnected", having(socketID=seat.id))
+        elif seat.phase not in (None, Phase.TERMINATED):
+            playing = [each for each in others if each.phase != Phase.TERMINATED]
+            self._owe(playing, "DX-ST-04", "game terminated", voided_by=["exit player"])
+
+    def _join(self) -> None:
+        seat, now = self._seat, self._message.time
+        table = self._case.tables.get(str(self._content.get("roomID")), 0)
+        if seat.table is not None:
+            self._bar([seat], "DX-DIFF-20", "enter room", "a second join", voided_by=())
+        if table is None or seat.table is not None or not table.history:
+            return
+        (since, code), last_join, table.last_join = table.history[-1], table.last_join, now
+        if now - since < ECHO_TIME:
+            return
+        if (
+            code == JOINABLE
+            and table.last_heard > now - 2 * ECHO_TIME
+            and now - last_join > ECHO_TIME
+        ):
+            self._owe([seat], "DX-S-01", "enter room")
+        elif code in (model.FULL_ROOM, model.STARTED_ROOM) and table.seats:
+            self._bar(
+                [seat], "DX-ST-03", "enter room", "joining a closed room", _is_seventh_or(code)
+            )
+
+    def _neighbours(self) -> list[Seat]:
+        """Some of the players on this server."""
+        return [each for each in self._case.seats.values()[-_WITNESSES:] if each.table]
+
+    def _echo(self) -> Callable[[WebMessage], bool]:
+        id_key = _RELAYS[self._message.type][2]
+        passed_on = {
+            key: self._content.get(key) for key in FROM_CLIENT[self._message.type].argument
+        }
+        return having(**passed_on, **({id_key: self._seat.id} if id_key else {}))
+
+    def _relay(self) -> None:
+        seat, (rule, event, _) = self._seat, _RELAYS[self._message.type]
+        if not self._is_well_formed:
+            self._bar(seat.others, "DX-DIFF-17", event, "a value of the wrong type", self._echo())
+            return
+        self._owe(seat.others, rule, event, self._echo(), ["game terminated"])
+        elsewhere = (each for each in self._neighbours() if each.table is not seat.table)
+        self._bar(
+            filter(_has_no_unseen_company, elsewhere),
+            rule,
+            event,
+            "a move in another room",
+            self._echo(),
+        )
+        if event != "send chat" or _has_no_unseen_company(seat):
+            self._bar([seat], FROM_CLIENT[self._message.type].rule, event, "its own", self._echo())
+
+    def _update_player(self) -> None:
+        seat = self._seat
+        changes = {k: v for k, v in self._content.items() if v and k in ("nickname", "color")}
+        echo = having(socketID=seat.id, **changes)
+        if seat.phase != Phase.WAITING:
+            self._bar([seat], "DX-C-02", "update player", "an update outside the lobby", echo)
+        elif fits(changes, FROM_CLIENT["update player"].argument):
+            self._owe([seat, *seat.others], "DX-S-03", "update player", echo)
+        else:
+            self._bar([seat], "DX-DIFF-17", "update player", "a value of the wrong type", echo)
+
+    def _ready_player(self) -> None:
+        seat, is_ready = self._seat, self._content.get("bReady")
+        if seat.phase in _IN_PLAY:
+            self._bar(
+                seat.others,
+                "DX-C-03",
+                "ready player",
+                "a ready during the game",
+                having(playerID=seat.id),
+            )
+            return
+        seat.own_ready_time = self._message.time
+        if not isinstance(is_ready, bool):
+            seat.is_whole = seat.phase == Phase.WAITING and not seat.ready.get(seat.id or "")
+            return
+        seat.ready[seat.id or ""] = is_ready
+        self._owe(
+            seat.others,
+            "DX-S-04",
+            "ready player",
+            having(playerID=seat.id, bReady=is_ready),
+            ["get round data", "game terminated"],
+        )
+        unsettling = (*PHASE_AFTER, *ROSTER_EVENTS)
+        if seat.phase == Phase.READY and not is_ready:
+            self._owe([seat], "DX-ST-02", "game start aborted", voided_by=unsettling)
+        elif (
+            len(seat.ready) >= model.MIN_PLAYERS
+            and all(seat.ready.values())
+            and seat.phase == Phase.WAITING
+        ):
+            self._owe(
+                [seat], "DX-ST-05" if seat.games else "DX-ST-01", "all ready", voided_by=unsettling
+            )
+
+    def _send_teller_picking(self) -> None:
+        seat, card = self._seat, self._content.get("cardID")
+        echo = having(cardPosition=seat.hand.index(card) if card in seat.hand else -1)
+        witnesses = [each for each in seat.others if each.is_teller][:1]
+        if seat.phase != Phase.TELLER:
+            self._bar(seat.others, "DX-C-08", "get teller picking", "picking out of phase", echo)
+        elif not seat.is_teller:
+            self._bar(witnesses, "DX-DIFF-14", "get teller picking", "a guesser's picking", echo)
+        elif self._is_well_formed and seat.turn.round.hint is None:
+            start, length = seat.phase_start, self._case.scaled(model.SECONDS[Phase.TELLER])
+            is_safe = start and self._message.time + GRACE < start.time + length
+            could_end = _HINTS if seat.turn.round.false_hint or not is_safe else _HINTS[-1:]
+            self._owe(seat.others, "DX-S-13", "get teller picking", echo, could_end)
+
+    def _send_teller_decision(self) -> None:
+        seat, card, topic = self._seat, self._content.get("cardID"), self._content.get("topic")
+        this_round = seat.turn.round
+        if seat.phase != Phase.TELLER:
+            return
+        if not (card and topic):
+            this_round.false_hint = "DX-C-09", self._message
+        elif not seat.is_teller:
+            this_round.false_hint = "DX-DIFF-14", self._message
+        elif card not in seat.hand or not self._is_well_formed:
+            this_round.false_hint = (
+                "DX-DIFF-15" if card not in seat.hand else "DX-DIFF-17",
+                self._message,
+            )
+        elif this_round.hint is None:
+            this_round.hint = self._message
+            self._owe([seat], "DX-S-15", "teller select card")
+
+    def _send_guesser_decision(self) -> None:
+        seat, card = self._seat, self._content.get("cardID")
+        is_first = not any(each.content.get("cardID") in seat.hand for each in seat.turn.offers)
+        echo = having(cardID=card)
+        if seat.phase not in (Phase.GUESSER, Phase.DISCUSSION):
+            self._bar([seat], "DX-C-10", "guesser select card", "a card out of phase", echo)
+        elif card in seat.hand and seat.may_have_landed(self._message.type):
+            pass
+        elif card in seat.hand and is_first and not seat.is_teller and seat.turn.card is None:
+            self._owe(
+                [seat],
+                "DX-S-16",
+                "guesser select card",
+                echo,
+                ("guesser select card", *_AFTER_CARDS),
+            )
+            self._owe(
+                seat.others,
+                "DX-S-17",
+                "other guesser decision",
+                having(playerID=seat.id),
+                _AFTER_CARDS,
+            )
+        elif card not in seat.hand or not seat.turn.round.is_irregular:
+            what = "a second card" if card in seat.hand else "a card that was never dealt"
+            self._bar([seat], "DX-DIFF-15", "guesser select card", what, echo)
+        if seat.phase == Phase.GUESSER:
+            seat.turn.offers = [*seat.turn.offers[:8], self._message]
+
+    def _skip_player(self) -> None:
+        seat = self._seat
+        seat.turn.skip = seat.last_skip = self._message
+        everyone = [
+            each
+            for each in (seat, *seat.others)
+            if each.turn.skip and each.turn.round is seat.turn.round
+        ]
+        if seat.phase == Phase.DISCUSSION and seat.turn.shown and len(everyone) == len(seat.ready):
+            self._owe([seat], "DX-S-19", "end discussion", voided_by=["game terminated"])
+
+    def _vote_card(self) -> None:
+        turn = self._seat.turn
+        votes = turn.votes if self._seat.phase == Phase.VOTE else turn.early_votes
+        votes.append(self._message)
+        del votes[:-32]
+
+    def _owe(
+        self,
+        seats: Iterable[Seat],
+        rule: str,
+        event: str,
+        matches: Callable[[WebMessage], object] = lambda _: True,
+        voided_by: Collection[str] = PHASE_AFTER,
+    ) -> None:
+        for seat in seats:
+            if seat.is_whole:
+                wording = f"for {seat.session.client} after '{self._message.type}'"
+                seat.ledger.owe(Claim(rule, self._message, event, matches, voided_by, wording))
+
+    def _bar(
+        self,
+        seats: Iterable[Seat],
+        rule: str,
+        event: str,
+        wording: str,
+        matches: Callable[[WebMessage], object] = lambda _: True,
+        voided_by: Collection[str] = PHASE_AFTER,
+    ) -> None:
+        for seat in seats:
+            seat.ledger.bar(Claim(rule, self._message, event, matches, voided_by, wording))
+
+
+def _has_no_unseen_company(seat: Seat) -> bool:
+    """An unseen player might say the very same thing."""
+    return len(seat.others) + 1 == len(seat.ready)
+
+
+def _is_seventh_or(code: int | None) -> Callable[[WebMessage], bool]:
+    """A seat may have come free just as the join was on its way."""
+    return lambda entry: (
+        code == model.STARTED_ROOM or len(entry.content["players"]) > model.MAX_PLAYERS
+    )

@@ -1,0 +1,88 @@
+"""Judging the two REST calls."""
+
+import re
+from collections import deque
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from netkit.carriers.checking import ECHO_TIME
+from netkit.carriers.messages import WebMessage
+from netkit.conformance.forms import TEXT, Form, fits, one_of, pattern, quoted
+from netkit.games.duxit import model
+from netkit.games.duxit.check.state import JOINABLE, Case, Table
+
+if TYPE_CHECKING:
+    from netkit.carriers.http.decoder import HttpMessage
+
+_CREATED: Form = {
+    "status": one_of(200),
+    "roomID": pattern("five digits and capitals", model.ROOM_CODE),
+}
+_REFUSED: Form = {"CODE": one_of(1, 2, 3), "MESSAGE": TEXT}
+_SOCKET_ID = re.compile(r"[\w-]{20}")
+_RULES = {
+    JOINABLE: "DX-HTTP-02",
+    model.UNKNOWN_ROOM: "DX-HTTP-06",
+    model.FULL_ROOM: "DX-HTTP-04",
+    model.STARTED_ROOM: "DX-HTTP-05",
+}
+
+
+class Rest:
+    """An answer is judged a moment later, as it races with the events that tell its truth."""
+
+    def __init__(self, case: Case) -> None:
+        self._case, self._card = case, case.card
+        self._waiting: deque[tuple[WebMessage, Table, int | None]] = deque(maxlen=1024)
+
+    def answer(self, message: WebMessage) -> None:
+        http, content = cast("HttpMessage", message.carrier), message.content
+        status, name = http.unit.status, http.route.rpartition("/rooms")[2].strip("/")
+        if http.unit.method == "POST":
+            if not name and self._card.require_form(
+                "DX-HTTP-01", message, content | {"status": status}, _CREATED
+            ):
+                self._case.table(content["roomID"]).becomes(JOINABLE, -1)
+            return
+        code = JOINABLE if status in (200, 304) else None
+        if status == 403 and fits(content, _REFUSED):
+            code = content["CODE"]
+        if table := self._case.tables.get(name, 0):
+            self._waiting.append((message, table, code))
+        elif _SOCKET_ID.fullmatch(name):
+            self._card.require(
+                "DX-DIFF-20", code == model.UNKNOWN_ROOM, [message], _words(1), _seen(message)
+            )
+        elif code in (None, model.UNKNOWN_ROOM) or not re.fullmatch(model.ROOM_CODE, name):
+            self._card.require(
+                "DX-HTTP-03", code == model.UNKNOWN_ROOM, [message], _words(1), _seen(message)
+            )
+
+    def settle(self, now: float) -> None:
+        while self._waiting and now - self._waiting[0][0].time > ECHO_TIME:
+            self._judge(*self._waiting.popleft())
+
+    def _judge(self, message: WebMessage, table: Table, code: int | None) -> None:
+        request = cast("HttpMessage", message.carrier).request or message
+        start, end = request.time - ECHO_TIME, message.time + ECHO_TIME
+        earlier = [each for time, each in table.history if time <= start][-1:] or [None]
+        possible = [*earlier, *(each for time, each in table.history if start < time <= end)]
+        if code is not None and code in possible:
+            self._card.kept(_RULES[code])
+        elif None not in possible:
+            due = possible[-1] or JOINABLE
+            accuse = partial(
+                self._card.broken, _RULES[due], [request, message], _words(due), _seen(message)
+            )
+            if code is None or due == model.UNKNOWN_ROOM:
+                accuse()
+            else:  # unless a seen player is still there, unseen ones may have changed the room
+                table.accusation = accuse
+
+
+def _words(code: int) -> str:
+    return f"403 with CODE {code}" if code else "200"
+
+
+def _seen(message: WebMessage) -> str:
+    return f"{(message.header or {})['status']} with {quoted(message.content)}"

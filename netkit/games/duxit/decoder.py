@@ -1,0 +1,94 @@
+"""Finding Duxit in Socket.IO and HTTP."""
+
+import re
+from typing import TYPE_CHECKING, cast
+
+from netkit.carriers.interpreter import Interpreter
+from netkit.carriers.messages import WebMessage, pairs
+from netkit.games.duxit.codec import NAMES, REST
+from netkit.message import Fields, counted
+
+if TYPE_CHECKING:
+    from netkit.carriers.http.decoder import HttpMessage
+
+REFUSALS = {1: "no such room", 2: "the room is full", 3: "the game has started"}
+
+_ROUTE = re.compile(r".*/rooms(?:/([^/]*))?")
+# Any game might have a "send chat", or a "game end".
+_ITS_OWN = re.compile("teller|guesser|duck move|get round data|get all decisions|end vote")
+
+
+class DuxitMessage(WebMessage):
+    protocol = "duxit"
+
+    @property
+    def refusal(self) -> str | None:
+        if self.type != REST or self.carrier is None or self.carrier.refusal is None:
+            return None
+        code = self.content.get("CODE")
+        return (REFUSALS.get(code) if isinstance(code, int) else None) or self.carrier.refusal
+
+    def describe(self) -> str:
+        fields, header = self.fields(), self.header or {}
+        if self.type == REST and self.from_client:
+            return f"rooms: {header['method']} {self.excerpt(header['path'])}"
+        if self.type == REST:
+            return f"rooms: {self.refusal or pairs(fields) or 'it can be joined'}"
+        if isinstance(players := fields.get("players"), list):
+            if self.type == "enter room":
+                place = f"{fields.get('roomID')} as {fields.get('nickname')}"
+                return f"enter room {place}, {counted(len(players), 'player')}"
+            points = (
+                f"{p.get('correctScore')}+{p.get('bonusScore')}"
+                for p in players
+                if isinstance(p, dict)
+            )
+            return f"{self.type}, scoring {' '.join(points)}"
+        fields.pop("endTime", None)
+        return f"{self.type} {pairs(fields)}".rstrip()
+
+
+class DuxitInterpreter(Interpreter):
+    def read(self, message: WebMessage) -> WebMessage | None:
+        if message.protocol == "socketio" and message.type == "event":
+            return self._event(message)
+        if message.protocol == "http" and message.type in ("request", "response"):
+            return self._rest(cast("HttpMessage", message))
+        return None
+
+    def is_unsure(self, request: WebMessage) -> bool:
+        return not self._knows(request) and bool(
+            _ROUTE.fullmatch(cast("HttpMessage", request).route)
+        )
+
+    def _event(self, message: WebMessage) -> WebMessage | None:
+        name, arguments = message.content["event"], message.content["args"]
+        if not isinstance(name, str) or name not in NAMES or message.content["namespace"] != "/":
+            return None
+        is_usual = len(arguments) == 1 and isinstance(arguments[0], dict)
+        content: Fields = arguments[0] if is_usual else {"args": arguments} if arguments else {}
+        is_entry = name in ("join player", "enter room") and "roomID" in content
+        if not self._knows(message, is_proof=is_entry or _ITS_OWN.search(name)):
+            return None
+        header = message.header or {}
+        if message.content["ack_id"] is not None:
+            header = header | {"ack_id": message.content["ack_id"]}
+        return DuxitMessage.on(message, name, content, header)
+
+    def _rest(self, message: "HttpMessage") -> WebMessage | None:
+        route, unit = _ROUTE.fullmatch(message.route), message.unit
+        if route is None or unit.method not in ("GET", "POST") or unit.status == 100:
+            return None
+        body = (
+            message.json
+            if isinstance(message.json, dict)
+            else {"body": message.text}
+            if unit.body
+            else {}
+        )
+        is_proof = unit.status is not None and body.keys() in ({"roomID"}, {"CODE", "MESSAGE"})
+        if not self._knows(message, is_proof=is_proof):
+            return None
+        header = {"method": unit.method, "path": unit.path, "status": unit.status}
+        asked = {"roomID": route[1]} if route[1] and unit.status is None else {}
+        return DuxitMessage.on(message, REST, asked | body, header)

@@ -1,0 +1,107 @@
+"""Replaying Duxit players to a server that deals other cards, and picks other tellers."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from netkit.carriers.messages import WebMessage
+from netkit.carriers.replay import Actor, Hazard, WebUnderstudy
+from netkit.conformance.forms import fits
+from netkit.core.commands import Call, SocketIoPacket
+from netkit.games.duxit.codec import FROM_CLIENT, FROM_SERVER, REST
+from netkit.games.duxit.model import SECONDS
+
+_MOVES = ("send teller picking", "send teller decision", "send guesser decision", "vote card")
+_MILESTONES = {
+    "teller decision": "hint",
+    "teller select card": "hint",
+    "get all decisions": "table of cards",
+    "end discussion": "vote",
+    "end vote": "result",
+}
+
+
+class _Deal(NamedTuple):
+    teller: str
+    own_id: str | None
+    hand: list[int]
+
+
+class DuxitUnderstudy(WebUnderstudy):
+    """The recorded teller's part goes to whoever tells live, and cards go by place in the hand."""
+
+    patience = max(SECONDS.values()) + 5
+
+    def __init__(self, *, adapts: bool) -> None:
+        super().__init__(adapts=adapts)
+        self._rooms: dict[Actor, str] = {}
+        self._recorded_deals: dict[Actor, _Deal] = {}
+        self._live_deals: dict[Actor, _Deal] = {}
+        self._played_by: dict[Actor, Actor] = {}
+        self._finished: set[Actor] = set()
+
+    def hazard(self, message: WebMessage) -> Hazard | None:
+        needs_argument = message.type in FROM_CLIENT and FROM_CLIENT[message.type].argument
+        arguments = message.carrier.content["args"] if needs_argument and message.carrier else [{}]
+        return Hazard("an event with no argument") if arguments[:1] in ([], [None]) else None
+
+    def hear(self, actor: Actor, message: WebMessage, *, is_live: bool) -> bool:
+        return actor not in self._finished and super().hear(actor, message, is_live=is_live)
+
+    def handed_out(self, message: WebMessage) -> Iterable[tuple[str, Any]]:
+        kind, content = message.type, message.content
+        if kind == REST and "roomID" in content:
+            yield "room code", content["roomID"]
+        elif kind == "enter room":
+            yield "seat", content.get("roomID")
+        elif kind == "get round data" and fits(content, FROM_SERVER[kind].argument):
+            own_id = (message.header or {}).get("player")
+            yield "round", _Deal(content["tellerID"], own_id, content["cards"])
+        elif kind == "game end":
+            yield "round", None
+        elif kind in _MILESTONES:
+            yield _MILESTONES[kind], None
+        else:
+            yield from super().handed_out(message)
+
+    def pair(self, actor: Actor, kind: str, recorded: Any, live: Any) -> None:
+        if kind == "seat":
+            self._rooms[actor] = str(recorded)
+        elif kind != "round":
+            super().pair(actor, kind, recorded, live)
+        elif recorded and live:
+            self._recorded_deals[actor], self._live_deals[actor] = recorded, live
+        elif recorded:
+            self._finished.add(actor)
+
+    def recast(self, actor: Actor, message: WebMessage) -> Actor | None:
+        if message.type not in _MOVES or actor not in self._recorded_deals:
+            return actor
+        if actor in self._finished:
+            return None
+        table, parts = self._table_of(actor), self._played_by
+        recorded, live = _teller(table, self._recorded_deals), _teller(table, self._live_deals)
+        if recorded is not None and live is not None:
+            displaced = next(each for each in table if parts.get(each, each) == live)
+            parts[displaced], parts[recorded] = parts.get(recorded, recorded), live
+        return parts.get(actor, actor)
+
+    def adapt(self, actor: Actor, call: Call) -> Call:
+        match call:
+            case SocketIoPacket("event", [event, {"cardID": int(card)} as argument, *rest]):
+                for each in self._table_of(actor):
+                    hands = (
+                        self._recorded_deals[each].hand,
+                        self._live_deals[self._played_by.get(each, each)].hand,
+                    )
+                    if live := dict(zip(*hands, strict=False)).get(card):
+                        return replace(call, data=[event, {**argument, "cardID": live}, *rest])
+        return super().adapt(actor, call)
+
+    def _table_of(self, actor: Actor) -> list[Actor]:
+        room = self._rooms.get(actor)
+        return [each for each in self._recorded_deals if self._rooms.get(each) == room]
+
+
+def _teller(table: list[Actor], deals: dict[Actor, _Deal]) -> Actor | None:
+    return next((each for each in table if deals[each].teller == deals[each].own_id), None)

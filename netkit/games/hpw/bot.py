@@ -1,0 +1,104 @@
+"""Players that press buttons by themselves: the server's bots, and a guest in another's lobby."""
+
+from netkit.core.node import NEVER
+from netkit.games.hpw.client.member import SERVER_TIMEOUT, Client
+from netkit.games.hpw.codec import accept
+from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
+from netkit.games.hpw.decoder import is_announcement
+from netkit.games.hpw.model import Fingers, Session
+from netkit.games.hpw.settings import ServerSettings
+from netkit.message import Endpoint, Fields
+from netkit.protocol import Peer
+
+
+class _Robot(Client):
+    def __init__(
+        self, server: Endpoint | None, settings: ServerSettings, session: Session, fingers: Fingers
+    ) -> None:
+        super().__init__(server, settings, min(ANNOUNCEMENT_PERIOD, settings.timeout / 3))
+        self._session, self._fingers = session, fingers
+
+    def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
+        if kind == "need_sync" and (buttons := self._fingers.again(fields["frame"])):
+            self.send(buttons, source)
+
+    def _press(self, server: Endpoint) -> None:
+        for buttons in self._fingers.due():
+            for player in (server, *self._session.audience):
+                self.send(buttons, player)
+
+
+class Bot(_Robot):
+    """It shares the server's session, and so knows the other players without being told."""
+
+    def __init__(
+        self, settings: ServerSettings, session: Session, fingers: Fingers, peer: Peer
+    ) -> None:
+        super().__init__(peer.endpoint, settings, session, fingers)
+        session.bots.add(peer.local)
+        self._greeted: set[Endpoint] = set()
+
+    def advance(self, now: float) -> float:
+        deadline = super().advance(now)
+        for newcomer in self._session.audience.keys() - self._greeted:
+            self.introduce(newcomer)
+        self._greeted = set(self._session.audience)
+        if self.server is not None:
+            self._press(self.server)
+        return deadline  # the server's own deadline covers the next frame
+
+    def on_period(self, server: Endpoint, now: float) -> None:
+        super().on_period(server, now)
+        self._greeted.clear()
+
+
+class Guest(_Robot):
+    """With no server given, it joins the first that it hears, and another if that one ends."""
+
+    def __init__(
+        self, server: Endpoint | None, settings: ServerSettings, session: Session, fingers: Fingers
+    ) -> None:
+        super().__init__(server, settings, session, fingers)
+        self._is_free_to_roam = server is None
+        self._is_in_step = False
+
+    def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
+        kind, fields = accept(payload)
+        if self.server is None and is_announcement(kind, fields):
+            self.server, self.last_heard = source, now
+            name = fields["nickname"]
+            self.report("found", f'found "{name}" at {source}', name=name, src=source)
+
+    def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
+        super().on_packet(kind, fields, source, now)
+        if kind == "buttons" and source == self.server and not self._is_in_step:
+            self._is_in_step = True
+            self._session.frame = fields["frame"]
+            self._session.resume()
+            self._fingers.restart()
+            self.report(
+                "joined", f"playing with {source}, from frame {fields['frame']}", src=source
+            )
+        elif kind == "chat":
+            self.report("chat", f"{source} says: {fields['text']}", said=fields["text"], src=source)
+        elif kind == "pause":
+            self._session.is_paused = True
+        elif kind == "need_sync" and self._session.is_paused:
+            self._session.resume()
+
+    def on_dismissed(self, reason: str, now: float) -> None:
+        if not self._is_free_to_roam:
+            super().on_dismissed(reason, now)
+            return
+        self.report("left", f"{reason}; listening for another lobby")
+        self.server, self._is_in_step = None, False
+
+    def advance(self, now: float) -> float:
+        self.last_heard = now if self.last_heard is None else self.last_heard
+        if self.server is not None and now - self.last_heard > SERVER_TIMEOUT:
+            self.on_dismissed(f"no answer from {self.server} in {SERVER_TIMEOUT:g} s", now)
+        deadline, next_frame = super().advance(now), NEVER
+        if self.server is not None and self._is_in_step and not self.finished:
+            next_frame = self._session.advance(now)
+            self._press(self.server)
+        return min(deadline, next_frame)

@@ -1,0 +1,1 @@
+"""Judging H.P.W traffic, and provoking a live lobby."""

@@ -1,0 +1,1 @@
+"""H.P.W's clients."""

@@ -1,0 +1,150 @@
+"""H.P.W packets: a tag, a body and a checksum."""
+
+from typing import Literal, NamedTuple
+
+from netkit.games.hpw.codec import values
+from netkit.games.hpw.codec.constants import (
+    MAX_CHAT,
+    MAX_DATAGRAM,
+    MAX_LISTED_PLAYERS,
+    MAX_NICKNAME,
+)
+from netkit.games.hpw.codec.values import (
+    F64,
+    U16,
+    U32,
+    Cursor,
+    Flag,
+    ListOf,
+    Record,
+    UnreadableError,
+)
+from netkit.message import Fields, counted
+
+Dialect = Literal["struct", "stream"]
+
+
+class Layout(NamedTuple):
+    tag: int
+    type: str
+    dialect: Dialect | None
+    """None for netkit's own, which are the same in both."""
+    body: Record
+
+
+_NICKNAME, _PADDED = values.Text(MAX_NICKNAME, is_cut=True), values.PaddedNickname()
+_PLAYERS = ListOf(
+    Record(nickname=_NICKNAME, ip=values.Address(), connected=Flag()), MAX_LISTED_PLAYERS
+)
+_MAX_KEYS = 1000
+
+LAYOUTS = (
+    Layout(
+        2,
+        "connection_info",
+        "stream",
+        Record(is_server=Flag(), nickname=_NICKNAME, players=_PLAYERS),
+    ),
+    Layout(3, "disconnect", "stream", Record(disconnect_you=Flag())),
+    Layout(4, "connected", "stream", Record()),
+    Layout(3, "client_info", "struct", Record(nickname=_PADDED, version=values.Version())),
+    Layout(
+        4,
+        "server_info",
+        "struct",
+        Record(nickname=_PADDED, connected_players=U16, version=values.Version()),
+    ),
+    Layout(5, "disconnect", "struct", Record(disconnect_you=Flag())),
+    Layout(6, "connected", "struct", Record()),
+    Layout(7, "ping", None, Record(time=F64, resend=Flag())),
+    Layout(8, "need_sync", None, Record(frame=U32)),
+    Layout(9, "buttons", None, Record(frame=U32, keys=ListOf(values.Key(), _MAX_KEYS))),
+    Layout(10, "pause", None, Record(frame=U32)),
+    Layout(11, "chat", None, Record(frame=U32, text=values.Text(MAX_CHAT, is_cut=False))),
+)
+TYPES = tuple(dict.fromkeys(layout.type for layout in LAYOUTS))
+HIGHEST_TAG = max(layout.tag for layout in LAYOUTS)
+
+# Tags 3 and 4 mean one thing in each dialect: a few bytes in stream, over 200 in struct.
+_SHORT = {layout.tag: layout for layout in reversed(LAYOUTS)}
+_LONG = {layout.tag: layout for layout in LAYOUTS}
+_LONG_FROM = 100
+_CHECKSUM_SIZE = 4
+
+
+class Reading(NamedTuple):
+    layout: Layout | None
+    """None if the body could not be read."""
+    fields: Fields
+    problems: list[str]
+    is_authentic: bool
+    """Whether a checksum vouches for it, whatever else is wrong."""
+
+
+def checksum(data: bytes) -> bytes:
+    value = 0xFFFF
+    for byte in data:
+        value = (value * 255 + byte + 1) & 0xFFFFFFFF
+    return value.to_bytes(_CHECKSUM_SIZE, "little")
+
+
+def layout_of(message_type: str, dialect: Dialect) -> Layout:
+    """A type that only one dialect has is written in that one."""
+    layouts = [layout for layout in LAYOUTS if layout.type == message_type]
+    return next((layout for layout in layouts if layout.dialect == dialect), layouts[0])
+
+
+def encode(message_type: str, dialect: Dialect = "struct", /, **fields: object) -> bytes:
+    layout = layout_of(message_type, dialect)
+    data = bytes([layout.tag]) + layout.body.write(fields, message_type)
+    return data + checksum(data)
+
+
+def read(payload: bytes) -> Reading:
+    fields: Fields = {}
+    cursor = Cursor(payload[:-_CHECKSUM_SIZE], 1)
+    try:
+        if len(payload) <= _CHECKSUM_SIZE:
+            raise UnreadableError(
+                f"{counted(len(payload), 'byte')} cannot hold a tag and a checksum"
+            )
+        layout = (_LONG if len(payload) >= _LONG_FROM else _SHORT).get(payload[0])
+        if layout is None:
+            raise UnreadableError(f"offset 0: tag {payload[0]} has no layout")
+        for name, value in layout.body.members.items():
+            fields[name] = value.read(cursor, name)
+    except UnreadableError as error:
+        return Reading(None, fields, [*cursor.problems, str(error)], _ends_in_checksum(payload))
+
+    end, problems = cursor.offset, cursor.problems
+    found, expected = payload[end : end + _CHECKSUM_SIZE], checksum(payload[:end])
+    extra = payload[end + _CHECKSUM_SIZE :]
+    is_authentic = found == expected or (bool(extra) and _ends_in_checksum(payload))
+    if found != expected and is_authentic:
+        surplus = payload[end:-_CHECKSUM_SIZE]
+        problems.append(f"offset {end}: {counted(len(surplus), 'byte')} too many: {surplus.hex()}")
+    else:
+        if found != expected:
+            problems.append(f"offset {end}: the checksum is {found.hex()}, not {expected.hex()}")
+        if extra:
+            problems.append(f"{counted(len(extra), 'byte')} after the checksum: {extra.hex()}")
+    return Reading(layout, fields, problems, is_authentic)
+
+
+def size_problem(datagram: bytes) -> list[str]:
+    if len(datagram) <= MAX_DATAGRAM:
+        return []
+    return [f"{len(datagram):,} bytes is over the game's limit of {MAX_DATAGRAM} in a datagram"]
+
+
+def accept(datagram: bytes) -> tuple[str, Fields]:
+    """The type and fields of a packet that a node can act on. A bad one has no type."""
+    layout, fields, problems, _ = read(datagram)
+    return ("", {}) if layout is None or problems else (layout.type, fields)
+
+
+def _ends_in_checksum(payload: bytes) -> bool:
+    return (
+        len(payload) > _CHECKSUM_SIZE
+        and checksum(payload[:-_CHECKSUM_SIZE]) == payload[-_CHECKSUM_SIZE:]
+    )

@@ -1,0 +1,173 @@
+"""The server: a lobby that admits players, and a player itself."""
+
+from dataclasses import dataclass
+
+from netkit.core.node import Node
+from netkit.core.timer import Timer
+from netkit.games.hpw.codec import accept, encode, packets
+from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS
+from netkit.games.hpw.decoder import is_announcement, is_introduction
+from netkit.games.hpw.model import Fingers, Session
+from netkit.games.hpw.settings import ServerSettings
+from netkit.message import Endpoint, Fields
+
+MAX_PLAYERS = 64
+
+
+@dataclass
+class _Player:
+    name: str
+    endpoint: Endpoint
+    last_heard: float
+    is_present: bool = True
+    is_connected: bool = False
+    has_left: bool = False
+
+
+class Lobby(Node):
+    """The game knows a player by IP address alone. Here the port only tells neighbours apart."""
+
+    def __init__(self, settings: ServerSettings, session: Session, fingers: Fingers) -> None:
+        super().__init__()
+        self._settings, self._session, self._fingers = settings, session, fingers
+        self._players: dict[Endpoint, _Player] = {}
+        self._period = Timer(ANNOUNCEMENT_PERIOD)
+
+    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
+        kind, fields = accept(payload)
+        if not kind or is_announcement(kind, fields):
+            return
+        if is_introduction(kind, fields):
+            self._admit(fields["nickname"], source, now)
+            return
+        if kind == "ping" and fields["resend"]:
+            self.send(packets.ping_reply(fields), source)
+        elif kind == "need_sync" and (buttons := self._fingers.again(fields["frame"])):
+            self.send(buttons, source)
+
+        # A ping from another port may be anyone's, so it is no sign of life.
+        player = self._players.get(source) or (None if kind == "ping" else self._lost_at(source))
+        if player is None:
+            return
+        player.last_heard = now
+        if kind == "disconnect":
+            player.has_left = True
+            self._remove(player, "leave", "left")
+            return
+        if not player.is_present:
+            self._take_back(player, source)
+        self._act(player, kind, fields, payload)
+
+    def advance(self, now: float) -> float:
+        timeout = self._settings.timeout
+        for player in self._present():
+            if now >= player.last_heard + timeout:
+                self._remove(player, "timeout", "went silent")
+        present = self._present()
+        if self._period.fires(now):
+            self.send(
+                packets.announcement(self._settings, len(present), self._listing()), BROADCASTS[0]
+            )
+            self._send_to_all(encode("connected", self._settings.dialect))
+            self._send_to_all(encode("ping", time=now, resend=True))
+        next_frame = self._session.advance(now)
+        for buttons in self._fingers.due():
+            self._send_to_all(buttons)
+        return min(
+            self._period.due, next_frame, *(player.last_heard + timeout for player in present)
+        )
+
+    def stop(self, now: float) -> None:
+        goodbye = encode("disconnect", self._settings.dialect, disconnect_you=False)
+        self.send(goodbye, BROADCASTS[0])
+        self._send_to_all(goodbye)
+        self.finished = True
+
+    def _act(self, player: _Player, kind: str, fields: Fields, payload: bytes) -> None:
+        session = self._session
+        if kind == "connected":
+            player.is_connected = True
+        elif kind == "chat":
+            self._tell("chat", player, f"says: {fields['text']}", said=fields["text"])
+        elif kind == "pause" and not session.is_paused:
+            session.is_paused = True
+            self._tell("pause", player, "paused the game")
+            self._send_to_all(payload, but=player)
+        elif kind == "need_sync" and session.is_paused:
+            session.resume()
+            self._tell("resume", player, "resumed the game")
+            self._send_to_all(payload, but=player)
+
+    def _admit(self, name: str, source: Endpoint, now: float) -> None:
+        absent = [
+            p for p in self._players.values() if not p.is_present and p.endpoint.host == source.host
+        ]
+        player = self._players.get(source) or next((p for p in absent if p.name == name), None)
+        if player is not None:
+            player.name, player.last_heard = name, now
+            if not player.is_present:
+                self._take_back(player, source)
+        elif self._make_room():
+            player = _Player(name, source, now)
+            self._seat(player, source)
+            self._tell("join", player, f"joined from {source}")
+        else:
+            self.send(encode("disconnect", self._settings.dialect, disconnect_you=True), source)
+
+    def _make_room(self) -> bool:
+        if len(self._players) >= MAX_PLAYERS:
+            longest_gone = next((p for p in self._players.values() if not p.is_present), None)
+            if longest_gone is None:
+                return False
+            del self._players[longest_gone.endpoint]
+        return True
+
+    def _take_back(self, player: _Player, source: Endpoint) -> None:
+        del self._players[player.endpoint]
+        self._seat(player, source)
+        self._tell("return", player, f"is back, from {source}")
+
+    def _seat(self, player: _Player, source: Endpoint) -> None:
+        player.endpoint, player.is_present, player.has_left = source, True, False
+        self._players[source] = player
+        if source not in self._session.bots:
+            self._session.audience[source] = None
+        if self._session.is_paused:
+            self.send(encode("pause", frame=self._session.frame), source)
+
+    def _remove(self, player: _Player, kind: str, what_happened: str) -> None:
+        if player.is_present:
+            player.is_present = player.is_connected = False
+            self._session.audience.pop(player.endpoint, None)
+            self._tell(kind, player, what_happened)
+
+    def _lost_at(self, source: Endpoint) -> _Player | None:
+        """The one who went silent on that host. Beside a live player, a new port is a stranger."""
+        there = [
+            player
+            for player in self._players.values()
+            if player.endpoint.host == source.host
+            and player.endpoint not in self._session.bots
+            and not player.has_left
+        ]
+        return there[0] if len(there) == 1 and not there[0].is_present else None
+
+    def _present(self) -> list[_Player]:
+        return [player for player in self._players.values() if player.is_present]
+
+    def _listing(self) -> list[Fields]:
+        players = sorted(self._players.values(), key=lambda player: not player.is_present)
+        return [
+            {"nickname": p.name, "ip": p.endpoint.host, "connected": p.is_connected}
+            for p in players
+        ]
+
+    def _send_to_all(self, payload: bytes, but: _Player | None = None) -> None:
+        for player in self._present():
+            if player is not but:
+                self.send(payload, player.endpoint)
+
+    def _tell(self, kind: str, player: _Player, text: str, **details: object) -> None:
+        self.report(
+            kind, f'"{player.name}" {text}', name=player.name, src=player.endpoint, **details
+        )

@@ -1,0 +1,259 @@
+"""Hands each message to the examiners that it concerns."""
+
+from dataclasses import replace
+
+from netkit.conformance.judge import Judge, over_the_limit
+from netkit.conformance.rules import Verdict
+from netkit.games.snake.check.judge.announcements import Announcements
+from netkit.games.snake.check.judge.delivery import Delivery
+from netkit.games.snake.check.judge.discovery import expect_replies
+from netkit.games.snake.check.judge.failover import Failover
+from netkit.games.snake.check.judge.flows import Sent
+from netkit.games.snake.check.judge.identities import Identities
+from netkit.games.snake.check.judge.role_changes import RoleChanges
+from netkit.games.snake.check.judge.runs import Runs
+from netkit.games.snake.check.judge.steers import Steers
+from netkit.games.snake.check.judge.wellformed import check_form
+from netkit.games.snake.check.rules import TIMELESS
+from netkit.games.snake.check.state import ASSUMED_TICK, Case, HasEnded, Party
+from netkit.games.snake.codec.constants import GROUP
+from netkit.games.snake.codec.revisions import MODERN
+from netkit.games.snake.codec.schema.modern_pb2 import MASTER, VIEWER
+from netkit.games.snake.decoder import SnakeMessage
+from netkit.message import Endpoint, Message
+
+MAX_ENDPOINTS = 2000
+
+_LONGEST_ABSENCE = 20.0
+"""After this, a node's case is closed and only its verdicts are kept."""
+
+
+class SnakeJudge(Judge):
+    def __init__(self) -> None:
+        self._case = case = Case()
+        self._groups: dict[Endpoint, bool] = {}
+        self._revisions: dict[Endpoint, str] = {}
+        """For everyone who has spoken."""
+        self._has_times = True
+        self._next_closing = 0.0
+        self._delivery, self._announcements = Delivery(case), Announcements(case)
+        self._identities = Identities(case)
+        self._runs = Runs(case, self._delivery)
+        self._failover = Failover(case, self._runs, self._delivery, self._announcements)
+        self._role_changes = RoleChanges(case, self._runs, self._failover)
+        self._joins_by_host: dict[tuple[Party, str], SnakeMessage] = {}
+
+    def _finish(self, has_ended: HasEnded) -> None:
+        """Conclude about those nodes, and let go of all that was remembered of them."""
+        self._delivery.finish(has_ended)
+        self._identities.finish(has_ended)
+        self._role_changes.finish(has_ended)
+        self._failover.finish(has_ended)
+        self._announcements.finish(has_ended)
+        for master in list(filter(has_ended, self._runs)):
+            self._runs.pop(master).finish()
+        for key in [key for key in self._joins_by_host if has_ended(key[0])]:
+            del self._joins_by_host[key]
+        self._delivery.forget(has_ended)
+        self._case.finish(has_ended)
+
+    def resume(self) -> None:
+        if self._case.start is not None:
+            self._finish(lambda _: True)
+            self._case.start_again()
+
+    def observe(self, message: Message) -> None:
+        case, packet = self._case, message.packet
+        if max(len(case.parties), len(self._revisions)) > MAX_ENDPOINTS:
+            raise over_the_limit(MAX_ENDPOINTS, "endpoints")
+        if packet.time is None:
+            self._has_times = False
+        elif packet.time < case.now - 1:  # a live check's clock, which nothing steadies
+            self.resume()
+        case.advance(case.now if packet.time is None else packet.time)
+        if case.now > self._next_closing:
+            self._next_closing = case.now + _LONGEST_ABSENCE / 4
+            self._finish(lambda party: case.now - party.last_seen > _LONGEST_ABSENCE)
+        if message.is_partial:
+            case.note_missed(packet.src, packet.dst)
+            return
+        if message.protocol != MODERN.name:
+            self._revisions[packet.src] = message.protocol
+            return
+        self._revisions.setdefault(packet.src, MODERN.name)
+        src = case.party(packet.src)
+        if packet.dst not in self._groups:
+            self._groups[packet.dst] = packet.dst.is_group or (
+                packet.dst.host.endswith(".255") and packet.dst.port == GROUP.port
+            )
+        dst = None if self._groups[packet.dst] else case.party(packet.dst)
+        if check_form(case, message, src) and isinstance(message, SnakeMessage):
+            if message.type != "ack":
+                case.note_number(src, message.proto.msg_seq)
+            if dst is None:
+                self._on_group_message(message, src)
+            else:
+                self._on_unicast(message, src, dst)
+        src.has_spoken, src.last_heard, src.last_seen = True, case.now, case.now
+        if dst is not None:
+            src.last_sent_to[packet.dst] = dst.last_seen = case.now
+
+    def _on_group_message(self, message: SnakeMessage, src: Party) -> None:
+        self._delivery.on_group_message(message, src)
+        if message.type == "announcement":
+            self._on_announcement(message, src, is_to_group=True)
+        elif message.type == "discover":
+            expect_replies(self._case, self._announcements.announcers, message, src, None)
+        else:
+            self._case.broken(
+                src.endpoint,
+                "NET-3",
+                [message],
+                "unicast",
+                f"{message.type} sent to {message.packet.dst}",
+            )
+
+    def _on_announcement(self, message: SnakeMessage, src: Party, *, is_to_group: bool) -> None:
+        games = message.proto.announcement.games
+        masters = [
+            player.id
+            for game in games[:1]
+            for player in game.players.players
+            if player.role == MASTER
+        ]
+        if masters and (not src.ids or masters[0] in src.ids):
+            self._acts_as_master(message, src)
+            src.ids.add(masters[0])
+        self._announcements.on_announcement(message, src, is_to_group)
+
+    def _on_unicast(self, message: SnakeMessage, src: Party, dst: Party) -> None:
+        kind = message.type
+        if kind == "state" or (
+            kind == "role_change" and message.proto.role_change.sender_role == MASTER
+        ):
+            self._acts_as_master(message, src)
+        is_in_game = kind in ("state", "role_change") or self._are_in_a_game(src, dst)
+        earlier = self._delivery.on_unicast(message, src, dst, is_in_game)
+        if is_in_game and not src.is_master:
+            self._failover.last_messages[src, dst] = message
+        if kind == "ack":
+            self._on_ack(message, src, dst, earlier, is_in_game)
+        elif kind == "ping" or kind == "steer":
+            self._on_move(message, src, dst, earlier)
+        elif kind == "state":
+            if not dst.is_master and dst.master is None:
+                dst.master = src
+            self._runs[src].on_state(message, dst, is_resend=earlier is not None)
+            self._case.kept(src.endpoint, "NET-3")
+        elif kind == "role_change":
+            self._identities.on_message(message, src, dst, None)
+            self._role_changes.on_role_change(message, src, dst)
+        elif kind == "join":
+            self._joins_by_host[src, dst.endpoint.host] = message
+            if src.is_master and src.predecessor is None and src.left_at is not None:
+                src.is_master = False
+            self._runs[dst].joins.on_join(message, src, self._runs[dst].latest)
+        elif kind == "error":
+            self._runs[src].joins.on_error(dst)
+        elif kind == "announcement":
+            self._on_announcement(message, src, is_to_group=False)
+        else:
+            expect_replies(self._case, self._announcements.announcers, message, src, dst)
+
+    def _are_in_a_game(self, one: Party, other: Party) -> bool:
+        """What an outsider is owed is not laid down, so only members count."""
+        for master, player in ((one, other), (other, one)):
+            if (
+                master.is_master
+                and (run := self._runs.get(master))
+                and player.ids
+                and player.left_at is None
+            ):
+                state = run.roster.last_state_to.get(player)
+                if state is not None and self._case.now - state.time < 1.5 * (master.tick or 3):
+                    return True
+        return False
+
+    def _on_ack(
+        self, ack: SnakeMessage, src: Party, dst: Party, sent: Sent | None, is_in_game: bool
+    ) -> None:
+        answered = sent.message if sent else None
+        kind = answered and answered.type
+        if is_in_game or kind == "join":
+            self._identities.on_message(ack, src, dst, answered)
+        if answered is None:
+            join = self._joins_by_host.get((dst, src.endpoint.host))
+            if join is not None and join.proto.msg_seq == ack.proto.msg_seq and not src.has_spoken:
+                seen = f"a Join to {join.packet.dst} answered from {src.endpoint}"
+                self._case.broken(join.packet.dst, "NET-2", [join, ack], "one port", seen)
+        elif kind == "join":
+            self._runs[src].joins.on_ack(ack, dst)
+        elif kind == "steer":
+            self._runs[src].steers[dst].acknowledged(ack.proto.msg_seq, self._case.now)
+        elif kind == "state":
+            state = self._runs[dst].states.get(answered.proto.state.state.state_order)
+            known = self._failover.acked_states
+            if state is not None and (
+                (src, dst) not in known or known[src, dst].order < state.order
+            ):
+                known[src, dst] = state
+                src.master = src.master if src.is_master else dst
+        elif kind == "role_change" and answered.proto.role_change.sender_role == VIEWER:
+            self._runs[src].roster.acked_goodbyes[dst] = self._case.now
+
+    def _on_move(self, message: SnakeMessage, src: Party, dst: Party, earlier: Sent | None) -> None:
+        case, master, is_steer = self._case, src.master, message.type == "steer"
+        if is_steer:
+            is_repeat = earlier is not None and earlier.acked_at is not None
+            self._runs[dst].steers.setdefault(src, Steers()).sent(
+                message, case.now, is_repeat=is_repeat
+            )
+        if master is None or src.is_master:
+            return
+        if dst is master:
+            if is_steer or (earlier is None and not case.times_kept["NET-4", src.endpoint]):
+                case.kept(src.endpoint, "NET-3", "NET-4", *["STEER-1"] * is_steer)
+        elif dst.master is master and not dst.is_master and not dst.deputy_of and not src.deputy_of:
+            heard_ago = case.now - self._delivery.flow(master, src).last_ack_at
+            if heard_ago < (master.tick or ASSUMED_TICK) / 2:
+                seen = f"{message.type} sent to {dst.endpoint}, another player"
+                case.doubt(
+                    src,
+                    "STEER-1" if is_steer else "NET-4",
+                    [message],
+                    f"only the MASTER, {master.endpoint}",
+                    seen,
+                )
+
+    def _acts_as_master(self, message: SnakeMessage, party: Party) -> None:
+        if party.is_master:
+            return
+        old, party.is_master = party.master, True
+        # Long after its last game, it is starting one of its own.
+        if (
+            old is not None
+            and party.left_at is None
+            and self._case.now - party.last_heard < 3 * (old.tick or 3)
+        ):
+            party.predecessor, party.config = old, old.config
+            party.members = {id: each for id, each in old.members.items() if each is not party}
+            self._failover.on_takeover(message, party, old)
+        else:
+            party.left_at = None
+
+    def verdicts(self) -> list[Verdict]:
+        self._finish(lambda _: True)
+        return [
+            self._if_applicable(verdict, revision)
+            for endpoint, revision in self._revisions.items()
+            for verdict in self._case.verdicts(endpoint)
+        ]
+
+    def _if_applicable(self, verdict: Verdict, revision: str) -> Verdict:
+        if revision != MODERN.name:
+            reason = f"This node speaks {revision}, and the rules are the modern revision's."
+        elif not self._has_times and verdict.rule not in TIMELESS:
+            reason = "It needs the packets' times, which the capture lacks."
+        else:
+            return verdict
+        return replace(verdict, verdict="skip", detail=reason, evidence=())

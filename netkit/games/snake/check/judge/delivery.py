@@ -1,0 +1,204 @@
+"""Matching each message with its resends and its Acks."""
+
+from collections import deque
+
+from netkit.core.node import NEVER
+from netkit.games.snake.check.judge.flows import DUPLICATE, Flow, Sent
+from netkit.games.snake.check.judge.numbering import check_number
+from netkit.games.snake.check.judge.reliability import judge_flow
+from netkit.games.snake.check.state import ASSUMED_TICK, Case, HasEnded, Party
+from netkit.games.snake.decoder import SnakeMessage
+from netkit.message import Message
+
+_REMEMBERED = 256
+_MUST_BE_RESENT = ("state", "steer", "role_change", "error")
+_RESEND_GRACE = 0.35
+"""Of a tick. Real programs often take twice the tenth that they should."""
+_CLOCK_SKEW = 0.005
+"""A capture that was merged from two may have an Ack just before its message."""
+
+
+class Delivery:
+    def __init__(self, case: Case) -> None:
+        self._case = case
+        self._flows: dict[tuple[Party, Party], Flow] = {}
+        self._to_group: dict[Party, deque[SnakeMessage]] = {}
+
+    def flow(self, src: Party, dst: Party) -> Flow:
+        flow = self._flows.get((src, dst))
+        if flow is None:
+            flow = self._flows[src, dst] = Flow(src, dst)
+        return flow
+
+    def on_group_message(self, message: SnakeMessage, src: Party) -> None:
+        self._to_group.setdefault(src, deque(maxlen=4)).append(message)
+
+    def on_unicast(
+        self, message: SnakeMessage, src: Party, dst: Party, is_in_game: bool
+    ) -> Sent | None:
+        """For an Ack, returns what it confirms; for a message seen before, its first sighting."""
+        flow, now, kind = self.flow(src, dst), self._case.now, message.type
+        tick = src.tick or dst.tick
+        if is_in_game and tick is not None:
+            self._keep_alive(flow, message, now - src.heard_by(dst), tick)
+        tick = tick or ASSUMED_TICK
+        while flow.unsettled and now - flow.unsettled[0].first_at > 2 * tick + 1:
+            self._settle(flow, flow.unsettled.popleft())
+        if kind == "ack":
+            return self._on_ack(message, self.flow(dst, src), tick)
+        if kind in ("announcement", "discover"):
+            flow.needing_no_ack.append(message)
+            self._case.kept(dst.endpoint, "ACK-3")
+            return None
+        reverse = self.flow(dst, src)
+        if kind == "error" and (join := reverse.latest.get("join")) and join.acked_at is None:
+            join.unanswered = 0  # a refusal need not be acknowledged too
+        if kind == "ping" and self._is_echo(message, reverse):
+            return None
+        return self._on_request(message, flow, is_in_game or kind == "join", tick)
+
+    def _is_echo(self, ping: SnakeMessage, reverse: Flow) -> bool:
+        asked = reverse.sent.get(ping.proto.msg_seq)
+        is_echo = bool(
+            asked
+            and asked.message.type == "ping"
+            and asked.acked_at is None
+            and not reverse.bucket("ping").answered
+        )
+        reverse.echoes += is_echo
+        return is_echo and reverse.echoes > 1
+
+    def _on_request(
+        self, message: SnakeMessage, flow: Flow, is_in_game: bool, tick: float
+    ) -> Sent | None:
+        case, now, kind, number = self._case, self._case.now, message.type, message.proto.msg_seq
+        earlier = flow.sent.get(number)
+        is_same = earlier is not None and _has_same_body(earlier.message, message)
+        if (
+            earlier is not None
+            and is_same
+            and not (kind == "ping" and earlier.acked_at is not None)
+        ):
+            if (
+                earlier.acked_at is not None
+                and earlier.last_at <= earlier.acked_at < now - tick / 20
+            ):
+                earlier.resends_after_ack += 1
+            earlier.sends += 1
+            earlier.unanswered += 1
+            earlier.last_at = now
+            flow.sent.move_to_end(number)
+            return earlier
+
+        if kind == "join":  # a new visit, perhaps by a new process
+            flow.sent.clear()
+            flow.highest.clear()
+            self.flow(flow.dst, flow.src).highest.clear()
+        elif kind != "error" and not is_same:  # an Error may borrow its request's number
+            check_number(case, message, earlier, flow, tick)
+        if earlier is not None and earlier.unanswered:
+            earlier.is_in_game = False  # its Ack can no longer be told from this one's
+        if previous := flow.latest.get(kind):
+            previous.superseded_at = now
+        flow.latest[kind] = flow.sent[number] = sent = Sent(message, now, now, is_in_game)
+        flow.sent.move_to_end(number)
+        flow.unsettled.append(sent)
+        flow.overtaken += any(n == number and now - at <= _CLOCK_SKEW for n, at in flow.early_acks)
+        if len(flow.sent) > _REMEMBERED:
+            flow.sent.popitem(last=False)
+        if earlier is None:
+            case.kept(flow.src.endpoint, "SEQ-1")
+        return None
+
+    def _on_ack(self, ack: SnakeMessage, flow: Flow, tick: float) -> Sent | None:
+        case, number, acker, now = self._case, ack.proto.msg_seq, flow.dst, self._case.now
+        sent, received = flow.sent.get(number), self.flow(acker, flow.src).last_ack
+        flow.last_ack = ack
+        if received and received.proto.msg_seq == number and not (sent and sent.unanswered):
+            flow.acks_of_acks.add(ack)
+        if sent is None:
+            candidates = (*flow.needing_no_ack, *self._to_group.get(flow.src, ()))
+            needless = next((m for m in candidates if m.proto.msg_seq == number), None)
+            if needless is not None and now - (needless.packet.time or now) < 0.5:
+                case.doubt(acker, "ACK-3", [needless, ack], f"no Ack for {needless.type}", "one")
+            elif now - (case.start or 0) > tick / 2:
+                flow.strays.add(ack)
+                flow.early_acks.append((number, now))
+                acker.orphan_acks += 1
+                flow.src.orphan_acks += 1
+            return None
+        acker.acks_seen += 1
+        flow.src.acks_seen += 1
+        flow.strays.kept += 1
+        if now - flow.last_ack_at > tick / 2:
+            flow.longest_ack_gap = now - flow.last_ack_at, now
+        flow.last_ack_at = now
+        if sent.unanswered and sent.is_in_game:
+            flow.bucket(sent.message.type if sent.acked_at is None else DUPLICATE).answered += 1
+        sent.unanswered, sent.acked_at = max(sent.unanswered - 1, 0), now
+        return sent
+
+    def _keep_alive(self, flow: Flow, message: Message, gap: float, tick: float) -> None:
+        if gap < 3 * tick:  # a longer one is a departure, and this a return
+            flow.time_in_game += gap
+            if gap > _RESEND_GRACE * tick + 0.02:
+                flow.time_idle += gap
+                flow.idle.add(message)
+
+    def _settle(self, flow: Flow, sent: Sent) -> None:
+        kind, tick = sent.message.type, flow.src.tick or flow.dst.tick
+        if not sent.is_in_game:
+            return
+        # A miss counts only if the other end was shown to be listening, or never is.
+        is_listening = flow.last_ack_at > sent.last_at or (
+            flow.last_ack_at == -NEVER and flow.dst.heard_by(flow.src) > sent.last_at
+        )
+        if sent.unanswered and is_listening:
+            bucket = flow.bucket(
+                kind if sent.acked_at is None or not sent.resends_after_ack else DUPLICATE
+            )
+            bucket.missed += sent.unanswered
+            if len(bucket.examples) < 3:
+                bucket.examples.append(sent.message)
+        if kind not in _MUST_BE_RESENT or tick is None:
+            return
+        if sent.resends_after_ack >= 3:
+            flow.overresent.add(sent.message)
+        elif sent.acked_at is not None:
+            flow.overresent.kept += 1
+        if sent.last_at - sent.first_at > tick / 20:  # any sooner, and it is the network's copy
+            flow.unresent.kept += 1
+            return
+        flow.sent_once += 1
+        deadline = sent.first_at + _RESEND_GRACE * tick
+        if (
+            sent.acked_at is None
+            and is_listening
+            and sent.superseded_at > deadline < flow.src.heard_by(flow.dst)
+        ):
+            flow.unresent.add(sent.message)
+
+    def finish(self, has_ended: HasEnded) -> None:
+        now = self._case.now
+        ended = [flow for ends, flow in self._flows.items() if any(map(has_ended, ends))]
+        for flow in ended:
+            for sent in flow.unsettled:
+                if now - sent.last_at > (flow.src.tick or ASSUMED_TICK) / 2:
+                    self._settle(flow, sent)
+        for flow in ended:
+            if flow.overtaken > flow.strays.suspect / 3:
+                self._case.excuse(flow.dst.endpoint, "ACK-1", "The capture is out of order.")
+                continue
+            judge_flow(self._case, flow, self.flow(flow.dst, flow.src))
+
+    def forget(self, has_ended: HasEnded) -> None:
+        self._flows = {k: v for k, v in self._flows.items() if not any(map(has_ended, k))}
+        self._to_group = {k: v for k, v in self._to_group.items() if not has_ended(k)}
+
+
+def _has_same_body(one: SnakeMessage, other: SnakeMessage) -> bool:
+    """The ids may differ, since a sender may have learnt one meanwhile."""
+    kind = one.type
+    if one.packet.payload == other.packet.payload:
+        return True
+    return kind == other.type and getattr(one.proto, kind) == getattr(other.proto, kind)

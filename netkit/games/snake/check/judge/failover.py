@@ -1,0 +1,177 @@
+"""What the players do when their master goes: the FAIL rules, and their kin."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from netkit.core.node import NEVER
+from netkit.games.snake.check.judge.announcements import Announcements
+from netkit.games.snake.check.judge.delivery import Delivery
+from netkit.games.snake.check.judge.runs import GameRun
+from netkit.games.snake.check.judge.snapshot import Snapshot
+from netkit.games.snake.check.state import ASSUMED_TICK, Case, HasEnded, Party
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL
+from netkit.games.snake.decoder import SnakeMessage
+from netkit.games.snake.server.takeover import listed_endpoint
+
+
+@dataclass
+class _Takeover:
+    message: SnakeMessage
+    at: float
+    inherited: Snapshot | None
+
+
+class Failover:
+    def __init__(
+        self,
+        case: Case,
+        runs: Mapping[Party, GameRun],
+        delivery: Delivery,
+        announcements: Announcements,
+    ) -> None:
+        self._case, self._runs = case, runs
+        self._delivery, self._announcements = delivery, announcements
+        self.acked_states: dict[tuple[Party, Party], Snapshot] = {}
+        """By player and master: the latest State that the player is known to have."""
+        self.notices: set[tuple[Party, Party]] = set()
+        """Who has told whom that it is the MASTER."""
+        self.last_messages: dict[tuple[Party, Party], SnakeMessage] = {}
+        self._takeovers: dict[Party, _Takeover] = {}
+
+    def on_takeover(self, message: SnakeMessage, heir: Party, old: Party) -> None:
+        case, tick = self._case, old.tick
+        self._takeovers[heir] = _Takeover(message, case.now, self.acked_states.get((heir, old)))
+        was_asked = old in self._runs and (heir, MASTER) in self._runs[old].roster.told
+        heard_ago = case.now - self._delivery.flow(old, heir).last_ack_at
+        if tick is not None and heard_ago < tick / 2 and not was_asked and old.left_at is None:
+            seen = f"a take-over {heard_ago * 1000:.0f} ms after acknowledging it"
+            case.doubt(
+                heir, "TIME-2", [message], f"the MASTER to be kept for {800 * tick:g} ms", seen
+            )
+
+    def finish(self, has_ended: HasEnded) -> None:
+        heirs = [h for h in self._takeovers if has_ended(h) or has_ended(h.predecessor or h)]
+        for heir in heirs:
+            self._judge_heir(heir, self._takeovers[heir])
+        for heir in heirs:
+            del self._takeovers[heir]
+        for player, master in [ends for ends in self.acked_states if any(map(has_ended, ends))]:
+            state = self.acked_states.pop((player, master))
+            if master.tick is not None and master.left_at is None:
+                self._judge_orphan(player, master, state, master.tick)
+        self.notices = {ends for ends in self.notices if not has_ended(ends[0])}
+        self.last_messages = {
+            ends: each for ends, each in self.last_messages.items() if not any(map(has_ended, ends))
+        }
+
+    def _judge_heir(self, heir: Party, takeover: _Takeover) -> None:
+        case, run = self._case, self._runs.get(heir)
+        old, inherited = heir.predecessor, takeover.inherited
+        tick = heir.tick or ASSUMED_TICK
+        rightful = [
+            each
+            for each in self._takeovers
+            if each.predecessor is old
+            and old in each.deputy_of
+            and each.last_heard > takeover.at + tick
+        ]
+        if rightful and old not in heir.deputy_of:
+            seen = f"it take over too, though {rightful[0].endpoint} was the DEPUTY"
+            case.doubt(
+                heir,
+                "ROLE-1",
+                [self._takeovers[rightful[0]].message, takeover.message],
+                "one MASTER",
+                seen,
+            )
+            return
+        if run is None or run.first is None:
+            return
+        first = run.first
+        for player, state in run.roster.last_state_to.items():
+            if (heir, player) in self.notices:
+                case.kept(heir.endpoint, "FAIL-3")
+            elif (
+                player is not old
+                and player not in run.joins.visits
+                and any(map(first.is_playing, player.ids))
+            ):
+                expected = f"a RoleChange telling {player.endpoint} who is MASTER"
+                case.doubt(
+                    heir, "FAIL-3", [state.message], expected, "only States", unless="packet loss"
+                )
+        if inherited is not None and first.time - takeover.at < 1.5 * tick:
+            evidence = [inherited.message, first.message]
+            if first.order <= inherited.order:
+                case.broken(
+                    heir.endpoint,
+                    "STATE-2",
+                    evidence,
+                    f"more than the old master's {inherited.order}",
+                    str(first.order),
+                )
+            is_same_field = first.food & inherited.food or any(
+                set(body.cells) & first.square(inherited.snakes[id].cells[0])
+                for id, body in first.snakes.items()
+                if id in inherited.snakes
+            )
+            if inherited.food and first.size and not is_same_field:
+                case.doubt(
+                    heir, "FAIL-5", evidence, "the same field", "no snake or food where it was"
+                )
+            else:
+                case.kept(heir.endpoint, "FAIL-5")
+        announcers = self._announcements.announcers
+        was_heard = old in announcers and announcers[old].last_to_group > -NEVER
+        if was_heard and heir not in announcers and heir.last_heard - takeover.at > 3:
+            case.doubt(
+                heir, "FAIL-5", [first.message], "announcements", "none", unless="packet loss"
+            )
+
+    def _judge_orphan(self, player: Party, master: Party, state: Snapshot, tick: float) -> None:
+        case, lost_at = self._case, master.last_heard
+        join = self._delivery.flow(player, master).latest.get("join")
+        if (
+            player.left_at is not None
+            or (join is not None and join.last_at > lost_at)  # it does not know that it is in
+            or player.heard_by(master) < lost_at - tick
+            or state.time < lost_at - 2 * tick
+        ):
+            return
+        role = next((state.role_of(id) for id in player.ids if id in state.players), None)
+        deputy = next((listed_endpoint(state.players[id]) for id in state.has_role(DEPUTY)), None)
+        is_lingering = player.heard_by(master) > lost_at + 2.5 * tick
+        turned_to = [
+            to for to, at in player.last_sent_to.items() if to != master.endpoint and at > lost_at
+        ]
+        evidence = [state.message, *filter(None, [self.last_messages.get((player, master))])]
+        seen = "it keep writing to the silent MASTER"
+        is_current = state is self._runs[master].latest and all(
+            at <= state.time for (p, _), at in self._runs[master].roster.told.items() if p is player
+        )
+        if role == DEPUTY and player.predecessor is master:
+            case.kept(player.endpoint, "FAIL-3")
+        elif role == DEPUTY and is_lingering and is_current and not turned_to:
+            case.doubt(player, "FAIL-3", evidence, "the DEPUTY to take over", seen)
+        elif role == NORMAL and deputy in turned_to and player.predecessor is not master:
+            case.kept(player.endpoint, "FAIL-1")
+            for heir in filter(None, map(master.members.get, state.has_role(DEPUTY))):
+                self._judge_debts(player, master, heir, tick)
+        elif role == NORMAL and deputy is not None and is_lingering and not turned_to:
+            case.doubt(player, "FAIL-1", evidence, f"it to turn to the DEPUTY at {deputy}", seen)
+
+    def _judge_debts(self, player: Party, old: Party, new: Party, tick: float) -> None:
+        owed = self._delivery.flow(player, old).latest.get("steer")
+        if owed is None or owed.acked_at is not None or owed.last_at < old.last_heard + tick / 5:
+            return
+        if "steer" in self._delivery.flow(player, new).latest:
+            self._case.kept(player.endpoint, "FAIL-4")
+        elif player.heard_by(new) > old.last_heard + 3 * tick:
+            self._case.doubt(
+                player,
+                "FAIL-4",
+                [owed.message],
+                f"the Steer to be sent to {new.endpoint}",
+                "it dropped",
+                unless="packet loss",
+            )

@@ -1,0 +1,160 @@
+"""One master's run of States: their order and their timing."""
+
+from collections import Counter, OrderedDict, deque
+from statistics import median
+from typing import Any
+
+from netkit.games.snake.check.judge.delivery import Delivery
+from netkit.games.snake.check.judge.joins import Joins
+from netkit.games.snake.check.judge.listings import Listings
+from netkit.games.snake.check.judge.roster import Roster
+from netkit.games.snake.check.judge.snapshot import Snapshot
+from netkit.games.snake.check.judge.steers import Steers
+from netkit.games.snake.check.judge.ticks import Remains, Tick
+from netkit.games.snake.check.state import ASSUMED_TICK, Case, Party, Streaks, misses_the_beat
+from netkit.games.snake.decoder import SnakeMessage
+
+_REMEMBERED_STATES = 16
+
+
+class GameRun:
+    def __init__(self, case: Case, master: Party, delivery: Delivery) -> None:
+        self._case, self._master, self._subject = case, master, master.endpoint
+        self.joins = Joins(case, master)
+        self.roster = Roster(case, master, delivery, self.joins)
+        self._listings = Listings(case, master)
+        self.steers: dict[Party, Steers] = {}
+        self.states: OrderedDict[int, Snapshot] = OrderedDict()
+        self.first: Snapshot | None = None
+        self.latest: Snapshot | None = None
+        self._versions: dict[int, list[Any]] = {}
+        self._steps: Counter[int] = Counter()
+        self._intervals: deque[float] = deque(maxlen=1000)
+        self._remains = Remains()
+        self._streaks = Streaks()
+
+    def on_state(self, message: SnakeMessage, to: Party, *, is_resend: bool) -> None:
+        case, state = self._case, message.proto.state.state
+        known, tick = self.states.get(state.state_order), self._master.tick or ASSUMED_TICK
+        if is_resend and known is None:  # a master may go on resending one for ever
+            return
+        if (
+            self.latest is not None
+            and case.now - self.latest.time > 3 * tick + 1
+            and state.state_order <= self.latest.order
+        ):
+            self.states.clear()  # a new game from the same socket
+            self.latest = known = None
+        if known is not None:
+            earlier = known.message.proto.state.state
+            if not any(
+                _is_same_field(state, each) for each in self._versions.get(known.order, [earlier])
+            ):
+                self._versions = {
+                    known.order: [*self._versions.get(known.order, [earlier])[-20:], state]
+                }
+                seen = f"{known.order} again, with another field"
+                case.broken(
+                    self._subject, "STATE-2", [known.message, message], "a new state_order", seen
+                )
+                known = self._admit(message, is_revision=True)
+        elif self.latest is None or state.state_order > self.latest.order:
+            known = self._admit(message, is_revision=False)
+        else:
+            older = (each for each in self.states.values() if each.order > state.state_order)
+            if passed := next((each for each in older if case.now - each.time > 0.9 * tick), None):
+                seen = str(state.state_order)
+                case.doubt(
+                    self._master,
+                    "STATE-2",
+                    [passed.message, message],
+                    f"more than {passed.order}",
+                    seen,
+                )
+            return
+        if self.roster.last_state_to.get(to) is not known and known is self.latest:
+            self.roster.last_state_to[to] = known
+            self.joins.on_state(known, to)
+
+    def _admit(self, message: SnakeMessage, *, is_revision: bool) -> Snapshot:
+        case, master, before = self._case, self._master, self.latest
+        after = Snapshot(message, master, case.now)
+        self.roster.learn(after)
+        is_recent = before is not None and after.time - before.time < 1.5 * (master.tick or 0)
+        after.examine(case, master, before if is_recent else None)
+        self.states[after.order] = after
+        if len(self.states) > _REMEMBERED_STATES:
+            self.states.popitem(last=False)
+        self.first, self.latest = self.first or after, after
+        if before is None or is_revision:
+            self._listings.between(None, after)
+            return after
+
+        case.kept(self._subject, "STATE-2")
+        self._intervals.append(after.time - before.time)
+        follows_on = self._follows_on(before, after)
+        self._listings.between(before if follows_on else None, after)
+        self.roster.compare(before, after)
+        self.joins.on_tick(before, after)
+        if follows_on and before.size and before.size == after.size:
+            self._replay(before, after)
+        return after
+
+    def _follows_on(self, before: Snapshot, after: Snapshot) -> bool:
+        """Whether no State is missing between them. Each master has its own step of state_order."""
+        step = after.order - before.order
+        self._steps[step] += 1
+        is_prompt = after.time - before.time < 1.2 * (self._master.tick or 0)
+        return step == 1 or (is_prompt and step == min(self._steps) and self._steps[step] > 2)
+
+    def _replay(self, before: Snapshot, after: Snapshot) -> None:
+        case, master = self._case, self._master
+        tick = Tick(case, master, before, after)
+        steers = {
+            id: self.steers[party]
+            for id in after.snakes
+            if (party := master.members.get(id)) in self.steers and party
+        }
+        tick.spawns(set(steers) | master.ids)
+        if tick.is_standstill and (
+            before.players.keys() != after.players.keys()
+            or after.time - before.time < 0.9 * (master.tick or 0)
+            or self._streaks.extend("still", True) < 3
+        ):
+            return
+        self._streaks.extend("still", tick.is_standstill)
+        tick.replay(self._remains, {id for id in before.snakes if self.roster.has_gone(id, after)})
+        for id, moved in tick.moves.items():
+            if id in steers and before.snakes[id].is_alive and after.snakes[id].is_alive:
+                steers[id].judge(case, master, before, after, id, moved)
+
+    def finish(self) -> None:
+        case, tick = self._case, self._master.tick
+        self._remains.judge(case, self._subject)
+        if tick is not None and self.latest is not None:
+            if misses_the_beat(self._intervals, tick):
+                seen = f"one every {median(self._intervals) * 1000:.0f} ms"
+                case.broken(
+                    self._subject,
+                    "STATE-1",
+                    [self.latest.message],
+                    f"a State every {tick * 1000:g} ms",
+                    seen,
+                )
+            elif sum(abs(each - tick) < 0.3 * tick for each in self._intervals) >= 3:
+                case.kept(self._subject, "STATE-1")
+
+
+class Runs(dict[Party, GameRun]):
+    """By master. Indexing begins a run, and `get` does not."""
+
+    def __init__(self, case: Case, delivery: Delivery) -> None:
+        self._case, self._delivery = case, delivery
+
+    def __missing__(self, master: Party) -> GameRun:
+        self[master] = GameRun(self._case, master, self._delivery)
+        return self[master]
+
+
+def _is_same_field(one: Any, other: Any) -> bool:
+    return bool(one == other or (one.snakes == other.snakes and one.foods == other.foods))

@@ -1,0 +1,164 @@
+"""One State, taken apart, and the rules that it must keep on its own."""
+
+from collections import Counter
+from collections.abc import Iterable
+from ipaddress import ip_address
+from typing import Any
+
+from netkit.games.snake.check.judge.bodies import Body, BodyReader
+from netkit.games.snake.check.state import Case, Party
+from netkit.games.snake.codec.constants import SIDE_LIMITS
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, VIEWER, Direction
+from netkit.games.snake.decoder import SnakeMessage
+from netkit.games.snake.model import STEPS, Cell
+
+
+class Snapshot:
+    def __init__(self, message: SnakeMessage, master: Party, now: float) -> None:
+        state = message.proto.state.state
+        self.message, self.time, self.order = message, now, state.state_order
+        self.players: dict[int, Any] = {player.id: player for player in state.players.players}
+        self.food: set[Cell] = {(food.x, food.y) for food in state.foods}
+        self.snakes: dict[int, Body] = {}
+        config = master.config
+        sides = (0, 0) if config is None else (config.width, config.height)
+        is_sized = all(0 < side <= 10 * SIDE_LIMITS[1] for side in sides)
+        self.size: Cell | None = sides if is_sized else None
+        self._state = state
+
+    def role_of(self, player_id: int) -> int | None:
+        return self.players[player_id].role if player_id in self.players else None
+
+    def is_playing(self, player_id: int) -> bool:
+        return self.role_of(player_id) not in (None, VIEWER)
+
+    def has_role(self, role: int) -> list[int]:
+        return [player.id for player in self.players.values() if player.role == role]
+
+    def occupied(self, but: int | None = None) -> set[Cell]:
+        return {cell for id, body in self.snakes.items() if id != but for cell in body.cells}
+
+    def trails(self) -> set[Cell]:
+        """The snakes, and wherever their tails may have been a tick ago."""
+        tails = (body.cells[-1] for body in self.snakes.values())
+        return self.occupied() | {self.step(tail, way) for tail in tails for way in STEPS}
+
+    def step(self, cell: Cell, direction: Direction) -> Cell:
+        (dx, dy), (width, height) = STEPS[direction], self.size or (1, 1)
+        return (cell[0] + dx) % width, (cell[1] + dy) % height
+
+    def faces_an_edge(self, cell: Cell, direction: Direction) -> bool:
+        dx, dy = STEPS[direction]
+        return self.step(cell, direction) != (cell[0] + dx, cell[1] + dy)
+
+    def direction(self, start: Cell, end: Cell) -> Direction | None:
+        return next((each for each in STEPS if self.step(start, each) == end), None)
+
+    def square(self, centre: Cell) -> set[Cell]:
+        (x, y), (width, height) = centre, self.size or (1, 1)
+        return {((x + dx) % width, (y + dy) % height) for dx in range(-2, 3) for dy in range(-2, 3)}
+
+    def has_room(self, obstacles: Iterable[Cell]) -> bool:
+        width, height = self.size or (0, 0)
+        beside = {((x + dx) % width, y) for x, y in obstacles for dx in range(-2, 3)}
+        return (
+            len({(x, (y + dy) % height) for x, y in beside for dy in range(-2, 3)}) < width * height
+        )
+
+    def examine(self, case: Case, master: Party, earlier: "Snapshot | None") -> None:
+        """`earlier` is at most one move ago."""
+        check_players(case, self.message, master, self._state.players.players)
+        self._check_addresses(case, master)
+        subject, evidence = master.endpoint, [self.message]
+        reader = BodyReader(case, subject, self.message, self.size)
+        for snake in self._state.snakes:
+            if body := reader.read(snake, earlier.snakes.get(snake.player_id) if earlier else None):
+                self.snakes[snake.player_id] = body
+        for id, body in self.snakes.items():
+            if body.is_alive and not self.is_playing(id):
+                status = "a VIEWER" if id in self.players else "not listed"
+                seen = f"snake {id}, whose player is {status}"
+                case.broken(
+                    subject, "PLR-4", evidence, "an ALIVE snake's player to be playing", seen
+                )
+        for rule, role, name in (("ROLE-1", MASTER, "MASTER"), ("ROLE-2", DEPUTY, "DEPUTY")):
+            if len(holders := self.has_role(role)) > 1:
+                case.broken(subject, rule, evidence, f"one {name}", f"players {holders}")
+        case.kept(subject, "PLR-4", "ROLE-1", "ROLE-2")
+        if self.size is not None:
+            self._check_food(case, subject, self.size)
+
+    def _check_addresses(self, case: Case, master: Party) -> None:
+        for id, player in self.players.items():
+            if player.role == MASTER or id in master.ids:
+                continue
+            known, listed = master.members.get(id), f"{player.ip_address!r}, port {player.port}"
+            if known is not None and known.endpoint == f"{player.ip_address}:{player.port}":
+                case.kept(master.endpoint, "PLR-3")
+            elif not _is_literal(player.ip_address) or not player.port:
+                case.broken(
+                    master.endpoint,
+                    "PLR-3",
+                    [self.message],
+                    f"an address and a port for player {id}",
+                    listed,
+                )
+            elif (
+                known is not None
+                and known.endpoint.host == player.ip_address
+                and known.endpoint.port != player.port
+            ):
+                case.broken(
+                    master.endpoint,
+                    "PLR-3",
+                    [self.message],
+                    f"{known.endpoint} for player {id}",
+                    listed,
+                )
+            else:
+                case.kept(master.endpoint, "PLR-3")
+
+    def _check_food(self, case: Case, subject: str, size: Cell) -> None:
+        evidence, listed = [self.message], self._state.foods
+        if len(self.food) < len(listed):
+            twice = Counter((food.x, food.y) for food in listed).most_common(1)[0][0]
+            case.broken(subject, "FOOD-2", evidence, "distinct food cells", f"{twice} twice")
+        elif outside := [
+            (x, y) for x, y in self.food if not (0 <= x < size[0] and 0 <= y < size[1])
+        ]:
+            case.broken(
+                subject, "FOOD-2", evidence, "food inside the field", f"some at {outside[0]}"
+            )
+        if covered := self.food & self.occupied():
+            case.broken(
+                subject,
+                "FOOD-3",
+                evidence,
+                "food on empty cells",
+                f"some under a snake at {min(covered)}",
+            )
+        case.kept(subject, "FOOD-2", "FOOD-3")
+
+
+def check_players(case: Case, message: SnakeMessage, sender: Party, players: Any) -> None:
+    """For the list in a State or an announcement."""
+    ids = [player.id for player in players]
+    if len(set(ids)) < len(ids):
+        case.broken(sender.endpoint, "PLR-1", [message], "distinct ids", f"{ids}")
+    elif ids:
+        case.kept(sender.endpoint, "PLR-1")
+    masters = [player for player in players if player.role == MASTER]
+    if len(masters) == 1 and (masters[0].id in sender.ids or not sender.ids):
+        own = masters[0]
+        if own.HasField("ip_address") or own.HasField("port"):
+            seen = f"{own.ip_address!r}, port {own.port}"
+            case.broken(sender.endpoint, "PLR-2", [message], "no address in its own entry", seen)
+        else:
+            case.kept(sender.endpoint, "PLR-2")
+
+
+def _is_literal(address: str | bytes) -> bool:
+    try:
+        return isinstance(address, str) and ip_address(address) is not None
+    except ValueError:
+        return False

@@ -1,0 +1,1 @@
+"""Provoking live Snake programs."""

@@ -1,0 +1,84 @@
+"""Hosting a game for a program to join, then taking its masters away one after another."""
+
+from dataclasses import replace
+
+from netkit.conformance.judge import Steps, Trial, Wait
+from netkit.core.node import NEVER, Event, Node, Send
+from netkit.core.settings import Seconds
+from netkit.games.snake.codec.announcements import own_game
+from netkit.games.snake.codec.schema.modern_pb2 import HUMAN, ROBOT, PlayerType
+from netkit.games.snake.server.guest import Guest
+from netkit.games.snake.server.master import Master
+from netkit.games.snake.settings import ServerSettings
+from netkit.message import Endpoint
+
+_GAME = ServerSettings(name="netkit check", width=60, height=40, food=5, tick=Seconds(0.5))
+_TICKS_IN_EACH_ROLE = 10
+
+
+class _Mortal(Node):
+    """A node that can be killed without a word, and that tells who has joined it."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._node = node
+        self.is_dead = False
+        self.joiners: list[Endpoint] = []
+
+    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
+        if not self.is_dead:
+            self._node.receive(payload, source, now)
+            self._collect()
+
+    def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
+        if not self.is_dead:
+            self._node.overhear(payload, source, now)
+            self._collect()
+
+    def advance(self, now: float) -> float:
+        deadline = NEVER if self.is_dead or self._node.finished else self._node.advance(now)
+        self._collect()
+        return deadline
+
+    def _collect(self) -> None:
+        for action in self._node.take_actions():
+            if isinstance(action, Send):
+                self.send(action.payload, action.to)
+            elif isinstance(action, Event) and action.kind == "join":
+                self.joiners.append(action.details["src"])
+
+
+class ClientTrial(Trial):
+    def __init__(self, patience: float) -> None:
+        super().__init__()
+        self._patience = patience
+
+    def steps(self) -> Steps:
+        founder = _Mortal(Master(_GAME))
+        address = self.enlist(lambda _: founder)
+        deputy, deputy_address = self._add_player("netkit deputy", HUMAN, address)
+        yield Wait(2, lambda: founder.joiners)
+        self.report("ready", address, target=address)
+        yield Wait(self._patience, lambda: set(founder.joiners) - {deputy_address})
+        self.subject = next((each for each in founder.joiners if each != deputy_address), None)
+        if self.subject is None:
+            self.failure = f'nothing joined "{_GAME.name}" in {self._patience:g} s'
+            return
+
+        self.begin(f"{self.subject} as a NORMAL player; steer a little now")
+        self._add_player("netkit robot", ROBOT, address)
+        yield Wait(_TICKS_IN_EACH_ROLE * _GAME.tick)
+        self.begin("the master goes silent; it should follow the deputy, and be made DEPUTY")
+        founder.is_dead = True
+        yield Wait(_TICKS_IN_EACH_ROLE * _GAME.tick)
+        self.begin("the second master goes silent; it should take over")
+        deputy.is_dead = True
+        yield Wait(2 * _TICKS_IN_EACH_ROLE * _GAME.tick)
+
+    def _add_player(
+        self, name: str, kind: PlayerType, master: Endpoint
+    ) -> tuple[_Mortal, Endpoint]:
+        guest = Guest(replace(_GAME, name=name), master, kind)
+        guest.begin(own_game(_GAME), master)
+        player = _Mortal(guest)
+        return player, self.enlist(lambda _: player)

@@ -1,0 +1,220 @@
+"""Provoking a live master into showing whether it keeps the rules."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+from netkit.conformance.judge import Steps, Wait
+from netkit.games.snake.autopilot import choose_direction
+from netkit.games.snake.check.scenario.base import Troupe
+from netkit.games.snake.check.scenario.scripted import Puppet
+from netkit.games.snake.check.scenario.steering import (
+    colliding,
+    is_across_an_edge,
+    towards_the_nearest_edge,
+)
+from netkit.games.snake.client.member import Phase
+from netkit.games.snake.codec.constants import GROUP
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
+from netkit.games.snake.model import OPPOSITE, STEPS
+from netkit.message import Endpoint
+from netkit.protocol import Game
+
+_MAX_CROWD = 70
+_SPARRING_PARTNERS = 4
+_MALFORMED = (
+    b"",
+    b"\xff" * 8,
+    b"\x08\x01",
+    b"\x08\x01\x1a\x00",
+    b"\x08\x01\x1a\x02\x08\x00",
+    b"\x08\x01\x3a\x7f",
+)
+
+
+class MasterTrial(Troupe):
+    def __init__(self, master: Endpoint, games: Sequence[Game], *, intrusive: bool) -> None:
+        super().__init__(master, games)
+        self._intrusive = intrusive
+
+    def steps(self) -> Steps:
+        probes: list[tuple[str, Callable[[], Steps]]] = [
+            ("steering", self._steering),
+            ("repeated messages", self._repeats),
+            ("pings and withheld Acks", self._withheld_acks),
+            ("eating", self._eating),
+            ("crossing an edge", self._edge),
+            ("a silent deputy", self._silence),
+            ("leaving", self._leaving),
+            ("collisions", self._collisions),
+            ("a resent Join", self._resent_join),
+        ]
+        if self._intrusive:
+            probes += [
+                ("a Join for a forbidden role", self._bad_join),
+                ("a full field", self._full_field),
+                ("Discover", self._discover),
+                ("malformed packets", self._malformed),
+            ]
+        try:
+            self.begin("joining")
+            self._player = yield from self._join(NORMAL)
+            if self._player.refusal is not None and self.was_held_up:
+                self._player = yield from self._join(NORMAL)
+            if self._player.refusal is not None:
+                self.failure = self._player.refusal
+                return
+            self._witness = yield from self._join(VIEWER)
+            yield from self._ticks(2)
+            for name, probe in probes:
+                self.begin(name)
+                yield from probe()
+                if not (yield from self._is_still_answering(name)):
+                    return
+            self.conclude(None)
+        finally:
+            for puppet in self._puppets:
+                puppet.leave(self.now)
+
+    def _steering(self) -> Steps:
+        # By places in (straight on, one side, the other side, backwards), and by number.
+        for turns in ([1], [3], [1, 2], [2, 1], [1, 3], [(2, 1), (1, 0)], [(1, 1), (2, 0)]):
+            player = yield from self._living_player()
+            pilot, player.pilot = player.pilot, None
+            yield from self._ticks(1)
+            if (snake := player.snake) is not None:
+                ahead, back = snake.heading, OPPOSITE[snake.heading]
+                ways = [ahead, *(way for way in STEPS if way not in (ahead, back)), back]
+                numbers = [next(player.numbers) for _ in turns]
+                for index, turn in enumerate(turns):
+                    place, rank = turn if isinstance(turn, tuple) else (turn, index)
+                    player.steer(ways[place], self.now, numbers[rank])
+            yield from self._ticks(2)
+            player.pilot = pilot
+
+    def _repeats(self) -> Steps:
+        """Turn one way, turn back, then send the first Steer again."""
+        player = yield from self._living_player()
+        pilot, player.pilot = player.pilot, None
+        yield from self._ticks(1)
+        if (snake := player.snake) is not None:
+            side = next(way for way in STEPS if way not in (snake.heading, OPPOSITE[snake.heading]))
+            number = player.steer(side, self.now)
+            yield from self._ticks(1)
+            player.steer(snake.heading, self.now)
+            yield from self._ticks(2)
+            again = GameMessage(msg_seq=number, steer={"direction": side})
+            again.MergeFrom(
+                GameMessage(sender_id=player.link.own_id, receiver_id=player.link.peer_id)
+            )
+            for _ in range(6):
+                player.send(again.SerializeToString(), self._master)
+                yield Wait(self._tick / 12)
+            yield from self._ticks(1)
+        player.pilot = pilot
+
+    def _withheld_acks(self) -> Steps:
+        deaf = self._witness if self._witness.phase is Phase.PLAYING else self._player
+        for _ in range(10):
+            deaf.link.send(GameMessage(ping={}), self.now)
+            yield Wait(self._tick / 20)
+        deaf.withholds_acks = True
+        yield Wait(4 * self._tick)
+        deaf.withholds_acks = False
+
+    def _eating(self) -> Steps:
+        player = yield from self._living_player()
+        yield from self._ticks(14, until=lambda: player.score)
+
+    def _edge(self) -> Steps:
+        player = yield from self._living_player()
+        pilot, player.pilot = player.pilot, towards_the_nearest_edge
+        yield from self._ticks(
+            12,
+            until=lambda: (
+                (s := player.snake) is None
+                or is_across_an_edge(s.cells[0], s.cells[-1], len(s.cells))
+            ),
+        )
+        player.pilot = pilot
+
+    def _silence(self) -> Steps:
+        yield from self._living_player()
+        other = yield from self._join(NORMAL)
+        deputies = {p.id for p in other.state.players.players if p.role == DEPUTY}
+        leaver = other if other.link.own_id in deputies else self._player
+        self._player = self._player if leaver is other else other
+        leaver.is_mute = True
+        yield from self._ticks(5)
+
+    def _leaving(self) -> Steps:
+        leaver = yield from self._join(NORMAL)
+        if leaver.phase is Phase.PLAYING:
+            yield from self._ticks(1)
+            leaver.say_goodbye(self.now)
+            yield from self._ticks(4)
+            leaver.leave(self.now)
+
+    def _collisions(self) -> Steps:
+        crowd = [(yield from self._living_player())]
+        for is_head_on in (False, True):
+            for _ in range(_SPARRING_PARTNERS):
+                if sum(bool(p.snake) for p in crowd) >= 3 and _closest_pair(crowd, is_head_on):
+                    break
+                crowd.append((yield from self._join(NORMAL)))
+            if pair := _closest_pair(crowd, is_head_on):
+                yield from self._collide(*pair)
+        for each in crowd[1:]:
+            each.leave(self.now)
+
+    def _collide(self, hunter: Puppet, victim: Puppet) -> Steps:
+        hunter.pilot = victim.pilot = colliding(hunter.link.own_id, victim.link.own_id)
+        yield from self._ticks(14, until=lambda: not (hunter.snake and victim.snake))
+        hunter.pilot = victim.pilot = choose_direction
+        yield from self._ticks(1)
+
+    def _resent_join(self) -> Steps:
+        player = yield from self._living_player()
+        player.send(player.join_request.SerializeToString(), self._master)
+        yield from self._ticks(3)
+
+    def _bad_join(self) -> Steps:
+        yield from self._join(MASTER)
+
+    def _full_field(self) -> Steps:
+        """In waves, since snakes that move leave gaps."""
+        crowd: list[Puppet] = []
+        while len(crowd) < _MAX_CROWD and not any(each.refusal for each in crowd):
+            yield from self._ticks(1)
+            crowd += [self._enter(NORMAL) for _ in range(_MAX_CROWD // 2)]
+            for each in crowd:
+                each.pilot = None  # steering so many would make us late with everything else
+            yield Wait(self._tick / 2)
+        yield from self._ticks(1)
+        for each in crowd:
+            each.leave(self.now)
+
+    def _discover(self) -> Steps:
+        discover = GameMessage(msg_seq=1, sender_id=0, discover={}).SerializeToString()
+        stranger = self._stranger()
+        for to in (self._master, GROUP):
+            stranger.send(discover, to)
+            yield Wait(1.4)
+
+    def _malformed(self) -> Steps:
+        stranger = self._stranger()
+        for payload in _MALFORMED:
+            stranger.send(payload, self._master)
+        yield from self._ticks(2)
+
+
+def _closest_pair(puppets: Sequence[Puppet], is_head_on: bool) -> tuple[Puppet, Puppet] | None:
+    """Heads can meet only from an even distance, and one can hit a neck only from an odd one."""
+    board = max(puppets, key=lambda each: each.state.state_order).board
+    heads = {
+        each: board.snakes[id].cells[0]
+        for each in puppets
+        if each.snake and (id := each.link.own_id) is not None and id in board.snakes
+    }
+    gaps = {(a, b): board.distance(heads[a], heads[b]) for a, b in combinations(heads, 2)}
+    fitting = (pair for pair, gap in gaps.items() if gap % 2 != is_head_on)
+    return min(fitting, key=gaps.__getitem__, default=None)

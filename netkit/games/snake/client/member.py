@@ -1,0 +1,232 @@
+"""Being in someone else's game: joining, staying and leaving.
+
+Real masters are fragile, so this sends a Join slowly, never invents an id, and takes nothing from
+a master's messages that it can do without.
+"""
+
+from dataclasses import replace
+from enum import Enum, auto
+from itertools import count
+
+from netkit.core.node import NEVER, Node
+from netkit.errors import NegativeAnswerError
+from netkit.games.snake.client.link import Link
+from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS
+from netkit.games.snake.codec.revisions import MODERN
+from netkit.games.snake.codec.schema.modern_pb2 import (
+    MASTER,
+    NORMAL,
+    VIEWER,
+    GameMessage,
+    GameState,
+)
+from netkit.games.snake.decoder import read
+from netkit.games.snake.settings import ClientSettings
+from netkit.message import Endpoint
+from netkit.protocol import Game, Peer
+from netkit.wire.protobuf.mapping import text_of
+
+JOIN_INTERVAL = 1.0
+"""Real masters make a second player of a repeated Join, so it is not resent at the usual rate."""
+JOIN_ATTEMPTS = 3
+
+_LEAVE_TIME = 1.0
+_UNKNOWN_TICK = 0.5  # gives a ping every 50 ms, which the fastest game's 80 ms timeout allows
+
+
+class Phase(Enum):
+    OUTSIDE = auto()
+    JOINING = auto()
+    ADMITTED = auto()  # but not yet told an id
+    PLAYING = auto()
+    LEAVING = auto()
+
+
+def chosen_game(peer: Peer, name: str | None = None) -> Game | None:
+    game = next((game for game in peer.games if name in (None, game.name)), None)
+    if game is not None and game.protocol != MODERN.name:
+        raise NegativeAnswerError(
+            f"{peer.endpoint} speaks {game.protocol}, which netkit only decodes"
+        )
+    return game
+
+
+def join_message(settings: ClientSettings, game: Game | None) -> GameMessage:
+    join = GameMessage.JoinMsg(
+        player_name=settings.name,
+        game_name=settings.game or (game.name if game else ""),
+        requested_role=VIEWER if settings.viewer else NORMAL,
+    )
+    return GameMessage(join=join)
+
+
+class Member(Node):
+    """Subclasses say what to do in the game, through the `on_` methods."""
+
+    def __init__(self, peer: Peer, game: Game | None) -> None:
+        super().__init__()
+        self.peer = peer
+        self.game = game
+        self.phase = Phase.OUTSIDE
+        self.numbers = count(1)
+        fastest, slowest = TICK_LIMITS
+        announced = game.details["state_delay_ms"] / 1000 if game else None
+        self.tick = min(max(announced or _UNKNOWN_TICK, fastest), slowest)
+        self._patience = 2 * (self.tick if announced else slowest) + 1
+        self.link = self._new_link(0.0)
+        self.join_request = GameMessage()
+        self.leave_number: int | None = None
+        self._former_id: int | None = None
+        self._attempts = 0
+        self._deadline = NEVER
+        self._state_order: int | None = None
+
+    def on_joined(self, now: float) -> None:
+        """Our id is known."""
+
+    def on_state(self, state: GameState, now: float) -> None:
+        """A State newer than any before it."""
+
+    def on_role_change(self, change: GameMessage.RoleChangeMsg, now: float) -> None:
+        """From our master."""
+
+    def on_outside(self, reason: str | None, now: float) -> None:
+        """We are out of the game: by choice, or for `reason`."""
+        self.failure = self.failure or reason
+        self.finished = True
+
+    def join(self, request: GameMessage, now: float) -> None:
+        self._former_id = self.link.own_id
+        self.link = self._new_link(now)
+        self.join_request = GameMessage(msg_seq=next(self.numbers))
+        self.join_request.MergeFrom(request)
+        self.phase, self._attempts, self._state_order = Phase.JOINING, 0, None
+        self._send_join(now)
+
+    def leave(self, now: float) -> None:
+        if self.phase is Phase.PLAYING:
+            goodbye = GameMessage(role_change=GameMessage.RoleChangeMsg(sender_role=VIEWER))
+            self.leave_number = self.link.send(goodbye, now)
+            self.phase, self._deadline = Phase.LEAVING, now + _LEAVE_TIME
+        elif self.phase is not Phase.LEAVING:
+            self._exit(None, now)
+
+    def follow(self, master: Endpoint, master_id: int | None, now: float) -> None:
+        self.peer = replace(self.peer, endpoint=master)
+        if self.game is not None:  # so that joining again addresses the new master
+            details = self.game.details | {"master_id": master_id}
+            self.game = replace(self.game, endpoint=master, details=details)
+        self.link.redirect(master, master_id, now)
+        self.renew_patience(now)
+
+    def renew_patience(self, now: float) -> None:
+        """Start the wait for the next State afresh."""
+        self._deadline = now + self._patience
+
+    def stop(self, now: float) -> None:
+        self.leave(now)
+
+    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
+        message = read(payload)
+        if message is None or source != self.peer.endpoint or self.phase is Phase.OUTSIDE:
+            return
+        link, kind, number = self.link, message.WhichOneof("Type"), message.msg_seq
+        link.last_heard = now
+        if link.peer_id is None and message.HasField("sender_id"):
+            link.peer_id = message.sender_id
+        if kind == "ack":
+            self._receive_ack(message, now)
+        elif kind in ACKNOWLEDGED_TYPES:
+            if kind == "ping" and link.awaits(number) == "ping":
+                link.confirm(number)  # some masters echo a Ping, and never acknowledge one
+            if kind == "state":
+                self._identify(message.state.state, now)
+            link.acknowledge(message, now)
+            if kind == "state":
+                self._receive_state(message.state.state, now)
+            elif kind == "role_change":
+                self.on_role_change(message.role_change, now)
+            elif kind == "error" and self._state_order is None:
+                self._exit(f'the master refused: "{text_of(message.error.error_message)}"', now)
+
+    def advance(self, now: float) -> float:
+        if now >= self._deadline:
+            self._on_deadline(now)
+        if self.phase in (Phase.OUTSIDE, Phase.JOINING):
+            return self._deadline
+        return min(self._deadline, self.link.advance(now))
+
+    def _on_deadline(self, now: float) -> None:
+        master = self.peer.endpoint
+        if self.phase is Phase.LEAVING:
+            self._exit(None, now)
+        elif self.phase is not Phase.JOINING:
+            lack = (
+                "no State" if self.phase is Phase.PLAYING else "neither an id nor a State naming us"
+            )
+            self._exit(f"{lack} from {master} in {self._patience:g} s", now)
+        elif self._attempts < JOIN_ATTEMPTS:
+            self._send_join(now)
+        else:
+            self._exit(
+                f"no answer from {master} to {JOIN_ATTEMPTS} Joins;"
+                " some masters fall silent when the field is full",
+                now,
+            )
+
+    def _send_join(self, now: float) -> None:
+        self._attempts += 1
+        self._deadline = now + JOIN_INTERVAL
+        self.send(self.join_request.SerializeToString(), self.peer.endpoint)
+
+    def _receive_ack(self, ack: GameMessage, now: float) -> None:
+        number = ack.msg_seq
+        if self.phase is Phase.JOINING and number == self.join_request.msg_seq:
+            self.phase, self._deadline = Phase.ADMITTED, now + self._patience
+            if ack.HasField("receiver_id"):
+                self._take_id(ack.receiver_id, now)
+        elif self.link.awaits(number):
+            self.link.confirm(number)
+            if self.phase is Phase.LEAVING and number == self.leave_number:
+                self._exit(None, now)
+
+    def _identify(self, state: GameState, now: float) -> None:
+        """Learn from the player list whichever ids the master has not told us."""
+        players = state.players.players
+        if self.link.peer_id is None:
+            self.link.peer_id = next((p.id for p in players if p.role == MASTER), None)
+        if self.phase not in (Phase.JOINING, Phase.ADMITTED):
+            return
+        name, port = self.join_request.join.player_name, self.peer.local.port
+        namesakes = [
+            player
+            for player in players
+            if player.name == name and player.id not in (self._former_id, self.link.peer_id)
+        ]
+        # Of several, we are the one at our own port, or else the newest.
+        ours = [player for player in namesakes if player.port == port]
+        if self.phase is Phase.ADMITTED:
+            ours = ours or namesakes
+        if ours:
+            self._take_id(ours[-1].id, now)
+
+    def _take_id(self, player_id: int, now: float) -> None:
+        self.link.own_id = player_id
+        self.phase, self._deadline = Phase.PLAYING, now + self._patience
+        self.on_joined(now)
+
+    def _receive_state(self, state: GameState, now: float) -> None:
+        is_new = self._state_order is None or state.state_order > self._state_order
+        if is_new and self.phase is Phase.PLAYING:
+            self._state_order, self._deadline = state.state_order, now + self._patience
+            self.on_state(state, now)
+
+    def _exit(self, reason: str | None, now: float) -> None:
+        self.phase, self._deadline = Phase.OUTSIDE, NEVER
+        self.on_outside(reason, now)
+
+    def _new_link(self, now: float) -> Link:
+        link = Link(self.send, self.peer.endpoint, self.numbers, self.tick, now)
+        is_announcer = self.game is not None and self.game.endpoint.port == self.peer.endpoint.port
+        link.peer_id = self.game.details["master_id"] if self.game and is_announcer else None
+        return link

@@ -1,0 +1,24 @@
+"""Pinging from outside a game. A Ping with no ids is the one that every real program survives."""
+
+from collections.abc import Iterator
+
+from netkit.games.snake.codec.revisions import MODERN
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
+from netkit.message import Packet
+from netkit.protocol import Pinger, PingReply
+
+_FIRST_NUMBER = 1_000_000
+"""Far from where a master's own numbers start, so that its Pings are not taken for echoes."""
+
+
+class SnakePinger(Pinger):
+    def request(self, number: int) -> bytes:
+        ping = GameMessage(msg_seq=_FIRST_NUMBER + number, ping=GameMessage.PingMsg())
+        return ping.SerializeToString()
+
+    def replies(self, packet: Packet) -> Iterator[PingReply]:
+        message = MODERN.codec.parse_leniently(packet.payload)
+        kind = message and message.WhichOneof("Type")
+        if message is not None and kind in ("ack", "ping"):
+            remark = "echoed the Ping instead of sending an Ack" if kind == "ping" else ""
+            yield PingReply(message.msg_seq - _FIRST_NUMBER, remark)

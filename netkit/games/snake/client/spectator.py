@@ -1,0 +1,15 @@
+"""A VIEWER that stays until it is stopped."""
+
+from netkit.games.snake.client.member import Member, chosen_game, join_message
+from netkit.games.snake.settings import ClientSettings
+from netkit.protocol import Peer
+
+
+class Spectator(Member):
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer, chosen_game(peer))
+
+    def advance(self, now: float) -> float:
+        if not self.join_request.HasField("join"):
+            self.join(join_message(ClientSettings("netkit watch", viewer=True), self.game), now)
+        return super().advance(now)

@@ -1,0 +1,1 @@
+"""Snake's messages and numbers, in each revision."""

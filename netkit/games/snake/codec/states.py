@@ -1,0 +1,61 @@
+"""A Board to and from the GameState that carries it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice, pairwise
+
+from netkit.games.snake.codec.schema.modern_pb2 import GamePlayer, GamePlayers, GameState
+from netkit.games.snake.model import STEPS, Board, Cell, Snake
+
+
+def state_of(board: Board, order: int, players: Iterable[GamePlayer]) -> GameState:
+    snakes = [
+        GameState.Snake(
+            player_id=player_id,
+            points=[GameState.Coord(x=x, y=y) for x, y in _key_points(board, snake)],
+            state=GameState.Snake.ZOMBIE if snake.is_zombie else GameState.Snake.ALIVE,
+            head_direction=snake.heading,
+        )
+        for player_id, snake in board.snakes.items()
+    ]
+    foods = [GameState.Coord(x=x, y=y) for x, y in sorted(board.food)]
+    return GameState(
+        state_order=order, snakes=snakes, foods=foods, players=GamePlayers(players=players)
+    )
+
+
+def board_of(state: GameState, width: int, height: int) -> Board:
+    board = Board(width, height, food={(food.x, food.y) for food in state.foods})
+    for snake in state.snakes:
+        if snake.points:
+            cells = deque(islice(_cells(snake, width, height), width * height))
+            is_zombie = getattr(snake, "state", None) == GameState.Snake.ZOMBIE  # v2 has none
+            board.snakes[snake.player_id] = Snake(cells, snake.head_direction, is_zombie=is_zombie)
+    return board
+
+
+def _key_points(board: Board, snake: Snake) -> Iterator[Cell]:
+    """The head, then each straight run as an offset that follows the body across the edges."""
+    yield snake.cells[0]
+    steps = (
+        next(
+            step for direction, step in STEPS.items() if board.neighbour(cell, direction) == behind
+        )
+        for cell, behind in pairwise(snake.cells)
+    )
+    for (dx, dy), run in groupby(steps):
+        length = len(list(run))
+        yield dx * length, dy * length
+
+
+def _cells(snake: GameState.Snake, width: int, height: int) -> Iterator[Cell]:
+    head, *offsets = snake.points
+    x, y = head.x % width, head.y % height
+    yield x, y
+    for offset in offsets:
+        for _ in range(abs(offset.x)):
+            x = (x + (1 if offset.x > 0 else -1)) % width
+            yield x, y
+        for _ in range(abs(offset.y)):
+            y = (y + (1 if offset.y > 0 else -1)) % height
+            yield x, y

@@ -1,0 +1,107 @@
+"""`replay --adapt`: a recorded client's part, played to a master that never met it."""
+
+from collections import deque
+
+from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
+from netkit.games.snake.codec.revisions import MODERN
+from netkit.games.snake.codec.schema.modern_pb2 import VIEWER, GameMessage, GameState
+from netkit.games.snake.decoder import SnakeMessage
+from netkit.games.snake.settings import ClientSettings
+from netkit.message import Message
+from netkit.protocol import Peer, Understudy
+
+_MAX_HELD = 1000
+
+
+class SnakeUnderstudy(Member, Understudy):
+    """Messages get live numbers and ids, and wait while the Join is answered."""
+
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer, chosen_game(peer))
+        self._held: deque[GameMessage] = deque()
+        self._last_payloads: dict[str, bytes] = {}
+        self._has_snake = False
+        self._stopping = False
+
+    def play(self, message: Message, now: float) -> str | None:
+        kind, payload = message.type, message.packet.payload
+        if (
+            not isinstance(message, SnakeMessage)
+            or message.protocol != MODERN.name
+            or message.problems
+        ):
+            self.send(payload, self.peer.endpoint)
+            return None
+        if kind == "ack":
+            return "replaced by live acks"
+        if kind == "discover":
+            return "Discovers, which are needless here and can crash a master"
+        if kind in ("steer", "role_change") and self._last_payloads.get(kind) == payload:
+            return "resends"
+        self._last_payloads[kind] = payload
+
+        live = GameMessage()
+        live.CopyFrom(message.proto)
+        for field in ("msg_seq", "sender_id", "receiver_id"):
+            live.ClearField(field)
+        if kind == "join":
+            return self._play_join(live, now)
+        if kind == "announcement":
+            self.send(payload, self.peer.endpoint)
+        elif kind == "ping" and self.phase is Phase.OUTSIDE:
+            live.msg_seq = next(self.numbers)
+            self.send(live.SerializeToString(), self.peer.endpoint)
+        else:
+            if kind == "steer" and not self.join_request.HasField("join"):
+                self.join(join_message(ClientSettings(), self.game), now)  # recorded mid-game
+            return self._play_in_game(live, now)
+        return None
+
+    def stop(self, now: float) -> None:
+        self._stopping = True
+        if self.phase not in (Phase.JOINING, Phase.ADMITTED):
+            self.leave(now)
+
+    def on_joined(self, now: float) -> None:
+        name, player_id = self.join_request.join.player_name, self.link.own_id
+        self.report("joined", f'"{name}" joined with id {player_id}', name=name, id=player_id)
+        self._has_snake = True
+        while self._held:
+            self._play_in_game(self._held.popleft(), now)
+        if self._stopping:
+            self.leave(now)
+
+    def on_state(self, state: GameState, now: float) -> None:
+        self._has_snake = any(snake.player_id == self.link.own_id for snake in state.snakes)
+
+    def on_outside(self, reason: str | None, now: float) -> None:
+        self._held.clear()
+        self.failure = self.failure or reason
+        self.finished = self._stopping
+
+    def _play_join(self, join: GameMessage, now: float) -> str | None:
+        wants_snake_again = (
+            self.phase is Phase.PLAYING
+            and not self._has_snake
+            and join.join.requested_role != VIEWER
+        )
+        if self.phase not in (Phase.OUTSIDE, Phase.LEAVING) and not wants_snake_again:
+            return "resends"
+        if self.game is not None:
+            join.join.game_name = self.game.name
+        self._last_payloads.clear()
+        self.join(join, now)
+        return None
+
+    def _play_in_game(self, message: GameMessage, now: float) -> str | None:
+        if self.phase in (Phase.OUTSIDE, Phase.LEAVING):
+            return "from a client that is not in the game"
+        if self.phase is not Phase.PLAYING:
+            if message.HasField("ping") or len(self._held) == _MAX_HELD:
+                return "due before the master answered the Join"
+            self._held.append(message)
+        elif VIEWER in (message.role_change.sender_role, message.role_change.receiver_role):
+            self.leave(now)  # some clients put their goodbye in the wrong field
+        else:
+            self.link.send(message, now)
+        return None

@@ -1,6 +1,0 @@
-"""The three revisions of the wire format.
-
-After editing a `.proto` file, run this from the top of the repository:
-
-    python -m grpc_tools.protoc -I. --python_out=. --pyi_out=. netkit/protocols/snake/schema/*.proto
-"""

@@ -1,0 +1,282 @@
+"""The MASTER: it admits players, moves the game on every tick, and tells everyone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from random import Random
+
+from netkit.core.node import NEVER, Node
+from netkit.core.timer import Timer
+from netkit.games.snake.autopilot import choose_direction
+from netkit.games.snake.client.link import Link
+from netkit.games.snake.codec.announcements import announcement
+from netkit.games.snake.codec.constants import (
+    ACKNOWLEDGED_TYPES,
+    ANNOUNCEMENT_PERIOD,
+    GROUP,
+    PEER_TIMEOUT,
+)
+from netkit.games.snake.codec.schema.modern_pb2 import (
+    DEPUTY,
+    MASTER,
+    NORMAL,
+    ROBOT,
+    VIEWER,
+    GameMessage,
+    GamePlayer,
+    NodeRole,
+)
+from netkit.games.snake.codec.states import state_of
+from netkit.games.snake.decoder import read
+from netkit.games.snake.model import Board, Outcome
+from netkit.games.snake.server.takeover import Legacy
+from netkit.games.snake.settings import ServerSettings
+from netkit.message import Endpoint
+from netkit.wire.protobuf.mapping import text_of
+
+MAX_PLAYERS = 100
+MAX_NAME_LENGTH = 100
+
+_FOUNDERS_ID = 1
+
+
+@dataclass
+class _Member:
+    player: GamePlayer
+    link: Link
+    join_number: int | None = None
+    steer_number: int | None = None
+    has_left: bool = False
+
+
+class Master(Node):
+    """A robot with a snake of its own. When that dies, it carries on hosting."""
+
+    def __init__(self, settings: ServerSettings, legacy: Legacy | None = None) -> None:
+        super().__init__()
+        self._settings = settings
+        self._random = Random(settings.seed)
+        self._members: dict[Endpoint, _Member] = {}
+        self._refused: dict[Endpoint, Link] = {}  # until they acknowledge the Error
+        self._ticks = Timer(settings.tick)
+        self._announcements = Timer(ANNOUNCEMENT_PERIOD)
+        self._handover: tuple[Link, int] | None = None
+        if legacy is not None:
+            self._inherit(legacy)
+            return
+        self._numbers: Iterator[int] = count(1)
+        self._player_ids = count(_FOUNDERS_ID + 1)
+        self._state_order = 0
+        self._own = GamePlayer(name="master", id=_FOUNDERS_ID, role=MASTER, type=ROBOT, score=0)
+        self.board = Board(settings.width, settings.height)
+        self.board.spawn(self._own.id, self._random)
+        self.board.scatter_food(settings.food, Outcome(), self._random)
+
+    def _inherit(self, legacy: Legacy) -> None:
+        self._numbers, self._own = legacy.numbers, legacy.own_entry()
+        self._player_ids, self._state_order = count(legacy.first_free_id), legacy.first_free_order
+        self.board = legacy.board(self._settings)
+        for endpoint, player in legacy.others().items():
+            link = self._link_to(endpoint, legacy.now)
+            link.peer_id = player.id
+            link.send(GameMessage(role_change={"sender_role": MASTER}), legacy.now)
+            self._members[endpoint] = _Member(player, link)
+        self._appoint_deputy(legacy.now)
+
+    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
+        member = self._members.get(source)
+        if member is not None:
+            member.link.last_heard = now
+        message = read(payload)
+        if message is None:
+            return
+        kind = message.WhichOneof("Type")
+        link = member.link if member else self._link_to(source, now)
+        if kind == "ack":
+            link.confirm(message.msg_seq)
+            self._refused.pop(source, None)
+        elif self._handover is not None:
+            return
+        elif kind == "discover":
+            self.send(self._announcement(), source)
+        elif kind == "join":
+            self._on_join(message, source, member, now)
+        elif kind in ACKNOWLEDGED_TYPES:
+            link.acknowledge(message, now)
+            if member is not None and kind == "steer":
+                self._on_steer(message, member)
+            elif member is not None and kind == "role_change":
+                self._on_role_change(message, member, now)
+
+    def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
+        message = read(payload)
+        if message is not None and message.HasField("discover"):
+            self.send(self._announcement(), source)
+
+    def stop(self, now: float) -> None:
+        deputy = self._deputy()
+        if deputy is None:
+            self.finished = True
+            return
+        deputy.link.send(self._next_state(), now)  # with whoever has joined since the last tick
+        change = GameMessage.RoleChangeMsg(sender_role=VIEWER, receiver_role=MASTER)
+        self._handover = deputy.link, deputy.link.send(GameMessage(role_change=change), now)
+        self._members = {deputy.link.peer: deputy}
+        self._tell("handover", deputy.player, "is asked to take over")
+
+    def advance(self, now: float) -> float:
+        if self._handover is not None:
+            link, number = self._handover
+            self.finished = not link.awaits(number)
+            return NEVER if self.finished else link.advance(now)
+        timeout = self._settings.tick * PEER_TIMEOUT
+        for source, member in list(self._members.items()):
+            if now >= member.link.last_heard + timeout:
+                del self._members[source]
+                self._retire(member, "timeout", "went silent", now)
+        self._refused = {
+            to: link for to, link in self._refused.items() if now < link.last_heard + timeout
+        }
+        if self._ticks.fires(now):
+            self._tick(now)
+        if self._announcements.fires(now):
+            self.send(self._announcement(), GROUP)
+        links = [*(member.link for member in self._members.values()), *self._refused.values()]
+        link_deadlines = (min(link.advance(now), link.last_heard + timeout) for link in links)
+        return min(self._ticks.due, self._announcements.due, *link_deadlines)
+
+    def _on_join(
+        self, message: GameMessage, source: Endpoint, member: _Member | None, now: float
+    ) -> None:
+        join = message.join
+        if member is not None and not member.has_left:
+            has_what_it_asks = (member.player.role == VIEWER) == (join.requested_role == VIEWER)
+            if message.msg_seq == member.join_number or has_what_it_asks:
+                member.link.acknowledge(message, now)
+                return
+        name = text_of(join.player_name)
+        if reason := self._reason_to_refuse(join.requested_role, name):
+            self._refuse(member.link if member else self._link_to(source, now), name, reason, now)
+            return
+        if member is not None:
+            self._retire(member, "leave", "left to join again", now)
+
+        player = GamePlayer(
+            name=name,
+            id=next(self._player_ids),
+            ip_address=source.host,
+            port=source.port,
+            role=join.requested_role,
+            type=join.player_type,
+            score=0,
+        )
+        if player.role == NORMAL:
+            self.board.spawn(player.id, self._random)
+        link = self._link_to(source, now)
+        link.peer_id = player.id
+        link.acknowledge(message, now)
+        self._refused.pop(source, None)
+        self._members[source] = _Member(player, link, message.msg_seq)
+        role = NodeRole.Name(player.role)
+        self._tell("join", player, f"joined from {source} as {role}", src=source, role=role)
+        self._appoint_deputy(now)
+
+    def _reason_to_refuse(self, role: NodeRole, name: str) -> str | None:
+        if role not in (NORMAL, VIEWER):
+            return "requested_role must be NORMAL or VIEWER"
+        if len(name) > MAX_NAME_LENGTH:
+            return f"a name may have {MAX_NAME_LENGTH} characters at most"
+        if len(self._members) >= MAX_PLAYERS:
+            return f"the game has its limit of {MAX_PLAYERS} players"
+        if role == NORMAL and not self.board.has_room():
+            return "there is no room on the field for another snake"
+        return None
+
+    def _refuse(self, link: Link, name: str, reason: str, now: float) -> None:
+        link.send(GameMessage(error=GameMessage.ErrorMsg(error_message=reason)), now)
+        if link.peer not in self._members and len(self._refused) < MAX_PLAYERS:
+            self._refused[link.peer] = link
+        name = name[:MAX_NAME_LENGTH]
+        self.report("refusal", f'refused "{name}": {reason}', name=name, src=link.peer)
+
+    def _on_steer(self, message: GameMessage, member: _Member) -> None:
+        # Compared with other Steers only: some clients number each type of message separately.
+        is_newest = member.steer_number is None or message.msg_seq > member.steer_number
+        snake = self.board.snakes.get(member.player.id)
+        if is_newest and snake is not None:
+            member.steer_number = message.msg_seq
+            snake.steer(message.steer.direction)
+
+    def _on_role_change(self, message: GameMessage, member: _Member, now: float) -> None:
+        is_from_this_visit = member.join_number is None or message.msg_seq >= member.join_number
+        if message.role_change.sender_role == VIEWER and is_from_this_visit:
+            self._retire(member, "leave", "left", now)
+
+    def _retire(self, member: _Member, kind: str, what_happened: str, now: float) -> None:
+        if snake := self.board.snakes.get(member.player.id):
+            snake.abandon()
+        if not member.has_left:
+            self._tell(kind, member.player, what_happened)
+        member.player.role, member.has_left = VIEWER, True
+        self._appoint_deputy(now)
+
+    def _appoint_deputy(self, now: float) -> None:
+        players = [m for m in self._members.values() if m.player.role in (NORMAL, DEPUTY)]
+        # A robot gives way to a human: ours would end together with this process.
+        best = min(
+            players, key=lambda m: (m.player.type == ROBOT, m.player.role != DEPUTY), default=None
+        )
+        if best is None or best.player.role == DEPUTY:
+            return
+        if incumbent := self._deputy():
+            self._assign(incumbent, NORMAL, now)
+        self._assign(best, DEPUTY, now)
+        self._tell("deputy", best.player, "is the DEPUTY")
+
+    def _deputy(self) -> _Member | None:
+        return next((m for m in self._members.values() if m.player.role == DEPUTY), None)
+
+    def _assign(self, member: _Member, role: NodeRole, now: float) -> None:
+        member.player.role = role
+        change = GameMessage.RoleChangeMsg(sender_role=MASTER, receiver_role=role)
+        member.link.send(GameMessage(role_change=change), now)
+
+    def _tick(self, now: float) -> None:
+        if own_snake := self.board.snakes.get(self._own.id):
+            own_snake.steer(choose_direction(self.board, self._own.id))
+        outcome = self.board.move()
+        self.board.scatter_food(self._settings.food, outcome, self._random)
+        for player in self._players():
+            if player.role != VIEWER:
+                player.score += outcome.points[player.id]
+                if player.id in outcome.dead:
+                    self._tell("death", player, f"died with a score of {player.score}")
+        for member in self._members.values():
+            if member.player.id in outcome.dead and member.player.role != VIEWER:
+                self._assign(member, VIEWER, now)
+        self._appoint_deputy(now)
+
+        message = self._next_state()
+        for member in self._members.values():
+            member.link.send(message, now)
+
+    def _next_state(self) -> GameMessage:
+        self._state_order += 1
+        state = state_of(self.board, self._state_order, self._players())
+        return GameMessage(state=GameMessage.StateMsg(state=state))
+
+    def _players(self) -> list[GamePlayer]:
+        return [self._own, *(member.player for member in self._members.values())]
+
+    def _announcement(self) -> bytes:
+        can_join = self._reason_to_refuse(NORMAL, "") is None
+        return announcement(next(self._numbers), self._settings, self._players(), can_join=can_join)
+
+    def _link_to(self, peer: Endpoint, now: float) -> Link:
+        link = Link(self.send, peer, self._numbers, self._settings.tick, now)
+        link.own_id = self._own.id
+        return link
+
+    def _tell(self, kind: str, player: GamePlayer, text: str, **details: object) -> None:
+        text = f'"{player.name}" (id {player.id}) {text}'
+        self.report(kind, text, name=player.name, id=player.id, **details)
