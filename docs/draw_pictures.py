@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
 from netkit.capture.reader import open_capture, read_frames
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import choose
 from netkit.output.dashboard import Caption, Dashboard
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import choose
-from netkit.tools.feeds import FileFeed
-from netkit.tools.scene import Scene
+from netkit.tools.watch.sources import FileFeed
+from netkit.tools.watch.state import Scene
 
 DOCS = Path(__file__).resolve().parent
 MOMENTS = {"watch-hpw.svg": ("hpw-game.pcap", 7.5), "watch-snake.svg": ("snake-game.pcap", 9.7)}

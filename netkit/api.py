@@ -5,6 +5,11 @@ from os import PathLike, fspath
 
 from netkit.capture.reader import open_capture, read_frames
 from netkit.conformance.rules import Verdict
+from netkit.engine.client import Client, ExpectationError, open_client
+from netkit.engine.decoding import Decoding, Selection
+from netkit.engine.dispatch import choose
+from netkit.engine.locate import locate
+from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
 from netkit.net.poller import Interrupts
@@ -14,11 +19,6 @@ from netkit.protocol import Protocol
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.tools.check import Bench, Hearing, chosen_rules, select
-from netkit.tools.client import Client, ExpectationError, open_client
-from netkit.tools.decode import Decoding, Selection
-from netkit.tools.dispatch import choose
-from netkit.tools.locate import locate
-from netkit.tools.targets import Access, parse_target
 
 __all__ = [
     "Client",

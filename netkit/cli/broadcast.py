@@ -2,8 +2,9 @@ from collections.abc import Sequence
 
 import click
 
-from netkit.cli import games, options
-from netkit.cli.settings import PerProtocol
+from netkit.cli import options
+from netkit.cli.options import profiles
+from netkit.cli.options.settings import PerProtocol
 from netkit.errors import CannotRunError
 from netkit.message import counted
 from netkit.net.poller import Interrupts
@@ -23,7 +24,7 @@ from netkit.tools.broadcast import Broadcast
 @click.option("-c", "--count", type=options.COUNT, help="Stop after this many announcements.")
 @options.duration()
 @options.interfaces
-@games.profile
+@profiles.profile
 @options.json
 def _broadcast(
     protocol: Protocol,

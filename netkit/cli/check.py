@@ -7,21 +7,17 @@ import click
 
 from netkit import registry
 from netkit.capture.reader import STDIN
-from netkit.cli import options, reach
+from netkit.cli import options
 from netkit.cli.check_sources import check_client, check_file, check_target
-from netkit.cli.reporting import Reports, report_options
+from netkit.cli.options import tls
+from netkit.cli.options.reports import Reports, report_options
 from netkit.conformance.judge import Standard
+from netkit.engine.dispatch import choose
+from netkit.engine.target import Access, looks_like_target, parse_target, without_password
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_rules, show_verdicts
 from netkit.tools.check import all_rules, chosen_rules, require_checkable, select
-from netkit.tools.dispatch import choose
-from netkit.tools.targets import (
-    Access,
-    looks_like_target,
-    parse_target,
-    without_password,
-)
 
 
 @click.command("check")
@@ -64,7 +60,7 @@ from netkit.tools.targets import (
 @options.protocols
 @options.where
 @click.option("--all", "show_all", is_flag=True, help="Show what passed and what was skipped too.")
-@reach.tls_and_broker
+@tls.tls_and_broker
 @report_options
 @options.write("Save a live check's traffic, as evidence.")
 @options.json

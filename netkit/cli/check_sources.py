@@ -7,9 +7,13 @@ from dataclasses import replace
 from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
-from netkit.cli import games
+from netkit.cli.options import profiles
 from netkit.conformance.judge import Standard, Trial
 from netkit.conformance.rules import Verdict
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import Choice
+from netkit.engine.locate import locate
+from netkit.engine.target import Target, split_address, url
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.files import read_if_json
 from netkit.message import Endpoint
@@ -21,15 +25,7 @@ from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.check import Bench, Hearing
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import Choice
-from netkit.tools.locate import locate
-from netkit.tools.stalls import stall_warning
-from netkit.tools.targets import (
-    Target,
-    split_address,
-    url,
-)
+from netkit.tools.check.stalls import stall_warning
 
 Findings = tuple[list[Verdict], BaseException | None]
 """The verdicts, and whatever cut the work short."""
@@ -41,7 +37,7 @@ def check_file(
 ) -> Findings:
     choice = replace(choice, candidates=registry.with_carriers(choice.candidates))
     held = [each.held_to(standard) for each in choice.protocols]
-    bench, decoding = Bench(held, games.filter_for(where, choice.protocols)), Decoding(choice)
+    bench, decoding = Bench(held, profiles.filter_for(where, choice.protocols)), Decoding(choice)
     damage = None
     with CaptureSource(paths) as source, progress(screen, after=1.0, beside_output=False) as update:
         name = source.name

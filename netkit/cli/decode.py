@@ -3,8 +3,9 @@ from collections.abc import Sequence
 
 import click
 
-from netkit.cli import games, options
+from netkit.cli import options
 from netkit.cli.decode_run import DecodeRun, Request
+from netkit.cli.options import profiles
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.wire.hex import parse_hex
@@ -21,7 +22,7 @@ from netkit.wire.hex import parse_hex
 )
 @click.option("--hex", "hex_text", metavar="BYTES", help="Decode one datagram, given in hex.")
 @options.protocols
-@games.own_game
+@profiles.own_game
 @options.where
 @click.option("--fields", metavar="A,B.C", help="Show only these columns.")
 @click.option(

@@ -13,15 +13,15 @@ from netkit.capture.reader import STDIN
 from netkit.capture.rings import group_by_capture
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
-from netkit.cli import games
+from netkit.cli.options import profiles
+from netkit.engine.decoding import Decoding, Selection, decode_alone
+from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import NOWHERE, Frame, Message, Packet, counted
 from netkit.output.messages import MessageView, message_view
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.decode import Decoding, Selection, decode_alone
-from netkit.tools.dispatch import choose
 
 _CSV_COLUMNS = "frame,time,src,dst,protocol,type,length,summary,problems"
 _PATIENCE = 1.0
@@ -66,7 +66,7 @@ class DecodeRun(ExitStack):
             rest_as_raw=request.show_all,
             shows_secrets=request.show_secrets,
         )
-        self._where = games.filter_for(request.where, self._choice.protocols)
+        self._where = profiles.filter_for(request.where, self._choice.protocols)
         self._view: MessageView = message_view(self._screen, verbose=request.verbose)
         if (request.fields is not None or request.as_csv) and not (own and own.lacks_type):
             from netkit.output.rows import RowView
@@ -83,7 +83,7 @@ class DecodeRun(ExitStack):
             self._screen.hint("these bytes are a whole packet, so its payload is decoded")
             packet = inner
         if self._own is not None and self._own.lacks_type:
-            from netkit.tools.sampling import settle_type_of
+            from netkit.engine.sampling import settle_type_of
 
             self._prepare(settle_type_of(self._own, packet, self._screen.hint))
         is_explicit = bool(self._own or self._request.protocol_requests)
@@ -136,7 +136,7 @@ class DecodeRun(ExitStack):
 
     def _settled(self, batches: Iterable[list[Frame]], *, is_live: bool) -> Iterable[list[Frame]]:
         if self._own is not None and self._own.lacks_type:
-            from netkit.tools.sampling import settle_type
+            from netkit.engine.sampling import settle_type
 
             own, batches = settle_type(
                 self._own, batches, self._screen.hint, is_live=is_live, rescue=self._save

@@ -4,7 +4,11 @@ from dataclasses import replace
 
 import click
 
-from netkit.cli import games, options, reach
+from netkit.cli import options
+from netkit.cli.options import profiles, tls
+from netkit.engine.discovery import Search
+from netkit.engine.dispatch import choose
+from netkit.engine.target import Access, Target, parse_target, without_password
 from netkit.errors import CannotRunError, NegativeAnswerError
 from netkit.net.poller import Interrupts
 from netkit.net.system.interfaces import interfaces_toward, lan_interfaces
@@ -12,9 +16,6 @@ from netkit.output.games import show_games, watch_games
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.discover import Search
-from netkit.tools.dispatch import choose
-from netkit.tools.targets import Access, Target, parse_target, without_password
 
 
 @click.command("discover")
@@ -33,8 +34,8 @@ from netkit.tools.targets import Access, Target, parse_target, without_password
     multiple=True,
     help="Look only for this game.",
 )
-@games.profile
-@reach.tls
+@profiles.profile
+@tls.tls
 @options.json
 def command(
     target_text: str | None,
@@ -61,7 +62,7 @@ def command(
       netkit discover snake://192.168.1.20:41000
     """
     screen = Screen(json=as_json)
-    own = None if profile is None else games.load(profile)
+    own = None if profile is None else profiles.load(profile)
     wanted, search = choose(protocol_names, own).protocols, None
     targets = [] if target_text is None else _targets(target_text, wanted, own, access)
     on_lan, on_web = ([each for each in targets if each.is_web == side] for side in (False, True))

@@ -3,7 +3,10 @@ from collections.abc import Sequence
 
 import click
 
-from netkit.cli import games, options
+from netkit.cli import options
+from netkit.cli.options import profiles
+from netkit.engine.dispatch import choose
+from netkit.engine.target import split_address
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
@@ -13,7 +16,6 @@ from netkit.net.system.interfaces import lan_interfaces
 from netkit.output.doctor import show_changes, show_findings
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
-from netkit.tools.dispatch import choose
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.checkup import checkup
 from netkit.tools.doctor.finding import Finding
@@ -22,7 +24,6 @@ from netkit.tools.doctor.listener import Listener
 from netkit.tools.doctor.machine import survey, usable_interfaces
 from netkit.tools.doctor.post import Post, home_socket
 from netkit.tools.doctor.watch import rounds
-from netkit.tools.targets import split_address
 from netkit.wire.durations import duration_text
 
 LISTENING_TIME = 900.0
@@ -41,7 +42,7 @@ LISTENING_TIME = 900.0
     multiple=True,
     help="Test only for this game.",
 )
-@games.profile
+@profiles.profile
 @click.option(
     "--interface",
     "interface_names",
@@ -90,7 +91,7 @@ def command(
         raise click.UsageError("Between two machines, HOST's address chooses the interface.")
     if any(":" in name for name in protocol_names):
         raise click.UsageError("--protocol takes a name; other ports go in a --profile.")
-    own = None if profile is None else games.load(profile)
+    own = None if profile is None else profiles.load(profile)
     chosen = choose(protocol_names, own).protocols
     on_lan = chosen if protocol_names or own else [each for each in chosen if each.discovery]
     for each in on_lan if listen or host_text is not None else ():

@@ -4,15 +4,16 @@ from contextlib import ExitStack
 
 import click
 
-from netkit.cli import games, options, reach
+from netkit.cli import options
+from netkit.cli.options import profiles, tls
+from netkit.engine.target import Access, parse_target
 from netkit.net.poller import Interrupts, allow_open_files
 from netkit.output.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.ping import Schedule, ping
-from netkit.tools.ping_ledger import shortfalls
-from netkit.tools.probers import prober_for
-from netkit.tools.targets import Access, parse_target
+from netkit.tools.ping.probers import prober_for
+from netkit.tools.ping.tracker import shortfalls
 
 MAX_TARGETS = 256
 
@@ -48,8 +49,8 @@ MAX_TARGETS = 256
 @click.option("-6", "ipv6", is_flag=True, help="Use IPv6.")
 @click.option("--max-loss", type=options.Percentage(), help="Fail if more than this is lost.")
 @click.option("--max-rtt", type=options.Duration(), help="Fail if the median is longer than this.")
-@games.own_game
-@reach.tls
+@profiles.own_game
+@tls.tls
 @options.json
 def command(
     target_texts: Sequence[str],

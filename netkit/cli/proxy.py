@@ -5,7 +5,11 @@ from random import randrange
 
 import click
 
-from netkit.cli import games, options
+from netkit.cli import options
+from netkit.cli.options import profiles
+from netkit.engine.decoding import Decoding
+from netkit.engine.locate import locate
+from netkit.engine.target import parse_target, split_address
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
@@ -15,12 +19,9 @@ from netkit.output.proxy import Backlog, show_summary
 from netkit.output.screen import Screen
 from netkit.output.spool import spooled_stdout
 from netkit.protocol import Protocol
-from netkit.tools.decode import Decoding
-from netkit.tools.locate import locate
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
+from netkit.tools.proxy.inspector import Tap
 from netkit.tools.proxy.session import Proxy, choice_for
-from netkit.tools.proxy.tap import Tap
-from netkit.tools.targets import parse_target, split_address
 
 _LONGEST_DELAY = 10.0
 _REFRESH_INTERVAL = 0.02
@@ -60,7 +61,7 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 @click.option("--seed", type=options.Whole(), help="Make the impairment repeatable.")
 @click.option("--announce", is_flag=True, help="Advertise the game at the proxy's address.")
 @options.protocols
-@games.own_game
+@profiles.own_game
 @click.option("--all", "show_all", is_flag=True, help="With --protocol, show the rest as bytes.")
 @options.secrets
 @options.duration()
@@ -116,7 +117,7 @@ def command(
         raise UsageError(f"bad --to '{to_text}': give the address of one server")
     choice = choice_for(target, server.port, protocol_requests, own, show_all=show_all)
     decoding = Decoding(replace(choice, shows_secrets=show_secrets))
-    tap = Tap(impairment, decoding, games.filter_for(where, choice.protocols), is_quiet=quiet)
+    tap = Tap(impairment, decoding, profiles.filter_for(where, choice.protocols), is_quiet=quiet)
 
     with (
         Interrupts() as interrupts,

@@ -4,7 +4,9 @@ from math import inf
 import click
 
 from netkit.capture.source import CaptureSource
-from netkit.cli import games, options, reach
+from netkit.cli import options
+from netkit.cli.options import profiles, tls
+from netkit.engine.target import Access, Target, parse_target, split_address
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.poller import Interrupts
 from netkit.net.transports.sockets import Traffic
@@ -14,10 +16,9 @@ from netkit.output.replay import show_tally
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.replay import Replay, Tally
-from netkit.tools.replay_cast import Sender
-from netkit.tools.replay_credentials import connections_with_credentials, filter_for
-from netkit.tools.replay_script import Pace, Script
-from netkit.tools.targets import Access, Target, parse_target, split_address
+from netkit.tools.replay.credentials import connections_with_credentials, filter_for
+from netkit.tools.replay.plan import Pace, Script
+from netkit.tools.replay.senders import Sender
 
 
 @click.command("replay")
@@ -62,8 +63,8 @@ from netkit.tools.targets import Access, Target, parse_target, split_address
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
 @options.where
-@games.own_game
-@reach.tls_and_broker
+@profiles.own_game
+@tls.tls_and_broker
 @options.secrets
 @options.tree
 @options.json
@@ -118,7 +119,7 @@ def command(
             from netkit.cli.replay_web import replay_conversations
             from netkit.tools.web.script import WebScript
 
-            matches = games.filter_for(where, target.protocols)
+            matches = profiles.filter_for(where, target.protocols)
             conversations = WebScript(
                 recording,
                 target,
@@ -134,7 +135,7 @@ def command(
             )
             return
         if target.protocol.lacks_type:
-            from netkit.tools.sampling import settle_type
+            from netkit.engine.sampling import settle_type
 
             own, _ = settle_type(target.protocol, recording.batches(), screen.hint, is_live=False)
             target = parse_target(target_text, own)
@@ -147,7 +148,7 @@ def command(
             target,
             senders,
             pace,
-            games.filter_for(where, [target.protocol]),
+            profiles.filter_for(where, [target.protocol]),
             withheld=withheld,
             shows_secrets=show_secrets,
         )

@@ -6,7 +6,7 @@ from netkit.output.messages import MessageView
 from netkit.output.replay import show_tally
 from netkit.output.screen import Screen
 from netkit.tools.replay import Tally
-from netkit.tools.replay_script import Pace
+from netkit.tools.replay.plan import Pace
 from netkit.tools.web.replay import WebReplay
 from netkit.tools.web.script import WebScript
 from netkit.tools.web.stage import LiveStage

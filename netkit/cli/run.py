@@ -4,20 +4,21 @@ from typing import Any
 
 import click
 
-from netkit.cli import games, options, reach
-from netkit.cli.reporting import Reports, report_options
+from netkit.cli import options
+from netkit.cli.options import profiles, tls
+from netkit.cli.options.reports import Reports, report_options
 from netkit.conformance.rules import Verdict
+from netkit.engine.known_secrets import KnownSecrets
+from netkit.engine.locate import locate
+from netkit.engine.target import Access, parse_target
 from netkit.errors import NegativeAnswerError, UsageError, unknown_name
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_verdict
 from netkit.protocol import Protocol
-from netkit.tools.known_secrets import KnownSecrets
-from netkit.tools.locate import locate
-from netkit.tools.rehearsal import rehearse
 from netkit.tools.run import joins, run_test
-from netkit.tools.scalars import Scalar
-from netkit.tools.script import read_tests
-from netkit.tools.targets import Access, parse_target
+from netkit.tools.run.scalars import Scalar
+from netkit.tools.run.script import read_tests
+from netkit.tools.run.validation import rehearse
 
 
 @click.command("run")
@@ -29,8 +30,8 @@ from netkit.tools.targets import Access, parse_target
     "--var", "assignments", metavar="NAME=VALUE", multiple=True, help="Set a script's variable."
 )
 @click.option("--dry-run", is_flag=True, help="Validate the scripts, and send nothing.")
-@games.own_game
-@reach.tls_and_broker
+@profiles.own_game
+@tls.tls_and_broker
 @report_options
 @click.option("--force", is_flag=True, help="Replace existing files.")
 @options.json

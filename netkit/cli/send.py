@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
-from netkit.cli import games, options, reach, settings
+from netkit.cli import options
+from netkit.cli.options import profiles, settings, tls
+from netkit.engine.target import Access, parse_target
 from netkit.errors import UsageError
 from netkit.files import read_bytes
 from netkit.message import Fields
@@ -15,7 +17,6 @@ from netkit.output.messages import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Order, Protocol
 from netkit.tools.send import converse, plan_bytes
-from netkit.tools.targets import Access, parse_target
 from netkit.wire.hex import parse_hex
 from netkit.wire.parsing import MAX_MESSAGE
 from netkit.wire.text import compact, without_repeats
@@ -49,8 +50,8 @@ from netkit.wire.text import compact, without_repeats
 )
 @click.option("--all", "show_all", is_flag=True, help="Show the keep-alives and every State too.")
 @options.write("Save the conversation; this needs no privilege.")
-@games.own_game
-@reach.tls_and_broker
+@profiles.own_game
+@tls.tls_and_broker
 @options.secrets
 @options.tree
 @options.json

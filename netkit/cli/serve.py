@@ -2,7 +2,10 @@ import click
 
 from netkit.carriers.protocol import WebProtocol
 from netkit.cli import options
-from netkit.cli.settings import PerProtocol
+from netkit.cli.options.settings import PerProtocol
+from netkit.engine.hosting import join, serve
+from netkit.engine.locate import locate
+from netkit.engine.target import Access, parse_broker, parse_target, split_address
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
@@ -10,9 +13,6 @@ from netkit.net.poller import Interrupts
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.hosting import join, serve
-from netkit.tools.locate import locate
-from netkit.tools.targets import Access, parse_broker, parse_target, split_address
 
 
 @click.command("serve")

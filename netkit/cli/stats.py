@@ -3,22 +3,23 @@ from collections.abc import Iterable, Sequence
 import click
 
 from netkit.capture.source import CaptureSource
-from netkit.cli import games, options
+from netkit.cli import options
+from netkit.cli.options import profiles
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError, NegativeAnswerError
 from netkit.message import Frame, counted
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.output.stats import show_stats
 from netkit.protocol import Protocol
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import choose
 from netkit.tools.stats import Stats
 
 
 @click.command("stats")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
 @options.protocols
-@games.own_game
+@profiles.own_game
 @options.where
 @click.option("--all", "show_all", is_flag=True, help="Show every conversation and event.")
 @options.json
@@ -43,13 +44,13 @@ def command(
     with CaptureSource(files) as source, progress(screen, after=1.0, beside_output=False) as update:
         batches: Iterable[list[Frame]] = source.batches()
         if own is not None and own.lacks_type:
-            from netkit.tools.sampling import settle_type
+            from netkit.engine.sampling import settle_type
 
             own, batches = settle_type(own, batches, screen.hint, is_live=False)
         names_a_protocol = any(":" not in each for each in protocol_requests)
         choice = choose(protocol_requests, own, rest_as_raw=not names_a_protocol)
         decoding = Decoding(choice)
-        stats = Stats(choice.protocols, games.filter_for(where, choice.protocols))
+        stats = Stats(choice.protocols, profiles.filter_for(where, choice.protocols))
         try:
             for messages in decoding.messages(batches):
                 for message in messages:

@@ -7,7 +7,10 @@ from pathlib import Path
 import click
 
 from netkit.capture.source import CaptureSource
-from netkit.cli import games, options, reach
+from netkit.cli import options
+from netkit.cli.options import profiles, tls
+from netkit.engine.dispatch import Choice, choose
+from netkit.engine.target import Access, Target, parse_target
 from netkit.errors import UsageError
 from netkit.net.poller import Interrupts
 from netkit.net.system.interfaces import all_interfaces
@@ -15,11 +18,9 @@ from netkit.net.system.keyboard import Keyboard
 from netkit.output.screen import Screen
 from netkit.output.watch import show_dashboard, show_news
 from netkit.protocol import Protocol
-from netkit.tools.dispatch import Choice, choose
-from netkit.tools.feeds import Feed, FileFeed, InterfaceFeed, TargetFeed
-from netkit.tools.scene import Scene
-from netkit.tools.targets import Access, Target, parse_target
 from netkit.tools.watch import follow
+from netkit.tools.watch.sources import Feed, FileFeed, InterfaceFeed, TargetFeed
+from netkit.tools.watch.state import Scene
 
 
 @click.command("watch")
@@ -35,8 +36,8 @@ from netkit.tools.watch import follow
 @options.speed
 @options.duration()
 @options.protocols
-@games.profile
-@reach.tls_and_broker
+@profiles.profile
+@tls.tls_and_broker
 @options.json
 def command(
     sources: Sequence[str],
@@ -64,7 +65,7 @@ def command(
     if bool(sources) == bool(interfaces):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
     screen = Screen(json=as_json)
-    own = None if profile is None else games.load(profile)
+    own = None if profile is None else profiles.load(profile)
     choice = choose(protocol_requests, own)
     with ExitStack() as stack:
         as_target = partial(_target, own=own, access=access, protocol_requests=protocol_requests)

@@ -1,7 +1,7 @@
 """A participant in a protocol, as a state machine that does no I/O and reads no clock.
 
 A driver hands a node each datagram and the time, wakes it at its deadline, and carries out the
-actions it queued. `netkit.net.driver` does that with sockets; the tests do it with a simulated
+actions it queued. `netkit.engine.runner` does that with sockets; the tests do it with a simulated
 network, where a whole game takes milliseconds.
 """
 

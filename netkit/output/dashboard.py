@@ -9,12 +9,12 @@ from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from netkit.core.facts import GONE, Room
+from netkit.engine.analysis.participants import Participant
 from netkit.message import Message, counted
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.figures import milliseconds, percent, seating
 from netkit.output.tables import cell
-from netkit.tools.analysis.cast import Participant
-from netkit.tools.scene import Scene
+from netkit.tools.watch.state import Scene
 
 _COLOURS = (
     "bright_cyan",

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from netkit.engine.server_table import Change, Directory, Sighting
 from netkit.message import Fields, counted
 from netkit.output.screen import Screen
-from netkit.tools.directory import Change, Directory, Sighting
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from netkit.message import counted
 from netkit.output.figures import milliseconds, percent
 from netkit.output.screen import Screen
-from netkit.tools.ping_ledger import Ledger, Probe, Summary
+from netkit.tools.ping.tracker import Ledger, Probe, Summary
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

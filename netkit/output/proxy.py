@@ -9,8 +9,8 @@ from netkit.message import Message, counted
 from netkit.output.messages import MessageView
 from netkit.output.screen import Screen
 from netkit.tools.proxy.impairment import Direction
-from netkit.tools.proxy.passage import Passage
-from netkit.tools.proxy.tap import Tally, Tap
+from netkit.tools.proxy.inspector import Tally, Tap
+from netkit.tools.proxy.packets import Passage
 
 MAX_WAITING = 16 * 2**20
 

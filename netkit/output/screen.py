@@ -83,7 +83,7 @@ class Screen:
 
     def error(self, text: str) -> None:
         """An error may quote any argument, so a target's password is masked here."""
-        from netkit.tools.targets import without_passwords_of
+        from netkit.engine.target import without_passwords_of
 
         text = without_passwords_of(sys.argv[1:], text)
         self._aside(f"netkit: {text}", "red")

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from netkit.core.distribution import Spread
+from netkit.engine.analysis.volume import Volume
 from netkit.message import Fields, counted
 from netkit.output.escape import printable
 from netkit.output.figures import milliseconds, percent, seating
 from netkit.output.screen import Screen
-from netkit.tools.analysis.volume import Volume
-from netkit.tools.findings import findings
 from netkit.tools.stats import Conversation, Stats
+from netkit.tools.stats.findings import findings
 
 _WIDTH = 80
 _STEPS = 20

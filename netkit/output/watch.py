@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from netkit.core.node import Event
 from netkit.output.screen import Screen
-from netkit.tools.feeds import Feed
-from netkit.tools.scene import Scene
+from netkit.tools.watch.sources import Feed
+from netkit.tools.watch.state import Scene
 
 
 def show_dashboard(

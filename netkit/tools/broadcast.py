@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from netkit.core.node import Event
+from netkit.engine.hosting import Host
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
 from netkit.net.poller import Interrupts
 from netkit.net.system.interfaces import Interface
 from netkit.net.transports.sockets import Traffic
 from netkit.protocol import Protocol
-from netkit.tools.hosting import Host
 
 _MAX_RESPONDERS = 1000
 

@@ -9,17 +9,17 @@ from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
 from netkit.carriers.exchange import Exchange
 from netkit.core.node import Event
+from netkit.engine.locate import locate
+from netkit.engine.runner import drive
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
-from netkit.net.driver import drive
 from netkit.net.failures import UnreachableError
 from netkit.net.poller import Interrupts
 from netkit.net.system.keyboard import Keyboard
 from netkit.net.tcp import TcpSocket, connect
 from netkit.net.transports.sockets import Station, Traffic
 from netkit.protocol import Order, Peer, Plan
-from netkit.tools.locate import locate
-from netkit.tools.targets import Target
 
 RESET = "reset the connection, so it may not have read what was sent"
 

@@ -12,11 +12,11 @@ from scapy.layers.l2 import Dot1Q
 
 from netkit.capture import repair
 from netkit.capture.synthesis import frame_for
+from netkit.engine.decoding import Decoding, Selection
+from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError
 from netkit.message import Endpoint, Frame, Packet
-from netkit.tools.decode import Decoding, Selection
-from netkit.tools.dispatch import choose
-from netkit.tools.playback import Playback
+from netkit.tools.watch.playback import Playback
 from tests.support.captures import CLIENT, SERVER, decode, ether, frames_in, segment, tshark_fields
 from tests.support.needs import need_program
 

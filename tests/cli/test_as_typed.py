@@ -7,7 +7,7 @@ import pytest
 from netkit.errors import UsageError
 from netkit.profile.config import Sources
 from netkit.profile.loader import load_schema
-from netkit.tools.script import read_tests
+from netkit.tools.run.script import read_tests
 from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.socketio import with_bytes

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from netkit.engine.dispatch import choose
 from netkit.message import Message
 from netkit.tools.check import Bench
-from netkit.tools.dispatch import choose
-from netkit.tools.findings import findings
+from netkit.tools.stats.findings import findings
 from tests.support import damage
 from tests.support.captures import decode, frames_in
 from tests.support.damage import SECOND, failures

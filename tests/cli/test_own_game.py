@@ -13,12 +13,12 @@ import pytest
 from scapy.layers.inet import fragment
 
 from netkit.capture.source import CaptureSource
+from netkit.engine.target import parse_target
 from netkit.errors import NegativeAnswerError
 from netkit.net import tcp
 from netkit.net.poller import Interrupts
 from netkit.tools.replay import Replay
-from netkit.tools.replay_script import Pace, Script
-from netkit.tools.targets import parse_target
+from netkit.tools.replay.plan import Pace, Script
 from tests.support.captures import (
     CLIENT,
     SERVER,

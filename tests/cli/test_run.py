@@ -3,12 +3,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+from netkit.engine.target import parse_target
 from netkit.errors import UsageError
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
-from netkit.tools.rehearsal import rehearse
-from netkit.tools.script import read_tests
-from netkit.tools.targets import parse_target
-from netkit.tools.variables import fill_expression
+from netkit.tools.run.script import read_tests
+from netkit.tools.run.validation import rehearse
+from netkit.tools.run.variables import fill_expression
 from tests.support.hosts import address_of, drain
 from tests.support.needs import ROOT
 from tests.support.peers import Responder, run_node

@@ -10,9 +10,9 @@ from scapy.layers.inet6 import IPv6ExtHdrFragment, IPv6ExtHdrHopByHop, fragment6
 from scapy.layers.l2 import Dot1Q
 
 from netkit.capture.reader import read_frames
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import choose
 from netkit.message import Frame
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import choose
 from tests.fuzz.consumers import show
 from tests.fuzz.mutation import (
     mutated_bytes,

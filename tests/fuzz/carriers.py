@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 from netkit.conformance.judge import Standard
-from netkit.tools.dispatch import Dispatcher, choose
+from netkit.engine.dispatch import Dispatcher, choose
 from tests.fuzz.consumers import analyse, show
 from tests.fuzz.mutation import (
     JSON_PART,

@@ -14,8 +14,8 @@ from netkit.output.screen import Screen
 from netkit.output.stats import show_stats
 from netkit.output.verdicts import show_verdicts
 from netkit.tools.check import Bench
-from netkit.tools.scene import Scene
 from netkit.tools.stats import Stats
+from netkit.tools.watch.state import Scene
 from tests.fuzz.mutation import SECRET
 
 _HARMFUL = re.compile(f"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]|{SECRET['password']}")

@@ -5,10 +5,10 @@ from functools import cache
 
 from google.protobuf.message import DecodeError
 
+from netkit.engine.decoding import decode_alone
+from netkit.engine.dispatch import Dispatcher, choose
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint, Packet
-from netkit.tools.decode import decode_alone
-from netkit.tools.dispatch import Dispatcher, choose
 from netkit.wire.protobuf.records import write_varint
 from tests.fuzz.consumers import analyse, show
 from tests.fuzz.mutation import (

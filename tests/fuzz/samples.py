@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import choose
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import choose
 from tests.support.captures import frames_in
 from tests.support.needs import ROOT
 

@@ -11,6 +11,8 @@ from ruamel.yaml import YAML
 
 from netkit import registry
 from netkit.conformance.judge import Standard
+from netkit.engine.dispatch import Dispatcher, choose
+from netkit.engine.target import parse_target
 from netkit.errors import NetkitError
 from netkit.output.rows import RowView
 from netkit.output.screen import Screen
@@ -19,10 +21,8 @@ from netkit.profile.loader import read_profile
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
-from netkit.tools.dispatch import Dispatcher, choose
-from netkit.tools.rehearsal import rehearse
-from netkit.tools.script import read_tests
-from netkit.tools.targets import parse_target
+from netkit.tools.run.script import read_tests
+from netkit.tools.run.validation import rehearse
 from netkit.wire.durations import parse_duration
 from netkit.wire.hex import parse_hex
 from tests.fuzz.consumers import harmless_output, report, show

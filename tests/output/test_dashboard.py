@@ -1,12 +1,12 @@
 import pytest
 
 from netkit.core.facts import Picture
+from netkit.engine.dispatch import Dispatcher, choose
 from netkit.games.hpw.codec import encode
 from netkit.message import Endpoint, Packet
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.dashboard import Caption, Dashboard
-from netkit.tools.dispatch import Dispatcher, choose
-from netkit.tools.scene import Scene
+from netkit.tools.watch.state import Scene
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 

@@ -11,10 +11,10 @@ from scapy.packet import Raw
 from scapy.utils import wrpcap
 
 from netkit.capture.reader import read_frames
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import choose
 from netkit.games.snake.codec import schema
 from netkit.message import Endpoint, Frame
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import choose
 from tests.support.needs import need_program
 
 CLIENT, SERVER = "10.0.0.2:40000", "10.0.0.1:50000"

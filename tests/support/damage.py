@@ -5,9 +5,9 @@ from itertools import accumulate, pairwise
 
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import choose
 from netkit.tools.check import Bench
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import choose
 from netkit.tools.stats import Stats
 
 SECOND = 10**9

@@ -12,9 +12,9 @@ from netkit import registry
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import Standard
+from netkit.engine.dispatch import Dispatcher, choose
 from netkit.message import Endpoint, Packet, Stream
 from netkit.tools.check import Bench
-from netkit.tools.dispatch import Dispatcher, choose
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 
 UP, DOWN = True, False

@@ -1,6 +1,6 @@
 import pytest
 
-from netkit.tools.ping_ledger import Ledger, shortfalls
+from netkit.tools.ping.tracker import Ledger, shortfalls
 
 
 def ledger_of(*rtts_ms):

@@ -1,5 +1,5 @@
 from netkit.message import NOWHERE, Packet, Undecoded
-from netkit.tools.playback import Playback
+from netkit.tools.watch.playback import Playback
 
 
 def playback(*times, speed=1):

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from netkit.capture.source import CaptureSource
+from netkit.engine.target import parse_target
 from netkit.errors import UsageError
-from netkit.tools.replay_cast import Sender
-from netkit.tools.replay_script import Pace, Script
-from netkit.tools.targets import parse_target
+from netkit.tools.replay.plan import Pace, Script
+from netkit.tools.replay.senders import Sender
 from tests.support.captures import CLIENT, SERVER, datagram, save
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.snake import announcement, encode, join

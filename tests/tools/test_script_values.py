@@ -2,12 +2,12 @@
 
 import pytest
 
+from netkit.engine.known_secrets import KnownSecrets
+from netkit.engine.target import parse_target, without_password, without_passwords_of
 from netkit.errors import UsageError
 from netkit.profile import ProtobufGame
-from netkit.tools.known_secrets import KnownSecrets
-from netkit.tools.rehearsal import _Rehearsal
-from netkit.tools.script import read_tests
-from netkit.tools.targets import parse_target, without_password, without_passwords_of
+from netkit.tools.run.script import read_tests
+from netkit.tools.run.validation import _Rehearsal
 from tests.support.peers import Responder, run_node
 from tests.support.schemas import schema_of
 from tests.support.web import read, response

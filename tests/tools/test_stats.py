@@ -4,12 +4,12 @@ from random import Random
 import pytest
 
 from netkit.core.distribution import Spread
+from netkit.engine.dispatch import Dispatcher, choose
 from netkit.games.hpw.codec import encode as hpw
 from netkit.message import Endpoint, Packet
 from netkit.tools import stats as stats_module
-from netkit.tools.dispatch import Dispatcher, choose
-from netkit.tools.findings import findings
 from netkit.tools.stats import Stats
+from netkit.tools.stats.findings import findings
 from tests.support.captures import CLIENT, SERVER, as_frames, datagram, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.schemas import game_of

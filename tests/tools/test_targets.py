@@ -1,7 +1,7 @@
 import pytest
 
+from netkit.engine.target import parse_target
 from netkit.errors import UsageError
-from netkit.tools.targets import parse_target
 
 
 @pytest.mark.parametrize(

@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from netkit.core.node import NEVER
+from netkit.engine.dispatch import Choice, choose
+from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.poller import Interrupts
 from netkit.net.system.interfaces import is_own, reachable_address
 from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
-from netkit.tools.dispatch import Choice, choose
-from netkit.tools.proxy.herald import Herald
+from netkit.tools.proxy.announcements import Herald
+from netkit.tools.proxy.inspector import Tap
 from netkit.tools.proxy.relay import Relay
-from netkit.tools.proxy.tap import Tap
 from netkit.tools.proxy.tcp import TcpRelay
 from netkit.tools.proxy.udp import UdpRelay
-from netkit.tools.targets import Target
 
 
 def choice_for(

@@ -10,8 +10,8 @@ from netkit.net.failures import UnreachableError, explain
 from netkit.net.listening import TcpEnd, TcpListener
 from netkit.net.poller import Readable
 from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
+from netkit.tools.proxy.inspector import Lane, Tap
 from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
-from netkit.tools.proxy.tap import Lane, Tap
 
 WINDOW = 256 * 2**10
 """How much one direction of a connection holds before it stops reading."""

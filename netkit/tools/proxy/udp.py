@@ -10,8 +10,8 @@ from netkit.net.poller import Readable
 from netkit.net.system.interfaces import is_own
 from netkit.net.udp import UdpSocket
 from netkit.tools.proxy.delay_line import DelayLine
+from netkit.tools.proxy.inspector import Lane, Tap
 from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
-from netkit.tools.proxy.tap import Lane, Tap
 
 _ROOM_FOR_STRANGERS = MAX_CLIENTS // 4
 

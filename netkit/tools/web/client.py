@@ -9,10 +9,10 @@ from netkit.carriers.messages import WebMessage
 from netkit.carriers.observer import exchange_in
 from netkit.carriers.player import GATEWAY_ERRORS, Errand, status_of
 from netkit.core.facts import Reply, Request
+from netkit.engine.client import Client
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Fields, Message
-from netkit.tools.client import Client
-from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveStage
 
 

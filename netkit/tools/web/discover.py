@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
+from netkit.engine.server_table import Sighting
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
-from netkit.tools.directory import Sighting
-from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveStage
 
 _PATIENCE = 4.0

@@ -4,11 +4,11 @@ import time
 from contextlib import ExitStack
 
 from netkit.core.timer import Timer
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.poller import Interrupts
-from netkit.tools.feeds import Feed
-from netkit.tools.targets import Target
+from netkit.tools.watch.sources import Feed
 from netkit.tools.web.stage import LiveStage
 
 _ASKING_INTERVAL = 1.0

@@ -9,10 +9,10 @@ from netkit.capture.writer import CaptureWriter
 from netkit.carriers.scenario import WebTrial
 from netkit.conformance.judge import survival
 from netkit.conformance.rules import Verdict
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message, Packet
-from netkit.tools.stalls import AFTERMATH, HEARTBEAT, Stalls
-from netkit.tools.targets import Target
+from netkit.tools.check.stalls import AFTERMATH, HEARTBEAT, Stalls
 from netkit.tools.web.stage import LiveStage
 
 

@@ -7,6 +7,8 @@ from typing import Self
 
 from netkit.carriers.protocol import WebProtocol
 from netkit.core.node import Event
+from netkit.engine.dispatch import Choice, Dispatcher
+from netkit.engine.target import Target, url
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.poller import Interrupts
@@ -16,8 +18,6 @@ from netkit.net.transports.dialer import Address
 from netkit.net.transports.http_server import Hosting, Report
 from netkit.net.transports.loop import Background
 from netkit.registry import with_carriers
-from netkit.tools.dispatch import Choice, Dispatcher
-from netkit.tools.targets import Target, url
 from netkit.tools.web.stage import address_of
 
 

@@ -8,14 +8,14 @@ from netkit.carriers.messages import WebMessage
 from netkit.carriers.observer import exchange_in
 from netkit.core.facts import Reply, Request
 from netkit.core.node import NEVER
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.failures import UnreachableError
 from netkit.net.poller import Readable
 from netkit.net.transports.loop import monotonic_of
-from netkit.tools.ping_ledger import Ledger, Probe
-from netkit.tools.probers import Prober
-from netkit.tools.targets import Target
+from netkit.tools.ping.probers import Prober
+from netkit.tools.ping.tracker import Ledger, Probe
 from netkit.tools.web.stage import LiveCaller, LiveStage
 
 _MAX_UNANSWERED = 64

@@ -12,8 +12,8 @@ from netkit.core.commands import Call, HangUp, Request, SocketIoPacket
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message, counted
 from netkit.tools.replay import Tally
-from netkit.tools.replay_cast import MAX_SENDERS
-from netkit.tools.replay_script import Pace
+from netkit.tools.replay.plan import Pace
+from netkit.tools.replay.senders import MAX_SENDERS
 from netkit.tools.web.script import Line, WebScript
 from netkit.tools.web.stage import LiveCaller, LiveStage
 

@@ -10,12 +10,12 @@ from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.messages import WebMessage
 from netkit.carriers.replay import UPKEEP, Actor, WebUnderstudy, actor_of, calls_for, carrier_of
 from netkit.carriers.websocket.decoder import WebSocketMessage
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import Choice
+from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Endpoint, Message, Packet
-from netkit.tools.decode import Decoding
-from netkit.tools.dispatch import Choice
-from netkit.tools.replay_cast import MAX_SENDERS, Sender
-from netkit.tools.targets import Target
+from netkit.tools.replay.senders import MAX_SENDERS, Sender
 
 
 class Line(NamedTuple):

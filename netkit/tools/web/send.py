@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from netkit.carriers.messages import WebMessage
 from netkit.carriers.player import Errand, Player
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message
 from netkit.protocol import Order
-from netkit.tools.targets import Target
 from netkit.tools.web.stage import LiveCaller, LiveStage
 
 _REPLY_TYPES = {"ping": "pong", "pingreq": "pingresp"}

@@ -15,14 +15,14 @@ from netkit.carriers.messages import WebMessage
 from netkit.carriers.replay import carrier_of
 from netkit.core import commands
 from netkit.core.node import NEVER
+from netkit.engine.dispatch import Choice, Dispatcher
+from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import UnreachableError
 from netkit.net.transports.dialer import Address, tls_context
 from netkit.net.transports.library import Agent
 from netkit.net.transports.loop import Background, clock
-from netkit.tools.dispatch import Choice, Dispatcher
-from netkit.tools.targets import Target
 
 _GLANCE = 0.1
 _LASTING = (

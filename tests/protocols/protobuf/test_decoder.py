@@ -5,9 +5,9 @@ from random import Random
 import pytest
 
 from netkit.carriers import streams
+from netkit.engine.decoding import Decoding, Selection
+from netkit.engine.dispatch import choose
 from netkit.registry import find
-from netkit.tools.decode import Decoding, Selection
-from netkit.tools.dispatch import choose
 from tests.support import web
 from tests.support.captures import (
     CLIENT,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netkit.tools.dispatch import Dispatcher, choose
+from netkit.engine.dispatch import Dispatcher, choose
 from tests.support.web import (
     DEFLATE_UPGRADE,
     DOWN,

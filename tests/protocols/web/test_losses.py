@@ -8,8 +8,8 @@ from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
 from netkit.carriers.engineio import decoder
 from netkit.carriers.streams import Streams, UnitReader
+from netkit.engine.dispatch import Dispatcher, choose
 from netkit.message import Endpoint
-from netkit.tools.dispatch import Dispatcher, choose
 from netkit.wire.framing import INTEGERS, Framing, Length
 from netkit.wire.parsing import MAX_MESSAGE
 from tests.support.captures import decode, frames_in

@@ -1,0 +1,97 @@
+"""The options that describe a user's own game."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import click
+
+from netkit.cli.options import FILE
+from netkit.cli.options.overwriting import protect
+from netkit.message import Message
+from netkit.protocol import Protocol
+
+profile = click.option(
+    "--profile",
+    metavar="GAME.toml",
+    type=FILE,
+    help="A file that describes your own protobuf game.",
+)
+_OPTIONS = (
+    profile,
+    click.option(
+        "--proto",
+        "protos",
+        metavar="FILE",
+        type=FILE,
+        multiple=True,
+        help="Your game's .proto file; may be repeated.",
+    ),
+    click.option(
+        "--proto-path",
+        "proto_paths",
+        metavar="DIR",
+        type=FILE,
+        multiple=True,
+        help="Another folder in which to look for imports.",
+    ),
+    click.option(
+        "--descriptor-set",
+        "descriptor_sets",
+        metavar="FILE",
+        type=FILE,
+        multiple=True,
+        help="A compiled schema, in place of --proto.",
+    ),
+    click.option(
+        "--type",
+        "types",
+        metavar="MESSAGE",
+        multiple=True,
+        help="The message that is sent.  [default: the one that fits]",
+    ),
+    click.option(
+        "--framing",
+        metavar="PARTS",
+        help="""What precedes each message, such as '{length = "u32be"}'.""",
+    ),
+)
+
+
+def own_game(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and pass what they describe as `own`, which is None if none is given."""
+
+    @wraps(function)
+    def run(profile: str | None, framing: str | None, **values: Any) -> None:
+        *sources, types = (
+            values.pop(n) for n in ("protos", "proto_paths", "descriptor_sets", "types")
+        )
+        is_given = profile is not None or framing is not None or types or any(sources)
+        function(own=load(profile, sources, types, framing) if is_given else None, **values)
+
+    for option in reversed(_OPTIONS):
+        run = option(run)
+    return run
+
+
+def load(
+    profile: str | None, sources: Any = (), types: Any = (), framing: str | None = None
+) -> Protocol:
+    from netkit.profile.config import Sources
+    from netkit.profile.loader import load_game
+
+    game = load_game(profile, Sources(*sources), types, framing)
+    protect([*game.profile.sources.protos, *game.profile.sources.descriptor_sets])
+    return game
+
+
+def filter_for(
+    where: str | None, protocols: Sequence[Protocol]
+) -> Callable[[Message], bool] | None:
+    """With a schema whose type is still to be chosen, the filter waits for that."""
+    if where is None or any(protocol.lacks_type for protocol in protocols):
+        return None
+    from netkit.query.paths import Scope
+    from netkit.query.where import compile_filter
+
+    return compile_filter(where, Scope(protocols))

@@ -1,0 +1,64 @@
+"""The report files of `check` and `run`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import click
+
+from netkit.cli.options.overwriting import OUTPUT, guarded
+from netkit.conformance.rules import Verdict
+from netkit.errors import CannotRunError, UsageError
+from netkit.output import reports
+from netkit.output.screen import Screen
+from netkit.output.verdicts import tally
+
+
+def report_options(function: Callable[..., None]) -> Callable[..., None]:
+    junit = click.option(
+        "--junit", metavar="FILE.xml", type=OUTPUT, help="Also write a JUnit report."
+    )
+    html = click.option(
+        "--html", metavar="FILE.html", type=OUTPUT, help="Also write a web page, with the evidence."
+    )
+    return junit(html(guarded(function)))
+
+
+class Reports:
+    def __init__(self, junit: str | None, html: str | None, force: bool) -> None:
+        """Checks the paths now, so that a long run does not end by having nowhere to write."""
+        wanted = ((junit, reports.junit), (html, reports.html))
+        self._files: list[tuple[Path, Callable[[str, Sequence[Verdict]], bytes]]]
+        self._files = [(Path(path), render) for path, render in wanted if path is not None]
+        for path, _ in self._files:
+            if path.is_dir():
+                raise UsageError(f"{path} is a directory; name a file in it")
+            if path.exists() and not force:
+                raise UsageError(f"{path} exists; choose another name, or add --force")
+            if not path.parent.is_dir():
+                raise CannotRunError(f"cannot write {path}: no such directory")
+
+    def conclude(
+        self, screen: Screen, title: str, verdicts: Sequence[Verdict], ending: BaseException | None
+    ) -> None:
+        """With an `ending`, the work was cut short, and the files must not look like a success."""
+        written = list(verdicts)
+        if ending is not None:
+            reason = str(ending) or "It was interrupted."
+            written.append(
+                Verdict("FINISHED", "MUST", "fail", "netkit", "The run ends by itself.", reason)
+            )
+        for path, render in self._files:
+            try:
+                path.write_bytes(render(title, written))
+            except OSError as error:
+                raise CannotRunError(f"cannot write {path}: {error.strerror}") from None
+        if ending is not None:
+            if verdicts:
+                screen.hint(f"cut short, with {tally(verdicts)}")
+            raise ending
+        if screen.is_rich:
+            screen.line(tally(verdicts), "bold")
+        else:
+            screen.hint(tally(verdicts))
+        if any(each.verdict == "fail" for each in verdicts):
+            raise click.exceptions.Exit(1)

@@ -1,0 +1,130 @@
+"""A protocol's settings as click options, and protocols as subcommands."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from netkit import registry
+from netkit.cli import options
+from netkit.cli.options import Duration, Whole, profiles
+from netkit.core.settings import Factor, Repeated, Seconds, Setting
+from netkit.errors import UsageError, unknown_name
+from netkit.protocol import Protocol
+from netkit.wire.durations import duration_text
+
+_TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: Whole}
+
+
+def options_for(settings: type) -> list[click.Option]:
+    """Each is None unless given, so that the dataclass alone holds the defaults."""
+    return [_option(field) for field in dataclasses.fields(settings)]
+
+
+def options_for_all(settings_of: Callable[[Protocol], type]) -> list[click.Option]:
+    """Every protocol's options in one command, each saying whose it is."""
+    found: dict[str | None, click.Option] = {}
+    owners: dict[str | None, list[str]] = {}
+    for protocol in registry.recognised():
+        for option in options_for(settings_of(protocol)):
+            found.setdefault(option.name, option)
+            owners.setdefault(option.name, []).append(protocol.name)
+    for name, option in found.items():
+        option.help = f"({', '.join(owners[name])}) {option.help}"
+    return list(found.values())
+
+
+def build(settings: type, values: Mapping[str, Any], protocol: Protocol) -> Any:
+    given = {name: value for name, value in values.items() if value not in (None, ())}
+    for name in given.keys() - {field.name for field in dataclasses.fields(settings)}:
+        raise UsageError(f"{_flag(name)} does not apply to {protocol.name}")
+    return settings(**given)
+
+
+def _option(field: "dataclasses.Field[Any]") -> click.Option:
+    setting: Setting = field.metadata[Setting]
+    if get_origin(field.type) is Literal:
+        choice = click.Choice(get_args(field.type), case_sensitive=False)
+        help = f"{setting.help}  [default: {field.default}]"
+        return click.Option([_flag(field.name)], type=choice, help=help)
+    kind: Any = next(iter(get_args(field.type)), field.type)  # the T of `T | None`
+    flags = [_flag(field.name)]
+    if kind is bool:
+        return click.Option(flags, is_flag=True, default=None, help=setting.help)
+    if kind is Repeated:
+        return click.Option(flags, multiple=True, metavar="TEXT", help=setting.help)
+    show: Callable[[Any], str] = duration_text if kind is Seconds else str
+    remarks = [] if field.default is None else [f"default: {show(field.default)}"]
+    if setting.limits:
+        remarks.append(" to ".join(map(show, setting.limits)))
+    value_type = _text if kind is str else _TYPES[kind](*setting.limits or ())
+    help = setting.help + (f"  [{'; '.join(remarks)}]" if remarks else "")
+    return click.Option(flags, type=value_type, help=help, metavar="TEXT" if kind is str else None)
+
+
+def _text(value: str) -> str:
+    value.encode()  # a ValueError, which click reports, if the shell passed bytes that are not text
+    return value
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class PerProtocol(click.Group):
+    """A command with a subcommand for each protocol that has the settings for it."""
+
+    def __init__(
+        self,
+        template: click.Command,
+        settings_of: Callable[[Protocol], type | None],
+        lacks: Callable[[Protocol], Collection[str]] = lambda _: (),
+    ) -> None:
+        """`lacks` names those of the template's options that do not apply to a protocol."""
+        super().__init__(
+            template.name,
+            help=template.help,
+            subcommand_metavar="PROTOCOL [OPTIONS]",
+            options_metavar="",
+        )
+        self._template = template
+        self._settings_of, self._lacks = settings_of, lacks
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [each.name for each in registry.recognised() if self._settings_of(each)]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A profile brings its own protocol, which then need not be named."""
+        peek = click.Command(None, params=[click.Option(["--profile"])], add_help_option=False)
+        lenient: dict[str, Any] = {"ignore_unknown_options": True, "allow_extra_args": True}
+        profile = peek.make_context(None, list(args), **lenient).params["profile"]
+        if profile is not None and any(each.name == "profile" for each in self._template.params):
+            ctx.obj = profiles.load(profile)
+            args = [ctx.obj.name, *args] if args[0].startswith("-") else args
+        return super().parse_args(ctx, args)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        own: Protocol | None = ctx.obj
+        names = [own.name] if own else self.list_commands(ctx)
+        if cmd_name.lower() not in names:
+            if ctx.resilient_parsing:
+                return None
+            raise unknown_name("protocol", cmd_name, names)
+        protocol = registry.find(cmd_name, own)
+        settings, callback = self._settings_of(protocol), self._template.callback
+        if settings is None or callback is None:
+            raise UsageError(f"the profile of {protocol.name} has no [discovery]")
+        own_options, lacking = options_for(settings), dict.fromkeys(self._lacks(protocol))
+
+        def run(**values: Any) -> None:
+            own = {option.name or "": values.pop(option.name or "") for option in own_options}
+            callback(protocol, build(settings, own, protocol), **lacking, **values)
+
+        return click.Command(
+            protocol.name,
+            callback=run,
+            params=[*own_options, *(p for p in self._template.params if p.name not in lacking)],
+            help=self._template.help,
+            short_help=f"See 'netkit {self.name} {protocol.name} --help'.",
+        )

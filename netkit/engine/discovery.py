@@ -1,0 +1,162 @@
+"""Listening for servers, and asking for them."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+
+from netkit.core.timer import Timer
+from netkit.engine.server_table import Change, Directory, Sighting
+from netkit.engine.target import url
+from netkit.errors import CannotRunError, UsageError
+from netkit.message import BROADCAST, NOWHERE, Endpoint, Packet
+from netkit.net.failures import explain
+from netkit.net.groups import GroupListener, listeners_for
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import Interface, is_own
+from netkit.net.udp import Datagram, UdpSocket
+from netkit.protocol import Discovery, Game, Protocol
+
+_PERIODS_TO_HEAR_ALL = 1.25
+_HEARTBEAT = 0.25
+
+
+class Search(ExitStack):
+    """Open sockets for one search. With `host`, only that host's games count."""
+
+    def __init__(
+        self,
+        protocols: Sequence[Protocol],
+        interfaces: Sequence[Interface],
+        *,
+        query: bool = False,
+        host: str | None = None,
+        port: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.directory = Directory()
+        self.interfaces = interfaces
+        self.listening: list[Endpoint] = []
+        self.deaf_spots: list[str] = []
+        """Why an address could not be listened to."""
+        self.failures: list[str] = []
+        self._discoveries = {each: each.discovery for each in protocols if each.discovery}
+        if not self._discoveries:
+            raise UsageError(
+                f"{protocols[0].name} has no discovery; a profile describes it under [discovery]"
+            )
+        self._host, self._port = host, port
+        self._sockets: dict[UdpSocket, Protocol] = {}
+        self._askers: dict[Protocol, UdpSocket] = {}
+        for protocol, discovery in self._discoveries.items():
+            self._listen(protocol, discovery)
+            if query and discovery.query is not None:
+                self._askers[protocol] = asker = self._open_asker()
+                self._sockets[asker] = protocol
+        if self.deaf_spots and not self.listening and not self._askers:
+            self.close()
+            raise CannotRunError(self.deaf_spots[0])
+
+    @property
+    def time_to_hear_all(self) -> float:
+        return _PERIODS_TO_HEAR_ALL * max(each.period for each in self._discoveries.values())
+
+    @property
+    def where(self) -> str:
+        if not self.listening or not self.interfaces:
+            return "for a reply"
+        interfaces = ", ".join(f"{each.name} ({each.address})" for each in self.interfaces)
+        ports: dict[str, list[str]] = {}
+        for group in self.listening:
+            ports.setdefault("broadcast" if group.host == BROADCAST else group.host, []).append(
+                str(group.port)
+            )
+        groups = " and ".join(f"{host}:{','.join(numbers)}" for host, numbers in ports.items())
+        return f"to {groups} on {interfaces}"
+
+    def run(
+        self, duration: float, interrupts: Interrupts, *, expire: bool = False
+    ) -> Iterator[list[Change]]:
+        """Yield what changed, which may be nothing, several times a second."""
+        end = time.monotonic() + duration
+        queries = Timer(self.time_to_hear_all)
+        while not interrupts.requested and (now := time.monotonic()) < end:
+            if queries.fires(now):
+                self._ask()
+            changes = self.directory.expire(now) if expire else []
+            for sock in interrupts.wait(self._sockets, min(end, now + _HEARTBEAT)):
+                for datagram in self._receive(sock):
+                    changes += self._hear(datagram, sock)
+            yield changes
+
+    def _receive(self, sock: UdpSocket) -> Iterator[Datagram]:
+        # A host is welcome by any interface: a server on this machine may not announce on loopback.
+        if isinstance(sock, GroupListener) and self._host is None:
+            return sock.receive_here()
+        return sock.receive()
+
+    def _listen(self, protocol: Protocol, discovery: Discovery) -> None:
+        for group in (*discovery.addresses, *discovery.strays):
+            try:
+                for listener in listeners_for(group, self.interfaces):
+                    self._sockets[self.enter_context(listener)] = protocol
+            except CannotRunError as error:
+                if group in discovery.addresses:
+                    self.deaf_spots.append(str(error))
+            else:
+                if group in discovery.addresses:
+                    self.listening.append(group)
+
+    def _open_asker(self) -> UdpSocket:
+        anywhere = "::" if self._host and ":" in self._host else "0.0.0.0"
+        asker = self.enter_context(UdpSocket.bound(Endpoint.of(anywhere, 0)))
+        asker.report_arrival()
+        return asker
+
+    def _ask(self) -> None:
+        for protocol, asker in self._askers.items():
+            discovery = self._discoveries[protocol]
+            query, group = discovery.query or b"", discovery.addresses[0]
+            if self._host is not None:
+                to = Endpoint.of(
+                    self._host,
+                    self._port if self._port and discovery.game_port_answers else group.port,
+                )
+                self._try_sending(f"to {to}", asker.send, query, to)
+                continue
+            for interface in self.interfaces:
+                self._try_sending(f"on {interface.name}", asker.send_on, interface, query, group)
+
+    def _try_sending(self, where: str, send: Callable[..., None], *arguments: object) -> None:
+        try:
+            send(*arguments)
+        except OSError as error:
+            if (failure := f"cannot send the query {where}: {explain(error)}") not in self.failures:
+                self.failures.append(failure)
+
+    def _hear(self, datagram: Datagram, sock: UdpSocket) -> Iterator[Change]:
+        protocol = self._sockets[sock]
+        sent_to, interface = NOWHERE, datagram.interface
+        if isinstance(sock, GroupListener):
+            sent_to, interface = sock.group, interface or sock.interface.name
+        group = sent_to or self._discoveries[protocol].addresses[0]
+        packet = Packet(None, None, datagram.source, group, datagram.payload)
+        for message in protocol.decoder().decode(packet):
+            for game in filter(self._is_wanted, protocol.games(message)):
+                yield from self.directory.hear(
+                    Sighting(
+                        game,
+                        url(protocol, game.endpoint),
+                        self._discoveries[protocol],
+                        time.monotonic(),
+                        [interface] if interface else [],
+                        {sent_to},
+                    )
+                )
+
+    def _is_wanted(self, game: Game) -> bool:
+        if self._host is None:
+            return True
+        if self._port not in (None, game.endpoint.port):
+            return False
+        wants_this_machine = Endpoint.of(self._host, 0).is_loopback
+        return game.endpoint.host == self._host or (wants_this_machine and is_own(game.endpoint))

@@ -1,0 +1,60 @@
+"""From a target to the server it means, by listening only."""
+
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from netkit.engine.discovery import Search
+from netkit.engine.target import Target
+from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
+from netkit.message import Endpoint
+from netkit.net.poller import Interrupts
+from netkit.net.system.interfaces import interfaces_toward
+from netkit.protocol import Game
+
+
+@dataclass(frozen=True)
+class Server:
+    endpoint: Endpoint
+    games: Sequence[Game] = ()
+    """What it was heard to announce."""
+
+
+def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSPEC) -> Server:
+    """Listen for the server's announcement if the port is needed from it, or if asked to."""
+    host = target.address(family)
+    if target.port is not None:
+        games = _overhear(target, host) if listen and target.protocol.discovery else []
+        return Server(Endpoint.of(host, target.port), games)
+    if target.protocol.discovery is None:
+        raise UsageError(f"{target} needs a port: {target}:PORT")
+
+    games = _overhear(target, host)
+    # A server on this machine is heard once for each interface; its port tells it from others.
+    by_port = {game.endpoint.port: game for game in games}
+    if not by_port:
+        raise NegativeAnswerError(
+            f"heard no announcement from {host}, so its port is unknown; write {target}:PORT"
+        )
+    if len(by_port) > 1:
+        choices = (f'{target.url(g.endpoint)} ("{g.name}")' for g in by_port.values())
+        raise UsageError(f"{host} hosts several games; choose one: {', '.join(choices)}")
+    endpoint = next((g.endpoint for g in games if g.endpoint.host == host), games[0].endpoint)
+    return Server(endpoint, games)
+
+
+def _overhear(target: Target, host: str) -> list[Game]:
+    interfaces = interfaces_toward(host)
+    if not interfaces:
+        return []
+    try:
+        search = Search([target.protocol], interfaces, host=host, port=target.port)
+    except CannotRunError:
+        if target.port is None:
+            raise
+        return []  # the announcement would only have been a help
+    with search, Interrupts(signals=False) as interrupts:
+        for changes in search.run(search.time_to_hear_all, interrupts):
+            if changes and target.port is not None:
+                break
+        return [sighting.game for sighting in search.directory.sightings]

@@ -1,0 +1,199 @@
+"""The ways of timing a round trip."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+from netkit.engine.locate import locate
+from netkit.engine.target import Target
+from netkit.message import NOWHERE, Endpoint, Packet, Stream
+from netkit.net.failures import UnreachableError, explain, wrong_source
+from netkit.net.poller import Readable
+from netkit.net.stamped import Arrival, Departure, StampedSocket
+from netkit.net.tcp import TcpSocket
+from netkit.protocol import Pinger
+from netkit.tools.ping.tracker import Ledger, Probe
+
+_MAX_CONNECTING = 256
+
+
+class Prober(ExitStack, ABC):
+    """Probes one target."""
+
+    def __init__(self, endpoint: Endpoint, ledger: Ledger) -> None:
+        super().__init__()
+        self.ledger = ledger
+        self._endpoint = endpoint
+
+    @abstractmethod
+    def probe(self, seq: int) -> list[Probe]: ...
+
+    @abstractmethod
+    def read(self, ready: Sequence[Readable]) -> list[Probe]: ...
+
+    def give_up_when(self, is_over: Callable[[], bool]) -> None:
+        """For a prober that can be held up in a handshake."""
+
+    def readable(self) -> Sequence[Readable]:
+        return ()
+
+    def writable(self) -> Sequence[Readable]:
+        return ()
+
+    def _answers(self, pinger: Pinger, packet: Packet, kernel_ns: int | None = None) -> list[Probe]:
+        now = time.monotonic()
+        return [
+            probe
+            for number, remark in pinger.replies(packet)
+            for probe in self.ledger.answered(number, now, kernel_ns, remark)
+        ]
+
+
+def prober_for(target: Target, family: int, timeout: float, interval: float) -> Prober:
+    if target.is_web:
+        from netkit.tools.web.prober import WebProber
+
+        return WebProber(target, family, timeout)
+    endpoint = locate(target, family=family).endpoint
+    pinger = target.protocol.pinger(target.transport)
+    if pinger is not None and not pinger.is_numbered:
+        timeout = min(timeout, interval)  # a reply can only be matched to the latest request
+    ledger = Ledger(target.url(endpoint), timeout)
+    if pinger is None:
+        return _ConnectProber(endpoint, ledger)
+    return (_StreamProber if target.transport == "tcp" else _DatagramProber)(
+        endpoint, ledger, pinger
+    )
+
+
+class _DatagramProber(Prober):
+    def __init__(self, endpoint: Endpoint, ledger: Ledger, pinger: Pinger) -> None:
+        super().__init__(endpoint, ledger)
+        self._pinger = pinger
+        self._socket: StampedSocket | None = None
+
+    def probe(self, seq: int) -> list[Probe]:
+        probes = self.read(())  # a waiting ICMP error would be blamed on this send
+        payload = self._pinger.request(seq)
+        try:
+            # Opened here, so that a missing route is tried again: the network may come back.
+            self._socket = self._socket or self.enter_context(
+                StampedSocket.connected(self._endpoint).hear_others()
+            )
+            sent_at = time.monotonic()
+            self._socket.send(payload, self._endpoint)
+        except UnreachableError as error:
+            probes.append(self.ledger.send_failed(seq, error.reason))
+        except OSError as error:
+            probes.append(self.ledger.send_failed(seq, explain(error)))
+        else:
+            self.ledger.sent(seq, payload, sent_at)
+        return probes
+
+    def readable(self) -> Sequence[Readable]:
+        return list(filter(None, [self._socket, self._socket and self._socket.others]))
+
+    def read(self, ready: Sequence[Readable]) -> list[Probe]:
+        probes = []
+        others = self._socket and self._socket.others
+        for payload, source, _ in others.receive() if others and others in ready else ():
+            self.ledger.reason = reason = wrong_source(source, self._endpoint)
+            for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
+                probes += self.ledger.lose(reply.number or self.ledger.latest, reason)
+        for happening in self._socket.happenings() if self._socket else ():
+            if isinstance(happening, Departure):
+                self.ledger.departed(*happening)
+            elif isinstance(happening, Arrival):
+                packet = Packet(None, None, self._endpoint, NOWHERE, happening.payload)
+                probes += self._answers(self._pinger, packet, happening.kernel_ns)
+            else:
+                probes += self.ledger.bounced(happening.quoted, explain(happening.error))
+        return probes
+
+
+class _StreamProber(Prober):
+    """Requests on one connection, which is made again if it breaks. Making it is not timed."""
+
+    def __init__(self, endpoint: Endpoint, ledger: Ledger, pinger: Pinger) -> None:
+        super().__init__(endpoint, ledger)
+        self._pinger = pinger
+        self._socket: TcpSocket | None = None
+        self._replies = Stream(from_client=False)
+        self.callback(self._disconnect)
+
+    def probe(self, seq: int) -> list[Probe]:
+        payload = self._pinger.request(seq)
+        try:
+            self._socket = self._socket or TcpSocket.connected(self._endpoint, self.ledger.timeout)
+            self.ledger.sent(seq, payload, time.monotonic())
+            self._socket.send(payload, self._endpoint)
+        except UnreachableError as error:
+            return self.ledger.connect_failed(seq, error.cause, error.reason)
+        except OSError as error:
+            self._disconnect()
+            return self.ledger.lose(seq, explain(error))
+        return []
+
+    def readable(self) -> Sequence[Readable]:
+        return [self._socket] if self._socket else []
+
+    def read(self, ready: Sequence[Readable]) -> list[Probe]:
+        probes: list[Probe] = []
+        if self._socket is not None and self._socket in ready:
+            for run in self._socket.receive():
+                packet = Packet(
+                    None, None, self._endpoint, NOWHERE, run.payload, stream=self._replies
+                )
+                probes += self._answers(self._pinger, packet)
+            if self._socket.is_closed:
+                self._disconnect()
+                for seq in self.ledger.waiting:
+                    probes += self.ledger.lose(seq, "the server closed the connection")
+        return probes
+
+    def _disconnect(self) -> None:
+        if self._socket is not None:
+            self._socket.close()
+        self._socket, self._replies = None, Stream(from_client=False)
+
+
+class _ConnectProber(Prober):
+    """Each probe is a new connection, closed as soon as it is made."""
+
+    def __init__(self, endpoint: Endpoint, ledger: Ledger) -> None:
+        super().__init__(endpoint, ledger)
+        self._connecting: dict[int, TcpSocket] = {}
+        self.callback(self._close_all)
+
+    def _close_all(self) -> None:
+        for sock in self._connecting.values():
+            sock.close()
+
+    def probe(self, seq: int) -> list[Probe]:
+        if len(self._connecting) >= _MAX_CONNECTING:
+            return [self.ledger.send_failed(seq, f"{_MAX_CONNECTING} connections are waiting")]
+        sent_at = time.monotonic()
+        try:
+            self._connecting[seq] = TcpSocket(self._endpoint)
+        except UnreachableError as error:
+            return self.ledger.connect_failed(seq, error.cause, error.reason)
+        self.ledger.sent(seq, b"", sent_at)
+        return []
+
+    def writable(self) -> Sequence[Readable]:
+        return list(self._connecting.values())
+
+    def read(self, ready: Sequence[Readable]) -> list[Probe]:
+        probes, now, waiting = [], time.monotonic(), self.ledger.waiting
+        for seq, sock in list(self._connecting.items()):
+            if sock in ready:
+                error = sock.connect_error()
+                probes += (
+                    self.ledger.lose(seq, explain(error))
+                    if error
+                    else self.ledger.answered(seq, now)
+                )
+            if sock in ready or seq not in waiting:
+                self._connecting.pop(seq).close()
+        return probes

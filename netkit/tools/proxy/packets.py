@@ -1,0 +1,53 @@
+"""A payload's way through the proxy, as it is shown."""
+
+from dataclasses import dataclass
+
+from netkit.engine.decoding import Decoding
+from netkit.message import Fields, Message, Packet
+from netkit.shape import Shape
+from netkit.tools.proxy.impairment import UNTOUCHED, Fate
+
+
+@dataclass(slots=True)
+class Passage:
+    """A datagram is not decoded until that is needed, so a busy relay can leave it undone."""
+
+    packet: Packet
+    decoding: Decoding
+    fate: Fate = UNTOUCHED
+    decoded: list[Message] | None = None
+
+    def decode(self) -> list[Message]:
+        if self.decoded is None:
+            self.decoded = self.decoding.decode([self.packet])
+        return self.decoded
+
+    def messages(self) -> list[Message]:
+        if self.fate == UNTOUCHED:
+            return self.decode()
+        return [_Impaired(message, self.fate) for message in self.decode()]
+
+
+class _Impaired(Message):
+    """A message as it was sent, with what the proxy did to it."""
+
+    def __init__(self, message: Message, fate: Fate) -> None:
+        self._message, self._fate = message, fate
+        self.packet, self.protocol, self.type = message.packet, message.protocol, message.type
+        self.problems, self.wrapping = message.problems, message.wrapping
+        self.needs_tree = message.needs_tree
+
+    def fields(self) -> Fields:
+        return self._message.fields()
+
+    def shape(self) -> Shape:
+        return self._message.shape()
+
+    def tree(self) -> Fields:
+        return self._message.tree()
+
+    def summary(self) -> str:
+        return f"{self._message.summary()} [{self._fate}]"
+
+    def record(self) -> Fields:
+        return self._message.record() | {"impairment": self._fate.record()}

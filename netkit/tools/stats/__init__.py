@@ -1,0 +1,231 @@
+"""A capture's figures, gathered in one pass."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from netkit.core.facts import Buttons, Fact, Happening, Identity, Reply, Request, Room, Tick
+from netkit.engine.analysis.inputs import Inputs, Press
+from netkit.engine.analysis.observing import Observers
+from netkit.engine.analysis.participants import Cast, Participant
+from netkit.engine.analysis.round_trips import RoundTrips
+from netkit.engine.analysis.ticks import Moment, Ticks
+from netkit.engine.analysis.volume import Volume
+from netkit.message import NOWHERE, Endpoint, Message, Span
+from netkit.protocol import Protocol
+
+MAX_CONVERSATIONS = 2000
+MAX_TIMELINE = 2000
+
+_PATIENCE = 10.0
+_MAX_PROBLEM_SENDERS = 100
+_UNSETTLED = 1.0
+"""Frames out of order around a step may part a reply from its request for this long."""
+
+
+@dataclass
+class Conversation:
+    """One direction between two endpoints. Past the limit, the rest share one with no ends."""
+
+    src: Endpoint
+    dst: Endpoint
+    transport: str
+    protocols: dict[str, None] = field(default_factory=dict)
+    total: Volume = field(default_factory=Volume)
+    by_type: defaultdict[str, Volume] = field(default_factory=lambda: defaultdict(Volume))
+    round_trips: RoundTrips | None = None
+    inputs: Inputs | None = None
+    ticks: Ticks | None = None
+    visits: int = 0
+    """How many joins and departures its two ends had made by its last tick or input."""
+    chosen: set[type] = field(default_factory=set)
+    """The kinds of fact in those of its messages that are to be reported."""
+    cut_short: int = 0
+
+    def end_runs(self) -> None:
+        for series in (self.inputs, self.ticks):
+            if series is not None:
+                series.end_run()
+
+    def keep_chosen(self) -> None:
+        self.round_trips = self.round_trips if Request in self.chosen else None
+        self.ticks = self.ticks if Tick in self.chosen else None
+        self.inputs = self.inputs if Buttons in self.chosen else None
+
+
+class Entry(NamedTuple):
+    time: float
+    frame: int | None
+    kind: str
+    who: Endpoint
+    text: str
+
+
+class Stats:
+    def __init__(
+        self, protocols: Sequence[Protocol], where: Callable[[Message], bool] | None = None
+    ) -> None:
+        """Everything is measured. With `where`, only what its messages bear on is reported."""
+        self._where = where
+        self._span = Span()
+        self._settles_at: float | None = None
+        self._observers = Observers(protocols)
+        self._carriers = {each.name: each.carriers for each in protocols}
+        self._conversations: dict[tuple[Endpoint, Endpoint, str], Conversation] = {}
+        self._pauses = 0
+        self.cast = Cast()
+        self.timeline: list[Entry] = []
+        self.rooms: dict[str, Room] = {}
+        """As each was last seen."""
+        self.entries_left_out = 0
+        self.duration = 0.0
+        self.problems: Counter[Endpoint] = Counter()
+        self.first_problems: dict[Endpoint, Message] = {}
+
+    @property
+    def conversations(self) -> list[Conversation]:
+        reported = (each for each in self._conversations.values() if each.total.count)
+        return sorted(reported, key=lambda each: -each.total.bytes)
+
+    def add(self, message: Message, origin: float | None) -> None:
+        packet = message.packet
+        time = None if packet.time is None else packet.time - (origin or 0)
+        now = self.duration if time is None else time
+        if message.span > self._span:
+            self._span, self._settles_at = message.span, now + _UNSETTLED
+            self._interrupt(now)
+        elif self._settles_at is not None and now > self._settles_at:
+            self._settle()
+        self.duration = max(self.duration, now)
+        conversation = self._conversation(message.sender, message.receiver, packet.transport)
+        is_chosen = self._where is None or self._where(message)
+        if is_chosen:
+            self._count(message, conversation, time)
+        if (sender := self.cast.find(message.sender)) and sender.is_silent(now):
+            self._note_silence(sender, f"was silent for {now - (sender.last_heard or 0):.1f} s")
+        if message.is_partial and packet.stream is None:
+            conversation.cut_short += 1
+            conversation.end_runs()
+        for fact in self._observers.facts(message):
+            self._fold(fact, message, conversation, now)
+            if is_chosen:
+                self._report(fact, message, conversation, now)
+        if time is not None and (sender := self.cast.find(message.sender)):
+            sender.last_heard, sender.last_frame = now, packet.frame
+
+    def _count(self, message: Message, conversation: Conversation, time: float | None) -> None:
+        packet = message.packet
+        conversation.protocols[message.protocol] = None
+        # A datagram may hold several.
+        carrier_size = message.length if packet.stream else len(packet.payload) + packet.missing
+        for volume in (conversation.total, conversation.by_type[message.type]):
+            volume.add(message.length, time, carrier_size)
+        if message.faults and (
+            message.sender in self.problems or len(self.problems) < _MAX_PROBLEM_SENDERS
+        ):
+            self.problems[message.sender] += 1
+            self.first_problems.setdefault(message.sender, message)
+
+    def _interrupt(self, now: float) -> None:
+        """Nothing is timed, or missed, across a step of the capture's clock."""
+        for conversation in self._conversations.values():
+            conversation.end_runs()
+            if conversation.round_trips is not None:
+                conversation.round_trips.interrupt(_UNSETTLED)
+        for participant in self.cast:
+            if participant.last_heard is not None and not participant.is_silent(self.duration):
+                participant.last_heard = now
+
+    def _settle(self) -> None:
+        self._settles_at = None
+        for conversation in self._conversations.values():
+            if conversation.round_trips is not None:
+                conversation.round_trips.interrupt(_UNSETTLED)
+
+    def finish(self) -> None:
+        if self._settles_at is not None:
+            self._settle()
+        for conversation in self._conversations.values():
+            conversation.end_runs()
+            below = {c for name in conversation.protocols for c in self._carriers.get(name, ())}
+            conversation.protocols = {n: None for n in conversation.protocols if n not in below}
+            if conversation.round_trips is not None:
+                peer = self.cast.find(conversation.dst)
+                is_gone = peer is not None and peer.may_have_gone(self.duration)
+                conversation.round_trips.finish(self.duration, peer_is_gone=is_gone)
+                ends = conversation.dst, conversation.src, conversation.transport
+                if reverse := self._conversations.get(ends):
+                    conversation.round_trips.excuse(reverse.cut_short)
+            conversation.keep_chosen()
+        for participant in self.cast:
+            if participant.is_silent(self.duration):
+                self._note_silence(participant, "fell silent, and was not heard again")
+        if self._where is not None:
+            senders = {each.src for each in self.conversations}
+            self.timeline = [e for e in self.timeline if e.kind != "silence" or e.who in senders]
+        self.timeline.sort(key=lambda entry: entry.time)
+
+    def _fold(self, fact: Fact, message: Message, conversation: Conversation, now: float) -> None:
+        packet = message.packet
+        is_timed = packet.time is not None and conversation.src
+        reverse = self._conversations.get((message.receiver, message.sender, packet.transport))
+        match fact:
+            case Request() if is_timed:
+                conversation.round_trips = conversation.round_trips or RoundTrips(_PATIENCE)
+                conversation.round_trips.request(fact, message, now)
+            case Reply(key) if reverse and reverse.round_trips:
+                reverse.round_trips.reply(key, now)
+            case Tick(number, period) if is_timed:
+                self._notice_visits(conversation)
+                ticks = conversation.ticks = conversation.ticks or Ticks()
+                ticks.meant_ms = period * 1000 if period else ticks.meant_ms
+                ticks.add(number, Moment(now, self._pauses))
+            case Buttons(_, keys, int(frame)) if conversation.src:
+                self._notice_visits(conversation)
+                conversation.inputs = conversation.inputs or Inputs()
+                if reverse is not None:
+                    self._notice_visits(reverse)
+                receivers_frame = reverse.inputs.latest if reverse and reverse.inputs else None
+                conversation.inputs.add(frame, Press(keys, receivers_frame))
+            case Identity():
+                self.cast.identify(fact, message.protocol)
+            case Happening(kind, who):
+                self._pauses += kind in ("pause", "resume")
+                if kind in ("join", "leave"):
+                    self.cast.enrol(who, message.protocol).visits += 1
+
+    def _report(self, fact: Fact, message: Message, conversation: Conversation, now: float) -> None:
+        conversation.chosen.add(type(fact))
+        match fact:
+            case Room(name) if name in self.rooms or len(self.rooms) < MAX_CONVERSATIONS:
+                self.rooms[name] = (
+                    fact if fact.phase else self.rooms.get(name, fact)._replace(phase=None)
+                )
+            case Happening(kind, who, text):
+                self._note(Entry(now, message.packet.frame, kind, who, text))
+
+    def _notice_visits(self, conversation: Conversation) -> None:
+        """Frames are counted afresh once either end has left or joined."""
+        ends = map(self.cast.find, (conversation.src, conversation.dst))
+        visits = sum(end.visits for end in ends if end is not None)
+        if visits != conversation.visits:
+            conversation.visits = visits
+            conversation.end_runs()
+
+    def _conversation(self, src: Endpoint, dst: Endpoint, transport: str) -> Conversation:
+        key = src, dst, transport
+        if key not in self._conversations and len(self._conversations) >= MAX_CONVERSATIONS:
+            key = NOWHERE, NOWHERE, transport
+        if key not in self._conversations:
+            self._conversations[key] = Conversation(*key)
+        return self._conversations[key]
+
+    def _note_silence(self, who: Participant, text: str) -> None:
+        self._note(Entry(who.last_heard or 0, who.last_frame, "silence", who.endpoint, text))
+
+    def _note(self, entry: Entry) -> None:
+        if len(self.timeline) < MAX_TIMELINE:
+            self.timeline.append(entry)
+        else:
+            self.entries_left_out += 1

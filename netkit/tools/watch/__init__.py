@@ -1,0 +1,43 @@
+"""Following a feed, and keeping a scene up to date with it."""
+
+import time
+from collections.abc import Iterator
+
+from netkit.core.node import Event
+from netkit.net.poller import Interrupts
+from netkit.net.system.keyboard import Keyboard
+from netkit.tools.watch.sources import Feed
+from netkit.tools.watch.state import Scene
+
+REFRESH_INTERVAL = 0.1
+
+
+def follow(
+    feed: Feed, scene: Scene, interrupts: Interrupts, duration: float, keyboard: Keyboard | None
+) -> Iterator[list[Event]]:
+    """Yield the news at each moment to redraw.
+
+    With a keyboard, a capture that has ended stays until the user leaves.
+    """
+    end = time.monotonic() + duration
+    while not interrupts.requested and (now := time.monotonic()) < end:
+        messages, until = [], min(now + REFRESH_INTERVAL, end)
+        for key in keyboard.read() if keyboard and interrupts.wait([keyboard], now) else ():
+            if key == "quit":
+                return
+            messages += feed.press(key)
+        news: list[Event] = []
+        while True:
+            messages += feed.poll(until, interrupts)
+            for message in messages:
+                news += scene.add(message, message.packet.time or feed.now)
+            messages = []
+            if (
+                interrupts.requested
+                or time.monotonic() >= until
+                or (feed.is_over and not feed.keys)
+            ):
+                break
+        yield news
+        if feed.is_over and not (keyboard and feed.keys):
+            return
