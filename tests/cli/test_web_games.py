@@ -56,7 +56,8 @@ def test_check_plays_whole_games_of_duxit_and_passes_the_reference(local):
 def test_check_provokes_the_real_duxit_servers_bugs(local):
     patch = """
 import os
-from netkit.protocols.duxit import room, server
+from netkit.games.duxit import server
+from netkit.games.duxit.server import room
 handle, on_event = room.Room.handle, server.DuxitServer.on_event
 def trusting(self, seat, event, argument, now):
     if event == "send guesser decision" and argument["cardID"] not in seat.hand and not seat.card:

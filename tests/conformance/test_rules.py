@@ -4,9 +4,9 @@ from graphlib import TopologicalSorter
 
 from netkit.games.snake.server.faults import FAULTS
 from netkit.registry import find
-from tests.protocols.hpw.test_judge import BROKEN_CAPTURES, BROKEN_LOBBIES
-from tests.protocols.snake.check.test_conduct import REWRITES
-from tests.protocols.snake.check.test_ticks import BROKEN
+from tests.games.hpw.test_judge import BROKEN_CAPTURES, BROKEN_LOBBIES
+from tests.games.snake.check.test_conduct import REWRITES
+from tests.games.snake.check.test_ticks import BROKEN
 
 RULES = [*find("snake").rules(), *find("hpw").rules()]
 

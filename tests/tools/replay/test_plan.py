@@ -50,7 +50,7 @@ def test_pace(paced, pace, times):
 
 
 def test_a_clock_that_steps_back_makes_no_burst():
-    path = Path(__file__).parents[1] / "capture/data/clock-back.pcap"
+    path = Path(__file__).parents[2] / "capture/data/clock-back.pcap"
     assert [cue.at for cue in cues(path, to="udp://127.0.0.1:1")[0]] == [0, 0.5, 1, 1.5, 2]
 
 
