@@ -20,7 +20,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     GamePlayer,
 )
 from netkit.games.snake.codec.states import state_of
-from netkit.games.snake.model import STEPS, Board
+from netkit.games.snake.model import STEPS, World
 from netkit.games.snake.settings import GameSettings
 from netkit.message import Endpoint, Packet
 
@@ -109,7 +109,7 @@ def game_packets() -> Iterator[Packet]:
 def _states(players: list[GamePlayer], random: Random) -> Iterator[object]:
     for order in count():
         if order % _TICKS_PER_ROUND == 0:
-            board = Board(_SETTINGS.width, _SETTINGS.height)
+            board = World(_SETTINGS.width, _SETTINGS.height)
         for player in players:
             if player.id not in board.snakes:
                 board.spawn(player.id, random)

@@ -11,8 +11,8 @@ from netkit.capture.reader import open_capture, read_frames
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.output.dashboard import Caption, Dashboard
-from netkit.tools.watch.sources import FileFeed
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.sources import FileSource
+from netkit.tools.watch.state import WatchState
 
 DOCS = Path(__file__).resolve().parent
 MOMENTS = {"watch-hpw.svg": ("hpw-game.pcap", 7.5), "watch-snake.svg": ("snake-game.pcap", 9.7)}
@@ -38,14 +38,14 @@ SVG = """\
 
 def picture(name: str, seconds: float) -> str:
     choice = choose([])
-    decoding, scene = Decoding(choice), Scene(choice.protocols)
+    decoding, scene = Decoding(choice), WatchState(choice.protocols)
     with open_capture(str(DOCS.parent / "captures" / name)) as file:
         for batch in decoding.messages(read_frames(file, name)):
             for message in batch:
                 if message.packet.time <= decoding.start_time + seconds:
                     scene.add(message, message.packet.time)
     caption = Caption(
-        f"captures/{name}", decoding.start_time + seconds, seconds, "1x", FileFeed.keys
+        f"captures/{name}", decoding.start_time + seconds, seconds, "1x", FileSource.keys
     )
     console = Console(file=io.StringIO(), record=True, width=80, height=24)
     console.print(Dashboard(scene, caption))

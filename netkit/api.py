@@ -12,13 +12,13 @@ from netkit.engine.locate import locate
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import interfaces_bound_by
 from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
-from netkit.tools.check import Bench, Hearing, chosen_rules, select
+from netkit.tools.check import Hearing, Judges, chosen_rules, select
 
 __all__ = [
     "Client",
@@ -66,7 +66,7 @@ def connect(
 def check_capture(path: File, *, skip: Sequence[str] = (), strict: bool = False) -> list[Verdict]:
     """A verdict for each rule and node in a capture."""
     protocols = choose(()).protocols
-    bench = Bench(protocols)
+    bench = Judges(protocols)
     bench.observe(read_capture(path))
     verdicts = select(bench.verdicts(), chosen_rules(protocols, (), skip), strict=strict)
     if not verdicts:
@@ -98,9 +98,9 @@ def check_server(
     host = UdpSocket.address_facing(server.endpoint)
     with (
         Hearing(protocol, trial, host, interfaces_bound_by(host), None) as hearing,
-        Interrupts(signals=False) as interrupts,
+        Poller(signals=False) as poller,
     ):
-        for _ in hearing.run(interrupts):
+        for _ in hearing.run(poller):
             pass
         return select(hearing.verdicts(), rules, strict=strict)
 

@@ -100,7 +100,7 @@ class Packet:
         return "udp" if self.stream is None else "tcp"
 
 
-class Wrapping(NamedTuple):
+class FramingInfo(NamedTuple):
     """What a game's own framing says about a message."""
 
     length: int
@@ -140,7 +140,7 @@ class Message(ABC):
     protocol: str
     type: str
     problems: Sequence[str]
-    wrapping: Wrapping | None = None
+    wrapping: FramingInfo | None = None
     needs_tree = False
     """Whether the summary says too little to stand alone."""
     origin: float | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from netkit.conformance.judge import Judge, Standard, Trial
+from netkit.conformance.judge import CheckOptions, Judge, Scenario
 from netkit.conformance.rules import Rule, Verdict
 from netkit.core.facts import Observer
 from netkit.core.node import Node
@@ -113,7 +113,7 @@ class Peer:
 
 
 @dataclass(frozen=True)
-class Order:
+class SendOptions:
     """What the user asked `send` to send."""
 
     type: str = ""
@@ -129,7 +129,7 @@ class Order:
     """An instance of the protocol's `client_settings`."""
 
 
-class Conversation(Node):
+class SendSession(Node):
     """A client that carries out an Order."""
 
     def concerns_user(self, message: Message) -> bool:
@@ -141,11 +141,11 @@ class Conversation(Node):
 class Plan:
     """A checked Order, waiting for its peer."""
 
-    start: Callable[[Peer], Conversation]
+    start: Callable[[Peer], SendSession]
     needs_announcement: bool = False
 
 
-class Understudy(Node):
+class ReplayClient(Node):
     """Plays a recorded client's part to a live server, mending what only the recording knew."""
 
     @abstractmethod
@@ -259,7 +259,7 @@ class Protocol(ABC):
     def judge(self) -> Judge:
         raise self._lacks("rules to check; `netkit run` takes checks of your own")
 
-    def held_to(self, standard: Standard) -> "Protocol":
+    def held_to(self, standard: CheckOptions) -> "Protocol":
         """Itself, with judges and trials that apply that standard."""
         return self
 
@@ -267,10 +267,10 @@ class Protocol(ABC):
         """For a protocol whose states are kept as JSON files."""
         return []
 
-    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
+    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Scenario:
         raise self._lacks("rules to check; `netkit run` takes checks of your own")
 
-    def client_trial(self, patience: float) -> Trial:
+    def client_trial(self, patience: float) -> Scenario:
         raise self._lacks("checks for a client")
 
     def session(self, peer: Peer, transport: str) -> Session:
@@ -292,7 +292,7 @@ class Protocol(ABC):
         """The fields that hold secrets, though their names do not say so."""
         return frozenset()
 
-    def plan(self, order: Order) -> Plan:
+    def plan(self, order: SendOptions) -> Plan:
         """Check an order before anything is sent."""
         raise self._lacks("message types")
 
@@ -300,7 +300,7 @@ class Protocol(ABC):
         """The end of this message that must be a server, if the message tells."""
         return None
 
-    def understudy(self, peer: Peer) -> Understudy:
+    def understudy(self, peer: Peer) -> ReplayClient:
         raise self._lacks("session for --adapt to mend")
 
     def _lacks(self, feature: str) -> UsageError:

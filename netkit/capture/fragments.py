@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from netkit.capture.omissions import Omissions
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.message import Frame
 
 MAX_PENDING_DATAGRAMS = 1024
@@ -37,8 +37,8 @@ class _Datagram:
 class Defragmenter:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
-        self._pending: Recent[Hashable, _Datagram] = Recent(MAX_PENDING_DATAGRAMS, LIFETIME)
-        self._completed: Recent[Hashable, bytes] = Recent(64, LIFETIME)
+        self._pending: LruCache[Hashable, _Datagram] = LruCache(MAX_PENDING_DATAGRAMS, LIFETIME)
+        self._completed: LruCache[Hashable, bytes] = LruCache(64, LIFETIME)
         self._held = 0
 
     def add(

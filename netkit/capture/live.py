@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from netkit.capture.link import ETHERNET, RAW_IP
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Frame
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system import capturing
 from netkit.net.system.interfaces import Interface, all_interfaces, named_interfaces
 
@@ -44,10 +44,10 @@ class LiveCapture(ExitStack):
         self._frame_count = 0
         self._dropped = 0
 
-    def batches(self, duration: float, interrupts: Interrupts) -> Iterator[list[Frame]]:
+    def batches(self, duration: float, poller: Poller) -> Iterator[list[Frame]]:
         """Yield frames as they come, and an empty batch now and then while none do."""
         deadline = time.monotonic() + duration
-        while not interrupts.requested and (remaining := deadline - time.monotonic()) > 0:
+        while not poller.stop_requested and (remaining := deadline - time.monotonic()) > 0:
             yield self._read_batch(min(remaining, _HEARTBEAT))
         # What the kernel queued before the end belongs to the capture.
         end_ns = time.time_ns()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from netkit.capture.dissect import Dissector
 from netkit.capture.headers import TcpTimestamp, tcp_timestamp
 from netkit.capture.omissions import Omissions
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.node import NEVER
 from netkit.message import Endpoint, Frame, Packet
 
@@ -99,12 +99,12 @@ class _TcpClocks:
     """Compares the capture's clock with the senders' TCP timestamps."""
 
     def __init__(self) -> None:
-        self._counts_milliseconds: Recent[bytes, bool] = Recent(_MAX_FLOWS, NEVER)
-        self._latest: Recent[bytes, tuple[int, int]] = Recent(_MAX_FLOWS, NEVER)
+        self._counts_milliseconds: LruCache[bytes, bool] = LruCache(_MAX_FLOWS, NEVER)
+        self._latest: LruCache[bytes, tuple[int, int]] = LruCache(_MAX_FLOWS, NEVER)
         self._read_up_to = 0
 
     def forget_times(self) -> None:
-        self._latest = Recent(_MAX_FLOWS, NEVER)
+        self._latest = LruCache(_MAX_FLOWS, NEVER)
 
     def error(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
         """How much the capture's clock gained between the two, or None if nothing tells."""

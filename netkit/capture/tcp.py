@@ -13,7 +13,7 @@ from heapq import heappop, heappush
 from netkit.capture.names import KEEP_ALIVE
 from netkit.capture.omissions import Omissions
 from netkit.capture.preambles import Opening, Preambles
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.message import Endpoint, Frame, Packet, Stream
 
 MAX_STREAMS = 8192
@@ -73,7 +73,7 @@ class _Direction:
 class TcpReassembler:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
-        self._directions: Recent[tuple[str, str], _Direction] = Recent(MAX_STREAMS, LIFETIME)
+        self._directions: LruCache[tuple[str, str], _Direction] = LruCache(MAX_STREAMS, LIFETIME)
         self._preambles = Preambles(omissions)
         self._held = 0
         self._acks_ahead: dict[_Direction, Segment] = {}

@@ -4,8 +4,15 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 
-from netkit.carriers.messages import WebMessage
-from netkit.core.commands import Call, HangUp, OpenSession, Request, Response, SocketIoPacket
+from netkit.carriers.messages import CarrierMessage
+from netkit.core.commands import (
+    Close,
+    Command,
+    HttpRequest,
+    HttpResponse,
+    OpenEngineIo,
+    SocketIoPacket,
+)
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.wire.text import compact
@@ -14,7 +21,7 @@ PATIENCE = 5.0
 
 _INBOX_SIZE = 10_000
 
-Matcher = Callable[[WebMessage], object]
+Matcher = Callable[[CarrierMessage], object]
 
 
 class Caller(ABC):
@@ -27,32 +34,34 @@ class Caller(ABC):
         """Whether it has opened a lasting connection."""
 
     @abstractmethod
-    def do(self, call: Call) -> None:
+    def do(self, call: Command) -> None:
         """Return once it is sent, and answered if the carrier answers it."""
 
     @abstractmethod
-    def ask(self, request: Request) -> Response: ...
+    def ask(self, request: HttpRequest) -> HttpResponse: ...
 
     @abstractmethod
     def wait(self, seconds: float, until: Callable[[], object] | None = None) -> None: ...
 
-    def find(self, message_type: str, matches: Matcher | None = None) -> WebMessage | None:
-        candidates = (m for m in self.inbox if m.type == message_type and isinstance(m, WebMessage))
+    def find(self, message_type: str, matches: Matcher | None = None) -> CarrierMessage | None:
+        candidates = (
+            m for m in self.inbox if m.type == message_type and isinstance(m, CarrierMessage)
+        )
         return next(filter(matches, candidates), None)
 
-    def take(self, message_type: str, matches: Matcher | None = None) -> WebMessage | None:
+    def take(self, message_type: str, matches: Matcher | None = None) -> CarrierMessage | None:
         if message := self.find(message_type, matches):
             self.inbox.remove(message)
         return message
 
-    def connect(self, session: OpenSession, namespace: str = "/", auth: object = None) -> str:
+    def connect(self, session: OpenEngineIo, namespace: str = "/", auth: object = None) -> str:
         """Enter a Socket.IO namespace, unless that is done already, and return our id there."""
         if not self.has_begun:
             self.do(session)
         if namespace in self.socket_ids:
             return self.socket_ids[namespace]
 
-        def is_ours(message: WebMessage) -> bool:
+        def is_ours(message: CarrierMessage) -> bool:
             return bool(message.content.get("namespace") == namespace)
 
         self.do(SocketIoPacket("connect", auth, namespace))
@@ -69,7 +78,7 @@ class Caller(ABC):
         return self.socket_ids.setdefault(namespace, welcome.session.socket_ids.get(namespace, ""))
 
     def hang_up(self, *, abruptly: bool = False) -> None:
-        self.do(HangUp(abruptly))
+        self.do(Close(abruptly))
 
 
 class Stage(ABC):

@@ -11,7 +11,7 @@ from netkit.protocol import Decoder
 
 if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage
-    from netkit.carriers.messages import WebMessage
+    from netkit.carriers.messages import CarrierMessage
     from netkit.carriers.websocket.decoder import WebSocketMessage
 
 _BINARY_MEDIA = ("proto", "octet-stream", "binary")
@@ -127,7 +127,7 @@ def _payload(message: Message) -> bytes:
         from netkit.wire.mqtt import payload_of
         from netkit.wire.parsing import MAX_MESSAGE
 
-        content = cast("WebMessage", message).content
+        content = cast("CarrierMessage", message).content
         return (
             b""
             if "json" in message.fields() or message.length > MAX_MESSAGE

@@ -50,9 +50,9 @@ class Http(WebProtocol):
         return Vocabulary(("request", "response", "event", "tunnel"), (fields,))
 
     def player(self, path: str) -> "Player":
-        from netkit.carriers.http.client import HttpPlayer
+        from netkit.carriers.http.client import HttpSession
 
-        return HttpPlayer(path)
+        return HttpSession(path)
 
 
 class WebSocket(WebProtocol):
@@ -66,9 +66,9 @@ class WebSocket(WebProtocol):
         return Vocabulary(("text", "binary", "ping", "pong", "close"), (fields,))
 
     def player(self, path: str) -> "Player":
-        from netkit.carriers.websocket.client import WebSocketPlayer
+        from netkit.carriers.websocket.client import WebSocketSession
 
-        return WebSocketPlayer(path)
+        return WebSocketSession(path)
 
 
 class Mqtt(WebProtocol):
@@ -101,9 +101,9 @@ class Mqtt(WebProtocol):
         return Vocabulary(TYPES, (fields,), object_of(guess=TEXT))
 
     def player(self, path: str) -> "Player":
-        from netkit.carriers.mqtt.client import MqttPlayer
+        from netkit.carriers.mqtt.client import MqttSession
 
-        return MqttPlayer(path)
+        return MqttSession(path)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
         from netkit.core.commands import OpenMqtt
@@ -146,9 +146,9 @@ class SocketIo(WebProtocol):
         return Vocabulary(types, (fields,), object_of(**_SESSION, player=TEXT))
 
     def player(self, path: str) -> "Player":
-        from netkit.carriers.socketio.client import SocketIoPlayer
+        from netkit.carriers.socketio.client import SocketIoSession
 
-        return SocketIoPlayer(path)
+        return SocketIoSession(path)
 
 
 class Tls(WebProtocol):

@@ -6,12 +6,12 @@ from dataclasses import replace
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import Form, mismatches
 from netkit.conformance.judge import over_the_limit
 from netkit.conformance.rules import Level, Rule, Verdict
 from netkit.conformance.scorecard import Scorecard
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.message import Endpoint, Message
 
 AS_DOCUMENTED = "--as-documented"
@@ -32,7 +32,7 @@ _OUT_OF_ORDER = 0.1
 T = TypeVar("T")
 
 
-def own_problems(message: WebMessage) -> list[str]:
+def own_problems(message: CarrierMessage) -> list[str]:
     """Those of the game's message, without its carrier's."""
     inherited = message.carrier.problems if message.carrier else ()
     return [each for each in message.problems if each not in inherited]
@@ -66,7 +66,7 @@ class _Breach(NamedTuple):
     level: Level | None
 
 
-class Card:
+class DeferredScorecard:
     """One subject's scorecard. Who that is may be learnt last.
 
     A gap in a stream shows only when later bytes come. So a finding is held back for a while, and
@@ -77,7 +77,7 @@ class Card:
         self._scorecard = Scorecard(rules)
         self._now = 0.0
         self._held: deque[_Breach] = deque()
-        self._last_heard: Recent[tuple[Endpoint, Endpoint], float] = Recent(_MAX_STREAMS, inf)
+        self._last_heard: LruCache[tuple[Endpoint, Endpoint], float] = LruCache(_MAX_STREAMS, inf)
 
     def follow(self, message: Message) -> bool:
         """Take note of any message that concerns the subject, before it is judged.
@@ -89,11 +89,11 @@ class Card:
         if message.is_partial:
             since = self._last_heard.get((packet.src, packet.dst), 0) or -inf
             self._held = deque(each for each in self._held if each.noticed_at < since)
-        elif isinstance(message, WebMessage):
+        elif isinstance(message, CarrierMessage):
             self._last_heard.put((packet.src, packet.dst), message.time, 0)
         self._release(self._now - _HOLDING_TIME)
         is_late = (packet.time or self._now) < self._now - _OUT_OF_ORDER
-        has_had_gap = isinstance(message, WebMessage) and not message.link.is_whole
+        has_had_gap = isinstance(message, CarrierMessage) and not message.connection.is_whole
         return not message.is_partial and not (is_late and has_had_gap)
 
     def kept(self, *rules: str) -> None:

@@ -5,9 +5,9 @@ from math import inf
 
 from netkit.carriers import sniffing
 from netkit.carriers.halves import Conversation
-from netkit.carriers.messages import Link
+from netkit.carriers.messages import Connection
 from netkit.carriers.sniffing import Guess
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.message import CaptureProblem, Endpoint, Message, Packet, Stream
 from netkit.wire.compression import InflationBudget
 
@@ -41,16 +41,18 @@ class Connections:
         """Without `guesses`, only an unmistakable opening counts."""
         self._guesses = guesses
         self._by_ends: dict[tuple[Endpoint, Endpoint], _Connection] = {}
-        self._half_closed: Recent[_Connection, _Connection] = Recent(_MAX_HALF_CLOSED, inf)
-        self._starts: Recent[Stream, list[Packet]] = Recent(_MAX_UNDECIDED, inf)
-        self._gaps: Recent[frozenset[Endpoint], bool] = Recent(_MAX_UNDECIDED, inf)
+        self._half_closed: LruCache[_Connection, _Connection] = LruCache(_MAX_HALF_CLOSED, inf)
+        self._starts: LruCache[Stream, list[Packet]] = LruCache(_MAX_UNDECIDED, inf)
+        self._gaps: LruCache[frozenset[Endpoint], bool] = LruCache(_MAX_UNDECIDED, inf)
         self._budget = InflationBudget()
         self._held = 0
         self.reclaimed = 0
 
-    def link_of(self, packet: Packet) -> Link | None:
+    def link_of(self, packet: Packet) -> Connection | None:
         connection = self._by_ends.get((packet.src, packet.dst))
-        return connection.conversation.link if connection and connection.owns(packet) else None
+        return (
+            connection.conversation.connection if connection and connection.owns(packet) else None
+        )
 
     def note_gap(self, packet: Packet) -> None:
         """For a connection on no known carrier, which can now be found only midway."""
@@ -130,7 +132,7 @@ class Connections:
         had_gap = self._gaps.remove(frozenset((src, dst)))
         saw_start = _saw_start(stream) and not had_gap
         guess = guess._replace(is_start=False) if had_gap else guess
-        link = Link(*((src, dst) if from_client else (dst, src)), is_whole=saw_start)
+        link = Connection(*((src, dst) if from_client else (dst, src)), is_whole=saw_start)
         connection = _Connection(_converse(link, guess, self._budget), {src: stream})
         self._by_ends[src, dst] = self._by_ends[dst, src] = connection
 
@@ -144,7 +146,7 @@ class Connections:
         return connection.conversation.give_up(packet, _FORGOTTEN)
 
     def _remove(self, connection: _Connection) -> None:
-        link = connection.conversation.link
+        link = connection.conversation.connection
         self._held -= connection.held
         self._half_closed.remove(connection)
         for ends in {(link.client, link.server), (link.server, link.client)}:
@@ -155,7 +157,7 @@ def _saw_start(stream: Stream | None) -> bool:
     return stream is not None and stream.from_client is not None
 
 
-def _converse(link: Link, guess: Guess, budget: InflationBudget) -> Conversation:
+def _converse(link: Connection, guess: Guess, budget: InflationBudget) -> Conversation:
     """Each carrier's parser is imported only when that carrier is seen."""
     if guess.carrier == "http":
         from netkit.carriers.http.decoder import HttpConversation

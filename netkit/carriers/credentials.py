@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from urllib.parse import unquote_plus
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.core import commands
 from netkit.message import counted
 from netkit.wire.secrets import is_secret_name
@@ -20,7 +20,7 @@ class CredentialFilter:
         self.withheld: Counter[tuple[str, str]] = Counter()
         """By what it was, and the host that it was recorded for."""
 
-    def apply(self, call: commands.Call, recorded: WebMessage) -> commands.Call:
+    def apply(self, call: commands.Command, recorded: CarrierMessage) -> commands.Command:
         host = _recorded_host(recorded)
         if host in (
             self._broker_hosts if isinstance(call, commands.OpenMqtt) else self._server_hosts
@@ -41,19 +41,19 @@ class CredentialFilter:
 _MOST_LISTED = 20
 
 
-def _recorded_host(message: WebMessage) -> str:
+def _recorded_host(message: CarrierMessage) -> str:
     """The site that the client asked for, since one address may serve many."""
     while message.carrier is not None:
         message = message.carrier
-    request = message if message.protocol == "http" else message.link.opening
+    request = message if message.protocol == "http" else message.connection.opening
     authority = str(request.content.get("headers", {}).get("host", "")) if request else ""
     host = authority[1:].partition("]")[0] if authority[:1] == "[" else authority.partition(":")[0]
-    return host.lower().removesuffix(".") or message.link.server.host
+    return host.lower().removesuffix(".") or message.connection.server.host
 
 
-def _without_credentials(call: commands.Call) -> tuple[commands.Call, list[str]]:
+def _without_credentials(call: commands.Command) -> tuple[commands.Command, list[str]]:
     match call:
-        case commands.Request() | commands.OpenWebSocket() | commands.OpenSession():
+        case commands.HttpRequest() | commands.OpenWebSocket() | commands.OpenEngineIo():
             route, mark, query = call.path.partition("?")
             parameters = [(unquote_plus(p.partition("=")[0]), p) for p in query.split("&")]
             secret = [name for name, _ in parameters if is_secret_name(name, in_query=True)]

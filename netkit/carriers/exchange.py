@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable
 
 from netkit.core.node import NEVER
 from netkit.message import Endpoint, Fields
-from netkit.protocol import Conversation, Order, Session
+from netkit.protocol import SendOptions, SendSession, Session
 
 _AFTER_LAST_REPLY = 0.2
 
 
-class Exchange(Conversation):
+class Exchange(SendSession):
     def __init__(
         self,
         peer: Endpoint,
         payloads: Iterable[bytes],
-        order: Order,
+        order: SendOptions,
         *,
         reply_is_due: bool,
         answers: Callable[[bytes], bool] = lambda _: True,

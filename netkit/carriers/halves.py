@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, TypeVar
 
-from netkit.carriers.messages import Link
+from netkit.carriers.messages import Connection
 from netkit.carriers.streams import GAP, caused_by, end_of
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
 from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
@@ -21,7 +21,7 @@ _RECEIVER_LEFT = CaptureProblem("its receiver had closed the connection")
 class WebUndecoded(Undecoded):
     """Holds its bytes with the secrets starred out."""
 
-    link: Link
+    connection: Connection
     masked: Packet
     unmasked: Packet
 
@@ -35,8 +35,8 @@ class WebUndecoded(Undecoded):
 class Half(ABC, Generic[T]):
     name: str
 
-    def __init__(self, link: Link, *, from_client: bool, in_step: bool = True) -> None:
-        self.link, self.from_client = link, from_client
+    def __init__(self, link: Connection, *, from_client: bool, in_step: bool = True) -> None:
+        self.connection, self.from_client = link, from_client
         self.successor: Callable[[Packet], list[Message]] | None = None
         """Takes over the stream, once it has changed protocol."""
         self.excuse: CaptureProblem | None = None
@@ -58,7 +58,7 @@ class Half(ABC, Generic[T]):
     def _message(self, unit: T, packet: Packet, size: int) -> Message: ...
 
     def _lose_step(self, *, loses_message: bool) -> None:
-        self._parser, self.link.is_whole = None, False
+        self._parser, self.connection.is_whole = None, False
 
     @property
     def in_step(self) -> bool:
@@ -96,7 +96,7 @@ class Half(ABC, Generic[T]):
 
     def _gap(self, packet: Packet) -> list[Message]:
         gap = self._with_link(WebUndecoded.incomplete(packet, self.name), packet)
-        self.link.is_whole = False
+        self.connection.is_whole = False
         if self._parser is not None and self._parser.skip(packet.missing):
             self._size += packet.missing
             return [gap, *self._parse(self._parser, replace(packet, missing=0))]
@@ -131,7 +131,11 @@ class Half(ABC, Generic[T]):
         return self._with_link(WebUndecoded(safe, self.name, kind, problems), packet)
 
     def _with_link(self, message: WebUndecoded, unmasked: Packet) -> Message:
-        message.link, message.masked, message.unmasked = self.link, message.packet, unmasked
+        message.connection, message.masked, message.unmasked = (
+            self.connection,
+            message.packet,
+            unmasked,
+        )
         return message
 
     def _parse(self, parser: Parser[T], packet: Packet) -> list[Message]:
@@ -193,8 +197,8 @@ class Half(ABC, Generic[T]):
 class Conversation:
     """The two halves of a connection."""
 
-    def __init__(self, link: Link, request: Half[T], reply: Half[T]) -> None:
-        self.link = link
+    def __init__(self, link: Connection, request: Half[T], reply: Half[T]) -> None:
+        self.connection = link
         self._request, self._reply = request, reply
 
     @property
@@ -202,17 +206,17 @@ class Conversation:
         return self._request.held + self._reply.held
 
     def feed(self, packet: Packet) -> list[Message]:
-        is_request = packet.src == self.link.client
+        is_request = packet.src == self.connection.client
         if packet.ends_stream and packet.stream is not None and not packet.stream.is_cut:
             (self._reply if is_request else self._request).excuse = _RECEIVER_LEFT
         return (self._request if is_request else self._reply).feed(packet)
 
     def miss_start(self, packet: Packet) -> None:
         """The capture has the start of the other direction, but not of this packet's."""
-        (self._request if packet.src == self.link.client else self._reply).miss_start()
+        (self._request if packet.src == self.connection.client else self._reply).miss_start()
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
-        client, server = self.link.client, self.link.server
+        client, server = self.connection.client, self.connection.server
         return [
             *self._request.give_up(replace(packet, src=client, dst=server), cause),
             *self._reply.give_up(replace(packet, src=server, dst=client), cause),

@@ -8,7 +8,7 @@ from netkit.carriers import sniffing
 from netkit.carriers.engineio.decoder import EngineMessage, Sessions
 from netkit.carriers.halves import Conversation, WebUndecoded
 from netkit.carriers.interpreter import MAX_SERVERS
-from netkit.carriers.messages import Link, WebMessage
+from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.protocol import WebProtocol
 from netkit.message import Message, Packet, counted
 
@@ -30,19 +30,19 @@ class Layers:
         self._readers = {name: [g for g in games if name in games[g]] for name in self._needed}
         for game in games:
             game.server_ports = server_ports
-        self._awaiting_answer: dict[Link, WebMessage] = {}
+        self._awaiting_answer: dict[Connection, CarrierMessage] = {}
 
     def climb(self, messages: Sequence[Message]) -> list[Message]:
         shown: list[Message] = []
         for message in messages:
             # Nothing but games rides on MQTT.
-            if message.protocol == "mqtt" and isinstance(message, WebMessage):
+            if message.protocol == "mqtt" and isinstance(message, CarrierMessage):
                 shown += self._as_game(message)
             else:
                 shown += self._climb(message)
         return shown
 
-    def end(self, link: Link, packet: Packet) -> list[Message]:
+    def end(self, link: Connection, packet: Packet) -> list[Message]:
         """What was still held for a connection, one direction of which has ended."""
         self._sessions.end(link)
         if isinstance(link.above, Conversation):
@@ -57,7 +57,7 @@ class Layers:
         return lines
 
     def _climb(self, message: Message) -> list[Message]:
-        if not isinstance(message, WebMessage):
+        if not isinstance(message, CarrierMessage):
             return self._undecoded(message)
         layer, above = self._above(message)
         if above is not None:
@@ -68,16 +68,16 @@ class Layers:
                 return shown
         if message.protocol != "http" or not self._games:
             return self._as_game(message)
-        earlier = self._awaiting_answer.pop(message.link, None)
+        earlier = self._awaiting_answer.pop(message.connection, None)
         may_wait = message.type == "request" and cast("HttpMessage", message).weight <= _MAX_WAITING
         if may_wait and any(game.is_unsure(message) for game in self._games):
-            self._awaiting_answer[message.link] = message
+            self._awaiting_answer[message.connection] = message
             shown = []
         else:
             shown = self._as_game(message)
         return (self._as_game(earlier) if earlier else []) + shown
 
-    def _as_game(self, message: WebMessage) -> list[Message]:
+    def _as_game(self, message: CarrierMessage) -> list[Message]:
         for game in self._readers.get(message.protocol, ()):
             if (found := game.read(message)) is not None:
                 if message.is_partial:  # what the game finds wrong may follow from that
@@ -87,7 +87,7 @@ class Layers:
         is_shown = message.protocol in (self._needed if message.problems else self._wanted)
         return [message] if is_shown else []
 
-    def _above(self, message: WebMessage) -> tuple[str, Sequence[Message] | None]:
+    def _above(self, message: CarrierMessage) -> tuple[str, Sequence[Message] | None]:
         """The layer that rides on a message, and what it finds there."""
         protocol, needed = message.protocol, self._needed
         if protocol == "http" and "engineio" in needed and message.type in ("request", "response"):
@@ -105,7 +105,7 @@ class Layers:
     def _undecoded(self, message: Message) -> list[Message]:
         is_websocket = isinstance(message, WebUndecoded) and message.protocol == "websocket"
         if is_websocket and "mqtt" in self._needed:
-            above = _mqtt_on(cast(WebUndecoded, message).link, b"")
+            above = _mqtt_on(cast(WebUndecoded, message).connection, b"")
             return [*(_interrupt(above, message.packet) if above else ()), message]
         return [message] if message.protocol in self._needed else []
 
@@ -120,7 +120,7 @@ def _interrupt(conversation: Conversation, packet: Packet) -> list[Message]:
     return [each for each in conversation.feed(lost) if each.type != "gap"]
 
 
-def _mqtt_on(link: Link, data: bytes) -> Conversation | None:
+def _mqtt_on(link: Connection, data: bytes) -> Conversation | None:
     """The MQTT conversation on a WebSocket, if its handshake or `data` shows that it has one."""
     if link.above is None:
         headers = link.opening.content["headers"] if link.opening else {}
@@ -135,7 +135,7 @@ def _mqtt_in(message: "WebSocketMessage") -> list[Message] | None:
     data = message.data
     if message.type != "binary" or not isinstance(data, bytes):
         return None
-    if (above := _mqtt_on(message.link, data)) is None:
+    if (above := _mqtt_on(message.connection, data)) is None:
         return None
     if not message.is_whole:
         return _interrupt(above, message.packet)

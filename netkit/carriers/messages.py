@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from netkit.message import Endpoint, Fields, Message, Packet, Wrapping
+from netkit.message import Endpoint, Fields, FramingInfo, Message, Packet
 from netkit.wire.secrets import masked, masked_bytes, masked_text
 from netkit.wire.secrets.text import may_hold_secrets
 from netkit.wire.text import compact
@@ -15,12 +15,12 @@ _CONTEXT_LENGTH = 2048
 
 
 @dataclass(eq=False)
-class Link:
+class Connection:
     """One TCP connection."""
 
     client: Endpoint
     server: Endpoint
-    opening: "WebMessage | None" = None
+    opening: "CarrierMessage | None" = None
     """The request that made it a WebSocket, or MQTT's CONNECT."""
     is_whole: bool = True
     """Whether the capture has missed none of it."""
@@ -29,7 +29,7 @@ class Link:
 
 
 @dataclass(eq=False)
-class Session:
+class EngineIoSession:
     """One Engine.IO session, over however many connections."""
 
     id: str | None
@@ -40,23 +40,23 @@ class Session:
     """By namespace."""
 
 
-class WebMessage(Message):
+class CarrierMessage(Message):
     _shows_secrets = False
-    session: Session | None = None
-    carrier: "WebMessage | None" = None
+    session: EngineIoSession | None = None
+    carrier: "CarrierMessage | None" = None
     """The message of the layer below."""
     header: Fields | None = None
 
     def __init__(
         self,
         packet: Packet,
-        link: Link,
+        link: Connection,
         type: str,
         content: Fields,
         size: int | None = None,
         problems: Sequence[str] = (),
     ) -> None:
-        self.packet, self.link, self.type = packet, link, type
+        self.packet, self.connection, self.type = packet, link, type
         self.problems = problems and _masked_problems(problems)
         self.content = content
         """The fields, with no secret masked."""
@@ -65,7 +65,7 @@ class WebMessage(Message):
     @classmethod
     def on(
         cls,
-        carrier: "WebMessage",
+        carrier: "CarrierMessage",
         type: str,
         content: Fields,
         header: Fields,
@@ -74,29 +74,29 @@ class WebMessage(Message):
     ) -> Self:
         size = carrier.length if size is None else size
         message = cls(
-            carrier.packet, carrier.link, type, content, size, (*carrier.problems, *problems)
+            carrier.packet, carrier.connection, type, content, size, (*carrier.problems, *problems)
         )
         message.carrier, message.session, message.header = carrier, carrier.session, header
         return message
 
     @property
     def from_client(self) -> bool:
-        return self.packet.src == self.link.client
+        return self.packet.src == self.connection.client
 
     @property
     def client(self) -> Endpoint:
         """Who the client is, whichever of its connections this came by."""
         if self.session is not None:
             return self.session.client
-        return self.link.client if self.carrier is None else self.carrier.client
+        return self.connection.client if self.carrier is None else self.carrier.client
 
     @property
     def sender(self) -> Endpoint:
-        return self.client if self.from_client else self.link.server
+        return self.client if self.from_client else self.connection.server
 
     @property
     def receiver(self) -> Endpoint:
-        return self.link.server if self.from_client else self.client
+        return self.connection.server if self.from_client else self.client
 
     @property
     def refusal(self) -> str | None:
@@ -112,8 +112,8 @@ class WebMessage(Message):
         return self._size
 
     @property
-    def wrapping(self) -> Wrapping | None:  # type: ignore[override]
-        return Wrapping(self._size, self._visible(self.header)) if self.header else None
+    def wrapping(self) -> FramingInfo | None:  # type: ignore[override]
+        return FramingInfo(self._size, self._visible(self.header)) if self.header else None
 
     def reveal_secrets(self) -> None:
         self._shows_secrets = True

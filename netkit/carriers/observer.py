@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 from zlib import crc32
 
-from netkit.carriers.messages import WebMessage
-from netkit.core.facts import GONE, Fact, Happening, Identity, Observer, Reply, Request
+from netkit.carriers.messages import CarrierMessage
+from netkit.core.facts import GONE, Fact, GameEvent, Identity, Observer, Reply, Request
 from netkit.message import Message
 
 if TYPE_CHECKING:
@@ -20,23 +20,23 @@ _MQTT_ANSWERS = ("puback", "pubrec", "suback", "unsuback")
 
 class WebObserver(Observer):
     def facts(self, message: Message) -> Iterator[Fact]:
-        if isinstance(message, WebMessage):
+        if isinstance(message, CarrierMessage):
             if exchange := exchange_in(message):
                 yield exchange
             if message.from_client and message.client.port == 0:
-                yield Identity(message.client, role="client", server=message.link.server)
+                yield Identity(message.client, role="client", server=message.connection.server)
             yield from self.news(message)
 
-    def news(self, message: WebMessage) -> Iterator[Fact]:
-        client, server, content = message.client, message.link.server, message.content
+    def news(self, message: CarrierMessage) -> Iterator[Fact]:
+        client, server, content = message.client, message.connection.server, message.content
         match message.protocol, message.type, message.from_client:
             case "mqtt", "connect", True:
                 yield Identity(server, "broker", "broker", server)
                 yield Identity(client, content["client_id"] or None, "client", server)
-                yield Happening("connect", client, "connected to the broker")
+                yield GameEvent("connect", client, "connected to the broker")
             case "mqtt", "disconnect", _:
                 yield from (
-                    Happening("leave", client, "left the broker"),
+                    GameEvent("leave", client, "left the broker"),
                     Identity(client, role=GONE),
                 )
             case "socketio", "connect", False:
@@ -48,7 +48,7 @@ class WebObserver(Observer):
                 yield Identity(server, role="server", server=server)
 
 
-def exchange_in(message: WebMessage) -> Request | Reply | None:
+def exchange_in(message: CarrierMessage) -> Request | Reply | None:
     """A game's message asks or answers whatever the one that carries it does."""
     while message.protocol not in _READERS and message.carrier is not None:
         message = message.carrier
@@ -60,7 +60,7 @@ def exchange_in(message: WebMessage) -> Request | Reply | None:
     return Request(key, may_repeat=True, is_datagram=False) if is_question else Reply(key)
 
 
-def _http(message: WebMessage) -> tuple[float, bool] | None:
+def _http(message: CarrierMessage) -> tuple[float, bool] | None:
     http = cast("HttpMessage", message)
     if message.type == "request":
         return http.number, True
@@ -68,13 +68,13 @@ def _http(message: WebMessage) -> tuple[float, bool] | None:
     return (http.request.number, False) if is_answer and http.request else None
 
 
-def _websocket(message: WebMessage) -> tuple[float, bool] | None:
+def _websocket(message: CarrierMessage) -> tuple[float, bool] | None:
     if message.type not in ("ping", "pong"):
         return None
     return crc32(message.fields()["hex"].encode()), message.type == "ping"
 
 
-def _mqtt(message: WebMessage) -> tuple[float, bool] | None:
+def _mqtt(message: CarrierMessage) -> tuple[float, bool] | None:
     kind = message.type
     if kind in ("connect", "connack"):
         return _OPENING, kind == "connect"
@@ -85,11 +85,11 @@ def _mqtt(message: WebMessage) -> tuple[float, bool] | None:
     return None
 
 
-def _engineio(message: WebMessage) -> tuple[float, bool] | None:
+def _engineio(message: CarrierMessage) -> tuple[float, bool] | None:
     return (_HEARTBEAT, message.type == "ping") if message.type in ("ping", "pong") else None
 
 
-def _socketio(message: WebMessage) -> tuple[float, bool] | None:
+def _socketio(message: CarrierMessage) -> tuple[float, bool] | None:
     namespace = crc32(message.content["namespace"].encode())
     if message.type in ("connect", "connect_error"):
         return _OPENING - namespace, message.from_client

@@ -1,7 +1,7 @@
 """Conversations that cannot be read. Each is named once."""
 
 from netkit.carriers.halves import Conversation
-from netkit.carriers.messages import Link, WebMessage
+from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.message import Message, Packet
 
 _SUMMARIES = {
@@ -10,7 +10,7 @@ _SUMMARIES = {
 }
 
 
-class _Notice(WebMessage):
+class _Notice(CarrierMessage):
     def describe(self) -> str:
         return _SUMMARIES[self.type]
 
@@ -18,15 +18,15 @@ class _Notice(WebMessage):
 class Opaque(Conversation):
     held = 0
 
-    def __init__(self, link: Link, protocol: str, kind: str) -> None:
-        self.link, self._protocol, self._kind = link, protocol, kind
+    def __init__(self, link: Connection, protocol: str, kind: str) -> None:
+        self.connection, self._protocol, self._kind = link, protocol, kind
         self._is_named = False
 
     def feed(self, packet: Packet) -> list[Message]:
         if self._is_named or not packet.payload:
             return []
         self._is_named = True
-        notice = _Notice(packet, self.link, self._kind, {})
+        notice = _Notice(packet, self.connection, self._kind, {})
         notice.protocol = self._protocol
         return [notice]
 

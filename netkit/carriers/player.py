@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from netkit.carriers.caller import Caller
-from netkit.core.commands import Call, Request
+from netkit.core.commands import Command, HttpRequest
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields, Message
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.hex import parse_hex
 from netkit.wire.text import as_text, parse_json
 
@@ -22,7 +22,7 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
 
 class Ping(NamedTuple):
     prepare: Errand
-    probe: Callable[[int], Call]
+    probe: Callable[[int], Command]
 
 
 class Player(ABC):
@@ -40,7 +40,7 @@ class Player(ABC):
         """For a message as `decode` would show it."""
 
     @abstractmethod
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         """For the shorter forms of the command line."""
 
     @abstractmethod
@@ -89,12 +89,12 @@ def nothing(caller: Caller) -> None:
     """The errand of a protocol that needs no preparing."""
 
 
-def doing(call: Call) -> Errand:
+def doing(call: Command) -> Errand:
     return lambda caller: caller.do(call)
 
 
-def post_json(path: str, value: Any) -> Request:
-    return Request("POST", path, JSON, encoded(value))
+def post_json(path: str, value: Any) -> HttpRequest:
+    return HttpRequest("POST", path, JSON, encoded(value))
 
 
 def encoded(value: Any) -> bytes:
@@ -125,7 +125,7 @@ def check_fields(fields: Fields, kinds: Mapping[str, type], needed: Iterable[str
         raise UsageError(f"the field '{name}' is needed")
 
 
-def by_position(order: Order, *names: str) -> Fields:
+def by_position(order: SendOptions, *names: str) -> Fields:
     """The arguments under these names, with --data."""
     if len(order.arguments) > len(names):
         takes = " ".join(f"[{name.upper()}]" for name in names) or "no arguments"

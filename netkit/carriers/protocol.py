@@ -5,7 +5,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 from netkit.carriers.decoder import WebDecoder
-from netkit.conformance.judge import Standard
+from netkit.conformance.judge import CheckOptions
 from netkit.core.facts import Observer
 from netkit.message import Endpoint, Fields
 from netkit.protocol import Decoder, Game, Protocol
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
     from netkit.carriers.player import Player
-    from netkit.carriers.replay import WebUnderstudy
-    from netkit.carriers.scenario import WebTrial
-    from netkit.core.commands import Request
+    from netkit.carriers.replay import CarrierReplayAdapter
+    from netkit.carriers.scenario import CarrierScenario
+    from netkit.core.commands import HttpRequest
     from netkit.core.server import Backend
 
 
@@ -28,7 +28,7 @@ class WebProtocol(Protocol):
     """The carrier with which its connections begin."""
     tls_port = 443
     needs_broker = False
-    standard = Standard()
+    standard = CheckOptions()
 
     def decoder(self) -> Decoder:
         return WebDecoder([self])
@@ -42,7 +42,7 @@ class WebProtocol(Protocol):
 
         return WebObserver()
 
-    def held_to(self, standard: Standard) -> Self:
+    def held_to(self, standard: CheckOptions) -> Self:
         held = copy(self)
         held.standard = standard
         return held
@@ -54,21 +54,21 @@ class WebProtocol(Protocol):
     def template(self, message_type: str) -> Fields:
         return self.player("").template(message_type)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.carriers.replay import WebUnderstudy
+    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+        from netkit.carriers.replay import CarrierReplayAdapter
 
-        return WebUnderstudy(adapts=adapts)
+        return CarrierReplayAdapter(adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
         """What a server of this protocol says about itself. Nothing, if it is not one."""
         raise self._lacks("way to be told from other servers; try ping")
 
-    def spectate(self, caller: "Caller", path: str) -> "Request | None":
+    def spectate(self, caller: "Caller", path: str) -> "HttpRequest | None":
         """Begin to watch, and return what to ask now and then."""
         raise self._lacks("way to watch without playing; give an interface or a capture instead")
 
     def backend(self, settings: Any) -> "Backend":
         raise self._lacks("server")
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
+    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
         raise self._lacks("rules to check; `netkit run` takes checks of your own")

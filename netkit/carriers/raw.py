@@ -8,7 +8,7 @@ from netkit.carriers.exchange import Exchange, PlainSession
 from netkit.carriers.masking import MaskedBytes
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields, Message, Packet
-from netkit.protocol import Decoder, Order, Peer, Pinger, PingReply, Plan, Protocol, Session
+from netkit.protocol import Decoder, Peer, Pinger, PingReply, Plan, Protocol, SendOptions, Session
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 from netkit.wire.hex import parse_hex
 
@@ -66,7 +66,7 @@ class Raw(Protocol):
     def shape_to_send(self, message_type: str) -> Shape:
         return object_of(**dict.fromkeys(_ENCODERS, TEXT))
 
-    def plan(self, order: Order) -> Plan:
+    def plan(self, order: SendOptions) -> Plan:
         encode = _ENCODERS.get(order.type.lower())
         if encode is None:
             raise unknown_name("message type", order.type, _ENCODERS)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from urllib.parse import urlencode
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.core import commands
 from netkit.message import Fields
 from netkit.wire.mqtt import payload_of, topic_of
@@ -26,7 +26,7 @@ _CONNECTION_HEADERS = re.compile(
 _HANDSHAKE_PARAMETERS = ("EIO", "transport", "t", "sid", "b64")
 _WORD = re.compile(r"[\w-]+", re.ASCII)
 
-Actor = Hashable
+ClientKey = Hashable
 """One recorded client: a session, a connection, or a host that makes HTTP requests."""
 
 
@@ -36,7 +36,7 @@ class Hazard(NamedTuple):
     """With --intrusive."""
 
 
-class WebUnderstudy:
+class CarrierReplayAdapter:
     """It adapts by pairing what the recorded and the live server hand out, in order."""
 
     patience = 5.0
@@ -49,19 +49,19 @@ class WebUnderstudy:
         self._behind: set[Hashable] = set()
         self.substitutes: dict[Any, Any] = {}
 
-    def handed_out(self, message: WebMessage) -> Iterable[tuple[str, Any]]:
+    def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         """The values in a server's message that a client will send back, each with its kind."""
         if message.protocol == "socketio" and message.type == "connect" and message.session:
             yield "socket id", message.session.socket_ids.get(message.content["namespace"])
 
-    def is_servers_own(self, message: WebMessage) -> bool:
+    def is_servers_own(self, message: CarrierMessage) -> bool:
         """Whether this shows that its sender, though a client of something, is the server."""
         return False
 
-    def hazard(self, message: WebMessage) -> Hazard | None:
+    def hazard(self, message: CarrierMessage) -> Hazard | None:
         return None
 
-    def hear(self, actor: Actor, message: WebMessage, *, is_live: bool) -> bool:
+    def hear(self, actor: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
         """Whether the message hands out anything."""
         values = list(self.handed_out(message)) if self.adapts else []
         for kind, value in values:
@@ -73,7 +73,7 @@ class WebUnderstudy:
             (self._behind.add if recorded else self._behind.discard)(slot)
         return bool(values)
 
-    def pair(self, actor: Actor, kind: str, recorded: Any, live: Any) -> None:
+    def pair(self, actor: ClientKey, kind: str, recorded: Any, live: Any) -> None:
         if isinstance(recorded, str) and isinstance(live, str):
             self.substitutes[recorded] = live
 
@@ -81,13 +81,13 @@ class WebUnderstudy:
     def has_caught_up(self) -> bool:
         return not self._behind
 
-    def recast(self, actor: Actor, message: WebMessage) -> Actor | None:
+    def map_client(self, actor: ClientKey, message: CarrierMessage) -> ClientKey | None:
         """Who sends this message live, if anyone still can."""
         return actor
 
-    def adapt(self, actor: Actor, call: commands.Call) -> commands.Call:
+    def adapt(self, actor: ClientKey, call: commands.Command) -> commands.Command:
         match call:
-            case commands.Request(_, path, _, body):
+            case commands.HttpRequest(_, path, _, body):
                 return replace(call, path=self._swap(path), body=self._swap(body))
             case commands.Publish(topic, payload):
                 return replace(call, topic=self._swap(topic), payload=self._swap(payload))
@@ -113,24 +113,24 @@ class WebUnderstudy:
         return [self._swap(item) for item in value] if isinstance(value, list) else value
 
 
-def actor_of(message: WebMessage) -> Actor:
+def client_key(message: CarrierMessage) -> ClientKey:
     base = carrier_of(message)
     is_upgrade = base.protocol == "http" and "upgrade" in base.content.get("headers", ())
     return message.session or (
-        message.client if base.protocol == "http" and not is_upgrade else message.link
+        message.client if base.protocol == "http" and not is_upgrade else message.connection
     )
 
 
-def carrier_of(message: WebMessage) -> WebMessage:
+def carrier_of(message: CarrierMessage) -> CarrierMessage:
     """Itself, unless it is a game's."""
     is_carrier = message.protocol in ("http", "websocket", "mqtt", "engineio", "socketio")
     return message if is_carrier or message.carrier is None else message.carrier
 
 
-def opening_for(message: WebMessage) -> Sequence[commands.Call]:
+def opening_for(message: CarrierMessage) -> Sequence[commands.Command]:
     """What must come before a client's first message."""
     if message.protocol == "websocket":
-        request = cast("HttpMessage | None", message.link.opening)
+        request = cast("HttpMessage | None", message.connection.opening)
         return [
             commands.OpenWebSocket(request.content["path"], _headers(request))
             if request
@@ -141,21 +141,23 @@ def opening_for(message: WebMessage) -> Sequence[commands.Call]:
     lowest = message
     while lowest.carrier is not None:
         lowest = lowest.carrier
-    asked = cast("HttpMessage | None", lowest if lowest.protocol == "http" else lowest.link.opening)
-    session = commands.OpenSession()
+    asked = cast(
+        "HttpMessage | None", lowest if lowest.protocol == "http" else lowest.connection.opening
+    )
+    session = commands.OpenEngineIo()
     if asked is not None:
         query = {k: v for k, v in asked.query.items() if k not in _HANDSHAKE_PARAMETERS}
         path = f"{asked.route}?{urlencode(query)}".removesuffix("?")
         headers = {k: v for k, v in _headers(asked).items() if k != "content-type"}
         transports = session.transports if "sid" in asked.query else ("websocket",)
-        session = commands.OpenSession(path, transports, headers)
+        session = commands.OpenEngineIo(path, transports, headers)
     base = carrier_of(message)
     if base.type == "connect":
         return [session]
     return [session, commands.SocketIoPacket("connect", None, base.content.get("namespace", "/"))]
 
 
-def calls_for(message: WebMessage) -> Sequence[commands.Call]:
+def commands_for(message: CarrierMessage) -> Sequence[commands.Command]:
     """What a live client does to send the like of a recorded client's message."""
     base = carrier_of(message)
     content = base.content
@@ -164,7 +166,7 @@ def calls_for(message: WebMessage) -> Sequence[commands.Call]:
             request = cast("HttpMessage", base)
             if "upgrade" not in request.unit.headers:
                 return [
-                    commands.Request(
+                    commands.HttpRequest(
                         content["method"], content["path"], _headers(request), request.unit.body
                     )
                 ]
@@ -177,7 +179,7 @@ def calls_for(message: WebMessage) -> Sequence[commands.Call]:
         case "websocket", "text" | "binary":
             return [commands.WebSocketFrame(cast("WebSocketMessage", base).data)]
         case ("websocket" | "engineio", "close") | ("mqtt", "disconnect"):
-            return [commands.HangUp()]
+            return [commands.Close()]
         case "socketio", kind:
             data: Any = content.get("args", content.get("data"))
             data = with_bytes([content["event"], *data] if kind == "event" else data)

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
 from netkit.carriers.caller import Caller, Matcher, Stage
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.judge import Steps, StepsTo, Wait
 
 
-class WebTrial(ABC):
+class CarrierScenario(ABC):
     def __init__(self, stage: Stage, *, intrusive: bool) -> None:
         self.stage, self.intrusive = stage, intrusive
         self.begin: Callable[[str], object]
@@ -47,6 +47,6 @@ class WebTrial(ABC):
 
 def awaiting(
     caller: Caller, message_type: str, seconds: float, matches: Matcher | None = None
-) -> StepsTo[WebMessage | None]:
+) -> StepsTo[CarrierMessage | None]:
     yield Wait(seconds, lambda: caller.find(message_type, matches))
     return caller.take(message_type, matches)

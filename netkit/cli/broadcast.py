@@ -7,7 +7,7 @@ from netkit.cli.options import profiles
 from netkit.cli.options.settings import PerProtocol
 from netkit.errors import CannotRunError
 from netkit.message import counted
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import lan_interfaces
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
@@ -50,13 +50,13 @@ def _broadcast(
     interfaces = lan_interfaces(interface_names)
     with (
         Broadcast(protocol, settings, interfaces, interval, count) as broadcast,
-        Interrupts() as interrupts,
+        Poller() as poller,
     ):
         where = ", ".join(f"{each.name} ({each.address})" for each in interfaces)
         screen.hint(f"announcing from port {broadcast.local.port} on {where}; Ctrl-C stops")
         for warning in broadcast.warnings:
             screen.warning(warning)
-        for event in broadcast.announce(options.or_forever(duration), interrupts):
+        for event in broadcast.announce(options.or_forever(duration), poller):
             screen.event(event)
 
     sent, responders = broadcast.sent, list(broadcast.responders)

@@ -11,7 +11,7 @@ from netkit.cli import options
 from netkit.cli.check_sources import check_client, check_file, check_target
 from netkit.cli.options import tls
 from netkit.cli.options.reports import Reports, report_options
-from netkit.conformance.judge import Standard
+from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import choose
 from netkit.engine.target import Access, looks_like_target, parse_target, without_password
 from netkit.errors import NegativeAnswerError, UsageError
@@ -119,7 +119,7 @@ def command(
         if is_misplaced:
             raise click.UsageError(f"{option} is only for {place}.")
 
-    reports, standard = Reports(junit, html, force), Standard(as_documented, time_scale)
+    reports, standard = Reports(junit, html, force), CheckOptions(as_documented, time_scale)
     recording = partial(options.open_writer, write_path, force)
     try:
         if source is None:

@@ -8,7 +8,7 @@ from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.cli.options import profiles
-from netkit.conformance.judge import Standard, Trial
+from netkit.conformance.judge import CheckOptions, Scenario
 from netkit.conformance.rules import Verdict
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
@@ -18,13 +18,13 @@ from netkit.errors import DamagedCaptureError, UsageError
 from netkit.files import read_if_json
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import interfaces_bound_by, reachable_address
 from netkit.net.udp import UdpSocket
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.check import Bench, Hearing
+from netkit.tools.check import Hearing, Judges
 from netkit.tools.check.stalls import stall_warning
 
 Findings = tuple[list[Verdict], BaseException | None]
@@ -33,11 +33,11 @@ Recording = Callable[[], AbstractContextManager[CaptureWriter | None]]
 
 
 def check_file(
-    screen: Screen, paths: Sequence[str], choice: Choice, standard: Standard, where: str | None
+    screen: Screen, paths: Sequence[str], choice: Choice, standard: CheckOptions, where: str | None
 ) -> Findings:
     choice = replace(choice, candidates=registry.with_carriers(choice.candidates))
     held = [each.held_to(standard) for each in choice.protocols]
-    bench, decoding = Bench(held, profiles.filter_for(where, choice.protocols)), Decoding(choice)
+    bench, decoding = Judges(held, profiles.filter_for(where, choice.protocols)), Decoding(choice)
     damage = None
     with CaptureSource(paths) as source, progress(screen, after=1.0, beside_output=False) as update:
         name = source.name
@@ -91,13 +91,13 @@ def check_target(
 
 
 def _hear(
-    screen: Screen, protocol: Protocol, trial: Trial, host: str, writer: CaptureWriter | None
+    screen: Screen, protocol: Protocol, trial: Scenario, host: str, writer: CaptureWriter | None
 ) -> Findings:
     with (
         Hearing(protocol, trial, host, interfaces_bound_by(host), writer) as hearing,
-        Interrupts() as interrupts,
+        Poller() as poller,
     ):
-        for event in hearing.run(interrupts):
+        for event in hearing.run(poller):
             if event.kind == "ready":
                 target = url(protocol, Endpoint(event.text))
                 screen.result(target, {"target": target}, style="bold cyan")
@@ -107,4 +107,4 @@ def _hear(
                 screen.hint(f"probe: {event.text}")
             else:
                 screen.warning(event.text)
-        return hearing.verdicts(), KeyboardInterrupt() if interrupts.requested else None
+        return hearing.verdicts(), KeyboardInterrupt() if poller.stop_requested else None

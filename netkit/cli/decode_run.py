@@ -125,12 +125,12 @@ class DecodeRun(ExitStack):
 
     def decode_live(self, names: Sequence[str], bpf: str | None, duration: float) -> None:
         from netkit.capture.live import LiveCapture
-        from netkit.net.poller import Interrupts
+        from netkit.net.poller import Poller
 
-        with LiveCapture(names, bpf) as capture, Interrupts() as interrupts:
+        with LiveCapture(names, bpf) as capture, Poller() as poller:
             self._open_writer()
             self._screen.hint(f"capturing on {', '.join(capture.names)}; Ctrl-C stops")
-            batches = self._settled(capture.batches(duration, interrupts), is_live=True)
+            batches = self._settled(capture.batches(duration, poller), is_live=True)
             self._show(batches, lambda: None, capture.dropped, is_live=True)
         self._require_messages()
 

@@ -10,7 +10,7 @@ from netkit.engine.discovery import Search
 from netkit.engine.dispatch import choose
 from netkit.engine.target import Access, Target, parse_target, without_password
 from netkit.errors import CannotRunError, NegativeAnswerError
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import interfaces_toward, lan_interfaces
 from netkit.output.games import show_games, watch_games
 from netkit.output.progress import progress
@@ -119,17 +119,17 @@ def _targets(
 def _listen(
     screen: Screen, search: Search, duration: float | None, watch: bool, *, wants_one: bool
 ) -> None:
-    with search, Interrupts() as interrupts:
+    with search, Poller() as poller:
         if watch:
-            screen.outlives_reader(interrupts.request)
-            batches = search.run(options.or_forever(duration), interrupts, expire=True)
+            screen.outlives_reader(poller.request_stop)
+            batches = search.run(options.or_forever(duration), poller, expire=True)
             watch_games(
                 screen, search.directory, batches, f"listening {search.where}; Ctrl-C stops"
             )
             return
         with progress(screen, beside_output=False) as update:
             for changes in search.run(
-                search.time_to_hear_all if duration is None else duration, interrupts
+                search.time_to_hear_all if duration is None else duration, poller
             ):
                 update(f"listening {search.where}", None)
                 if changes and wants_one:
@@ -140,9 +140,9 @@ def _conclude(
     screen: Screen, search: Search, has_found: bool, asked: str | None, query: bool
 ) -> None:
     has_found = has_found or search.directory.has_heard_any
-    if search.deaf_spots and not has_found:
-        raise CannotRunError(search.deaf_spots[0])
-    for failure in (*search.deaf_spots, *search.failures):
+    if search.listen_errors and not has_found:
+        raise CannotRunError(search.listen_errors[0])
+    for failure in (*search.listen_errors, *search.failures):
         screen.warning(failure)
     if not has_found:
         asking = f"asked {without_password(asked)} and " if asked else "asked and " if query else ""

@@ -10,7 +10,7 @@ from netkit.engine.target import split_address
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.capturing import may_capture
 from netkit.net.system.interfaces import lan_interfaces
 from netkit.output.doctor import show_changes, show_findings
@@ -118,8 +118,8 @@ def command(
 
 
 def _listen(screen: Screen, lanes: Lanes, duration: float) -> None:
-    with Post(lanes, home_socket(lanes.own_port)) as post, Interrupts() as interrupts:
-        screen.outlives_reader(interrupts.request)
+    with Post(lanes, home_socket(lanes.own_port)) as post, Poller() as poller:
+        screen.outlives_reader(poller.request_stop)
         links = sorted(post.machine.links, key=lambda e: (not e.is_real, e.kind == "loopback"))
         if not links:
             raise CannotRunError("no interface is up with an IPv4 address, not even loopback")
@@ -138,7 +138,7 @@ def _listen(screen: Screen, lanes: Lanes, duration: float) -> None:
         )
         port = "" if lanes.own_port == PORT else f" --port {lanes.own_port}"
         screen.hint(f"on the other machine, run: netkit doctor {addresses[0]}{port}")
-        for event in Listener(post, duration).run(interrupts):
+        for event in Listener(post, duration).run(poller):
             screen.event(event)
 
 
@@ -148,13 +148,13 @@ def _call(screen: Screen, lanes: Lanes, host: str, watch_time: float | None) -> 
         screen.hint(f"watching {host} until its listener stops; Ctrl-C sums up")
     with (
         Post(lanes, home_socket(lanes.own_port, or_any=True)) as post,
-        Interrupts() as interrupts,
+        Poller() as poller,
         progress(screen, beside_output=watch_time is not None) as update,
     ):
         if watch_time is not None:
-            screen.outlives_reader(interrupts.request)
+            screen.outlives_reader(poller.request_stop)
         for elapsed, exam in rounds(
-            post, host, watch_time or 0, interrupts, lambda text: update(text, None)
+            post, host, watch_time or 0, poller, lambda text: update(text, None)
         ):
             before, findings = findings, diagnose(exam)
             if watch_time is not None:

@@ -7,7 +7,7 @@ import click
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.target import Access, parse_target
-from netkit.net.poller import Interrupts, allow_open_files
+from netkit.net.poller import Poller, allow_open_files
 from netkit.output.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
@@ -90,19 +90,19 @@ def command(
     schedule = Schedule(count, interval, timeout, options.or_forever(duration))
 
     screen = Screen(json=as_json)
-    with ExitStack() as stack, Interrupts() as interrupts:
+    with ExitStack() as stack, Poller() as poller:
         if count is None and duration is None:
-            screen.outlives_reader(interrupts.request)
+            screen.outlives_reader(poller.request_stop)
         probers = [
             stack.enter_context(prober_for(target, family, timeout, interval)) for target in targets
         ]
-        ledgers = [prober.ledger for prober in probers]
-        show_ping(screen, ledgers, ping(probers, schedule, interrupts), quiet=quiet)
+        trackers = [prober.tracker for prober in probers]
+        show_ping(screen, trackers, ping(probers, schedule, poller), quiet=quiet)
 
     failures = [
-        f"{ledger.target}: {reason}"
-        for ledger in ledgers
-        for reason in shortfalls(ledger.summary(), max_loss, max_rtt)
+        f"{tracker.target}: {reason}"
+        for tracker in trackers
+        for reason in shortfalls(tracker.summary(), max_loss, max_rtt)
     ]
     for failure in failures:
         screen.error(failure)

@@ -13,14 +13,14 @@ from netkit.engine.target import parse_target, split_address
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.output.messages import message_view
 from netkit.output.proxy import Backlog, show_summary
 from netkit.output.screen import Screen
 from netkit.output.spool import spooled_stdout
 from netkit.protocol import Protocol
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
-from netkit.tools.proxy.inspector import Tap
+from netkit.tools.proxy.inspector import Inspector
 from netkit.tools.proxy.session import Proxy, choice_for
 
 _LONGEST_DELAY = 10.0
@@ -117,11 +117,13 @@ def command(
         raise UsageError(f"bad --to '{to_text}': give the address of one server")
     choice = choice_for(target, server.port, protocol_requests, own, show_all=show_all)
     decoding = Decoding(replace(choice, shows_secrets=show_secrets))
-    tap = Tap(impairment, decoding, profiles.filter_for(where, choice.protocols), is_quiet=quiet)
+    tap = Inspector(
+        impairment, decoding, profiles.filter_for(where, choice.protocols), is_quiet=quiet
+    )
 
     with (
-        Interrupts() as interrupts,
-        spooled_stdout(None if write_path else interrupts.request) as spool,
+        Poller() as poller,
+        spooled_stdout(None if write_path else poller.request_stop) as spool,
         Proxy(target, server, local, tap, announces=announce) as proxy,
         options.open_writer(write_path, force) as writer,
     ):
@@ -132,8 +134,8 @@ def command(
         _introduce(screen, proxy, target.url(server), impairment)
         backlog = Backlog(screen, message_view(screen, verbose=verbose))
         end = time.monotonic() + options.or_forever(duration)
-        while not interrupts.requested and time.monotonic() < end:
-            proxy.run(interrupts, 0 if backlog and spool.has_room else _REFRESH_INTERVAL)
+        while not poller.stop_requested and time.monotonic() < end:
+            proxy.run(poller, 0 if backlog and spool.has_room else _REFRESH_INTERVAL)
             backlog.add(tap.take_news())
             if spool.has_room:
                 backlog.show_some()

@@ -8,16 +8,16 @@ from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.target import Access, Target, parse_target, split_address
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.transports.sockets import Traffic
 from netkit.output.messages import MessageView, message_view
 from netkit.output.progress import progress
 from netkit.output.replay import show_tally
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.replay import Replay, Tally
+from netkit.tools.replay import Replay, ReplayCounts
 from netkit.tools.replay.credentials import connections_with_credentials, filter_for
-from netkit.tools.replay.plan import Pace, Script
+from netkit.tools.replay.plan import Pace, ReplayPlan
 from netkit.tools.replay.senders import Sender
 
 
@@ -143,7 +143,7 @@ def command(
         withheld = (
             connections_with_credentials(recording, credentials) if credentials and is_plain else ()
         )
-        script = Script(
+        script = ReplayPlan(
             recording,
             target,
             senders,
@@ -172,8 +172,8 @@ def command(
             raise script.damage
 
 
-def _rehearse(screen: Screen, view: MessageView, script: Script) -> None:
-    tally = Tally(script.sender_count, skipped=script.skipped)
+def _rehearse(screen: Screen, view: MessageView, script: ReplayPlan) -> None:
+    tally = ReplayCounts(script.sender_count, skipped=script.skipped)
     for cue in script.cues():
         view.show(cue.messages)
         tally.seconds = cue.at
@@ -184,18 +184,18 @@ def _rehearse(screen: Screen, view: MessageView, script: Script) -> None:
 def _perform(
     screen: Screen,
     view: MessageView | None,
-    script: Script,
+    script: ReplayPlan,
     target: Target,
     adapt: bool,
     wait: float,
     shows_secrets: bool,
 ) -> None:
     decoder = target.protocol.decoder()
-    with Replay(script, target, adapt=adapt) as replay, Interrupts() as interrupts:
+    with Replay(script, target, adapt=adapt) as replay, Poller() as poller:
         decoder.note_server_port(replay.server.endpoint.port)
         try:
             with progress(screen, beside_output=adapt or view is not None) as update:
-                for item in replay.run(wait, interrupts):
+                for item in replay.run(wait, poller):
                     if not isinstance(item, Traffic):
                         screen.event(item)
                     elif view is not None:
@@ -208,7 +208,7 @@ def _perform(
                     )
         finally:
             show_tally(screen, replay.tally, None, dry_run=False)
-    if interrupts.requested:
+    if poller.stop_requested:
         raise KeyboardInterrupt
     if replay.tally.failures:
         raise NegativeAnswerError("; ".join(replay.tally.failures))

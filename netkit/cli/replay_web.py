@@ -1,11 +1,11 @@
 """`replay`, for a target on a web carrier."""
 
-from netkit.carriers.replay import calls_for, opening_for
+from netkit.carriers.replay import commands_for, opening_for
 from netkit.errors import NegativeAnswerError
 from netkit.output.messages import MessageView
 from netkit.output.replay import show_tally
 from netkit.output.screen import Screen
-from netkit.tools.replay import Tally
+from netkit.tools.replay import ReplayCounts
 from netkit.tools.replay.plan import Pace
 from netkit.tools.web.replay import WebReplay
 from netkit.tools.web.script import WebScript
@@ -40,11 +40,11 @@ def replay_conversations(
 
 
 def _rehearse(screen: Screen, view: MessageView, script: WebScript, pace: Pace) -> None:
-    tally, latest = Tally(script.sender_count, skipped=script.skipped), None
+    tally, latest = ReplayCounts(script.sender_count, skipped=script.skipped), None
     for _, time, message in script.lines(script.skipped):
         if message is not None and message.from_client:
             view.show_one(message)
-            for call in calls_for(message) or opening_for(message):
+            for call in commands_for(message) or opening_for(message):
                 if script.credentials is not None:
                     script.credentials.apply(call, message)
             tally.sent += pace.loops

@@ -18,7 +18,7 @@ from netkit.protocol import Protocol
 from netkit.tools.run import joins, run_test
 from netkit.tools.run.scalars import Scalar
 from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import rehearse
+from netkit.tools.run.validation import validate
 
 
 @click.command("run")
@@ -67,7 +67,7 @@ def command(
         raise unknown_name("variable", name, used)
     secrets = KnownSecrets(target)
     for test in tests:
-        rehearse(target, test, overrides, secrets)
+        validate(target, test, overrides, secrets)
     if dry_run:
         screen.hint(f"{len(tests)} valid; nothing was sent")
         return

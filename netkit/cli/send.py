@@ -15,7 +15,7 @@ from netkit.files import read_bytes
 from netkit.message import Fields
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
-from netkit.protocol import Order, Protocol
+from netkit.protocol import Protocol, SendOptions
 from netkit.tools.send import converse, plan_bytes
 from netkit.wire.hex import parse_hex
 from netkit.wire.parsing import MAX_MESSAGE
@@ -106,7 +106,7 @@ def command(
         target_text, message_type = "localhost", target_text
     target = parse_target(target_text, own and own.for_sending(message_type or ""), access)
     protocol = target.protocol
-    order = Order(
+    order = SendOptions(
         type=message_type or (protocol.keyboard_type if keys else ""),
         arguments=arguments,
         data=None if data is None else _parse_data(data),

@@ -9,7 +9,7 @@ from netkit.engine.target import Access, parse_broker, parse_target, split_addre
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
@@ -78,9 +78,9 @@ def _serve(
 
         given = None if broker is None else parse_broker(broker, Access())
         web_host = WebHost(protocol, settings, local, given, shows=show_all or verbose)
-        with Interrupts() as interrupts, web_host:
+        with Poller() as poller, web_host:
             _introduce(screen, web_host.target, web_host.local, web_host.broker_url)
-            for item in web_host.run(options.or_forever(duration), interrupts):
+            for item in web_host.run(options.or_forever(duration), poller):
                 view.show_one(item)
         return
     if join_text is None:
@@ -90,7 +90,7 @@ def _serve(
         if server is not None and local.is_loopback and not server.is_loopback:
             raise UsageError(f"to play with {server}, open this player to the LAN: --bind 0.0.0.0")
         host = join(protocol, settings, local, server)
-    with host, Interrupts() as interrupts:
+    with host, Poller() as poller:
         _introduce(screen, host.target, host.local)
         if host.interfaces and join_text is None and not host.local.is_loopback:
             where = ", ".join(f"{each.name} ({each.address})" for each in host.interfaces)
@@ -100,7 +100,7 @@ def _serve(
         for warning in host.warnings:
             screen.warning(warning)
         for item in host.run(
-            options.or_forever(duration), interrupts, with_messages=show_all or verbose
+            options.or_forever(duration), poller, with_messages=show_all or verbose
         ):
             view.show_one(item)
     if host.failure is not None:

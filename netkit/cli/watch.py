@@ -12,15 +12,15 @@ from netkit.cli.options import profiles, tls
 from netkit.engine.dispatch import Choice, choose
 from netkit.engine.target import Access, Target, parse_target
 from netkit.errors import UsageError
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import all_interfaces
 from netkit.net.system.keyboard import Keyboard
 from netkit.output.screen import Screen
 from netkit.output.watch import show_dashboard, show_news
 from netkit.protocol import Protocol
 from netkit.tools.watch import follow
-from netkit.tools.watch.sources import Feed, FileFeed, InterfaceFeed, TargetFeed
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.sources import FileSource, InterfaceSource, Source, TargetSource
+from netkit.tools.watch.state import WatchState
 
 
 @click.command("watch")
@@ -70,11 +70,11 @@ def command(
     with ExitStack() as stack:
         as_target = partial(_target, own=own, access=access, protocol_requests=protocol_requests)
         feed = stack.enter_context(_open(stack, sources, interfaces, bpf, speed, choice, as_target))
-        scene = Scene(choice.protocols, feed.games)
-        interrupts = stack.enter_context(Interrupts())
+        scene = WatchState(choice.protocols, feed.games)
+        poller = stack.enter_context(Poller())
         has_keys = screen.is_rich and sys.stdin.isatty()
         keyboard = stack.enter_context(Keyboard()) if has_keys else None
-        moments = follow(feed, scene, interrupts, options.or_forever(duration), keyboard)
+        moments = follow(feed, scene, poller, options.or_forever(duration), keyboard)
         if not screen.is_rich:
             screen.hint(f"watching {feed.title}; Ctrl-C stops")
         (show_dashboard if screen.is_rich else show_news)(screen, scene, feed, moments)
@@ -92,7 +92,7 @@ def _open(
     speed: float | None,
     choice: Choice,
     as_target: Callable[[str], Target],
-) -> Feed:
+) -> Source:
     source = sources[0] if sources else None
     is_file = len(sources) > 1 or (source is not None and Path(source).exists())
     names = ["any", *(each.name for each in all_interfaces())]
@@ -102,18 +102,18 @@ def _open(
     if speed is not None and not is_file:
         raise click.UsageError("--speed is for a capture file.")
     if source is None:
-        return InterfaceFeed(interfaces, bpf, choice)
+        return InterfaceSource(interfaces, bpf, choice)
     if bpf is not None:
         raise click.UsageError("--bpf is for an interface.")
     if is_file:
-        return FileFeed(stack.enter_context(CaptureSource(sources)), choice, speed or 1.0)
+        return FileSource(stack.enter_context(CaptureSource(sources)), choice, speed or 1.0)
     if ":" in source or source.replace(".", "").isdecimal():
         target = as_target(source)
         if target.is_web:
             from netkit.tools.web.feed import WebFeed
 
             return WebFeed(target)
-        return TargetFeed(target)
+        return TargetSource(target)
     raise UsageError(
         f"{source}: no such file or interface ({', '.join(names)}); write a target as PROTOCOL://HOST"
     )

@@ -12,7 +12,7 @@ from netkit.message import Endpoint, Message
 ALIVE = Rule("ALIVE", "MUST", "A server survives the probes.", "a live server")
 
 
-class Standard(NamedTuple):
+class CheckOptions(NamedTuple):
     """What a program is held to, where a game leaves a choice."""
 
     as_documented: bool = False
@@ -48,7 +48,7 @@ StepsTo = Generator[Wait, None, T]
 Steps = StepsTo[None]
 
 
-class Trial(Node):
+class Scenario(Node):
     """Provokes a live program, through a cast of nodes that each get a socket of their own.
 
     It only provokes. The verdicts come from the same Judge that reads captures.
@@ -60,7 +60,7 @@ class Trial(Node):
         self.was_held_up = False
         self.subject: Endpoint | None = None
         self.extra_verdicts: list[Verdict] = []
-        self.enlist: Callable[[Callable[[Endpoint], Node]], Endpoint]
+        self.add_node: Callable[[Callable[[Endpoint], Node]], Endpoint]
         """Set by whoever runs the trial. It makes a socket, then a node for that socket."""
         self._steps = self.steps()
         self._wait = Wait(0)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.node import NEVER, Node
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
@@ -18,7 +18,7 @@ class Announcer(Node):
         self._remaining = NEVER if limit is None else limit
         self._linger = min(interval, _LINGER)
         self._end = NEVER
-        self._noted: Recent[tuple[Endpoint, str], bool] = Recent(1024, lifetime=60.0)
+        self._noted: LruCache[tuple[Endpoint, str], bool] = LruCache(1024, lifetime=60.0)
 
     @abstractmethod
     def announcement(self) -> bytes: ...

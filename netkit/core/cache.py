@@ -8,7 +8,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Recent(Generic[K, V]):
+class LruCache(Generic[K, V]):
     """Keeps its `limit` most recently stored entries, each for `lifetime` seconds.
 
     When it is full, closed entries make room before any other.

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     path: str
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -16,7 +16,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     status: int
     body: bytes = b""
     content_type: str = "application/json"
@@ -35,7 +35,7 @@ class WebSocketFrame:
 
 
 @dataclass(frozen=True)
-class OpenSession:
+class OpenEngineIo:
     """An Engine.IO handshake, by the first transport that works. Polling then upgrades."""
 
     path: str = "/socket.io/"
@@ -86,21 +86,21 @@ class PingBroker:
 
 
 @dataclass(frozen=True)
-class HangUp:
+class Close:
     is_abrupt: bool = False
     """With no goodbye, as when a program dies."""
 
 
-Call = (
-    Request
+Command = (
+    HttpRequest
     | OpenWebSocket
     | WebSocketFrame
-    | OpenSession
+    | OpenEngineIo
     | SocketIoPacket
     | OpenMqtt
     | Publish
     | Subscribe
     | Unsubscribe
     | PingBroker
-    | HangUp
+    | Close
 )

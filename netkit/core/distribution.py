@@ -7,7 +7,7 @@ from math import ceil
 from typing import NamedTuple, Self
 
 
-class Spread(NamedTuple):
+class Distribution(NamedTuple):
     min_ms: float | None = None
     median_ms: float | None = None
     mean_ms: float | None = None

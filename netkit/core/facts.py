@@ -45,7 +45,7 @@ GONE = "left"
 """The role of a participant who is no longer expected to speak."""
 
 
-class Happening(NamedTuple):
+class GameEvent(NamedTuple):
     """It is told under the name known by then, so any Identity comes first."""
 
     kind: str
@@ -70,12 +70,12 @@ class Picture(NamedTuple):
     """Cells by their owner's endpoint, the leading one first."""
 
 
-class Field(NamedTuple):
+class Board(NamedTuple):
     server: Endpoint
     draw: Callable[[], Picture]
 
 
-class Room(NamedTuple):
+class RoomStatus(NamedTuple):
     name: str
     phase: str | None
     """None once the room is gone."""
@@ -83,7 +83,7 @@ class Room(NamedTuple):
     """Names, with scores."""
 
 
-Fact = Request | Reply | Tick | Identity | Happening | Buttons | Field | Room
+Fact = Request | Reply | Tick | Identity | GameEvent | Buttons | Board | RoomStatus
 
 
 class Observer(ABC):

@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from netkit.core.commands import OpenMqtt, Publish, Request, Response
+from netkit.core.commands import HttpRequest, HttpResponse, OpenMqtt, Publish
 from netkit.core.node import NEVER, Event
 
-NOT_FOUND = Response(404, b"not found", "text/plain")
+NOT_FOUND = HttpResponse(404, b"not found", "text/plain")
 
 
 class Emit(NamedTuple):
@@ -35,7 +35,7 @@ class Backend(ABC):
         self._actions: list[Action] = []
 
     @abstractmethod
-    def answer(self, request: Request, now: float) -> Response:
+    def answer(self, request: HttpRequest, now: float) -> HttpResponse:
         """The request's header names are in lower case."""
 
     def on_event(self, sender: str, event: str, arguments: Sequence[Any], now: float) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
 from netkit.core.timer import Timer
-from netkit.engine.server_table import Change, Directory, Sighting
+from netkit.engine.server_table import Change, Found, ServerTable
 from netkit.engine.target import url
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import BROADCAST, NOWHERE, Endpoint, Packet
 from netkit.net.failures import explain
 from netkit.net.groups import GroupListener, listeners_for
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import Interface, is_own
 from netkit.net.udp import Datagram, UdpSocket
 from netkit.protocol import Discovery, Game, Protocol
@@ -33,10 +33,10 @@ class Search(ExitStack):
         port: int | None = None,
     ) -> None:
         super().__init__()
-        self.directory = Directory()
+        self.directory = ServerTable()
         self.interfaces = interfaces
         self.listening: list[Endpoint] = []
-        self.deaf_spots: list[str] = []
+        self.listen_errors: list[str] = []
         """Why an address could not be listened to."""
         self.failures: list[str] = []
         self._discoveries = {each: each.discovery for each in protocols if each.discovery}
@@ -52,9 +52,9 @@ class Search(ExitStack):
             if query and discovery.query is not None:
                 self._askers[protocol] = asker = self._open_asker()
                 self._sockets[asker] = protocol
-        if self.deaf_spots and not self.listening and not self._askers:
+        if self.listen_errors and not self.listening and not self._askers:
             self.close()
-            raise CannotRunError(self.deaf_spots[0])
+            raise CannotRunError(self.listen_errors[0])
 
     @property
     def time_to_hear_all(self) -> float:
@@ -74,16 +74,16 @@ class Search(ExitStack):
         return f"to {groups} on {interfaces}"
 
     def run(
-        self, duration: float, interrupts: Interrupts, *, expire: bool = False
+        self, duration: float, poller: Poller, *, expire: bool = False
     ) -> Iterator[list[Change]]:
         """Yield what changed, which may be nothing, several times a second."""
         end = time.monotonic() + duration
         queries = Timer(self.time_to_hear_all)
-        while not interrupts.requested and (now := time.monotonic()) < end:
+        while not poller.stop_requested and (now := time.monotonic()) < end:
             if queries.fires(now):
                 self._ask()
             changes = self.directory.expire(now) if expire else []
-            for sock in interrupts.wait(self._sockets, min(end, now + _HEARTBEAT)):
+            for sock in poller.wait(self._sockets, min(end, now + _HEARTBEAT)):
                 for datagram in self._receive(sock):
                     changes += self._hear(datagram, sock)
             yield changes
@@ -101,7 +101,7 @@ class Search(ExitStack):
                     self._sockets[self.enter_context(listener)] = protocol
             except CannotRunError as error:
                 if group in discovery.addresses:
-                    self.deaf_spots.append(str(error))
+                    self.listen_errors.append(str(error))
             else:
                 if group in discovery.addresses:
                     self.listening.append(group)
@@ -143,7 +143,7 @@ class Search(ExitStack):
         for message in protocol.decoder().decode(packet):
             for game in filter(self._is_wanted, protocol.games(message)):
                 yield from self.directory.hear(
-                    Sighting(
+                    Found(
                         game,
                         url(protocol, game.endpoint),
                         self._discoveries[protocol],

@@ -8,7 +8,7 @@ from netkit.engine.runner import drive
 from netkit.engine.target import url
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint, Message
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import Interface, interfaces_bound_by, reachable_address
 from netkit.net.transports.sockets import Station, Traffic
 from netkit.net.udp import UdpSocket
@@ -58,14 +58,14 @@ class Host(ExitStack):
         sock = self.enter_context(UdpSocket.facing(server))
         self._stations.append(Station(make_bot(Peer(server, sock.local)), sock))
 
-    def traffic(self, duration: float, interrupts: Interrupts) -> Iterator[Traffic | Event]:
-        return drive(self._stations, interrupts, duration=duration)
+    def traffic(self, duration: float, poller: Poller) -> Iterator[Traffic | Event]:
+        return drive(self._stations, poller, duration=duration)
 
     def run(
-        self, duration: float, interrupts: Interrupts, *, with_messages: bool
+        self, duration: float, poller: Poller, *, with_messages: bool
     ) -> Iterator[Event | Message]:
         decoder = self._protocol.decoder()
-        for item in self.traffic(duration, interrupts):
+        for item in self.traffic(duration, poller):
             if not isinstance(item, Traffic):
                 yield item
             elif with_messages:

@@ -8,7 +8,7 @@ from netkit.engine.discovery import Search
 from netkit.engine.target import Target
 from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
 from netkit.message import Endpoint
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import interfaces_toward
 from netkit.protocol import Game
 
@@ -53,8 +53,8 @@ def _overhear(target: Target, host: str) -> list[Game]:
         if target.port is None:
             raise
         return []  # the announcement would only have been a help
-    with search, Interrupts(signals=False) as interrupts:
-        for changes in search.run(search.time_to_hear_all, interrupts):
+    with search, Poller(signals=False) as poller:
+        for changes in search.run(search.time_to_hear_all, poller):
             if changes and target.port is not None:
                 break
         return [sighting.game for sighting in search.directory.sightings]

@@ -15,7 +15,7 @@ from netkit.engine.runner import GOODBYE_TIME, take_turn
 from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError, NetkitError
 from netkit.message import Fields, Message
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.tcp import connect
 from netkit.net.transports.sockets import Station, Traffic
 from netkit.protocol import Peer
@@ -39,7 +39,7 @@ class NodeClient(Client):
         self._jobs: deque[Callable[[float], None]] = deque()
         self._changed = threading.Condition()
         self._failure: NetkitError | None = None
-        self._interrupts = Interrupts(signals=False).__enter__()
+        self._poller = Poller(signals=False).__enter__()
         self._thread = threading.Thread(target=self._keep_alive, daemon=True)
         self._thread.start()
 
@@ -77,9 +77,9 @@ class NodeClient(Client):
             pass  # the server has gone, so there is nobody to say goodbye to
         finally:
             self._is_closed = True
-            self._interrupts.wake()
+            self._poller.wake()
             self._thread.join()
-            self._interrupts.close()
+            self._poller.close()
             self._socket.close()
 
     def _require_server(self) -> None:
@@ -91,11 +91,11 @@ class NodeClient(Client):
         if not target.protocol.answers_pings:
             return
         heard = self._heard
-        with prober_for(target, AF_UNSPEC, 1.0, 0.5) as prober, Interrupts(signals=False) as poller:
+        with prober_for(target, AF_UNSPEC, 1.0, 0.5) as prober, Poller(signals=False) as poller:
             for _ in ping([prober], Schedule(1, 0.5, 1.0, deadline=3.0), poller):
-                if prober.ledger.received or self._heard > heard:
+                if prober.tracker.received or self._heard > heard:
                     return
-        raise NegativeAnswerError(f"{self._server}: {prober.ledger.reason}")
+        raise NegativeAnswerError(f"{self._server}: {prober.tracker.reason}")
 
     def _send(self, job: Callable[[float], None]) -> None:
         self._begin_sending()
@@ -106,7 +106,7 @@ class NodeClient(Client):
         if self._failure is not None:
             raise self._failure
         self._jobs.append(job)
-        self._interrupts.wake()
+        self._poller.wake()
         self._await(lambda: not self._jobs, NEVER)
 
     def _await(self, outcome: Callable[[], Any], seconds: float) -> Any:
@@ -132,9 +132,7 @@ class NodeClient(Client):
                     self._tell(self._jobs.popleft)
                 items = (
                     item
-                    for _, item in take_turn(
-                        [self._station], self._interrupts, time.monotonic() + 0.1
-                    )
+                    for _, item in take_turn([self._station], self._poller, time.monotonic() + 0.1)
                 )
                 packets = [
                     item.packet

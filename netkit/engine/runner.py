@@ -4,7 +4,7 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 
 from netkit.core.node import NEVER, Event
-from netkit.net.poller import Interrupts, Readable
+from netkit.net.poller import Poller, Readable
 from netkit.net.system.keyboard import Keyboard
 from netkit.net.transports.sockets import Station, Traffic
 
@@ -13,7 +13,7 @@ GOODBYE_TIME = 2.0
 
 def take_turn(
     stations: Sequence[Station],
-    interrupts: Interrupts,
+    poller: Poller,
     until: float,
     keyboard: Keyboard | None = None,
 ) -> Iterator[tuple[Station, Traffic | Event]]:
@@ -27,20 +27,20 @@ def take_turn(
         if station.has_backlog or (station.node.finished and not was_finished):
             until = now
         sources += station.sources
-    ready = interrupts.wait(sources, until)
+    ready = poller.wait(sources, until)
     for station in stations:
         yield from ((station, item) for item in station.read(ready))
     if keyboard and keyboard in ready:
         for key in keyboard.read():
             if key == "quit":
-                interrupts.request()
+                poller.request_stop()
             else:
                 stations[0].node.press(key, time.monotonic())
 
 
 def drive(
     stations: Sequence[Station],
-    interrupts: Interrupts,
+    poller: Poller,
     *,
     duration: float = NEVER,
     keyboard: Keyboard | None = None,
@@ -56,11 +56,11 @@ def drive(
         now = time.monotonic()
         if stopping and now >= end:
             break
-        if not stopping and (interrupts.requested or now >= end):
+        if not stopping and (poller.stop_requested or now >= end):
             stopping, end = True, now + GOODBYE_TIME
             lead.node.stop(now)
             continue
-        for station, item in take_turn(stations, interrupts, end, keyboard):
+        for station, item in take_turn(stations, poller, end, keyboard):
             try:
                 if station is lead:
                     yield item

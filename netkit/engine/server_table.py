@@ -13,7 +13,7 @@ _ASKED_DIRECTLY = Discovery((), period=0)
 
 
 @dataclass
-class Sighting:
+class Found:
     game: Game
     target: str
     discovery: Discovery = _ASKED_DIRECTLY
@@ -40,19 +40,19 @@ class Sighting:
 
 class Change(NamedTuple):
     kind: Literal["appeared", "changed", "expired"]
-    sighting: Sighting
+    sighting: Found
 
 
-class Directory:
+class ServerTable:
     def __init__(self) -> None:
-        self._sightings: dict[tuple[str, str], Sighting] = {}
+        self._sightings: dict[tuple[str, str], Found] = {}
         self.has_heard_any = False
 
     @property
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[Found]:
         return [self._sightings[key] for key in sorted(self._sightings)]
 
-    def hear(self, heard: Sighting) -> list[Change]:
+    def hear(self, heard: Found) -> list[Change]:
         self.has_heard_any = True
         key = heard.target, heard.game.name
         known = self._sightings.get(key)

@@ -22,7 +22,7 @@ class Readable(Protocol):
 R = TypeVar("R", bound=Readable)
 
 
-class Interrupts(ExitStack):
+class Poller(ExitStack):
     """Turns Ctrl-C and its kin into a request, so a command can say goodbye and sum up.
 
     A second one raises KeyboardInterrupt.
@@ -32,7 +32,7 @@ class Interrupts(ExitStack):
         """Inside someone else's program, `signals` are left to that program."""
         super().__init__()
         self._takes_signals = signals
-        self.requested = False
+        self.stop_requested = False
 
     def __enter__(self) -> Self:
         self._wakeup, self._alarm = map(self.enter_context, socket.socketpair())
@@ -43,12 +43,12 @@ class Interrupts(ExitStack):
         return self
 
     def _on_signal(self, *_: object) -> None:
-        if self.requested:
+        if self.stop_requested:
             raise KeyboardInterrupt
-        self.request()
+        self.request_stop()
 
-    def request(self) -> None:
-        self.requested = True
+    def request_stop(self) -> None:
+        self.stop_requested = True
         self.wake()
 
     def wake(self) -> None:

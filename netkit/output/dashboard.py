@@ -8,13 +8,13 @@ from typing import NamedTuple
 from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
-from netkit.core.facts import GONE, Room
+from netkit.core.facts import GONE, RoomStatus
 from netkit.engine.analysis.participants import Participant
 from netkit.message import Message, counted
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.figures import milliseconds, percent, seating
 from netkit.output.tables import cell
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.state import WatchState
 
 _COLOURS = (
     "bright_cyan",
@@ -40,7 +40,7 @@ class Caption(NamedTuple):
 
 
 class Dashboard:
-    def __init__(self, scene: Scene, caption: Caption) -> None:
+    def __init__(self, scene: WatchState, caption: Caption) -> None:
         self._scene = scene
         self.caption = caption
         self._colours: dict[str, str] = {}
@@ -188,7 +188,7 @@ class Dashboard:
         )
 
 
-def _rooms(rooms: Sequence[Room], width: int) -> Iterator[Text]:
+def _rooms(rooms: Sequence[RoomStatus], width: int) -> Iterator[Text]:
     rows = [(each.name, each.phase or "", seating(each)) for each in rooms]
     widths = [min(max(len(row[i]) for row in rows) + 1, 24) for i in (0, 1)]
     widths = [max(each, 6) for each in widths]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from netkit.engine.server_table import Change, Directory, Sighting
+from netkit.engine.server_table import Change, Found, ServerTable
 from netkit.message import Fields, counted
 from netkit.output.screen import Screen
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 
-def show_games(screen: Screen, sightings: Sequence[Sighting]) -> None:
+def show_games(screen: Screen, sightings: Sequence[Found]) -> None:
     if screen.is_rich:
         screen.console.print(_table(sightings))
         return
@@ -20,7 +20,7 @@ def show_games(screen: Screen, sightings: Sequence[Sighting]) -> None:
 
 
 def watch_games(
-    screen: Screen, directory: Directory, batches: Iterable[list[Change]], status: str
+    screen: Screen, directory: ServerTable, batches: Iterable[list[Change]], status: str
 ) -> None:
     if not screen.is_rich:
         for changes in batches:
@@ -42,7 +42,7 @@ def watch_games(
                 live.update(picture(), refresh=True)
 
 
-def _record(sighting: Sighting) -> Fields:
+def _record(sighting: Found) -> Fields:
     game = sighting.game
     return {
         "protocol": game.protocol,
@@ -58,7 +58,7 @@ def _record(sighting: Sighting) -> Fields:
     }
 
 
-def _line(sighting: Sighting) -> str:
+def _line(sighting: Found) -> str:
     game = sighting.game
     facts = [
         "" if game.player_count is None else counted(game.player_count, "player"),
@@ -70,7 +70,7 @@ def _line(sighting: Sighting) -> str:
     return f'{sighting.target} "{game.name}" {", ".join(filter(None, facts))}'.rstrip() + notes
 
 
-def _table(sightings: Sequence[Sighting]) -> "RenderableType":
+def _table(sightings: Sequence[Found]) -> "RenderableType":
     from rich.console import Group
 
     from netkit.output.tables import cell, new_table

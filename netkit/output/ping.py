@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from netkit.message import counted
 from netkit.output.figures import milliseconds, percent
 from netkit.output.screen import Screen
-from netkit.tools.ping.tracker import Ledger, Probe, Summary
+from netkit.tools.ping.tracker import ProbeResult, ProbeTracker, Summary
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -18,19 +18,19 @@ _STYLES = {"reply": "", "lost": "red", "unsent": "red", "late": "yellow", "dupli
 
 
 def show_ping(
-    screen: Screen, ledgers: Sequence[Ledger], probes: Iterable[Probe], *, quiet: bool
+    screen: Screen, trackers: Sequence[ProbeTracker], probes: Iterable[ProbeResult], *, quiet: bool
 ) -> None:
-    if screen.is_rich and len(ledgers) > 1:
-        _show_table(screen, ledgers, probes, quiet)
+    if screen.is_rich and len(trackers) > 1:
+        _show_table(screen, trackers, probes, quiet)
         return
     for probe in probes:
         if not quiet:
             _show_probe(screen, probe)
-    for ledger in ledgers:
-        _show_summary(screen, ledger.summary())
+    for tracker in trackers:
+        _show_summary(screen, tracker.summary())
 
 
-def _show_probe(screen: Screen, probe: Probe) -> None:
+def _show_probe(screen: Screen, probe: ProbeResult) -> None:
     what = {
         "reply": f"{milliseconds(probe.rtt_ms)} ms",
         "lost": probe.reason,
@@ -67,7 +67,7 @@ def _show_summary(screen: Screen, summary: Summary) -> None:
 
 
 def _show_table(
-    screen: Screen, ledgers: Sequence[Ledger], probes: Iterable[Probe], quiet: bool
+    screen: Screen, trackers: Sequence[ProbeTracker], probes: Iterable[ProbeResult], quiet: bool
 ) -> None:
     from rich.live import Live
 
@@ -75,12 +75,12 @@ def _show_table(
     with Live(console=screen.console, auto_refresh=False) as live:
         for _ in probes:
             if not quiet and time.monotonic() >= due:
-                live.update(_table(ledgers), refresh=True)
+                live.update(_table(trackers), refresh=True)
                 due = time.monotonic() + _REFRESH_INTERVAL
-        live.update(_table(ledgers), refresh=True)
+        live.update(_table(trackers), refresh=True)
 
 
-def _table(ledgers: Sequence[Ledger]) -> "RenderableType":
+def _table(trackers: Sequence[ProbeTracker]) -> "RenderableType":
     from rich.console import Group
 
     from netkit.output.tables import cell, new_table
@@ -89,7 +89,7 @@ def _table(ledgers: Sequence[Ledger]) -> "RenderableType":
     table = new_table("Target (times in ms)", *numbers, right=numbers)
     table.padding = (0, 1, 0, 0)
     notes = []
-    for summary in (ledger.summary() for ledger in ledgers):
+    for summary in (tracker.summary() for tracker in trackers):
         table.add_row(
             cell(summary.target, "cyan"),
             str(summary.sent),

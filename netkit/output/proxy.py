@@ -9,8 +9,8 @@ from netkit.message import Message, counted
 from netkit.output.messages import MessageView
 from netkit.output.screen import Screen
 from netkit.tools.proxy.impairment import Direction
-from netkit.tools.proxy.inspector import Tally, Tap
-from netkit.tools.proxy.packets import Passage
+from netkit.tools.proxy.inspector import FlowCounts, Inspector
+from netkit.tools.proxy.packets import RelayedPacket
 
 MAX_WAITING = 16 * 2**20
 
@@ -24,21 +24,21 @@ class Backlog:
 
     def __init__(self, screen: Screen, view: MessageView) -> None:
         self._screen, self._view = screen, view
-        self._items: deque[Passage | Event] = deque()
+        self._items: deque[RelayedPacket | Event] = deque()
         self._size = 0
         self.not_shown = 0
 
     def __bool__(self) -> bool:
         return bool(self._items)
 
-    def add(self, items: Iterable[Passage | Event]) -> None:
+    def add(self, items: Iterable[RelayedPacket | Event]) -> None:
         for item in items:
             if isinstance(item, Event) and item.kind == "warning":
                 self._screen.warning(item.text)
             elif self._size < MAX_WAITING:
                 self._items.append(item)
                 self._size += _size_of(item)
-            elif isinstance(item, Passage):
+            elif isinstance(item, RelayedPacket):
                 if not self.not_shown:
                     self._screen.warning("the output is too slow, so some messages are not shown")
                 self.not_shown += 1 if item.decoded is None else len(item.decoded)
@@ -57,7 +57,7 @@ class Backlog:
         self._view.show(run)
 
 
-def _size_of(item: Passage | Event) -> int:
+def _size_of(item: RelayedPacket | Event) -> int:
     if isinstance(item, Event):
         return _OVERHEAD
     # A few bytes of a stream may complete a large message, and many may hold thousands.
@@ -65,7 +65,9 @@ def _size_of(item: Passage | Event) -> int:
     return _OVERHEAD + sum(_OVERHEAD + len(packet.payload) for packet in packets)
 
 
-def show_summary(screen: Screen, tap: Tap, not_shown: int, *, seed: int, is_tcp: bool) -> None:
+def show_summary(
+    screen: Screen, tap: Inspector, not_shown: int, *, seed: int, is_tcp: bool
+) -> None:
     if screen.json:
         ways = {way.replace("-", "_"): asdict(tally) for way, tally in tap.tallies.items()}
         totals = {"clients": tap.client_count, "not_shown": not_shown, "seed": seed}
@@ -77,7 +79,7 @@ def show_summary(screen: Screen, tap: Tap, not_shown: int, *, seed: int, is_tcp:
         screen.line(_sentence(direction, tally, "read" if is_tcp else "datagram"))
 
 
-def _sentence(direction: Direction, tally: Tally, noun: str) -> str:
+def _sentence(direction: Direction, tally: FlowCounts, noun: str) -> str:
     counts = asdict(tally)
     volume = f"{counted(counts.pop('received'), noun)}, {counted(counts.pop('bytes'), 'byte')}"
     fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 from netkit.message import counted
 from netkit.output.screen import Screen
-from netkit.tools.replay import Tally
+from netkit.tools.replay import ReplayCounts
 
 if TYPE_CHECKING:
     from netkit.carriers.credentials import CredentialFilter
 
 
 def show_tally(
-    screen: Screen, tally: Tally, credentials: "CredentialFilter | None", *, dry_run: bool
+    screen: Screen, tally: ReplayCounts, credentials: "CredentialFilter | None", *, dry_run: bool
 ) -> None:
     withheld = credentials.withheld if credentials else {}
     for sentence in credentials.sentences() if credentials else ():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from netkit.core.distribution import Spread
+from netkit.core.distribution import Distribution
 from netkit.engine.analysis.volume import Volume
 from netkit.message import Fields, counted
 from netkit.output.escape import printable
@@ -109,7 +109,7 @@ def _traffic_rows(
 def _round_trip_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
     for each in shown:
         if trips := each.round_trips:
-            spread = Spread.of(trips.times_ms)
+            spread = Distribution.of(trips.times_ms)
             times = map(milliseconds, (spread.median_ms, spread.p95_ms, spread.jitter_ms))
             counts = (
                 f"{trips.counts[name]:,}" for name in ("resends", "unacknowledged", "reordered")
@@ -120,7 +120,7 @@ def _round_trip_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Se
 def _tick_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
     for each in shown:
         if (ticks := each.ticks) and ticks.gaps_ms:
-            spread = Spread.of(ticks.gaps_ms)
+            spread = Distribution.of(ticks.gaps_ms)
             times = (
                 ticks.meant_ms,
                 spread.median_ms,
@@ -213,7 +213,7 @@ def _records(stats: Stats) -> Iterator[Fields]:
                 name: trips.counts[name]
                 for name in ("requests", "resends", "unacknowledged", "reordered")
             }
-            times = {"samples": len(trips.times_ms), **Spread.of(trips.times_ms)._asdict()}
+            times = {"samples": len(trips.times_ms), **Distribution.of(trips.times_ms)._asdict()}
             yield {
                 "record": "round_trips",
                 **ends,
@@ -227,7 +227,7 @@ def _records(stats: Stats) -> Iterator[Fields]:
                 **ends,
                 "count": ticks.count,
                 "meant_ms": ticks.meant_ms,
-                **Spread.of(ticks.gaps_ms)._asdict(),
+                **Distribution.of(ticks.gaps_ms)._asdict(),
             }
         if each.inputs:
             yield {"record": "inputs", **ends, **_input_counts(each)}

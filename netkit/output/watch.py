@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from netkit.core.node import Event
 from netkit.output.screen import Screen
-from netkit.tools.watch.sources import Feed
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.sources import Source
+from netkit.tools.watch.state import WatchState
 
 
 def show_dashboard(
-    screen: Screen, scene: Scene, feed: Feed, moments: Iterable[list[Event]]
+    screen: Screen, scene: WatchState, feed: Source, moments: Iterable[list[Event]]
 ) -> None:
     from rich.live import Live
 
@@ -25,7 +25,9 @@ def show_dashboard(
             live.refresh()
 
 
-def show_news(screen: Screen, scene: Scene, feed: Feed, moments: Iterable[list[Event]]) -> None:
+def show_news(
+    screen: Screen, scene: WatchState, feed: Source, moments: Iterable[list[Event]]
+) -> None:
     for news in moments:
         for event in news:
             screen.event(event)

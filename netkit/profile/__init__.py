@@ -16,7 +16,7 @@ from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAn
 from netkit.profile.pinger import ProfilePinger
 from netkit.profile.reader import header_shape
 from netkit.profile.writer import Writer
-from netkit.protocol import Game, Order, Peer, Plan, Protocol, Session
+from netkit.protocol import Game, Peer, Plan, Protocol, SendOptions, Session
 from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.protobuf.shapes import members_to_send, shape_of
@@ -117,7 +117,7 @@ class ProtobufGame(Protocol):
         marked = [field for field in fields if field.GetOptions().debug_redact]
         return frozenset(name for field in marked for name in (field.name, field.json_name))
 
-    def plan(self, order: Order) -> Plan:
+    def plan(self, order: SendOptions) -> Plan:
         kind = self._catalogue.kind(order.type)
         if order.arguments or order.keys:
             raise UsageError(f"give the fields of {order.type} with --data (see --template)")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from netkit.carriers.streams import Streams
-from netkit.core.cache import Recent
-from netkit.message import Endpoint, Message, Packet, Undecoded, Wrapping
+from netkit.core.cache import LruCache
+from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
 from netkit.profile.advice import FramingAdviser
 from netkit.profile.catalogue import Catalogue
 from netkit.profile.config import Profile
@@ -39,7 +39,7 @@ class ProfileDecoder(Decoder):
         self._takes_everything = not (
             catalogue.schema or profile.ports or layout.message.parts or has_magic
         )
-        self._senders: Recent[Endpoint, bool] = Recent(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
+        self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
 
     def note_server_port(self, port: int) -> None:
         self._reader.server_ports.add(port)
@@ -101,7 +101,7 @@ class ProfileDecoder(Decoder):
             for unit in self.units(packet):
                 message = self._reader.read_unit(unit, packet)
                 if message.wrapping is not None or unit.end - start != len(packet.payload):
-                    message.wrapping = (message.wrapping or Wrapping(0))._replace(
+                    message.wrapping = (message.wrapping or FramingInfo(0))._replace(
                         length=unit.end - start
                     )
                 messages.append(message)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.node import NEVER
 from netkit.message import Packet, Stream
 
@@ -27,7 +27,7 @@ class Openings:
 
     def __init__(self, fits: Callable[[Packet], bool | None]) -> None:
         self._fits = fits
-        self._openings: Recent[Stream | None, _Opening] = Recent(_MAX_STREAMS, NEVER)
+        self._openings: LruCache[Stream | None, _Opening] = LruCache(_MAX_STREAMS, NEVER)
 
     def convinces(self, packet: Packet) -> bool:
         """Whether a message ends in this packet. If so, `take` has the packets that began it."""

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from netkit.carriers.masking import MaskedBytes, MaskedMessage
 from netkit.carriers.streams import UnitReader
-from netkit.message import Fields, Message, Packet, Wrapping
+from netkit.message import Fields, FramingInfo, Message, Packet
 from netkit.profile.catalogue import Body, Catalogue
 from netkit.profile.config import Profile
 from netkit.profile.messages import GuessedMessage, TypedMessage
@@ -51,7 +51,7 @@ class Reader(UnitReader):
         if header:
             visible = self._masked_header(header)
             message.headers = header, visible
-            message.wrapping = Wrapping(len(packet.payload), visible, self._header_shape)
+            message.wrapping = FramingInfo(len(packet.payload), visible, self._header_shape)
         return message
 
     def undecoded(

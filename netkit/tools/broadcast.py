@@ -7,7 +7,7 @@ from netkit.core.node import Event
 from netkit.engine.hosting import Host
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import Interface
 from netkit.net.transports.sockets import Traffic
 from netkit.protocol import Protocol
@@ -36,8 +36,8 @@ class Broadcast(Host):
         self.sent: Counter[str] = Counter()
         self.responders: dict[Endpoint, None] = {}
 
-    def announce(self, duration: float, interrupts: Interrupts) -> Iterator[Event]:
-        for item in self.traffic(duration, interrupts):
+    def announce(self, duration: float, poller: Poller) -> Iterator[Event]:
+        for item in self.traffic(duration, poller):
             if isinstance(item, Traffic):
                 if item.interface is not None:
                     self.sent[item.interface] += 1

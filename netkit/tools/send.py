@@ -15,16 +15,16 @@ from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.failures import UnreachableError
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.keyboard import Keyboard
 from netkit.net.tcp import TcpSocket, connect
 from netkit.net.transports.sockets import Station, Traffic
-from netkit.protocol import Order, Peer, Plan
+from netkit.protocol import Peer, Plan, SendOptions
 
 RESET = "reset the connection, so it may not have read what was sent"
 
 
-def plan_bytes(payload: bytes, order: Order) -> Plan:
+def plan_bytes(payload: bytes, order: SendOptions) -> Plan:
     """Send exactly these bytes. Nothing says that they deserve a reply."""
     payloads = repeat(payload, order.count)
     return Plan(lambda peer: Exchange(peer.endpoint, payloads, order, reply_is_due=False))
@@ -47,12 +47,12 @@ def converse(
         stack.callback(sock.close)
         stack.enter_context(explaining_stalls())
         conversation = plan.start(Peer(server.endpoint, sock.local, server.games))
-        interrupts = stack.enter_context(Interrupts())
+        poller = stack.enter_context(Poller())
         decoder = target.protocol.decoder()
         decoder.note_server_port(server.endpoint.port)
         recorder = Recorder(writer) if writer else None
         station = Station(conversation, sock)
-        items = drive([station], interrupts, keyboard=keyboard)
+        items = drive([station], poller, keyboard=keyboard)
         for item in stack.enter_context(closing(items)):
             if not isinstance(item, Traffic):
                 yield item
@@ -67,7 +67,7 @@ def converse(
                     yield message
         if isinstance(sock, TcpSocket) and sock.was_reset:
             raise NegativeAnswerError(f"{server.endpoint} {RESET}")
-    if interrupts.requested and not keys:
+    if poller.stop_requested and not keys:
         raise KeyboardInterrupt
     if conversation.failure is not None:
         raise NegativeAnswerError(

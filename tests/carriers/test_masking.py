@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.message import CaptureProblem
 from tests.support.web import DOWN, UPGRADE, frame, read, request
 
@@ -33,5 +33,7 @@ def test_a_password_is_masked_though_the_summary_ends_in_it():
 
 def test_a_problem_is_masked_and_keeps_its_kind():
     (carrier,) = read([request("GET", "/")])
-    message = WebMessage.on(carrier, "a", {}, {}, problems=[CaptureProblem("cut at /?token=abc")])
+    message = CarrierMessage.on(
+        carrier, "a", {}, {}, problems=[CaptureProblem("cut at /?token=abc")]
+    )
     assert (message.problems, message.faults) == (["cut at /?token=***"], [])

@@ -43,7 +43,7 @@ def decoded(path, protocol):
     for message in decode(frames_in(path), protocol)[0]:
         assert not message.problems
         message.reveal_secrets()
-        groups[message.link.client.host, message.from_client].append(message)
+        groups[message.connection.client.host, message.from_client].append(message)
     return groups
 
 

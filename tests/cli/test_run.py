@@ -7,7 +7,7 @@ from netkit.engine.target import parse_target
 from netkit.errors import UsageError
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import rehearse
+from netkit.tools.run.validation import validate
 from netkit.tools.run.variables import fill_expression
 from tests.support.hosts import address_of, drain
 from tests.support.needs import ROOT
@@ -144,7 +144,7 @@ def test_nothing_is_sent_unless_every_script_is_valid_and_there_is_a_test(local,
 def test_a_mistake_is_named_with_its_line(script, text, complaint):
     with pytest.raises(UsageError) as error:  # noqa: PT012
         (test,) = read_tests(str(script(text)))
-        rehearse(parse_target("127.0.0.1:1"), test, {})
+        validate(parse_target("127.0.0.1:1"), test, {})
     assert complaint in str(error.value)
 
 

@@ -1,8 +1,8 @@
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 
 
 def test_the_least_recently_stored_entry_makes_room():
-    recent = Recent(limit=2, lifetime=10)
+    recent = LruCache(limit=2, lifetime=10)
     recent.put("a", 1, now=0)
     recent.put("b", 2, now=0)
     recent.put("a", 3, now=0)
@@ -11,7 +11,7 @@ def test_the_least_recently_stored_entry_makes_room():
 
 
 def test_entries_expire():
-    recent = Recent(limit=5, lifetime=10)
+    recent = LruCache(limit=5, lifetime=10)
     recent.put("a", 1, now=0)
     recent.put("b", 2, now=5)
     assert (recent.get("a", now=10), recent.get("a", now=11)) == (1, None)
@@ -20,7 +20,7 @@ def test_entries_expire():
 
 
 def test_closed_entries_make_room_first():
-    recent = Recent(2, lifetime=10)
+    recent = LruCache(2, lifetime=10)
     recent.put("live", 1, 0)
     recent.put("closed", 2, 0)
     recent.mark_closed("closed")
@@ -28,7 +28,7 @@ def test_closed_entries_make_room_first():
 
 
 def test_a_new_value_under_a_closed_key_is_live():
-    recent = Recent(2, lifetime=10)
+    recent = LruCache(2, lifetime=10)
     recent.put("old", 1, 0)
     recent.put("reused", 2, 0)
     recent.mark_closed("reused")

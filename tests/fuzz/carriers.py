@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from netkit.conformance.judge import Standard
+from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import Dispatcher, choose
 from tests.fuzz.consumers import analyse, show
 from tests.fuzz.mutation import (
@@ -108,7 +108,7 @@ def _play_web(random, packets):
     choice = choose(())
     messages = Dispatcher(choice).decode(packets)
     show(messages)
-    standard = Standard(as_documented=random.random() < 0.3)
+    standard = CheckOptions(as_documented=random.random() < 0.3)
     analyse(messages, [each.held_to(standard) for each in choice.protocols])
 
 

@@ -13,9 +13,9 @@ from netkit.output.reports import html, junit
 from netkit.output.screen import Screen
 from netkit.output.stats import show_stats
 from netkit.output.verdicts import show_verdicts
-from netkit.tools.check import Bench
+from netkit.tools.check import Judges
 from netkit.tools.stats import Stats
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.state import WatchState
 from tests.fuzz.mutation import SECRET
 
 _HARMFUL = re.compile(f"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]|{SECRET['password']}")
@@ -63,7 +63,7 @@ def report(verdicts):
 
 def analyse(messages, protocols):
     """As `stats`, `watch` and `check` do."""
-    stats, scene, now = Stats(protocols), Scene(protocols), 0.0
+    stats, scene, now = Stats(protocols), WatchState(protocols), 0.0
     with harmless_output():
         screen = Screen(json=True)
         for message in messages:
@@ -76,6 +76,6 @@ def analyse(messages, protocols):
             show_stats(screen, stats, everything=True)
         for line in Dashboard(scene, Caption("", now, 0, "", "")).lines(80, 40):
             print(line.plain)
-    bench = Bench(protocols)
+    bench = Judges(protocols)
     bench.observe(messages)
     report(bench.verdicts())

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from ruamel.yaml import YAML
 
 from netkit import registry
-from netkit.conformance.judge import Standard
+from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.engine.target import parse_target
 from netkit.errors import NetkitError
@@ -22,7 +22,7 @@ from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import rehearse
+from netkit.tools.run.validation import validate
 from netkit.wire.durations import parse_duration
 from netkit.wire.hex import parse_hex
 from tests.fuzz.consumers import harmless_output, report, show
@@ -169,7 +169,7 @@ def scripts(random):
     target = parse_target(f"{name}://127.0.0.1:1", _orbit() if name == "orbit" else None)
     with TemporaryDirectory() as folder:
         for test in read_tests(str(_saved(folder, text))):
-            rehearse(target, test, {})
+            validate(target, test, {})
 
 
 def arguments(random):
@@ -190,7 +190,7 @@ def states(random):
         text = bad_json(random, text)
     if random.random() < 0.2:
         text = mutated_text(random, text, ["// a\n", "/* a */"]).encode(errors="replace").decode()
-    standard = Standard(as_documented=random.random() < 0.5)
+    standard = CheckOptions(as_documented=random.random() < 0.5)
     report(registry.find("cinemania").held_to(standard).judge_document(HOSTILE, text))
 
 

@@ -6,13 +6,13 @@ from netkit.games.hpw.codec import encode
 from netkit.message import Endpoint, Packet
 from netkit.output.board import draw_board, scale_to_fit
 from netkit.output.dashboard import Caption, Dashboard
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.state import WatchState
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 
 
 def scene_of(messages):
-    scene = Scene(choose([]).protocols)
+    scene = WatchState(choose([]).protocols)
     for message in messages:
         scene.add(message, message.packet.time)
     return scene

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
-from netkit.games.snake.client.spectator import Spectator
+from netkit.games.snake.client.spectator import SnakeSpectator
 from netkit.games.snake.codec.announcements import announcement, own_game
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer
 from netkit.games.snake.codec.states import state_of
-from netkit.games.snake.model import STEPS, Board, Snake
+from netkit.games.snake.model import STEPS, Snake, World
 from netkit.message import Endpoint
 from netkit.protocol import Peer
 from tests.support.judging import GAME, HOST, SNAKE
@@ -31,7 +31,7 @@ def clean_game():
         network.run(0.7)
         network.add(address, SNAKE.guest(replace(settings, name=address.host), None))
     network.run(1.1)
-    network.add(WATCHER, Spectator(Peer(HOST, WATCHER, [own_game(settings)])))
+    network.add(WATCHER, SnakeSpectator(Peer(HOST, WATCHER, [own_game(settings)])))
     for to in (HOST, GROUP):
         network.run(1.5)
         network.inject(OUTSIDER, to, encode("discover"))
@@ -104,7 +104,7 @@ def drawn(*pictures, food_static=0):
 def _board(picture):
     marks = {(x, y): c for y, row in enumerate(picture.split()) for x, c in enumerate(row)}
     larder = {(x, 7) for x in range(4)}  # so that nobody is short of food
-    board = Board(10, 10, food={cell for cell, mark in marks.items() if mark == "*"} | larder)
+    board = World(10, 10, food={cell for cell, mark in marks.items() if mark == "*"} | larder)
     for head, mark in marks.items():
         if mark.isupper():
             cells = deque([head])

@@ -6,7 +6,7 @@ from random import Random
 from netkit.capture.synthesis import frame_for
 from netkit.capture.writer import CaptureWriter
 from netkit.core.node import Node
-from netkit.games.snake.settings import ServerSettings
+from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint, Packet
 from netkit.registry import find
 from tests.support.simulation import Network
@@ -14,7 +14,7 @@ from tests.support.snake import kind_of
 
 SNAKE = find("snake")
 HOST = Endpoint("10.0.0.1:5000")
-GAME = ServerSettings(seed=1, tick=0.5, width=20, height=16, food=6)
+GAME = SnakeServerSettings(seed=1, tick=0.5, width=20, height=16, food=6)
 
 
 def packets_of(log):
@@ -55,12 +55,12 @@ def passed(verdicts, subject=None):
 
 
 def run_trial(network, trial):
-    def enlist(make_node):
+    def add_node(make_node):
         address = Endpoint(f"10.0.9.9:{7000 + len(network.nodes)}")
         network.add(address, make_node(address))
         return address
 
-    trial.enlist = enlist
+    trial.add_node = add_node
     network.add("10.0.9.9:1", trial)
     network.run(300, until=lambda: trial.finished)
     assert trial.finished

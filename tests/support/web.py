@@ -11,10 +11,10 @@ from itertools import count
 from netkit import registry
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
-from netkit.conformance.judge import Standard
+from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.message import Endpoint, Packet, Stream
-from netkit.tools.check import Bench
+from netkit.tools.check import Judges
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 
 UP, DOWN = True, False
@@ -107,7 +107,7 @@ def findings(messages, **standard):
 
 
 def verdicts(messages, **standard):
-    bench = Bench([each.held_to(Standard(**standard)) for each in registry.recognised()])
+    bench = Judges([each.held_to(CheckOptions(**standard)) for each in registry.recognised()])
     bench.observe(messages)
     return bench.verdicts()
 

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from netkit.core.distribution import Spread
+from netkit.core.distribution import Distribution
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.games.hpw.codec import encode as hpw
 from netkit.message import Endpoint, Packet
@@ -69,7 +69,7 @@ def test_known_delay_loss_and_reordering_are_reported(protocol):
         20,
         4,
     )
-    spread = Spread.of(trips.times_ms)
+    spread = Distribution.of(trips.times_ms)
     assert spread.median_ms == pytest.approx(statistics.median(delays) * 1000, abs=0.001)
     assert (spread.max_ms, spread.p95_ms) == pytest.approx(
         (180, sorted(delays)[170] * 1000), abs=0.001

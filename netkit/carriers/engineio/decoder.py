@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.messages import Link, Session, WebMessage, pairs
-from netkit.core.cache import Recent
+from netkit.carriers.messages import CarrierMessage, Connection, EngineIoSession, pairs
+from netkit.core.cache import LruCache
 from netkit.message import CaptureProblem, Fields, counted
 from netkit.wire import engineio
 from netkit.wire.parsing import MAX_MESSAGE, LimitError, problem_of
@@ -24,7 +24,7 @@ _MAX_UNFINISHED = 1024
 _EVENT = re.compile(r'4(?:2|5\d+-)(?:/[^,]*,)?\d*\["')
 
 
-class EngineMessage(WebMessage):
+class EngineMessage(CarrierMessage):
     protocol = "engineio"
     data: str | bytes = ""
 
@@ -36,7 +36,7 @@ class EngineMessage(WebMessage):
         return f"{self.type} {self.excerpt(self.data)}".rstrip()
 
 
-class SocketIoMessage(WebMessage):
+class SocketIoMessage(CarrierMessage):
     protocol = "socketio"
 
     def describe(self) -> str:
@@ -55,16 +55,18 @@ class SocketIoMessage(WebMessage):
 
 class Sessions:
     def __init__(self) -> None:
-        self._by_id: Recent[str, Session] = Recent(MAX_SESSIONS, inf)
-        self._unfinished: Recent[tuple[Session, bool], Assembler] = Recent(_MAX_UNFINISHED, inf)
+        self._by_id: LruCache[str, EngineIoSession] = LruCache(MAX_SESSIONS, inf)
+        self._unfinished: LruCache[tuple[EngineIoSession, bool], Assembler] = LruCache(
+            _MAX_UNFINISHED, inf
+        )
         self._held = self._dropped = 0
 
-    def end(self, link: Link) -> None:
+    def end(self, link: Connection) -> None:
         """A session does not outlive its WebSocket."""
-        if isinstance(link.above, Session):
+        if isinstance(link.above, EngineIoSession):
             self._close(link.above)
 
-    def _close(self, session: Session) -> None:
+    def _close(self, session: EngineIoSession) -> None:
         self._by_id.mark_closed(session.id or "")
 
     def omissions(self) -> list[str]:
@@ -76,7 +78,7 @@ class Sessions:
             lines.append(f"{counted(count, 'Socket.IO packet')} left out, for lack of attachments")
         return lines
 
-    def polled(self, message: "HttpMessage") -> list[WebMessage] | None:
+    def polled(self, message: "HttpMessage") -> list[CarrierMessage] | None:
         """The Engine.IO packets in a polling body, or None if this is not polling."""
         unit = message.unit
         if "EIO=" not in (unit.path or "") or "upgrade" in unit.headers or "j" in message.query:
@@ -100,16 +102,16 @@ class Sessions:
             for part in parts
         ]
 
-    def framed(self, message: "WebSocketMessage") -> list[WebMessage] | None:
+    def framed(self, message: "WebSocketMessage") -> list[CarrierMessage] | None:
         """The Engine.IO packet in a WebSocket message, or None if this is not Engine.IO."""
-        link, data = message.link, message.data
+        link, data = message.connection, message.data
         if link.above is None:
             opening = cast("HttpMessage | None", link.opening)
             if opening is not None and "EIO" in opening.query:
                 link.above = self._session(message, opening.query)
             elif opening is None and isinstance(data, str) and _EVENT.match(data):
                 link.above = self._session(message, {})
-        if not isinstance(link.above, Session):
+        if not isinstance(link.above, EngineIoSession):
             return None
         message.session = link.above
         if message.type == "close":
@@ -118,7 +120,7 @@ class Sessions:
             return None
         return [self._packet(message, link.above, data, message.length)]
 
-    def assembled(self, message: EngineMessage) -> list[WebMessage] | None:
+    def assembled(self, message: EngineMessage) -> list[CarrierMessage] | None:
         """The Socket.IO packet that a message completes, or None if this is not Socket.IO."""
         session = message.session
         if message.type != "message" or session is None:
@@ -126,7 +128,7 @@ class Sessions:
         key = session, message.from_client
         assembler = self._unfinished.remove(key) or Assembler()
         self._held -= assembler.held
-        found: list[WebMessage] = []
+        found: list[CarrierMessage] = []
         if isinstance(message.data, str) and (abandoned := assembler.abandon()):
             fault = "the next packet came before all its attachments"
             problem = fault if _is_all_seen(message) else CaptureProblem(fault)
@@ -148,7 +150,7 @@ class Sessions:
     def _socketio(
         self,
         message: EngineMessage,
-        session: Session,
+        session: EngineIoSession,
         packet: tuple[str, Fields],
         size: int,
         problems: Sequence[str] = (),
@@ -162,7 +164,7 @@ class Sessions:
         header = {**(message.header or {}), "player": session.socket_ids.get(content["namespace"])}
         return SocketIoMessage.on(message, kind, content, header, size, problems)
 
-    def _keep(self, key: tuple[Session, bool], assembler: Assembler) -> None:
+    def _keep(self, key: tuple[EngineIoSession, bool], assembler: Assembler) -> None:
         evicted = self._unfinished.put(key, assembler, 0)
         self._held += assembler.held - (evicted.held if evicted else 0)
         self._dropped += evicted is not None
@@ -170,19 +172,19 @@ class Sessions:
             self._held -= self._unfinished.remove_oldest().held
             self._dropped += 1
 
-    def _session(self, message: WebMessage, query: dict[str, str]) -> Session:
+    def _session(self, message: CarrierMessage, query: dict[str, str]) -> EngineIoSession:
         session_id = query.get("sid")
         session = self._by_id.get(session_id, 0) if session_id else None
         if session is None:
-            session = Session(
-                session_id, message.link.client, 3 if query.get("EIO") in ("2", "3") else 4
+            session = EngineIoSession(
+                session_id, message.connection.client, 3 if query.get("EIO") in ("2", "3") else 4
             )
         if session_id:
             self._by_id.put(session_id, session, 0)
         return session
 
     def _packet(
-        self, carrier: WebMessage, session: Session, part: str | bytes, size: int
+        self, carrier: CarrierMessage, session: EngineIoSession, part: str | bytes, size: int
     ) -> EngineMessage:
         try:
             kind, data = engineio.parse_packet(part, session.revision)
@@ -202,17 +204,17 @@ class Sessions:
         return message
 
 
-def _is_all_seen(message: WebMessage) -> bool:
+def _is_all_seen(message: CarrierMessage) -> bool:
     """Polling spreads over connections, of which the capture may lack any."""
-    return message.link.is_whole and (message.header or {}).get("via") == "websocket"
+    return message.connection.is_whole and (message.header or {}).get("via") == "websocket"
 
 
-def _header(carrier: WebMessage, session: Session) -> Fields:
+def _header(carrier: CarrierMessage, session: EngineIoSession) -> Fields:
     return {"session": session.id, "via": "polling" if carrier.protocol == "http" else "websocket"}
 
 
 def _malformed(
-    carrier: WebMessage, session: Session, text: str, error: ValueError
+    carrier: CarrierMessage, session: EngineIoSession, text: str, error: ValueError
 ) -> EngineMessage:
     header = _header(carrier, session)
     message = EngineMessage.on(

@@ -21,11 +21,11 @@ from netkit.carriers.player import (
 from netkit.core import commands
 from netkit.errors import UsageError
 from netkit.message import Fields, Message
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.text import compact
 
 
-class HttpPlayer(Player):
+class HttpSession(Player):
     templates = {"request": {"method": "GET", "path": "/", "headers": {}, "body": ""}}  # noqa: RUF012
 
     def compose(self, message_type: str, fields: Fields) -> Errand:
@@ -41,9 +41,9 @@ class HttpPlayer(Player):
         path, method = fields.get("path") or self.path or "/", fields.get("method", "GET").upper()
         if not path.startswith("/") or not method.replace("-", "").isalpha():
             raise UsageError(f"bad request '{method} {path}': write a method, and a path from /")
-        return doing(commands.Request(method, path, headers | given, body))
+        return doing(commands.HttpRequest(method, path, headers | given, body))
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         headers = parse_headers(order.settings.header)
         if order.type.lower() == "request":
             return [self.compose("request", {"headers": headers} | by_position(order))]
@@ -62,7 +62,7 @@ class HttpPlayer(Player):
         return [self.compose("request", fields)]
 
     def ping(self) -> Ping:
-        return Ping(nothing, lambda _: commands.Request("GET", self.path or "/"))
+        return Ping(nothing, lambda _: commands.HttpRequest("GET", self.path or "/"))
 
     def remark(self, answer: Message) -> str:
         return f"answers with status {status_of(answer)}" if status_of(answer) >= 400 else ""

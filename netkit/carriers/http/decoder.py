@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 from netkit.carriers import sniffing
 from netkit.carriers.halves import Conversation, Half
 from netkit.carriers.http.pairing import Pairing
-from netkit.carriers.messages import Link, WebMessage
+from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
 from netkit.wire.compression import InflationBudget
 from netkit.wire.event_stream import ServerEvent
@@ -31,7 +31,7 @@ class _Headers(dict[str, str]):
         return super().get(name.lower(), default)
 
 
-class HttpMessage(WebMessage):
+class HttpMessage(CarrierMessage):
     """A response has the `method` and `path` of its request, if that was seen."""
 
     protocol = "http"
@@ -43,7 +43,7 @@ class HttpMessage(WebMessage):
     @property
     def client(self) -> Endpoint:
         """Ports say nothing of who asks: one client uses many, a request or a few on each."""
-        return self.link.client.any_port
+        return self.connection.client.any_port
 
     @property
     def weight(self) -> int:
@@ -107,7 +107,7 @@ class HttpMessage(WebMessage):
         self.content = content
 
 
-class EventMessage(WebMessage):
+class EventMessage(CarrierMessage):
     """One server-sent event."""
 
     protocol = "http"
@@ -121,7 +121,7 @@ class EventMessage(WebMessage):
 
 
 class HttpConversation(Conversation):
-    def __init__(self, link: Link, budget: InflationBudget, *, in_step: bool) -> None:
+    def __init__(self, link: Connection, budget: InflationBudget, *, in_step: bool) -> None:
         self.pairing, self.budget = Pairing(), budget
         self.successor: Conversation | None = None
         requests = self._requests = _RequestHalf(self, link, from_client=True, in_step=in_step)
@@ -135,7 +135,7 @@ class HttpConversation(Conversation):
         request = self.pairing.upgrade
         if (
             request is not None
-            and packet.src == self.link.client
+            and packet.src == self.connection.client
             and packet.payload[:1] in _FIRST_BYTES_OF_WEBSOCKET
         ):
             self.switch(request, None)
@@ -162,14 +162,14 @@ class HttpConversation(Conversation):
             from netkit.carriers.websocket.decoder import converse
 
             # It is kept as long as the connection, and a real handshake has no body.
-            self.link.opening = None if request and request.unit.body else request
+            self.connection.opening = None if request and request.unit.body else request
             agreed = ",".join(response.codings("sec-websocket-extensions")) if response else None
             in_step = self._request.in_step, response is not None
-            self.successor = converse(self.link, agreed, in_step)
+            self.successor = converse(self.connection, agreed, in_step)
         else:
             from netkit.carriers.opaque import Opaque
 
-            self.successor = Opaque(self.link, "http", "tunnel")
+            self.successor = Opaque(self.connection, "http", "tunnel")
         self._request.successor = self._reply.successor = self.successor.feed
 
 
@@ -177,7 +177,7 @@ class _HttpHalf(Half[Unit]):
     name = "http"
 
     def __init__(
-        self, conversation: HttpConversation, link: Link, *, from_client: bool, in_step: bool
+        self, conversation: HttpConversation, link: Connection, *, from_client: bool, in_step: bool
     ) -> None:
         self._conversation, self._pairing = conversation, conversation.pairing
         super().__init__(link, from_client=from_client, in_step=in_step)
@@ -202,7 +202,7 @@ class _RequestHalf(_HttpHalf):
 
     def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
         assert isinstance(unit, HttpUnit)
-        message = HttpMessage(packet, self.link, "request", {}, size, unit.problems)
+        message = HttpMessage(packet, self.connection, "request", {}, size, unit.problems)
         message.read(unit)
         message.number = next(_request_numbers)
         if self.excuse is _ANSWERED_EARLY:
@@ -231,9 +231,9 @@ class _ReplyHalf(_HttpHalf):
                 json_or_none(data) if (data := unit.fields.get("data", ""))[:1] in "{[" else None
             )
             content = unit.fields if value is None else unit.fields | {"json": value}
-            return EventMessage(packet, self.link, "event", content, size, unit.problems)
+            return EventMessage(packet, self.connection, "event", content, size, unit.problems)
         request, doubts = self._pairing.next_request()
-        message = HttpMessage(packet, self.link, "response", {}, size, unit.problems + doubts)
+        message = HttpMessage(packet, self.connection, "response", {}, size, unit.problems + doubts)
         message.request, message.unit = request, unit
         asked = request.unit if request else None
         if message.is_final_response:

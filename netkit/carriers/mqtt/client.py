@@ -17,11 +17,11 @@ from netkit.carriers.player import (
 from netkit.core import commands
 from netkit.errors import UsageError
 from netkit.message import Fields
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.text import compact
 
 
-class MqttPlayer(Player):
+class MqttSession(Player):
     templates = {  # noqa: RUF012
         "publish": {"topic": "", "payload": "", "qos": 0, "retain": False},
         "subscribe": {"topic": "#", "qos": 2},
@@ -41,7 +41,7 @@ class MqttPlayer(Player):
             return doing(commands.Unsubscribe(fields["topic"]))
         return doing(commands.Subscribe(fields["topic"], _qos(fields.get("qos", 2))))
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         kind, settings = self.known_type(order.type), order.settings
         opening = self.joining({"version": settings.mqtt_version})
         if kind != "publish":

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from netkit.carriers.halves import Conversation, Half
-from netkit.carriers.messages import Link, WebMessage
+from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
 from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
 from netkit.wire.parsing import Parser, is_whole_frames
@@ -24,7 +24,7 @@ _LONGEST_SHOWN = 1024
 _may_hold_secrets = lru_cache(maxsize=1024)(may_hold_secrets)  # the same few topics recur
 
 
-class MqttMessage(WebMessage):
+class MqttMessage(CarrierMessage):
     protocol = "mqtt"
 
     def fields(self) -> Fields:
@@ -70,13 +70,13 @@ class _GuessedMessage(MqttMessage):
         return super().summary() + guess_remark(self)
 
 
-def guess_remark(message: WebMessage) -> str:
+def guess_remark(message: CarrierMessage) -> str:
     """For the end of a summary."""
     guess = (message.header or {}).get("guess")
     return f" ({guess} is a guess)" if guess else ""
 
 
-def converse(link: Link, *, in_step: bool = True) -> Conversation:
+def converse(link: Connection, *, in_step: bool = True) -> Conversation:
     dialect = Dialect()
     client, server = (_MqttHalf(link, side, dialect, in_step) for side in (True, False))
     return Conversation(link, client, server)
@@ -103,7 +103,9 @@ def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
 class _MqttHalf(Half[MqttUnit]):
     name = "mqtt"
 
-    def __init__(self, link: Link, from_client: bool, dialect: Dialect, in_step: bool) -> None:
+    def __init__(
+        self, link: Connection, from_client: bool, dialect: Dialect, in_step: bool
+    ) -> None:
         self._dialect = dialect
         super().__init__(link, from_client=from_client, in_step=in_step)
 
@@ -123,10 +125,10 @@ class _MqttHalf(Half[MqttUnit]):
         if kind in Undecoded.TYPES:
             return self.undecoded(packet, kind, problems[0])
         if guessed_version is None:
-            message = MqttMessage(packet, self.link, kind, content, size, problems)
+            message = MqttMessage(packet, self.connection, kind, content, size, problems)
         else:
-            message = _GuessedMessage(packet, self.link, kind, content, size, problems)
+            message = _GuessedMessage(packet, self.connection, kind, content, size, problems)
             message.header = {"guess": f"MQTT {guessed_version}"}
         if kind == "connect":
-            self.link.opening = message
+            self.connection.opening = message
         return message

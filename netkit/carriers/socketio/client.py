@@ -16,18 +16,18 @@ from netkit.carriers.player import (
 )
 from netkit.core import commands
 from netkit.message import Fields
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.socketio import with_bytes
 
 
-class SocketIoPlayer(Player):
+class SocketIoSession(Player):
     templates = {"event": {"event": "", "args": [], "namespace": "/", "ack_id": 1}}  # noqa: RUF012
     identity_keys = ("id",)
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
         route, mark, query = path.partition("?")
-        self._opening = commands.OpenSession(
+        self._opening = commands.OpenEngineIo(
             (route.rstrip("/") or "/socket.io") + "/" + mark + query
         )
         self._namespace, self._auth = "/", None
@@ -47,7 +47,7 @@ class SocketIoPlayer(Player):
 
         return emit
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         settings = order.settings
         headers, auth = parse_headers(settings.header), settings.auth and typed_value(settings.auth)
         self.joining({"namespace": settings.namespace, "headers": headers, "auth": auth or {}})
@@ -66,7 +66,9 @@ class SocketIoPlayer(Player):
 
     def joining(self, options: Fields) -> Callable[[Caller], Fields]:
         check_fields(options, {"namespace": str, "auth": dict, "headers": dict})
-        self._opening = commands.OpenSession(self._opening.path, headers=options.get("headers", {}))
+        self._opening = commands.OpenEngineIo(
+            self._opening.path, headers=options.get("headers", {})
+        )
         self._namespace, self._auth = (
             _rooted(options.get("namespace", "/")),
             options.get("auth") or None,

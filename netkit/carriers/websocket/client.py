@@ -6,11 +6,11 @@ from netkit.carriers.caller import Caller
 from netkit.carriers.player import Errand, Ping, Player, check_fields, hex_field, parse_headers
 from netkit.core import commands
 from netkit.message import Fields
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.text import compact
 
 
-class WebSocketPlayer(Player):
+class WebSocketSession(Player):
     templates = {"text": {"text": ""}, "binary": {"hex": ""}, "ping": {"hex": ""}}  # noqa: RUF012
 
     def __init__(self, path: str) -> None:
@@ -28,7 +28,7 @@ class WebSocketPlayer(Player):
     def compose_bytes(self, payload: bytes) -> Errand:
         return self._sending(commands.WebSocketFrame(payload))
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         self._opening = commands.OpenWebSocket(
             self.path or "/", parse_headers(order.settings.header)
         )

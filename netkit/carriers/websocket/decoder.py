@@ -1,7 +1,7 @@
 """WebSocket conversations."""
 
 from netkit.carriers.halves import Conversation, Half
-from netkit.carriers.messages import Link, WebMessage
+from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.message import Fields, Message, Packet, counted
 from netkit.wire.parsing import Parser, is_whole_frames
 from netkit.wire.text import json_or_none
@@ -11,7 +11,7 @@ _FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
 _SHOWN_BYTES = 48
 
 
-class WebSocketMessage(WebMessage):
+class WebSocketMessage(CarrierMessage):
     protocol = "websocket"
     data: str | bytes
     is_whole = True
@@ -41,7 +41,7 @@ class WebSocketMessage(WebMessage):
         )
 
 
-def converse(link: Link, extensions: str | None, in_step: tuple[bool, bool]) -> Conversation:
+def converse(link: Connection, extensions: str | None, in_step: tuple[bool, bool]) -> Conversation:
     """`extensions` is None if the handshake was not seen. `in_step` has the client's first."""
     client = _WebSocketHalf(link, True, extensions, in_step[0])
     return Conversation(link, client, _WebSocketHalf(link, False, extensions, in_step[1]))
@@ -63,7 +63,7 @@ class _WebSocketHalf(Half[WebSocketUnit]):
     name = "websocket"
 
     def __init__(
-        self, link: Link, from_client: bool, extensions: str | None, in_step: bool
+        self, link: Connection, from_client: bool, extensions: str | None, in_step: bool
     ) -> None:
         self._extensions = extensions
         super().__init__(link, from_client=from_client, in_step=in_step)
@@ -90,6 +90,8 @@ class _WebSocketHalf(Half[WebSocketUnit]):
         content: Fields = {"compressed": True} if unit.is_compressed else {}
         if unit.type == "close":
             content = {"code": unit.close_code, "reason": unit.data}
-        message = WebSocketMessage(packet, self.link, unit.type, content, unit.size, unit.problems)
+        message = WebSocketMessage(
+            packet, self.connection, unit.type, content, unit.size, unit.problems
+        )
         message.data, message.is_whole = unit.data, unit.is_whole
         return message

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.facts import GONE, Identity
 from netkit.core.node import NEVER
 from netkit.message import Endpoint
@@ -47,9 +47,9 @@ class Participant:
         return self.role == GONE or (is_quiet and self.timeout < NEVER)
 
 
-class Cast:
+class Participants:
     def __init__(self) -> None:
-        self._participants: Recent[Endpoint, Participant] = Recent(MAX_PARTICIPANTS, NEVER)
+        self._participants: LruCache[Endpoint, Participant] = LruCache(MAX_PARTICIPANTS, NEVER)
 
     def __iter__(self) -> Iterator[Participant]:
         return iter(self._participants.values())

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
     from netkit.carriers.player import Player
-    from netkit.carriers.replay import WebUnderstudy
-    from netkit.carriers.scenario import WebTrial
-    from netkit.core.commands import Request
+    from netkit.carriers.replay import CarrierReplayAdapter
+    from netkit.carriers.scenario import CarrierScenario
+    from netkit.core.commands import HttpRequest
     from netkit.core.server import Backend
 
 
@@ -58,27 +58,27 @@ class BeadGame(WebProtocol):
         return BeadObserver()
 
     def player(self, path: str) -> "Player":
-        from netkit.games.beadgame.client import BeadPlayer
+        from netkit.games.beadgame.client import BeadSession
 
-        return BeadPlayer(path)
+        return BeadSession(path)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.games.beadgame.replay import BeadUnderstudy
+    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+        from netkit.games.beadgame.replay import BeadReplayAdapter
 
-        return BeadUnderstudy(adapts=adapts)
+        return BeadReplayAdapter(adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.beadgame.client import BeadPlayer
+        from netkit.games.beadgame.client import BeadSession
 
-        return BeadPlayer(path).games(caller, endpoint)
+        return BeadSession(path).games(caller, endpoint)
 
-    def spectate(self, caller: "Caller", path: str) -> "Request":
+    def spectate(self, caller: "Caller", path: str) -> "HttpRequest":
         from netkit.core.commands import Subscribe
-        from netkit.games.beadgame.client import BeadPlayer
+        from netkit.games.beadgame.client import BeadSession
         from netkit.games.beadgame.codec import PREFIX
 
         caller.do(Subscribe(f"{PREFIX}#"))
-        return BeadPlayer(path).request("roomlist")
+        return BeadSession(path).request("roomlist")
 
     def backend(self, settings: ServerSettings) -> "Backend":
         from netkit.games.beadgame.server import BeadServer
@@ -95,7 +95,7 @@ class BeadGame(WebProtocol):
 
         return BeadJudge(self.standard)
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
-        from netkit.games.beadgame.check.scenario import BeadTrial
+    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
+        from netkit.games.beadgame.check.scenario import BeadScenario
 
-        return BeadTrial(stage, path, self.standard, intrusive=intrusive)
+        return BeadScenario(stage, path, self.standard, intrusive=intrusive)

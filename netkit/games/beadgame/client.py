@@ -17,18 +17,18 @@ from netkit.carriers.player import (
     status_of,
     typed_value,
 )
-from netkit.core.commands import OpenMqtt, Publish, Request, Subscribe
+from netkit.core.commands import HttpRequest, OpenMqtt, Publish, Subscribe
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.codec import LOG, METHODS, ROOMS, STATUS, Status
 from netkit.message import Endpoint, Fields, Message, counted
-from netkit.protocol import Game, Order
+from netkit.protocol import Game, SendOptions
 from netkit.wire.text import compact, json_object, json_or_none
 
 _STATUS_NAMES = {status.name.lower(): status.value for status in Status}
 
 
-class BeadPlayer(Player):
+class BeadSession(Player):
     templates = {  # noqa: RUF012
         **{name: {} for name in ("test", "uid", "roomlist")},
         "createroom": {"id": ""},
@@ -43,9 +43,9 @@ class BeadPlayer(Player):
         self.id: str | None = None
         self.room: str | None = None
 
-    def request(self, name: str, body: Fields | None = None) -> Request:
+    def request(self, name: str, body: Fields | None = None) -> HttpRequest:
         path = f"{self.path}/{name}"
-        return Request("GET", path) if METHODS[name] == "GET" else post_json(path, body or {})
+        return HttpRequest("GET", path) if METHODS[name] == "GET" else post_json(path, body or {})
 
     def compose(self, message_type: str, fields: Fields) -> Errand:
         kind = self.known_type(message_type)
@@ -69,7 +69,7 @@ class BeadPlayer(Player):
 
         return publish
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         kind, room = self.known_type(order.type), order.settings.room
         fields = by_position(order, *self.templates[kind])
         if kind != STATUS:

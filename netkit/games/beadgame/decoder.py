@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, cast
 
 from netkit.carriers.interpreter import Interpreter
-from netkit.carriers.messages import WebMessage, pairs
+from netkit.carriers.messages import CarrierMessage, pairs
 from netkit.carriers.mqtt.decoder import guess_remark
 from netkit.conformance.forms import fits, pattern
 from netkit.games.beadgame import codec
@@ -22,7 +22,7 @@ _NOTICE = re.compile(r'(\{"id":"catgirl/room/.*\})(\n.*)?', re.DOTALL)
 _MEANINGS = {status.value: status.name.lower() for status in Status}
 
 
-class BeadMessage(WebMessage):
+class BeadMessage(CarrierMessage):
     protocol = "beadgame"
 
     @property
@@ -64,7 +64,7 @@ class BeadMessage(WebMessage):
 
 
 class BeadInterpreter(Interpreter):
-    def read(self, message: WebMessage) -> WebMessage | None:
+    def read(self, message: CarrierMessage) -> CarrierMessage | None:
         if message.protocol == "mqtt" and message.type == "publish":
             return (
                 _published(message) if topic_of(message.content).startswith(codec.PREFIX) else None
@@ -73,10 +73,10 @@ class BeadInterpreter(Interpreter):
             return self._rest(cast("HttpMessage", message))
         return None
 
-    def is_unsure(self, request: WebMessage) -> bool:
+    def is_unsure(self, request: CarrierMessage) -> bool:
         return not self._knows(request) and _endpoint(cast("HttpMessage", request)) in METHODS
 
-    def _rest(self, message: "HttpMessage") -> WebMessage | None:
+    def _rest(self, message: "HttpMessage") -> CarrierMessage | None:
         name, unit, value = _endpoint(message), message.unit, message.json
         if name not in METHODS or unit.status == 100:
             return None
@@ -105,7 +105,7 @@ def _is_proof(name: str, response: "HttpMessage") -> bool:
     return response.text in ("success", *codec.REFUSALS)
 
 
-def _published(message: WebMessage) -> WebMessage:
+def _published(message: CarrierMessage) -> CarrierMessage:
     carried = message.content
     text, topic = carried.get("payload", ""), topic_of(carried)
     header = {"topic": topic, "qos": carried["qos"], "retain": carried["retain"]}

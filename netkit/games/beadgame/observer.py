@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import named
-from netkit.core.cache import Recent
-from netkit.core.facts import Fact, Happening, Identity, Room
+from netkit.core.cache import LruCache
+from netkit.core.facts import Fact, GameEvent, Identity, RoomStatus
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.codec import Status
 from netkit.games.beadgame.decoder import BeadMessage
@@ -26,11 +26,11 @@ class _View:
     is_in_battle: bool = False
     latest_command: str = ""
 
-    def fact(self, name: str) -> Room:
+    def fact(self, name: str) -> RoomStatus:
         waiting = (
             "waiting for a guest" if len(self.players) < 2 else f"{len(self.ready)} of 2 ready"
         )
-        return Room(
+        return RoomStatus(
             name,
             "in battle" if self.is_in_battle else waiting,
             [(each, None) for each in self.players],
@@ -39,12 +39,12 @@ class _View:
 
 class BeadObserver(WebObserver):
     def __init__(self) -> None:
-        self._rooms: Recent[str, _View] = Recent(_MAX_ROOMS, inf)
+        self._rooms: LruCache[str, _View] = LruCache(_MAX_ROOMS, inf)
         self._server: Endpoint | None = None
 
-    def news(self, message: WebMessage) -> Iterator[Fact]:
+    def news(self, message: CarrierMessage) -> Iterator[Fact]:
         if message.type in codec.METHODS and not message.from_client:
-            self._server = server = message.link.server
+            self._server = server = message.connection.server
             yield Identity(server, "BeadGame", "server", server)
             if message.type == "roomlist" and isinstance(message.content.get("rooms"), list):
                 yield from self._listed(message.content["rooms"])
@@ -55,7 +55,7 @@ class BeadObserver(WebObserver):
         listed = {named(each.get("roomname")): each for each in rooms if isinstance(each, dict)}
         for name in [name for name in self._rooms if name not in listed]:
             self._rooms.remove(name)
-            yield Room(name, None)
+            yield RoomStatus(name, None)
         for name, entry in listed.items():
             view = self._view(name)
             seats = {
@@ -83,11 +83,13 @@ class BeadObserver(WebObserver):
         # A message comes once for each subscriber, and is news once.
         if kind in _NEWS and view.latest_command != kind:
             view.latest_command = kind
-            yield Happening(kind, self._server or message.link.server, f"room {name} {_NEWS[kind]}")
+            yield GameEvent(
+                kind, self._server or message.connection.server, f"room {name} {_NEWS[kind]}"
+            )
         status, sender = codec.number_in(content.get("status")), named(content.get("id"))
         if kind in ("leave", codec.HOST_LOST):
             self._rooms.remove(name)
-            yield Room(name, None)
+            yield RoomStatus(name, None)
             return
         if kind == "join":
             view.players = [name, named(content.get("player"))]

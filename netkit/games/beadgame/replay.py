@@ -3,23 +3,23 @@
 from collections.abc import Iterable
 from typing import Any
 
-from netkit.carriers.messages import WebMessage
-from netkit.carriers.replay import Hazard, WebUnderstudy
+from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.replay import CarrierReplayAdapter, Hazard
 from netkit.games.beadgame import codec
 from netkit.wire.text import json_object
 
 
-class BeadUnderstudy(WebUnderstudy):
-    def handed_out(self, message: WebMessage) -> Iterable[tuple[str, Any]]:
+class BeadReplayAdapter(CarrierReplayAdapter):
+    def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         if message.type == "uid" and "id" in message.content:
             yield "id", message.content["id"]
         elif message.type == "start":
             yield "start", None
 
-    def is_servers_own(self, message: WebMessage) -> bool:
+    def is_servers_own(self, message: CarrierMessage) -> bool:
         return is_from_room_server(message)
 
-    def hazard(self, message: WebMessage) -> Hazard | None:
+    def hazard(self, message: CarrierMessage) -> Hazard | None:
         content = message.content
         carried = message.carrier.content if message.carrier else content.get("will", content)
         payload = content.get("message") if message.type == "mqttpub" else carried.get("payload")
@@ -30,7 +30,7 @@ class BeadUnderstudy(WebUnderstudy):
         return Hazard("the payload null") if codec.is_fatal(payload) else None
 
 
-def is_from_room_server(message: WebMessage) -> bool:
+def is_from_room_server(message: CarrierMessage) -> bool:
     will = message.content.get("will") if message.protocol == "mqtt" else None
     has_its_will = will and json_object(will.get("payload")).get("command") == "break"
     return message.from_client and bool(has_its_will or message.type == "newroom")

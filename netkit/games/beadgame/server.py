@@ -5,7 +5,7 @@ from datetime import datetime
 from random import Random
 from typing import Any
 
-from netkit.core.commands import OpenMqtt, Publish, Request, Response
+from netkit.core.commands import HttpRequest, HttpResponse, OpenMqtt, Publish
 from netkit.core.server import NOT_FOUND, Backend
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.codec import IDLE, IN_BATTLE, LOG, READY, ROOMS, Status
@@ -39,7 +39,7 @@ class BeadServer(Backend):
             f"netkit_{Random().randbytes(4).hex()}", will=_command(LOG, "break")
         )
 
-    def answer(self, request: Request, now: float) -> Response:
+    def answer(self, request: HttpRequest, now: float) -> HttpResponse:
         name = request.path.partition("?")[0].lower().removesuffix("/").removeprefix("/")
         if codec.METHODS.get(name) != request.method:
             return NOT_FOUND
@@ -47,11 +47,11 @@ class BeadServer(Backend):
         try:
             body = parse_json(request.body) if is_json and request.body else {}
         except ValueError:
-            return Response(400, b"the body is not JSON", "text/plain")
+            return HttpResponse(400, b"the body is not JSON", "text/plain")
         result = self._serve(name, body if isinstance(body, dict) else {}, now)
         if isinstance(result, str):
-            return Response(200, result.encode(), "text/html")
-        return Response(200, compact(result).encode())
+            return HttpResponse(200, result.encode(), "text/html")
+        return HttpResponse(200, compact(result).encode())
 
     def on_publish(self, topic: str, payload: bytes, now: float) -> None:
         name, message = codec.room_in(topic) or "", json_object(payload)

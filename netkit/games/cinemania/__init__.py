@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
     from netkit.carriers.player import Player
-    from netkit.carriers.replay import WebUnderstudy
-    from netkit.carriers.scenario import WebTrial
+    from netkit.carriers.replay import CarrierReplayAdapter
+    from netkit.carriers.scenario import CarrierScenario
     from netkit.core.server import Backend
 
 
@@ -45,19 +45,19 @@ class Cinemania(WebProtocol):
         return CinemaniaObserver()
 
     def player(self, path: str) -> "Player":
-        from netkit.games.cinemania.client import CinemaniaPlayer
+        from netkit.games.cinemania.client import CinemaniaSession
 
-        return CinemaniaPlayer(path)
+        return CinemaniaSession(path)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.games.cinemania.replay import CinemaniaUnderstudy
+    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+        from netkit.games.cinemania.replay import CinemaniaReplayAdapter
 
-        return CinemaniaUnderstudy(path, adapts=adapts)
+        return CinemaniaReplayAdapter(path, adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.cinemania.client import CinemaniaPlayer
+        from netkit.games.cinemania.client import CinemaniaSession
 
-        return CinemaniaPlayer(path).games(caller, endpoint)
+        return CinemaniaSession(path).games(caller, endpoint)
 
     def backend(self, settings: NoSettings) -> "Backend":
         from netkit.games.cinemania.server import CinemaniaServer
@@ -79,7 +79,7 @@ class Cinemania(WebProtocol):
 
         return judge_document(name, text)
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
-        from netkit.games.cinemania.check.scenario import CinemaniaTrial
+    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
+        from netkit.games.cinemania.check.scenario import CinemaniaScenario
 
-        return CinemaniaTrial(stage, path, intrusive=intrusive)
+        return CinemaniaScenario(stage, path, intrusive=intrusive)

@@ -16,16 +16,16 @@ from netkit.carriers.player import (
     encoded,
     nothing,
 )
-from netkit.core.commands import Request
+from netkit.core.commands import HttpRequest
 from netkit.errors import NegativeAnswerError
 from netkit.games.cinemania.codec import ACTIONS, path_of
 from netkit.games.cinemania.model import new_state
 from netkit.message import Endpoint, Fields, Message, counted
-from netkit.protocol import Game, Order
+from netkit.protocol import Game, SendOptions
 from netkit.wire.text import json_object
 
 
-class CinemaniaPlayer(Player):
+class CinemaniaSession(Player):
     templates = {  # noqa: RUF012
         name: {key: new_state(Random(0)) if key == "data" else "" for key in action.parameters}
         for name, action in ACTIONS.items()
@@ -40,10 +40,10 @@ class CinemaniaPlayer(Player):
     def known_type(self, typed: str) -> str:
         return super().known_type(typed.rstrip("/").rpartition("/")[2])
 
-    def request(self, action: str, fields: Fields) -> Request:
+    def request(self, action: str, fields: Fields) -> HttpRequest:
         """Percent-encoded, which the server reads the same, and which no title can break."""
         body = urlencode({name: encoded(value) for name, value in fields.items()})
-        return Request("POST", path_of(self.path, action), FORM, body.encode())
+        return HttpRequest("POST", path_of(self.path, action), FORM, body.encode())
 
     def call(self, caller: Caller, action: str, /, **fields: object) -> Fields:
         return json_object(caller.ask(self.request(action, fields)).body)
@@ -58,7 +58,7 @@ class CinemaniaPlayer(Player):
 
         return send
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         action = self.known_type(order.type)
         is_state = order.data is not None and "board" in order.data
         order = replace(order, data={"data": order.data}) if is_state else order

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, cast
 
 from netkit.carriers.interpreter import Interpreter
-from netkit.carriers.messages import WebMessage, pairs
+from netkit.carriers.messages import CarrierMessage, pairs
 from netkit.games.cinemania.codec import BASE, action_at, read_form
 from netkit.message import Fields, counted
 from netkit.wire.text import json_or_none, json_problem
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage
 
 
-class CinemaniaMessage(WebMessage):
+class CinemaniaMessage(CarrierMessage):
     """Its `data` is decoded, where the wire has a string that holds JSON."""
 
     protocol = "cinemania"
@@ -44,7 +44,7 @@ class CinemaniaMessage(WebMessage):
 
 
 class CinemaniaInterpreter(Interpreter):
-    def read(self, message: WebMessage) -> WebMessage | None:
+    def read(self, message: CarrierMessage) -> CarrierMessage | None:
         if message.protocol != "http" or message.type not in ("request", "response"):
             return None
         http = cast("HttpMessage", message)

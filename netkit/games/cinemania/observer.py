@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import named
-from netkit.core.facts import Fact, Happening, Identity, Room
+from netkit.core.facts import Fact, GameEvent, Identity, RoomStatus
 from netkit.games.cinemania.codec import NOBODY, read_form
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.games.cinemania.model import can_be_edited
@@ -18,17 +18,17 @@ _NEWS = {"new": "opened it", "join": "joined", "passturn": "passed the turn", "l
 
 
 class CinemaniaObserver(WebObserver):
-    def news(self, message: WebMessage) -> Iterator[Fact]:
+    def news(self, message: CarrierMessage) -> Iterator[Fact]:
         if not isinstance(message, CinemaniaMessage):
             return
-        server, state = message.link.server, message.state
+        server, state = message.connection.server, message.state
         yield Identity(server, "Cinemania", "server", server)
         request = cast("HttpMessage", message.carrier).request
         # One machine may speak for many devices, so they are named in the text.
         if message.type in _NEWS and request is not None and not message.refusal:
             form = read_form(request.text)
             number = form.get("game", named(message.content.get("game")))
-            yield Happening(
+            yield GameEvent(
                 message.type, server, f"game {number}: {form.get('device')} {_NEWS[message.type]}"
             )
         if can_be_edited(state) and message.type != "new":
@@ -43,7 +43,7 @@ class CinemaniaObserver(WebObserver):
             doing = "has moved" if message.from_client else "to move"
             phase = f"turn {named(game.get('turn'))}, {named(mover)} {doing}"
             money = [(named(each.get("name")), each.get("money")) for each in seated]
-            yield Room(
+            yield RoomStatus(
                 named(game.get("id")),
                 phase,
                 [(name, cash if type(cash) is int else None) for name, cash in money],

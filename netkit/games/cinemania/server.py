@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from math import inf
 
-from netkit.core.cache import Recent
-from netkit.core.commands import Request, Response
+from netkit.core.cache import LruCache
+from netkit.core.commands import HttpRequest, HttpResponse
 from netkit.core.server import NOT_FOUND, Backend
 from netkit.games.cinemania.codec import ACTIONS, SEATS, action_at, is_missing, read_form
 from netkit.games.cinemania.model import can_be_edited, next_seat, seat_members
@@ -47,11 +47,11 @@ class _Game:
 class CinemaniaServer(Backend):
     def __init__(self) -> None:
         super().__init__()
-        self._devices: Recent[str, bool] = Recent(MAX_DEVICES, inf)
-        self._games: Recent[str, _Game] = Recent(MAX_GAMES, inf)
+        self._devices: LruCache[str, bool] = LruCache(MAX_DEVICES, inf)
+        self._games: LruCache[str, _Game] = LruCache(MAX_GAMES, inf)
         self._ids = count(1)
 
-    def answer(self, request: Request, now: float) -> Response:
+    def answer(self, request: HttpRequest, now: float) -> HttpResponse:
         action = action_at(request.path.partition("?")[0])
         if action is None:
             return NOT_FOUND
@@ -61,7 +61,7 @@ class CinemaniaServer(Backend):
             )
         except _RefusalError as refusal:
             reply = {"success": 0, "error": str(refusal)}
-        return Response(200, compact(reply).encode())
+        return HttpResponse(200, compact(reply).encode())
 
     def _serve(self, action: str, form: dict[str, str]) -> Fields:
         for name in (name for name in ACTIONS[action].parameters if is_missing(form.get(name))):

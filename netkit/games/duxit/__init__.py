@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
     from netkit.carriers.player import Player
-    from netkit.carriers.replay import WebUnderstudy
-    from netkit.carriers.scenario import WebTrial
+    from netkit.carriers.replay import CarrierReplayAdapter
+    from netkit.carriers.scenario import CarrierScenario
     from netkit.core.server import Backend
 
 _REAL_TIME = Factor(1.0)
@@ -60,19 +60,19 @@ class Duxit(WebProtocol):
         return DuxitObserver()
 
     def player(self, path: str) -> "Player":
-        from netkit.games.duxit.client import DuxitPlayer
+        from netkit.games.duxit.client import DuxitSession
 
-        return DuxitPlayer(path)
+        return DuxitSession(path)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "WebUnderstudy":
-        from netkit.games.duxit.replay import DuxitUnderstudy
+    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+        from netkit.games.duxit.replay import DuxitReplayAdapter
 
-        return DuxitUnderstudy(adapts=adapts)
+        return DuxitReplayAdapter(adapts=adapts)
 
     def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.duxit.client import DuxitPlayer
+        from netkit.games.duxit.client import DuxitSession
 
-        is_duxit = DuxitPlayer(path).finds_server(caller)
+        is_duxit = DuxitSession(path).finds_server(caller)
         return [Game(self.name, endpoint, "Duxit server")] if is_duxit else []
 
     def backend(self, settings: ServerSettings) -> "Backend":
@@ -90,7 +90,7 @@ class Duxit(WebProtocol):
 
         return DuxitJudge(self.standard)
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "WebTrial":
-        from netkit.games.duxit.check.scenario import DuxitTrial
+    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
+        from netkit.games.duxit.check.scenario import DuxitScenario
 
-        return DuxitTrial(stage, path, self.standard, intrusive=intrusive)
+        return DuxitScenario(stage, path, self.standard, intrusive=intrusive)

@@ -7,7 +7,7 @@ from netkit.message import Fields
 Move = tuple[str, Fields]
 
 
-class Bot:
+class DuxitBot:
     def __init__(self, socket_id: str, dice: Random) -> None:
         self.id, self._dice = socket_id, dice
         self.hand: list[int] = []

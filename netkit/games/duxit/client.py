@@ -15,19 +15,19 @@ from netkit.carriers.player import (
     nothing,
     typed_value,
 )
-from netkit.core.commands import OpenSession, Request, SocketIoPacket
+from netkit.core.commands import HttpRequest, OpenEngineIo, SocketIoPacket
 from netkit.errors import NegativeAnswerError
 from netkit.games.duxit.codec import FROM_CLIENT, REST
 from netkit.games.duxit.decoder import REFUSALS
 from netkit.games.duxit.model import UNKNOWN_ROOM
 from netkit.message import Fields, Message
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.text import json_object
 
 _EXAMPLES: Fields = {"bReady": True, "x": 0, "y": 0, "cardID": 1, "color": "#ffcc00"}
 
 
-class DuxitPlayer(Player):
+class DuxitSession(Player):
     templates = {REST: {"roomID": ""}} | {
         name: {key: _EXAMPLES.get(key, "") for key in form.argument}
         for name, form in FROM_CLIENT.items()
@@ -36,7 +36,7 @@ class DuxitPlayer(Player):
 
     def __init__(self, path: str) -> None:
         super().__init__(path.rstrip("/"))
-        self.session = OpenSession(f"{self.path}/socket.io/")
+        self.session = OpenEngineIo(f"{self.path}/socket.io/")
         self._room: str | None = None
 
     def compose(self, message_type: str, fields: Fields) -> Errand:
@@ -48,7 +48,7 @@ class DuxitPlayer(Player):
             )
         return lambda caller: self.emit(caller, kind, fields)
 
-    def errands(self, order: Order) -> list[Errand]:
+    def errands(self, order: SendOptions) -> list[Errand]:
         kind = self.known_type(order.type)
         fields = by_position(order, *self.templates[kind])
         for key in fields.keys() - (order.data or {}).keys():
@@ -114,8 +114,10 @@ class DuxitPlayer(Player):
         caller.connect(self.session)
         caller.do(SocketIoPacket("event", [event, argument], ack_id=ack_id))
 
-    def asking_about(self, room: str | None) -> Request:
-        return Request("GET", f"{self.path}/rooms" + (f"/{quote(room, safe='')}" if room else ""))
+    def asking_about(self, room: str | None) -> HttpRequest:
+        return HttpRequest(
+            "GET", f"{self.path}/rooms" + (f"/{quote(room, safe='')}" if room else "")
+        )
 
-    def _creating(self) -> Request:
-        return Request("POST", f"{self.path}/rooms")
+    def _creating(self) -> HttpRequest:
+        return HttpRequest("POST", f"{self.path}/rooms")

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING, cast
 
 from netkit.carriers.interpreter import Interpreter
-from netkit.carriers.messages import WebMessage, pairs
+from netkit.carriers.messages import CarrierMessage, pairs
 from netkit.games.duxit.codec import NAMES, REST
 from netkit.message import Fields, counted
 
@@ -18,7 +18,7 @@ _ROUTE = re.compile(r".*/rooms(?:/([^/]*))?")
 _ITS_OWN = re.compile("teller|guesser|duck move|get round data|get all decisions|end vote")
 
 
-class DuxitMessage(WebMessage):
+class DuxitMessage(CarrierMessage):
     protocol = "duxit"
 
     @property
@@ -49,19 +49,19 @@ class DuxitMessage(WebMessage):
 
 
 class DuxitInterpreter(Interpreter):
-    def read(self, message: WebMessage) -> WebMessage | None:
+    def read(self, message: CarrierMessage) -> CarrierMessage | None:
         if message.protocol == "socketio" and message.type == "event":
             return self._event(message)
         if message.protocol == "http" and message.type in ("request", "response"):
             return self._rest(cast("HttpMessage", message))
         return None
 
-    def is_unsure(self, request: WebMessage) -> bool:
+    def is_unsure(self, request: CarrierMessage) -> bool:
         return not self._knows(request) and bool(
             _ROUTE.fullmatch(cast("HttpMessage", request).route)
         )
 
-    def _event(self, message: WebMessage) -> WebMessage | None:
+    def _event(self, message: CarrierMessage) -> CarrierMessage | None:
         name, arguments = message.content["event"], message.content["args"]
         if not isinstance(name, str) or name not in NAMES or message.content["namespace"] != "/":
             return None
@@ -75,7 +75,7 @@ class DuxitInterpreter(Interpreter):
             header = header | {"ack_id": message.content["ack_id"]}
         return DuxitMessage.on(message, name, content, header)
 
-    def _rest(self, message: "HttpMessage") -> WebMessage | None:
+    def _rest(self, message: "HttpMessage") -> CarrierMessage | None:
         route, unit = _ROUTE.fullmatch(message.route), message.unit
         if route is None or unit.method not in ("GET", "POST") or unit.status == 100:
             return None

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from math import inf
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import fits, named
-from netkit.core.cache import Recent
-from netkit.core.facts import Fact, Happening, Identity, Room
+from netkit.core.cache import LruCache
+from netkit.core.facts import Fact, GameEvent, Identity, RoomStatus
 from netkit.games.duxit.codec import FROM_SERVER, REST
 from netkit.games.duxit.model import MAX_PLAYERS, PHASE_AFTER, Phase
 from netkit.message import Endpoint, Fields
@@ -57,15 +57,15 @@ class _View:
 
 class DuxitObserver(WebObserver):
     def __init__(self) -> None:
-        self._views: Recent[Endpoint, _View] = Recent(_MAX_PLAYERS_SEEN, inf)
-        self._latest_news: Recent[tuple[Endpoint, str], str] = Recent(_MAX_PLAYERS_SEEN, inf)
+        self._views: LruCache[Endpoint, _View] = LruCache(_MAX_PLAYERS_SEEN, inf)
+        self._latest_news: LruCache[tuple[Endpoint, str], str] = LruCache(_MAX_PLAYERS_SEEN, inf)
 
-    def news(self, message: WebMessage) -> Iterator[Fact]:
+    def news(self, message: CarrierMessage) -> Iterator[Fact]:
         kind, content = message.type, message.content
-        client, server = message.client, message.link.server
+        client, server = message.client, message.connection.server
         if message.from_client:
             if kind == "send chat":
-                yield Happening(
+                yield GameEvent(
                     "chat",
                     client,
                     f"said: {message.excerpt(content.get('message'))[:_LONGEST_CHAT]}",
@@ -83,18 +83,18 @@ class DuxitObserver(WebObserver):
             client, view.names.get(own_id), "player", server, score=view.totals.get(own_id)
         )
         if kind == "enter room":
-            yield Happening("join", client, f"joined room {view.room}")
+            yield GameEvent("join", client, f"joined room {view.room}")
         phase = view.phase.value
         if view.round and view.phase not in (Phase.WAITING, Phase.READY, Phase.TERMINATED):
             phase = f"round {view.round}, {phase}"
         seats = [(name, view.totals.get(who)) for who, name in view.names.items()]
-        yield Room(view.room, phase, seats)
+        yield RoomStatus(view.room, phase, seats)
         # Every player is told, and it is news once.
         if (text := _news(kind, content, view)) and self._latest_news.get(
             (server, view.room), 0
         ) != text:
             self._latest_news.put((server, view.room), text, 0)
-            yield Happening("phase", server, f"room {view.room}: {text}")
+            yield GameEvent("phase", server, f"room {view.room}: {text}")
 
 
 def _news(kind: str, content: Fields, view: _View) -> str | None:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from netkit.carriers.messages import WebMessage
-from netkit.carriers.replay import Actor, Hazard, WebUnderstudy
+from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.replay import CarrierReplayAdapter, ClientKey, Hazard
 from netkit.conformance.forms import fits
-from netkit.core.commands import Call, SocketIoPacket
+from netkit.core.commands import Command, SocketIoPacket
 from netkit.games.duxit.codec import FROM_CLIENT, FROM_SERVER, REST
 from netkit.games.duxit.model import SECONDS
 
@@ -27,28 +27,28 @@ class _Deal(NamedTuple):
     hand: list[int]
 
 
-class DuxitUnderstudy(WebUnderstudy):
+class DuxitReplayAdapter(CarrierReplayAdapter):
     """The recorded teller's part goes to whoever tells live, and cards go by place in the hand."""
 
     patience = max(SECONDS.values()) + 5
 
     def __init__(self, *, adapts: bool) -> None:
         super().__init__(adapts=adapts)
-        self._rooms: dict[Actor, str] = {}
-        self._recorded_deals: dict[Actor, _Deal] = {}
-        self._live_deals: dict[Actor, _Deal] = {}
-        self._played_by: dict[Actor, Actor] = {}
-        self._finished: set[Actor] = set()
+        self._rooms: dict[ClientKey, str] = {}
+        self._recorded_deals: dict[ClientKey, _Deal] = {}
+        self._live_deals: dict[ClientKey, _Deal] = {}
+        self._played_by: dict[ClientKey, ClientKey] = {}
+        self._finished: set[ClientKey] = set()
 
-    def hazard(self, message: WebMessage) -> Hazard | None:
+    def hazard(self, message: CarrierMessage) -> Hazard | None:
         needs_argument = message.type in FROM_CLIENT and FROM_CLIENT[message.type].argument
         arguments = message.carrier.content["args"] if needs_argument and message.carrier else [{}]
         return Hazard("an event with no argument") if arguments[:1] in ([], [None]) else None
 
-    def hear(self, actor: Actor, message: WebMessage, *, is_live: bool) -> bool:
+    def hear(self, actor: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
         return actor not in self._finished and super().hear(actor, message, is_live=is_live)
 
-    def handed_out(self, message: WebMessage) -> Iterable[tuple[str, Any]]:
+    def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         kind, content = message.type, message.content
         if kind == REST and "roomID" in content:
             yield "room code", content["roomID"]
@@ -64,7 +64,7 @@ class DuxitUnderstudy(WebUnderstudy):
         else:
             yield from super().handed_out(message)
 
-    def pair(self, actor: Actor, kind: str, recorded: Any, live: Any) -> None:
+    def pair(self, actor: ClientKey, kind: str, recorded: Any, live: Any) -> None:
         if kind == "seat":
             self._rooms[actor] = str(recorded)
         elif kind != "round":
@@ -74,7 +74,7 @@ class DuxitUnderstudy(WebUnderstudy):
         elif recorded:
             self._finished.add(actor)
 
-    def recast(self, actor: Actor, message: WebMessage) -> Actor | None:
+    def map_client(self, actor: ClientKey, message: CarrierMessage) -> ClientKey | None:
         if message.type not in _MOVES or actor not in self._recorded_deals:
             return actor
         if actor in self._finished:
@@ -86,7 +86,7 @@ class DuxitUnderstudy(WebUnderstudy):
             parts[displaced], parts[recorded] = parts.get(recorded, recorded), live
         return parts.get(actor, actor)
 
-    def adapt(self, actor: Actor, call: Call) -> Call:
+    def adapt(self, actor: ClientKey, call: Command) -> Command:
         match call:
             case SocketIoPacket("event", [event, {"cardID": int(card)} as argument, *rest]):
                 for each in self._table_of(actor):
@@ -98,10 +98,10 @@ class DuxitUnderstudy(WebUnderstudy):
                         return replace(call, data=[event, {**argument, "cardID": live}, *rest])
         return super().adapt(actor, call)
 
-    def _table_of(self, actor: Actor) -> list[Actor]:
+    def _table_of(self, actor: ClientKey) -> list[ClientKey]:
         room = self._rooms.get(actor)
         return [each for each in self._recorded_deals if self._rooms.get(each) == room]
 
 
-def _teller(table: list[Actor], deals: dict[Actor, _Deal]) -> Actor | None:
+def _teller(table: list[ClientKey], deals: dict[ClientKey, _Deal]) -> ClientKey | None:
     return next((each for each in table if deals[each].teller == deals[each].own_id), None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from random import randrange
 
-from netkit.conformance.judge import Judge, Trial
+from netkit.conformance.judge import Judge, Scenario
 from netkit.conformance.rules import Rule
 from netkit.core.facts import Observer
 from netkit.core.node import Node
@@ -13,17 +13,17 @@ from netkit.errors import UsageError
 from netkit.games.hpw.codec import LAYOUTS, TYPES, Dialect
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, PORT
 from netkit.games.hpw.decoder import NAME, HpwDecoder, HpwMessage
-from netkit.games.hpw.settings import ClientSettings, PlayerSettings, ServerSettings
+from netkit.games.hpw.settings import HpwClientSettings, HpwServerSettings, PlayerSettings
 from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
     Decoder,
     Discovery,
     Game,
-    Order,
     Peer,
     Pinger,
     Plan,
     Protocol,
+    SendOptions,
     Service,
     Session,
 )
@@ -37,9 +37,9 @@ class Hpw(Protocol):
     default_port = PORT
     discovery = Discovery(BROADCASTS, ANNOUNCEMENT_PERIOD)
     keyboard_type = "buttons"
-    client_settings = ClientSettings
+    client_settings = HpwClientSettings
     announcer_settings = PlayerSettings
-    server_settings = ServerSettings
+    server_settings = HpwServerSettings
 
     def decoder(self) -> Decoder:
         return HpwDecoder()
@@ -63,33 +63,36 @@ class Hpw(Protocol):
 
         return HpwAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
-    def service(self, settings: ServerSettings) -> Service:
-        from netkit.games.hpw.bot import Bot
-        from netkit.games.hpw.model import Fingers, Session
+    def service(self, settings: HpwServerSettings) -> Service:
+        from netkit.games.hpw.bot import HpwBot
+        from netkit.games.hpw.model import BotInput, FrameClock
         from netkit.games.hpw.server import Lobby
 
-        session, seed = Session(settings.rate), _seed(settings)
+        session, seed = FrameClock(settings.rate), _seed(settings)
         bots = [
             partial(
-                Bot, replace(settings, name=f"bot {n}"), session, Fingers(session, f"{seed} {n}")
+                HpwBot,
+                replace(settings, name=f"bot {n}"),
+                session,
+                BotInput(session, f"{seed} {n}"),
             )
             for n in range(1, settings.bots + 1)
         ]
-        return Service(Lobby(settings, session, Fingers(session, seed)), bots)
+        return Service(Lobby(settings, session, BotInput(session, seed)), bots)
 
-    def guest(self, settings: ServerSettings, server: Endpoint | None) -> Node:
-        from netkit.games.hpw.bot import Guest
-        from netkit.games.hpw.model import Fingers, Session
+    def guest(self, settings: HpwServerSettings, server: Endpoint | None) -> Node:
+        from netkit.games.hpw.bot import HpwGuest
+        from netkit.games.hpw.model import BotInput, FrameClock
 
         if settings.bots:
             raise UsageError("only the lobby's own server can have --bots")
-        session = Session(settings.rate)
-        return Guest(server, settings, session, Fingers(session, _seed(settings)))
+        session = FrameClock(settings.rate)
+        return HpwGuest(server, settings, session, BotInput(session, _seed(settings)))
 
     def spectator(self, peer: Peer) -> Node:
-        from netkit.games.hpw.client.member import Spectator
+        from netkit.games.hpw.client.member import HpwSpectator
 
-        return Spectator(peer.endpoint, PlayerSettings("netkit watch", _dialect(peer.games)))
+        return HpwSpectator(peer.endpoint, PlayerSettings("netkit watch", _dialect(peer.games)))
 
     def observer(self, games: Sequence[Game] = ()) -> Observer:
         from netkit.games.hpw.observer import HpwObserver
@@ -106,10 +109,10 @@ class Hpw(Protocol):
 
         return HpwJudge()
 
-    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
-        from netkit.games.hpw.check.scenario import LobbyTrial
+    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Scenario:
+        from netkit.games.hpw.check.scenario import HpwScenario
 
-        return LobbyTrial(server, _dialect(games), intrusive=intrusive)
+        return HpwScenario(server, _dialect(games), intrusive=intrusive)
 
     def session(self, peer: Peer, transport: str) -> Session:
         from netkit.games.hpw.client.session import HpwSession
@@ -121,7 +124,7 @@ class Hpw(Protocol):
 
         return send.template(message_type)
 
-    def plan(self, order: Order) -> Plan:
+    def plan(self, order: SendOptions) -> Plan:
         from netkit.games.hpw.client import send
 
         return send.plan(order)
@@ -130,7 +133,7 @@ class Hpw(Protocol):
         return message.packet.src if self.games(message) else None
 
 
-def _seed(settings: ServerSettings) -> str:
+def _seed(settings: HpwServerSettings) -> str:
     return str(randrange(2**32) if settings.seed is None else settings.seed)
 
 

@@ -1,19 +1,23 @@
 """Players that press buttons by themselves: the server's bots, and a guest in another's lobby."""
 
 from netkit.core.node import NEVER
-from netkit.games.hpw.client.member import SERVER_TIMEOUT, Client
+from netkit.games.hpw.client.member import SERVER_TIMEOUT, LobbyMember
 from netkit.games.hpw.codec import accept
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
 from netkit.games.hpw.decoder import is_announcement
-from netkit.games.hpw.model import Fingers, Session
-from netkit.games.hpw.settings import ServerSettings
+from netkit.games.hpw.model import BotInput, FrameClock
+from netkit.games.hpw.settings import HpwServerSettings
 from netkit.message import Endpoint, Fields
 from netkit.protocol import Peer
 
 
-class _Robot(Client):
+class _Robot(LobbyMember):
     def __init__(
-        self, server: Endpoint | None, settings: ServerSettings, session: Session, fingers: Fingers
+        self,
+        server: Endpoint | None,
+        settings: HpwServerSettings,
+        session: FrameClock,
+        fingers: BotInput,
     ) -> None:
         super().__init__(server, settings, min(ANNOUNCEMENT_PERIOD, settings.timeout / 3))
         self._session, self._fingers = session, fingers
@@ -28,11 +32,11 @@ class _Robot(Client):
                 self.send(buttons, player)
 
 
-class Bot(_Robot):
+class HpwBot(_Robot):
     """It shares the server's session, and so knows the other players without being told."""
 
     def __init__(
-        self, settings: ServerSettings, session: Session, fingers: Fingers, peer: Peer
+        self, settings: HpwServerSettings, session: FrameClock, fingers: BotInput, peer: Peer
     ) -> None:
         super().__init__(peer.endpoint, settings, session, fingers)
         session.bots.add(peer.local)
@@ -52,11 +56,15 @@ class Bot(_Robot):
         self._greeted.clear()
 
 
-class Guest(_Robot):
+class HpwGuest(_Robot):
     """With no server given, it joins the first that it hears, and another if that one ends."""
 
     def __init__(
-        self, server: Endpoint | None, settings: ServerSettings, session: Session, fingers: Fingers
+        self,
+        server: Endpoint | None,
+        settings: HpwServerSettings,
+        session: FrameClock,
+        fingers: BotInput,
     ) -> None:
         super().__init__(server, settings, session, fingers)
         self._is_free_to_roam = server is None

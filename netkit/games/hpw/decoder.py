@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.games.hpw import codec
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded, counted
 from netkit.protocol import Decoder, Game
@@ -99,7 +99,7 @@ class HpwDecoder(Decoder):
     name = NAME
 
     def __init__(self) -> None:
-        self._senders: Recent[Endpoint, bool] = Recent(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
+        self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
 
     def expects(self, packet: Packet) -> bool:
         now = packet.time or 0.0

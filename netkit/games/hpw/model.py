@@ -18,7 +18,7 @@ _LONGEST_BURST = 0.25
 
 
 @dataclass
-class Session:
+class FrameClock:
     """What the players in one process share."""
 
     rate: int
@@ -44,10 +44,10 @@ class Session:
         self.is_paused, self._due = False, None
 
 
-class Fingers:
+class BotInput:
     """A robot's buttons are a function of the frame, so any can be sent again."""
 
-    def __init__(self, session: Session, seed: str) -> None:
+    def __init__(self, session: FrameClock, seed: str) -> None:
         self._session, self._seed = session, seed
         self._next_frame: int | None = None
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.facts import (
     GONE,
     Buttons,
     Fact,
-    Happening,
+    GameEvent,
     Identity,
     Observer,
     Reply,
@@ -27,8 +27,8 @@ class HpwObserver(Observer):
     buttons = PLAY_KEYS
 
     def __init__(self) -> None:
-        self._roles: Recent[Endpoint, str] = Recent(_MAX_ENDPOINTS, NEVER)
-        self._servers: Recent[Endpoint, Endpoint] = Recent(_MAX_ENDPOINTS, NEVER)
+        self._roles: LruCache[Endpoint, str] = LruCache(_MAX_ENDPOINTS, NEVER)
+        self._servers: LruCache[Endpoint, Endpoint] = LruCache(_MAX_ENDPOINTS, NEVER)
         self._is_paused = False
 
     def facts(self, message: Message) -> Iterator[Fact]:
@@ -43,7 +43,7 @@ class HpwObserver(Observer):
         elif is_announcement(kind, fields):
             yield Identity(src, fields["nickname"], "server", src, SERVER_TIMEOUT)
             if self._take_role(src, "server"):
-                yield Happening("host", src, "opened a lobby")
+                yield GameEvent("host", src, "opened a lobby")
         elif is_introduction(kind, fields):
             yield from self._introduction(src, message.packet.dst, fields["nickname"])
         elif kind == "disconnect":
@@ -51,15 +51,15 @@ class HpwObserver(Observer):
                 (message.packet.dst, "was removed") if fields["disconnect_you"] else (src, "left")
             )
             if self._take_role(who, GONE):
-                yield from (Happening("leave", who, text), Identity(who, role=GONE))
+                yield from (GameEvent("leave", who, text), Identity(who, role=GONE))
         elif kind == "chat":
-            yield Happening("chat", src, f"said: {fields['text']}")
+            yield GameEvent("chat", src, f"said: {fields['text']}")
         elif kind in ("pause", "need_sync") and self._is_paused != (kind == "pause"):
             self._is_paused = not self._is_paused
             yield (
-                Happening("pause", src, "paused")
+                GameEvent("pause", src, "paused")
                 if self._is_paused
-                else Happening("resume", src, "resumed")
+                else GameEvent("resume", src, "resumed")
             )
 
     def _introduction(self, src: Endpoint, dst: Endpoint, name: str) -> Iterator[Fact]:
@@ -71,7 +71,7 @@ class HpwObserver(Observer):
         self._servers.put(src, server, 0)
         yield Identity(src, name, "client", server, SERVER_TIMEOUT)
         if self._take_role(src, "client"):
-            yield Happening("join", src, "joined")
+            yield GameEvent("join", src, "joined")
 
     def _take_role(self, who: Endpoint, role: str) -> bool:
         """Whether that is a change."""

@@ -7,8 +7,8 @@ from netkit.core.timer import Timer
 from netkit.games.hpw.codec import accept, encode, packets
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS
 from netkit.games.hpw.decoder import is_announcement, is_introduction
-from netkit.games.hpw.model import Fingers, Session
-from netkit.games.hpw.settings import ServerSettings
+from netkit.games.hpw.model import BotInput, FrameClock
+from netkit.games.hpw.settings import HpwServerSettings
 from netkit.message import Endpoint, Fields
 
 MAX_PLAYERS = 64
@@ -27,7 +27,7 @@ class _Player:
 class Lobby(Node):
     """The game knows a player by IP address alone. Here the port only tells neighbours apart."""
 
-    def __init__(self, settings: ServerSettings, session: Session, fingers: Fingers) -> None:
+    def __init__(self, settings: HpwServerSettings, session: FrameClock, fingers: BotInput) -> None:
         super().__init__()
         self._settings, self._session, self._fingers = settings, session, fingers
         self._players: dict[Endpoint, _Player] = {}

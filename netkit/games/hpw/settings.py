@@ -17,7 +17,7 @@ class PlayerSettings:
 
 
 @dataclass(frozen=True)
-class ServerSettings(PlayerSettings):
+class HpwServerSettings(PlayerSettings):
     rate: int = setting(FRAME_RATE, "Frames a second.", limits=_RATE_LIMITS)
     timeout: Seconds = setting(
         _FIVE_SECONDS, "Drop a player who is silent this long.", limits=(0.1, 3600)
@@ -27,7 +27,7 @@ class ServerSettings(PlayerSettings):
 
 
 @dataclass(frozen=True)
-class ClientSettings(PlayerSettings):
+class HpwClientSettings(PlayerSettings):
     frame: int = setting(0, "The number of the first frame.", limits=(0, 2**32 - 1))
     hold: Seconds | None = setting(
         None, "Hold each argument's buttons this long.", limits=(0, 3600)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
-from netkit.conformance.judge import Judge, Trial
+from netkit.conformance.judge import Judge, Scenario
 from netkit.conformance.rules import Rule
 from netkit.core.facts import Observer
 from netkit.core.node import Node
@@ -13,20 +13,20 @@ from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PER
 from netkit.games.snake.codec.revisions import MODERN, OLD, V2
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.games.snake.decoder import SnakeDecoder
-from netkit.games.snake.settings import ClientSettings, GameSettings, ServerSettings
+from netkit.games.snake.settings import GameSettings, SnakeClientSettings, SnakeServerSettings
 from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
     Decoder,
     Discovery,
     Game,
-    Order,
     Peer,
     Pinger,
     Plan,
     Protocol,
+    ReplayClient,
+    SendOptions,
     Service,
     Session,
-    Understudy,
 )
 from netkit.shape import Shape, Vocabulary
 from netkit.wire.protobuf.shapes import shape_of
@@ -47,9 +47,9 @@ class Snake(Protocol):
         strays=(ALL_HOSTS_GROUP, V2_GROUP),
     )
     keyboard_type = "steer"
-    client_settings = ClientSettings
+    client_settings = SnakeClientSettings
     announcer_settings = GameSettings
-    server_settings = ServerSettings
+    server_settings = SnakeServerSettings
 
     def decoder(self) -> Decoder:
         return SnakeDecoder()
@@ -74,27 +74,27 @@ class Snake(Protocol):
 
         return SnakeAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
-    def service(self, settings: ServerSettings) -> Service:
-        from netkit.games.snake.bot import Bot
+    def service(self, settings: SnakeServerSettings) -> Service:
+        from netkit.games.snake.bot import SnakeBot
         from netkit.games.snake.server.faults import with_fault
         from netkit.games.snake.server.master import Master
 
         game = own_game(settings)
-        bots = [partial(Bot, f"bot {number + 1}", game) for number in range(settings.bots)]
+        bots = [partial(SnakeBot, f"bot {number + 1}", game) for number in range(settings.bots)]
         return Service(with_fault(Master(settings), settings), bots)
 
-    def guest(self, settings: ServerSettings, server: Endpoint | None) -> Node:
+    def guest(self, settings: SnakeServerSettings, server: Endpoint | None) -> Node:
         from netkit.games.snake.server.faults import with_fault
-        from netkit.games.snake.server.guest import Guest
+        from netkit.games.snake.server.guest import SnakeGuest
 
         if settings.bots:
             raise UsageError("only a game's own server can have --bots")
-        return with_fault(Guest(settings, server), settings)
+        return with_fault(SnakeGuest(settings, server), settings)
 
     def spectator(self, peer: Peer) -> Node:
-        from netkit.games.snake.client.spectator import Spectator
+        from netkit.games.snake.client.spectator import SnakeSpectator
 
-        return Spectator(peer)
+        return SnakeSpectator(peer)
 
     def observer(self, games: Sequence[Game] = ()) -> Observer:
         from netkit.games.snake.observer import SnakeObserver
@@ -111,15 +111,15 @@ class Snake(Protocol):
 
         return SnakeJudge()
 
-    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Trial:
-        from netkit.games.snake.check.scenario.master import MasterTrial
+    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Scenario:
+        from netkit.games.snake.check.scenario.master import MasterScenario
 
-        return MasterTrial(server, games, intrusive=intrusive)
+        return MasterScenario(server, games, intrusive=intrusive)
 
-    def client_trial(self, patience: float) -> Trial:
-        from netkit.games.snake.check.scenario.client import ClientTrial
+    def client_trial(self, patience: float) -> Scenario:
+        from netkit.games.snake.check.scenario.client import ClientScenario
 
-        return ClientTrial(patience)
+        return ClientScenario(patience)
 
     def session(self, peer: Peer, transport: str) -> Session:
         from netkit.games.snake.client.session import SnakeSession
@@ -136,7 +136,7 @@ class Snake(Protocol):
 
         return send.shape_to_send(message_type)
 
-    def plan(self, order: Order) -> Plan:
+    def plan(self, order: SendOptions) -> Plan:
         from netkit.games.snake.client import send
 
         return send.plan(order)
@@ -144,7 +144,7 @@ class Snake(Protocol):
     def server_in(self, message: Message) -> Endpoint | None:
         return master_in(message)
 
-    def understudy(self, peer: Peer) -> Understudy:
-        from netkit.games.snake.replay import SnakeUnderstudy
+    def understudy(self, peer: Peer) -> ReplayClient:
+        from netkit.games.snake.replay import SnakeReplayClient
 
-        return SnakeUnderstudy(peer)
+        return SnakeReplayClient(peer)

@@ -1,13 +1,13 @@
 """How robots steer: clear of snakes first, then towards food."""
 
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
-from netkit.games.snake.model import OPPOSITE, STEPS, Board
+from netkit.games.snake.model import OPPOSITE, STEPS, World
 
 _WIDE_BERTH = 5
 """Robots give way early, so that they seldom spoil a test by killing the snake under test."""
 
 
-def choose_direction(board: Board, player_id: int) -> Direction:
+def choose_direction(board: World, player_id: int) -> Direction:
     snake = board.snakes[player_id]
     occupied = board.occupied()
     other_heads = [other.cells[0] for other in board.snakes.values() if other is not snake]

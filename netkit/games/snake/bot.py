@@ -5,17 +5,17 @@ from netkit.games.snake.autopilot import choose_direction
 from netkit.games.snake.client.member import Member, join_message
 from netkit.games.snake.codec.schema.modern_pb2 import ROBOT, GameMessage, GameState, PlayerType
 from netkit.games.snake.codec.states import board_of
-from netkit.games.snake.settings import ClientSettings
+from netkit.games.snake.settings import SnakeClientSettings
 from netkit.protocol import Game, Peer
 
 _REST = 2.0
 
 
-class Bot(Member):
+class SnakeBot(Member):
     def __init__(self, name: str, game: Game, peer: Peer, kind: PlayerType = ROBOT) -> None:
         super().__init__(peer, game)
         self._size = game.details["width"], game.details["height"]
-        self._request = join_message(ClientSettings(name=name), game)
+        self._request = join_message(SnakeClientSettings(name=name), game)
         self._request.join.player_type = kind
         self._join_at = -NEVER
         self._is_stopping = False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, GROUP, V2_GROUP
 from netkit.games.snake.codec.revisions import (
     MODERN,
@@ -59,7 +59,7 @@ class SnakeDecoder(Decoder):
     name = MODERN.name
 
     def __init__(self) -> None:
-        self._senders: Recent[Endpoint, Revision] = Recent(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
+        self._senders: LruCache[Endpoint, Revision] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
         self._noted: dict[Endpoint, float] = {}
         """When a few modern senders were last stored. Once a second is enough, and quicker."""
         self._has_seen_old = False

@@ -46,7 +46,7 @@ class Outcome:
 
 
 @dataclass
-class Board:
+class World:
     width: int
     height: int
     snakes: dict[int, Snake] = field(default_factory=dict)

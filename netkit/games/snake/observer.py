@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.facts import (
     GONE,
+    Board,
     Buttons,
     Fact,
-    Field,
-    Happening,
+    GameEvent,
     Identity,
     Observer,
     Picture,
@@ -66,7 +66,7 @@ class SnakeObserver(Observer):
     buttons = ("up", "down", "left", "right")
 
     def __init__(self, games: Sequence[Game]) -> None:
-        self._nodes: Recent[Endpoint, _Node] = Recent(_MAX_NODES, NEVER)
+        self._nodes: LruCache[Endpoint, _Node] = LruCache(_MAX_NODES, NEVER)
         for game in games:
             self._node(game.endpoint).game = game
 
@@ -95,7 +95,7 @@ class SnakeObserver(Observer):
             yield Identity(src, name, sender.role or "joining", dst)
         elif kind == "error" and self._node(dst).pending_join:
             self._node(dst).pending_join = None
-            yield Happening("refusal", dst, f"was refused: {text_of(proto.error.error_message)}")
+            yield GameEvent("refusal", dst, f"was refused: {text_of(proto.error.error_message)}")
             yield self._set_role(dst, GONE)
         elif kind == "steer" and proto.steer.HasField("direction"):
             sender.has_steered = True
@@ -113,10 +113,10 @@ class SnakeObserver(Observer):
             if node.server is not None and node.server != src:
                 predecessor = self._node(node.server)
                 node.game, node.members = node.game or predecessor.game, dict(predecessor.members)
-                news = Happening("takeover", src, "took over as MASTER")
+                news = GameEvent("takeover", src, "took over as MASTER")
             else:
                 title = f' "{node.game.name}"' if node.game else ""
-                news = Happening("host", src, f"is hosting{title}")
+                news = GameEvent("host", src, f"is hosting{title}")
             node.role, node.server = "MASTER", src
         # With no players it only announces.
         timeout = max(_timeout(node), 1.5 * ANNOUNCEMENT_PERIOD)
@@ -134,7 +134,7 @@ class SnakeObserver(Observer):
             node.player_id, master.members[ack.receiver_id] = ack.receiver_id, dst
         node.role = "VIEWER" if only_watches else "DEPUTY" if node.role == "DEPUTY" else "NORMAL"
         yield Identity(dst, role=node.role, server=src, timeout=_timeout(master))
-        yield Happening("join", dst, "joined to watch" if only_watches else "joined")
+        yield GameEvent("join", dst, "joined to watch" if only_watches else "joined")
 
     def _role_change(self, change: Any, src: Endpoint, dst: Endpoint) -> Iterator[Fact]:
         sender, receiver = self._node(src), self._node(dst)
@@ -144,11 +144,11 @@ class SnakeObserver(Observer):
         )
         if change.sender_role == VIEWER or is_misplaced_goodbye:
             if sender.role != GONE:
-                yield from (Happening("leave", src, "left"), self._set_role(src, GONE))
+                yield from (GameEvent("leave", src, "left"), self._set_role(src, GONE))
         elif change.receiver_role == DEPUTY and receiver.role != "DEPUTY":
-            yield from (Happening("role", dst, "became DEPUTY"), self._set_role(dst, "DEPUTY"))
+            yield from (GameEvent("role", dst, "became DEPUTY"), self._set_role(dst, "DEPUTY"))
         elif change.receiver_role == VIEWER and receiver.role not in ("VIEWER", GONE):
-            yield from (Happening("role", dst, "became a VIEWER"), self._set_role(dst, "VIEWER"))
+            yield from (GameEvent("role", dst, "became a VIEWER"), self._set_role(dst, "VIEWER"))
 
     def _state(self, state: Any, src: Endpoint, master: _Node) -> Iterator[Fact]:
         yield Tick(
@@ -183,7 +183,7 @@ class SnakeObserver(Observer):
             if has_turned and player_id in listed and not self._node(listed[player_id]).has_steered:
                 yield Buttons(listed[player_id], [Direction.Name(heading).lower()])
         master.headings = headings
-        yield Field(src, partial(_draw, state, master.game, listed))
+        yield Board(src, partial(_draw, state, master.game, listed))
 
     def _whereabouts(self, player: Any, src: Endpoint, master: _Node) -> Endpoint:
         """What was seen on the wire outranks what the master lists, which is often wrong."""

@@ -6,14 +6,14 @@ from netkit.games.snake.client.member import Member, Phase, chosen_game, join_me
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import VIEWER, GameMessage, GameState
 from netkit.games.snake.decoder import SnakeMessage
-from netkit.games.snake.settings import ClientSettings
+from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Message
-from netkit.protocol import Peer, Understudy
+from netkit.protocol import Peer, ReplayClient
 
 _MAX_HELD = 1000
 
 
-class SnakeUnderstudy(Member, Understudy):
+class SnakeReplayClient(Member, ReplayClient):
     """Messages get live numbers and ids, and wait while the Join is answered."""
 
     def __init__(self, peer: Peer) -> None:
@@ -53,7 +53,7 @@ class SnakeUnderstudy(Member, Understudy):
             self.send(live.SerializeToString(), self.peer.endpoint)
         else:
             if kind == "steer" and not self.join_request.HasField("join"):
-                self.join(join_message(ClientSettings(), self.game), now)  # recorded mid-game
+                self.join(join_message(SnakeClientSettings(), self.game), now)  # recorded mid-game
             return self._play_in_game(live, now)
         return None
 

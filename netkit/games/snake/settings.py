@@ -27,7 +27,7 @@ class GameSettings:
 
 
 @dataclass(frozen=True)
-class ServerSettings(GameSettings):
+class SnakeServerSettings(GameSettings):
     name: str = setting("netkit", "The game's name, or with --join the player's.")
     bots: int = setting(0, "Robot players, each a client with its own socket.", limits=(0, 32))
     seed: int | None = setting(None, "Seed for the placing of food and snakes.")
@@ -35,7 +35,7 @@ class ServerSettings(GameSettings):
 
 
 @dataclass(frozen=True)
-class ClientSettings:
+class SnakeClientSettings:
     name: str = setting("netkit", "The player's name.")
     game: str | None = setting(None, "The game to join, if not the one announced.")
     viewer: bool = setting(False, "Join to watch, with no snake.")

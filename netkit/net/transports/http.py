@@ -13,10 +13,10 @@ from yarl import URL
 
 from netkit import __version__
 from netkit.core.commands import (
-    OpenSession,
+    HttpRequest,
+    HttpResponse,
+    OpenEngineIo,
     OpenWebSocket,
-    Request,
-    Response,
     SocketIoPacket,
     WebSocketFrame,
 )
@@ -77,19 +77,19 @@ class Browser:
         return has_socket or (self._session is not None and self._session.state == "connected")
 
     async def do(
-        self, call: Request | OpenWebSocket | WebSocketFrame | OpenSession | SocketIoPacket
-    ) -> Response | None:
-        patience = PATIENCE if isinstance(call, Request) else _HANDSHAKE_TIME
+        self, call: HttpRequest | OpenWebSocket | WebSocketFrame | OpenEngineIo | SocketIoPacket
+    ) -> HttpResponse | None:
+        patience = PATIENCE if isinstance(call, HttpRequest) else _HANDSHAKE_TIME
         try:
             async with asyncio.timeout(patience):
                 match call:
-                    case Request():
+                    case HttpRequest():
                         return await self._request(call)
                     case OpenWebSocket():
                         await self._open_socket(call)
                     case WebSocketFrame():
                         await self._send_frame(call)
-                    case OpenSession():
+                    case OpenEngineIo():
                         await self._open_session(call)
                     case SocketIoPacket():
                         await self._emit(call)
@@ -120,7 +120,7 @@ class Browser:
     def _url(self, path: str) -> URL:
         return URL(self._origin + quote(path, safe=_URL_MARKS), encoded=True)
 
-    async def _request(self, request: Request) -> Response:
+    async def _request(self, request: HttpRequest) -> HttpResponse:
         async with self._http.request(
             request.method,
             self._url(request.path),
@@ -133,7 +133,7 @@ class Browser:
             while chunk := await response.content.readany():
                 if request.wants_body and len(body) < _LARGEST_BODY:
                     body += chunk
-            return Response(response.status, bytes(body), response.content_type)
+            return HttpResponse(response.status, bytes(body), response.content_type)
 
     async def _open_socket(self, call: OpenWebSocket) -> None:
         headers = {name.lower(): value for name, value in call.headers.items()}
@@ -160,7 +160,7 @@ class Browser:
         else:
             await (self._socket.ping if frame.is_ping else self._socket.send_bytes)(frame.data)
 
-    async def _open_session(self, call: OpenSession) -> None:
+    async def _open_session(self, call: OpenEngineIo) -> None:
         import engineio
 
         engineio.payload.Payload.max_decode_packets = 4096  # a busy server sends more than its 16
@@ -180,7 +180,7 @@ class Browser:
                 raise NegativeAnswerError(
                     f"{route} opens no Engine.IO 4 session by {way}"
                 ) from None
-            await self._open_session(OpenSession(call.path, call.transports[1:], call.headers))
+            await self._open_session(OpenEngineIo(call.path, call.transports[1:], call.headers))
 
     async def _emit(self, call: SocketIoPacket) -> None:
         from socketio.packet import Packet

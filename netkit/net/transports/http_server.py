@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from netkit.core.commands import OpenMqtt, Publish, Request
+from netkit.core.commands import HttpRequest, OpenMqtt, Publish
 from netkit.core.node import NEVER, Event
 from netkit.core.server import Backend, Emit
 from netkit.errors import CannotRunError, NegativeAnswerError, NetkitError
@@ -17,7 +17,7 @@ from netkit.net.addresses import endpoint_of
 from netkit.net.failures import bind_failure
 from netkit.net.poller import allow_open_files
 from netkit.net.transports.dialer import Address, Dialer
-from netkit.net.transports.loop import SILENT, Background, clock
+from netkit.net.transports.loop import SILENT, LoopThread, clock
 from netkit.net.transports.tap import Tap
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class _Doorkeeper(asyncio.Protocol):
 class Hosting:
     """The backend is touched only from the loop."""
 
-    def __init__(self, backend: Backend, background: Background[Report], *, shows: bool) -> None:
+    def __init__(self, backend: Backend, background: LoopThread[Report], *, shows: bool) -> None:
         self._backend, self._background, self._shows = backend, background, shows
         self._stack = AsyncExitStack()
         self._line: BrokerLine | None = None
@@ -121,7 +121,7 @@ class Hosting:
         if request.method == "OPTIONS":
             allowed = {"Access-Control-Allow-Methods": "*", "Access-Control-Allow-Headers": "*"}
             return web.Response(status=204, headers=allowed)
-        asked = Request(request.method, request.raw_path, headers, await request.read())
+        asked = HttpRequest(request.method, request.raw_path, headers, await request.read())
         answer = self._backend.answer(asked, clock())
         self._settle(None)
         return web.Response(

@@ -6,12 +6,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from netkit.core.commands import (
-    Call,
-    HangUp,
+    Close,
+    Command,
+    HttpResponse,
     OpenMqtt,
     PingBroker,
     Publish,
-    Response,
     Subscribe,
     Unsubscribe,
 )
@@ -53,8 +53,8 @@ class Agent:
     def connect_seconds(self) -> float | None:
         return next((each.connect_seconds for each in self._dialers.values()), None)
 
-    async def do(self, call: Call) -> Response | None:
-        if isinstance(call, HangUp):
+    async def do(self, call: Command) -> HttpResponse | None:
+        if isinstance(call, Close):
             await self._hang_up(call.is_abrupt)
             return None
         kind = "mqtt" if isinstance(call, _MQTT_CALLS) else "http"

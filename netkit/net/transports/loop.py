@@ -32,7 +32,7 @@ def monotonic_of(moment: float) -> float:
     return moment - _EPOCH_OFFSET
 
 
-class Background(ExitStack, Generic[T]):
+class LoopThread(ExitStack, Generic[T]):
     """It can be given to `select`, and is readable when there is mail."""
 
     def __init__(self) -> None:

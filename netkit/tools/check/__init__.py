@@ -8,14 +8,14 @@ from time import monotonic, time
 
 from netkit.capture.synthesis import Mark, Recorder, mark_of
 from netkit.capture.writer import CaptureWriter
-from netkit.conformance.judge import ALIVE, Judge, Trial, over_the_limit
+from netkit.conformance.judge import ALIVE, Judge, Scenario, over_the_limit
 from netkit.conformance.rules import Rule, Verdict, matching
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.node import NEVER, Event, Node
 from netkit.engine.runner import take_turn
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Message, Packet, Span
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import Interface, is_own
 from netkit.net.transports.sockets import Station, Traffic
 from netkit.net.udp import UdpSocket
@@ -55,7 +55,7 @@ def select(verdicts: Iterable[Verdict], rules: set[str], *, strict: bool) -> lis
     ]
 
 
-class Bench:
+class Judges:
     """A judge for each protocol, called in when its first message comes.
 
     What was sent into an impaired proxy may never have arrived, so there each sender is judged
@@ -67,8 +67,8 @@ class Bench:
     ) -> None:
         """Everything is judged. With `where`, only the senders of what it matches are reported."""
         self._where = where
-        self._chosen: Recent[str, bool] = Recent(_MAX_SENDERS, NEVER)
-        self._probes: Recent[str, bool] = Recent(_MAX_SENDERS, NEVER)
+        self._chosen: LruCache[str, bool] = LruCache(_MAX_SENDERS, NEVER)
+        self._probes: LruCache[str, bool] = LruCache(_MAX_SENDERS, NEVER)
         self._span = Span()
         self._concerned: defaultdict[str, list[Protocol]] = defaultdict(list)
         for protocol in (each for each in protocols if each.rules()):
@@ -123,7 +123,7 @@ class Hearing(ExitStack):
     def __init__(
         self,
         protocol: Protocol,
-        trial: Trial,
+        trial: Scenario,
         host: str,
         interfaces: Sequence[Interface],
         writer: CaptureWriter | None,
@@ -141,22 +141,22 @@ class Hearing(ExitStack):
         self._stations: list[Station] = []
         self._own: set[Endpoint] = set()
         self._is_hosting = trial.subject is None
-        trial.enlist = self._enlist
-        self._enlist(lambda _: trial)
+        trial.add_node = self._add_node
+        self._add_node(lambda _: trial)
         self._stations[0].listen(
             (*self._groups, *(discovery.strays if discovery else ())), self, reports=True
         )
 
-    def run(self, interrupts: Interrupts) -> Iterator[Event]:
+    def run(self, poller: Poller) -> Iterator[Event]:
         trial = self._trial
         while not trial.finished:
-            if interrupts.requested:
+            if poller.stop_requested:
                 trial.stop(monotonic())
             if lost := self._stalls.beat(time()):
                 trial.postpone(lost)
                 yield Event("warning", stall_warning(lost))
             for station, item in take_turn(
-                self._stations, interrupts, 0 if trial.finished else monotonic() + HEARTBEAT
+                self._stations, poller, 0 if trial.finished else monotonic() + HEARTBEAT
             ):
                 if isinstance(item, Traffic):
                     self._observe(item)
@@ -169,7 +169,7 @@ class Hearing(ExitStack):
         found = [each for each in self._judge.verdicts() if each.subject == self._trial.subject]
         return found + self._trial.extra_verdicts
 
-    def _enlist(self, make_node: Callable[[Endpoint], Node]) -> Endpoint:
+    def _add_node(self, make_node: Callable[[Endpoint], Node]) -> Endpoint:
         sock = self.enter_context(UdpSocket.bound(Endpoint.of(self._host, 0)))
         station = Station(make_node(sock.local), sock, self._interfaces)
         if self._is_hosting and self._stations:

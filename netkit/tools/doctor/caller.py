@@ -15,7 +15,7 @@ from ipaddress import IPv4Address
 
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.stamped import Bounce, StampedSocket
 from netkit.tools.doctor.exam import Exam
 from netkit.tools.doctor.lanes import cast_of
@@ -42,10 +42,10 @@ _HELLO_SIZES = (SAFE_SIZE, SAFE_SIZE, 1200)  # a report is never larger than its
 
 class Round:
     def __init__(
-        self, post: Post, host: str, interrupts: Interrupts, progress: Progress, *, is_first: bool
+        self, post: Post, host: str, poller: Poller, progress: Progress, *, is_first: bool
     ) -> None:
         self._post, self._lanes, self._host = post, post.lanes, host
-        self._interrupts, self._progress, self._is_first = interrupts, progress, is_first
+        self._poller, self._progress, self._is_first = poller, progress, is_first
         self._listener = Endpoint.of(host, self._lanes.own_port)
         self.ledger = Ledger(os.urandom(8), IPv4Address(host), self._lanes)
         self._ticks = Timer(_TICK)
@@ -70,16 +70,16 @@ class Round:
         if self._is_first and exam.round_trips:
             self._progress("measuring datagram sizes")
             exam = self._with_sizes(exam)
-        return None if self._interrupts.requested else exam
+        return None if self._poller.stop_requested else exam
 
     def _ticking(self, longest: float) -> Iterator[int]:
         """Count up at each tick, and listen in between."""
         end, count = time.monotonic() + longest, 0
-        while not self._interrupts.requested and (now := time.monotonic()) < end:
+        while not self._poller.stop_requested and (now := time.monotonic()) < end:
             if self._ticks.fires(now):
                 yield count
                 count += 1
-            for probe, datagram in self._post.receive(self._interrupts, self._ticks.due):
+            for probe, datagram in self._post.receive(self._poller, self._ticks.due):
                 self.ledger.hear(probe, datagram, time.monotonic())
 
     def _call(self, knocker: StampedSocket) -> None:

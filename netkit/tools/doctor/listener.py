@@ -13,11 +13,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.core.node import Event
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.udp import Datagram
 from netkit.tools.doctor.lanes import CASTS, PEER, cast_of
 from netkit.tools.doctor.machine import Route, find_route
@@ -63,17 +63,17 @@ class Listener:
         self._refreshed = time.monotonic()
         self._end = self._refreshed + duration
         self._name, self._secret = os.urandom(8), os.urandom(32)
-        self._visits: Recent[bytes, _Visit] = Recent(_MAX_CALLERS, _CALLER_LIFETIME)
+        self._visits: LruCache[bytes, _Visit] = LruCache(_MAX_CALLERS, _CALLER_LIFETIME)
         self._beat = 0
         self._challenges_left = _CHALLENGES_PER_BEAT
 
-    def run(self, interrupts: Interrupts) -> Iterator[Event]:
+    def run(self, poller: Poller) -> Iterator[Event]:
         beats = Timer(BEAT)
-        while not interrupts.requested and (now := time.monotonic()) < self._end:
+        while not poller.stop_requested and (now := time.monotonic()) < self._end:
             if beats.fires(now):
                 yield from self._tidy(now)
                 self._send_beat(now)
-            for probe, datagram in self._post.receive(interrupts, min(beats.due, self._end)):
+            for probe, datagram in self._post.receive(poller, min(beats.due, self._end)):
                 if self._is_for_us(probe):
                     self._hear(probe, datagram, time.monotonic())
         yield from (_summary(each) for each in self._visits.values() if each.is_first_round)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
 from netkit.net.groups import listeners_for
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.adapters import kind_of
 from netkit.net.system.interfaces import Interface
 from netkit.net.system.ports import claim
@@ -105,8 +105,8 @@ class Post(ExitStack):
         with suppress(OSError):  # many a VPN carries no groups
             self._steered.send_on(interface, probe.encode(size), probe.lane)
 
-    def receive(self, interrupts: Interrupts, until: float) -> Iterator[tuple[Probe, Datagram]]:
-        ready = interrupts.wait([self._home, *self._groups, *self._borrowed], until)
+    def receive(self, poller: Poller, until: float) -> Iterator[tuple[Probe, Datagram]]:
+        ready = poller.wait([self._home, *self._groups, *self._borrowed], until)
         # All is read first, as what is done about one datagram may close a socket.
         for datagram in [each for sock in ready for each in sock.receive()]:
             if probe := parse(datagram.payload):

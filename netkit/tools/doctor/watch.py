@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.tools.doctor.caller import Progress, Round
 from netkit.tools.doctor.exam import DIRECTIONS, Direction, Exam
 from netkit.tools.doctor.lanes import CASTS, Cast
@@ -38,12 +38,12 @@ class History:
 
 
 def rounds(
-    post: Post, host: str, duration: float, interrupts: Interrupts, progress: Progress
+    post: Post, host: str, duration: float, poller: Poller, progress: Progress
 ) -> Iterator[tuple[float, Exam]]:
     """At least one, each with the time at which it began. They end with the listener's time."""
     start, history, elapsed = time.monotonic(), History(), 0.0
     while True:
-        current = Round(post, host, interrupts, progress, is_first=not elapsed)
+        current = Round(post, host, poller, progress, is_first=not elapsed)
         if (exam := current.run()) is None:
             return
         yield elapsed, history.add(exam, elapsed)

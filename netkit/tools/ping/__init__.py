@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from netkit.core.node import NEVER
 from netkit.core.timer import Timer
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.tools.ping.probers import Prober
-from netkit.tools.ping.tracker import Probe
+from netkit.tools.ping.tracker import ProbeResult
 
 _SHORTEST_LINGER = 0.02
 
@@ -25,37 +25,35 @@ class Schedule:
         return self.count is None or (sent if self.deadline == NEVER else received) < self.count
 
 
-def ping(probers: Sequence[Prober], schedule: Schedule, interrupts: Interrupts) -> Iterator[Probe]:
+def ping(probers: Sequence[Prober], schedule: Schedule, poller: Poller) -> Iterator[ProbeResult]:
     timer, seq = Timer(schedule.interval), 0
     end = deadline = time.monotonic() + schedule.deadline
     for prober in probers:
-        prober.give_up_when(lambda: interrupts.requested or time.monotonic() >= deadline)
-    while not interrupts.requested and (now := time.monotonic()) < end:
-        received = min(prober.ledger.received for prober in probers)
+        prober.give_up_when(lambda: poller.stop_requested or time.monotonic() >= deadline)
+    while not poller.stop_requested and (now := time.monotonic()) < end:
+        received = min(prober.tracker.received for prober in probers)
         if schedule.wants_more(seq, received) and timer.fires(now):
             seq += 1
             yield from [probe for prober in probers for probe in prober.probe(seq)]
-        wake_at = min(prober.ledger.next_timeout for prober in probers)
+        wake_at = min(prober.tracker.next_timeout for prober in probers)
         if schedule.wants_more(seq, received):
             wake_at = min(wake_at, timer.due)
         elif wake_at == NEVER:
             break
-        yield from _listen(probers, min(wake_at, end), interrupts)
+        yield from _listen(probers, min(wake_at, end), poller)
 
     # A reply still on its way is not a loss, and the last one may yet have a duplicate.
-    linger = max(_SHORTEST_LINGER, 2 * max(prober.ledger.slowest for prober in probers))
+    linger = max(_SHORTEST_LINGER, 2 * max(prober.tracker.slowest for prober in probers))
     end = time.monotonic() + min(linger, schedule.timeout)
     while time.monotonic() < end:
-        yield from _listen(probers, end, interrupts)
+        yield from _listen(probers, end, poller)
     for prober in probers:
-        yield from prober.ledger.expire(NEVER)
+        yield from prober.tracker.expire(NEVER)
 
 
-def _listen(probers: Sequence[Prober], until: float, interrupts: Interrupts) -> list[Probe]:
+def _listen(probers: Sequence[Prober], until: float, poller: Poller) -> list[ProbeResult]:
     readable = [sock for prober in probers for sock in prober.readable()]
-    ready = interrupts.wait(
-        readable, until, [sock for prober in probers for sock in prober.writable()]
-    )
+    ready = poller.wait(readable, until, [sock for prober in probers for sock in prober.writable()])
     probes = [probe for prober in probers for probe in prober.read(ready)]
     now = time.monotonic()
-    return probes + [probe for prober in probers for probe in prober.ledger.expire(now)]
+    return probes + [probe for prober in probers for probe in prober.tracker.expire(now)]

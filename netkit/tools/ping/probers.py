@@ -13,7 +13,7 @@ from netkit.net.poller import Readable
 from netkit.net.stamped import Arrival, Departure, StampedSocket
 from netkit.net.tcp import TcpSocket
 from netkit.protocol import Pinger
-from netkit.tools.ping.tracker import Ledger, Probe
+from netkit.tools.ping.tracker import ProbeResult, ProbeTracker
 
 _MAX_CONNECTING = 256
 
@@ -21,16 +21,16 @@ _MAX_CONNECTING = 256
 class Prober(ExitStack, ABC):
     """Probes one target."""
 
-    def __init__(self, endpoint: Endpoint, ledger: Ledger) -> None:
+    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker) -> None:
         super().__init__()
-        self.ledger = ledger
+        self.tracker = tracker
         self._endpoint = endpoint
 
     @abstractmethod
-    def probe(self, seq: int) -> list[Probe]: ...
+    def probe(self, seq: int) -> list[ProbeResult]: ...
 
     @abstractmethod
-    def read(self, ready: Sequence[Readable]) -> list[Probe]: ...
+    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]: ...
 
     def give_up_when(self, is_over: Callable[[], bool]) -> None:
         """For a prober that can be held up in a handshake."""
@@ -41,12 +41,14 @@ class Prober(ExitStack, ABC):
     def writable(self) -> Sequence[Readable]:
         return ()
 
-    def _answers(self, pinger: Pinger, packet: Packet, kernel_ns: int | None = None) -> list[Probe]:
+    def _answers(
+        self, pinger: Pinger, packet: Packet, kernel_ns: int | None = None
+    ) -> list[ProbeResult]:
         now = time.monotonic()
         return [
             probe
             for number, remark in pinger.replies(packet)
-            for probe in self.ledger.answered(number, now, kernel_ns, remark)
+            for probe in self.tracker.answered(number, now, kernel_ns, remark)
         ]
 
 
@@ -59,21 +61,21 @@ def prober_for(target: Target, family: int, timeout: float, interval: float) -> 
     pinger = target.protocol.pinger(target.transport)
     if pinger is not None and not pinger.is_numbered:
         timeout = min(timeout, interval)  # a reply can only be matched to the latest request
-    ledger = Ledger(target.url(endpoint), timeout)
+    tracker = ProbeTracker(target.url(endpoint), timeout)
     if pinger is None:
-        return _ConnectProber(endpoint, ledger)
+        return _ConnectProber(endpoint, tracker)
     return (_StreamProber if target.transport == "tcp" else _DatagramProber)(
-        endpoint, ledger, pinger
+        endpoint, tracker, pinger
     )
 
 
 class _DatagramProber(Prober):
-    def __init__(self, endpoint: Endpoint, ledger: Ledger, pinger: Pinger) -> None:
-        super().__init__(endpoint, ledger)
+    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker, pinger: Pinger) -> None:
+        super().__init__(endpoint, tracker)
         self._pinger = pinger
         self._socket: StampedSocket | None = None
 
-    def probe(self, seq: int) -> list[Probe]:
+    def probe(self, seq: int) -> list[ProbeResult]:
         probes = self.read(())  # a waiting ICMP error would be blamed on this send
         payload = self._pinger.request(seq)
         try:
@@ -84,62 +86,62 @@ class _DatagramProber(Prober):
             sent_at = time.monotonic()
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
-            probes.append(self.ledger.send_failed(seq, error.reason))
+            probes.append(self.tracker.send_failed(seq, error.reason))
         except OSError as error:
-            probes.append(self.ledger.send_failed(seq, explain(error)))
+            probes.append(self.tracker.send_failed(seq, explain(error)))
         else:
-            self.ledger.sent(seq, payload, sent_at)
+            self.tracker.sent(seq, payload, sent_at)
         return probes
 
     def readable(self) -> Sequence[Readable]:
         return list(filter(None, [self._socket, self._socket and self._socket.others]))
 
-    def read(self, ready: Sequence[Readable]) -> list[Probe]:
+    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
         probes = []
         others = self._socket and self._socket.others
         for payload, source, _ in others.receive() if others and others in ready else ():
-            self.ledger.reason = reason = wrong_source(source, self._endpoint)
+            self.tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
-                probes += self.ledger.lose(reply.number or self.ledger.latest, reason)
+                probes += self.tracker.lose(reply.number or self.tracker.latest, reason)
         for happening in self._socket.happenings() if self._socket else ():
             if isinstance(happening, Departure):
-                self.ledger.departed(*happening)
+                self.tracker.departed(*happening)
             elif isinstance(happening, Arrival):
                 packet = Packet(None, None, self._endpoint, NOWHERE, happening.payload)
                 probes += self._answers(self._pinger, packet, happening.kernel_ns)
             else:
-                probes += self.ledger.bounced(happening.quoted, explain(happening.error))
+                probes += self.tracker.bounced(happening.quoted, explain(happening.error))
         return probes
 
 
 class _StreamProber(Prober):
     """Requests on one connection, which is made again if it breaks. Making it is not timed."""
 
-    def __init__(self, endpoint: Endpoint, ledger: Ledger, pinger: Pinger) -> None:
-        super().__init__(endpoint, ledger)
+    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker, pinger: Pinger) -> None:
+        super().__init__(endpoint, tracker)
         self._pinger = pinger
         self._socket: TcpSocket | None = None
         self._replies = Stream(from_client=False)
         self.callback(self._disconnect)
 
-    def probe(self, seq: int) -> list[Probe]:
+    def probe(self, seq: int) -> list[ProbeResult]:
         payload = self._pinger.request(seq)
         try:
-            self._socket = self._socket or TcpSocket.connected(self._endpoint, self.ledger.timeout)
-            self.ledger.sent(seq, payload, time.monotonic())
+            self._socket = self._socket or TcpSocket.connected(self._endpoint, self.tracker.timeout)
+            self.tracker.sent(seq, payload, time.monotonic())
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
-            return self.ledger.connect_failed(seq, error.cause, error.reason)
+            return self.tracker.connect_failed(seq, error.cause, error.reason)
         except OSError as error:
             self._disconnect()
-            return self.ledger.lose(seq, explain(error))
+            return self.tracker.lose(seq, explain(error))
         return []
 
     def readable(self) -> Sequence[Readable]:
         return [self._socket] if self._socket else []
 
-    def read(self, ready: Sequence[Readable]) -> list[Probe]:
-        probes: list[Probe] = []
+    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
+        probes: list[ProbeResult] = []
         if self._socket is not None and self._socket in ready:
             for run in self._socket.receive():
                 packet = Packet(
@@ -148,8 +150,8 @@ class _StreamProber(Prober):
                 probes += self._answers(self._pinger, packet)
             if self._socket.is_closed:
                 self._disconnect()
-                for seq in self.ledger.waiting:
-                    probes += self.ledger.lose(seq, "the server closed the connection")
+                for seq in self.tracker.waiting:
+                    probes += self.tracker.lose(seq, "the server closed the connection")
         return probes
 
     def _disconnect(self) -> None:
@@ -161,8 +163,8 @@ class _StreamProber(Prober):
 class _ConnectProber(Prober):
     """Each probe is a new connection, closed as soon as it is made."""
 
-    def __init__(self, endpoint: Endpoint, ledger: Ledger) -> None:
-        super().__init__(endpoint, ledger)
+    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker) -> None:
+        super().__init__(endpoint, tracker)
         self._connecting: dict[int, TcpSocket] = {}
         self.callback(self._close_all)
 
@@ -170,29 +172,29 @@ class _ConnectProber(Prober):
         for sock in self._connecting.values():
             sock.close()
 
-    def probe(self, seq: int) -> list[Probe]:
+    def probe(self, seq: int) -> list[ProbeResult]:
         if len(self._connecting) >= _MAX_CONNECTING:
-            return [self.ledger.send_failed(seq, f"{_MAX_CONNECTING} connections are waiting")]
+            return [self.tracker.send_failed(seq, f"{_MAX_CONNECTING} connections are waiting")]
         sent_at = time.monotonic()
         try:
             self._connecting[seq] = TcpSocket(self._endpoint)
         except UnreachableError as error:
-            return self.ledger.connect_failed(seq, error.cause, error.reason)
-        self.ledger.sent(seq, b"", sent_at)
+            return self.tracker.connect_failed(seq, error.cause, error.reason)
+        self.tracker.sent(seq, b"", sent_at)
         return []
 
     def writable(self) -> Sequence[Readable]:
         return list(self._connecting.values())
 
-    def read(self, ready: Sequence[Readable]) -> list[Probe]:
-        probes, now, waiting = [], time.monotonic(), self.ledger.waiting
+    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
+        probes, now, waiting = [], time.monotonic(), self.tracker.waiting
         for seq, sock in list(self._connecting.items()):
             if sock in ready:
                 error = sock.connect_error()
                 probes += (
-                    self.ledger.lose(seq, explain(error))
+                    self.tracker.lose(seq, explain(error))
                     if error
-                    else self.ledger.answered(seq, now)
+                    else self.tracker.answered(seq, now)
                 )
             if sock in ready or seq not in waiting:
                 self._connecting.pop(seq).close()

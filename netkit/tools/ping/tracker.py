@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from netkit.core.cache import Recent
-from netkit.core.distribution import Spread
+from netkit.core.cache import LruCache
+from netkit.core.distribution import Distribution
 from netkit.core.node import NEVER
 from netkit.message import counted
 
@@ -24,7 +24,7 @@ _REMEMBERED_PROBES = 10_000
 
 
 @dataclass(frozen=True)
-class Probe:
+class ProbeResult:
     """What became of one probe. `late` and `duplicate` follow an earlier outcome."""
 
     target: str
@@ -65,12 +65,12 @@ class _Flight:
     answered: bool = False
 
 
-class Ledger:
+class ProbeTracker:
     def __init__(self, target: str, timeout: float) -> None:
         self.target = target
         self.timeout = timeout
         self._waiting: dict[int, _Flight] = {}
-        self._settled: Recent[int, _Flight] = Recent(_REMEMBERED_PROBES, lifetime=NEVER)
+        self._settled: LruCache[int, _Flight] = LruCache(_REMEMBERED_PROBES, lifetime=NEVER)
         self._rtts: dict[int, float] = {}
         self._outcomes: Counter[str] = Counter()
         self._kernel_timed = 0
@@ -96,11 +96,11 @@ class Ledger:
         self._waiting[seq] = _Flight(payload, now)
         self.latest = seq
 
-    def send_failed(self, seq: int, reason: str) -> Probe:
+    def send_failed(self, seq: int, reason: str) -> ProbeResult:
         self.reason = reason
-        return self._count(Probe(self.target, seq, "unsent", reason=reason))
+        return self._count(ProbeResult(self.target, seq, "unsent", reason=reason))
 
-    def connect_failed(self, seq: int, cause: object, reason: str) -> list[Probe]:
+    def connect_failed(self, seq: int, cause: object, reason: str) -> list[ProbeResult]:
         """Count a probe that got no connection as lost, unless this machine could not even try."""
         if isinstance(cause, OSError) and cause.errno in _LOCAL_ERRORS:
             return [self.send_failed(seq, reason)]
@@ -115,7 +115,7 @@ class Ledger:
 
     def answered(
         self, seq: int | None, now: float, kernel_ns: int | None = None, remark: str = ""
-    ) -> list[Probe]:
+    ) -> list[ProbeResult]:
         """A reply with no number is taken to answer the latest probe."""
         seq = self.latest if seq is None else seq
         flight = self._waiting.get(seq) or self._settled.get(seq, now)
@@ -135,13 +135,15 @@ class Ledger:
             self._rtts[seq] = rtt_ms
             self._kernel_timed += is_kernel_timed
             self.slowest = max(self.slowest, rtt)
-            probe = Probe(self.target, seq, "reply", rtt_ms)
+            probe = ProbeResult(self.target, seq, "reply", rtt_ms)
         else:
-            probe = Probe(self.target, seq, "duplicate" if flight.answered else "late", rtt_ms)
+            probe = ProbeResult(
+                self.target, seq, "duplicate" if flight.answered else "late", rtt_ms
+            )
         flight.answered = True
         return [*probes, self._count(probe)]
 
-    def bounced(self, quoted: bytes, reason: str) -> list[Probe]:
+    def bounced(self, quoted: bytes, reason: str) -> list[ProbeResult]:
         """An ICMP error. One that quotes nothing is taken to be about the latest probe."""
         self.reason = reason
         for seq, flight in reversed(self._waiting.items()):
@@ -149,14 +151,14 @@ class Ledger:
                 return self.lose(seq, reason)
         return []
 
-    def expire(self, now: float) -> list[Probe]:
+    def expire(self, now: float) -> list[ProbeResult]:
         probes = []
         while self._waiting and now >= self.next_timeout:
             probes += self.lose(next(iter(self._waiting)), NO_ANSWER)
         return probes
 
     def summary(self) -> Summary:
-        spread = Spread.of([self._rtts[seq] for seq in sorted(self._rtts)])
+        spread = Distribution.of([self._rtts[seq] for seq in sorted(self._rtts)])
         received, lost = len(self._rtts), self._outcomes["lost"]
         clock: Literal["kernel", "user", "mixed"] = "mixed"
         if self._kernel_timed in (0, received):
@@ -176,15 +178,15 @@ class Ledger:
             remarks=tuple(self._remarks),
         )
 
-    def lose(self, seq: int, reason: str) -> list[Probe]:
+    def lose(self, seq: int, reason: str) -> list[ProbeResult]:
         flight = self._waiting.pop(seq, None)
         if flight is None:
             return []
         self._settled.put(seq, flight, flight.sent_at)
         self.reason = self.reason or reason
-        return [self._count(Probe(self.target, seq, "lost", reason=reason))]
+        return [self._count(ProbeResult(self.target, seq, "lost", reason=reason))]
 
-    def _count(self, probe: Probe) -> Probe:
+    def _count(self, probe: ProbeResult) -> ProbeResult:
         self._outcomes[probe.outcome] += 1
         return probe
 

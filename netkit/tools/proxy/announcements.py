@@ -18,7 +18,7 @@ _PERIODS_OF_SILENCE = 3.5
 """After these, the server is taken to have gone."""
 
 
-class Herald(ExitStack):
+class AnnouncementRelay(ExitStack):
     """It overhears the server, or asks one that is out of earshot. `mouth` is what clients join."""
 
     def __init__(

@@ -10,7 +10,7 @@ Direction = Literal["to-server", "to-client"]
 DIRECTIONS: tuple[Direction, ...] = ("to-server", "to-client")
 
 
-class Fate(NamedTuple):
+class Effect(NamedTuple):
     dropped: bool = False
     duplicated: bool = False
     reordered: bool = False
@@ -42,8 +42,8 @@ class Fate(NamedTuple):
         return ", ".join(wording.get(name, name).format(n) for name, n in self.record().items())
 
 
-UNTOUCHED = Fate()
-DROPPED = Fate(dropped=True)
+UNTOUCHED = Effect()
+DROPPED = Effect(dropped=True)
 
 
 @dataclass(frozen=True)
@@ -75,12 +75,12 @@ class Impairment:
         is_impaired = self and direction in self.directions
         return Random(f"{self.seed} {client_number} {direction}") if is_impaired else None
 
-    def draw(self, dice: Random, size: int) -> Fate:
+    def draw(self, dice: Random, size: int) -> Effect:
         # Always six throws, so that changing one rate leaves the other fates as they were.
         loss, duplicate, reorder, corrupt, place, spread = (dice.random() for _ in range(6))
         if 100 * loss < self.loss:
             return DROPPED
-        return Fate(
+        return Effect(
             duplicated=100 * duplicate < self.duplicate,
             reordered=100 * reorder < self.reorder,
             flipped_bit=int(place * 8 * size) if size and 100 * corrupt < self.corrupt else None,

@@ -15,16 +15,16 @@ from netkit.tools.proxy.impairment import (
     DROPPED,
     UNTOUCHED,
     Direction,
-    Fate,
+    Effect,
     Impairment,
 )
-from netkit.tools.proxy.packets import Passage
+from netkit.tools.proxy.packets import RelayedPacket
 
 Ends = tuple[Endpoint, Endpoint]
 
 
 @dataclass
-class Tally:
+class FlowCounts:
     """One direction's datagrams, or runs of TCP bytes."""
 
     received: int = 0
@@ -37,7 +37,7 @@ class Tally:
     unsent: int = 0
     """Lost by no one's wish: the system refused them, or there was no room."""
 
-    def add(self, fate: Fate) -> None:
+    def add(self, fate: Effect) -> None:
         self.dropped += fate.dropped
         self.duplicated += fate.duplicated
         self.reordered += fate.reordered
@@ -46,7 +46,7 @@ class Tally:
 
 
 @dataclass(eq=False, slots=True)
-class Lane:
+class Flow:
     """One direction of one client's traffic."""
 
     src: Endpoint
@@ -54,10 +54,10 @@ class Lane:
     recorded_ends: Ends
     stream: Stream | None
     dice: Random | None
-    tally: Tally
+    tally: FlowCounts
 
 
-class Tap:
+class Inspector:
     def __init__(
         self,
         impairment: Impairment,
@@ -66,12 +66,12 @@ class Tap:
         *,
         is_quiet: bool,
     ) -> None:
-        self.tallies = {direction: Tally() for direction in DIRECTIONS}
+        self.tallies = {direction: FlowCounts() for direction in DIRECTIONS}
         self.client_count = 0
         self._impairment, self._decoding, self._where = impairment, decoding, where
         self._is_quiet = is_quiet
         self._recorder: Recorder | None = None
-        self._news: list[Passage | Event] = []
+        self._news: list[RelayedPacket | Event] = []
         self._warned: set[str] = set()
         if where is not None:  # so that a comparison with the wrong clock is refused at the start
             where(Undecoded(Packet(None, time.time(), NOWHERE, NOWHERE, b""), "raw", "skipped"))
@@ -81,7 +81,7 @@ class Tap:
 
     def admit(
         self, client: Endpoint, upstream: Endpoint, server: Endpoint, *, is_tcp: bool
-    ) -> tuple[Lane, Lane]:
+    ) -> tuple[Flow, Flow]:
         """A new client's lanes: to the server, and back."""
         self.client_count += 1
         if not self._is_quiet:
@@ -90,17 +90,17 @@ class Tap:
         # To `check`, a server that listed a player at the right host but another port is wrong.
         alias = upstream if not is_tcp and client.host == upstream.host else client
 
-        def lane(direction: Direction, ends: Ends, recorded_ends: Ends) -> Lane:
+        def lane(direction: Direction, ends: Ends, recorded_ends: Ends) -> Flow:
             stream = Stream(from_client=direction == "to-server") if is_tcp else None
             dice = self._impairment.dice(self.client_count, direction)
-            return Lane(*ends, recorded_ends, stream, dice, self.tallies[direction])
+            return Flow(*ends, recorded_ends, stream, dice, self.tallies[direction])
 
         return (
             lane("to-server", (client, server), (alias, server)),
             lane("to-client", (server, client), (server, alias)),
         )
 
-    def inspect(self, lane: Lane, payload: bytes, *, can_wait: bool = True) -> Fate:
+    def inspect(self, lane: Flow, payload: bytes, *, can_wait: bool = True) -> Effect:
         """Without `can_wait`, a payload that would have to is lost."""
         packet = Packet(None, time.time(), lane.src, lane.dst, payload, stream=lane.stream)
         passage = self._note(lane, packet)
@@ -120,13 +120,13 @@ class Tap:
             passage.fate = fate
         return fate
 
-    def end(self, lane: Lane) -> None:
+    def end(self, lane: Flow) -> None:
         """A stream's last packet, so that half a message is not lost."""
         last = Packet(None, time.time(), lane.src, lane.dst, b"", stream=lane.stream)
         last.ends_stream = True
         self._note(lane, last)
 
-    def note_unsent(self, lane: Lane, reason: str) -> None:
+    def note_unsent(self, lane: Flow, reason: str) -> None:
         lane.tally.unsent += 1
         self.warn(reason)
 
@@ -140,13 +140,13 @@ class Tap:
         if self._recorder:
             self._recorder.flush()
 
-    def take_news(self) -> list[Passage | Event]:
+    def take_news(self) -> list[RelayedPacket | Event]:
         """What has happened since the last call. The capture has it all by now."""
         self.save()
         news, self._news = self._news, []
         return news
 
-    def _note(self, lane: Lane, packet: Packet) -> Passage:
+    def _note(self, lane: Flow, packet: Packet) -> RelayedPacket:
         if self._decoding.start_time is None:
             self._decoding.start_time = packet.time
         if self._recorder:
@@ -154,7 +154,7 @@ class Tap:
             recorded.stream, recorded.ends_stream = packet.stream, packet.ends_stream
             self._recorder.add(recorded)
             packet.frame = recorded.frame
-        passage = Passage(packet, self._decoding)
+        passage = RelayedPacket(packet, self._decoding)
         if lane.stream and (self._where or not self._is_quiet):
             passage.decode()  # a stream's decoder must miss nothing
         if not self._is_quiet:

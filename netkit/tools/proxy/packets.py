@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from netkit.engine.decoding import Decoding
 from netkit.message import Fields, Message, Packet
 from netkit.shape import Shape
-from netkit.tools.proxy.impairment import UNTOUCHED, Fate
+from netkit.tools.proxy.impairment import UNTOUCHED, Effect
 
 
 @dataclass(slots=True)
-class Passage:
+class RelayedPacket:
     """A datagram is not decoded until that is needed, so a busy relay can leave it undone."""
 
     packet: Packet
     decoding: Decoding
-    fate: Fate = UNTOUCHED
+    fate: Effect = UNTOUCHED
     decoded: list[Message] | None = None
 
     def decode(self) -> list[Message]:
@@ -31,7 +31,7 @@ class Passage:
 class _Impaired(Message):
     """A message as it was sent, with what the proxy did to it."""
 
-    def __init__(self, message: Message, fate: Fate) -> None:
+    def __init__(self, message: Message, fate: Effect) -> None:
         self._message, self._fate = message, fate
         self.packet, self.protocol, self.type = message.packet, message.protocol, message.type
         self.problems, self.wrapping = message.problems, message.wrapping

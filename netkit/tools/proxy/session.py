@@ -10,12 +10,12 @@ from netkit.engine.dispatch import Choice, choose
 from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Endpoint
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import is_own, reachable_address
 from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
-from netkit.tools.proxy.announcements import Herald
-from netkit.tools.proxy.inspector import Tap
+from netkit.tools.proxy.announcements import AnnouncementRelay
+from netkit.tools.proxy.inspector import Inspector
 from netkit.tools.proxy.relay import Relay
 from netkit.tools.proxy.tcp import TcpRelay
 from netkit.tools.proxy.udp import UdpRelay
@@ -33,7 +33,7 @@ def choice_for(
 
 class Proxy(ExitStack):
     def __init__(
-        self, target: Target, server: Endpoint, local: Endpoint, tap: Tap, *, announces: bool
+        self, target: Target, server: Endpoint, local: Endpoint, tap: Inspector, *, announces: bool
     ) -> None:
         super().__init__()
         self._tap = tap
@@ -58,15 +58,15 @@ class Proxy(ExitStack):
         if announces:
             mouth = front or self.enter_context(UdpSocket.bound(Endpoint.of(local.host, 0)))
             self.herald = self.enter_context(
-                Herald(target.protocol, server, mouth, self.local.port, tap.warn)
+                AnnouncementRelay(target.protocol, server, mouth, self.local.port, tap.warn)
             )
 
-    def run(self, interrupts: Interrupts, seconds: float) -> None:
+    def run(self, poller: Poller, seconds: float) -> None:
         """For that long, but at least one turn."""
         relay, herald, end = self._relay, self.herald, time.monotonic() + seconds
         while True:
             readers = [*relay.readers(), *herald.sockets] if herald else relay.readers()
-            ready = interrupts.wait(readers, min(end, self._due), relay.writers())
+            ready = poller.wait(readers, min(end, self._due), relay.writers())
             self._due = min(relay.handle(ready), herald.handle(ready) if herald else NEVER)
             self._tap.save()
             if time.monotonic() >= end:

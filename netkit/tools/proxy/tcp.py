@@ -10,7 +10,7 @@ from netkit.net.failures import UnreachableError, explain
 from netkit.net.listening import TcpEnd, TcpListener
 from netkit.net.poller import Readable
 from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
-from netkit.tools.proxy.inspector import Lane, Tap
+from netkit.tools.proxy.inspector import Flow, Inspector
 from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
 
 WINDOW = 256 * 2**10
@@ -23,7 +23,7 @@ _PAUSE_WHEN_OUT_OF_SOCKETS = 0.1
 class _Pipe:
     """One direction. An empty run in the queue is the end of the stream."""
 
-    def __init__(self, source: TcpEnd, sink: TcpEnd, lane: Lane, tap: Tap) -> None:
+    def __init__(self, source: TcpEnd, sink: TcpEnd, lane: Flow, tap: Inspector) -> None:
         self.source, self.sink = source, sink
         self.is_blocked = self.is_done = self.was_reset = False
         self._lane, self._tap = lane, tap
@@ -76,7 +76,7 @@ class _Pipe:
 
 
 class TcpRelay(Relay):
-    def __init__(self, local: Endpoint, server: Endpoint, tap: Tap) -> None:
+    def __init__(self, local: Endpoint, server: Endpoint, tap: Inspector) -> None:
         self._listener = TcpListener(local)
         self.local = self._listener.local
         self._server, self._tap = server, tap

@@ -10,7 +10,7 @@ from netkit.net.poller import Readable
 from netkit.net.system.interfaces import is_own
 from netkit.net.udp import UdpSocket
 from netkit.tools.proxy.delay_line import DelayLine
-from netkit.tools.proxy.inspector import Lane, Tap
+from netkit.tools.proxy.inspector import Flow, Inspector
 from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
 
 _ROOM_FOR_STRANGERS = MAX_CLIENTS // 4
@@ -19,8 +19,8 @@ _ROOM_FOR_STRANGERS = MAX_CLIENTS // 4
 @dataclass(eq=False, slots=True)
 class _Client:
     upstream: UdpSocket
-    up: Lane
-    down: Lane
+    up: Flow
+    down: Flow
     last_heard: float = 0.0
     was_answered: bool = False
     is_stranger: bool = True
@@ -28,7 +28,7 @@ class _Client:
 
 
 class UdpRelay(Relay):
-    def __init__(self, front: UdpSocket, server: Endpoint, tap: Tap) -> None:
+    def __init__(self, front: UdpSocket, server: Endpoint, tap: Inspector) -> None:
         self.local = front.local
         self._front, self._server, self._tap = front, server, tap
         self._is_everywhere = self.local.host in ("0.0.0.0", "::")
@@ -36,7 +36,7 @@ class UdpRelay(Relay):
         self._has_heard_others = False
         self._clients: dict[Endpoint, _Client] = {}
         self._by_upstream: dict[Readable, _Client] = {}
-        self._line: DelayLine[tuple[_Client, Lane]] = DelayLine()
+        self._line: DelayLine[tuple[_Client, Flow]] = DelayLine()
 
     def readers(self) -> Sequence[Readable]:
         return [self._front, *self._by_upstream, *self._others]
@@ -79,7 +79,7 @@ class UdpRelay(Relay):
                     f"{wrong_source(source, self._server)}; such datagrams are not relayed"
                 )
 
-    def _pass(self, client: _Client, lane: Lane, payload: bytes) -> None:
+    def _pass(self, client: _Client, lane: Flow, payload: bytes) -> None:
         now = time.monotonic()
         fate = self._tap.inspect(lane, payload, can_wait=not self._line.is_full)
         for copy in fate.applied_to(payload):

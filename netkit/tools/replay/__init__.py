@@ -13,11 +13,11 @@ from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, Undecoded
 from netkit.net.failures import UnreachableError
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.tcp import TcpSocket, connect
 from netkit.net.transports.sockets import Station, Traffic
-from netkit.protocol import Peer, Understudy
-from netkit.tools.replay.plan import Cue, Script
+from netkit.protocol import Peer, ReplayClient
+from netkit.tools.replay.plan import ReplayItem, ReplayPlan
 from netkit.tools.replay.senders import MAX_SENDERS
 from netkit.tools.send import RESET, explaining_stalls
 
@@ -28,7 +28,7 @@ _CLOSED = "after the server closed the connection"
 
 
 @dataclass
-class Tally:
+class ReplayCounts:
     senders: int
     sent: int = 0
     replies: int | None = 0
@@ -39,7 +39,7 @@ class Tally:
     failures: list[str] = field(default_factory=list)
 
 
-class _Verbatim(Understudy):
+class _Verbatim(ReplayClient):
     def __init__(self, peer: Peer) -> None:
         super().__init__()
         self._server = peer.endpoint
@@ -55,41 +55,41 @@ class _Verbatim(Understudy):
 
 
 class Replay(ExitStack):
-    def __init__(self, script: Script, target: Target, *, adapt: bool) -> None:
+    def __init__(self, script: ReplayPlan, target: Target, *, adapt: bool) -> None:
         super().__init__()
         self._script, self._target, self._adapt = script, target, adapt
-        self.tally = Tally(script.sender_count, skipped=script.skipped)
+        self.tally = ReplayCounts(script.sender_count, skipped=script.skipped)
         self.cues_done = 0
         self.server = locate(target, listen=adapt)
         self._decoder = target.protocol.decoder()
         self._decoder.note_server_port(self.server.endpoint.port)
         if target.transport == "tcp" and target.protocol.name == "raw":
             self.tally.replies = None
-        self._parts: dict[Endpoint | Stream, tuple[Understudy, Station]] = {}
+        self._parts: dict[Endpoint | Stream, tuple[ReplayClient, Station]] = {}
         self._stations: list[Station] = []
         self._has_dropped_a_reset = False
         self.callback(self._close_all)
         for sender in script.senders:
             self._cast(sender)
 
-    def run(self, wait: float, interrupts: Interrupts) -> Iterator[Traffic | Event]:
+    def run(self, wait: float, poller: Poller) -> Iterator[Traffic | Event]:
         start = None
         for cue in self._script.cues():
             if self.cues_done % _SENDS_BETWEEN_READS == 0 or cue.packet.stream is not None:
-                yield from self._turn(0, interrupts)
+                yield from self._turn(0, poller)
             start = start or time.monotonic()
             due = start + cue.at
-            while (now := time.monotonic()) < due and not interrupts.requested:
+            while (now := time.monotonic()) < due and not poller.stop_requested:
                 if now < due - _SPIN_TIME:
-                    yield from self._turn(due - _SPIN_TIME, interrupts)
-            if interrupts.requested:
+                    yield from self._turn(due - _SPIN_TIME, poller)
+            if poller.stop_requested:
                 break
             yield from self._play(cue, now)
             self.tally.seconds = now - start
-        yield from self._await_replies(time.monotonic() + wait, interrupts)
-        yield from self._say_goodbye(interrupts)
+        yield from self._await_replies(time.monotonic() + wait, poller)
+        yield from self._say_goodbye(poller)
 
-    def _play(self, cue: Cue, now: float) -> list[Traffic | Event]:
+    def _play(self, cue: ReplayItem, now: float) -> list[Traffic | Event]:
         key = cue.packet.stream or cue.packet.src
         understudy, station = self._parts.get(key) or self._cast(key)
         if cue.packet.ends_stream and isinstance(station.socket, TcpSocket):
@@ -111,7 +111,7 @@ class Replay(ExitStack):
         self.cues_done += 1
         return traffic
 
-    def _cast(self, key: Endpoint | Stream) -> tuple[Understudy, Station]:
+    def _cast(self, key: Endpoint | Stream) -> tuple[ReplayClient, Station]:
         if len(self._stations) >= MAX_SENDERS:
             self._make_room()
         server = self.server
@@ -138,19 +138,19 @@ class Replay(ExitStack):
         self._has_dropped_a_reset |= _was_reset(idle)
         idle.socket.close()
 
-    def _await_replies(self, end: float, interrupts: Interrupts) -> Iterator[Traffic | Event]:
-        while time.monotonic() < end and not interrupts.requested:
+    def _await_replies(self, end: float, poller: Poller) -> Iterator[Traffic | Event]:
+        while time.monotonic() < end and not poller.stop_requested:
             if not any(station.is_open for station in self._stations):
                 return
-            yield from self._turn(end, interrupts)
+            yield from self._turn(end, poller)
 
-    def _say_goodbye(self, interrupts: Interrupts) -> Iterator[Traffic | Event]:
+    def _say_goodbye(self, poller: Poller) -> Iterator[Traffic | Event]:
         nodes = [station.node for station in self._stations]
         for node in nodes:
             node.stop(time.monotonic())
         end = time.monotonic() + 2 * GOODBYE_TIME  # time enough for an unanswered Join to fail
         while time.monotonic() < end and not all(node.finished for node in nodes):
-            yield from self._turn(end, interrupts)
+            yield from self._turn(end, poller)
         self.tally.failures = [
             f"{sender}: {node.failure}" for sender, (node, _) in self._parts.items() if node.failure
         ]
@@ -159,8 +159,8 @@ class Replay(ExitStack):
         elif self._has_dropped_a_reset or any(map(_was_reset, self._stations)):
             self.tally.failures.append(f"{self.server.endpoint} {RESET}")
 
-    def _turn(self, until: float, interrupts: Interrupts) -> Iterator[Traffic | Event]:
-        for _, item in take_turn(self._stations, interrupts, until):
+    def _turn(self, until: float, poller: Poller) -> Iterator[Traffic | Event]:
+        for _, item in take_turn(self._stations, poller, until):
             if isinstance(item, Traffic) and item.packet.src == self.server.endpoint:
                 self._count_reply(item.packet)
             yield item

@@ -3,8 +3,8 @@
 from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.carriers.credentials import CredentialFilter
-from netkit.carriers.messages import WebMessage
-from netkit.carriers.replay import calls_for, opening_for
+from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.replay import commands_for, opening_for
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
 from netkit.engine.target import Target
@@ -26,12 +26,12 @@ def connections_with_credentials(
     try:
         for batch in decoding.messages(source.batches()):
             for message in batch:
-                if isinstance(message, WebMessage) and message.from_client:
+                if isinstance(message, CarrierMessage) and message.from_client:
                     before = credentials.withheld.total()
-                    for call in (*opening_for(message), *calls_for(message)):
+                    for call in (*opening_for(message), *commands_for(message)):
                         credentials.apply(call, message)
                     if credentials.withheld.total() > before:
-                        found.add((message.link.client, message.link.server))
+                        found.add((message.connection.client, message.connection.server))
     except DamagedCaptureError:
         pass  # the replay reports it
     return found

@@ -27,7 +27,7 @@ class Pace:
 
 
 @dataclass(slots=True)
-class Cue:
+class ReplayItem:
     at: float
     """Seconds from the start of the replay."""
     packet: Packet
@@ -35,7 +35,7 @@ class Cue:
     """What the packet holds. The end of a stream holds none."""
 
 
-class Script:
+class ReplayPlan:
     def __init__(
         self,
         recording: CaptureSource,
@@ -89,7 +89,7 @@ class Script:
                 )
         return len(self.senders) + streams
 
-    def cues(self) -> Iterator[Cue]:
+    def cues(self) -> Iterator[ReplayItem]:
         elapsed = 0.0
         for _ in range(self._pace.loops):
             latest = None
@@ -98,7 +98,7 @@ class Script:
                 if time is not None and (latest is None or time > latest):
                     elapsed += 0 if latest is None else min(time - latest, self._pace.max_gap)
                     latest = time
-                yield Cue(elapsed / self._pace.speed, packet, messages)
+                yield ReplayItem(elapsed / self._pace.speed, packet, messages)
 
     def _selected(self, skipped: Counter[str]) -> Iterator[tuple[Packet, Sequence[Message]]]:
         judge = senders_judge(self._from) if self._from else self._survey.clients_judge()

@@ -14,7 +14,7 @@ from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Fields
 from netkit.query.columns import Columns
 from netkit.tools.run.script import Step, Test
-from netkit.tools.run.walker import Performer
+from netkit.tools.run.walker import StepWalker
 
 MAX_PEERS = 100
 
@@ -23,7 +23,7 @@ def run_test(
     target: Target, server: Server, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets
 ) -> Verdict:
     with ExitStack() as stack:
-        performance = _Performance(target, test, overrides, secrets, server, stack)
+        performance = ScriptRunner(target, test, overrides, secrets, server, stack)
         try:
             performance.perform()
         except NegativeAnswerError as error:
@@ -39,7 +39,7 @@ def joins(steps: Sequence[Step]) -> bool:
     return any("join" in (step.action, step.argument) or joins(step.steps) for step in steps)
 
 
-class _Performance(Performer):
+class ScriptRunner(StepWalker):
     def __init__(
         self,
         target: Target,

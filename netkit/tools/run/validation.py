@@ -12,19 +12,19 @@ from netkit.message import Fields
 from netkit.query.columns import Columns
 from netkit.query.where import compile_filter
 from netkit.tools.run.script import Test
-from netkit.tools.run.walker import Performer
+from netkit.tools.run.walker import StepWalker
 
 
-def rehearse(
+def validate(
     target: Target, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets | None = None
 ) -> None:
-    rehearsal = _Rehearsal(target, test, overrides, secrets or KnownSecrets(target))
+    rehearsal = _Validator(target, test, overrides, secrets or KnownSecrets(target))
     rehearsal.perform()
     if not rehearsal.can_fail:
         raise UsageError(f"{test.place}: '{test.name}' expects nothing, so it could never fail")
 
 
-class _Rehearsal(Performer):
+class _Validator(StepWalker):
     """A value that would be saved from a reply is stood in for by one of the same kind."""
 
     can_fail = False

@@ -36,7 +36,7 @@ _JOIN_OPTIONS = object_of(
 """Those that take text."""
 
 
-class Performer(ABC):
+class StepWalker(ABC):
     """Reads each step's arguments. A subclass says what to do with them."""
 
     def __init__(

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netkit.core.facts import Buttons, Fact, Happening, Identity, Reply, Request, Room, Tick
+from netkit.core.facts import Buttons, Fact, GameEvent, Identity, Reply, Request, RoomStatus, Tick
 from netkit.engine.analysis.inputs import Inputs, Press
 from netkit.engine.analysis.observing import Observers
-from netkit.engine.analysis.participants import Cast, Participant
+from netkit.engine.analysis.participants import Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.engine.analysis.ticks import Moment, Ticks
 from netkit.engine.analysis.volume import Volume
@@ -74,9 +74,9 @@ class Stats:
         self._carriers = {each.name: each.carriers for each in protocols}
         self._conversations: dict[tuple[Endpoint, Endpoint, str], Conversation] = {}
         self._pauses = 0
-        self.cast = Cast()
+        self.cast = Participants()
         self.timeline: list[Entry] = []
-        self.rooms: dict[str, Room] = {}
+        self.rooms: dict[str, RoomStatus] = {}
         """As each was last seen."""
         self.entries_left_out = 0
         self.duration = 0.0
@@ -190,7 +190,7 @@ class Stats:
                 conversation.inputs.add(frame, Press(keys, receivers_frame))
             case Identity():
                 self.cast.identify(fact, message.protocol)
-            case Happening(kind, who):
+            case GameEvent(kind, who):
                 self._pauses += kind in ("pause", "resume")
                 if kind in ("join", "leave"):
                     self.cast.enrol(who, message.protocol).visits += 1
@@ -198,11 +198,11 @@ class Stats:
     def _report(self, fact: Fact, message: Message, conversation: Conversation, now: float) -> None:
         conversation.chosen.add(type(fact))
         match fact:
-            case Room(name) if name in self.rooms or len(self.rooms) < MAX_CONVERSATIONS:
+            case RoomStatus(name) if name in self.rooms or len(self.rooms) < MAX_CONVERSATIONS:
                 self.rooms[name] = (
                     fact if fact.phase else self.rooms.get(name, fact)._replace(phase=None)
                 )
-            case Happening(kind, who, text):
+            case GameEvent(kind, who, text):
                 self._note(Entry(now, message.packet.frame, kind, who, text))
 
     def _notice_visits(self, conversation: Conversation) -> None:

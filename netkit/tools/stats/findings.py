@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from netkit.core.distribution import Spread
+from netkit.core.distribution import Distribution
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.engine.analysis.ticks import Ticks
 from netkit.message import counted
@@ -74,7 +74,7 @@ def _round_trip_findings(trips: RoundTrips, route: str) -> Iterator[Finding]:
         yield Finding(
             "reordering", count, f"{counted(count, 'exchange')} {route} came out of order."
         )
-    spread = Spread.of(trips.times_ms)
+    spread = Distribution.of(trips.times_ms)
     median, jitter = spread.median_ms or 0, spread.jitter_ms or 0
     if median >= _SLOW_MS or jitter >= _JITTERY_MS:
         text = f"Round trips {route} take {median:.0f} ms, with {jitter:.0f} ms of jitter."

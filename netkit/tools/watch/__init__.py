@@ -4,36 +4,36 @@ import time
 from collections.abc import Iterator
 
 from netkit.core.node import Event
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.keyboard import Keyboard
-from netkit.tools.watch.sources import Feed
-from netkit.tools.watch.state import Scene
+from netkit.tools.watch.sources import Source
+from netkit.tools.watch.state import WatchState
 
 REFRESH_INTERVAL = 0.1
 
 
 def follow(
-    feed: Feed, scene: Scene, interrupts: Interrupts, duration: float, keyboard: Keyboard | None
+    feed: Source, scene: WatchState, poller: Poller, duration: float, keyboard: Keyboard | None
 ) -> Iterator[list[Event]]:
     """Yield the news at each moment to redraw.
 
     With a keyboard, a capture that has ended stays until the user leaves.
     """
     end = time.monotonic() + duration
-    while not interrupts.requested and (now := time.monotonic()) < end:
+    while not poller.stop_requested and (now := time.monotonic()) < end:
         messages, until = [], min(now + REFRESH_INTERVAL, end)
-        for key in keyboard.read() if keyboard and interrupts.wait([keyboard], now) else ():
+        for key in keyboard.read() if keyboard and poller.wait([keyboard], now) else ():
             if key == "quit":
                 return
             messages += feed.press(key)
         news: list[Event] = []
         while True:
-            messages += feed.poll(until, interrupts)
+            messages += feed.poll(until, poller)
             for message in messages:
                 news += scene.add(message, message.packet.time or feed.now)
             messages = []
             if (
-                interrupts.requested
+                poller.stop_requested
                 or time.monotonic() >= until
                 or (feed.is_over and not feed.keys)
             ):

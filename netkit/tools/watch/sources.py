@@ -16,7 +16,7 @@ from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import Message
 from netkit.net.failures import UnreachableError
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.transports.sockets import Station, Traffic
 from netkit.net.udp import UdpSocket
 from netkit.protocol import Game, Peer
@@ -25,7 +25,7 @@ from netkit.tools.watch.playback import Playback
 _SILENCE_BEFORE_KNOCK = 0.5
 
 
-class Feed(ExitStack, ABC):
+class Source(ExitStack, ABC):
     keys = ""
     """A legend for `press`."""
 
@@ -38,7 +38,7 @@ class Feed(ExitStack, ABC):
         self._start = time.time()
 
     @abstractmethod
-    def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
+    def poll(self, until: float, poller: Poller) -> list[Message]:
         """Some of the messages that come by `until`, on the monotonic clock."""
 
     @property
@@ -60,7 +60,7 @@ class Feed(ExitStack, ABC):
         return []
 
 
-class FileFeed(Feed):
+class FileSource(Source):
     keys = "space pause   n step   + - speed"
 
     def __init__(self, source: CaptureSource, choice: Choice, speed: float) -> None:
@@ -76,9 +76,9 @@ class FileFeed(Feed):
     def now(self) -> float:
         return self._playback.now
 
-    def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
+    def poll(self, until: float, poller: Poller) -> list[Message]:
         self._polled_at = self._polled_at or time.monotonic()
-        interrupts.wait([], min(until, self._polled_at + self._playback.wait))
+        poller.wait([], min(until, self._polled_at + self._playback.wait))
         earlier, self._polled_at = self._polled_at, time.monotonic()
         messages = self._playback.advance(self._polled_at - earlier)
         self.is_over = self._playback.is_over
@@ -109,7 +109,7 @@ class FileFeed(Feed):
             self.failure = error
 
 
-class InterfaceFeed(Feed):
+class InterfaceSource(Source):
     def __init__(self, names: Sequence[str], bpf: str | None, choice: Choice) -> None:
         super().__init__(", ".join(names))
         self._capture = self.enter_context(LiveCapture(names, bpf))
@@ -120,9 +120,9 @@ class InterfaceFeed(Feed):
     def now(self) -> float:
         return time.time() + self._decoding.clock_offset
 
-    def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
+    def poll(self, until: float, poller: Poller) -> list[Message]:
         self._batches = self._batches or self._decoding.messages(
-            self._capture.batches(NEVER, interrupts)
+            self._capture.batches(NEVER, poller)
         )
         return next(self._batches, [])
 
@@ -138,7 +138,7 @@ class InterfaceFeed(Feed):
         ]
 
 
-class TargetFeed(Feed):
+class TargetSource(Source):
     """Joins the game to see it, which needs no privilege."""
 
     def __init__(self, target: Target) -> None:
@@ -155,10 +155,10 @@ class TargetFeed(Feed):
         self._has_heard = False
         self.callback(self._leave)
 
-    def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
+    def poll(self, until: float, poller: Poller) -> list[Message]:
         traffic = [
             item
-            for _, item in take_turn([self._station], interrupts, until)
+            for _, item in take_turn([self._station], poller, until)
             if isinstance(item, Traffic)
         ]
         node = self._station.node
@@ -187,6 +187,6 @@ class TargetFeed(Feed):
                 raise UnreachableError(self._server, error) from None
 
     def _leave(self) -> None:
-        with Interrupts() as interrupts:
-            for _ in drive([self._station], interrupts, duration=0):
+        with Poller() as poller:
+            for _ in drive([self._station], poller, duration=0):
                 pass

@@ -6,11 +6,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netkit.core.cache import Recent
-from netkit.core.facts import GONE, Buttons, Fact, Field, Happening, Identity, Reply, Request, Room
+from netkit.core.cache import LruCache
+from netkit.core.facts import (
+    GONE,
+    Board,
+    Buttons,
+    Fact,
+    GameEvent,
+    Identity,
+    Reply,
+    Request,
+    RoomStatus,
+)
 from netkit.core.node import NEVER, Event
 from netkit.engine.analysis.observing import Observers
-from netkit.engine.analysis.participants import MAX_PARTICIPANTS, Cast, Participant
+from netkit.engine.analysis.participants import MAX_PARTICIPANTS, Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.message import Endpoint, Message
 from netkit.protocol import Game, Protocol
@@ -27,7 +37,7 @@ _LINGER = 30.0
 
 
 @dataclass
-class Hands:
+class KeyState:
     """One player's keys."""
 
     frame: int = -1
@@ -63,21 +73,21 @@ class LinkHealth(NamedTuple):
     loss_percent: float | None
 
 
-class Scene:
+class WatchState:
     def __init__(self, protocols: Sequence[Protocol], games: Sequence[Game] = ()) -> None:
         self._observers = Observers(protocols, games)
-        self._links: Recent[tuple[Endpoint, Endpoint], RoundTrips] = Recent(
+        self._links: LruCache[tuple[Endpoint, Endpoint], RoundTrips] = LruCache(
             2 * MAX_PARTICIPANTS, NEVER
         )
-        self._hands: Recent[Endpoint, Hands] = Recent(MAX_PARTICIPANTS, NEVER)
-        self.cast = Cast()
-        self.rooms: Recent[str, Room] = Recent(MAX_PARTICIPANTS, NEVER)
+        self._hands: LruCache[Endpoint, KeyState] = LruCache(MAX_PARTICIPANTS, NEVER)
+        self.cast = Participants()
+        self.rooms: LruCache[str, RoomStatus] = LruCache(MAX_PARTICIPANTS, NEVER)
         self.columns: dict[str, None] = {}
-        self.field: Field | None = None
+        self.field: Board | None = None
         self._field_time = -NEVER
         self.latest: deque[Message] = deque(maxlen=_LOG_LENGTH)
         self.problems: deque[Message] = deque(maxlen=_LOG_LENGTH)
-        self.happenings: deque[Happening] = deque(maxlen=_LOG_LENGTH)
+        self.happenings: deque[GameEvent] = deque(maxlen=_LOG_LENGTH)
         self.message_count = self.problem_count = 0
         for game in games:
             self.cast.enrol(game.endpoint, game.protocol).name = game.name
@@ -105,21 +115,21 @@ class Scene:
             case Reply(key):
                 if asked := self._links.get((dst, src), 0):
                     asked.reply(key, now)
-            case Room(name, None):
+            case RoomStatus(name, None):
                 self.rooms.remove(name)
-            case Room(name):
+            case RoomStatus(name):
                 self.rooms.put(name, fact, 0)
             case Identity():
                 self.cast.identify(fact, message.protocol)
             case Buttons(who, keys):
-                hands = self._hands.get(who, 0) or Hands()
+                hands = self._hands.get(who, 0) or KeyState()
                 self._hands.put(who, hands, 0)
                 if hands.press(fact, now):
                     self.columns |= dict.fromkeys(keys)
                     return self._event(
                         "buttons", who, f"pressed {'+'.join(keys) or 'nothing'}", now, keys=keys
                     )
-            case Field(server):
+            case Board(server):
                 # Of several games, stay with one for as long as it goes on.
                 if (
                     self.field is None
@@ -127,7 +137,7 @@ class Scene:
                     or now - self._field_time > _PATIENCE
                 ):
                     self.field, self._field_time = fact, now
-            case Happening(kind, who, text):
+            case GameEvent(kind, who, text):
                 self.happenings.append(fact)
                 if kind == "takeover":
                     self._field_time = -NEVER
@@ -159,7 +169,7 @@ class Scene:
             (each for each in shown if each.role != GONE or each in latest.values()), key=place
         )
 
-    def hands(self, who: Endpoint) -> Hands | None:
+    def hands(self, who: Endpoint) -> KeyState | None:
         return self._hands.get(who, 0)
 
     def health(self, participant: Participant, now: float) -> LinkHealth:

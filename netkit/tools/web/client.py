@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from netkit.carriers.caller import PATIENCE
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.observer import exchange_in
 from netkit.carriers.player import GATEWAY_ERRORS, Errand, status_of
 from netkit.core.facts import Reply, Request
@@ -55,7 +55,7 @@ class WebClient(Client):
 
         def hear(_: object, message: Message) -> None:
             message.reveal_secrets()
-            exchange = exchange_in(message) if isinstance(message, WebMessage) else None
+            exchange = exchange_in(message) if isinstance(message, CarrierMessage) else None
             if isinstance(exchange, Request) and message.receiver == self._stage.server.endpoint:
                 asked.add(exchange.key)
             elif isinstance(exchange, Reply) and exchange.key in asked and message in self._inbox:

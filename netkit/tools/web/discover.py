@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
-from netkit.engine.server_table import Sighting
+from netkit.engine.server_table import Found
 from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.tools.web.stage import LiveStage
@@ -18,13 +18,13 @@ class Enquiry(ExitStack):
     def __init__(self, targets: Sequence[Target]) -> None:
         super().__init__()
         pool = self.enter_context(ThreadPoolExecutor())
-        self._answers: list[Future[list[Sighting]]] = [pool.submit(self._ask, t) for t in targets]
+        self._answers: list[Future[list[Found]]] = [pool.submit(self._ask, t) for t in targets]
         self.silences: list[str] = []
 
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[Found]:
         return [sighting for answer in self._answers for sighting in answer.result()]
 
-    def _ask(self, target: Target) -> list[Sighting]:
+    def _ask(self, target: Target) -> list[Found]:
         with LiveStage(target, patience=_PATIENCE) as stage:
             endpoint = stage.server.endpoint
             try:
@@ -34,4 +34,4 @@ class Enquiry(ExitStack):
                 return []
         if not games:
             self.silences.append(f"{endpoint}: it answers, but not as {target.protocol.name}")
-        return [Sighting(game, target.url(endpoint)) for game in games]
+        return [Found(game, target.url(endpoint)) for game in games]

@@ -7,14 +7,14 @@ from netkit.core.timer import Timer
 from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
-from netkit.net.poller import Interrupts
-from netkit.tools.watch.sources import Feed
+from netkit.net.poller import Poller
+from netkit.tools.watch.sources import Source
 from netkit.tools.web.stage import LiveStage
 
 _ASKING_INTERVAL = 1.0
 
 
-class WebFeed(Feed):
+class WebFeed(Source):
     def __init__(self, target: Target) -> None:
         super().__init__(str(target))
         self._messages: list[Message] = []
@@ -25,7 +25,7 @@ class WebFeed(Feed):
             self._question = target.web.spectate(self._caller, target.path)
             self.push(stack.pop_all())
 
-    def poll(self, until: float, interrupts: Interrupts) -> list[Message]:
+    def poll(self, until: float, poller: Poller) -> list[Message]:
         try:
             is_due = self._timer.fires(time.monotonic())
             status = self._caller.ask(self._question).status if self._question and is_due else 200
@@ -35,7 +35,7 @@ class WebFeed(Feed):
                 raise NegativeAnswerError("the broker closed the connection")
         except NegativeAnswerError as error:
             self.is_over, self.failure = True, error
-        interrupts.wait([self._stage.background], until)
+        poller.wait([self._stage.background], until)
         self._stage.pump(0)
         messages, self._messages = self._messages, []
         return messages

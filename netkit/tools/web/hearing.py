@@ -6,7 +6,7 @@ from time import sleep
 
 from netkit.capture.synthesis import Mark
 from netkit.capture.writer import CaptureWriter
-from netkit.carriers.scenario import WebTrial
+from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.judge import survival
 from netkit.conformance.rules import Verdict
 from netkit.engine.target import Target
@@ -98,7 +98,7 @@ def _hear(
     ], None if is_explained else ending
 
 
-def _answers(trial: WebTrial) -> bool:
+def _answers(trial: CarrierScenario) -> bool:
     try:
         trial.greet()
     except NegativeAnswerError:

@@ -11,12 +11,12 @@ from netkit.engine.dispatch import Choice, Dispatcher
 from netkit.engine.target import Target, url
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Message, Packet
-from netkit.net.poller import Interrupts
+from netkit.net.poller import Poller
 from netkit.net.system.interfaces import reachable_address
 from netkit.net.system.mosquitto import private_broker
 from netkit.net.transports.dialer import Address
 from netkit.net.transports.http_server import Hosting, Report
-from netkit.net.transports.loop import Background
+from netkit.net.transports.loop import LoopThread
 from netkit.registry import with_carriers
 from netkit.tools.web.stage import address_of
 
@@ -41,7 +41,7 @@ class WebHost(ExitStack):
             if self._protocol.needs_broker and self._broker is None:
                 self._broker = Address(stack.enter_context(private_broker()))
                 self.broker_url = f"mqtt://{self._broker.endpoint}"
-            self._background: Background[Report] = stack.enter_context(Background())
+            self._background: LoopThread[Report] = stack.enter_context(LoopThread())
             hosting = Hosting(
                 self._protocol.backend(self._settings), self._background, shows=self._shows
             )
@@ -54,15 +54,15 @@ class WebHost(ExitStack):
     def target(self) -> str:
         return url(self._protocol, Endpoint.of(reachable_address(self.local.host), self.local.port))
 
-    def run(self, duration: float, interrupts: Interrupts) -> Iterator[Event | Message]:
+    def run(self, duration: float, poller: Poller) -> Iterator[Event | Message]:
         dispatcher = Dispatcher(Choice(with_carriers([self._protocol])))
         dispatcher.note_server_port(self.local.port)
         end = monotonic() + duration
-        while not interrupts.requested and monotonic() < end:
-            interrupts.wait([self._background], end)
+        while not poller.stop_requested and monotonic() < end:
+            poller.wait([self._background], end)
             for report in self._background.collect():
                 if isinstance(report, NetkitError):
-                    if not interrupts.requested:  # Ctrl-C reaches a private broker too
+                    if not poller.stop_requested:  # Ctrl-C reaches a private broker too
                         raise report
                 elif isinstance(report, Packet):
                     yield from dispatcher.decode([report])

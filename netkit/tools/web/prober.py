@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.observer import exchange_in
 from netkit.core.facts import Reply, Request
 from netkit.core.node import NEVER
@@ -15,7 +15,7 @@ from netkit.net.failures import UnreachableError
 from netkit.net.poller import Readable
 from netkit.net.transports.loop import monotonic_of
 from netkit.tools.ping.probers import Prober
-from netkit.tools.ping.tracker import Ledger, Probe
+from netkit.tools.ping.tracker import ProbeResult, ProbeTracker
 from netkit.tools.web.stage import LiveCaller, LiveStage
 
 _MAX_UNANSWERED = 64
@@ -26,21 +26,23 @@ class WebProber(Prober):
     def __init__(self, target: Target, family: int, timeout: float) -> None:
         self._player = target.web.player(target.path)
         stage = LiveStage(target, family=family)
-        super().__init__(stage.server.endpoint, Ledger(target.url(stage.server.endpoint), timeout))
+        super().__init__(
+            stage.server.endpoint, ProbeTracker(target.url(stage.server.endpoint), timeout)
+        )
         self._stage = self.enter_context(stage)
         self._caller, self._ping = stage.caller(), self._player.ping()
         stage.listener = self._hear
         self._departing: int | None = None
         self._unanswered: list[tuple[float, int]] = []
         self._calls: dict[int, Future[Any]] = {}
-        self._probes: list[Probe] = []
+        self._probes: list[ProbeResult] = []
         self._moments: list[float] = []
 
     def give_up_when(self, is_over: Callable[[], bool]) -> None:
         self._is_over = is_over
 
-    def probe(self, seq: int) -> list[Probe]:
-        stage, deadline = self._stage, self._stage.now + self.ledger.timeout
+    def probe(self, seq: int) -> list[ProbeResult]:
+        stage, deadline = self._stage, self._stage.now + self.tracker.timeout
         stage.is_called_off = lambda: self._is_over() or stage.now >= deadline
         try:
             self._connect()
@@ -53,21 +55,21 @@ class WebProber(Prober):
         except NegativeAnswerError as error:
             self._departing = None
             cause = error.cause if isinstance(error, UnreachableError) else error
-            self._probes += self.ledger.connect_failed(seq, cause, self._reason(error))
+            self._probes += self.tracker.connect_failed(seq, cause, self._reason(error))
         else:
             self._calls[seq] = call
-            if self.ledger.connect_ms is None:
-                self.ledger.connect_ms = self._connect_ms([])
+            if self.tracker.connect_ms is None:
+                self.tracker.connect_ms = self._connect_ms([])
         return self.read(())
 
     def readable(self) -> Sequence[Readable]:
         return [self._stage.background]
 
-    def read(self, ready: Sequence[Readable]) -> list[Probe]:
+    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
         self._stage.pump(0)
         for seq, call in list(self._calls.items()):
             if failure := _failure(call):
-                self._probes += self.ledger.lose(seq, self._reason(failure))
+                self._probes += self.tracker.lose(seq, self._reason(failure))
             if call.done() or (len(self._calls) > _MAX_UNANSWERED and call.cancel()):
                 del self._calls[seq]
         probes, self._probes = self._probes, []
@@ -77,15 +79,15 @@ class WebProber(Prober):
         caller = self._caller
         if caller.has_begun and not caller.agent.is_listening:
             self._probes += [
-                p for seq in self.ledger.waiting for p in self.ledger.lose(seq, _CLOSED)
+                p for seq in self.tracker.waiting for p in self.tracker.lose(seq, _CLOSED)
             ]
             self._unanswered.clear()
             caller.hang_up(abruptly=True)
         if not caller.has_begun:
             self._moments = []
             self._ping.prepare(caller)
-            if caller.has_begun and self.ledger.connect_ms is None:
-                self.ledger.connect_ms = self._connect_ms(self._moments)
+            if caller.has_begun and self.tracker.connect_ms is None:
+                self.tracker.connect_ms = self._connect_ms(self._moments)
 
     def _connect_ms(self, handshake: Sequence[float]) -> float:
         seconds = (self._caller.agent.connect_seconds or 0) + (
@@ -94,13 +96,13 @@ class WebProber(Prober):
         return round(seconds * 1000, 4)
 
     def _hear(self, _: LiveCaller, message: Message) -> None:
-        if not isinstance(message, WebMessage):
+        if not isinstance(message, CarrierMessage):
             return
         self._caller.inbox.clear()
         self._moments[1:] = [message.time]
         now, exchange = monotonic_of(message.time), exchange_in(message)
         if isinstance(exchange, Request) and message.from_client and self._departing is not None:
-            self.ledger.sent(self._departing, b"", now)
+            self.tracker.sent(self._departing, b"", now)
             self._unanswered = [
                 *self._unanswered[-_MAX_UNANSWERED:],
                 (exchange.key, self._departing),
@@ -110,9 +112,9 @@ class WebProber(Prober):
             for key, seq in [each for each in self._unanswered if each[0] == exchange.key][:1]:
                 self._unanswered.remove((key, seq))
                 if rejection := self._player.rejection(message):
-                    self._probes += self.ledger.lose(seq, rejection)
+                    self._probes += self.tracker.lose(seq, rejection)
                 else:
-                    self._probes += self.ledger.answered(
+                    self._probes += self.tracker.answered(
                         seq, now, None, self._player.remark(message)
                     )
 

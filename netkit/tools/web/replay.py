@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from netkit.carriers.caller import PATIENCE
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.player import status_of
-from netkit.carriers.replay import Actor, calls_for, opening_for
-from netkit.core.commands import Call, HangUp, Request, SocketIoPacket
+from netkit.carriers.replay import ClientKey, commands_for, opening_for
+from netkit.core.commands import Close, Command, HttpRequest, SocketIoPacket
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message, counted
-from netkit.tools.replay import Tally
+from netkit.tools.replay import ReplayCounts
 from netkit.tools.replay.plan import Pace
 from netkit.tools.replay.senders import MAX_SENDERS
 from netkit.tools.web.script import Line, WebScript
@@ -38,14 +38,14 @@ class WebReplay:
             tell,
             adapt,
         )
-        self.tally = Tally(script.sender_count, skipped=script.skipped)
+        self.tally = ReplayCounts(script.sender_count, skipped=script.skipped)
         self._understudy = stage.target.web.web_understudy(stage.target.path, adapts=adapt)
-        self._callers: dict[Actor, LiveCaller] = {}
-        self._actors: dict[LiveCaller, Actor] = {}
+        self._callers: dict[ClientKey, LiveCaller] = {}
+        self._actors: dict[LiveCaller, ClientKey] = {}
         self._recorded_statuses: Counter[int] = Counter()
         self._live_statuses: Counter[int] = Counter()
         """By the first digit of an HTTP status, and 0 for a message that has none."""
-        self._cut_off: set[Actor] = set()
+        self._cut_off: set[ClientKey] = set()
         self._anchor: tuple[float, float] | None = None
         """A moment of the recording, and the live moment that stands for it."""
         stage.listener = self._hear
@@ -89,7 +89,7 @@ class WebReplay:
             )
         self._mark(line)
 
-    def _await_server(self, line: Line, message: WebMessage) -> None:
+    def _await_server(self, line: Line, message: CarrierMessage) -> None:
         understudy = self._understudy
         if understudy.hear(line.actor, message, is_live=False):
             self._stage.wait(understudy.patience, lambda: understudy.has_caught_up)
@@ -108,7 +108,7 @@ class WebReplay:
         if line.message is None:
             self._dismiss(line.actor, abruptly=True)
             return
-        actor = self._understudy.recast(line.actor, line.message)
+        actor = self._understudy.map_client(line.actor, line.message)
         if actor is None or actor in self._cut_off:
             self.tally.skipped["after the live game or connection had ended"] += 1
             return
@@ -122,32 +122,32 @@ class WebReplay:
         else:
             self.tally.sent += 1
 
-    def _send(self, actor: Actor, part: Actor, message: WebMessage) -> None:
-        planned = calls_for(message)
-        if isinstance(planned[0], HangUp):
+    def _send(self, actor: ClientKey, part: ClientKey, message: CarrierMessage) -> None:
+        planned = commands_for(message)
+        if isinstance(planned[0], Close):
             self._dismiss(actor, abruptly=False)
             return
         caller = self._callers.get(actor) or self._cast(actor)
-        is_opening = message.protocol == "http" or isinstance(planned[0], Request)
+        is_opening = message.protocol == "http" or isinstance(planned[0], HttpRequest)
         for call in (*(() if caller.has_begun or is_opening else opening_for(message)), *planned):
             credentials = self._script.credentials
             call = credentials.apply(call, message) if credentials else call
             self._call(caller, self._understudy.adapt(part, call))
 
-    def _call(self, caller: LiveCaller, call: Call) -> None:
+    def _call(self, caller: LiveCaller, call: Command) -> None:
         caller.inbox.clear()
         caller.do(call)
         if isinstance(call, SocketIoPacket) and call.type == "connect":
             caller.wait(PATIENCE, lambda: caller.find("connect") or caller.find("connect_error"))
 
-    def _cast(self, actor: Actor) -> LiveCaller:
+    def _cast(self, actor: ClientKey) -> LiveCaller:
         if len(self._callers) >= MAX_SENDERS:
             raise UsageError(f"over {MAX_SENDERS} clients are there at once; pick some with --from")
         caller = self._callers[actor] = self._stage.caller()
         self._actors[caller] = actor
         return caller
 
-    def _dismiss(self, actor: Actor, *, abruptly: bool) -> None:
+    def _dismiss(self, actor: ClientKey, *, abruptly: bool) -> None:
         if caller := self._callers.pop(actor, None):
             if caller.loss is not None and actor not in self._cut_off:
                 self.tally.failures.append(caller.loss)
@@ -159,7 +159,7 @@ class WebReplay:
         if self._tell is not None:
             self._tell(message)
         self.tally.reply_bytes = self._stage.bytes_received
-        if isinstance(message, WebMessage) and not message.from_client:
+        if isinstance(message, CarrierMessage) and not message.from_client:
             if message.protocol != "engineio":  # whose refusal only leads to another transport
                 self._live_statuses[status_of(message) // 100] += 1
             if message.protocol == self._stage.target.protocol.name and status_of(message) < 500:

@@ -7,8 +7,15 @@ from typing import NamedTuple
 from netkit.capture.source import CaptureSource
 from netkit.carriers.credentials import CredentialFilter
 from netkit.carriers.http.decoder import HttpMessage
-from netkit.carriers.messages import WebMessage
-from netkit.carriers.replay import UPKEEP, Actor, WebUnderstudy, actor_of, calls_for, carrier_of
+from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.replay import (
+    UPKEEP,
+    CarrierReplayAdapter,
+    ClientKey,
+    carrier_of,
+    client_key,
+    commands_for,
+)
 from netkit.carriers.websocket.decoder import WebSocketMessage
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
@@ -21,9 +28,9 @@ from netkit.tools.replay.senders import MAX_SENDERS, Sender
 class Line(NamedTuple):
     """A message to or from a recorded client, or else the end of its connection."""
 
-    actor: Actor
+    actor: ClientKey
     time: float | None
-    message: WebMessage | None
+    message: CarrierMessage | None
 
 
 class WebScript:
@@ -41,7 +48,9 @@ class WebScript:
         self.credentials = credentials
         self._recording, self.target, self._from = recording, target, senders
         self._where, self._intrusive, self.shows_secrets = where, intrusive, shows_secrets
-        self._understudy: WebUnderstudy = target.web.web_understudy(target.path, adapts=False)
+        self._understudy: CarrierReplayAdapter = target.web.web_understudy(
+            target.path, adapts=False
+        )
         self.damage: DamagedCaptureError | None = None
         self.remarks: list[str] = []
         self.skipped: Counter[str] = Counter()
@@ -55,10 +64,10 @@ class WebScript:
             raise UsageError(f"nothing to replay; {why}")
 
     def lines(self, skipped: Counter[str]) -> Iterator[Line]:
-        lasting: dict[tuple[Endpoint, Endpoint], Actor] = {}
+        lasting: dict[tuple[Endpoint, Endpoint], ClientKey] = {}
         for packet, messages in self._contents():
             for message in messages:
-                if not isinstance(message, WebMessage):
+                if not isinstance(message, CarrierMessage):
                     skipped.update(["not wholly captured"] * (message.packet.dst in self._servers))
                     continue
                 reason = self._foreign(message) or (
@@ -66,8 +75,10 @@ class WebScript:
                 )
                 if reason is None:
                     if _ends_with_connection(message):
-                        lasting[message.link.client, message.link.server] = actor_of(message)
-                    yield Line(actor_of(message), packet.time, message)
+                        lasting[message.connection.client, message.connection.server] = client_key(
+                            message
+                        )
+                    yield Line(client_key(message), packet.time, message)
                 elif message.from_client:
                     skipped[reason] += 1
             if packet.ends_stream and (actor := lasting.pop((packet.src, packet.dst), None)):
@@ -76,19 +87,19 @@ class WebScript:
     def _survey(self) -> None:
         name, kinds = self.target.protocol.name, dict[str, set[Endpoint]]()
         for _, messages in self._contents():
-            for message in (each for each in messages if isinstance(each, WebMessage)):
+            for message in (each for each in messages if isinstance(each, CarrierMessage)):
                 if (
                     self._understudy.is_servers_own(message)
                     and len(self._servers_own) < MAX_SENDERS
                 ):
-                    self._servers_own.add((message.link.client, message.link.server))
+                    self._servers_own.add((message.connection.client, message.connection.server))
                 if (
                     message.protocol == name
                     and self._is_chosen(message)
                     and (not self._where or self._where(message))
                 ):
                     role = "broker" if "topic" in (message.header or {}) else "server"
-                    kinds.setdefault(role, set()).add(message.link.server)
+                    kinds.setdefault(role, set()).add(message.connection.server)
         for role, servers in kinds.items():
             if len(servers) > 1:
                 listed = ", ".join(sorted(servers)[:12])
@@ -102,11 +113,11 @@ class WebScript:
                 f"{self._recording.name} has no {name} messages to replay"
             )
 
-    def _is_chosen(self, message: WebMessage) -> bool:
-        return not self._from or any(each.matches(message.link.client) for each in self._from)
+    def _is_chosen(self, message: CarrierMessage) -> bool:
+        return not self._from or any(each.matches(message.connection.client) for each in self._from)
 
-    def _foreign(self, message: WebMessage) -> str | None:
-        protocol, link = self.target.web, message.link
+    def _foreign(self, message: CarrierMessage) -> str | None:
+        protocol, link = self.target.web, message.connection
         is_plain_http = message.protocol == "http" and "upgrade" not in message.content.get(
             "headers", ()
         )
@@ -118,7 +129,7 @@ class WebScript:
             return "from the server"
         return None if self._is_chosen(message) else "from other senders"
 
-    def _unsendable(self, message: WebMessage) -> str | None:
+    def _unsendable(self, message: CarrierMessage) -> str | None:
         hazard = self._understudy.hazard(message)
         if hazard and not hazard.is_ever_sent:
             return f"{hazard.reason}, which is never sent"
@@ -126,7 +137,7 @@ class WebScript:
             return f"{hazard.reason}, which crashes the real server; --intrusive sends it"
         if not _is_whole(carrier_of(message)):
             return "not wholly captured"
-        if not calls_for(message):
+        if not commands_for(message):
             return UPKEEP
         return None if self._where is None or self._where(message) else "not matched by --where"
 
@@ -142,14 +153,14 @@ class WebScript:
         self.remarks = self._recording.remarks() + decoding.omissions()
 
 
-def _ends_with_connection(message: WebMessage) -> bool:
+def _ends_with_connection(message: CarrierMessage) -> bool:
     """As opposed to HTTP and polling, which outlive theirs."""
     while message.carrier is not None:
         message = message.carrier
     return message.protocol != "http" or "upgrade" in message.content.get("headers", ())
 
 
-def _is_whole(message: WebMessage) -> bool:
+def _is_whole(message: CarrierMessage) -> bool:
     if isinstance(message, HttpMessage):
         return message.unit.is_whole
     return message.is_whole if isinstance(message, WebSocketMessage) else not message.is_partial

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.player import Errand, Player
 from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Message
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.tools.web.stage import LiveCaller, LiveStage
 
 _REPLY_TYPES = {"ping": "pong", "pingreq": "pingresp"}
@@ -17,7 +17,7 @@ _UPKEEP = {"mqtt": ("connect", "connack", "pubrec", "pubrel"), "socketio": ("con
 
 
 def prepare_errands(
-    target: Target, order: Order, payload: bytes | None
+    target: Target, order: SendOptions, payload: bytes | None
 ) -> tuple[Player, list[Errand]]:
     if order.keys:
         raise UsageError(f"{target.protocol.name} is not played with --keys")
@@ -29,7 +29,7 @@ def run_errands(
     stage: LiveStage,
     player: Player,
     errands: Sequence[Errand],
-    order: Order,
+    order: SendOptions,
     show: Callable[[Message], None],
     *,
     everything: bool,
@@ -45,7 +45,7 @@ def run_errands(
         refusal = _refusal(message)
         refusals.extend([refusal] if refusal and not refusals else [])
         is_own = message.protocol == name and message.type not in _UPKEEP.get(name, ())
-        if is_own and isinstance(message, WebMessage):
+        if is_own and isinstance(message, CarrierMessage):
             is_answered = not message.from_client and message.type != "close"
             if not message.from_client:
                 owed[message.type] -= 1
@@ -80,7 +80,11 @@ def run_errands(
 
 def _refusal(message: Message) -> str | None:
     # A refused Engine.IO transport is followed by another, or else the call itself fails.
-    if not isinstance(message, WebMessage) or message.protocol == "engineio" or message.from_client:
+    if (
+        not isinstance(message, CarrierMessage)
+        or message.protocol == "engineio"
+        or message.from_client
+    ):
         return None
     code = message.content.get("code") if message.protocol == "websocket" else None
     return message.refusal if code in (None, 1000, 1001, 1005) else f"close code {code}"

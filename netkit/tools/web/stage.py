@@ -11,7 +11,7 @@ from typing import Any
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
 from netkit.carriers.caller import Caller, Stage
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.replay import carrier_of
 from netkit.core import commands
 from netkit.core.node import NEVER
@@ -22,17 +22,17 @@ from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import UnreachableError
 from netkit.net.transports.dialer import Address, tls_context
 from netkit.net.transports.library import Agent
-from netkit.net.transports.loop import Background, clock
+from netkit.net.transports.loop import LoopThread, clock
 
 _GLANCE = 0.1
 _LASTING = (
     commands.OpenWebSocket,
-    commands.OpenSession,
+    commands.OpenEngineIo,
     commands.OpenMqtt,
     commands.Publish,
     commands.Subscribe,
 )
-_INVITING = (commands.OpenWebSocket, commands.OpenSession, commands.Subscribe, commands.PingBroker)
+_INVITING = (commands.OpenWebSocket, commands.OpenEngineIo, commands.Subscribe, commands.PingBroker)
 
 
 def address_of(target: Target, family: int = socket.AF_UNSPEC) -> Address:
@@ -66,7 +66,7 @@ class LiveStage(Stage, ExitStack):
         self._dispatcher.note_server_port(self.server.endpoint.port)
         self.recorder = Recorder(writer) if writer else None
         self._frame_count = 0
-        self.background: Background[tuple[LiveCaller, Packet]] = self.enter_context(Background())
+        self.background: LoopThread[tuple[LiveCaller, Packet]] = self.enter_context(LoopThread())
         self._callers: set[LiveCaller] = set()
         self.callback(self.hang_up)
 
@@ -100,8 +100,8 @@ class LiveStage(Stage, ExitStack):
                     caller.was_dismissed |= _is_dismissal(message)
                 self.listener(caller, message)
 
-    def begin(self, caller: "LiveCaller", call: commands.Call) -> "Future[Any]":
-        (self._callers.discard if isinstance(call, commands.HangUp) else self._callers.add)(caller)
+    def begin(self, caller: "LiveCaller", call: commands.Command) -> "Future[Any]":
+        (self._callers.discard if isinstance(call, commands.Close) else self._callers.add)(caller)
         return self.background.start(caller.agent.do(call))
 
     def finish(self, work: "Future[Any]") -> Any:
@@ -119,7 +119,7 @@ class LiveStage(Stage, ExitStack):
 
     def hang_up(self) -> None:
         self.is_called_off = lambda: False
-        goodbyes = [self.begin(each, commands.HangUp()) for each in list(self._callers)]
+        goodbyes = [self.begin(each, commands.Close()) for each in list(self._callers)]
         with suppress(NegativeAnswerError):
             for goodbye in goodbyes:
                 self.finish(goodbye)
@@ -136,17 +136,17 @@ class LiveCaller(Caller):
         """How a lasting connection broke. A server that said goodbye did not break it."""
         return None if self.was_dismissed else self.agent.loss
 
-    def do(self, call: commands.Call) -> None:
+    def do(self, call: commands.Command) -> None:
         self._stage.finish(self._stage.begin(self, call))
         self.has_begun |= isinstance(call, _LASTING)
         self.has_invited_news |= isinstance(call, _INVITING)
-        if isinstance(call, commands.HangUp):
+        if isinstance(call, commands.Close):
             self.has_begun = self.has_invited_news = False
             self.socket_ids.clear()
 
-    def ask(self, request: commands.Request) -> commands.Response:
+    def ask(self, request: commands.HttpRequest) -> commands.HttpResponse:
         work = self._stage.begin(self, replace(request, wants_body=True))
-        response: commands.Response = self._stage.finish(work)
+        response: commands.HttpResponse = self._stage.finish(work)
         return response
 
     def wait(self, seconds: float, until: Callable[[], object] | None = None) -> None:
@@ -154,5 +154,5 @@ class LiveCaller(Caller):
 
 
 def _is_dismissal(message: Message) -> bool:
-    base = carrier_of(message) if isinstance(message, WebMessage) else message
+    base = carrier_of(message) if isinstance(message, CarrierMessage) else message
     return (base.protocol, base.type) == ("socketio", "disconnect")

@@ -1,20 +1,20 @@
 import json
 from random import Random
 
-from netkit.core.commands import Publish, Request
+from netkit.core.commands import HttpRequest, Publish
 from netkit.games.beadgame import codec, server
 from netkit.games.beadgame.server import BeadServer
 
 
 def post(backend, name, **body):
-    request = Request(
+    request = HttpRequest(
         "POST", f"/{name}", {"content-type": "application/json"}, json.dumps(body).encode()
     )
     return backend.answer(request, 1e9).body.decode()
 
 
 def rooms(backend):
-    return json.loads(backend.answer(Request("GET", "/RoomList/"), 1e9).body)
+    return json.loads(backend.answer(HttpRequest("GET", "/RoomList/"), 1e9).body)
 
 
 def say(backend, room, **message):

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from netkit.core.commands import Request
+from netkit.core.commands import HttpRequest
 from netkit.games.cinemania import server
 from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES
 from netkit.games.cinemania.codec import ACTIONS, path_of, read_form
@@ -126,7 +126,9 @@ def test_it_serves_a_game_after_100_000_wrong_calls(monkeypatch):
 
     def post(action, **form):
         body = "&".join(f"{name}={value}" for name, value in form.items()).encode()
-        return json.loads(backend.answer(Request("POST", path_of("", action), {}, body), 0).body)
+        return json.loads(
+            backend.answer(HttpRequest("POST", path_of("", action), {}, body), 0).body
+        )
 
     for _ in range(100_000):
         form = {name: dice.choice(values) for name in ("device", "key", "game", "data")}

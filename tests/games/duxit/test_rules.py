@@ -168,9 +168,9 @@ def late_joiner_enters(log):
     )[-1]
     like = log.first("connect", where=lambda m: m.session is join.session)
     entry = log.add(join, log.first("enter room"), roomID=join.content["roomID"])
-    entry.session, entry.link, entry.packet.src, entry.packet.dst = (
+    entry.session, entry.connection, entry.packet.src, entry.packet.dst = (
         like.session,
-        like.link,
+        like.connection,
         like.packet.src,
         like.packet.dst,
     )

@@ -4,11 +4,11 @@ from random import Random
 
 import pytest
 
-from netkit.core.commands import Request
+from netkit.core.commands import HttpRequest
 from netkit.core.node import NEVER
 from netkit.core.server import Emit
 from netkit.games.duxit import model, server
-from netkit.games.duxit.bot import Bot
+from netkit.games.duxit.bot import DuxitBot
 from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.server import DuxitServer
 
@@ -20,9 +20,9 @@ class Party:
             1e9,
             defaultdict(list),
         )
-        self.room = json.loads(self.server.answer(Request("POST", "/rooms"), 0).body)["roomID"]
+        self.room = json.loads(self.server.answer(HttpRequest("POST", "/rooms"), 0).body)["roomID"]
         self.players = {
-            name: Bot(name, Random(seed + i)) for i, name in enumerate("abcdef"[:count])
+            name: DuxitBot(name, Random(seed + i)) for i, name in enumerate("abcdef"[:count])
         }
         for name in self.players:
             self.server.on_event(name, "join player", [{"roomID": self.room}], self.now)
@@ -77,7 +77,7 @@ def test_bots_fill_a_room_and_go_with_its_last_player():
     party.play("game end")
     assert len(party.events("end vote")[0]["players"]) == 3
     party.server.on_departure("a", party.now)
-    assert party.server.answer(Request("GET", f"/rooms/{party.room}"), party.now).status == 403
+    assert party.server.answer(HttpRequest("GET", f"/rooms/{party.room}"), party.now).status == 403
     assert party.server.advance(party.now) == NEVER
 
 
@@ -85,7 +85,7 @@ def test_empty_rooms_make_way_for_new_ones(monkeypatch):
     monkeypatch.setattr(server, "MAX_ROOMS", 5)
     party = Party(3)
     for _ in range(20):
-        party.server.answer(Request("POST", "/rooms"), 0)
+        party.server.answer(HttpRequest("POST", "/rooms"), 0)
     party.play("game end")
     assert len(party.server._rooms) == 5
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from netkit.games.hpw.codec import checksum, encode, read
-from netkit.games.hpw.settings import ServerSettings
+from netkit.games.hpw.settings import HpwServerSettings
 from netkit.message import Endpoint
 from netkit.registry import find
 from tests.support.judging import HOST, findings, passed, try_master, verdicts_on
@@ -11,7 +11,7 @@ from tests.support.simulation import Network, Sent
 
 HPW = find("hpw")
 PEER = Endpoint("10.0.0.2:5000")
-SETTINGS = ServerSettings(rate=30, seed=1)
+SETTINGS = HpwServerSettings(rate=30, seed=1)
 
 
 def sealed(body):

@@ -8,9 +8,9 @@ import pytest
 from netkit.errors import UsageError
 from netkit.games.hpw.codec import accept, encode
 from netkit.games.hpw.server import MAX_PLAYERS
-from netkit.games.hpw.settings import ClientSettings, ServerSettings
+from netkit.games.hpw.settings import HpwClientSettings, HpwServerSettings
 from netkit.message import Endpoint
-from netkit.protocol import Order, Peer
+from netkit.protocol import Peer, SendOptions
 from netkit.registry import find
 from tests.support.peers import Responder
 from tests.support.simulation import Network
@@ -23,7 +23,7 @@ EVERYONE = "255.255.255.255:49099"
 class Room(Network):
     def __init__(self, **settings):
         super().__init__()
-        service = HPW.service(ServerSettings(**{"seed": 1, "rate": 20} | settings))
+        service = HPW.service(HpwServerSettings(**{"seed": 1, "rate": 20} | settings))
         self.lobby = self.add(HOST, service.server)
         for number, make_bot in enumerate(service.bots):
             address = Endpoint.of(HOST.host, 100 + number)
@@ -39,7 +39,9 @@ class Room(Network):
         return [fields for found, fields in packets if found == kind]
 
     def send(self, kind, *arguments, count=1, join=True, **settings):
-        order = Order(kind, arguments, count=count, join=join, settings=ClientSettings(**settings))
+        order = SendOptions(
+            kind, arguments, count=count, join=join, settings=HpwClientSettings(**settings)
+        )
         client = self.add(ANN, HPW.plan(order).start(Peer(HOST, ANN)))
         self.run(20, until=lambda: client.finished)
         self.run(0.01)
@@ -176,7 +178,7 @@ def test_the_lobby_is_limited():
 
 def test_a_guest_finds_the_lobby_by_broadcast_plays_in_step_and_outlives_it():
     room = Room()
-    guest = room.add(ANN, HPW.guest(ServerSettings(name="Ann", rate=20), None))
+    guest = room.add(ANN, HPW.guest(HpwServerSettings(name="Ann", rate=20), None))
     room.run(4)
     ours, theirs = room.got(HOST, "buttons", ANN), room.got(ANN, "buttons")
     assert len(ours) > 40
@@ -258,4 +260,4 @@ def test_chat_is_shown_by_the_server():
 )
 def test_a_bad_order_is_refused_before_anything_is_sent(kind, arguments, complaint):
     with pytest.raises(UsageError, match=complaint):
-        HPW.plan(Order(kind, arguments, settings=ClientSettings()))
+        HPW.plan(SendOptions(kind, arguments, settings=HpwClientSettings()))

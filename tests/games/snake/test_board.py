@@ -6,13 +6,13 @@ import pytest
 from netkit.games.snake.autopilot import choose_direction
 from netkit.games.snake.codec.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
 from netkit.games.snake.codec.states import board_of, state_of
-from netkit.games.snake.model import OPPOSITE, Board, Outcome, Snake
+from netkit.games.snake.model import OPPOSITE, Outcome, Snake, World
 
 
 def board(*snakes, food=(), size=10):
     """Each snake is its heading, then its cells from the head. Ids count from 1."""
     by_id = {i: Snake(deque(cells), heading) for i, (heading, *cells) in enumerate(snakes, 1)}
-    return Board(size, size, by_id, set(food))
+    return World(size, size, by_id, set(food))
 
 
 @pytest.mark.parametrize(

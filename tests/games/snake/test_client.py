@@ -6,9 +6,9 @@ import pytest
 
 from netkit.errors import UsageError
 from netkit.games.snake.server.master import Master
-from netkit.games.snake.settings import ClientSettings, ServerSettings
+from netkit.games.snake.settings import SnakeClientSettings, SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
-from netkit.protocol import Order, Peer
+from netkit.protocol import Peer, SendOptions
 from netkit.registry import find
 from tests.support.peers import Responder
 from tests.support.simulation import Network
@@ -34,7 +34,7 @@ def meet(master, **faults):
 
 def send(master, kind, *arguments, faults=None, **options):
     network, peer = meet(master, **faults or {})
-    plan = SNAKE.plan(Order(kind, arguments, **{"settings": ClientSettings()} | options))
+    plan = SNAKE.plan(SendOptions(kind, arguments, **{"settings": SnakeClientSettings()} | options))
     client = network.add(US, plan.start(peer))
     network.run(60, until=lambda: client.finished)
     assert client.finished
@@ -98,7 +98,7 @@ def test_only_its_own_answer_satisfies_a_bare_packet(reply, failure):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_steering_survives_loss(seed):
-    master = Master(ServerSettings(seed=1, width=100, height=100))
+    master = Master(SnakeServerSettings(seed=1, width=100, height=100))
     network, client = send(
         master, "steer", "up", "left", "down", faults={"loss": 0.2, "seed": seed}
     )
@@ -114,15 +114,18 @@ def test_a_join_is_resent_slowly_and_then_given_up():
 
 
 def test_a_refusal_is_acknowledged_and_quoted():
-    network, client = send(Master(ServerSettings()), "join", data={"requested_role": "master"})
+    network, client = send(Master(SnakeServerSettings()), "join", data={"requested_role": "master"})
     assert client.failure == 'the master refused: "requested_role must be NORMAL or VIEWER"'
     assert len(ours(network, "ack")) == 1
 
 
 def test_with_no_announcement_it_pings_fast_enough_for_the_fastest_game():
-    network, _ = meet(Master(ServerSettings(seed=1, tick=0.1)))
+    network, _ = meet(Master(SnakeServerSettings(seed=1, tick=0.1)))
     client = network.add(
-        US, SNAKE.plan(Order("steer", ["up"], settings=ClientSettings())).start(Peer(HOST, US))
+        US,
+        SNAKE.plan(SendOptions("steer", ["up"], settings=SnakeClientSettings())).start(
+            Peer(HOST, US)
+        ),
     )
     network.run(5, until=lambda: client.finished)
     times = [sent.time for sent in network.log if sent.src == US]
@@ -131,9 +134,9 @@ def test_with_no_announcement_it_pings_fast_enough_for_the_fastest_game():
 
 
 def test_it_gives_up_on_a_master_that_vanishes():
-    network, peer = meet(Master(ServerSettings(seed=1)))
+    network, peer = meet(Master(SnakeServerSettings(seed=1)))
     client = network.add(
-        US, SNAKE.plan(Order("steer", keys=True, settings=ClientSettings())).start(peer)
+        US, SNAKE.plan(SendOptions("steer", keys=True, settings=SnakeClientSettings())).start(peer)
     )
     network.run(2)
     del network.nodes[HOST]
@@ -143,7 +146,7 @@ def test_it_gives_up_on_a_master_that_vanishes():
 
 def test_another_message_is_sent_inside_the_game_with_both_ids():
     options = {"data": {"error_message": "hi"}, "count": 3, "interval": 0.5}
-    network, client = send(Master(ServerSettings(seed=1)), "error", **options)
+    network, client = send(Master(SnakeServerSettings(seed=1)), "error", **options)
     errors = ours(network, "error")
     assert [(m.sender_id, m.receiver_id) for m in (parse(e.payload) for e in errors)] == [
         (2, 1)
@@ -188,19 +191,19 @@ def test_every_template_can_be_sent_whole_or_as_its_body(kind):
 @pytest.mark.parametrize(
     ("order", "cause"),
     [
-        (Order("stear"), "did you mean 'steer'"),
-        (Order("steer", ["sideways"]), "choose from: up, down, left, right"),
-        (Order("steer"), "needs moves"),
-        (Order("ping", ["up"]), "takes no arguments"),
-        (Order("error"), "needs error_message"),
-        (Order("join", data={"player_nam": "x"}), "did you mean 'player_name'"),
-        (Order("join", data={"requested_role": "viewr"}), "did you mean 'VIEWER'"),
-        (Order("ping", data={"sender_id": "x"}), "bad message fields"),
+        (SendOptions("stear"), "did you mean 'steer'"),
+        (SendOptions("steer", ["sideways"]), "choose from: up, down, left, right"),
+        (SendOptions("steer"), "needs moves"),
+        (SendOptions("ping", ["up"]), "takes no arguments"),
+        (SendOptions("error"), "needs error_message"),
+        (SendOptions("join", data={"player_nam": "x"}), "did you mean 'player_name'"),
+        (SendOptions("join", data={"requested_role": "viewr"}), "did you mean 'VIEWER'"),
+        (SendOptions("ping", data={"sender_id": "x"}), "bad message fields"),
     ],
 )
 def test_a_bad_order_is_refused_before_anything_is_sent(order, cause):
     with pytest.raises(UsageError, match=cause):
-        SNAKE.plan(Order(**vars(order) | {"settings": ClientSettings()}))
+        SNAKE.plan(SendOptions(**vars(order) | {"settings": SnakeClientSettings()}))
 
 
 @pytest.mark.parametrize("quirks", QUIRKS)

@@ -16,7 +16,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.model import OPPOSITE
 from netkit.games.snake.server.master import MAX_PLAYERS, Master
-from netkit.games.snake.settings import ServerSettings
+from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint
 from netkit.protocol import Peer
 from netkit.registry import find
@@ -31,7 +31,7 @@ class Table(Network):
 
     def __init__(self, **settings):
         super().__init__()
-        self.master = self.add(HOST, Master(ServerSettings(**{"seed": 1} | settings)))
+        self.master = self.add(HOST, Master(SnakeServerSettings(**{"seed": 1} | settings)))
         self.run(0.05)
 
     def say(self, src, payload, dst=HOST):
@@ -278,7 +278,7 @@ def test_garbage_leaves_it_serving():
 def play(seed, seconds, **faults):
     network = Network(**faults)
     service = find("snake").service(
-        ServerSettings(seed=seed, bots=4, tick=0.1, width=16, height=16)
+        SnakeServerSettings(seed=seed, bots=4, tick=0.1, width=16, height=16)
     )
     network.add(HOST, service.server)
     for number, make_bot in enumerate(service.bots):

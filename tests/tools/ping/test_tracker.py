@@ -1,17 +1,17 @@
 import pytest
 
-from netkit.tools.ping.tracker import Ledger, shortfalls
+from netkit.tools.ping.tracker import ProbeTracker, shortfalls
 
 
 def ledger_of(*rtts_ms):
     """One probe a second. None is never answered."""
-    ledger = Ledger("t", timeout=0.5)
+    tracker = ProbeTracker("t", timeout=0.5)
     for seq, rtt in enumerate(rtts_ms, 1):
-        ledger.sent(seq, bytes([seq]), now=seq)
+        tracker.sent(seq, bytes([seq]), now=seq)
         if rtt is not None:
-            ledger.answered(seq, now=seq + rtt / 1000)
-        ledger.expire(now=seq + 0.9)
-    return ledger
+            tracker.answered(seq, now=seq + rtt / 1000)
+        tracker.expire(now=seq + 0.9)
+    return tracker
 
 
 def test_statistics():
@@ -23,10 +23,10 @@ def test_statistics():
 
 
 def test_late_and_duplicate_replies_are_counted_apart():
-    ledger = ledger_of(None, 10)
-    outcomes = [probe.outcome for seq in (1, 1, 2, 99) for probe in ledger.answered(seq, now=3)]
+    tracker = ledger_of(None, 10)
+    outcomes = [probe.outcome for seq in (1, 1, 2, 99) for probe in tracker.answered(seq, now=3)]
     assert outcomes == ["late", "duplicate", "duplicate"]
-    s = ledger.summary()
+    s = tracker.summary()
     assert (s.received, s.late, s.duplicates, s.max_ms) == (1, 1, 2, 10)
 
 
@@ -36,17 +36,17 @@ def test_a_reply_read_before_its_timeout_is_noticed_is_still_late():
 
 
 def test_a_failed_send_is_not_a_loss():
-    ledger = ledger_of(10)
-    ledger.send_failed(2, "no route")
-    s = ledger.summary()
+    tracker = ledger_of(10)
+    tracker.send_failed(2, "no route")
+    s = tracker.summary()
     assert (s.sent, s.unsent, s.loss_percent) == (1, 1, 0)
 
 
 def test_an_icmp_error_goes_to_the_probe_it_quotes():
-    ledger = Ledger("t", timeout=5)
-    ledger.sent(1, b"one", now=0)
-    ledger.sent(2, b"two", now=1)
-    assert [(p.seq, p.reason) for p in ledger.bounced(b"one", "port closed")] == [
+    tracker = ProbeTracker("t", timeout=5)
+    tracker.sent(1, b"one", now=0)
+    tracker.sent(2, b"two", now=1)
+    assert [(p.seq, p.reason) for p in tracker.bounced(b"one", "port closed")] == [
         (1, "port closed")
     ]
 
@@ -55,11 +55,11 @@ def test_an_icmp_error_goes_to_the_probe_it_quotes():
     ("arrival_ns", "rtt_ms", "clock"), [(1_040_000, 0.04, "kernel"), (9 * 10**9, 15, "user")]
 )
 def test_kernel_stamps_are_used_unless_the_wall_clock_was_stepped(arrival_ns, rtt_ms, clock):
-    ledger = Ledger("t", timeout=1)
-    ledger.sent(1, b"one", now=0)
-    ledger.departed(b"headers one", kernel_ns=1_000_000)
-    ledger.answered(1, now=0.015, kernel_ns=arrival_ns)
-    assert (ledger.summary().median_ms, ledger.summary().clock) == (rtt_ms, clock)
+    tracker = ProbeTracker("t", timeout=1)
+    tracker.sent(1, b"one", now=0)
+    tracker.departed(b"headers one", kernel_ns=1_000_000)
+    tracker.answered(1, now=0.015, kernel_ns=arrival_ns)
+    assert (tracker.summary().median_ms, tracker.summary().clock) == (rtt_ms, clock)
 
 
 def test_thresholds():

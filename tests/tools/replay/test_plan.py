@@ -6,7 +6,7 @@ import pytest
 from netkit.capture.source import CaptureSource
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError
-from netkit.tools.replay.plan import Pace, Script
+from netkit.tools.replay.plan import Pace, ReplayPlan
 from netkit.tools.replay.senders import Sender
 from tests.support.captures import CLIENT, SERVER, datagram, save
 from tests.support.needs import CAPTURES, outside_files
@@ -15,7 +15,7 @@ from tests.support.snake import announcement, encode, join
 
 def cues(path, senders=(), to="127.0.0.1:1", **pace):
     with CaptureSource([str(path)]) as recording:
-        script = Script(recording, parse_target(to), senders, Pace(**pace))
+        script = ReplayPlan(recording, parse_target(to), senders, Pace(**pace))
         return list(script.cues()), script.skipped
 
 

@@ -7,7 +7,7 @@ from netkit.engine.target import parse_target, without_password, without_passwor
 from netkit.errors import UsageError
 from netkit.profile import ProtobufGame
 from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import _Rehearsal
+from netkit.tools.run.validation import _Validator
 from tests.support.peers import Responder, run_node
 from tests.support.schemas import schema_of
 from tests.support.web import read, response
@@ -30,7 +30,7 @@ def perform(tmp_path):
     def perform(target, text):
         seen = []
 
-        class Recording(_Rehearsal):
+        class Recording(_Validator):
             def send(self, peer, message_type, fields):
                 super().send(peer, message_type, fields)
                 seen.append(fields)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from netkit.carriers.caller import Stage
 from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.player import encoded
-from netkit.carriers.scenario import WebTrial
-from netkit.conformance.judge import Standard, Steps, Wait
+from netkit.carriers.scenario import CarrierScenario
+from netkit.conformance.judge import CheckOptions, Steps, Wait
 from netkit.core.commands import OpenMqtt, PingBroker, Publish, Subscribe
 from netkit.errors import NegativeAnswerError
-from netkit.games.beadgame.client import BeadPlayer
+from netkit.games.beadgame.client import BeadSession
 from netkit.games.beadgame.codec import PREFIX, ROOMS, Status
 from netkit.message import Fields
 from netkit.wire.text import compact
@@ -17,10 +17,10 @@ from netkit.wire.text import compact
 _SETTLING = Wait(ECHO_TIME + 0.1)
 
 
-class BeadTrial(WebTrial):
-    def __init__(self, stage: Stage, path: str, standard: Standard, *, intrusive: bool) -> None:
+class BeadScenario(CarrierScenario):
+    def __init__(self, stage: Stage, path: str, standard: CheckOptions, *, intrusive: bool) -> None:
         super().__init__(stage, intrusive=intrusive)
-        self._player, self._standard = BeadPlayer(path), standard
+        self._player, self._standard = BeadSession(path), standard
         self._caller, self._watcher = stage.caller(), stage.caller()
         self._rooms: list[str] = []
         self._has_its_broker = False

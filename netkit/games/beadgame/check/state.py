@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from netkit.carriers.checking import ECHO_TIME, Card
-from netkit.carriers.messages import WebMessage
-from netkit.conformance.judge import Standard
+from netkit.carriers.checking import ECHO_TIME, DeferredScorecard
+from netkit.carriers.messages import CarrierMessage
+from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Level
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.games.beadgame.check.judge.broker import Broker, Doubt
 from netkit.games.beadgame.check.rules import SERVER_RULES
 from netkit.games.beadgame.codec import ROOMS
@@ -31,7 +31,7 @@ class Room:
     history: list[tuple[float, State]]
     rule: str
     """The one that explains the present state."""
-    cause: WebMessage | None = None
+    cause: CarrierMessage | None = None
     is_spoilt: bool = False
     """It is in a state that the rules say nothing of, or that has been reported already."""
     is_in_battle: bool = False
@@ -40,7 +40,7 @@ class Room:
     time_listed_at: float = inf
     active_at: float = inf
     """When it first had a message late enough to change the time that was listed."""
-    departed_guest: WebMessage | None = None
+    departed_guest: CarrierMessage | None = None
 
     @property
     def state(self) -> State:
@@ -54,7 +54,7 @@ class Room:
         if now > self.time_listed_at + _CLOCK_TICK:
             self.active_at = min(self.active_at, now)
 
-    def become(self, state: State, rule: str, cause: WebMessage) -> None:
+    def become(self, state: State, rule: str, cause: CarrierMessage) -> None:
         self.history = [*self.history[-_MAX_HISTORY:], (cause.time, state)]
         self.rule, self.cause = rule, cause
 
@@ -67,11 +67,11 @@ class Room:
 
 
 class Case:
-    def __init__(self, standard: Standard) -> None:
-        self.card, self.broker = Card(SERVER_RULES), Broker()
+    def __init__(self, standard: CheckOptions) -> None:
+        self.card, self.broker = DeferredScorecard(SERVER_RULES), Broker()
         self.is_as_documented = standard.as_documented
-        self.rooms: Recent[str, Room] = Recent(_MAX_ROOMS, inf)
-        self.fresh_ids: Recent[str, WebMessage] = Recent(_MAX_ROOMS, inf)
+        self.rooms: LruCache[str, Room] = LruCache(_MAX_ROOMS, inf)
+        self.fresh_ids: LruCache[str, CarrierMessage] = LruCache(_MAX_ROOMS, inf)
         """Those from /uid of which no room is known."""
 
     def start_afresh(self) -> None:

@@ -3,9 +3,9 @@
 from random import Random
 
 from netkit.carriers.caller import Stage
-from netkit.carriers.scenario import WebTrial
+from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.judge import Steps, Wait
-from netkit.games.cinemania.client import CinemaniaPlayer
+from netkit.games.cinemania.client import CinemaniaSession
 from netkit.games.cinemania.codec import SEATS
 from netkit.games.cinemania.model import CELLS, can_be_edited, new_state
 from netkit.message import Fields
@@ -14,10 +14,10 @@ from netkit.wire.text import json_object
 _ROUNDS = 2
 
 
-class CinemaniaTrial(WebTrial):
+class CinemaniaScenario(CarrierScenario):
     def __init__(self, stage: Stage, path: str, *, intrusive: bool) -> None:
         super().__init__(stage, intrusive=intrusive)
-        self._player, self._caller, self._dice = CinemaniaPlayer(path), stage.caller(), Random()
+        self._player, self._caller, self._dice = CinemaniaSession(path), stage.caller(), Random()
         self._devices = [self._dice.randbytes(8).hex() for _ in range(SEATS + 1)]
         self._game: object = None
 

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from netkit.carriers.checking import ECHO_TIME, GRACE, Card
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.checking import ECHO_TIME, GRACE, DeferredScorecard
+from netkit.carriers.messages import CarrierMessage
 from netkit.message import Message
 
 _MAX_OPEN = 256
@@ -18,7 +18,7 @@ class Claim:
     rule: str
     cause: Message
     event: str
-    matches: Callable[[WebMessage], object] = lambda _: True
+    matches: Callable[[CarrierMessage], object] = lambda _: True
     voided_by: Collection[str] = ()
     """Events which show that the server had moved on when the cause reached it."""
     wording: str = ""
@@ -27,16 +27,16 @@ class Claim:
     def time(self) -> float:
         return self.cause.packet.time or 0.0
 
-    def covers(self, message: WebMessage) -> bool:
+    def covers(self, message: CarrierMessage) -> bool:
         return message.type == self.event and bool(self.matches(message))
 
 
 class Ledger:
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: DeferredScorecard) -> None:
         self._card = card
         self._owed: deque[Claim] = deque(maxlen=_MAX_OPEN)
         self._barred: deque[Claim] = deque(maxlen=_MAX_OPEN)
-        self._unexplained: deque[WebMessage] = deque(maxlen=_MAX_OPEN // 8)
+        self._unexplained: deque[CarrierMessage] = deque(maxlen=_MAX_OPEN // 8)
 
     def owe(self, claim: Claim, *, may_have_come: bool = False) -> None:
         """It `may_have_come` if the cause is itself something the server sent."""
@@ -50,7 +50,7 @@ class Ledger:
     def bar(self, claim: Claim) -> None:
         self._barred.append(claim)
 
-    def receive(self, message: WebMessage) -> Claim | None:
+    def receive(self, message: CarrierMessage) -> Claim | None:
         """Returns the bar that it breaks, if any."""
         owed = next((claim for claim in self._owed if claim.covers(message)), None)
         barred = None if owed else next((c for c in self._barred if c.covers(message)), None)

@@ -6,15 +6,15 @@ from typing import Any
 
 from netkit.carriers.caller import Caller, Stage
 from netkit.carriers.checking import ECHO_TIME, GRACE
-from netkit.carriers.messages import WebMessage
-from netkit.carriers.scenario import WebTrial, awaiting
+from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.scenario import CarrierScenario, awaiting
 from netkit.conformance.forms import fits
-from netkit.conformance.judge import Standard, Steps, StepsTo, Wait
-from netkit.core.commands import OpenSession, Request, SocketIoPacket
+from netkit.conformance.judge import CheckOptions, Steps, StepsTo, Wait
+from netkit.core.commands import HttpRequest, OpenEngineIo, SocketIoPacket
 from netkit.errors import NegativeAnswerError
 from netkit.games.duxit import model
-from netkit.games.duxit.bot import Bot, Move
-from netkit.games.duxit.client import DuxitPlayer
+from netkit.games.duxit.bot import DuxitBot, Move
+from netkit.games.duxit.client import DuxitSession
 from netkit.games.duxit.codec import FROM_SERVER
 
 TIME_LIMIT = 135.0
@@ -28,9 +28,9 @@ _ENDINGS = ("game end", "game terminated")
 
 class _Guest:
     def __init__(self, caller: Caller, path: str, transports: Sequence[str]) -> None:
-        self.caller, self.player = caller, DuxitPlayer(path)
-        self.player.session = OpenSession(self.player.session.path, transports)
-        self.bot = Bot(caller.connect(self.player.session), Random(0))
+        self.caller, self.player = caller, DuxitSession(path)
+        self.player.session = OpenEngineIo(self.player.session.path, transports)
+        self.bot = DuxitBot(caller.connect(self.player.session), Random(0))
         self.rounds = 0
 
     def emit(self, event: str, **argument: Any) -> None:
@@ -43,10 +43,10 @@ Style = Callable[[_Guest, str, Move | None], list[Move]]
 """Given an event and an honest player's answer to it, what to send."""
 
 
-class DuxitTrial(WebTrial):
-    def __init__(self, stage: Stage, path: str, standard: Standard, *, intrusive: bool) -> None:
+class DuxitScenario(CarrierScenario):
+    def __init__(self, stage: Stage, path: str, standard: CheckOptions, *, intrusive: bool) -> None:
         super().__init__(stage, intrusive=intrusive)
-        self._path, self._rest, self._caller = path, DuxitPlayer(path), stage.caller()
+        self._path, self._rest, self._caller = path, DuxitSession(path), stage.caller()
         self._end = stage.now + TIME_LIMIT
         self._guests: list[_Guest] = []
 
@@ -70,7 +70,7 @@ class DuxitTrial(WebTrial):
         self._ask(None)
         handshake = f"{self._rest.session.path}?EIO=4&transport="
         for method, query in (("GET", "none"), ("GET", "polling&sid=none"), ("POST", "polling")):
-            self._caller.ask(Request(method, handshake + query))
+            self._caller.ask(HttpRequest(method, handshake + query))
 
     def _ask(self, room: str | None) -> None:
         self._caller.ask(self._rest.asking_about(room))
@@ -177,7 +177,9 @@ class DuxitTrial(WebTrial):
     def _react(self, guest: _Guest, style: Style) -> str:
         message = guest.caller.inbox.popleft()
         form = FROM_SERVER.get(message.type)
-        if not (isinstance(message, WebMessage) and form and fits(message.content, form.argument)):
+        if not (
+            isinstance(message, CarrierMessage) and form and fits(message.content, form.argument)
+        ):
             return ""
         guest.rounds += message.type == "get round data"
         for event, argument in style(

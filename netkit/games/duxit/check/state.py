@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
 
-from netkit.carriers.checking import Card
-from netkit.carriers.messages import Session, WebMessage
-from netkit.conformance.judge import Standard
-from netkit.core.cache import Recent
+from netkit.carriers.checking import DeferredScorecard
+from netkit.carriers.messages import CarrierMessage, EngineIoSession
+from netkit.conformance.judge import CheckOptions
+from netkit.core.cache import LruCache
 from netkit.games.duxit import model
 from netkit.games.duxit.check.expectations import Ledger
 from netkit.games.duxit.check.rules import RULES
@@ -26,8 +26,8 @@ class Round:
     """What the players did in it, as far as they are seen."""
 
     seats: set["Seat"] = field(default_factory=set)
-    hint: WebMessage | None = None
-    false_hint: tuple[str, WebMessage] | None = None
+    hint: CarrierMessage | None = None
+    false_hint: tuple[str, CarrierMessage] | None = None
     """The latest decision that must not count, with the rule that says so."""
     is_irregular: bool = False
     """An illegal move was accepted, so what follows from it is not judged again."""
@@ -63,23 +63,23 @@ class Turn:
     teller: str | None = None
     start: float = -inf
     card: int | None = None
-    offers: list[WebMessage] = field(default_factory=list)
+    offers: list[CarrierMessage] = field(default_factory=list)
     handed_in: set[str] = field(default_factory=set)
-    shown: WebMessage | None = None
-    skip: WebMessage | None = None
-    votes: list[WebMessage] = field(default_factory=list)
-    early_votes: list[WebMessage] = field(default_factory=list)
+    shown: CarrierMessage | None = None
+    skip: CarrierMessage | None = None
+    votes: list[CarrierMessage] = field(default_factory=list)
+    early_votes: list[CarrierMessage] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Seat:
-    session: Session
+    session: EngineIoSession
     ledger: Ledger
     table: Table | None = None
     is_whole: bool = False
     """Whether all that it has said and been told since it joined is in the capture."""
     phase: Phase | None = None
-    phase_start: WebMessage | None = None
+    phase_start: CarrierMessage | None = None
     ready: dict[str, bool] = field(default_factory=dict)
     """By id, in joining order."""
     own_ready_time: float = -inf
@@ -89,8 +89,8 @@ class Seat:
     totals: dict[str, int] = field(default_factory=dict)
     games: int = 0
     last_round_number: int | None = None
-    last_skip: WebMessage | None = None
-    strays: dict[str, WebMessage] = field(default_factory=dict)
+    last_skip: CarrierMessage | None = None
+    strays: dict[str, CarrierMessage] = field(default_factory=dict)
     """The latest move of each type that it made outside that move's phase."""
 
     def may_have_landed(self, event: str) -> bool:
@@ -118,15 +118,15 @@ class Seat:
 
 
 class Case:
-    def __init__(self, standard: Standard) -> None:
-        self.card = Card(RULES)
+    def __init__(self, standard: CheckOptions) -> None:
+        self.card = DeferredScorecard(RULES)
         self.is_as_documented = standard.as_documented
         self.time_scale = standard.time_scale
         self.is_duxit = False
-        self.tables: Recent[str, Table] = Recent(_MAX_SEATS, inf)
-        self.seats: Recent[Session, Seat] = Recent(_MAX_SEATS, inf)
+        self.tables: LruCache[str, Table] = LruCache(_MAX_SEATS, inf)
+        self.seats: LruCache[EngineIoSession, Seat] = LruCache(_MAX_SEATS, inf)
 
-    def seat_of(self, session: Session) -> Seat:
+    def seat_of(self, session: EngineIoSession) -> Seat:
         seat = self.seats.get(session, 0) or Seat(session, Ledger(self.card))
         self.seats.put(session, seat, 0)
         return seat

@@ -8,11 +8,11 @@ from random import Random
 from typing import Any
 
 from netkit.conformance.forms import fits
-from netkit.core.commands import Request, Response
+from netkit.core.commands import HttpRequest, HttpResponse
 from netkit.core.node import NEVER
 from netkit.core.server import NOT_FOUND, Backend, Emit
 from netkit.games.duxit import model
-from netkit.games.duxit.bot import Bot, Move
+from netkit.games.duxit.bot import DuxitBot, Move
 from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.decoder import REFUSALS
 from netkit.games.duxit.server.room import Room, Seat
@@ -37,10 +37,10 @@ class DuxitServer(Backend):
         self._rooms: dict[str, Room] = {}
         self._occupied: dict[str, Room] = {}
         self._room_of: dict[str, Room] = {}
-        self._bots: dict[str, Bot] = {}
+        self._bots: dict[str, DuxitBot] = {}
         self._bot_moves: deque[tuple[str, Move]] = deque()
 
-    def answer(self, request: Request, now: float) -> Response:
+    def answer(self, request: HttpRequest, now: float) -> HttpResponse:
         route = _ROUTE.fullmatch(request.path.partition("?")[0])
         if route and request.method == "POST" and not route[1]:
             return _json(200, {"roomID": self._open_room().code})
@@ -97,7 +97,7 @@ class DuxitServer(Backend):
             return
         newcomers = {sender: f"Duck {self._dice.randrange(100, 1000)}"}
         for number in range(0 if room.seats else self._bots_per_room):
-            bot = Bot(f"bot-{room.code}-{number + 1}".ljust(20, "-"), self._dice)
+            bot = DuxitBot(f"bot-{room.code}-{number + 1}".ljust(20, "-"), self._dice)
             self._bots[bot.id], newcomers[bot.id] = bot, f"bot {number + 1}"
         self._occupied[room.code] = room
         for who, name in newcomers.items():
@@ -134,5 +134,5 @@ def _checked(event: str, arguments: Sequence[Any]) -> Fields | None:
     return dict(tamed(argument))
 
 
-def _json(status: int, value: Fields) -> Response:
-    return Response(status, compact(value).encode())
+def _json(status: int, value: Fields) -> HttpResponse:
+    return HttpResponse(status, compact(value).encode())

@@ -1,23 +1,23 @@
 """Provoking a live lobby."""
 
-from netkit.conformance.judge import Steps, Trial, Wait
+from netkit.conformance.judge import Scenario, Steps, Wait
 from netkit.games.hpw.check.judge.play import ENOUGH_PAUSES
-from netkit.games.hpw.client.member import Client
+from netkit.games.hpw.client.member import LobbyMember
 from netkit.games.hpw.codec import Dialect, checksum, encode
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
 from netkit.games.hpw.settings import PlayerSettings
 from netkit.message import Endpoint
 
 
-class LobbyTrial(Trial):
+class HpwScenario(Scenario):
     def __init__(self, server: Endpoint, dialect: Dialect, *, intrusive: bool) -> None:
         super().__init__()
         self.subject, self._server, self._intrusive = server, server, intrusive
-        self._client = Client(server, PlayerSettings("netkit check", dialect), period=0.5)
+        self._client = LobbyMember(server, PlayerSettings("netkit check", dialect), period=0.5)
 
     def steps(self) -> Steps:
         client, server = self._client, self._server
-        self.enlist(lambda _: client)
+        self.add_node(lambda _: client)
         try:
             self.begin("joining, and pinging")
             for number in range(12):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from netkit.core.node import NEVER
 from netkit.core.timer import Timer
-from netkit.games.hpw.client.member import Client
+from netkit.games.hpw.client.member import LobbyMember
 from netkit.games.hpw.codec import encode
 from netkit.games.hpw.decoder import is_introduction
-from netkit.games.hpw.settings import ClientSettings
+from netkit.games.hpw.settings import HpwClientSettings
 from netkit.message import Endpoint, Fields, Message
-from netkit.protocol import Conversation, Order
+from netkit.protocol import SendOptions, SendSession
 
 KEYS = {
     **{arrow: arrow for arrow in ("up", "down", "left", "right")},
@@ -30,8 +30,8 @@ _TAP_TIME = 0.2
 """A terminal does not report a key's release, so a key counts as held for this long."""
 
 
-class _Sender(Client, Conversation):
-    def __init__(self, server: Endpoint, settings: ClientSettings) -> None:
+class _Sender(LobbyMember, SendSession):
+    def __init__(self, server: Endpoint, settings: HpwClientSettings) -> None:
         super().__init__(server, settings)
         self._peer = server
         self._is_introduced = False
@@ -51,7 +51,11 @@ class _Sender(Client, Conversation):
 
 class Visit(_Sender):
     def __init__(
-        self, server: Endpoint, payloads: Iterator[bytes], order: Order, wanted_frame: int | None
+        self,
+        server: Endpoint,
+        payloads: Iterator[bytes],
+        order: SendOptions,
+        wanted_frame: int | None,
     ) -> None:
         super().__init__(server, order.settings)
         self._payloads, self._order = payloads, order
@@ -97,7 +101,7 @@ class Visit(_Sender):
 
 
 class Keyboardist(_Sender):
-    def __init__(self, server: Endpoint, settings: ClientSettings) -> None:
+    def __init__(self, server: Endpoint, settings: HpwClientSettings) -> None:
         super().__init__(server, settings)
         self._shown_keys: object = None
         self._frame = settings.frame

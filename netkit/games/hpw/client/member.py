@@ -10,7 +10,7 @@ from netkit.message import Endpoint, Fields
 SERVER_TIMEOUT = 5.0
 
 
-class Client(Node):
+class LobbyMember(Node):
     def __init__(
         self, server: Endpoint | None, settings: PlayerSettings, period: float = ANNOUNCEMENT_PERIOD
     ) -> None:
@@ -64,7 +64,7 @@ class Client(Node):
         self.finished = True
 
 
-class Spectator(Client):
+class HpwSpectator(LobbyMember):
     """Presses nothing, and pings the server so that there is a round trip to show."""
 
     def __init__(self, server: Endpoint, settings: PlayerSettings) -> None:

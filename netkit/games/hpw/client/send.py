@@ -10,19 +10,19 @@ from netkit.errors import UsageError, unknown_name
 from netkit.games.hpw.client.joined import Keyboardist, Visit
 from netkit.games.hpw.codec import TYPES, accept, encode, layout_of
 from netkit.games.hpw.codec.constants import VERSION
-from netkit.games.hpw.settings import ClientSettings
+from netkit.games.hpw.settings import HpwClientSettings
 from netkit.message import Fields
-from netkit.protocol import Conversation, Order, Peer, Plan
+from netkit.protocol import Peer, Plan, SendOptions, SendSession
 
 _SENT_INSIDE = ("buttons", "chat", "pause", "need_sync")
 _NO_KEYS = ("none", "-", "")
 
 
 def template(message_type: str) -> Fields:
-    return default_fields(message_kind(message_type), ClientSettings())
+    return default_fields(message_kind(message_type), HpwClientSettings())
 
 
-def plan(order: Order) -> Plan:
+def plan(order: SendOptions) -> Plan:
     kind, settings = message_kind(order.type), order.settings
     if order.keys:
         if kind != "buttons" or order.arguments or order.data or not order.join:
@@ -44,7 +44,7 @@ def plan(order: Order) -> Plan:
     if kind == "buttons":
         order = replace(order, interval=1 / settings.rate)
 
-    def start(peer: Peer) -> Conversation:
+    def start(peer: Peer) -> SendSession:
         payloads = _payloads(kind, variants, order)
         if kind in _SENT_INSIDE and order.join:
             return Visit(
@@ -69,8 +69,8 @@ def _answers(kind: str, asked: Fields, payload: bytes) -> bool:
     return found == "buttons" and fields["frame"] == asked["frame"]
 
 
-def _payloads(kind: str, variants: Sequence[Fields], order: Order) -> Iterator[bytes]:
-    settings: ClientSettings = order.settings
+def _payloads(kind: str, variants: Sequence[Fields], order: SendOptions) -> Iterator[bytes]:
+    settings: HpwClientSettings = order.settings
     frames_held = max(round((settings.hold or 0) * settings.rate), 1)
     rounds = chain.from_iterable(repeat(variants, order.count))
     for index, fields in enumerate(each for held in rounds for each in repeat(held, frames_held)):
@@ -81,7 +81,7 @@ def _payloads(kind: str, variants: Sequence[Fields], order: Order) -> Iterator[b
         yield encode(kind, settings.dialect, **fields)
 
 
-def _arguments(kind: str, order: Order) -> list[Fields]:
+def _arguments(kind: str, order: SendOptions) -> list[Fields]:
     words = order.arguments
     if kind == "buttons" and words:
         return [{"keys": [] if word.lower() in _NO_KEYS else word.split("+")} for word in words]
@@ -95,7 +95,7 @@ def _arguments(kind: str, order: Order) -> list[Fields]:
     return [{}]
 
 
-def default_fields(kind: str, settings: ClientSettings) -> Fields:
+def default_fields(kind: str, settings: HpwClientSettings) -> Fields:
     known = {
         "nickname": settings.name,
         "version": list(VERSION),

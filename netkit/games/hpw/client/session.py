@@ -5,10 +5,10 @@ from collections.abc import Callable
 from netkit.core.node import NEVER
 from netkit.core.timer import Timer
 from netkit.errors import unknown_name
-from netkit.games.hpw.client.member import Client
+from netkit.games.hpw.client.member import LobbyMember
 from netkit.games.hpw.client.send import default_fields, message_kind
 from netkit.games.hpw.codec import Dialect, encode
-from netkit.games.hpw.settings import ClientSettings
+from netkit.games.hpw.settings import HpwClientSettings
 from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import Session
 
@@ -18,24 +18,26 @@ _JOIN_PING_TIME = 271828.0
 """Marks the pings of a join, whose echoes are not the user's."""
 
 
-class HpwSession(Client, Session):
+class HpwSession(LobbyMember, Session):
     """A server never confirms a join, so any packet from it is taken to."""
 
     def __init__(self, server: Endpoint, dialect: Dialect) -> None:
-        super().__init__(None, ClientSettings(dialect=dialect))
+        super().__init__(None, HpwClientSettings(dialect=dialect))
         self._address = server
         self._join_deadline = NEVER
         self._join_pings = Timer(_JOIN_PING_PERIOD)
 
     def compose(self, message_type: str, fields: Fields) -> Callable[[float], None]:
-        kind, settings = message_kind(message_type), ClientSettings(**vars(self._settings))
+        kind, settings = message_kind(message_type), HpwClientSettings(**vars(self._settings))
         payload = encode(kind, settings.dialect, **default_fields(kind, settings) | fields)
         return lambda _: self.send(payload, self._address)
 
     def enter(self, options: Fields, now: float) -> None:
         for name in options.keys() - {"name"}:
             raise unknown_name("option of join", name, ("name",))
-        self._settings = ClientSettings(str(options.get("name", "netkit")), self._settings.dialect)
+        self._settings = HpwClientSettings(
+            str(options.get("name", "netkit")), self._settings.dialect
+        )
         self.server, self.finished, self._join_deadline = self._address, False, now + _JOIN_TIME
         self.introduce(self._address)
 

@@ -8,7 +8,7 @@ from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.games.snake.decoder import read
 from netkit.message import Endpoint
-from netkit.protocol import Order
+from netkit.protocol import SendOptions
 from netkit.wire.protobuf.mapping import text_of
 
 
@@ -18,7 +18,7 @@ class Bare(Exchange):
         peer: Endpoint,
         defaults: GameMessage,
         messages: Iterable[GameMessage],
-        order: Order,
+        order: SendOptions,
         kind: str,
     ) -> None:
         self._defaults, self._kind = defaults, kind

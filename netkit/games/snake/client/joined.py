@@ -7,10 +7,10 @@ from netkit.games.snake.client.member import Member, Phase
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage, GameState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
-from netkit.protocol import Conversation, Game, Order, Peer
+from netkit.protocol import Game, Peer, SendOptions, SendSession
 
 
-class Visit(Member, Conversation):
+class Visit(Member, SendSession):
     """On its own, it leaves at the first State."""
 
     def __init__(self, peer: Peer, game: Game | None, request: GameMessage) -> None:
@@ -64,7 +64,7 @@ class Errand(Visit):
         game: Game | None,
         request: GameMessage,
         message: GameMessage,
-        order: Order,
+        order: SendOptions,
     ) -> None:
         super().__init__(peer, game, request)
         self._message = message

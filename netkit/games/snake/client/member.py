@@ -21,7 +21,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     GameState,
 )
 from netkit.games.snake.decoder import read
-from netkit.games.snake.settings import ClientSettings
+from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Endpoint
 from netkit.protocol import Game, Peer
 from netkit.wire.protobuf.mapping import text_of
@@ -51,7 +51,7 @@ def chosen_game(peer: Peer, name: str | None = None) -> Game | None:
     return game
 
 
-def join_message(settings: ClientSettings, game: Game | None) -> GameMessage:
+def join_message(settings: SnakeClientSettings, game: Game | None) -> GameMessage:
     join = GameMessage.JoinMsg(
         player_name=settings.name,
         game_name=settings.game or (game.name if game else ""),

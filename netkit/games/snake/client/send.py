@@ -10,7 +10,7 @@ from netkit.games.snake.client.member import chosen_game, join_message
 from netkit.games.snake.client.steering import Steering
 from netkit.games.snake.codec.schema.modern_pb2 import Direction, GameMessage
 from netkit.message import Fields
-from netkit.protocol import Conversation, Order, Peer, Plan
+from netkit.protocol import Peer, Plan, SendOptions, SendSession
 from netkit.shape import Shape, object_of
 from netkit.wire.protobuf import compose
 from netkit.wire.protobuf.mapping import descriptor_of
@@ -29,7 +29,7 @@ def shape_to_send(message_type: str) -> Shape:
     return object_of(**members_to_send(descriptor_of(GameMessage()), message_kind(message_type)))
 
 
-def plan(order: Order) -> Plan:
+def plan(order: SendOptions) -> Plan:
     kind = message_kind(order.type)
     if order.keys and (kind != "steer" or order.arguments or order.data or not order.join):
         raise UsageError("--keys takes the place of the moves: netkit send TARGET steer --keys")
@@ -53,7 +53,7 @@ def plan(order: Order) -> Plan:
     return Plan(partial(_in_game, messages, order), needs_announcement=True)
 
 
-def _bare(messages: list[GameMessage], order: Order, peer: Peer) -> Conversation:
+def _bare(messages: list[GameMessage], order: SendOptions, peer: Peer) -> SendSession:
     kind = messages[0].WhichOneof("Type")
     defaults = GameMessage()
     if kind == "join":
@@ -66,7 +66,7 @@ def _bare(messages: list[GameMessage], order: Order, peer: Peer) -> Conversation
     )
 
 
-def _in_game(messages: list[GameMessage], order: Order, peer: Peer) -> Conversation:
+def _in_game(messages: list[GameMessage], order: SendOptions, peer: Peer) -> SendSession:
     game = chosen_game(peer, order.settings.game)
     request, message = join_message(order.settings, game), messages[0]
     if message.HasField("join"):

@@ -6,7 +6,7 @@ from netkit.errors import UsageError, unknown_name
 from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
 from netkit.games.snake.client.send import message_kind
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
-from netkit.games.snake.settings import ClientSettings
+from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Fields
 from netkit.protocol import Peer, Session
 from netkit.wire.protobuf import compose
@@ -20,7 +20,9 @@ class SnakeSession(Member, Session):
 
     def compose(self, message_type: str, fields: Fields) -> Callable[[float], None]:
         kind = message_kind(message_type)
-        message = join_message(ClientSettings(), self.game) if kind == "join" else GameMessage()
+        message = (
+            join_message(SnakeClientSettings(), self.game) if kind == "join" else GameMessage()
+        )
         message.MergeFrom(compose.build(GameMessage, kind, fields))
         compose.require_complete(getattr(message, kind))
 
@@ -40,7 +42,7 @@ class SnakeSession(Member, Session):
         if not isinstance(options.get("viewer", False), bool):
             raise UsageError("viewer is true or false")
         texts = {name: str(value) for name, value in options.items() if name != "viewer"}
-        settings = ClientSettings(viewer=bool(options.get("viewer")), **texts)
+        settings = SnakeClientSettings(viewer=bool(options.get("viewer")), **texts)
         self.join(join_message(settings, self.game), now)
 
     def identity(self) -> Fields:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, islice, pairwise
 
 from netkit.games.snake.codec.schema.modern_pb2 import GamePlayer, GamePlayers, GameState
-from netkit.games.snake.model import STEPS, Board, Cell, Snake
+from netkit.games.snake.model import STEPS, Cell, Snake, World
 
 
-def state_of(board: Board, order: int, players: Iterable[GamePlayer]) -> GameState:
+def state_of(board: World, order: int, players: Iterable[GamePlayer]) -> GameState:
     snakes = [
         GameState.Snake(
             player_id=player_id,
@@ -24,8 +24,8 @@ def state_of(board: Board, order: int, players: Iterable[GamePlayer]) -> GameSta
     )
 
 
-def board_of(state: GameState, width: int, height: int) -> Board:
-    board = Board(width, height, food={(food.x, food.y) for food in state.foods})
+def board_of(state: GameState, width: int, height: int) -> World:
+    board = World(width, height, food={(food.x, food.y) for food in state.foods})
     for snake in state.snakes:
         if snake.points:
             cells = deque(islice(_cells(snake, width, height), width * height))
@@ -34,7 +34,7 @@ def board_of(state: GameState, width: int, height: int) -> Board:
     return board
 
 
-def _key_points(board: Board, snake: Snake) -> Iterator[Cell]:
+def _key_points(board: World, snake: Snake) -> Iterator[Cell]:
     """The head, then each straight run as an offset that follows the body across the edges."""
     yield snake.cells[0]
     steps = (

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netkit.core.node import Node
 from netkit.core.settings import Seconds
-from netkit.games.snake.bot import Bot
+from netkit.games.snake.bot import SnakeBot
 from netkit.games.snake.client.member import Phase
 from netkit.games.snake.codec.announcements import games_in, own_game
 from netkit.games.snake.codec.constants import FOOD_LIMITS, GROUP, PEER_TIMEOUT, SIDE_LIMITS
@@ -18,20 +18,20 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.decoder import SnakeDecoder, read
 from netkit.games.snake.server.master import Master
-from netkit.games.snake.server.takeover import Legacy, listed_endpoint
-from netkit.games.snake.settings import ServerSettings
+from netkit.games.snake.server.takeover import TakeoverState, listed_endpoint
+from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.protocol import Game, Peer
 
 _ANNOUNCEMENT_WAIT = 2.5
 
 
-class _Player(Bot):
+class _Player(SnakeBot):
     """Sets `legacy` when it is its turn to be the MASTER."""
 
     def __init__(self, name: str, game: Game, peer: Peer, kind: PlayerType) -> None:
         super().__init__(name, game, peer, kind)
-        self.legacy: Legacy | None = None
+        self.legacy: TakeoverState | None = None
         self._state: GameState | None = None
         self._is_deputy = False
         self._has_played = False
@@ -89,7 +89,7 @@ class _Player(Bot):
 
     def _take_over(self, now: float) -> bool:
         if self._state is not None and self.link.own_id is not None:
-            self.legacy = Legacy(self._state, self.link.own_id, self.numbers, now)
+            self.legacy = TakeoverState(self._state, self.link.own_id, self.numbers, now)
         return self.legacy is not None
 
     def _turn_to(self, master: Endpoint, master_id: int, now: float) -> None:
@@ -104,11 +104,11 @@ class _Player(Bot):
         )
 
 
-class Guest(Node):
+class SnakeGuest(Node):
     """It first listens for the game's announcement, which has the size of the field."""
 
     def __init__(
-        self, settings: ServerSettings, server: Endpoint | None, kind: PlayerType = HUMAN
+        self, settings: SnakeServerSettings, server: Endpoint | None, kind: PlayerType = HUMAN
     ) -> None:
         super().__init__()
         self._settings, self._server, self._kind = settings, server, kind
@@ -161,7 +161,7 @@ class Guest(Node):
             self._role = Master(self._settings_of(role.game, role.tick), role.legacy)
             self._settle()
 
-    def _settings_of(self, game: Game, tick: float) -> ServerSettings:
+    def _settings_of(self, game: Game, tick: float) -> SnakeServerSettings:
         def within(name: str, limits: tuple[int, int]) -> int:
             return min(max(int(game.details[name]), limits[0]), limits[1])
 

@@ -7,17 +7,17 @@ from typing import Any
 from netkit.core.node import Node, Send
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.games.snake.decoder import read
-from netkit.games.snake.settings import ServerSettings
+from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint
 
 
 @dataclass
-class Parcel:
+class Intercepted:
     """A message on its way out or in, for a fault to alter."""
 
     message: Any
     peer: Endpoint
-    settings: ServerSettings
+    settings: SnakeServerSettings
     memory: dict[object, Any]
     trailer: bytes = b""
     is_dropped: bool = False
@@ -41,12 +41,12 @@ class Parcel:
         self.is_dropped = True
 
 
-Tamper = Callable[[Parcel], None]
+Tamper = Callable[[Intercepted], None]
 
 
-class Saboteur(Node):
+class FaultInjector(Node):
     def __init__(
-        self, node: Node, faults: dict[tuple[str, str], Tamper], settings: ServerSettings
+        self, node: Node, faults: dict[tuple[str, str], Tamper], settings: SnakeServerSettings
     ) -> None:
         super().__init__()
         self._node, self._faults, self._settings = node, faults, settings
@@ -91,7 +91,7 @@ class Saboteur(Node):
         tamper = message and self._faults.get((direction, message.WhichOneof("Type")))
         if not tamper:
             return send
-        parcel = Parcel(message, send.to, self._settings, self._memory)
+        parcel = Intercepted(message, send.to, self._settings, self._memory)
         tamper(parcel)
         for reply in parcel.replies:
             self.send(reply.SerializeToString(), send.to)

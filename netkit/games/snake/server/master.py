@@ -28,9 +28,9 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.codec.states import state_of
 from netkit.games.snake.decoder import read
-from netkit.games.snake.model import Board, Outcome
-from netkit.games.snake.server.takeover import Legacy
-from netkit.games.snake.settings import ServerSettings
+from netkit.games.snake.model import Outcome, World
+from netkit.games.snake.server.takeover import TakeoverState
+from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint
 from netkit.wire.protobuf.mapping import text_of
 
@@ -52,7 +52,7 @@ class _Member:
 class Master(Node):
     """A robot with a snake of its own. When that dies, it carries on hosting."""
 
-    def __init__(self, settings: ServerSettings, legacy: Legacy | None = None) -> None:
+    def __init__(self, settings: SnakeServerSettings, legacy: TakeoverState | None = None) -> None:
         super().__init__()
         self._settings = settings
         self._random = Random(settings.seed)
@@ -68,11 +68,11 @@ class Master(Node):
         self._player_ids = count(_FOUNDERS_ID + 1)
         self._state_order = 0
         self._own = GamePlayer(name="master", id=_FOUNDERS_ID, role=MASTER, type=ROBOT, score=0)
-        self.board = Board(settings.width, settings.height)
+        self.board = World(settings.width, settings.height)
         self.board.spawn(self._own.id, self._random)
         self.board.scatter_food(settings.food, Outcome(), self._random)
 
-    def _inherit(self, legacy: Legacy) -> None:
+    def _inherit(self, legacy: TakeoverState) -> None:
         self._numbers, self._own = legacy.numbers, legacy.own_entry()
         self._player_ids, self._state_order = count(legacy.first_free_id), legacy.first_free_order
         self.board = legacy.board(self._settings)

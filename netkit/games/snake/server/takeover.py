@@ -6,7 +6,7 @@ from ipaddress import ip_address
 
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, GamePlayer, GameState
 from netkit.games.snake.codec.states import board_of
-from netkit.games.snake.model import Board
+from netkit.games.snake.model import World
 from netkit.games.snake.settings import GameSettings
 from netkit.message import Endpoint
 from netkit.wire.protobuf.mapping import text_of
@@ -25,7 +25,7 @@ def listed_endpoint(player: GamePlayer) -> Endpoint | None:
 
 
 @dataclass(frozen=True)
-class Legacy:
+class TakeoverState:
     state: GameState
     own_id: int
     numbers: Iterator[int]
@@ -60,7 +60,7 @@ class Legacy:
                 entry.role = NORMAL if player.role == DEPUTY else player.role
         return others
 
-    def board(self, settings: GameSettings) -> Board:
+    def board(self, settings: GameSettings) -> World:
         board = board_of(self.state, settings.width, settings.height)
         staying = {self.own_id, *(player.id for player in self.others().values())}
         for player_id, snake in list(board.snakes.items()):

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.checking import Card, Subjects, own_problems
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.checking import DeferredScorecard, Subjects, own_problems
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, Kind, one_of
-from netkit.conformance.judge import Judge, Standard
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.judge.commands import Commands
@@ -34,12 +34,12 @@ _WILL: Form = {
 class BeadJudge(Judge):
     """MQTT does not say which room server it is about, so with several, each hears all of it."""
 
-    def __init__(self, standard: Standard) -> None:
+    def __init__(self, standard: CheckOptions) -> None:
         self._first = _ServerJudge(standard)
         self._servers = Subjects(
             lambda: _ServerJudge(standard) if self._servers.items() else self._first
         )
-        self._players = Subjects(lambda: Card(PLAYER_RULES))
+        self._players = Subjects(lambda: DeferredScorecard(PLAYER_RULES))
 
     def observe(self, message: Message) -> None:
         ends = message.packet.src, message.packet.dst
@@ -49,16 +49,16 @@ class BeadJudge(Judge):
         confused = [judge for judge in judges if not judge.case.card.follow(message)]
         for judge in confused:
             judge.case.start_afresh()
-        if confused or not isinstance(message, WebMessage):
+        if confused or not isinstance(message, CarrierMessage):
             return
         if message.protocol == "beadgame" and message.type in codec.METHODS:
             if not message.from_client and cast("HttpMessage", message.carrier).request:
-                self._servers[message.link.server].answer(message)
+                self._servers[message.connection.server].answer(message)
         elif message.protocol in ("mqtt", "beadgame"):
             for judge in judges:
                 judge.hear(message, is_only_server=len(judges) == 1)
             if message.from_client and all(
-                message.link is not each.case.broker.server_link for each in judges
+                message.connection is not each.case.broker.server_link for each in judges
             ):
                 self._judge_player(message)
 
@@ -73,7 +73,7 @@ class BeadJudge(Judge):
         of_servers = [v for who, judge in servers.items() for v in judge.case.card.verdicts(who)]
         return of_servers + [v for who, card in self._players.items() for v in card.verdicts(who)]
 
-    def _judge_player(self, message: WebMessage) -> None:
+    def _judge_player(self, message: CarrierMessage) -> None:
         will = message.content.get("will") if message.protocol == "mqtt" else None
         if will and will["topic"].startswith(codec.PREFIX):
             is_misspelt = "sataus" in json_object(will.get("payload"))
@@ -98,29 +98,29 @@ class BeadJudge(Judge):
 
 
 class _ServerJudge:
-    def __init__(self, standard: Standard) -> None:
+    def __init__(self, standard: CheckOptions) -> None:
         self.case = case = Case(standard)
         self._commands = Commands(case)
         self._statuses = Statuses(case, self._commands)
         self.voice: Endpoint | None = None
         """Where its commands come from, for a capture that has none of its HTTP."""
 
-    def answer(self, message: WebMessage) -> None:
+    def answer(self, message: CarrierMessage) -> None:
         Answer(self.case, self._commands, message).judge()
 
-    def hear(self, message: WebMessage, *, is_only_server: bool) -> None:
+    def hear(self, message: CarrierMessage, *, is_only_server: bool) -> None:
         broker = self.case.broker
         if (
             is_only_server
             and is_from_room_server(message)
-            and message.link is not broker.server_link
+            and message.connection is not broker.server_link
         ):
-            broker.server_link = message.link
-            self._judge_login(message.link.opening)
+            broker.server_link = message.connection
+            self._judge_login(message.connection.opening)
         broker.observe(message)
         if not isinstance(message, BeadMessage):
             return
-        is_forged = message.from_client and broker.server_link not in (None, message.link)
+        is_forged = message.from_client and broker.server_link not in (None, message.connection)
         is_command = message.type in (*codec.COMMANDS, codec.HOST_LOST)
         if is_forged and is_command and message.type != "echo":
             self._spoil(message)
@@ -140,9 +140,11 @@ class _ServerJudge:
 
     def _is_spoilt(self, message: BeadMessage) -> bool:
         room = self.case.rooms.get(codec.room_in(message.topic) or "", 0)
-        return bool(room and room.is_spoilt and message.link is not self.case.broker.server_link)
+        return bool(
+            room and room.is_spoilt and message.connection is not self.case.broker.server_link
+        )
 
-    def _judge_login(self, connect: WebMessage | None) -> None:
+    def _judge_login(self, connect: CarrierMessage | None) -> None:
         if connect is None or connect.protocol != "mqtt":
             return
         card, content = self.case.card, connect.content

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from math import inf
 
 from netkit.carriers.checking import GRACE
-from netkit.carriers.messages import Link, WebMessage
-from netkit.core.cache import Recent
+from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.core.cache import LruCache
 from netkit.wire.mqtt import topic_matches, topic_of
 
 _MAX_LINKS = 1024
@@ -25,7 +25,7 @@ class _Subscriber:
     """By pattern."""
     qos: dict[str, int] = field(default_factory=dict)
     wildcards: list[str] = field(default_factory=list)
-    asked: dict[int, WebMessage] = field(default_factory=dict)
+    asked: dict[int, CarrierMessage] = field(default_factory=dict)
 
     def patterns_for(self, topic: str) -> list[str]:
         return [p for p in (topic, *self.wildcards) if p in self.since and topic_matches(p, topic)]
@@ -44,14 +44,14 @@ class Doubt:
 
 class Broker:
     def __init__(self) -> None:
-        self.server_link: Link | None = None
-        self._subscribers: Recent[Link, _Subscriber] = Recent(_MAX_LINKS, inf)
-        self._recent: deque[tuple[object, float, set[Link]]] = deque(maxlen=_MAX_RECENT)
+        self.server_link: Connection | None = None
+        self._subscribers: LruCache[Connection, _Subscriber] = LruCache(_MAX_LINKS, inf)
+        self._recent: deque[tuple[object, float, set[Connection]]] = deque(maxlen=_MAX_RECENT)
         self._doubts: deque[Doubt] = deque(maxlen=_MAX_RECENT)
 
-    def observe(self, message: WebMessage) -> None:
+    def observe(self, message: CarrierMessage) -> None:
         """Any MQTT packet."""
-        link, kind, content = message.link, message.type, message.content
+        link, kind, content = message.connection, message.type, message.content
         subscriber = self._subscribers.get(link, 0) or _Subscriber()
         self._subscribers.put(link, subscriber, 0)
         if link.is_whole and self._doubts:
@@ -75,20 +75,22 @@ class Broker:
         elif kind == "disconnect":
             self._subscribers.remove(link)
 
-    def is_copy(self, message: WebMessage) -> bool:
+    def is_copy(self, message: CarrierMessage) -> bool:
         carried = message.carrier.content if message.carrier else message.content
         key = topic_of(carried), carried.get("payload", carried.get("payload_hex"))
         if not message.from_client:
             for other, time, links in self._recent:
-                if other == key and message.time - time < GRACE and message.link not in links:
-                    links.add(message.link)
+                if other == key and message.time - time < GRACE and message.connection not in links:
+                    links.add(message.connection)
                     return True
-        self._recent.append((key, message.time, set() if message.from_client else {message.link}))
+        self._recent.append(
+            (key, message.time, set() if message.from_client else {message.connection})
+        )
         return False
 
-    def qos_sent(self, message: WebMessage) -> int | None:
+    def qos_sent(self, message: CarrierMessage) -> int | None:
         """A subscriber gets the lower of the publisher's QoS and its own."""
-        header, subscriber = message.header or {}, self._subscribers.get(message.link, 0)
+        header, subscriber = message.header or {}, self._subscribers.get(message.connection, 0)
         patterns = subscriber.patterns_for(header["topic"]) if subscriber else []
         is_exact = subscriber and patterns and all(subscriber.qos[each] == 2 for each in patterns)
         return int(header["qos"]) if message.from_client or is_exact else None
@@ -103,7 +105,7 @@ class Broker:
     def forget(self) -> None:
         self._doubts.clear()
 
-    def _confirm(self, link: Link, subscriber: _Subscriber, now: float) -> None:
+    def _confirm(self, link: Connection, subscriber: _Subscriber, now: float) -> None:
         for doubt in [each for each in self._doubts if now - each.time > GRACE]:
             starts = (subscriber.since[each] for each in subscriber.patterns_for(doubt.topic))
             is_witness = not doubt.is_needed_by_server and min(starts, default=inf) <= doubt.since

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from netkit.carriers.checking import GRACE, own_problems
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.judge.broker import Doubt
@@ -30,7 +30,7 @@ _MAX_OPEN = 256
 @dataclass(eq=False)
 class Due:
     rule: str
-    cause: WebMessage
+    cause: CarrierMessage
     topic: str
     type: str | None
     content: Fields

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from netkit.carriers.checking import ECHO_TIME
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, Kind, one_of, pattern, quoted
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.state import Case, Room, State, agrees
@@ -22,7 +22,7 @@ _TIME_TO_FREE_A_SEAT = 0.2
 
 
 class Listing:
-    def __init__(self, case: Case, request: WebMessage, answer: WebMessage) -> None:
+    def __init__(self, case: Case, request: CarrierMessage, answer: CarrierMessage) -> None:
         self._case, self._card, self._request, self._answer = case, case.card, request, answer
 
     def judge(self) -> None:

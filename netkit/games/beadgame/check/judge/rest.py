@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.judge.broker import Doubt
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Answer:
-    def __init__(self, case: Case, commands: Commands, message: WebMessage) -> None:
+    def __init__(self, case: Case, commands: Commands, message: CarrierMessage) -> None:
         self._case, self._card, self._commands, self._message = case, case.card, commands, message
         self._response = response = cast("HttpMessage", message.carrier)
         assert response.request is not None

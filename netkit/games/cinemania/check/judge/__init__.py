@@ -4,11 +4,11 @@ import re
 from math import inf
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.checking import Card, Subjects
+from netkit.carriers.checking import DeferredScorecard, Subjects
 from netkit.conformance.forms import quoted
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Verdict
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.games.cinemania.check.judge import meaning
 from netkit.games.cinemania.check.judge.document import Review, review
 from netkit.games.cinemania.check.judge.service import Service
@@ -27,9 +27,9 @@ _SPOILT_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
 
 class CinemaniaJudge(Judge):
     def __init__(self) -> None:
-        self._clients = Subjects(lambda: Card((*STATE_RULES, *CLIENT_RULES)))
-        self._servers = Subjects(lambda: Service(Card((*STATE_RULES, *SERVER_RULES))))
-        self._latest: Recent[tuple[Endpoint, str], Review] = Recent(_MAX_GAMES, inf)
+        self._clients = Subjects(lambda: DeferredScorecard((*STATE_RULES, *CLIENT_RULES)))
+        self._servers = Subjects(lambda: Service(DeferredScorecard((*STATE_RULES, *SERVER_RULES))))
+        self._latest: LruCache[tuple[Endpoint, str], Review] = LruCache(_MAX_GAMES, inf)
 
     def observe(self, message: Message) -> None:
         services = self._servers.known(message.packet.src, message.packet.dst)
@@ -39,7 +39,7 @@ class CinemaniaJudge(Judge):
             return
         if not isinstance(message, CinemaniaMessage):
             return
-        http, server = cast("HttpMessage", message.carrier), message.link.server
+        http, server = cast("HttpMessage", message.carrier), message.connection.server
         if message.from_client:
             if message.state:
                 self._upload(message, http.text)
@@ -63,7 +63,7 @@ class CinemaniaJudge(Judge):
         for service in services:
             service.start_afresh()
         if services:
-            self._latest = Recent(_MAX_GAMES, inf)
+            self._latest = LruCache(_MAX_GAMES, inf)
 
     def verdicts(self) -> list[Verdict]:
         cards = {who: service.card for who, service in self._servers.items()} | dict(
@@ -82,14 +82,14 @@ class CinemaniaJudge(Judge):
             f"a bare '{spoilt and spoilt[0]}'",
         )
         state = self._judge_state(
-            card, message, (message.link.server, str(message.content.get("game")))
+            card, message, (message.connection.server, str(message.content.get("game")))
         ).state
         if state is not None and message.type == "passturn":
             mover = state["game"]["player"]
             card.require("CM-SENDER", mover == device, [message], quoted(device), quoted(mover))
 
     def _judge_state(
-        self, card: Card, message: CinemaniaMessage, key: tuple[Endpoint, str]
+        self, card: DeferredScorecard, message: CinemaniaMessage, key: tuple[Endpoint, str]
     ) -> Review:
         """A fault that the state before had already is not this sender's."""
         before, now = self._latest.get(key, 0), review(message.state, may_be_wiki=False)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from netkit.carriers.checking import Card
+from netkit.carriers.checking import DeferredScorecard
 from netkit.conformance.forms import TEXT, Form, Kind, fits, one_of, quoted
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.games.cinemania.codec import ACTIONS, SEATS, is_missing
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.games.cinemania.model import can_be_edited, next_seat
@@ -43,13 +43,13 @@ class _Game:
 
 
 class Service:
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: DeferredScorecard) -> None:
         self.card = card
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        self._is_registered: Recent[str, bool] = Recent(_MAX_KNOWN, inf)
-        self._games: Recent[str, _Game] = Recent(_MAX_KNOWN // 8, inf)
+        self._is_registered: LruCache[str, bool] = LruCache(_MAX_KNOWN, inf)
+        self._games: LruCache[str, _Game] = LruCache(_MAX_KNOWN // 8, inf)
 
     def observe(self, form: Fields, upload: Any, answer: CinemaniaMessage) -> None:
         card, action, reply = self.card, answer.type, answer.content

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from math import inf
 
-from netkit.carriers.checking import Card, Subjects
-from netkit.carriers.messages import WebMessage
-from netkit.conformance.judge import Judge, Standard
+from netkit.carriers.checking import DeferredScorecard, Subjects
+from netkit.carriers.messages import CarrierMessage
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
 from netkit.games.duxit.check.judge.document import Document
 from netkit.games.duxit.check.judge.moves import Move
@@ -21,18 +21,18 @@ from netkit.message import Endpoint, Message
 
 
 class DuxitJudge(Judge):
-    def __init__(self, standard: Standard) -> None:
+    def __init__(self, standard: CheckOptions) -> None:
         self._servers = Subjects(lambda: _ServerJudge(standard))
-        self._clients = Subjects(lambda: Card(CLIENT_RULES))
+        self._clients = Subjects(lambda: DeferredScorecard(CLIENT_RULES))
 
     def observe(self, message: Message) -> None:
-        if message.is_partial or not isinstance(message, WebMessage):
+        if message.is_partial or not isinstance(message, CarrierMessage):
             for server in self._servers.known(message.packet.src, message.packet.dst):
                 server.lose_track(message)
         elif (
             message.session or message.protocol in ("duxit", "engineio") or _declares_scale(message)
         ):
-            message = self._servers[message.link.server].observe(message)
+            message = self._servers[message.connection.server].observe(message)
             if message.from_client and message.protocol == "duxit" and message.type in FROM_CLIENT:
                 rule, form = FROM_CLIENT[message.type]
                 given = message.content
@@ -55,13 +55,13 @@ class DuxitJudge(Judge):
 
 
 class _ServerJudge:
-    def __init__(self, standard: Standard) -> None:
+    def __init__(self, standard: CheckOptions) -> None:
         self._case = case = Case(standard)
         self._transport, self._rest, self._timers = Transport(case), Rest(case), Timers(case)
         self._phases = Phases(case, self._timers)
         self._document = Document(case.card) if standard.as_documented else None
 
-    def observe(self, message: WebMessage) -> WebMessage:
+    def observe(self, message: CarrierMessage) -> CarrierMessage:
         """Returns the message as the rules read it."""
         self._case.card.follow(message)
         self._learn_time_scale(message)
@@ -108,7 +108,7 @@ class _ServerJudge:
             self._document.conclude()
         return self._case.card.verdicts(server) if self._case.is_duxit else []
 
-    def _follow(self, seat: Seat, message: WebMessage) -> None:
+    def _follow(self, seat: Seat, message: CarrierMessage) -> None:
         kind, is_game = message.type, message.protocol == "duxit"
         is_on_socket = (
             message.protocol == "websocket" or (message.header or {}).get("via") == "websocket"
@@ -131,7 +131,7 @@ class _ServerJudge:
         if is_on_socket and not message.from_client:
             self._timers.not_overdue(seat, message)
 
-    def _server_event(self, seat: Seat, message: WebMessage) -> None:
+    def _server_event(self, seat: Seat, message: CarrierMessage) -> None:
         rule, form = FROM_SERVER[message.type]
         if seat.phase == Phase.TERMINATED:
             return
@@ -145,7 +145,7 @@ class _ServerJudge:
             seat.turn.round.is_irregular = True
         self._phases.observe(seat, message)
 
-    def _learn_time_scale(self, message: WebMessage) -> None:
+    def _learn_time_scale(self, message: CarrierMessage) -> None:
         while message.carrier is not None:
             message = message.carrier
         if self._case.time_scale is None and message.type == "response":
@@ -154,7 +154,7 @@ class _ServerJudge:
                 self._case.time_scale = scale if 0 < scale < inf else None
 
 
-def _declares_scale(message: WebMessage) -> bool:
+def _declares_scale(message: CarrierMessage) -> bool:
     return message.type == "response" and SCALE_HEADER in message.content["headers"]
 
 

@@ -3,8 +3,8 @@
 from copy import copy
 from typing import Any
 
-from netkit.carriers.checking import Card
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.checking import DeferredScorecard
+from netkit.carriers.messages import CarrierMessage
 
 _WITH_PLAYER_ID = ("enter room", "update player", "exit player")
 _NEVER_SENT = {
@@ -14,11 +14,11 @@ _NEVER_SENT = {
 
 
 class Document:
-    def __init__(self, card: Card) -> None:
+    def __init__(self, card: DeferredScorecard) -> None:
         self._card = card
-        self._firsts: dict[str, WebMessage] = {}
+        self._firsts: dict[str, CarrierMessage] = {}
 
-    def translate(self, message: WebMessage) -> WebMessage:
+    def translate(self, message: CarrierMessage) -> CarrierMessage:
         """Judge an event's names, and return it with the real server's, for the other rules."""
         kind, content = message.type, message.content
         if not message.from_client:
@@ -56,7 +56,9 @@ class Document:
                     "it never sent",
                 )
 
-    def _require_key(self, rule: str, message: WebMessage, entry: dict[str, Any], key: str) -> None:
+    def _require_key(
+        self, rule: str, message: CarrierMessage, entry: dict[str, Any], key: str
+    ) -> None:
         self._card.require(rule, key in entry, [message], f"the key {key}", ", ".join(entry))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 
 from netkit.carriers.checking import ECHO_TIME, GRACE
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import fits
 from netkit.games.duxit import model
 from netkit.games.duxit.check.expectations import Claim
@@ -30,14 +30,14 @@ _AFTER_CARDS = ("get all decisions", "end discussion", "game terminated")
 _IN_PLAY = set(Phase) - {Phase.WAITING, Phase.READY, Phase.TERMINATED}
 
 
-def having(**values: object) -> Callable[[WebMessage], bool]:
+def having(**values: object) -> Callable[[CarrierMessage], bool]:
     return lambda message: all(message.content.get(key) == value for key, value in values.items())
 
 
 class Move:
     """One event from one player, whose view of the game may lag behind the server's."""
 
-    def __init__(self, case: Case, seat: Seat, message: WebMessage) -> None:
+    def __init__(self, case: Case, seat: Seat, message: CarrierMessage) -> None:
         self._case, self._seat, self._message = case, seat, message
         self._content = message.content
         self._is_well_formed = message.type in FROM_CLIENT and fits(
@@ -103,7 +103,7 @@ class Move:
         """Some of the players on this server."""
         return [each for each in self._case.seats.values()[-_WITNESSES:] if each.table]
 
-    def _echo(self) -> Callable[[WebMessage], bool]:
+    def _echo(self) -> Callable[[CarrierMessage], bool]:
         id_key = _RELAYS[self._message.type][2]
         passed_on = {
             key: self._content.get(key) for key in FROM_CLIENT[self._message.type].argument
@@ -256,7 +256,7 @@ class Move:
         seats: Iterable[Seat],
         rule: str,
         event: str,
-        matches: Callable[[WebMessage], object] = lambda _: True,
+        matches: Callable[[CarrierMessage], object] = lambda _: True,
         voided_by: Collection[str] = PHASE_AFTER,
     ) -> None:
         for seat in seats:
@@ -270,7 +270,7 @@ class Move:
         rule: str,
         event: str,
         wording: str,
-        matches: Callable[[WebMessage], object] = lambda _: True,
+        matches: Callable[[CarrierMessage], object] = lambda _: True,
         voided_by: Collection[str] = PHASE_AFTER,
     ) -> None:
         for seat in seats:
@@ -282,7 +282,7 @@ def _has_no_unseen_company(seat: Seat) -> bool:
     return len(seat.others) + 1 == len(seat.ready)
 
 
-def _is_seventh_or(code: int | None) -> Callable[[WebMessage], bool]:
+def _is_seventh_or(code: int | None) -> Callable[[CarrierMessage], bool]:
     """A seat may have come free just as the join was on its way."""
     return lambda entry: (
         code == model.STARTED_ROOM or len(entry.content["players"]) > model.MAX_PLAYERS

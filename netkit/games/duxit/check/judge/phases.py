@@ -1,7 +1,7 @@
 """Following one player through the lobby and the rounds."""
 
 from netkit.carriers.checking import GRACE
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.duxit import model
 from netkit.games.duxit.check.expectations import Claim
@@ -33,7 +33,7 @@ class Phases:
     def __init__(self, case: Case, timers: Timers) -> None:
         self._case, self._card, self._timers = case, case.card, timers
 
-    def observe(self, seat: Seat, message: WebMessage) -> None:
+    def observe(self, seat: Seat, message: CarrierMessage) -> None:
         """The message is a well-formed event to this seat."""
         kind, before = message.type, seat.phase
         if seat.is_whole and before is not None and before not in _SENT_IN.get(kind, (before,)):
@@ -53,7 +53,7 @@ class Phases:
             is_known = seat.is_whole and seat.phase != Phase.TERMINATED
             seat.table.becomes(seat.room_code if is_known else None, message.time)
 
-    def _enter_room(self, seat: Seat, message: WebMessage) -> None:
+    def _enter_room(self, seat: Seat, message: CarrierMessage) -> None:
         players = message.content["players"]
         ids = [each["socketID"] for each in players]
         seat.ready = {each["socketID"]: bool(each.get("bReady")) for each in players}
@@ -81,24 +81,24 @@ class Phases:
                 )
                 other.ledger.owe(claim, may_have_come=True)
 
-    def _update_player(self, seat: Seat, message: WebMessage) -> None:
+    def _update_player(self, seat: Seat, message: CarrierMessage) -> None:
         if len(seat.ready) < 2 * model.MAX_PLAYERS and "bReady" in message.content:
             seat.ready[message.content["socketID"]] = bool(message.content["bReady"])
         elif len(seat.ready) < 2 * model.MAX_PLAYERS:
             seat.ready.setdefault(message.content["socketID"], False)
 
-    def _ready_player(self, seat: Seat, message: WebMessage) -> None:
+    def _ready_player(self, seat: Seat, message: CarrierMessage) -> None:
         if message.content["playerID"] in seat.ready:
             seat.ready[message.content["playerID"]] = bool(message.content.get("bReady"))
 
-    def _exit_player(self, seat: Seat, message: WebMessage) -> None:
+    def _exit_player(self, seat: Seat, message: CarrierMessage) -> None:
         seat.ready.pop(message.content["socketID"], None)
         for gone in [each for each in seat.others if each.id == message.content["socketID"]]:
             assert seat.table is not None
             seat.table.seats.remove(gone)
             gone.table, gone.is_whole = None, False
 
-    def _all_ready(self, seat: Seat, message: WebMessage) -> None:
+    def _all_ready(self, seat: Seat, message: CarrierMessage) -> None:
         if seat.is_whole and seat.phase == Phase.WAITING:
             # Its own change of mind may still have been on its way.
             is_in_flight = message.time - seat.own_ready_time < GRACE
@@ -112,7 +112,7 @@ class Phases:
             )
             self._card.require(rule, is_due, [message], "three or more players, all ready", seen)
 
-    def _get_round_data(self, seat: Seat, message: WebMessage) -> None:
+    def _get_round_data(self, seat: Seat, message: CarrierMessage) -> None:
         # A seat that has missed something may have missed a round, so it shares none.
         table, is_first = seat.table if seat.is_whole else None, seat.phase == Phase.READY
         if not is_first:
@@ -127,7 +127,7 @@ class Phases:
         )
         seat.turn.round.seats.add(seat)
 
-    def _teller_decision(self, seat: Seat, message: WebMessage) -> None:
+    def _teller_decision(self, seat: Seat, message: CarrierMessage) -> None:
         card, this_round = self._card, seat.turn.round
         hint, (rule, false_hint) = this_round.hint, this_round.false_hint or ("", None)
         if seat.is_whole and seat.is_teller != (message.type == "teller select card"):
@@ -170,13 +170,13 @@ class Phases:
             self._timers.ran_out(seat, message)
             card.kept(*filter(None, [rule]))
 
-    def _teller_select_card(self, seat: Seat, message: WebMessage) -> None:
+    def _teller_select_card(self, seat: Seat, message: CarrierMessage) -> None:
         self._teller_decision(seat, message)
         seat.turn.card = card = message.content["cardID"]
         if seat.is_whole and card not in seat.hand and not seat.turn.round.is_irregular:
             self._card.broken("DX-S-15", [message], "a card from the teller's hand", quoted(card))
 
-    def _guesser_select_card(self, seat: Seat, message: WebMessage) -> None:
+    def _guesser_select_card(self, seat: Seat, message: CarrierMessage) -> None:
         turn, card = seat.turn, message.content["cardID"]
         was_offered = any(each.content.get("cardID") == card for each in turn.offers)
         is_clear = not (turn.round.is_irregular or seat.may_have_landed("send guesser decision"))
@@ -194,16 +194,16 @@ class Phases:
         turn.card = card
         self._count_card(seat, seat.id or "", message)
 
-    def _other_guesser_decision(self, seat: Seat, message: WebMessage) -> None:
+    def _other_guesser_decision(self, seat: Seat, message: CarrierMessage) -> None:
         self._count_card(seat, message.content["playerID"], message)
 
-    def _count_card(self, seat: Seat, player: str, message: WebMessage) -> None:
+    def _count_card(self, seat: Seat, player: str, message: CarrierMessage) -> None:
         if seat.phase == Phase.GUESSER and seat.is_whole:
             seat.turn.handed_in |= {player} & seat.ready.keys()
             if len(seat.turn.handed_in) >= len(seat.ready) - 1:
                 seat.phase, seat.phase_start = Phase.DISCUSSION, message
 
-    def _get_all_decisions(self, seat: Seat, message: WebMessage) -> None:
+    def _get_all_decisions(self, seat: Seat, message: CarrierMessage) -> None:
         turn, cards = seat.turn, message.content["cards"]
         turn.shown = message
         if seat.phase == Phase.DISCUSSION and not turn.round.is_irregular:
@@ -213,7 +213,7 @@ class Phases:
         if seat.is_whole and len(cards) != len(seat.ready) and not turn.round.is_irregular:
             self._card.broken("DX-S-18", [message], f"{len(seat.ready)} cards", quoted(cards))
 
-    def _end_discussion(self, seat: Seat, message: WebMessage) -> None:
+    def _end_discussion(self, seat: Seat, message: CarrierMessage) -> None:
         if not seat.is_whole:
             return
         self._card.require(
@@ -227,13 +227,13 @@ class Phases:
         elif seat.phase == Phase.DISCUSSION and not seat.turn.round.is_irregular:
             self._timers.ran_out(seat, message)
 
-    def _end_vote(self, seat: Seat, message: WebMessage) -> None:
+    def _end_vote(self, seat: Seat, message: CarrierMessage) -> None:
         scoring.result(self._card, seat, message)
 
-    def _end_vote_result(self, seat: Seat, message: WebMessage) -> None:
+    def _end_vote_result(self, seat: Seat, message: CarrierMessage) -> None:
         scoring.round_number(self._card, seat, message)
 
-    def _game_end(self, seat: Seat, message: WebMessage) -> None:
+    def _game_end(self, seat: Seat, message: CarrierMessage) -> None:
         scoring.game_ends(self._card, seat, message)
         seat.games += 1
         seat.ready = dict.fromkeys(seat.ready, False)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from netkit.carriers.checking import ECHO_TIME
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, fits, one_of, pattern, quoted
 from netkit.games.duxit import model
 from netkit.games.duxit.check.state import JOINABLE, Case, Table
@@ -33,9 +33,9 @@ class Rest:
 
     def __init__(self, case: Case) -> None:
         self._case, self._card = case, case.card
-        self._waiting: deque[tuple[WebMessage, Table, int | None]] = deque(maxlen=1024)
+        self._waiting: deque[tuple[CarrierMessage, Table, int | None]] = deque(maxlen=1024)
 
-    def answer(self, message: WebMessage) -> None:
+    def answer(self, message: CarrierMessage) -> None:
         http, content = cast("HttpMessage", message.carrier), message.content
         status, name = http.unit.status, http.route.rpartition("/rooms")[2].strip("/")
         if http.unit.method == "POST":
@@ -62,7 +62,7 @@ class Rest:
         while self._waiting and now - self._waiting[0][0].time > ECHO_TIME:
             self._judge(*self._waiting.popleft())
 
-    def _judge(self, message: WebMessage, table: Table, code: int | None) -> None:
+    def _judge(self, message: CarrierMessage, table: Table, code: int | None) -> None:
         request = cast("HttpMessage", message.carrier).request or message
         start, end = request.time - ECHO_TIME, message.time + ECHO_TIME
         earlier = [each for time, each in table.history if time <= start][-1:] or [None]
@@ -84,5 +84,5 @@ def _words(code: int) -> str:
     return f"403 with CODE {code}" if code else "200"
 
 
-def _seen(message: WebMessage) -> str:
+def _seen(message: CarrierMessage) -> str:
     return f"{(message.header or {})['status']} with {quoted(message.content)}"

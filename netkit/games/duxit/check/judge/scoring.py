@@ -1,14 +1,14 @@
 """Judging cards, votes and scores, by working them out again."""
 
-from netkit.carriers.checking import Card
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.checking import DeferredScorecard
+from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.duxit import model
 from netkit.games.duxit.check.state import SLACK, Seat
 from netkit.games.duxit.codec import CARD
 
 
-def deal(card: Card, seat: Seat, message: WebMessage, *, is_first: bool) -> None:
+def deal(card: DeferredScorecard, seat: Seat, message: CarrierMessage, *, is_first: bool) -> None:
     hand, teller, turn = message.content["cards"], message.content["tellerID"], seat.turn
     earlier, seat.hand = [] if is_first else seat.hand, hand
     if not seat.is_whole or seat.table is None:
@@ -38,7 +38,7 @@ def deal(card: Card, seat: Seat, message: WebMessage, *, is_first: bool) -> None
     tellers.append(teller)
 
 
-def result(card: Card, seat: Seat, message: WebMessage) -> None:
+def result(card: DeferredScorecard, seat: Seat, message: CarrierMessage) -> None:
     rows = {each["socketID"]: each for each in message.content["players"]}
     for who in rows.keys() & seat.totals.keys():
         seat.totals[who] += rows[who]["correctScore"] + rows[who]["bonusScore"]
@@ -93,7 +93,11 @@ def result(card: Card, seat: Seat, message: WebMessage) -> None:
 
 
 def _vote(
-    card: Card, seat: Seat, message: WebMessage, choices: list[object], counted: object
+    card: DeferredScorecard,
+    seat: Seat,
+    message: CarrierMessage,
+    choices: list[object],
+    counted: object,
 ) -> None:
     turn = seat.turn
     named = [(vote, vote.content.get("cardID")) for vote in turn.votes]
@@ -142,7 +146,7 @@ def _vote(
             card.kept("DX-C-12")
 
 
-def round_number(card: Card, seat: Seat, message: WebMessage) -> None:
+def round_number(card: DeferredScorecard, seat: Seat, message: CarrierMessage) -> None:
     number, last, seat.last_round_number = (
         message.content["round"],
         seat.last_round_number,
@@ -158,7 +162,7 @@ def round_number(card: Card, seat: Seat, message: WebMessage) -> None:
         card.require("DX-S-21", number == 1, [message], "round 1", str(number))
 
 
-def game_goes_on(card: Card, seat: Seat, message: WebMessage) -> None:
+def game_goes_on(card: DeferredScorecard, seat: Seat, message: CarrierMessage) -> None:
     if not (seat.is_whole and seat.totals):
         return
     best = max(seat.totals.values())
@@ -178,7 +182,7 @@ def game_goes_on(card: Card, seat: Seat, message: WebMessage) -> None:
         )
 
 
-def game_ends(card: Card, seat: Seat, message: WebMessage) -> None:
+def game_ends(card: DeferredScorecard, seat: Seat, message: CarrierMessage) -> None:
     if not (seat.is_whole and seat.totals):
         return
     leader, winner = max(seat.totals, key=seat.totals.__getitem__), message.content["winnerID"]

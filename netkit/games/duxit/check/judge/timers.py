@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from netkit.carriers.messages import WebMessage
+from netkit.carriers.messages import CarrierMessage
 from netkit.games.duxit.check.state import SLACK, Case, Seat
 from netkit.games.duxit.model import SECONDS, SHUFFLE_TIME, Phase
 
@@ -21,12 +21,12 @@ _CLOCK_SLACK = 2.0
 class Timers:
     def __init__(self, case: Case) -> None:
         self._case, self._card = case, case.card
-        self._clock_offset: tuple[float, WebMessage] | None = None
+        self._clock_offset: tuple[float, CarrierMessage] | None = None
 
     def forget_clock(self) -> None:
         self._clock_offset = None
 
-    def ran_out(self, seat: Seat, ending: WebMessage, seconds: float | None = None) -> None:
+    def ran_out(self, seat: Seat, ending: CarrierMessage, seconds: float | None = None) -> None:
         """The seat's phase, or its first `seconds`, was ended by the clock."""
         start, phase = seat.phase_start, seat.phase
         if start is None or phase not in RULES or ending.packet.time is None:
@@ -48,7 +48,7 @@ class Timers:
             return False
         return now - start.time >= self._case.scaled(SECONDS[seat.phase]) - SLACK
 
-    def not_overdue(self, seat: Seat, proof_of_life: WebMessage) -> None:
+    def not_overdue(self, seat: Seat, proof_of_life: CarrierMessage) -> None:
         start, phase = seat.phase_start, seat.phase
         if start is None or phase not in RULES:
             return
@@ -60,7 +60,7 @@ class Timers:
             )
             seat.phase_start = None
 
-    def end_time(self, message: WebMessage, phase: Phase) -> None:
+    def end_time(self, message: CarrierMessage, phase: Phase) -> None:
         """The server's clock need not agree with the capture's, so the first endTime sets it."""
         try:
             ahead = datetime.fromisoformat(message.content["endTime"]).timestamp() - message.time

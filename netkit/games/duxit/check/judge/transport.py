@@ -3,9 +3,9 @@
 from math import inf
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.messages import Session, WebMessage
+from netkit.carriers.messages import CarrierMessage, EngineIoSession
 from netkit.conformance.forms import NUMBER, TEXT, Form, one_of, quoted
-from netkit.core.cache import Recent
+from netkit.core.cache import LruCache
 from netkit.games.duxit.check.state import Case
 from netkit.games.duxit.codec import NAMES
 
@@ -19,9 +19,11 @@ _PING_SLACK = 3.0
 class Transport:
     def __init__(self, case: Case) -> None:
         self._card = case.card
-        self._heartbeats: Recent[Session, tuple[WebMessage, float]] = Recent(4096, inf)
+        self._heartbeats: LruCache[EngineIoSession, tuple[CarrierMessage, float]] = LruCache(
+            4096, inf
+        )
 
-    def observe(self, message: WebMessage) -> None:
+    def observe(self, message: CarrierMessage) -> None:
         if message.protocol == "engineio":
             self._engine(message)
         elif message.from_client:
@@ -35,7 +37,7 @@ class Transport:
                 "DX-IO-09", [message], "only Duxit's events", quoted(message.content["event"])
             )
 
-    def event(self, message: WebMessage) -> bool:
+    def event(self, message: CarrierMessage) -> bool:
         content = message.carrier.content if message.carrier else {}
         arguments, ack_id = content["args"], content["ack_id"]
         is_usual = len(arguments) == 1 and isinstance(arguments[0], dict)
@@ -43,7 +45,7 @@ class Transport:
         self._card.require("DX-IO-08", is_usual and ack_id is None, [message], "one object", seen)
         return is_usual
 
-    def _engine(self, message: WebMessage) -> None:
+    def _engine(self, message: CarrierMessage) -> None:
         card, session, data = self._card, message.session, message.content.get("data")
         if message.type == "refusal" or session is None:
             self._refusal(message)
@@ -53,7 +55,7 @@ class Transport:
             if message.type == "pong" and heartbeat:
                 self._heartbeats.put(session, (message, heartbeat[1]), 0)
             return
-        if (message.header or {}).get("via") == "polling" and message.link.is_whole:
+        if (message.header or {}).get("via") == "polling" and message.connection.is_whole:
             seen = (
                 f"revision {session.revision}"
                 if message.type != "malformed"
@@ -65,14 +67,14 @@ class Transport:
             self._handshake(message, session)
         elif message.type == "pong":
             card.require("DX-IO-02", data == "probe", [message], "3probe", f"3{data}")
-        elif message.type == "ping" and heartbeat and message.link.is_whole:
+        elif message.type == "ping" and heartbeat and message.connection.is_whole:
             (since, period), is_timed = heartbeat, (message.header or {})["via"] == "websocket"
             gap = message.time - since.time
             # A polling client may collect its ping late.
             is_good = period - _PING_SLACK <= gap <= (period + _PING_SLACK if is_timed else inf)
             card.require("DX-IO-04", is_good, [since, message], f"{period:g} s", f"{gap:.1f} s")
 
-    def _handshake(self, message: WebMessage, session: Session) -> None:
+    def _handshake(self, message: CarrierMessage, session: EngineIoSession) -> None:
         card, terms = self._card, message.content
         card.kept("DX-IO-02")
         if not card.require_form("DX-IO-01", message, terms, _TERMS):
@@ -85,7 +87,7 @@ class Transport:
         if (pings := [terms["pingInterval"], terms["pingTimeout"]]) != [25000, 5000]:
             card.broken("DX-IO-01", [message], "25000 and 5000 ms", quoted(pings), "SHOULD")
 
-    def _refusal(self, message: WebMessage) -> None:
+    def _refusal(self, message: CarrierMessage) -> None:
         response = cast("HttpMessage", message.carrier)
         query, method, status = response.query, response.unit.method, response.unit.status
         if query.get("transport") not in ("polling", "websocket"):
@@ -109,7 +111,7 @@ class Transport:
         form: Form = {"status": one_of(400), "code": one_of(*codes)}
         self._card.require_form("DX-IO-06", message, message.content | {"status": status}, form)
 
-    def _connection(self, message: WebMessage) -> None:
+    def _connection(self, message: CarrierMessage) -> None:
         card, data = self._card, message.content.get("data")
         seen = f"{message.type} {quoted(data)}"
         answer = data if isinstance(data, dict) else {}

@@ -2,24 +2,24 @@
 
 from collections.abc import Callable, Sequence
 
-from netkit.conformance.judge import Steps, StepsTo, Trial, Wait
+from netkit.conformance.judge import Scenario, Steps, StepsTo, Wait
 from netkit.errors import NegativeAnswerError
-from netkit.games.snake.check.scenario.scripted import Puppet
+from netkit.games.snake.check.scenario.scripted import ScriptedClient
 from netkit.games.snake.client.member import JOIN_ATTEMPTS, Phase, chosen_game, join_message
 from netkit.games.snake.codec.constants import TICK_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import NORMAL, GameMessage, NodeRole
-from netkit.games.snake.settings import ClientSettings
+from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Endpoint
 from netkit.protocol import Game, Peer
 
 _LAST_PINGS = 6
 
 
-class Troupe(Trial):
+class SnakeScenario(Scenario):
     """`_player` has a snake, and `_witness` is a VIEWER."""
 
-    _player: Puppet
-    _witness: Puppet
+    _player: ScriptedClient
+    _witness: ScriptedClient
 
     def __init__(self, master: Endpoint, games: Sequence[Game]) -> None:
         super().__init__()
@@ -32,7 +32,7 @@ class Troupe(Trial):
         self._tick: float = min(
             max(game.details["state_delay_ms"] / 1000, TICK_LIMITS[0]), TICK_LIMITS[1]
         )
-        self._puppets: list[Puppet] = []
+        self._puppets: list[ScriptedClient] = []
 
     def _is_still_answering(self, probe: str) -> StepsTo[bool]:
         since = self.now + self._tick / 5
@@ -58,27 +58,27 @@ class Troupe(Trial):
             yield Wait(0.5, lambda: stranger.has_been_answered)
         return stranger.has_been_answered
 
-    def _stranger(self) -> Puppet:
-        stranger = Puppet(Peer(self._master, self._master), self._game)
-        self.enlist(lambda _: stranger)
+    def _stranger(self) -> ScriptedClient:
+        stranger = ScriptedClient(Peer(self._master, self._master), self._game)
+        self.add_node(lambda _: stranger)
         return stranger
 
-    def _enter(self, role: NodeRole) -> Puppet:
-        def make(local: Endpoint) -> Puppet:
-            self._puppets.append(Puppet(Peer(self._master, local), self._game))
+    def _enter(self, role: NodeRole) -> ScriptedClient:
+        def make(local: Endpoint) -> ScriptedClient:
+            self._puppets.append(ScriptedClient(Peer(self._master, local), self._game))
             return self._puppets[-1]
 
-        self.enlist(make)
-        request = join_message(ClientSettings(f"netkit {len(self._puppets)}"), self._game)
+        self.add_node(make)
+        request = join_message(SnakeClientSettings(f"netkit {len(self._puppets)}"), self._game)
         request.join.requested_role = role
         self._puppets[-1].join(request, self.now)
         return self._puppets[-1]
 
-    def _join(self, role: NodeRole) -> StepsTo[Puppet]:
+    def _join(self, role: NodeRole) -> StepsTo[ScriptedClient]:
         """Some masters hang on a Join to a full field, so then the puppet stays outside."""
         latest = max(self._puppets, key=lambda each: each.state.state_order, default=None)
         if role == NORMAL and latest is not None and not latest.board.has_room():
-            return Puppet(Peer(self._master, self._master), self._game)
+            return ScriptedClient(Peer(self._master, self._master), self._game)
         puppet = self._enter(role)
         yield Wait(
             JOIN_ATTEMPTS + 2 * self._tick + 1,
@@ -96,7 +96,7 @@ class Troupe(Trial):
         goal = clock.ticks_seen + count
         yield Wait((count + 1) * self._tick, lambda: clock.ticks_seen >= goal or until())
 
-    def _living_player(self) -> StepsTo[Puppet]:
+    def _living_player(self) -> StepsTo[ScriptedClient]:
         if self._player.snake is None:
             self._player.leave(self.now)
             self._player = yield from self._join(NORMAL)

@@ -2,21 +2,21 @@
 
 from dataclasses import replace
 
-from netkit.conformance.judge import Steps, Trial, Wait
+from netkit.conformance.judge import Scenario, Steps, Wait
 from netkit.core.node import NEVER, Event, Node, Send
 from netkit.core.settings import Seconds
 from netkit.games.snake.codec.announcements import own_game
 from netkit.games.snake.codec.schema.modern_pb2 import HUMAN, ROBOT, PlayerType
-from netkit.games.snake.server.guest import Guest
+from netkit.games.snake.server.guest import SnakeGuest
 from netkit.games.snake.server.master import Master
-from netkit.games.snake.settings import ServerSettings
+from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint
 
-_GAME = ServerSettings(name="netkit check", width=60, height=40, food=5, tick=Seconds(0.5))
+_GAME = SnakeServerSettings(name="netkit check", width=60, height=40, food=5, tick=Seconds(0.5))
 _TICKS_IN_EACH_ROLE = 10
 
 
-class _Mortal(Node):
+class _KillableNode(Node):
     """A node that can be killed without a word, and that tells who has joined it."""
 
     def __init__(self, node: Node) -> None:
@@ -48,14 +48,14 @@ class _Mortal(Node):
                 self.joiners.append(action.details["src"])
 
 
-class ClientTrial(Trial):
+class ClientScenario(Scenario):
     def __init__(self, patience: float) -> None:
         super().__init__()
         self._patience = patience
 
     def steps(self) -> Steps:
-        founder = _Mortal(Master(_GAME))
-        address = self.enlist(lambda _: founder)
+        founder = _KillableNode(Master(_GAME))
+        address = self.add_node(lambda _: founder)
         deputy, deputy_address = self._add_player("netkit deputy", HUMAN, address)
         yield Wait(2, lambda: founder.joiners)
         self.report("ready", address, target=address)
@@ -77,8 +77,8 @@ class ClientTrial(Trial):
 
     def _add_player(
         self, name: str, kind: PlayerType, master: Endpoint
-    ) -> tuple[_Mortal, Endpoint]:
-        guest = Guest(replace(_GAME, name=name), master, kind)
+    ) -> tuple[_KillableNode, Endpoint]:
+        guest = SnakeGuest(replace(_GAME, name=name), master, kind)
         guest.begin(own_game(_GAME), master)
-        player = _Mortal(guest)
-        return player, self.enlist(lambda _: player)
+        player = _KillableNode(guest)
+        return player, self.add_node(lambda _: player)

@@ -5,8 +5,8 @@ from itertools import combinations
 
 from netkit.conformance.judge import Steps, Wait
 from netkit.games.snake.autopilot import choose_direction
-from netkit.games.snake.check.scenario.base import Troupe
-from netkit.games.snake.check.scenario.scripted import Puppet
+from netkit.games.snake.check.scenario.base import SnakeScenario
+from netkit.games.snake.check.scenario.scripted import ScriptedClient
 from netkit.games.snake.check.scenario.steering import (
     colliding,
     is_across_an_edge,
@@ -31,7 +31,7 @@ _MALFORMED = (
 )
 
 
-class MasterTrial(Troupe):
+class MasterScenario(SnakeScenario):
     def __init__(self, master: Endpoint, games: Sequence[Game], *, intrusive: bool) -> None:
         super().__init__(master, games)
         self._intrusive = intrusive
@@ -166,7 +166,7 @@ class MasterTrial(Troupe):
         for each in crowd[1:]:
             each.leave(self.now)
 
-    def _collide(self, hunter: Puppet, victim: Puppet) -> Steps:
+    def _collide(self, hunter: ScriptedClient, victim: ScriptedClient) -> Steps:
         hunter.pilot = victim.pilot = colliding(hunter.link.own_id, victim.link.own_id)
         yield from self._ticks(14, until=lambda: not (hunter.snake and victim.snake))
         hunter.pilot = victim.pilot = choose_direction
@@ -182,7 +182,7 @@ class MasterTrial(Troupe):
 
     def _full_field(self) -> Steps:
         """In waves, since snakes that move leave gaps."""
-        crowd: list[Puppet] = []
+        crowd: list[ScriptedClient] = []
         while len(crowd) < _MAX_CROWD and not any(each.refusal for each in crowd):
             yield from self._ticks(1)
             crowd += [self._enter(NORMAL) for _ in range(_MAX_CROWD // 2)]
@@ -207,7 +207,9 @@ class MasterTrial(Troupe):
         yield from self._ticks(2)
 
 
-def _closest_pair(puppets: Sequence[Puppet], is_head_on: bool) -> tuple[Puppet, Puppet] | None:
+def _closest_pair(
+    puppets: Sequence[ScriptedClient], is_head_on: bool
+) -> tuple[ScriptedClient, ScriptedClient] | None:
     """Heads can meet only from an even distance, and one can hit a neck only from an odd one."""
     board = max(puppets, key=lambda each: each.state.state_order).board
     heads = {

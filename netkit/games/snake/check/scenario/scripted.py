@@ -14,19 +14,19 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.decoder import read
-from netkit.games.snake.model import Board, Snake
+from netkit.games.snake.model import Snake, World
 from netkit.message import Endpoint
 from netkit.protocol import Game, Peer
 
-Pilot = Callable[[Board, int], Direction | None]
+Pilot = Callable[[World, int], Direction | None]
 
 
-class Puppet(Member):
+class ScriptedClient(Member):
     def __init__(self, peer: Peer, game: Game) -> None:
         super().__init__(peer, game)
         self.size = game.details["width"], game.details["height"]
         self.pilot: Pilot | None = choose_direction
-        self.board = Board(*self.size)
+        self.board = World(*self.size)
         self.state = GameState()
         self.ticks_seen = 0
         self.withholds_acks = self.is_mute = self.was_handed_the_game = False

@@ -4,14 +4,14 @@ from itertools import product
 
 from netkit.games.snake.check.scenario.scripted import Pilot
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
-from netkit.games.snake.model import OPPOSITE, STEPS, Board
+from netkit.games.snake.model import OPPOSITE, STEPS, World
 
 
-def _ways(board: Board, player_id: int) -> list[Direction]:
+def _ways(board: World, player_id: int) -> list[Direction]:
     return [way for way in STEPS if way != OPPOSITE[board.snakes[player_id].heading]]
 
 
-def towards_the_nearest_edge(board: Board, player_id: int) -> Direction:
+def towards_the_nearest_edge(board: World, player_id: int) -> Direction:
     x, y = board.snakes[player_id].cells[0]
     distances = {(0, -1): y, (0, 1): board.height - 1 - y, (-1, 0): x, (1, 0): board.width - 1 - x}
     return min(_ways(board, player_id), key=lambda way: distances[STEPS[way]])
@@ -27,7 +27,7 @@ def colliding(hunter: int | None, victim: int | None) -> Pilot:
     From an even distance their heads meet. From an odd one, the hunter hits the victim's neck.
     """
 
-    def pilot(board: Board, player_id: int) -> Direction | None:
+    def pilot(board: World, player_id: int) -> Direction | None:
         ids = [id for id in (hunter, victim) if id is not None and id in board.snakes]
         if len(ids) < 2:
             return None
