@@ -1,24 +1,24 @@
 """netkit for Python programs. These names are its whole public interface: see docs/python.md."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from os import PathLike, fspath
 
-from netkit.capture.reader import open_capture, read_frames
+from netkit.capture.source import CaptureSource
+from netkit.capture.writer import CaptureWriter
+from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Verdict
-from netkit.engine.client import Client, ExpectationError, open_client
+from netkit.engine.client import Client, ExpectationError
 from netkit.engine.decoding import Decoding, Selection
 from netkit.engine.dispatch import choose
 from netkit.engine.locate import locate
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
-from netkit.net.poller import Poller
-from netkit.net.system.interfaces import interfaces_bound_by
-from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
-from netkit.tools.check import Hearing, Judges, chosen_rules, select
+from netkit.tools import check
 
 __all__ = [
     "Client",
@@ -43,8 +43,8 @@ def read_capture(
     matches = (
         None if where is None else compile_filter(where, Scope(choice.protocols), name="where")
     )
-    with open_capture(fspath(path)) as file:
-        for batch in Decoding(choice, Selection(matches)).messages(read_frames(file, fspath(path))):
+    with CaptureSource([fspath(path)]) as source:
+        for batch in Decoding(choice, Selection(matches)).messages(source.batches()):
             yield from batch
 
 
@@ -55,54 +55,68 @@ def connect(
     listen: bool = True,
     broker: str | None = None,
     ca_file: File | None = None,
+    insecure: bool = False,
 ) -> Client:
     """A client of a server. With `listen`, it first waits a moment for the game's announcement."""
-    parsed = parse_target(
-        target, _load(profile), Access(broker, fspath(ca_file) if ca_file else None)
-    )
-    return open_client(parsed, locate(parsed, listen=listen))
+    access = Access(broker, fspath(ca_file) if ca_file else None, insecure)
+    return Client(locate(parse_target(target, _load(profile), access), listen=listen))
 
 
-def check_capture(path: File, *, skip: Sequence[str] = (), strict: bool = False) -> list[Verdict]:
-    """A verdict for each rule and node in a capture."""
-    protocols = choose(()).protocols
-    bench = Judges(protocols)
-    bench.observe(read_capture(path))
-    verdicts = select(bench.verdicts(), chosen_rules(protocols, (), skip), strict=strict)
-    if not verdicts:
-        raise UsageError(f"{fspath(path)} has no traffic to check")
+def check_capture(
+    path: File | Sequence[File],
+    *,
+    rule: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    strict: bool = False,
+    as_documented: bool = False,
+    time_scale: float | None = None,
+    protocol: Sequence[str] = (),
+    where: str | None = None,
+) -> list[Verdict]:
+    """A verdict for each rule and node in a capture, which may be in several files."""
+    choice = choose(_listed(protocol))
+    rules = check.chosen_rules(choice.protocols, _listed(rule), _listed(skip))
+    with CaptureSource(_listed(path)) as source:
+        result = check.check_capture(source, choice, CheckOptions(as_documented, time_scale), where)
+    if not (verdicts := _verdicts(result, rules, strict)):
+        raise UsageError(f"{source.name} has no traffic to check")
     return verdicts
 
 
 def check_server(
     target: str,
     *,
+    rule: Sequence[str] = (),
     skip: Sequence[str] = (),
     strict: bool = False,
+    as_documented: bool = False,
+    time_scale: float | None = None,
     intrusive: bool = False,
     broker: str | None = None,
     ca_file: File | None = None,
+    insecure: bool = False,
+    write: File | None = None,
+    force: bool = False,
 ) -> list[Verdict]:
     """Probe a live server, and give a verdict for each rule."""
-    parsed = parse_target(target, None, Access(broker, fspath(ca_file) if ca_file else None))
-    protocol, server = parsed.protocol, locate(parsed, listen=True)
-    rules = chosen_rules([protocol], (), skip)
-    if parsed.is_web:
-        from netkit.tools.web.hearing import hear
+    parsed = parse_target(
+        target, None, Access(broker, fspath(ca_file) if ca_file else None, insecure)
+    )
+    rules = check.chosen_rules([parsed.protocol], _listed(rule), _listed(skip))
+    options = CheckOptions(as_documented, time_scale, intrusive)
+    with CaptureWriter(fspath(write), overwrite=force) if write else nullcontext() as writer:
+        return _verdicts(check.check_server(parsed, options, writer, signals=False), rules, strict)
 
-        verdicts, ending = hear(parsed, None, lambda _: None, intrusive=intrusive)
-        if ending is not None:
-            raise ending
-        return select(verdicts, rules, strict=strict)
-    trial = protocol.server_trial(server.endpoint, server.games, intrusive=intrusive)
-    host = UdpSocket.address_facing(server.endpoint)
-    with (
-        Hearing(protocol, trial, host, interfaces_bound_by(host), None) as hearing,
-        Poller(signals=False) as poller,
-    ):
-        for _ in hearing.run(poller):
-            pass
-        return select(hearing.verdicts(), rules, strict=strict)
+
+def _verdicts(result: check.CheckResult, rules: set[str], strict: bool) -> list[Verdict]:
+    if result.ending is not None:
+        raise result.ending
+    return check.select(result.verdicts, rules, strict=strict)
+
+
+def _listed(values: File | Sequence[File]) -> list[str]:
+    """One value stands for a list of one, as an option that may be repeated does."""
+    return [fspath(each) for each in ([values] if isinstance(values, str | PathLike) else values)]
 
 
 def _load(profile: File | None) -> Protocol | None:

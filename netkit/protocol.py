@@ -1,18 +1,27 @@
-"""What a protocol offers to the tools. Only decoding is compulsory."""
+"""The plug-in interface: a Protocol decodes, and offers any of the interfaces that follow it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, TypeVar
 
-from netkit.conformance.judge import CheckOptions, Judge, Scenario
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Rule, Verdict
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Discovery, Game
+from netkit.core.exchange import plan_exchange
 from netkit.core.facts import Observer
 from netkit.core.node import Node
+from netkit.core.replay import ReplayAdapter, ReplayOptions
+from netkit.core.server import Service
+from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session, SessionTask
 from netkit.core.settings import NoSettings
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
+
+SOCKETS = "netkit.net.transports.sockets:SocketTransport"
+
+Offered = TypeVar("Offered", bound="Protocol")
 
 
 class Decoder(ABC):
@@ -53,164 +62,23 @@ class Decoder(ABC):
         return []
 
 
-class PingReply(NamedTuple):
-    number: int | None
-    """None where replies do not say which request they answer."""
-    remark: str = ""
-
-
-class Pinger(ABC):
-    """Numbers the requests of one `ping` run, from 1, and reads the number back from a reply."""
-
-    is_numbered = True
-
-    @abstractmethod
-    def request(self, number: int) -> bytes: ...
-
-    @abstractmethod
-    def replies(self, packet: Packet) -> Iterator[PingReply]: ...
-
-
-@dataclass(frozen=True)
-class Discovery:
-    """How a protocol's servers are found on a LAN."""
-
-    addresses: tuple[Endpoint, ...]
-    """Where announcements and queries belong."""
-    period: float
-    query: bytes | None = None
-    game_port_answers: bool = False
-    """Whether a query for one server goes to its game port, and not to the discovery port."""
-    strays: tuple[Endpoint, ...] = ()
-    """Where else real programs announce, unheard by clients that follow the protocol."""
-
-
-@dataclass(frozen=True)
-class Game:
-    """What a server says about itself."""
-
-    protocol: str
-    endpoint: Endpoint
-    name: str
-    player_count: int | None = None
-    players: tuple[str, ...] = ()
-    joinable: bool | None = None
-    setup: str = ""
-    """`details` in a few words."""
-    details: Fields = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Peer:
-    """The server that a client is about to talk to."""
-
-    endpoint: Endpoint
-    local: Endpoint
-    """The client's own socket."""
-    games: Sequence[Game] = ()
-    """What the server was heard to announce, if anything."""
-
-
-@dataclass(frozen=True)
-class SendOptions:
-    """What the user asked `send` to send."""
-
-    type: str = ""
-    arguments: Sequence[str] = ()
-    data: Fields | None = None
-    count: int = 1
-    interval: float = 1.0
-    wait: float = 1.0
-    join: bool = True
-    keys: bool = False
-    transport: str = "udp"
-    settings: Any = None
-    """An instance of the protocol's `client_settings`."""
-
-
-class SendSession(Node):
-    """A client that carries out an Order."""
-
-    def concerns_user(self, message: Message) -> bool:
-        """False for upkeep, such as keep-alives, that would bury what the user asked for."""
-        return True
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A checked Order, waiting for its peer."""
-
-    start: Callable[[Peer], SendSession]
-    needs_announcement: bool = False
-
-
-class ReplayClient(Node):
-    """Plays a recorded client's part to a live server, mending what only the recording knew."""
-
-    @abstractmethod
-    def play(self, message: Message, now: float) -> str | None:
-        """Send the live equivalent of a recorded message, or return why there is none."""
-
-
-class Session(Node):
-    """A client that does as a script or a program tells it, and sees to the upkeep itself."""
-
-    is_in_game = False
-
-    @abstractmethod
-    def compose(self, message_type: str, fields: Fields) -> Callable[[float], None]:
-        """Check a message, and return what sends it, given the time."""
-
-    def enter(self, options: Fields, now: float) -> None:
-        """Begin to join. This ends with `is_in_game` or a `failure`."""
-        raise UsageError("this protocol has no way to join; send its own messages instead")
-
-    def concerns_user(self, message: Message) -> bool:
-        """False for the answer to something that only netkit asked."""
-        return True
-
-    def identity(self) -> Fields:
-        """What joining taught us, such as a player id."""
-        return {}
-
-
-@dataclass(frozen=True)
-class Service:
-    """A server, and the bots that join it, each from a socket of its own."""
-
-    server: Node
-    bots: Sequence[Callable[[Peer], Node]] = ()
-
-
 class Protocol(ABC):
     name: str
     transport = "udp"
-    default_port: int | None = None
-    serving_port: int | None = None
-    """For `serve`, where the usual port needs privilege."""
-    discovery: Discovery | None = None
-    can_be_asked = False
-    """Whether `discover HOST` tries it, though it announces nothing."""
     carriers: tuple[str, ...] = ()
     """The protocols on which it rides."""
     is_cargo = False
     """Whether it is looked for inside any carrier's payloads too."""
-    keyboard_type = ""
-    """The message type that `send --keys` sends."""
-
-    # Dataclasses of `netkit.core.settings.setting` fields: options for send, broadcast and serve.
-    client_settings: type = NoSettings
-    announcer_settings: type | None = None
-    server_settings: type | None = None
-
-    @property
-    def answers_pings(self) -> bool:
-        """Whether every server of this protocol must answer its pinger."""
-        try:
-            return self.name != "raw" and self.pinger(self.transport) is not None
-        except UsageError:
-            return False
+    default_port: int | None = None
+    tls_port: int | None = None
+    """With one, its targets are URLs, which may have a login, a path and TLS."""
+    needs_broker = False
+    """Whether its clients use an MQTT broker besides their target."""
+    transport_class = SOCKETS
+    """What does its clients' I/O, as `module:Class`."""
+    discovery: Discovery | None = None
+    feature: ClassVar[str]
+    """Of an interface: what a protocol that does not offer it is said to have none of."""
 
     @property
     def lacks_type(self) -> bool:
@@ -227,58 +95,47 @@ class Protocol(ABC):
     @abstractmethod
     def vocabulary(self) -> Vocabulary: ...
 
-    def pinger(self, transport: str) -> Pinger | None:
-        """None if making a connection is the whole of the round trip."""
-        raise self._lacks("ping")
-
     def games(self, message: Message) -> Sequence[Game]:
         """The games that a message announces."""
         return ()
 
-    def announcer(self, settings: Any, interval: float | None, count: int | None) -> Node:
-        raise self._lacks("announcement")
-
-    def service(self, settings: Any) -> Service:
-        raise self._lacks("server")
-
-    def guest(self, settings: Any, server: Endpoint | None) -> Node:
-        """A player in someone else's game: at `server`, or else the first that is heard."""
-        raise self._lacks("player for --join")
-
-    def spectator(self, peer: Peer) -> Node:
-        """A client that only watches."""
-        raise self._lacks("way to join and watch; give an interface or a capture instead")
-
-    def observer(self, games: Sequence[Game] = ()) -> Observer | None:
-        """`games` were announced before the traffic that it will see."""
+    def server_in(self, message: Message) -> Endpoint | None:
+        """The end of this message that must be a server, if the message tells."""
         return None
 
-    def rules(self) -> Sequence[Rule]:
-        return ()
+    def observer(self, games: Sequence[Game] = ()) -> Observer | None:
+        """What `stats` and `watch` learn from. `games` were announced before its traffic."""
+        return None
 
-    def judge(self) -> Judge:
-        raise self._lacks("rules to check; `netkit run` takes checks of your own")
-
-    def held_to(self, standard: CheckOptions) -> "Protocol":
-        """Itself, with judges and trials that apply that standard."""
+    def require(self, interface: type[Offered]) -> Offered:
+        """This protocol as one of the interfaces below, or an error that says what it lacks."""
+        if not isinstance(self, interface):
+            raise UsageError(f"{self.name} has no {interface.feature}")
         return self
 
-    def judge_document(self, name: str, text: str) -> list[Verdict]:
-        """For a protocol whose states are kept as JSON files."""
-        return []
 
-    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Scenario:
-        raise self._lacks("rules to check; `netkit run` takes checks of your own")
+class Playable(Protocol):
+    """For `send`, `run` and the API's client."""
 
-    def client_trial(self, patience: float) -> Scenario:
-        raise self._lacks("checks for a client")
+    feature = "message types"
+    client_settings: type = NoSettings
+    """A dataclass of `core.settings.setting` fields, which become options of `send`."""
+    keyboard_type = ""
+    """The message type that `send --keys` sends."""
 
-    def session(self, peer: Peer, transport: str) -> Session:
-        raise self._lacks("message types")
+    @abstractmethod
+    def session(self, peer: Peer) -> Session: ...
 
+    @abstractmethod
     def template(self, message_type: str) -> Fields:
         """A skeleton of the JSON that `plan` accepts as data for that type."""
-        raise self._lacks("message types")
+
+    @abstractmethod
+    def plan(self, options: SendOptions) -> Plan:
+        """Check what `send` was asked for, before anything is sent."""
+
+    def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
+        return plan_exchange([payload], options)
 
     def shape_to_send(self, message_type: str) -> Shape:
         """The fields that a session takes for that type, as far as their kinds are known."""
@@ -292,16 +149,99 @@ class Protocol(ABC):
         """The fields that hold secrets, though their names do not say so."""
         return frozenset()
 
-    def plan(self, order: SendOptions) -> Plan:
-        """Check an order before anything is sent."""
-        raise self._lacks("message types")
 
-    def server_in(self, message: Message) -> Endpoint | None:
-        """The end of this message that must be a server, if the message tells."""
-        return None
+class Pingable(Protocol):
+    """For `ping`."""
 
-    def understudy(self, peer: Peer) -> ReplayClient:
-        raise self._lacks("session for --adapt to mend")
+    feature = "ping"
 
-    def _lacks(self, feature: str) -> UsageError:
-        return UsageError(f"{self.name} has no {feature}")
+    @abstractmethod
+    def pinger(self, peer: Peer) -> Pinger | Session | None:
+        """A session if it pings through a carrier, or None if connecting is the round trip."""
+
+
+class Replayable(Protocol):
+    """For `replay --adapt`. Without it, payloads are replayed as they are."""
+
+    feature = "session for --adapt to mend"
+
+    @abstractmethod
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter: ...
+
+
+class Watchable(Protocol):
+    """For `watch TARGET`."""
+
+    feature = "way to join and watch; give an interface or a capture instead"
+    watching = "joined to watch"
+    """What its spectator does, for the status line."""
+
+    @abstractmethod
+    def spectator(self, peer: Peer) -> Node: ...
+
+
+class Identifiable(Protocol):
+    """For `discover HOST`, where a server announces nothing."""
+
+    feature = "way to be told from other servers; try ping"
+
+    @abstractmethod
+    def identify(self, peer: Peer) -> SessionTask[list[Game]]:
+        """A client that asks what the server is. It finds no games if it is another protocol's."""
+
+
+class Announceable(Protocol):
+    """For `broadcast`."""
+
+    feature = "announcement"
+    announcer_settings: type | None = None
+
+    @abstractmethod
+    def announcer(self, settings: Any, interval: float | None, count: int | None) -> Node: ...
+
+
+class Servable(Protocol):
+    """For `serve`."""
+
+    feature = "server"
+    server_settings: type = NoSettings
+    server_transport_class = SOCKETS
+    serving_port: int | None = None
+    """Where the usual port needs privilege."""
+
+    @abstractmethod
+    def service(self, settings: Any) -> Service: ...
+
+
+class Joinable(Servable):
+    """For `serve --join`."""
+
+    feature = "player for --join"
+
+    @abstractmethod
+    def guest(self, settings: Any, server: Endpoint | None) -> Node:
+        """A player in someone else's game: at `server`, or else the first that is heard."""
+
+
+class Checkable(Protocol):
+    """For `check`."""
+
+    feature = "rules to check; `netkit run` takes checks of your own"
+
+    @abstractmethod
+    def rules(self) -> Sequence[Rule]: ...
+
+    @abstractmethod
+    def judge(self, options: CheckOptions) -> Judge: ...
+
+    @abstractmethod
+    def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
+        """What provokes a live server."""
+
+    def client_scenario(self, timeout: float) -> Scenario:
+        """What hosts a game for a live client, which has `timeout` seconds to join."""
+        raise UsageError(f"{self.name} has no checks for a client")
+
+    def judge_document(self, name: str, text: str) -> list[Verdict]:
+        """For a protocol whose states are kept as JSON files."""
+        return []

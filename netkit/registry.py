@@ -14,12 +14,12 @@ _RECOGNISED = {
     "beadgame": "games.beadgame:BeadGame",
     "duxit": "games.duxit:Duxit",
     "cinemania": "games.cinemania:Cinemania",
-    "http": "carriers.carriers:Http",
-    "websocket": "carriers.carriers:WebSocket",
-    "mqtt": "carriers.carriers:Mqtt",
-    "engineio": "carriers.carriers:EngineIo",
-    "socketio": "carriers.carriers:SocketIo",
-    "tls": "carriers.carriers:Tls",
+    "http": "carriers.http:Http",
+    "websocket": "carriers.websocket:WebSocket",
+    "mqtt": "carriers.mqtt:Mqtt",
+    "engineio": "carriers.engineio:EngineIo",
+    "socketio": "carriers.socketio:SocketIo",
+    "tls": "carriers.tls:Tls",
 }
 # These take whatever they are given, so they are used only when named.
 _ON_REQUEST = {

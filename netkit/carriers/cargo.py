@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.carriers import Http, Mqtt, Tls, WebSocket
 from netkit.carriers.decoder import WebDecoder
+from netkit.carriers.http import Http
+from netkit.carriers.mqtt import Mqtt
+from netkit.carriers.tls import Tls
+from netkit.carriers.websocket import WebSocket
 from netkit.message import Message, Packet, counted
 from netkit.protocol import Decoder
 

@@ -13,15 +13,15 @@ from netkit.protocol import Decoder
 
 if TYPE_CHECKING:
     from netkit.carriers.connections import Connections
+    from netkit.carriers.layered import LayeredProtocol
     from netkit.carriers.layers import Layers
-    from netkit.carriers.protocol import WebProtocol
     from netkit.carriers.sniffing import Guess
 
 
 class WebDecoder(Decoder):
     """It loads nothing until it is given TCP, so that it costs a UDP capture no time."""
 
-    def __init__(self, protocols: Sequence["WebProtocol"], *, guesses: bool = True) -> None:
+    def __init__(self, protocols: Sequence["LayeredProtocol"], *, guesses: bool = True) -> None:
         self.name = protocols[0].name
         self._protocols, self._guesses = protocols, guesses
         self._server_ports: set[int] = set()

@@ -8,8 +8,8 @@ from netkit.carriers import sniffing
 from netkit.carriers.engineio.decoder import EngineMessage, Sessions
 from netkit.carriers.halves import Conversation, WebUndecoded
 from netkit.carriers.interpreter import MAX_SERVERS
+from netkit.carriers.layered import LayeredProtocol
 from netkit.carriers.messages import CarrierMessage, Connection
-from netkit.carriers.protocol import WebProtocol
 from netkit.message import Message, Packet, counted
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _MAX_WAITING = 2**16
 
 
 class Layers:
-    def __init__(self, protocols: Sequence[WebProtocol], server_ports: set[int]) -> None:
+    def __init__(self, protocols: Sequence[LayeredProtocol], server_ports: set[int]) -> None:
         self._wanted = {protocol.name for protocol in protocols}
         self._needed = {name for each in protocols for name in (each.name, *each.carriers)}
         self._sessions = Sessions()

@@ -153,3 +153,9 @@ def _masked_problems(problems: Sequence[str]) -> list[str]:
 
 def pairs(fields: Fields) -> str:
     return " ".join(f"{name}={compact(value)}" for name, value in fields.items())
+
+
+def carrier_of(message: CarrierMessage) -> CarrierMessage:
+    """The message of the carrier right below a game's, or a carrier's own message."""
+    is_carrier = message.protocol in ("http", "websocket", "mqtt", "engineio", "socketio")
+    return message if is_carrier or message.carrier is None else message.carrier

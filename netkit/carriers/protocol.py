@@ -1,74 +1,101 @@
-"""What a protocol on a web carrier offers to the tools, in place of datagram nodes."""
+"""What the carriers, and the protocols on them, have in common as clients.
 
-from collections.abc import Sequence
-from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+Each verb imports its own modules, which keeps them out of the start-up of `decode`.
+"""
 
-from netkit.carriers.decoder import WebDecoder
-from netkit.conformance.judge import CheckOptions
-from netkit.core.facts import Observer
-from netkit.message import Endpoint, Fields
-from netkit.protocol import Decoder, Game, Protocol
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from netkit.carriers.layered import LayeredProtocol
+from netkit.core.commands import Command
+from netkit.core.replay import ReplayAdapter, ReplayOptions
+from netkit.core.session import Peer, Plan, SendOptions
+from netkit.core.steps import Steps
+from netkit.errors import UsageError
+from netkit.message import Fields
+from netkit.protocol import Pingable, Playable, Replayable
 
 if TYPE_CHECKING:
-    from netkit.carriers.caller import Caller, Stage
-    from netkit.carriers.interpreter import Interpreter
-    from netkit.carriers.player import Player
-    from netkit.carriers.replay import CarrierReplayAdapter
-    from netkit.carriers.scenario import CarrierScenario
-    from netkit.core.commands import HttpRequest
-    from netkit.core.server import Backend
+    from netkit.carriers.client import CarrierSession
+
+HTTP_SERVER = "netkit.net.transports.http_server:HttpServerTransport"
 
 
-class WebProtocol(Protocol):
-    """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
+class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
+    """A protocol whose session sends commands. The live verbs follow from that session."""
 
-    transport = "tcp"
-    bedrock = "http"
-    """The carrier with which its connections begin."""
-    tls_port = 443
-    needs_broker = False
-    standard = CheckOptions()
+    tls_port: int | None = 443
+    transport_class = "netkit.net.transports.library:LibraryTransport"
 
-    def decoder(self) -> Decoder:
-        return WebDecoder([self])
-
-    def interpreter(self) -> "Interpreter | None":
-        """None for a carrier."""
-        return None
-
-    def observer(self, games: Sequence[Game] = ()) -> Observer:
-        from netkit.carriers.observer import WebObserver
-
-        return WebObserver()
-
-    def held_to(self, standard: CheckOptions) -> Self:
-        held = copy(self)
-        held.standard = standard
-        return held
-
-    def player(self, path: str) -> "Player":
-        """`path` is the target's."""
-        raise self._lacks("messages to send")
+    @abstractmethod
+    def session(self, peer: Peer) -> "CarrierSession": ...
 
     def template(self, message_type: str) -> Fields:
-        return self.player("").template(message_type)
+        session = self.session(Peer())
+        return session.templates[session.known_type(message_type)]
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
-        from netkit.carriers.replay import CarrierReplayAdapter
+    def plan(self, options: SendOptions) -> Plan:
+        return self._plan(lambda session: session.compose_arguments(options), options)
 
-        return CarrierReplayAdapter(adapts=adapts)
+    def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
+        return self._plan(lambda session: session.compose_bytes(payload), options)
 
-    def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        """What a server of this protocol says about itself. Nothing, if it is not one."""
-        raise self._lacks("way to be told from other servers; try ping")
+    def pinger(self, peer: Peer) -> "CarrierSession":
+        return self.session(peer)
 
-    def spectate(self, caller: "Caller", path: str) -> "HttpRequest | None":
-        """Begin to watch, and return what to ask now and then."""
-        raise self._lacks("way to watch without playing; give an interface or a capture instead")
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
+        from netkit.carriers.replay.adapter import CarrierReplayAdapter
 
-    def backend(self, settings: Any) -> "Backend":
-        raise self._lacks("server")
+        return CarrierReplayAdapter(self.name, options)
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
-        raise self._lacks("rules to check; `netkit run` takes checks of your own")
+    def _plan(
+        self, compose: Callable[["CarrierSession"], Steps[None]], options: SendOptions
+    ) -> Plan:
+        from netkit.carriers.send import CarrierSend
+
+        if options.keys:
+            raise UsageError(f"{self.name} is not played with --keys")
+        compose(self.session(Peer()))  # which checks the message
+
+        def start(peer: Peer) -> CarrierSend:
+            session = self.session(peer)
+            return CarrierSend(self.name, session, partial(compose, session), options)
+
+        return Plan(start)
+
+
+class Carrier(CommandProtocol):
+    """A protocol that can carry any other's payloads. A `route` is a path, a topic or the like."""
+
+    def open(self, route: Fields) -> Sequence[Command]:
+        """The commands that make a connection ready for payloads."""
+        return ()
+
+    @abstractmethod
+    def wrap(self, payload: bytes, route: Fields) -> Command: ...
+
+
+class CarriedProtocol(CommandProtocol):
+    """A protocol that only encodes its messages, and leaves the sending to a carrier."""
+
+    carrier: Carrier
+    route: Fields
+
+    @abstractmethod
+    def encode(self, message_type: str, fields: Fields) -> bytes: ...
+
+    @abstractmethod
+    def template(self, message_type: str) -> Fields: ...
+
+    def session(self, peer: Peer) -> "CarrierSession":
+        from netkit.carriers.codec_session import CodecSession
+
+        route = self.route | ({"path": peer.path} if peer.path else {})
+        return CodecSession(
+            self.carrier.session(peer),
+            self.encode,
+            self.carrier.open(route),
+            partial(self.carrier.wrap, route=route),
+        )

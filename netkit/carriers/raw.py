@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, repeat
 
-from netkit.carriers.exchange import Exchange, PlainSession
 from netkit.carriers.masking import MaskedBytes
+from netkit.core.exchange import PlainSession, plan_exchange
+from netkit.core.session import Peer, Pinger, PingReply, Plan, SendOptions, Session
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields, Message, Packet
-from netkit.protocol import Decoder, Peer, Pinger, PingReply, Plan, Protocol, SendOptions, Session
+from netkit.protocol import Decoder, Pingable, Playable
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 from netkit.wire.hex import parse_hex
 
@@ -43,7 +43,7 @@ class EchoPinger(Pinger):
             yield PingReply(int(echo[1]))
 
 
-class Raw(Protocol):
+class Raw(Playable, Pingable):
     name = "raw"
 
     def decoder(self) -> Decoder:
@@ -52,25 +52,27 @@ class Raw(Protocol):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(("datagram", "data"), ())
 
-    def pinger(self, transport: str) -> Pinger | None:
-        return EchoPinger() if transport == "udp" else None
+    def pinger(self, peer: Peer) -> Pinger | None:
+        return EchoPinger() if peer.transport == "udp" else None
 
-    def session(self, peer: Peer, transport: str) -> Session:
+    def session(self, peer: Peer) -> Session:
         def encode(message_type: str, fields: Fields) -> bytes:
             if message_type not in _ENCODERS or fields.keys() != {message_type}:
                 raise UsageError("a plain target takes bytes, or text with fields: {text: ...}")
             return _ENCODERS[message_type](str(fields[message_type]))
 
-        return PlainSession(peer.endpoint, encode)
+        return PlainSession(peer, encode)
 
     def shape_to_send(self, message_type: str) -> Shape:
         return object_of(**dict.fromkeys(_ENCODERS, TEXT))
 
-    def plan(self, order: SendOptions) -> Plan:
-        encode = _ENCODERS.get(order.type.lower())
+    def template(self, message_type: str) -> Fields:
+        raise UsageError("raw has no message types")
+
+    def plan(self, options: SendOptions) -> Plan:
+        encode = _ENCODERS.get(options.type.lower())
         if encode is None:
-            raise unknown_name("message type", order.type, _ENCODERS)
-        if order.data or not order.arguments:
-            raise UsageError(f"{order.type} takes its payloads as arguments")
-        payloads = chain.from_iterable(repeat([encode(a) for a in order.arguments], order.count))
-        return Plan(lambda peer: Exchange(peer.endpoint, payloads, order, reply_is_due=False))
+            raise unknown_name("message type", options.type, _ENCODERS)
+        if options.data or not options.arguments:
+            raise UsageError(f"{options.type} takes its payloads as arguments")
+        return plan_exchange([encode(each) for each in options.arguments], options)

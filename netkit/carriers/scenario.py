@@ -1,52 +1,59 @@
-"""Provoking a live web game. As with datagrams, the verdicts come from the passive Judge."""
+"""Provoking a live game on carriers."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from abc import abstractmethod
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from netkit.carriers.caller import Caller, Matcher, Stage
-from netkit.carriers.messages import CarrierMessage
-from netkit.conformance.judge import Steps, StepsTo, Wait
+from netkit.carriers.client import CarrierSession
+from netkit.conformance.judge import CheckOptions
+from netkit.conformance.scenario import Scenario
+from netkit.core.session import Peer
+from netkit.core.steps import Steps, no_steps
+from netkit.errors import NegativeAnswerError
+
+S = TypeVar("S", bound=CarrierSession)
 
 
-class CarrierScenario(ABC):
-    def __init__(self, stage: Stage, *, intrusive: bool) -> None:
-        self.stage, self.intrusive = stage, intrusive
-        self.begin: Callable[[str], object]
-        """Set by whoever runs the trial. It is told the name of each probe."""
+class CarrierScenario(Scenario):
+    """Greets the server before the probes and after them, which gives the ALIVE verdict."""
+
+    def __init__(self, peer: Peer, options: CheckOptions, client: CarrierSession) -> None:
+        """`client` is the session that greets."""
+        super().__init__()
+        self.subject, self.peer, self.options, self._greeter = peer.endpoint, peer, options, client
 
     @abstractmethod
-    def steps(self) -> Steps: ...
+    def probes(self) -> Steps[None]: ...
 
-    @abstractmethod
-    def greet(self) -> None:
-        """Ask something harmless. It raises if there is no answer."""
+    def tidy(self) -> Steps[None]:
+        """Remove what it made on the server."""
+        return no_steps()
 
-    def tidy(self) -> None:
-        """Remove what it made on the server, however the steps ended."""
+    def add(self, session: S) -> S:
+        self.add_node(lambda _: session)
+        return session
 
-    def together(self, scenes: Iterable[Steps]) -> Steps:
-        """Run several series of steps side by side."""
-        waiting: dict[Steps, tuple[float, Wait]] = dict.fromkeys(scenes, (0.0, Wait(0)))
+    def steps(self) -> Steps[None]:
+        self.add(self._greeter)
+        try:
+            yield from self._greet()
+        except NegativeAnswerError as error:
+            self.failure = str(error)
+        else:
+            yield from self.probes()
 
-        def ready() -> list[Steps]:
-            now = self.stage.now
-            return [
-                s
-                for s, (end, wait) in waiting.items()
-                if now >= end or (wait.until and wait.until())
-            ]
+    def clean_up(self) -> Steps[None]:
+        if not self.probe:
+            return
+        try:
+            yield from self._greet()
+        except NegativeAnswerError:
+            self.error = None  # the verdict explains it
+            self.conclude(self.probe)
+        else:
+            self.conclude(None)
+        with suppress(NegativeAnswerError):
+            yield from self.tidy()
 
-        while waiting:
-            yield Wait(min(end for end, _ in waiting.values()) - self.stage.now, ready)
-            for scene in ready():
-                if (wait := next(scene, None)) is None:
-                    del waiting[scene]
-                else:
-                    waiting[scene] = self.stage.now + wait.seconds, wait
-
-
-def awaiting(
-    caller: Caller, message_type: str, seconds: float, matches: Matcher | None = None
-) -> StepsTo[CarrierMessage | None]:
-    yield Wait(seconds, lambda: caller.find(message_type, matches))
-    return caller.take(message_type, matches)
+    def _greet(self) -> Steps[Any]:
+        return self._greeter.call(self._greeter.ping(0))

@@ -7,10 +7,9 @@ from netkit.cli.options import profiles
 from netkit.cli.options.settings import PerProtocol
 from netkit.errors import CannotRunError
 from netkit.message import counted
-from netkit.net.poller import Poller
 from netkit.net.system.interfaces import lan_interfaces
 from netkit.output.screen import Screen
-from netkit.protocol import Protocol
+from netkit.protocol import Announceable
 from netkit.tools.broadcast import Broadcast
 
 
@@ -27,7 +26,7 @@ from netkit.tools.broadcast import Broadcast
 @profiles.profile
 @options.json
 def _broadcast(
-    protocol: Protocol,
+    protocol: Announceable,
     settings: object,
     interval: float | None,
     count: int | None,
@@ -48,15 +47,14 @@ def _broadcast(
     """
     screen = Screen(json=as_json)
     interfaces = lan_interfaces(interface_names)
-    with (
-        Broadcast(protocol, settings, interfaces, interval, count) as broadcast,
-        Poller() as poller,
-    ):
+    with Broadcast(
+        protocol, protocol.announcer(settings, interval, count), interfaces
+    ) as broadcast:
         where = ", ".join(f"{each.name} ({each.address})" for each in interfaces)
-        screen.hint(f"announcing from port {broadcast.local.port} on {where}; Ctrl-C stops")
-        for warning in broadcast.warnings:
+        screen.hint(f"announcing from port {broadcast.host.local.port} on {where}; Ctrl-C stops")
+        for warning in broadcast.host.warnings:
             screen.warning(warning)
-        for event in broadcast.announce(options.or_forever(duration), poller):
+        for event in broadcast.announce(options.or_forever(duration)):
             screen.event(event)
 
     sent, responders = broadcast.sent, list(broadcast.responders)
@@ -71,4 +69,6 @@ def _broadcast(
     )
 
 
-command = PerProtocol(_broadcast, lambda protocol: protocol.announcer_settings)
+command = PerProtocol(
+    _broadcast, lambda each: each.announcer_settings if isinstance(each, Announceable) else None
+)

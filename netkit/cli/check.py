@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -7,17 +6,37 @@ import click
 
 from netkit import registry
 from netkit.capture.reader import STDIN
+from netkit.capture.source import CaptureSource
 from netkit.cli import options
-from netkit.cli.check_sources import check_client, check_file, check_target
 from netkit.cli.options import tls
 from netkit.cli.options.reports import Reports, report_options
 from netkit.conformance.judge import CheckOptions
+from netkit.core.node import Event
 from netkit.engine.dispatch import choose
-from netkit.engine.target import Access, looks_like_target, parse_target, without_password
+from netkit.engine.target import (
+    Access,
+    looks_like_target,
+    parse_address,
+    parse_target,
+    url,
+    without_password,
+)
 from netkit.errors import NegativeAnswerError, UsageError
+from netkit.message import Endpoint
+from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_rules, show_verdicts
-from netkit.tools.check import all_rules, chosen_rules, require_checkable, select
+from netkit.protocol import Protocol
+from netkit.tools.check import (
+    CheckResult,
+    all_rules,
+    check_capture,
+    check_client,
+    check_server,
+    chosen_rules,
+    require_checkable,
+    select,
+)
 
 
 @click.command("check")
@@ -119,24 +138,39 @@ def command(
         if is_misplaced:
             raise click.UsageError(f"{option} is only for {place}.")
 
-    reports, standard = Reports(junit, html, force), CheckOptions(as_documented, time_scale)
-    recording = partial(options.open_writer, write_path, force)
+    reports = Reports(junit, html, force)
+    checking = CheckOptions(as_documented, time_scale, intrusive)
     try:
-        if source is None:
-            protocol = choice.protocols[0] if protocol_requests else registry.find(registry.DEFAULT)
+        if is_live:
+            target = None if source is None else parse_target(source, None, access)
+            usual = choice.protocols[0] if protocol_requests else registry.find(registry.DEFAULT)
+            protocol = target.protocol if target else usual
             require_checkable([protocol], rules)
-            verdicts, ending = check_client(screen, protocol, bind, wait, recording)
-        elif is_live:
-            target = parse_target(source, None, access)
-            require_checkable([target.protocol], rules)
-            target = replace(target, protocol=target.protocol.held_to(standard))
-            verdicts, ending = check_target(screen, target, recording, intrusive=intrusive)
+            host, show = _host(bind), partial(_show_event, screen, protocol)
+            with options.open_writer(write_path, force) as writer:
+                if target is None:
+                    result = check_client(protocol, host, wait, checking, writer, show)
+                else:
+                    result = check_server(target, checking, writer, show)
         else:
             require_checkable(choice.protocols, rules)
-            verdicts, ending = check_file(screen, sources, choice, standard, where)
+            with (
+                CaptureSource(sources) as capture,
+                progress(screen, after=1.0, beside_output=False) as update,
+            ):
+                result = check_capture(
+                    capture,
+                    choice,
+                    checking,
+                    where,
+                    lambda: update(capture.name, capture.fraction_done()),
+                )
     except NegativeAnswerError as error:
-        verdicts, ending = [], error
+        result = CheckResult([], error)
 
+    verdicts, ending, remarks = result
+    for remark in remarks:
+        screen.warning(remark)
     if not (verdicts or ending):
         holder = source if len(sources) == 1 else "the capture"
         which = " that --where matches" if where else ""
@@ -153,3 +187,22 @@ def command(
 
 def _is_target(source: str) -> bool:
     return source != STDIN and not Path(source).exists() and looks_like_target(source)
+
+
+def _host(bind: str | None) -> str:
+    host, port = parse_address("--bind", bind or "127.0.0.1")
+    if port is not None:
+        raise UsageError(f"bad --bind '{bind}': leave out the port, since the check needs several")
+    return host
+
+
+def _show_event(screen: Screen, protocol: Protocol, event: Event) -> None:
+    if event.kind == "ready":
+        endpoint = Endpoint(event.text)
+        screen.result(target := url(protocol, endpoint), {"target": target}, style="bold cyan")
+        advice = "; --bind 0.0.0.0 opens it to the LAN" if endpoint.is_loopback else ""
+        screen.hint(f"join this game with your program now{advice}")
+    elif event.kind == "probe":
+        screen.hint(f"probe: {event.text}")
+    else:
+        screen.warning(event.text)

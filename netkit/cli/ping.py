@@ -1,18 +1,15 @@
 import socket
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 import click
 
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.target import Access, parse_target
-from netkit.net.poller import Poller, allow_open_files
 from netkit.output.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.ping import Schedule, ping
-from netkit.tools.ping.probers import prober_for
+from netkit.tools.ping import Ping, Schedule
 from netkit.tools.ping.tracker import shortfalls
 
 MAX_TARGETS = 256
@@ -86,22 +83,16 @@ def command(
         raise click.UsageError(f"That is over the limit of {MAX_TARGETS} targets.")
     family = socket.AF_INET if ipv4 else socket.AF_INET6 if ipv6 else socket.AF_UNSPEC
     targets = [parse_target(text, own, access) for text in target_texts]
-    allow_open_files(16 * MAX_TARGETS)
     schedule = Schedule(count, interval, timeout, options.or_forever(duration))
 
     screen = Screen(json=as_json)
-    with ExitStack() as stack, Poller() as poller:
+    with Ping(targets, schedule, family) as ping:
         if count is None and duration is None:
-            screen.outlives_reader(poller.request_stop)
-        probers = [
-            stack.enter_context(prober_for(target, family, timeout, interval)) for target in targets
-        ]
-        trackers = [prober.tracker for prober in probers]
-        show_ping(screen, trackers, ping(probers, schedule, poller), quiet=quiet)
-
+            screen.outlives_reader(ping.stop)
+        show_ping(screen, ping.trackers, ping.results(), quiet=quiet)
     failures = [
         f"{tracker.target}: {reason}"
-        for tracker in trackers
+        for tracker in ping.trackers
         for reason in shortfalls(tracker.summary(), max_loss, max_rtt)
     ]
     for failure in failures:

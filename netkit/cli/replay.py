@@ -6,19 +6,16 @@ import click
 from netkit.capture.source import CaptureSource
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
-from netkit.engine.target import Access, Target, parse_target, split_address
-from netkit.errors import NegativeAnswerError, UsageError
-from netkit.net.poller import Poller
-from netkit.net.transports.sockets import Traffic
+from netkit.core.node import Event
+from netkit.core.replay import ReplayOptions, SenderFilter
+from netkit.engine.target import Access, parse_address, parse_target
 from netkit.output.messages import MessageView, message_view
 from netkit.output.progress import progress
-from netkit.output.replay import show_tally
+from netkit.output.replay import show_counts
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.replay import Replay, ReplayCounts
-from netkit.tools.replay.credentials import connections_with_credentials, filter_for
-from netkit.tools.replay.plan import Pace, ReplayPlan
-from netkit.tools.replay.senders import Sender
+from netkit.tools.replay import Replay
+from netkit.tools.replay.plan import Pace
 
 
 @click.command("replay")
@@ -107,115 +104,44 @@ def command(
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
     target = parse_target(target_text, own, access)
-    senders = [_parse_sender(text) for text in sender_texts]
+    senders = [SenderFilter(*parse_address("--from", text)) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
-
-    if intrusive and not target.is_web:
-        raise click.UsageError("--intrusive is for a web game; other payloads are all sent.")
-
-    credentials = None if send_credentials or target.transport != "tcp" else filter_for(target)
-    with CaptureSource(files, copies_pipes=True) as recording:
-        if target.is_web:
-            from netkit.cli.replay_web import replay_conversations
-            from netkit.tools.web.script import WebScript
-
-            matches = profiles.filter_for(where, target.protocols)
-            conversations = WebScript(
-                recording,
-                target,
-                senders,
-                matches,
-                intrusive=intrusive,
-                shows_secrets=show_secrets,
-                credentials=credentials,
-            )
-            shown = view if show_all or verbose or dry_run else None
-            replay_conversations(
-                screen, shown, conversations, pace, wait, adapt=adapt, dry_run=dry_run
-            )
-            return
+    with CaptureSource(files, copies_pipes=True) as source:
         if target.protocol.lacks_type:
             from netkit.engine.sampling import settle_type
 
-            own, _ = settle_type(target.protocol, recording.batches(), screen.hint, is_live=False)
+            own, _ = settle_type(target.protocol, source.batches(), screen.hint, is_live=False)
             target = parse_target(target_text, own)
-        is_plain = credentials and target.protocol.name == "raw"
-        withheld = (
-            connections_with_credentials(recording, credentials) if credentials and is_plain else ()
-        )
-        script = ReplayPlan(
-            recording,
+        matches = profiles.filter_for(where, target.protocols)
+        choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)
+        with Replay(
+            source,
             target,
-            senders,
+            choices,
             pace,
-            profiles.filter_for(where, [target.protocol]),
-            withheld=withheld,
+            sends_credentials=send_credentials,
             shows_secrets=show_secrets,
-        )
-        for remark in script.remarks:
-            screen.warning(remark)
-        if dry_run:
-            if adapt:
+        ) as replay:
+            for remark in replay.remarks:
+                screen.warning(remark)
+            if dry_run and adapt:
                 screen.hint("shown as recorded: what --adapt changes depends on the live server")
-            _rehearse(screen, view, script)
-        else:
-            _perform(
-                screen,
-                view if show_all or verbose else None,
-                script,
-                target,
-                adapt,
-                wait,
-                show_secrets,
-            )
-        if script.damage:
-            raise script.damage
+            try:
+                if dry_run:
+                    for message in replay.dry_run():
+                        view.show_one(message)
+                else:
+                    _show_run(screen, view if show_all or verbose else None, replay, wait)
+            finally:
+                show_counts(screen, replay.counts, dry_run=dry_run)
 
 
-def _rehearse(screen: Screen, view: MessageView, script: ReplayPlan) -> None:
-    tally = ReplayCounts(script.sender_count, skipped=script.skipped)
-    for cue in script.cues():
-        view.show(cue.messages)
-        tally.seconds = cue.at
-        tally.sent += not cue.packet.ends_stream
-    show_tally(screen, tally, None, dry_run=True)
-
-
-def _perform(
-    screen: Screen,
-    view: MessageView | None,
-    script: ReplayPlan,
-    target: Target,
-    adapt: bool,
-    wait: float,
-    shows_secrets: bool,
-) -> None:
-    decoder = target.protocol.decoder()
-    with Replay(script, target, adapt=adapt) as replay, Poller() as poller:
-        decoder.note_server_port(replay.server.endpoint.port)
-        try:
-            with progress(screen, beside_output=adapt or view is not None) as update:
-                for item in replay.run(wait, poller):
-                    if not isinstance(item, Traffic):
-                        screen.event(item)
-                    elif view is not None:
-                        messages = decoder.decode(item.packet)
-                        for message in messages if shows_secrets else ():
-                            message.reveal_secrets()
-                        view.show(messages)
-                    update(
-                        f"{replay.cues_done} of {script.length}", replay.cues_done / script.length
-                    )
-        finally:
-            show_tally(screen, replay.tally, None, dry_run=False)
-    if poller.stop_requested:
-        raise KeyboardInterrupt
-    if replay.tally.failures:
-        raise NegativeAnswerError("; ".join(replay.tally.failures))
-
-
-def _parse_sender(text: str) -> Sender:
-    try:
-        return Sender(*split_address(text))
-    except ValueError as error:
-        raise UsageError(f"bad --from '{text}': {error}; write ADDR or ADDR:PORT") from None
+def _show_run(screen: Screen, view: MessageView | None, replay: Replay, wait: float) -> None:
+    length, adapts = replay.plan.length, replay.plan.options.adapts
+    with progress(screen, beside_output=adapts or view is not None) as update:
+        for report in replay.run(wait, decodes=view is not None):
+            if isinstance(report, Event):
+                screen.event(report)
+            elif view is not None:
+                view.show(report.messages)
+            update(f"{replay.items_done} of {length}", replay.items_done / length)

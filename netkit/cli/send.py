@@ -1,7 +1,6 @@
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,15 @@ import click
 
 from netkit.cli import options
 from netkit.cli.options import profiles, settings, tls
+from netkit.core.session import SendOptions
 from netkit.engine.target import Access, parse_target
 from netkit.errors import UsageError
 from netkit.files import read_bytes
 from netkit.message import Fields
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
-from netkit.protocol import Protocol, SendOptions
-from netkit.tools.send import converse, plan_bytes
+from netkit.protocol import Playable, Protocol
+from netkit.tools.send import send
 from netkit.wire.hex import parse_hex
 from netkit.wire.parsing import MAX_MESSAGE
 from netkit.wire.text import compact, without_repeats
@@ -105,8 +105,8 @@ def command(
     if template and message_type is None:  # which needs no target
         target_text, message_type = "localhost", target_text
     target = parse_target(target_text, own and own.for_sending(message_type or ""), access)
-    protocol = target.protocol
-    order = SendOptions(
+    protocol = target.protocol.require(Playable)
+    sending = SendOptions(
         type=message_type or (protocol.keyboard_type if keys else ""),
         arguments=arguments,
         data=None if data is None else _parse_data(data),
@@ -118,41 +118,22 @@ def command(
         transport=target.transport,
         settings=settings.build(protocol.client_settings, client_settings, protocol),
     )
-    if hex_text is None and not order.type:
+    if hex_text is None and not sending.type:
         raise click.UsageError("Give a message TYPE, or --hex.")
     if template:
-        print(json.dumps(protocol.template(order.type), indent=None if as_json else 2))
+        print(json.dumps(protocol.template(sending.type), indent=None if as_json else 2))
         return
 
     view = message_view(screen, verbose=verbose)
-    payload = None if hex_text is None else parse_hex(hex_text)
-    if target.is_web:
-        from netkit.tools.web.send import prepare_errands, run_errands
-        from netkit.tools.web.stage import LiveStage
-
-        player, errands = prepare_errands(target, order, payload)
-        with (
-            options.open_writer(write_path, force) as writer,
-            LiveStage(target, writer=writer, shows_secrets=show_secrets) as stage,
+    plan = (
+        protocol.plan(sending)
+        if hex_text is None
+        else protocol.plan_bytes(parse_hex(hex_text), sending)
+    )
+    with options.open_writer(write_path, force) as writer:
+        for item in send(
+            target, plan, keys=keys, everything=show_all, shows_secrets=show_secrets, writer=writer
         ):
-            run_errands(stage, player, errands, order, view.show_one, everything=show_all)
-        return
-
-    plan = protocol.plan(order) if payload is None else plan_bytes(payload, order)
-    with (
-        options.open_writer(write_path, force) as writer,
-        closing(
-            converse(
-                target,
-                plan,
-                keys=keys,
-                everything=show_all,
-                shows_secrets=show_secrets,
-                writer=writer,
-            )
-        ) as items,
-    ):
-        for item in items:
             view.show_one(item)
 
 
@@ -176,4 +157,4 @@ def _parse_data(text: str) -> Fields:
     return data
 
 
-command.params[-1:-1] = settings.options_for_all(lambda protocol: protocol.client_settings)
+command.params[-1:-1] = settings.client_options()

@@ -1,18 +1,15 @@
 import click
 
-from netkit.carriers.protocol import WebProtocol
 from netkit.cli import options
 from netkit.cli.options.settings import PerProtocol
-from netkit.engine.hosting import join, serve
-from netkit.engine.locate import locate
-from netkit.engine.target import Access, parse_broker, parse_target, split_address
-from netkit.errors import NegativeAnswerError, UsageError
+from netkit.engine.target import parse_address
+from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.poller import Poller
 from netkit.output.messages import message_view
 from netkit.output.screen import Screen
-from netkit.protocol import Protocol
+from netkit.protocol import Joinable, Protocol, Servable
+from netkit.tools.serve import Serving
 
 
 @click.command("serve")
@@ -44,7 +41,7 @@ from netkit.protocol import Protocol
 @options.tree
 @options.json
 def _serve(
-    protocol: Protocol,
+    protocol: Servable,
     settings: object,
     bind: str,
     port: int | None,
@@ -73,64 +70,35 @@ def _serve(
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
     local = _local(bind, port, protocol)
-    if isinstance(protocol, WebProtocol):
-        from netkit.tools.web.hosting import WebHost
-
-        given = None if broker is None else parse_broker(broker, Access())
-        web_host = WebHost(protocol, settings, local, given, shows=show_all or verbose)
-        with Poller() as poller, web_host:
-            _introduce(screen, web_host.target, web_host.local, web_host.broker_url)
-            for item in web_host.run(options.or_forever(duration), poller):
-                view.show_one(item)
-        return
-    if join_text is None:
-        host = serve(protocol, settings, local)
-    else:
-        server = _server(join_text, protocol)
-        if server is not None and local.is_loopback and not server.is_loopback:
-            raise UsageError(f"to play with {server}, open this player to the LAN: --bind 0.0.0.0")
-        host = join(protocol, settings, local, server)
-    with host, Poller() as poller:
-        _introduce(screen, host.target, host.local)
-        if host.interfaces and join_text is None and not host.local.is_loopback:
-            where = ", ".join(f"{each.name} ({each.address})" for each in host.interfaces)
-            screen.hint(f"announcing on {where}")
-        if not host.interfaces:
-            screen.hint("not announcing: discovery needs IPv4")
-        for warning in host.warnings:
-            screen.warning(warning)
-        for item in host.run(
-            options.or_forever(duration), poller, with_messages=show_all or verbose
-        ):
+    with Serving(protocol, settings, local, join=join_text, broker=broker) as serving:
+        _introduce(
+            screen, serving, is_server=join_text is None, has_discovery=bool(protocol.discovery)
+        )
+        for item in serving.run(options.or_forever(duration), decodes=show_all or verbose):
             view.show_one(item)
-    if host.failure is not None:
-        raise NegativeAnswerError(host.failure)
 
 
-def _introduce(screen: Screen, target: str, local: Endpoint, broker: str | None = None) -> None:
-    screen.result(target, {"target": target} | ({"broker": broker} if broker else {}), "bold cyan")
+def _introduce(screen: Screen, serving: Serving, *, is_server: bool, has_discovery: bool) -> None:
+    host, broker = serving.host, serving.broker
+    record = {"target": serving.target} | ({"broker": str(broker)} if broker else {})
+    screen.result(serving.target, record, "bold cyan")
     if broker:
         screen.hint(f"its broker is {broker}")
-    if local.is_loopback:
+    if host.local.is_loopback:
         screen.hint("only this machine can reach it; --bind 0.0.0.0 opens it to the LAN")
-    elif broker and broker.startswith("mqtt://127."):
+    elif broker and broker.host.startswith("127."):
         screen.warning("other machines cannot reach that broker; name one they can with --broker")
+    elif host.interfaces and is_server:
+        where = ", ".join(f"{each.name} ({each.address})" for each in host.interfaces)
+        screen.hint(f"announcing on {where}")
+    if has_discovery and not host.interfaces:
+        screen.hint("not announcing: discovery needs IPv4")
+    for warning in host.warnings:
+        screen.warning(warning)
 
 
-def _server(text: str, protocol: Protocol) -> Endpoint | None:
-    if text.lower() == "any":
-        return None
-    target = parse_target(text if "://" in text else f"{protocol.name}://{text}")
-    if target.protocol is not protocol:
-        raise UsageError(f"{text} is not a {protocol.name} target")
-    return locate(target).endpoint
-
-
-def _local(bind: str, port: int | None, protocol: Protocol) -> Endpoint:
-    try:
-        host, bind_port = split_address(bind)
-    except ValueError as error:
-        raise UsageError(f"bad --bind '{bind}': {error}; write ADDR or ADDR:PORT") from None
+def _local(bind: str, port: int | None, protocol: Servable) -> Endpoint:
+    host, bind_port = parse_address("--bind", bind)
     ports = {each for each in (port, bind_port) if each is not None}
     if len(ports) > 1:
         raise UsageError(f"--bind gives port {bind_port} and --port gives {port}; keep one")
@@ -142,9 +110,12 @@ def _local(bind: str, port: int | None, protocol: Protocol) -> Endpoint:
 
 
 def _lacking_options(protocol: Protocol) -> list[str]:
-    if not isinstance(protocol, WebProtocol):
-        return ["broker"]
-    return ["join_text"] if protocol.needs_broker else ["join_text", "broker"]
+    applies = {"join_text": isinstance(protocol, Joinable), "broker": protocol.needs_broker}
+    return [name for name in applies if not applies[name]]
 
 
-command = PerProtocol(_serve, lambda protocol: protocol.server_settings, _lacking_options)
+command = PerProtocol(
+    _serve,
+    lambda each: each.server_settings if isinstance(each, Servable) else None,
+    _lacking_options,
+)

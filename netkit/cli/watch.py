@@ -10,9 +10,9 @@ from netkit.capture.source import CaptureSource
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.dispatch import Choice, choose
+from netkit.engine.runner import Runner
 from netkit.engine.target import Access, Target, parse_target
 from netkit.errors import UsageError
-from netkit.net.poller import Poller
 from netkit.net.system.interfaces import all_interfaces
 from netkit.net.system.keyboard import Keyboard
 from netkit.output.screen import Screen
@@ -68,13 +68,15 @@ def command(
     own = None if profile is None else profiles.load(profile)
     choice = choose(protocol_requests, own)
     with ExitStack() as stack:
+        runner = stack.enter_context(Runner())
         as_target = partial(_target, own=own, access=access, protocol_requests=protocol_requests)
-        feed = stack.enter_context(_open(stack, sources, interfaces, bpf, speed, choice, as_target))
+        feed = stack.enter_context(
+            _open(stack, runner, sources, interfaces, bpf, speed, choice, as_target)
+        )
         scene = WatchState(choice.protocols, feed.games)
-        poller = stack.enter_context(Poller())
         has_keys = screen.is_rich and sys.stdin.isatty()
         keyboard = stack.enter_context(Keyboard()) if has_keys else None
-        moments = follow(feed, scene, poller, options.or_forever(duration), keyboard)
+        moments = follow(feed, scene, runner.poller, options.or_forever(duration), keyboard)
         if not screen.is_rich:
             screen.hint(f"watching {feed.title}; Ctrl-C stops")
         (show_dashboard if screen.is_rich else show_news)(screen, scene, feed, moments)
@@ -86,6 +88,7 @@ def command(
 
 def _open(
     stack: ExitStack,
+    runner: Runner,
     sources: Sequence[str],
     interfaces: Sequence[str],
     bpf: str | None,
@@ -108,12 +111,7 @@ def _open(
     if is_file:
         return FileSource(stack.enter_context(CaptureSource(sources)), choice, speed or 1.0)
     if ":" in source or source.replace(".", "").isdecimal():
-        target = as_target(source)
-        if target.is_web:
-            from netkit.tools.web.feed import WebFeed
-
-            return WebFeed(target)
-        return TargetSource(target)
+        return TargetSource(runner, as_target(source))
     raise UsageError(
         f"{source}: no such file or interface ({', '.join(names)}); write a target as PROTOCOL://HOST"
     )

@@ -1,18 +1,37 @@
-"""What a web client or server can do, as data. Protocols choose these; `net.web` does them."""
+"""What a client can ask of a carrier, as data. `net.transports` carries the commands out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
+
+
+class Command:
+    client_class: ClassVar[str]
+    """The library client that carries it out, as `module:Class`."""
+    opens_connection: ClassVar[bool] = False
+    """Whether a connection stays open after it."""
+    invites_messages: ClassVar[bool] = False
+    """Whether the server may go on sending after it is done."""
 
 
 @dataclass(frozen=True)
-class HttpRequest:
+class Close(Command):
+    """Close all of the client's connections."""
+
+    is_abrupt: bool = False
+    """With no goodbye, as when a program dies."""
+
+
+@dataclass(frozen=True)
+class HttpRequest(Command):
+    client_class = "netkit.net.transports.http:HttpClient"
+
     method: str
     path: str
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes = b""
     wants_body: bool = False
-    """Whether the Response needs its body. If not, only the decoder reads that."""
+    """Whether the HttpResponse needs its body. If not, only the decoder reads that."""
 
 
 @dataclass(frozen=True)
@@ -22,21 +41,33 @@ class HttpResponse:
     content_type: str = "application/json"
 
 
+class _WebSocketCommand(Command):
+    client_class = "netkit.net.transports.websocket:WebSocketClient"
+
+
 @dataclass(frozen=True)
-class OpenWebSocket:
+class OpenWebSocket(_WebSocketCommand):
+    opens_connection = invites_messages = True
+
     path: str
     headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class WebSocketFrame:
+class WebSocketFrame(_WebSocketCommand):
     data: str | bytes
     is_ping: bool = False
 
 
+class _SocketIoCommand(Command):
+    client_class = "netkit.net.transports.socketio:SocketIoClient"
+
+
 @dataclass(frozen=True)
-class OpenEngineIo:
+class OpenEngineIo(_SocketIoCommand):
     """An Engine.IO handshake, by the first transport that works. Polling then upgrades."""
+
+    opens_connection = invites_messages = True
 
     path: str = "/socket.io/"
     transports: Sequence[str] = ("polling", "websocket")
@@ -44,15 +75,22 @@ class OpenEngineIo:
 
 
 @dataclass(frozen=True)
-class SocketIoPacket:
+class SocketIoPacket(_SocketIoCommand):
     type: str
     data: Any = None
     namespace: str = "/"
     ack_id: int | None = None
 
 
+class MqttCommand(Command):
+    """A command for the broker. The first one connects to it."""
+
+    client_class = "netkit.net.transports.mqtt:MqttClient"
+    opens_connection = True
+
+
 @dataclass(frozen=True)
-class Publish:
+class Publish(MqttCommand):
     topic: str
     payload: bytes
     qos: int = 0
@@ -60,7 +98,7 @@ class Publish:
 
 
 @dataclass(frozen=True)
-class OpenMqtt:
+class OpenMqtt(MqttCommand):
     client_id: str = ""
     version: str = "3.1.1"
     will: Publish | None = None
@@ -70,37 +108,28 @@ class OpenMqtt:
 
 
 @dataclass(frozen=True)
-class Subscribe:
+class Subscribe(MqttCommand):
+    invites_messages = True
+
     topic: str
     qos: int = 2
 
 
 @dataclass(frozen=True)
-class Unsubscribe:
+class Unsubscribe(MqttCommand):
     topic: str
 
 
 @dataclass(frozen=True)
-class PingBroker:
-    pass
+class PingBroker(MqttCommand):
+    invites_messages = True
 
 
 @dataclass(frozen=True)
-class Close:
-    is_abrupt: bool = False
-    """With no goodbye, as when a program dies."""
+class Emit(Command):
+    """A server's Socket.IO event."""
 
-
-Command = (
-    HttpRequest
-    | OpenWebSocket
-    | WebSocketFrame
-    | OpenEngineIo
-    | SocketIoPacket
-    | OpenMqtt
-    | Publish
-    | Subscribe
-    | Unsubscribe
-    | PingBroker
-    | Close
-)
+    to: str
+    """A Socket.IO id."""
+    event: str
+    argument: Any

@@ -1,15 +1,18 @@
-"""A participant in a protocol, as a state machine that does no I/O and reads no clock.
+"""A client, a server or a bot, as a state machine that does no I/O and reads no clock.
 
-A driver hands a node each datagram and the time, wakes it at its deadline, and carries out the
-actions it queued. `netkit.engine.runner` does that with sockets; the tests do it with a simulated
-network, where a whole game takes milliseconds.
+The runner hands a node what comes and the time, wakes it at its deadline, and carries out the
+actions that it queued. The tests do the same on a simulated network, where a game takes
+milliseconds.
 """
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
+from typing import Any
 
-from netkit.message import Endpoint, Fields
+from netkit.core.commands import Command
+from netkit.errors import NetkitError
+from netkit.message import Endpoint, Fields, Message
 
 NEVER = inf
 
@@ -29,30 +32,46 @@ class Event:
     details: Fields = field(default_factory=dict)
 
 
-class Node(ABC):
+@dataclass(eq=False)
+class Call:
+    """A command in progress. Its transport fills in the outcome."""
+
+    command: Command
+    is_done: bool = False
+    result: Any = None
+    error: NetkitError | None = None
+    cancel: Callable[[], object] | None = None
+
+
+Action = Send | Event | Call
+
+
+class Node:
     def __init__(self) -> None:
         self.finished = False
         self.failure: str | None = None
         """Why the node did not achieve what it set out to do."""
-        self._actions: list[Send | Event] = []
+        self._actions: list[Action] = []
 
-    @abstractmethod
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
-        """Handle a datagram sent to this node's own socket."""
+        """Handle bytes sent to this node's own socket."""
 
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
         """Handle a datagram sent to the protocol's discovery address."""
 
-    def disconnected(self, now: float) -> None:
-        """The peer has closed the TCP connection."""
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        """Handle the decoded form of what this node received or sent."""
+
+    def disconnected(self, now: float, fault: str | None = None) -> None:
+        """The peer has ended the connection. `fault` says how, unless it was in good order."""
         self.finished = True
 
     def press(self, key: str, now: float) -> None:
         """Handle a key: a character, or `up`, `down`, `left` or `right`."""
 
-    @abstractmethod
     def advance(self, now: float) -> float:
         """Do whatever is due, and return when to be called next, or NEVER."""
+        return NEVER
 
     def stop(self, now: float) -> None:
         """Begin to leave. A node with goodbyes to say sets `finished` once they are said."""
@@ -61,6 +80,10 @@ class Node(ABC):
     def send(self, payload: bytes, to: Endpoint) -> None:
         self._actions.append(Send(payload, to))
 
+    def issue(self, command: Command) -> Call:
+        self._actions.append(call := Call(command))
+        return call
+
     def report(self, kind: str, text: str, /, **details: object) -> None:
         self._actions.append(Event(kind, text, details))
 
@@ -68,6 +91,6 @@ class Node(ABC):
         """Pass on the actions of a node that works for this one."""
         self._actions += other.take_actions()
 
-    def take_actions(self) -> list[Send | Event]:
+    def take_actions(self) -> list[Action]:
         actions, self._actions = self._actions, []
         return actions

@@ -1,24 +1,31 @@
-"""A client for programs and scripts."""
+"""The client of the Python API and of scripts."""
 
-from abc import ABC, abstractmethod
-from collections import deque
+import threading
+import time
 from collections.abc import Callable
-from typing import Any, Self
+from contextlib import ExitStack, suppress
+from typing import Any, Self, TypeVar, cast
 
+from netkit.core.node import NEVER, Node
+from netkit.core.session import Session
+from netkit.core.steps import NOW, Steps, Wait
 from netkit.engine.known_secrets import KnownSecrets
-from netkit.engine.locate import Server
-from netkit.engine.target import Target
-from netkit.errors import NegativeAnswerError, unknown_name
+from netkit.engine.runner import Monitor, Runner
+from netkit.engine.target import Server
+from netkit.errors import NegativeAnswerError, NetkitError, unknown_name
 from netkit.message import Fields, Message
+from netkit.net.failures import UnreachableError
+from netkit.net.transports import Transport
+from netkit.protocol import Playable
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.wire.durations import duration_text
 
+T = TypeVar("T")
 Condition = str | Callable[[Message], object] | None
-
-NEAREST = 3
-
-_INBOX_SIZE = 10_000
+_NEAREST = 3
+_IN_GAME_SILENCE = 1.0
+"""A server that says nothing to a player for this long is pinged."""
 
 
 class ExpectationError(NegativeAnswerError, AssertionError):
@@ -35,14 +42,28 @@ class ExpectationError(NegativeAnswerError, AssertionError):
         super().__init__(hide(text))
 
 
-class Client(ABC):
-    """`expect` looks at what has come since the latest run of sends began, and uses each once."""
+class Client:
+    """`expect` looks at what has come since the latest run of sends began, and uses each once.
 
-    def __init__(self, target: Target) -> None:
-        self._scope = Scope(target.protocols)
+    The caller's thread runs the session during a call, and another keeps it alive between calls.
+    Messages have nothing masked, since a script must be able to send back a token.
+    """
+
+    def __init__(self, server: Server) -> None:
+        target = server.target
+        self._server, self._scope = server, Scope(target.protocols)
         self._secrets = KnownSecrets(target)
-        self._inbox: deque[Message] = deque(maxlen=_INBOX_SIZE)
         self._is_sending = self._is_closed = False
+        self._failure: NetkitError | None = None
+
+        with ExitStack() as stack:
+            self._runner = stack.enter_context(Runner(signals=False))
+            self._session, self._transport = self._connect()
+            stack.pop_all()
+        self._lock, self._is_idle = threading.Lock(), threading.Event()
+        self._is_idle.set()
+        self._thread = threading.Thread(target=self._keep_alive, daemon=True)
+        self._thread.start()
 
     def __enter__(self) -> Self:
         return self
@@ -50,97 +71,154 @@ class Client(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @abstractmethod
     def join(self, **options: Any) -> Fields:
         """Join the game, and return what that taught us, such as our `id`."""
+        self._secrets.learn(options)
+        try:
+            return self._run(self._sending(self._session.join(options)))
+        except UnreachableError:
+            raise
+        except NegativeAnswerError as error:
+            raise self._unmet(
+                f"expected to join: {str(error)!r}", list(self._session.inbox)
+            ) from None
+        finally:
+            self._is_sending = False
 
-    @abstractmethod
-    def leave(self) -> None: ...
+    def leave(self) -> None:
+        self._run(self._session.leave())
 
-    @abstractmethod
-    def send(self, message_type: str, /, **fields: Any) -> None: ...
+    def send(self, message_type: str, /, **fields: Any) -> None:
+        self._secrets.learn(fields)
+        self._run(self._sending(self._session.compose(message_type, fields)))
 
-    @abstractmethod
-    def send_bytes(self, payload: bytes) -> None: ...
-
-    @abstractmethod
-    def close(self) -> None: ...
-
-    @abstractmethod
-    def _await(self, outcome: Callable[[], Any], seconds: float) -> Any:
-        """Its first true result, or its last. The inbox holds still while it runs."""
-
-    @abstractmethod
-    def _require_server(self) -> None:
-        """Raise unless the server is there, since a dead one sends nothing unwanted either."""
+    def send_bytes(self, payload: bytes) -> None:
+        self._run(self._sending(self._session.compose_bytes(payload)))
 
     def expect(self, message_type: str, where: Condition = None, *, within: float = 1.0) -> Message:
         message = self._find(message_type, where, within)
         if message is None:
-            has_type = type_filter(message_type, self._scope)
-            received = self._inbox.copy()
-            nearest = list(filter(has_type, received)) or list(received)
+            received = list(self._session.inbox)
+            nearest = list(filter(type_filter(message_type, self._scope), received)) or received
             wanted = _describe(message_type, where)
-            raise ExpectationError(
-                f"expected {wanted} within {duration_text(within)}",
-                nearest[-NEAREST:],
-                self._secrets.hide,
-            )
+            raise self._unmet(f"expected {wanted} within {duration_text(within)}", nearest)
         return message
 
     def expect_no(
         self, message_type: str, where: Condition = None, *, duration: float = 1.0
     ) -> None:
+        wanted = _describe(message_type, where)
         if message := self._find(message_type, where, duration):
-            wanted = _describe(message_type, where)
-            raise ExpectationError(
-                f"expected no {wanted} for {duration_text(duration)}", [message], self._secrets.hide
-            )
+            raise self._unmet(f"expected no {wanted} for {duration_text(duration)}", [message])
         try:
-            self._require_server()
+            self._run(self._confirm_alive())
         except NegativeAnswerError as error:
-            text = f"no {_describe(message_type, where)} came, but the server is not there: {error}"
+            text = f"no {wanted} came, but the server is not there: {error}"
             raise ExpectationError(text, None, self._secrets.hide) from None
 
+    def close(self) -> None:
+        """Leave the game, and close the connections."""
+        if self._is_closed:
+            return
+        try:
+            with suppress(NegativeAnswerError):  # there is nobody left to say goodbye to
+                self.leave()
+        finally:
+            self._is_closed = True
+            self._runner.poller.wake()
+            self._thread.join()
+            self._failure = NegativeAnswerError("the client is closed")
+            self._runner.close()
+
+    def _sending(self, steps: Steps[T]) -> Steps[T]:
+        if not self._is_sending:
+            yield NOW  # so that what has come already is read, and cleared too
+            self._session.inbox.clear()
+        self._is_sending = True
+        return (yield from steps)
+
+    def _confirm_alive(self) -> Steps[None]:
+        """A dead server sends nothing unwanted either."""
+        runner, session, heard = self._runner, self._session, self._session.heard
+        if not self._transport.is_open:  # a live server may drop a bad client, but takes another
+            runner.remove(runner.connect(self._server, lambda _: Node(), None))
+        elif self._server.target.transport != "udp":
+            yield from session.confirm_alive()
+        else:
+            yield Wait(_IN_GAME_SILENCE if session.is_in_game else 0, lambda: session.heard > heard)
+            if session.heard == heard:
+                # From another socket, so that whatever a ping provokes is not the user's.
+                stranger, transport = self._connect()
+                try:
+                    yield from stranger.confirm_alive()
+                finally:
+                    runner.remove(transport)
+
+    def _connect(self) -> tuple[Session, Transport]:
+        protocol = self._server.target.protocol.require(Playable)
+        monitor = Monitor(protocol, self._server.endpoint.port, shows_secrets=True)
+        transport = self._runner.connect(self._server, protocol.session, monitor)
+        return cast(Session, transport.node), transport
+
     def _find(self, message_type: str, where: Condition, seconds: float) -> Message | None:
-        has_type = type_filter(message_type, self._scope)
-        holds = (
-            compile_filter(where, self._scope, name="where")
-            if isinstance(where, str)
-            else where or (lambda _: True)
-        )
+        has_type, inbox = type_filter(message_type, self._scope), self._session.inbox
         if isinstance(where, str):
             self._secrets.learn_condition(where)
+            where = compile_filter(where, self._scope, name="where")
+        found: list[Message] = []
         rejected: set[Message] = set()
 
-        def take() -> Message | None:
-            for message in self._inbox:
-                if message not in rejected and has_type(message) and holds(message):
-                    self._inbox.remove(message)
-                    return message
+        def take() -> bool:
+            for message in () if found else inbox:
+                if message not in rejected and has_type(message) and (not where or where(message)):
+                    inbox.remove(message)
+                    found.append(message)
+                    self._secrets.learn_message(message)
+                    break
                 rejected.add(message)
-            return None
+            return bool(found)
+
+        def steps() -> Steps[None]:
+            yield Wait(seconds, take)
 
         self._is_sending = False
-        found: Message | None = self._await(take, seconds)
-        if found is not None:
-            self._secrets.learn_message(found)
-        return found
+        try:
+            self._run(steps(), lastly=take)
+        except NetkitError:
+            if not found:  # else it came before the connection failed
+                raise
+        return found[0] if found else None
 
-    def _begin_sending(self) -> None:
-        if not self._is_sending:
-            self._await(self._inbox.clear, 0)
-        self._is_sending = True
+    def _unmet(self, text: str, nearest: list[Message]) -> ExpectationError:
+        return ExpectationError(text, nearest[-_NEAREST:], self._secrets.hide)
 
+    def _run(self, steps: Steps[T], lastly: Callable[[], object] = lambda: None) -> T:
+        self._is_idle.clear()
+        self._runner.poller.wake()
+        with self._lock:
+            task = self._runner.start(steps)
+            try:
+                while self._failure is None and not task.is_done:
+                    self._poll(NEVER)
+                lastly()
+                if self._failure is not None:
+                    raise self._failure
+                return task.result()
+            finally:
+                task.cancel()
+                self._is_idle.set()
 
-def open_client(target: Target, server: Server) -> Client:
-    if target.is_web:
-        from netkit.tools.web.client import WebClient
+    def _keep_alive(self) -> None:
+        while self._is_idle.wait() and not (self._is_closed or self._failure):
+            with self._lock:
+                if self._is_idle.is_set():
+                    self._poll(time.monotonic() + 1)
 
-        return WebClient(target)
-    from netkit.engine.node_client import NodeClient
-
-    return NodeClient(target, server)
+    def _poll(self, until: float) -> None:
+        try:
+            self._runner.wait((), until)
+        except NegativeAnswerError as error:
+            self._failure = error
 
 
 def type_filter(message_type: str, scope: Scope) -> Callable[[Message], object]:

@@ -4,17 +4,18 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
+from netkit.core.discovery import Discovery, Game
 from netkit.core.timer import Timer
+from netkit.engine.runner import Runner
 from netkit.engine.server_table import Change, Found, ServerTable
 from netkit.engine.target import url
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import BROADCAST, NOWHERE, Endpoint, Packet
 from netkit.net.failures import explain
 from netkit.net.groups import GroupListener, listeners_for
-from netkit.net.poller import Poller
 from netkit.net.system.interfaces import Interface, is_own
 from netkit.net.udp import Datagram, UdpSocket
-from netkit.protocol import Discovery, Game, Protocol
+from netkit.protocol import Protocol
 
 _PERIODS_TO_HEAR_ALL = 1.25
 _HEARTBEAT = 0.25
@@ -42,7 +43,8 @@ class Search(ExitStack):
         self._discoveries = {each: each.discovery for each in protocols if each.discovery}
         if not self._discoveries:
             raise UsageError(
-                f"{protocols[0].name} has no discovery; a profile describes it under [discovery]"
+                f"{protocols[0].name} has no discovery;"
+                " try ping, or describe it in a profile under [discovery]"
             )
         self._host, self._port = host, port
         self._sockets: dict[UdpSocket, Protocol] = {}
@@ -74,18 +76,19 @@ class Search(ExitStack):
         return f"to {groups} on {interfaces}"
 
     def run(
-        self, duration: float, poller: Poller, *, expire: bool = False
+        self, duration: float, runner: Runner, *, expire: bool = False
     ) -> Iterator[list[Change]]:
         """Yield what changed, which may be nothing, several times a second."""
         end = time.monotonic() + duration
         queries = Timer(self.time_to_hear_all)
-        while not poller.stop_requested and (now := time.monotonic()) < end:
+        while not runner.poller.stop_requested and (now := time.monotonic()) < end:
             if queries.fires(now):
                 self._ask()
             changes = self.directory.expire(now) if expire else []
-            for sock in poller.wait(self._sockets, min(end, now + _HEARTBEAT)):
-                for datagram in self._receive(sock):
-                    changes += self._hear(datagram, sock)
+            for sock in runner.wait(self._sockets, min(end, now + _HEARTBEAT)):
+                if isinstance(sock, UdpSocket):
+                    for datagram in self._receive(sock):
+                        changes += self._hear(datagram, sock)
             yield changes
 
     def _receive(self, sock: UdpSocket) -> Iterator[Datagram]:

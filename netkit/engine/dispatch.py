@@ -16,6 +16,8 @@ class Choice:
     candidates: Sequence[Protocol]
     by_port: Mapping[int, Protocol] = field(default_factory=dict)
     shows_secrets: bool = False
+    is_certain: bool = False
+    """Whether all the traffic is the first candidate's, as on a live connection to its server."""
 
     @property
     def protocols(self) -> list[Protocol]:
@@ -52,7 +54,7 @@ class Dispatcher:
         self._by_port = {port: self.decoders[protocol] for port, protocol in choice.by_port.items()}
         for port, decoder in self._by_port.items():
             decoder.note_server_port(port)
-        self._shows_secrets = choice.shows_secrets
+        self._shows_secrets, self._is_certain = choice.shows_secrets, choice.is_certain
         self.unrecognised_datagrams = 0
         self._unclaimed_tcp_bytes = 0
 
@@ -73,6 +75,9 @@ class Dispatcher:
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
         messages: list[Message] = []
         for packet in packets:
+            if self._is_certain:
+                messages += self._candidates[0].decode(packet)
+                continue
             if (packet.missing or self._by_port) and (
                 found := self._decode_by_address(packet)
             ) is not None:
@@ -103,7 +108,7 @@ class Dispatcher:
 
 
 def _decoder_for(protocol: Protocol, choice: Choice) -> Decoder:
-    if not protocol.is_cargo:
+    if not protocol.is_cargo or choice.is_certain:
         return protocol.decoder()
     from netkit.carriers.cargo import CargoDecoder
 

@@ -12,6 +12,7 @@ from warnings import catch_warnings
 
 from netkit.engine.target import Target
 from netkit.message import Fields, Message, Remarked
+from netkit.protocol import Playable
 from netkit.wire.secrets import MASK, masked, masked_under
 from netkit.wire.secrets.text import merged, replaced, secret_spans
 
@@ -28,10 +29,9 @@ _CREDENTIAL = re.compile(r"(?:[\w-]++=|(?:Basic|Bearer|Token) )([^\s;]{4,})", re
 
 class KnownSecrets:
     def __init__(self, target: Target) -> None:
-        self._marked = target.protocol.secret_names()
+        self._marked = target.protocol.require(Playable).secret_names()
         self._forms: set[str] = set()
-        broker = target.broker if target.is_web and target.web.needs_broker else target
-        self.learn([{"password": each.password} for each in (target, broker)])
+        self.learn([{"password": each.password} for each in (target, target.broker)])
         self.learn(target.path)
 
     def learn(self, value: Any) -> None:

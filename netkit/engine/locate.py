@@ -1,23 +1,14 @@
 """From a target to the server it means, by listening only."""
 
 import socket
-from collections.abc import Sequence
-from dataclasses import dataclass
 
+from netkit.core.discovery import Game
 from netkit.engine.discovery import Search
-from netkit.engine.target import Target
+from netkit.engine.runner import Runner
+from netkit.engine.target import Server, Target
 from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
 from netkit.message import Endpoint
-from netkit.net.poller import Poller
 from netkit.net.system.interfaces import interfaces_toward
-from netkit.protocol import Game
-
-
-@dataclass(frozen=True)
-class Server:
-    endpoint: Endpoint
-    games: Sequence[Game] = ()
-    """What it was heard to announce."""
 
 
 def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSPEC) -> Server:
@@ -25,7 +16,7 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
     host = target.address(family)
     if target.port is not None:
         games = _overhear(target, host) if listen and target.protocol.discovery else []
-        return Server(Endpoint.of(host, target.port), games)
+        return Server(target, Endpoint.of(host, target.port), games)
     if target.protocol.discovery is None:
         raise UsageError(f"{target} needs a port: {target}:PORT")
 
@@ -40,7 +31,7 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
         choices = (f'{target.url(g.endpoint)} ("{g.name}")' for g in by_port.values())
         raise UsageError(f"{host} hosts several games; choose one: {', '.join(choices)}")
     endpoint = next((g.endpoint for g in games if g.endpoint.host == host), games[0].endpoint)
-    return Server(endpoint, games)
+    return Server(target, endpoint, games)
 
 
 def _overhear(target: Target, host: str) -> list[Game]:
@@ -53,8 +44,8 @@ def _overhear(target: Target, host: str) -> list[Game]:
         if target.port is None:
             raise
         return []  # the announcement would only have been a help
-    with search, Poller(signals=False) as poller:
-        for changes in search.run(search.time_to_hear_all, poller):
+    with search, Runner(signals=False) as runner:
+        for changes in search.run(search.time_to_hear_all, runner):
             if changes and target.port is not None:
                 break
         return [sighting.game for sighting in search.directory.sightings]

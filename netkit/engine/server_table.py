@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from netkit.core.discovery import Discovery, Game
 from netkit.message import Endpoint
-from netkit.protocol import Discovery, Game
 
 MAX_GAMES = 2000
 

@@ -2,18 +2,21 @@
 
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
+from typing import Self
 from urllib.parse import unquote
 
 from netkit import registry
-from netkit.carriers.protocol import WebProtocol
+from netkit.core.discovery import Game
+from netkit.core.session import Peer
 from netkit.errors import UsageError
-from netkit.message import Endpoint
+from netkit.message import NOWHERE, Endpoint
 from netkit.net.addresses import resolve
-from netkit.protocol import Protocol
+from netkit.net.transports import Address
+from netkit.protocol import Playable, Protocol
 from netkit.wire.secrets import MASK, masked_text
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?P<port>[^:]*))?")
@@ -49,22 +52,14 @@ class Target:
         return f"{self.scheme}://{host}" + ("" if self.port is None else f":{self.port}")
 
     @property
-    def is_web(self) -> bool:
-        return isinstance(self.protocol, WebProtocol)
-
-    @property
-    def web(self) -> WebProtocol:
-        assert isinstance(self.protocol, WebProtocol)
-        return self.protocol
-
-    @property
     def protocols(self) -> list[Protocol]:
         """Its own, and those that carry it."""
         return registry.with_carriers([self.protocol])
 
     @property
     def broker(self) -> "Target":
-        if self.web.bedrock == "mqtt":
+        """The target of its MQTT commands."""
+        if not self.protocol.needs_broker:
             return self
         return parse_broker(self.access.broker or Endpoint.of(self.host, 1883), self.access)
 
@@ -75,6 +70,47 @@ class Target:
 
     def address(self, family: int = socket.AF_UNSPEC) -> str:
         return resolve(self.host, family)
+
+
+@dataclass(frozen=True)
+class Server:
+    """A target whose address and port are known."""
+
+    target: Target
+    endpoint: Endpoint
+    games: Sequence[Game] = ()
+    """What it was heard to announce."""
+
+    @classmethod
+    def at(cls, target: Target) -> Self:
+        """For a target that has a port."""
+        return cls(target, Endpoint.of(target.address(), target.port or 0))
+
+    @property
+    def url(self) -> str:
+        return self.target.url(self.endpoint)
+
+    @property
+    def address(self) -> Address:
+        target, access = self.target, self.target.access
+
+        def broker() -> Address:
+            return replace(Server.at(target.broker).address, is_guessed=access.broker is None)
+
+        return Address(
+            self.endpoint,
+            target.transport,
+            target.host,
+            target.is_tls,
+            access.ca_file,
+            access.insecure,
+            target.username,
+            target.password,
+            broker if target.protocol.needs_broker else None,
+        )
+
+    def peer(self, local: Endpoint = NOWHERE) -> Peer:
+        return Peer(self.endpoint, local, self.games, self.target.transport, self.target.path)
 
 
 def url(protocol: Protocol, endpoint: Endpoint) -> str:
@@ -103,7 +139,7 @@ def parse_target(text: str, own: Protocol | None = None, access: Access | None =
             f"{shown} is built in, and needs no schema or profile; leave out {scheme}://"
         )
     login, path, default_port = "", "", protocol.default_port
-    if isinstance(protocol, WebProtocol) and (parts := _WEB_ADDRESS.fullmatch(address)):
+    if protocol.tls_port and (parts := _WEB_ADDRESS.fullmatch(address)):
         login, address, path = (
             parts["login"] or "",
             parts["address"],
@@ -114,7 +150,7 @@ def parse_target(text: str, own: Protocol | None = None, access: Access | None =
         host, port = split_address(address.removesuffix("/"))
         if not host:
             raise ValueError("it has no host")
-        if "@" in path and isinstance(protocol, WebProtocol) and protocol.bedrock == "mqtt":
+        if "@" in path and protocol.name == "mqtt":
             raise ValueError("it has a path")  # else `ann:12/34@host` is the host ann, port 12
         if port == 0:
             raise ValueError("nothing can listen on port 0")
@@ -166,21 +202,31 @@ def _protocol_for(scheme: str, own: Protocol | None) -> tuple[Protocol, bool]:
     if scheme in ("udp", "tcp"):
         return own or registry.find("raw"), False
     with suppress(UsageError):
-        if scheme.endswith("s") and isinstance(plain := registry.find(scheme[:-1]), WebProtocol):
+        if scheme.endswith("s") and (plain := registry.find(scheme[:-1])).tls_port:
             return plain, True
     protocol = registry.find(scheme, own)
-    if isinstance(protocol, WebProtocol) and protocol.default_port is None:
+    if not (isinstance(protocol, Playable) or protocol.default_port or protocol.discovery):
         raise UsageError(f"{scheme} is only decoded; there is no {scheme}:// target")
     return protocol, False
 
 
 def _check_access(target: Target) -> None:
-    access, needs_broker = target.access, target.is_web and target.web.needs_broker
+    access, needs_broker = target.access, target.protocol.needs_broker
     if access.broker is not None and not needs_broker:
         raise UsageError(f"--broker does not apply to {target.protocol.name}")
     has_tls = target.is_tls or (needs_broker and target.broker.is_tls)
     if (access.ca_file or access.insecure) and not has_tls:
         raise UsageError(f"--ca-file and --insecure are for TLS, which {target.scheme}:// is not")
+
+
+def parse_address(option: str, text: str) -> tuple[str, int | None]:
+    """The host, which may be empty, and the port in an option such as --bind."""
+    try:
+        return split_address(text)
+    except ValueError as error:
+        raise UsageError(
+            f"bad {option} '{text}': {error}; write ADDR, ADDR:PORT or :PORT"
+        ) from None
 
 
 def split_address(text: str) -> tuple[str, int | None]:

@@ -6,12 +6,21 @@ import sys
 from netkit.errors import CannotRunError, NegativeAnswerError
 from netkit.message import Endpoint
 
+RESET = "reset the connection, so it may not have read what was sent"
 
-class UnreachableError(NegativeAnswerError):
+
+class ServerError(NegativeAnswerError):
+    """A server did not do as it should."""
+
+    def __init__(self, peer: Endpoint, reason: str) -> None:
+        super().__init__(f"{peer}: {reason}")
+        self.peer, self.reason = peer, reason
+
+
+class UnreachableError(ServerError):
     def __init__(self, peer: Endpoint, error: OSError) -> None:
-        self.peer, self.cause = peer, error
-        self.reason = explain(error)
-        super().__init__(f"{peer}: {self.reason}")
+        super().__init__(peer, explain(error))
+        self.cause = error
 
 
 def explain(error: OSError, platform: str = sys.platform) -> str:

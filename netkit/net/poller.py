@@ -36,6 +36,7 @@ class Poller(ExitStack):
 
     def __enter__(self) -> Self:
         self._wakeup, self._alarm = map(self.enter_context, socket.socketpair())
+        self._alarm.setblocking(False)
         if self._takes_signals and threading.current_thread() is threading.main_thread():
             for number in _ENDINGS:
                 if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import repeat
 
-from netkit.carriers.exchange import Exchange, PlainSession
+from netkit.core.discovery import Game
+from netkit.core.exchange import Exchange, PlainSession, plan_exchange
 from netkit.core.facts import Observer
 from netkit.core.node import Node
+from netkit.core.session import Peer, Plan, SendOptions, Session
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields, Message, Packet, Stream
 from netkit.profile.catalogue import Catalogue
@@ -16,13 +18,14 @@ from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAn
 from netkit.profile.pinger import ProfilePinger
 from netkit.profile.reader import header_shape
 from netkit.profile.writer import Writer
-from netkit.protocol import Game, Peer, Plan, Protocol, SendOptions, Session
+from netkit.protocol import Announceable, Pingable, Playable
+from netkit.protocol import Protocol as Protocol
 from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.protobuf.shapes import members_to_send, shape_of
 
 
-class ProtobufGame(Protocol):
+class ProtobufGame(Playable, Pingable, Announceable):
     is_cargo = True
 
     def __init__(self, profile: Profile | None = None, schema: Schema | None = None) -> None:
@@ -41,7 +44,9 @@ class ProtobufGame(Protocol):
             self.discovery = self._announcements.discovery
             self.announcer_settings = AnnouncerSettings
         if profile.ping is not None:
-            self.pinger(self.transport).request(1)  # so that a mistake there is found on loading
+            self.pinger(Peer(transport=self.transport)).request(
+                1
+            )  # so that a mistake there is found on loading
 
     @property
     def lacks_type(self) -> bool:
@@ -68,7 +73,7 @@ class ProtobufGame(Protocol):
         shapes = tuple(shape_of(body.descriptor) for body in bodies)
         return Vocabulary((*types, "message"), shapes or (ANY,), header_shape(self._catalogue))
 
-    def pinger(self, transport: str) -> ProfilePinger:
+    def pinger(self, peer: Peer) -> ProfilePinger:
         if self.profile.ping is None:
             raise UsageError(
                 f"{self.name} has no ping; describe one under [ping] in a profile,"
@@ -80,11 +85,11 @@ class ProtobufGame(Protocol):
             self._catalogue,
             self._writer,
             self.decoder(),
-            transport,
+            peer.transport,
         )
 
     def observer(self, games: Sequence[Game] = ()) -> Observer | None:
-        return self.pinger(self.transport) if self.profile.ping else None
+        return self.pinger(Peer(transport=self.transport)) if self.profile.ping else None
 
     def games(self, message: Message) -> Sequence[Game]:
         game = self._announcements and self._announcements.game_in(message)
@@ -94,15 +99,15 @@ class ProtobufGame(Protocol):
         self, settings: AnnouncerSettings, interval: float | None, count: int | None
     ) -> Node:
         if self._announcements is None:
-            return super().announcer(settings, interval, count)
+            raise UsageError(f"the profile of {self.name} has no [discovery]")
         return ProfileAnnouncer(self._announcements, self.decoder(), settings.name, interval, count)
 
-    def session(self, peer: Peer, transport: str) -> Session:
+    def session(self, peer: Peer) -> Session:
         def encode(message_type: str, fields: Fields) -> bytes:
             kind = self._catalogue.kind(message_type)
-            return self._writer.write(kind, fields, as_datagram=transport == "udp")
+            return self._writer.write(kind, fields, as_datagram=peer.transport == "udp")
 
-        return PlainSession(peer.endpoint, encode)
+        return PlainSession(peer, encode, self.pinger(peer) if self.profile.ping else None)
 
     def template(self, message_type: str) -> Fields:
         return self._writer.template(self._catalogue.kind(message_type))
@@ -117,25 +122,27 @@ class ProtobufGame(Protocol):
         marked = [field for field in fields if field.GetOptions().debug_redact]
         return frozenset(name for field in marked for name in (field.name, field.json_name))
 
-    def plan(self, order: SendOptions) -> Plan:
-        kind = self._catalogue.kind(order.type)
-        if order.arguments or order.keys:
-            raise UsageError(f"give the fields of {order.type} with --data (see --template)")
-        payload = self._writer.write(kind, order.data or {}, as_datagram=order.transport == "udp")
+    def plan(self, options: SendOptions) -> Plan:
+        kind = self._catalogue.kind(options.type)
+        if options.arguments or options.keys:
+            raise UsageError(f"give the fields of {options.type} with --data (see --template)")
+        payload = self._writer.write(
+            kind, options.data or {}, as_datagram=options.transport == "udp"
+        )
         ping = self.profile.ping
         is_ping = ping is not None and self._catalogue.kind(ping.request) == kind
-        payloads = repeat(payload, order.count)
+        payloads = repeat(payload, options.count)
         if not is_ping:
-            return Plan(lambda peer: Exchange(peer.endpoint, payloads, order, reply_is_due=False))
-        pinger = self.pinger(order.transport)
-        stream = Stream(from_client=False) if order.transport == "tcp" else None
+            return plan_exchange([payload], options)
+        pinger = self.pinger(Peer(transport=options.transport))
+        stream = Stream(from_client=False) if options.transport == "tcp" else None
 
         def start(peer: Peer) -> Exchange:
             def answers(data: bytes) -> bool:
                 packet = Packet(None, None, peer.endpoint, peer.local, data, stream=stream)
                 return bool(list(pinger.replies(packet)))
 
-            return Exchange(peer.endpoint, payloads, order, reply_is_due=True, answers=answers)
+            return Exchange(peer.endpoint, payloads, options, reply_is_due=True, answers=answers)
 
         return Plan(start)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 
 from netkit.core.announcer import Announcer
+from netkit.core.discovery import Discovery, Game
 from netkit.core.settings import setting
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
@@ -12,7 +13,7 @@ from netkit.profile.config import DiscoverySpec
 from netkit.profile.messages import TypedMessage
 from netkit.profile.places import place_for
 from netkit.profile.writer import Writer
-from netkit.protocol import Decoder, Discovery, Game
+from netkit.protocol import Decoder
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from netkit.core.facts import Fact, Observer, Reply, Request
+from netkit.core.session import Pinger, PingReply
 from netkit.message import Message, Packet
 from netkit.profile.catalogue import Catalogue
 from netkit.profile.config import PingSpec
 from netkit.profile.messages import TypedMessage
 from netkit.profile.places import Place, place_for
 from netkit.profile.writer import Writer
-from netkit.protocol import Decoder, Pinger, PingReply
+from netkit.protocol import Decoder
 
 
 class ProfilePinger(Pinger, Observer):

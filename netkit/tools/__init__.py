@@ -1,1 +1,1 @@
-"""The verbs, written once against `netkit.protocol`. They return results and print nothing."""
+"""One module or package for each command. They return results, and print nothing."""

@@ -2,46 +2,45 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 
-from netkit.core.node import Event
+from netkit.core.node import Event, Node
 from netkit.engine.hosting import Host
+from netkit.engine.runner import Runner
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
-from netkit.net.poller import Poller
 from netkit.net.system.interfaces import Interface
-from netkit.net.transports.sockets import Traffic
+from netkit.net.transports import Address
 from netkit.protocol import Protocol
 
 _MAX_RESPONDERS = 1000
 
 
-class Broadcast(Host):
+class Broadcast(ExitStack):
     def __init__(
-        self,
-        protocol: Protocol,
-        settings: object,
-        interfaces: Sequence[Interface],
-        interval: float | None,
-        count: int | None,
+        self, protocol: Protocol, announcer: Node, interfaces: Sequence[Interface]
     ) -> None:
-        announcer = protocol.announcer(settings, interval, count)
-        # Confined to loopback, it should not be reachable from anywhere else.
-        host = "127.0.0.1" if all(each.is_loopback for each in interfaces) else "0.0.0.0"
+        super().__init__()
+        self._runner = self.enter_context(Runner())
+
+        def host_on(port: int) -> Host:
+            # Confined to loopback, it should not be reachable from anywhere else.
+            address = "127.0.0.1" if all(each.is_loopback for each in interfaces) else "0.0.0.0"
+            local = Address(Endpoint.of(address, port))
+            return Host(self._runner, protocol, announcer, local, interfaces=interfaces)
+
         try:  # clients may answer to the usual port, whichever one the announcement came from
-            super().__init__(
-                protocol, announcer, Endpoint.of(host, protocol.default_port or 0), interfaces
-            )
+            self.host = host_on(protocol.default_port or 0)
         except CannotRunError:
-            super().__init__(protocol, announcer, Endpoint.of(host, 0), interfaces)
+            self.host = host_on(0)
         self.sent: Counter[str] = Counter()
         self.responders: dict[Endpoint, None] = {}
 
-    def announce(self, duration: float, poller: Poller) -> Iterator[Event]:
-        for item in self.traffic(duration, poller):
-            if isinstance(item, Traffic):
-                if item.interface is not None:
-                    self.sent[item.interface] += 1
-                continue
-            if item.kind == "response" and len(self.responders) < _MAX_RESPONDERS:
-                self.responders[item.details["src"]] = None
-            yield item
+    def announce(self, duration: float) -> Iterator[Event]:
+        for report in self._runner.run(self.host.transport, duration=duration):
+            if isinstance(report, Event):
+                if report.kind == "response" and len(self.responders) < _MAX_RESPONDERS:
+                    self.responders[report.details["src"]] = None
+                yield report
+            elif report.interface is not None:
+                self.sent[report.interface] += 1

@@ -1,89 +1,52 @@
-"""Carrying out a `send`."""
+"""Sending a message, and collecting the replies."""
 
-import errno
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from itertools import repeat
+from collections.abc import Generator
+from contextlib import ExitStack
 
-from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
-from netkit.carriers.exchange import Exchange
 from netkit.core.node import Event
+from netkit.core.session import Plan, SendSession
 from netkit.engine.locate import locate
-from netkit.engine.runner import drive
+from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
-from netkit.net.failures import UnreachableError
-from netkit.net.poller import Poller
+from netkit.net.failures import RESET
 from netkit.net.system.keyboard import Keyboard
-from netkit.net.tcp import TcpSocket, connect
-from netkit.net.transports.sockets import Station, Traffic
-from netkit.protocol import Peer, Plan, SendOptions
-
-RESET = "reset the connection, so it may not have read what was sent"
 
 
-def plan_bytes(payload: bytes, order: SendOptions) -> Plan:
-    """Send exactly these bytes. Nothing says that they deserve a reply."""
-    payloads = repeat(payload, order.count)
-    return Plan(lambda peer: Exchange(peer.endpoint, payloads, order, reply_is_due=False))
-
-
-def converse(
+def send(
     target: Target,
     plan: Plan,
     *,
-    keys: bool,
-    everything: bool,
-    shows_secrets: bool,
-    writer: CaptureWriter | None,
+    keys: bool = False,
+    everything: bool = False,
+    shows_secrets: bool = False,
+    writer: CaptureWriter | None = None,
 ) -> Generator[Message | Event, None, None]:
     """Yield both sides of the conversation, then raise if it failed."""
     with ExitStack() as stack:
         keyboard = stack.enter_context(Keyboard()) if keys else None
         server = locate(target, listen=plan.needs_announcement)
-        sock = connect(server.endpoint, target.transport)
-        stack.callback(sock.close)
-        stack.enter_context(explaining_stalls())
-        conversation = plan.start(Peer(server.endpoint, sock.local, server.games))
-        poller = stack.enter_context(Poller())
-        decoder = target.protocol.decoder()
-        decoder.note_server_port(server.endpoint.port)
-        recorder = Recorder(writer) if writer else None
-        station = Station(conversation, sock)
-        items = drive([station], poller, keyboard=keyboard)
-        for item in stack.enter_context(closing(items)):
-            if not isinstance(item, Traffic):
-                yield item
-                continue
-            if recorder is not None:
-                recorder.record(item.packet)
-            for message in decoder.decode(item.packet):
-                is_from_elsewhere = server.endpoint not in (item.packet.src, item.packet.dst)
-                if is_from_elsewhere or conversation.concerns_user(message) or everything:
-                    if shows_secrets:
-                        message.reveal_secrets()
-                    yield message
-        if isinstance(sock, TcpSocket) and sock.was_reset:
-            raise NegativeAnswerError(f"{server.endpoint} {RESET}")
-    if poller.stop_requested and not keys:
-        raise KeyboardInterrupt
-    if conversation.failure is not None:
-        raise NegativeAnswerError(
-            "; ".join(filter(None, [conversation.failure, station.wrong_source]))
+        runner = stack.enter_context(Runner())
+        monitor = Monitor(
+            target.protocol, server.endpoint.port, writer, shows_secrets=shows_secrets
         )
-
-
-@contextmanager
-def explaining_stalls() -> Iterator[None]:
-    """On a connection that is already made, a timeout means that the peer's buffer stayed full."""
-    try:
-        yield
-    except UnreachableError as error:
-        if error.cause.errno != errno.ETIMEDOUT:
-            raise
+        transport = runner.connect(server, plan.start, monitor)
+        session = transport.node
+        assert isinstance(session, SendSession)
+        for report in runner.run(transport, keyboard=keyboard):
+            if isinstance(report, Event):
+                yield report
+                continue
+            for message in report.messages:
+                if report.is_stray or session.concerns_user(message) or everything:
+                    yield message
+        if transport.was_reset:
+            raise NegativeAnswerError(f"{server.endpoint} {RESET}")
+    if runner.poller.stop_requested and not keys:
+        raise KeyboardInterrupt
+    if session.failure is not None:
         raise NegativeAnswerError(
-            "the server accepted the connection but has stopped reading from it;"
-            " it may be hung, or too busy for this pace"
-        ) from None
+            "; ".join(filter(None, [session.failure, transport.wrong_source]))
+        )

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import choose
 from netkit.message import Message
-from netkit.tools.check import Judges
+from netkit.tools.check.judges import Judges
 from netkit.tools.stats.findings import findings
 from tests.support import damage
 from tests.support.captures import decode, frames_in
@@ -148,7 +149,7 @@ def test_a_report_is_not_written_over_any_of_several_files(local, tmp_path):
 
 
 def test_a_finished_snake_game_is_let_go():
-    bench, frames = Judges(choose(()).protocols), frames_in(FAULTY_SNAKE)
+    bench, frames = Judges(choose(()).protocols, CheckOptions()), frames_in(FAULTY_SNAKE)
 
     def messages_held_after(games):
         for game in games:

@@ -13,12 +13,12 @@ import pytest
 from scapy.layers.inet import fragment
 
 from netkit.capture.source import CaptureSource
+from netkit.core.replay import ReplayOptions
 from netkit.engine.target import parse_target
 from netkit.errors import NegativeAnswerError
 from netkit.net import tcp
-from netkit.net.poller import Poller
 from netkit.tools.replay import Replay
-from netkit.tools.replay.plan import Pace, ReplayPlan
+from netkit.tools.replay.plan import Pace
 from tests.support.captures import (
     CLIENT,
     SERVER,
@@ -378,10 +378,9 @@ def test_tcp_replay_says_when_the_server_stops_reading(local, tmp_path, monkeypa
     deaf.listen()
     target = parse_target(f"tcp://{address_of(deaf)}")
     path = save(tmp_path / "x", stream(*[bytes(60_000)] * 300))
-    with CaptureSource([str(path)]) as recording, Poller() as poller:
-        script = ReplayPlan(recording, target, [], Pace(speed=1000))
-        with (
-            Replay(script, target, adapt=False) as replay,
-            pytest.raises(NegativeAnswerError, match="stopped reading"),
-        ):
-            list(replay.run(0, poller))
+    with (
+        CaptureSource([str(path)]) as source,
+        Replay(source, target, ReplayOptions(), Pace(speed=1000)) as replay,
+        pytest.raises(NegativeAnswerError, match="stopped reading"),
+    ):
+        list(replay.run(0, decodes=False))

@@ -109,7 +109,7 @@ def _play_web(random, packets):
     messages = Dispatcher(choice).decode(packets)
     show(messages)
     standard = CheckOptions(as_documented=random.random() < 0.3)
-    analyse(messages, [each.held_to(standard) for each in choice.protocols])
+    analyse(messages, choice.protocols, standard)
 
 
 def web_bytes(random):
@@ -148,11 +148,11 @@ def _carried(path):
 
     messages = decode(frames_in(path), "http", "ws", "mqtt")[0]
     # MQTT is taken out of its WebSocket.
-    mqtt_links = {each.link for each in messages if each.protocol == "mqtt"}
+    mqtt_links = {each.connection for each in messages if each.protocol == "mqtt"}
     return [
         (each.packet, *taken_apart(each))
         for each in messages
-        if not each.problems and (each.protocol == "mqtt" or each.link not in mqtt_links)
+        if not each.problems and (each.protocol == "mqtt" or each.connection not in mqtt_links)
     ]
 
 

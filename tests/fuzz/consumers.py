@@ -6,6 +6,7 @@ import re
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from xml.etree import ElementTree
 
+from netkit.conformance.judge import CheckOptions
 from netkit.output.dashboard import Caption, Dashboard
 from netkit.output.message_table import TableView
 from netkit.output.messages import JsonView, LineView
@@ -13,7 +14,7 @@ from netkit.output.reports import html, junit
 from netkit.output.screen import Screen
 from netkit.output.stats import show_stats
 from netkit.output.verdicts import show_verdicts
-from netkit.tools.check import Judges
+from netkit.tools.check.judges import Judges
 from netkit.tools.stats import Stats
 from netkit.tools.watch.state import WatchState
 from tests.fuzz.mutation import SECRET
@@ -61,7 +62,7 @@ def report(verdicts):
     require_harmless(page)
 
 
-def analyse(messages, protocols):
+def analyse(messages, protocols, options=None):
     """As `stats`, `watch` and `check` do."""
     stats, scene, now = Stats(protocols), WatchState(protocols), 0.0
     with harmless_output():
@@ -76,6 +77,6 @@ def analyse(messages, protocols):
             show_stats(screen, stats, everything=True)
         for line in Dashboard(scene, Caption("", now, 0, "", "")).lines(80, 40):
             print(line.plain)
-    bench = Judges(protocols)
+    bench = Judges(protocols, options or CheckOptions())
     bench.observe(messages)
     report(bench.verdicts())

@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 from netkit import registry
+from netkit.core.session import Peer
 from netkit.games.beadgame.codec import Status
 from netkit.net.transports.http_server import MAX_CONNECTIONS
 from tests.fuzz.datagrams import bad_snake_payload
@@ -70,7 +71,7 @@ def ends_cleanly(server):
 )
 def test_datagram_servers(lan, game, spoil, request_):
     host, random = lan.host(), Random(0)
-    server, pinger = start(host, game), registry.find(game).pinger("udp")
+    server, pinger = start(host, game), registry.find(game).pinger(Peer())
     payloads = [each.payload for each in packets_in(capture_of(game))]
     # One of each length, or keep-alives would crowd out the rest.
     payloads = list({len(each): each for each in payloads}.values()) + payloads[:50]

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from ruamel.yaml import YAML
 
 from netkit import registry
-from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.engine.target import parse_target
 from netkit.errors import NetkitError
@@ -190,8 +189,7 @@ def states(random):
         text = bad_json(random, text)
     if random.random() < 0.2:
         text = mutated_text(random, text, ["// a\n", "/* a */"]).encode(errors="replace").decode()
-    standard = CheckOptions(as_documented=random.random() < 0.5)
-    report(registry.find("cinemania").held_to(standard).judge_document(HOSTILE, text))
+    report(registry.find("cinemania").judge_document(HOSTILE, text))
 
 
 TARGETS = (filters, profiles, scripts, arguments, states)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 
+from netkit.core.session import Peer
 from netkit.games.snake.client.spectator import SnakeSpectator
 from netkit.games.snake.codec.announcements import announcement, own_game
 from netkit.games.snake.codec.constants import GROUP
@@ -12,7 +13,6 @@ from netkit.games.snake.codec.schema.modern_pb2 import MASTER, NORMAL, GameMessa
 from netkit.games.snake.codec.states import state_of
 from netkit.games.snake.model import STEPS, Snake, World
 from netkit.message import Endpoint
-from netkit.protocol import Peer
 from tests.support.judging import GAME, HOST, SNAKE
 from tests.support.simulation import Network, Sent
 from tests.support.snake import encode, parse

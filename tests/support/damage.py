@@ -5,9 +5,10 @@ from itertools import accumulate, pairwise
 
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
+from netkit.conformance.judge import CheckOptions
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
-from netkit.tools.check import Judges
+from netkit.tools.check.judges import Judges
 from netkit.tools.stats import Stats
 
 SECOND = 10**9
@@ -71,7 +72,7 @@ def examine(paths, where=None):
     """The verdicts and the figures."""
     choice = choose((), rest_as_raw=True)
     decoding = Decoding(choice)
-    bench, stats = Judges(choice.protocols, where), Stats(choice.protocols, where)
+    bench, stats = Judges(choice.protocols, CheckOptions(), where), Stats(choice.protocols, where)
     with CaptureSource(list(map(str, paths))) as source:
         for messages in decoding.messages(source.batches()):
             bench.observe(messages)

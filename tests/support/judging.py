@@ -5,7 +5,9 @@ from random import Random
 
 from netkit.capture.synthesis import frame_for
 from netkit.capture.writer import CaptureWriter
+from netkit.conformance.judge import CheckOptions
 from netkit.core.node import Node
+from netkit.core.session import Peer
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint, Packet
 from netkit.registry import find
@@ -36,7 +38,7 @@ def messages_of(log, protocol=SNAKE):
 
 
 def verdicts_on(log, protocol=SNAKE):
-    judge = protocol.judge()
+    judge = protocol.judge(CheckOptions())
     for message in messages_of(log, protocol):
         judge.observe(message)
     return judge.verdicts()
@@ -76,13 +78,13 @@ def try_master(master=None, intrusive=True, protocol=SNAKE, network=None, **sett
     games = [
         game for message in messages_of(network.log, protocol) for game in protocol.games(message)
     ]
-    network.trial = protocol.server_trial(HOST, games, intrusive=intrusive)
+    network.trial = protocol.scenario(Peer(HOST, games=games), CheckOptions(intrusive=intrusive))
     return run_trial(network, network.trial)
 
 
 def try_client(client, quits=False):
     """The network, after `check --client` has been run on it. The client is at HOST."""
-    network, trial = Network(), SNAKE.client_trial(patience=10)
+    network, trial = Network(), SNAKE.client_scenario(timeout=10)
     network.add(HOST, client)
     if quits:
         network.add("10.0.9.9:2", _Alarm(4, client.stop))

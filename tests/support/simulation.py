@@ -5,7 +5,7 @@ import itertools
 from random import Random
 from typing import NamedTuple
 
-from netkit.core.node import Event
+from netkit.core.node import Call, Event
 from netkit.message import Endpoint
 
 
@@ -77,3 +77,8 @@ class Network:
                     self.events.append(action)
                 else:
                     self.inject(address, action.to, action.payload)
+
+
+def commands_of(node):
+    """Take a node's actions, and return the commands among them."""
+    return [action.command for action in node.take_actions() if isinstance(action, Call)]

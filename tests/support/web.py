@@ -14,7 +14,7 @@ from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.message import Endpoint, Packet, Stream
-from netkit.tools.check import Judges
+from netkit.tools.check.judges import Judges
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 
 UP, DOWN = True, False
@@ -107,7 +107,7 @@ def findings(messages, **standard):
 
 
 def verdicts(messages, **standard):
-    bench = Judges([each.held_to(CheckOptions(**standard)) for each in registry.recognised()])
+    bench = Judges(registry.recognised(), CheckOptions(**standard))
     bench.observe(messages)
     return bench.verdicts()
 

@@ -2,33 +2,29 @@
 
 from urllib.parse import urlencode
 
-from netkit.carriers.player import (
+from netkit.carriers.client import CarrierSession, status_of
+from netkit.carriers.fields import (
     FORM,
     JSON,
-    Errand,
-    Ping,
-    Player,
     by_position,
     check_fields,
-    doing,
     encoded,
     hex_field,
-    nothing,
     parse_headers,
-    status_of,
     typed_value,
 )
-from netkit.core import commands
+from netkit.core.commands import Command, HttpRequest
+from netkit.core.session import SendOptions
+from netkit.core.steps import Steps
 from netkit.errors import UsageError
 from netkit.message import Fields, Message
-from netkit.protocol import SendOptions
 from netkit.wire.text import compact
 
 
-class HttpSession(Player):
-    templates = {"request": {"method": "GET", "path": "/", "headers": {}, "body": ""}}  # noqa: RUF012
+class HttpSession(CarrierSession):
+    templates = {"request": {"method": "GET", "path": "/", "headers": {}, "body": ""}}
 
-    def compose(self, message_type: str, fields: Fields) -> Errand:
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         self.known_type(message_type)
         kinds = {"method": str, "path": str, "headers": dict, "body": str, "body_hex": str}
         check_fields(fields, kinds | {"json": object, "form": dict})
@@ -41,28 +37,28 @@ class HttpSession(Player):
         path, method = fields.get("path") or self.path or "/", fields.get("method", "GET").upper()
         if not path.startswith("/") or not method.replace("-", "").isalpha():
             raise UsageError(f"bad request '{method} {path}': write a method, and a path from /")
-        return doing(commands.HttpRequest(method, path, headers | given, body))
+        return self.call(HttpRequest(method, path, headers | given, body))
 
-    def errands(self, order: SendOptions) -> list[Errand]:
-        headers = parse_headers(order.settings.header)
-        if order.type.lower() == "request":
-            return [self.compose("request", {"headers": headers} | by_position(order))]
-        fields: Fields = {"method": order.type, "headers": headers}
-        arguments = list(order.arguments)
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        headers = parse_headers(options.settings.header)
+        if options.type.lower() == "request":
+            return self.compose("request", {"headers": headers} | by_position(options))
+        fields: Fields = {"method": options.type, "headers": headers}
+        arguments = list(options.arguments)
         if arguments and arguments[0].startswith("/"):
             fields["path"] = arguments.pop(0)
-        if len(arguments) + (order.data is not None) > 1:
-            raise UsageError(f"{order.type} takes [/PATH] and one body, as an argument or --data")
-        if order.data is not None:
-            fields["json"] = order.data
+        if len(arguments) + (options.data is not None) > 1:
+            raise UsageError(f"{options.type} takes [/PATH] and one body, as an argument or --data")
+        if options.data is not None:
+            fields["json"] = options.data
         elif arguments:
             fields["body"] = arguments[0]
             is_json = isinstance(typed_value(arguments[0]), dict | list)
             fields["headers"] = (JSON if is_json else FORM) | headers
-        return [self.compose("request", fields)]
+        return self.compose("request", fields)
 
-    def ping(self) -> Ping:
-        return Ping(nothing, lambda _: commands.HttpRequest("GET", self.path or "/"))
+    def ping(self, number: int) -> Command:
+        return HttpRequest("GET", self.path or "/")
 
     def remark(self, answer: Message) -> str:
         return f"answers with status {status_of(answer)}" if status_of(answer) >= 400 else ""

@@ -1,80 +1,95 @@
 """An MQTT client."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 
-from netkit.carriers.caller import Caller
-from netkit.carriers.player import (
-    Errand,
-    Ping,
-    Player,
-    by_position,
-    check_fields,
-    doing,
-    encoded,
-    hex_field,
+from netkit.carriers.client import CarrierSession
+from netkit.carriers.fields import by_position, check_fields, encoded, hex_field
+from netkit.core.commands import (
+    Command,
+    OpenMqtt,
+    PingBroker,
+    Publish,
+    Subscribe,
+    Unsubscribe,
 )
-from netkit.core import commands
-from netkit.errors import UsageError
+from netkit.core.discovery import Game
+from netkit.core.node import NEVER
+from netkit.core.session import SendOptions
+from netkit.core.steps import Steps, Wait, in_turn
+from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Fields
-from netkit.protocol import SendOptions
 from netkit.wire.text import compact
 
 
-class MqttSession(Player):
-    templates = {  # noqa: RUF012
+class MqttSession(CarrierSession):
+    templates = {
         "publish": {"topic": "", "payload": "", "qos": 0, "retain": False},
         "subscribe": {"topic": "#", "qos": 2},
         "unsubscribe": {"topic": "#"},
         "pingreq": {},
     }
+    upkeep = ("connect", "connack", "pubrec", "pubrel")
+    _login = OpenMqtt()
 
-    def compose(self, message_type: str, fields: Fields) -> Errand:
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         kind = self.known_type(message_type)
         if kind == "publish":
-            return doing(_publication(fields))
+            return self.call(_publication(fields))
         if kind == "pingreq":
             check_fields(fields, {})
-            return doing(commands.PingBroker())
+            return self.call(PingBroker())
         check_fields(fields, {"topic": str, "qos": int}, ["topic"])
         if kind == "unsubscribe":
-            return doing(commands.Unsubscribe(fields["topic"]))
-        return doing(commands.Subscribe(fields["topic"], _qos(fields.get("qos", 2))))
+            return self.call(Unsubscribe(fields["topic"]))
+        return self.call(Subscribe(fields["topic"], _qos(fields.get("qos", 2))))
 
-    def errands(self, order: SendOptions) -> list[Errand]:
-        kind, settings = self.known_type(order.type), order.settings
-        opening = self.joining({"version": settings.mqtt_version})
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        kind, settings = self.known_type(options.type), options.settings
+        joining = self.join({"version": settings.mqtt_version})
         if kind != "publish":
-            listed = [{"topic": topic} for topic in order.arguments] or [order.data or {}]
-            return [opening, *(self.compose(kind, fields) for fields in listed)]
+            listed = [{"topic": topic} for topic in options.arguments] or [options.data or {}]
+            return in_turn(joining, *(self.compose(kind, fields) for fields in listed))
         fields: Fields = {"qos": settings.qos, "retain": settings.retain}
-        if len(order.arguments) == 1 and order.data is not None:
-            fields |= {"topic": order.arguments[0], "json": order.data}
+        if len(options.arguments) == 1 and options.data is not None:
+            fields |= {"topic": options.arguments[0], "json": options.data}
         else:
-            fields |= by_position(order, "topic", "payload")
-        return [opening, self.compose(kind, fields)]
+            fields |= by_position(options, "topic", "payload")
+        return in_turn(joining, self.compose(kind, fields))
 
-    def joining(self, options: Fields) -> Callable[[Caller], Fields]:
+    def join(self, options: Fields) -> Steps[Fields]:
         texts = dict.fromkeys(("client_id", "username", "password"), str)
         check_fields(options, {**texts, "version": object, "keep_alive": int, "will": dict})
         version = str(options.get("version", "3.1.1"))
         if version not in ("3.1", "3.1.1", "5"):
             raise UsageError("version must be 3.1, 3.1.1 or 5")
         will = _publication(options["will"]) if "will" in options else None
-        login = replace(commands.OpenMqtt(**options), version=version, will=will)
+        self._login = replace(OpenMqtt(**options), version=version, will=will)
+        return self.open_to_join()
 
-        def join(caller: Caller) -> Fields:
-            if not caller.has_begun:
-                caller.do(login)
-            return {}
+    def opening(self) -> Sequence[Command]:
+        return [self._login]
 
-        return join
+    def ping(self, number: int) -> Command:
+        return PingBroker()
 
-    def ping(self) -> Ping:
-        return Ping(self.joining({}), lambda _: commands.PingBroker())
+    def identify(self) -> Steps[list[Game]]:
+        broker = Game("mqtt", self.peer.endpoint, "MQTT broker")
+        try:
+            yield from self.open()
+        except NegativeAnswerError:
+            if not self.find("connack"):
+                raise
+            return [replace(broker, notes=("it refused to admit us",))]
+        return [broker]
+
+    def watch(self) -> Steps[None]:
+        yield from self.call(Subscribe("#"))
+        yield Wait(NEVER, lambda: self.is_disconnected)
+        raise NegativeAnswerError(self.fault)
 
 
-def _publication(fields: Fields) -> commands.Publish:
+def _publication(fields: Fields) -> Publish:
     kinds = {"topic": str, "payload": str, "payload_hex": str, "json": object}
     check_fields(fields, kinds | {"qos": int, "retain": bool}, ["topic"])
     if not fields["topic"] or set(fields["topic"]) & set("#+"):
@@ -83,7 +98,7 @@ def _publication(fields: Fields) -> commands.Publish:
         )
     text = compact(fields["json"]) if "json" in fields else fields.get("payload", "")
     payload = encoded(text) + hex_field(fields, "payload_hex")
-    return commands.Publish(
+    return Publish(
         fields["topic"], payload, _qos(fields.get("qos", 0)), fields.get("retain", False)
     )
 

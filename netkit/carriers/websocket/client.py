@@ -1,59 +1,58 @@
 """A WebSocket client."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
-from netkit.carriers.caller import Caller
-from netkit.carriers.player import Errand, Ping, Player, check_fields, hex_field, parse_headers
-from netkit.core import commands
+from netkit.carriers.client import CarrierSession
+from netkit.carriers.fields import check_fields, hex_field, parse_headers
+from netkit.core.commands import (
+    Command,
+    OpenWebSocket,
+    WebSocketFrame,
+)
+from netkit.core.session import Peer, SendOptions
+from netkit.core.steps import Steps, in_turn
 from netkit.message import Fields
-from netkit.protocol import SendOptions
 from netkit.wire.text import compact
 
 
-class WebSocketSession(Player):
-    templates = {"text": {"text": ""}, "binary": {"hex": ""}, "ping": {"hex": ""}}  # noqa: RUF012
+class WebSocketSession(CarrierSession):
+    templates = {"text": {"text": ""}, "binary": {"hex": ""}, "ping": {"hex": ""}}
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
-        self._opening = commands.OpenWebSocket(path or "/")
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer)
+        self._opening = OpenWebSocket(self.path or "/")
 
-    def compose(self, message_type: str, fields: Fields) -> Errand:
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         kind = self.known_type(message_type)
         check_fields(fields, {"text": str, "json": object} if kind == "text" else {"hex": str})
         if kind != "text":
-            return self._sending(commands.WebSocketFrame(hex_field(fields, "hex"), kind == "ping"))
+            return self._sending(WebSocketFrame(hex_field(fields, "hex"), kind == "ping"))
         text = compact(fields["json"]) if "json" in fields else fields.get("text", "")
-        return self._sending(commands.WebSocketFrame(text))
+        return self._sending(WebSocketFrame(text))
 
-    def compose_bytes(self, payload: bytes) -> Errand:
-        return self._sending(commands.WebSocketFrame(payload))
+    def compose_bytes(self, payload: bytes) -> Steps[None]:
+        return self._sending(WebSocketFrame(payload))
 
-    def errands(self, order: SendOptions) -> list[Errand]:
-        self._opening = commands.OpenWebSocket(
-            self.path or "/", parse_headers(order.settings.header)
-        )
-        name = "text" if self.known_type(order.type) == "text" else "hex"
-        listed: list[Fields] = [{name: each} for each in order.arguments]
-        if order.data is not None:
-            listed.append({"json": order.data} if name == "text" else order.data)
-        return [self.compose(order.type, fields) for fields in listed or [{}]]
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        self._opening = OpenWebSocket(self.path or "/", parse_headers(options.settings.header))
+        name = "text" if self.known_type(options.type) == "text" else "hex"
+        listed: list[Fields] = [{name: each} for each in options.arguments]
+        if options.data is not None:
+            listed.append({"json": options.data} if name == "text" else options.data)
+        return in_turn(*(self.compose(options.type, fields) for fields in listed or [{}]))
 
-    def joining(self, options: Fields) -> Callable[[Caller], Fields]:
+    def join(self, options: Fields) -> Steps[Fields]:
         check_fields(options, {"path": str, "headers": dict})
-        self._opening = commands.OpenWebSocket(
+        self._opening = OpenWebSocket(
             options.get("path", self.path or "/"), options.get("headers", {})
         )
-        return self._open
+        return self.open_to_join()
 
-    def ping(self) -> Ping:
-        return Ping(
-            self._open, lambda number: commands.WebSocketFrame(number.to_bytes(6), is_ping=True)
-        )
+    def opening(self) -> Sequence[Command]:
+        return [self._opening]
 
-    def _open(self, caller: Caller) -> Fields:
-        if not caller.has_begun:
-            caller.do(self._opening)
-        return {}
+    def ping(self, number: int) -> Command:
+        return WebSocketFrame(number.to_bytes(6), is_ping=True)
 
-    def _sending(self, frame: commands.WebSocketFrame) -> Errand:
-        return lambda caller: (self._open(caller), caller.do(frame))
+    def _sending(self, frame: WebSocketFrame) -> Steps[None]:
+        return in_turn(self.open(), self.call(frame))

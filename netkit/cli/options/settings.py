@@ -11,7 +11,7 @@ from netkit.cli import options
 from netkit.cli.options import Duration, Whole, profiles
 from netkit.core.settings import Factor, Repeated, Seconds, Setting
 from netkit.errors import UsageError, unknown_name
-from netkit.protocol import Protocol
+from netkit.protocol import Playable, Protocol
 from netkit.wire.durations import duration_text
 
 _TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: Whole}
@@ -22,12 +22,14 @@ def options_for(settings: type) -> list[click.Option]:
     return [_option(field) for field in dataclasses.fields(settings)]
 
 
-def options_for_all(settings_of: Callable[[Protocol], type]) -> list[click.Option]:
+def client_options() -> list[click.Option]:
     """Every protocol's options in one command, each saying whose it is."""
     found: dict[str | None, click.Option] = {}
     owners: dict[str | None, list[str]] = {}
     for protocol in registry.recognised():
-        for option in options_for(settings_of(protocol)):
+        for option in (
+            options_for(protocol.client_settings) if isinstance(protocol, Playable) else ()
+        ):
             found.setdefault(option.name, option)
             owners.setdefault(option.name, []).append(protocol.name)
     for name, option in found.items():

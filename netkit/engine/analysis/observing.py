@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
+from netkit.core.discovery import Game
 from netkit.core.facts import Fact, Observer
 from netkit.message import Message
-from netkit.protocol import Game, Protocol
+from netkit.protocol import Protocol
 
 
 class Observers:

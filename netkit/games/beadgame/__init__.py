@@ -1,46 +1,38 @@
 """BeadGame: rooms made over HTTP, and played through an MQTT broker."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from netkit.carriers.protocol import WebProtocol
-from netkit.conformance.judge import Judge
+from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Rule
+from netkit.conformance.rules import Verdict as Verdict
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Game
 from netkit.core.facts import Observer
-from netkit.core.settings import setting
-from netkit.message import Endpoint
-from netkit.protocol import Game
+from netkit.core.node import Node
+from netkit.core.replay import ReplayAdapter, ReplayOptions
+from netkit.core.server import Service
+from netkit.core.session import Peer, SessionTask
+from netkit.core.settings import NoSettings as NoSettings
+from netkit.games.beadgame.settings import BeadClientSettings, BeadServerSettings
+from netkit.protocol import Checkable, Identifiable, Servable, Watchable
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
-    from netkit.carriers.player import Player
-    from netkit.carriers.replay import CarrierReplayAdapter
-    from netkit.carriers.scenario import CarrierScenario
-    from netkit.core.commands import HttpRequest
-    from netkit.core.server import Backend
+    from netkit.games.beadgame.client import BeadSession
 
 
-@dataclass(frozen=True)
-class ServerSettings:
-    seed: int | None = setting(None, "Seed for the ids that it hands out.")
-
-
-@dataclass(frozen=True)
-class ClientSettings:
-    room: str | None = setting(None, "The room to join first.")
-
-
-class BeadGame(WebProtocol):
+class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
     name = "beadgame"
     carriers = ("http", "mqtt")
     default_port = 9487
     needs_broker = True
-    can_be_asked = True
-    server_settings = ServerSettings
-    client_settings = ClientSettings
+    watching = "subscribed"
+    client_settings = BeadClientSettings
+    server_settings = BeadServerSettings
+    server_transport_class = HTTP_SERVER
 
     def vocabulary(self) -> Vocabulary:
         from netkit.games.beadgame.codec import vocabulary
@@ -57,45 +49,40 @@ class BeadGame(WebProtocol):
 
         return BeadObserver()
 
-    def player(self, path: str) -> "Player":
+    def session(self, peer: Peer) -> "BeadSession":
         from netkit.games.beadgame.client import BeadSession
 
-        return BeadSession(path)
+        return BeadSession(peer)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+    def identify(self, peer: Peer) -> SessionTask[list[Game]]:
+        session = self.session(peer)
+        return SessionTask(session, session.identify())
+
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.beadgame.replay import BeadReplayAdapter
 
-        return BeadReplayAdapter(adapts=adapts)
+        return BeadReplayAdapter(self.name, options)
 
-    def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.beadgame.client import BeadSession
-
-        return BeadSession(path).games(caller, endpoint)
-
-    def spectate(self, caller: "Caller", path: str) -> "HttpRequest":
-        from netkit.core.commands import Subscribe
-        from netkit.games.beadgame.client import BeadSession
-        from netkit.games.beadgame.codec import PREFIX
-
-        caller.do(Subscribe(f"{PREFIX}#"))
-        return BeadSession(path).request("roomlist")
-
-    def backend(self, settings: ServerSettings) -> "Backend":
+    def service(self, settings: BeadServerSettings) -> Service:
         from netkit.games.beadgame.server import BeadServer
 
-        return BeadServer(settings.seed)
+        return Service(BeadServer(settings.seed))
 
     def rules(self) -> Sequence[Rule]:
         from netkit.games.beadgame.check.rules import RULES
 
         return RULES
 
-    def judge(self) -> Judge:
+    def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.beadgame.check.judge import BeadJudge
 
-        return BeadJudge(self.standard)
+        return BeadJudge(options)
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
+    def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.beadgame.check.scenario import BeadScenario
 
-        return BeadScenario(stage, path, self.standard, intrusive=intrusive)
+        return BeadScenario(peer, options)
+
+    def spectator(self, peer: Peer) -> Node:
+        session = self.session(peer)
+        return SessionTask(session, session.watch())

@@ -1,57 +1,56 @@
-"""A BeadGame client, for `send`, `ping`, `discover` and scripts."""
+"""A BeadGame client."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from netkit.carriers.caller import Caller
-from netkit.carriers.player import (
-    Errand,
-    Ping,
-    Player,
-    by_position,
-    check_fields,
-    doing,
-    encoded,
-    nothing,
-    post_json,
-    status_of,
-    typed_value,
+from netkit.carriers.client import CarrierSession, not_the_games, status_of
+from netkit.carriers.fields import JSON, by_position, check_fields, encoded, typed_value
+from netkit.core.commands import (
+    Command,
+    HttpRequest,
+    OpenMqtt,
+    Publish,
+    Subscribe,
 )
-from netkit.core.commands import HttpRequest, OpenMqtt, Publish, Subscribe
+from netkit.core.discovery import Game
+from netkit.core.session import Peer, SendOptions
+from netkit.core.steps import Steps, Wait, in_turn
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.games.beadgame import codec
-from netkit.games.beadgame.codec import LOG, METHODS, ROOMS, STATUS, Status
+from netkit.games.beadgame.codec import LOG, METHODS, PREFIX, ROOMS, STATUS, Status
 from netkit.message import Endpoint, Fields, Message, counted
-from netkit.protocol import Game, SendOptions
 from netkit.wire.text import compact, json_object, json_or_none
 
 _STATUS_NAMES = {status.name.lower(): status.value for status in Status}
+_LISTING_INTERVAL = 1.0
 
 
-class BeadSession(Player):
-    templates = {  # noqa: RUF012
+class BeadSession(CarrierSession):
+    templates = {
         **{name: {} for name in ("test", "uid", "roomlist")},
         "createroom": {"id": ""},
         "joinroom": {"roomid": "", "id": ""},
         "mqttpub": {"topic": "", "message": ""},
         STATUS: {"status": 1, "action": "", "id": "", "room": ""},
     }
-    identity_keys = ("id", "room")
+    example_identity = {"id": "1", "room": "1"}
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path.rstrip("/"))
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(replace(peer, path=peer.path.rstrip("/")))
         self.id: str | None = None
         self.room: str | None = None
 
-    def request(self, name: str, body: Fields | None = None) -> HttpRequest:
+    def request_for(self, name: str, body: Fields | None = None) -> HttpRequest:
         path = f"{self.path}/{name}"
-        return HttpRequest("GET", path) if METHODS[name] == "GET" else post_json(path, body or {})
+        if METHODS[name] == "GET":
+            return HttpRequest("GET", path)
+        return HttpRequest("POST", path, JSON, encoded(body or {}))
 
-    def compose(self, message_type: str, fields: Fields) -> Errand:
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         kind = self.known_type(message_type)
         if kind != STATUS:
             _refuse_harm(str(fields.get("message")))
-            return doing(self.request(kind, fields))
+            return self.call(self.request_for(kind, fields))
         if "status" not in fields:
             raise UsageError(
                 f"the field 'status' is needed: a number, or one of {', '.join(_STATUS_NAMES)}"
@@ -60,112 +59,99 @@ class BeadSession(Player):
         _refuse_harm(compact({"status": status}))
         rest = {key: value for key, value in fields.items() if key not in ("room", "status")}
 
-        def publish(caller: Caller) -> None:
+        def publish() -> Steps[None]:
             room = fields.get("room") or self.room
             if room is None:
                 raise UsageError("a status needs a room: join one first, or give the field 'room'")
-            self._follow(caller, str(room))
-            self.say(caller, str(room), {"id": self.id or room, "status": status} | rest)
+            yield from self._follow(str(room))
+            yield from self.publish(str(room), {"id": self.id or room, "status": status} | rest)
 
-        return publish
+        return publish()
 
-    def errands(self, order: SendOptions) -> list[Errand]:
-        kind, room = self.known_type(order.type), order.settings.room
-        fields = by_position(order, *self.templates[kind])
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        kind, room = self.known_type(options.type), options.settings.room
+        fields = by_position(options, *self.templates[kind])
         if kind != STATUS:
-            return [self.compose(kind, fields)]
-        if order.arguments:
-            fields["status"] = typed_value(order.arguments[0])
-        if order.join and not {"id", "room"} & fields.keys():
-            return [
-                self.joining({} if room is None else {"room": room}),
-                self.compose(kind, fields),
-            ]
+            return self.compose(kind, fields)
+        if options.arguments:
+            fields["status"] = typed_value(options.arguments[0])
+        if options.join and not {"id", "room"} & fields.keys():
+            joining = self.join({} if room is None else {"room": room})
+            return in_turn(joining, self.compose(kind, fields))
         if not (room := fields.get("room", room)):
             raise UsageError("name the room with --room")
-        return [self.compose(kind, fields | {"room": room})]
+        return self.compose(kind, fields | {"room": room})
 
-    def joining(self, options: Fields) -> Callable[[Caller], Fields]:
+    def join(self, options: Fields) -> Steps[Fields]:
         check_fields(options, {"room": str, "id": str})
+        return self._join(options)
 
-        def join(caller: Caller) -> Fields:
-            if self.room is None:
-                self.id = options.get("id") or self.new_id(caller)
-                room = options.get("room") or self.id
-                caller.do(OpenMqtt(self.id, will=self._status(room, Status.LOST)))
-                self._follow(caller, room)
-                asked = (
-                    ("createroom", {"id": room})
-                    if room == self.id
-                    else ("joinroom", {"roomid": room, "id": self.id})
-                )
-                result = caller.ask(self.request(*asked)).body.decode(errors="replace")[:80]
-                if result != "success":
-                    raise NegativeAnswerError(
-                        f"cannot join room {room}: /{asked[0]} gave '{result}'"
-                    )
-                self.room = room
-            return {"id": self.id, "room": self.room}
-
-        return join
-
-    def leave(self, caller: Caller) -> None:
+    def leave(self) -> Steps[None]:
         room, self.room = self.room, None
         if room is not None:
-            caller.do(self._status(room, Status.LEAVE))
-        super().leave(caller)
+            yield from self.call(self._status(room, Status.LEAVE))
+        yield from self.close()
 
-    def ping(self) -> Ping:
-        return Ping(nothing, lambda _: self.request("test"))
+    def ping(self, number: int) -> Command:
+        return self.request_for("test")
 
-    def is_own_answer(self, answer: Message) -> bool:
-        return status_of(answer) == 200
+    def rejection(self, answer: Message) -> str:
+        return "" if status_of(answer) == 200 else not_the_games(answer)
 
     def remark(self, answer: Message) -> str:
-        return (
-            ""
-            if answer.fields().get("result") == codec.GREETING
-            else "does not answer as BeadGame does"
-        )
+        is_greeting = answer.fields().get("result") == codec.GREETING
+        return "" if is_greeting else "does not answer as BeadGame does"
 
-    def new_id(self, caller: Caller) -> str:
-        answer = caller.ask(self.request("uid"))
+    def new_id(self) -> Steps[str]:
+        answer = yield from self.request(self.request_for("uid"))
         new = json_object(answer.body).get("id")
         if not codec.is_usable_id(new):
             raise NegativeAnswerError(f"/uid gave status {answer.status}, and no usable id")
         return str(new)
 
-    def say(self, caller: Caller, room: str, message: Any) -> None:
-        caller.do(Publish(ROOMS + room, encoded(message), 2))
+    def publish(self, room: str, message: Any) -> Steps[None]:
+        return self.call(Publish(ROOMS + room, encoded(message), 2))
 
-    def games(self, caller: Caller, endpoint: Endpoint) -> list[Game]:
+    def identify(self) -> Steps[list[Game]]:
         """The server, and then each of its rooms."""
-        if caller.ask(self.request("test")).body != codec.GREETING.encode():
+        if (yield from self.request(self.request_for("test"))).body != codec.GREETING.encode():
             return []
-        listed = json_or_none(caller.ask(self.request("roomlist")).body)
-        rooms = [
-            _room(endpoint, each)
-            for each in (listed if isinstance(listed, list) else [])
-            if isinstance(each, dict)
-        ]
+        listed = json_or_none((yield from self.request(self.request_for("roomlist"))).body)
+        entries, endpoint = listed if isinstance(listed, list) else [], self.peer.endpoint
+        rooms = [_room(endpoint, each) for each in entries if isinstance(each, dict)]
         players = sum(room.player_count or 0 for room in rooms)
-        details = {"rooms": [room.name for room in rooms]}
-        return [
-            Game(
-                "beadgame",
-                endpoint,
-                "BeadGame server",
-                players,
-                setup=counted(len(rooms), "room"),
-                details=details,
-            ),
-            *rooms,
-        ]
+        setup, details = counted(len(rooms), "room"), {"rooms": [room.name for room in rooms]}
+        server = Game(
+            "beadgame", endpoint, "BeadGame server", players, setup=setup, details=details
+        )
+        return [server, *rooms]
 
-    def _follow(self, caller: Caller, room: str) -> None:
-        if not caller.has_begun or self.room is None:
-            caller.do(Subscribe(ROOMS + room))
-            caller.do(Subscribe(LOG))
+    def watch(self) -> Steps[None]:
+        yield from self.call(Subscribe(f"{PREFIX}#"))
+        while not self.is_disconnected:
+            if (status := (yield from self.request(self.request_for("roomlist"))).status) >= 400:
+                raise NegativeAnswerError(f"{self.peer.endpoint} answers with status {status}")
+            yield Wait(_LISTING_INTERVAL, lambda: self.is_disconnected)
+        raise NegativeAnswerError(self.fault)
+
+    def _join(self, options: Fields) -> Steps[Fields]:
+        if self.room is None:
+            self.id = options.get("id") or (yield from self.new_id())
+            room = options.get("room") or self.id
+            yield from self.call(OpenMqtt(self.id, will=self._status(room, Status.LOST)))
+            yield from self._follow(room)
+            name = "createroom" if room == self.id else "joinroom"
+            body = {"id": room} if room == self.id else {"roomid": room, "id": self.id}
+            answer = yield from self.request(self.request_for(name, body))
+            if (result := answer.body.decode(errors="replace")[:80]) != "success":
+                raise NegativeAnswerError(f"cannot join room {room}: /{name} gave '{result}'")
+            self.room = room
+        return {"id": self.id, "room": self.room}
+
+    def _follow(self, room: str) -> Steps[None]:
+        if not self.has_connected or self.room is None:
+            yield from self.call(Subscribe(ROOMS + room))
+            yield from self.call(Subscribe(LOG))
 
     def _status(self, room: str, status: Status) -> Publish:
         return Publish(ROOMS + room, encoded({"id": self.id, "status": status}), 2)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from netkit.carriers.messages import CarrierMessage
-from netkit.carriers.replay import CarrierReplayAdapter, Hazard
+from netkit.carriers.replay.adapter import CarrierReplayAdapter
+from netkit.carriers.replay.selector import Hazard
 from netkit.games.beadgame import codec
 from netkit.wire.text import json_object
 

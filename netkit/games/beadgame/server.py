@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from netkit.core.commands import HttpRequest, HttpResponse, OpenMqtt, Publish
-from netkit.core.server import NOT_FOUND, Backend
+from netkit.core.server import NOT_FOUND, HttpServer
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.codec import IDLE, IN_BATTLE, LOG, READY, ROOMS, Status
 from netkit.message import Fields
@@ -27,7 +27,7 @@ class _Room:
         return dict(zip(codec.ROOM_KEYS, values, strict=True))
 
 
-class BeadServer(Backend):
+class BeadServer(HttpServer):
     topics = (f"{ROOMS}+",)
 
     def __init__(self, seed: int | None = None) -> None:
@@ -98,7 +98,7 @@ class BeadServer(Backend):
         topic, message = body.get("topic"), body.get("message")
         if not (isinstance(message, str) and codec.is_usable_topic(topic)):
             return "error"
-        self.act(Publish(f"{codec.PREFIX}{topic}", message.encode(), 2))
+        self.issue(Publish(f"{codec.PREFIX}{topic}", message.encode(), 2))
         return "success"
 
     def _create(self, host: Any, now: float) -> str:
@@ -110,7 +110,7 @@ class BeadServer(Backend):
             oldest = next(iter(self._rooms))
             self._close(oldest, _command(ROOMS + oldest, "leave"))
         self._rooms[host] = _Room({host: IDLE}, f"{datetime.fromtimestamp(now):%Y-%m-%d %H:%M:%S}")
-        self.act(_command(LOG, "newroom", roomname=host))
+        self.issue(_command(LOG, "newroom", roomname=host))
         self.report("room", f"room {host} is open", room=host)
         return "success"
 
@@ -124,18 +124,18 @@ class BeadServer(Backend):
             return "error"
         room.seats[guest] = IDLE
         for topic in (ROOMS + name, LOG):
-            self.act(_command(topic, "join", player=guest, roomname=name))
+            self.issue(_command(topic, "join", player=guest, roomname=name))
         self.report("join", f"{guest} joined room {name}", room=name, id=guest)
         return "success"
 
     def _begin_or_end(self, name: str, command: str, state: int) -> None:
         self._rooms[name].seats = dict.fromkeys(self._rooms[name].seats, state)
-        self.act(_command(ROOMS + name, command))
+        self.issue(_command(ROOMS + name, command))
         self.report(command, f"room {name}: {command}", room=name)
 
     def _close(self, name: str, notice: Publish) -> None:
         del self._rooms[name]
-        self.act(notice)
+        self.issue(notice)
         self.report("close", f"room {name} is closed", room=name)
 
 

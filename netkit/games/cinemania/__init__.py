@@ -3,31 +3,32 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from netkit.carriers.protocol import WebProtocol
-from netkit.conformance.judge import Judge
+from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Rule, Verdict
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Game
 from netkit.core.facts import Observer
+from netkit.core.node import Node as Node
+from netkit.core.replay import ReplayAdapter, ReplayOptions
+from netkit.core.server import Service
+from netkit.core.session import Peer, SessionTask
 from netkit.core.settings import NoSettings
-from netkit.message import Endpoint
-from netkit.protocol import Game
+from netkit.protocol import Checkable, Identifiable, Servable
+from netkit.protocol import Watchable as Watchable
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
-    from netkit.carriers.player import Player
-    from netkit.carriers.replay import CarrierReplayAdapter
-    from netkit.carriers.scenario import CarrierScenario
-    from netkit.core.server import Backend
+    from netkit.games.cinemania.client import CinemaniaSession
 
 
-class Cinemania(WebProtocol):
+class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
     name = "cinemania"
     carriers = ("http",)
     default_port = 80
     serving_port = 8080
-    can_be_asked = True
-    server_settings = NoSettings
+    server_transport_class = HTTP_SERVER
 
     def vocabulary(self) -> Vocabulary:
         from netkit.games.cinemania.codec import vocabulary
@@ -44,42 +45,41 @@ class Cinemania(WebProtocol):
 
         return CinemaniaObserver()
 
-    def player(self, path: str) -> "Player":
+    def session(self, peer: Peer) -> "CinemaniaSession":
         from netkit.games.cinemania.client import CinemaniaSession
 
-        return CinemaniaSession(path)
+        return CinemaniaSession(peer)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+    def identify(self, peer: Peer) -> SessionTask[list[Game]]:
+        session = self.session(peer)
+        return SessionTask(session, session.identify())
+
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.cinemania.replay import CinemaniaReplayAdapter
 
-        return CinemaniaReplayAdapter(path, adapts=adapts)
+        return CinemaniaReplayAdapter(self.name, options)
 
-    def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.cinemania.client import CinemaniaSession
-
-        return CinemaniaSession(path).games(caller, endpoint)
-
-    def backend(self, settings: NoSettings) -> "Backend":
+    def service(self, settings: NoSettings) -> Service:
         from netkit.games.cinemania.server import CinemaniaServer
 
-        return CinemaniaServer()
+        return Service(CinemaniaServer())
 
     def rules(self) -> Sequence[Rule]:
         from netkit.games.cinemania.check.rules import RULES
 
         return RULES
 
-    def judge(self) -> Judge:
+    def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.cinemania.check.judge import CinemaniaJudge
 
         return CinemaniaJudge()
+
+    def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
+        from netkit.games.cinemania.check.scenario import CinemaniaScenario
+
+        return CinemaniaScenario(peer, options)
 
     def judge_document(self, name: str, text: str) -> list[Verdict]:
         from netkit.games.cinemania.check.judge.document import judge_document
 
         return judge_document(name, text)
-
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
-        from netkit.games.cinemania.check.scenario import CinemaniaScenario
-
-        return CinemaniaScenario(stage, path, intrusive=intrusive)

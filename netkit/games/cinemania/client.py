@@ -1,117 +1,100 @@
-"""A Cinemania client, for `send`, `ping`, `discover` and scripts."""
+"""A Cinemania client."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from urllib.parse import urlencode
 
-from netkit.carriers.caller import Caller
-from netkit.carriers.player import (
-    FORM,
-    Errand,
-    Ping,
-    Player,
-    by_position,
-    check_fields,
-    encoded,
-    nothing,
+from netkit.carriers.client import CarrierSession, not_the_games
+from netkit.carriers.fields import FORM, by_position, check_fields, encoded
+from netkit.core.commands import (
+    Command,
+    HttpRequest,
 )
-from netkit.core.commands import HttpRequest
+from netkit.core.discovery import Game
+from netkit.core.session import Peer, SendOptions
+from netkit.core.steps import Steps
 from netkit.errors import NegativeAnswerError
 from netkit.games.cinemania.codec import ACTIONS, path_of
 from netkit.games.cinemania.model import new_state
-from netkit.message import Endpoint, Fields, Message, counted
-from netkit.protocol import Game, SendOptions
+from netkit.message import Fields, Message, counted
 from netkit.wire.text import json_object
 
 
-class CinemaniaSession(Player):
-    templates = {  # noqa: RUF012
+class CinemaniaSession(CarrierSession):
+    templates = {
         name: {key: new_state(Random(0)) if key == "data" else "" for key in action.parameters}
         for name, action in ACTIONS.items()
     }
-    identity_keys = ("id", "room", "seat")
+    example_identity = {"id": "1", "room": "1", "seat": "1"}
 
-    def __init__(self, path: str) -> None:
-        super().__init__(path)
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer)
         self._membership: Fields = {}
         """Stands in for the device and game that a message leaves out."""
 
     def known_type(self, typed: str) -> str:
         return super().known_type(typed.rstrip("/").rpartition("/")[2])
 
-    def request(self, action: str, fields: Fields) -> HttpRequest:
-        """Percent-encoded, which the server reads the same, and which no title can break."""
+    def request_for(self, action: str, fields: Fields) -> HttpRequest:
+        """A percent-encoded form, which the server reads the same, and which no title can break."""
         body = urlencode({name: encoded(value) for name, value in fields.items()})
         return HttpRequest("POST", path_of(self.path, action), FORM, body.encode())
 
-    def call(self, caller: Caller, action: str, /, **fields: object) -> Fields:
-        return json_object(caller.ask(self.request(action, fields)).body)
+    def post(self, action: str, /, **fields: object) -> Steps[Fields]:
+        return json_object((yield from self.request(self.request_for(action, fields))).body)
 
-    def compose(self, message_type: str, fields: Fields) -> Errand:
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         action = self.known_type(message_type)
+        known = self._membership | ({"data": new_state(Random())} if action == "new" else {})
+        defaults = {name: known[name] for name in ACTIONS[action].parameters if name in known}
+        return self.call(self.request_for(action, defaults | fields))
 
-        def send(caller: Caller) -> None:
-            known = self._membership | ({"data": new_state(Random())} if action == "new" else {})
-            defaults = {name: known[name] for name in ACTIONS[action].parameters if name in known}
-            caller.do(self.request(action, defaults | fields))
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        action = self.known_type(options.type)
+        is_state = options.data is not None and "board" in options.data
+        options = replace(options, data={"data": options.data}) if is_state else options
+        return self.compose(action, by_position(options, *ACTIONS[action].parameters))
 
-        return send
-
-    def errands(self, order: SendOptions) -> list[Errand]:
-        action = self.known_type(order.type)
-        is_state = order.data is not None and "board" in order.data
-        order = replace(order, data={"data": order.data}) if is_state else order
-        return [self.compose(action, by_position(order, *ACTIONS[action].parameters))]
-
-    def joining(self, options: Fields) -> Callable[[Caller], Fields]:
+    def join(self, options: Fields) -> Steps[Fields]:
         check_fields(options, {"room": object, "id": str})
+        return self._join(options.get("id") or Random().randbytes(8).hex(), options.get("room"))
 
-        def join(caller: Caller) -> Fields:
-            device = options.get("id") or Random().randbytes(8).hex()
-            self._needing(caller, "register", "message", device=device, key="netkit")
-            game = options.get("room") or self._needing(
-                caller, "new", "game", device=device, data=new_state(Random())
-            )
-            seat = self._needing(caller, "join", "playerid", device=device, game=game)
-            self._membership = {"device": device, "game": game}
-            return {"id": device, "room": game, "seat": seat}
-
-        return join
-
-    def leave(self, caller: Caller) -> None:
+    def leave(self) -> Steps[None]:
         membership, self._membership = self._membership, {}
         if membership:
-            self.call(caller, "leave", **membership)
-            self.call(caller, "unregister", device=membership["device"])
-        super().leave(caller)
+            yield from self.post("leave", **membership)
+            yield from self.post("unregister", device=membership["device"])
+        yield from self.close()
 
-    def ping(self) -> Ping:
-        return Ping(nothing, lambda _: self.request("available", {}))
+    def ping(self, number: int) -> Command:
+        return self.request_for("available", {})
 
-    def is_own_answer(self, answer: Message) -> bool:
-        return "success" in answer.fields()
+    def rejection(self, answer: Message) -> str:
+        return "" if "success" in answer.fields() else not_the_games(answer)
 
     def remark(self, answer: Message) -> str:
         return "" if "games" in answer.fields() else "does not answer as Cinemania does"
 
-    def games(self, caller: Caller, endpoint: Endpoint) -> list[Game]:
-        answer = self.call(caller, "available")
-        if "success" not in answer or not isinstance(answer.get("games"), list):
+    def identify(self) -> Steps[list[Game]]:
+        answer = yield from self.post("available")
+        if "success" not in answer or not isinstance(games := answer.get("games"), list):
             return []
-        setup = f"{counted(len(answer['games']), 'game')} to join"
+        setup, details = f"{counted(len(games), 'game')} to join", {"games": games}
         return [
-            Game(
-                "cinemania",
-                endpoint,
-                "Cinemania server",
-                setup=setup,
-                details={"games": answer["games"]},
-            )
+            Game("cinemania", self.peer.endpoint, "Cinemania server", setup=setup, details=details)
         ]
 
-    def _needing(self, caller: Caller, action: str, key: str, /, **fields: object) -> object:
-        answer = self.call(caller, action, **fields)
+    def _join(self, device: str, game: object) -> Steps[Fields]:
+        yield from self._needing("register", "message", device=device, key="netkit")
+        game = game or (
+            yield from self._needing("new", "game", device=device, data=new_state(Random()))
+        )
+        seat = yield from self._needing("join", "playerid", device=device, game=game)
+        self._membership = {"device": device, "game": game}
+        return {"id": device, "room": game, "seat": seat}
+
+    def _needing(self, action: str, key: str, /, **fields: object) -> Steps[object]:
+        answer = yield from self.post(action, **fields)
         if key not in answer:
             raise NegativeAnswerError(
                 f"cannot join: {action} gave {answer.get('error', f'no {key}')}"

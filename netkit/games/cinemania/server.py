@@ -6,7 +6,7 @@ from math import inf
 
 from netkit.core.cache import LruCache
 from netkit.core.commands import HttpRequest, HttpResponse
-from netkit.core.server import NOT_FOUND, Backend
+from netkit.core.server import NOT_FOUND, HttpServer
 from netkit.games.cinemania.codec import ACTIONS, SEATS, action_at, is_missing, read_form
 from netkit.games.cinemania.model import can_be_edited, next_seat, seat_members
 from netkit.message import Fields
@@ -44,7 +44,7 @@ class _Game:
         self.data = compact(state)
 
 
-class CinemaniaServer(Backend):
+class CinemaniaServer(HttpServer):
     def __init__(self) -> None:
         super().__init__()
         self._devices: LruCache[str, bool] = LruCache(MAX_DEVICES, inf)

@@ -1,48 +1,37 @@
 """Duxit: a card game of hints and votes, on Socket.IO with a little REST."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from netkit.carriers.protocol import WebProtocol
-from netkit.conformance.judge import Judge
+from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Rule
+from netkit.conformance.rules import Verdict as Verdict
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Game
 from netkit.core.facts import Observer
-from netkit.core.settings import Factor, setting
-from netkit.message import Endpoint
-from netkit.protocol import Game
+from netkit.core.node import Node as Node
+from netkit.core.replay import ReplayAdapter, ReplayOptions
+from netkit.core.server import Service
+from netkit.core.session import Peer, SessionTask
+from netkit.core.settings import NoSettings as NoSettings
+from netkit.games.duxit.settings import DuxitClientSettings, DuxitServerSettings
+from netkit.protocol import Checkable, Identifiable, Servable
+from netkit.protocol import Watchable as Watchable
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from netkit.carriers.caller import Caller, Stage
     from netkit.carriers.interpreter import Interpreter
-    from netkit.carriers.player import Player
-    from netkit.carriers.replay import CarrierReplayAdapter
-    from netkit.carriers.scenario import CarrierScenario
-    from netkit.core.server import Backend
-
-_REAL_TIME = Factor(1.0)
+    from netkit.games.duxit.client import DuxitSession
 
 
-@dataclass(frozen=True)
-class ServerSettings:
-    time_scale: Factor = setting(_REAL_TIME, "Multiply every timer: 0.1 plays ten times as fast.")
-    bots: int = setting(0, "Players who follow the first one into each room.", limits=(0, 5))
-    seed: int | None = setting(None, "Seed for room codes, cards and bots.")
-
-
-@dataclass(frozen=True)
-class ClientSettings:
-    room: str | None = setting(None, "The room to join first.")
-
-
-class Duxit(WebProtocol):
+class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
     name = "duxit"
     carriers = ("http", "websocket", "engineio", "socketio")
     default_port = 3000
-    can_be_asked = True
-    server_settings = ServerSettings
-    client_settings = ClientSettings
+    client_settings = DuxitClientSettings
+    server_settings = DuxitServerSettings
+    server_transport_class = HTTP_SERVER
 
     def vocabulary(self) -> Vocabulary:
         from netkit.games.duxit.codec import vocabulary
@@ -59,38 +48,36 @@ class Duxit(WebProtocol):
 
         return DuxitObserver()
 
-    def player(self, path: str) -> "Player":
+    def session(self, peer: Peer) -> "DuxitSession":
         from netkit.games.duxit.client import DuxitSession
 
-        return DuxitSession(path)
+        return DuxitSession(peer)
 
-    def web_understudy(self, path: str, *, adapts: bool) -> "CarrierReplayAdapter":
+    def identify(self, peer: Peer) -> SessionTask[list[Game]]:
+        session = self.session(peer)
+        return SessionTask(session, session.identify())
+
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.duxit.replay import DuxitReplayAdapter
 
-        return DuxitReplayAdapter(adapts=adapts)
+        return DuxitReplayAdapter(self.name, options)
 
-    def identify(self, caller: "Caller", endpoint: Endpoint, path: str) -> Sequence[Game]:
-        from netkit.games.duxit.client import DuxitSession
-
-        is_duxit = DuxitSession(path).finds_server(caller)
-        return [Game(self.name, endpoint, "Duxit server")] if is_duxit else []
-
-    def backend(self, settings: ServerSettings) -> "Backend":
+    def service(self, settings: DuxitServerSettings) -> Service:
         from netkit.games.duxit.server import DuxitServer
 
-        return DuxitServer(settings.time_scale, settings.bots, settings.seed)
+        return Service(DuxitServer(settings.time_scale, settings.bots, settings.seed))
 
     def rules(self) -> Sequence[Rule]:
         from netkit.games.duxit.check.rules import RULES
 
         return RULES
 
-    def judge(self) -> Judge:
+    def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.duxit.check.judge import DuxitJudge
 
-        return DuxitJudge(self.standard)
+        return DuxitJudge(options)
 
-    def web_trial(self, stage: "Stage", path: str, *, intrusive: bool) -> "CarrierScenario":
+    def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.duxit.check.scenario import DuxitScenario
 
-        return DuxitScenario(stage, path, self.standard, intrusive=intrusive)
+        return DuxitScenario(peer, options)

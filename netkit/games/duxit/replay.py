@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from netkit.carriers.messages import CarrierMessage
-from netkit.carriers.replay import CarrierReplayAdapter, ClientKey, Hazard
+from netkit.carriers.replay.adapter import CarrierReplayAdapter
+from netkit.carriers.replay.selector import Hazard
 from netkit.conformance.forms import fits
 from netkit.core.commands import Command, SocketIoPacket
+from netkit.core.replay import ClientKey, ReplayItem, ReplayOptions
 from netkit.games.duxit.codec import FROM_CLIENT, FROM_SERVER, REST
 from netkit.games.duxit.model import SECONDS
 
@@ -30,10 +32,10 @@ class _Deal(NamedTuple):
 class DuxitReplayAdapter(CarrierReplayAdapter):
     """The recorded teller's part goes to whoever tells live, and cards go by place in the hand."""
 
-    patience = max(SECONDS.values()) + 5
+    timeout = max(SECONDS.values()) + 5
 
-    def __init__(self, *, adapts: bool) -> None:
-        super().__init__(adapts=adapts)
+    def __init__(self, name: str, options: ReplayOptions) -> None:
+        super().__init__(name, options)
         self._rooms: dict[ClientKey, str] = {}
         self._recorded_deals: dict[ClientKey, _Deal] = {}
         self._live_deals: dict[ClientKey, _Deal] = {}
@@ -45,8 +47,8 @@ class DuxitReplayAdapter(CarrierReplayAdapter):
         arguments = message.carrier.content["args"] if needs_argument and message.carrier else [{}]
         return Hazard("an event with no argument") if arguments[:1] in ([], [None]) else None
 
-    def hear(self, actor: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
-        return actor not in self._finished and super().hear(actor, message, is_live=is_live)
+    def hear(self, client: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
+        return client not in self._finished and super().hear(client, message, is_live=is_live)
 
     def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         kind, content = message.type, message.content
@@ -64,42 +66,43 @@ class DuxitReplayAdapter(CarrierReplayAdapter):
         else:
             yield from super().handed_out(message)
 
-    def pair(self, actor: ClientKey, kind: str, recorded: Any, live: Any) -> None:
+    def pair(self, client: ClientKey, kind: str, recorded: Any, live: Any) -> None:
         if kind == "seat":
-            self._rooms[actor] = str(recorded)
+            self._rooms[client] = str(recorded)
         elif kind != "round":
-            super().pair(actor, kind, recorded, live)
+            super().pair(client, kind, recorded, live)
         elif recorded and live:
-            self._recorded_deals[actor], self._live_deals[actor] = recorded, live
+            self._recorded_deals[client], self._live_deals[client] = recorded, live
         elif recorded:
-            self._finished.add(actor)
+            self._finished.add(client)
 
-    def map_client(self, actor: ClientKey, message: CarrierMessage) -> ClientKey | None:
-        if message.type not in _MOVES or actor not in self._recorded_deals:
-            return actor
-        if actor in self._finished:
+    def map_client(self, item: ReplayItem) -> ClientKey | None:
+        client = item.client
+        if item.messages[0].type not in _MOVES or client not in self._recorded_deals:
+            return client
+        if client in self._finished:
             return None
-        table, parts = self._table_of(actor), self._played_by
+        table, parts = self._table_of(client), self._played_by
         recorded, live = _teller(table, self._recorded_deals), _teller(table, self._live_deals)
         if recorded is not None and live is not None:
             displaced = next(each for each in table if parts.get(each, each) == live)
             parts[displaced], parts[recorded] = parts.get(recorded, recorded), live
-        return parts.get(actor, actor)
+        return parts.get(client, client)
 
-    def adapt(self, actor: ClientKey, call: Command) -> Command:
-        match call:
+    def adapt(self, client: ClientKey, command: Command) -> Command:
+        match command:
             case SocketIoPacket("event", [event, {"cardID": int(card)} as argument, *rest]):
-                for each in self._table_of(actor):
+                for each in self._table_of(client):
                     hands = (
                         self._recorded_deals[each].hand,
                         self._live_deals[self._played_by.get(each, each)].hand,
                     )
                     if live := dict(zip(*hands, strict=False)).get(card):
-                        return replace(call, data=[event, {**argument, "cardID": live}, *rest])
-        return super().adapt(actor, call)
+                        return replace(command, data=[event, {**argument, "cardID": live}, *rest])
+        return super().adapt(client, command)
 
-    def _table_of(self, actor: ClientKey) -> list[ClientKey]:
-        room = self._rooms.get(actor)
+    def _table_of(self, client: ClientKey) -> list[ClientKey]:
+        room = self._rooms.get(client)
         return [each for each in self._recorded_deals if self._rooms.get(each) == room]
 
 

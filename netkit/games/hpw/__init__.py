@@ -5,10 +5,16 @@ from dataclasses import replace
 from functools import partial
 from random import randrange
 
-from netkit.conformance.judge import Judge, Scenario
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Rule
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Discovery, Game
 from netkit.core.facts import Observer
 from netkit.core.node import Node
+from netkit.core.replay import ReplayAdapter as ReplayAdapter
+from netkit.core.replay import ReplayOptions as ReplayOptions
+from netkit.core.server import Service
+from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session
 from netkit.errors import UsageError
 from netkit.games.hpw.codec import LAYOUTS, TYPES, Dialect
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, PORT
@@ -16,21 +22,20 @@ from netkit.games.hpw.decoder import NAME, HpwDecoder, HpwMessage
 from netkit.games.hpw.settings import HpwClientSettings, HpwServerSettings, PlayerSettings
 from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
+    Announceable,
+    Checkable,
     Decoder,
-    Discovery,
-    Game,
-    Peer,
-    Pinger,
-    Plan,
-    Protocol,
-    SendOptions,
-    Service,
-    Session,
+    Joinable,
+    Pingable,
+    Playable,
+    Watchable,
 )
+from netkit.protocol import Protocol as Protocol
+from netkit.protocol import Replayable as Replayable
 from netkit.shape import Vocabulary
 
 
-class Hpw(Protocol):
+class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
     """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
 
     name = NAME
@@ -47,7 +52,7 @@ class Hpw(Protocol):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(TYPES, tuple(layout.body.shape for layout in LAYOUTS))
 
-    def pinger(self, transport: str) -> Pinger:
+    def pinger(self, peer: Peer) -> Pinger:
         from netkit.games.hpw.client.pinger import HpwPinger
 
         return HpwPinger()
@@ -104,30 +109,30 @@ class Hpw(Protocol):
 
         return RULES
 
-    def judge(self) -> Judge:
+    def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.hpw.check.judge import HpwJudge
 
         return HpwJudge()
 
-    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Scenario:
+    def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.hpw.check.scenario import HpwScenario
 
-        return HpwScenario(server, _dialect(games), intrusive=intrusive)
+        return HpwScenario(peer.endpoint, _dialect(peer.games), intrusive=options.intrusive)
 
-    def session(self, peer: Peer, transport: str) -> Session:
+    def session(self, peer: Peer) -> Session:
         from netkit.games.hpw.client.session import HpwSession
 
-        return HpwSession(peer.endpoint, _dialect(peer.games))
+        return HpwSession(peer, _dialect(peer.games))
 
     def template(self, message_type: str) -> Fields:
         from netkit.games.hpw.client import send
 
         return send.template(message_type)
 
-    def plan(self, order: SendOptions) -> Plan:
+    def plan(self, options: SendOptions) -> Plan:
         from netkit.games.hpw.client import send
 
-        return send.plan(order)
+        return send.plan(options)
 
     def server_in(self, message: Message) -> Endpoint | None:
         return message.packet.src if self.games(message) else None

@@ -1,6 +1,7 @@
 """Players that press buttons by themselves: the server's bots, and a guest in another's lobby."""
 
 from netkit.core.node import NEVER
+from netkit.core.session import Peer
 from netkit.games.hpw.client.member import SERVER_TIMEOUT, LobbyMember
 from netkit.games.hpw.codec import accept
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
@@ -8,7 +9,6 @@ from netkit.games.hpw.decoder import is_announcement
 from netkit.games.hpw.model import BotInput, FrameClock
 from netkit.games.hpw.settings import HpwServerSettings
 from netkit.message import Endpoint, Fields
-from netkit.protocol import Peer
 
 
 class _Robot(LobbyMember):

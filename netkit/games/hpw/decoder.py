@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from netkit.core.cache import LruCache
+from netkit.core.discovery import Game
 from netkit.games.hpw import codec
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded, counted
-from netkit.protocol import Decoder, Game
+from netkit.protocol import Decoder
 from netkit.shape import Shape
 
 NAME = "hpw"

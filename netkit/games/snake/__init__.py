@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 from functools import partial
 
-from netkit.conformance.judge import Judge, Scenario
+from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Rule
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Discovery, Game
 from netkit.core.facts import Observer
 from netkit.core.node import Node
+from netkit.core.replay import ReplayAdapter, ReplayOptions
+from netkit.core.replay import ReplayClient as ReplayClient
+from netkit.core.server import Service
+from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session
 from netkit.errors import UsageError
 from netkit.games.snake.codec.announcements import games_in, master_in, own_game
 from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PERIOD, GROUP, V2_GROUP
@@ -16,18 +22,16 @@ from netkit.games.snake.decoder import SnakeDecoder
 from netkit.games.snake.settings import GameSettings, SnakeClientSettings, SnakeServerSettings
 from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
+    Announceable,
+    Checkable,
     Decoder,
-    Discovery,
-    Game,
-    Peer,
-    Pinger,
-    Plan,
-    Protocol,
-    ReplayClient,
-    SendOptions,
-    Service,
-    Session,
+    Joinable,
+    Pingable,
+    Playable,
+    Replayable,
+    Watchable,
 )
+from netkit.protocol import Protocol as Protocol
 from netkit.shape import Shape, Vocabulary
 from netkit.wire.protobuf.shapes import shape_of
 
@@ -35,7 +39,7 @@ from netkit.wire.protobuf.shapes import shape_of
 _DISCOVER = GameMessage(msg_seq=1, sender_id=0, discover=GameMessage.DiscoverMsg())
 
 
-class Snake(Protocol):
+class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, Checkable):
     """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
 
     name = "snake"
@@ -61,7 +65,7 @@ class Snake(Protocol):
             tuple(types), tuple(map(shape_of, envelopes)), dialects=(OLD.name, V2.name)
         )
 
-    def pinger(self, transport: str) -> Pinger:
+    def pinger(self, peer: Peer) -> Pinger:
         from netkit.games.snake.client.pinger import SnakePinger
 
         return SnakePinger()
@@ -106,22 +110,22 @@ class Snake(Protocol):
 
         return RULES
 
-    def judge(self) -> Judge:
+    def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.snake.check.judge import SnakeJudge
 
         return SnakeJudge()
 
-    def server_trial(self, server: Endpoint, games: Sequence[Game], *, intrusive: bool) -> Scenario:
+    def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.snake.check.scenario.master import MasterScenario
 
-        return MasterScenario(server, games, intrusive=intrusive)
+        return MasterScenario(peer.endpoint, peer.games, intrusive=options.intrusive)
 
-    def client_trial(self, patience: float) -> Scenario:
+    def client_scenario(self, timeout: float) -> Scenario:
         from netkit.games.snake.check.scenario.client import ClientScenario
 
-        return ClientScenario(patience)
+        return ClientScenario(timeout)
 
-    def session(self, peer: Peer, transport: str) -> Session:
+    def session(self, peer: Peer) -> Session:
         from netkit.games.snake.client.session import SnakeSession
 
         return SnakeSession(peer)
@@ -136,15 +140,15 @@ class Snake(Protocol):
 
         return send.shape_to_send(message_type)
 
-    def plan(self, order: SendOptions) -> Plan:
+    def plan(self, options: SendOptions) -> Plan:
         from netkit.games.snake.client import send
 
-        return send.plan(order)
+        return send.plan(options)
 
     def server_in(self, message: Message) -> Endpoint | None:
         return master_in(message)
 
-    def understudy(self, peer: Peer) -> ReplayClient:
-        from netkit.games.snake.replay import SnakeReplayClient
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
+        from netkit.games.snake.replay import SnakeReplayAdapter
 
-        return SnakeReplayClient(peer)
+        return SnakeReplayAdapter() if options.adapts else ReplayAdapter()

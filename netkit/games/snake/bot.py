@@ -1,12 +1,13 @@
 """A robot player. It joins again whenever it finds itself out of the game."""
 
+from netkit.core.discovery import Game
 from netkit.core.node import NEVER
+from netkit.core.session import Peer
 from netkit.games.snake.autopilot import choose_direction
 from netkit.games.snake.client.member import Member, join_message
 from netkit.games.snake.codec.schema.modern_pb2 import ROBOT, GameMessage, GameState, PlayerType
 from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.settings import SnakeClientSettings
-from netkit.protocol import Game, Peer
 
 _REST = 2.0
 
@@ -23,7 +24,7 @@ class SnakeBot(Member):
     def advance(self, now: float) -> float:
         if now >= self._join_at:
             self._join_at = NEVER
-            self.join(self._request, now)
+            self.begin_join(self._request, now)
         return min(super().advance(now), self._join_at)
 
     def on_state(self, state: GameState, now: float) -> None:

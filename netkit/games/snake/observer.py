@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from netkit.core.cache import LruCache
+from netkit.core.discovery import Game
 from netkit.core.facts import (
     GONE,
     Board,
@@ -39,7 +40,6 @@ from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.codec.summaries import joiner
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Endpoint, Message
-from netkit.protocol import Game
 from netkit.wire.protobuf.mapping import text_of
 
 _MAX_NODES = 1024

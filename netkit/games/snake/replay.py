@@ -2,15 +2,20 @@
 
 from collections import deque
 
+from netkit.core.replay import ClientKey, ReplayAdapter, ReplayClient, ReplayItem
+from netkit.core.session import Peer
 from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import VIEWER, GameMessage, GameState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.settings import SnakeClientSettings
-from netkit.message import Message
-from netkit.protocol import Peer, ReplayClient
 
 _MAX_HELD = 1000
+
+
+class SnakeReplayAdapter(ReplayAdapter):
+    def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
+        return SnakeReplayClient(peer)
 
 
 class SnakeReplayClient(Member, ReplayClient):
@@ -23,7 +28,8 @@ class SnakeReplayClient(Member, ReplayClient):
         self._has_snake = False
         self._stopping = False
 
-    def play(self, message: Message, now: float) -> str | None:
+    def play(self, item: ReplayItem, now: float) -> str | None:
+        message = item.messages[0]
         kind, payload = message.type, message.packet.payload
         if (
             not isinstance(message, SnakeMessage)
@@ -53,14 +59,16 @@ class SnakeReplayClient(Member, ReplayClient):
             self.send(live.SerializeToString(), self.peer.endpoint)
         else:
             if kind == "steer" and not self.join_request.HasField("join"):
-                self.join(join_message(SnakeClientSettings(), self.game), now)  # recorded mid-game
+                self.begin_join(
+                    join_message(SnakeClientSettings(), self.game), now
+                )  # recorded mid-game
             return self._play_in_game(live, now)
         return None
 
     def stop(self, now: float) -> None:
         self._stopping = True
         if self.phase not in (Phase.JOINING, Phase.ADMITTED):
-            self.leave(now)
+            self.begin_leave(now)
 
     def on_joined(self, now: float) -> None:
         name, player_id = self.join_request.join.player_name, self.link.own_id
@@ -69,7 +77,7 @@ class SnakeReplayClient(Member, ReplayClient):
         while self._held:
             self._play_in_game(self._held.popleft(), now)
         if self._stopping:
-            self.leave(now)
+            self.begin_leave(now)
 
     def on_state(self, state: GameState, now: float) -> None:
         self._has_snake = any(snake.player_id == self.link.own_id for snake in state.snakes)
@@ -90,7 +98,7 @@ class SnakeReplayClient(Member, ReplayClient):
         if self.game is not None:
             join.join.game_name = self.game.name
         self._last_payloads.clear()
-        self.join(join, now)
+        self.begin_join(join, now)
         return None
 
     def _play_in_game(self, message: GameMessage, now: float) -> str | None:
@@ -101,7 +109,7 @@ class SnakeReplayClient(Member, ReplayClient):
                 return "due before the master answered the Join"
             self._held.append(message)
         elif VIEWER in (message.role_change.sender_role, message.role_change.receiver_role):
-            self.leave(now)  # some clients put their goodbye in the wrong field
+            self.begin_leave(now)  # some clients put their goodbye in the wrong field
         else:
             self.link.send(message, now)
         return None

@@ -1,1 +1,115 @@
 """The I/O of nodes: on plain sockets, or through each carrier's usual library."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, Self
+
+from netkit.core.node import Event, Node
+from netkit.message import NOWHERE, Endpoint, Message, Packet
+from netkit.net.poller import Readable
+
+
+@dataclass(frozen=True)
+class Address:
+    """Where a server is, and what it takes to reach it."""
+
+    endpoint: Endpoint
+    transport: str = "udp"
+    name: str = ""
+    """As the user gave it, for the certificate and the Host header."""
+    is_tls: bool = False
+    ca_file: str | None = None
+    insecure: bool = False
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    broker: Callable[[], "Address"] | None = None
+    """Resolves the broker's address, if that is not this one."""
+    is_guessed: bool = False
+    """Whether it is a broker's usual place, which the user did not give."""
+
+    @property
+    def authority(self) -> str:
+        whole = Endpoint.of(self.name or self.endpoint.host, self.endpoint.port)
+        return whole.removesuffix(":443" if self.is_tls else ":80")
+
+
+@dataclass(slots=True)
+class Traffic:
+    packet: Packet
+    outgoing: bool
+    interface: str | None = None
+    """Where a multicast or broadcast went out."""
+    is_stray: bool = False
+    """Whether it came from anyone but the peer. The node does not get those."""
+    messages: Sequence[Message] = ()
+    """Filled in by the runner."""
+
+
+Report = Traffic | Event
+Job = Callable[[], Iterable[Report]]
+"""What the asyncio thread hands to the runner's, which alone may touch a node."""
+
+
+class Transport(ABC):
+    """Does the I/O of one node."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.local = NOWHERE
+        self.is_open = True
+        self.wrong_source: str | None = None
+        """Set once a datagram has come from anyone but the peer."""
+
+    @classmethod
+    def connect(
+        cls,
+        address: Address,
+        make_node: Callable[[Endpoint], Node],
+        loop: Callable[[], Any],
+        *,
+        hears_anyone: bool,
+    ) -> Self:
+        """A client's transport. `loop` gives the run's LoopThread, and `make_node` gets `local`."""
+        raise NotImplementedError
+
+    @classmethod
+    def listen(
+        cls, address: Address, node: Node, loop: Callable[[], Any], *, shares_port: bool
+    ) -> Self:
+        """A server's transport."""
+        raise NotImplementedError
+
+    @property
+    def sources(self) -> Sequence[Readable]:
+        return ()
+
+    @property
+    def was_reset(self) -> bool:
+        """Whether the peer reset the connection, and so may not have read all that was sent."""
+        return False
+
+    def advance(self, now: float) -> float:
+        return self.node.advance(now)
+
+    def read(self, ready: Sequence[Readable]) -> Iterable[Report]:
+        return ()
+
+    @abstractmethod
+    def flush(self) -> list[Report]:
+        """Carry out the node's queued actions."""
+
+    def end(self) -> list[Report]:
+        """Begin to close in good order. `is_open` is false once that is done."""
+        self.is_open = False
+        return []
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def load_class(location: str) -> Any:
+    """The class at `module:Class`. A library is imported only by the commands that use it."""
+    module, _, name = location.partition(":")
+    return getattr(import_module(module), name)

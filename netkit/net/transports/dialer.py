@@ -4,35 +4,21 @@ import asyncio
 import errno
 import ssl
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
 from netkit.errors import UsageError
-from netkit.message import Endpoint, Packet
+from netkit.net.clock import clock
 from netkit.net.failures import UnreachableError
 from netkit.net.tcp import CONNECT_TIMEOUT
-from netkit.net.transports.loop import clock
+from netkit.net.transports import Address, Traffic
 from netkit.net.transports.tap import Tap
 
 P = TypeVar("P", bound=asyncio.Protocol)
 
 
-@dataclass(frozen=True)
-class Address:
-    endpoint: Endpoint
-    name: str = ""
-    """As the user gave it, for the certificate and the Host header."""
-    tls: ssl.SSLContext | None = None
-    username: str | None = None
-    password: str | None = None
-
-    @property
-    def authority(self) -> str:
-        whole = Endpoint.of(self.name or self.endpoint.host, self.endpoint.port)
-        return whole.removesuffix(":443" if self.tls else ":80")
-
-
-def tls_context(ca_file: str | None, *, verifies: bool) -> ssl.SSLContext:
+@cache
+def tls_context(ca_file: str | None, *, insecure: bool) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
@@ -40,7 +26,7 @@ def tls_context(ca_file: str | None, *, verifies: bool) -> ssl.SSLContext:
             "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         )
         raise UsageError(f"cannot use --ca-file {ca_file}: {reason}") from None
-    if not verifies:
+    if insecure:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context
 
@@ -48,8 +34,11 @@ def tls_context(ca_file: str | None, *, verifies: bool) -> ssl.SSLContext:
 class Dialer:
     """Opens one client's connections to one address. `show` is as for a Tap."""
 
-    def __init__(self, address: Address, show: Callable[[Packet], bool]) -> None:
+    def __init__(self, address: Address, show: Callable[[Traffic], bool]) -> None:
         self.address, self._show = address, show
+        self._tls = (
+            tls_context(address.ca_file, insecure=address.insecure) if address.is_tls else None
+        )
         self._taps: set[Tap] = set()
         self.failure: UnreachableError | None = None
         """Why the latest connection could not be made."""
@@ -57,18 +46,18 @@ class Dialer:
 
     async def connect(self, protocol: P) -> P:
         address, start = self.address, clock()
-        endpoint, name = address.endpoint, address.name if address.tls else None
+        endpoint, name = address.endpoint, address.name if address.is_tls else None
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 _, tap = await asyncio.get_running_loop().create_connection(
                     lambda: Tap(protocol, self._show),
                     endpoint.host,
                     endpoint.port,
-                    ssl=address.tls,
+                    ssl=self._tls,
                     server_hostname=name,
                 )
         except OSError as error:
-            self.failure = UnreachableError(endpoint, _plainly(error, is_tls=bool(name)))
+            self.failure = UnreachableError(endpoint, _explained(error, is_tls=bool(name)))
             raise self.failure from None
         self.failure, self.connect_seconds = None, clock() - start
         self._taps = {each for each in self._taps if each.is_open} | {tap}
@@ -85,7 +74,7 @@ class Dialer:
             tap.abort()
 
 
-def _plainly(error: OSError, *, is_tls: bool) -> OSError:
+def _explained(error: OSError, *, is_tls: bool) -> OSError:
     if isinstance(error, ssl.SSLCertVerificationError):
         is_misnamed = "mismatch" in error.verify_message
         cure = "use the name that it is for" if is_misnamed else "trust its issuer with --ca-file"

@@ -1,118 +1,160 @@
-"""One client's connections. Each library is imported when it is first needed."""
+"""A node whose commands are carried out by libraries, on the asyncio thread."""
 
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
+from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any, Self, TypeVar
 
-from netkit.core.commands import (
-    Close,
-    Command,
-    HttpResponse,
-    OpenMqtt,
-    PingBroker,
-    Publish,
-    Subscribe,
-    Unsubscribe,
-)
-from netkit.errors import NegativeAnswerError
-from netkit.message import Packet
-from netkit.net.transports.dialer import Address, Dialer
+from netkit.core.commands import Close, Command
+from netkit.core.node import Call, Event, Node
+from netkit.errors import NegativeAnswerError, NetkitError
+from netkit.message import NOWHERE, Endpoint
+from netkit.net.failures import ServerError
+from netkit.net.transports import Address, Report, Traffic, Transport, load_class
+from netkit.net.transports.dialer import Dialer, tls_context
+from netkit.net.transports.loop import LoopThread
 
-if TYPE_CHECKING:
-    from netkit.net.transports.http import Browser
-    from netkit.net.transports.mqtt import BrokerLine
+GOODBYE_TIME = 1.0
 
-_GOODBYE_TIME = 1.0
+C = TypeVar("C", bound="LibraryClient")
 
 
-class Agent:
-    """Whatever comes back is seen through its taps, so it only has to speak."""
+class LibraryClient(ABC):
+    """One carrier's client. What comes back is seen through the taps, so it only has to speak."""
 
-    def __init__(
-        self,
-        server: Address,
-        broker: Callable[[], Address],
-        show: Callable[[Packet], bool],
-    ) -> None:
-        self._server, self._broker, self._show = server, broker, show
-        self._dialers: dict[str, Dialer] = {}
-        self.loss: str | None = None
-        """How the server ended a lasting connection, unless it did so in good order."""
-        self._browser: Browser | None = None
-        self._line: BrokerLine | None = None
+    dialer: Dialer
 
-    @property
-    def is_listening(self) -> bool:
-        """Whether it has a connection on which the server may speak unasked."""
-        return bool(
-            (self._line and self._line.is_open) or (self._browser and self._browser.is_listening)
-        )
+    def __init__(self, transport: "LibraryTransport") -> None:
+        self._transport = transport
+        self._is_closing = False
+
+    @abstractmethod
+    async def do(self, command: Any) -> Any:
+        """Return once it is sent, and answered if the carrier answers it."""
+
+    async def close(self, seconds: float) -> None:
+        """Say goodbye, for at most that long."""
+        self._is_closing = True
+
+    def report_end(self, fault: str | None) -> None:
+        """Tell the node that the server has ended the connection, and how if it broke."""
+        if not self._is_closing:
+            self._transport.report_end(fault and f"{self.dialer.address.endpoint}: {fault}")
+
+
+class LibraryTransport(Transport):
+    def __init__(self, node: Node, address: Address, loop: LoopThread) -> None:
+        super().__init__(node)
+        self.address, self._loop = address, loop
+        self._clients: dict[type[LibraryClient], Any] = {}
+        self._dialers: list[Dialer] = []
+        self._work: set[Future[Any]] = set()
+        if address.is_tls:
+            tls_context(address.ca_file, insecure=address.insecure)  # which checks --ca-file
+
+    @classmethod
+    def connect(
+        cls,
+        address: Address,
+        make_node: Callable[[Endpoint], Node],
+        loop: Callable[[], Any],
+        *,
+        hears_anyone: bool,
+    ) -> Self:
+        return cls(make_node(NOWHERE), address, loop())
 
     @property
     def connect_seconds(self) -> float | None:
-        return next((each.connect_seconds for each in self._dialers.values()), None)
+        """How long the latest connection took to make, with its TLS."""
+        return next((each.connect_seconds for each in self._dialers), None)
 
-    async def do(self, call: Command) -> HttpResponse | None:
-        if isinstance(call, Close):
-            await self._hang_up(call.is_abrupt)
-            return None
-        kind = "mqtt" if isinstance(call, _MQTT_CALLS) else "http"
-        address = self._broker() if kind == "mqtt" else self._server
-        dialer = self._dialers.setdefault(kind, Dialer(address, self._show))
+    def flush(self) -> list[Report]:
+        events: list[Report] = []
+        for action in self.node.take_actions():
+            if isinstance(action, Call):
+                self._start(action, lambda: None)
+            elif isinstance(action, Event):
+                events.append(action)
+        return events
+
+    def end(self) -> list[Report]:
+        self._cancel()
+        self._start(Call(Close()), super().end)
+        return []
+
+    def close(self) -> None:
+        self._cancel()
+        self._loop.start(self._close(is_abrupt=True)).result()
+
+    def client(self, kind: type[C]) -> C:
+        """The node's client of that kind. Like the next two, it is for the asyncio thread."""
+        if kind not in self._clients:
+            self._clients[kind] = kind(self)
+        client: C = self._clients[kind]
+        return client
+
+    def dialer(self, address: Address) -> Dialer:
+        self._dialers.append(Dialer(address, self._show))
+        return self._dialers[-1]
+
+    def report_end(self, fault: str | None) -> None:
+        def tell() -> list[Report]:
+            self.node.disconnected(time.monotonic(), fault)
+            return []
+
+        self._loop.post(self, tell)
+
+    def _show(self, traffic: Traffic) -> bool:
+        return self._loop.post(self, lambda: [traffic])
+
+    def _start(self, call: Call, then: Callable[[], object]) -> None:
+        def complete(work: "Future[Any]") -> list[Report]:
+            self._work.discard(work)
+            try:
+                call.result = None if work.cancelled() else work.result()
+            except NetkitError as error:
+                call.error = error
+            call.is_done = True
+            then()
+            return []
+
+        work = self._loop.start(self._do(call.command))
+        self._work.add(work)
+        call.cancel = work.cancel
+        # Through the mailbox, so that the node has the answer's messages before the outcome.
+        work.add_done_callback(lambda _: self._loop.post(self, partial(complete, work)))
+
+    def _cancel(self) -> None:
+        for work in self._work:
+            work.cancel()
+
+    async def _do(self, command: Command) -> Any:
+        if isinstance(command, Close):
+            return await self._close(is_abrupt=command.is_abrupt)
+        client = self.client(load_class(command.client_class))
         try:
-            if not isinstance(call, _MQTT_CALLS):
-                return await self._browser_on(dialer).do(call)
-            await self._tell_broker(call, dialer)
+            return await client.do(command)
         except NegativeAnswerError as error:
-            raise dialer.failure or NegativeAnswerError(f"{address.endpoint}: {error}") from None
-        return None
+            address, failure = client.dialer.address, client.dialer.failure
+            if failure and address.is_guessed:
+                raise NegativeAnswerError(
+                    f"the broker at {failure}; name it with --broker"
+                ) from None
+            raise failure or ServerError(address.endpoint, str(error)) from None
 
-    def _browser_on(self, dialer: Dialer) -> "Browser":
-        from netkit.net.transports.http import Browser
-
-        self._browser = self._browser or Browser(dialer, partial(self._lose, dialer))
-        return self._browser
-
-    def _lose(self, dialer: Dialer, reason: str) -> None:
-        self.loss = f"{dialer.address.endpoint}: {reason}"
-
-    async def _tell_broker(
-        self, call: OpenMqtt | Publish | Subscribe | Unsubscribe | PingBroker, dialer: Dialer
-    ) -> None:
-        from netkit.net.transports.mqtt import BrokerLine
-
-        if isinstance(call, OpenMqtt) or self._line is None:
-            login, address = call if isinstance(call, OpenMqtt) else OpenMqtt(), dialer.address
-            if address.username is not None:
-                login = replace(login, username=address.username, password=address.password)
-            if self._line is not None:
-                self._line.close()
-            self._line = BrokerLine(login, partial(self._lose, dialer))
-            await self._line.connect(dialer)
-        match call:
-            case Publish():
-                await self._line.publish(call)
-            case Subscribe(topic, qos):
-                await self._line.subscribe(topic, qos)
-            case Unsubscribe(topic):
-                await self._line.unsubscribe(topic)
-            case PingBroker():
-                self._line.ping()
-
-    async def _hang_up(self, is_abrupt: bool) -> None:
-        dialers, browser, line = list(self._dialers.values()), self._browser, self._line
-        self._browser = self._line = None
-        for dialer in dialers if is_abrupt else ():
-            dialer.abort()
-        if line is not None:
-            line.close()
-        if browser is not None:
-            await browser.close(0 if is_abrupt else _GOODBYE_TIME)
-        for dialer in dialers:
-            await dialer.drain(_GOODBYE_TIME / 4)
-            dialer.abort()
-        self.loss = None
-
-
-_MQTT_CALLS = (OpenMqtt, Publish, Subscribe, Unsubscribe, PingBroker)
+    async def _close(self, *, is_abrupt: bool) -> None:
+        clients, dialers = list(self._clients.values()), self._dialers
+        self._clients, self._dialers = {}, []
+        try:
+            for dialer in dialers if is_abrupt else ():
+                dialer.abort()
+            # One that rides on another goes first.
+            for client in reversed(clients):
+                await client.close(0 if is_abrupt else GOODBYE_TIME)
+            for dialer in dialers:
+                await dialer.drain(GOODBYE_TIME / 4)
+        finally:
+            for dialer in dialers:
+                dialer.abort()

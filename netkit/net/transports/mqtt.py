@@ -1,4 +1,4 @@
-"""A connection to a broker, through paho, on the asyncio loop."""
+"""An MQTT client, through paho, on the asyncio loop."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,9 +7,10 @@ from typing import Any, cast
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from netkit.core.commands import OpenMqtt, Publish
+from netkit.core.commands import MqttCommand, OpenMqtt, PingBroker, Publish, Subscribe, Unsubscribe
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.transports.dialer import Dialer
+from netkit.net.transports.library import LibraryClient, LibraryTransport
 
 _TIMEOUT = 5.0
 _KEEP_ALIVE_CHECK = 0.5
@@ -62,14 +63,44 @@ class _PahoClient(paho.Client):
         return self.connection
 
 
-class BrokerLine:
+class MqttClient(LibraryClient):
+    def __init__(self, transport: LibraryTransport) -> None:
+        super().__init__(transport)
+        address = transport.address
+        self.dialer = transport.dialer(address.broker() if address.broker else address)
+        self._connection: BrokerConnection | None = None
+
+    async def do(self, command: MqttCommand) -> None:
+        if isinstance(command, OpenMqtt) or self._connection is None:
+            if self._connection is not None:
+                self._connection.close()
+            login = command if isinstance(command, OpenMqtt) else OpenMqtt()
+            self._connection = BrokerConnection(self.dialer, login, self.report_end)
+            await self._connection.connect()
+        match command:
+            case Publish():
+                await self._connection.publish(command)
+            case Subscribe(topic, qos):
+                await self._connection.subscribe(topic, qos)
+            case Unsubscribe(topic):
+                await self._connection.unsubscribe(topic)
+            case PingBroker():
+                self._connection.ping()
+
+    async def close(self, seconds: float) -> None:
+        if self._connection is not None:
+            self._connection.close()
+
+
+class BrokerConnection:
     def __init__(
         self,
+        dialer: Dialer,
         login: OpenMqtt,
-        on_loss: Callable[[str], None],
+        on_loss: Callable[[str], object],
         on_message: Callable[[str, bytes], None] | None = None,
     ) -> None:
-        self._login, self._on_loss = login, on_loss
+        self._dialer, self._login, self._on_loss = dialer, login, on_loss
         self._changed = asyncio.Event()
         self._is_answered = self.is_open = False
         self._failure: str | None = None
@@ -82,8 +113,9 @@ class BrokerLine:
         )
         client.connection = self._socket
         client.max_queued_messages_set(10_000)
-        if login.username is not None:
-            client.username_pw_set(login.username, login.password)
+        user = login if dialer.address.username is None else dialer.address
+        if user.username is not None:
+            client.username_pw_set(user.username, user.password)
         if will := login.will:
             client.will_set(will.topic, will.payload, will.qos, will.retain)
         client.on_connect = self._on_connect
@@ -94,9 +126,9 @@ class BrokerLine:
                 message.topic, bytes(message.payload)
             )
 
-    async def connect(self, dialer: Dialer) -> None:
-        await dialer.connect(self._socket)
-        endpoint = dialer.address.endpoint
+    async def connect(self) -> None:
+        await self._dialer.connect(self._socket)
+        endpoint = self._dialer.address.endpoint
         self._client.connect(endpoint.host, endpoint.port, self._login.keep_alive)
         self._keep_alive()
         self._read()  # the peer may have spoken, or closed, already

@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-import engineio
 import socketio
 from aiohttp import web
 
-from netkit.core.server import Backend, Emit
+from netkit.core.commands import Emit
+from netkit.core.server import HttpServer
 from netkit.net.transports.loop import SILENT
+from netkit.net.transports.socketio import allow_large_polls
 
 MAX_SESSIONS = 1000
 
@@ -22,11 +23,11 @@ class SocketIoServer:
     def __init__(
         self,
         app: web.Application,
-        backend: Backend,
-        settle: Callable[[Callable[[float], None]], None],
+        node: HttpServer,
+        apply: Callable[[Callable[[float], None]], object],
     ) -> None:
-        self._backend, self._settle = backend, settle
-        engineio.payload.Payload.max_decode_packets = 256  # a browser batches more than its 16
+        self._node, self._apply = node, apply
+        allow_large_polls()
         self._server = server = socketio.AsyncServer(
             async_mode="aiohttp",
             async_handlers=False,
@@ -51,12 +52,13 @@ class SocketIoServer:
 
     async def _send_in_order(self) -> None:
         while True:
-            to, event, argument = await self._outbox.get()
+            emit = await self._outbox.get()
+            to = emit.to
             session = self._server.eio.sockets.get(self._server.manager.eio_sid_from_sid(to, "/"))
             if session is not None and session.queue.qsize() > _LONGEST_BACKLOG:
                 await session.close(wait=False, abort=True)  # it has stopped reading
             elif session is not None:
-                await self._server.emit(event, argument, to=to)
+                await self._server.emit(emit.event, emit.argument, to=to)
             self._outbox.task_done()
 
     def _admit(self, *_: Any) -> None:
@@ -66,10 +68,10 @@ class SocketIoServer:
         raise socketio.exceptions.ConnectionRefusedError("Invalid namespace")
 
     def _on_departure(self, sender: str, *_: Any) -> None:
-        self._settle(lambda now: self._backend.on_departure(sender, now))
+        self._apply(lambda now: self._node.on_departure(sender, now))
 
     async def _on_event(self, event: Any, sender: str, *arguments: Any) -> Any:
-        self._settle(lambda now: self._backend.on_event(sender, str(event), arguments, now))
+        self._apply(lambda now: self._node.on_event(sender, str(event), arguments, now))
         if self._outbox.qsize() > _LONGEST_BACKLOG // 4:
             await self._outbox.join()
         return self._server.not_handled  # so that nothing is acknowledged

@@ -1,56 +1,70 @@
-"""A node joined to its sockets."""
+"""A node on a UDP socket or a TCP connection."""
 
+import errno
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
 
 from netkit.core.node import Event, Node, Send
+from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Packet, Stream
+from netkit.net.clock import clock
 from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.groups import GroupListener, listeners_for
 from netkit.net.poller import Readable
-from netkit.net.system.interfaces import Interface
-from netkit.net.tcp import TcpSocket
+from netkit.net.system.interfaces import Interface, interfaces_bound_by
+from netkit.net.tcp import TcpSocket, connect
+from netkit.net.transports import Address, Report, Traffic, Transport
 from netkit.net.udp import UdpSocket
 
 
-@dataclass(slots=True)
-class Traffic:
-    packet: Packet
-    outgoing: bool
-    interface: str | None = None
-    """Where a multicast or broadcast went out."""
-
-
-class Station:
-    """What the node sends to a group goes out on each of `interfaces`."""
-
-    def __init__(
-        self, node: Node, socket: UdpSocket | TcpSocket, interfaces: Sequence[Interface] = ()
-    ) -> None:
-        self.node, self.socket, self.interfaces = node, socket, interfaces
-        self.local = socket.local
-        self.is_open = True
-        self.wrong_source: str | None = None
-        """Set once a datagram has come from anyone but the peer. The node does not get those."""
+class SocketTransport(Transport):
+    def __init__(self, node: Node, socket: UdpSocket | TcpSocket) -> None:
+        super().__init__(node)
+        self.socket, self.local = socket, socket.local
         self._listeners: list[GroupListener] = []
         self._reports_groups = False
-        self._failures: set[str] = set()
-        is_tcp = isinstance(socket, TcpSocket)
-        self._outbound = Stream(from_client=True) if is_tcp else None
-        self._inbound = Stream(from_client=False) if is_tcp else None
+        self._warnings: set[str] = set()
+        self._tcp = socket if isinstance(socket, TcpSocket) else None
+        self._outbound = Stream(from_client=True) if self._tcp else None
+        self._inbound = Stream(from_client=False) if self._tcp else None
 
+    @classmethod
+    def connect(
+        cls,
+        address: Address,
+        make_node: Callable[[Endpoint], Node],
+        loop: Callable[[], Any],
+        *,
+        hears_anyone: bool,
+    ) -> Self:
+        if hears_anyone and address.transport == "udp":
+            sock: UdpSocket | TcpSocket = UdpSocket.facing(address.endpoint)
+        else:
+            sock = connect(address.endpoint, address.transport)
+        try:
+            return cls(make_node(sock.local), sock)
+        except BaseException:
+            sock.close()
+            raise
+
+    @classmethod
     def listen(
-        self, groups: Sequence[Endpoint], stack: ExitStack, *, reports: bool = False
-    ) -> None:
+        cls, address: Address, node: Node, loop: Callable[[], Any], *, shares_port: bool
+    ) -> Self:
+        return cls(node, UdpSocket.bound(address.endpoint, beside_listeners=shares_port))
+
+    @cached_property
+    def interfaces(self) -> Sequence[Interface]:
+        """Where it sends to groups, and listens to them."""
+        return interfaces_bound_by(self.local.host)
+
+    def join_groups(self, groups: Sequence[Endpoint], *, reports: bool = False) -> None:
         """With `reports`, all that is heard on any interface comes out as Traffic too."""
         self._reports_groups = reports
-        self._listeners = [
-            stack.enter_context(listener)
-            for group in groups
-            for listener in listeners_for(group, self.interfaces)
-        ]
+        for group in groups:
+            self._listeners += listeners_for(group, self.interfaces)
 
     @property
     def sources(self) -> list[Readable]:
@@ -58,59 +72,37 @@ class Station:
         return [self.socket, *others, *self._listeners] if self.is_open else []
 
     @property
-    def has_backlog(self) -> bool:
-        return isinstance(self.socket, TcpSocket) and bool(self.socket.backlog)
+    def was_reset(self) -> bool:
+        return self._tcp is not None and self._tcp.was_reset
 
-    def read(self, ready: Sequence[Readable]) -> Iterator[Traffic | Event]:
-        if self.socket in ready or self.has_backlog:
+    def advance(self, now: float) -> float:
+        deadline = self.node.advance(now)
+        return now if self._tcp and self._tcp.backlog else deadline
+
+    def read(self, ready: Sequence[Readable]) -> Iterator[Report]:
+        if self.socket in ready or (self._tcp and self._tcp.backlog):
             for payload, source, _ in self.socket.receive():
-                packet = Packet(
-                    None, time.time(), source, self.local, payload, stream=self._inbound
-                )
+                packet = Packet(None, clock(), source, self.local, payload, stream=self._inbound)
                 self.node.receive(payload, source, time.monotonic())
                 yield Traffic(packet, outgoing=False)
                 yield from self.flush()
-            if isinstance(self.socket, TcpSocket) and self.socket.is_closed:
+            if self._tcp and self._tcp.is_closed:
                 self.node.disconnected(time.monotonic())
                 yield from self.end()
         if self.socket.others and self.socket.peer and self.socket.others in ready:
-            for payload, source, _ in self.socket.others.receive():
-                yield Traffic(
-                    Packet(None, time.time(), source, self.local, payload), outgoing=False
-                )
-                if self.wrong_source is None:
-                    self.wrong_source = wrong_source(source, self.socket.peer)
-                    yield Event("warning", self.wrong_source, {"src": source})
+            yield from self._read_strays(self.socket.others, self.socket.peer)
         for listener in self._listeners:
             if listener in ready:
-                for payload, source, _ in (
-                    listener.receive() if self._reports_groups else listener.receive_here()
-                ):
-                    if self._reports_groups:
-                        yield Traffic(
-                            Packet(None, time.time(), source, listener.group, payload),
-                            outgoing=False,
-                        )
-                    self.node.overhear(payload, source, time.monotonic())
-                    yield from self.flush()
+                yield from self._overhear(listener)
 
-    def end(self) -> Iterator[Traffic]:
-        """Stop reading. A stream gets its last packet, so that half a message is not lost."""
-        was_open, self.is_open = self.is_open, False
-        if was_open and isinstance(self.socket, TcpSocket) and self._inbound:
-            self._inbound.is_cut = not self.socket.is_closed
-            last = Packet(
-                None, time.time(), self.socket.peer, self.local, b"", stream=self._inbound
-            )
-            last.ends_stream = True
-            yield Traffic(last, outgoing=False)
-
-    def flush(self) -> list[Traffic | Event]:
-        """Carry out the node's queued actions."""
-        done: list[Traffic | Event] = []
+    def flush(self) -> list[Report]:
+        done: list[Report] = []
         for action in self.node.take_actions():
             if isinstance(action, Event):
                 done.append(action)
+            elif not isinstance(action, Send):  # a socket's only command is Close
+                if self._tcp:
+                    self._tcp.finish_sending()
             elif self.socket.peer is None and action.to.is_group:
                 for interface in self.interfaces:
                     done += self._send(action, interface)
@@ -118,20 +110,58 @@ class Station:
                 done += self._send(action, None)
         return done
 
-    def _send(self, send: Send, interface: Interface | None) -> list[Traffic | Event]:
-        packet = Packet(None, time.time(), self.local, send.to, send.payload, stream=self._outbound)
+    def end(self) -> list[Report]:
+        """Stop reading. A stream gets its last packet, so that half a message is not lost."""
+        was_open, self.is_open = self.is_open, False
+        if not (was_open and self._tcp and self._inbound):
+            return []
+        self._inbound.is_cut = not self._tcp.is_closed
+        last = Packet(
+            None, clock(), self._tcp.peer, self.local, b"", stream=self._inbound, ends_stream=True
+        )
+        return [Traffic(last, outgoing=False)]
+
+    def close(self) -> None:
+        for each in (self.socket, *self._listeners):
+            each.close()
+
+    def _read_strays(self, others: UdpSocket, peer: Endpoint) -> Iterator[Report]:
+        for payload, source, _ in others.receive():
+            packet = Packet(None, clock(), source, self.local, payload)
+            yield Traffic(packet, outgoing=False, is_stray=True)
+            if self.wrong_source is None:
+                self.wrong_source = wrong_source(source, peer)
+                yield Event("warning", self.wrong_source, {"src": source})
+
+    def _overhear(self, listener: GroupListener) -> Iterator[Report]:
+        heard = listener.receive() if self._reports_groups else listener.receive_here()
+        for payload, source, _ in heard:
+            if self._reports_groups:
+                yield Traffic(
+                    Packet(None, clock(), source, listener.group, payload), outgoing=False
+                )
+            self.node.overhear(payload, source, time.monotonic())
+            yield from self.flush()
+
+    def _send(self, send: Send, interface: Interface | None) -> list[Report]:
+        packet = Packet(None, clock(), self.local, send.to, send.payload, stream=self._outbound)
         try:
             if interface is not None and isinstance(self.socket, UdpSocket):
                 self.socket.send_on(interface, send.payload, send.to)
             else:
                 self.socket.send(send.payload, send.to)
         except OSError as error:
+            if self._tcp and error.errno == errno.ETIMEDOUT:  # the peer's buffer stayed full
+                raise NegativeAnswerError(
+                    "the server accepted the connection but has stopped reading from it;"
+                    " it may be hung, or too busy for this pace"
+                ) from None
             if self.socket.peer is not None:
                 raise UnreachableError(send.to, error) from None
             # A server outlives one bad peer or interface, and says so once.
             where = f"on {interface.name}" if interface else "to a peer"
             text = f"cannot send {where}: {explain(error)}"
-            is_news = text not in self._failures
-            self._failures.add(text)
-            return [Event("warning", text, {"to": send.to})] if is_news else []
-        return [Traffic(packet, outgoing=True, interface=interface.name if interface else None)]
+            is_new = text not in self._warnings
+            self._warnings.add(text)
+            return [Event("warning", text, {"to": send.to})] if is_new else []
+        return [Traffic(packet, True, interface.name if interface else None)]

@@ -10,7 +10,8 @@ from typing import Any, cast
 
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
 from netkit.net.addresses import endpoint_of
-from netkit.net.transports.loop import clock
+from netkit.net.clock import clock
+from netkit.net.transports import Traffic
 
 _BACKOFF = 0.01
 
@@ -22,7 +23,7 @@ class Tap(asyncio.Protocol, asyncio.Transport):
     """
 
     def __init__(
-        self, library: asyncio.Protocol, show: Callable[[Packet], bool], *, is_client: bool = True
+        self, library: asyncio.Protocol, show: Callable[[Traffic], bool], *, is_client: bool = True
     ) -> None:
         super().__init__()
         self._library, self._show = library, show
@@ -102,7 +103,8 @@ class Tap(asyncio.Protocol, asyncio.Transport):
 
     def _record(self, stream: Stream, data: bytes) -> bool:
         ends = (self._local, self._peer) if stream is self._outbound else (self._peer, self._local)
-        return self._show(Packet(None, clock(), *ends, data, stream=stream, ends_stream=not data))
+        packet = Packet(None, clock(), *ends, data, stream=stream, ends_stream=not data)
+        return self._show(Traffic(packet, outgoing=stream is self._outbound))
 
     def _end(self, stream: Stream) -> None:
         if stream in self._open_streams:

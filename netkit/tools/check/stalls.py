@@ -12,25 +12,19 @@ _SHORTEST_STALL = 0.5
 
 
 class Stalls:
-    """Whatever stamps packets with their times must call `beat` every HEARTBEAT, on that clock."""
+    """It must be told the time by `beat` every HEARTBEAT, on the clock that stamps packets."""
 
     def __init__(self, now: float) -> None:
         self._last_beat = now
         self._stalls: deque[tuple[float, float]] = deque(maxlen=64)
-        self.total = 0.0
 
     def beat(self, now: float) -> float:
         """For how long netkit has just been held up, or 0."""
         lost = now - self._last_beat
         if lost > _SHORTEST_STALL:
             self._stalls.append((self._last_beat, now))
-            self.total += lost
         self._last_beat = now
         return lost if lost > _SHORTEST_STALL else 0
-
-    def has_come_since(self, start: float, now: float) -> bool:
-        is_unnoticed = now - self._last_beat > _SHORTEST_STALL
-        return is_unnoticed or (bool(self._stalls) and self._stalls[-1][1] > start)
 
     def spoils(self, packet: Packet) -> bool:
         """Whether it may have come long before the time that it was given."""
@@ -38,7 +32,3 @@ class Stalls:
         return time - self._last_beat > _SHORTEST_STALL or any(
             start + _SHORTEST_STALL < time < end + AFTERMATH for start, end in list(self._stalls)
         )
-
-
-def stall_warning(seconds: float) -> str:
-    return f"netkit was held up for {seconds:.1f} s, and judges nothing across that"

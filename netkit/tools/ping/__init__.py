@@ -2,15 +2,22 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from netkit.core.node import NEVER
 from netkit.core.timer import Timer
-from netkit.net.poller import Poller
-from netkit.tools.ping.probers import Prober
+from netkit.engine.locate import locate
+from netkit.engine.runner import Runner
+from netkit.engine.target import Target
+from netkit.net.poller import Poller as Poller
+from netkit.net.poller import allow_open_files
+from netkit.tools.ping.probers import prober_for
+from netkit.tools.ping.tracker import Prober as Prober
 from netkit.tools.ping.tracker import ProbeResult
 
 _SHORTEST_LINGER = 0.02
+_FILES_PER_TARGET, _OTHER_FILES = 8, 1024
 
 
 @dataclass(frozen=True)
@@ -25,35 +32,58 @@ class Schedule:
         return self.count is None or (sent if self.deadline == NEVER else received) < self.count
 
 
-def ping(probers: Sequence[Prober], schedule: Schedule, poller: Poller) -> Iterator[ProbeResult]:
-    timer, seq = Timer(schedule.interval), 0
-    end = deadline = time.monotonic() + schedule.deadline
-    for prober in probers:
-        prober.give_up_when(lambda: poller.stop_requested or time.monotonic() >= deadline)
-    while not poller.stop_requested and (now := time.monotonic()) < end:
-        received = min(prober.tracker.received for prober in probers)
-        if schedule.wants_more(seq, received) and timer.fires(now):
-            seq += 1
-            yield from [probe for prober in probers for probe in prober.probe(seq)]
-        wake_at = min(prober.tracker.next_timeout for prober in probers)
-        if schedule.wants_more(seq, received):
-            wake_at = min(wake_at, timer.due)
-        elif wake_at == NEVER:
-            break
-        yield from _listen(probers, min(wake_at, end), poller)
+class Ping(ExitStack):
+    """One run, to all its targets at once."""
 
-    # A reply still on its way is not a loss, and the last one may yet have a duplicate.
-    linger = max(_SHORTEST_LINGER, 2 * max(prober.tracker.slowest for prober in probers))
-    end = time.monotonic() + min(linger, schedule.timeout)
-    while time.monotonic() < end:
-        yield from _listen(probers, end, poller)
-    for prober in probers:
-        yield from prober.tracker.expire(NEVER)
+    def __init__(self, targets: Sequence[Target], schedule: Schedule, family: int) -> None:
+        super().__init__()
+        allow_open_files(_FILES_PER_TARGET * len(targets) + _OTHER_FILES)
+        servers = [locate(target, family=family) for target in targets]
+        self._schedule = schedule
+        with ExitStack() as stack:
+            self._runner = runner = stack.enter_context(Runner())
+            self._probers = [
+                stack.enter_context(prober_for(runner, server, schedule.timeout, schedule.interval))
+                for server in servers
+            ]
+            self.push(stack.pop_all())
+        self.trackers = [prober.tracker for prober in self._probers]
 
+    def stop(self) -> None:
+        self._runner.poller.request_stop()
 
-def _listen(probers: Sequence[Prober], until: float, poller: Poller) -> list[ProbeResult]:
-    readable = [sock for prober in probers for sock in prober.readable()]
-    ready = poller.wait(readable, until, [sock for prober in probers for sock in prober.writable()])
-    probes = [probe for prober in probers for probe in prober.read(ready)]
-    now = time.monotonic()
-    return probes + [probe for prober in probers for probe in prober.tracker.expire(now)]
+    def results(self) -> Iterator[ProbeResult]:
+        schedule, trackers = self._schedule, self.trackers
+        timer, seq = Timer(schedule.interval), 0
+        end = time.monotonic() + schedule.deadline
+        while not self._runner.poller.stop_requested and (now := time.monotonic()) < end:
+            received = min(tracker.received for tracker in trackers)
+            if schedule.wants_more(seq, received) and timer.fires(now):
+                seq += 1
+                yield from [result for prober in self._probers for result in prober.probe(seq)]
+            wake_at = min(tracker.next_timeout for tracker in trackers)
+            if schedule.wants_more(seq, received):
+                wake_at = min(wake_at, timer.due)
+            elif wake_at == NEVER:
+                break
+            yield from self._listen(min(wake_at, end))
+
+        # A reply still on its way is not a loss, and the last one may yet have a duplicate.
+        linger = max(_SHORTEST_LINGER, 2 * max(tracker.slowest for tracker in trackers))
+        end = time.monotonic() + min(linger, schedule.timeout)
+        while time.monotonic() < end:
+            yield from self._listen(end)
+        for tracker in trackers:
+            yield from tracker.expire(NEVER)
+        for _ in self._runner.end():
+            pass
+
+    def _listen(self, until: float) -> list[ProbeResult]:
+        probers = self._probers
+        readable = [sock for prober in probers for sock in prober.readable()]
+        writable = [sock for prober in probers for sock in prober.writable()]
+        for _ in self._runner.poll(until, readable, writable):
+            pass
+        results = [result for prober in probers for result in prober.read(self._runner.ready)]
+        now = time.monotonic()
+        return results + [result for tracker in self.trackers for result in tracker.expire(now)]

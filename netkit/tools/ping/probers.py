@@ -1,72 +1,35 @@
 """The ways of timing a round trip."""
 
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 
-from netkit.engine.locate import locate
-from netkit.engine.target import Target
+from netkit.core.session import Pinger
+from netkit.engine.runner import Runner
+from netkit.engine.target import Server
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
 from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.poller import Readable
 from netkit.net.stamped import Arrival, Departure, StampedSocket
 from netkit.net.tcp import TcpSocket
-from netkit.protocol import Pinger
-from netkit.tools.ping.tracker import ProbeResult, ProbeTracker
+from netkit.protocol import Pingable
+from netkit.tools.ping.tracker import Prober, ProbeResult, ProbeTracker
 
 _MAX_CONNECTING = 256
 
 
-class Prober(ExitStack, ABC):
-    """Probes one target."""
-
-    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker) -> None:
-        super().__init__()
-        self.tracker = tracker
-        self._endpoint = endpoint
-
-    @abstractmethod
-    def probe(self, seq: int) -> list[ProbeResult]: ...
-
-    @abstractmethod
-    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]: ...
-
-    def give_up_when(self, is_over: Callable[[], bool]) -> None:
-        """For a prober that can be held up in a handshake."""
-
-    def readable(self) -> Sequence[Readable]:
-        return ()
-
-    def writable(self) -> Sequence[Readable]:
-        return ()
-
-    def _answers(
-        self, pinger: Pinger, packet: Packet, kernel_ns: int | None = None
-    ) -> list[ProbeResult]:
-        now = time.monotonic()
-        return [
-            probe
-            for number, remark in pinger.replies(packet)
-            for probe in self.tracker.answered(number, now, kernel_ns, remark)
-        ]
-
-
-def prober_for(target: Target, family: int, timeout: float, interval: float) -> Prober:
-    if target.is_web:
-        from netkit.tools.web.prober import WebProber
-
-        return WebProber(target, family, timeout)
-    endpoint = locate(target, family=family).endpoint
-    pinger = target.protocol.pinger(target.transport)
-    if pinger is not None and not pinger.is_numbered:
+def prober_for(runner: Runner, server: Server, timeout: float, interval: float) -> Prober:
+    pinger = server.target.protocol.require(Pingable).pinger(server.peer())
+    if isinstance(pinger, Pinger) and not pinger.is_numbered:
         timeout = min(timeout, interval)  # a reply can only be matched to the latest request
-    tracker = ProbeTracker(target.url(endpoint), timeout)
+    tracker = ProbeTracker(server.url, timeout)
     if pinger is None:
-        return _ConnectProber(endpoint, tracker)
-    return (_StreamProber if target.transport == "tcp" else _DatagramProber)(
-        endpoint, tracker, pinger
-    )
+        return _ConnectProber(server.endpoint, tracker)
+    if not isinstance(pinger, Pinger):
+        from netkit.tools.ping.session_prober import SessionProber
+
+        return SessionProber(runner, server, tracker, pinger)
+    prober = _StreamProber if server.target.transport == "tcp" else _DatagramProber
+    return prober(server.endpoint, tracker, pinger)
 
 
 class _DatagramProber(Prober):
@@ -76,7 +39,7 @@ class _DatagramProber(Prober):
         self._socket: StampedSocket | None = None
 
     def probe(self, seq: int) -> list[ProbeResult]:
-        probes = self.read(())  # a waiting ICMP error would be blamed on this send
+        results = self.read(())  # a waiting ICMP error would be blamed on this send
         payload = self._pinger.request(seq)
         try:
             # Opened here, so that a missing route is tried again: the network may come back.
@@ -86,32 +49,32 @@ class _DatagramProber(Prober):
             sent_at = time.monotonic()
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
-            probes.append(self.tracker.send_failed(seq, error.reason))
+            results.append(self.tracker.send_failed(seq, error.reason))
         except OSError as error:
-            probes.append(self.tracker.send_failed(seq, explain(error)))
+            results.append(self.tracker.send_failed(seq, explain(error)))
         else:
             self.tracker.sent(seq, payload, sent_at)
-        return probes
+        return results
 
     def readable(self) -> Sequence[Readable]:
         return list(filter(None, [self._socket, self._socket and self._socket.others]))
 
     def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
-        probes = []
+        results = []
         others = self._socket and self._socket.others
         for payload, source, _ in others.receive() if others and others in ready else ():
             self.tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
-                probes += self.tracker.lose(reply.number or self.tracker.latest, reason)
+                results += self.tracker.lose(reply.number or self.tracker.latest, reason)
         for happening in self._socket.happenings() if self._socket else ():
             if isinstance(happening, Departure):
                 self.tracker.departed(*happening)
             elif isinstance(happening, Arrival):
                 packet = Packet(None, None, self._endpoint, NOWHERE, happening.payload)
-                probes += self._answers(self._pinger, packet, happening.kernel_ns)
+                results += _answers(self.tracker, self._pinger, packet, happening.kernel_ns)
             else:
-                probes += self.tracker.bounced(happening.quoted, explain(happening.error))
-        return probes
+                results += self.tracker.bounced(happening.quoted, explain(happening.error))
+        return results
 
 
 class _StreamProber(Prober):
@@ -141,18 +104,18 @@ class _StreamProber(Prober):
         return [self._socket] if self._socket else []
 
     def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
-        probes: list[ProbeResult] = []
+        results: list[ProbeResult] = []
         if self._socket is not None and self._socket in ready:
             for run in self._socket.receive():
                 packet = Packet(
                     None, None, self._endpoint, NOWHERE, run.payload, stream=self._replies
                 )
-                probes += self._answers(self._pinger, packet)
+                results += _answers(self.tracker, self._pinger, packet)
             if self._socket.is_closed:
                 self._disconnect()
                 for seq in self.tracker.waiting:
-                    probes += self.tracker.lose(seq, "the server closed the connection")
-        return probes
+                    results += self.tracker.lose(seq, "the server closed the connection")
+        return results
 
     def _disconnect(self) -> None:
         if self._socket is not None:
@@ -187,15 +150,26 @@ class _ConnectProber(Prober):
         return list(self._connecting.values())
 
     def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
-        probes, now, waiting = [], time.monotonic(), self.tracker.waiting
+        results, now, waiting = [], time.monotonic(), self.tracker.waiting
         for seq, sock in list(self._connecting.items()):
             if sock in ready:
                 error = sock.connect_error()
-                probes += (
+                results += (
                     self.tracker.lose(seq, explain(error))
                     if error
                     else self.tracker.answered(seq, now)
                 )
             if sock in ready or seq not in waiting:
                 self._connecting.pop(seq).close()
-        return probes
+        return results
+
+
+def _answers(
+    tracker: ProbeTracker, pinger: Pinger, packet: Packet, kernel_ns: int | None = None
+) -> list[ProbeResult]:
+    now = time.monotonic()
+    return [
+        result
+        for number, remark in pinger.replies(packet)
+        for result in tracker.answered(number, now, kernel_ns, remark)
+    ]

@@ -1,14 +1,18 @@
-"""The account of one target's probes. It is told the time, and touches no socket."""
+"""What became of one target's probes."""
 
 import errno
+from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
 from netkit.core.cache import LruCache
 from netkit.core.distribution import Distribution
 from netkit.core.node import NEVER
-from netkit.message import counted
+from netkit.message import Endpoint, counted
+from netkit.net.poller import Readable
 
 NO_ANSWER = "no answer"
 
@@ -96,6 +100,11 @@ class ProbeTracker:
         self._waiting[seq] = _Flight(payload, now)
         self.latest = seq
 
+    def restart(self, seq: int, now: float) -> None:
+        """Time a probe from now, since what went before was only connecting."""
+        if self._waiting.pop(seq, None):
+            self._waiting[seq] = _Flight(b"", now)
+
     def send_failed(self, seq: int, reason: str) -> ProbeResult:
         self.reason = reason
         return self._count(ProbeResult(self.target, seq, "unsent", reason=reason))
@@ -103,6 +112,7 @@ class ProbeTracker:
     def connect_failed(self, seq: int, cause: object, reason: str) -> list[ProbeResult]:
         """Count a probe that got no connection as lost, unless this machine could not even try."""
         if isinstance(cause, OSError) and cause.errno in _LOCAL_ERRORS:
+            self._waiting.pop(seq, None)
             return [self.send_failed(seq, reason)]
         self.sent(seq, b"", 0)
         return self.lose(seq, reason)
@@ -189,6 +199,27 @@ class ProbeTracker:
     def _count(self, probe: ProbeResult) -> ProbeResult:
         self._outcomes[probe.outcome] += 1
         return probe
+
+
+class Prober(ExitStack, ABC):
+    """Probes one target, and tells its tracker what comes of that."""
+
+    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker) -> None:
+        super().__init__()
+        self.tracker = tracker
+        self._endpoint = endpoint
+
+    @abstractmethod
+    def probe(self, seq: int) -> list[ProbeResult]: ...
+
+    @abstractmethod
+    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]: ...
+
+    def readable(self) -> Sequence[Readable]:
+        return ()
+
+    def writable(self) -> Sequence[Readable]:
+        return ()
 
 
 def shortfalls(summary: Summary, max_loss: float | None, max_rtt: float | None) -> list[str]:

@@ -1,35 +1,82 @@
-"""Which of a capture's datagrams to replay."""
+"""Choosing which senders' datagrams and streams to replay."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
+from netkit.core.replay import Contents, ReplayItem, ReplayOptions, Selector, SenderFilter
 from netkit.errors import UsageError
-from netkit.message import Endpoint, Message, counted
+from netkit.message import Endpoint, Message, Packet, Stream, counted
 from netkit.protocol import Protocol
-
-MAX_SENDERS = 256
 
 _MAX_SURVEYED = 20_000
 _MAX_LISTED = 12
+_WITHHELD = "in a connection with another host's credentials; --send-credentials sends it"
 
-Judge = Callable[[Message], str | None]
+SkipRule = Callable[[Message], str | None]
 """Given each message in order, returns why it is skipped, or None to send it."""
 
 
-@dataclass(frozen=True)
-class Sender:
-    """A `--from` value."""
+class SenderSelector(Selector):
+    def __init__(self, protocol: Protocol, transport: str, options: ReplayOptions) -> None:
+        self._protocol, self._transport, self._options = protocol, transport, options
 
-    host: str
-    port: int | None
+    def survey(self, contents: Contents) -> bool:
+        ours = (
+            m
+            for packet, found in contents
+            if found and not self._foreign(packet, found)
+            for m in found
+        )
+        self._endpoints = _Endpoints(self._protocol, ours, self._options.where)
+        return not self._endpoints.is_empty
 
-    def matches(self, endpoint: Endpoint) -> bool:
-        return self.host in ("", endpoint.host) and self.port in (None, endpoint.port)
+    def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
+        senders, where = self._options.senders, self._options.where
+        withheld = self._options.withheld_connections
+        rule = _senders_rule(senders) if senders else self._endpoints.clients_rule()
+        begun: set[Stream | None] = set()
+        broken: set[Stream | None] = set()
+        for packet, messages in contents:
+            stream = packet.stream
+            if not messages:
+                if stream in begun:
+                    yield ReplayItem(stream, packet, ())
+                begun.discard(stream)
+                broken.discard(stream)
+                continue
+            reason = self._foreign(packet, messages) or rule(messages[0])
+            if reason is None and stream and (packet.src, packet.dst) in withheld:
+                reason = _WITHHELD
+            elif reason is None and (packet.missing or messages[0].type == "truncated"):
+                reason = "not wholly captured"
+                if stream is not None:
+                    broken.add(stream)
+            elif reason is None and stream in broken:
+                reason = "after a gap in its stream"
+            elif reason is None and where is not None and not any(map(where, messages)):
+                reason = "not matched by --where"
+            if reason is None:
+                begun.add(stream)
+                yield ReplayItem(stream or packet.src, packet, messages)
+            else:
+                skipped[reason] += 1
+
+    def advice(self) -> str:
+        hint = "--where matches none of it" if self._options.where else "pick senders with --from"
+        if self._options.withheld_connections:
+            hint = f"what is chosen is {_WITHHELD}"
+        return f"{hint}. The capture has {self._endpoints.listing()}"
+
+    def _foreign(self, packet: Packet, messages: Sequence[Message]) -> str | None:
+        if packet.transport != self._transport:
+            return f"not {self._transport.upper()}"
+        # One decoder reads the whole of a packet, so its first message speaks for the rest.
+        name = self._protocol.name
+        return f"not {name}" if name != "raw" and messages[0].protocol == "raw" else None
 
 
-class Survey:
+class _Endpoints:
     """Who talks in a capture, and who among them serves."""
 
     def __init__(
@@ -73,8 +120,8 @@ class Survey:
             self._partners[dst].add(src)
             self._approached.add(dst)
 
-    def clients_judge(self) -> Judge:
-        """For the clients' side. Where the protocol does not tell, whoever speaks first is one."""
+    def clients_rule(self) -> SkipRule:
+        """Keep the clients' side. Where the protocol does not tell, a client speaks first."""
         servers = {
             server for server in self._founders if self._partners[server]
         } or self._approached
@@ -87,7 +134,7 @@ class Survey:
             raise UsageError(f"the capture {doubt}; pick senders with --from: {self.listing()}")
         serving, ever_serving = set(servers), servers | self._successors
 
-        def judge(message: Message) -> str | None:
+        def reason(message: Message) -> str | None:
             src = message.packet.src
             if src in self._successors and self._protocol.server_in(message) == src:
                 serving.add(src)
@@ -95,7 +142,7 @@ class Survey:
                 return "from the server"
             return None if message.packet.dst in ever_serving else "not addressed to the server"
 
-        return judge
+        return reason
 
     def listing(self) -> str:
         def describe(endpoint: Endpoint, count: int) -> str:
@@ -112,7 +159,7 @@ class Survey:
         return not self._sent
 
 
-def senders_judge(senders: Sequence[Sender]) -> Judge:
+def _senders_rule(senders: Sequence[SenderFilter]) -> SkipRule:
     @lru_cache(maxsize=1024)
     def reason(src: Endpoint) -> str | None:
         return None if any(sender.matches(src) for sender in senders) else "from other senders"

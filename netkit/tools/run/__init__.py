@@ -6,10 +6,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from netkit.conformance.rules import Verdict
-from netkit.engine.client import Client, ExpectationError, open_client
+from netkit.engine.client import Client, ExpectationError
 from netkit.engine.known_secrets import KnownSecrets
-from netkit.engine.locate import Server
-from netkit.engine.target import Target
+from netkit.engine.target import Server, Target
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Fields
 from netkit.query.columns import Columns
@@ -23,12 +22,12 @@ def run_test(
     target: Target, server: Server, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets
 ) -> Verdict:
     with ExitStack() as stack:
-        performance = ScriptRunner(target, test, overrides, secrets, server, stack)
+        runner = ScriptRunner(target, test, overrides, secrets, server, stack)
         try:
-            performance.perform()
+            runner.perform()
         except NegativeAnswerError as error:
             nearest = error.nearest if isinstance(error, ExpectationError) else []
-            detail = f"{performance.place}: {secrets.hide(str(error))}"
+            detail = f"{runner.place}: {secrets.hide(str(error))}"
             evidence = secrets.hide_in(nearest)
             return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, evidence)
     return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)
@@ -99,5 +98,5 @@ class ScriptRunner(StepWalker):
         if peer not in self._clients:
             if len(self._clients) == MAX_PEERS:
                 raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
-            self._clients[peer] = self._stack.enter_context(open_client(self.target, self._server))
+            self._clients[peer] = self._stack.enter_context(Client(self._server))
         return self._clients[peer]

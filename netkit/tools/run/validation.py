@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from netkit.carriers.player import Player
 from netkit.engine.client import type_filter
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Fields
+from netkit.protocol import SOCKETS
 from netkit.query.columns import Columns
 from netkit.query.where import compile_filter
 from netkit.tools.run.script import Test
@@ -18,9 +18,9 @@ from netkit.tools.run.walker import StepWalker
 def validate(
     target: Target, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets | None = None
 ) -> None:
-    rehearsal = _Validator(target, test, overrides, secrets or KnownSecrets(target))
-    rehearsal.perform()
-    if not rehearsal.can_fail:
+    validator = _Validator(target, test, overrides, secrets or KnownSecrets(target))
+    validator.perform()
+    if not validator.can_fail:
         raise UsageError(f"{test.place}: '{test.name}' expects nothing, so it could never fail")
 
 
@@ -33,7 +33,7 @@ class _Validator(StepWalker):
         self, target: Target, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets
     ) -> None:
         super().__init__(target, test, overrides, secrets)
-        self._sender = self.new_sender()
+        self._session = self.new_session()
         self._speakers: set[str] = set()
         self._players: set[str] = set()
 
@@ -45,12 +45,11 @@ class _Validator(StepWalker):
 
     def send(self, peer: str, message_type: str, fields: Fields) -> None:
         self._speakers.add(peer)
-        self._sender.compose(message_type, fields)
+        self._session.compose(message_type, fields)
 
     def send_bytes(self, peer: str, payload: bytes) -> None:
         self._speakers.add(peer)
-        if isinstance(self._sender, Player):
-            self._sender.compose_bytes(payload)
+        self._session.compose_bytes(payload)
 
     def expect(
         self,
@@ -66,7 +65,9 @@ class _Validator(StepWalker):
     def expect_no(self, peer: str, message_type: str, where: str | None, seconds: float) -> None:
         self.can_fail = True
         # A misspelt peer would be a new socket that hears nothing, and so passes any expect_no.
-        if peer not in self._speakers and (self.target.transport == "udp" or self.target.is_web):
+        if peer not in self._speakers and (
+            self.target.transport == "udp" or self.target.protocol.transport_class != SOCKETS
+        ):
             raise UsageError(f"{_name(peer)} has sent nothing, so nothing can come to it")
         type_filter(message_type, self.scope)
         if where is not None:
@@ -78,11 +79,8 @@ class _Validator(StepWalker):
             raise UsageError(f"{_name(peer)} has joined already; name another with peer:")
         self._speakers.add(peer)
         self._players.add(peer)
-        if isinstance(self._sender, Player):
-            self._sender.joining(options)
-            return dict.fromkeys(self._sender.identity_keys, "1")
-        self._sender.enter(options, 0)
-        return dict.fromkeys(self._sender.identity(), 1)
+        self._session.join(options)
+        return dict(self._session.example_identity)
 
     def leave(self, peer: str) -> None:
         if peer not in self._players:
@@ -90,7 +88,7 @@ class _Validator(StepWalker):
         self._players.remove(peer)
 
     def wait(self, seconds: float) -> None:
-        """A rehearsal takes no time."""
+        """Validating takes no time."""
 
 
 def _name(peer: str) -> str:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from itertools import product, repeat
 from typing import Any
 
-from netkit.carriers.player import Player
+from netkit.core.session import Peer, Session
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.target import Target
 from netkit.errors import UsageError, unknown_name
-from netkit.message import NOWHERE, Fields
-from netkit.protocol import Peer, Session
+from netkit.message import Fields
+from netkit.protocol import Playable
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
@@ -56,12 +56,10 @@ class StepWalker(ABC):
         except UsageError as error:
             raise UsageError(f"{self.place}: {self.secrets.hide(str(error))}") from None
 
-    def new_sender(self) -> Player | Session:
-        """One that checks messages and is never run."""
-        target = self.target
-        if target.is_web:
-            return target.web.player(target.path)
-        return target.protocol.session(Peer(NOWHERE, NOWHERE), target.transport)
+    def new_session(self) -> Session:
+        """A session that checks messages, and is never run."""
+        peer = Peer(transport=self.target.transport, path=self.target.path)
+        return self.target.protocol.require(Playable).session(peer)
 
     def _learn(self, value: Any) -> None:
         self.secrets.learn(resolved(value))
@@ -138,18 +136,15 @@ class StepWalker(ABC):
     def _fields(self, message_type: str, fields: Fields) -> Fields:
         if resolved(fields) == fields:
             return fields
-        shape = self.target.protocol.shape_to_send(message_type)
-        return _reading(fields, shape, lambda each: self.new_sender().compose(message_type, each))
+        shape = self.target.protocol.require(Playable).shape_to_send(message_type)
+        return _reading(fields, shape, lambda each: self.new_session().compose(message_type, each))
 
     def _join_options(self, argument: Any) -> Fields:
         if resolved(argument) in (None, True):
             return {}
         given = _mapping({"join": argument}, "join")
         options = {name: value for name, value in given.items() if value is not None}
-        sender = self.new_sender()
-        if isinstance(sender, Player):
-            return _reading(options, _JOIN_OPTIONS, sender.joining)
-        return dict(resolved(options, _JOIN_OPTIONS))
+        return _reading(options, _JOIN_OPTIONS, self.new_session().join)
 
     def _condition(self, where: str) -> str:
         """A variable goes in as its value, or as it was typed if it is compared with text."""

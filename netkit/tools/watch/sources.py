@@ -3,26 +3,28 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from netkit.capture.live import LiveCapture
 from netkit.capture.source import CaptureSource
-from netkit.core.node import NEVER
+from netkit.core.discovery import Game
+from netkit.core.node import NEVER, Node
+from netkit.core.session import Pinger
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
 from netkit.engine.locate import locate
-from netkit.engine.runner import drive, take_turn
+from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import Message
+from netkit.net.clock import clock
 from netkit.net.failures import UnreachableError
 from netkit.net.poller import Poller
-from netkit.net.transports.sockets import Station, Traffic
-from netkit.net.udp import UdpSocket
-from netkit.protocol import Game, Peer
+from netkit.net.transports import Traffic
+from netkit.protocol import Pingable, Watchable
 from netkit.tools.watch.playback import Playback
 
-_SILENCE_BEFORE_KNOCK = 0.5
+_SILENCE_BEFORE_PING = 0.5
 
 
 class Source(ExitStack, ABC):
@@ -35,7 +37,7 @@ class Source(ExitStack, ABC):
         self.games: Sequence[Game] = ()
         self.is_over = False
         self.failure: NetkitError | None = None
-        self._start = time.time()
+        self._start = clock()
 
     @abstractmethod
     def poll(self, until: float, poller: Poller) -> list[Message]:
@@ -141,52 +143,55 @@ class InterfaceSource(Source):
 class TargetSource(Source):
     """Joins the game to see it, which needs no privilege."""
 
-    def __init__(self, target: Target) -> None:
-        server = locate(target, listen=True)
-        super().__init__(target.url(server.endpoint))
-        self.games = server.games
-        sock = self.enter_context(UdpSocket.facing(server.endpoint))
-        self._station = Station(
-            target.protocol.spectator(Peer(server.endpoint, sock.local, server.games)), sock
+    def __init__(self, runner: Runner, target: Target) -> None:
+        protocol, server = target.protocol.require(Watchable), locate(target, listen=True)
+        super().__init__(server.url)
+        self.games, self._runner, self._server, self._status = (
+            server.games,
+            runner,
+            server,
+            protocol.watching,
         )
-        self._decoder = target.protocol.decoder()
-        self._server, self._pinger = server.endpoint, target.protocol.pinger(target.transport)
-        self._door: UdpSocket | None = None
-        self._has_heard = False
+        monitor = Monitor(protocol, server.endpoint.port)
+        self._transport = runner.connect(server, protocol.spectator, monitor, hears_anyone=True)
+        pinger = protocol.pinger(server.peer()) if isinstance(protocol, Pingable) else None
+        self._ping = (
+            pinger.request(1) if isinstance(pinger, Pinger) and target.transport == "udp" else None
+        )
         self.callback(self._leave)
 
+    @property
+    def now(self) -> float:
+        return clock()
+
     def poll(self, until: float, poller: Poller) -> list[Message]:
-        traffic = [
-            item
-            for _, item in take_turn([self._station], poller, until)
-            if isinstance(item, Traffic)
-        ]
-        node = self._station.node
-        self.is_over = node.finished
-        self.failure = NegativeAnswerError(node.failure) if node.failure else None
-        self._has_heard |= any(not item.outgoing for item in traffic)
-        if not self._has_heard and self.elapsed > _SILENCE_BEFORE_KNOCK:
-            try:
-                self._knock()
-            except UnreachableError as error:
-                self.is_over, self.failure = True, error
-        return [message for item in traffic for message in self._decoder.decode(item.packet)]
+        messages: list[Message] = []
+        try:
+            for transport, report in self._runner.poll(until):
+                if transport is self._transport and isinstance(report, Traffic):
+                    messages += report.messages
+                    self._ping = self._ping if report.outgoing else None
+            if self._ping is not None and self.elapsed > _SILENCE_BEFORE_PING:
+                self._test_port(self._ping)
+        except UnreachableError as error:
+            self.is_over, self.failure = True, error
+        else:
+            node = self._transport.node
+            self.is_over = node.finished
+            self.failure = NegativeAnswerError(node.failure) if node.failure else None
+        return messages
 
     def status(self) -> str:
-        return "joined to watch"
+        return self._status
 
-    def _knock(self) -> None:
+    def _test_port(self, ping: bytes) -> None:
         """Ping once. Only a connected socket learns of a closed port, and ours must hear anyone."""
-        if self._door is not None:
-            list(self._door.receive())
-        elif self._pinger is not None:
-            self._door = self.enter_context(UdpSocket.connected(self._server))
-            try:
-                self._door.send(self._pinger.request(1), self._server)
-            except OSError as error:
-                raise UnreachableError(self._server, error) from None
+        self._ping = None
+        self._runner.connect(self._server, lambda _: Node(), None).node.send(
+            ping, self._server.endpoint
+        )
 
     def _leave(self) -> None:
-        with Poller() as poller:
-            for _ in drive([self._station], poller, duration=0):
+        with suppress(UnreachableError):
+            for _ in self._runner.run(self._transport, duration=0):
                 pass

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from netkit.core.cache import LruCache
+from netkit.core.discovery import Game
 from netkit.core.facts import (
     GONE,
     Board,
@@ -23,7 +24,7 @@ from netkit.engine.analysis.observing import Observers
 from netkit.engine.analysis.participants import MAX_PARTICIPANTS, Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.message import Endpoint, Message
-from netkit.protocol import Game, Protocol
+from netkit.protocol import Protocol
 
 _PATIENCE = 2.0
 _WINDOW = 100

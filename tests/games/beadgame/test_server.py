@@ -4,6 +4,7 @@ from random import Random
 from netkit.core.commands import HttpRequest, Publish
 from netkit.games.beadgame import codec, server
 from netkit.games.beadgame.server import BeadServer
+from tests.support.simulation import commands_of
 
 
 def post(backend, name, **body):
@@ -19,9 +20,7 @@ def rooms(backend):
 
 def say(backend, room, **message):
     backend.on_publish(codec.ROOMS + room, json.dumps(message).encode(), 1e9)
-    return [
-        json.loads(each.payload) for each in backend.take_actions() if isinstance(each, Publish)
-    ]
+    return [json.loads(each.payload) for each in commands_of(backend) if isinstance(each, Publish)]
 
 
 def test_the_debug_statuses_and_null_do_nothing():

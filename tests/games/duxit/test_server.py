@@ -1,16 +1,17 @@
 import json
 from collections import defaultdict
+from dataclasses import astuple
 from random import Random
 
 import pytest
 
-from netkit.core.commands import HttpRequest
+from netkit.core.commands import Emit, HttpRequest
 from netkit.core.node import NEVER
-from netkit.core.server import Emit
 from netkit.games.duxit import model, server
 from netkit.games.duxit.bot import DuxitBot
 from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.server import DuxitServer
+from tests.support.simulation import commands_of
 
 
 class Party:
@@ -30,7 +31,7 @@ class Party:
     def play(self, until):
         for _ in range(5000):
             due = self.server.advance(self.now)
-            emits = [each for each in self.server.take_actions() if isinstance(each, Emit)]
+            emits = [astuple(each) for each in commands_of(self.server) if isinstance(each, Emit)]
             for to, event, argument in emits:
                 self.heard[to].append((event, argument))
             if any(event == until for _, event, _ in emits):

@@ -5,12 +5,12 @@ from random import Random
 
 import pytest
 
+from netkit.core.session import Peer, SendOptions
 from netkit.errors import UsageError
 from netkit.games.hpw.codec import accept, encode
 from netkit.games.hpw.server import MAX_PLAYERS
 from netkit.games.hpw.settings import HpwClientSettings, HpwServerSettings
 from netkit.message import Endpoint
-from netkit.protocol import Peer, SendOptions
 from netkit.registry import find
 from tests.support.peers import Responder
 from tests.support.simulation import Network

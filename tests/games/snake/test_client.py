@@ -4,11 +4,13 @@ from itertools import pairwise
 
 import pytest
 
+from netkit.core.replay import ReplayItem
+from netkit.core.session import Peer, SendOptions
 from netkit.errors import UsageError
+from netkit.games.snake.replay import SnakeReplayClient
 from netkit.games.snake.server.master import Master
 from netkit.games.snake.settings import SnakeClientSettings, SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
-from netkit.protocol import Peer, SendOptions
 from netkit.registry import find
 from tests.support.peers import Responder
 from tests.support.simulation import Network
@@ -208,21 +210,23 @@ def test_a_bad_order_is_refused_before_anything_is_sent(order, cause):
 
 @pytest.mark.parametrize("quirks", QUIRKS)
 @pytest.mark.parametrize("starts_mid_game", [False, True])
-def test_an_understudy_takes_the_live_id_and_holds_messages_until_it_has_one(
+def test_a_replay_client_takes_the_live_id_and_holds_messages_until_it_has_one(
     quirks, starts_mid_game
 ):
     master = QuirkyMaster(QUIRKS[quirks])
     network, peer = meet(master)
-    understudy = network.add(US, SNAKE.understudy(peer))
+    client = network.add(US, SnakeReplayClient(peer))
     steer = encode("steer", 2, 42, 43, direction="UP")
     recording = [join(), join(), encode("ack", 9, 42, 43), steer, steer][2 * starts_mid_game :]
-    reasons = [understudy.play(message(payload), network.now) for payload in recording]
+    reasons = [
+        client.play(ReplayItem(US, m.packet, [m]), network.now) for m in map(message, recording)
+    ]
     assert reasons[-3:] == ["replaced by live acks", None, "resends"]
     network.run(2)
     assert [player["heading"] for player in master.players.values()] == [1]
-    understudy.stop(network.now)
+    client.stop(network.now)
     network.run(2)
-    assert (understudy.finished, understudy.failure, master.harm, len(master.left)) == (
+    assert (client.finished, client.failure, master.harm, len(master.left)) == (
         True,
         None,
         [],

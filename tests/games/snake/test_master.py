@@ -3,6 +3,7 @@ from random import Random
 
 import pytest
 
+from netkit.core.session import Peer
 from netkit.games.snake.codec.schema.modern_pb2 import (
     DEPUTY,
     DOWN,
@@ -18,7 +19,6 @@ from netkit.games.snake.model import OPPOSITE
 from netkit.games.snake.server.master import MAX_PLAYERS, Master
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint
-from netkit.protocol import Peer
 from netkit.registry import find
 from tests.support.simulation import Network
 from tests.support.snake import encode, join, kind_of, parse

@@ -1,29 +1,34 @@
+from collections import namedtuple
 from math import inf
 from pathlib import Path
 
 import pytest
 
 from netkit.capture.source import CaptureSource
+from netkit.core.replay import ReplayOptions, SenderFilter
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError
 from netkit.tools.replay.plan import Pace, ReplayPlan
-from netkit.tools.replay.senders import Sender
 from tests.support.captures import CLIENT, SERVER, datagram, save
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.snake import announcement, encode, join
 
 
-def cues(path, senders=(), to="127.0.0.1:1", **pace):
-    with CaptureSource([str(path)]) as recording:
-        script = ReplayPlan(recording, parse_target(to), senders, Pace(**pace))
-        return list(script.cues()), script.skipped
+def planned(path, senders=(), to="127.0.0.1:1", **pace):
+    """The times, the items and what was skipped."""
+    with CaptureSource([str(path)]) as source:
+        plan = ReplayPlan(source, parse_target(to), ReplayOptions(senders), Pace(**pace))
+        return Planned(*map(list, zip(*plan.timed_items(), strict=True)), plan.skipped)
+
+
+Planned = namedtuple("Planned", "times items skipped")
 
 
 @pytest.mark.parametrize(
     "path", [CAPTURES / "snake-game.pcap", *outside_files("recordings/snake/*.pcap")]
 )
 def test_the_default_is_the_clients_side_even_across_a_failover(path):
-    types = {(cue.packet.src.host, cue.messages[0].type) for cue in cues(path)[0]}
+    types = {(item.packet.src.host, item.messages[0].type) for item in planned(path).items}
     assert "join" in {kind for _, kind in types}
     assert not [pair for pair in types if pair[0] == "10.77.0.11" or pair[1] == "state"]
 
@@ -46,12 +51,12 @@ def paced(tmp_path):
     ],
 )
 def test_pace(paced, pace, times):
-    assert [cue.at for cue in cues(paced, **pace)[0]] == times
+    assert planned(paced, **pace).times == times
 
 
 def test_a_clock_that_steps_back_makes_no_burst():
     path = Path(__file__).parents[2] / "capture/data/clock-back.pcap"
-    assert [cue.at for cue in cues(path, to="udp://127.0.0.1:1")[0]] == [0, 0.5, 1, 1.5, 2]
+    assert planned(path, to="udp://127.0.0.1:1").times == [0, 0.5, 1, 1.5, 2]
 
 
 def test_everything_skipped_has_a_reason(tmp_path):
@@ -67,8 +72,8 @@ def test_everything_skipped_has_a_reason(tmp_path):
     data = bytearray(path.read_bytes()[:-3])
     data[-(len(frames[-1]) - 3) - 8] -= 3  # the last record's captured length
     path.write_bytes(data)
-    selected, skipped = cues(path)
-    assert [cue.packet.frame for cue in selected] == [1, 5]
+    _, selected, skipped = planned(path)
+    assert [item.packet.frame for item in selected] == [1, 5]
     assert skipped == {
         "from the server": 1,
         "not addressed to the server": 1,
@@ -80,12 +85,14 @@ def test_everything_skipped_has_a_reason(tmp_path):
 def test_two_games_are_ambiguous_until_a_sender_is_picked(tmp_path):
     path = save(tmp_path / "x", [datagram(join()), datagram(join(), "10.0.0.4:1", "10.0.0.3:1")])
     with pytest.raises(UsageError, match=rf"2 servers.*--from.*{CLIENT}.*10.0.0.4:1"):
-        cues(path)
-    assert [cue.packet.frame for cue in cues(path, [Sender("10.0.0.4", None)])[0]] == [2]
+        planned(path)
+    assert [
+        item.packet.frame for item in planned(path, [SenderFilter("10.0.0.4", None)]).items
+    ] == [2]
     with pytest.raises(UsageError, match="nothing to replay"):
-        cues(path, [Sender("10.0.0.4", 2)])
+        planned(path, [SenderFilter("10.0.0.4", 2)])
 
 
 def test_a_game_that_is_only_overheard_causes_no_ambiguity(tmp_path):
     frames = [datagram(announcement(), "10.0.0.3:1", "239.192.0.4:9192"), datagram(join())]
-    assert len(cues(save(tmp_path / "x", frames))[0]) == 1
+    assert len(planned(save(tmp_path / "x", frames)).items) == 1

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from netkit.carriers.caller import Stage
 from netkit.carriers.checking import ECHO_TIME, GRACE
-from netkit.carriers.player import encoded
+from netkit.carriers.fields import encoded
 from netkit.carriers.scenario import CarrierScenario
-from netkit.conformance.judge import CheckOptions, Steps, Wait
+from netkit.conformance.judge import CheckOptions
 from netkit.core.commands import OpenMqtt, PingBroker, Publish, Subscribe
+from netkit.core.session import Peer
+from netkit.core.steps import Steps, Wait, together
 from netkit.errors import NegativeAnswerError
 from netkit.games.beadgame.client import BeadSession
 from netkit.games.beadgame.codec import PREFIX, ROOMS, Status
@@ -18,94 +19,97 @@ _SETTLING = Wait(ECHO_TIME + 0.1)
 
 
 class BeadScenario(CarrierScenario):
-    def __init__(self, stage: Stage, path: str, standard: CheckOptions, *, intrusive: bool) -> None:
-        super().__init__(stage, intrusive=intrusive)
-        self._player, self._standard = BeadSession(path), standard
-        self._caller, self._watcher = stage.caller(), stage.caller()
+    def __init__(self, peer: Peer, options: CheckOptions) -> None:
+        self._client, self._watcher = BeadSession(peer), BeadSession(peer)
+        super().__init__(peer, options, self._client)
         self._rooms: list[str] = []
         self._has_its_broker = False
 
-    def greet(self) -> None:
-        self._caller.ask(self._player.request("test"))
-
-    def tidy(self) -> None:
+    def tidy(self) -> Steps[None]:
         for room in self._rooms:
             if self._has_its_broker:
-                self._say(room, room, Status.LEAVE)
+                yield from self._say(room, room, Status.LEAVE)
             else:
                 goodbye = compact({"id": room, "status": Status.LEAVE})
-                self._call("mqttpub", topic=f"room/{room}", message=goodbye)
+                yield from self._call("mqttpub", topic=f"room/{room}", message=goodbye)
 
-    def steps(self) -> Steps:
+    def probes(self) -> Steps[None]:
+        self.add(self._watcher)
         self.begin("the endpoints")
-        self._call("test")
-        self._watcher.do(Subscribe(f"{PREFIX}#"))
+        yield from self._call("test")
+        yield from self._watcher.call(Subscribe(f"{PREFIX}#"))
         yield from self._endpoints()
         self.begin("rooms and statuses")
-        yield from self.together([self._match(), self._strangers(), self._lost_host()])
-        self.stage.caller().do(Subscribe(f"{PREFIX}#"))  # a newcomer is sent whatever was retained
+        yield from together([self._match(), self._strangers(), self._lost_host()])
+        yield from self.add(BeadSession(self.peer)).call(
+            Subscribe(f"{PREFIX}#")
+        )  # a newcomer is sent whatever was retained
         yield Wait(GRACE + 0.1)
-        self._watcher.do(PingBroker())  # which shows that nothing was missed for want of a listener
+        yield from self._watcher.call(
+            PingBroker()
+        )  # which shows that nothing was missed for want of a listener
         yield Wait(0.1)
-        if self.intrusive:
+        if self.options.intrusive:
             self.begin("the payload null")
-            room = self._create()
+            room = yield from self._create()
             yield _SETTLING
-            self._player.say(self._caller, room, "null")
+            yield from self._client.publish(room, "null")
             yield Wait(1)
 
-    def _call(self, name: str, **body: object) -> None:
-        self._caller.ask(self._player.request(name, body))
+    def _call(self, name: str, **body: object) -> Steps[None]:
+        yield from self._client.call(self._client.request_for(name, body))
 
-    def _create(self) -> str:
-        self._rooms.append(self._player.new_id(self._caller))
-        self._call("createroom", id=self._rooms[-1])
+    def _create(self) -> Steps[str]:
+        self._rooms.append((yield from self._client.new_id()))
+        yield from self._call("createroom", id=self._rooms[-1])
         return self._rooms[-1]
 
-    def _join(self, room: str) -> str:
-        guest = self._player.new_id(self._caller)
-        self._call("joinroom", roomid=room, id=guest)
+    def _join(self, room: str) -> Steps[str]:
+        guest = yield from self._client.new_id()
+        yield from self._call("joinroom", roomid=room, id=guest)
         return guest
 
-    def _say(self, room: str, sender: str, status: int | str, **more: str) -> None:
+    def _say(self, room: str, sender: str, status: int | str, **more: str) -> Steps[None]:
         message: Fields = {"id": sender, "status": status, **more}
-        self._player.say(self._caller, room, message)
+        yield from self._client.publish(room, message)
 
-    def _look(self) -> Steps:
+    def _look(self) -> Steps[None]:
         yield _SETTLING
-        self._call("roomlist")
+        yield from self._call("roomlist")
         yield _SETTLING
 
-    def _endpoints(self) -> Steps:
-        room, unused = self._create(), self._player.new_id(self._caller)
-        topic = f"{ROOMS if self._standard.as_documented else 'room/'}{room}"
-        self._call("mqttpub", topic=topic, message="from netkit")
+    def _endpoints(self) -> Steps[None]:
+        room, unused = (yield from self._create()), (yield from self._client.new_id())
+        topic = f"{ROOMS if self.options.as_documented else 'room/'}{room}"
+        yield from self._call("mqttpub", topic=topic, message="from netkit")
         yield Wait(GRACE, lambda: self._watcher.find("newroom") or self._watcher.find("other"))
         if not (self._watcher.find("newroom") or self._watcher.find("other")):
-            self._watcher.hang_up(abruptly=True)  # so that its silence is held against nobody
+            yield from self._watcher.close(
+                abruptly=True
+            )  # so that its silence is held against nobody
             raise NegativeAnswerError(
                 "the server publishes nothing on this broker; name its own with --broker"
             )
         self._has_its_broker = True
-        self._call("createroom")
-        self._call("joinroom", roomid=unused, id=room)
-        self._call("joinroom", roomid=room)
-        creating = self._player.request("createroom", {"id": unused})
+        yield from self._call("createroom")
+        yield from self._call("joinroom", roomid=unused, id=room)
+        yield from self._call("joinroom", roomid=room)
+        creating = self._client.request_for("createroom", {"id": unused})
         self._rooms.append(unused)  # in case one of these is taken
-        self._caller.ask(replace(creating, headers={"Content-Type": "text/plain"}))
-        self._caller.ask(replace(creating, body=b"{"))
-        self._caller.ask(replace(creating, method="GET", body=b""))
+        yield from self._client.call(replace(creating, headers={"Content-Type": "text/plain"}))
+        yield from self._client.call(replace(creating, body=b"{"))
+        yield from self._client.call(replace(creating, method="GET", body=b""))
         yield _SETTLING
-        self._call("createroom", id=room)
-        self._call("joinroom", roomid=room, id=room)
-        self._call("joinroom", roomid=self._create(), id="a/b")
+        yield from self._call("createroom", id=room)
+        yield from self._call("joinroom", roomid=room, id=room)
+        yield from self._call("joinroom", roomid=(yield from self._create()), id="a/b")
 
-    def _match(self) -> Steps:
-        host = self._create()
+    def _match(self) -> Steps[None]:
+        host = yield from self._create()
         yield from self._look()
-        guest = self._join(host)
+        guest = yield from self._join(host)
         yield from self._look()
-        self._join(host)
+        yield from self._join(host)
         moves: list[tuple[str, int | str]] = [
             (host, Status.READY),
             (host, Status.CANCEL),
@@ -114,7 +118,7 @@ class BeadScenario(CarrierScenario):
         ]
         moves += [(guest, Status.MOVE), (guest, Status.CANCEL), (host, Status.FINISH)]
         for sender, status in (*moves, (guest, Status.LEAVE), (host, Status.LEAVE)):
-            self._say(
+            yield from self._say(
                 host,
                 sender,
                 status,
@@ -122,11 +126,11 @@ class BeadScenario(CarrierScenario):
             )
             yield from self._look()
 
-    def _strangers(self) -> Steps:
-        host, stranger = self._create(), self._player.new_id(self._caller)
-        self._join(host)
+    def _strangers(self) -> Steps[None]:
+        host, stranger = (yield from self._create()), (yield from self._client.new_id())
+        yield from self._join(host)
         yield _SETTLING
-        self._player.say(self._caller, host, "not JSON")
+        yield from self._client.publish(host, "not JSON")
         yield from self._look()
         for sender, status in (
             (stranger, Status.READY),
@@ -134,16 +138,16 @@ class BeadScenario(CarrierScenario):
             (stranger, Status.LEAVE),
             (stranger, Status.FINISH),
         ):
-            self._say(host, sender, status)
+            yield from self._say(host, sender, status)
             yield from self._look()
 
-    def _lost_host(self) -> Steps:
-        room, doomed = self._create(), self.stage.caller()
-        doomed.do(
+    def _lost_host(self) -> Steps[None]:
+        room, doomed = (yield from self._create()), self.add(BeadSession(self.peer))
+        yield from doomed.call(
             OpenMqtt(
                 room, will=Publish(ROOMS + room, encoded({"id": room, "status": Status.LOST}), 2)
             )
         )
         yield from self._look()
-        doomed.hang_up(abruptly=True)
+        yield from doomed.close(abruptly=True)
         yield from self._look()

@@ -1,16 +1,18 @@
 """Provoking a live Duxit server, in several rooms at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 from typing import Any
 
-from netkit.carriers.caller import Caller, Stage
 from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.messages import CarrierMessage
-from netkit.carriers.scenario import CarrierScenario, awaiting
+from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.forms import fits
-from netkit.conformance.judge import CheckOptions, Steps, StepsTo, Wait
-from netkit.core.commands import HttpRequest, OpenEngineIo, SocketIoPacket
+from netkit.conformance.judge import CheckOptions
+from netkit.core.commands import HttpRequest, SocketIoPacket
+from netkit.core.session import Peer
+from netkit.core.steps import NOW, Steps, Wait, together
 from netkit.errors import NegativeAnswerError
 from netkit.games.duxit import model
 from netkit.games.duxit.bot import DuxitBot, Move
@@ -26,195 +28,188 @@ _TRANSPORTS = (("polling", "websocket"), ("websocket", "polling"), ("polling",))
 _ENDINGS = ("game end", "game terminated")
 
 
-class _Guest:
-    def __init__(self, caller: Caller, path: str, transports: Sequence[str]) -> None:
-        self.caller, self.player = caller, DuxitSession(path)
-        self.player.session = OpenEngineIo(self.player.session.path, transports)
-        self.bot = DuxitBot(caller.connect(self.player.session), Random(0))
-        self.rounds = 0
+class _Player(DuxitSession):
+    bot: DuxitBot
+    rounds = 0
 
-    def emit(self, event: str, **argument: Any) -> None:
+    def move(self, event: str, **argument: Any) -> Steps[None]:
         if "bReady" in argument:  # so that a server built from the document can start too
             argument["isReady"] = argument["bReady"]
-        self.player.emit(self.caller, event, argument)
+        return self.emit(event, argument)
+
+    def await_event(self, event: str) -> Steps[bool]:
+        yield Wait(GRACE, lambda: self.find(event))
+        return self.take(event) is not None
 
 
-Style = Callable[[_Guest, str, Move | None], list[Move]]
+Style = Callable[[_Player, str, Move | None], list[Move]]
 """Given an event and an honest player's answer to it, what to send."""
 
 
 class DuxitScenario(CarrierScenario):
-    def __init__(self, stage: Stage, path: str, standard: CheckOptions, *, intrusive: bool) -> None:
-        super().__init__(stage, intrusive=intrusive)
-        self._path, self._rest, self._caller = path, DuxitSession(path), stage.caller()
-        self._end = stage.now + TIME_LIMIT
-        self._guests: list[_Guest] = []
+    def __init__(self, peer: Peer, options: CheckOptions) -> None:
+        self._rest = DuxitSession(peer)
+        super().__init__(peer, options, self._rest)
+        self._player_count = 0
 
-    def greet(self) -> None:
-        self._caller.ask(self._rest.asking_about(None))
-
-    def steps(self) -> Steps:
+    def probes(self) -> Steps[None]:
+        self._end = (yield NOW) + TIME_LIMIT
         self.begin("the handshake and REST")
-        self._handshakes()
+        yield from self._handshakes()
         self.begin("the lobby, and four games side by side (up to 150 s)")
-        scenes = [self._game(3, _honest, rematch=True), self._game(3, _cheating, rounds=2)]
-        scenes += [self._game(3, _idle, rounds=1), self._game(3, _slow_after_quick, rounds=2)]
-        yield from self.together([self._lobby(), self._couple(), *scenes])
-        if self.intrusive:
+        games = [self._game(3, _honest, rematch=True), self._game(3, _cheating, rounds=2)]
+        games += [self._game(3, _idle, rounds=1), self._game(3, _slow_after_quick, rounds=2)]
+        yield from together([self._lobby(), self._couple(), *games])
+        if self.options.intrusive:
             self.begin("an event with no argument")
-            _, (guest,) = yield from self._seat(1)
-            guest.caller.do(SocketIoPacket("event", ["send chat"]))
+            _, (player,) = yield from self._seat(1)
+            yield from player.call(SocketIoPacket("event", ["send chat"]))
             yield Wait(1)
 
-    def _handshakes(self) -> None:
-        self._ask(None)
-        handshake = f"{self._rest.session.path}?EIO=4&transport="
+    def _handshakes(self) -> Steps[None]:
+        yield from self._ask(None)
+        handshake = f"{self._rest.handshake.path}?EIO=4&transport="
         for method, query in (("GET", "none"), ("GET", "polling&sid=none"), ("POST", "polling")):
-            self._caller.ask(HttpRequest(method, handshake + query))
+            yield from self._rest.call(HttpRequest(method, handshake + query))
 
-    def _ask(self, room: str | None) -> None:
-        self._caller.ask(self._rest.asking_about(room))
+    def _ask(self, room: str | None) -> Steps[None]:
+        return self._rest.call(self._rest.asking_about(room))
 
-    def _guest(self) -> _Guest:
-        transports = _TRANSPORTS[len(self._guests) % len(_TRANSPORTS)]
-        self._guests.append(_Guest(self.stage.caller(), self._path, transports))
-        return self._guests[-1]
+    def _new_player(self) -> Steps[_Player]:
+        player = self.add(_Player(self.peer))
+        transports = _TRANSPORTS[self._player_count % len(_TRANSPORTS)]
+        player.handshake = replace(player.handshake, transports=transports)
+        self._player_count += 1
+        player.bot = DuxitBot((yield from player.enter()), Random(0))
+        return player
 
-    def _seat(self, count: int) -> StepsTo[tuple[str, list[_Guest]]]:
-        guests = [self._guest() for _ in range(count)]
-        room = self._rest.create_room(self._caller)
-        for guest in guests:
-            guest.emit("join player", roomID=room)
-            if not (yield from awaiting(guest.caller, "enter room", GRACE)) and guest is guests[0]:
+    def _seat(self, count: int) -> Steps[tuple[str, list[_Player]]]:
+        players = []
+        for _ in range(count):
+            players.append((yield from self._new_player()))
+        room = yield from self._rest.create_room()
+        for player in players:
+            yield from player.move("join player", roomID=room)
+            if not (yield from player.await_event("enter room")) and player is players[0]:
                 raise NegativeAnswerError(
                     f"'join player' got no 'enter room' in the new room {room}"
                 )
-        return room, guests
+        return room, players
 
-    def _lobby(self) -> Steps:
-        room, guests = yield from self._seat(model.MAX_PLAYERS)
-        first, second, outsider = *guests[:2], self._guest()
-        outsider.caller.do(SocketIoPacket("connect", namespace="/none"))
-        outsider.emit("send chat", message="from outside")
-        first.emit("no such event")
-        first.emit("update player", nickname="netkit", color="#ffcc00")
-        first.emit("send chat", message="hello")
-        first.player.emit(first.caller, "send duck move", {"x": 1, "y": 2}, ack_id=1)
-        first.emit("player connect voice")
-        first.emit("player disconnect voice")
-        second.emit("send chat", message={"not": "text"})
+    def _ready(self, players: list[_Player]) -> Steps[None]:
+        for player in players:
+            yield from player.move("ready player", bReady=True)
+
+    def _lobby(self) -> Steps[None]:
+        room, players = yield from self._seat(model.MAX_PLAYERS)
+        first, second, outsider = *players[:2], (yield from self._new_player())
+        yield from outsider.call(SocketIoPacket("connect", namespace="/none"))
+        yield from outsider.move("send chat", message="from outside")
+        yield from first.move("no such event")
+        yield from first.move("update player", nickname="netkit", color="#ffcc00")
+        yield from first.move("send chat", message="hello")
+        yield from first.emit("send duck move", {"x": 1, "y": 2}, ack_id=1)
+        yield from first.move("player connect voice")
+        yield from first.move("player disconnect voice")
+        yield from second.move("send chat", message={"not": "text"})
         yield _SETTLING
-        self._ask(room)
-        self._ask(first.bot.id)
-        outsider.emit("join player", roomID=room)
+        yield from self._ask(room)
+        yield from self._ask(first.bot.id)
+        yield from outsider.move("join player", roomID=room)
         yield _SETTLING
-        for guest in guests[3:]:
-            guest.caller.hang_up()
+        for player in players[3:]:
+            yield from player.close()
         yield _SETTLING
-        self._ask(room)
+        yield from self._ask(room)
         yield Wait(GRACE)
-        for guest in guests[:3]:
-            guest.emit("ready player", bReady=True)
-        yield from awaiting(first.caller, "all ready", GRACE)
-        first.emit("ready player", bReady=False)
+        yield from self._ready(players[:3])
+        yield from first.await_event("all ready")
+        yield from first.move("ready player", bReady=False)
         yield Wait(GRACE + 0.2)
-        second.emit("join player", roomID=room)
+        yield from second.move("join player", roomID=room)
         yield _SETTLING
-        for guest in (*guests[1:3], outsider, first):
-            guest.caller.hang_up()
+        for player in (*players[1:3], outsider, first):
+            yield from player.close()
             yield Wait(0.1)
         yield _SETTLING
-        self._ask(room)
+        yield from self._ask(room)
 
-    def _couple(self) -> Steps:
-        _, guests = yield from self._seat(model.MIN_PLAYERS - 1)
-        for guest in guests:
-            guest.emit("ready player", bReady=True)
+    def _couple(self) -> Steps[None]:
+        _, players = yield from self._seat(model.MIN_PLAYERS - 1)
+        yield from self._ready(players)
         yield Wait(GRACE + 0.2)
 
     def _game(
-        self, players: int, style: Style, *, rounds: int = 1000, rematch: bool = False
-    ) -> Steps:
-        room, guests = yield from self._seat(players)
-        for guest in guests:
-            guest.emit("ready player", bReady=True)
-        ending = yield from self._play(guests, style, rounds, None if rematch else room)
+        self, count: int, style: Style, *, rounds: int = 1000, rematch: bool = False
+    ) -> Steps[None]:
+        room, players = yield from self._seat(count)
+        yield from self._ready(players)
+        ending = yield from self._play(players, style, rounds, room)
         if rematch and ending == "game end":
-            yield from self._play(guests, style, guests[0].rounds + 1, room)
-        guests[0].caller.hang_up()
+            yield from self._play(players, style, players[0].rounds + 1, room)
+        yield from players[0].close()
         yield Wait(GRACE + 0.2)
 
-    def _play(
-        self, guests: list[_Guest], style: Style, rounds: int, room: str | None
-    ) -> StepsTo[str]:
-        """Until the game ends or goes past that round. Returns the last event."""
-        last, quiet = "", model.SECONDS[model.Phase.DISCUSSION] + GRACE
-        while last not in _ENDINGS and guests[0].rounds <= rounds and self.stage.now < self._end:
-            patience = min(quiet if last else GRACE + 0.2, self._end - self.stage.now)
-            yield Wait(patience, lambda: any(guest.caller.inbox for guest in guests))
-            if not any(guest.caller.inbox for guest in guests):
+    def _play(self, players: list[_Player], style: Style, rounds: int, room: str) -> Steps[str]:
+        """Play until the game ends or goes past that round, and return the last event."""
+        last, longest_silence = "", model.SECONDS[model.Phase.DISCUSSION] + GRACE
+        now = yield NOW
+        while last not in _ENDINGS and players[0].rounds <= rounds and now < self._end:
+            timeout = min(longest_silence if last else GRACE + 0.2, self._end - now)
+            now = yield Wait(timeout, lambda: any(player.inbox for player in players))
+            if not any(player.inbox for player in players):
                 break
-            for guest in guests:
-                while guest.caller.inbox:
-                    event = self._react(guest, style)
-                    last = (
-                        event
-                        if guest is guests[0]
-                        and last not in _ENDINGS
-                        and event in model.PHASE_AFTER
-                        else last
-                    )
-                    if (
-                        event == "end discussion"
-                        and guest is guests[0]
-                        and room
-                        and style is _cheating
-                    ):
-                        self._ask(room)
-                        self._guest().emit("join player", roomID=room)
+            for player in players:
+                while player.inbox:
+                    event = yield from _react(player, style)
+                    if player is players[0] and last not in _ENDINGS and event in model.PHASE_AFTER:
+                        last = event
+                    if event == "end discussion" and player is players[0] and style is _cheating:
+                        yield from self._ask(room)
+                        latecomer = yield from self._new_player()
+                        yield from latecomer.move("join player", roomID=room)
         return last
 
-    def _react(self, guest: _Guest, style: Style) -> str:
-        message = guest.caller.inbox.popleft()
-        form = FROM_SERVER.get(message.type)
-        if not (
-            isinstance(message, CarrierMessage) and form and fits(message.content, form.argument)
-        ):
-            return ""
-        guest.rounds += message.type == "get round data"
-        for event, argument in style(
-            guest, message.type, guest.bot.react(message.type, message.content)
-        ):
-            guest.emit(event, **argument)
-        return message.type
+
+def _react(player: _Player, style: Style) -> Steps[str]:
+    """Answer the player's next message, and return its type if it is a well-formed event."""
+    message = player.inbox.popleft()
+    form = FROM_SERVER.get(message.type)
+    if not (isinstance(message, CarrierMessage) and form and fits(message.content, form.argument)):
+        return ""
+    player.rounds += message.type == "get round data"
+    honest_move = player.bot.react(message.type, message.content)
+    for event, argument in style(player, message.type, honest_move):
+        yield from player.move(event, **argument)
+    return message.type
 
 
-def _honest(guest: _Guest, event: str, move: Move | None) -> list[Move]:
+def _honest(player: _Player, event: str, move: Move | None) -> list[Move]:
     if move and move[0] == "send teller decision":
         return [("send teller picking", {"cardID": move[1]["cardID"]}), move]
     if move and move[0] == "vote card":
         others = [
-            card for card in guest.bot.table if card not in (guest.bot.card, move[1]["cardID"])
+            card for card in player.bot.table if card not in (player.bot.card, move[1]["cardID"])
         ]
         return [*(("vote card", {"cardID": card}) for card in others[:1]), move]
     return [move] if move else []
 
 
-def _idle(guest: _Guest, event: str, move: Move | None) -> list[Move]:
+def _idle(player: _Player, event: str, move: Move | None) -> list[Move]:
     return []
 
 
-def _slow_after_quick(guest: _Guest, event: str, move: Move | None) -> list[Move]:
+def _slow_after_quick(player: _Player, event: str, move: Move | None) -> list[Move]:
     """A timer left over from the quick round would cut the slow one short."""
-    is_stalling = guest.rounds == 2 and event == "get round data"
-    return [] if is_stalling else _honest(guest, event, move)
+    is_stalling = player.rounds == 2 and event == "get round data"
+    return [] if is_stalling else _honest(player, event, move)
 
 
-def _cheating(guest: _Guest, event: str, move: Move | None) -> list[Move]:
+def _cheating(player: _Player, event: str, move: Move | None) -> list[Move]:
     """In the first round the guessers play false cards, and in the second they play the teller."""
-    bot, moves = guest.bot, _honest(guest, event, move)
+    bot, moves = player.bot, _honest(player, event, move)
     card = {"cardID": bot.hand[-1] if bot.hand else 1}
-    match guest.rounds, event, bot.is_teller:
+    match player.rounds, event, bot.is_teller:
         case 1, "get round data", False:
             early_vote = "vote card", {"cardID": _NEVER_DEALT - 1}
             return [("update player", {"nickname": "late"}), early_vote]

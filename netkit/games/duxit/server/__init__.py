@@ -8,9 +8,9 @@ from random import Random
 from typing import Any
 
 from netkit.conformance.forms import fits
-from netkit.core.commands import HttpRequest, HttpResponse
+from netkit.core.commands import Emit, HttpRequest, HttpResponse
 from netkit.core.node import NEVER
-from netkit.core.server import NOT_FOUND, Backend, Emit
+from netkit.core.server import NOT_FOUND, HttpServer
 from netkit.games.duxit import model
 from netkit.games.duxit.bot import DuxitBot, Move
 from netkit.games.duxit.codec import FROM_CLIENT
@@ -27,7 +27,7 @@ _CODE_LETTERS = string.digits + string.ascii_uppercase
 _NEWS = {"get round data": "round", "game end": "end", "game terminated": "terminated"}
 
 
-class DuxitServer(Backend):
+class DuxitServer(HttpServer):
     has_socketio = True
 
     def __init__(self, time_scale: float = 1.0, bots: int = 0, seed: int | None = None) -> None:
@@ -115,7 +115,7 @@ class DuxitServer(Backend):
                 _NEWS[event], f"room {room.code}: {what}; {scores}", room=room.code, scores=totals
             )
         if to not in self._bots:
-            self.act(Emit(to, event, argument))
+            self.issue(Emit(to, event, argument))
         elif move := self._bots[to].react(event, argument):
             self._bot_moves.append((to, move))
 

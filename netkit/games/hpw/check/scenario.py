@@ -1,6 +1,7 @@
 """Provoking a live lobby."""
 
-from netkit.conformance.judge import Scenario, Steps, Wait
+from netkit.conformance.scenario import Scenario
+from netkit.core.steps import Steps, Wait
 from netkit.games.hpw.check.judge.play import ENOUGH_PAUSES
 from netkit.games.hpw.client.member import LobbyMember
 from netkit.games.hpw.codec import Dialect, checksum, encode
@@ -15,7 +16,7 @@ class HpwScenario(Scenario):
         self.subject, self._server, self._intrusive = server, server, intrusive
         self._client = LobbyMember(server, PlayerSettings("netkit check", dialect), period=0.5)
 
-    def steps(self) -> Steps:
+    def steps(self) -> Steps[None]:
         client, server = self._client, self._server
         self.add_node(lambda _: client)
         try:
@@ -43,7 +44,7 @@ class HpwScenario(Scenario):
         for _ in range(ENOUGH_PAUSES):
             self._client.send(payload, self._server)
 
-    def _malformed(self) -> Steps:
+    def _malformed(self) -> Steps[None]:
         bad_checksum = encode("ping", time=100, resend=True)[:-1] + b"\0"
         too_long = encode("ping", time=101, resend=True)[:-4] + b"\0"
         for payload in (

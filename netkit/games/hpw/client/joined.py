@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from netkit.core.node import NEVER
+from netkit.core.session import SendOptions, SendSession
 from netkit.core.timer import Timer
 from netkit.games.hpw.client.member import LobbyMember
 from netkit.games.hpw.codec import encode
 from netkit.games.hpw.decoder import is_introduction
 from netkit.games.hpw.settings import HpwClientSettings
 from netkit.message import Endpoint, Fields, Message
-from netkit.protocol import SendOptions, SendSession
 
 KEYS = {
     **{arrow: arrow for arrow in ("up", "down", "left", "right")},

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from netkit.core.announcer import Announcer
+from netkit.core.session import Pinger, PingReply
 from netkit.games.hpw.codec import accept, encode, packets
 from netkit.games.hpw.codec.constants import BROADCASTS
 from netkit.games.hpw.decoder import HpwDecoder, is_announcement
 from netkit.games.hpw.settings import PlayerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
-from netkit.protocol import Pinger, PingReply
 
 
 class HpwAnnouncer(Announcer):

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
 
-from netkit.carriers.exchange import Exchange
+from netkit.core.exchange import Exchange
+from netkit.core.session import Peer, Plan, SendOptions, SendSession
 from netkit.errors import UsageError, unknown_name
 from netkit.games.hpw.client.joined import Keyboardist, Visit
 from netkit.games.hpw.codec import TYPES, accept, encode, layout_of
 from netkit.games.hpw.codec.constants import VERSION
 from netkit.games.hpw.settings import HpwClientSettings
 from netkit.message import Fields
-from netkit.protocol import Peer, Plan, SendOptions, SendSession
 
 _SENT_INSIDE = ("buttons", "chat", "pause", "need_sync")
 _NO_KEYS = ("none", "-", "")

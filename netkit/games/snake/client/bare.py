@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Iterable
 
-from netkit.carriers.exchange import Exchange
+from netkit.core.exchange import Exchange
+from netkit.core.session import SendOptions
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.games.snake.decoder import read
 from netkit.message import Endpoint
-from netkit.protocol import SendOptions
 from netkit.wire.protobuf.mapping import text_of
 
 

@@ -2,12 +2,13 @@
 
 from collections import deque
 
+from netkit.core.discovery import Game
 from netkit.core.node import NEVER
+from netkit.core.session import Peer, SendOptions, SendSession
 from netkit.games.snake.client.member import Member, Phase
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage, GameState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
-from netkit.protocol import Game, Peer, SendOptions, SendSession
 
 
 class Visit(Member, SendSession):
@@ -23,7 +24,7 @@ class Visit(Member, SendSession):
 
     def advance(self, now: float) -> float:
         if self._request is not None:
-            self.join(self._request, now)
+            self.begin_join(self._request, now)
             self._request = None
         return super().advance(now)
 
@@ -33,7 +34,7 @@ class Visit(Member, SendSession):
 
     def on_state(self, state: GameState, now: float) -> None:
         self.telling_state = state.state_order
-        self.leave(now)
+        self.begin_leave(now)
 
     def on_outside(self, reason: str | None, now: float) -> None:
         if self.leave_number is not None:
@@ -106,7 +107,7 @@ class Errand(Visit):
         if self._is_waiting():
             kind = self._message.WhichOneof("Type")
             self.failure = f"the master did not acknowledge the {kind} in {self._order.wait:g} s"
-        self.leave(now)
+        self.begin_leave(now)
 
     def _is_waiting(self) -> bool:
         return any(map(self.link.awaits, self.asked))

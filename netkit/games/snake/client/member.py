@@ -8,7 +8,9 @@ from dataclasses import replace
 from enum import Enum, auto
 from itertools import count
 
+from netkit.core.discovery import Game
 from netkit.core.node import NEVER, Node
+from netkit.core.session import Peer
 from netkit.errors import NegativeAnswerError
 from netkit.games.snake.client.link import Link
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS
@@ -23,7 +25,6 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 from netkit.games.snake.decoder import read
 from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Endpoint
-from netkit.protocol import Game, Peer
 from netkit.wire.protobuf.mapping import text_of
 
 JOIN_INTERVAL = 1.0
@@ -95,7 +96,7 @@ class Member(Node):
         self.failure = self.failure or reason
         self.finished = True
 
-    def join(self, request: GameMessage, now: float) -> None:
+    def begin_join(self, request: GameMessage, now: float) -> None:
         self._former_id = self.link.own_id
         self.link = self._new_link(now)
         self.join_request = GameMessage(msg_seq=next(self.numbers))
@@ -103,7 +104,7 @@ class Member(Node):
         self.phase, self._attempts, self._state_order = Phase.JOINING, 0, None
         self._send_join(now)
 
-    def leave(self, now: float) -> None:
+    def begin_leave(self, now: float) -> None:
         if self.phase is Phase.PLAYING:
             goodbye = GameMessage(role_change=GameMessage.RoleChangeMsg(sender_role=VIEWER))
             self.leave_number = self.link.send(goodbye, now)
@@ -124,7 +125,7 @@ class Member(Node):
         self._deadline = now + self._patience
 
     def stop(self, now: float) -> None:
-        self.leave(now)
+        self.begin_leave(now)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
         message = read(payload)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from netkit.core.session import Pinger, PingReply
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Packet
-from netkit.protocol import Pinger, PingReply
 
 _FIRST_NUMBER = 1_000_000
 """Far from where a master's own numbers start, so that its Pings are not taken for echoes."""

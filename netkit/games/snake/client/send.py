@@ -3,6 +3,7 @@
 from functools import partial
 from itertools import chain, repeat
 
+from netkit.core.session import Peer, Plan, SendOptions, SendSession
 from netkit.errors import UsageError, unknown_name
 from netkit.games.snake.client.bare import Bare
 from netkit.games.snake.client.joined import Errand, Visit
@@ -10,7 +11,6 @@ from netkit.games.snake.client.member import chosen_game, join_message
 from netkit.games.snake.client.steering import Steering
 from netkit.games.snake.codec.schema.modern_pb2 import Direction, GameMessage
 from netkit.message import Fields
-from netkit.protocol import Peer, Plan, SendOptions, SendSession
 from netkit.shape import Shape, object_of
 from netkit.wire.protobuf import compose
 from netkit.wire.protobuf.mapping import descriptor_of

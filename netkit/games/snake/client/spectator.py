@@ -1,8 +1,8 @@
 """A VIEWER that stays until it is stopped."""
 
+from netkit.core.session import Peer
 from netkit.games.snake.client.member import Member, chosen_game, join_message
 from netkit.games.snake.settings import SnakeClientSettings
-from netkit.protocol import Peer
 
 
 class SnakeSpectator(Member):
@@ -11,7 +11,7 @@ class SnakeSpectator(Member):
 
     def advance(self, now: float) -> float:
         if not self.join_request.HasField("join"):
-            self.join(
+            self.begin_join(
                 join_message(SnakeClientSettings("netkit watch", viewer=True), self.game), now
             )
         return super().advance(now)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from netkit.core.discovery import Game
+from netkit.core.session import Peer
 from netkit.games.snake.client.joined import Visit
 from netkit.games.snake.client.member import Phase
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -15,7 +17,6 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     GameState,
 )
 from netkit.games.snake.model import OPPOSITE
-from netkit.protocol import Game, Peer
 
 KEYS = {
     "up": UP,
@@ -75,7 +76,7 @@ class Steering(Visit):
             if move := next(self._moves, None):
                 self._steer(move, self._heading, now)
             else:
-                self.leave(now)
+                self.begin_leave(now)
 
     def _steer(self, direction: Direction, heading: Direction, now: float) -> None:
         number = self.link.send(GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now)
@@ -134,4 +135,4 @@ class Steering(Visit):
         else:
             return
         self.telling_state = state.state_order
-        self.leave(now)
+        self.begin_leave(now)

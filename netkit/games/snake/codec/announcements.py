@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from netkit.core.discovery import Game
 from netkit.games.snake.codec.revisions import MODERN, OLD, V2
 from netkit.games.snake.codec.schema.modern_pb2 import (
     MASTER,
@@ -15,7 +16,6 @@ from netkit.games.snake.codec.summaries import announced_games, game_name
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.settings import GameSettings
 from netkit.message import NOWHERE, Endpoint, Fields, Message
-from netkit.protocol import Game
 from netkit.wire.protobuf.mapping import text_of
 
 _REVISION_NOTES = {

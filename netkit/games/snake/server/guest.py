@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from netkit.core.discovery import Game
 from netkit.core.node import Node
+from netkit.core.session import Peer
 from netkit.core.settings import Seconds
 from netkit.games.snake.bot import SnakeBot
 from netkit.games.snake.client.member import Phase
@@ -21,7 +23,6 @@ from netkit.games.snake.server.master import Master
 from netkit.games.snake.server.takeover import TakeoverState, listed_endpoint
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
-from netkit.protocol import Game, Peer
 
 _ANNOUNCEMENT_WAIT = 2.5
 

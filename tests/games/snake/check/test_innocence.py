@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 
+from netkit.conformance.judge import CheckOptions
 from netkit.games.snake.codec.constants import GROUP
 from netkit.message import Endpoint
 from tests.support.breaches import DEATH, HEIR, SECOND, clean_game, rewritten
@@ -102,7 +103,7 @@ def test_a_state_may_be_resent_long_after_newer_ones():
 
 
 def test_a_capture_with_no_times():
-    judge, decoder = SNAKE.judge(), SNAKE.decoder()
+    judge, decoder = SNAKE.judge(CheckOptions()), SNAKE.decoder()
     for packet in packets_of(clean_game()):
         judge.observe(*decoder.decode(replace(packet, time=None)))
     assert findings(judge.verdicts()) == {}

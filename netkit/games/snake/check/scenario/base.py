@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from netkit.conformance.judge import Scenario, Steps, StepsTo, Wait
+from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Game
+from netkit.core.session import Peer
+from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
 from netkit.games.snake.check.scenario.scripted import ScriptedClient
 from netkit.games.snake.client.member import JOIN_ATTEMPTS, Phase, chosen_game, join_message
@@ -10,7 +13,6 @@ from netkit.games.snake.codec.constants import TICK_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import NORMAL, GameMessage, NodeRole
 from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Endpoint
-from netkit.protocol import Game, Peer
 
 _LAST_PINGS = 6
 
@@ -34,7 +36,7 @@ class SnakeScenario(Scenario):
         )
         self._puppets: list[ScriptedClient] = []
 
-    def _is_still_answering(self, probe: str) -> StepsTo[bool]:
+    def _is_still_answering(self, probe: str) -> Steps[bool]:
         since = self.now + self._tick / 5
         yield Wait(self._tick, lambda: self._has_heard(since))
         if any(puppet.was_handed_the_game for puppet in self._puppets):
@@ -50,7 +52,7 @@ class SnakeScenario(Scenario):
     def _has_heard(self, since: float) -> bool:
         return any(puppet.link.last_heard > since for puppet in self._puppets)
 
-    def _answers_a_stranger(self) -> StepsTo[bool]:
+    def _answers_a_stranger(self) -> Steps[bool]:
         """A master that has only dropped its players, perhaps because we stalled, is alive."""
         stranger = self._stranger()
         for number in range(_LAST_PINGS):
@@ -71,10 +73,10 @@ class SnakeScenario(Scenario):
         self.add_node(make)
         request = join_message(SnakeClientSettings(f"netkit {len(self._puppets)}"), self._game)
         request.join.requested_role = role
-        self._puppets[-1].join(request, self.now)
+        self._puppets[-1].begin_join(request, self.now)
         return self._puppets[-1]
 
-    def _join(self, role: NodeRole) -> StepsTo[ScriptedClient]:
+    def _join(self, role: NodeRole) -> Steps[ScriptedClient]:
         """Some masters hang on a Join to a full field, so then the puppet stays outside."""
         latest = max(self._puppets, key=lambda each: each.state.state_order, default=None)
         if role == NORMAL and latest is not None and not latest.board.has_room():
@@ -86,7 +88,7 @@ class SnakeScenario(Scenario):
         )
         return puppet
 
-    def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps:
+    def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps[None]:
         """Resumes just after a State, when the whole of the next tick lies ahead."""
         clock = (
             self._player
@@ -96,8 +98,8 @@ class SnakeScenario(Scenario):
         goal = clock.ticks_seen + count
         yield Wait((count + 1) * self._tick, lambda: clock.ticks_seen >= goal or until())
 
-    def _living_player(self) -> StepsTo[ScriptedClient]:
+    def _living_player(self) -> Steps[ScriptedClient]:
         if self._player.snake is None:
-            self._player.leave(self.now)
+            self._player.begin_leave(self.now)
             self._player = yield from self._join(NORMAL)
         return self._player

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from netkit.conformance.judge import Scenario, Steps, Wait
+from netkit.conformance.scenario import Scenario
 from netkit.core.node import NEVER, Event, Node, Send
 from netkit.core.settings import Seconds
+from netkit.core.steps import Steps, Wait
 from netkit.games.snake.codec.announcements import own_game
 from netkit.games.snake.codec.schema.modern_pb2 import HUMAN, ROBOT, PlayerType
 from netkit.games.snake.server.guest import SnakeGuest
@@ -53,7 +54,7 @@ class ClientScenario(Scenario):
         super().__init__()
         self._patience = patience
 
-    def steps(self) -> Steps:
+    def steps(self) -> Steps[None]:
         founder = _KillableNode(Master(_GAME))
         address = self.add_node(lambda _: founder)
         deputy, deputy_address = self._add_player("netkit deputy", HUMAN, address)

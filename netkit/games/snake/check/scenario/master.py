@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from itertools import combinations
 
-from netkit.conformance.judge import Steps, Wait
+from netkit.core.discovery import Game
+from netkit.core.steps import Steps, Wait
 from netkit.games.snake.autopilot import choose_direction
 from netkit.games.snake.check.scenario.base import SnakeScenario
 from netkit.games.snake.check.scenario.scripted import ScriptedClient
@@ -17,7 +18,6 @@ from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
 from netkit.games.snake.model import OPPOSITE, STEPS
 from netkit.message import Endpoint
-from netkit.protocol import Game
 
 _MAX_CROWD = 70
 _SPARRING_PARTNERS = 4
@@ -36,8 +36,8 @@ class MasterScenario(SnakeScenario):
         super().__init__(master, games)
         self._intrusive = intrusive
 
-    def steps(self) -> Steps:
-        probes: list[tuple[str, Callable[[], Steps]]] = [
+    def steps(self) -> Steps[None]:
+        probes: list[tuple[str, Callable[[], Steps[None]]]] = [
             ("steering", self._steering),
             ("repeated messages", self._repeats),
             ("pings and withheld Acks", self._withheld_acks),
@@ -73,9 +73,9 @@ class MasterScenario(SnakeScenario):
             self.conclude(None)
         finally:
             for puppet in self._puppets:
-                puppet.leave(self.now)
+                puppet.begin_leave(self.now)
 
-    def _steering(self) -> Steps:
+    def _steering(self) -> Steps[None]:
         # By places in (straight on, one side, the other side, backwards), and by number.
         for turns in ([1], [3], [1, 2], [2, 1], [1, 3], [(2, 1), (1, 0)], [(1, 1), (2, 0)]):
             player = yield from self._living_player()
@@ -91,7 +91,7 @@ class MasterScenario(SnakeScenario):
             yield from self._ticks(2)
             player.pilot = pilot
 
-    def _repeats(self) -> Steps:
+    def _repeats(self) -> Steps[None]:
         """Turn one way, turn back, then send the first Steer again."""
         player = yield from self._living_player()
         pilot, player.pilot = player.pilot, None
@@ -112,7 +112,7 @@ class MasterScenario(SnakeScenario):
             yield from self._ticks(1)
         player.pilot = pilot
 
-    def _withheld_acks(self) -> Steps:
+    def _withheld_acks(self) -> Steps[None]:
         deaf = self._witness if self._witness.phase is Phase.PLAYING else self._player
         for _ in range(10):
             deaf.link.send(GameMessage(ping={}), self.now)
@@ -121,11 +121,11 @@ class MasterScenario(SnakeScenario):
         yield Wait(4 * self._tick)
         deaf.withholds_acks = False
 
-    def _eating(self) -> Steps:
+    def _eating(self) -> Steps[None]:
         player = yield from self._living_player()
         yield from self._ticks(14, until=lambda: player.score)
 
-    def _edge(self) -> Steps:
+    def _edge(self) -> Steps[None]:
         player = yield from self._living_player()
         pilot, player.pilot = player.pilot, towards_the_nearest_edge
         yield from self._ticks(
@@ -137,7 +137,7 @@ class MasterScenario(SnakeScenario):
         )
         player.pilot = pilot
 
-    def _silence(self) -> Steps:
+    def _silence(self) -> Steps[None]:
         yield from self._living_player()
         other = yield from self._join(NORMAL)
         deputies = {p.id for p in other.state.players.players if p.role == DEPUTY}
@@ -146,15 +146,15 @@ class MasterScenario(SnakeScenario):
         leaver.is_mute = True
         yield from self._ticks(5)
 
-    def _leaving(self) -> Steps:
+    def _leaving(self) -> Steps[None]:
         leaver = yield from self._join(NORMAL)
         if leaver.phase is Phase.PLAYING:
             yield from self._ticks(1)
             leaver.say_goodbye(self.now)
             yield from self._ticks(4)
-            leaver.leave(self.now)
+            leaver.begin_leave(self.now)
 
-    def _collisions(self) -> Steps:
+    def _collisions(self) -> Steps[None]:
         crowd = [(yield from self._living_player())]
         for is_head_on in (False, True):
             for _ in range(_SPARRING_PARTNERS):
@@ -164,23 +164,23 @@ class MasterScenario(SnakeScenario):
             if pair := _closest_pair(crowd, is_head_on):
                 yield from self._collide(*pair)
         for each in crowd[1:]:
-            each.leave(self.now)
+            each.begin_leave(self.now)
 
-    def _collide(self, hunter: ScriptedClient, victim: ScriptedClient) -> Steps:
+    def _collide(self, hunter: ScriptedClient, victim: ScriptedClient) -> Steps[None]:
         hunter.pilot = victim.pilot = colliding(hunter.link.own_id, victim.link.own_id)
         yield from self._ticks(14, until=lambda: not (hunter.snake and victim.snake))
         hunter.pilot = victim.pilot = choose_direction
         yield from self._ticks(1)
 
-    def _resent_join(self) -> Steps:
+    def _resent_join(self) -> Steps[None]:
         player = yield from self._living_player()
         player.send(player.join_request.SerializeToString(), self._master)
         yield from self._ticks(3)
 
-    def _bad_join(self) -> Steps:
+    def _bad_join(self) -> Steps[None]:
         yield from self._join(MASTER)
 
-    def _full_field(self) -> Steps:
+    def _full_field(self) -> Steps[None]:
         """In waves, since snakes that move leave gaps."""
         crowd: list[ScriptedClient] = []
         while len(crowd) < _MAX_CROWD and not any(each.refusal for each in crowd):
@@ -191,16 +191,16 @@ class MasterScenario(SnakeScenario):
             yield Wait(self._tick / 2)
         yield from self._ticks(1)
         for each in crowd:
-            each.leave(self.now)
+            each.begin_leave(self.now)
 
-    def _discover(self) -> Steps:
+    def _discover(self) -> Steps[None]:
         discover = GameMessage(msg_seq=1, sender_id=0, discover={}).SerializeToString()
         stranger = self._stranger()
         for to in (self._master, GROUP):
             stranger.send(discover, to)
             yield Wait(1.4)
 
-    def _malformed(self) -> Steps:
+    def _malformed(self) -> Steps[None]:
         stranger = self._stranger()
         for payload in _MALFORMED:
             stranger.send(payload, self._master)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from netkit.core.discovery import Game
 from netkit.core.node import NEVER
+from netkit.core.session import Peer
 from netkit.games.snake.autopilot import choose_direction
 from netkit.games.snake.client.member import Member, Phase
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -16,7 +18,6 @@ from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.decoder import read
 from netkit.games.snake.model import Snake, World
 from netkit.message import Endpoint
-from netkit.protocol import Game, Peer
 
 Pilot = Callable[[World, int], Direction | None]
 
@@ -51,11 +52,11 @@ class ScriptedClient(Member):
         self.link.send(GameMessage(role_change={"sender_role": VIEWER}), now)
         self.link.own_id = None  # the master may forget it now, and some crash on an unknown id
 
-    def leave(self, now: float) -> None:
+    def begin_leave(self, now: float) -> None:
         if self.is_mute or self.link.own_id is None:
             self.phase, self.is_mute = Phase.OUTSIDE, True
         else:
-            super().leave(now)
+            super().begin_leave(now)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
         self.has_been_answered = True

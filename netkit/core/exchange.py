@@ -1,20 +1,24 @@
 """The simplest clients, which only send payloads and listen."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, repeat
 
 from netkit.core.node import NEVER
+from netkit.core.session import Peer, Pinger, Plan, SendOptions, SendSession, Session
+from netkit.core.steps import Steps
 from netkit.message import Endpoint, Fields
-from netkit.protocol import SendOptions, SendSession, Session
 
 _AFTER_LAST_REPLY = 0.2
 
 
 class Exchange(SendSession):
+    """Sends payloads at the asked interval, and waits for the replies."""
+
     def __init__(
         self,
         peer: Endpoint,
         payloads: Iterable[bytes],
-        order: SendOptions,
+        options: SendOptions,
         *,
         reply_is_due: bool,
         answers: Callable[[bytes], bool] = lambda _: True,
@@ -23,7 +27,7 @@ class Exchange(SendSession):
         self._peer = peer
         self._payloads = iter(payloads)
         self._next = next(self._payloads, None)
-        self._order = order
+        self._options = options
         self._reply_is_due = reply_is_due
         self._answers = answers
         self._has_heard = False
@@ -40,7 +44,7 @@ class Exchange(SendSession):
     def is_answer(self, payload: bytes) -> bool:
         return self._answers(payload)
 
-    def disconnected(self, now: float) -> None:
+    def disconnected(self, now: float, fault: str | None = None) -> None:
         self.finished = True
         if self._next is not None or (self._reply_is_due and not self._received):
             self.failure = f"{self._peer} closed the connection"
@@ -52,31 +56,32 @@ class Exchange(SendSession):
             self.send(self._next, self._peer)
             self._sent += 1
             self._next = next(self._payloads, None)
-            self._due += self._order.interval
+            self._due += self._options.interval
             if self._next is None:
-                self._end = now + self._order.wait
+                self._end = now + self._options.wait
         if now < self._end:
             return self._end if self._next is None else self._due
         self.finished = True
         if self._reply_is_due and not self._received:
-            self.failure = f"no answer from {self._peer} in {self._order.wait:g} s"
+            self.failure = f"no answer from {self._peer} in {self._options.wait:g} s"
             self.failure += "; what it sent is not a valid one" if self._has_heard else ""
         return NEVER
 
 
+def plan_exchange(payloads: Sequence[bytes], options: SendOptions) -> Plan:
+    """Send these payloads, to which no reply is owed."""
+    repeated = chain.from_iterable(repeat(payloads, options.count))
+    return Plan(lambda peer: Exchange(peer.endpoint, repeated, options, reply_is_due=False))
+
+
 class PlainSession(Session):
-    """For a protocol with no joining and no upkeep."""
+    """A session on a socket, for a protocol with no joining and no upkeep."""
 
-    def __init__(self, peer: Endpoint, encode: Callable[[str, Fields], bytes]) -> None:
+    def __init__(
+        self, peer: Peer, encode: Callable[[str, Fields], bytes], pinger: Pinger | None = None
+    ) -> None:
         super().__init__()
-        self._peer, self._encode = peer, encode
+        self.peer, self._encode, self.pinger = peer, encode, pinger
 
-    def compose(self, message_type: str, fields: Fields) -> Callable[[float], None]:
-        payload = self._encode(message_type, fields)
-        return lambda _: self.send(payload, self._peer)
-
-    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
-        """Whoever drives the session reads the replies."""
-
-    def advance(self, now: float) -> float:
-        return NEVER
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
+        return self.compose_bytes(self._encode(message_type, fields))

@@ -1,0 +1,171 @@
+"""A client that talks through carriers, by commands."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from netkit.carriers.messages import CarrierMessage, carrier_of
+from netkit.carriers.observer import exchange_in
+from netkit.core.commands import Close, Command, HttpRequest, HttpResponse
+from netkit.core.facts import Reply, Request
+from netkit.core.node import NEVER
+from netkit.core.session import Peer, SendOptions, Session
+from netkit.core.steps import Steps, Wait
+from netkit.errors import NegativeAnswerError, UsageError, unknown_name
+from netkit.message import Fields, Message
+
+TIMEOUT = 5.0
+"""For an answer that the carrier itself does not wait for."""
+_GATEWAY_ERRORS = (502, 503, 504)
+
+Matcher = Callable[[CarrierMessage], object]
+
+
+class CarrierSession(Session):
+    """By itself it only carries out commands. A subclass knows a protocol's messages."""
+
+    templates: ClassVar[Mapping[str, Fields]] = {}
+    """The fields of each type that it can send."""
+    upkeep: ClassVar[Sequence[str]] = ()
+    """The types that `send` shows only with --all."""
+
+    def __init__(self, peer: Peer) -> None:
+        super().__init__()
+        self.peer, self.path = peer, peer.path
+        self._requests: list[float] | None = None
+        self._forget_connection()
+
+    def _forget_connection(self) -> None:
+        self.has_connected = False
+        """Whether it has opened a lasting connection."""
+        self.has_invited_messages = self.is_disconnected = self._was_dismissed = False
+        self.fault: str | None = None
+        """How the lasting connection broke, if it did."""
+
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
+        raise unknown_name("message type", message_type, self.templates)
+
+    def compose_bytes(self, payload: bytes) -> Steps[None]:
+        raise UsageError("this protocol takes no bare bytes; a tcp:// target does")
+
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        """Send a message, given in the shorter form of the command line."""
+        return self.compose(options.type, options.data or {})
+
+    def opening(self) -> Sequence[Command]:
+        """The commands that open its lasting connection, if it needs one."""
+        return ()
+
+    def ping(self, number: int) -> Command:
+        """A harmless command that the server must answer, once the connection is open."""
+        raise UsageError("this protocol has no ping")
+
+    def rejection(self, answer: Message) -> str:
+        """Why the answer to a ping does not count. Empty if it does."""
+        return ""
+
+    def remark(self, answer: Message) -> str:
+        """What is odd about the answer to a ping, as words that follow "the server"."""
+        return ""
+
+    def call(self, command: Command) -> Steps[Any]:
+        """Carry out a command, and return its result."""
+        call = self.issue(command)
+        try:
+            yield Wait(NEVER, lambda: call.is_done)
+        finally:
+            if call.cancel is not None:
+                call.cancel()
+        if call.error is not None:
+            raise call.error
+        self.has_connected |= command.opens_connection
+        self.has_invited_messages |= command.invites_messages
+        if isinstance(command, Close):
+            self._forget_connection()
+        return call.result
+
+    def request(self, request: HttpRequest) -> Steps[HttpResponse]:
+        return self.call(replace(request, wants_body=True))
+
+    def open(self) -> Steps[None]:
+        for command in () if self.has_connected else self.opening():
+            yield from self.call(command)
+
+    def open_to_join(self) -> Steps[Fields]:
+        """Join, where that is only connecting and teaches nothing."""
+        yield from self.open()
+        return {}
+
+    def close(self, *, abruptly: bool = False) -> Steps[None]:
+        return self.call(Close(abruptly))
+
+    def leave(self) -> Steps[None]:
+        return self.close()
+
+    def find(self, message_type: str, matches: Matcher | None = None) -> CarrierMessage | None:
+        of_type = (
+            m for m in self.inbox if m.type == message_type and isinstance(m, CarrierMessage)
+        )
+        return next(filter(matches, of_type), None)
+
+    def take(self, message_type: str, matches: Matcher | None = None) -> CarrierMessage | None:
+        if message := self.find(message_type, matches):
+            self.inbox.remove(message)
+        return message
+
+    def known_type(self, typed: str) -> str:
+        name = typed.lower().replace("_", " ")
+        if name not in self.templates:
+            raise unknown_name("message type", typed, self.templates)
+        return name
+
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        if isinstance(message, CarrierMessage):
+            base = carrier_of(message)
+            self._was_dismissed |= (base.protocol, base.type) == ("socketio", "disconnect")
+            if self._requests is not None and self._is_ping_answer(message, self._requests):
+                self._ping_answer: Message | None = message
+                return
+        super().on_message(message, is_incoming=is_incoming)
+
+    def disconnected(self, now: float, fault: str | None = None) -> None:
+        self.is_disconnected, self.fault = True, None if self._was_dismissed else fault
+
+    def confirm_alive(self) -> Steps[None]:
+        if not self.is_disconnected:
+            yield from self.open()
+            self._requests, self._ping_answer = [], None
+            call = self.issue(self.ping(0))
+            try:
+                yield Wait(TIMEOUT, lambda: self._ping_answer or call.error or self.is_disconnected)
+            finally:
+                self._requests = None
+            if not self.is_disconnected:
+                self._require_answer(self._ping_answer, call.error)
+        if self.fault is not None:
+            raise NegativeAnswerError(self.fault)
+
+    def _require_answer(self, answer: Message | None, error: Exception | None) -> None:
+        if answer is None:
+            raise error or NegativeAnswerError(f"no answer in {TIMEOUT:g} s")
+        if status_of(answer) in _GATEWAY_ERRORS:
+            raise NegativeAnswerError(f"a gateway answers for it, with status {status_of(answer)}")
+        if rejection := self.rejection(answer):
+            raise NegativeAnswerError(rejection)
+
+    def _is_ping_answer(self, message: CarrierMessage, requests: list[float]) -> bool:
+        exchange = exchange_in(message)
+        if isinstance(exchange, Request) and message.from_client:
+            requests.append(exchange.key)
+        return isinstance(exchange, Reply) and not message.from_client and exchange.key in requests
+
+
+def status_of(answer: Message) -> int:
+    """The HTTP status of a response, or of the one that carried it. 0 for any other message."""
+    base = carrier_of(answer) if isinstance(answer, CarrierMessage) else None
+    return (base.content.get("status") or 0) if base and base.protocol == "http" else 0
+
+
+def not_the_games(answer: Message) -> str:
+    """The rejection of an answer that came from a proxy, or from another kind of server."""
+    return f"the answer, with status {status_of(answer)}, is not the game's"

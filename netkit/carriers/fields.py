@@ -1,0 +1,59 @@
+"""Checking the fields and arguments that a user gives for a carrier's message."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from netkit.core.session import SendOptions
+from netkit.errors import UsageError, unknown_name
+from netkit.message import Fields
+from netkit.wire.hex import parse_hex
+from netkit.wire.text import as_text, parse_json
+
+JSON = {"Content-Type": "application/json"}
+FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
+
+
+def encoded(value: Any) -> bytes:
+    """Text as it is, and anything else as JSON."""
+    return as_text(value).encode(errors="surrogateescape")
+
+
+def hex_field(fields: Fields, name: str) -> bytes:
+    return parse_hex(fields[name]) if fields.get(name) else b""
+
+
+def typed_value(argument: str) -> Any:
+    """A command-line argument is JSON if it can be, and otherwise text."""
+    try:
+        return parse_json(argument)
+    except ValueError:
+        return argument
+
+
+def check_fields(fields: Fields, kinds: Mapping[str, type], needed: Iterable[str] = ()) -> None:
+    for name, value in fields.items():
+        if name not in kinds:
+            raise unknown_name("field", str(name), kinds)
+        if not isinstance(value, kinds[name]):
+            words = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
+            raise UsageError(f"{name} must be {words.get(kinds[name], 'a mapping')}")
+    for name in (name for name in needed if name not in fields):
+        raise UsageError(f"the field '{name}' is needed")
+
+
+def by_position(options: SendOptions, *names: str) -> Fields:
+    """The arguments under these names, with --data."""
+    if len(options.arguments) > len(names):
+        takes = " ".join(f"[{name.upper()}]" for name in names) or "no arguments"
+        raise UsageError(f"{options.type} takes {takes}; give other fields with --data")
+    return dict(zip(names, options.arguments, strict=False)) | (options.data or {})
+
+
+def parse_headers(lines: Iterable[str]) -> dict[str, str]:
+    headers = {}
+    for line in lines:
+        name, colon, value = line.partition(":")
+        if not (colon and name.strip()) or not line.isprintable():
+            raise UsageError(f"bad --header '{name}': write 'Name: value'")
+        headers[name.strip()] = value.strip()
+    return headers

@@ -1,0 +1,1 @@
+"""Making recorded clients' conversations again, on new connections."""

@@ -1,0 +1,191 @@
+"""Playing recorded clients to a live server, with the values that it hands out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import Any, cast
+
+from netkit.carriers.client import TIMEOUT, CarrierSession, status_of
+from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.replay.commands import commands_for, opening_for
+from netkit.carriers.replay.selector import ConversationSelector, Hazard
+from netkit.core import commands
+from netkit.core.replay import (
+    ClientKey,
+    ReplayAdapter,
+    ReplayClient,
+    ReplayItem,
+    ReplayOptions,
+    Selector,
+)
+from netkit.core.session import Peer
+from netkit.core.steps import Steps, Task, Wait, no_steps
+from netkit.errors import NegativeAnswerError, UsageError
+from netkit.message import Endpoint, Message, counted
+
+_WORD = re.compile(r"[\w-]+", re.ASCII)
+
+
+class CarrierReplayAdapter(ReplayAdapter):
+    """Pairs what the recorded and the live server hand out, in order."""
+
+    is_conversation = True
+
+    def __init__(self, name: str, options: ReplayOptions) -> None:
+        self._name, self.options = name, options
+        self._recorded: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        self._live: defaultdict[Hashable, list[Any]] = defaultdict(list)
+        self._behind: set[Hashable] = set()
+        self._substitutes: dict[Any, Any] = {}
+        # By the first digit of an HTTP status, and 0 for a message that has none.
+        self._recorded_statuses: Counter[int] = Counter()
+        self._live_statuses: Counter[int] = Counter()
+
+    def selector(self) -> Selector:
+        return ConversationSelector(self._name, self.options, self.is_servers_own, self.hazard)
+
+    def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
+        return _CarrierReplayClient(peer, self, key)
+
+    def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
+        """The values in a server's message that a client will send back, each with its kind."""
+        if message.protocol == "socketio" and message.type == "connect" and message.session:
+            yield "socket id", message.session.socket_ids.get(message.content["namespace"])
+
+    def is_servers_own(self, message: CarrierMessage) -> bool:
+        """Whether this shows that its sender, though a client of something, is the server."""
+        return False
+
+    def hazard(self, message: CarrierMessage) -> Hazard | None:
+        return None
+
+    def expect(self, reply: ReplayItem) -> bool:
+        return self.hear(reply.client, cast(CarrierMessage, reply.messages[0]), is_live=False)
+
+    def hear(self, client: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
+        """Take note of a server's message, and return whether it hands out anything."""
+        if message.protocol != "engineio":  # whose refusal only leads to another transport
+            (self._live_statuses if is_live else self._recorded_statuses)[
+                status_of(message) // 100
+            ] += 1
+        values = list(self.handed_out(message)) if self.options.adapts else []
+        for kind, value in values:
+            slot = client, kind
+            recorded, live = self._recorded[slot], self._live[slot]
+            (live if is_live else recorded).append(value)
+            while recorded and live:
+                self.pair(client, kind, recorded.pop(0), live.pop(0))
+            (self._behind.add if recorded else self._behind.discard)(slot)
+        return bool(values)
+
+    def pair(self, client: ClientKey, kind: str, recorded: Any, live: Any) -> None:
+        if isinstance(recorded, str) and isinstance(live, str):
+            self._substitutes[recorded] = live
+
+    @property
+    def has_caught_up(self) -> bool:
+        return not self._behind
+
+    def is_reply(self, message: Message) -> bool:
+        return (
+            message.protocol == self._name
+            and super().is_reply(message)
+            and status_of(message) < 500
+        )
+
+    def failures(self, server: Endpoint) -> list[str]:
+        """Errors that the recorded server did not give. A stale id may well get a 404."""
+        recorded, live = self._recorded_statuses, self._live_statuses
+        if live[5] > recorded[5]:
+            return [f"{server} gave {counted(live[5], 'server error')} (5xx)"]
+        is_all_refused = live[4] == live.total() > 0 and recorded[4] < recorded.total()
+        return [f"{server} refused every request (4xx)"] if is_all_refused else []
+
+    def adapt(self, client: ClientKey, command: commands.Command) -> commands.Command:
+        match command:
+            case commands.HttpRequest(_, path, _, body):
+                return replace(command, path=self._swap(path), body=self._swap(body))
+            case commands.Publish(topic, payload):
+                return replace(command, topic=self._swap(topic), payload=self._swap(payload))
+            case commands.Subscribe(topic) | commands.Unsubscribe(topic):
+                return replace(command, topic=self._swap(topic))
+            case commands.OpenMqtt(client_id, _, will):
+                will = will and cast(commands.Publish, self.adapt(client, will))
+                return replace(command, client_id=self._swap(client_id), will=will)
+            case commands.SocketIoPacket():
+                return replace(command, data=self._swap(command.data))
+        return command
+
+    def _swap(self, value: Any) -> Any:
+        if not self._substitutes:
+            return value
+        if isinstance(value, str):
+            return _WORD.sub(lambda word: self._substitutes.get(word[0], word[0]), value)
+        if isinstance(value, bytes):
+            text = value.decode(errors="surrogateescape")
+            return self._swap(text).encode(errors="surrogateescape")
+        if isinstance(value, dict):
+            return {key: self._swap(item) for key, item in value.items()}
+        return [self._swap(item) for item in value] if isinstance(value, list) else value
+
+
+class _CarrierReplayClient(CarrierSession, ReplayClient):
+    def __init__(self, peer: Peer, adapter: CarrierReplayAdapter, key: ClientKey) -> None:
+        super().__init__(peer)
+        self._adapter, self._key = adapter, key
+        self._task, self._is_stopping = Task(no_steps()), False
+
+    def play(self, item: ReplayItem, now: float) -> str | None:
+        if self.failure is not None:
+            return "after the live game or connection had ended"
+        self._begin(self._play(item.client, cast(CarrierMessage, item.messages[0])))
+        return None
+
+    def end_connection(self) -> None:
+        self._begin(self._close(abruptly=True))
+
+    def stop(self, now: float) -> None:
+        self._is_stopping = True
+        self._begin(self._close(abruptly=False))
+
+    def advance(self, now: float) -> float:
+        deadline = self._task.advance(now)
+        if isinstance(self._task.error, UsageError):
+            raise self._task.error
+        self.is_busy = not self._task.is_done
+        self.finished = self._is_stopping and not self.is_busy
+        self.awaits_replies = self.has_invited_messages
+        return deadline
+
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        super().on_message(message, is_incoming=is_incoming)
+        if is_incoming and isinstance(message, CarrierMessage):
+            self._adapter.hear(self._key, message, is_live=True)
+
+    def _begin(self, steps: Steps[None]) -> None:
+        self._task.cancel()
+        self._task, self.is_busy = Task(steps), True
+
+    def _play(self, recorded_client: ClientKey, message: CarrierMessage) -> Steps[None]:
+        planned, adapter = commands_for(message), self._adapter
+        if isinstance(planned[0], commands.Close):
+            yield from self._close(abruptly=False)
+            return
+        is_opening = message.protocol == "http" or isinstance(planned[0], commands.HttpRequest)
+        try:
+            for command in (
+                *(() if self.has_connected or is_opening else opening_for(message)),
+                *planned,
+            ):
+                self.inbox.clear()
+                allowed = adapter.options.without_credentials(command, message)
+                yield from self.call(adapter.adapt(recorded_client, allowed))
+                if isinstance(command, commands.SocketIoPacket) and command.type == "connect":
+                    yield Wait(TIMEOUT, lambda: self.find("connect") or self.find("connect_error"))
+        except NegativeAnswerError as error:
+            self.failure = f"frame {message.packet.frame}: {error}"
+
+    def _close(self, *, abruptly: bool) -> Steps[None]:
+        self.failure = self.failure or self.fault
+        return self.close(abruptly=abruptly)

@@ -1,0 +1,73 @@
+"""Keeping recorded credentials from any host but the one that they were recorded for."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import cast
+from urllib.parse import unquote_plus
+
+from netkit.carriers.messages import CarrierMessage
+from netkit.core import commands
+from netkit.message import Message
+from netkit.wire.secrets import is_secret_name
+
+_MOST_LISTED = 50
+
+
+class CredentialFilter:
+    """Takes cookies, authorisation and logins out of commands, as curl does on a redirect."""
+
+    def __init__(self, server_hosts: Collection[str], broker_hosts: Collection[str]) -> None:
+        """Each collection has the name and the address of where that kind of command will go."""
+        self._server_hosts, self._broker_hosts = server_hosts, broker_hosts
+        self.withheld: dict[tuple[str, str], None] = {}
+        """Each by what it was, and the host that it was recorded for."""
+
+    def apply(self, command: commands.Command, recorded: Message) -> commands.Command:
+        host = _recorded_host(cast(CarrierMessage, recorded))
+        is_login = isinstance(command, commands.OpenMqtt)
+        if host in (self._broker_hosts if is_login else self._server_hosts):
+            return command
+        allowed, names = _without_credentials(command)
+        if len(self.withheld) < _MOST_LISTED:
+            self.withheld |= dict.fromkeys((name, host) for name in names)
+        return allowed if names else command
+
+    def sentences(self) -> list[str]:
+        listed = [
+            f"withheld {name}, recorded for {host}; --send-credentials sends it"
+            for name, host in self.withheld
+        ]
+        return listed + (
+            ["there may be more credentials withheld than these"]
+            if len(listed) >= _MOST_LISTED
+            else []
+        )
+
+
+def _recorded_host(message: CarrierMessage) -> str:
+    """The site that the client asked for, since one address may serve many."""
+    while message.carrier is not None:
+        message = message.carrier
+    request = message if message.protocol == "http" else message.connection.opening
+    authority = str(request.content.get("headers", {}).get("host", "")) if request else ""
+    host = authority[1:].partition("]")[0] if authority[:1] == "[" else authority.partition(":")[0]
+    return host.lower().removesuffix(".") or message.connection.server.host
+
+
+def _without_credentials(command: commands.Command) -> tuple[commands.Command, list[str]]:
+    match command:
+        case commands.HttpRequest() | commands.OpenWebSocket() | commands.OpenEngineIo():
+            route, mark, query = command.path.partition("?")
+            parameters = [(unquote_plus(p.partition("=")[0]), p) for p in query.split("&")]
+            secret = [name for name, _ in parameters if is_secret_name(name, in_query=True)]
+            query = "&".join(text for name, text in parameters if name not in secret)
+            headers = {k: v for k, v in command.headers.items() if not is_secret_name(k)}
+            names = [f"the header {name}" for name in command.headers if name not in headers]
+            names += [f"the parameter {name}" for name in secret]
+            path = route if secret and not query else route + mark + query
+            return replace(command, path=path, headers=headers), names
+        case commands.OpenMqtt() if command.username is not None or command.password is not None:
+            return replace(command, username=None, password=None), ["the MQTT login"]
+        case commands.SocketIoPacket("connect", dict(auth)) if any(map(is_secret_name, auth)):
+            return replace(command, data=None), ["Socket.IO's auth"]
+    return command, []

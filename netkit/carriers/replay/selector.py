@@ -1,0 +1,139 @@
+"""Choosing the conversations in a capture that belong with one kind of server."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from netkit.carriers.http.decoder import HttpMessage
+from netkit.carriers.messages import CarrierMessage, carrier_of
+from netkit.carriers.replay.commands import commands_for, opening_for
+from netkit.carriers.websocket.decoder import WebSocketMessage
+from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, ReplayOptions, Selector
+from netkit.errors import UsageError
+from netkit.message import Endpoint
+
+_CUT = "not wholly captured"
+
+
+class Hazard(NamedTuple):
+    """A message that is known to harm a game's real server."""
+
+    reason: str
+    is_ever_sent: bool = True
+    """With --intrusive."""
+
+
+class ConversationSelector(Selector):
+    def __init__(
+        self,
+        name: str,
+        options: ReplayOptions,
+        is_servers_own: Callable[[CarrierMessage], bool],
+        hazard: Callable[[CarrierMessage], Hazard | None],
+    ) -> None:
+        self._name, self._options = name, options
+        self._is_servers_own, self._hazard = is_servers_own, hazard
+        self._servers: set[Endpoint] = set()
+        self._servers_own: set[tuple[Endpoint, Endpoint]] = set()
+
+    def survey(self, contents: Contents) -> bool:
+        where, by_role = self._options.where, dict[str, set[Endpoint]]()
+        for message in (m for _, found in contents for m in found if isinstance(m, CarrierMessage)):
+            if self._is_servers_own(message) and len(self._servers_own) < MAX_CLIENTS:
+                self._servers_own.add(_ends(message))
+            if (
+                message.protocol == self._name
+                and self._is_chosen(message)
+                and (not where or where(message))
+            ):
+                role = "broker" if "topic" in (message.header or {}) else "server"
+                by_role.setdefault(role, set()).add(message.connection.server)
+        for role, servers in by_role.items():
+            if len(servers) > 1:
+                raise UsageError(
+                    f"the capture has {len(servers)} {role}s ({', '.join(sorted(servers)[:12])});"
+                    """ pick one with --where 'dst == "ADDR:PORT"'"""
+                )
+            self._servers |= servers
+        return bool(self._servers)
+
+    def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
+        lasting: dict[tuple[Endpoint, Endpoint], ClientKey] = {}
+        for packet, messages in contents:
+            is_closed = not messages and packet.stream and not packet.stream.is_cut
+            if is_closed and (key := lasting.pop((packet.src, packet.dst), None)):
+                yield ReplayItem(key, packet, ())
+            for message in messages:
+                if not isinstance(message, CarrierMessage):
+                    if message.protocol != "raw" and packet.dst in self._servers:
+                        skipped[_CUT] += 1
+                elif reason := self._foreign(message) or self._unsendable(message):
+                    skipped.update([reason] if message.from_client else [])
+                else:
+                    if _ends_with_connection(message):
+                        lasting[_ends(message)] = _client_key(message)
+                    yield ReplayItem(
+                        _client_key(message), packet, [message], not message.from_client
+                    )
+
+    def advice(self) -> str:
+        return "--where matches none of it" if self._options.where else super().advice()
+
+    def _is_chosen(self, message: CarrierMessage) -> bool:
+        senders = self._options.senders
+        return not senders or any(each.matches(message.connection.client) for each in senders)
+
+    def _foreign(self, message: CarrierMessage) -> str | None:
+        is_plain_http = message.protocol == "http" and not _is_upgrade(message)
+        if message.connection.server not in self._servers or (
+            is_plain_http and self._name in ("websocket", "socketio")
+        ):
+            return f"not {self._name}"
+        if _ends(message) in self._servers_own:
+            return "from the server"
+        return None if self._is_chosen(message) else "from other senders"
+
+    def _unsendable(self, message: CarrierMessage) -> str | None:
+        if not message.from_client:
+            return None
+        hazard, where = self._hazard(message), self._options.where
+        if hazard and not hazard.is_ever_sent:
+            return f"{hazard.reason}, which is never sent"
+        if hazard and not self._options.intrusive:
+            return f"{hazard.reason}, which crashes the real server; --intrusive sends it"
+        if not _is_whole(carrier_of(message)):
+            return _CUT
+        if not (commands := commands_for(message)):
+            return "upkeep, which the live connection does for itself"
+        if where is not None and not where(message):
+            return "not matched by --where"
+        for command in (*opening_for(message), *commands):  # so that a dry run lists them too
+            self._options.without_credentials(command, message)
+        return None
+
+
+def _ends(message: CarrierMessage) -> tuple[Endpoint, Endpoint]:
+    return message.connection.client, message.connection.server
+
+
+def _is_upgrade(message: CarrierMessage) -> bool:
+    return "upgrade" in message.content.get("headers", ())
+
+
+def _client_key(message: CarrierMessage) -> ClientKey:
+    base = carrier_of(message)
+    is_plain_http = base.protocol == "http" and not _is_upgrade(base)
+    return message.session or (message.client if is_plain_http else message.connection)
+
+
+def _ends_with_connection(message: CarrierMessage) -> bool:
+    """False for HTTP and polling, whose clients outlive their connections."""
+    while message.carrier is not None:
+        message = message.carrier
+    return message.protocol != "http" or _is_upgrade(message)
+
+
+def _is_whole(message: CarrierMessage) -> bool:
+    if isinstance(message, HttpMessage):
+        return message.unit.is_whole
+    return message.is_whole if isinstance(message, WebSocketMessage) else not message.is_partial

@@ -1,0 +1,124 @@
+"""The parts of `replay` that a protocol may replace. These ones send payloads as they are."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from netkit.core.commands import Close, Command
+from netkit.core.node import Node
+from netkit.core.session import Peer
+from netkit.message import Endpoint, Message, Packet, Undecoded
+
+MAX_CLIENTS = 256
+
+ClientKey = Hashable
+"""One recorded client: a sender of datagrams, a connection, a session, or a host using HTTP."""
+Contents = Iterable[tuple[Packet, Sequence[Message]]]
+"""Each packet of a capture with its messages. The end of a stream has none."""
+
+
+class SenderFilter(NamedTuple):
+    """A `--from` value."""
+
+    host: str
+    port: int | None
+
+    def matches(self, endpoint: Endpoint) -> bool:
+        return self.host in ("", endpoint.host) and self.port in (None, endpoint.port)
+
+
+@dataclass(frozen=True)
+class ReplayOptions:
+    senders: Sequence[SenderFilter] = ()
+    where: Callable[[Message], bool] | None = None
+    adapts: bool = False
+    intrusive: bool = False
+    path: str = ""
+    """The target's."""
+    without_credentials: Callable[[Command, Message], Command] = lambda command, _: command
+    withheld_connections: Collection[tuple[Endpoint, Endpoint]] = ()
+    """The clients and servers of those whose bytes hold another host's credentials."""
+
+
+@dataclass(slots=True)
+class ReplayItem:
+    """A packet to or from a recorded client. With no messages, its connection ends here."""
+
+    client: ClientKey
+    packet: Packet
+    messages: Sequence[Message]
+    is_reply: bool = False
+
+
+class Selector(ABC):
+    """Chooses what to replay from a capture."""
+
+    @abstractmethod
+    def survey(self, contents: Contents) -> bool:
+        """Learn who serves, in a first pass. False if none of it is this protocol's."""
+
+    @abstractmethod
+    def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
+        """The items, in order. What a client sent and is left out is counted by its reason."""
+
+    def advice(self) -> str:
+        """What to do when nothing is chosen."""
+        return "no chosen client sends anything"
+
+
+class ReplayClient(Node):
+    """Sends one recorded client's messages to a live server."""
+
+    peer: Peer
+    is_busy = False
+    """Whether the latest item is still being carried out."""
+    awaits_replies = True
+
+    def play(self, item: ReplayItem, now: float) -> str | None:
+        """Send the live equivalent of a recorded message, or return why there is none."""
+        self.send(item.packet.payload, self.peer.endpoint)
+        return None
+
+    def end_connection(self) -> None:
+        """End the connection, as the recorded client did."""
+        self.issue(Close())
+
+
+class ReplayAdapter:
+    """Makes a replay's clients, and maps what the recorded server handed out to the live one's."""
+
+    is_conversation = False
+    """If so, no gap is shorter than recorded, and each loop has new clients."""
+    timeout = 5.0
+    """How long the live server may take to hand out what the recorded one had by then."""
+
+    def selector(self) -> Selector | None:
+        """None for the usual choice, by sender."""
+        return None
+
+    def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
+        client = ReplayClient()
+        client.peer = peer
+        return client
+
+    def map_client(self, item: ReplayItem) -> ClientKey | None:
+        """Who sends this live, if anyone still can."""
+        return item.client
+
+    def expect(self, reply: ReplayItem) -> bool:
+        """Take note of a recorded reply. True if the replay must wait for the live one."""
+        return False
+
+    @property
+    def has_caught_up(self) -> bool:
+        return True
+
+    def is_reply(self, message: Message) -> bool:
+        """Whether a live message of a stream counts among the replies."""
+        return not isinstance(message, Undecoded)
+
+    def failures(self, server: Endpoint) -> list[str]:
+        """What was wrong with the live server's answers, taken together."""
+        return []

@@ -1,0 +1,182 @@
+"""The clients behind `send`, `ping`, `run` and the Python API."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from netkit.core.discovery import Game
+from netkit.core.node import NEVER, Node
+from netkit.core.steps import NOW, Steps, Task, Wait, no_steps
+from netkit.errors import NegativeAnswerError, UsageError
+from netkit.message import NOWHERE, Endpoint, Fields, Message, Packet
+
+T = TypeVar("T")
+
+_INBOX_SIZE = 10_000
+_PING_NUMBERS = range(271_828, 271_834)
+"""For `confirm_alive`, and unlikely to be a script's own."""
+_PING_INTERVAL = 0.5
+
+
+@dataclass(frozen=True)
+class Peer:
+    """The server that a client is about to talk to."""
+
+    endpoint: Endpoint = NOWHERE
+    local: Endpoint = NOWHERE
+    """The client's own socket."""
+    games: Sequence[Game] = ()
+    """What the server was heard to announce, if anything."""
+    transport: str = "udp"
+    path: str = ""
+
+
+class PingReply(NamedTuple):
+    number: int | None
+    """None where replies do not say which request they answer."""
+    remark: str = ""
+
+
+class Pinger(ABC):
+    """Numbers the requests of one `ping` run, from 1, and reads the number back from a reply."""
+
+    is_numbered = True
+
+    @abstractmethod
+    def request(self, number: int) -> bytes: ...
+
+    @abstractmethod
+    def replies(self, packet: Packet) -> Iterator[PingReply]: ...
+
+
+class Session(Node, ABC):
+    """A client that does as a script or a program tells it, and sees to the upkeep itself.
+
+    A method that returns steps checks its arguments when it is called, before anything is sent.
+    """
+
+    peer: Peer
+    pinger: Pinger | None = None
+    """One that every server of the protocol answers."""
+    is_in_game = False
+    example_identity: ClassVar[Mapping[str, Any]] = {}
+    """Values like those that `join` returns."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inbox: deque[Message] = deque(maxlen=_INBOX_SIZE)
+        """What has come, and has not been taken."""
+        self.heard = 0
+        """How many well-formed messages have come."""
+        self._is_pinging = False
+
+    @abstractmethod
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
+        """Send a message, given as `decode` would show it."""
+
+    def compose_bytes(self, payload: bytes) -> Steps[None]:
+        self.send(payload, self.peer.endpoint)
+        yield NOW
+
+    def join(self, options: Fields) -> Steps[Fields]:
+        """Join the game, and return what that taught us, such as a player id."""
+        raise UsageError("this protocol has no way to join; send its own messages instead")
+
+    def leave(self) -> Steps[None]:
+        return no_steps()
+
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        if is_incoming:
+            self.heard += not message.problems
+            if not self._answers_own_ping(message):
+                self.inbox.append(message)
+
+    def confirm_alive(self) -> Steps[None]:
+        """Raise unless the server gives a sign of life, or there is no way to ask for one."""
+        heard = self.heard
+        if self.pinger is None:
+            return
+        for number in _PING_NUMBERS:
+            if self.heard > heard:
+                return
+            self._is_pinging = True
+            self.send(self.pinger.request(number), self.peer.endpoint)
+            yield Wait(_PING_INTERVAL, lambda: self.heard > heard)
+        if self.heard == heard:
+            seconds = _PING_INTERVAL * len(_PING_NUMBERS)
+            raise NegativeAnswerError(f"no answer from {self.peer.endpoint} in {seconds:g} s")
+
+    def _answers_own_ping(self, message: Message) -> bool:
+        replies = self.pinger.replies(message.packet) if self.pinger and self._is_pinging else ()
+        for number, _ in replies:
+            self._is_pinging = number is not None  # with no number, only the first can be ours
+            return number is None or number in _PING_NUMBERS
+        return False
+
+
+@dataclass(frozen=True)
+class SendOptions:
+    """What the user asked `send` to send."""
+
+    type: str = ""
+    arguments: Sequence[str] = ()
+    data: Fields | None = None
+    count: int = 1
+    interval: float = 1.0
+    wait: float = 1.0
+    join: bool = True
+    keys: bool = False
+    transport: str = "udp"
+    settings: Any = None
+    """An instance of the protocol's `client_settings`."""
+
+
+class SendSession(Node):
+    """A client that carries out SendOptions."""
+
+    def concerns_user(self, message: Message) -> bool:
+        """False for upkeep, such as keep-alives, that would bury what the user asked for."""
+        return True
+
+
+@dataclass(frozen=True)
+class Plan:
+    """SendOptions that have been checked, and wait for their peer."""
+
+    start: Callable[[Peer], SendSession]
+    needs_announcement: bool = False
+
+
+class SessionTask(Node, Generic[T]):
+    """Runs a session through some steps, and then has it leave."""
+
+    def __init__(self, session: Session, steps: Steps[T]) -> None:
+        super().__init__()
+        self.session, self.task = session, Task(steps)
+        self.leaving: Task[None] | None = None
+
+    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
+        self.session.receive(payload, source, now)
+
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        self.session.on_message(message, is_incoming=is_incoming)
+
+    def disconnected(self, now: float, fault: str | None = None) -> None:
+        self.session.disconnected(now, fault)
+
+    def advance(self, now: float) -> float:
+        deadline = min(self.session.advance(now), (self.leaving or self.task).advance(now))
+        self.adopt(self.session)
+        if self.task.is_done and self.leaving is None:
+            if isinstance(self.task.error, UsageError):
+                raise self.task.error
+            self.failure = str(self.task.error or "") or None
+            self.stop(now)
+        self.finished = self.leaving is not None and self.leaving.is_done
+        return NEVER if self.finished else deadline
+
+    def stop(self, now: float) -> None:
+        self.task.cancel()
+        self.leaving = self.leaving or Task(self.session.leave())

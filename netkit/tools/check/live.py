@@ -1,0 +1,120 @@
+"""Running a scenario against a live program, with a judge listening."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from time import monotonic
+
+from netkit.capture.synthesis import Mark
+from netkit.capture.writer import CaptureWriter
+from netkit.conformance.judge import CheckOptions
+from netkit.conformance.rules import Verdict
+from netkit.conformance.scenario import Scenario
+from netkit.core.node import Event, Node
+from netkit.engine.runner import Monitor, Runner
+from netkit.engine.target import Server
+from netkit.errors import NegativeAnswerError
+from netkit.message import Endpoint, Message, Packet
+from netkit.net.clock import clock
+from netkit.net.system.interfaces import is_own
+from netkit.net.transports import Address, Traffic, Transport
+from netkit.net.transports.sockets import SocketTransport
+from netkit.protocol import SOCKETS, Checkable
+from netkit.tools.check.stalls import AFTERMATH, HEARTBEAT, Stalls
+
+
+class LiveCheck(Monitor):
+    """Shows a scenario's traffic to a judge, as a capture would."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        protocol: Checkable,
+        scenario: Scenario,
+        place: Server | str,
+        options: CheckOptions,
+        writer: CaptureWriter | None,
+    ) -> None:
+        """`place` is the server to provoke, or the address of this machine at which to host."""
+        super().__init__(
+            protocol, place.endpoint.port if isinstance(place, Server) else None, writer
+        )
+        self._runner, self._scenario, self._place = runner, scenario, place
+        self._judge, self._stalls = protocol.judge(options), Stalls(clock())
+        self._groups = protocol.discovery.addresses if protocol.discovery else ()
+        self._own: set[Endpoint] = set()
+        self._frame_count = 0
+        if self.recorder is not None:
+            self.recorder.mark = self._mark
+        scenario.add_node = self._add_node
+        self._lead = self._transport_for(lambda _: scenario)
+        if protocol.discovery and isinstance(self._lead, SocketTransport):
+            self._lead.join_groups((*self._groups, *protocol.discovery.strays), reports=True)
+
+    def run(self) -> Iterator[Event]:
+        """Yield the scenario's events. It raises if nothing could be tested."""
+        scenario, runner = self._scenario, self._runner
+        while not scenario.finished:
+            if runner.poller.stop_requested:
+                scenario.stop(monotonic())
+            if lost := self._stalls.beat(clock()):
+                scenario.postpone(lost, monotonic() + AFTERMATH)
+                yield Event(
+                    "warning",
+                    f"netkit was held up for {lost:.1f} s, and judges nothing across that",
+                )
+            for transport, report in runner.poll(monotonic() + HEARTBEAT):
+                if transport is self._lead and isinstance(report, Event):
+                    yield report
+        for _ in runner.end():
+            pass
+        if scenario.failure is not None:
+            raise NegativeAnswerError(scenario.failure)
+
+    def verdicts(self) -> list[Verdict]:
+        found = [each for each in self._judge.verdicts() if each.subject == self._scenario.subject]
+        return found + self._scenario.extra_verdicts
+
+    def feed(self, traffic: Traffic) -> Sequence[Message]:
+        if not traffic.outgoing and traffic.packet.src in self._own:
+            return ()  # seen already, as it left
+        packet = traffic.packet = self._as_the_subjects(traffic.packet)
+        packet.frame = self._frame_count = self._frame_count + 1
+        messages = super().feed(traffic)
+        if self._stalls.spoils(packet):
+            self._judge.miss()
+        else:
+            for message in messages:
+                self._judge.observe(message)
+        return messages
+
+    def _add_node(self, make_node: Callable[[Endpoint], Node]) -> Endpoint:
+        transport = self._transport_for(make_node)
+        if isinstance(self._place, str) and isinstance(transport, SocketTransport):
+            transport.join_groups(self._groups)
+        return transport.local
+
+    def _transport_for(self, make_node: Callable[[Endpoint], Node]) -> Transport:
+        runner, place = self._runner, self._place
+        if isinstance(place, Server):
+            transport = runner.connect(
+                place, lambda peer: make_node(peer.local), self, hears_anyone=True
+            )
+        else:
+            transport = runner.listen(SOCKETS, Address(Endpoint.of(place, 0)), Node())
+            transport.node = make_node(transport.local)
+            runner.observe(transport, self)
+        self._own.add(transport.local)
+        return transport
+
+    def _mark(self, packet: Packet) -> Mark:
+        if self._stalls.spoils(packet):
+            return Mark.LATE
+        is_own_packet = packet.src in self._own or (packet.stream and packet.stream.from_client)
+        return Mark.PROBE if is_own_packet else Mark.NONE
+
+    def _as_the_subjects(self, packet: Packet) -> Packet:
+        """A server reached by loopback may announce from another of this machine's addresses."""
+        subject, src = self._scenario.subject, packet.src
+        if not (subject and packet.dst.is_group and subject != src and subject.port == src.port):
+            return packet
+        return replace(packet, src=subject) if subject.is_loopback and is_own(src) else packet

@@ -1,0 +1,125 @@
+"""Finding servers: by listening for announcements, and by asking a host."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from netkit.core.discovery import Game
+from netkit.core.session import SessionTask
+from netkit.engine.discovery import Search
+from netkit.engine.runner import Monitor, Runner
+from netkit.engine.server_table import Change, Found
+from netkit.engine.target import Access, Server, Target, parse_target, without_password
+from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
+from netkit.net.system.interfaces import interfaces_toward, lan_interfaces
+from netkit.protocol import Identifiable, Protocol, Servable
+
+_ASKING_TIME = 4.0
+
+
+class Discover(ExitStack):
+    def __init__(
+        self,
+        asked: str | None,
+        wanted: Sequence[Protocol],
+        profile: Protocol | None,
+        access: Access,
+        interface_names: Sequence[str],
+        *,
+        query: bool,
+        watch: bool,
+    ) -> None:
+        """`asked` is a host or a target. With none, it listens for the `wanted` protocols."""
+        super().__init__()
+        self._asked, self._query, self._watch = asked, query, watch
+        targets = [] if asked is None else _targets(asked, wanted, profile, access)
+        self._wants_one = len(targets) == 1 and bool(targets[0].port) and not watch
+        announcing = [each for each in targets if not isinstance(each.protocol, Identifiable)]
+        self.search: Search | None = None
+        if asked is None:
+            self.search = Search(wanted, lan_interfaces(interface_names), query=query)
+        elif announcing:
+            host, port = announcing[0].address(), announcing[0].port if len(targets) == 1 else None
+            interfaces = (
+                lan_interfaces(interface_names) if interface_names else interfaces_toward(host)
+            )
+            protocols = [each.protocol for each in announcing]
+            self.search = Search(protocols, interfaces, query=True, host=host, port=port)
+        elif watch:
+            raise UsageError("a web server announces nothing to --watch; try `netkit watch`")
+        self.enter_context(self.search or ExitStack())
+        self.runner = self.enter_context(Runner())
+        # All at once, and while listening: a firewalled port takes the whole wait to say nothing.
+        self._questions = [
+            self._ask(each) for each in targets if each not in announcing and not watch
+        ]
+        self._deadline = time.monotonic() + _ASKING_TIME
+        self._silences: list[str] = []
+
+    def listen(self, duration: float | None) -> Iterator[list[Change]]:
+        """Yield what changed, which may be nothing, several times a second."""
+        if search := self.search:
+            seconds = search.time_to_hear_all if duration is None else duration
+            for changes in search.run(seconds, self.runner, expire=self._watch):
+                yield changes
+                if changes and self._wants_one:
+                    return
+
+    def found(self) -> list[Found]:
+        """Every server, once those that were asked have had their time to answer."""
+        runner, found = self.runner, self.search.directory.sightings if self.search else []
+        while not all(question.finished for _, question in self._questions):
+            if time.monotonic() >= self._deadline or runner.poller.stop_requested:
+                break
+            runner.wait((), self._deadline)
+        for server, question in self._questions:
+            if question.failure or not question.task.is_done:
+                self._silences.append(question.failure or f"{server.endpoint}: no answer")
+            elif games := question.task.result():
+                found += [Found(game, server.url) for game in games]
+            else:
+                name = server.target.protocol.name
+                self._silences.append(f"{server.endpoint}: it answers, but not as {name}")
+        return found
+
+    def warnings(self, *, has_found: bool) -> list[str]:
+        """What hindered the search. It raises if that may be why nothing was found."""
+        if self.search is None:
+            return []
+        if self.search.listen_errors and not (has_found or self.search.directory.has_heard_any):
+            raise CannotRunError(self.search.listen_errors[0])
+        return [*self.search.listen_errors, *self.search.failures]
+
+    def require_any(self, *, has_found: bool) -> None:
+        if has_found or (self.search and self.search.directory.has_heard_any):
+            return
+        if self.search is None:
+            raise NegativeAnswerError(f"no server found: {'; '.join(self._silences)}")
+        whom = f"{without_password(self._asked)} " if self._asked else ""
+        asked = f"asked {whom}and " if whom or self._query else ""
+        raise NegativeAnswerError(
+            f"no server found: {asked}listened {self.search.where}."
+            " If a game is running, `netkit doctor` finds out why it is not heard."
+        )
+
+    def _ask(self, target: Target) -> tuple[Server, SessionTask[list[Game]]]:
+        server, protocol = Server.at(target), target.protocol.require(Identifiable)
+        question = protocol.identify(server.peer())
+        self.runner.connect(server, lambda _: question, Monitor(protocol, server.endpoint.port))
+        return server, question
+
+
+def _targets(
+    text: str, wanted: Sequence[Protocol], profile: Protocol | None, access: Access
+) -> list[Target]:
+    target = parse_target(text, profile, access)
+    if "://" in text or profile is not None or target.port is not None:
+        return [target]
+    findable = [e for e in wanted if e.discovery or isinstance(e, Identifiable)] or wanted[:1]
+    usual = [parse_target(f"{each.name}://{text}") for each in findable]
+    return usual + [
+        replace(each, port=each.protocol.serving_port)
+        for each in usual
+        if isinstance(each.protocol, Servable) and each.protocol.serving_port
+    ]

@@ -1,1 +1,0 @@
-"""The live verbs, for protocols on web carriers."""
