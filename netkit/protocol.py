@@ -1,23 +1,27 @@
 """The plug-in interface: a Protocol decodes, and offers any of the interfaces that follow it."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, ClassVar, TypeVar
+from __future__ import annotations
 
-from netkit.conformance.judge import CheckOptions, Judge
-from netkit.conformance.rules import Rule, Verdict
-from netkit.conformance.scenario import Scenario
-from netkit.core.discovery import Discovery, Game
-from netkit.core.exchange import plan_exchange
-from netkit.core.facts import Observer
-from netkit.core.node import Node
-from netkit.core.replay import ReplayAdapter, ReplayOptions
-from netkit.core.server import Service
-from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session, SessionTask
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
 from netkit.core.settings import NoSettings
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from netkit.conformance.judge import CheckOptions, Judge
+    from netkit.conformance.rules import Rule, Verdict
+    from netkit.conformance.scenario import Scenario
+    from netkit.core.discovery import Discovery, Game
+    from netkit.core.facts import Observer
+    from netkit.core.node import Node
+    from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.server import Service
+    from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session, SessionTask
 
 SOCKETS = "netkit.net.transports.sockets:SocketTransport"
 
@@ -48,7 +52,7 @@ class Decoder(ABC):
     def note_server_port(self, port: int) -> None:
         """A help to a protocol whose two directions differ."""
 
-    def joined(self, other: "Decoder") -> "Decoder | None":
+    def joined(self, other: Decoder) -> Decoder | None:
         """A decoder that does the work of both, if they would read the same connections."""
         return None
 
@@ -85,7 +89,7 @@ class Protocol(ABC):
         """Whether there is a schema, but no word yet on which of its messages is sent."""
         return False
 
-    def for_sending(self, message_type: str) -> "Protocol":
+    def for_sending(self, message_type: str) -> Protocol:
         """Itself, with whatever the type of an outgoing message settles."""
         return self
 
@@ -135,6 +139,8 @@ class Playable(Protocol):
         """Check what `send` was asked for, before anything is sent."""
 
     def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
+        from netkit.core.exchange import plan_exchange
+
         return plan_exchange([payload], options)
 
     def shape_to_send(self, message_type: str) -> Shape:

@@ -1,13 +1,16 @@
-"""The registry. A protocol is one package and one line here, and is imported when first used."""
+"""The built-in protocols and the installed ones. Each is imported when first used."""
 
+import os
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 
-from netkit.errors import unknown_name
+from netkit.errors import UsageError, unknown_name
 from netkit.protocol import Protocol
 
-# By name, as `module:class`. Traffic is offered to them in this order.
+# By name, as `module:Class` under netkit. Traffic is offered to them in this order.
 _RECOGNISED = {
     "snake": "games.snake:Snake",
     "hpw": "games.hpw:Hpw",
@@ -26,21 +29,36 @@ _ON_REQUEST = {
     "protobuf": "profile:ProtobufGame",
     "raw": "carriers.raw:Raw",
 }
-
 _ALIASES = {"ws": "websocket"}
-
+_PLUGIN_GROUP = "netkit.protocols"
 DEFAULT = "snake"
 
 
-def find(name: str, own: Protocol | None = None) -> Protocol:
-    """`own` is the user's game, which answers to its own name and to `protobuf`."""
-    if own is not None and name.lower() in (own.name, "protobuf"):
-        return own
-    locations = _RECOGNISED | _ON_REQUEST
+def find(name: str, profile: Protocol | None = None) -> Protocol:
+    """A protocol by name. The `profile` answers to its own name, and to `protobuf`."""
+    if profile is not None and name.lower() in (profile.name, "protobuf"):
+        return profile
     known = _ALIASES.get(name.lower(), name.lower())
-    if known not in locations:
-        raise unknown_name("protocol", name, [*([own.name] if own else []), *locations])
-    return _load(locations[known])
+    if location := _RECOGNISED.get(known) or _ON_REQUEST.get(known):
+        return _load(location)
+    if known not in _plugins():
+        raise unknown_name("protocol", name, [*([profile.name] if profile else []), *names()])
+    return _plugins()[known]
+
+
+def names() -> list[str]:
+    return [*_RECOGNISED, *_plugins(), *_ON_REQUEST]
+
+
+def recognised() -> list[Protocol]:
+    """The protocols that can be told from their traffic."""
+    return [*map(find, _RECOGNISED), *_plugins().values()]
+
+
+def with_carriers(protocols: Iterable[Protocol]) -> list[Protocol]:
+    named = {each.name: each for each in protocols}
+    below = (find(name) for each in named.values() for name in each.carriers if name not in named)
+    return list(dict.fromkeys([*named.values(), *below]))
 
 
 @cache
@@ -50,16 +68,46 @@ def _load(location: str) -> Protocol:
     return protocol
 
 
-def names() -> list[str]:
-    return [*_RECOGNISED, *_ON_REQUEST]
+@cache
+def _plugins() -> dict[str, Protocol]:
+    """The installed protocols. A broken one is left out, with a line in the `netkit` log."""
+    if not _any_plugin_is_declared():
+        return {}
+    from importlib.metadata import entry_points
+    from logging import getLogger
+
+    found: dict[str, Protocol] = {}
+    for entry in sorted(entry_points(group=_PLUGIN_GROUP), key=lambda entry: entry.name):
+        try:
+            found[entry.name] = _checked(entry.load()(), entry.name, taken=found)
+        except (Exception, SystemExit) as error:  # a plug-in may fail in any way
+            reason = str(error) if isinstance(error, UsageError) else repr(error)
+            getLogger("netkit").warning("netkit: plug-in %r is left out: %s", entry.name, reason)
+    return found
 
 
-def recognised() -> list[Protocol]:
-    """The protocols that can be told from their traffic."""
-    return [find(name) for name in _RECOGNISED]
+def _checked(protocol: object, name: str, taken: Iterable[str]) -> Protocol:
+    if not isinstance(protocol, Protocol):
+        raise UsageError("it is not a netkit.protocol.Protocol")
+    if protocol.name != name or name != name.lower():
+        raise UsageError(f"its name is {protocol.name!r}; give both the same, in lower case")
+    if name in (*_RECOGNISED, *_ON_REQUEST, *_ALIASES, "udp", "tcp", *taken):
+        raise UsageError("another protocol has that name")
+    protocol.vocabulary()
+    protocol.decoder()
+    return protocol
 
 
-def with_carriers(protocols: Iterable[Protocol]) -> list[Protocol]:
-    named = {each.name: each for each in protocols}
-    below = (find(name) for each in named.values() for name in each.carriers if name not in named)
-    return list(dict.fromkeys([*named.values(), *below]))
+def _any_plugin_is_declared() -> bool:
+    """A quick look, since importlib.metadata would add a quarter to the start-up time."""
+    for folder in sys.path:
+        with suppress(OSError):
+            for name in os.listdir(folder or "."):  # noqa: PTH208
+                if name.endswith((".dist-info", ".egg-info")):
+                    with (
+                        suppress(OSError),
+                        open(f"{folder or '.'}/{name}/entry_points.txt", "rb") as file,
+                    ):
+                        if _PLUGIN_GROUP.encode() in file.read():
+                            return True
+    return False

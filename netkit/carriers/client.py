@@ -56,6 +56,14 @@ class CarrierSession(Session):
         """The commands that open its lasting connection, if it needs one."""
         return ()
 
+    def opening_for(self, route: Fields) -> Sequence[Command]:
+        """Of a carrier: the commands that make a connection ready for another's payloads."""
+        return ()
+
+    def wrap(self, payload: bytes, route: Fields) -> Command:
+        """Of a carrier: the command that sends another protocol's payload."""
+        raise UsageError("this protocol carries no other's payloads")
+
     def ping(self, number: int) -> Command:
         """A harmless command that the server must answer, once the connection is open."""
         raise UsageError("this protocol has no ping")

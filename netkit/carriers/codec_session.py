@@ -12,21 +12,17 @@ from netkit.message import Fields
 
 class CodecSession(CarrierSession):
     def __init__(
-        self,
-        carrier: CarrierSession,
-        encode: Callable[[str, Fields], bytes],
-        opening: Sequence[Command],
-        wrap: Callable[[bytes], Command],
+        self, carrier: CarrierSession, encode: Callable[[str, Fields], bytes], route: Fields
     ) -> None:
-        """`carrier` is the carrier's own client, whose ping is used."""
+        """`carrier` is the carrier's own client, which is asked for commands and never run."""
         super().__init__(carrier.peer)
-        self._carrier, self._encode, self._opening, self._wrap = carrier, encode, opening, wrap
+        self._carrier, self._encode, self._route = carrier, encode, route
 
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         return self.compose_bytes(self._encode(message_type, fields))
 
     def compose_bytes(self, payload: bytes) -> Steps[None]:
-        return in_turn(self.open(), self.call(self._wrap(payload)))
+        return in_turn(self.open(), self.call(self._carrier.wrap(payload, self._route)))
 
     def compose_arguments(self, options: SendOptions) -> Steps[None]:
         if options.arguments:
@@ -34,7 +30,7 @@ class CodecSession(CarrierSession):
         return super().compose_arguments(options)
 
     def opening(self) -> Sequence[Command]:
-        return self._opening
+        return self._carrier.opening_for(self._route)
 
     def ping(self, number: int) -> Command:
         return self._carrier.ping(number)

@@ -1,15 +1,18 @@
 """A protocol that the carriers' decoder reads."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from netkit.carriers.decoder import WebDecoder
-from netkit.core.discovery import Game
-from netkit.core.facts import Observer
 from netkit.protocol import Decoder, Protocol
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from netkit.carriers.interpreter import Interpreter
+    from netkit.core.discovery import Game
+    from netkit.core.facts import Observer
 
 
 class LayeredProtocol(Protocol):
@@ -20,7 +23,7 @@ class LayeredProtocol(Protocol):
     def decoder(self) -> Decoder:
         return WebDecoder([self])
 
-    def interpreter(self) -> "Interpreter | None":
+    def interpreter(self) -> Interpreter | None:
         """None for a carrier."""
         return None
 

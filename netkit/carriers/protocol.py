@@ -3,22 +3,24 @@
 Each verb imports its own modules, which keeps them out of the start-up of `decode`.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from netkit.carriers.layered import LayeredProtocol
-from netkit.core.commands import Command
-from netkit.core.replay import ReplayAdapter, ReplayOptions
 from netkit.core.session import Peer, Plan, SendOptions
-from netkit.core.steps import Steps
 from netkit.errors import UsageError
-from netkit.message import Fields
 from netkit.protocol import Pingable, Playable, Replayable
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from netkit.carriers.client import CarrierSession
+    from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.steps import Steps
+    from netkit.message import Fields
 
 HTTP_SERVER = "netkit.net.transports.http_server:HttpServerTransport"
 
@@ -30,7 +32,7 @@ class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
     transport_class = "netkit.net.transports.library:LibraryTransport"
 
     @abstractmethod
-    def session(self, peer: Peer) -> "CarrierSession": ...
+    def session(self, peer: Peer) -> CarrierSession: ...
 
     def template(self, message_type: str) -> Fields:
         session = self.session(Peer())
@@ -42,7 +44,7 @@ class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
     def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
         return self._plan(lambda session: session.compose_bytes(payload), options)
 
-    def pinger(self, peer: Peer) -> "CarrierSession":
+    def pinger(self, peer: Peer) -> CarrierSession:
         return self.session(peer)
 
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
@@ -50,9 +52,7 @@ class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
 
         return CarrierReplayAdapter(self.name, options)
 
-    def _plan(
-        self, compose: Callable[["CarrierSession"], Steps[None]], options: SendOptions
-    ) -> Plan:
+    def _plan(self, compose: Callable[[CarrierSession], Steps[None]], options: SendOptions) -> Plan:
         from netkit.carriers.send import CarrierSend
 
         if options.keys:
@@ -66,22 +66,12 @@ class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
         return Plan(start)
 
 
-class Carrier(CommandProtocol):
-    """A protocol that can carry any other's payloads. A `route` is a path, a topic or the like."""
-
-    def open(self, route: Fields) -> Sequence[Command]:
-        """The commands that make a connection ready for payloads."""
-        return ()
-
-    @abstractmethod
-    def wrap(self, payload: bytes, route: Fields) -> Command: ...
-
-
 class CarriedProtocol(CommandProtocol):
     """A protocol that only encodes its messages, and leaves the sending to a carrier."""
 
-    carrier: Carrier
+    carrier: CommandProtocol
     route: Fields
+    """Where on the carrier its payloads go: a `path`, or a `topic` and one to `subscribe` to."""
 
     @abstractmethod
     def encode(self, message_type: str, fields: Fields) -> bytes: ...
@@ -89,13 +79,8 @@ class CarriedProtocol(CommandProtocol):
     @abstractmethod
     def template(self, message_type: str) -> Fields: ...
 
-    def session(self, peer: Peer) -> "CarrierSession":
+    def session(self, peer: Peer) -> CarrierSession:
         from netkit.carriers.codec_session import CodecSession
 
         route = self.route | ({"path": peer.path} if peer.path else {})
-        return CodecSession(
-            self.carrier.session(peer),
-            self.encode,
-            self.carrier.open(route),
-            partial(self.carrier.wrap, route=route),
-        )
+        return CodecSession(self.carrier.session(peer), self.encode, route)

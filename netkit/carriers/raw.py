@@ -1,16 +1,22 @@
 """Bytes with no protocol: what `udp://` and `tcp://` targets speak."""
 
+from __future__ import annotations
+
 import re
-from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from netkit.carriers.masking import MaskedBytes
 from netkit.core.exchange import PlainSession, plan_exchange
 from netkit.core.session import Peer, Pinger, PingReply, Plan, SendOptions, Session
 from netkit.errors import UsageError, unknown_name
-from netkit.message import Fields, Message, Packet
 from netkit.protocol import Decoder, Pingable, Playable
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 from netkit.wire.hex import parse_hex
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+
+    from netkit.message import Fields, Message, Packet
 
 _ENCODERS: dict[str, Callable[[str], bytes]] = {
     "hex": parse_hex,

@@ -87,6 +87,9 @@ class Session(Node, ABC):
     def leave(self) -> Steps[None]:
         return no_steps()
 
+    def task(self, steps: Steps[T]) -> "SessionTask[T]":
+        return SessionTask(self, steps)
+
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         if is_incoming:
             self.heard += not message.problems

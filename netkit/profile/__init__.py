@@ -19,7 +19,6 @@ from netkit.profile.pinger import ProfilePinger
 from netkit.profile.reader import header_shape
 from netkit.profile.writer import Writer
 from netkit.protocol import Announceable, Pingable, Playable
-from netkit.protocol import Protocol as Protocol
 from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.protobuf.shapes import members_to_send, shape_of

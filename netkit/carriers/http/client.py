@@ -57,6 +57,10 @@ class HttpSession(CarrierSession):
             fields["headers"] = (JSON if is_json else FORM) | headers
         return self.compose("request", fields)
 
+    def wrap(self, payload: bytes, route: Fields) -> Command:
+        headers = {"Content-Type": route.get("content_type", "application/octet-stream")}
+        return HttpRequest("POST", route.get("path", "/"), headers, payload)
+
     def ping(self, number: int) -> Command:
         return HttpRequest("GET", self.path or "/")
 

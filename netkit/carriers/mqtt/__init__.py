@@ -1,33 +1,20 @@
 """MQTT 3.1, 3.1.1 and 5."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from netkit.carriers.layered import LayeredProtocol as LayeredProtocol
-from netkit.carriers.protocol import Carrier
-from netkit.carriers.protocol import CommandProtocol as CommandProtocol
-from netkit.core.commands import (
-    Command,
-    OpenMqtt,
-    Publish,
-    Subscribe,
-)
-from netkit.core.commands import HttpRequest as HttpRequest
-from netkit.core.commands import OpenWebSocket as OpenWebSocket
-from netkit.core.commands import WebSocketFrame as WebSocketFrame
-from netkit.core.discovery import Game
-from netkit.core.node import Node
-from netkit.core.session import Peer, SessionTask
-from netkit.core.settings import Repeated as Repeated
+from netkit.carriers.protocol import CommandProtocol
 from netkit.core.settings import setting
-from netkit.message import Fields
 from netkit.protocol import Identifiable, Watchable
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Vocabulary, object_of
-from netkit.shape import Shape as Shape
 
 if TYPE_CHECKING:
     from netkit.carriers.mqtt.client import MqttSession
+    from netkit.core.discovery import Game
+    from netkit.core.node import Node
+    from netkit.core.session import Peer, SessionTask
 
 
 @dataclass(frozen=True)
@@ -37,7 +24,7 @@ class MqttSettings:
     mqtt_version: Literal["3.1", "3.1.1", "5"] = setting("3.1.1", "The version to speak.")
 
 
-class Mqtt(Carrier, Identifiable, Watchable):
+class Mqtt(CommandProtocol, Identifiable, Watchable):
     name = bedrock = "mqtt"
     default_port, tls_port = 1883, 8883
     client_settings = MqttSettings
@@ -66,21 +53,15 @@ class Mqtt(Carrier, Identifiable, Watchable):
         )
         return Vocabulary(TYPES, (fields,), object_of(guess=TEXT))
 
-    def session(self, peer: Peer) -> "MqttSession":
+    def session(self, peer: Peer) -> MqttSession:
         from netkit.carriers.mqtt.client import MqttSession
 
         return MqttSession(peer)
 
-    def open(self, route: Fields) -> Sequence[Command]:
-        return [OpenMqtt(), *([Subscribe(route["subscribe"])] if "subscribe" in route else [])]
-
-    def wrap(self, payload: bytes, route: Fields) -> Command:
-        return Publish(route["topic"], payload)
-
     def identify(self, peer: Peer) -> SessionTask[list[Game]]:
         session = self.session(peer)
-        return SessionTask(session, session.identify())
+        return session.task(session.identify())
 
     def spectator(self, peer: Peer) -> Node:
         session = self.session(peer)
-        return SessionTask(session, session.watch())
+        return session.task(session.watch())

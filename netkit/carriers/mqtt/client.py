@@ -70,6 +70,12 @@ class MqttSession(CarrierSession):
     def opening(self) -> Sequence[Command]:
         return [self._login]
 
+    def opening_for(self, route: Fields) -> Sequence[Command]:
+        return [OpenMqtt(), *([Subscribe(route["subscribe"])] if "subscribe" in route else [])]
+
+    def wrap(self, payload: bytes, route: Fields) -> Command:
+        return Publish(route["topic"], payload)
+
     def ping(self, number: int) -> Command:
         return PingBroker()
 

@@ -51,6 +51,12 @@ class WebSocketSession(CarrierSession):
     def opening(self) -> Sequence[Command]:
         return [self._opening]
 
+    def opening_for(self, route: Fields) -> Sequence[Command]:
+        return [OpenWebSocket(route.get("path", "/"))]
+
+    def wrap(self, payload: bytes, route: Fields) -> Command:
+        return WebSocketFrame(payload)
+
     def ping(self, number: int) -> Command:
         return WebSocketFrame(number.to_bytes(6), is_ping=True)
 

@@ -1,27 +1,28 @@
 """BeadGame: rooms made over HTTP, and played through an MQTT broker."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
-from netkit.conformance.judge import CheckOptions, Judge
-from netkit.conformance.rules import Rule
-from netkit.conformance.rules import Verdict as Verdict
-from netkit.conformance.scenario import Scenario
-from netkit.core.discovery import Game
-from netkit.core.facts import Observer
-from netkit.core.node import Node
-from netkit.core.replay import ReplayAdapter, ReplayOptions
-from netkit.core.server import Service
-from netkit.core.session import Peer, SessionTask
-from netkit.core.settings import NoSettings as NoSettings
 from netkit.games.beadgame.settings import BeadClientSettings, BeadServerSettings
 from netkit.protocol import Checkable, Identifiable, Servable, Watchable
-from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from netkit.carriers.interpreter import Interpreter
+    from netkit.conformance.judge import CheckOptions, Judge
+    from netkit.conformance.rules import Rule
+    from netkit.conformance.scenario import Scenario
+    from netkit.core.discovery import Game
+    from netkit.core.facts import Observer
+    from netkit.core.node import Node
+    from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.server import Service
+    from netkit.core.session import Peer, SessionTask
     from netkit.games.beadgame.client import BeadSession
+    from netkit.shape import Vocabulary
 
 
 class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
@@ -39,7 +40,7 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
 
         return vocabulary()
 
-    def interpreter(self) -> "Interpreter":
+    def interpreter(self) -> Interpreter:
         from netkit.games.beadgame.decoder import BeadInterpreter
 
         return BeadInterpreter()
@@ -49,14 +50,14 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
 
         return BeadObserver()
 
-    def session(self, peer: Peer) -> "BeadSession":
+    def session(self, peer: Peer) -> BeadSession:
         from netkit.games.beadgame.client import BeadSession
 
         return BeadSession(peer)
 
     def identify(self, peer: Peer) -> SessionTask[list[Game]]:
         session = self.session(peer)
-        return SessionTask(session, session.identify())
+        return session.task(session.identify())
 
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.beadgame.replay import BeadReplayAdapter
@@ -64,6 +65,7 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
         return BeadReplayAdapter(self.name, options)
 
     def service(self, settings: BeadServerSettings) -> Service:
+        from netkit.core.server import Service
         from netkit.games.beadgame.server import BeadServer
 
         return Service(BeadServer(settings.seed))
@@ -85,4 +87,4 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
 
     def spectator(self, peer: Peer) -> Node:
         session = self.session(peer)
-        return SessionTask(session, session.watch())
+        return session.task(session.watch())

@@ -1,26 +1,27 @@
 """Cinemania: a board game whose whole state is posted to a server after each turn."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
-from netkit.conformance.judge import CheckOptions, Judge
-from netkit.conformance.rules import Rule, Verdict
-from netkit.conformance.scenario import Scenario
-from netkit.core.discovery import Game
-from netkit.core.facts import Observer
-from netkit.core.node import Node as Node
-from netkit.core.replay import ReplayAdapter, ReplayOptions
-from netkit.core.server import Service
-from netkit.core.session import Peer, SessionTask
-from netkit.core.settings import NoSettings
 from netkit.protocol import Checkable, Identifiable, Servable
-from netkit.protocol import Watchable as Watchable
-from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from netkit.carriers.interpreter import Interpreter
+    from netkit.conformance.judge import CheckOptions, Judge
+    from netkit.conformance.rules import Rule, Verdict
+    from netkit.conformance.scenario import Scenario
+    from netkit.core.discovery import Game
+    from netkit.core.facts import Observer
+    from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.server import Service
+    from netkit.core.session import Peer, SessionTask
+    from netkit.core.settings import NoSettings
     from netkit.games.cinemania.client import CinemaniaSession
+    from netkit.shape import Vocabulary
 
 
 class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
@@ -35,7 +36,7 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
 
         return vocabulary()
 
-    def interpreter(self) -> "Interpreter":
+    def interpreter(self) -> Interpreter:
         from netkit.games.cinemania.decoder import CinemaniaInterpreter
 
         return CinemaniaInterpreter()
@@ -45,14 +46,14 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
 
         return CinemaniaObserver()
 
-    def session(self, peer: Peer) -> "CinemaniaSession":
+    def session(self, peer: Peer) -> CinemaniaSession:
         from netkit.games.cinemania.client import CinemaniaSession
 
         return CinemaniaSession(peer)
 
     def identify(self, peer: Peer) -> SessionTask[list[Game]]:
         session = self.session(peer)
-        return SessionTask(session, session.identify())
+        return session.task(session.identify())
 
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.cinemania.replay import CinemaniaReplayAdapter
@@ -60,6 +61,7 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
         return CinemaniaReplayAdapter(self.name, options)
 
     def service(self, settings: NoSettings) -> Service:
+        from netkit.core.server import Service
         from netkit.games.cinemania.server import CinemaniaServer
 
         return Service(CinemaniaServer())

@@ -1,28 +1,27 @@
 """Duxit: a card game of hints and votes, on Socket.IO with a little REST."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
-from netkit.conformance.judge import CheckOptions, Judge
-from netkit.conformance.rules import Rule
-from netkit.conformance.rules import Verdict as Verdict
-from netkit.conformance.scenario import Scenario
-from netkit.core.discovery import Game
-from netkit.core.facts import Observer
-from netkit.core.node import Node as Node
-from netkit.core.replay import ReplayAdapter, ReplayOptions
-from netkit.core.server import Service
-from netkit.core.session import Peer, SessionTask
-from netkit.core.settings import NoSettings as NoSettings
 from netkit.games.duxit.settings import DuxitClientSettings, DuxitServerSettings
 from netkit.protocol import Checkable, Identifiable, Servable
-from netkit.protocol import Watchable as Watchable
-from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from netkit.carriers.interpreter import Interpreter
+    from netkit.conformance.judge import CheckOptions, Judge
+    from netkit.conformance.rules import Rule
+    from netkit.conformance.scenario import Scenario
+    from netkit.core.discovery import Game
+    from netkit.core.facts import Observer
+    from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.server import Service
+    from netkit.core.session import Peer, SessionTask
     from netkit.games.duxit.client import DuxitSession
+    from netkit.shape import Vocabulary
 
 
 class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
@@ -38,7 +37,7 @@ class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
 
         return vocabulary()
 
-    def interpreter(self) -> "Interpreter":
+    def interpreter(self) -> Interpreter:
         from netkit.games.duxit.decoder import DuxitInterpreter
 
         return DuxitInterpreter()
@@ -48,14 +47,14 @@ class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
 
         return DuxitObserver()
 
-    def session(self, peer: Peer) -> "DuxitSession":
+    def session(self, peer: Peer) -> DuxitSession:
         from netkit.games.duxit.client import DuxitSession
 
         return DuxitSession(peer)
 
     def identify(self, peer: Peer) -> SessionTask[list[Game]]:
         session = self.session(peer)
-        return SessionTask(session, session.identify())
+        return session.task(session.identify())
 
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.duxit.replay import DuxitReplayAdapter
@@ -63,6 +62,7 @@ class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
         return DuxitReplayAdapter(self.name, options)
 
     def service(self, settings: DuxitServerSettings) -> Service:
+        from netkit.core.server import Service
         from netkit.games.duxit.server import DuxitServer
 
         return Service(DuxitServer(settings.time_scale, settings.bots, settings.seed))

@@ -1,26 +1,18 @@
 """H.P.W's LAN protocol: a lobby found by broadcast, and players who exchange buttons."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
 from random import randrange
+from typing import TYPE_CHECKING
 
-from netkit.conformance.judge import CheckOptions, Judge
-from netkit.conformance.rules import Rule
-from netkit.conformance.scenario import Scenario
 from netkit.core.discovery import Discovery, Game
-from netkit.core.facts import Observer
-from netkit.core.node import Node
-from netkit.core.replay import ReplayAdapter as ReplayAdapter
-from netkit.core.replay import ReplayOptions as ReplayOptions
-from netkit.core.server import Service
-from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session
 from netkit.errors import UsageError
 from netkit.games.hpw.codec import LAYOUTS, TYPES, Dialect
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, PORT
 from netkit.games.hpw.decoder import NAME, HpwDecoder, HpwMessage
 from netkit.games.hpw.settings import HpwClientSettings, HpwServerSettings, PlayerSettings
-from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
     Announceable,
     Checkable,
@@ -30,9 +22,19 @@ from netkit.protocol import (
     Playable,
     Watchable,
 )
-from netkit.protocol import Protocol as Protocol
-from netkit.protocol import Replayable as Replayable
 from netkit.shape import Vocabulary
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from netkit.conformance.judge import CheckOptions, Judge
+    from netkit.conformance.rules import Rule
+    from netkit.conformance.scenario import Scenario
+    from netkit.core.facts import Observer
+    from netkit.core.node import Node
+    from netkit.core.server import Service
+    from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session
+    from netkit.message import Endpoint, Fields, Message
 
 
 class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
@@ -69,6 +71,7 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         return HpwAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
     def service(self, settings: HpwServerSettings) -> Service:
+        from netkit.core.server import Service
         from netkit.games.hpw.bot import HpwBot
         from netkit.games.hpw.model import BotInput, FrameClock
         from netkit.games.hpw.server import Lobby

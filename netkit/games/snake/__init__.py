@@ -1,18 +1,11 @@
 """Networked Snake, the peer-to-peer game set at Novosibirsk State University."""
 
-from collections.abc import Sequence
-from functools import partial
+from __future__ import annotations
 
-from netkit.conformance.judge import CheckOptions, Judge
-from netkit.conformance.rules import Rule
-from netkit.conformance.scenario import Scenario
+from functools import partial
+from typing import TYPE_CHECKING
+
 from netkit.core.discovery import Discovery, Game
-from netkit.core.facts import Observer
-from netkit.core.node import Node
-from netkit.core.replay import ReplayAdapter, ReplayOptions
-from netkit.core.replay import ReplayClient as ReplayClient
-from netkit.core.server import Service
-from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session
 from netkit.errors import UsageError
 from netkit.games.snake.codec.announcements import games_in, master_in, own_game
 from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PERIOD, GROUP, V2_GROUP
@@ -20,7 +13,6 @@ from netkit.games.snake.codec.revisions import MODERN, OLD, V2
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.games.snake.decoder import SnakeDecoder
 from netkit.games.snake.settings import GameSettings, SnakeClientSettings, SnakeServerSettings
-from netkit.message import Endpoint, Fields, Message
 from netkit.protocol import (
     Announceable,
     Checkable,
@@ -31,9 +23,21 @@ from netkit.protocol import (
     Replayable,
     Watchable,
 )
-from netkit.protocol import Protocol as Protocol
 from netkit.shape import Shape, Vocabulary
 from netkit.wire.protobuf.shapes import shape_of
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from netkit.conformance.judge import CheckOptions, Judge
+    from netkit.conformance.rules import Rule
+    from netkit.conformance.scenario import Scenario
+    from netkit.core.facts import Observer
+    from netkit.core.node import Node
+    from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.server import Service
+    from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session
+    from netkit.message import Endpoint, Fields, Message
 
 # One real program needs a sender_id to be present in a Discover.
 _DISCOVER = GameMessage(msg_seq=1, sender_id=0, discover=GameMessage.DiscoverMsg())
@@ -79,6 +83,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
         return SnakeAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
     def service(self, settings: SnakeServerSettings) -> Service:
+        from netkit.core.server import Service
         from netkit.games.snake.bot import SnakeBot
         from netkit.games.snake.server.faults import with_fault
         from netkit.games.snake.server.master import Master
@@ -151,4 +156,4 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.games.snake.replay import SnakeReplayAdapter
 
-        return SnakeReplayAdapter() if options.adapts else ReplayAdapter()
+        return SnakeReplayAdapter(adapts=options.adapts)

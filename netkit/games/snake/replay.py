@@ -14,8 +14,11 @@ _MAX_HELD = 1000
 
 
 class SnakeReplayAdapter(ReplayAdapter):
+    def __init__(self, *, adapts: bool) -> None:
+        self._adapts = adapts
+
     def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
-        return SnakeReplayClient(peer)
+        return SnakeReplayClient(peer) if self._adapts else super().client(peer, key)
 
 
 class SnakeReplayClient(Member, ReplayClient):

@@ -18,7 +18,6 @@ from netkit.engine.runner import Runner
 from netkit.engine.target import Server, Target
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.files import read_if_json
-from netkit.message import Message as Message
 from netkit.net.addresses import resolve
 from netkit.net.system.interfaces import reachable_address
 from netkit.protocol import Checkable, Protocol

@@ -10,10 +10,8 @@ from netkit.core.timer import Timer
 from netkit.engine.locate import locate
 from netkit.engine.runner import Runner
 from netkit.engine.target import Target
-from netkit.net.poller import Poller as Poller
 from netkit.net.poller import allow_open_files
 from netkit.tools.ping.probers import prober_for
-from netkit.tools.ping.tracker import Prober as Prober
 from netkit.tools.ping.tracker import ProbeResult
 
 _SHORTEST_LINGER = 0.02
