@@ -1,11 +1,10 @@
 """The built-in protocols and the installed ones. Each is imported when first used."""
 
-import os
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 
 from netkit.errors import UsageError, unknown_name
 from netkit.protocol import Protocol
@@ -101,13 +100,7 @@ def _checked(protocol: object, name: str, taken: Iterable[str]) -> Protocol:
 def _any_plugin_is_declared() -> bool:
     """A quick look, since importlib.metadata would add a quarter to the start-up time."""
     for folder in sys.path:
-        with suppress(OSError):
-            for name in os.listdir(folder or "."):  # noqa: PTH208
-                if name.endswith((".dist-info", ".egg-info")):
-                    with (
-                        suppress(OSError),
-                        open(f"{folder or '.'}/{name}/entry_points.txt", "rb") as file,
-                    ):
-                        if _PLUGIN_GROUP.encode() in file.read():
-                            return True
+        for path in Path(folder).glob("*-info/entry_points.txt"):
+            if _PLUGIN_GROUP.encode() in path.read_bytes():
+                return True
     return False

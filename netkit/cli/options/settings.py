@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
@@ -19,7 +19,8 @@ _TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: Whole}
 
 def options_for(settings: type) -> list[click.Option]:
     """Each is None unless given, so that the dataclass alone holds the defaults."""
-    return [_option(field) for field in dataclasses.fields(settings)]
+    types = get_type_hints(settings)
+    return [_option(field, types[field.name]) for field in dataclasses.fields(settings)]
 
 
 def client_options() -> list[click.Option]:
@@ -44,13 +45,13 @@ def build(settings: type, values: Mapping[str, Any], protocol: Protocol) -> Any:
     return settings(**given)
 
 
-def _option(field: "dataclasses.Field[Any]") -> click.Option:
+def _option(field: "dataclasses.Field[Any]", annotation: Any) -> click.Option:
     setting: Setting = field.metadata[Setting]
-    if get_origin(field.type) is Literal:
-        choice = click.Choice(get_args(field.type), case_sensitive=False)
+    if get_origin(annotation) is Literal:
+        choice = click.Choice(get_args(annotation), case_sensitive=False)
         help = f"{setting.help}  [default: {field.default}]"
         return click.Option([_flag(field.name)], type=choice, help=help)
-    kind: Any = next(iter(get_args(field.type)), field.type)  # the T of `T | None`
+    kind: Any = next(iter(get_args(annotation)), annotation)  # the T of `T | None`
     flags = [_flag(field.name)]
     if kind is bool:
         return click.Option(flags, is_flag=True, default=None, help=setting.help)
