@@ -146,7 +146,7 @@ def test_a_script_can_send_back_a_token_that_reports_still_mask(local, tmp_path)
         ("send http://ann:hunter2@127.0.0.1:x get", "ann:***@"),
         ("ping tls://127.0.0.1", "only decoded"),
         ("check mqtt://127.0.0.1:9", "no rule"),
-        ("watch duxit://127.0.0.1:9", "without playing"),
+        ("watch duxit://127.0.0.1:9", "no way to join and watch"),
     ],
 )
 def test_mistakes_are_named_before_anything_is_sent(local, command, text):
