@@ -140,7 +140,7 @@ class Message(ABC):
     protocol: str
     type: str
     problems: Sequence[str]
-    wrapping: FramingInfo | None = None
+    framing: FramingInfo | None = None
     needs_tree = False
     """Whether the summary says too little to stand alone."""
     origin: float | None = None
@@ -194,14 +194,12 @@ class Message(ABC):
         return self._header_tree() | self.fields()
 
     def _header_tree(self) -> Fields:
-        return {"(header)": self.wrapping.header} if self.wrapping and self.wrapping.header else {}
+        return {"(header)": self.framing.header} if self.framing and self.framing.header else {}
 
     @property
     def length(self) -> int:
         return (
-            self.wrapping.length
-            if self.wrapping
-            else len(self.packet.payload) + self.packet.missing
+            self.framing.length if self.framing else len(self.packet.payload) + self.packet.missing
         )
 
     def record(self) -> Fields:
@@ -219,8 +217,8 @@ class Message(ABC):
             "fields": self.fields(),
             "problems": self.problems,
         }
-        if self.wrapping and self.wrapping.header:
-            record["header"] = self.wrapping.header
+        if self.framing and self.framing.header:
+            record["header"] = self.framing.header
         return record
 
 

@@ -21,8 +21,8 @@ class MaskedMessage(Message):
 
     def _show_secrets(self, shows: bool) -> None:
         self.shows_secrets = shows
-        if self.headers and self.wrapping:
-            self.wrapping = self.wrapping._replace(header=self.headers[0 if shows else 1])
+        if self.headers and self.framing:
+            self.framing = self.framing._replace(header=self.headers[0 if shows else 1])
 
 
 class MaskedBytes(MaskedMessage, Undecoded):

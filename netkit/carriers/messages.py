@@ -112,7 +112,7 @@ class CarrierMessage(Message):
         return self._size
 
     @property
-    def wrapping(self) -> FramingInfo | None:  # type: ignore[override]
+    def framing(self) -> FramingInfo | None:  # type: ignore[override]
         return FramingInfo(self._size, self._visible(self.header)) if self.header else None
 
     def reveal_secrets(self) -> None:

@@ -32,7 +32,7 @@ def _broadcast(
     count: int | None,
     duration: float | None,
     interface_names: Sequence[str],
-    profile: str | None,
+    profile_path: str | None,
     as_json: bool,
 ) -> None:
     """Announce a fake server on every interface, and list who responds.

@@ -22,7 +22,7 @@ from netkit.wire.hex import parse_hex
 )
 @click.option("--hex", "hex_text", metavar="BYTES", help="Decode one datagram, given in hex.")
 @options.protocols
-@profiles.own_game
+@profiles.profile_options
 @options.where
 @click.option("--fields", metavar="A,B.C", help="Show only these columns.")
 @click.option(
@@ -44,7 +44,7 @@ def command(
     interfaces: Sequence[str],
     hex_text: str | None,
     protocol_requests: Sequence[str],
-    own: Protocol | None,
+    profile: Protocol | None,
     where: str | None,
     fields: str | None,
     format_name: str | None,
@@ -86,7 +86,7 @@ def command(
 
     request = Request(
         protocol_requests=protocol_requests,
-        own=own,
+        profile=profile,
         show_all=show_all,
         where=where,
         fields=fields,

@@ -31,7 +31,7 @@ _PATIENCE = 1.0
 @dataclass(frozen=True)
 class Request:
     protocol_requests: Sequence[str]
-    own: Protocol | None
+    profile: Protocol | None
     show_all: bool
     where: str | None
     fields: str | None
@@ -52,23 +52,23 @@ class DecodeRun(ExitStack):
         self._ring: CaptureSource | None = None
         """The capture being read, if it is in several files."""
         self._file: str | None = None
-        self._prepare(request.own)
+        self._prepare(request.profile)
         if request.write_path is not None:
             screen.outlives_reader()
 
-    def _prepare(self, own: Protocol | None) -> None:
+    def _prepare(self, profile: Protocol | None) -> None:
         """Done again once the traffic has shown which of a schema's messages it holds."""
         request = self._request
-        self._own = own
+        self._profile = profile
         self._choice = choose(
             request.protocol_requests,
-            own,
+            profile,
             rest_as_raw=request.show_all,
             shows_secrets=request.show_secrets,
         )
         self._where = profiles.filter_for(request.where, self._choice.protocols)
         self._view: MessageView = message_view(self._screen, verbose=request.verbose)
-        if (request.fields is not None or request.as_csv) and not (own and own.lacks_type):
+        if (request.fields is not None or request.as_csv) and not (profile and profile.lacks_type):
             from netkit.output.rows import RowView
             from netkit.query.columns import Columns
             from netkit.query.paths import Scope
@@ -82,11 +82,11 @@ class DecodeRun(ExitStack):
         if "raw" not in self._request.protocol_requests and (inner := payload_of_frame(payload)):
             self._screen.hint("these bytes are a whole packet, so its payload is decoded")
             packet = inner
-        if self._own is not None and self._own.lacks_type:
+        if self._profile is not None and self._profile.lacks_type:
             from netkit.engine.sampling import settle_type_of
 
-            self._prepare(settle_type_of(self._own, packet, self._screen.hint))
-        is_explicit = bool(self._own or self._request.protocol_requests)
+            self._prepare(settle_type_of(self._profile, packet, self._screen.hint))
+        is_explicit = bool(self._profile or self._request.protocol_requests)
         messages, remarks = decode_alone(packet, self._choice, is_explicit=is_explicit)
         kept = list(filter(self._where, messages))
         self._view.show(kept)
@@ -135,13 +135,13 @@ class DecodeRun(ExitStack):
         self._require_messages()
 
     def _settled(self, batches: Iterable[list[Frame]], *, is_live: bool) -> Iterable[list[Frame]]:
-        if self._own is not None and self._own.lacks_type:
+        if self._profile is not None and self._profile.lacks_type:
             from netkit.engine.sampling import settle_type
 
-            own, batches = settle_type(
-                self._own, batches, self._screen.hint, is_live=is_live, rescue=self._save
+            profile, batches = settle_type(
+                self._profile, batches, self._screen.hint, is_live=is_live, rescue=self._save
             )
-            self._prepare(own)
+            self._prepare(profile)
         return batches
 
     def _show(

@@ -38,7 +38,7 @@ def command(
     duration: float | None,
     interface_names: Sequence[str],
     protocol_names: Sequence[str],
-    profile: str | None,
+    profile_path: str | None,
     access: Access,
     as_json: bool,
 ) -> None:
@@ -56,10 +56,10 @@ def command(
       netkit discover snake://192.168.1.20:41000
     """
     screen = Screen(json=as_json)
-    own = None if profile is None else profiles.load(profile)
-    wanted = choose(protocol_names, own).protocols
+    profile = None if profile_path is None else profiles.load(profile_path)
+    wanted = choose(protocol_names, profile).protocols
     with Discover(
-        target_text, wanted, own, access, interface_names, query=query, watch=watch
+        target_text, wanted, profile, access, interface_names, query=query, watch=watch
     ) as discover:
         search = discover.search
         if search and watch:

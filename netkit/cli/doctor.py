@@ -64,7 +64,7 @@ def command(
     watch: bool,
     duration: float | None,
     protocol_names: Sequence[str],
-    profile: str | None,
+    profile_path: str | None,
     interface_names: Sequence[str],
     port: int,
     as_json: bool,
@@ -91,9 +91,9 @@ def command(
         raise click.UsageError("Between two machines, HOST's address chooses the interface.")
     if any(":" in name for name in protocol_names):
         raise click.UsageError("--protocol takes a name; other ports go in a --profile.")
-    own = None if profile is None else profiles.load(profile)
-    chosen = choose(protocol_names, own).protocols
-    on_lan = chosen if protocol_names or own else [each for each in chosen if each.discovery]
+    profile = None if profile_path is None else profiles.load(profile_path)
+    chosen = choose(protocol_names, profile).protocols
+    on_lan = chosen if protocol_names or profile else [each for each in chosen if each.discovery]
     for each in on_lan if listen or host_text is not None else ():
         if each.transport == "tcp" and each.discovery is None:
             raise UsageError(

@@ -46,7 +46,7 @@ MAX_TARGETS = 256
 @click.option("-6", "ipv6", is_flag=True, help="Use IPv6.")
 @click.option("--max-loss", type=options.Percentage(), help="Fail if more than this is lost.")
 @click.option("--max-rtt", type=options.Duration(), help="Fail if the median is longer than this.")
-@profiles.own_game
+@profiles.profile_options
 @tls.tls
 @options.json
 def command(
@@ -60,7 +60,7 @@ def command(
     ipv6: bool,
     max_loss: float | None,
     max_rtt: float | None,
-    own: Protocol | None,
+    profile: Protocol | None,
     access: Access,
     as_json: bool,
 ) -> None:
@@ -82,7 +82,7 @@ def command(
     if len(target_texts) > MAX_TARGETS:
         raise click.UsageError(f"That is over the limit of {MAX_TARGETS} targets.")
     family = socket.AF_INET if ipv4 else socket.AF_INET6 if ipv6 else socket.AF_UNSPEC
-    targets = [parse_target(text, own, access) for text in target_texts]
+    targets = [parse_target(text, profile, access) for text in target_texts]
     schedule = Schedule(count, interval, timeout, options.or_forever(duration))
 
     screen = Screen(json=as_json)

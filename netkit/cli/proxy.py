@@ -61,7 +61,7 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 @click.option("--seed", type=options.Whole(), help="Make the impairment repeatable.")
 @click.option("--announce", is_flag=True, help="Advertise the game at the proxy's address.")
 @options.protocols
-@profiles.own_game
+@profiles.profile_options
 @click.option("--all", "show_all", is_flag=True, help="With --protocol, show the rest as bytes.")
 @options.secrets
 @options.duration()
@@ -77,7 +77,7 @@ def command(
     seed: int | None,
     announce: bool,
     protocol_requests: Sequence[str],
-    own: Protocol | None,
+    profile: Protocol | None,
     show_all: bool,
     show_secrets: bool,
     duration: float | None,
@@ -100,8 +100,8 @@ def command(
       netkit proxy --to 127.0.0.1:41000 --loss 50% --where 'type == "ack"'
       netkit proxy --listen :8081 --to tcp://127.0.0.1:8080 --delay 100ms
     """
-    own = own and own.for_sending("")
-    target, local = parse_target(to_text, own), _local(addresses)
+    profile = profile and profile.for_sending("")
+    target, local = parse_target(to_text, profile), _local(addresses)
     is_tcp = target.transport == "tcp"
     impairment = Impairment(
         **amounts,
@@ -115,7 +115,7 @@ def command(
     server = locate(target).endpoint
     if server.is_group or server.host in ("0.0.0.0", "::"):
         raise UsageError(f"bad --to '{to_text}': give the address of one server")
-    choice = choice_for(target, server.port, protocol_requests, own, show_all=show_all)
+    choice = choice_for(target, server.port, protocol_requests, profile, show_all=show_all)
     decoding = Decoding(replace(choice, shows_secrets=show_secrets))
     tap = Inspector(
         impairment, decoding, profiles.filter_for(where, choice.protocols), is_quiet=quiet

@@ -60,7 +60,7 @@ from netkit.tools.replay.plan import Pace
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
 @options.where
-@profiles.own_game
+@profiles.profile_options
 @tls.tls_and_broker
 @options.secrets
 @options.tree
@@ -80,7 +80,7 @@ def command(
     dry_run: bool,
     show_all: bool,
     where: str | None,
-    own: Protocol | None,
+    profile: Protocol | None,
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -103,15 +103,15 @@ def command(
         raise click.UsageError("Give --speed or --topspeed, not both.")
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
-    target = parse_target(target_text, own, access)
+    target = parse_target(target_text, profile, access)
     senders = [SenderFilter(*parse_address("--from", text)) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
     with CaptureSource(files, copies_pipes=True) as source:
         if target.protocol.lacks_type:
             from netkit.engine.sampling import settle_type
 
-            own, _ = settle_type(target.protocol, source.batches(), screen.hint, is_live=False)
-            target = parse_target(target_text, own)
+            profile, _ = settle_type(target.protocol, source.batches(), screen.hint, is_live=False)
+            target = parse_target(target_text, profile)
         matches = profiles.filter_for(where, target.protocols)
         choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)
         with Replay(

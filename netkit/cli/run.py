@@ -30,7 +30,7 @@ from netkit.tools.run.validation import validate
     "--var", "assignments", metavar="NAME=VALUE", multiple=True, help="Set a script's variable."
 )
 @click.option("--dry-run", is_flag=True, help="Validate the scripts, and send nothing.")
-@profiles.own_game
+@profiles.profile_options
 @tls.tls_and_broker
 @report_options
 @click.option("--force", is_flag=True, help="Replace existing files.")
@@ -40,7 +40,7 @@ def command(
     target_text: str,
     assignments: Sequence[str],
     dry_run: bool,
-    own: Protocol | None,
+    profile: Protocol | None,
     junit: str | None,
     html: str | None,
     force: bool,
@@ -57,7 +57,7 @@ def command(
       netkit run ping.yaml --target 127.0.0.1 --profile game.toml --junit out.xml
     """
     screen, reports = Screen(json=as_json), Reports(junit, html, force)
-    target = parse_target(target_text, own and own.for_sending(""), access)
+    target = parse_target(target_text, profile and profile.for_sending(""), access)
     overrides = dict(map(_assignment, assignments))
     tests = [test for script in scripts for test in read_tests(script)]
     if not tests:

@@ -50,7 +50,7 @@ from netkit.wire.text import compact, without_repeats
 )
 @click.option("--all", "show_all", is_flag=True, help="Show the keep-alives and every State too.")
 @options.write("Save the conversation; this needs no privilege.")
-@profiles.own_game
+@profiles.profile_options
 @tls.tls_and_broker
 @options.secrets
 @options.tree
@@ -70,7 +70,7 @@ def command(
     show_all: bool,
     write_path: str | None,
     force: bool,
-    own: Protocol | None,
+    profile: Protocol | None,
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -104,7 +104,7 @@ def command(
     screen = Screen(json=as_json)
     if template and message_type is None:  # which needs no target
         target_text, message_type = "localhost", target_text
-    target = parse_target(target_text, own and own.for_sending(message_type or ""), access)
+    target = parse_target(target_text, profile and profile.for_sending(message_type or ""), access)
     protocol = target.protocol.require(Playable)
     sending = SendOptions(
         type=message_type or (protocol.keyboard_type if keys else ""),

@@ -19,14 +19,14 @@ from netkit.tools.stats import Stats
 @click.command("stats")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
 @options.protocols
-@profiles.own_game
+@profiles.profile_options
 @options.where
 @click.option("--all", "show_all", is_flag=True, help="Show every conversation and event.")
 @options.json
 def command(
     files: Sequence[str],
     protocol_requests: Sequence[str],
-    own: Protocol | None,
+    profile: Protocol | None,
     where: str | None,
     show_all: bool,
     as_json: bool,
@@ -43,12 +43,12 @@ def command(
     screen, damage = Screen(json=as_json), None
     with CaptureSource(files) as source, progress(screen, after=1.0, beside_output=False) as update:
         batches: Iterable[list[Frame]] = source.batches()
-        if own is not None and own.lacks_type:
+        if profile is not None and profile.lacks_type:
             from netkit.engine.sampling import settle_type
 
-            own, batches = settle_type(own, batches, screen.hint, is_live=False)
+            profile, batches = settle_type(profile, batches, screen.hint, is_live=False)
         names_a_protocol = any(":" not in each for each in protocol_requests)
-        choice = choose(protocol_requests, own, rest_as_raw=not names_a_protocol)
+        choice = choose(protocol_requests, profile, rest_as_raw=not names_a_protocol)
         decoding = Decoding(choice)
         stats = Stats(choice.protocols, profiles.filter_for(where, choice.protocols))
         try:

@@ -46,7 +46,7 @@ def command(
     speed: float | None,
     duration: float | None,
     protocol_requests: Sequence[str],
-    profile: str | None,
+    profile_path: str | None,
     access: Access,
     as_json: bool,
 ) -> None:
@@ -65,11 +65,13 @@ def command(
     if bool(sources) == bool(interfaces):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
     screen = Screen(json=as_json)
-    own = None if profile is None else profiles.load(profile)
-    choice = choose(protocol_requests, own)
+    profile = None if profile_path is None else profiles.load(profile_path)
+    choice = choose(protocol_requests, profile)
     with ExitStack() as stack:
         runner = stack.enter_context(Runner())
-        as_target = partial(_target, own=own, access=access, protocol_requests=protocol_requests)
+        as_target = partial(
+            _target, profile=profile, access=access, protocol_requests=protocol_requests
+        )
         feed = stack.enter_context(
             _open(stack, runner, sources, interfaces, bpf, speed, choice, as_target)
         )
@@ -118,12 +120,12 @@ def _open(
 
 
 def _target(
-    text: str, own: Protocol | None, access: Access, protocol_requests: Sequence[str]
+    text: str, profile: Protocol | None, access: Access, protocol_requests: Sequence[str]
 ) -> Target:
-    target = parse_target(text, own, access)
+    target = parse_target(text, profile, access)
     if any(request.lower() != target.protocol.name for request in protocol_requests):
         raise UsageError("--protocol is for a capture; write a target as PROTOCOL://HOST")
-    if target.scheme == target.transport and own is None:
+    if target.scheme == target.transport and profile is None:
         raise UsageError(
             f"a plain {target.scheme}:// target has no game to join;"
             " write snake:// or hpw://, or give an interface or a capture"

@@ -26,7 +26,7 @@ class Choice:
 
 def choose(
     requests: Sequence[str],
-    own: Protocol | None = None,
+    profile: Protocol | None = None,
     *,
     rest_as_raw: bool = False,
     shows_secrets: bool = False,
@@ -36,12 +36,12 @@ def choose(
     for request in requests:
         name, colon, port = request.partition(":")
         if not colon:
-            named.append(registry.find(name, own))
+            named.append(registry.find(name, profile))
         elif port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535:
-            by_port[int(port)] = registry.find(name, own)
+            by_port[int(port)] = registry.find(name, profile)
         else:
             raise UsageError(f"bad --protocol '{request}': write NAME or NAME:PORT")
-    candidates = named or ([own] if own else registry.recognised())
+    candidates = named or ([profile] if profile else registry.recognised())
     return Choice(
         [*candidates, *([registry.find("raw")] if rest_as_raw else [])], by_port, shows_secrets
     )

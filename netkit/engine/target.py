@@ -122,7 +122,9 @@ def looks_like_target(text: str) -> bool:
     return ":" in text or text == "localhost" or text.replace(".", "").isdecimal()
 
 
-def parse_target(text: str, own: Protocol | None = None, access: Access | None = None) -> Target:
+def parse_target(
+    text: str, profile: Protocol | None = None, access: Access | None = None
+) -> Target:
     """`PROTOCOL://HOST[:PORT]`, where the protocol and perhaps the port may be left out.
 
     A web target may have `USER:PASSWORD@` and a path too, and a last `s` on its scheme for TLS.
@@ -130,11 +132,11 @@ def parse_target(text: str, own: Protocol | None = None, access: Access | None =
     scheme, address = text.strip().split("://", 1) if "://" in text else ("", text.strip())
     if ":" in scheme:  # that `://` is in a password or a query
         scheme, address = "", text.strip()
-    scheme = scheme.lower() or (own.name if own else registry.DEFAULT)
-    protocol, is_tls = _protocol_for(scheme, own)
+    scheme = scheme.lower() or (profile.name if profile else registry.DEFAULT)
+    protocol, is_tls = _protocol_for(scheme, profile)
     transport = scheme if scheme in ("udp", "tcp") else protocol.transport
     shown = without_password(text)
-    if own not in (None, protocol):
+    if profile not in (None, protocol):
         raise UsageError(
             f"{shown} is built in, and needs no schema or profile; leave out {scheme}://"
         )
@@ -198,13 +200,13 @@ def without_passwords_of(arguments: Iterable[str], error: str) -> str:
     return error
 
 
-def _protocol_for(scheme: str, own: Protocol | None) -> tuple[Protocol, bool]:
+def _protocol_for(scheme: str, profile: Protocol | None) -> tuple[Protocol, bool]:
     if scheme in ("udp", "tcp"):
-        return own or registry.find("raw"), False
+        return profile or registry.find("raw"), False
     with suppress(UsageError):
         if scheme.endswith("s") and (plain := registry.find(scheme[:-1])).tls_port:
             return plain, True
-    protocol = registry.find(scheme, own)
+    protocol = registry.find(scheme, profile)
     if not (isinstance(protocol, Playable) or protocol.default_port or protocol.discovery):
         raise UsageError(f"{scheme} is only decoded; there is no {scheme}:// target")
     return protocol, False

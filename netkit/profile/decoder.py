@@ -100,8 +100,8 @@ class ProfileDecoder(Decoder):
         try:
             for unit in self.units(packet):
                 message = self._reader.read_unit(unit, packet)
-                if message.wrapping is not None or unit.end - start != len(packet.payload):
-                    message.wrapping = (message.wrapping or FramingInfo(0))._replace(
+                if message.framing is not None or unit.end - start != len(packet.payload):
+                    message.framing = (message.framing or FramingInfo(0))._replace(
                         length=unit.end - start
                     )
                 messages.append(message)

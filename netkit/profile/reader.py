@@ -51,7 +51,7 @@ class Reader(UnitReader):
         if header:
             visible = self._masked_header(header)
             message.headers = header, visible
-            message.wrapping = FramingInfo(len(packet.payload), visible, self._header_shape)
+            message.framing = FramingInfo(len(packet.payload), visible, self._header_shape)
         return message
 
     def undecoded(

@@ -120,9 +120,7 @@ class Path:
             value, shape = subject.fields, message.shape()
         elif self._root == "header":
             value, shape = (
-                (message.wrapping.header, message.wrapping.shape)
-                if message.wrapping
-                else (None, ANY)
+                (message.framing.header, message.framing.shape) if message.framing else (None, ANY)
             )
         elif self._root == "elapsed":
             value, shape = subject.elapsed, NUMBER

@@ -37,7 +37,7 @@ def orbit(framing="", more=""):
 
 def read(game, frames):
     """Each message's pilot, or else its type."""
-    messages, _ = decode(as_frames(frames), own=game)
+    messages, _ = decode(as_frames(frames), profile=game)
     return [m.fields()["hello"]["pilot"] if m.type == "hello" else m.type for m in messages]
 
 
@@ -66,7 +66,7 @@ def test_any_split_order_and_duplication_of_a_stream_decodes_the_same(framed, se
 
 def test_several_messages_in_a_datagram_each_have_their_own_length(framed):
     game, units = framed
-    messages, _ = decode(as_frames([datagram(b"".join(units))]), own=game)
+    messages, _ = decode(as_frames([datagram(b"".join(units))]), profile=game)
     assert [(m.type, m.record()["length"]) for m in messages] == [
         ("hello", len(unit)) for unit in units
     ]
@@ -94,7 +94,7 @@ def test_a_capture_that_starts_and_ends_inside_a_message(framed):
 
 def test_a_message_is_numbered_by_the_frame_that_completed_it(framed):
     game, (_, big, cy, _) = framed
-    messages, _ = decode(as_frames(stream(big[:10], big[10:] + cy[:1], cy[1:])), own=game)
+    messages, _ = decode(as_frames(stream(big[:10], big[10:] + cy[:1], cy[1:])), profile=game)
     assert [(m.packet.frame, [f.number for f in m.packet.frames]) for m in messages] == [
         (3, [2, 3]),
         (4, [2, 3, 4]),
@@ -147,7 +147,7 @@ def test_with_no_ports_a_schema_takes_what_fits_and_that_senders_faults():
         bytes.fromhex("12340100000100000000000001610000010001"), "10.0.0.2:5353", "10.0.0.9:53"
     )
     messages, remarks = decode(
-        as_frames([dns, datagram(hello("Ada") + b"\x78\x01"), datagram(b"\xff")]), own=orbit()
+        as_frames([dns, datagram(hello("Ada") + b"\x78\x01"), datagram(b"\xff")]), profile=orbit()
     )
     assert [(m.type, m.problems[0][:16]) for m in messages] == [
         ("hello", "unknown field 15"),
@@ -172,7 +172,7 @@ def test_a_type_id_chooses_the_body_and_the_header_is_shown():
         types = {1 = "Hello", 0x102 = "orbit.Find"}
     """)
     messages, _ = decode(
-        as_frames([datagram(bytes.fromhex("aa09 0001030a0141 010200 0005020801"))]), own=game
+        as_frames([datagram(bytes.fromhex("aa09 0001030a0141 010200 0005020801"))]), profile=game
     )
     assert [
         (m.type, m.fields(), m.record()["header"]["type_id"], list(m.problems)) for m in messages
@@ -221,7 +221,7 @@ def test_a_header_messages_field_chooses_the_body():
 
 @pytest.mark.parametrize("path", outside_files("public/steam.pcapng"))
 def test_steams_lan_discovery(path):
-    messages, _ = decode(frames_in(path), own=game_of(STEAM_PROFILE, STEAM_PROTO))
+    messages, _ = decode(frames_in(path), profile=game_of(STEAM_PROFILE, STEAM_PROTO))
     status, search = {"host_name": "localhost"}, {"sequence": 1}
     assert [message.fields() for message in messages] == [
         status,
@@ -267,7 +267,7 @@ def test_when_decoding_fails_the_framing_that_fits_is_suggested(framing, has_sch
         if transport == "udp"
         else stream(b"".join(units)[:20], b"".join(units)[20:])
     )
-    _, remarks = decode(as_frames(frames), own=orbit() if has_schema else find("protobuf"))
+    _, remarks = decode(as_frames(frames), profile=orbit() if has_schema else find("protobuf"))
     assert f"--framing '{framing}'" in remarks[-1]
 
 
@@ -305,5 +305,5 @@ def test_a_port_pair_that_is_used_again_may_carry_another_protocol():
 
 def test_json_on_mqtt_is_not_taken_for_a_profiles_message():
     publishes = [web.mqtt(web.UP, 0x30, "a", each) for each in (hello("Ada"), b'{"score": 1}')]
-    messages = web.read([web.MQTT_CONNECT, *publishes], own=orbit())
+    messages = web.read([web.MQTT_CONNECT, *publishes], profile=orbit())
     assert [(m.type, list(m.problems)) for m in messages] == [("hello", []), ("publish", [])]

@@ -70,9 +70,9 @@ def as_frames(packets, link_type=1):
     ]
 
 
-def decode(frames, *protocols, own=None):
+def decode(frames, *protocols, profile=None):
     """The messages, and the remarks about everything else."""
-    decoding = Decoding(choose(protocols, own))
+    decoding = Decoding(choose(protocols, profile))
     return [
         message for batch in decoding.messages([frames]) for message in batch
     ], decoding.remarks()

@@ -53,8 +53,8 @@ def recorded(folder, turns):
     return folder / "talk.pcapng"
 
 
-def read(turns, *wanted, own=None, shows_secrets=False, **how):
-    dispatcher = Dispatcher(choose(wanted, own, shows_secrets=shows_secrets))
+def read(turns, *wanted, profile=None, shows_secrets=False, **how):
+    dispatcher = Dispatcher(choose(wanted, profile, shows_secrets=shows_secrets))
     return dispatcher.decode(packets(turns, **how))
 
 

@@ -207,7 +207,7 @@ def test_a_freeze_stands_out_but_a_pause_does_not(is_paused):
 
 def test_the_largest_is_a_whole_datagram():
     game = game_of('ports = [50000]\nframing.message = [{length = "u8"}]')
-    messages, _ = decode(as_frames([datagram(b"\x02\x08\x01" * 500)]), own=game)
+    messages, _ = decode(as_frames([datagram(b"\x02\x08\x01" * 500)]), profile=game)
     stats = gather(messages, choose([], game))
     total = from_client(stats).total
     assert (total.count, total.bytes, total.largest) == (500, 1500, 1500)

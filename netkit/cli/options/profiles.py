@@ -13,6 +13,7 @@ from netkit.protocol import Protocol
 
 profile = click.option(
     "--profile",
+    "profile_path",
     metavar="GAME.toml",
     type=FILE,
     help="A file that describes your own protobuf game.",
@@ -58,16 +59,18 @@ _OPTIONS = (
 )
 
 
-def own_game(function: Callable[..., None]) -> Callable[..., None]:
-    """Add the options, and pass what they describe as `own`, which is None if none is given."""
+def profile_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and pass what they describe as `profile`, which is None if none is given."""
 
     @wraps(function)
-    def run(profile: str | None, framing: str | None, **values: Any) -> None:
+    def run(profile_path: str | None, framing: str | None, **values: Any) -> None:
         *sources, types = (
             values.pop(n) for n in ("protos", "proto_paths", "descriptor_sets", "types")
         )
-        is_given = profile is not None or framing is not None or types or any(sources)
-        function(own=load(profile, sources, types, framing) if is_given else None, **values)
+        is_given = profile_path is not None or framing is not None or types or any(sources)
+        function(
+            profile=load(profile_path, sources, types, framing) if is_given else None, **values
+        )
 
     for option in reversed(_OPTIONS):
         run = option(run)
@@ -75,12 +78,12 @@ def own_game(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def load(
-    profile: str | None, sources: Any = (), types: Any = (), framing: str | None = None
+    profile_path: str | None, sources: Any = (), types: Any = (), framing: str | None = None
 ) -> Protocol:
     from netkit.profile.config import Sources
     from netkit.profile.loader import load_game
 
-    game = load_game(profile, Sources(*sources), types, framing)
+    game = load_game(profile_path, Sources(*sources), types, framing)
     protect([*game.profile.sources.protos, *game.profile.sources.descriptor_sets])
     return game
 

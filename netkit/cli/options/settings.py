@@ -101,28 +101,30 @@ class PerProtocol(click.Group):
         """A profile brings its own protocol, which then need not be named."""
         peek = click.Command(None, params=[click.Option(["--profile"])], add_help_option=False)
         lenient: dict[str, Any] = {"ignore_unknown_options": True, "allow_extra_args": True}
-        profile = peek.make_context(None, list(args), **lenient).params["profile"]
-        if profile is not None and any(each.name == "profile" for each in self._template.params):
-            ctx.obj = profiles.load(profile)
+        profile_path = peek.make_context(None, list(args), **lenient).params["profile"]
+        if profile_path is not None and any(
+            each.name == "profile_path" for each in self._template.params
+        ):
+            ctx.obj = profiles.load(profile_path)
             args = [ctx.obj.name, *args] if args[0].startswith("-") else args
         return super().parse_args(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        own: Protocol | None = ctx.obj
-        names = [own.name] if own else self.list_commands(ctx)
+        profile: Protocol | None = ctx.obj
+        names = [profile.name] if profile else self.list_commands(ctx)
         if cmd_name.lower() not in names:
             if ctx.resilient_parsing:
                 return None
             raise unknown_name("protocol", cmd_name, names)
-        protocol = registry.find(cmd_name, own)
+        protocol = registry.find(cmd_name, profile)
         settings, callback = self._settings_of(protocol), self._template.callback
         if settings is None or callback is None:
             raise UsageError(f"the profile of {protocol.name} has no [discovery]")
         own_options, lacking = options_for(settings), dict.fromkeys(self._lacks(protocol))
 
         def run(**values: Any) -> None:
-            own = {option.name or "": values.pop(option.name or "") for option in own_options}
-            callback(protocol, build(settings, own, protocol), **lacking, **values)
+            given = {option.name or "": values.pop(option.name or "") for option in own_options}
+            callback(protocol, build(settings, given, protocol), **lacking, **values)
 
         return click.Command(
             protocol.name,

@@ -34,7 +34,7 @@ class _Impaired(Message):
     def __init__(self, message: Message, fate: Effect) -> None:
         self._message, self._fate = message, fate
         self.packet, self.protocol, self.type = message.packet, message.protocol, message.type
-        self.problems, self.wrapping = message.problems, message.wrapping
+        self.problems, self.framing = message.problems, message.framing
         self.needs_tree = message.needs_tree
 
     def fields(self) -> Fields:

@@ -22,13 +22,13 @@ from netkit.tools.proxy.udp import UdpRelay
 
 
 def choice_for(
-    target: Target, port: int, requests: Sequence[str], own: Protocol | None, *, show_all: bool
+    target: Target, port: int, requests: Sequence[str], profile: Protocol | None, *, show_all: bool
 ) -> Choice:
     """A datagram is read as its target's game, flaws and all. A stream tells what it carries."""
     name = target.protocol.name
-    if not requests and name != "raw" and (own or target.transport == "udp"):
-        return choose([name, f"{name}:{port}"], own)
-    return choose(requests, own, rest_as_raw=show_all or not requests)
+    if not requests and name != "raw" and (profile or target.transport == "udp"):
+        return choose([name, f"{name}:{port}"], profile)
+    return choose(requests, profile, rest_as_raw=show_all or not requests)
 
 
 class Proxy(ExitStack):
