@@ -53,7 +53,8 @@ def test_a_slip_in_a_profile_is_named(text, words):
 @pytest.mark.parametrize("end", ["\r\n", "\r"])
 def test_a_profile_may_have_a_byte_order_mark_and_any_line_ends(end):
     game = game_of(f'\ufeffname = "Жé"{end}ports = [7]{end}')
-    assert (game.name, game.default_port) == ("жé", 7)
+    assert game.name == "жé"
+    assert game.default_port == 7
 
 
 def test_an_attachment_is_hex_as_anywhere_else():

@@ -70,7 +70,8 @@ def test_a_missing_switch_to_websocket_makes_no_faulty_message(examine):
 
 def test_a_missing_segment_fails_no_timer(examine):
     verdicts, stats = examine([frame for frame in frames_in(DUXIT) if frame.number != 580])
-    assert (failures(verdicts), stats.problems) == (set(), {})
+    assert failures(verdicts) == set()
+    assert stats.problems == {}
 
 
 @pytest.mark.parametrize("seconds", [-3600, -5, 5, 3600])
@@ -78,7 +79,8 @@ def test_a_missing_segment_fails_no_timer(examine):
 def test_a_step_of_the_clock_changes_no_finding(examine, path, seconds):
     frames = in_order(path)
     verdicts, stats = examine(shifted(frames, len(frames) // 2, seconds))
-    assert (failures(verdicts), kinds(stats)) == (set(), set())
+    assert failures(verdicts) == set()
+    assert kinds(stats) == set()
 
 
 def test_a_true_failure_outlasts_a_step(examine):
@@ -106,7 +108,8 @@ def test_replies_that_are_cut_short_are_not_loss(examine):
 
 def test_where_does_not_make_the_rest_unsent(local):
     chosen = local.run("check --json --where", 'type != "ack"', CORRECT_SNAKE)
-    assert (chosen.code, chosen.records) == (0, local.run("check --json", CORRECT_SNAKE).records)
+    assert chosen.code == 0
+    assert chosen.records == local.run("check --json", CORRECT_SNAKE).records
 
 
 def test_where_chooses_the_nodes_whose_verdicts_are_reported():
@@ -145,7 +148,8 @@ def test_a_report_is_not_written_over_any_of_several_files(local, tmp_path):
     parts = damage.save_in_parts(frames_in(FAULTY_SNAKE), tmp_path, [157])
     before = Path(parts[1]).read_bytes()
     result = local.run("check --force --html", parts[1], *parts)
-    assert (result.code, Path(parts[1]).read_bytes()) == (2, before)
+    assert result.code == 2
+    assert Path(parts[1]).read_bytes() == before
 
 
 def test_a_finished_snake_game_is_let_go():
@@ -186,7 +190,8 @@ def test_a_stalled_check_of_datagrams_blames_nobody_and_nor_does_its_file(lan, t
     check.await_line("probe: pausing", "err")
     hold_up(check)
     live = check.finish()
-    assert (live.code, "netkit was held up" in live.err) == (0, True), live
+    assert live.code == 0, live
+    assert "netkit was held up" in live.err, live
     assert host.run("check", path).code == 0
 
 

@@ -50,7 +50,8 @@ def test_send_on_a_websocket_can_be_saved_and_replayed(local, tmp_path):
 def test_send_emits_any_event_and_shows_its_acknowledgement(local):
     target = f"socketio://127.0.0.1:{serve_echo(local)}"
     *_, ack = local.run(f"send {target} echo hi 3 --json --data", '{"b": {"$hex": "0a"}}').records
-    assert (ack["type"], ack["fields"]["args"]) == ("ack", ["hi", 3, {"b": {"$hex": "0a"}}])
+    assert ack["type"] == "ack"
+    assert ack["fields"]["args"] == ["hi", 3, {"b": {"$hex": "0a"}}]
     assert local.run(f"send {target} echo --namespace private").code == 1
     assert (
         '["private"]'
@@ -87,7 +88,8 @@ def test_tls_is_verified_unless_told_otherwise(local, tmp_path):
     port = serve_echo(local, cert)
     targets = [f"{scheme}s://localhost:{port}{path}" for scheme, path in SCHEMES.items()]
     untrusted = local.run("ping -c 1", *targets)
-    assert (untrusted.code, untrusted.err.count("certificate is not accepted")) == (1, 3)
+    assert untrusted.code == 1
+    assert untrusted.err.count("certificate is not accepted") == 3
     assert local.run(f"ping -c 1 -W 10s --ca-file {cert}", *targets).code == 0
     by_address = f"send https://127.0.0.1:{port} get"
     assert local.run(f"{by_address} --ca-file {cert}").is_one_line_error(1, "mismatch")
@@ -108,7 +110,8 @@ def test_mqtt_against_mosquitto_and_its_own_client(lan, tmp_path):
     heard = host.run("send mqtt://ann:pw@127.0.0.1 subscribe a/# --mqtt-version 3.1 --json")
     assert [r["fields"]["payload"] for r in heard.records if r["type"] == "publish"] == ["héllo"]
     pinged = host.run(f"ping {secure} -c 2 -i 10ms -W 10s")
-    assert (pinged.code, "pw" in pinged.out + pinged.err) == (0, False)
+    assert pinged.code == 0
+    assert "pw" not in pinged.out + pinged.err
     assert "refused to admit us" in host.run("discover mqtt://127.0.0.1").out
 
 
@@ -124,11 +127,9 @@ def test_a_script_can_send_back_a_token_that_reports_still_mask(local, tmp_path)
         "- {expect: response, within: 100ms, where: status == 500}\n"
     )
     result = local.run(f"run {script} --target http://127.0.0.1:{serve_echo(local)}")
-    assert (result.code, "login.yaml:8" in result.out, "t0ps3cret" in result.out) == (
-        1,
-        True,
-        False,
-    )
+    assert result.code == 1
+    assert "login.yaml:8" in result.out
+    assert "t0ps3cret" not in result.out
 
 
 @pytest.mark.parametrize(
@@ -169,7 +170,8 @@ def test_a_schema_applies_to_what_a_carrier_holds(local, tmp_path, carrying):
         tmp_path / "game.pcap", stream(*(data for _, data in carrying(b"\x08\x05\x12\x02Bo")))
     )
     (record,) = local.run(f"decode {path} --json --proto {schema}").records
-    assert (record["transport"], record["fields"]) == ("tcp", {"x": 5, "who": "Bo"})
+    assert record["transport"] == "tcp"
+    assert record["fields"] == {"x": 5, "who": "Bo"}
 
 
 def test_hex_can_be_read_as_a_carriers(local):

@@ -21,7 +21,8 @@ def rules_with(verdict, result):
 def test_a_capture_gets_one_verdict_for_each_rule_and_node(local):
     result = local.run("check --json", PROBE)
     by_key = {(each["rule"], each["subject"]): each for each in result.records}
-    assert (result.code, len(by_key)) == (1, len(result.records))
+    assert result.code == 1
+    assert len(by_key) == len(result.records)
     assert {subject for _, subject in by_key} == {MASTER, "10.77.0.99:40000"}
     assert by_key["STEER-4", MASTER] == {
         "rule": "STEER-4",
@@ -49,23 +50,29 @@ def test_a_terminal_shows_only_what_is_broken(local):
 
 def test_a_warning_fails_only_when_strict(local):
     lenient = local.run("check --rule join --skip JOIN-1,join-2", PROBE)
-    assert (lenient.code, f"warn JOIN-8 {MASTER} " in lenient.out) == (0, True)
+    assert lenient.code == 0
+    assert f"warn JOIN-8 {MASTER} " in lenient.out
     assert set(re.findall(r"^\w+ (\S+)", lenient.out, re.M)) == {f"JOIN-{n}" for n in range(3, 9)}
     strict = local.run("check --rule JOIN-8 --strict --json", PROBE)
-    assert (strict.code, rules_with("fail", strict)) == (1, {"JOIN-8"})
+    assert strict.code == 1
+    assert rules_with("fail", strict) == {"JOIN-8"}
 
 
 def test_the_list_says_why_a_rule_cannot_be_checked(local):
     rules = {each["rule"]: each for each in local.run("check --list --json").records}
-    assert (rules["ACK-1"]["checkable"], rules["HPW-PING"]["checkable"]) == (True, True)
+    assert rules["ACK-1"]["checkable"] is True
+    assert rules["HPW-PING"]["checkable"] is True
     assert rules["STATE-3"]["reason"] == "That shows only on the client's screen."
     terminal = Terminal(local, "check --list --rule END-1")
-    assert (terminal.finish(), "Not checked" in terminal.text) == (0, True)
+    assert terminal.finish() == 0
+    assert "Not checked" in terminal.text
 
 
 def test_a_damaged_capture_is_judged_as_far_as_it_goes(local):
     result = local.run("check - --rule WIRE", stdin=PROBE.read_bytes()[:5000])
-    assert (result.code, "pass WIRE-1" in result.out, "cut short" in result.err) == (1, True, True)
+    assert result.code == 1
+    assert "pass WIRE-1" in result.out
+    assert "cut short" in result.err
 
 
 @pytest.mark.parametrize(
@@ -97,7 +104,8 @@ def test_the_reports_hold_the_verdicts_and_keep_wire_text_as_text(local, tmp_pat
     assert rules_with("fail", result) == {"CFG-1", "NET-3"}
 
     (suite,) = ElementTree.parse(junit).getroot()
-    assert (suite.get("tests"), suite.get("failures")) == (str(len(result.records)), "2")
+    assert suite.get("tests") == str(len(result.records))
+    assert suite.get("failures") == "2"
     assert len(suite.findall("*/skipped")) == len(rules_with("skip", result))
     assert "</script>\\x1b[2J&" in "".join(each.text for each in suite.iter("failure"))
 
@@ -126,7 +134,8 @@ def test_ctrl_c_gives_the_verdicts_so_far_and_leaves_the_game(lan):
 
 def test_no_client_comes(lan):
     result = lan.host().run("check --client --wait 100ms")
-    assert (result.code, 'nothing joined "netkit check"' in result.err) == (1, True)
+    assert result.code == 1
+    assert 'nothing joined "netkit check"' in result.err
 
 
 def test_live_checks(lan, tmp_path):
@@ -146,7 +155,8 @@ def faulty_master(lan, evidence):
     yield
     check.await_line("probe: collisions", "err")
     live = check.finish()
-    assert (live.code, rules_with("fail", live)) == (1, {"PLR-2"}), live
+    assert live.code == 1, live
+    assert rules_with("fail", live) == {"PLR-2"}, live
     assert rules_with("pass", live) == {"WIRE-1", "WIRE-2", "WIRE-3", "DISC-1", "ALIVE"}
     assert {f"snake://{each['subject']}" for each in live.records} == {server.target}
     again = us.run("check --rule PLR-2 --json", evidence)

@@ -35,7 +35,9 @@ def test_the_json_record(local):
 
 def test_a_pipe_gets_plain_lines_and_nothing_else(local):
     result = local.run("decode --count 14", GAME)
-    assert (result.code, result.err, len(result.out.splitlines())) == (0, "", 14)
+    assert result.code == 0
+    assert result.err == ""
+    assert len(result.out.splitlines()) == 14
     assert result.out.startswith(
         '1 0.000000 10.77.0.11:36922 > 239.192.0.4:9192 snake announcement "lab-arena"'
     )
@@ -162,7 +164,8 @@ def test_a_capture_cut_short_shows_its_whole_packets_first(local, tmp_path):
 
 def test_one_bad_file_does_not_hide_the_next(local, tmp_path):
     result = local.run("decode --json --count 1", tmp_path / "missing", GAME)
-    assert (result.code, [record["file"] for record in result.records]) == (2, [str(GAME)])
+    assert result.code == 2
+    assert [record["file"] for record in result.records] == [str(GAME)]
 
 
 def test_write_replaces_a_file_only_when_forced_and_never_its_input(local, tmp_path):

@@ -30,7 +30,8 @@ def test_loopback_shows_each_packet_once(lan, interface):
     process = capture(host, f"--interface {interface}")
     ping(host, [1, 2, 3])
     result = process.interrupt()
-    assert (result.code, numbers_in(result)) == (0, [1, 2, 3])
+    assert result.code == 0
+    assert numbers_in(result) == [1, 2, 3]
     assert "3 messages in" in result.err
     assert "0 dropped by the kernel" in result.err
 
@@ -67,7 +68,8 @@ def test_every_packet_is_either_shown_or_counted_as_dropped(lan):
 
 def test_a_quiet_capture_ends_on_time_with_a_negative_answer(lan):
     result = lan.host().run("decode --interface lo --duration 200ms")
-    assert (result.code, result.out) == (1, "")
+    assert result.code == 1
+    assert result.out == ""
 
 
 def test_a_terminal_gets_rows_as_they_come_above_a_running_count(lan):
@@ -77,7 +79,8 @@ def test_a_terminal_gets_rows_as_they_come_above_a_running_count(lan):
     ping(host, [41, 42])
     terminal.wait_for(lambda t: "ping 42" in t.text and "\n2 messages" in t.text)
     terminal.type("\x03")
-    assert (terminal.finish(), terminal.is_restored) == (0, True)
+    assert terminal.finish() == 0
+    assert terminal.is_restored is True
 
 
 def test_tcpdump_can_be_piped_in(lan):

@@ -34,7 +34,8 @@ def test_a_ring_decodes_as_the_whole_capture_does(local, tmp_path):
         local.run("decode --json", *each) for each in ([path], split(path, tmp_path, 97))
     )
     assert without(ring.records, "frame", "file") == without(whole.records, "frame") != []
-    assert (ring.code, ring.err) == (0, "")
+    assert ring.code == 0
+    assert ring.err == ""
 
 
 def test_a_rings_frames_keep_their_numbers_in_their_files(local, tmp_path):
@@ -61,7 +62,8 @@ def test_a_datagram_whose_fragments_span_files(local, tmp_path):
 def test_a_bad_file_among_a_rings_hides_nothing(local, tmp_path):
     first, *rest = split(GAME, tmp_path, 500)
     result = local.run("decode --json", first, tmp_path / "missing", *rest)
-    assert (result.code, len(result.records)) == (2, len(local.run("decode --json", GAME).records))
+    assert result.code == 2
+    assert len(result.records) == len(local.run("decode --json", GAME).records)
 
 
 def test_unrelated_files_are_each_decoded_as_they_are_alone(local):
@@ -88,7 +90,8 @@ def test_write_is_completed_after_the_reader_has_gone(local, tmp_path):
     )
     process.stdout.readline()
     process.stdout.close()
-    assert (process.wait(60), frames_in(tmp_path / "out")) == (0, frames_in(GAME))
+    assert process.wait(60) == 0
+    assert frames_in(tmp_path / "out") == frames_in(GAME)
 
 
 @pytest.mark.parametrize("layer", [0, IP])

@@ -5,10 +5,8 @@ def test_the_tour_runs_with_no_privilege_and_nothing_leaves_the_machine(lan):
     capture.await_line("capturing", stream="err")
     result = us.run("demo", without="all")
     verbs = [line.split()[2] for line in result.out.splitlines() if line.startswith("$ netkit")]
-    assert (result.code, verbs[:7]) == (
-        0,
-        ["serve", "discover", "ping", "send", "decode", "decode", "replay"],
-    )
+    assert result.code == 0
+    assert verbs[:7] == ["serve", "discover", "ping", "send", "decode", "decode", "replay"]
     assert "buttons #0 up+shoot" in result.out
     assert "LEFT took effect" in result.out
     assert "0 messages in 0 frames" in capture.interrupt().err

@@ -108,7 +108,8 @@ def test_odd_games_are_marked(lan, node, note, joinable):
     us, other = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
     address = run_node(other, node(), "10.1.0.2")
     (record,) = us.run("discover --json").records
-    assert (record["target"], record["joinable"]) == (f"snake://{address}", joinable)
+    assert record["target"] == f"snake://{address}"
+    assert record["joinable"] == joinable
     assert note in record["notes"][0]
 
 
@@ -123,7 +124,9 @@ def test_watch_shows_servers_appearing_and_expiring(lan):
     terminal.wait_for(lambda t: "listening" in t.text and server.target not in t.text)
     piped.await_line('"expired"')
     terminal.type("\x03")
-    assert (terminal.finish(), terminal.is_restored, piped.interrupt().code) == (0, True, 0)
+    assert terminal.finish() == 0
+    assert terminal.is_restored is True
+    assert piped.interrupt().code == 0
 
 
 def test_a_busy_port(lan):

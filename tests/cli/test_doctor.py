@@ -18,7 +18,8 @@ def host(lan):
 def test_a_healthy_machine_has_no_fault_and_sends_nothing(host):
     host.firewall("output", "meta l4proto udp counter")
     result = host.run("doctor --json")
-    assert (result.code, causes(result)) == (0, [])
+    assert result.code == 0
+    assert causes(result) == []
     interface = record_of(result, "interface")
     facts = [interface[key] for key in ("interface", "kind", "address", "broadcast", "mtu")]
     assert facts == ["eth0", "LAN", "10.1.0.2/24", "10.1.0.255", 1500]
@@ -39,7 +40,8 @@ def test_a_vpn_that_takes_the_group_is_named_and_the_printed_command_mends_it(ho
     host.shell("ip route add 224.0.0.0/4 dev zt5u4y25lk")
     result = host.run("doctor --json")
     (cause,) = causes(result)
-    assert (result.code, cause["check"]) == (1, "wrong_route")
+    assert result.code == 1
+    assert cause["check"] == "wrong_route"
     assert "239.192.0.4 by zt5u4y25lk (ZeroTier)" in cause["detail"]
     assert host.run("doctor --protocol snake --interface zt5u4y25lk").code == 0
     apply_fix(host, cause)

@@ -24,7 +24,9 @@ HEALTHY = "pass pass, pass pass, pass pass"
 def first_cause(pair, check, cells):
     pair.listen()
     result = pair.examine()
-    assert (result.code, causes(result)[0]["check"], matrix(result)) == (1, check, cells), result
+    assert result.code == 1, result
+    assert causes(result)[0]["check"] == check, result
+    assert matrix(result) == cells, result
     return result, causes(result)[0]
 
 
@@ -45,11 +47,14 @@ def test_a_healthy_lan_has_no_fault_and_a_running_game_loses_nothing(lan):
         time.sleep(0.01)
     result = examination.finish()
 
-    assert (result.code, causes(result), matrix(result)) == (0, [], HEALTHY)
+    assert result.code == 0
+    assert causes(result) == []
+    assert matrix(result) == HEALTHY
     assert record_of(result, "hops")["routers"] == 0
     assert record_of(result, "rtt")["median_ms"] > 0
     size = record_of(result, "size")
-    assert (size["largest_unfragmented"], size["largest_fragmented"]) == (1472, 65507)
+    assert size["largest_unfragmented"] == 1472
+    assert size["largest_fragmented"] == 65507
     assert [data for data, _ in heard + drain(game) if data.startswith(b"move")] == moves
     assert [lane["port"] for lane in record_of(result, "unicast")["lanes"]].count(49099) == 0
     found = pair.listener.run("discover --json --protocol snake").records
@@ -126,7 +131,8 @@ def test_a_small_mtu_with_fragments_dropped(lan):
         host.shell("ip link set eth0 mtu 1200")
     lan.filter("ip frag-off & 0x3fff != 0 drop")
     size = record_of(first_cause(pair, "mtu", HEALTHY)[0], "size")
-    assert (size["largest_unfragmented"], size["largest_fragmented"]) == (1172, 1172)
+    assert size["largest_unfragmented"] == 1172
+    assert size["largest_fragmented"] == 1172
 
 
 def test_one_way_loss(lan):
@@ -136,7 +142,8 @@ def test_one_way_loss(lan):
     result = pair.examine()
     assert causes(result)[0]["check"] == "loss", result
     outward, inward = (r["loss_percent"] for r in result.records if r["check"] == "unicast")
-    assert (outward, inward) == (pytest.approx(30, abs=18), 0)
+    assert outward == pytest.approx(30, abs=18)
+    assert inward == 0
 
 
 def test_a_port_already_taken(lan):
@@ -149,7 +156,8 @@ def test_a_port_already_taken(lan):
 
 def test_no_listener(lan):
     result = neighbours(lan).examine()
-    assert (result.code, causes(result)[0]["check"]) == (1, "no_listener")
+    assert result.code == 1
+    assert causes(result)[0]["check"] == "no_listener"
 
 
 def test_watch_catches_multicast_that_stops(lan):
@@ -160,5 +168,6 @@ def test_watch_catches_multicast_that_stops(lan):
     lan.filter("ip daddr 224.0.0.0/4 drop")
     watch.await_line('"check":"multicast","verdict":"fail"')
     result = watch.interrupt()
-    assert (result.code, causes(result)[0]["check"]) == (1, "multicast_stopped")
+    assert result.code == 1
+    assert causes(result)[0]["check"] == "multicast_stopped"
     assert "querier" in causes(result)[0]["advice"]

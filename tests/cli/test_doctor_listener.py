@@ -95,7 +95,8 @@ def test_it_outlives_damaged_requests_and_tells_of_one_network_only(lan):
 
 def test_it_says_when_it_will_stop_and_does(lan):
     result = neighbours(lan).listener.run("doctor --listen --duration 300ms")
-    assert (result.code, result.out) == (0, f"listening on {LISTENER} (eth0) for 300ms\n")
+    assert result.code == 0
+    assert result.out == f"listening on {LISTENER} (eth0) for 300ms\n"
     assert f"netkit doctor {LISTENER}" in result.err
 
 

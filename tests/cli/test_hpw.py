@@ -103,7 +103,8 @@ def test_keys_from_the_keyboard(local):
     terminal.type("\x1b[Dz")
     terminal.wait_for("left+shoot")
     terminal.type("q")
-    assert (terminal.finish(), terminal.is_restored) == (0, True)
+    assert terminal.finish() == 0
+    assert terminal.is_restored is True
     wait_until(lambda: server.received[-1] == encode("disconnect"))
     buttons = [fields for kind, fields in map(accept, server.received) if kind == "buttons"]
     assert [each["frame"] for each in buttons] == list(range(len(buttons)))

@@ -103,7 +103,8 @@ def test_a_closed_pipe_ends_quietly(local, flags):
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait(TIME_LIMIT)) == (b"", 0)
+        assert process.stderr.read() == b""
+        assert process.wait(TIME_LIMIT) == 0
 
 
 def test_output_that_cannot_be_written_is_exit_code_3(local):
@@ -112,4 +113,5 @@ def test_output_that_cannot_be_written_is_exit_code_3(local):
         done = subprocess.run(
             local.argv("decode --hex 08011200"), stdout=full, stderr=subprocess.PIPE
         )
-    assert (done.returncode, done.stderr) == (3, b"netkit: No space left on device\n")
+    assert done.returncode == 3
+    assert done.stderr == b"netkit: No space left on device\n"

@@ -182,7 +182,8 @@ def test_fields_in_json_keep_64_bit_integers_as_strings(local):
 
 def test_a_filter_is_checked_against_the_type_that_was_picked(local):
     result = local.run("decode --where 'steer.direktion == UP' --proto", SNAKE_PROTO, GAME)
-    assert (result.code, "did you mean 'steer.direction'" in result.err) == (2, True)
+    assert result.code == 2
+    assert "did you mean 'steer.direction'" in result.err
 
 
 def test_csv_keeps_names_as_text(local, tmp_path):
@@ -214,7 +215,8 @@ def test_a_long_file_gets_a_progress_bar(local, tmp_path):
     terminal = Terminal(local, "decode --where error", tmp_path / "long")
     terminal.wait_for("% ")
     terminal.type("\x03")
-    assert (terminal.finish(), terminal.is_restored) == (130, True)
+    assert terminal.finish() == 130
+    assert terminal.is_restored is True
 
 
 @pytest.mark.parametrize("scheme", ["", "tcp://"])
@@ -237,10 +239,8 @@ def test_one_profile_serves_ping_send_and_replay(orbit, scheme, tmp_path):
     *traffic, tally = orbit.run(
         f"replay --to {target} {PROFILE} --all --json", tmp_path / "out"
     ).records
-    assert (
-        [r["fields"]["ship"]["altitude"] for r in traffic if r["type"] == "ship"],
-        tally["sent"],
-    ) == ([420, 440], 2)
+    assert [r["fields"]["ship"]["altitude"] for r in traffic if r["type"] == "ship"] == [420, 440]
+    assert tally["sent"] == 2
 
 
 def test_one_profile_serves_discover_and_broadcast_across_a_lan(lan):
@@ -322,7 +322,8 @@ def test_tcp_replay_carries_each_clients_reassembled_bytes_on_a_new_connection(l
         "replay --topspeed --json -W 1s --to", target, save(tmp_path / "x", frames)
     ).records
     assert received == [b"first client", big, b"before"]
-    assert (tally["replies"], tally["reply_bytes"]) == (None, sum(map(len, received)))
+    assert tally["replies"] is None
+    assert tally["reply_bytes"] == sum(map(len, received))
     assert tally["skipped_by_reason"] == {
         "from the server": 1,
         "not wholly captured": 1,
@@ -350,7 +351,8 @@ def test_send_and_replay_tell_a_reset_from_an_orderly_close(local, tmp_path, is_
         local.run("send -W 10s", target, "line", "hi"),
         local.run("replay -W 10s --to", target, save(tmp_path / "x", stream(b"hi"))),
     ):
-        assert (result.code, "reset the connection" in result.err) == (is_reset, is_reset)
+        assert result.code == is_reset
+        assert ("reset the connection" in result.err) == is_reset
 
 
 def test_a_profiles_ping_is_not_answered_by_noise(local):
@@ -369,7 +371,8 @@ def test_tcp_replay_counts_a_games_messages_however_they_arrive(local, tmp_path)
     (tally,) = local.run(
         "replay --json --profile", tmp_path / "game.toml", "--to", target, path
     ).records
-    assert (tally["replies"], tally["reply_bytes"]) == (5, 15)
+    assert tally["replies"] == 5
+    assert tally["reply_bytes"] == 15
 
 
 def test_tcp_replay_says_when_the_server_stops_reading(local, tmp_path, monkeypatch):

@@ -22,7 +22,10 @@ def test_quirky_masters_answer_and_come_to_no_harm(local, quirks):
     result = local.run("ping --json -c 3 -i 20ms", run_node(local, master))
     *probes, summary = result.records
     assert [probe["seq"] for probe in probes] == [1, 2, 3]
-    assert (result.code, summary["received"], summary["duplicates"], master.harm) == (0, 3, 0, [])
+    assert result.code == 0
+    assert summary["received"] == 3
+    assert summary["duplicates"] == 0
+    assert master.harm == []
     assert bool(summary["remarks"]) == master.quirks.echoes_pings
     assert summary["clock"] == ("kernel" if sys.platform == "linux" else "user")
 
@@ -32,10 +35,12 @@ def test_loss_late_and_duplicate_replies(local):
     result = local.run("ping --json -c 5 -i 300ms -W 500ms", address)
     *probes, summary = result.records
     rtts = {probe["seq"]: probe["rtt_ms"] for probe in probes}
-    assert (len(probes), [seq for seq in sorted(rtts) if rtts[seq] is None]) == (5, [1, 3])
+    assert len(probes) == 5
+    assert [seq for seq in sorted(rtts) if rtts[seq] is None] == [1, 3]
     assert rtts[4] >= 50
     counts = [summary[key] for key in ("sent", "received", "loss_percent", "late", "duplicates")]
-    assert (counts, result.code) == ([5, 3, 40, 1, 1], 0)
+    assert counts == [5, 3, 40, 1, 1]
+    assert result.code == 0
 
 
 @pytest.mark.parametrize(
@@ -46,7 +51,8 @@ def test_thresholds_decide_the_exit_code(local, threshold, code):
     result = local.run(
         f"ping -q -c 2 -i 10ms -W 500ms {threshold}", run_node(local, acker([], [0.02]))
     )
-    assert (result.code, len(result.out.splitlines())) == (code, 2)
+    assert result.code == code
+    assert len(result.out.splitlines()) == 2
 
 
 def test_across_a_lan_by_announcement_by_ipv6_and_with_no_privilege(lan):
@@ -90,7 +96,8 @@ def test_a_deadline_and_ctrl_c_both_end_with_the_summary(local):
     process = local.start("ping", target)
     process.await_line("seq 1")
     result = process.interrupt()
-    assert (result.code, ", 0% loss" in result.out) == (0, True)
+    assert result.code == 0
+    assert ", 0% loss" in result.out
 
 
 def test_several_targets_make_a_live_table(local):
@@ -102,10 +109,13 @@ def test_several_targets_make_a_live_table(local):
     rows = {
         line.split()[0]: line.split()[1:] for line in terminal.text.splitlines() if line.strip()
     }
-    assert (rows[target][1], len(rows[target]), rows[f"snake://{closed}"][1]) == ("0%", 8, "100%")
+    assert rows[target][1] == "0%"
+    assert len(rows[target]) == 8
+    assert rows[f"snake://{closed}"][1] == "100%"
 
 
 def test_with_a_deadline_the_count_is_of_replies(local):
     address = run_node(local, acker([], [], *[[0]] * 100))
     summary = local.run("ping --json -c 1 -w 20 -i 200ms", address).records[-1]
-    assert (summary["sent"], summary["received"]) == (3, 1)
+    assert summary["sent"] == 3
+    assert summary["received"] == 1

@@ -25,7 +25,9 @@ def test_each_client_has_its_own_upstream_and_both_ways_are_decoded(local):
         assert client.recvfrom(99) == (encode("ack", len(request)), proxy.address)
         upstreams.add(upstream)
     result = proxy.interrupt()
-    assert (result.code, len(upstreams), summary_of(result)["clients"]) == (0, 2, 2)
+    assert result.code == 0
+    assert len(upstreams) == 2
+    assert summary_of(result)["clients"] == 2
     one, two, there = map(address_of, (first, second, server))
     assert [(m["src"], m["dst"], m["type"]) for m in messages_in(result)[:2]] == [
         (one, there, "ping"),
@@ -60,7 +62,9 @@ def test_a_snake_game_survives_heavy_loss(lan):
     assert [each["role"] for each in state["players"]["players"]] == ["MASTER", "DEPUTY"]
     assert [snake["state"] for snake in state["snakes"]] == ["ALIVE", "ALIVE"]
     result = player.interrupt()
-    assert (result.code, len(result.events("joined")), result.events("takeover")) == (0, 1, [])
+    assert result.code == 0
+    assert len(result.events("joined")) == 1
+    assert result.events("takeover") == []
     summary = summary_of(proxy.interrupt())
     assert min(summary[way]["dropped"] for way in ("to_server", "to_client")) > 0
 
@@ -72,7 +76,8 @@ def test_where_and_direction_limit_the_impairment(local):
     payload, upstream = server.recvfrom(99)
     for kind in ("ack", "ping"):
         server.sendto(encode(kind), upstream)
-    assert (kind_of(payload), kind_of(client.recv(99))) == ("ack", "ping")
+    assert kind_of(payload) == "ack"
+    assert kind_of(client.recv(99)) == "ping"
     fates = [message.get("impairment") for message in messages_in(proxy.interrupt())]
     assert fates == [None, {"dropped": True}, None]
 
@@ -180,4 +185,5 @@ def test_a_terminal_gets_a_table_and_the_closing_counts(lan):
 def test_a_refusal_names_its_cause_and_leaves_no_capture(lan, tmp_path, options, code, cause):
     result = lan.host().run(f"proxy {options} --write", tmp_path / "out")
     assert result.is_one_line_error(code, cause)
-    assert (result.out, list(tmp_path.iterdir())) == ("", [])
+    assert result.out == ""
+    assert list(tmp_path.iterdir()) == []

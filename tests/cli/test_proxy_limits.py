@@ -141,4 +141,5 @@ def test_relaying_goes_on_while_nobody_reads_the_output(local):
         assert len(server.recv(2**16)) == 60_000
     assert "some messages are not shown" in "".join(popen.stderr.readline() for _ in range(3))
     popen.stdout.close()
-    assert (popen.wait(TIME_LIMIT), popen.stderr.read()) == (0, "")
+    assert popen.wait(TIME_LIMIT) == 0
+    assert popen.stderr.read() == ""

@@ -39,7 +39,8 @@ def test_bytes_keep_their_order_under_jitter_and_each_way_ends_by_itself(local, 
     assert read_to_end(client) == reply
     proxy.interrupt()
     messages, remarks = decode(frames_in(tmp_path / "out"), "raw")
-    assert (b"".join(each.packet.payload for each in messages), remarks) == (request + reply, [])
+    assert b"".join(each.packet.payload for each in messages) == request + reply
+    assert remarks == []
 
 
 def test_a_message_in_pieces_is_decoded_and_only_it_is_delayed(local):

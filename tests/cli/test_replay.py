@@ -35,7 +35,9 @@ def test_each_sender_gets_a_socket_and_its_payloads_arrive_byte_for_byte(lan):
     result = us.run(f"replay {options}", GAME, "--to", address_of(sock), without="all")
     assert by_source(drain(sock)) == by_source((packet.payload, packet.src) for packet in packets)
     (tally,) = result.records
-    assert (tally["sent"], tally["senders"], tally["replies"]) == (len(packets), 2, 0)
+    assert tally["sent"] == len(packets)
+    assert tally["senders"] == 2
+    assert tally["replies"] == 0
     assert tally["seconds"] >= (packets[-1].time - packets[0].time) / 100 - 1e-6
 
 
@@ -44,19 +46,20 @@ def test_a_recorded_client_plays_against_a_fresh_master_when_adapted(lan):
     master = QuirkyMaster(Quirks(master_id=77))
     address = run_node(other, master, "10.1.0.2")
     result = us.run("replay --adapt --speed 5 --from 10.77.0.13 --json", GAME, "--to", address)
-    assert (result.code, result.events("joined")[0]["id"]) == (0, 700_000)
-    assert (master.harm, master.left) == ([], ["carol"])
+    assert result.code == 0
+    assert result.events("joined")[0]["id"] == 700_000
+    assert master.harm == []
+    assert master.left == ["carol"]
 
 
 def test_a_whole_game_adapts_to_our_own_server(local):
     server = local.serve("snake --width 100 --height 100 --seed 1 --tick 500ms")
     result = local.run("replay --adapt --speed 8 --json", GAME, "--to", server.target)
-    assert (result.code, [event["name"] for event in result.events("joined")]) == (
-        0,
-        ["bob", "carol", "dave"],
-    )
+    assert result.code == 0
+    assert [event["name"] for event in result.events("joined")] == ["bob", "carol", "dave"]
     log = server.interrupt().out
-    assert ("went silent" in log, log.count(" left")) == (False, 3)
+    assert "went silent" not in log
+    assert log.count(" left") == 3
 
 
 def test_replies_are_counted_and_a_loop_repeats_from_standard_input(local, tmp_path):
@@ -73,7 +76,9 @@ def test_replies_are_counted_and_a_loop_repeats_from_standard_input(local, tmp_p
 def test_a_dry_run_sends_nothing(local):
     sock = local.socket()
     *messages, tally = local.run("replay --dry-run --json", GAME, "--to", address_of(sock)).records
-    assert (tally["sent"], tally["would_send"], drain(sock)) == (0, len(messages), [])
+    assert tally["sent"] == 0
+    assert tally["would_send"] == len(messages)
+    assert drain(sock) == []
     assert tally["would_send"] + tally["skipped"] == len(decode(frames_in(GAME))[0])
 
 
@@ -102,7 +107,8 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_the_counts(local):
     terminal = Terminal(local, "replay", GAME, "--to", address_of(local.socket()))
     terminal.wait_for("% ")
     terminal.type("\x03")
-    assert (terminal.finish(), terminal.is_restored) == (130, True)
+    assert terminal.finish() == 130
+    assert terminal.is_restored is True
     assert "sent " in terminal.text
 
 

@@ -48,7 +48,8 @@ def test_the_example_scripts_pass(lan):
     assert {folder for folder, _, _ in runs} <= {p.name for p in ROOT.glob("docs/scripts/*")}
     for folder, target, count in runs:
         result = host.run(f"run docs/scripts/{folder} --target {target}")
-        assert (result.code, result.err) == (0, f"{count} passed\n"), result.out
+        assert result.code == 0, result.out
+        assert result.err == f"{count} passed\n", result.out
 
 
 def test_a_failure_gives_its_line_and_the_nearest_messages(local, acker, script, tmp_path):
@@ -60,7 +61,9 @@ def test_a_failure_gives_its_line_and_the_nearest_messages(local, acker, script,
     junit, page = tmp_path / "r.xml", tmp_path / "r.html"
     result = local.run(f"run {path} --target {acker.target} --json --junit {junit} --html {page}")
     wrong, right = result.records
-    assert (result.code, wrong["verdict"], right["verdict"]) == (1, "fail", "pass")
+    assert result.code == 1
+    assert wrong["verdict"] == "fail"
+    assert right["verdict"] == "pass"
     assert wrong["detail"] == (
         f"{path}:5: expected ack where msg_seq == 42 within 1s; the nearest: 'ack 41'"
     )
@@ -99,7 +102,8 @@ steps:
 
 def test_a_closed_port_does_not_pass_for_silence(lan, script):
     result = lan.host().run("run --target 127.0.0.1:5000", script(f"{PING}  - expect_no: ack"))
-    assert (result.code, "port closed" in result.out) == (1, True)
+    assert result.code == 1
+    assert "port closed" in result.out
 
 
 def test_nothing_is_sent_unless_every_script_is_valid_and_there_is_a_test(local, script):

@@ -20,7 +20,9 @@ def test_quirky_masters_are_steered_and_come_to_no_harm(local, quirks):
         ("UP", True),
         ("LEFT", True),
     ]
-    assert (result.code, master.harm, master.left) == (0, [], ["netkit"])
+    assert result.code == 0
+    assert master.harm == []
+    assert master.left == ["netkit"]
     assert "ping" not in {record.get("type") for record in result.records}
 
 
@@ -38,7 +40,8 @@ def test_across_a_lan_tshark_agrees_with_what_was_sent(lan, tmp_path):
     capture = other.start("decode --interface red --json --write", tmp_path / "wire.pcapng")
     capture.await_line("capturing", stream="err")
     result = us.run("send snake://10.1.0.2 steer up left down --name Åsa --json", without="all")
-    assert (result.code, result.events("turn")[-1]["outcome"]) == (0, "turned")
+    assert result.code == 0
+    assert result.events("turn")[-1]["outcome"] == "turned"
     server.await_line('"Åsa" (id 2) left')
     live = [
         r["fields"]["steer"]["direction"]
@@ -77,7 +80,9 @@ def test_keys_steer_and_the_terminal_is_restored(local):
     terminal.type("A")
     terminal.wait_for("LEFT took effect")
     terminal.type("q")
-    assert (terminal.finish(), terminal.is_restored, master.left) == (0, True, ["netkit"])
+    assert terminal.finish() == 0
+    assert terminal.is_restored is True
+    assert master.left == ["netkit"]
 
 
 def test_ctrl_c_leaves_the_game(local):
@@ -85,7 +90,8 @@ def test_ctrl_c_leaves_the_game(local):
     process = local.start("send", run_node(local, master), "steer", "up", "--count", "1000")
     wait_until(lambda: master.players)
     process.await_line("joined")
-    assert (process.interrupt().code, master.left) == (130, ["netkit"])
+    assert process.interrupt().code == 130
+    assert master.left == ["netkit"]
 
 
 def test_a_template_can_be_edited_saved_by_notepad_and_sent(local, tmp_path):
@@ -109,7 +115,8 @@ def test_a_template_can_be_edited_saved_by_notepad_and_sent(local, tmp_path):
 def test_raw_bytes_go_out_as_they_are(local):
     sock = local.socket()
     result = local.run("send --hex ff:00 --count 3 --interval 10ms --wait 50ms", address_of(sock))
-    assert (result.code, [payload for payload, _ in drain(sock)]) == (0, [b"\xff\x00"] * 3)
+    assert result.code == 0
+    assert [payload for payload, _ in drain(sock)] == [b"\xff\x00"] * 3
 
 
 def test_a_bare_packet_with_no_answer(local):

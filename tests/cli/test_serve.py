@@ -10,7 +10,8 @@ def test_the_first_line_is_the_target_and_players_are_logged(local):
     assert target.startswith("snake://127.0.0.1:")
     server.await_line('"bot 2"')
     result = server.interrupt(signal.SIGTERM)
-    assert (result.code, [event["id"] for event in result.events("join")]) == (0, [2, 3])
+    assert result.code == 0
+    assert [event["id"] for event in result.events("join")] == [2, 3]
     assert "--bind 0.0.0.0" in result.err
 
 

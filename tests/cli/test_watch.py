@@ -96,7 +96,8 @@ def test_the_terminal_is_restored_however_it_ends(local, ending):
     terminal.wait_for("q quit")
     assert not terminal.is_restored
     (terminal.type if isinstance(ending, str) else terminal.process.send_signal)(ending)
-    assert (terminal.finish(), terminal.is_restored) == (0, True)
+    assert terminal.finish() == 0
+    assert terminal.is_restored is True
     assert terminal.raw.rfind(LEAVE) > terminal.raw.rfind(ENTER) >= 0
 
 
@@ -110,7 +111,8 @@ def test_a_snake_target_is_joined_as_a_viewer_and_its_loss_restores_the_terminal
         lambda t: any(key in t.text for key in (" UP ", " DOWN ", " LEFT ", " RIGHT "))
     )
     server.kill()
-    assert (terminal.finish(), terminal.is_restored) == (1, True)
+    assert terminal.finish() == 1
+    assert terminal.is_restored is True
     assert b"no State from" in terminal.raw[terminal.raw.rfind(LEAVE) :]
 
 
@@ -142,7 +144,9 @@ def test_a_flood_is_all_counted_and_the_keyboard_still_works(lan):
 def test_a_damaged_capture_is_shown_and_then_reported(local, tmp_path):
     (tmp_path / "cut").write_bytes(SNAKE.read_bytes()[:20_000])
     result = local.run("watch --speed 1000", tmp_path / "cut")
-    assert (result.code, "bob joined" in result.out, "cut short" in result.err) == (1, True, True)
+    assert result.code == 1
+    assert "bob joined" in result.out
+    assert "cut short" in result.err
 
 
 def test_an_unknown_source(lan):
@@ -164,4 +168,5 @@ def test_an_unknown_source(lan):
 )
 def test_a_target_that_cannot_be_watched_says_why(lan, arguments, code, complaint):
     result = lan.host().run(f"watch {arguments}")
-    assert (result.code, complaint in result.err) == (code, True)
+    assert result.code == code
+    assert complaint in result.err

@@ -111,11 +111,9 @@ def test_the_wrong_broker_is_not_taken_for_a_broken_server(lan, tmp_path):
     result = host.run(f"check {server.target} --junit {report}")
     assert 'failures="1"' in report.read_text()
     wait_until(lambda: "0 rooms" in host.run(f"send {server.target} roomlist").out)
-    assert (result.code, "name its own with --broker" in result.err, "fail" in result.out) == (
-        1,
-        True,
-        False,
-    )
+    assert result.code == 1
+    assert "name its own with --broker" in result.err
+    assert "fail" not in result.out
 
 
 def test_serve_says_how_to_get_mosquitto(monkeypatch):
@@ -162,11 +160,9 @@ def test_replay_adapts_to_another_room_teller_and_deck(local):
     server = local.serve("duxit --port 0 --time-scale 0.05")
     result = local.run(f"replay {DUXIT} --to {server.target} --adapt --speed 20 --json --all")
     types = [record.get("type") for record in result.records]
-    assert (result.code, types.count("end vote"), types.count("game terminated") > 0) == (
-        0,
-        6,
-        True,
-    )
+    assert result.code == 0
+    assert types.count("end vote") == 6
+    assert types.count("game terminated") > 0
 
     def topics(records):
         return {r["fields"]["topic"] for r in records if r.get("type") == "teller decision"}
@@ -184,10 +180,8 @@ def test_replay_plays_beadgames_players_and_not_its_server(local):
         f"replay {BEADGAME} --to {server.target} --broker {server.broker} --adapt",
         *("--max-gap", "50ms", "--json", "--all"),
     )
-    assert (result.code, result.records[-1]["skipped_by_reason"]["from the server"] > 0) == (
-        0,
-        True,
-    )
+    assert result.code == 0
+    assert result.records[-1]["skipped_by_reason"]["from the server"] > 0
     assert "38effab15f34" not in result.out
     events = [line.rpartition(" ")[2] for line in server.interrupt().out.splitlines()]
     assert [each for each in events if each in ("start", "end", "closed")] == [
@@ -246,7 +240,8 @@ def test_filters_and_stats_know_the_games(local):
     assert len(hints.records) == 2
     records = local.run(f"stats {DUXIT} --json").records
     (room,) = [each for each in records if each["record"] == "room"]
-    assert (room["phase"], len(room["players"])) == ("terminated", 3)
+    assert room["phase"] == "terminated"
+    assert len(room["players"]) == 3
     assert sum(player["score"] for player in room["players"]) > 0
     senders = {each["src"] for each in records if each.get("type") == "join player"}
     assert senders == {
@@ -292,6 +287,7 @@ def test_check_reads_a_state_as_people_save_it(local, tmp_path):
     )
     result = local.run("check --json", path)
     (failure,) = [each for each in result.records if each["verdict"] == "fail"]
-    assert (result.code, failure["detail"].partition(":")[0]) == (1, "$.players[1].position")
+    assert result.code == 1
+    assert failure["detail"].partition(":")[0] == "$.players[1].position"
     path.write_text(text, encoding="utf-16")
     assert local.run("check", path).is_one_line_error(2, "save it as UTF-8")

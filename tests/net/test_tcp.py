@@ -12,7 +12,9 @@ def test_bytes_that_cross_the_peers_close_count_as_a_reset(local):
     with TcpSocket.connected(Endpoint(address_of(listener))) as sock:
         listener.accept()[0].close()
         select.select([sock], [], [], TIME_LIMIT)
-        assert (list(sock.receive()), sock.is_closed, sock.was_reset) == ([], True, False)
+        assert list(sock.receive()) == []
+        assert sock.is_closed is True
+        assert sock.was_reset is False
         sock.send(b"too late", sock.peer)
         wait_until(lambda: sock.was_reset)
         assert sock.was_reset  # though the system tells only once

@@ -78,7 +78,9 @@ def test_nine_players_fit_a_small_screen():
     traffic = [(1, host, encode("client_info", nickname=f"p{host[7]}")) for host in hosts]
     traffic += [(1, host, encode("buttons", keys=["up"])) for host in (*hosts, SERVER)]
     shown = text(hpw_scene(*traffic), 1)
-    assert (shown.count(" client "), shown.count(" UP "), "more" in shown) == (8, 9, False)
+    assert shown.count(" client ") == 8
+    assert shown.count(" UP ") == 9
+    assert "more" not in shown
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ class Result:
         return [record for record in self.records if record.get("event") == kind]
 
     def is_one_line_error(self, code, text):
-        assert (self.code, len(self.err.splitlines())) == (code, 1), self.err
+        assert self.code == code, self.err
+        assert len(self.err.splitlines()) == 1, self.err
         assert text in self.err
         return True
 

@@ -64,11 +64,9 @@ def test_known_delay_loss_and_reordering_are_reported(protocol):
             traffic.append(reply(n / 10 + delays[-1], answer(n)))
     stats = stats_of(*traffic)
     trips = from_client(stats).round_trips
-    assert (trips.loss_percent, trips.counts["unacknowledged"], trips.counts["reordered"]) == (
-        10,
-        20,
-        4,
-    )
+    assert trips.loss_percent == 10
+    assert trips.counts["unacknowledged"] == 20
+    assert trips.counts["reordered"] == 4
     spread = Distribution.of(trips.times_ms)
     assert spread.median_ms == pytest.approx(statistics.median(delays) * 1000, abs=0.001)
     assert (spread.max_ms, spread.p95_ms) == pytest.approx(
@@ -89,11 +87,9 @@ def test_a_resent_request_gives_no_sample():
     trips = from_client(
         stats_of(*traffic, (1, snake("ping", 2)), reply(1.02, snake("ack", 2)))
     ).round_trips
-    assert (list(trips.times_ms), trips.counts["resends"], trips.loss_percent) == (
-        [pytest.approx(20)],
-        2,
-        25,
-    )
+    assert list(trips.times_ms) == [pytest.approx(20)]
+    assert trips.counts["resends"] == 2
+    assert trips.loss_percent == 25
 
 
 def test_a_reused_number_is_matched_to_its_latest_send():
@@ -109,14 +105,16 @@ def test_a_reused_number_is_matched_to_its_latest_send():
         reply(3.03, snake("ack", 1)),
     ]
     trips = from_client(stats_of(*traffic)).round_trips
-    assert (list(trips.times_ms), trips.counts["resends"]) == (pytest.approx([10, 20, 30]), 0)
+    assert list(trips.times_ms) == pytest.approx([10, 20, 30])
+    assert trips.counts["resends"] == 0
 
 
 def test_a_request_at_the_very_end_is_not_a_loss():
     trips = from_client(
         stats_of((0, snake("ping", 1)), reply(0.01, snake("ack", 1)), (1, snake("ping", 2)))
     ).round_trips
-    assert (trips.loss_percent, trips.counts["unacknowledged"]) == (0, 0)
+    assert trips.loss_percent == 0
+    assert trips.counts["unacknowledged"] == 0
 
 
 def test_irregular_ticks():
@@ -185,7 +183,9 @@ def test_a_frame_counter_that_restarts_begins_a_new_run(first, second, says_good
     between = [(2, hpw("disconnect")), (3, hpw("client_info"))] * says_goodbye
     stats = stats_of(*play(0, first), *between, *play(4, [n for n in second if n != second[9]]))
     inputs, ticks = from_client(stats).inputs, from_client(stats).ticks
-    assert (inputs.missing, inputs.late, inputs.duplicates) == (1, 0, 0)
+    assert inputs.missing == 1
+    assert inputs.late == 0
+    assert inputs.duplicates == 0
     assert inputs.frames == ticks.count == len(first) + len(second) - 1
     assert max(ticks.gaps_ms) == pytest.approx(1000 / 240)
 
@@ -193,7 +193,9 @@ def test_a_frame_counter_that_restarts_begins_a_new_run(first, second, says_good
 def test_old_frames_sent_again_are_no_restart():
     frames = [*range(500), 7, 8, 9, *range(500, 520), 3]
     inputs = from_client(stats_of(*play(0, frames))).inputs
-    assert (inputs.frames, inputs.missing, inputs.duplicates) == (520, 0, 4)
+    assert inputs.frames == 520
+    assert inputs.missing == 0
+    assert inputs.duplicates == 4
 
 
 @pytest.mark.parametrize("is_paused", [False, True])
@@ -210,14 +212,19 @@ def test_the_largest_is_a_whole_datagram():
     messages, _ = decode(as_frames([datagram(b"\x02\x08\x01" * 500)]), profile=game)
     stats = gather(messages, choose([], game))
     total = from_client(stats).total
-    assert (total.count, total.bytes, total.largest) == (500, 1500, 1500)
+    assert total.count == 500
+    assert total.bytes == 1500
+    assert total.largest == 1500
     assert [finding.kind for finding in findings(stats)] == ["size"]
 
 
 def test_volume_for_any_protocol():
     (only,) = stats_of((0, b"x" * 10), (1, b"x" * 2000), (3.5, b"x"), (4, b"x")).conversations
     volume = only.by_type["datagram"]
-    assert (volume.count, volume.bytes, volume.largest, volume.per_second) == (4, 2012, 2000, 0.75)
+    assert volume.count == 4
+    assert volume.bytes == 2012
+    assert volume.largest == 2000
+    assert volume.per_second == 0.75
     assert volume.over_time(4, steps=4) == [1, 1, 0, 2]
 
 
@@ -249,6 +256,7 @@ def test_the_timeline_of_a_real_game():
 @pytest.mark.parametrize("path", outside_files("recordings/snake/*.pcap"))
 def test_every_recording_has_its_host_and_its_joins(path):
     stats = gather(decode(frames_in(path))[0], choose([]))
-    assert (stats.timeline[0].kind, stats.timeline[0].who.host) == ("host", "10.77.0.11")
+    assert stats.timeline[0].kind == "host"
+    assert stats.timeline[0].who.host == "10.77.0.11"
     assert path.name == "c-outsider.pcap" or "join" in {entry.kind for entry in stats.timeline}
     assert all(finding.text for finding in findings(stats))

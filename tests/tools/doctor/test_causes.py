@@ -94,7 +94,8 @@ def test_each_fault_has_one_cause_and_the_fix_for_that_system(fault, platform):
     (settings, lost, facts), check, fixes = FAULTS[fault]
     there = machine(platform, **{"address": THERE} | settings)
     (cause,) = causes(exam(HERE, there, lost or (lambda _: 0), **facts))
-    assert (cause.check, cause.verdict) == (check, "fail")
+    assert cause.check == check
+    assert cause.verdict == "fail"
     assert fixes[PLATFORMS.index(platform)] in str(cause.fix)
 
 
@@ -179,5 +180,6 @@ def test_a_watch_remembers_what_stopped_even_if_it_came_back():
     history.add(exam(HERE, machine("linux", THERE), lambda flow: flow.cast == "multicast"), 261)
     last = history.add(replace(healthy, largest_whole=None), 300)
     (cause,) = causes(last)
-    assert (cause.check, last.largest_whole) == ("multicast_stopped", 1472)
+    assert cause.check == "multicast_stopped"
+    assert last.largest_whole == 1472
     assert "after 261 s" in cause.detail

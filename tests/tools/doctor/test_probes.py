@@ -27,7 +27,8 @@ REPORT = Report(MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 9
 @pytest.mark.parametrize("size", [SMALLEST + 4, 135, SAFE_SIZE, 16391, LARGEST])
 def test_a_probe_survives_and_is_nothing_to_a_game(size):
     data = PROBE.encode(size)
-    assert (len(data), parse(data)) == (size, PROBE)
+    assert len(data) == size
+    assert parse(data) == PROBE
     assert read(data).WhichOneof("Type") is None  # but it does parse
     packet = Packet(None, None, Endpoint("10.0.0.1:5"), Endpoint("10.0.0.2:49099"), data)
     assert registry.find("hpw").decoder().recognise(packet) is None
@@ -99,4 +100,5 @@ def test_the_search_finds_the_exact_size(limit, loss, tries):
         for size in (sizes := search.next_sizes()):
             if size <= limit and dice.random() >= loss:
                 search.arrived(size)
-    assert (search.largest, sizes) == (limit, [])
+    assert search.largest == limit
+    assert sizes == []

@@ -82,7 +82,8 @@ def test_one_that_gives_way_follows_the_next_on_its_own_route():
 def test_it_does_not_wait_for_ever_to_be_overtaken():
     line = DelayLine()
     line.add("route", b"a", 1, gives_way=True)
-    assert (taken(line, 1), line.deadline) == (b"", 1 + LONGEST_WAIT_TO_BE_OVERTAKEN)
+    assert taken(line, 1) == b""
+    assert line.deadline == 1 + LONGEST_WAIT_TO_BE_OVERTAKEN
     assert taken(line, line.deadline) == b"a"
 
 

@@ -14,7 +14,8 @@ def frames(messages):
 def test_messages_come_at_their_recorded_pace():
     tape = playback(100, 101, 100.5, 104, speed=2)
     assert [frames(tape.advance(0.375)) for _ in range(7)] == [[1], [2, 3], [], [], [], [4], []]
-    assert (tape.is_over, tape.now) == (True, 104)
+    assert tape.is_over is True
+    assert tape.now == 104
 
 
 def test_a_step_pauses_and_jumps_any_silence():
