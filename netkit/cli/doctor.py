@@ -17,13 +17,13 @@ from netkit.output.doctor import show_changes, show_findings
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.tools.doctor.causes import diagnose
-from netkit.tools.doctor.checkup import checkup
+from netkit.tools.doctor.causes.one_machine import check_machine
+from netkit.tools.doctor.destinations import PORT, Destinations
 from netkit.tools.doctor.finding import Finding
-from netkit.tools.doctor.lanes import PORT, Lanes
-from netkit.tools.doctor.listener import Listener
-from netkit.tools.doctor.machine import survey, usable_interfaces
-from netkit.tools.doctor.post import Post, home_socket
-from netkit.tools.doctor.watch import rounds
+from netkit.tools.doctor.machine import read_machine, usable_interfaces
+from netkit.tools.doctor.probing.listener import ProbeListener
+from netkit.tools.doctor.probing.rounds import rounds
+from netkit.tools.doctor.probing.sockets import ProbeSockets, control_socket
 from netkit.wire.durations import duration_text
 
 LISTENING_TIME = 900.0
@@ -99,28 +99,31 @@ def command(
             raise UsageError(
                 f"between machines only UDP is tested; for {each.name}, use `netkit ping`"
             )
-    lanes = Lanes.of(on_lan, port)
+    destinations = Destinations.of(on_lan, port)
     screen = Screen(json=as_json)
     if listen:
-        _listen(screen, lanes, LISTENING_TIME if duration is None else duration)
+        _listen(screen, destinations, LISTENING_TIME if duration is None else duration)
         return
     if host_text is None:
         if interface_names:
             lan_interfaces(interface_names)  # refuses a name that is unknown or has no address
-        machine = survey(lanes, usable_interfaces())
-        findings = checkup(machine, lanes, may_capture(), interface_names)
+        machine = read_machine(destinations, usable_interfaces())
+        findings = check_machine(machine, destinations, may_capture(), interface_names)
         show_findings(screen, findings)
     else:
         length = options.or_forever(duration) if watch else None
-        findings = _call(screen, lanes, _address(host_text), length)
+        findings = _connect(screen, destinations, _address(host_text), length)
     if any(each.verdict == "fail" for each in findings):
         raise click.exceptions.Exit(1)
 
 
-def _listen(screen: Screen, lanes: Lanes, duration: float) -> None:
-    with Post(lanes, home_socket(lanes.own_port)) as post, Poller() as poller:
+def _listen(screen: Screen, destinations: Destinations, duration: float) -> None:
+    with (
+        ProbeSockets(destinations, control_socket(destinations.own_port)) as sockets,
+        Poller() as poller,
+    ):
         screen.outlives_reader(poller.request_stop)
-        links = sorted(post.machine.links, key=lambda e: (not e.is_real, e.kind == "loopback"))
+        links = sorted(sockets.machine.links, key=lambda e: (not e.is_real, e.kind == "loopback"))
         if not links:
             raise CannotRunError("no interface is up with an IPv4 address, not even loopback")
         shown = [link for link in links if link.kind != "loopback"] or links
@@ -132,31 +135,33 @@ def _listen(screen: Screen, lanes: Lanes, duration: float) -> None:
             {
                 "event": "listening",
                 "addresses": addresses,
-                "port": lanes.own_port,
+                "port": destinations.own_port,
                 "seconds": duration,
             },
         )
-        port = "" if lanes.own_port == PORT else f" --port {lanes.own_port}"
+        port = "" if destinations.own_port == PORT else f" --port {destinations.own_port}"
         screen.hint(f"on the other machine, run: netkit doctor {addresses[0]}{port}")
-        for event in Listener(post, duration).run(poller):
+        for event in ProbeListener(sockets, duration).run(poller):
             screen.event(event)
 
 
-def _call(screen: Screen, lanes: Lanes, host: str, watch_time: float | None) -> list[Finding]:
+def _connect(
+    screen: Screen, destinations: Destinations, host: str, watch_time: float | None
+) -> list[Finding]:
     findings: list[Finding] = []
     if watch_time is not None:
         screen.hint(f"watching {host} until its listener stops; Ctrl-C sums up")
     with (
-        Post(lanes, home_socket(lanes.own_port, or_any=True)) as post,
+        ProbeSockets(destinations, control_socket(destinations.own_port, or_any=True)) as sockets,
         Poller() as poller,
         progress(screen, beside_output=watch_time is not None) as update,
     ):
         if watch_time is not None:
             screen.outlives_reader(poller.request_stop)
-        for elapsed, exam in rounds(
-            post, host, watch_time or 0, poller, lambda text: update(text, None)
+        for elapsed, measured in rounds(
+            sockets, host, watch_time or 0, poller, lambda text: update(text, None)
         ):
-            before, findings = findings, diagnose(exam)
+            before, findings = findings, diagnose(measured)
             if watch_time is not None:
                 show_changes(screen, before, findings, elapsed)
     if not findings:

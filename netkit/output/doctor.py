@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from netkit.output.screen import Screen
+from netkit.tools.doctor.destinations import DELIVERIES
 from netkit.tools.doctor.finding import Finding
-from netkit.tools.doctor.lanes import CASTS
 
 _STYLES = {"fail": "bold red", "warn": "bold yellow", "pass": "green", "unknown": "dim"}
 
@@ -18,13 +18,13 @@ def show_findings(screen: Screen, findings: Sequence[Finding], host: str = "") -
             screen.hint("no fault found")
         return
     interfaces = [each for each in findings if each.check == "interface"]
-    cells = [each for each in findings if each.check in CASTS]
+    results = [each for each in findings if each.check in DELIVERIES]
     if interfaces:
         _show_interfaces(screen, interfaces)
-    if cells:
-        _show_matrix(screen, cells, host)
+    if results:
+        _show_deliveries(screen, results, host)
     for finding in findings:
-        if finding not in (*interfaces, *cells, *causes):
+        if finding not in (*interfaces, *results, *causes):
             has_own_fix = not host or finding.check == "coverage"
             _show_row(screen, f"{finding.verdict.upper():7}", finding, with_fix=has_own_fix)
     screen.line("")
@@ -36,10 +36,10 @@ def show_findings(screen: Screen, findings: Sequence[Finding], host: str = "") -
 def show_changes(
     screen: Screen, before: Iterable[Finding], after: Iterable[Finding], elapsed: float
 ) -> None:
-    """The cells of the matrix whose verdict is new."""
+    """Show each delivery result whose verdict has changed."""
     known = {(each.check, each.facts.get("direction")): each.verdict for each in before}
     minutes, seconds = divmod(round(elapsed), 60)
-    for cell in (each for each in after if each.check in CASTS):
+    for cell in (each for each in after if each.check in DELIVERIES):
         if known.get((cell.check, cell.facts["direction"])) != cell.verdict:
             record = {"event": "change", "elapsed": round(elapsed, 1), **cell.record()}
             text = f"{minutes}:{seconds:02} {_plain(cell, with_fix=False)}"
@@ -65,19 +65,19 @@ def _show_interfaces(screen: Screen, interfaces: Sequence[Finding]) -> None:
     screen.line("")
 
 
-def _show_matrix(screen: Screen, cells: Sequence[Finding], host: str) -> None:
+def _show_deliveries(screen: Screen, results: Sequence[Finding], host: str) -> None:
     from rich.text import Text
 
     from netkit.output.tables import cell, new_table
 
     table = new_table("", f"Out, to {host}", f"In, from {host}", whole=[""])
-    for cast in CASTS:
+    for delivery in DELIVERIES:
         row = (
             Text.assemble(cell(each.verdict.upper(), _STYLES[each.verdict]), " ", cell(each.detail))
-            for each in cells
-            if each.check == cast
+            for each in results
+            if each.check == delivery
         )
-        table.add_row(cast, *row)
+        table.add_row(delivery, *row)
     screen.console.print(table)
     screen.line("")
 

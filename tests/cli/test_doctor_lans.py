@@ -7,13 +7,13 @@ import pytest
 
 from tests.support.hosts import drain
 from tests.support.lans import (
-    CALLER,
+    CLIENT,
     LISTENER,
     across_a_router,
     add_adapter,
     apply_fix,
     causes,
-    matrix,
+    deliveries,
     neighbours,
     record_of,
 )
@@ -23,10 +23,10 @@ HEALTHY = "pass pass, pass pass, pass pass"
 
 def first_cause(pair, check, cells):
     pair.listen()
-    result = pair.examine()
+    result = pair.run_doctor()
     assert result.code == 1, result
     assert causes(result)[0]["check"] == check, result
-    assert matrix(result) == cells, result
+    assert deliveries(result) == cells, result
     return result, causes(result)[0]
 
 
@@ -36,30 +36,30 @@ def test_a_healthy_lan_has_no_fault_and_a_running_game_loses_nothing(lan):
     game.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     game.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**20)
     game.bind(("0.0.0.0", 49099))
-    snake = pair.caller.serve("snake --bind 0.0.0.0")
+    snake = pair.client.serve("snake --bind 0.0.0.0")
     listener = pair.listen()
-    examination = pair.caller.start(f"doctor {LISTENER} --json")
-    player, moves, heard = pair.caller.socket(CALLER), [], []
-    while examination.popen.poll() is None and len(moves) < 3000:
+    doctor = pair.client.start(f"doctor {LISTENER} --json")
+    player, moves, heard = pair.client.socket(CLIENT), [], []
+    while doctor.popen.poll() is None and len(moves) < 3000:
         moves.append(b"move %d" % len(moves))
         player.sendto(moves[-1], (LISTENER, 49099))
         heard += drain(game)
         time.sleep(0.01)
-    result = examination.finish()
+    result = doctor.finish()
 
     assert result.code == 0
     assert causes(result) == []
-    assert matrix(result) == HEALTHY
+    assert deliveries(result) == HEALTHY
     assert record_of(result, "hops")["routers"] == 0
     assert record_of(result, "rtt")["median_ms"] > 0
     size = record_of(result, "size")
     assert size["largest_unfragmented"] == 1472
     assert size["largest_fragmented"] == 65507
     assert [data for data, _ in heard + drain(game) if data.startswith(b"move")] == moves
-    assert [lane["port"] for lane in record_of(result, "unicast")["lanes"]].count(49099) == 0
+    assert [dst["port"] for dst in record_of(result, "unicast")["lanes"]].count(49099) == 0
     found = pair.listener.run("discover --json --protocol snake").records
     assert [each["target"] for each in found] == [snake.target]
-    assert f"{CALLER} called; its unicast, broadcast, multicast" in listener.interrupt().out
+    assert f"{CLIENT} called; its unicast, broadcast, multicast" in listener.interrupt().out
 
 
 def test_multicast_dropped(lan):
@@ -80,19 +80,19 @@ def test_inbound_blocked_at_the_listener_and_then_mended(lan):
     _, cause = first_cause(pair, "inbound_blocked", "fail unknown, fail pass, fail pass")
     assert f"on {LISTENER}" in cause["detail"]
     apply_fix(pair.listener, cause)
-    assert matrix(pair.examine()) == HEALTHY
+    assert deliveries(pair.run_doctor()) == HEALTHY
 
 
-def test_inbound_blocked_at_the_caller_by_a_firewall_that_admits_replies(lan):
+def test_inbound_blocked_at_the_client_by_a_firewall_that_admits_replies(lan):
     pair = neighbours(lan)
-    pair.caller.firewall("input", "ct state established accept; drop")
+    pair.client.firewall("input", "ct state established accept; drop")
     _, cause = first_cause(pair, "inbound_blocked", "pass fail, pass fail, pass fail")
     assert "on this machine" in cause["detail"]
 
 
-def test_inbound_blocked_at_the_caller_altogether(lan):
+def test_inbound_blocked_at_the_client_altogether(lan):
     pair = neighbours(lan)
-    pair.caller.firewall("input", "meta l4proto udp drop")
+    pair.client.firewall("input", "meta l4proto udp drop")
     first_cause(pair, "inbound_blocked", "unknown fail, unknown fail, unknown fail")
 
 
@@ -109,7 +109,7 @@ def test_no_default_route_and_then_mended_under_a_running_listener(lan):
     pair.listener.shell("ip route del default")
     _, cause = first_cause(pair, "no_route", "pass pass, pass fail, fail fail")
     apply_fix(pair.listener, cause)
-    assert matrix(pair.examine()) == HEALTHY
+    assert deliveries(pair.run_doctor()) == HEALTHY
 
 
 def test_different_subnets_behind_a_router(lan):
@@ -121,8 +121,8 @@ def test_different_subnets_behind_a_router(lan):
 def test_mismatched_netmasks_that_leave_the_listener_unroutable(lan):
     pair = neighbours(lan, "10.1.0.2/24", "10.1.1.3/16")
     _, cause = first_cause(pair, "netmask", "fail pass, pass pass, pass pass")
-    apply_fix(pair.caller, cause)
-    assert pair.caller.shell("ip route get 10.1.1.3").startswith("10.1.1.3 dev eth0")
+    apply_fix(pair.client, cause)
+    assert pair.client.shell("ip route get 10.1.1.3").startswith("10.1.1.3 dev eth0")
 
 
 def test_a_small_mtu_with_fragments_dropped(lan):
@@ -137,9 +137,9 @@ def test_a_small_mtu_with_fragments_dropped(lan):
 
 def test_one_way_loss(lan):
     pair = neighbours(lan)
-    lan.filter(f"ip saddr {CALLER} ip protocol udp numgen random mod 100 < 30 drop")
+    lan.filter(f"ip saddr {CLIENT} ip protocol udp numgen random mod 100 < 30 drop")
     pair.listen()
-    result = pair.examine()
+    result = pair.run_doctor()
     assert causes(result)[0]["check"] == "loss", result
     outward, inward = (r["loss_percent"] for r in result.records if r["check"] == "unicast")
     assert outward == pytest.approx(30, abs=18)
@@ -155,7 +155,7 @@ def test_a_port_already_taken(lan):
 
 
 def test_no_listener(lan):
-    result = neighbours(lan).examine()
+    result = neighbours(lan).run_doctor()
     assert result.code == 1
     assert causes(result)[0]["check"] == "no_listener"
 
@@ -163,7 +163,7 @@ def test_no_listener(lan):
 def test_watch_catches_multicast_that_stops(lan):
     pair = neighbours(lan)
     pair.listen()
-    watch = pair.caller.start(f"doctor {LISTENER} --watch --json")
+    watch = pair.client.start(f"doctor {LISTENER} --watch --json")
     watch.await_line('"check":"multicast","verdict":"pass"')
     lan.filter("ip daddr 224.0.0.0/4 drop")
     watch.await_line('"check":"multicast","verdict":"fail"')

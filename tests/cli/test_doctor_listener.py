@@ -7,11 +7,11 @@ from itertools import product
 import pytest
 
 from netkit.message import Endpoint
-from netkit.tools.doctor.lanes import PORT
-from netkit.tools.doctor.probes import SMALLEST, Flag, Probe, Verb, parse
-from netkit.tools.doctor.report import parse_report
+from netkit.tools.doctor.destinations import PORT
+from netkit.tools.doctor.probing.datagrams import SMALLEST, Flag, Probe, ProbeType, parse
+from netkit.tools.doctor.probing.report import parse_report
 from tests.support.hosts import drain
-from tests.support.lans import CALLER, LISTENER, add_adapter, neighbours
+from tests.support.lans import CLIENT, LISTENER, add_adapter, neighbours
 
 OWN_LANE = Endpoint(f"0.0.0.0:{PORT}")
 HOME = (LISTENER, PORT)
@@ -24,14 +24,14 @@ def pair(lan):
     return pair
 
 
-def request(verb, cookie=bytes(8), lane=OWN_LANE, host=LISTENER, number=1):
-    return Probe(verb, Flag.DIRECT, b"session1", host, lane, number, cookie)
+def request(kind, cookie=bytes(8), dst=OWN_LANE, host=LISTENER, number=1):
+    return Probe(kind, Flag.DIRECT, b"session1", host, dst, number, cookie)
 
 
 def cookie_for(sock):
     sock.settimeout(0.3)
     for _ in range(50):
-        sock.sendto(request(Verb.HELLO).encode(), HOME)
+        sock.sendto(request(ProbeType.HELLO).encode(), HOME)
         with suppress(TimeoutError):
             return parse(sock.recv(2000)).cookie
     raise AssertionError("no cookie came")
@@ -40,7 +40,7 @@ def cookie_for(sock):
 def answers_until_echo(sock, cookie):
     """Requests are handled in order, so an echo marks the end of all earlier answers."""
     sock.settimeout(10)
-    sock.sendto(request(Verb.ECHO, cookie, number=4242).encode(), HOME)
+    sock.sendto(request(ProbeType.ECHO, cookie, number=4242).encode(), HOME)
     answers = []
     while parse(data := sock.recv(65536)).number != 4242:
         answers.append(data)
@@ -48,29 +48,29 @@ def answers_until_echo(sock, cookie):
 
 
 def test_a_cookie_from_another_address_earns_only_a_few_small_challenges(pair):
-    owner, other = pair.caller.socket(CALLER), pair.caller.socket(CALLER)
+    owner, other = pair.client.socket(CLIENT), pair.client.socket(CLIENT)
     cookie = cookie_for(owner)
-    for verb in [*Verb] * 10:
-        other.sendto(request(verb, cookie).encode(600), HOME)
+    for kind in [*ProbeType] * 10:
+        other.sendto(request(kind, cookie).encode(600), HOME)
     assert answers_until_echo(owner, cookie) == []
     answers = [data for data, _ in drain(other)]
-    assert {(parse(data).verb, len(data)) for data in answers} <= {(Verb.CHALLENGE, SMALLEST)}
+    assert {(parse(data).kind, len(data)) for data in answers} <= {(ProbeType.CHALLENGE, SMALLEST)}
     assert len(answers) < 15
 
 
 def test_no_answer_is_larger_than_its_request_or_goes_elsewhere(lan, pair):
     third = lan.host(eth0="10.1.0.9/24")
     third.firewall("input", "ip daddr 10.1.0.9 counter")
-    sock, bystander = pair.caller.socket(CALLER), pair.caller.socket(CALLER, 5353)
+    sock, bystander = pair.client.socket(CLIENT), pair.client.socket(CLIENT, 5353)
     cookie = cookie_for(sock)
-    lanes = (OWN_LANE, Endpoint("10.1.0.9:9192"), Endpoint("0.0.0.0:5353"))
+    destinations = (OWN_LANE, Endpoint("10.1.0.9:9192"), Endpoint("0.0.0.0:5353"))
     answered = set()
-    for verb, lane, size in product(Verb, lanes, (SMALLEST, 300, 1400)):
-        sock.sendto(request(verb, cookie, lane, "10.1.0.9").encode(size), HOME)
+    for kind, dst, size in product(ProbeType, destinations, (SMALLEST, 300, 1400)):
+        sock.sendto(request(kind, cookie, dst, "10.1.0.9").encode(size), HOME)
         answers = answers_until_echo(sock, cookie)
         assert sum(map(len, answers)) <= size
-        answered.update(parse(each).verb for each in answers)
-    assert answered == {Verb.REPORT, Verb.PROBE, Verb.REPLY}
+        answered.update(parse(each).kind for each in answers)
+    assert answered == {ProbeType.REPORT, ProbeType.PROBE, ProbeType.REPLY}
     assert drain(bystander) == []
     assert "counter packets 0 " in third.shell("nft list ruleset")
 
@@ -79,15 +79,15 @@ def test_it_outlives_damaged_requests_and_tells_of_one_network_only(lan):
     pair = neighbours(lan)
     add_adapter(pair.listener, "wg0", "10.99.0.7/24")
     process = pair.listen()
-    sock, dice = pair.caller.socket(CALLER), random.Random(1)
+    sock, rng = pair.client.socket(CLIENT), random.Random(1)
     cookie = cookie_for(sock)
     for _ in range(10):
         for _ in range(50):
-            damaged = bytearray(request(dice.choice([*Verb]), cookie).encode(600))
-            damaged[dice.randrange(14, SMALLEST)] = dice.randrange(256)
+            damaged = bytearray(request(rng.choice([*ProbeType]), cookie).encode(600))
+            damaged[rng.randrange(14, SMALLEST)] = rng.randrange(256)
             sock.sendto(damaged, HOME)
         answers_until_echo(sock, cookie)
-    overhearing = pair.caller.socket("10.1.0.255", PORT)
+    overhearing = pair.client.socket("10.1.0.255", PORT)
     report = parse_report(parse(overhearing.recv(2000)).body)
     assert [str(link.address) for link in report.machine.links] == [f"{LISTENER}/24"]
     assert process.interrupt().code == 0

@@ -4,30 +4,30 @@ from dataclasses import dataclass
 
 from tests.support.hosts import Host, wait_until
 
-CALLER, LISTENER = "10.1.0.2", "10.1.0.3"
+CLIENT, LISTENER = "10.1.0.2", "10.1.0.3"
 
 
 @dataclass
 class Pair:
-    caller: Host
+    client: Host
     listener: Host
     address: str
 
     @property
     def hosts(self):
-        return self.caller, self.listener
+        return self.client, self.listener
 
     def listen(self, options=""):
         process = self.listener.start(f"doctor --listen --duration 1m {options}")
         process.await_line("listening")
         return process
 
-    def examine(self, options=""):
-        return self.caller.run(f"doctor {self.address} --json {options}")
+    def run_doctor(self, options=""):
+        return self.client.run(f"doctor {self.address} --json {options}")
 
 
-def neighbours(lan, caller=f"{CALLER}/24", listener=f"{LISTENER}/24"):
-    pair = Pair(lan.host(eth0=caller), lan.host(eth0=listener), listener.partition("/")[0])
+def neighbours(lan, client=f"{CLIENT}/24", listener=f"{LISTENER}/24"):
+    pair = Pair(lan.host(eth0=client), lan.host(eth0=listener), listener.partition("/")[0])
     for host in pair.hosts:
         host.shell("ip route add default via 10.1.0.1 dev eth0 onlink")
     return pair
@@ -37,7 +37,7 @@ def across_a_router(lan):
     pair = Pair(lan.host(red="10.1.0.2/24"), lan.host(blue="10.2.0.3/24"), "10.2.0.3")
     router = lan.host(red="10.1.0.1/24", blue="10.2.0.1/24")
     router.shell("sh -c 'echo 1 > /proc/sys/net/ipv4/ip_forward'")
-    pair.caller.shell("ip route add default via 10.1.0.1")
+    pair.client.shell("ip route add default via 10.1.0.1")
     pair.listener.shell("ip route add default via 10.2.0.1")
     return pair
 
@@ -55,7 +55,7 @@ def causes(result):
     return [record for record in result.records if record.get("rank")]
 
 
-def matrix(result):
+def deliveries(result):
     """Such as `pass pass, fail fail, pass pass`: unicast, broadcast, multicast, each out and in."""
     cells = [r["verdict"] for r in result.records if "direction" in r and "event" not in r]
     return ", ".join(" ".join(cells[row : row + 2]) for row in (0, 2, 4))

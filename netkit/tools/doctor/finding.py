@@ -26,7 +26,7 @@ class Finding:
     fix: Fix | None = None
     facts: Fields = field(default_factory=dict)
     rank: int | None = None
-    """Among the likely causes, from 1."""
+    """Its place among the likely causes, from 1."""
 
     def record(self) -> Fields:
         return {
@@ -41,6 +41,6 @@ class Finding:
 
 
 def ranked(causes: Iterable[Finding]) -> list[Finding]:
-    """Failures before warnings, and otherwise as given."""
+    """Number the causes: failures before warnings, and otherwise in the order given."""
     ordered = sorted(causes, key=lambda cause: cause.verdict != "fail")
     return [replace(cause, rank=rank) for rank, cause in enumerate(ordered, 1)]

@@ -38,7 +38,7 @@ def _reroute(machine: Machine, route: Route, link: Link) -> Iterator[str]:
 def open_ports(
     machine: Machine, where: str, link: Link | None, peers: IPv4Network, ports: Iterable[int] = ()
 ) -> Fix:
-    """Admits UDP from `peers` alone: to `ports`, or to any, as a game may choose one at random."""
+    """Admit UDP from `peers` alone: to `ports`, or to any, as a game may choose one at random."""
     numbers = sorted(set(ports))
     listed, firewall = ",".join(map(str, numbers)), machine.firewall
     if machine.platform == "win32":
@@ -128,7 +128,7 @@ def host_network(where: str) -> Fix:
 
 
 def _word(machine: Machine, text: str) -> str:
-    """One word for that machine's shell. The other machine chose the text, and may be hostile."""
+    """Quote text for that machine's shell. The other machine chose it, and may be hostile."""
     if machine.platform != "win32":
         return shlex.quote(text)
     # PowerShell takes curly quotes for straight ones.

@@ -15,7 +15,7 @@ from netkit.net.system.firewall import Firewall, read_firewall
 from netkit.net.system.interfaces import Interface, all_interfaces
 from netkit.net.system.routes import route_to
 from netkit.net.udp import UdpSocket
-from netkit.tools.doctor.lanes import Lanes
+from netkit.tools.doctor.destinations import Destinations
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Link:
         return self.address.network.prefixlen < 31
 
     def reaches(self, host: IPv4Address) -> bool:
-        """Without a router."""
+        """Whether the host can be reached without a router."""
         return host in self.address.network
 
     def is_on(self, interface_name: str) -> bool:
@@ -51,7 +51,7 @@ class Link:
 class Route:
     host: IPv4Address
     interface: str | None
-    """None if there is no route."""
+    """The outgoing interface, or None if there is no route."""
     kind: Kind | None = None
 
     @property
@@ -74,12 +74,12 @@ class Machine:
     platform: str
     links: tuple[Link, ...]
     routes: tuple[Route, ...]
-    """To each game's group."""
+    """The route to each game's group."""
     ports: tuple[Port, ...]
     firewall: Firewall
 
-    def seen_from(self, interface_name: str) -> "Machine":
-        """What is told to those on one network: nothing about the addresses on the others."""
+    def for_network(self, interface_name: str) -> "Machine":
+        """Return what may be reported on one network, without the addresses on the others."""
         links = tuple(link for link in self.links if link.is_on(interface_name))
         held = tuple(port for port in self.ports if port.state != "free")
         return replace(self, links=links, ports=held)
@@ -92,16 +92,16 @@ def usable_interfaces() -> list[Interface]:
     return [each for each in all_interfaces() if each.is_up and each.addresses]
 
 
-def survey(lanes: Lanes, interfaces: Sequence[Interface]) -> Machine:
-    """Call it while this process holds none of the games' ports."""
+def read_machine(destinations: Destinations, interfaces: Sequence[Interface]) -> Machine:
+    """Read this machine's settings. This process must hold none of the games' ports."""
     links = tuple(
         Link(each.name, kind_of(each), address, each.mtu, is_behind_bridge(each))
         for each in interfaces
         for address in each.addresses
     )
-    hosts = dict.fromkeys(group.host for group in lanes.groups)
+    hosts = dict.fromkeys(group.host for group in destinations.groups)
     routes = tuple(find_route(host, interfaces) for host in hosts)
-    held = tuple(_port(*port, lanes.groups) for port in lanes.ports)
+    held = tuple(_port(*port, destinations.groups) for port in destinations.ports)
     return Machine(sys.platform, links, routes, held, read_firewall())
 
 

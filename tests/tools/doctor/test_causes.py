@@ -5,10 +5,18 @@ import pytest
 
 from netkit.net.system.firewall import Firewall
 from netkit.tools.doctor.causes import diagnose
-from netkit.tools.doctor.exam import Count, Flow
 from netkit.tools.doctor.machine import Port
-from netkit.tools.doctor.watch import History
-from tests.support.exams import LANES, PLATFORMS, exam, link, machine, routes, silence
+from netkit.tools.doctor.measurements import Count, ProbeFlow
+from netkit.tools.doctor.probing.rounds import History
+from tests.support.measurements import (
+    DESTINATIONS,
+    PLATFORMS,
+    link,
+    machine,
+    measurements,
+    routes,
+    silence,
+)
 
 HERE, THERE = machine("linux"), "192.168.1.20/24"
 TAKEN = Port("snake", 9192, "udp", "taken", "java (pid 7)")
@@ -19,11 +27,13 @@ def causes(facts):
 
 
 def groups(flow):
-    return flow.cast != "unicast"
+    return flow.delivery != "unicast"
 
 
 def routed_by_table(flow):
-    return flow.lane in LANES.groups and (flow.cast == "multicast" or flow.direction == "in")
+    return flow.dst in DESTINATIONS.groups and (
+        flow.delivery == "multicast" or flow.direction == "in"
+    )
 
 
 # The listener's settings, what is lost, other facts; the cause; its fix on Linux, macOS, Windows.
@@ -34,7 +44,7 @@ FAULTS = {
         ("ufw allow proto udp from 192.168.1.0/24", "--unblockapp", "-NetworkCategory Private"),
     ),
     "one port": (
-        ({"firewall_on": True}, lambda f: (f.lane.port, f.direction) == (9192, "out"), {}),
+        ({"firewall_on": True}, lambda f: (f.dst.port, f.direction) == (9192, "out"), {}),
         "port_blocked",
         ("to any port 9192", "--unblockapp", "-LocalPort 9192 -RemoteAddress 192.168.1.0/24"),
     ),
@@ -53,7 +63,7 @@ FAULTS = {
         ("255.255.255.255/32 dev eth0", "-interface en0", "'Ethernet 2' -InterfaceMetric 1"),
     ),
     "netmask": (
-        ({"address": "192.168.1.200/25"}, lambda flow: flow.cast == "unicast", {}),
+        ({"address": "192.168.1.200/25"}, lambda flow: flow.delivery == "unicast", {}),
         "netmask",
         ("address add 192.168.1.200/24", "netmask 255.255.255.0", "-PrefixLength 24"),
     ),
@@ -77,9 +87,17 @@ FAULTS = {
         "container",
         ("--network host",) * 3,
     ),
-    "multicast": (({}, lambda f: f.cast == "multicast", {}), "multicast_dropped", ("IGMP",) * 3),
-    "broadcast": (({}, lambda f: f.cast == "broadcast", {}), "broadcast_dropped", ("filter",) * 3),
-    "unicast": (({}, lambda f: f.cast == "unicast", {}), "unicast_dropped", ("isolation",) * 3),
+    "multicast": (
+        ({}, lambda f: f.delivery == "multicast", {}),
+        "multicast_dropped",
+        ("IGMP",) * 3,
+    ),
+    "broadcast": (
+        ({}, lambda f: f.delivery == "broadcast", {}),
+        "broadcast_dropped",
+        ("filter",) * 3,
+    ),
+    "unicast": (({}, lambda f: f.delivery == "unicast", {}), "unicast_dropped", ("isolation",) * 3),
     "loss": (
         ({"own": {"kind": "Wi-Fi"}}, lambda flow: 0.3 * (flow.direction == "in"), {}),
         "loss",
@@ -93,7 +111,7 @@ FAULTS = {
 def test_each_fault_has_one_cause_and_the_fix_for_that_system(fault, platform):
     (settings, lost, facts), check, fixes = FAULTS[fault]
     there = machine(platform, **{"address": THERE} | settings)
-    (cause,) = causes(exam(HERE, there, lost or (lambda _: 0), **facts))
+    (cause,) = causes(measurements(HERE, there, lost or (lambda _: 0), **facts))
     assert cause.check == check
     assert cause.verdict == "fail"
     assert fixes[PLATFORMS.index(platform)] in str(cause.fix)
@@ -102,32 +120,32 @@ def test_each_fault_has_one_cause_and_the_fix_for_that_system(fault, platform):
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_settings_that_do_no_harm_are_not_causes(platform):
     there = machine(platform, THERE, firewall_on=True, routes=routes("wlan0", "Wi-Fi"))
-    assert causes(exam(HERE, there)) == []
+    assert causes(measurements(HERE, there)) == []
 
 
 def test_a_vpn_without_subnets_is_no_netmask_fault():
     here, there = (machine("linux", f"100.64.0.{n}/32", own={"kind": "Tailscale"}) for n in (1, 2))
-    found = causes(exam(here, there, groups))
+    found = causes(measurements(here, there, groups))
     assert [cause.check for cause in found] == ["virtual_network"]
 
 
 def test_two_faults_are_both_named_with_the_certain_one_first():
     there = machine("linux", THERE, routes=(routes("tun0", "VPN")[0], routes("eth0")[1]))
-    found = causes(exam(HERE, there, lambda flow: flow.lane in LANES.groups))
+    found = causes(measurements(HERE, there, lambda flow: flow.dst in DESTINATIONS.groups))
     assert [cause.check for cause in found] == ["wrong_route", "broadcast_dropped"]
 
 
-def test_a_lane_that_is_silent_by_chance_under_heavy_loss_is_not_called_blocked():
-    facts = exam(HERE, machine("linux", THERE), lambda flow: 0.7 * (flow.direction == "in"))
-    facts.counts[Flow(LANES.groups[0], "in")] = Count(7, 0)
+def test_a_flow_that_is_silent_by_chance_under_heavy_loss_is_not_called_blocked():
+    facts = measurements(HERE, machine("linux", THERE), lambda flow: 0.7 * (flow.direction == "in"))
+    facts.counts[ProbeFlow(DESTINATIONS.groups[0], "in")] = Count(7, 0)
     assert [cause.check for cause in causes(facts)] == ["loss"]
 
 
 @pytest.mark.parametrize(
     ("facts", "checks"),
     [
-        (silence(HERE, bounce="closed"), ["no_listener"]),
-        (silence(HERE, bounce="unreachable"), ["unreachable"]),
+        (silence(HERE, icmp_error="closed"), ["no_listener"]),
+        (silence(HERE, icmp_error="unreachable"), ["unreachable"]),
         (silence(HERE), ["no_answer"]),
         (silence(HERE, "192.168.2.20"), ["different_subnets", "no_answer"]),
         (silence(machine("linux", routes=routes(None)), "192.168.2.20"), ["no_route"]),
@@ -138,11 +156,11 @@ def test_a_lane_that_is_silent_by_chance_under_heavy_loss_is_not_called_blocked(
             ["inbound_blocked", "no_answer"],
         ),
         (
-            silence(HERE, refusals={LANES.own_unicast: "forbidden"}),
+            silence(HERE, refusals={DESTINATIONS.own_unicast: "forbidden"}),
             ["outbound_blocked", "no_answer"],
         ),
         (
-            silence(machine("darwin"), refusals={LANES.own_unicast: "unreachable"}),
+            silence(machine("darwin"), refusals={DESTINATIONS.own_unicast: "unreachable"}),
             ["local_network_permission", "no_answer"],
         ),
     ],
@@ -161,23 +179,27 @@ def test_when_nothing_is_heard(facts, checks):
     ],
 )
 def test_each_linux_firewall_gets_its_own_command(firewall, command):
-    facts = exam(HERE, machine("linux", THERE, firewall=firewall), lambda f: f.direction == "out")
+    facts = measurements(
+        HERE, machine("linux", THERE, firewall=firewall), lambda f: f.direction == "out"
+    )
     assert causes(facts)[0].fix.commands[0].startswith(command)
 
 
 def test_a_name_from_the_other_machine_stays_one_word_in_a_command():
     def command(platform, name):
         there = machine(platform, links=(link(name, THERE),), routes=routes(None))
-        return causes(exam(HERE, there, routed_by_table))[0].fix.commands[0]
+        return causes(measurements(HERE, there, routed_by_table))[0].fix.commands[0]
 
     assert shlex.split(command("linux", "a'; reboot $(id)"))[-1] == "a'; reboot $(id)"
     assert " 'a''; b\u2019\u2019; c' " in command("win32", "a'; b\u2019; c")
 
 
 def test_a_watch_remembers_what_stopped_even_if_it_came_back():
-    healthy, history = exam(HERE, machine("linux", THERE)), History()
+    healthy, history = measurements(HERE, machine("linux", THERE)), History()
     history.add(healthy, 0)
-    history.add(exam(HERE, machine("linux", THERE), lambda flow: flow.cast == "multicast"), 261)
+    history.add(
+        measurements(HERE, machine("linux", THERE), lambda flow: flow.delivery == "multicast"), 261
+    )
     last = history.add(replace(healthy, largest_whole=None), 300)
     (cause,) = causes(last)
     assert cause.check == "multicast_stopped"

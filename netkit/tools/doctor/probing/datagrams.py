@@ -13,7 +13,7 @@ from netkit.message import Endpoint
 
 LARGEST = 65507
 SAFE_SIZE = 548
-"""What every IPv4 host must take."""
+"""The largest UDP payload that every IPv4 host must accept."""
 NO_COOKIE = bytes(8)
 
 _PREFIX = b"\x08\x00\xfa\x7f"
@@ -22,13 +22,13 @@ _HEADER = struct.Struct("!4s3s7sBB8s8s4s4sHIH")
 SMALLEST = _HEADER.size
 
 
-class Verb(IntEnum):
+class ProbeType(IntEnum):
     PROBE = 1
-    """To be counted. Its `number` is the sender's tick."""
+    """A datagram to be counted. Its `number` is the sender's tick."""
     HELLO = 2
     """Asks for a report."""
     ASK = 3
-    """Asks for a probe on a unicast lane."""
+    """Asks for a probe to a unicast destination."""
     ECHO = 4
     """Asks for a reply of the same size."""
     CHALLENGE = 5
@@ -48,31 +48,31 @@ class Flag(IntFlag):
 
 
 class Probe(NamedTuple):
-    verb: Verb
+    kind: ProbeType
     flags: Flag
     session: bytes
-    """Names a caller's round, or a listener's life."""
+    """The id of a client's round, or of a listener's run."""
     host: str
-    """The listener that the caller wants."""
-    lane: Endpoint
+    """The listener that the client wants."""
+    dst: Endpoint
     number: int
     cookie: bytes = NO_COOKIE
     body: bytes = b""
 
     def encode(self, size: int = 0) -> bytes:
-        """Padded to `size`."""
+        """Return the datagram, padded to `size`."""
         size = max(size, SMALLEST + len(self.body))
         header = _HEADER.pack(
             _PREFIX,
             _length_field(size),
             _MAGIC,
-            self.verb,
+            self.kind,
             self.flags,
             self.session,
             self.cookie,
             socket.inet_aton(self.host),
-            socket.inet_aton(self.lane.host),
-            self.lane.port,
+            socket.inet_aton(self.dst.host),
+            self.dst.port,
             self.number,
             len(self.body),
         )
@@ -80,20 +80,24 @@ class Probe(NamedTuple):
 
 
 def parse(data: bytes) -> Probe | None:
-    """None for anything else, such as a game's own traffic."""
+    """Return the probe in a datagram, or None for anything else, such as a game's traffic."""
     if len(data) < SMALLEST:
         return None
-    prefix, length, magic, verb, flags, session, cookie, host, group, port, number, body_size = (
+    prefix, length, magic, kind, flags, session, cookie, host, group, port, number, body_size = (
         _HEADER.unpack_from(data)
     )
     if (prefix, length, magic) != (_PREFIX, _length_field(len(data)), _MAGIC):
         return None
-    if not min(Verb) <= verb <= max(Verb) or flags > sum(Flag) or SMALLEST + body_size > len(data):
+    if (
+        not min(ProbeType) <= kind <= max(ProbeType)
+        or flags > sum(Flag)
+        or SMALLEST + body_size > len(data)
+    ):
         return None
-    lane = Endpoint.of(socket.inet_ntoa(group), port)
+    dst = Endpoint.of(socket.inet_ntoa(group), port)
     body = data[SMALLEST : SMALLEST + body_size]
     return Probe(
-        Verb(verb), Flag(flags), session, socket.inet_ntoa(host), lane, number, cookie, body
+        ProbeType(kind), Flag(flags), session, socket.inet_ntoa(host), dst, number, cookie, body
     )
 
 

@@ -5,11 +5,11 @@ from ipaddress import IPv4Address, IPv4Interface
 
 from netkit import registry
 from netkit.net.system.firewall import Firewall
-from netkit.tools.doctor.exam import Count, Exam, Flow, Side
-from netkit.tools.doctor.lanes import Lanes
+from netkit.tools.doctor.destinations import Destinations
 from netkit.tools.doctor.machine import Link, Machine, Route
+from netkit.tools.doctor.measurements import Count, Measurements, ProbeFlow, Side
 
-LANES = Lanes.of([registry.find("snake"), registry.find("hpw")])
+DESTINATIONS = Destinations.of([registry.find("snake"), registry.find("hpw")])
 PLATFORMS = ("linux", "darwin", "win32")
 ADAPTERS = {"linux": "eth0", "darwin": "en0", "win32": "Ethernet 2"}
 FIREWALLS = {"linux": "ufw", "darwin": "the macOS firewall", "win32": "Windows Firewall"}
@@ -30,15 +30,17 @@ def machine(platform, address="192.168.1.10/24", *, firewall_on=False, own=None,
     return replace(Machine(platform, links, routes(name), (), firewall), **changes)
 
 
-def exam(here, there, lost=lambda flow: 0, refusals=None, **changes):
+def measurements(here, there, lost=lambda flow: 0, refusals=None, **changes):
     """`lost` gives the share of a flow that does not arrive; `refusals` are this machine's."""
     host, own = there.links[0].address.ip, here.links[0].address.ip
     counts = {}
-    for flow in (Flow(lane, way) for lane in LANES.all for way in ("out", "in")):
-        sent = 100 if flow.lane == LANES.own_unicast else 10
+    for flow in (ProbeFlow(dst, way) for dst in DESTINATIONS.all for way in ("out", "in")):
+        sent = 100 if flow.dst == DESTINATIONS.own_unicast else 10
         counts[flow] = Count(sent, round(sent * (1 - lost(flow))))
-    is_two_way = all(counts[Flow(LANES.own_unicast, way)].received for way in ("out", "in"))
-    measured = {"round_trips": (0.001,), "largest_whole": 1472, "largest_in_fragments": 65507}
+    is_two_way = all(
+        counts[ProbeFlow(DESTINATIONS.own_unicast, way)].received for way in ("out", "in")
+    )
+    figures = {"round_trips": (0.001,), "largest_whole": 1472, "largest_in_fragments": 65507}
     sides = (
         Side(name, each, each.links[0], Route(peer, each.links[0].name, "LAN"), refused)
         for name, each, peer, refused in (
@@ -46,10 +48,12 @@ def exam(here, there, lost=lambda flow: 0, refusals=None, **changes):
             (str(host), there, own, {}),
         )
     )
-    return replace(Exam(LANES, host, *sides, counts, **measured if is_two_way else {}), **changes)
+    return replace(
+        Measurements(DESTINATIONS, host, *sides, counts, **figures if is_two_way else {}), **changes
+    )
 
 
 def silence(here, host="192.168.1.20", refusals=None, **changes):
     route = Route(IPv4Address(host), here.routes[0].interface, "LAN")
     side = Side("this machine", here, here.links[0], route, refusals or {})
-    return Exam(LANES, IPv4Address(host), side, None, **changes)
+    return Measurements(DESTINATIONS, IPv4Address(host), side, None, **changes)

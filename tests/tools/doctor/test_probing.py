@@ -10,17 +10,27 @@ from netkit.games.snake.decoder import read
 from netkit.message import Endpoint, Packet
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.machine import Port
-from netkit.tools.doctor.probes import LARGEST, SAFE_SIZE, SMALLEST, Flag, Probe, Verb, parse
-from netkit.tools.doctor.report import Report, Tally, parse_report
-from netkit.tools.doctor.sizes import SizeSearch
-from tests.support.exams import LANES, exam, machine
+from netkit.tools.doctor.probing.datagrams import (
+    LARGEST,
+    SAFE_SIZE,
+    SMALLEST,
+    Flag,
+    Probe,
+    ProbeType,
+    parse,
+)
+from netkit.tools.doctor.probing.report import ProbeCounts, Report, parse_report
+from netkit.tools.doctor.probing.sizes import SizeSearch
+from tests.support.measurements import DESTINATIONS, machine, measurements
 
-PROBE = Probe(Verb.REPORT, Flag.WHOLE, b"12345678", "10.0.0.1", LANES.groups[0], 7, body=b"body")
+PROBE = Probe(
+    ProbeType.REPORT, Flag.WHOLE, b"12345678", "10.0.0.1", DESTINATIONS.groups[0], 7, body=b"body"
+)
 MACHINE = machine(
     "win32", "192.168.1.20/24", ports=(Port("snake", 9192, "udp", "taken", "javaw.exe (pid 4120)"),)
 )
-COUNTS = {str(lane): 90 + n for n, lane in enumerate(LANES.all)}
-TALLY = Tally("0123456789abcdef", 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
+COUNTS = {str(dst): 90 + n for n, dst in enumerate(DESTINATIONS.all)}
+TALLY = ProbeCounts("0123456789abcdef", 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
 REPORT = Report(MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, TALLY)
 
 
@@ -78,7 +88,9 @@ def test_a_report_of_the_wrong_shape_is_refused_and_any_other_can_be_judged():
         node[key] = dice.choice(oddities)
         if report := parse_report(zlib.compress(orjson.dumps(tree))):
             accepted += 1
-            findings = diagnose(exam(machine("linux"), report.machine, lambda _: dice.randrange(2)))
+            findings = diagnose(
+                measurements(machine("linux"), report.machine, lambda _: dice.randrange(2))
+            )
             assert orjson.dumps([finding.record() for finding in findings])
     assert 50 < accepted < 750
 

@@ -1,13 +1,15 @@
 import pytest
 
 from netkit.net.system.firewall import UNREADABLE
-from netkit.tools.doctor.checkup import checkup
+from netkit.tools.doctor.causes.one_machine import check_machine
 from netkit.tools.doctor.machine import Port
-from tests.support.exams import ADAPTERS, LANES, PLATFORMS, link, machine, routes
+from tests.support.measurements import ADAPTERS, DESTINATIONS, PLATFORMS, link, machine, routes
 
 
 def causes(facts, chosen=()):
-    return [finding for finding in checkup(facts, LANES, False, chosen) if finding.rank]
+    return [
+        finding for finding in check_machine(facts, DESTINATIONS, False, chosen) if finding.rank
+    ]
 
 
 def beside(platform, other, **changes):

@@ -1,4 +1,4 @@
-"""What a listener tells a caller: about its machine, and about what it has heard."""
+"""The listener's report to the client: its machine's settings, and what it has received."""
 
 import zlib
 from dataclasses import astuple, dataclass, fields, is_dataclass
@@ -16,35 +16,35 @@ Refusal = Literal["forbidden", "unreachable", "other"]
 
 
 @dataclass(frozen=True)
-class Tally:
-    """One caller's round, as the listener saw it."""
+class ProbeCounts:
+    """One client's round, as the listener saw it."""
 
     session: str
     latest: int
-    """The caller's last tick to be heard of. `heard` counts the probes from before it."""
+    """The client's last tick to be heard of. `heard` counts the probes from before it."""
     heard: dict[str, int]
     sent: dict[str, int]
     challenges: int
     route: Route
-    """Back to the caller."""
+    """The route back to the client."""
 
 
 @dataclass(frozen=True)
 class Report:
     machine: Machine
-    hears: tuple[str, ...]
+    listens_on: tuple[str, ...]
     sends: tuple[str, ...]
     refusals: dict[str, Refusal]
-    """The lanes on which the system would not send."""
+    """The destinations to which the system would not send."""
     seconds_left: int
-    tally: Tally | None
+    counts: ProbeCounts | None
 
     def encode(self) -> bytes:
         return zlib.compress(orjson.dumps(astuple(self), default=str), 9)
 
 
 def parse_report(body: bytes) -> Report | None:
-    """None unless every part has its declared type, since anyone may have sent it."""
+    """Return the report, or None unless every part has its declared type: anyone may send one."""
     try:
         text = zlib.decompressobj().decompress(body, _LONGEST_TEXT)
         report: Report = _build(Report, orjson.loads(text))

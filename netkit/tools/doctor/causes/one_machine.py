@@ -1,4 +1,4 @@
-"""What one machine's settings say, as a pure function of them."""
+"""The findings of plain `doctor`, as a pure function of one machine's settings."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -6,15 +6,15 @@ from itertools import combinations
 from netkit.message import BROADCAST
 from netkit.net.system.capturing import permission_advice
 from netkit.tools.doctor import fixes
+from netkit.tools.doctor.destinations import Destinations, delivery_of
 from netkit.tools.doctor.finding import Finding, Fix, ranked
-from netkit.tools.doctor.lanes import Lanes, cast_of
 from netkit.tools.doctor.machine import Link, Machine, Port, Route
 
 HERE = "this machine"
 
 
-def checkup(
-    machine: Machine, lanes: Lanes, may_capture: bool, chosen: Sequence[str] = ()
+def check_machine(
+    machine: Machine, destinations: Destinations, may_capture: bool, chosen: Sequence[str] = ()
 ) -> list[Finding]:
     """`chosen` names the interfaces on which the game is played, if not the real ones."""
     wanted = [e for e in machine.links if (e.name in chosen if chosen else e.is_real)]
@@ -23,16 +23,16 @@ def checkup(
     findings = [
         *_network(machine, wanted),
         *_routes(machine, wanted),
-        *(judge_port(machine, HERE, port, lanes) for port in machine.ports),
+        *(judge_port(machine, HERE, port, destinations) for port in machine.ports),
         *_overlaps(machine.links),
-        _firewall(machine, wanted, lanes),
+        _firewall(machine, wanted, destinations),
     ]
     causes = [each for each in findings if each.verdict in ("fail", "warn")]
     return [
         *map(_interface, machine.links),
         *(each for each in findings if each not in causes),
         _capture(machine, wanted, may_capture),
-        _delivery(wanted),
+        _untested_network(wanted),
         *ranked(causes),
     ]
 
@@ -40,7 +40,7 @@ def checkup(
 def misroutings(
     machine: Machine, where: str, wrong: Sequence[Route], link: Link
 ) -> Iterator[Finding]:
-    """One for each interface by which traffic leaves that should leave by `link`."""
+    """Yield a finding for each interface that takes traffic which should leave by `link`."""
     for interface in dict.fromkeys(route.interface for route in wrong):
         routes = [route for route in wrong if route.interface == interface]
         subject = " and ".join(map(_traffic, routes))
@@ -60,7 +60,7 @@ def _traffic(route: Route) -> str:
     return f"{'multicast' if route.host.is_multicast else 'unicast'} to {route.host}"
 
 
-def judge_port(machine: Machine, where: str, port: Port, lanes: Lanes) -> Finding:
+def judge_port(machine: Machine, where: str, port: Port, destinations: Destinations) -> Finding:
     facts = {"port": port.number, "protocol": port.game, "holder": port.holder}
     subject = f"{port.transport.upper()} port {port.number} ({port.game})"
     if port.state == "free":
@@ -75,7 +75,9 @@ def judge_port(machine: Machine, where: str, port: Port, lanes: Lanes) -> Findin
         detail = f"{held} on one address only, where no broadcast or multicast arrives"
         return Finding("port", "warn", detail, Fix("Have that program bind 0.0.0.0."), facts)
     # A multicast port is meant to be shared. A game may well keep any other to itself.
-    is_for_all = any(g.port == port.number and cast_of(g) == "multicast" for g in lanes.groups)
+    is_for_all = any(
+        g.port == port.number and delivery_of(g) == "multicast" for g in destinations.groups
+    )
     detail = f"{held}, which does not share it, so no other program can listen there"
     return Finding("port", "fail" if is_for_all else "warn", detail, fix, facts)
 
@@ -143,7 +145,7 @@ def _overlaps(links: Sequence[Link]) -> Iterator[Finding]:
         yield Finding("overlap", "pass", "no subnets overlap")
 
 
-def _firewall(machine: Machine, wanted: Sequence[Link], lanes: Lanes) -> Finding:
+def _firewall(machine: Machine, wanted: Sequence[Link], destinations: Destinations) -> Finding:
     firewall = machine.firewall
     if firewall.is_on is None:
         return Finding("firewall", "unknown", "the firewall's state cannot be read by this user")
@@ -152,7 +154,7 @@ def _firewall(machine: Machine, wanted: Sequence[Link], lanes: Lanes) -> Finding
     detail = f"{firewall.name} is on, and may keep the game out; a test from another machine tells"
     if not wanted:
         return Finding("firewall", "warn", detail)
-    ports = (lane.port for lane in lanes.unicasts)
+    ports = (dst.port for dst in destinations.unicasts)
     fix = fixes.open_ports(machine, HERE, wanted[0], wanted[0].address.network, ports)
     return Finding("firewall", "warn", detail, fix)
 
@@ -165,7 +167,7 @@ def _capture(machine: Machine, wanted: Sequence[Link], may_capture: bool) -> Fin
     return Finding("capture", "warn", detail, Fix(f"{advice[0].upper()}{advice[1:]}."))
 
 
-def _delivery(wanted: Sequence[Link]) -> Finding:
+def _untested_network(wanted: Sequence[Link]) -> Finding:
     address = wanted[0].address.ip if wanted else "ADDRESS"
     return Finding(
         "delivery",

@@ -2,11 +2,11 @@
 
 from math import ceil, log
 
-from netkit.tools.doctor.probes import LARGEST, SMALLEST, Flag
+from netkit.tools.doctor.probing.datagrams import LARGEST, SMALLEST, Flag
 
 IP_AND_UDP_HEADERS = 28
 
-_WAYS = 4
+_STEPS = 4
 _CHANCE = 0.001
 _TRIES = range(2, 13)
 
@@ -27,20 +27,20 @@ class SizeSearch:
             self._too_large = self._limit + 1
 
     def next_sizes(self) -> list[int]:
-        """What to send now that the last ones have had time. None is left when it is found."""
+        """Return the sizes to try now that the last ones have had time, or none when done."""
         self._trying = [size for size in self._trying if size > self.largest]
         if self._trying and not self._tries_left:
             self._too_large, self._trying = self._trying[0], []
         if not self._trying and self.largest + 1 < self._too_large:
             # In equal ratios, since most limits are small and large datagrams are costly.
             low, high = self.largest + 1, self._too_large - 1
-            steps = (round(low * (high / low) ** (step / _WAYS)) for step in range(_WAYS + 1))
+            steps = (round(low * (high / low) ** (step / _STEPS)) for step in range(_STEPS + 1))
             self._trying, self._tries_left = sorted(set(steps)), self._tries
         self._tries_left -= 1
         return self._trying
 
 
-class Sizing:
+class SizeSearches:
     """Two searches at once: with fragments forbidden, and allowed."""
 
     def __init__(self, mtu: int, echo_rate: float) -> None:
@@ -57,7 +57,7 @@ class Sizing:
         return whole, max(whole, in_fragments)
 
     def next_batch(self, arrivals: list[tuple[Flag, int]]) -> list[tuple[Flag, int]]:
-        """Empties `arrivals`."""
+        """Take in `arrivals`, which is emptied, and return the datagrams to try next."""
         while arrivals:
             flag, size = arrivals.pop()
             self._searches[flag].arrived(size)

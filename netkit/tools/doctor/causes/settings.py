@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from netkit.tools.doctor import fixes
-from netkit.tools.doctor.case import Case
-from netkit.tools.doctor.checkup import judge_port, misroutings
-from netkit.tools.doctor.exam import DIRECTIONS, Flow, Side
+from netkit.tools.doctor.causes.diagnosis import Diagnosis
+from netkit.tools.doctor.causes.one_machine import judge_port, misroutings
+from netkit.tools.doctor.destinations import PEER
 from netkit.tools.doctor.finding import Finding, Fix
-from netkit.tools.doctor.lanes import PEER
+from netkit.tools.doctor.measurements import DIRECTIONS, ProbeFlow, Side
 
 LOCAL_NETWORK = Fix(
     "In System Settings, under Privacy & Security, then Local Network, allow the game and the"
@@ -15,12 +15,12 @@ LOCAL_NETWORK = Fix(
 )
 
 
-def container(case: Case) -> Iterator[Finding]:
-    for side, other, _, receiving in case.views():
+def container(diagnosis: Diagnosis) -> Iterator[Finding]:
+    for side, other, _, receiving in diagnosis.views():
         if not (side.link and other.link and side.link.is_behind_bridge):
             continue
-        if not side.link.reaches(other.link.address.ip) and case.explain(
-            [*case.group_flows, *case.exam.flows("unicast", receiving)]
+        if not side.link.reaches(other.link.address.ip) and diagnosis.explain(
+            [*diagnosis.group_flows, *diagnosis.measured.flows("unicast", receiving)]
         ):
             detail = (
                 f"{side.name} is a container behind a bridge,"
@@ -29,57 +29,69 @@ def container(case: Case) -> Iterator[Finding]:
             yield Finding("container", "fail", detail, fixes.host_network("its host"))
 
 
-def virtual_network(case: Case) -> Iterator[Finding]:
-    link = case.there.link
+def virtual_network(diagnosis: Diagnosis) -> Iterator[Finding]:
+    link = diagnosis.there.link
     if link is None or link.kind not in ("Tailscale", "VPN"):
         return
-    if not any(map(case.exam.works, case.group_flows)) and case.explain(case.group_flows):
+    if not any(map(diagnosis.measured.works, diagnosis.group_flows)) and diagnosis.explain(
+        diagnosis.group_flows
+    ):
         detail = f"the machines are joined by {link}, which carries no broadcast or multicast"
-        fix = Fix(f"Join by address, {case.exam.host}, or use a VPN that acts as a switch.")
+        fix = Fix(
+            f"Join by address, {diagnosis.measured.host}, or use a VPN that acts as a switch."
+        )
         yield Finding("virtual_network", "fail", detail, fix)
 
 
-def subnets(case: Case) -> Iterator[Finding]:
-    here, there, exam = case.here.link, case.there.link, case.exam
+def subnets(diagnosis: Diagnosis) -> Iterator[Finding]:
+    here, there, measured = diagnosis.here.link, diagnosis.there.link, diagnosis.measured
     if here is None or there is None or not (here.has_subnet and there.has_subnet):
         return
     if here.address.network == there.address.network:
         return
     both = f"this machine has {here.address} and the other has {there.address}"
-    unicast_works = bool(exam.round_trips)
+    unicast_works = bool(measured.round_trips)
     if here.address.network.overlaps(there.address.network):
-        own_broadcasts = filter(exam.is_own, exam.flows("broadcast"))
-        case.explain(own_broadcasts if unicast_works else [*own_broadcasts, *exam.flows("unicast")])
-        narrow, link, wide = case.here, here, there
+        own_broadcasts = filter(measured.is_own, measured.flows("broadcast"))
+        diagnosis.explain(
+            own_broadcasts if unicast_works else [*own_broadcasts, *measured.flows("unicast")]
+        )
+        narrow, link, wide = diagnosis.here, here, there
         if there.address.network.prefixlen > here.address.network.prefixlen:
-            narrow, link, wide = case.there, there, here
+            narrow, link, wide = diagnosis.there, there, here
         fix = fixes.netmask(narrow.machine, narrow.name, link, wide.address.network.prefixlen)
         detail = (
             f"the netmasks differ: {both},"
             " so they disagree on who is a neighbour, and on the broadcast address"
         )
         yield Finding("netmask", "fail", detail, fix)
-    elif not any(map(exam.works, case.group_flows)) and case.explain(case.group_flows):
+    elif not any(map(measured.works, diagnosis.group_flows)) and diagnosis.explain(
+        diagnosis.group_flows
+    ):
         detail = f"{both}: different subnets, and a router passes no broadcast or multicast"
         fix = Fix(
             "Put both on one router or Wi-Fi network, not a guest one, or make a second router"
-            f" an access point. Until then, join by address: {exam.host}."
+            f" an access point. Until then, join by address: {measured.host}."
         )
         yield Finding("different_subnets", "fail", detail, fix)
-    elif not unicast_works and case.explain(
-        [*exam.flows("unicast"), *filter(exam.is_own, exam.flows("broadcast"))]
+    elif not unicast_works and diagnosis.explain(
+        [*measured.flows("unicast"), *filter(measured.is_own, measured.flows("broadcast"))]
     ):
         detail = f"{both}: different subnets on one wire, and nothing routes between them"
         fix = Fix("Give both an address in one subnet, or set both to DHCP.")
         yield Finding("different_subnets", "fail", detail, fix)
     else:
-        case.explain(filter(exam.is_own, exam.flows("broadcast")))
+        diagnosis.explain(filter(measured.is_own, measured.flows("broadcast")))
 
 
-def routes(case: Case) -> Iterator[Finding]:
+def routes(diagnosis: Diagnosis) -> Iterator[Finding]:
     # Both sides may be at fault for one flow, so each is held against all that are dead.
-    dead = [f for f in case.unexplained if f.cast == "unicast" or not case.exam.is_own(f)]
-    for side, _, sending, _ in case.views():
+    dead = [
+        f
+        for f in diagnosis.unexplained
+        if f.delivery == "unicast" or not diagnosis.measured.is_own(f)
+    ]
+    for side, _, sending, _ in diagnosis.views():
         if side.link is None:
             continue
         wrong = []
@@ -87,30 +99,32 @@ def routes(case: Case) -> Iterator[Finding]:
             host = PEER if route is side.route else str(route.host)
             # A game also joins a multicast group on the interface that it would send by.
             ways = DIRECTIONS if route.host.is_multicast else (sending,)
-            flows = [flow for flow in dead if flow.lane.host == host and flow.direction in ways]
+            flows = [flow for flow in dead if flow.dst.host == host and flow.direction in ways]
             is_right = route.interface is not None and (
                 side.link.is_on(route.interface) or side.link.kind == "loopback"
             )
             if flows and not is_right:
-                case.explain(flows)
+                diagnosis.explain(flows)
                 wrong.append(route)
         yield from misroutings(side.machine, side.name, wrong, side.link)
 
 
-def refusals(case: Case) -> Iterator[Finding]:
-    for side, _, sending, _ in case.views():
+def refusals(diagnosis: Diagnosis) -> Iterator[Finding]:
+    for side, _, sending, _ in diagnosis.views():
         refused = [
-            f for f in case.unexplained if f.direction == sending and f.lane in side.refusals
+            f for f in diagnosis.unexplained if f.direction == sending and f.dst in side.refusals
         ]
         if refused and (finding := refusal(side, refused)):
-            casts = {flow.cast for flow in refused}
-            case.explain(f for f in case.exam.flows(None, sending) if f.cast in casts)
+            deliveries = {flow.delivery for flow in refused}
+            diagnosis.explain(
+                f for f in diagnosis.measured.flows(None, sending) if f.delivery in deliveries
+            )
             yield finding
 
 
-def refusal(side: Side, flows: list[Flow]) -> Finding | None:
-    reasons = {side.refusals.get(flow.lane) for flow in flows}
-    what = " or ".join(dict.fromkeys(flow.cast for flow in flows))
+def refusal(side: Side, flows: list[ProbeFlow]) -> Finding | None:
+    reasons = {side.refusals.get(flow.dst) for flow in flows}
+    what = " or ".join(dict.fromkeys(flow.delivery for flow in flows))
     if "unreachable" in reasons and side.machine.platform == "darwin":
         detail = f"macOS on {side.name} will not send {what}, as when a permission is missing"
         return Finding("local_network_permission", "fail", detail, LOCAL_NETWORK)
@@ -121,9 +135,9 @@ def refusal(side: Side, flows: list[Flow]) -> Finding | None:
     return None
 
 
-def held_ports(case: Case) -> Iterator[Finding]:
-    for side, *_ in case.views():
+def held_ports(diagnosis: Diagnosis) -> Iterator[Finding]:
+    for side, *_ in diagnosis.views():
         for port in side.machine.ports:
-            finding = judge_port(side.machine, side.name, port, case.exam.lanes)
+            finding = judge_port(side.machine, side.name, port, diagnosis.measured.destinations)
             if finding.verdict in ("fail", "warn"):
                 yield finding

@@ -1,23 +1,23 @@
-"""An exam in the course of being explained."""
+"""The state that the cause rules share: the measurements, and what is still unexplained."""
 
 from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
 from netkit.tools.doctor import fixes
-from netkit.tools.doctor.exam import Direction, Exam, Flow, Side
 from netkit.tools.doctor.finding import Fix
+from netkit.tools.doctor.measurements import Direction, Measurements, ProbeFlow, Side
 
 
-class View(NamedTuple):
-    """The exam from one side."""
+class Viewpoint(NamedTuple):
+    """The measurements as one of the two machines sees them."""
 
     side: Side
     other: Side
     sending: Direction
     receiving: Direction
 
-    def admit(self, ports: Iterable[int] = ()) -> Fix:
+    def open_firewall(self, ports: Iterable[int] = ()) -> Fix:
         """Open this side's firewall to the other."""
         link, peer = self.side.link, self.other.link
         peers = IPv4Network(peer.address.ip if peer else "0.0.0.0")
@@ -31,23 +31,23 @@ class View(NamedTuple):
         return f"; {self.side.name} runs {firewall.name}" if firewall.is_on else ""
 
 
-class Case:
+class Diagnosis:
     """Each dead flow is explained once, so a symptom is not listed beside its cause."""
 
-    def __init__(self, exam: Exam, there: Side) -> None:
-        self.exam, self.here, self.there = exam, exam.here, there
-        self.unexplained = [flow for flow in exam.counts if exam.is_dead(flow)]
+    def __init__(self, measured: Measurements, there: Side) -> None:
+        self.measured, self.here, self.there = measured, measured.here, there
+        self.unexplained = [flow for flow in measured.counts if measured.is_dead(flow)]
 
-    def views(self) -> Iterator[View]:
-        yield View(self.there, self.here, "in", "out")
-        yield View(self.here, self.there, "out", "in")
+    def views(self) -> Iterator[Viewpoint]:
+        yield Viewpoint(self.there, self.here, "in", "out")
+        yield Viewpoint(self.here, self.there, "out", "in")
 
-    def explain(self, flows: Iterable[Flow]) -> list[Flow]:
-        """Strike these off, and return those that were still unexplained."""
+    def explain(self, flows: Iterable[ProbeFlow]) -> list[ProbeFlow]:
+        """Mark these flows as explained, and return those that were still unexplained."""
         explained = [flow for flow in flows if flow in self.unexplained]
         self.unexplained = [flow for flow in self.unexplained if flow not in explained]
         return explained
 
     @property
-    def group_flows(self) -> list[Flow]:
-        return [flow for flow in self.exam.counts if flow.cast != "unicast"]
+    def group_flows(self) -> list[ProbeFlow]:
+        return [flow for flow in self.measured.counts if flow.delivery != "unicast"]

@@ -1,4 +1,4 @@
-"""The ways in which a game's datagrams travel: to one host, to all, or to a group, on a port."""
+"""The addresses and ports that doctor tests, each by unicast, broadcast or multicast."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,25 +12,23 @@ from netkit.protocol import Protocol
 PORT = 19192
 GROUP = "239.192.0.192"
 PEER = "0.0.0.0"
-"""In a lane, it stands for the other machine."""
+"""The host that stands for the other machine in a destination."""
 
-Cast = Literal["unicast", "broadcast", "multicast"]
-CASTS: tuple[Cast, ...] = ("unicast", "broadcast", "multicast")
-
-
-def cast_of(lane: Endpoint) -> Cast:
-    return (
-        "unicast" if lane.host == PEER else "broadcast" if lane.host == BROADCAST else "multicast"
-    )
+Delivery = Literal["unicast", "broadcast", "multicast"]
+DELIVERIES: tuple[Delivery, ...] = ("unicast", "broadcast", "multicast")
 
 
-def describe(lane: Endpoint) -> str:
-    return lane if cast_of(lane) == "multicast" else f"port {lane.port}"
+def delivery_of(dst: Endpoint) -> Delivery:
+    return "unicast" if dst.host == PEER else "broadcast" if dst.host == BROADCAST else "multicast"
+
+
+def describe(dst: Endpoint) -> str:
+    return dst if delivery_of(dst) == "multicast" else f"port {dst.port}"
 
 
 @dataclass(frozen=True)
-class Lanes:
-    """The games' lanes, and doctor's own, which show whether a fault is particular to a game.
+class Destinations:
+    """The games' destinations, and doctor's own, which show whether a fault is a game's alone.
 
     What goes to a game's group leaves as the routing table says, as the game's would. What goes to
     doctor's own leaves by every interface.
@@ -38,7 +36,7 @@ class Lanes:
 
     groups: tuple[Endpoint, ...]
     ports: tuple[tuple[str, int, str], ...]
-    """Each with its game and its transport."""
+    """The game, number and transport of each port."""
     own_port: int = PORT
 
     @classmethod

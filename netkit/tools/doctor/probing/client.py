@@ -1,0 +1,227 @@
+"""The client: one round of `doctor HOST`.
+
+It sends HELLO until the listener answers, probes every destination for two seconds, and then
+measures sizes. Requests go by broadcast and multicast too for as long as unicast has not answered,
+so that the listener is found whichever way still works.
+"""
+
+import errno
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from ipaddress import IPv4Address
+
+from netkit.core.timer import Timer
+from netkit.message import Endpoint
+from netkit.net.poller import Poller
+from netkit.net.stamped import Bounce, StampedSocket
+from netkit.tools.doctor.destinations import delivery_of
+from netkit.tools.doctor.machine import find_route
+from netkit.tools.doctor.measurements import Measurements
+from netkit.tools.doctor.probing.datagrams import (
+    LARGEST,
+    NO_COOKIE,
+    SAFE_SIZE,
+    Flag,
+    Probe,
+    ProbeType,
+)
+from netkit.tools.doctor.probing.probe_log import ProbeLog
+from netkit.tools.doctor.probing.sizes import SizeSearches
+from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
+
+Progress = Callable[[str], None]
+
+_TICK = 0.02
+_PROBE_TICKS = 100
+_HELLO_EVERY, _GAME_EVERY = 5, 10
+_ECHO_PHASE = 2  # a quiet tick, so that no echo waits behind a report
+_CONNECT_TIME = 3.5  # Linux gives up on ARP after 3 seconds
+_BEACON_ONLY_TIME = 0.75
+_SETTLE_TICKS = 15  # Wi-Fi holds multicast back for sleeping clients
+_SETTLE_TIME = 1.5
+_SIZE_TIME = 10.0
+_MAX_TTL = 30
+_HELLO_SIZES = (SAFE_SIZE, SAFE_SIZE, 1200)  # a report is never larger than its request
+
+
+class ProbeRound:
+    def __init__(
+        self,
+        sockets: ProbeSockets,
+        host: str,
+        poller: Poller,
+        progress: Progress,
+        *,
+        is_first: bool,
+    ) -> None:
+        self._sockets, self._destinations, self._host = sockets, sockets.destinations, host
+        self._poller, self._progress, self._is_first = poller, progress, is_first
+        self._listener = Endpoint.of(host, self._destinations.own_port)
+        self.log = ProbeLog(os.urandom(8), IPv4Address(host), self._destinations)
+        self._ticks = Timer(_TICK)
+        self._tick = 0
+        """The tick stays 0, which is not counted, until the listener is known to be there."""
+
+    def run(self) -> Measurements | None:
+        """Return what the round measured, or None if it was interrupted."""
+        sockets, log = self._sockets, self.log
+        if self._is_first:
+            sockets.bind_game_ports()
+        with StampedSocket() as connected:
+            self._progress(f"calling {self._host}")
+            self._connect(connected)
+            if log.report is not None:
+                self._progress("testing unicast, broadcast and multicast")
+                self._probe()
+                self._settle(connected)
+        route = find_route(self._host, sockets.interfaces)
+        measured = log.measurements(sockets.machine, route, sockets.listens_on, sockets.refusals)
+        sockets.release_game_ports()
+        if self._is_first and measured.round_trips:
+            self._progress("measuring datagram sizes")
+            measured = self._with_sizes(measured)
+        return None if self._poller.stop_requested else measured
+
+    def _ticking(self, longest: float) -> Iterator[int]:
+        """Count up at each tick, and listen in between."""
+        end, count = time.monotonic() + longest, 0
+        while not self._poller.stop_requested and (now := time.monotonic()) < end:
+            if self._ticks.fires(now):
+                yield count
+                count += 1
+            for probe, datagram in self._sockets.receive(self._poller, self._ticks.due):
+                self.log.receive(probe, datagram, time.monotonic())
+
+    def _connect(self, connected: StampedSocket) -> None:
+        log, ticks_left = self.log, _BEACON_ONLY_TIME / _TICK
+        for count in self._ticking(_CONNECT_TIME):
+            ticks_left -= log.report is not None
+            if (log.counts and log.round_trips) or ticks_left < 0:
+                log.icmp_error = None
+                return
+            if count % _GAME_EVERY == 0:
+                self._read_icmp_errors(connected)
+                self._send_probes(self._destinations.own_unicast, *self._destinations.own_groups)
+            if count % _HELLO_EVERY == 0:
+                self._hello(count)
+            elif count % _HELLO_EVERY == _ECHO_PHASE:
+                self._echo()
+            if count == _GAME_EVERY:  # for a firewall that admits only the games' ports
+                self._send_probes(*self._destinations.groups)
+
+    def _read_icmp_errors(self, connected: StampedSocket) -> None:
+        """Only a connected socket learns of ICMP errors. Hosts ration them, so this goes first."""
+        for error in [each.error for each in connected.happenings() if isinstance(each, Bounce)]:
+            is_closed = error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
+            self.log.icmp_error = "closed" if is_closed else "unreachable"
+        with suppress(OSError):
+            connected.raw.connect((self._host, self._destinations.own_port))
+            connected.raw.send(b"netkit doctor")
+
+    def _probe(self) -> None:
+        destinations, log = self._destinations, self.log
+        log.is_counting_beacons = True
+        for count in self._ticking(_SIZE_TIME):
+            if count == _PROBE_TICKS:
+                break
+            self._tick += 1
+            wanted = [destinations.own_unicast]
+            if count % _GAME_EVERY == 0:
+                wanted = destinations.all
+            # Unicast goes to a game's port only when doctor, and not a game, is known to have it.
+            theirs = log.listener_listens_on
+            self._send_probes(*(e for e in wanted if delivery_of(e) != "unicast" or e in theirs))
+            for dst in wanted:
+                if (
+                    delivery_of(dst) == "unicast"
+                    and dst in self._sockets.listens_on
+                    and log.has_cookie
+                ):
+                    self._request(self._message(ProbeType.ASK, dst, self._tick))
+            if count % _HELLO_EVERY == 0:
+                self._hello(count)
+            elif count % _HELLO_EVERY == _ECHO_PHASE:
+                self._echo()
+            if log.has_cookie and (ttl := count % (log.least_ttl or _MAX_TTL)):
+                hop = self._message(ProbeType.ECHO, destinations.own_unicast, ttl, Flag.DIRECT)
+                self._sockets.send_control(hop, self._listener, ttl=ttl)
+        log.is_counting_beacons = False
+
+    def _settle(self, connected: StampedSocket) -> None:
+        settled = self._tick + _SETTLE_TICKS
+        for count in self._ticking(_SETTLE_TIME):
+            self._tick += 1
+            counts = self.log.counts
+            if counts.latest >= settled if counts else self._tick >= settled:
+                return
+            if count % _HELLO_EVERY == _HELLO_EVERY - 1:
+                self._read_icmp_errors(connected)
+                self._hello(count)
+
+    def _with_sizes(self, measured: Measurements) -> Measurements:
+        log = self.log
+        searches = SizeSearches(
+            measured.here.link.mtu if measured.here.link else LARGEST, log.echo_rate
+        )
+        marker = 0
+        for _ in self._ticking(_SIZE_TIME):
+            # A batch has had its time once a small echo that was sent after it is back.
+            if max(log.round_trips) >= marker:
+                if not (batch := searches.next_batch(log.sizes)):
+                    whole, in_fragments = searches.largest
+                    return replace(measured, largest_whole=whole, largest_in_fragments=in_fragments)
+                marker = TTL + len(log.echoes)
+                for flag, size in batch:
+                    echo = self._message(
+                        ProbeType.ECHO, self._destinations.own_unicast, 0, Flag.DIRECT | flag
+                    )
+                    self._sockets.send_control(echo, self._listener, size)
+            self._echo()
+        return measured
+
+    def _message(
+        self, kind: ProbeType, dst: Endpoint, number: int, flags: Flag = Flag.NONE
+    ) -> Probe:
+        if self._is_first:
+            flags |= Flag.FIRST_ROUND
+        return Probe(kind, flags, self.log.session, self._host, dst, number, self.log.cookie)
+
+    def _send_probes(self, *destinations: Endpoint) -> None:
+        for dst in destinations:
+            self.log.sent[dst].append(self._tick)
+            probe = self._message(ProbeType.PROBE, dst, self._tick)._replace(cookie=NO_COOKIE)
+            if delivery_of(dst) == "unicast":
+                direct = probe._replace(flags=probe.flags | Flag.DIRECT)
+                self._sockets.send(direct, Endpoint.of(self._host, dst.port))
+            elif dst in self._destinations.groups:
+                self._sockets.send(probe, dst)
+            else:
+                for interface in self._sockets.networks:
+                    self._sockets.send_on(interface, probe)
+
+    def _hello(self, count: int) -> None:
+        size = _HELLO_SIZES[count // _HELLO_EVERY % len(_HELLO_SIZES)]
+        self._request(
+            self._message(ProbeType.HELLO, self._destinations.own_unicast, self._tick), size
+        )
+
+    def _echo(self) -> None:
+        if self.log.has_cookie:
+            number = TTL + len(self.log.echoes)
+            self.log.echoes[number] = time.monotonic()
+            echo = self._message(
+                ProbeType.ECHO, self._destinations.own_unicast, number, Flag.DIRECT
+            )
+            self._sockets.send_control(echo, self._listener)
+
+    def _request(self, request: Probe, size: int = 0) -> None:
+        self._sockets.send_control(
+            request._replace(flags=request.flags | Flag.DIRECT), self._listener, size
+        )
+        if not self.log.round_trips and (
+            request.kind is ProbeType.HELLO or self._tick % _GAME_EVERY == 1
+        ):
+            self._sockets.broadcast_control(request, size)

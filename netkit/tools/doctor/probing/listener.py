@@ -1,0 +1,192 @@
+"""The listener: `doctor --listen`.
+
+It cannot be turned against anyone. What it sends to groups goes out at a fixed rate and size,
+whatever it hears, which is also how it gets through when nothing reaches it. Everything else
+answers one request, goes to that request's source, and is no larger. Until a source has shown
+that it is not forged, by returning a cookie, it gets only the cookie.
+"""
+
+import hmac
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from netkit.core.cache import LruCache
+from netkit.core.node import Event
+from netkit.core.timer import Timer
+from netkit.message import Endpoint
+from netkit.net.poller import Poller
+from netkit.net.udp import Datagram
+from netkit.tools.doctor.destinations import DELIVERIES, PEER, delivery_of
+from netkit.tools.doctor.machine import Route, find_route
+from netkit.tools.doctor.probing.datagrams import SAFE_SIZE, Flag, Probe, ProbeType
+from netkit.tools.doctor.probing.report import ProbeCounts, Report
+from netkit.tools.doctor.probing.sockets import ProbeSockets
+
+BEACON_INTERVAL = 0.25
+MAX_TICK = 4096
+
+_MAX_CLIENTS = 16
+_CLIENT_LIFETIME = 3.0
+_CHALLENGES_PER_BEACON = 4
+_IDLE_REFRESH = 5.0
+_QUICKEST_REFRESH = 0.5
+
+
+@dataclass
+class _Client:
+    session: bytes
+    route: Route
+    wanted: str
+    is_first_round: bool
+    latest: int = 0
+    ticks: defaultdict[Endpoint, set[int]] = field(default_factory=lambda: defaultdict(set))
+    sent: Counter[str] = field(default_factory=Counter)
+    challenges: int = 0
+    is_verified: bool = False
+
+    def counts(self) -> ProbeCounts:
+        heard = {
+            str(dst): sum(0 < tick < self.latest for tick in ticks)
+            for dst, ticks in self.ticks.items()
+        }
+        return ProbeCounts(
+            self.session.hex(), self.latest, heard, dict(self.sent), self.challenges, self.route
+        )
+
+
+class ProbeListener:
+    def __init__(self, sockets: ProbeSockets, duration: float) -> None:
+        self._sockets, self._destinations = sockets, sockets.destinations
+        self._refreshed = time.monotonic()
+        self._end = self._refreshed + duration
+        self._name, self._secret = os.urandom(8), os.urandom(32)
+        self._clients: LruCache[bytes, _Client] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
+        self._beacon = 0
+        self._challenges_left = _CHALLENGES_PER_BEACON
+
+    def run(self, poller: Poller) -> Iterator[Event]:
+        beacons = Timer(BEACON_INTERVAL)
+        while not poller.stop_requested and (now := time.monotonic()) < self._end:
+            if beacons.fires(now):
+                yield from self._expire(now)
+                self._send_beacon(now)
+            for probe, datagram in self._sockets.receive(poller, min(beacons.due, self._end)):
+                if self._is_for_us(probe):
+                    self._receive(probe, datagram, time.monotonic())
+        yield from (_summary(each) for each in self._clients.values() if each.is_first_round)
+
+    def _expire(self, now: float) -> Iterator[Event]:
+        yield from (_summary(v) for v in self._clients.remove_expired(now) if v.is_first_round)
+        if not any(client.is_first_round for client in self._clients.values()):
+            self._sockets.release_game_ports()
+        # Never between the rounds of a watch: joining again would revive a lapsed membership.
+        if not self._clients and now - self._refreshed > _IDLE_REFRESH:
+            self._refresh(now)
+
+    def _refresh(self, now: float) -> None:
+        self._refreshed = now
+        self._sockets.refresh()
+
+    def _send_beacon(self, now: float) -> None:
+        self._beacon += 1
+        self._challenges_left = _CHALLENGES_PER_BEACON
+        beacon = Probe(
+            ProbeType.PROBE, Flag.FROM_LISTENER, self._name, PEER, Endpoint(), self._beacon
+        )
+        for dst in self._destinations.groups:
+            self._sockets.send(beacon._replace(dst=dst), dst)
+        for interface in self._sockets.networks:
+            clients = [each for each in self._clients.values() if interface.owns(each.wanted)]
+            clients.sort(key=lambda client: client.session)
+            in_turn = clients[self._beacon % len(clients)] if clients else None
+            body = self._report(interface.name, in_turn, now).encode()
+            for dst in self._destinations.own_groups:
+                report = beacon._replace(kind=ProbeType.REPORT, dst=dst, body=body)
+                self._sockets.send_on(interface, report, SAFE_SIZE)
+
+    def _is_for_us(self, probe: Probe) -> bool:
+        if Flag.FROM_LISTENER in probe.flags or probe.dst not in self._destinations.all:
+            return False
+        return Flag.DIRECT in probe.flags or self._owner(probe.host) is not None
+
+    def _owner(self, host: str) -> str | None:
+        return next((each.name for each in self._sockets.interfaces if each.owns(host)), None)
+
+    def _receive(self, probe: Probe, datagram: Datagram, now: float) -> None:
+        client = self._clients.get(probe.session, now) or self._new_client(
+            probe, datagram.source, now
+        )
+        self._clients.put(probe.session, client, now)
+        if probe.kind in (ProbeType.PROBE, ProbeType.HELLO) and probe.number < MAX_TICK:
+            client.latest = max(client.latest, probe.number)
+            if probe.kind is ProbeType.PROBE:
+                client.ticks[probe.dst].add(probe.number)
+        if probe.kind in (ProbeType.HELLO, ProbeType.ASK, ProbeType.ECHO):
+            self._answer(probe, datagram, client, now)
+
+    def _new_client(self, probe: Probe, source: Endpoint, now: float) -> _Client:
+        is_first_round = Flag.FIRST_ROUND in probe.flags
+        if is_first_round:
+            if now - self._refreshed > _QUICKEST_REFRESH:  # a fix may just have been made
+                self._refresh(now)
+            self._sockets.bind_game_ports()
+        route = find_route(source.host, self._sockets.interfaces)
+        return _Client(probe.session, route, probe.host, is_first_round)
+
+    def _answer(self, request: Probe, datagram: Datagram, client: _Client, now: float) -> None:
+        source, size = datagram.source, len(datagram.payload)
+        cookie = hmac.digest(self._secret, source.encode(), "sha256")[:8]
+        flags = Flag.FROM_LISTENER | request.flags & Flag.WHOLE
+        answer = request._replace(flags=flags, cookie=self._name, body=b"")
+        if not hmac.compare_digest(request.cookie, cookie):
+            if self._challenges_left:
+                self._challenges_left -= 1
+                client.challenges += 1
+                self._sockets.send_control(
+                    answer._replace(kind=ProbeType.CHALLENGE, cookie=cookie), source
+                )
+            return
+        client.is_verified = True
+        if request.kind is ProbeType.ECHO:
+            self._sockets.send_control(answer._replace(kind=ProbeType.REPLY), source, size)
+        elif request.kind is ProbeType.HELLO:
+            name = self._owner(client.wanted) or client.route.interface or ""
+            answer = answer._replace(
+                kind=ProbeType.REPORT, body=self._report(name, client, now).encode()
+            )
+            if len(answer.encode()) <= size:
+                self._sockets.send_control(answer, source)
+        elif delivery_of(request.dst) == "unicast":
+            port = (
+                source.port if request.dst == self._destinations.own_unicast else request.dst.port
+            )
+            client.sent[str(request.dst)] += 1
+            self._sockets.send(
+                answer._replace(kind=ProbeType.PROBE), Endpoint.of(source.host, port)
+            )
+
+    def _report(self, interface_name: str, client: _Client | None, now: float) -> Report:
+        return Report(
+            self._sockets.machine.for_network(interface_name),
+            tuple(map(str, self._sockets.listens_on)),
+            tuple(map(str, self._destinations.all)),
+            {str(dst): reason for dst, reason in self._sockets.refusals.items()},
+            int(min(max(self._end - now, 0), 2**31)),
+            client.counts() if client else None,
+        )
+
+
+def _summary(client: _Client) -> Event:
+    host = client.route.host
+    deliveries = [delivery for delivery in DELIVERIES if delivery in map(delivery_of, client.ticks)]
+    text = f"{host} called; its {', '.join(deliveries) or 'greeting'} arrived"
+    if client.route.interface is None:
+        text += ", but this machine has no route back to it"
+    elif client.challenges and not client.is_verified:
+        text += ", but no answer got back; if it heard nothing at all, its firewall is the cause"
+    return Event(
+        "caller", text, {"host": str(host), "heard": deliveries, "answered": client.is_verified}
+    )

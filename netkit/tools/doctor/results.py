@@ -1,0 +1,105 @@
+"""The measurements as findings: what arrived, round trips, hops and sizes. Causes come later."""
+
+from statistics import median
+
+from netkit.tools.doctor.destinations import DELIVERIES, Delivery, describe
+from netkit.tools.doctor.finding import Finding, Fix, Verdict
+from netkit.tools.doctor.measurements import DIRECTIONS, Count, Direction, Measurements
+
+FULL_SIZE = 1472
+"""The largest UDP payload in one Ethernet frame."""
+
+_FEWEST_LOST = 3
+_TOLERABLE_LOSS = {"unicast": 0.02, "broadcast": 0.2, "multicast": 0.2}
+_ADVICE = dict.fromkeys(("fail", "warn"), Fix("See the ranked causes."))
+
+
+def results(measured: Measurements) -> list[Finding]:
+    cells = [
+        delivery_result(measured, delivery, direction)
+        for delivery in DELIVERIES
+        for direction in DIRECTIONS
+    ]
+    return [*cells, _round_trip(measured), _hops(measured), _sizes(measured)]
+
+
+def is_lossy(delivery: Delivery, count: Count) -> bool:
+    return count.sent - count.received >= _FEWEST_LOST and count.loss > _TOLERABLE_LOSS[delivery]
+
+
+def delivery_result(measured: Measurements, delivery: Delivery, direction: Direction) -> Finding:
+    flows = measured.flows(delivery, direction)
+    games = [flow for flow in flows if not measured.is_own(flow)]
+    # For a group, doctor's own port only stands in. For unicast it is a game's random port.
+    judged = games if games and delivery != "unicast" else flows
+    dead = [flow for flow in judged if measured.is_dead(flow)]
+    working = [measured.counts[flow] for flow in judged if measured.works(flow)]
+    counted = working or [measured.counts[flow] for flow in dead]
+    total = Count(sum(each.sent for each in counted), sum(each.received for each in counted))
+    verdict: Verdict
+    if dead:
+        verdict = "warn" if games and all(map(measured.is_own, dead)) and working else "fail"
+        where = ", ".join(describe(flow.dst) for flow in dead)
+        detail = f"nothing arrived on {where}" if working else "nothing arrived"
+    elif working:
+        verdict = "warn" if is_lossy(delivery, total) else "pass"
+        detail = f"{total.received} of {total.sent} arrived"
+        if delivery != "unicast" and not games:
+            detail += ", on doctor's own port only"
+    elif measured.is_firewalled and direction == "in":
+        verdict, detail = "fail", "nothing arrived"
+    elif (
+        measured.there is None
+        and not measured.is_firewalled
+        and (delivery, direction) == ("unicast", "out")
+    ):
+        verdict, detail = "fail", "no answer"
+    else:
+        verdict, detail = "unknown", "could not be tested"
+    facts = {
+        "direction": direction,
+        "loss_percent": round(100 * total.loss, 1) if counted else None,
+        "lanes": [
+            {"group": None if delivery == "unicast" else flow.dst.host, "port": flow.dst.port}
+            | measured.counts[flow]._asdict()
+            for flow in flows
+        ],
+    }
+    return Finding(delivery, verdict, detail, _ADVICE.get(verdict), facts)
+
+
+def size_verdict(measured: Measurements) -> Verdict:
+    whole, in_fragments = measured.largest_whole, measured.largest_in_fragments
+    if whole is None or in_fragments is None:
+        return "unknown"
+    if in_fragments > max(whole, FULL_SIZE) or whole > 2 * FULL_SIZE:
+        return "pass"
+    if any(is_lossy("unicast", measured.total("unicast", way)) for way in DIRECTIONS):
+        return "unknown"  # loss takes fragmented datagrams first
+    return "fail" if whole < FULL_SIZE else "warn"
+
+
+def _round_trip(measured: Measurements) -> Finding:
+    if not measured.round_trips:
+        return Finding("rtt", "unknown", "no round trip was completed", facts={"median_ms": None})
+    middle, worst = (1000 * pick(measured.round_trips) for pick in (median, max))
+    detail = f"a round trip takes {middle:.2f} ms, and at worst {worst:.2f} ms"
+    return Finding("rtt", "pass", detail, facts={"median_ms": round(middle, 3)})
+
+
+def _hops(measured: Measurements) -> Finding:
+    routers = measured.routers
+    if routers is None:
+        return Finding("hops", "unknown", "the hops could not be counted", facts={"routers": None})
+    detail = f"{routers or 'no'} router{'s are' if routers > 1 else ' is'} on the way"
+    return Finding("hops", "pass", detail, facts={"routers": routers})
+
+
+def _sizes(measured: Measurements) -> Finding:
+    whole, in_fragments = measured.largest_whole, measured.largest_in_fragments
+    detail = "the largest datagram could not be measured"
+    if whole is not None:
+        detail = f"datagrams arrive up to {whole:,} bytes whole, and {in_fragments:,} in fragments"
+    verdict = size_verdict(measured)
+    facts = {"largest_unfragmented": whole, "largest_fragmented": in_fragments}
+    return Finding("size", verdict, detail, _ADVICE.get(verdict), facts)
