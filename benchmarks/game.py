@@ -8,7 +8,7 @@ from pathlib import Path
 from random import Random
 
 from netkit.capture.synthesis import frame_for
-from netkit.games.snake.autopilot import choose_direction
+from netkit.games.snake.bot import choose_direction
 from netkit.games.snake.codec import schema
 from netkit.games.snake.codec.announcements import announcement
 from netkit.games.snake.codec.constants import GROUP

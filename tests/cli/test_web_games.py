@@ -57,15 +57,14 @@ def test_check_provokes_the_real_duxit_servers_bugs(local):
     patch = """
 import os
 from netkit.games.duxit import server
-from netkit.games.duxit.server import room
-handle, on_event = room.Room.handle, server.DuxitServer.on_event
+handle, on_event = server.Room.handle, server.DuxitServer.on_event
 def trusting(self, seat, event, argument, now):
     if event == "send guesser decision" and argument["cardID"] not in seat.hand and not seat.card:
         seat.hand.append(argument["cardID"])
     handle(self, seat, event, argument, now)
 def fragile(self, sender, event, arguments, now):
     on_event(self, sender, event, arguments, now) if arguments else os._exit(1)
-room.Room.handle, server.DuxitServer.on_event = trusting, fragile
+server.Room.handle, server.DuxitServer.on_event = trusting, fragile
 """
     server = patched(local, patch, "duxit --port 0 --time-scale 0.02")
     failures = {

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 
 from netkit.core.session import Peer
-from netkit.games.snake.client.spectator import SnakeSpectator
+from netkit.games.snake.client.member import SnakeSpectator
 from netkit.games.snake.codec.announcements import announcement, own_game
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer

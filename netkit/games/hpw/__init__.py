@@ -55,7 +55,7 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         return Vocabulary(TYPES, tuple(layout.body.shape for layout in LAYOUTS))
 
     def pinger(self, peer: Peer) -> Pinger:
-        from netkit.games.hpw.client.pinger import HpwPinger
+        from netkit.games.hpw.client import HpwPinger
 
         return HpwPinger()
 
@@ -66,14 +66,14 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
     def announcer(
         self, settings: PlayerSettings, interval: float | None, count: int | None
     ) -> Node:
-        from netkit.games.hpw.client.pinger import HpwAnnouncer
+        from netkit.games.hpw.server import HpwAnnouncer
 
         return HpwAnnouncer(settings, interval or ANNOUNCEMENT_PERIOD, count)
 
     def service(self, settings: HpwServerSettings) -> Service:
         from netkit.core.server import Service
-        from netkit.games.hpw.bot import HpwBot
-        from netkit.games.hpw.model import BotInput, FrameClock
+        from netkit.games.hpw.bot import BotInput, HpwBot
+        from netkit.games.hpw.model import FrameClock
         from netkit.games.hpw.server import Lobby
 
         session, seed = FrameClock(settings.rate), _seed(settings)
@@ -89,8 +89,8 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         return Service(Lobby(settings, session, BotInput(session, seed)), bots)
 
     def guest(self, settings: HpwServerSettings, server: Endpoint | None) -> Node:
-        from netkit.games.hpw.bot import HpwGuest
-        from netkit.games.hpw.model import BotInput, FrameClock
+        from netkit.games.hpw.bot import BotInput, HpwGuest
+        from netkit.games.hpw.model import FrameClock
 
         if settings.bots:
             raise UsageError("only the lobby's own server can have --bots")
@@ -98,7 +98,7 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         return HpwGuest(server, settings, session, BotInput(session, _seed(settings)))
 
     def spectator(self, peer: Peer) -> Node:
-        from netkit.games.hpw.client.member import HpwSpectator
+        from netkit.games.hpw.client import HpwSpectator
 
         return HpwSpectator(peer.endpoint, PlayerSettings("netkit watch", _dialect(peer.games)))
 
@@ -123,19 +123,19 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         return HpwScenario(peer.endpoint, _dialect(peer.games), intrusive=options.intrusive)
 
     def session(self, peer: Peer) -> Session:
-        from netkit.games.hpw.client.session import HpwSession
+        from netkit.games.hpw.client import HpwSession
 
         return HpwSession(peer, _dialect(peer.games))
 
     def template(self, message_type: str) -> Fields:
-        from netkit.games.hpw.client import send
+        from netkit.games.hpw.client import template
 
-        return send.template(message_type)
+        return template(message_type)
 
     def plan(self, options: SendOptions) -> Plan:
-        from netkit.games.hpw.client import send
+        from netkit.games.hpw.client import plan
 
-        return send.plan(options)
+        return plan(options)
 
     def server_in(self, message: Message) -> Endpoint | None:
         return message.packet.src if self.games(message) else None

@@ -15,8 +15,7 @@ from netkit.core.facts import (
     Tick,
 )
 from netkit.core.node import NEVER
-from netkit.games.hpw.client.member import SERVER_TIMEOUT
-from netkit.games.hpw.codec.constants import PLAY_KEYS
+from netkit.games.hpw.codec.constants import PLAY_KEYS, SERVER_TIMEOUT
 from netkit.games.hpw.decoder import HpwMessage, is_announcement, is_introduction
 from netkit.message import Endpoint, Message
 

@@ -1,15 +1,17 @@
-"""The server: a lobby that admits players, and a player itself."""
+"""H.P.W's servers: a lobby that admits players and plays too, and the fake one of `broadcast`."""
 
 from dataclasses import dataclass
 
+from netkit.core.announcer import Announcer
 from netkit.core.node import Node
 from netkit.core.timer import Timer
+from netkit.games.hpw.bot import BotInput
 from netkit.games.hpw.codec import accept, encode, packets
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS
-from netkit.games.hpw.decoder import is_announcement, is_introduction
-from netkit.games.hpw.model import BotInput, FrameClock
-from netkit.games.hpw.settings import HpwServerSettings
-from netkit.message import Endpoint, Fields
+from netkit.games.hpw.decoder import HpwDecoder, is_announcement, is_introduction
+from netkit.games.hpw.model import FrameClock
+from netkit.games.hpw.settings import HpwServerSettings, PlayerSettings
+from netkit.message import NOWHERE, Endpoint, Fields, Packet
 
 MAX_PLAYERS = 64
 
@@ -171,3 +173,21 @@ class Lobby(Node):
         self.report(
             kind, f'"{player.name}" {text}', name=player.name, src=player.endpoint, **details
         )
+
+
+class HpwAnnouncer(Announcer):
+    def __init__(self, settings: PlayerSettings, interval: float, limit: int | None) -> None:
+        super().__init__(BROADCASTS[0], interval, limit)
+        self._payload = packets.announcement(settings, present=0)
+
+    def announcement(self) -> bytes:
+        return self._payload
+
+    def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
+        kind, fields = accept(payload)
+        if is_announcement(kind, fields):  # ours or another server's, heard on the shared port
+            return
+        for message in HpwDecoder().decode(Packet(None, None, source, NOWHERE, payload)):
+            self.note_response(source, message.type, message.summary(), now)
+        if kind == "ping" and fields["resend"]:
+            self.send(packets.ping_reply(fields), source)

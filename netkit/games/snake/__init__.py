@@ -101,7 +101,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
         return with_fault(SnakeGuest(settings, server), settings)
 
     def spectator(self, peer: Peer) -> Node:
-        from netkit.games.snake.client.spectator import SnakeSpectator
+        from netkit.games.snake.client.member import SnakeSpectator
 
         return SnakeSpectator(peer)
 

@@ -1,15 +1,39 @@
-"""A robot player. It joins again whenever it finds itself out of the game."""
+"""A bot: a player that steers itself, and joins again whenever it is out of the game."""
 
 from netkit.core.discovery import Game
 from netkit.core.node import NEVER
 from netkit.core.session import Peer
-from netkit.games.snake.autopilot import choose_direction
 from netkit.games.snake.client.member import Member, join_message
-from netkit.games.snake.codec.schema.modern_pb2 import ROBOT, GameMessage, GameState, PlayerType
+from netkit.games.snake.codec.schema.modern_pb2 import (
+    ROBOT,
+    Direction,
+    GameMessage,
+    GameState,
+    PlayerType,
+)
 from netkit.games.snake.codec.states import board_of
+from netkit.games.snake.model import OPPOSITE, STEPS, World
 from netkit.games.snake.settings import SnakeClientSettings
 
+_WIDE_BERTH = 5
+"""Robots give way early, so that they seldom spoil a test by killing the snake under test."""
 _REST = 2.0
+
+
+def choose_direction(board: World, player_id: int) -> Direction:
+    snake = board.snakes[player_id]
+    occupied = board.occupied()
+    other_heads = [other.cells[0] for other in board.snakes.values() if other is not snake]
+
+    def cost(direction: Direction) -> tuple[bool, bool, int, int, bool]:
+        cell = board.neighbour(snake.cells[0], direction)
+        is_dead_end = all(board.neighbour(cell, onward) in occupied for onward in STEPS)
+        clearance = min((board.distance(cell, head) for head in other_heads), default=_WIDE_BERTH)
+        hunger = min((board.distance(cell, food) for food in board.food), default=0)
+        is_turn = direction != snake.heading
+        return cell in occupied, is_dead_end, -min(clearance, _WIDE_BERTH), hunger, is_turn
+
+    return min((direction for direction in STEPS if direction != OPPOSITE[snake.heading]), key=cost)
 
 
 class SnakeBot(Member):

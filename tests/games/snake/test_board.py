@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from netkit.games.snake.autopilot import choose_direction
+from netkit.games.snake.bot import choose_direction
 from netkit.games.snake.codec.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
 from netkit.games.snake.codec.states import board_of, state_of
 from netkit.games.snake.model import OPPOSITE, Outcome, Snake, World

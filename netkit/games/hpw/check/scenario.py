@@ -2,8 +2,8 @@
 
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps, Wait
-from netkit.games.hpw.check.judge.play import ENOUGH_PAUSES
-from netkit.games.hpw.client.member import LobbyMember
+from netkit.games.hpw.check.judge import ENOUGH_PAUSES
+from netkit.games.hpw.client import LobbyMember
 from netkit.games.hpw.codec import Dialect, checksum, encode
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
 from netkit.games.hpw.settings import PlayerSettings

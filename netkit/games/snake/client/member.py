@@ -12,7 +12,7 @@ from netkit.core.discovery import Game
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Peer
 from netkit.errors import NegativeAnswerError
-from netkit.games.snake.client.link import Link
+from netkit.games.snake.client.channel import Link
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -231,3 +231,15 @@ class Member(Node):
         is_announcer = self.game is not None and self.game.endpoint.port == self.peer.endpoint.port
         link.peer_id = self.game.details["master_id"] if self.game and is_announcer else None
         return link
+
+
+class SnakeSpectator(Member):
+    def __init__(self, peer: Peer) -> None:
+        super().__init__(peer, chosen_game(peer))
+
+    def advance(self, now: float) -> float:
+        if not self.join_request.HasField("join"):
+            self.begin_join(
+                join_message(SnakeClientSettings("netkit watch", viewer=True), self.game), now
+            )
+        return super().advance(now)

@@ -1,23 +1,52 @@
-"""Turning what the user asked `send` for into messages, and choosing how to deliver them."""
+"""`send` for Snake: from outside a game, or by joining, sending and leaving."""
 
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
 
+from netkit.core.discovery import Game
+from netkit.core.exchange import Exchange
+from netkit.core.node import NEVER
 from netkit.core.session import Peer, Plan, SendOptions, SendSession
 from netkit.errors import UsageError, unknown_name
-from netkit.games.snake.client.bare import Bare
-from netkit.games.snake.client.joined import Errand, Visit
-from netkit.games.snake.client.member import chosen_game, join_message
-from netkit.games.snake.client.steering import Steering
-from netkit.games.snake.codec.schema.modern_pb2 import Direction, GameMessage
-from netkit.message import Fields
+from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
+from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES
+from netkit.games.snake.codec.schema.modern_pb2 import (
+    DOWN,
+    LEFT,
+    RIGHT,
+    UP,
+    Direction,
+    GameMessage,
+    GameState,
+)
+from netkit.games.snake.decoder import SnakeMessage, read
+from netkit.games.snake.model import OPPOSITE
+from netkit.message import Endpoint, Fields, Message
 from netkit.shape import Shape, object_of
 from netkit.wire.protobuf import compose
-from netkit.wire.protobuf.mapping import descriptor_of
+from netkit.wire.protobuf.mapping import descriptor_of, text_of
 from netkit.wire.protobuf.shapes import members_to_send
 
 _TYPES = [field.name for field in GameMessage.DESCRIPTOR.oneofs[0].fields]
 _SENT_FROM_OUTSIDE = ("ping", "discover", "announcement")
+KEYS = {
+    "up": UP,
+    "down": DOWN,
+    "left": LEFT,
+    "right": RIGHT,
+    "w": UP,
+    "s": DOWN,
+    "a": LEFT,
+    "d": RIGHT,
+}
+
+_STATES_OF_GRACE = 2
+"""The first State after an Ack may have been computed before the Steer arrived."""
+_STATES_WITHOUT_ACK = 4
+_STATES_WITHOUT_SNAKE = 3
 
 
 def template(message_type: str) -> Fields:
@@ -94,3 +123,244 @@ def _steer(base: GameMessage, word: str) -> GameMessage:
     message.CopyFrom(base)
     message.steer.MergeFrom(GameMessage.SteerMsg(direction=word.upper()))
     return message
+
+
+class Bare(Exchange):
+    def __init__(
+        self,
+        peer: Endpoint,
+        defaults: GameMessage,
+        messages: Iterable[GameMessage],
+        order: SendOptions,
+        kind: str,
+    ) -> None:
+        self._defaults, self._kind = defaults, kind
+        self._numbers: deque[int] = deque(maxlen=1000)
+        payloads = (self._encode(message, number) for number, message in enumerate(messages, 1))
+        super().__init__(
+            peer, payloads, order, reply_is_due=kind in (*ACKNOWLEDGED_TYPES, "discover")
+        )
+
+    def is_answer(self, payload: bytes) -> bool:
+        reply = read(payload)
+        if reply is None:
+            return False
+        kind: str | None = reply.WhichOneof("Type")
+        if kind == "error":
+            self.failure = f'the master refused: "{text_of(reply.error.error_message)}"'
+            return True
+        if self._kind == "discover":
+            return kind == "announcement"
+        return (kind == "ack" or kind == self._kind == "ping") and reply.msg_seq in self._numbers
+
+    def _encode(self, message: GameMessage, number: int) -> bytes:
+        whole = GameMessage(msg_seq=number)
+        whole.MergeFrom(self._defaults)
+        whole.MergeFrom(message)
+        self._numbers.append(whole.msg_seq)
+        return whole.SerializeToString()
+
+
+class Visit(Member, SendSession):
+    """On its own, it leaves at the first State."""
+
+    def __init__(self, peer: Peer, game: Game | None, request: GameMessage) -> None:
+        super().__init__(peer, game)
+        self._request: GameMessage | None = request
+        self.asked: deque[int] = deque(maxlen=1000)
+        """The numbers of the messages sent on the user's behalf."""
+        self.telling_state: int | None = None
+        """The order of a State that the user should see."""
+
+    def advance(self, now: float) -> float:
+        if self._request is not None:
+            self.begin_join(self._request, now)
+            self._request = None
+        return super().advance(now)
+
+    def on_joined(self, now: float) -> None:
+        name, player_id = self.join_request.join.player_name, self.link.own_id
+        self.report("joined", f'joined as "{name}", id {player_id}', name=name, id=player_id)
+
+    def on_state(self, state: GameState, now: float) -> None:
+        self.telling_state = state.state_order
+        self.begin_leave(now)
+
+    def on_outside(self, reason: str | None, now: float) -> None:
+        if self.leave_number is not None:
+            confirmed = not self.link.awaits(self.leave_number)
+            text = "left the game" + ("" if confirmed else "; the master did not acknowledge that")
+            self.report("left", text, confirmed=confirmed)
+        super().on_outside(reason, now)
+
+    def concerns_user(self, message: Message) -> bool:
+        if not isinstance(message, SnakeMessage):
+            return True
+        number = message.proto.msg_seq
+        is_ours = number in (self.join_request.msg_seq, self.leave_number) or number in self.asked
+        if message.packet.src != self.peer.endpoint:
+            return is_ours and message.type != "ack"
+        if message.type == "state" and message.proto.state.state.state_order == self.telling_state:
+            self.telling_state = None
+            return True
+        return is_ours if message.type == "ack" else message.type not in ("state", "ping")
+
+
+class Errand(Visit):
+    """Delivers one message, `order.count` times."""
+
+    def __init__(
+        self,
+        peer: Peer,
+        game: Game | None,
+        request: GameMessage,
+        message: GameMessage,
+        order: SendOptions,
+    ) -> None:
+        super().__init__(peer, game, request)
+        self._message = message
+        self._order = order
+        self._unsent = order.count
+        self._due = NEVER
+
+    def advance(self, now: float) -> float:
+        if now >= self._due and self.phase is Phase.PLAYING:
+            if self._unsent:
+                self._deliver(now)
+            else:
+                self._conclude(now)
+        deadline = super().advance(now)
+        return min(deadline, self._due) if self.phase is Phase.PLAYING else deadline
+
+    def on_joined(self, now: float) -> None:
+        super().on_joined(now)
+        self._due = now
+
+    def on_state(self, state: GameState, now: float) -> None:
+        if not self._unsent and not self._is_waiting():
+            super().on_state(state, now)  # the first State that can show the effect
+
+    def concerns_user(self, message: Message) -> bool:
+        is_asked_ack = (
+            isinstance(message, SnakeMessage)
+            and self._message.HasField("ack")
+            and message.proto.msg_seq in self.asked
+        )
+        return is_asked_ack or super().concerns_user(message)
+
+    def _deliver(self, now: float) -> None:
+        self.asked.append(self.link.send(self._message, now))
+        self._unsent -= 1
+        self._due = self._due + self._order.interval if self._unsent else now + self._order.wait
+
+    def _conclude(self, now: float) -> None:
+        if self._is_waiting():
+            kind = self._message.WhichOneof("Type")
+            self.failure = f"the master did not acknowledge the {kind} in {self._order.wait:g} s"
+        self.begin_leave(now)
+
+    def _is_waiting(self) -> bool:
+        return any(map(self.link.awaits, self.asked))
+
+
+@dataclass
+class _Turn:
+    direction: Direction
+    heading_before: Direction
+    number: int
+    states_seen: int = 0
+    states_since_ack: int = 0
+
+
+class Steering(Visit):
+    """Makes one of `moves` on each tick, or, if there are none, whatever keys are pressed."""
+
+    def __init__(
+        self, peer: Peer, game: Game | None, request: GameMessage, moves: Iterable[Direction] | None
+    ) -> None:
+        super().__init__(peer, game, request)
+        self._moves = None if moves is None else iter(moves)
+        self._heading: Direction | None = None
+        self._turn: _Turn | None = None
+        self._states_without_snake = 0
+
+    def press(self, key: str, now: float) -> None:
+        if key in KEYS and self._heading is not None and self.phase is Phase.PLAYING:
+            self._steer(KEYS[key], self._heading, now)
+
+    def on_state(self, state: GameState, now: float) -> None:
+        snake = next((s for s in state.snakes if s.player_id == self.link.own_id), None)
+        if snake is None or snake.state == GameState.Snake.ZOMBIE:
+            self._on_no_snake(state, snake is not None, now)
+            return
+        if self._heading is None:
+            self.telling_state = state.state_order
+            heading = Direction.Name(snake.head_direction)
+            self.report("spawned", f"our snake is heading {heading}", heading=heading)
+        self._heading = snake.head_direction
+        if self._turn is not None:
+            self._judge(self._turn, self._heading, state.state_order)
+        if self._turn is None and self._moves is not None:
+            if move := next(self._moves, None):
+                self._steer(move, self._heading, now)
+            else:
+                self.begin_leave(now)
+
+    def _steer(self, direction: Direction, heading: Direction, now: float) -> None:
+        number = self.link.send(GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now)
+        self.asked.append(number)
+        self._turn = _Turn(direction, heading, number)
+
+    def _judge(self, turn: _Turn, heading: Direction, order: int) -> None:
+        turn.states_seen += 1
+        turn.states_since_ack += not self.link.awaits(turn.number)
+        is_reversal = turn.direction == OPPOSITE[turn.heading_before]
+        actual = Direction.Name(heading)
+        if heading == turn.direction == turn.heading_before and turn.states_since_ack:
+            outcome, text = "unchanged", "was already the heading"
+        elif heading == turn.direction and is_reversal:
+            outcome, text = "reversed", f"reversed the snake in state #{order}"
+            self.failure = "the master obeyed a reversal, which the rules forbid"
+        elif heading == turn.direction != turn.heading_before:
+            outcome, text = "turned", f"took effect in state #{order}"
+        elif is_reversal and turn.states_since_ack:
+            outcome, text = (
+                "reversal",
+                f"was dropped, rightly: it would reverse a snake heading {actual}",
+            )
+        elif turn.states_since_ack >= _STATES_OF_GRACE or turn.states_seen >= _STATES_WITHOUT_ACK:
+            ack = "acknowledged" if turn.states_since_ack else "not acknowledged"
+            outcome, text = (
+                "ignored",
+                f"was {ack} and had no effect: still {actual} in state #{order}",
+            )
+            self.failure = "the master ignored a legal turn"
+        else:
+            return
+        direction = Direction.Name(turn.direction)
+        self.report(
+            "turn",
+            f"{direction} {text}",
+            direction=direction,
+            took_effect=outcome in ("turned", "unchanged", "reversed"),
+            outcome=outcome,
+            heading=actual,
+            state_order=order,
+        )
+        self._turn, self.telling_state = None, order
+
+    def _on_no_snake(self, state: GameState, is_zombie: bool, now: float) -> None:
+        self._states_without_snake += 1
+        if is_zombie:
+            self.failure = (
+                f"the master took us for gone: our snake is a zombie in state #{state.state_order}"
+            )
+        elif self._heading is not None:
+            self.report("died", f"our snake died in state #{state.state_order}")
+            self.failure = None if self._moves is None else "our snake died before its last turn"
+        elif self._states_without_snake >= _STATES_WITHOUT_SNAKE:
+            self.failure = "the master admitted us but gave us no snake"
+        else:
+            return
+        self.telling_state = state.state_order
+        self.begin_leave(now)

@@ -2,10 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from ipaddress import ip_address
 from itertools import groupby, islice, pairwise
 
 from netkit.games.snake.codec.schema.modern_pb2 import GamePlayer, GamePlayers, GameState
 from netkit.games.snake.model import STEPS, Cell, Snake, World
+from netkit.message import Endpoint
+from netkit.wire.protobuf.mapping import text_of
 
 
 def state_of(board: World, order: int, players: Iterable[GamePlayer]) -> GameState:
@@ -59,3 +62,12 @@ def _cells(snake: GameState.Snake, width: int, height: int) -> Iterator[Cell]:
         for _ in range(abs(offset.y)):
             y = (y + (1 if offset.y > 0 else -1)) % height
             yield x, y
+
+
+def listed_endpoint(player: GamePlayer) -> Endpoint | None:
+    """Where a State says that a player is. Java programs write `/10.0.0.1`."""
+    try:
+        host = ip_address(text_of(player.ip_address).rpartition("/")[2])
+    except ValueError:
+        return None
+    return Endpoint.of(str(host), player.port) if 0 < player.port <= 65535 else None

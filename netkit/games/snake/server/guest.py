@@ -18,9 +18,10 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     GameState,
     PlayerType,
 )
+from netkit.games.snake.codec.states import listed_endpoint
 from netkit.games.snake.decoder import SnakeDecoder, read
 from netkit.games.snake.server.master import Master
-from netkit.games.snake.server.takeover import TakeoverState, listed_endpoint
+from netkit.games.snake.server.takeover import TakeoverState
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
 

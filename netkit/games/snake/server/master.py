@@ -7,8 +7,8 @@ from random import Random
 
 from netkit.core.node import NEVER, Node
 from netkit.core.timer import Timer
-from netkit.games.snake.autopilot import choose_direction
-from netkit.games.snake.client.link import Link
+from netkit.games.snake.bot import choose_direction
+from netkit.games.snake.client.channel import Link
 from netkit.games.snake.codec.announcements import announcement
 from netkit.games.snake.codec.constants import (
     ACKNOWLEDGED_TYPES,

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, GamePlayer, GameState
-from netkit.games.snake.codec.states import board_of
+from netkit.games.snake.codec.states import board_of, listed_endpoint
 from netkit.games.snake.model import World
 from netkit.games.snake.settings import GameSettings
 from netkit.message import Endpoint
@@ -13,15 +12,6 @@ from netkit.wire.protobuf.mapping import text_of
 
 _MARGIN = 100
 """The old master may have used ids and orders that never reached us."""
-
-
-def listed_endpoint(player: GamePlayer) -> Endpoint | None:
-    """Where a State says that a player is. Java programs write `/10.0.0.1`."""
-    try:
-        host = ip_address(text_of(player.ip_address).rpartition("/")[2])
-    except ValueError:
-        return None
-    return Endpoint.of(str(host), player.port) if 0 < player.port <= 65535 else None
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from netkit.carriers.checking import GRACE, own_problems
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.beadgame import codec
-from netkit.games.beadgame.check.judge.broker import Doubt
-from netkit.games.beadgame.check.state import Case, Room
+from netkit.games.beadgame.check.state import Case, Doubt, Room
 from netkit.games.beadgame.codec import HOST_LOST, IDLE, IN_BATTLE, LOG
 from netkit.games.beadgame.decoder import BeadMessage
 from netkit.message import Fields

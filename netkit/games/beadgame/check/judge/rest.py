@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, cast
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.beadgame import codec
-from netkit.games.beadgame.check.judge.broker import Doubt
 from netkit.games.beadgame.check.judge.commands import Commands, Due
-from netkit.games.beadgame.check.judge.listing import Listing
-from netkit.games.beadgame.check.state import Case, Room, State
+from netkit.games.beadgame.check.judge.room_list import Listing
+from netkit.games.beadgame.check.state import Case, Doubt, Room, State
 from netkit.games.beadgame.codec import IDLE, LOG, PREFIX
 from netkit.games.beadgame.decoder import UID
 from netkit.message import Fields

@@ -9,9 +9,9 @@ from netkit.conformance.forms import quoted
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Verdict
 from netkit.core.cache import LruCache
-from netkit.games.cinemania.check.judge import meaning
+from netkit.games.cinemania.check.judge import consistency
 from netkit.games.cinemania.check.judge.document import Review, review
-from netkit.games.cinemania.check.judge.service import Service
+from netkit.games.cinemania.check.judge.rest import Service
 from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES, STATE_RULES
 from netkit.games.cinemania.codec import raw_state, read_form
 from netkit.games.cinemania.decoder import CinemaniaMessage
@@ -98,7 +98,7 @@ class CinemaniaJudge(Judge):
             [*now.rules_applied],
         )
         if before and before.state and now.state:
-            faults += meaning.changes(before.state, now.state)
+            faults += consistency.changes(before.state, now.state)
             rules.append("CM-HISTORY")
         card.kept(*(rule for rule in rules if all(each.rule != rule for each in now.faults)))
         for fault in faults:

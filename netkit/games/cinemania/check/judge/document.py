@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from netkit.conformance.rules import Outcome, Verdict
 from netkit.errors import UsageError
-from netkit.games.cinemania.check.judge import meaning, wiki
-from netkit.games.cinemania.check.judge.form import Reader
+from netkit.games.cinemania.check.judge import consistency, wiki
+from netkit.games.cinemania.check.judge.structure import Reader
 from netkit.games.cinemania.check.rules import FORM_RULES, MEANING_RULES, STATE_RULES, Fault
 from netkit.message import Fields
 from netkit.wire.text import tamed, without_repeats
@@ -35,7 +35,7 @@ def review(state: Any, *, may_be_wiki: bool) -> Review:
     if any(fault.rule == "CM-KEY" for fault in reader.faults):
         return Review(reader.faults, ("CM-KEY", "CM-VERSION"))
     rules = [rule.id for rule in (*FORM_RULES, *MEANING_RULES)]
-    return Review([*reader.faults, *meaning.faults_of(loaded)], rules, loaded)
+    return Review([*reader.faults, *consistency.faults_of(loaded)], rules, loaded)
 
 
 def judge_document(name: str, text: str) -> list[Verdict]:

@@ -7,12 +7,12 @@ from netkit.carriers.checking import DeferredScorecard, Subjects
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
-from netkit.games.duxit.check.judge.document import Document
+from netkit.games.duxit.check.judge.as_documented import Document
 from netkit.games.duxit.check.judge.moves import Move
 from netkit.games.duxit.check.judge.phases import Phases
 from netkit.games.duxit.check.judge.rest import Rest
+from netkit.games.duxit.check.judge.socketio import Transport
 from netkit.games.duxit.check.judge.timers import Timers
-from netkit.games.duxit.check.judge.transport import Transport
 from netkit.games.duxit.check.rules import CLIENT_RULES
 from netkit.games.duxit.check.state import Case, Seat, Turn
 from netkit.games.duxit.codec import FROM_CLIENT, FROM_SERVER, REST

@@ -6,8 +6,7 @@ from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import fits
 from netkit.games.duxit import model
-from netkit.games.duxit.check.expectations import Claim
-from netkit.games.duxit.check.state import JOINABLE, Case, Seat
+from netkit.games.duxit.check.state import JOINABLE, Case, Claim, Seat
 from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.model import PHASE_AFTER, Phase
 

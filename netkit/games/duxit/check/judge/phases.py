@@ -4,12 +4,11 @@ from netkit.carriers.checking import GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.duxit import model
-from netkit.games.duxit.check.expectations import Claim
 from netkit.games.duxit.check.judge import scoring
 from netkit.games.duxit.check.judge.moves import having
 from netkit.games.duxit.check.judge.timers import RULES as TIMER_RULES
 from netkit.games.duxit.check.judge.timers import Timers
-from netkit.games.duxit.check.state import SLACK, Case, Round, Seat, Turn
+from netkit.games.duxit.check.state import SLACK, Case, Claim, Round, Seat, Turn
 from netkit.games.duxit.codec import FROM_SERVER
 from netkit.games.duxit.model import PHASE_AFTER, SHUFFLE_TIME, Phase
 

@@ -1,19 +1,16 @@
-"""Hands each message to the examiners that it concerns."""
+"""The Snake judge, which routes each message to the rules that it bears on."""
 
 from dataclasses import replace
 
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
-from netkit.games.snake.check.judge.announcements import Announcements
+from netkit.games.snake.check.judge.announcements import Announcements, expect_replies
 from netkit.games.snake.check.judge.delivery import Delivery
-from netkit.games.snake.check.judge.discovery import expect_replies
-from netkit.games.snake.check.judge.failover import Failover
+from netkit.games.snake.check.judge.failover import Failover, RoleChanges
 from netkit.games.snake.check.judge.flows import Sent
+from netkit.games.snake.check.judge.hosted_games import Runs
 from netkit.games.snake.check.judge.identities import Identities
-from netkit.games.snake.check.judge.role_changes import RoleChanges
-from netkit.games.snake.check.judge.runs import Runs
 from netkit.games.snake.check.judge.steers import Steers
-from netkit.games.snake.check.judge.wellformed import check_form
 from netkit.games.snake.check.rules import TIMELESS
 from netkit.games.snake.check.state import ASSUMED_TICK, Case, HasEnded, Party
 from netkit.games.snake.codec.constants import GROUP
@@ -26,6 +23,14 @@ MAX_ENDPOINTS = 2000
 
 _LONGEST_ABSENCE = 20.0
 """After this, a node's case is closed and only its verdicts are kept."""
+# By how a problem begins: the rule that it breaks, and what was expected.
+_WIRE_RULES = (
+    ("missing required", "WIRE-2", "every required field"),
+    ("unknown field", None, ""),
+    ("unknown ", "WIRE-3", "a declared value"),
+    ("invalid UTF-8", None, ""),
+    ("", "WIRE-1", "one GameMessage"),
+)
 
 
 class SnakeJudge(Judge):
@@ -257,3 +262,21 @@ class SnakeJudge(Judge):
         else:
             return verdict
         return replace(verdict, verdict="skip", detail=reason, evidence=())
+
+
+def check_form(case: Case, message: Message, src: Party) -> bool:
+    """False if the message is too broken to be judged by any other rule."""
+    is_usable = True
+    if not src.has_spoken and src.endpoint.port == GROUP.port:
+        case.broken(src.endpoint, "NET-2", [message], "a port of its own", "9192")
+    if not src.has_spoken or message.type == "state":
+        case.kept(src.endpoint, "WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
+    for problem in message.problems:
+        if problem == "no message type is set":
+            case.broken(src.endpoint, "WIRE-2", [message], "a message type", "none", level="SHOULD")
+            continue
+        rule, expected = next((r, e) for start, r, e in _WIRE_RULES if problem.startswith(start))
+        if rule is not None:
+            case.broken(src.endpoint, rule, [message], expected, problem)
+            is_usable = False
+    return is_usable

@@ -1,15 +1,17 @@
-"""What is remembered of one node's messages to another."""
+"""One node's messages to another, and the ACK and PING rules that their counts decide."""
 
 from collections import OrderedDict, deque
 from dataclasses import dataclass, field
 
+from netkit.conformance.scorecard import chance_of_at_least
 from netkit.core.node import NEVER
-from netkit.games.snake.check.state import Exchanges, Party
+from netkit.games.snake.check.state import Case, Exchanges, Party
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
 
 DUPLICATE = "duplicate"
 """The kind of exchange in which a message that has had its Ack comes again."""
+_ENOUGH = 10
 
 
 @dataclass(slots=True)
@@ -71,3 +73,92 @@ class Flow:
             self.src.exchanges.append(bucket)
             self.dst.exchanges.append(bucket)
         return self.exchanges[kind]
+
+
+def judge_flow(case: Case, flow: Flow, reverse: Flow) -> None:
+    _judge_ack_numbers(case, flow, reverse)
+    _judge_missing_acks(case, flow, reverse)
+    _judge_missing_resends(case, flow)
+    _judge_needless_resends(case, flow)
+    _judge_silences(case, flow)
+
+
+def _judge_ack_numbers(case: Case, flow: Flow, reverse: Flow) -> None:
+    acker, strays, needless = flow.dst.endpoint, flow.strays, flow.acks_of_acks
+    if strays.suspect >= max(_ENOUGH, 9 * strays.kept) and len(flow.sent) >= _ENOUGH:
+        expected, seen = (
+            "the number of the message confirmed",
+            "numbers that the other end never used",
+        )
+        case.broken(acker, "ACK-2", strays.examples, expected, seen, times=strays.suspect)
+    elif strays.kept:
+        case.kept(acker, "ACK-2")
+    # Two nodes' numbers may coincide now and then, but not nearly always.
+    if (
+        min(strays.kept, reverse.strays.kept) >= _ENOUGH
+        and needless.suspect >= 0.9 * reverse.strays.kept
+    ):
+        case.broken(
+            acker, "ACK-3", needless.examples, "no Ack for an Ack", "one", times=needless.suspect
+        )
+
+
+def _judge_missing_acks(case: Case, flow: Flow, reverse: Flow) -> None:
+    acker, both_ways = flow.dst.endpoint, [*flow.exchanges.values(), *reverse.exchanges.values()]
+    for kind, bucket in flow.exchanges.items():
+        rule = "ACK-6" if kind == DUPLICATE else "ACK-1"
+        # A network's loss would show in the other kinds of exchange as well.
+        others = (each for each in both_ways if each is not bucket and each.total >= _ENOUGH)
+        loss = max(min([*(1.5 * (e.missed + 1) / (e.total + 2) for e in others), 0.7]), 0.1)
+        if bucket.missed >= 9 * bucket.answered and loss**bucket.missed < 1e-5 and kind != "join":
+            is_echoed = kind == "ping" and flow.echoes > 2
+            seen = "none, but a Ping with the same number" if is_echoed else "none"
+            expected = f"an Ack for each {kind}"
+            case.broken(acker, rule, bucket.examples, expected, seen, times=bucket.missed)
+        elif bucket.answered:
+            case.kept(acker, rule)
+
+
+def _judge_missing_resends(case: Case, flow: Flow) -> None:
+    sender, unresent = flow.src, flow.unresent
+    chance = chance_of_at_least(unresent.suspect, flow.sent_once, sender.capture_loss)
+    others = (each for each in sender.exchanges if each not in flow.exchanges.values())
+    is_flawless = (
+        sender.acks_seen >= 100
+        and sender.is_wholly_captured
+        and not any(each.missed for each in others if each.answered)
+    )
+    if unresent.suspect > 4 * unresent.kept and (is_flawless or chance < 1e-4):
+        is_certain = chance < 1e-4 or unresent.suspect >= 3
+        case.broken(
+            sender.endpoint,
+            "ACK-4",
+            unresent.examples,
+            f"a resend after {(sender.tick or 0) * 100:g} ms with no Ack",
+            "none" if is_certain else "none, unless the capture dropped that very Ack",
+            level="MUST" if is_certain else "SHOULD",
+            times=unresent.suspect,
+        )
+    elif unresent.kept:
+        case.kept(sender.endpoint, "ACK-4")
+
+
+def _judge_needless_resends(case: Case, flow: Flow) -> None:
+    sender, resent = flow.src.endpoint, flow.overresent
+    if chance_of_at_least(resent.suspect, resent.suspect + resent.kept, 0.15) < 1e-4:
+        expected, seen = "resending to stop", "it go on after three Acks"
+        case.broken(sender, "ACK-5", resent.examples, expected, seen, times=resent.suspect)
+    elif resent.kept:
+        case.kept(sender, "ACK-5")
+
+
+def _judge_silences(case: Case, flow: Flow) -> None:
+    sender, idle = flow.src, flow.idle
+    if idle.suspect >= 6 and flow.time_idle > 0.6 * flow.time_in_game:
+        expected = f"something every {(sender.tick or flow.dst.tick or 0) * 100:g} ms"
+        seen = f"silences of {1000 * flow.time_idle / idle.suspect:.0f} ms"
+        case.broken(sender.endpoint, "PING-1", idle.examples, expected, seen, times=idle.suspect)
+    elif (
+        flow.time_in_game > 2 * (sender.tick or NEVER) and flow.time_idle < 0.3 * flow.time_in_game
+    ):
+        case.kept(sender.endpoint, "PING-1")

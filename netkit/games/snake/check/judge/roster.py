@@ -7,7 +7,7 @@ from netkit.games.snake.check.judge.snapshot import Snapshot
 from netkit.games.snake.check.state import ASSUMED_TICK, Case, Party, Streaks
 from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER
-from netkit.games.snake.server.takeover import listed_endpoint
+from netkit.games.snake.codec.states import listed_endpoint
 
 _STATES_OF_GRACE = 3
 

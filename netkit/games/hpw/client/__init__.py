@@ -1,1 +1,0 @@
-"""H.P.W's clients."""
