@@ -10,7 +10,7 @@ from rich.terminal_theme import MONOKAI
 from netkit.capture.reader import open_capture, read_frames
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
-from netkit.output.dashboard import Caption, Dashboard
+from netkit.output.commands.dashboard import Caption, Dashboard
 from netkit.tools.watch.sources import FileSource
 from netkit.tools.watch.state import WatchState
 
@@ -38,17 +38,17 @@ SVG = """\
 
 def picture(name: str, seconds: float) -> str:
     choice = choose([])
-    decoding, scene = Decoding(choice), WatchState(choice.protocols)
+    decoding, state = Decoding(choice), WatchState(choice.protocols)
     with open_capture(str(DOCS.parent / "captures" / name)) as file:
         for batch in decoding.messages(read_frames(file, name)):
             for message in batch:
                 if message.packet.time <= decoding.start_time + seconds:
-                    scene.add(message, message.packet.time)
+                    state.add(message, message.packet.time)
     caption = Caption(
         f"captures/{name}", decoding.start_time + seconds, seconds, "1x", FileSource.keys
     )
     console = Console(file=io.StringIO(), record=True, width=80, height=24)
-    console.print(Dashboard(scene, caption))
+    console.print(Dashboard(state, caption))
     console.line()
     return console.export_svg(title="netkit watch", theme=MONOKAI, code_format=SVG, unique_id="n")
 

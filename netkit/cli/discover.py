@@ -6,7 +6,7 @@ from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.dispatch import choose
 from netkit.engine.target import Access
-from netkit.output.games import show_games, watch_games
+from netkit.output.commands.discover import show_games, watch_games
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.tools.discover import Discover
@@ -65,9 +65,7 @@ def command(
         if search and watch:
             screen.outlives_reader(discover.runner.poller.request_stop)
             changes = discover.listen(options.or_forever(duration))
-            watch_games(
-                screen, search.directory, changes, f"listening {search.where}; Ctrl-C stops"
-            )
+            watch_games(screen, search.table, changes, f"listening {search.where}; Ctrl-C stops")
         elif search:
             with progress(screen, beside_output=False) as update:
                 for _ in discover.listen(duration):

@@ -13,7 +13,7 @@ from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
 from netkit.net.system.capturing import may_capture
 from netkit.net.system.interfaces import lan_interfaces
-from netkit.output.doctor import show_changes, show_findings
+from netkit.output.commands.doctor import show_changes, show_findings
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.tools.doctor.causes import diagnose

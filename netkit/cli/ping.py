@@ -6,7 +6,7 @@ import click
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.target import Access, parse_target
-from netkit.output.ping import show_ping
+from netkit.output.commands.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.ping import Ping, Schedule

@@ -14,8 +14,8 @@ from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
+from netkit.output.commands.proxy import Backlog, show_summary
 from netkit.output.messages import message_view
-from netkit.output.proxy import Backlog, show_summary
 from netkit.output.screen import Screen
 from netkit.output.spool import spooled_stdout
 from netkit.protocol import Protocol
@@ -117,18 +117,18 @@ def command(
         raise UsageError(f"bad --to '{to_text}': give the address of one server")
     choice = choice_for(target, server.port, protocol_requests, profile, show_all=show_all)
     decoding = Decoding(replace(choice, shows_secrets=show_secrets))
-    tap = Inspector(
+    inspector = Inspector(
         impairment, decoding, profiles.filter_for(where, choice.protocols), is_quiet=quiet
     )
 
     with (
         Poller() as poller,
         spooled_stdout(None if write_path else poller.request_stop) as spool,
-        Proxy(target, server, local, tap, announces=announce) as proxy,
+        Proxy(target, server, local, inspector, announces=announce) as proxy,
         options.open_writer(write_path, force) as writer,
     ):
         if writer is not None:
-            tap.record_to(writer)
+            inspector.record_to(writer)
         screen = Screen(json=as_json)
         screen.result(proxy.url, {"target": proxy.url}, style="bold cyan")
         _introduce(screen, proxy, target.url(server), impairment)
@@ -136,16 +136,16 @@ def command(
         end = time.monotonic() + options.or_forever(duration)
         while not poller.stop_requested and time.monotonic() < end:
             proxy.run(poller, 0 if backlog and spool.has_room else _REFRESH_INTERVAL)
-            backlog.add(tap.take_news())
+            backlog.add(inspector.take_pending())
             if spool.has_room:
                 backlog.show_some()
         proxy.close()
-        backlog.add(tap.take_news())
+        backlog.add(inspector.take_pending())
         while backlog:
             backlog.show_some()
         for remark in decoding.remarks():
             screen.warning(remark)
-        show_summary(screen, tap, backlog.not_shown, seed=impairment.seed, is_tcp=is_tcp)
+        show_summary(screen, inspector, backlog.not_shown, seed=impairment.seed, is_tcp=is_tcp)
 
 
 def _introduce(screen: Screen, proxy: Proxy, server: str, impairment: Impairment) -> None:
@@ -153,8 +153,8 @@ def _introduce(screen: Screen, proxy: Proxy, server: str, impairment: Impairment
     screen.hint(f"relaying to {server}{seed}; Ctrl-C stops")
     if proxy.local.is_loopback:
         screen.hint("only this machine can reach it; --bind 0.0.0.0 opens it to the LAN")
-    if proxy.herald is not None:
-        where = ", ".join(f"{each.name} ({each.address})" for each in proxy.herald.interfaces)
+    if proxy.announcer is not None:
+        where = ", ".join(f"{each.name} ({each.address})" for each in proxy.announcer.interfaces)
         screen.hint(f"announcing on {where}")
 
 

@@ -9,9 +9,9 @@ from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError, NegativeAnswerError
 from netkit.message import Frame, counted
+from netkit.output.commands.stats import show_stats
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
-from netkit.output.stats import show_stats
 from netkit.protocol import Protocol
 from netkit.tools.stats import Stats
 

@@ -15,8 +15,8 @@ from netkit.engine.target import Access, Target, parse_target
 from netkit.errors import UsageError
 from netkit.net.system.interfaces import all_interfaces
 from netkit.net.system.keyboard import Keyboard
+from netkit.output.commands.watch import show_dashboard, show_events
 from netkit.output.screen import Screen
-from netkit.output.watch import show_dashboard, show_news
 from netkit.protocol import Protocol
 from netkit.tools.watch import follow
 from netkit.tools.watch.sources import FileSource, InterfaceSource, Source, TargetSource
@@ -72,20 +72,20 @@ def command(
         as_target = partial(
             _target, profile=profile, access=access, protocol_requests=protocol_requests
         )
-        feed = stack.enter_context(
+        source = stack.enter_context(
             _open(stack, runner, sources, interfaces, bpf, speed, choice, as_target)
         )
-        scene = WatchState(choice.protocols, feed.games)
+        state = WatchState(choice.protocols, source.games)
         has_keys = screen.is_rich and sys.stdin.isatty()
         keyboard = stack.enter_context(Keyboard()) if has_keys else None
-        moments = follow(feed, scene, runner.poller, options.or_forever(duration), keyboard)
+        updates = follow(source, state, runner.poller, options.or_forever(duration), keyboard)
         if not screen.is_rich:
-            screen.hint(f"watching {feed.title}; Ctrl-C stops")
-        (show_dashboard if screen.is_rich else show_news)(screen, scene, feed, moments)
-        for remark in feed.remarks():
+            screen.hint(f"watching {source.title}; Ctrl-C stops")
+        (show_dashboard if screen.is_rich else show_events)(screen, state, source, updates)
+        for remark in source.remarks():
             screen.warning(remark)
-    if feed.failure is not None:
-        raise feed.failure
+    if source.failure is not None:
+        raise source.failure
 
 
 def _open(
@@ -98,24 +98,24 @@ def _open(
     choice: Choice,
     as_target: Callable[[str], Target],
 ) -> Source:
-    source = sources[0] if sources else None
-    is_file = len(sources) > 1 or (source is not None and Path(source).exists())
+    name = sources[0] if sources else None
+    is_file = len(sources) > 1 or (name is not None and Path(name).exists())
     names = ["any", *(each.name for each in all_interfaces())]
-    if source in names and len(sources) == 1 and not Path(source).is_file():
-        interfaces, is_file = [source], False
-        source = None
+    if name in names and len(sources) == 1 and not Path(name).is_file():
+        interfaces, is_file = [name], False
+        name = None
     if speed is not None and not is_file:
         raise click.UsageError("--speed is for a capture file.")
-    if source is None:
+    if name is None:
         return InterfaceSource(interfaces, bpf, choice)
     if bpf is not None:
         raise click.UsageError("--bpf is for an interface.")
     if is_file:
         return FileSource(stack.enter_context(CaptureSource(sources)), choice, speed or 1.0)
-    if ":" in source or source.replace(".", "").isdecimal():
-        return TargetSource(runner, as_target(source))
+    if ":" in name or name.replace(".", "").isdecimal():
+        return TargetSource(runner, as_target(name))
     raise UsageError(
-        f"{source}: no such file or interface ({', '.join(names)}); write a target as PROTOCOL://HOST"
+        f"{name}: no such file or interface ({', '.join(names)}); write a target as PROTOCOL://HOST"
     )
 
 

@@ -18,11 +18,11 @@ from netkit.net.udp import Datagram, UdpSocket
 from netkit.protocol import Protocol
 
 _PERIODS_TO_HEAR_ALL = 1.25
-_HEARTBEAT = 0.25
+_POLL_INTERVAL = 0.25
 
 
 class Search(ExitStack):
-    """Open sockets for one search. With `host`, only that host's games count."""
+    """The sockets and results of one search. With `host`, only that host's games count."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Search(ExitStack):
         port: int | None = None,
     ) -> None:
         super().__init__()
-        self.directory = ServerTable()
+        self.table = ServerTable()
         self.interfaces = interfaces
         self.listening: list[Endpoint] = []
         self.listen_errors: list[str] = []
@@ -48,13 +48,13 @@ class Search(ExitStack):
             )
         self._host, self._port = host, port
         self._sockets: dict[UdpSocket, Protocol] = {}
-        self._askers: dict[Protocol, UdpSocket] = {}
+        self._query_sockets: dict[Protocol, UdpSocket] = {}
         for protocol, discovery in self._discoveries.items():
             self._listen(protocol, discovery)
             if query and discovery.query is not None:
-                self._askers[protocol] = asker = self._open_asker()
-                self._sockets[asker] = protocol
-        if self.listen_errors and not self.listening and not self._askers:
+                self._query_sockets[protocol] = query_socket = self._open_query_socket()
+                self._sockets[query_socket] = protocol
+        if self.listen_errors and not self.listening and not self._query_sockets:
             self.close()
             raise CannotRunError(self.listen_errors[0])
 
@@ -83,12 +83,12 @@ class Search(ExitStack):
         queries = Timer(self.time_to_hear_all)
         while not runner.poller.stop_requested and (now := time.monotonic()) < end:
             if queries.fires(now):
-                self._ask()
-            changes = self.directory.expire(now) if expire else []
-            for sock in runner.wait(self._sockets, min(end, now + _HEARTBEAT)):
+                self._send_queries()
+            changes = self.table.expire(now) if expire else []
+            for sock in runner.wait(self._sockets, min(end, now + _POLL_INTERVAL)):
                 if isinstance(sock, UdpSocket):
                     for datagram in self._receive(sock):
-                        changes += self._hear(datagram, sock)
+                        changes += self._decode(datagram, sock)
             yield changes
 
     def _receive(self, sock: UdpSocket) -> Iterator[Datagram]:
@@ -109,14 +109,14 @@ class Search(ExitStack):
                 if group in discovery.addresses:
                     self.listening.append(group)
 
-    def _open_asker(self) -> UdpSocket:
+    def _open_query_socket(self) -> UdpSocket:
         anywhere = "::" if self._host and ":" in self._host else "0.0.0.0"
-        asker = self.enter_context(UdpSocket.bound(Endpoint.of(anywhere, 0)))
-        asker.report_arrival()
-        return asker
+        query_socket = self.enter_context(UdpSocket.bound(Endpoint.of(anywhere, 0)))
+        query_socket.report_arrival()
+        return query_socket
 
-    def _ask(self) -> None:
-        for protocol, asker in self._askers.items():
+    def _send_queries(self) -> None:
+        for protocol, query_socket in self._query_sockets.items():
             discovery = self._discoveries[protocol]
             query, group = discovery.query or b"", discovery.addresses[0]
             if self._host is not None:
@@ -124,10 +124,12 @@ class Search(ExitStack):
                     self._host,
                     self._port if self._port and discovery.game_port_answers else group.port,
                 )
-                self._try_sending(f"to {to}", asker.send, query, to)
+                self._try_sending(f"to {to}", query_socket.send, query, to)
                 continue
             for interface in self.interfaces:
-                self._try_sending(f"on {interface.name}", asker.send_on, interface, query, group)
+                self._try_sending(
+                    f"on {interface.name}", query_socket.send_on, interface, query, group
+                )
 
     def _try_sending(self, where: str, send: Callable[..., None], *arguments: object) -> None:
         try:
@@ -136,7 +138,7 @@ class Search(ExitStack):
             if (failure := f"cannot send the query {where}: {explain(error)}") not in self.failures:
                 self.failures.append(failure)
 
-    def _hear(self, datagram: Datagram, sock: UdpSocket) -> Iterator[Change]:
+    def _decode(self, datagram: Datagram, sock: UdpSocket) -> Iterator[Change]:
         protocol = self._sockets[sock]
         sent_to, interface = NOWHERE, datagram.interface
         if isinstance(sock, GroupListener):
@@ -145,7 +147,7 @@ class Search(ExitStack):
         packet = Packet(None, None, datagram.source, group, datagram.payload)
         for message in protocol.decoder().decode(packet):
             for game in filter(self._is_wanted, protocol.games(message)):
-                yield from self.directory.hear(
+                yield from self.table.add(
                     Found(
                         game,
                         url(protocol, game.endpoint),

@@ -137,7 +137,7 @@ class KnownSecrets:
 
 
 def _readings(literal: str) -> list[str]:
-    """As it is written, and as it is meant."""
+    """Return a literal's text as written, and with its escapes evaluated."""
     readings = [literal[1:-1] if literal[0] in "\"'" else literal]
     with suppress(SyntaxError, ValueError), catch_warnings(action="ignore"):
         readings.append(str(literal_eval(literal)))

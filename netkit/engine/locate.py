@@ -48,4 +48,4 @@ def _overhear(target: Target, host: str) -> list[Game]:
         for changes in search.run(search.time_to_hear_all, runner):
             if changes and target.port is not None:
                 break
-        return [sighting.game for sighting in search.directory.sightings]
+        return [found.game for found in search.table.servers]

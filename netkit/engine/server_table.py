@@ -40,26 +40,26 @@ class Found:
 
 class Change(NamedTuple):
     kind: Literal["appeared", "changed", "expired"]
-    sighting: Found
+    found: Found
 
 
 class ServerTable:
     def __init__(self) -> None:
-        self._sightings: dict[tuple[str, str], Found] = {}
+        self._servers: dict[tuple[str, str], Found] = {}
         self.has_heard_any = False
 
     @property
-    def sightings(self) -> list[Found]:
-        return [self._sightings[key] for key in sorted(self._sightings)]
+    def servers(self) -> list[Found]:
+        return [self._servers[key] for key in sorted(self._servers)]
 
-    def hear(self, heard: Found) -> list[Change]:
+    def add(self, heard: Found) -> list[Change]:
         self.has_heard_any = True
         key = heard.target, heard.game.name
-        known = self._sightings.get(key)
+        known = self._servers.get(key)
         if known is None:
-            if len(self._sightings) >= MAX_GAMES:
+            if len(self._servers) >= MAX_GAMES:
                 return []
-            self._sightings[key] = heard
+            self._servers[key] = heard
             return [Change("appeared", heard)]
         new_interfaces = [name for name in heard.interfaces if name not in known.interfaces]
         has_changed = known.game != heard.game or bool(new_interfaces)
@@ -69,5 +69,5 @@ class ServerTable:
         return [Change("changed", known)] if has_changed else []
 
     def expire(self, now: float) -> list[Change]:
-        expired = [key for key, sighting in self._sightings.items() if now >= sighting.expiry]
-        return [Change("expired", self._sightings.pop(key)) for key in expired]
+        expired = [key for key, found in self._servers.items() if now >= found.expiry]
+        return [Change("expired", self._servers.pop(key)) for key in expired]

@@ -34,7 +34,7 @@ class GroupListener(UdpSocket):
             raise CannotRunError(f"{reason}; choose others with --interface") from None
 
     def receive_here(self) -> Iterator[Datagram]:
-        """What arrived on this interface. Linux hands over what came by the others as well."""
+        """Yield what arrived on this interface. Linux also delivers what came by the others."""
         own = self.interface.name.partition(":")[0]  # eth0:1 is another address on eth0
         return (datagram for datagram in self.receive() if datagram.interface in (own, None))
 

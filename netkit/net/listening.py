@@ -23,14 +23,14 @@ class TcpEnd:
         return self._raw.fileno()
 
     def read(self) -> bytes | None:
-        """Empty at the end of the stream, and None if nothing is waiting."""
+        """Return the waiting bytes: none at the end of the stream, and None if it is idle."""
         try:
             return self._raw.recv(_READ_SIZE)
         except BlockingIOError:
             return None
 
     def write(self, data: bytes) -> int:
-        """How many bytes there was room for."""
+        """Send what there is room for, and return how many bytes that was."""
         try:
             return self._raw.send(data)
         except BlockingIOError:
@@ -65,7 +65,7 @@ class TcpListener:
         self._raw.close()
 
     def accept(self) -> tuple[TcpEnd, Endpoint] | None:
-        """None if the client has gone again. Raises OSError if there is no room for it."""
+        """Return a connection, or None if it has gone. Raises OSError if out of descriptors."""
         try:
             raw, address = self._raw.accept()
         except (BlockingIOError, ConnectionError):

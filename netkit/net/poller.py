@@ -12,7 +12,7 @@ from math import ceil
 from typing import Any, Protocol, Self, TypeVar
 
 _LONGEST_WAIT = 0.2 if sys.platform == "win32" else 60.0  # there, Ctrl-C does not end a select
-_ENDINGS = [n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")]
+_STOP_SIGNALS = [n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")]
 
 
 class Readable(Protocol):
@@ -23,7 +23,7 @@ R = TypeVar("R", bound=Readable)
 
 
 class Poller(ExitStack):
-    """Turns Ctrl-C and its kin into a request, so a command can say goodbye and sum up.
+    """Turns Ctrl-C and like signals into a request, so a command can say goodbye and sum up.
 
     A second one raises KeyboardInterrupt.
     """
@@ -35,10 +35,10 @@ class Poller(ExitStack):
         self.stop_requested = False
 
     def __enter__(self) -> Self:
-        self._wakeup, self._alarm = map(self.enter_context, socket.socketpair())
-        self._alarm.setblocking(False)
+        self._wakeup, self._waker = map(self.enter_context, socket.socketpair())
+        self._waker.setblocking(False)
         if self._takes_signals and threading.current_thread() is threading.main_thread():
-            for number in _ENDINGS:
+            for number in _STOP_SIGNALS:
                 if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                     self.callback(signal.signal, number, signal.signal(number, self._on_signal))
         return self
@@ -55,10 +55,10 @@ class Poller(ExitStack):
     def wake(self) -> None:
         """End the current wait. Another thread may call this."""
         with suppress(OSError):  # there is no wait left to end
-            self._alarm.send(b"!")
+            self._waker.send(b"!")
 
     def wait(self, sources: Iterable[R], deadline: float, writable: Sequence[R] = ()) -> list[R]:
-        """Those that are ready, by `deadline` on the monotonic clock."""
+        """Return the sources that are ready by `deadline` on the monotonic clock."""
         timeout = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)
         watched: list[Any] = [self._wakeup, *sources]
         ready = wait_for(watched, writable, timeout)

@@ -36,7 +36,7 @@ class Arrival(NamedTuple):
     kernel_ns: int | None
 
 
-class Bounce(NamedTuple):
+class IcmpError(NamedTuple):
     quoted: bytes
     """As much of the payload as the ICMP error quoted, which may be none."""
     error: OSError
@@ -50,8 +50,8 @@ class StampedSocket(UdpSocket):
             self.raw.setsockopt(*_SEND_STAMP, _TX_SOFTWARE | _REPORT_SOFTWARE)
             self.raw.setsockopt(*_RECVERR[self.raw.family], 1)
 
-    def happenings(self) -> Iterator[Departure | Arrival | Bounce]:
-        """What is waiting. A datagram's departure comes before any arrival that it caused."""
+    def events(self) -> Iterator[Departure | Arrival | IcmpError]:
+        """Yield what is waiting. A datagram's departure comes before any arrival that it caused."""
         for _ in range(_READS_PER_TURN):
             try:
                 arrival = self._arrival()
@@ -59,7 +59,7 @@ class StampedSocket(UdpSocket):
                 yield from self._error_queue()
                 return
             except OSError as error:
-                yield from list(self._error_queue()) or [Bounce(b"", error)]
+                yield from list(self._error_queue()) or [IcmpError(b"", error)]
             else:
                 yield from self._error_queue()
                 yield arrival
@@ -67,11 +67,11 @@ class StampedSocket(UdpSocket):
     def _arrival(self) -> Arrival:
         if sys.platform != "linux":
             return Arrival(self.raw.recv(2**16), None)
-        payload, notes, _, _ = self.raw.recvmsg(2**16, 256)
-        stamps = (data for level, kind, data in notes if (level, kind) == _RECEIVE_STAMP)
+        payload, control, _, _ = self.raw.recvmsg(2**16, 256)
+        stamps = (data for level, kind, data in control if (level, kind) == _RECEIVE_STAMP)
         return Arrival(payload, next(map(_nanoseconds, stamps), None))
 
-    def _error_queue(self) -> Iterator[Departure | Bounce]:
+    def _error_queue(self) -> Iterator[Departure | IcmpError]:
         if sys.platform != "linux":
             return
         while True:
@@ -79,12 +79,12 @@ class StampedSocket(UdpSocket):
                 payload, ancillary, _, _ = self.raw.recvmsg(2**16, 512, socket.MSG_ERRQUEUE)
             except BlockingIOError:
                 return
-            notes = {(level, kind): data for level, kind, data in ancillary}
-            number, origin = struct.unpack_from("IB", notes[_RECVERR[self.raw.family]])
+            control = {(level, kind): data for level, kind, data in ancillary}
+            number, origin = struct.unpack_from("IB", control[_RECVERR[self.raw.family]])
             if origin == _ORIGIN_TIMESTAMPING:
-                yield Departure(payload, _nanoseconds(notes[_SEND_STAMP]))
+                yield Departure(payload, _nanoseconds(control[_SEND_STAMP]))
             elif origin != _ORIGIN_LOCAL:  # which the failed send has already reported
-                yield Bounce(payload, OSError(number, os.strerror(number)))
+                yield IcmpError(payload, OSError(number, os.strerror(number)))
 
 
 def _nanoseconds(timespec: bytes) -> int:

@@ -1,4 +1,4 @@
-"""TCP connections, with the same face as a connected UdpSocket."""
+"""TCP connections, with the same interface as a connected UdpSocket."""
 
 import errno
 import os
@@ -29,7 +29,7 @@ class TcpSocket:
     def __init__(self, peer: Endpoint) -> None:
         self.peer = peer
         self.is_closed = False
-        """By the peer."""
+        """Whether the peer has closed it."""
         self._was_reset = False
         self.backlog: list[bytes] = []
         """What was read while a send waited for room, lest both ends wait for each other."""
@@ -60,7 +60,7 @@ class TcpSocket:
 
     @property
     def was_reset(self) -> bool:
-        """If so, the peer may not have read all that was sent."""
+        """Whether the peer reset it, and so may not have read all that was sent."""
         # A reset that follows an orderly close is not reported to a reader.
         self._was_reset = self._was_reset or self.connect_error() is not None
         return self._was_reset
@@ -82,7 +82,7 @@ class TcpSocket:
         return endpoint_of(self.raw.getsockname())
 
     def send(self, payload: bytes, to: Endpoint) -> None:
-        """Raises OSError."""
+        """Send all of the payload. Raises OSError."""
         unsent = memoryview(payload)
         while unsent:
             try:
@@ -99,21 +99,21 @@ class TcpSocket:
             self.raw.shutdown(socket.SHUT_WR)
 
     def receive(self) -> Iterator[Datagram]:
-        runs, self.backlog = [*self.backlog, *self._read()], []
-        return (Datagram(run, self.peer) for run in runs)
+        chunks, self.backlog = [*self.backlog, *self._read()], []
+        return (Datagram(chunk, self.peer) for chunk in chunks)
 
     def _read(self) -> Iterator[bytes]:
         for _ in range(_READS_PER_TURN):
             try:
-                run = self.raw.recv(_READ_SIZE)
+                chunk = self.raw.recv(_READ_SIZE)
             except BlockingIOError:
                 return
             except OSError:
-                run, self._was_reset = b"", True
-            if not run:
+                chunk, self._was_reset = b"", True
+            if not chunk:
                 self.is_closed = True
                 return
-            yield run
+            yield chunk
 
 
 def connect(peer: Endpoint, transport: str) -> TcpSocket | UdpSocket:

@@ -24,7 +24,7 @@ class Datagram(NamedTuple):
     payload: bytes
     source: Endpoint
     interface: str | None = None
-    """Known on sockets that `report_arrival`, where the system tells."""
+    """The interface it came by, on sockets that `report_arrival` and systems that say."""
 
 
 class UdpSocket:
@@ -59,7 +59,7 @@ class UdpSocket:
 
     @classmethod
     def facing(cls, peer: Endpoint) -> Self:
-        """A socket that anyone may write to, on that address."""
+        """Open an unconnected socket on this machine's address on the way to `peer`."""
         return cls.bound(Endpoint.of(cls.address_facing(peer), 0))
 
     @classmethod
@@ -119,7 +119,7 @@ class UdpSocket:
             self.raw.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
 
     def join(self, group: str, interface: Interface) -> None:
-        """Raises OSError."""
+        """Join a multicast group on one interface. Raises OSError."""
         membership = socket.inet_aton(group) + socket.inet_aton(interface.address)
         self.raw.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, membership)
 
@@ -175,7 +175,7 @@ class UdpSocket:
             self.send(payload, to)
 
     def receive(self) -> Iterator[Datagram]:
-        """What is waiting. A connected socket raises UnreachableError for an ICMP error."""
+        """Yield what is waiting. A connected socket raises UnreachableError for an ICMP error."""
         for _ in range(_READS_PER_TURN):
             try:
                 yield self._receive_one()
@@ -190,7 +190,7 @@ class UdpSocket:
         if sys.platform == "win32" or not self._reports_arrival:
             payload, address = self.raw.recvfrom(_READ_SIZE)
             return Datagram(payload, self.peer or endpoint_of(address))
-        payload, notes, _, address = self.raw.recvmsg(_READ_SIZE, 64)
-        (index,) = struct.unpack_from("I", notes[0][2])
+        payload, control, _, address = self.raw.recvmsg(_READ_SIZE, 64)
+        (index,) = struct.unpack_from("I", control[0][2])
         name = socket.if_indextoname(index) if index else None
         return Datagram(payload, endpoint_of(address), name)

@@ -16,6 +16,6 @@ def percent(value: float | None) -> str:
 
 
 def seating(room: RoomStatus) -> str:
-    """The leader first, where there are scores."""
+    """List a room's players, with the leader first where there are scores."""
     ranked = sorted(room.players, key=lambda player: -(player[1] or 0))
     return ", ".join(name if score is None else f"{name} {score}" for name, score in ranked)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from netkit.conformance.rules import Outcome, Rule, Verdict
+from netkit.message import Message
 from netkit.output.screen import Screen
 
 _STYLES = {"fail": "bold red", "warn": "bold yellow", "pass": "green", "skip": "dim"}
@@ -16,15 +17,15 @@ _WORDS: dict[Outcome, str] = {
 }
 
 
-def tally(verdicts: Sequence[Verdict]) -> str:
+def totals_text(verdicts: Sequence[Verdict]) -> str:
     counts = Counter(each.verdict for each in verdicts)
     return ", ".join(f"{counts[key]} {word}" for key, word in _WORDS.items() if counts[key])
 
 
 def by_subject(verdicts: Sequence[Verdict]) -> Iterator[tuple[str, list[Verdict]]]:
     """Each subject's verdicts, the worst first."""
-    for subject, own in groupby(verdicts, lambda each: each.subject):
-        yield subject, sorted(own, key=lambda each: list(_STYLES).index(each.verdict))
+    for subject, group in groupby(verdicts, lambda each: each.subject):
+        yield subject, sorted(group, key=lambda each: list(_STYLES).index(each.verdict))
 
 
 def explanation(verdict: Verdict) -> str:
@@ -32,14 +33,24 @@ def explanation(verdict: Verdict) -> str:
     return " ".join(filter(None, (verdict.detail, frames and f"Frames: {frames}.")))
 
 
+def evidence_of(verdict: Verdict) -> list[Message]:
+    return sorted(dict.fromkeys(verdict.evidence), key=lambda each: each.packet.frame or 0)
+
+
+def evidence_heading(message: Message) -> str:
+    packet = message.packet
+    frame = "" if packet.frame is None else f"frame {packet.frame}: "
+    return f"{frame}{packet.src} > {packet.dst} {message.summary()[:200]}"
+
+
 def show_verdicts(screen: Screen, verdicts: Sequence[Verdict], *, everything: bool) -> None:
     if not screen.is_rich:
         for verdict in verdicts:
             show_verdict(screen, verdict)
         return
-    for subject, own in by_subject(verdicts):
-        screen.line(f"{subject}: {tally(own)}", "bold underline")
-        for verdict in own:
+    for subject, group in by_subject(verdicts):
+        screen.line(f"{subject}: {totals_text(group)}", "bold underline")
+        for verdict in group:
             if everything or verdict.verdict in ("fail", "warn"):
                 show_verdict(screen, verdict)
         screen.line("")

@@ -68,7 +68,7 @@ class Discover(ExitStack):
 
     def found(self) -> list[Found]:
         """Every server, once those that were asked have had their time to answer."""
-        runner, found = self.runner, self.search.directory.sightings if self.search else []
+        runner, found = self.runner, self.search.table.servers if self.search else []
         while not all(question.finished for _, question in self._questions):
             if time.monotonic() >= self._deadline or runner.poller.stop_requested:
                 break
@@ -87,12 +87,12 @@ class Discover(ExitStack):
         """What hindered the search. It raises if that may be why nothing was found."""
         if self.search is None:
             return []
-        if self.search.listen_errors and not (has_found or self.search.directory.has_heard_any):
+        if self.search.listen_errors and not (has_found or self.search.table.has_heard_any):
             raise CannotRunError(self.search.listen_errors[0])
         return [*self.search.listen_errors, *self.search.failures]
 
     def require_any(self, *, has_found: bool) -> None:
-        if has_found or (self.search and self.search.directory.has_heard_any):
+        if has_found or (self.search and self.search.table.has_heard_any):
             return
         if self.search is None:
             raise NegativeAnswerError(f"no server found: {'; '.join(self._silences)}")

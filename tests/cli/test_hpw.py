@@ -80,10 +80,10 @@ def test_every_verb_against_the_server(local):
     answer = local.run("send --json --frame 1", server.target, "need_sync").records
     assert [r["fields"]["frame"] for r in answer if r["type"] == "buttons"] == [1]
     server.await_line("resumed")
-    tally = local.run(
+    counts = local.run(
         "replay --json --speed 20", CAPTURES / "hpw-game.pcap", "--to", server.target
     ).records[-1]
-    assert tally["senders"] == 5
+    assert counts["senders"] == 5
     server.await_line('"Carol" says: good luck')
 
 

@@ -236,11 +236,11 @@ def test_one_profile_serves_ping_send_and_replay(orbit, scheme, tmp_path):
     assert [
         r["fields"] for r in orbit.run(f"decode {PROFILE} --json", tmp_path / "out").records
     ] == [r["fields"] for r in sent.records]
-    *traffic, tally = orbit.run(
+    *traffic, counts = orbit.run(
         f"replay --to {target} {PROFILE} --all --json", tmp_path / "out"
     ).records
     assert [r["fields"]["ship"]["altitude"] for r in traffic if r["type"] == "ship"] == [420, 440]
-    assert tally["sent"] == 2
+    assert counts["sent"] == 2
 
 
 def test_one_profile_serves_discover_and_broadcast_across_a_lan(lan):
@@ -318,13 +318,13 @@ def test_tcp_replay_carries_each_clients_reassembled_bytes_on_a_new_connection(l
         segment(100 + len(big), flags="FA", src="10.0.0.3:1"),
         *stream(b"before", 4, b"after", src="10.0.0.4:1"),
     ]
-    (tally,) = local.run(
+    (counts,) = local.run(
         "replay --topspeed --json -W 1s --to", target, save(tmp_path / "x", frames)
     ).records
     assert received == [b"first client", big, b"before"]
-    assert tally["replies"] is None
-    assert tally["reply_bytes"] == sum(map(len, received))
-    assert tally["skipped_by_reason"] == {
+    assert counts["replies"] is None
+    assert counts["reply_bytes"] == sum(map(len, received))
+    assert counts["skipped_by_reason"] == {
         "from the server": 1,
         "not wholly captured": 1,
         "after a gap in its stream": 1,
@@ -368,11 +368,11 @@ def test_tcp_replay_counts_a_games_messages_however_they_arrive(local, tmp_path)
         connection.sendall(connection.recv(100) * 5)
 
     target, _ = tcp_server(local, answer)
-    (tally,) = local.run(
+    (counts,) = local.run(
         "replay --json --profile", tmp_path / "game.toml", "--to", target, path
     ).records
-    assert tally["replies"] == 5
-    assert tally["reply_bytes"] == 15
+    assert counts["replies"] == 5
+    assert counts["reply_bytes"] == 15
 
 
 def test_tcp_replay_says_when_the_server_stops_reading(local, tmp_path, monkeypatch):

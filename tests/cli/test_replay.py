@@ -34,11 +34,11 @@ def test_each_sender_gets_a_socket_and_its_payloads_arrive_byte_for_byte(lan):
     options = "--from 10.77.0.14 --from 10.77.0.99:40000 --speed 100 --json"
     result = us.run(f"replay {options}", GAME, "--to", address_of(sock), without="all")
     assert by_source(drain(sock)) == by_source((packet.payload, packet.src) for packet in packets)
-    (tally,) = result.records
-    assert tally["sent"] == len(packets)
-    assert tally["senders"] == 2
-    assert tally["replies"] == 0
-    assert tally["seconds"] >= (packets[-1].time - packets[0].time) / 100 - 1e-6
+    (counts,) = result.records
+    assert counts["sent"] == len(packets)
+    assert counts["senders"] == 2
+    assert counts["replies"] == 0
+    assert counts["seconds"] >= (packets[-1].time - packets[0].time) / 100 - 1e-6
 
 
 def test_a_recorded_client_plays_against_a_fresh_master_when_adapted(lan):
@@ -75,11 +75,11 @@ def test_replies_are_counted_and_a_loop_repeats_from_standard_input(local, tmp_p
 
 def test_a_dry_run_sends_nothing(local):
     sock = local.socket()
-    *messages, tally = local.run("replay --dry-run --json", GAME, "--to", address_of(sock)).records
-    assert tally["sent"] == 0
-    assert tally["would_send"] == len(messages)
+    *messages, counts = local.run("replay --dry-run --json", GAME, "--to", address_of(sock)).records
+    assert counts["sent"] == 0
+    assert counts["would_send"] == len(messages)
     assert drain(sock) == []
-    assert tally["would_send"] + tally["skipped"] == len(decode(frames_in(GAME))[0])
+    assert counts["would_send"] + counts["skipped"] == len(decode(frames_in(GAME))[0])
 
 
 def test_an_ambiguous_capture_lists_its_endpoints(local, tmp_path):

@@ -218,12 +218,12 @@ def test_the_example_scripts_pass(local, game):
 
 
 def test_serve_shows_its_traffic_and_survives_junk(local):
-    server, dice = local.serve("duxit --port 0 --bots 2 --all"), Random(0)
+    server, rng = local.serve("duxit --port 0 --bots 2 --all"), Random(0)
     port = int(server.target.rpartition(":")[2])
     starts = [b"", b"GET /socket.io/?EIO=4&transport=", b"POST /rooms HTTP/1.1\r\nContent-Length: "]
     for _ in range(200):
         with socket.create_connection(("127.0.0.1", port)) as junk:
-            junk.sendall(dice.choice(starts) + dice.randbytes(40) + b"\r\n\r\n")
+            junk.sendall(rng.choice(starts) + rng.randbytes(40) + b"\r\n\r\n")
     with api.connect(server.target) as client:
         client.join()
         client.send("ready player", bReady=True)

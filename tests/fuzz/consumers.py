@@ -7,12 +7,12 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from xml.etree import ElementTree
 
 from netkit.conformance.judge import CheckOptions
-from netkit.output.dashboard import Caption, Dashboard
+from netkit.output.commands.dashboard import Caption, Dashboard
+from netkit.output.commands.stats import show_stats
+from netkit.output.formats import html, junit
 from netkit.output.message_table import TableView
 from netkit.output.messages import JsonView, LineView
-from netkit.output.reports import html, junit
 from netkit.output.screen import Screen
-from netkit.output.stats import show_stats
 from netkit.output.verdicts import show_verdicts
 from netkit.tools.check.judges import Judges
 from netkit.tools.stats import Stats
@@ -56,26 +56,26 @@ def report(verdicts):
     with harmless_output():
         for screen in _screens():
             show_verdicts(screen, verdicts, everything=False)
-    ElementTree.fromstring(junit("", verdicts))
-    page = html("", verdicts).decode()
+    ElementTree.fromstring(junit.render("", verdicts))
+    page = html.render("", verdicts).decode()
     assert "<script" not in page
     require_harmless(page)
 
 
 def analyse(messages, protocols, options=None):
     """As `stats`, `watch` and `check` do."""
-    stats, scene, now = Stats(protocols), WatchState(protocols), 0.0
+    stats, state, now = Stats(protocols), WatchState(protocols), 0.0
     with harmless_output():
         screen = Screen(json=True)
         for message in messages:
             now = message.packet.time or now
             stats.add(message, messages[0].packet.time)
-            for event in scene.add(message, now):
+            for event in state.add(message, now):
                 screen.event(event)
         stats.finish()
         for screen in _screens() if messages else ():
             show_stats(screen, stats, everything=True)
-        for line in Dashboard(scene, Caption("", now, 0, "", "")).lines(80, 40):
+        for line in Dashboard(state, Caption("", now, 0, "", "")).lines(80, 40):
             print(line.plain)
     bench = Judges(protocols, options or CheckOptions())
     bench.observe(messages)

@@ -74,7 +74,7 @@ def test_without_kernel_timestamps_datagrams_still_arrive(pretend, platform):
         sock.bind(LOOPBACK)
         sock.send(b"hello", sock.local)
         select.select([sock], [], [], 5)
-        assert list(sock.happenings()) == [Arrival(b"hello", None)]
+        assert list(sock.events()) == [Arrival(b"hello", None)]
 
 
 @pytest.mark.parametrize(

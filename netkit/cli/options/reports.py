@@ -8,9 +8,10 @@ import click
 from netkit.cli.options.overwriting import OUTPUT, guarded
 from netkit.conformance.rules import Verdict
 from netkit.errors import CannotRunError, UsageError
-from netkit.output import reports
+from netkit.output.formats import html as html_format
+from netkit.output.formats import junit as junit_format
 from netkit.output.screen import Screen
-from netkit.output.verdicts import tally
+from netkit.output.verdicts import totals_text
 
 
 def report_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -26,7 +27,7 @@ def report_options(function: Callable[..., None]) -> Callable[..., None]:
 class Reports:
     def __init__(self, junit: str | None, html: str | None, force: bool) -> None:
         """Checks the paths now, so that a long run does not end by having nowhere to write."""
-        wanted = ((junit, reports.junit), (html, reports.html))
+        wanted = ((junit, junit_format.render), (html, html_format.render))
         self._files: list[tuple[Path, Callable[[str, Sequence[Verdict]], bytes]]]
         self._files = [(Path(path), render) for path, render in wanted if path is not None]
         for path, _ in self._files:
@@ -54,11 +55,11 @@ class Reports:
                 raise CannotRunError(f"cannot write {path}: {error.strerror}") from None
         if ending is not None:
             if verdicts:
-                screen.hint(f"cut short, with {tally(verdicts)}")
+                screen.hint(f"cut short, with {totals_text(verdicts)}")
             raise ending
         if screen.is_rich:
-            screen.line(tally(verdicts), "bold")
+            screen.line(totals_text(verdicts), "bold")
         else:
-            screen.hint(tally(verdicts))
+            screen.hint(totals_text(verdicts))
         if any(each.verdict == "fail" for each in verdicts):
             raise click.exceptions.Exit(1)

@@ -18,7 +18,7 @@ _TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: Whole}
 
 
 def options_for(settings: type) -> list[click.Option]:
-    """Each is None unless given, so that the dataclass alone holds the defaults."""
+    """Make an option of each setting. It is None unless given, so defaults live in one place."""
     types = get_type_hints(settings)
     return [_option(field, types[field.name]) for field in dataclasses.fields(settings)]
 
@@ -120,16 +120,21 @@ class PerProtocol(click.Group):
         settings, callback = self._settings_of(protocol), self._template.callback
         if settings is None or callback is None:
             raise UsageError(f"the profile of {protocol.name} has no [discovery]")
-        own_options, lacking = options_for(settings), dict.fromkeys(self._lacks(protocol))
+        protocol_options, lacking = options_for(settings), dict.fromkeys(self._lacks(protocol))
 
         def run(**values: Any) -> None:
-            given = {option.name or "": values.pop(option.name or "") for option in own_options}
+            given = {
+                option.name or "": values.pop(option.name or "") for option in protocol_options
+            }
             callback(protocol, build(settings, given, protocol), **lacking, **values)
 
         return click.Command(
             protocol.name,
             callback=run,
-            params=[*own_options, *(p for p in self._template.params if p.name not in lacking)],
+            params=[
+                *protocol_options,
+                *(p for p in self._template.params if p.name not in lacking),
+            ],
             help=self._template.help,
             short_help=f"See 'netkit {self.name} {protocol.name} --help'.",
         )

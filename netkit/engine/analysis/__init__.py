@@ -1,1 +1,1 @@
-"""Folding the facts that protocols report into the figures of `stats` and `watch`."""
+"""Turning the facts that protocols report into the figures of `stats` and `watch`."""

@@ -1,4 +1,4 @@
-"""Handing each message to its own protocol's observer."""
+"""The observers of several protocols, each given its own protocol's messages."""
 
 from collections.abc import Iterable, Sequence
 

@@ -24,8 +24,8 @@ class Participant:
     score: int | None = None
     last_heard: float | None = None
     last_frame: int | None = None
-    visits: int = 0
-    """Joins and departures."""
+    membership_changes: int = 0
+    """How many times they have joined or left."""
 
     @property
     def label(self) -> str:
@@ -61,13 +61,13 @@ class Participants:
         participant = self.find(who)
         return participant.label if participant else who
 
-    def enrol(self, who: Endpoint, protocol: str) -> Participant:
+    def get_or_add(self, who: Endpoint, protocol: str) -> Participant:
         participant = self.find(who) or Participant(who, protocol)
         self._participants.put(who, participant, 0)
         return participant
 
     def identify(self, identity: Identity, protocol: str) -> None:
-        participant = self.enrol(identity.who, protocol)
+        participant = self.get_or_add(identity.who, protocol)
         for part, value in zip(Identity._fields[1:], identity[1:], strict=True):
             if value is not None:
                 setattr(participant, part, value)

@@ -15,30 +15,30 @@ _SHORTEST_GRACE = 0.2
 
 
 @dataclass(slots=True)
-class _Exchange:
+class _PendingRequest:
     key: float
     digest: int
-    order: int
+    index: int
     sent_at: float
     sends: int = 1
     replies: int = 0
 
 
 class RoundTrips:
-    """A request is settled `patience` seconds after it was last sent.
+    """A request is settled `timeout` seconds after it was last sent.
 
     With a `window`, only that many of the latest count towards the times and the recent loss.
     """
 
-    def __init__(self, patience: float, window: int | None = None) -> None:
-        self._patience = patience
-        self._open: OrderedDict[int, _Exchange] = OrderedDict()  # by order, oldest send first
-        self._by_key: dict[float, list[_Exchange]] = {}
-        self._orders = count()
+    def __init__(self, timeout: float, window: int | None = None) -> None:
+        self._timeout = timeout
+        self._open: OrderedDict[int, _PendingRequest] = OrderedDict()  # by index, oldest send first
+        self._by_key: dict[float, list[_PendingRequest]] = {}
+        self._indexes = count()
         self._highest_keys: dict[str, float] = {}
         self._latest_answered = -1
         self._is_on_datagrams = self._is_loss_known = True
-        self._outcomes: deque[_Exchange] = deque(maxlen=window or 0)
+        self._outcomes: deque[_PendingRequest] = deque(maxlen=window or 0)
         self._last_reply_at = -NEVER
         self.times_ms: MutableSequence[float] = deque(maxlen=window) if window else array("d")
         self.sends_since_reply = 0
@@ -53,7 +53,7 @@ class RoundTrips:
         )
 
     def recent_loss_percent(self, *, peer_is_gone: bool) -> float | None:
-        """Within the window. What was sent after a departed peer's last reply is not loss."""
+        """The window's loss, leaving out what was sent after a departed peer's last reply."""
         counted = [
             each
             for each in self._outcomes
@@ -71,7 +71,7 @@ class RoundTrips:
             self._close(same)
         elif same is not None:
             same.sends, same.sent_at = same.sends + 1, now
-            self._open.move_to_end(same.order)
+            self._open.move_to_end(same.index)
             self.counts["resends"] += 1
             return
         self.counts["requests"] += 1
@@ -80,68 +80,68 @@ class RoundTrips:
             message.type, -NEVER
         )
         self._highest_keys[message.type] = max(key, self._highest_keys.get(message.type, key))
-        exchange = _Exchange(key, digest, next(self._orders), now)
-        self._open[exchange.order] = exchange
-        self._by_key.setdefault(key, []).append(exchange)
+        pending = _PendingRequest(key, digest, next(self._indexes), now)
+        self._open[pending.index] = pending
+        self._by_key.setdefault(key, []).append(pending)
 
     def reply(self, key: float, now: float) -> None:
         """Numbers get reused, so a reply goes to the latest send that still lacks one."""
         waiting = [each for each in self._by_key.get(key, ()) if each.replies < each.sends]
         if not waiting:
             return
-        exchange = max(waiting, key=lambda each: (not each.replies, each.sent_at))
-        exchange.replies += 1
+        pending = max(waiting, key=lambda each: (not each.replies, each.sent_at))
+        pending.replies += 1
         self.sends_since_reply, self._last_reply_at = 0, now
         # Nothing tells which copy of a resent request was answered.
-        if exchange.sends == 1 and now >= exchange.sent_at:
-            self.times_ms.append((now - exchange.sent_at) * 1000)
+        if pending.sends == 1 and now >= pending.sent_at:
+            self.times_ms.append((now - pending.sent_at) * 1000)
             is_unambiguous = self._is_on_datagrams and len(self._by_key[key]) == 1
-            self.counts["reordered"] += is_unambiguous and exchange.order < self._latest_answered
-            self._latest_answered = max(self._latest_answered, exchange.order)
+            self.counts["reordered"] += is_unambiguous and pending.index < self._latest_answered
+            self._latest_answered = max(self._latest_answered, pending.index)
 
     def settle(self, now: float) -> None:
         while self._open:
             oldest = next(iter(self._open.values()))
-            if now - oldest.sent_at <= self._patience and len(self._open) < _MAX_OPEN:
+            if now - oldest.sent_at <= self._timeout and len(self._open) < _MAX_OPEN:
                 return
             self._close(oldest)
 
     def finish(self, end: float, *, peer_is_gone: bool) -> None:
         """What was sent to a peer that had gone, or too late for its reply to show, is not loss."""
         grace = max(_SHORTEST_GRACE, 2 * max(self.times_ms, default=0) / 1000)
-        for exchange in list(self._open.values()):
+        for pending in list(self._open.values()):
             is_in_flight = (
-                exchange.sends == 1 and not exchange.replies and end - exchange.sent_at <= grace
+                pending.sends == 1 and not pending.replies and end - pending.sent_at <= grace
             )
             if peer_is_gone or not is_in_flight:
-                self._close(exchange)
+                self._close(pending)
         if peer_is_gone:
             self.counts["settled sends"] -= self.sends_since_reply
 
     def interrupt(self, margin: float) -> None:
         """Replies may have been missed, so nothing since `margin` before the last one is loss."""
-        for exchange in list(self._open.values()):
-            self._close(exchange)
-            if exchange.sent_at >= self._last_reply_at - margin:
-                self.counts["unacknowledged"] -= not exchange.replies
-                self.counts["settled sends"] -= exchange.sends - exchange.replies
+        for pending in list(self._open.values()):
+            self._close(pending)
+            if pending.sent_at >= self._last_reply_at - margin:
+                self.counts["unacknowledged"] -= not pending.replies
+                self.counts["settled sends"] -= pending.sends - pending.replies
         self.sends_since_reply = 0
 
-    def excuse(self, unread: int) -> None:
+    def allow_for_truncated(self, unread: int) -> None:
         """The capture cut short that many datagrams from the peer, and each may be a reply."""
         if unread and self.counts["settled sends"] > self.counts["settled replies"]:
             self._is_loss_known = False
             self.counts["unacknowledged"] = max(self.counts["unacknowledged"] - unread, 0)
 
-    def _close(self, exchange: _Exchange) -> None:
-        del self._open[exchange.order]
-        self._by_key[exchange.key].remove(exchange)
-        if not self._by_key[exchange.key]:
-            del self._by_key[exchange.key]
-        self.counts["unacknowledged"] += not exchange.replies
-        self.counts["settled sends"] += exchange.sends
-        self.counts["settled replies"] += exchange.replies
-        self._outcomes.append(exchange)
+    def _close(self, pending: _PendingRequest) -> None:
+        del self._open[pending.index]
+        self._by_key[pending.key].remove(pending)
+        if not self._by_key[pending.key]:
+            del self._by_key[pending.key]
+        self.counts["unacknowledged"] += not pending.replies
+        self.counts["settled sends"] += pending.sends
+        self.counts["settled replies"] += pending.replies
+        self._outcomes.append(pending)
 
 
 def _loss_percent(sends: int, replies: int) -> float | None:

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 _BIG_JUMP = 60
 _SMALL_STEP = 8
-_PROOF_OF_RESTART = 240
+_RESTART_THRESHOLD = 240
 
 
 class Series(ABC, Generic[T]):
@@ -19,7 +19,7 @@ class Series(ABC, Generic[T]):
 
     def __init__(self) -> None:
         self._highest: int | None = None
-        self._doubtful: list[tuple[int, T]] = []
+        self._undecided: list[tuple[int, T]] = []
 
     @abstractmethod
     def _take(self, number: int, item: T) -> None: ...
@@ -29,30 +29,30 @@ class Series(ABC, Generic[T]):
 
     @property
     def latest(self) -> int | None:
-        return self._doubtful[-1][0] if len(self._doubtful) > 1 else self._highest
+        return self._undecided[-1][0] if len(self._undecided) > 1 else self._highest
 
     def add(self, number: int, item: T) -> None:
         behind = 0 if self._highest is None else self._highest - number
-        if self._doubtful and abs(number - self._doubtful[-1][0]) > max(abs(behind), _SMALL_STEP):
+        if self._undecided and abs(number - self._undecided[-1][0]) > max(abs(behind), _SMALL_STEP):
             self._release()
-        if not self._doubtful and behind <= _BIG_JUMP:
+        if not self._undecided and behind <= _BIG_JUMP:
             self._accept(number, item)
             return
-        self._doubtful.append((number, item))
-        if len(self._doubtful) == _PROOF_OF_RESTART:
+        self._undecided.append((number, item))
+        if len(self._undecided) == _RESTART_THRESHOLD:
             self._release(as_new_run=True)
 
     def end_run(self) -> None:
-        self._release(as_new_run=len(self._doubtful) > 1)
+        self._release(as_new_run=len(self._undecided) > 1)
         self._release(as_new_run=True)
 
     def _release(self, *, as_new_run: bool = False) -> None:
         if as_new_run:
             self._highest = None
             self._forget_run()
-        for number, item in self._doubtful:
+        for number, item in self._undecided:
             self._accept(number, item)
-        self._doubtful.clear()
+        self._undecided.clear()
 
     def _accept(self, number: int, item: T) -> None:
         self._take(number, item)

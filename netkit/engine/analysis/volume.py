@@ -11,7 +11,7 @@ class Volume:
     count: int = 0
     bytes: int = 0
     largest: int = 0
-    """Datagram, or message of a stream."""
+    """The size of the largest datagram, or of the largest message in a stream."""
     first: float | None = None
     last: float | None = None
     _slot_width: float = 2**-10
@@ -36,7 +36,7 @@ class Volume:
 
     @property
     def per_second(self) -> float | None:
-        """Between the first and the last."""
+        """The rate between the first message and the last."""
         span = 0 if self.first is None or self.last is None else self.last - self.first
         return round((self.count - 1) / span, 3) if span else None
 

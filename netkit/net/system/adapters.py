@@ -66,7 +66,7 @@ def is_behind_bridge(interface: Interface) -> bool:
 
 
 def wifi_ports(listing: str) -> list[str]:
-    """From macOS's `networksetup -listallhardwareports`."""
+    """Return the Wi-Fi devices in the output of macOS's `networksetup -listallhardwareports`."""
     return re.findall(r"^Hardware Port: (?:Wi-Fi|AirPort)\nDevice: (\S+)", listing, re.MULTILINE)
 
 

@@ -20,7 +20,7 @@ _INBOUND_HOOKS = ("input", "prerouting", "ingress")
 class Firewall:
     name: Literal["ufw", "firewalld", "nftables", "Windows Firewall", "the macOS firewall"] | None
     is_on: bool | None
-    """None when it cannot be read."""
+    """Whether it filters inbound traffic, or None when that cannot be read."""
     admits_replies: bool = True
     chain: tuple[str, ...] = ()
     """For nftables: the family, table and name of a chain that drops."""
@@ -44,13 +44,13 @@ def read_firewall() -> Firewall:
     return UNREADABLE
 
 
-def from_socketfilterfw(said: str) -> Firewall:
-    state = re.search(r"State = (\d)", said)
+def from_socketfilterfw(output: str) -> Firewall:
+    state = re.search(r"State = (\d)", output)
     return Firewall("the macOS firewall", state[1] != "0") if state else UNREADABLE
 
 
 def from_nftables(ruleset: str) -> Firewall:
-    """On if a chain that inbound IPv4 passes through can drop it."""
+    """The firewall is on if a chain that inbound IPv4 passes through can drop it."""
     try:
         entries = json.loads(ruleset)["nftables"]
     except ValueError:

@@ -48,7 +48,7 @@ class Keyboard(ExitStack):
         return self._source.fileno()
 
     def read(self) -> list[str]:
-        """Lower-case characters, arrows by name, and `quit`."""
+        """Return the keys pressed: lower-case characters, arrows by name, and `quit`."""
         typed = self._read(1024).decode(errors="ignore")
         return [_name(key) for key in _KEY.findall(typed)] if typed else ["quit"]
 

@@ -23,17 +23,17 @@ _INSTALL = {"darwin": "brew install mosquitto", "win32": "winget install mosquit
 
 @contextmanager
 def private_broker() -> Iterator[Endpoint]:
-    """On loopback, and on MQTT's usual port if that is free."""
+    """Run mosquitto on loopback, and on MQTT's usual port if that is free."""
     program = find_program("mosquitto")
     if program is None:
         install = _INSTALL.get(sys.platform, "sudo apt install mosquitto")
         raise CannotRunError(
             f"mosquitto was not found; install it ({install}), or name a broker with --broker"
         )
-    complaint = ""
+    last_log_line = ""
     with TemporaryDirectory(prefix="netkit-") as folder:
-        for wish in (USUAL_PORT, 0):
-            port = _free_port(wish)
+        for preferred in (USUAL_PORT, 0):
+            port = _free_port(preferred)
             if port is None:
                 continue
             settings, log = Path(folder, "mosquitto.conf"), Path(folder, "log")
@@ -45,8 +45,8 @@ def private_broker() -> Iterator[Endpoint]:
                 if _comes_up(broker, log):
                     yield Endpoint.of(_HOST, port)
                     return
-            complaint = log.read_text(errors="replace").strip().rpartition("\n")[2]
-    raise CannotRunError(f"mosquitto did not start: {complaint}")
+            last_log_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
+    raise CannotRunError(f"mosquitto did not start: {last_log_line}")
 
 
 _SETTINGS = """\
@@ -93,7 +93,7 @@ def _comes_up(process: "subprocess.Popen[bytes]", log: Path) -> bool:
     return False
 
 
-def _free_port(wish: int) -> int | None:
-    with suppress(OSError), socket.create_server((_HOST, wish)) as trial:
-        return int(trial.getsockname()[1])
+def _free_port(preferred: int) -> int | None:
+    with suppress(OSError), socket.create_server((_HOST, preferred)) as sock:
+        return int(sock.getsockname()[1])
     return None

@@ -14,7 +14,7 @@ from netkit.net.udp import UdpSocket
 class Holder(NamedTuple):
     address: str
     pid: int | None
-    """None, like `program`, for another user's process."""
+    """The pid and the program are None for another user's process."""
     program: str | None
 
 

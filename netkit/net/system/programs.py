@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-_PATIENCE = 2.0
+_TIMEOUT = 2.0
 _SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin", "/opt/homebrew/sbin")
 
 
@@ -14,7 +14,7 @@ def find_program(name: str) -> str | None:
 
 
 def output_of(program: str, *arguments: str) -> str | None:
-    """None if the program is absent, fails or hangs."""
+    """Return a program's output, or None if it is absent, fails or hangs."""
     path = find_program(program)
     if path is None:
         return None
@@ -24,7 +24,7 @@ def output_of(program: str, *arguments: str) -> str | None:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            timeout=_PATIENCE,
+            timeout=_TIMEOUT,
             check=True,
         ).stdout
     except (OSError, subprocess.SubprocessError):

@@ -24,7 +24,7 @@ def route_to(host: str, interfaces: Sequence[Interface]) -> str | None:
 
 
 def _by_netlink(host: str) -> str | None:
-    """Exact, where a source address may be borrowed from another interface."""
+    """Ask Linux for the route. A source address can mislead, as it may be another interface's."""
     if sys.platform != "linux":
         return None
     query = _ROUTE.pack(socket.AF_INET, 32) + _ATTRIBUTE.pack(8, _DESTINATION)

@@ -66,14 +66,14 @@ class _DatagramProber(Prober):
             self.tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
                 results += self.tracker.lose(reply.number or self.tracker.latest, reason)
-        for happening in self._socket.happenings() if self._socket else ():
-            if isinstance(happening, Departure):
-                self.tracker.departed(*happening)
-            elif isinstance(happening, Arrival):
-                packet = Packet(None, None, self._endpoint, NOWHERE, happening.payload)
-                results += _answers(self.tracker, self._pinger, packet, happening.kernel_ns)
+        for event in self._socket.events() if self._socket else ():
+            if isinstance(event, Departure):
+                self.tracker.departed(*event)
+            elif isinstance(event, Arrival):
+                packet = Packet(None, None, self._endpoint, NOWHERE, event.payload)
+                results += _answers(self.tracker, self._pinger, packet, event.kernel_ns)
             else:
-                results += self.tracker.bounced(happening.quoted, explain(happening.error))
+                results += self.tracker.bounced(event.quoted, explain(event.error))
         return results
 
 

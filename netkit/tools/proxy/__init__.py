@@ -1,5 +1,5 @@
-"""A relay between clients and one server, which shows, records and impairs what passes.
+"""`netkit proxy`: a relay between clients and one server, which shows, records and impairs.
 
-`udp` and `tcp` move the bytes. They show each payload to the `tap`, which decodes it, records it,
-and draws its fate from the `impairment`. `session` runs one of them, and the `herald`.
+`udp` and `tcp` move the bytes. They show each payload to the `inspector`, which decodes it, records
+it, and asks the `impairment` what to do to it.
 """

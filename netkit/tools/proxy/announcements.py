@@ -15,17 +15,20 @@ from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
 
 _PERIODS_OF_SILENCE = 3.5
-"""After these, the server is taken to have gone."""
+"""After this many periods with no announcement, the server is taken to have gone."""
 
 
 class AnnouncementRelay(ExitStack):
-    """It overhears the server, or asks one that is out of earshot. `mouth` is what clients join."""
+    """Repeats what the server announces, or what it answers to a query if it is on another LAN.
+
+    Announcements leave from `listen_socket`, since clients join the address that they come from.
+    """
 
     def __init__(
         self,
         protocol: Protocol,
         server: Endpoint,
-        mouth: UdpSocket,
+        listen_socket: UdpSocket,
         port: int,
         warn: Callable[[str], None],
     ) -> None:
@@ -33,34 +36,39 @@ class AnnouncementRelay(ExitStack):
         if protocol.discovery is None:
             raise UsageError(f"{protocol.name} has no discovery, so there is nothing to --announce")
         self._protocol, self._discovery, self._server = protocol, protocol.discovery, server
-        self._mouth, self._own, self._port, self._warn = mouth, mouth.local, port, warn
+        self._listen_socket, self._local, self._port, self._warn = (
+            listen_socket,
+            listen_socket.local,
+            port,
+            warn,
+        )
         self._group = self._discovery.addresses[0]
-        self.interfaces = interfaces_bound_by(self._own.host)
+        self.interfaces = interfaces_bound_by(self._local.host)
         if not self.interfaces:
             raise UsageError("discovery needs IPv4, so --announce needs --listen to be IPv4")
         self._timer = Timer(self._discovery.period)
         self._announcement: bytes | None = None
         self._heard_at = time.monotonic()
-        self._query_types = {each.type for each in self._read(self._discovery.query, self._own)}
-        self._asker = self.enter_context(UdpSocket.facing(server))
+        self._query_types = {each.type for each in self._decode(self._discovery.query, self._local)}
+        self._query_socket = self.enter_context(UdpSocket.facing(server))
         nearby = list(dict.fromkeys([*self.interfaces, *interfaces_toward(server.host)]))
-        self.sockets: list[UdpSocket] = [self._asker]
+        self.sockets: list[UdpSocket] = [self._query_socket]
         for group in self._discovery.addresses:
             self.sockets += map(self.enter_context, listeners_for(group, nearby))
 
     def handle(self, ready: Sequence[Readable]) -> float:
-        """Returns when to be called again."""
+        """Read what is ready, announce if that is due, and return when to be called again."""
         now = time.monotonic()
         for sock in filter(ready.__contains__, self.sockets):
             heard = sock.receive_here() if isinstance(sock, GroupListener) else sock.receive()
             for payload, source, _ in heard:
-                self._hear(payload, source, sock, now)
+                self._receive(payload, source, sock, now)
         if self._timer.fires(now):
-            self._speak(now)
+            self._announce(now)
         return self._timer.due
 
-    def _hear(self, payload: bytes, source: Endpoint, sock: UdpSocket, now: float) -> None:
-        for message in () if source == self._own else self._read(payload, source):
+    def _receive(self, payload: bytes, source: Endpoint, sock: UdpSocket, now: float) -> None:
+        for message in () if source == self._local else self._decode(payload, source):
             if any(self._is_server(game.endpoint) for game in self._protocol.games(message)):
                 self._learn(payload, sock, now)
             elif (
@@ -69,7 +77,7 @@ class AnnouncementRelay(ExitStack):
                 and isinstance(sock, GroupListener)
                 and sock.interface in self.interfaces
             ):
-                self._try(self._mouth.send, self._announcement, source)
+                self._try(self._listen_socket.send, self._announcement, source)
 
     def _is_server(self, endpoint: Endpoint) -> bool:
         """A server reached by loopback may announce from another of this machine's addresses."""
@@ -80,7 +88,9 @@ class AnnouncementRelay(ExitStack):
 
     def _learn(self, payload: bytes, sock: UdpSocket, now: float) -> None:
         self._heard_at = now
-        games = (g for each in self._read(payload, self._own) for g in self._protocol.games(each))
+        games = (
+            g for each in self._decode(payload, self._local) for g in self._protocol.games(each)
+        )
         if any(game.endpoint.port != self._port for game in games):
             self._warn(
                 "not announcing: this game's announcement names the server's port, so the proxy"
@@ -93,7 +103,7 @@ class AnnouncementRelay(ExitStack):
         if isinstance(sock, GroupListener):
             self._group = sock.group  # of several ports, the one that this version uses
 
-    def _speak(self, now: float) -> None:
+    def _announce(self, now: float) -> None:
         discovery = self._discovery
         silence = (now - self._heard_at) / discovery.period
         if silence > _PERIODS_OF_SILENCE:
@@ -101,12 +111,14 @@ class AnnouncementRelay(ExitStack):
             self._warn(f"not announcing while no announcement is heard from {self._server}")
         if discovery.query is not None and (self._announcement is None or silence > 1.5):
             port = self._server.port if discovery.game_port_answers else self._group.port
-            self._try(self._asker.send, discovery.query, Endpoint.of(self._server.host, port))
+            self._try(
+                self._query_socket.send, discovery.query, Endpoint.of(self._server.host, port)
+            )
         if self._announcement is not None:
             for interface in self.interfaces:
-                self._try(self._mouth.send_on, interface, self._announcement, self._group)
+                self._try(self._listen_socket.send_on, interface, self._announcement, self._group)
 
-    def _read(self, payload: bytes | None, source: Endpoint) -> Sequence[Message]:
+    def _decode(self, payload: bytes | None, source: Endpoint) -> Sequence[Message]:
         if payload is None:
             return ()
         return self._protocol.decoder().decode(Packet(None, None, source, self._group, payload))

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 from netkit.core.node import NEVER
 
 MAX_HELD = 32 * 2**20
-LONGEST_WAIT_TO_BE_OVERTAKEN = 0.25
+REORDER_TIMEOUT = 0.25
 
 _OVERHEAD = 256  # so that tiny datagrams count against the limit too
 
@@ -17,19 +17,19 @@ R = TypeVar("R")
 
 
 @dataclass(slots=True)
-class _Parcel(Generic[R]):
-    route: R
+class _Delayed(Generic[R]):
+    flow: R
     payload: bytes
-    state: Literal["will give way", "giving way", "on its way", "gone"]
+    state: Literal["to reorder", "held back", "in order", "sent"]
 
 
 class DelayLine(Generic[R]):
-    """One that gives way leaves just after the next on its route, or when tired of waiting."""
+    """A reordered datagram is sent after the next one in its flow, or after REORDER_TIMEOUT."""
 
     def __init__(self) -> None:
-        self._heap: list[tuple[float, int, _Parcel[R]]] = []
+        self._heap: list[tuple[float, int, _Delayed[R]]] = []
         self._order = count()
-        self._giving_way: dict[R, list[_Parcel[R]]] = {}
+        self._held_back: dict[R, list[_Delayed[R]]] = {}
         self._held = 0
 
     @property
@@ -40,25 +40,25 @@ class DelayLine(Generic[R]):
     def deadline(self) -> float:
         return self._heap[0][0] if self._heap else NEVER
 
-    def add(self, route: R, payload: bytes, due: float, *, gives_way: bool = False) -> None:
-        self._push(due, _Parcel(route, payload, "will give way" if gives_way else "on its way"))
+    def add(self, flow: R, payload: bytes, due: float, *, reorder: bool = False) -> None:
+        self._push(due, _Delayed(flow, payload, "to reorder" if reorder else "in order"))
 
     def take_due(self, now: float) -> Iterator[tuple[R, bytes]]:
         while self._heap and self._heap[0][0] <= now:
-            due, _, parcel = heappop(self._heap)
-            self._held -= len(parcel.payload) + _OVERHEAD
-            if parcel.state == "will give way":
-                parcel.state = "giving way"
-                self._giving_way.setdefault(parcel.route, []).append(parcel)
-                self._push(due + LONGEST_WAIT_TO_BE_OVERTAKEN, parcel)
-            elif parcel.state != "gone":
-                leaving = self._giving_way.pop(parcel.route, [])
-                if parcel.state == "on its way":
-                    leaving.append(parcel)
+            due, _, delayed = heappop(self._heap)
+            self._held -= len(delayed.payload) + _OVERHEAD
+            if delayed.state == "to reorder":
+                delayed.state = "held back"
+                self._held_back.setdefault(delayed.flow, []).append(delayed)
+                self._push(due + REORDER_TIMEOUT, delayed)
+            elif delayed.state != "sent":
+                leaving = self._held_back.pop(delayed.flow, [])
+                if delayed.state == "in order":
+                    leaving.append(delayed)
                 for each in reversed(leaving):
-                    each.state = "gone"
-                    yield each.route, each.payload
+                    each.state = "sent"
+                    yield each.flow, each.payload
 
-    def _push(self, due: float, parcel: _Parcel[R]) -> None:
-        self._held += len(parcel.payload) + _OVERHEAD
-        heappush(self._heap, (due, next(self._order), parcel))
+    def _push(self, due: float, delayed: _Delayed[R]) -> None:
+        self._held += len(delayed.payload) + _OVERHEAD
+        heappush(self._heap, (due, next(self._order), delayed))

@@ -18,7 +18,7 @@ class Effect(NamedTuple):
     delay: float = 0.0
 
     def applied_to(self, payload: bytes) -> list[bytes]:
-        """What is passed on."""
+        """Return the datagrams to send in place of the payload."""
         if self.flipped_bit is not None:
             offset, bit = divmod(self.flipped_bit, 8)
             damaged = bytearray(payload)
@@ -27,7 +27,7 @@ class Effect(NamedTuple):
         return [] if self.dropped else [payload] * (1 + self.duplicated)
 
     def record(self) -> Fields:
-        """Only what happened."""
+        """Return the effects that apply, for JSON."""
         happened: Fields = {
             name: True for name in ("dropped", "duplicated", "reordered") if getattr(self, name)
         }
@@ -70,14 +70,14 @@ class Impairment:
     def __bool__(self) -> bool:
         return self.is_random or self.delay > 0
 
-    def dice(self, client_number: int, direction: Direction) -> Random | None:
-        """Each flow has its own, so its fates do not depend on how the flows interleave."""
+    def rng_for(self, client_number: int, direction: Direction) -> Random | None:
+        """Each flow has its own generator, so that it does not matter how the flows interleave."""
         is_impaired = self and direction in self.directions
         return Random(f"{self.seed} {client_number} {direction}") if is_impaired else None
 
-    def draw(self, dice: Random, size: int) -> Effect:
-        # Always six throws, so that changing one rate leaves the other fates as they were.
-        loss, duplicate, reorder, corrupt, place, spread = (dice.random() for _ in range(6))
+    def draw(self, rng: Random, size: int) -> Effect:
+        # Always six draws, so that changing one rate leaves the other effects as they were.
+        loss, duplicate, reorder, corrupt, place, spread = (rng.random() for _ in range(6))
         if 100 * loss < self.loss:
             return DROPPED
         return Effect(

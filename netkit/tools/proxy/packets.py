@@ -1,4 +1,4 @@
-"""A payload's way through the proxy, as it is shown."""
+"""A relayed packet, and how its messages are shown."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class RelayedPacket:
 
     packet: Packet
     decoding: Decoding
-    fate: Effect = UNTOUCHED
+    effect: Effect = UNTOUCHED
     decoded: list[Message] | None = None
 
     def decode(self) -> list[Message]:
@@ -23,16 +23,16 @@ class RelayedPacket:
         return self.decoded
 
     def messages(self) -> list[Message]:
-        if self.fate == UNTOUCHED:
+        if self.effect == UNTOUCHED:
             return self.decode()
-        return [_Impaired(message, self.fate) for message in self.decode()]
+        return [_Impaired(message, self.effect) for message in self.decode()]
 
 
 class _Impaired(Message):
     """A message as it was sent, with what the proxy did to it."""
 
-    def __init__(self, message: Message, fate: Effect) -> None:
-        self._message, self._fate = message, fate
+    def __init__(self, message: Message, effect: Effect) -> None:
+        self._message, self._fate = message, effect
         self.packet, self.protocol, self.type = message.packet, message.protocol, message.type
         self.problems, self.framing = message.problems, message.framing
         self.needs_tree = message.needs_tree

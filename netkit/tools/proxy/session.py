@@ -33,42 +33,52 @@ def choice_for(
 
 class Proxy(ExitStack):
     def __init__(
-        self, target: Target, server: Endpoint, local: Endpoint, tap: Inspector, *, announces: bool
+        self,
+        target: Target,
+        server: Endpoint,
+        local: Endpoint,
+        inspector: Inspector,
+        *,
+        announces: bool,
     ) -> None:
         super().__init__()
-        self._tap = tap
+        self._inspector = inspector
         self._relay: Relay
         self._due = -NEVER
-        front = None
+        listen_socket = None
         _refuse_loop(local, server)
         if target.transport == "tcp":
-            self._relay = TcpRelay(local, server, tap)
+            self._relay = TcpRelay(local, server, inspector)
         else:
             UdpSocket.address_facing(server)  # so that having no route is known at once
             groups = target.protocol.discovery.addresses if target.protocol.discovery else ()
             is_shared = any(group.port == local.port for group in groups)
-            front = self.enter_context(UdpSocket.bound(local, beside_listeners=is_shared))
-            self._relay = UdpRelay(front, server, tap)
+            listen_socket = self.enter_context(UdpSocket.bound(local, beside_listeners=is_shared))
+            self._relay = UdpRelay(listen_socket, server, inspector)
         self.callback(self._relay.close)
         self.local = self._relay.local
         _refuse_loop(self.local, server)  # a free port may be that of a server yet to start
         host = reachable_address(local.host)
         self.url = replace(target, host=host).url(Endpoint.of(host, self.local.port))
-        self.herald = None
+        self.announcer = None
         if announces:
-            mouth = front or self.enter_context(UdpSocket.bound(Endpoint.of(local.host, 0)))
-            self.herald = self.enter_context(
-                AnnouncementRelay(target.protocol, server, mouth, self.local.port, tap.warn)
+            listen_socket = listen_socket or self.enter_context(
+                UdpSocket.bound(Endpoint.of(local.host, 0))
+            )
+            self.announcer = self.enter_context(
+                AnnouncementRelay(
+                    target.protocol, server, listen_socket, self.local.port, inspector.warn
+                )
             )
 
     def run(self, poller: Poller, seconds: float) -> None:
         """For that long, but at least one turn."""
-        relay, herald, end = self._relay, self.herald, time.monotonic() + seconds
+        relay, announcer, end = self._relay, self.announcer, time.monotonic() + seconds
         while True:
-            readers = [*relay.readers(), *herald.sockets] if herald else relay.readers()
+            readers = [*relay.readers(), *announcer.sockets] if announcer else relay.readers()
             ready = poller.wait(readers, min(end, self._due), relay.writers())
-            self._due = min(relay.handle(ready), herald.handle(ready) if herald else NEVER)
-            self._tap.save()
+            self._due = min(relay.handle(ready), announcer.handle(ready) if announcer else NEVER)
+            self._inspector.save()
             if time.monotonic() >= end:
                 return
 

@@ -16,17 +16,17 @@ from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
 WINDOW = 256 * 2**10
 """How much one direction of a connection holds before it stops reading."""
 
-_OVERHEAD = 128  # so that tiny runs count against the window too
+_OVERHEAD = 128  # so that tiny chunks count against the window too
 _PAUSE_WHEN_OUT_OF_SOCKETS = 0.1
 
 
-class _Pipe:
-    """One direction. An empty run in the queue is the end of the stream."""
+class _Forwarder:
+    """One direction of a connection. An empty chunk in the queue is the end of the stream."""
 
-    def __init__(self, source: TcpEnd, sink: TcpEnd, lane: Flow, tap: Inspector) -> None:
+    def __init__(self, source: TcpEnd, sink: TcpEnd, flow: Flow, inspector: Inspector) -> None:
         self.source, self.sink = source, sink
         self.is_blocked = self.is_done = self.was_reset = False
-        self._lane, self._tap = lane, tap
+        self._flow, self._inspector = flow, inspector
         self._queue: deque[tuple[float, bytes]] = deque()
         self._held = 0
         self._has_ended = False
@@ -37,72 +37,80 @@ class _Pipe:
 
     def read(self, now: float) -> None:
         try:
-            run = self.source.read()
+            chunk = self.source.read()
         except OSError:
-            run, self.was_reset = b"", True
-        if run is None:
+            chunk, self.was_reset = b"", True
+        if chunk is None:
             return
-        self._queue.append((now + (self._tap.inspect(self._lane, run).delay if run else 0), run))
-        self._held += len(run) + _OVERHEAD
-        if not run:
+        self._queue.append(
+            (now + (self._inspector.inspect(self._flow, chunk).delay if chunk else 0), chunk)
+        )
+        self._held += len(chunk) + _OVERHEAD
+        if not chunk:
             self.end()
 
     def write(self, now: float) -> float:
-        """Returns when more is due."""
+        """Write what is due, and return when more will be."""
         queue, self.is_blocked = self._queue, False
         try:
             while queue and queue[0][0] <= now and not self.is_blocked:
-                due, run = queue.popleft()
-                if not run:
+                due, chunk = queue.popleft()
+                if not chunk:
                     self.is_done = True
                     if not self.was_reset:
                         self.sink.finish_sending()
-                elif rest := run[self.sink.write(run) :]:
+                elif rest := chunk[self.sink.write(chunk) :]:
                     queue.appendleft((due, rest))
-                    self._held -= len(run) - len(rest)
+                    self._held -= len(chunk) - len(rest)
                     self.is_blocked = True
                 else:
-                    self._held -= len(run) + _OVERHEAD
-        except OSError:  # the reader has gone, though its last words may still be on their way
+                    self._held -= len(chunk) + _OVERHEAD
+        except OSError:  # the reader has gone, though what it last sent may still be on their way
             queue.clear()
             self.is_done = True
             self.end()
         return queue[0][0] if queue and not self.is_blocked else NEVER
 
     def end(self, *, is_cut: bool = False) -> None:
-        if not self._has_ended and self._lane.stream is not None:
-            self._has_ended, self._lane.stream.is_cut = True, is_cut
-            self._tap.end(self._lane)
+        if not self._has_ended and self._flow.stream is not None:
+            self._has_ended, self._flow.stream.is_cut = True, is_cut
+            self._inspector.end(self._flow)
 
 
 class TcpRelay(Relay):
-    def __init__(self, local: Endpoint, server: Endpoint, tap: Inspector) -> None:
+    def __init__(self, local: Endpoint, server: Endpoint, inspector: Inspector) -> None:
         self._listener = TcpListener(local)
         self.local = self._listener.local
-        self._server, self._tap = server, tap
+        self._server, self._inspector = server, inspector
         self._connecting: dict[TcpSocket, tuple[TcpEnd, Endpoint, float]] = {}
-        self._connections: list[tuple[_Pipe, _Pipe]] = []
+        self._connections: list[tuple[_Forwarder, _Forwarder]] = []
         self._accepts_from = -NEVER
 
     def readers(self) -> Sequence[Readable]:
         listeners = [self._listener] if time.monotonic() >= self._accepts_from else []
-        return [*listeners, *(pipe.source for pipe in self._pipes() if pipe.wants_more)]
+        return [
+            *listeners,
+            *(forwarder.source for forwarder in self._forwarders() if forwarder.wants_more),
+        ]
 
     def writers(self) -> Sequence[Readable]:
-        return [*self._connecting, *(pipe.sink for pipe in self._pipes() if pipe.is_blocked)]
+        return [
+            *self._connecting,
+            *(forwarder.sink for forwarder in self._forwarders() if forwarder.is_blocked),
+        ]
 
     def handle(self, ready: Sequence[Readable]) -> float:
         now, woken = time.monotonic(), set(ready)
         deadlines = [NEVER]
-        for pipe in self._pipes():
-            if pipe.source in woken and pipe.wants_more:
-                pipe.read(now)
-            deadlines.append(pipe.write(now))
-        for pipes in [each for each in self._connections if _is_over(each)]:
-            self._hang_up(pipes, reset=any(pipe.was_reset for pipe in pipes))
+        for forwarder in self._forwarders():
+            if forwarder.source in woken and forwarder.wants_more:
+                forwarder.read(now)
+            deadlines.append(forwarder.write(now))
+        for pair in [each for each in self._connections if _is_over(each)]:
+            self._disconnect(pair, reset=any(forwarder.was_reset for forwarder in pair))
         for upstream, (_, _, deadline) in list(self._connecting.items()):
             if upstream in woken or now >= deadline:
-                self._join(upstream, is_late=upstream not in woken)
+                self._finish_connecting(upstream, is_late=upstream not in woken)
         if self._listener in woken:
             self._accept(now)
         deadlines += (deadline for _, _, deadline in self._connecting.values())
@@ -113,20 +121,20 @@ class TcpRelay(Relay):
         for upstream, (end, _, _) in self._connecting.items():
             upstream.close()
             end.close()
-        for pipe in self._pipes():
-            pipe.end(is_cut=True)
-        for pipes in list(self._connections):
-            self._hang_up(pipes, reset=False)
+        for forwarder in self._forwarders():
+            forwarder.end(is_cut=True)
+        for pair in list(self._connections):
+            self._disconnect(pair, reset=False)
 
-    def _pipes(self) -> list[_Pipe]:
-        return [pipe for pipes in self._connections for pipe in pipes]
+    def _forwarders(self) -> list[_Forwarder]:
+        return [forwarder for pair in self._connections for forwarder in pair]
 
     def _accept(self, now: float) -> None:
         try:
             accepted = self._listener.accept()
         except OSError as error:
             self._accepts_from = now + _PAUSE_WHEN_OUT_OF_SOCKETS
-            self._tap.warn(f"cannot take a client: {explain(error)}")
+            self._inspector.warn(f"cannot take a client: {explain(error)}")
             return
         if accepted is None:
             return
@@ -141,31 +149,36 @@ class TcpRelay(Relay):
         except OSError as error:
             self._refuse(end, f"cannot take a client: {explain(error)}")
 
-    def _join(self, upstream: TcpSocket, *, is_late: bool) -> None:
-        front, client, _ = self._connecting.pop(upstream)
+    def _finish_connecting(self, upstream: TcpSocket, *, is_late: bool) -> None:
+        client_end, client, _ = self._connecting.pop(upstream)
         error = upstream.connect_error()
         was_reset = isinstance(error, ConnectionResetError)  # after connecting, and speaking
         if is_late or (error and not was_reset):
             upstream.close()
-            self._refuse(front, f"{self._server}: {explain(error) if error else 'no answer'}")
+            self._refuse(client_end, f"{self._server}: {explain(error) if error else 'no answer'}")
             return
-        back, tap = TcpEnd(upstream.raw), self._tap
-        up, down = tap.admit(client, upstream.local, self._server, is_tcp=True)
-        pipes = _Pipe(front, back, up, tap), _Pipe(back, front, down, tap)
-        pipes[1].was_reset = was_reset
-        self._connections.append(pipes)
+        server_end, inspector = TcpEnd(upstream.raw), self._inspector
+        up, down = inspector.add_client(client, upstream.local, self._server, is_tcp=True)
+        pair = (
+            _Forwarder(client_end, server_end, up, inspector),
+            _Forwarder(server_end, client_end, down, inspector),
+        )
+        pair[1].was_reset = was_reset
+        self._connections.append(pair)
 
     def _refuse(self, end: TcpEnd, reason: str) -> None:
         end.close(reset=True)
-        self._tap.warn(reason)
+        self._inspector.warn(reason)
 
-    def _hang_up(self, pipes: tuple[_Pipe, _Pipe], *, reset: bool) -> None:
-        self._connections.remove(pipes)
-        for pipe in pipes:
-            pipe.end()
-            pipe.source.close(reset=reset)
+    def _disconnect(self, pair: tuple[_Forwarder, _Forwarder], *, reset: bool) -> None:
+        self._connections.remove(pair)
+        for forwarder in pair:
+            forwarder.end()
+            forwarder.source.close(reset=reset)
 
 
-def _is_over(pipes: tuple[_Pipe, _Pipe]) -> bool:
+def _is_over(pair: tuple[_Forwarder, _Forwarder]) -> bool:
     """A reset is passed on after the bytes that came before it."""
-    return all(pipe.is_done for pipe in pipes) or any(p.is_done and p.was_reset for p in pipes)
+    return all(forwarder.is_done for forwarder in pair) or any(
+        p.is_done and p.was_reset for p in pair
+    )

@@ -12,7 +12,7 @@ from netkit.engine.target import Server, Target
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Fields
 from netkit.query.columns import Columns
-from netkit.tools.run.script import Step, Test
+from netkit.tools.run.script import ScriptStep, Test
 from netkit.tools.run.walker import StepWalker
 
 MAX_PEERS = 100
@@ -33,7 +33,7 @@ def run_test(
     return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)
 
 
-def joins(steps: Sequence[Step]) -> bool:
+def joins(steps: Sequence[ScriptStep]) -> bool:
     """Whether the game's announcement is needed first."""
     return any("join" in (step.action, step.argument) or joins(step.steps) for step in steps)
 

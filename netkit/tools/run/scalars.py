@@ -27,7 +27,7 @@ class Scalar:
 
 
 def resolved(value: Any, shape: Shape = ANY, *, keeps_numbers: bool = False) -> Any:
-    """Each scalar as text where the shape has text, and otherwise as its value."""
+    """Replace each scalar by its text where the shape has text, and otherwise by its value."""
     if isinstance(value, dict):
         return {
             name: resolved(item, shape.member(name) or ANY, keeps_numbers=keeps_numbers)
@@ -42,7 +42,7 @@ def resolved(value: Any, shape: Shape = ANY, *, keeps_numbers: bool = False) -> 
 
 
 def as_typed(value: Any) -> Any:
-    """Each scalar as text."""
+    """Replace each scalar by its text."""
     if isinstance(value, dict):
         return {name: as_typed(item) for name, item in value.items()}
     if isinstance(value, list):

@@ -23,7 +23,7 @@ from netkit.tools.run.variables import names_in
 
 MAX_SCRIPT_SIZE = 2**20
 MAX_VALUES = 100_000
-"""After aliases are expanded. A long text counts as several."""
+"""The limit after aliases are expanded. A long text counts as several."""
 MAX_DEPTH = 100
 
 _CHARACTERS_PER_VALUE = 100
@@ -42,12 +42,12 @@ _FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptStep:
     place: str
     action: str
     argument: Any
     options: dict[str, Any]
-    steps: tuple["Step", ...] = ()
+    steps: tuple["ScriptStep", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class Test:
     name: str
     place: str
     variables: dict[str, Any]
-    steps: tuple[Step, ...]
+    steps: tuple[ScriptStep, ...]
 
     def variables_used(self) -> set[str]:
-        def used_in(steps: tuple[Step, ...]) -> Iterator[str]:
+        def used_in(steps: tuple[ScriptStep, ...]) -> Iterator[str]:
             for step in steps:
                 yield from names_in([step.argument, step.options])
                 yield from used_in(step.steps)
@@ -67,13 +67,13 @@ class Test:
 
 
 def read_tests(path: str) -> list[Test]:
-    """One for each YAML document. A folder stands for the scripts in it."""
+    """Return a test for each YAML document. A folder stands for the scripts in it."""
     if Path(path).is_dir():
         scripts = sorted(p for p in Path(path).iterdir() if p.suffix.lower() in (".yaml", ".yml"))
         return [test for script in scripts for test in read_tests(str(script))]
-    reader = _Reader(path)
+    parser = _ScriptParser(path)
     try:
-        return [reader.test(document) for document in _documents(path) if document is not None]
+        return [parser.test(document) for document in _documents(path) if document is not None]
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply") from None
     except UnicodeDecodeError:
@@ -124,7 +124,7 @@ def _documents(path: str) -> list[Any]:
 
 
 def _measure(events: Iterable[Event], path: str) -> None:
-    """Before anything is built, since a few aliases can stand for billions of values."""
+    """Check the limits before anything is built: a few aliases can stand for billions of values."""
     total = 0
     sizes: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []
@@ -146,7 +146,7 @@ def _measure(events: Iterable[Event], path: str) -> None:
             raise UsageError(f"{path} is nested too deeply")
 
 
-class _Reader:
+class _ScriptParser:
     def __init__(self, path: str) -> None:
         self._path = path
 
@@ -165,7 +165,7 @@ class _Reader:
         name = str(self._plain(document.get("name")) or Path(self._path).stem)
         return Test(name, place, variables, self._steps(document))
 
-    def _steps(self, parent: Any) -> tuple[Step, ...]:
+    def _steps(self, parent: Any) -> tuple[ScriptStep, ...]:
         steps = parent.get("steps")
         if not isinstance(steps, list) or not steps:
             raise UsageError(f"{self._place(parent)}: steps must be a list, with at least one step")
@@ -173,7 +173,7 @@ class _Reader:
             self._step(step, self._place(steps, index)) for index, step in enumerate(steps)
         )
 
-    def _step(self, step: Any, place: str) -> Step:
+    def _step(self, step: Any, place: str) -> ScriptStep:
         step = {step: None} if step in ("join", "leave") else step
         if not isinstance(step, dict) or not step:
             raise UsageError(f"{place}: a step is a mapping, such as send: ping")
@@ -194,7 +194,7 @@ class _Reader:
         options = {
             key: self._plain(value) for key, value in step.items() if key not in (action, "steps")
         }
-        return Step(
+        return ScriptStep(
             place,
             action,
             self._plain(step[action]),

@@ -17,7 +17,7 @@ from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.shape import TEXT, Shape, object_of
 from netkit.tools.run.scalars import as_typed, resolved
-from netkit.tools.run.script import Step, Test
+from netkit.tools.run.script import ScriptStep, Test
 from netkit.tools.run.variables import fill, fill_expression, names_in, require_room
 from netkit.wire.durations import parse_duration
 from netkit.wire.hex import parse_hex
@@ -25,7 +25,7 @@ from netkit.wire.hex import parse_hex
 MAX_REPEATS = 100_000
 MAX_WAIT = 3600.0
 
-_MAX_DOUBTFUL = 6
+_MAX_AMBIGUOUS = 6
 """So many variables of one filter are tried both as values and as text."""
 _JOIN_OPTIONS = object_of(
     **dict.fromkeys(("name", "game", "room", "id", "namespace", "path"), TEXT),
@@ -65,7 +65,7 @@ class StepWalker(ABC):
         self.secrets.learn(resolved(value))
         self.secrets.learn(as_typed(value))
 
-    def _learn_ahead(self, steps: Sequence[Step]) -> None:
+    def _learn_ahead(self, steps: Sequence[ScriptStep]) -> None:
         """A mistake may quote a value before the step that shows it to be a secret."""
         for step in steps:
             with suppress(UsageError):
@@ -73,7 +73,7 @@ class StepWalker(ABC):
                 self._learn_from(step)
             self._learn_ahead(step.steps)
 
-    def _learn_from(self, step: Step) -> None:
+    def _learn_from(self, step: ScriptStep) -> None:
         self._learn(fill(step.options.get("fields", step.argument), self.variables))
         if "where" in step.options:
             where = str(step.options["where"])
@@ -82,7 +82,7 @@ class StepWalker(ABC):
                     fill_expression(where, self.variables, repeat(as_text))
                 )
 
-    def _walk(self, steps: Sequence[Step]) -> None:
+    def _walk(self, steps: Sequence[ScriptStep]) -> None:
         for step in steps:
             self.place = step.place
             require_room([step.argument, step.options], self.variables)
@@ -91,14 +91,14 @@ class StepWalker(ABC):
             else:
                 self._act(step)
 
-    def _repeat(self, step: Step) -> None:
+    def _repeat(self, step: ScriptStep) -> None:
         outer_round = {"n": self.variables["n"]} if "n" in self.variables else {}
         for round_number in self.rounds(self._count(step)):
             self.variables["n"] = round_number
             self._walk(step.steps)
         self.variables |= outer_round
 
-    def _act(self, step: Step) -> None:
+    def _act(self, step: ScriptStep) -> None:
         argument, options = fill(step.argument, self.variables), step.options
         peer, saves = str(fill(options.get("peer", ""), self.variables)), _mapping(options, "save")
         self._learn_from(step)
@@ -148,8 +148,8 @@ class StepWalker(ABC):
 
     def _condition(self, where: str) -> str:
         """A variable goes in as its value, or as it was typed if it is compared with text."""
-        doubtful = min(len(list(names_in(where))), _MAX_DOUBTFUL)
-        choices = product((False, True), repeat=doubtful)
+        ambiguous = min(len(list(names_in(where))), _MAX_AMBIGUOUS)
+        choices = product((False, True), repeat=ambiguous)
         readings = dict.fromkeys(fill_expression(where, self.variables, each) for each in choices)
         for reading in readings if len(readings) > 1 else ():
             with suppress(UsageError):
@@ -169,7 +169,7 @@ class StepWalker(ABC):
             raise UsageError(f"{value} is over the limit of {MAX_WAIT:g} seconds")
         return seconds
 
-    def _count(self, step: Step) -> int:
+    def _count(self, step: ScriptStep) -> int:
         times = str(resolved(fill(step.argument, self.variables)))
         if not (times.isdecimal() and len(times) < 9 and 1 <= int(times) <= MAX_REPEATS):
             raise UsageError(f"repeat takes a number from 1 to {MAX_REPEATS:,}")

@@ -10,7 +10,7 @@ from netkit.engine.analysis.inputs import Inputs, Press
 from netkit.engine.analysis.observing import Observers
 from netkit.engine.analysis.participants import Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
-from netkit.engine.analysis.ticks import Moment, Ticks
+from netkit.engine.analysis.ticks import Ticks, TickTime
 from netkit.engine.analysis.volume import Volume
 from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol
@@ -18,7 +18,7 @@ from netkit.protocol import Protocol
 MAX_CONVERSATIONS = 2000
 MAX_TIMELINE = 2000
 
-_PATIENCE = 10.0
+_REPLY_TIMEOUT = 10.0
 _MAX_PROBLEM_SENDERS = 100
 _UNSETTLED = 1.0
 """Frames out of order around a step may part a reply from its request for this long."""
@@ -37,7 +37,7 @@ class Conversation:
     round_trips: RoundTrips | None = None
     inputs: Inputs | None = None
     ticks: Ticks | None = None
-    visits: int = 0
+    membership_changes: int = 0
     """How many joins and departures its two ends had made by its last tick or input."""
     chosen: set[type] = field(default_factory=set)
     """The kinds of fact in those of its messages that are to be reported."""
@@ -54,7 +54,7 @@ class Conversation:
         self.inputs = self.inputs if Buttons in self.chosen else None
 
 
-class Entry(NamedTuple):
+class TimelineEntry(NamedTuple):
     time: float
     frame: int | None
     kind: str
@@ -74,10 +74,10 @@ class Stats:
         self._carriers = {each.name: each.carriers for each in protocols}
         self._conversations: dict[tuple[Endpoint, Endpoint, str], Conversation] = {}
         self._pauses = 0
-        self.cast = Participants()
-        self.timeline: list[Entry] = []
+        self.participants = Participants()
+        self.timeline: list[TimelineEntry] = []
         self.rooms: dict[str, RoomStatus] = {}
-        """As each was last seen."""
+        """Each room, as it was last seen."""
         self.entries_left_out = 0
         self.duration = 0.0
         self.problems: Counter[Endpoint] = Counter()
@@ -102,16 +102,16 @@ class Stats:
         is_chosen = self._where is None or self._where(message)
         if is_chosen:
             self._count(message, conversation, time)
-        if (sender := self.cast.find(message.sender)) and sender.is_silent(now):
+        if (sender := self.participants.find(message.sender)) and sender.is_silent(now):
             self._note_silence(sender, f"was silent for {now - (sender.last_heard or 0):.1f} s")
         if message.is_partial and packet.stream is None:
             conversation.cut_short += 1
             conversation.end_runs()
         for fact in self._observers.facts(message):
-            self._fold(fact, message, conversation, now)
+            self._apply(fact, message, conversation, now)
             if is_chosen:
                 self._report(fact, message, conversation, now)
-        if time is not None and (sender := self.cast.find(message.sender)):
+        if time is not None and (sender := self.participants.find(message.sender)):
             sender.last_heard, sender.last_frame = now, packet.frame
 
     def _count(self, message: Message, conversation: Conversation, time: float | None) -> None:
@@ -133,7 +133,7 @@ class Stats:
             conversation.end_runs()
             if conversation.round_trips is not None:
                 conversation.round_trips.interrupt(_UNSETTLED)
-        for participant in self.cast:
+        for participant in self.participants:
             if participant.last_heard is not None and not participant.is_silent(self.duration):
                 participant.last_heard = now
 
@@ -151,14 +151,14 @@ class Stats:
             below = {c for name in conversation.protocols for c in self._carriers.get(name, ())}
             conversation.protocols = {n: None for n in conversation.protocols if n not in below}
             if conversation.round_trips is not None:
-                peer = self.cast.find(conversation.dst)
+                peer = self.participants.find(conversation.dst)
                 is_gone = peer is not None and peer.may_have_gone(self.duration)
                 conversation.round_trips.finish(self.duration, peer_is_gone=is_gone)
                 ends = conversation.dst, conversation.src, conversation.transport
                 if reverse := self._conversations.get(ends):
-                    conversation.round_trips.excuse(reverse.cut_short)
+                    conversation.round_trips.allow_for_truncated(reverse.cut_short)
             conversation.keep_chosen()
-        for participant in self.cast:
+        for participant in self.participants:
             if participant.is_silent(self.duration):
                 self._note_silence(participant, "fell silent, and was not heard again")
         if self._where is not None:
@@ -166,34 +166,34 @@ class Stats:
             self.timeline = [e for e in self.timeline if e.kind != "silence" or e.who in senders]
         self.timeline.sort(key=lambda entry: entry.time)
 
-    def _fold(self, fact: Fact, message: Message, conversation: Conversation, now: float) -> None:
+    def _apply(self, fact: Fact, message: Message, conversation: Conversation, now: float) -> None:
         packet = message.packet
         is_timed = packet.time is not None and conversation.src
         reverse = self._conversations.get((message.receiver, message.sender, packet.transport))
         match fact:
             case Request() if is_timed:
-                conversation.round_trips = conversation.round_trips or RoundTrips(_PATIENCE)
+                conversation.round_trips = conversation.round_trips or RoundTrips(_REPLY_TIMEOUT)
                 conversation.round_trips.request(fact, message, now)
             case Reply(key) if reverse and reverse.round_trips:
                 reverse.round_trips.reply(key, now)
             case Tick(number, period) if is_timed:
-                self._notice_visits(conversation)
+                self._note_membership(conversation)
                 ticks = conversation.ticks = conversation.ticks or Ticks()
                 ticks.meant_ms = period * 1000 if period else ticks.meant_ms
-                ticks.add(number, Moment(now, self._pauses))
+                ticks.add(number, TickTime(now, self._pauses))
             case Buttons(_, keys, int(frame)) if conversation.src:
-                self._notice_visits(conversation)
+                self._note_membership(conversation)
                 conversation.inputs = conversation.inputs or Inputs()
                 if reverse is not None:
-                    self._notice_visits(reverse)
+                    self._note_membership(reverse)
                 receivers_frame = reverse.inputs.latest if reverse and reverse.inputs else None
                 conversation.inputs.add(frame, Press(keys, receivers_frame))
             case Identity():
-                self.cast.identify(fact, message.protocol)
+                self.participants.identify(fact, message.protocol)
             case GameEvent(kind, who):
                 self._pauses += kind in ("pause", "resume")
                 if kind in ("join", "leave"):
-                    self.cast.enrol(who, message.protocol).visits += 1
+                    self.participants.get_or_add(who, message.protocol).membership_changes += 1
 
     def _report(self, fact: Fact, message: Message, conversation: Conversation, now: float) -> None:
         conversation.chosen.add(type(fact))
@@ -203,14 +203,14 @@ class Stats:
                     fact if fact.phase else self.rooms.get(name, fact)._replace(phase=None)
                 )
             case GameEvent(kind, who, text):
-                self._note(Entry(now, message.packet.frame, kind, who, text))
+                self._note(TimelineEntry(now, message.packet.frame, kind, who, text))
 
-    def _notice_visits(self, conversation: Conversation) -> None:
+    def _note_membership(self, conversation: Conversation) -> None:
         """Frames are counted afresh once either end has left or joined."""
-        ends = map(self.cast.find, (conversation.src, conversation.dst))
-        visits = sum(end.visits for end in ends if end is not None)
-        if visits != conversation.visits:
-            conversation.visits = visits
+        ends = map(self.participants.find, (conversation.src, conversation.dst))
+        membership_changes = sum(end.membership_changes for end in ends if end is not None)
+        if membership_changes != conversation.membership_changes:
+            conversation.membership_changes = membership_changes
             conversation.end_runs()
 
     def _conversation(self, src: Endpoint, dst: Endpoint, transport: str) -> Conversation:
@@ -222,9 +222,11 @@ class Stats:
         return self._conversations[key]
 
     def _note_silence(self, who: Participant, text: str) -> None:
-        self._note(Entry(who.last_heard or 0, who.last_frame, "silence", who.endpoint, text))
+        self._note(
+            TimelineEntry(who.last_heard or 0, who.last_frame, "silence", who.endpoint, text)
+        )
 
-    def _note(self, entry: Entry) -> None:
+    def _note(self, entry: TimelineEntry) -> None:
         if len(self.timeline) < MAX_TIMELINE:
             self.timeline.append(entry)
         else:

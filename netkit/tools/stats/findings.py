@@ -19,7 +19,7 @@ _ENOUGH_SAMPLES = 10
 _HIGH_LOSS_PERCENT = 2
 _SLOW_MS = 100
 _JITTERY_MS = 20
-_OFF_BEAT = 0.25
+_TICK_TOLERANCE = 0.25
 _SCHEDULING_MS = 5
 _FREEZE_PERIODS = 4
 _SHORTEST_FREEZE_MS = 100
@@ -27,32 +27,32 @@ _NOTICEABLE_ROLLBACK = 8
 _ONE_ETHERNET_FRAME = 1472
 
 
-class Finding(NamedTuple):
+class StatsFinding(NamedTuple):
     kind: str
     weight: float
     text: str
 
 
-def findings(stats: Stats) -> Iterator[Finding]:
-    """The worst few of each kind."""
+def findings(stats: Stats) -> Iterator[StatsFinding]:
+    """Yield the worst few findings of each kind."""
     everything = sorted(_all_findings(stats), key=lambda finding: -finding.weight)
     for kind in _KINDS:
         of_kind = [finding for finding in everything if finding.kind == kind]
         yield from of_kind[:_PER_KIND]
         if len(of_kind) > _PER_KIND:
-            yield Finding(kind, 0, f"And {len(of_kind) - _PER_KIND} more like that.")
+            yield StatsFinding(kind, 0, f"And {len(of_kind) - _PER_KIND} more like that.")
 
 
-def _all_findings(stats: Stats) -> Iterator[Finding]:
-    name = stats.cast.label
+def _all_findings(stats: Stats) -> Iterator[StatsFinding]:
+    name = stats.participants.label
     for sender, count in stats.problems.items():
         first = stats.first_problems[sender]
         text = f"{name(sender)} sent {counted(count, 'faulty message')}"
         example = f"the first at frame {first.packet.frame}: {first.faults[0]}"
-        yield Finding("problems", count, f"{text}, {example}.")
+        yield StatsFinding("problems", count, f"{text}, {example}.")
     for time, _, kind, who, text in stats.timeline:
         if kind in _KINDS:
-            yield Finding(kind, -time, f"At {time:.1f} s {name(who)} {text}.")
+            yield StatsFinding(kind, -time, f"At {time:.1f} s {name(who)} {text}.")
     for each in stats.conversations:
         route = f"from {name(each.src)} to {name(each.dst)}" if each.src else "elsewhere"
         if each.round_trips and each.round_trips.counts["settled sends"] >= _ENOUGH_SAMPLES:
@@ -60,46 +60,48 @@ def _all_findings(stats: Stats) -> Iterator[Finding]:
         yield from _timing_findings(each, route)
         if each.transport == "udp" and (size := each.total.largest) > _ONE_ETHERNET_FRAME:
             text = f"Datagrams {route} reach {size:,} bytes, which most networks will fragment."
-            yield Finding("size", size, text)
+            yield StatsFinding("size", size, text)
 
 
-def _round_trip_findings(trips: RoundTrips, route: str) -> Iterator[Finding]:
+def _round_trip_findings(trips: RoundTrips, route: str) -> Iterator[StatsFinding]:
     loss, resends = trips.loss_percent or 0, trips.counts["resends"] - trips.sends_since_reply
     if loss >= _HIGH_LOSS_PERCENT:
-        yield Finding("loss", loss, f"{loss:.0f}% of the requests {route} got no reply.")
+        yield StatsFinding("loss", loss, f"{loss:.0f}% of the requests {route} got no reply.")
     elif resends >= 0.1 * trips.counts["requests"]:
         text = f"There were {counted(resends, 'resend')} {route}, though little was lost."
-        yield Finding("resends", resends, text)
+        yield StatsFinding("resends", resends, text)
     if count := trips.counts["reordered"]:
-        yield Finding(
+        yield StatsFinding(
             "reordering", count, f"{counted(count, 'exchange')} {route} came out of order."
         )
-    spread = Distribution.of(trips.times_ms)
-    median, jitter = spread.median_ms or 0, spread.jitter_ms or 0
+    distribution = Distribution.of(trips.times_ms)
+    median, jitter = distribution.median_ms or 0, distribution.jitter_ms or 0
     if median >= _SLOW_MS or jitter >= _JITTERY_MS:
         text = f"Round trips {route} take {median:.0f} ms, with {jitter:.0f} ms of jitter."
-        yield Finding("delay", median, text)
+        yield StatsFinding("delay", median, text)
 
 
-def _timing_findings(conversation: Conversation, route: str) -> Iterator[Finding]:
+def _timing_findings(conversation: Conversation, route: str) -> Iterator[StatsFinding]:
     if inputs := conversation.inputs:
         missing, late, depth = inputs.missing, inputs.late, inputs.deepest_rollback
         if missing or late:
             text = f"Of the frames {route}, {missing:,} never came and {late:,} came late."
-            yield Finding("frames", missing + late, text)
+            yield StatsFinding("frames", missing + late, text)
         if depth >= _NOTICEABLE_ROLLBACK:
-            yield Finding("rollback", depth, f"Input {route} would roll back {depth} frames.")
+            yield StatsFinding("rollback", depth, f"Input {route} would roll back {depth} frames.")
     if conversation.ticks and len(conversation.ticks.gaps_ms) >= _ENOUGH_SAMPLES:
         yield from _tick_findings(conversation.ticks, route)
 
 
-def _tick_findings(ticks: Ticks, route: str) -> Iterator[Finding]:
+def _tick_findings(ticks: Ticks, route: str) -> Iterator[StatsFinding]:
     gaps, period = ticks.gaps_ms, ticks.period_ms
-    off_beat = sum(abs(gap - period) > max(_OFF_BEAT * period, _SCHEDULING_MS) for gap in gaps)
-    if off_beat > 0.1 * len(gaps):
-        text = f"{off_beat} of {len(gaps)} ticks {route} were well off {period:.4g} ms."
-        yield Finding("ticks", off_beat, text)
+    irregular = sum(
+        abs(gap - period) > max(_TICK_TOLERANCE * period, _SCHEDULING_MS) for gap in gaps
+    )
+    if irregular > 0.1 * len(gaps):
+        text = f"{irregular} of {len(gaps)} ticks {route} were well off {period:.4g} ms."
+        yield StatsFinding("ticks", irregular, text)
     if freezes := sum(gap >= max(_FREEZE_PERIODS * period, _SHORTEST_FREEZE_MS) for gap in gaps):
         often = "" if freezes == 1 else f" {freezes:,} times, at worst"
         text = f"Ticks {route} froze{often} for {ticks.longest_ms:,.0f} ms"
-        yield Finding("freeze", ticks.longest_ms, f"{text} at {ticks.longest_at:.1f} s.")
+        yield StatsFinding("freeze", ticks.longest_ms, f"{text} at {ticks.longest_at:.1f} s.")

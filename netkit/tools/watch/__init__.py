@@ -13,7 +13,7 @@ REFRESH_INTERVAL = 0.1
 
 
 def follow(
-    feed: Source, scene: WatchState, poller: Poller, duration: float, keyboard: Keyboard | None
+    source: Source, state: WatchState, poller: Poller, duration: float, keyboard: Keyboard | None
 ) -> Iterator[list[Event]]:
     """Yield the news at each moment to redraw.
 
@@ -25,19 +25,19 @@ def follow(
         for key in keyboard.read() if keyboard and poller.wait([keyboard], now) else ():
             if key == "quit":
                 return
-            messages += feed.press(key)
-        news: list[Event] = []
+            messages += source.press(key)
+        events: list[Event] = []
         while True:
-            messages += feed.poll(until, poller)
+            messages += source.poll(until, poller)
             for message in messages:
-                news += scene.add(message, message.packet.time or feed.now)
+                events += state.add(message, message.packet.time or source.now)
             messages = []
             if (
                 poller.stop_requested
                 or time.monotonic() >= until
-                or (feed.is_over and not feed.keys)
+                or (source.is_over and not source.keys)
             ):
                 break
-        yield news
-        if feed.is_over and not (keyboard and feed.keys):
+        yield events
+        if source.is_over and not (keyboard and source.keys):
             return

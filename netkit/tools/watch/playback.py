@@ -8,7 +8,7 @@ from netkit.message import Message
 SPEED_LIMITS = (1 / 64, 1024)
 
 _MOST_AT_ONCE = 2000
-"""So that a dense stretch slows the playback, and not the keyboard."""
+"""A limit, so that a dense stretch slows the playback, and not the keyboard."""
 
 
 class Playback:
@@ -18,7 +18,7 @@ class Playback:
         self.speed = speed
         self.is_paused = False
         self.start = self.now = (self._next.packet.time if self._next else None) or 0.0
-        """On the capture's clock."""
+        """These times are on the capture's clock."""
 
     @property
     def is_over(self) -> bool:

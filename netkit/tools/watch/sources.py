@@ -41,11 +41,11 @@ class Source(ExitStack, ABC):
 
     @abstractmethod
     def poll(self, until: float, poller: Poller) -> list[Message]:
-        """Some of the messages that come by `until`, on the monotonic clock."""
+        """Return some of the messages that come by `until`, on the monotonic clock."""
 
     @property
     def now(self) -> float:
-        """On the clock of the messages."""
+        """The time on the clock of the messages."""
         return time.time()
 
     @property

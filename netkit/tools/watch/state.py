@@ -26,13 +26,13 @@ from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.message import Endpoint, Message
 from netkit.protocol import Protocol
 
-_PATIENCE = 2.0
+_TIMEOUT = 2.0
 _WINDOW = 100
 _LOG_LENGTH = 100
-_SHORTEST_GLOW = 0.15
+_SHORTEST_HIGHLIGHT = 0.15
 """A key held for one frame must still be seen."""
-_TAP_GLOW = 0.5
-_HOLD_WITHOUT_NEWS = 1.0
+_TAP_HIGHLIGHT = 0.5
+_HOLD_TIMEOUT = 1.0
 _LINGER = 30.0
 """How long someone who has gone stays in the table."""
 
@@ -44,27 +44,29 @@ class KeyState:
     frame: int = -1
     held: Sequence[str] = ()
     held_until: float = -NEVER
-    glow_until: dict[str, float] = field(default_factory=dict)
+    lit_until: dict[str, float] = field(default_factory=dict)
     last_pressed: Sequence[str] = ()
 
     def lit(self, now: float) -> set[str]:
-        glowing = {key for key, until in self.glow_until.items() if now < until}
-        return glowing.union(self.held) if now < self.held_until else glowing
+        recent = {key for key, until in self.lit_until.items() if now < until}
+        return recent.union(self.held) if now < self.held_until else recent
 
     def press(self, buttons: Buttons, now: float) -> bool:
-        """Whether that changes what is pressed."""
+        """Take in a player's input, and return whether it changes what is pressed."""
         keys, is_tap = list(buttons.keys), buttons.frame is None
         if buttons.frame is not None:
             is_current = now < self.held_until
             if is_current and buttons.frame <= self.frame:  # late, or a copy for another player
                 return False
             is_change = set(keys) != set(self.held if is_current else ())
-            self.frame, self.held, self.held_until = buttons.frame, keys, now + _HOLD_WITHOUT_NEWS
+            self.frame, self.held, self.held_until = buttons.frame, keys, now + _HOLD_TIMEOUT
             if not is_change:
                 return False
         elif keys == self.last_pressed and self.lit(now):
             return False
-        self.glow_until |= dict.fromkeys(keys, now + (_TAP_GLOW if is_tap else _SHORTEST_GLOW))
+        self.lit_until |= dict.fromkeys(
+            keys, now + (_TAP_HIGHLIGHT if is_tap else _SHORTEST_HIGHLIGHT)
+        )
         self.last_pressed = keys or self.last_pressed
         return True
 
@@ -80,37 +82,37 @@ class WatchState:
         self._links: LruCache[tuple[Endpoint, Endpoint], RoundTrips] = LruCache(
             2 * MAX_PARTICIPANTS, NEVER
         )
-        self._hands: LruCache[Endpoint, KeyState] = LruCache(MAX_PARTICIPANTS, NEVER)
-        self.cast = Participants()
+        self._key_states: LruCache[Endpoint, KeyState] = LruCache(MAX_PARTICIPANTS, NEVER)
+        self.participants = Participants()
         self.rooms: LruCache[str, RoomStatus] = LruCache(MAX_PARTICIPANTS, NEVER)
-        self.columns: dict[str, None] = {}
-        self.field: Board | None = None
-        self._field_time = -NEVER
+        self.key_names: dict[str, None] = {}
+        self.board: Board | None = None
+        self._board_time = -NEVER
         self.latest: deque[Message] = deque(maxlen=_LOG_LENGTH)
         self.problems: deque[Message] = deque(maxlen=_LOG_LENGTH)
-        self.happenings: deque[GameEvent] = deque(maxlen=_LOG_LENGTH)
+        self.game_events: deque[GameEvent] = deque(maxlen=_LOG_LENGTH)
         self.message_count = self.problem_count = 0
         for game in games:
-            self.cast.enrol(game.endpoint, game.protocol).name = game.name
+            self.participants.get_or_add(game.endpoint, game.protocol).name = game.name
 
     def add(self, message: Message, now: float) -> list[Event]:
-        """Take in a message, and return what is news in it."""
+        """Take in a message, and return the events that it shows."""
         self.message_count += 1
         self.latest.append(message)
         if message.faults:
             self.problem_count += 1
             self.problems.append(message)
         if message.type not in ("malformed", "truncated"):
-            self.cast.enrol(message.sender, message.protocol).last_heard = now
-        self.columns |= dict.fromkeys(self._observers.buttons(message.protocol))
-        news = (self._fold(fact, message, now) for fact in self._observers.facts(message))
-        return [event for event in news if event is not None]
+            self.participants.get_or_add(message.sender, message.protocol).last_heard = now
+        self.key_names |= dict.fromkeys(self._observers.buttons(message.protocol))
+        events = (self._apply(fact, message, now) for fact in self._observers.facts(message))
+        return [event for event in events if event is not None]
 
-    def _fold(self, fact: Fact, message: Message, now: float) -> Event | None:
+    def _apply(self, fact: Fact, message: Message, now: float) -> Event | None:
         src, dst = message.sender, message.receiver
         match fact:
             case Request():
-                link = self._links.get((src, dst), 0) or RoundTrips(_PATIENCE, _WINDOW)
+                link = self._links.get((src, dst), 0) or RoundTrips(_TIMEOUT, _WINDOW)
                 self._links.put((src, dst), link, 0)
                 link.request(fact, message, now)
             case Reply(key):
@@ -121,37 +123,37 @@ class WatchState:
             case RoomStatus(name):
                 self.rooms.put(name, fact, 0)
             case Identity():
-                self.cast.identify(fact, message.protocol)
+                self.participants.identify(fact, message.protocol)
             case Buttons(who, keys):
-                hands = self._hands.get(who, 0) or KeyState()
-                self._hands.put(who, hands, 0)
-                if hands.press(fact, now):
-                    self.columns |= dict.fromkeys(keys)
+                key_state = self._key_states.get(who, 0) or KeyState()
+                self._key_states.put(who, key_state, 0)
+                if key_state.press(fact, now):
+                    self.key_names |= dict.fromkeys(keys)
                     return self._event(
                         "buttons", who, f"pressed {'+'.join(keys) or 'nothing'}", now, keys=keys
                     )
             case Board(server):
                 # Of several games, stay with one for as long as it goes on.
                 if (
-                    self.field is None
-                    or server == self.field.server
-                    or now - self._field_time > _PATIENCE
+                    self.board is None
+                    or server == self.board.server
+                    or now - self._board_time > _TIMEOUT
                 ):
-                    self.field, self._field_time = fact, now
+                    self.board, self._board_time = fact, now
             case GameEvent(kind, who, text):
-                self.happenings.append(fact)
+                self.game_events.append(fact)
                 if kind == "takeover":
-                    self._field_time = -NEVER
-                elif kind in ("join", "leave") and (earlier := self.hands(who)):
+                    self._board_time = -NEVER
+                elif kind in ("join", "leave") and (earlier := self.key_state(who)):
                     earlier.frame = -1  # their count may begin again
                 return self._event(kind, who, text, now)
         return None
 
     def _event(self, kind: str, who: Endpoint, text: str, now: float, **details: object) -> Event:
-        label = self.cast.label(who)
+        label = self.participants.label(who)
         return Event(kind, f"{label} {text}", {"time": now, "src": who, "name": label, **details})
 
-    def participants(self, now: float) -> list[Participant]:
+    def shown_participants(self, now: float) -> list[Participant]:
         """Each server, followed by its clients. Those who have gone come last, for a while."""
 
         def is_shown(each: Participant) -> bool:
@@ -163,29 +165,29 @@ class WatchState:
             server = each.server or ""
             return each.role == GONE, not server, server, server != each.endpoint, each.label
 
-        shown = sorted(filter(is_shown, self.cast), key=lambda each: each.last_heard or 0)
+        shown = sorted(filter(is_shown, self.participants), key=lambda each: each.last_heard or 0)
         # One who comes back from another port needs no row for each earlier visit.
         latest = {(each.endpoint.host, each.label): each for each in shown}
         return sorted(
             (each for each in shown if each.role != GONE or each in latest.values()), key=place
         )
 
-    def hands(self, who: Endpoint) -> KeyState | None:
-        return self._hands.get(who, 0)
+    def key_state(self, who: Endpoint) -> KeyState | None:
+        return self._key_states.get(who, 0)
 
     def health(self, participant: Participant, now: float) -> LinkHealth:
-        """Of the link to their server. The worse direction is the one that crosses the network."""
+        """Measure the path to their server, by its worse direction, which crosses the network."""
         rtts, losses = [], []
         for asked, link in self._links_of(participant):
             link.settle(now)
-            peer = self.cast.find(asked)
+            peer = self.participants.find(asked)
             loss = link.recent_loss_percent(peer_is_gone=peer is not None and peer.is_absent(now))
             rtts += [statistics.median(link.times_ms)] if link.times_ms else []
             losses += [] if loss is None else [loss]
         return LinkHealth(max(rtts, default=None), max(losses, default=None))
 
     def _links_of(self, participant: Participant) -> Iterator[tuple[Endpoint, RoundTrips]]:
-        """Each with the end that owes the replies."""
+        """Yield each of the participant's RoundTrips, with the end that owes the replies."""
         who, server = participant.endpoint, participant.server
         keys = (
             [(who, server), (server, who)]

@@ -50,11 +50,11 @@ def test_a_report_survives_and_fits_the_smallest_mtu():
 
 
 def test_damaged_probes_are_refused_or_read_as_they_are():
-    dice, accepted = random.Random(7), 0
+    rng, accepted = random.Random(7), 0
     for _ in range(5000):
-        data = bytearray(PROBE.encode(80)[: dice.choice([80, 80, dice.randrange(80)])])
-        for _ in range(dice.randrange(3) if data else 0):
-            data[dice.randrange(len(data))] = dice.randrange(256)
+        data = bytearray(PROBE.encode(80)[: rng.choice([80, 80, rng.randrange(80)])])
+        for _ in range(rng.randrange(3) if data else 0):
+            data[rng.randrange(len(data))] = rng.randrange(256)
         if probe := parse(bytes(data)):
             accepted += 1
             assert data.startswith(probe.encode(len(data))[: SMALLEST + len(probe.body)])
@@ -62,7 +62,7 @@ def test_damaged_probes_are_refused_or_read_as_they_are():
 
 
 def test_a_report_of_the_wrong_shape_is_refused_and_any_other_can_be_judged():
-    dice, accepted = random.Random(7), 0
+    rng, accepted = random.Random(7), 0
     oddities = [
         None,
         True,
@@ -81,15 +81,15 @@ def test_a_report_of_the_wrong_shape_is_refused_and_any_other_can_be_judged():
     for _ in range(1500):
         tree = node = orjson.loads(orjson.dumps(astuple(REPORT), default=str))
         while True:
-            key = dice.choice(list(node) if isinstance(node, dict) else range(len(node)))
-            if not (node[key] and isinstance(node[key], list | dict) and dice.random() < 0.85):
+            key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+            if not (node[key] and isinstance(node[key], list | dict) and rng.random() < 0.85):
                 break
             node = node[key]
-        node[key] = dice.choice(oddities)
+        node[key] = rng.choice(oddities)
         if report := parse_report(zlib.compress(orjson.dumps(tree))):
             accepted += 1
             findings = diagnose(
-                measurements(machine("linux"), report.machine, lambda _: dice.randrange(2))
+                measurements(machine("linux"), report.machine, lambda _: rng.randrange(2))
             )
             assert orjson.dumps([finding.record() for finding in findings])
     assert 50 < accepted < 750
@@ -107,10 +107,10 @@ def test_a_report_that_is_junk_deep_or_huge_is_refused(body):
 @pytest.mark.parametrize("limit", [SMALLEST, 548, 1172, 1472, 9216, LARGEST])
 @pytest.mark.parametrize(("loss", "tries"), [(0, 2), (0.3, 8)])
 def test_the_search_finds_the_exact_size(limit, loss, tries):
-    search, dice = SizeSearch(LARGEST, tries), random.Random(limit)
+    search, rng = SizeSearch(LARGEST, tries), random.Random(limit)
     for _ in range(100):
         for size in (sizes := search.next_sizes()):
-            if size <= limit and dice.random() >= loss:
+            if size <= limit and rng.random() >= loss:
                 search.arrived(size)
     assert search.largest == limit
     assert sizes == []

@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netkit.core.node import NEVER
-from netkit.tools.proxy.delay_line import LONGEST_WAIT_TO_BE_OVERTAKEN, MAX_HELD, DelayLine
+from netkit.tools.proxy.delay_line import MAX_HELD, REORDER_TIMEOUT, DelayLine
 from netkit.tools.proxy.impairment import Impairment
 
 DRAWS = 5000
 
 
-def fates(client=1, direction="to-server", size=10, **amounts):
+def effects(client=1, direction="to-server", size=10, **amounts):
     impairment = Impairment(**amounts)
-    dice = impairment.dice(client, direction)
-    return [impairment.draw(dice, size) for _ in range(DRAWS)]
+    rng = impairment.rng_for(client, direction)
+    return [impairment.draw(rng, size) for _ in range(DRAWS)]
 
 
 @pytest.mark.parametrize("percent", [0.5, 20, 100])
@@ -29,33 +29,33 @@ def fates(client=1, direction="to-server", size=10, **amounts):
     ],
 )
 def test_a_rate_has_its_own_effect_that_often_and_no_other(option, effect, percent):
-    effects = [name for fate in fates(**{option: percent}) for name in fate.record()]
+    names = [name for each in effects(**{option: percent}) for name in each.record()]
     share = percent / 100
-    assert set(effects) == {effect}
-    assert abs(len(effects) - DRAWS * share) <= 4 * sqrt(DRAWS * share * (1 - share))
+    assert set(names) == {effect}
+    assert abs(len(names) - DRAWS * share) <= 4 * sqrt(DRAWS * share * (1 - share))
 
 
 def test_jitter_spreads_the_delay_both_ways_but_never_below_zero():
-    delays = [fate.delay for fate in fates(delay=0.05, jitter=0.02)]
+    delays = [effect.delay for effect in effects(delay=0.05, jitter=0.02)]
     assert (min(delays), mean(delays), max(delays)) == pytest.approx((0.03, 0.05, 0.07), abs=1e-3)
-    assert min(fate.delay for fate in fates(delay=0.01, jitter=0.02)) == 0
+    assert min(effect.delay for effect in effects(delay=0.01, jitter=0.02)) == 0
 
 
 def test_corruption_flips_one_bit_anywhere():
-    damaged = {fate.applied_to(bytes(3))[0] for fate in fates(corrupt=100, size=3)}
+    damaged = {effect.applied_to(bytes(3))[0] for effect in effects(corrupt=100, size=3)}
     assert damaged == {(1 << bit).to_bytes(3) for bit in range(24)}
-    assert fates(corrupt=100, size=0)[0].applied_to(b"") == [b""]
+    assert effects(corrupt=100, size=0)[0].applied_to(b"") == [b""]
 
 
 def test_each_seed_client_and_direction_has_its_own_fates():
-    usual = fates(loss=20)
-    assert fates(loss=20) == usual
+    usual = effects(loss=20)
+    assert effects(loss=20) == usual
     for change in ({"seed": 1}, {"client": 2}, {"direction": "to-client"}):
-        assert fates(loss=20, **change) != usual
+        assert effects(loss=20, **change) != usual
 
 
 def test_adding_an_impairment_leaves_the_losses_where_they_were():
-    losses = [[fate.dropped for fate in fates(loss=20, corrupt=rate)] for rate in (0, 50)]
+    losses = [[effect.dropped for effect in effects(loss=20, corrupt=rate)] for rate in (0, 50)]
     assert losses[0] == losses[1]
 
 
@@ -73,7 +73,7 @@ def test_datagrams_leave_when_due_and_in_order_if_due_together():
 
 def test_one_that_gives_way_follows_the_next_on_its_own_route():
     line = DelayLine()
-    line.add("route", b"a", 1, gives_way=True)
+    line.add("route", b"a", 1, reorder=True)
     line.add("other", b"x", 1.01)
     line.add("route", b"b", 1.02)
     assert [taken(line, now) for now in (1.01, 1.02, 9)] == [b"x", b"ba", b""]
@@ -81,29 +81,29 @@ def test_one_that_gives_way_follows_the_next_on_its_own_route():
 
 def test_it_does_not_wait_for_ever_to_be_overtaken():
     line = DelayLine()
-    line.add("route", b"a", 1, gives_way=True)
+    line.add("route", b"a", 1, reorder=True)
     assert taken(line, 1) == b""
-    assert line.deadline == 1 + LONGEST_WAIT_TO_BE_OVERTAKEN
+    assert line.deadline == 1 + REORDER_TIMEOUT
     assert taken(line, line.deadline) == b"a"
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1), st.booleans()), max_size=50))
-def test_everything_leaves_once_and_never_early(parcels):
+def test_everything_leaves_once_and_never_early(datagrams):
     line, left = DelayLine(), []
-    for number, (route, due, gives_way) in enumerate(parcels):
-        line.add(route, bytes([number]), due, gives_way=gives_way)
+    for number, (flow, due, reorder) in enumerate(datagrams):
+        line.add(flow, bytes([number]), due, reorder=reorder)
     while (now := line.deadline) < NEVER:
-        for route, (number,) in line.take_due(now):
-            own_route, due, _ = parcels[number]
-            assert route == own_route
-            assert due <= now <= due + LONGEST_WAIT_TO_BE_OVERTAKEN
+        for flow, (number,) in line.take_due(now):
+            own_route, due, _ = datagrams[number]
+            assert flow == own_route
+            assert due <= now <= due + REORDER_TIMEOUT
             left.append(number)
-    assert sorted(left) == list(range(len(parcels)))
+    assert sorted(left) == list(range(len(datagrams)))
 
 
 def test_a_full_line_has_room_again_once_it_drains():
     line = DelayLine()
-    line.add("route", bytes(MAX_HELD), 1, gives_way=True)
+    line.add("route", bytes(MAX_HELD), 1, reorder=True)
     assert line.is_full
     taken(line, 2)
     assert not line.is_full

@@ -67,9 +67,9 @@ def test_known_delay_loss_and_reordering_are_reported(protocol):
     assert trips.loss_percent == 10
     assert trips.counts["unacknowledged"] == 20
     assert trips.counts["reordered"] == 4
-    spread = Distribution.of(trips.times_ms)
-    assert spread.median_ms == pytest.approx(statistics.median(delays) * 1000, abs=0.001)
-    assert (spread.max_ms, spread.p95_ms) == pytest.approx(
+    distribution = Distribution.of(trips.times_ms)
+    assert distribution.median_ms == pytest.approx(statistics.median(delays) * 1000, abs=0.001)
+    assert (distribution.max_ms, distribution.p95_ms) == pytest.approx(
         (180, sorted(delays)[170] * 1000), abs=0.001
     )
     assert [finding.kind for finding in findings(stats)] == ["loss", "reordering"]
@@ -239,7 +239,9 @@ def test_conversations_past_the_limit_are_summed(monkeypatch):
 
 def test_the_timeline_of_a_real_game():
     stats = gather(decode(frames_in(CAPTURES / "snake-game.pcap"))[0], choose([]))
-    assert [(entry.kind, stats.cast.label(entry.who), entry.frame) for entry in stats.timeline] == [
+    assert [
+        (entry.kind, stats.participants.label(entry.who), entry.frame) for entry in stats.timeline
+    ] == [
         ("host", "Master", 1),
         ("role", "bob", 17),
         ("join", "bob", 18),

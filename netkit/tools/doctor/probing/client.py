@@ -16,7 +16,7 @@ from ipaddress import IPv4Address
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
 from netkit.net.poller import Poller
-from netkit.net.stamped import Bounce, StampedSocket
+from netkit.net.stamped import IcmpError, StampedSocket
 from netkit.tools.doctor.destinations import delivery_of
 from netkit.tools.doctor.machine import find_route
 from netkit.tools.doctor.measurements import Measurements
@@ -114,7 +114,7 @@ class ProbeRound:
 
     def _read_icmp_errors(self, connected: StampedSocket) -> None:
         """Only a connected socket learns of ICMP errors. Hosts ration them, so this goes first."""
-        for error in [each.error for each in connected.happenings() if isinstance(each, Bounce)]:
+        for error in [each.error for each in connected.events() if isinstance(each, IcmpError)]:
             is_closed = error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
             self.log.icmp_error = "closed" if is_closed else "unreachable"
         with suppress(OSError):

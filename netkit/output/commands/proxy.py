@@ -16,7 +16,7 @@ MAX_WAITING = 16 * 2**20
 
 _OVERHEAD = 512  # of an item, and of each message in it
 _SLICE = 32
-"""So few that the sockets are not kept waiting."""
+"""How many items are shown at a time: so few that the sockets are not kept waiting."""
 
 
 class Backlog:
@@ -66,21 +66,23 @@ def _size_of(item: RelayedPacket | Event) -> int:
 
 
 def show_summary(
-    screen: Screen, tap: Inspector, not_shown: int, *, seed: int, is_tcp: bool
+    screen: Screen, inspector: Inspector, not_shown: int, *, seed: int, is_tcp: bool
 ) -> None:
     if screen.json:
-        ways = {way.replace("-", "_"): asdict(tally) for way, tally in tap.tallies.items()}
-        totals = {"clients": tap.client_count, "not_shown": not_shown, "seed": seed}
+        ways = {way.replace("-", "_"): asdict(counts) for way, counts in inspector.counts.items()}
+        totals = {"clients": inspector.client_count, "not_shown": not_shown, "seed": seed}
         screen.records([{"event": "summary", **ways, **totals}])
         return
     unseen = f"; {counted(not_shown, 'message')} not shown" if not_shown else ""
-    screen.line(counted(tap.client_count, "connection" if is_tcp else "client") + unseen, "bold")
-    for direction, tally in tap.tallies.items():
-        screen.line(_sentence(direction, tally, "read" if is_tcp else "datagram"))
+    screen.line(
+        counted(inspector.client_count, "connection" if is_tcp else "client") + unseen, "bold"
+    )
+    for direction, counts in inspector.counts.items():
+        screen.line(_sentence(direction, counts, "read" if is_tcp else "datagram"))
 
 
-def _sentence(direction: Direction, tally: FlowCounts, noun: str) -> str:
-    counts = asdict(tally)
-    volume = f"{counted(counts.pop('received'), noun)}, {counted(counts.pop('bytes'), 'byte')}"
-    fates = ", ".join(f"{count:,} {fate}" for fate, count in counts.items() if count)
-    return f"{direction.replace('-', ' ')}: {volume}" + (f"; {fates}" if fates else "")
+def _sentence(direction: Direction, counts: FlowCounts, noun: str) -> str:
+    by_name = asdict(counts)
+    volume = f"{counted(by_name.pop('received'), noun)}, {counted(by_name.pop('bytes'), 'byte')}"
+    effects = ", ".join(f"{count:,} {effect}" for effect, count in by_name.items() if count)
+    return f"{direction.replace('-', ' ')}: {volume}" + (f"; {effects}" if effects else "")

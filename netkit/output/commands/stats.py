@@ -19,7 +19,7 @@ _SHOWN_ENTRIES = 40
 _BARS = {True: " ▁▂▃▄▅▆▇█", False: " .:-=+*#@"}
 
 
-class _Span(NamedTuple):
+class _WideRow(NamedTuple):
     """A row that takes the whole width of its table."""
 
     text: str
@@ -79,17 +79,17 @@ def _rooms(screen: Screen, stats: Stats, everything: bool) -> None:
 
 
 def _route(stats: Stats, conversation: Conversation) -> str:
-    return f"{stats.cast.label(conversation.src)} > {stats.cast.label(conversation.dst)}"
+    return " > ".join(map(stats.participants.label, (conversation.src, conversation.dst)))
 
 
 def _traffic_rows(
     screen: Screen, stats: Stats, shown: Sequence[Conversation]
-) -> Iterator[Sequence[str] | _Span]:
+) -> Iterator[Sequence[str] | _WideRow]:
     bars = _BARS[screen.is_unicode]
     for each in shown:
         ends = f"{each.src} > {each.dst}" if each.src else "all the others"
         names = _route(stats, each) if each.src and _route(stats, each) != ends else ""
-        yield _Span(f"{ends}  {'/'.join(each.protocols)}/{each.transport}  {names}".rstrip())
+        yield _WideRow(f"{ends}  {'/'.join(each.protocols)}/{each.transport}  {names}".rstrip())
         for kind, volume in sorted(each.by_type.items(), key=lambda item: -item[1].count):
             counts = volume.over_time(stats.duration, _STEPS)
             line = "".join(
@@ -109,8 +109,10 @@ def _traffic_rows(
 def _round_trip_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
     for each in shown:
         if trips := each.round_trips:
-            spread = Distribution.of(trips.times_ms)
-            times = map(milliseconds, (spread.median_ms, spread.p95_ms, spread.jitter_ms))
+            distribution = Distribution.of(trips.times_ms)
+            times = map(
+                milliseconds, (distribution.median_ms, distribution.p95_ms, distribution.jitter_ms)
+            )
             counts = (
                 f"{trips.counts[name]:,}" for name in ("resends", "unacknowledged", "reordered")
             )
@@ -120,13 +122,13 @@ def _round_trip_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Se
 def _tick_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
     for each in shown:
         if (ticks := each.ticks) and ticks.gaps_ms:
-            spread = Distribution.of(ticks.gaps_ms)
+            distribution = Distribution.of(ticks.gaps_ms)
             times = (
                 ticks.meant_ms,
-                spread.median_ms,
-                spread.min_ms,
-                spread.max_ms,
-                spread.jitter_ms,
+                distribution.median_ms,
+                distribution.min_ms,
+                distribution.max_ms,
+                distribution.jitter_ms,
             )
             yield _route(stats, each), f"{ticks.count:,}", *map(milliseconds, times)
 
@@ -149,7 +151,7 @@ def _timeline(screen: Screen, stats: Stats, everything: bool) -> None:
         screen.line("Timeline", "bold underline")
     for entry in shown:
         when = f"{entry.time:8.3f} s  frame {entry.frame or '-':<6}"
-        screen.line(f"{when} {stats.cast.label(entry.who)} {entry.text}")
+        screen.line(f"{when} {stats.participants.label(entry.who)} {entry.text}")
     if unshown := len(stats.timeline) - len(shown) + stats.entries_left_out:
         screen.line(f"and {unshown:,} more" + ("" if everything else "; --all shows them"), "dim")
 
@@ -157,17 +159,17 @@ def _timeline(screen: Screen, stats: Stats, everything: bool) -> None:
 def _table(
     screen: Screen,
     headings: Sequence[str],
-    rows: Iterator[Sequence[str] | _Span],
+    rows: Iterator[Sequence[str] | _WideRow],
     *,
     text_last: bool = False,
 ) -> None:
-    """The same on a terminal and in a pipe, but for the emphasis."""
+    """Show a table, which is the same on a terminal and in a pipe, but for the emphasis."""
     from rich.cells import cell_len
 
-    body = [row if isinstance(row, _Span) else [printable(text) for text in row] for row in rows]
+    body = [row if isinstance(row, _WideRow) else [printable(text) for text in row] for row in rows]
     if not body:
         return
-    grid = [headings, *(row for row in body if not isinstance(row, _Span))]
+    grid = [headings, *(row for row in body if not isinstance(row, _WideRow))]
     widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
     room = _WIDTH - sum(width + 2 for width in widths[1:])
     widths[0] = max(cell_len(row[0]) for row in grid if cell_len(row[0]) <= room or row is headings)
@@ -180,7 +182,7 @@ def _table(
     screen.line("")
     screen.line(laid_out(headings), "bold underline")
     for row in body:
-        if isinstance(row, _Span):
+        if isinstance(row, _WideRow):
             screen.line(row.text, "cyan")
         elif cell_len(row[0]) > widths[0]:  # a label too long to share its line
             screen.line(row[0])
@@ -198,7 +200,7 @@ def _records(stats: Stats) -> Iterator[Fields]:
         }
 
     for each in stats.conversations:
-        sender = stats.cast.find(each.src)
+        sender = stats.participants.find(each.src)
         ends: Fields = {
             "src": each.src or None,
             "dst": each.dst or None,
@@ -235,7 +237,7 @@ def _records(stats: Stats) -> Iterator[Fields]:
         players = [{"name": name, "score": score} for name, score in room.players]
         yield {"record": "room", "room": room.name, "phase": room.phase, "players": players}
     for time, frame, kind, who, text in stats.timeline:
-        name = stats.cast.label(who)
+        name = stats.participants.label(who)
         place = {"seconds": round(time, 6), "frame": frame, "src": who, "name": name}
         yield {"record": "timeline", "event": kind, **place, "text": f"{name} {text}"}
     for finding in findings(stats):

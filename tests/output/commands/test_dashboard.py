@@ -4,18 +4,18 @@ from netkit.core.facts import Picture
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.games.hpw.codec import encode
 from netkit.message import Endpoint, Packet
-from netkit.output.board import draw_board, scale_to_fit
-from netkit.output.dashboard import Caption, Dashboard
+from netkit.output.commands.board import draw_board, scale_to_fit
+from netkit.output.commands.dashboard import Caption, Dashboard
 from netkit.tools.watch.state import WatchState
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 
 
 def scene_of(messages):
-    scene = WatchState(choose([]).protocols)
+    state = WatchState(choose([]).protocols)
     for message in messages:
-        scene.add(message, message.packet.time)
-    return scene
+        state.add(message, message.packet.time)
+    return state
 
 
 def hpw_scene(*traffic):
@@ -25,12 +25,12 @@ def hpw_scene(*traffic):
     return scene_of(Dispatcher(choose([])).decode(packets))
 
 
-def drawn(scene, now, width=80, height=24, **options):
-    return Dashboard(scene, Caption("title", now, 0, "", "")).lines(width, height, **options)
+def drawn(state, now, width=80, height=24, **options):
+    return Dashboard(state, Caption("title", now, 0, "", "")).lines(width, height, **options)
 
 
-def text(scene, now):
-    return "\n".join(line.plain for line in drawn(scene, now))
+def text(state, now):
+    return "\n".join(line.plain for line in drawn(state, now))
 
 
 @pytest.mark.parametrize(
@@ -38,9 +38,9 @@ def text(scene, now):
 )
 def test_it_fills_any_size_exactly(path):
     messages = decode(frames_in(path))[0]
-    scene, now = scene_of(messages), messages[-1].packet.time
+    state, now = scene_of(messages), messages[-1].packet.time
     for width, height in ((80, 24), (200, 60), (47, 10), (20, 5), (1, 1)):
-        assert [line.cell_len for line in drawn(scene, now, width, height)] == [width] * height
+        assert [line.cell_len for line in drawn(state, now, width, height)] == [width] * height
 
 
 def test_it_can_be_drawn_in_ascii():
@@ -50,13 +50,13 @@ def test_it_can_be_drawn_in_ascii():
 
 
 def test_a_key_is_lit_while_held_and_long_enough_to_be_seen():
-    scene = hpw_scene(
+    state = hpw_scene(
         (1.000, CLIENT, encode("buttons", frame=1, keys=["bomb"])),
         (1.004, CLIENT, encode("buttons", frame=3, keys=["left"])),
         (1.008, CLIENT, encode("buttons", frame=2, keys=["up"])),
     )
     lit = [
-        [key for key in ("BOMB", "LEFT", "UP") if key in text(scene, now)]
+        [key for key in ("BOMB", "LEFT", "UP") if key in text(state, now)]
         for now in (1.1, 1.5, 2.5)
     ]
     assert lit == [["BOMB", "LEFT"], ["LEFT"], []]
@@ -86,10 +86,10 @@ def test_nine_players_fit_a_small_screen():
 @pytest.mark.parametrize(
     ("name", "news"), [("hpw", "Host opened a lobby"), ("snake", "Master is hosting")]
 )
-def test_a_host_is_named_from_its_first_event(name, news):
-    scene, messages = scene_of([]), decode(frames_in(CAPTURES / f"{name}-game.pcap"))[0]
-    events = [event for message in messages[:50] for event in scene.add(message, 0)]
-    assert next(event.text for event in events if event.kind == "host").startswith(news)
+def test_a_host_is_named_from_its_first_event(name, events):
+    state, messages = scene_of([]), decode(frames_in(CAPTURES / f"{name}-game.pcap"))[0]
+    events = [event for message in messages[:50] for event in state.add(message, 0)]
+    assert next(event.text for event in events if event.kind == "host").startswith(events)
 
 
 @pytest.mark.parametrize(("farewell", "loss"), [("connected", 75), ("disconnect", 50)])
@@ -98,8 +98,8 @@ def test_pings_to_a_server_that_has_left_are_not_loss(farewell, loss):
     traffic = [(0, CLIENT, SERVER, encode("client_info")), *asks[:2]]
     traffic += [(0.6, SERVER, CLIENT, p) for p in (encode("ping", time=1), encode(farewell))]
     packets = [Packet(1, t, Endpoint(a), Endpoint(b), p) for t, a, b, p in (*traffic, *asks[2:])]
-    scene = scene_of(Dispatcher(choose([])).decode(packets))
-    assert scene.health(scene.cast.find(CLIENT), 4).loss_percent == loss
+    state = scene_of(Dispatcher(choose([])).decode(packets))
+    assert state.health(state.participants.find(CLIENT), 4).loss_percent == loss
 
 
 def test_the_board_has_two_cells_to_a_character_and_shrinks_to_fit():

@@ -54,7 +54,7 @@ def _show_summary(screen: Screen, summary: Summary) -> None:
     counts = [f"{summary.sent} sent", f"{summary.received} received"]
     if summary.loss_percent is not None:
         counts.append(f"{summary.loss_percent:g}% loss")
-    screen.line(f"{summary.target}: {', '.join(counts + _oddities(summary))}", "bold")
+    screen.line(f"{summary.target}: {', '.join(counts + _anomalies(summary))}", "bold")
     if summary.received:
         figures = zip(
             ("min", "median", "mean", "p95", "max", "jitter"), _figures(summary), strict=True
@@ -96,13 +96,13 @@ def _table(trackers: Sequence[ProbeTracker]) -> "RenderableType":
             cell(percent(summary.loss_percent), "green" if summary.loss_percent == 0 else "red"),
             *_figures(summary),
         )
-        remarks = [*filter(None, [summary.reason]), *_oddities(summary), *summary.remarks]
+        remarks = [*filter(None, [summary.reason]), *_anomalies(summary), *summary.remarks]
         if remarks:
             notes.append(cell(f"{summary.target}: {'; '.join(remarks)}", "yellow"))
     return Group(table, *notes)
 
 
-def _oddities(summary: Summary) -> list[str]:
+def _anomalies(summary: Summary) -> list[str]:
     return [
         *([f"{summary.late} late"] if summary.late else []),
         *([counted(summary.duplicates, "duplicate")] if summary.duplicates else []),

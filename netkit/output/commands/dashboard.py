@@ -11,7 +11,7 @@ from rich.text import Text
 from netkit.core.facts import GONE, RoomStatus
 from netkit.engine.analysis.participants import Participant
 from netkit.message import Message, counted
-from netkit.output.board import draw_board, scale_to_fit
+from netkit.output.commands.board import draw_board, scale_to_fit
 from netkit.output.figures import milliseconds, percent, seating
 from netkit.output.tables import cell
 from netkit.tools.watch.state import WatchState
@@ -40,8 +40,8 @@ class Caption(NamedTuple):
 
 
 class Dashboard:
-    def __init__(self, scene: WatchState, caption: Caption) -> None:
-        self._scene = scene
+    def __init__(self, state: WatchState, caption: Caption) -> None:
+        self._state = state
         self.caption = caption
         self._colours: dict[str, str] = {}
 
@@ -50,9 +50,9 @@ class Dashboard:
         yield Text("\n", no_wrap=True, overflow="crop", end="").join(lines)
 
     def lines(self, width: int, height: int, ascii_only: bool = False) -> list[Text]:
-        everyone = self._scene.participants(self.caption.now)
+        everyone = self._state.shown_participants(self.caption.now)
         room = height - 2
-        picture = self._scene.field.draw() if self._scene.field else None
+        picture = self._state.board.draw() if self._state.board else None
         top = _at_most(
             self._connections(everyone, width), max((room - 1) // 2, 3), len(everyone) + 1
         )
@@ -73,13 +73,13 @@ class Dashboard:
         return [_fit(line, width) for line in lines[:height]]
 
     def _header(self, width: int) -> Text:
-        scene, caption = self._scene, self.caption
+        state, caption = self._state, self.caption
         facts = [
             f"{caption.elapsed:.1f} s",
             caption.status,
-            counted(scene.message_count, "message"),
+            counted(state.message_count, "message"),
         ]
-        facts += [counted(scene.problem_count, "problem")] if scene.problem_count else []
+        facts += [counted(state.problem_count, "problem")] if state.problem_count else []
         right = "   ".join(facts) + " "
         header = Text.assemble(
             _fit(cell(f" {caption.title}", "bold"), max(width - len(right), 0)), right
@@ -99,7 +99,7 @@ class Dashboard:
         )
         now = self.caption.now
         for each in everyone:
-            rtt_ms, loss = self._scene.health(each, now)
+            rtt_ms, loss = self._state.health(each, now)
             is_client = each.server not in (None, each.endpoint)
             heard = "-" if each.last_heard is None else f"{max(now - each.last_heard, 0):.1f} s"
             cells = [
@@ -116,15 +116,15 @@ class Dashboard:
             yield row
 
     def _panel(self, everyone: Sequence[Participant], width: int, room: int) -> list[Text]:
-        scene = self._scene
+        state = self._state
         players = [
             each
             for each in everyone
-            if scene.hands(each.endpoint)
+            if state.key_state(each.endpoint)
             or (each.score is not None and each.role not in (GONE, "VIEWER"))
         ]
         lines = [Text()]
-        if rooms := sorted(scene.rooms.values(), key=lambda each: each.name):
+        if rooms := sorted(state.rooms.values(), key=lambda each: each.name):
             lines += [*_at_most(_rooms(rooms, width), max(room // 2, 3), len(rooms) + 1), Text()]
         elif players:
             lines += [
@@ -132,22 +132,25 @@ class Dashboard:
                 Text(),
             ]
         for title, entries, share in (
-            ("Problems", map(self._problem, reversed(scene.problems)), 4),
+            ("Problems", map(self._problem, reversed(state.problems)), 4),
             (
                 "Events",
-                (cell(f"{scene.cast.label(h.who)} {h.text}") for h in reversed(scene.happenings)),
+                (
+                    cell(f"{state.participants.label(h.who)} {h.text}")
+                    for h in reversed(state.game_events)
+                ),
                 3,
             ),
-            ("Latest", map(self._message, reversed(scene.latest)), 1),
+            ("Latest", map(self._message, reversed(state.latest)), 1),
         ):
             shown = list(islice(entries, max(ceil((room - len(lines) - 1) / share), 0)))
             lines += [Text(title, _HEADING), *reversed(shown)] if shown else []
-        if not scene.message_count:
+        if not state.message_count:
             lines.append(Text("Waiting for a game's traffic...", "dim"))
         return lines[: max(room, 0)]
 
     def _buttons(self, players: Sequence[Participant], width: int) -> Iterator[Text]:
-        keys = list(self._scene.columns)
+        keys = list(self._state.key_names)
         has_scores = any(each.score is not None for each in players)
         key_widths = [len(key) for key in keys]
         spare = width - sum(key_widths) - len(keys) - 6 * has_scores
@@ -157,19 +160,19 @@ class Dashboard:
         headings = ["Player", *["Score"] * has_scores, *keys, *["Last"] * has_last]
         yield _row([Text(heading, _HEADING) for heading in headings], widths)
         for each in players:
-            hands = self._scene.hands(each.endpoint)
-            lit = hands.lit(self.caption.now) if hands else set()
+            key_state = self._state.key_state(each.endpoint)
+            lit = key_state.lit(self.caption.now) if key_state else set()
             cells = [cell(each.label, self._colour(each))]
             cells += [cell("" if each.score is None else str(each.score))] * has_scores
             cells += [
                 cell(key.upper(), _LIT) if key in lit else cell(".".center(len(key)), "dim")
                 for key in keys
             ]
-            cells += [cell("+".join(hands.last_pressed) if hands else "", "dim")] * has_last
+            cells += [cell("+".join(key_state.last_pressed) if key_state else "", "dim")] * has_last
             yield _row(cells, widths)
 
     def _message(self, message: Message) -> Text:
-        label = self._scene.cast.label
+        label = self._state.participants.label
         return Text.assemble(
             cell(label(message.sender), self._colours.get(message.sender, "")),
             Text(" > ", "dim"),
@@ -178,7 +181,9 @@ class Dashboard:
         )
 
     def _problem(self, message: Message) -> Text:
-        return cell(f"{self._scene.cast.label(message.sender)}: {message.problems[0][:200]}", "red")
+        return cell(
+            f"{self._state.participants.label(message.sender)}: {message.problems[0][:200]}", "red"
+        )
 
     def _colour(self, participant: Participant) -> str:
         if len(self._colours) >= _MAX_COLOURED:

@@ -1,4 +1,4 @@
-"""A game's field, two cells to a character."""
+"""A game's board, two cells to a character."""
 
 from collections.abc import Mapping
 from math import ceil

@@ -11,21 +11,21 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 
-def show_games(screen: Screen, sightings: Sequence[Found]) -> None:
+def show_games(screen: Screen, servers: Sequence[Found]) -> None:
     if screen.is_rich:
-        screen.console.print(_table(sightings))
+        screen.console.print(_table(servers))
         return
-    for sighting in sightings:
-        screen.result(_line(sighting), _record(sighting))
+    for found in servers:
+        screen.result(_line(found), _record(found))
 
 
 def watch_games(
-    screen: Screen, directory: ServerTable, batches: Iterable[list[Change]], status: str
+    screen: Screen, table: ServerTable, batches: Iterable[list[Change]], status: str
 ) -> None:
     if not screen.is_rich:
         for changes in batches:
-            for kind, sighting in changes:
-                screen.result(f"{kind} {_line(sighting)}", {"event": kind, **_record(sighting)})
+            for kind, found in changes:
+                screen.result(f"{kind} {_line(found)}", {"event": kind, **_record(found)})
         return
 
     from rich.console import Group
@@ -34,7 +34,7 @@ def watch_games(
     from netkit.output.tables import cell
 
     def picture() -> "RenderableType":
-        return Group(_table(directory.sightings), cell(status, "dim"))
+        return Group(_table(table.servers), cell(status, "dim"))
 
     with Live(picture(), console=screen.console, auto_refresh=False) as live:
         for changes in batches:
@@ -42,35 +42,35 @@ def watch_games(
                 live.update(picture(), refresh=True)
 
 
-def _record(sighting: Found) -> Fields:
-    game = sighting.game
+def _record(found: Found) -> Fields:
+    game = found.game
     return {
         "protocol": game.protocol,
-        "target": sighting.target,
+        "target": found.target,
         "name": game.name,
         "players": game.player_count,
-        "interface": next(iter(sighting.interfaces), None),
-        "interfaces": sighting.interfaces,
+        "interface": next(iter(found.interfaces), None),
+        "interfaces": found.interfaces,
         "player_names": game.players,
         "joinable": game.joinable,
         **game.details,
-        "notes": sighting.notes,
+        "notes": found.notes,
     }
 
 
-def _line(sighting: Found) -> str:
-    game = sighting.game
+def _line(found: Found) -> str:
+    game = found.game
     facts = [
         "" if game.player_count is None else counted(game.player_count, "player"),
         game.setup,
         {True: "joinable", False: "not joinable", None: ""}[game.joinable],
-        f"on {'+'.join(sighting.interfaces)}" if sighting.interfaces else "",
+        f"on {'+'.join(found.interfaces)}" if found.interfaces else "",
     ]
-    notes = "".join(f" ! {note}" for note in sighting.notes)
-    return f'{sighting.target} "{game.name}" {", ".join(filter(None, facts))}'.rstrip() + notes
+    notes = "".join(f" ! {note}" for note in found.notes)
+    return f'{found.target} "{game.name}" {", ".join(filter(None, facts))}'.rstrip() + notes
 
 
-def _table(sightings: Sequence[Found]) -> "RenderableType":
+def _table(servers: Sequence[Found]) -> "RenderableType":
     from rich.console import Group
 
     from netkit.output.tables import cell, new_table
@@ -79,16 +79,16 @@ def _table(sightings: Sequence[Found]) -> "RenderableType":
         "Target", "Game", "Players", "Field", "Open", "On", whole=["Target", "Field", "Open"]
     )
     notes = []
-    for sighting in sightings:
-        game = sighting.game
+    for found in servers:
+        game = found.game
         count = "" if game.player_count is None else str(game.player_count)
         table.add_row(
-            cell(sighting.target, "cyan"),
+            cell(found.target, "cyan"),
             cell(game.name, "bold"),
             cell(f"{count}: {', '.join(game.players)}" if game.players else count),
             cell(game.setup),
             {True: cell("yes", "green"), False: cell("no", "red"), None: cell("")}[game.joinable],
-            cell(" ".join(sighting.interfaces)),
+            cell(" ".join(found.interfaces)),
         )
-        notes += [cell(f"{sighting.target}: {note}", "yellow") for note in sighting.notes]
+        notes += [cell(f"{found.target}: {note}", "yellow") for note in found.notes]
     return Group(table, *notes)

@@ -1,0 +1,1 @@
+"""How each command shows its own results."""

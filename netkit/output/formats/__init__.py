@@ -1,0 +1,1 @@
+"""The output formats, one module each: for streams of messages, and for reports of verdicts."""
