@@ -84,12 +84,12 @@ def test_nine_players_fit_a_small_screen():
 
 
 @pytest.mark.parametrize(
-    ("name", "news"), [("hpw", "Host opened a lobby"), ("snake", "Master is hosting")]
+    ("name", "text"), [("hpw", "Host opened a lobby"), ("snake", "Master is hosting")]
 )
-def test_a_host_is_named_from_its_first_event(name, events):
+def test_a_host_is_named_from_its_first_event(name, text):
     state, messages = scene_of([]), decode(frames_in(CAPTURES / f"{name}-game.pcap"))[0]
     events = [event for message in messages[:50] for event in state.add(message, 0)]
-    assert next(event.text for event in events if event.kind == "host").startswith(events)
+    assert next(event.text for event in events if event.kind == "host").startswith(text)
 
 
 @pytest.mark.parametrize(("farewell", "loss"), [("connected", 75), ("disconnect", 50)])

@@ -66,22 +66,22 @@ def taken(line, now):
 def test_datagrams_leave_when_due_and_in_order_if_due_together():
     line = DelayLine()
     for payload, due in [(b"c", 2), (b"b", 1), (b"a", 1)]:
-        line.add("route", payload, due)
+        line.add("flow", payload, due)
     assert [taken(line, now) for now in (0.9, 1, 5)] == [b"", b"ba", b"c"]
     assert line.deadline == NEVER
 
 
-def test_one_that_gives_way_follows_the_next_on_its_own_route():
+def test_one_that_gives_way_follows_the_next_on_its_own_flow():
     line = DelayLine()
-    line.add("route", b"a", 1, reorder=True)
+    line.add("flow", b"a", 1, reorder=True)
     line.add("other", b"x", 1.01)
-    line.add("route", b"b", 1.02)
+    line.add("flow", b"b", 1.02)
     assert [taken(line, now) for now in (1.01, 1.02, 9)] == [b"x", b"ba", b""]
 
 
 def test_it_does_not_wait_for_ever_to_be_overtaken():
     line = DelayLine()
-    line.add("route", b"a", 1, reorder=True)
+    line.add("flow", b"a", 1, reorder=True)
     assert taken(line, 1) == b""
     assert line.deadline == 1 + REORDER_TIMEOUT
     assert taken(line, line.deadline) == b"a"
@@ -94,8 +94,8 @@ def test_everything_leaves_once_and_never_early(datagrams):
         line.add(flow, bytes([number]), due, reorder=reorder)
     while (now := line.deadline) < NEVER:
         for flow, (number,) in line.take_due(now):
-            own_route, due, _ = datagrams[number]
-            assert flow == own_route
+            own_flow, due, _ = datagrams[number]
+            assert flow == own_flow
             assert due <= now <= due + REORDER_TIMEOUT
             left.append(number)
     assert sorted(left) == list(range(len(datagrams)))
@@ -103,7 +103,7 @@ def test_everything_leaves_once_and_never_early(datagrams):
 
 def test_a_full_line_has_room_again_once_it_drains():
     line = DelayLine()
-    line.add("route", bytes(MAX_HELD), 1, reorder=True)
+    line.add("flow", bytes(MAX_HELD), 1, reorder=True)
     assert line.is_full
     taken(line, 2)
     assert not line.is_full
