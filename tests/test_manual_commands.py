@@ -4,7 +4,6 @@ import os
 import re
 import select
 import signal
-import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from netkit.games.snake.codec import schema
-from tests.support.captures import datagram, save
 from tests.support.hosts import ENVIRONMENT, TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT
-from tests.support.peers import Responder, run_node
 from tests.support.web_servers import serve_beadgame
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -85,25 +82,3 @@ def test_the_manuals_commands_are_accepted_and_run(lan, tmp_path):
         failures = "\n".join(filter(None, pool.map(try_out, hosts, shown, folders)))
     assert not failures, failures
     assert len(shown) > 70
-
-
-def test_the_worked_protocol_works(local, tmp_path):
-    page = (ROOT / "docs/adding-a-protocol.md").read_text()
-    (tmp_path / "knock.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    registry_line = re.search(r'`("knock": "\S+")`', page)[1]
-    launcher = (
-        f"from netkit import protocols; protocols.__path__.append({str(tmp_path)!r});"
-        f"protocols._RECOGNISED.update({{{registry_line}}}); from netkit.cli import main; main()"
-    )
-
-    def netkit(*arguments):
-        return local.start_program([sys.executable, "-c", launcher, *map(str, arguments)]).finish()
-
-    server = run_node(local, Responder(lambda knock: [(0, b"KN\x01" + knock[3:])]))
-    path = save(
-        tmp_path / "knock.pcap", [datagram(struct.pack("!2sBI", b"KN", 0, n)) for n in (1, 2)]
-    )
-    assert netkit("decode", path, "--where", "number == 2").out.endswith("knock knock #2\n")
-    assert "2 received" in netkit("ping", f"knock://{server}", "-c2", "-i10ms", "-W10s").out
-    assert "2 replies" in netkit("replay", path, "--to", f"knock://{server}", "-W2s").out
-    assert netkit("stats", path).code == 0

@@ -76,16 +76,18 @@ class CarrierSession(Session):
         """What is odd about the answer to a ping, as words that follow "the server"."""
         return ""
 
-    def call(self, command: Command) -> Steps[Any]:
-        """Carry out a command, and return its result."""
+    def call(self, command: Command, timeout: float = NEVER) -> Steps[Any]:
+        """Carry out a command, and return its result. Its transport has time limits too."""
         call = self.issue(command)
         try:
-            yield Wait(NEVER, lambda: call.is_done)
+            yield Wait(timeout, lambda: call.is_done)
         finally:
             if call.cancel is not None:
                 call.cancel()
-        if call.error is not None:
-            raise call.error
+        if call.error is not None or not call.is_done:
+            raise call.error or NegativeAnswerError(
+                f"{self.peer.endpoint}: no answer in {timeout:g} s"
+            )
         self.has_connected |= command.opens_connection
         self.has_invited_messages |= command.invites_messages
         if isinstance(command, Close):
@@ -153,11 +155,17 @@ class CarrierSession(Session):
         if self.fault is not None:
             raise NegativeAnswerError(self.fault)
 
+    def refuse_gateway_error(self, status: int) -> None:
+        """Raise if the status is a proxy's way to say that the server behind it is down."""
+        if status in _GATEWAY_ERRORS:
+            raise NegativeAnswerError(
+                f"{self.peer.endpoint}: only a gateway answers, with status {status}"
+            )
+
     def _require_answer(self, answer: Message | None, error: Exception | None) -> None:
         if answer is None:
             raise error or NegativeAnswerError(f"no answer in {TIMEOUT:g} s")
-        if status_of(answer) in _GATEWAY_ERRORS:
-            raise NegativeAnswerError(f"a gateway answers for it, with status {status_of(answer)}")
+        self.refuse_gateway_error(status_of(answer))
         if rejection := self.rejection(answer):
             raise NegativeAnswerError(rejection)
 

@@ -2,11 +2,12 @@
 
 from abc import abstractmethod
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from netkit.carriers.client import CarrierSession
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
+from netkit.core.commands import HttpResponse
 from netkit.core.session import Peer
 from netkit.core.steps import Steps, no_steps
 from netkit.errors import NegativeAnswerError
@@ -55,5 +56,7 @@ class CarrierScenario(Scenario):
         with suppress(NegativeAnswerError):
             yield from self.tidy()
 
-    def _greet(self) -> Steps[Any]:
-        return self._greeter.call(self._greeter.ping(0))
+    def _greet(self) -> Steps[None]:
+        answer = yield from self._greeter.call(self._greeter.ping(0))
+        if isinstance(answer, HttpResponse):
+            self._greeter.refuse_gateway_error(answer.status)

@@ -9,7 +9,7 @@ from netkit.engine.target import Access, parse_target
 from netkit.output.commands.ping import show_ping
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
-from netkit.tools.ping import Ping, Schedule
+from netkit.tools.ping import Ping, PingSchedule
 from netkit.tools.ping.tracker import shortfalls
 
 MAX_TARGETS = 256
@@ -83,7 +83,7 @@ def command(
         raise click.UsageError(f"That is over the limit of {MAX_TARGETS} targets.")
     family = socket.AF_INET if ipv4 else socket.AF_INET6 if ipv6 else socket.AF_UNSPEC
     targets = [parse_target(text, profile, access) for text in target_texts]
-    schedule = Schedule(count, interval, timeout, options.or_forever(duration))
+    schedule = PingSchedule(count, interval, timeout, options.or_forever(duration))
 
     screen = Screen(json=as_json)
     with Ping(targets, schedule, family) as ping:

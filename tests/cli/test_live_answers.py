@@ -86,6 +86,14 @@ def test_a_gateways_error_is_not_a_games_answer(local, game):
     assert "status 502" in result.records[0]["reason"]
 
 
+@pytest.mark.parametrize("game", ["duxit", "beadgame", "cinemania"])
+def test_check_does_not_judge_a_gateway(local, game):
+    port, _ = serve_canned(local, BAD_GATEWAY)
+    result = local.run(f"check {game}://127.0.0.1:{port}")
+    assert result.is_one_line_error(1, "only a gateway answers, with status 502")
+    assert result.out == ""
+
+
 def test_replay_does_not_count_server_errors_as_replies(local):
     port, _ = serve_canned(local, BAD_GATEWAY)
     capture = CAPTURES / "cinemania-game.pcapng"

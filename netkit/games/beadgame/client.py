@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from netkit.carriers.client import CarrierSession, not_the_games, status_of
+from netkit.carriers.client import TIMEOUT, CarrierSession, not_the_games, status_of
 from netkit.carriers.fields import JSON, by_position, check_fields, encoded, typed_value
 from netkit.core.commands import (
     Command,
@@ -129,7 +129,8 @@ class BeadSession(CarrierSession):
     def watch(self) -> Steps[None]:
         yield from self.call(Subscribe(f"{PREFIX}#"))
         while not self.is_disconnected:
-            if (status := (yield from self.request(self.request_for("roomlist"))).status) >= 400:
+            status = (yield from self.call(self.request_for("roomlist"), TIMEOUT)).status
+            if status >= 400:
                 raise NegativeAnswerError(f"{self.peer.endpoint} answers with status {status}")
             yield Wait(_LISTING_INTERVAL, lambda: self.is_disconnected)
         raise NegativeAnswerError(self.fault)

@@ -11,6 +11,7 @@ from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.settings import SnakeClientSettings
 
 _MAX_HELD = 1000
+_LONGEST_SILENCE = 1.5
 
 
 class SnakeReplayAdapter(ReplayAdapter):
@@ -70,6 +71,9 @@ class SnakeReplayClient(Member, ReplayClient):
 
     def stop(self, now: float) -> None:
         self._stopping = True
+        silence = now - self.link.last_heard
+        if self.phase is Phase.PLAYING and silence > max(2 * self.tick, _LONGEST_SILENCE):
+            self.failure = f"nothing from {self.peer.endpoint} in the last {silence:.1f} s"
         if self.phase not in (Phase.JOINING, Phase.ADMITTED):
             self.begin_leave(now)
 

@@ -19,7 +19,7 @@ _FILES_PER_TARGET, _OTHER_FILES = 8, 1024
 
 
 @dataclass(frozen=True)
-class Schedule:
+class PingSchedule:
     count: int | None = None
     interval: float = 1.0
     timeout: float = 1.0
@@ -33,7 +33,7 @@ class Schedule:
 class Ping(ExitStack):
     """One run, to all its targets at once."""
 
-    def __init__(self, targets: Sequence[Target], schedule: Schedule, family: int) -> None:
+    def __init__(self, targets: Sequence[Target], schedule: PingSchedule, family: int) -> None:
         super().__init__()
         allow_open_files(_FILES_PER_TARGET * len(targets) + _OTHER_FILES)
         servers = [locate(target, family=family) for target in targets]

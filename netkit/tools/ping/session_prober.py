@@ -36,7 +36,7 @@ class SessionProber(Prober):
         assert isinstance(session, CarrierSession)
         load_class(session.ping(0).client_class)  # now, or the first probe would time the import
         self._runner, self._session = runner, session
-        self._transport = runner.connect(server, lambda _: session, _Listener(server, self))
+        self._transport = runner.connect(server, lambda _: session, _ProberMonitor(server, self))
         self._tasks: deque[Task[None]] = deque()
         self._results: list[ProbeResult] = []
         self._departing: list[int] = []
@@ -115,7 +115,7 @@ class SessionProber(Prober):
             self.tracker.connect_ms = round(seconds * 1000, 4)
 
 
-class _Listener(Monitor):
+class _ProberMonitor(Monitor):
     def __init__(self, server: Server, prober: SessionProber) -> None:
         super().__init__(server.target.protocol, server.endpoint.port)
         self._prober = prober

@@ -17,7 +17,7 @@ from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Message
 from netkit.net.failures import RESET, UnreachableError
 from netkit.net.transports import Report, Traffic, Transport
-from netkit.tools.replay.plan import Pace, ReplayPlan, Schedule
+from netkit.tools.replay.plan import Pace, ReplayPlan, ReplaySchedule
 
 _SPIN_TIME = 0.0003
 """Sleeping overshoots by about this much, so the last stretch is spent watching the clock."""
@@ -106,7 +106,7 @@ class Replay(ExitStack):
         self.counts.replies = None if self._is_plain_stream else 0
         for key in plan.datagram_senders:
             self._connect(key)
-        self._schedule, self._start, self._first = Schedule(plan.pace), 0.0, 0.0
+        self._schedule, self._start, self._first = ReplaySchedule(plan.pace), 0.0, 0.0
         for loop in range(1, plan.pace.loops + 1):
             yield from self._play_loop()
             if self._adapter.is_conversation or loop == plan.pace.loops or self._is_stopped():
@@ -149,14 +149,18 @@ class Replay(ExitStack):
         adapter, client = self._adapter, self._playing.get(reply.client)
         if client is None or client.node.failure or not adapter.expect(reply):
             return
-        yield from self._poll_until(
-            lambda: adapter.has_caught_up or self._is_stopped(), adapter.timeout
-        )
+
+        def is_over() -> bool:
+            has_failed = adapter.failures(self._server.endpoint)
+            return bool(adapter.has_caught_up or has_failed or self._is_stopped())
+
+        yield from self._poll_until(is_over, adapter.timeout)
         if not (adapter.has_caught_up or self._is_stopped()):
-            raise NegativeAnswerError(
+            missing = (
                 f"the live server sent nothing like frame {reply.packet.frame}"
                 f" ({reply.messages[0].summary()}) in {adapter.timeout:g} s"
             )
+            raise NegativeAnswerError("; ".join(adapter.failures(self._server.endpoint)) or missing)
         self._start = time.monotonic() - self._schedule.at(reply.packet.time)
 
     def _play(self, item: ReplayItem, now: float) -> Iterator[Report]:

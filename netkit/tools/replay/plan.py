@@ -32,7 +32,7 @@ class Pace:
     loops: int = 1
 
 
-class Schedule:
+class ReplaySchedule:
     """Turns recorded times into seconds from the start of the replay."""
 
     def __init__(self, pace: Pace) -> None:
@@ -95,7 +95,7 @@ class ReplayPlan:
 
     def timed_items(self) -> Iterator[tuple[float, ReplayItem]]:
         """What the clients send in every loop, with its time if the server never holds them up."""
-        schedule = Schedule(self.pace)
+        schedule = ReplaySchedule(self.pace)
         for _ in range(self.pace.loops):
             schedule.begin_loop()
             yield from ((schedule.at(i.packet.time), i) for i in self.items() if not i.is_reply)
