@@ -1,30 +1,16 @@
-import socket
 from collections.abc import Sequence
 
 import click
 
 from netkit.cli import options
 from netkit.cli.options import profiles
-from netkit.engine.dispatch import choose
-from netkit.engine.target import split_address
-from netkit.errors import CannotRunError, UsageError
-from netkit.message import Endpoint
-from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
-from netkit.net.system.capturing import may_capture
-from netkit.net.system.interfaces import lan_interfaces
-from netkit.output.commands.doctor import show_changes, show_findings
+from netkit.output.commands.doctor import show_changes, show_findings, show_listening
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
-from netkit.tools.doctor.causes import diagnose
-from netkit.tools.doctor.causes.one_machine import check_machine
+from netkit.tools import doctor
 from netkit.tools.doctor.destinations import PORT, Destinations
 from netkit.tools.doctor.finding import Finding
-from netkit.tools.doctor.machine import read_machine, usable_interfaces
-from netkit.tools.doctor.probing.listener import ProbeListener
-from netkit.tools.doctor.probing.rounds import rounds
-from netkit.tools.doctor.probing.sockets import ProbeSockets, control_socket
-from netkit.wire.durations import duration_text
 
 LISTENING_TIME = 900.0
 
@@ -92,96 +78,47 @@ def command(
     if any(":" in name for name in protocol_names):
         raise click.UsageError("--protocol takes a name; other ports go in a --profile.")
     profile = None if profile_path is None else profiles.load(profile_path)
-    chosen = choose(protocol_names, profile).protocols
-    on_lan = chosen if protocol_names or profile else [each for each in chosen if each.discovery]
-    for each in on_lan if listen or host_text is not None else ():
-        if each.transport == "tcp" and each.discovery is None:
-            raise UsageError(
-                f"between machines only UDP is tested; for {each.name}, use `netkit ping`"
-            )
-    destinations = Destinations.of(on_lan, port)
+    destinations = doctor.destinations_for(
+        protocol_names, profile, port, between_machines=listen or host_text is not None
+    )
     screen = Screen(json=as_json)
     if listen:
-        _listen(screen, destinations, LISTENING_TIME if duration is None else duration)
+        seconds = LISTENING_TIME if duration is None else duration
+        with doctor.listen(destinations, seconds) as listener, Poller() as poller:
+            screen.outlives_reader(poller.request_stop)
+            show_listening(screen, listener.links, port, seconds)
+            for event in listener.run(poller):
+                screen.event(event)
         return
-    if host_text is None:
-        if interface_names:
-            lan_interfaces(interface_names)  # refuses a name that is unknown or has no address
-        machine = read_machine(destinations, usable_interfaces())
-        findings = check_machine(machine, destinations, may_capture(), interface_names)
-        show_findings(screen, findings)
+    host = "" if host_text is None else doctor.peer_address(host_text)
+    if host:
+        watch_time = options.or_forever(duration) if watch else 0
+        findings = _check_peer(screen, destinations, host, watch_time, watch=watch)
     else:
-        length = options.or_forever(duration) if watch else None
-        findings = _connect(screen, destinations, _address(host_text), length)
+        findings = doctor.check_this_machine(destinations, interface_names)
+    show_findings(screen, findings, host)
     if any(each.verdict == "fail" for each in findings):
         raise click.exceptions.Exit(1)
 
 
-def _listen(screen: Screen, destinations: Destinations, duration: float) -> None:
-    with (
-        ProbeSockets(destinations, control_socket(destinations.own_port)) as sockets,
-        Poller() as poller,
-    ):
-        screen.outlives_reader(poller.request_stop)
-        links = sorted(sockets.machine.links, key=lambda e: (not e.is_real, e.kind == "loopback"))
-        if not links:
-            raise CannotRunError("no interface is up with an IPv4 address, not even loopback")
-        shown = [link for link in links if link.kind != "loopback"] or links
-        where = ", ".join(f"{link.address.ip} ({link.name})" for link in shown)
-        addresses = [str(link.address.ip) for link in shown]
-        length = f"{duration / 60:g}m" if duration >= 60 else duration_text(duration)
-        screen.result(
-            f"listening on {where} for {length}",
-            {
-                "event": "listening",
-                "addresses": addresses,
-                "port": destinations.own_port,
-                "seconds": duration,
-            },
-        )
-        port = "" if destinations.own_port == PORT else f" --port {destinations.own_port}"
-        screen.hint(f"on the other machine, run: netkit doctor {addresses[0]}{port}")
-        for event in ProbeListener(sockets, duration).run(poller):
-            screen.event(event)
-
-
-def _connect(
-    screen: Screen, destinations: Destinations, host: str, watch_time: float | None
+def _check_peer(
+    screen: Screen, destinations: Destinations, host: str, duration: float, *, watch: bool
 ) -> list[Finding]:
+    """Show progress and changes, and return the findings of the last round."""
     findings: list[Finding] = []
-    if watch_time is not None:
+    if watch:
         screen.hint(f"watching {host} until its listener stops; Ctrl-C sums up")
-    with (
-        ProbeSockets(destinations, control_socket(destinations.own_port, or_any=True)) as sockets,
-        Poller() as poller,
-        progress(screen, beside_output=watch_time is not None) as update,
-    ):
-        if watch_time is not None:
+    with Poller() as poller, progress(screen, beside_output=watch) as update:
+        if watch:
             screen.outlives_reader(poller.request_stop)
-        for elapsed, measured in rounds(
-            sockets, host, watch_time or 0, poller, lambda text: update(text, None)
+        for elapsed, latest in doctor.check_peer(
+            destinations, host, duration, poller, lambda text: update(text, None)
         ):
-            before, findings = findings, diagnose(measured)
-            if watch_time is not None:
-                show_changes(screen, before, findings, elapsed)
+            if watch:
+                show_changes(screen, findings, latest, elapsed)
+            findings = latest
     if not findings:
         raise KeyboardInterrupt
-    if watch_time is not None and screen.is_rich:
+    if watch and screen.is_rich:
         screen.line("")
-    show_findings(screen, findings, host)
     return findings
-
-
-def _address(text: str) -> str:
-    """A target pasted from `discover` will do."""
-    try:
-        host, _ = split_address(text.strip().rpartition("://")[2].removesuffix("/"))
-    except ValueError as error:
-        raise UsageError(f"bad HOST '{text}': {error}") from None
-    if not host or ":" in host:
-        raise UsageError(f"bad HOST '{text}': give a name or an IPv4 address, as LAN games use")
-    address = resolve(host, socket.AF_INET)
-    is_subnet = any(address in each.broadcast_addresses for each in usable_interfaces())
-    if is_subnet or address == "0.0.0.0" or Endpoint.of(address, 0).is_group:
-        raise UsageError(f"bad HOST '{text}': give the address that `doctor --listen` printed")
-    return address

@@ -1,30 +1,19 @@
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from random import randrange
 
 import click
 
 from netkit.cli import options
 from netkit.cli.options import profiles
-from netkit.engine.decoding import Decoding
-from netkit.engine.locate import locate
-from netkit.engine.target import parse_target, split_address
-from netkit.errors import UsageError
-from netkit.message import Endpoint
-from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
-from netkit.output.commands.proxy import Backlog, show_summary
-from netkit.output.messages import message_view
+from netkit.output.commands.proxy import show_proxy
 from netkit.output.screen import Screen
 from netkit.output.spool import spooled_stdout
 from netkit.protocol import Protocol
+from netkit.tools.proxy import Proxy, ProxyOptions
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
-from netkit.tools.proxy.inspector import Inspector
-from netkit.tools.proxy.session import Proxy, choice_for
 
 _LONGEST_DELAY = 10.0
-_REFRESH_INTERVAL = 0.02
 
 
 def _rate(name: str, help: str) -> Callable[[options.F], options.F]:
@@ -100,77 +89,32 @@ def command(
       netkit proxy --to 127.0.0.1:41000 --loss 50% --where 'type == "ack"'
       netkit proxy --listen :8081 --to tcp://127.0.0.1:8080 --delay 100ms
     """
-    profile = profile and profile.for_sending("")
-    target, local = parse_target(to_text, profile), _local(addresses)
-    is_tcp = target.transport == "tcp"
     impairment = Impairment(
         **amounts,
         directions=tuple(each for each in DIRECTIONS if direction in ("both", each)),
         seed=randrange(10**6) if seed is None else seed,
     )
-    if is_tcp and impairment.needs_datagrams:
-        raise UsageError("TCP never loses, repeats, reorders or damages; use --delay or --jitter")
-    if where is not None and not impairment:
-        raise UsageError("--where chooses what to impair; add --loss, --delay or the like")
-    server = locate(target).endpoint
-    if server.is_group or server.host in ("0.0.0.0", "::"):
-        raise UsageError(f"bad --to '{to_text}': give the address of one server")
-    choice = choice_for(target, server.port, protocol_requests, profile, show_all=show_all)
-    decoding = Decoding(replace(choice, shows_secrets=show_secrets))
-    inspector = Inspector(
-        impairment, decoding, profiles.filter_for(where, choice.protocols), is_quiet=quiet
+    proxy = Proxy(
+        ProxyOptions(
+            to=to_text,
+            listen=addresses,
+            impairment=impairment,
+            where=where,
+            announce=announce,
+            protocol_requests=protocol_requests,
+            profile=profile and profile.for_sending(""),
+            show_all=show_all,
+            show_secrets=show_secrets,
+            quiet=quiet,
+        )
     )
-
     with (
         Poller() as poller,
         spooled_stdout(None if write_path else poller.request_stop) as spool,
-        Proxy(target, server, local, inspector, announces=announce) as proxy,
+        proxy,
         options.open_writer(write_path, force) as writer,
     ):
         if writer is not None:
-            inspector.record_to(writer)
+            proxy.inspector.record_to(writer)
         screen = Screen(json=as_json)
-        screen.result(proxy.url, {"target": proxy.url}, style="bold cyan")
-        _introduce(screen, proxy, target.url(server), impairment)
-        backlog = Backlog(screen, message_view(screen, verbose=verbose))
-        end = time.monotonic() + options.or_forever(duration)
-        while not poller.stop_requested and time.monotonic() < end:
-            proxy.run(poller, 0 if backlog and spool.has_room else _REFRESH_INTERVAL)
-            backlog.add(inspector.take_pending())
-            if spool.has_room:
-                backlog.show_some()
-        proxy.close()
-        backlog.add(inspector.take_pending())
-        while backlog:
-            backlog.show_some()
-        for remark in decoding.remarks():
-            screen.warning(remark)
-        show_summary(screen, inspector, backlog.not_shown, seed=impairment.seed, is_tcp=is_tcp)
-
-
-def _introduce(screen: Screen, proxy: Proxy, server: str, impairment: Impairment) -> None:
-    seed = f" with --seed {impairment.seed}" if impairment.is_random else ""
-    screen.hint(f"relaying to {server}{seed}; Ctrl-C stops")
-    if proxy.local.is_loopback:
-        screen.hint("only this machine can reach it; --bind 0.0.0.0 opens it to the LAN")
-    if proxy.announcer is not None:
-        where = ", ".join(f"{each.name} ({each.address})" for each in proxy.announcer.interfaces)
-        screen.hint(f"announcing on {where}")
-
-
-def _local(texts: Sequence[str]) -> Endpoint:
-    """The address and the port may come from separate options."""
-    hosts, ports = set(), set()
-    for text in texts:
-        try:
-            host, port = split_address(f":{text}" if text.isdecimal() else text)
-        except ValueError as error:
-            raise UsageError(f"bad --listen '{text}': {error}; write ADDR:PORT or :PORT") from None
-        hosts |= {host} if host else set()
-        ports |= {port} if port else set()
-    if len(hosts) > 1 or len(ports) > 1:
-        raise UsageError(f"the proxy listens in one place; keep one of {' and '.join(texts)}")
-    local = Endpoint.of(resolve(next(iter(hosts), "127.0.0.1")), next(iter(ports), 0))
-    if local.is_group:
-        raise UsageError(f"bad --listen: {local.host} is a group; give an address of this machine")
-    return local
+        show_proxy(screen, proxy, poller, spool, options.or_forever(duration), verbose=verbose)

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from netkit.games.hpw import codec
-from netkit.tools.proxy.relay import MAX_CLIENTS
+from netkit.tools.proxy.inspector import MAX_CLIENTS
 from tests.support.hosts import TIME_LIMIT, address_of
 from tests.support.proxying import (
     connect,

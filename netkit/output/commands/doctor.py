@@ -3,10 +3,22 @@
 from collections.abc import Iterable, Sequence
 
 from netkit.output.screen import Screen
-from netkit.tools.doctor.destinations import DELIVERIES
+from netkit.tools.doctor.destinations import DELIVERIES, PORT
 from netkit.tools.doctor.finding import Finding
+from netkit.tools.doctor.machine import Link
+from netkit.wire.durations import duration_text
 
 _STYLES = {"fail": "bold red", "warn": "bold yellow", "pass": "green", "unknown": "dim"}
+
+
+def show_listening(screen: Screen, links: Sequence[Link], port: int, seconds: float) -> None:
+    where = ", ".join(f"{link.address.ip} ({link.name})" for link in links)
+    addresses = [str(link.address.ip) for link in links]
+    length = f"{seconds / 60:g}m" if seconds >= 60 else duration_text(seconds)
+    record = {"event": "listening", "addresses": addresses, "port": port, "seconds": seconds}
+    screen.result(f"listening on {where} for {length}", record)
+    option = "" if port == PORT else f" --port {port}"
+    screen.hint(f"on the other machine, run: netkit doctor {addresses[0]}{option}")
 
 
 def show_findings(screen: Screen, findings: Sequence[Finding], host: str = "") -> None:

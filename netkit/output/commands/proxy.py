@@ -1,25 +1,63 @@
 """What a proxy shows: its messages, as it finds time for them, and its closing counts."""
 
+import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import asdict
 
 from netkit.core.node import Event
 from netkit.message import Message, counted
-from netkit.output.messages import MessageView
+from netkit.net.poller import Poller
+from netkit.output.messages import MessageView, message_view
 from netkit.output.screen import Screen
+from netkit.output.spool import Spool
+from netkit.tools.proxy import Proxy
 from netkit.tools.proxy.impairment import Direction
-from netkit.tools.proxy.inspector import FlowCounts, Inspector
+from netkit.tools.proxy.inspector import FlowCounts
 from netkit.tools.proxy.packets import RelayedPacket
 
 MAX_WAITING = 16 * 2**20
 
+_REFRESH_INTERVAL = 0.02
 _OVERHEAD = 512  # of an item, and of each message in it
 _SLICE = 32
 """How many items are shown at a time: so few that the sockets are not kept waiting."""
 
 
-class Backlog:
+def show_proxy(
+    screen: Screen, proxy: Proxy, poller: Poller, spool: Spool, duration: float, *, verbose: bool
+) -> None:
+    """Run the proxy in short turns, and show between them what the output has room for."""
+    _introduce(screen, proxy)
+    backlog = _Backlog(screen, message_view(screen, verbose=verbose))
+    end = time.monotonic() + duration
+    while not poller.stop_requested and time.monotonic() < end:
+        proxy.run(poller, 0 if backlog and spool.has_room else _REFRESH_INTERVAL)
+        backlog.add(proxy.inspector.take_pending())
+        if spool.has_room:
+            backlog.show_some()
+    proxy.close()
+    backlog.add(proxy.inspector.take_pending())
+    while backlog:
+        backlog.show_some()
+    for remark in proxy.decoding.remarks():
+        screen.warning(remark)
+    _show_summary(screen, proxy, backlog.not_shown)
+
+
+def _introduce(screen: Screen, proxy: Proxy) -> None:
+    impairment, server = proxy.options.impairment, proxy.target.url(proxy.server)
+    screen.result(proxy.url, {"target": proxy.url}, style="bold cyan")
+    seed = f" with --seed {impairment.seed}" if impairment.is_random else ""
+    screen.hint(f"relaying to {server}{seed}; Ctrl-C stops")
+    if proxy.local.is_loopback:
+        screen.hint("only this machine can reach it; --bind 0.0.0.0 opens it to the LAN")
+    if proxy.announcer is not None:
+        where = ", ".join(f"{each.name} ({each.address})" for each in proxy.announcer.interfaces)
+        screen.hint(f"announcing on {where}")
+
+
+class _Backlog:
     """Relaying comes first. What cannot be shown in time is counted, and left out."""
 
     def __init__(self, screen: Screen, view: MessageView) -> None:
@@ -65,9 +103,8 @@ def _size_of(item: RelayedPacket | Event) -> int:
     return _OVERHEAD + sum(_OVERHEAD + len(packet.payload) for packet in packets)
 
 
-def show_summary(
-    screen: Screen, inspector: Inspector, not_shown: int, *, seed: int, is_tcp: bool
-) -> None:
+def _show_summary(screen: Screen, proxy: Proxy, not_shown: int) -> None:
+    inspector, seed, is_tcp = proxy.inspector, proxy.options.impairment.seed, proxy.is_tcp
     if screen.json:
         ways = {way.replace("-", "_"): asdict(counts) for way, counts in inspector.counts.items()}
         totals = {"clients": inspector.client_count, "not_shown": not_shown, "seed": seed}

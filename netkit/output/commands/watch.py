@@ -28,6 +28,7 @@ def show_dashboard(
 def show_events(
     screen: Screen, state: WatchState, source: Source, updates: Iterable[list[Event]]
 ) -> None:
+    screen.hint(f"watching {source.title}; Ctrl-C stops")
     for events in updates:
         for event in events:
             screen.event(event)

@@ -3,3 +3,135 @@
 `udp` and `tcp` move the bytes. They show each payload to the `inspector`, which decodes it, records
 it, and asks the `impairment` what to do to it.
 """
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Self
+
+from netkit.core.node import NEVER
+from netkit.engine.decoding import Decoding
+from netkit.engine.dispatch import Choice, choose
+from netkit.engine.locate import locate
+from netkit.engine.target import parse_address, parse_target
+from netkit.errors import UsageError
+from netkit.message import Endpoint
+from netkit.net.addresses import resolve
+from netkit.net.poller import Poller
+from netkit.net.system.interfaces import is_own, reachable_address
+from netkit.net.udp import UdpSocket
+from netkit.protocol import Protocol
+from netkit.query.paths import Scope
+from netkit.query.where import compile_filter
+from netkit.tools.proxy.announcements import AnnouncementRelay
+from netkit.tools.proxy.impairment import Impairment
+from netkit.tools.proxy.inspector import Inspector
+from netkit.tools.proxy.tcp import TcpRelay
+from netkit.tools.proxy.udp import UdpRelay
+
+
+@dataclass(frozen=True)
+class ProxyOptions:
+    to: str
+    listen: Sequence[str]
+    impairment: Impairment
+    where: str | None
+    announce: bool
+    protocol_requests: Sequence[str]
+    profile: Protocol | None
+    show_all: bool
+    show_secrets: bool
+    quiet: bool
+
+
+class Proxy(ExitStack):
+    """Making one checks the options and finds the server. Entering it opens the sockets."""
+
+    def __init__(self, options: ProxyOptions) -> None:
+        super().__init__()
+        self.target = target = parse_target(options.to, options.profile)
+        self.options, self.is_tcp = options, target.transport == "tcp"
+        self.local, impairment = _listen_endpoint(options.listen), options.impairment
+        if self.is_tcp and impairment.needs_datagrams:
+            raise UsageError(
+                "TCP never loses, repeats, reorders or damages; use --delay or --jitter"
+            )
+        if options.where is not None and not impairment:
+            raise UsageError("--where chooses what to impair; add --loss, --delay or the like")
+        self.server = server = locate(target).endpoint
+        if server.is_group or server.host in ("0.0.0.0", "::"):
+            raise UsageError(f"bad --to '{options.to}': give the address of one server")
+        choice = replace(self._choice(), shows_secrets=options.show_secrets)
+        self.decoding, scope = Decoding(choice), Scope(choice.protocols)
+        where = None if options.where is None else compile_filter(options.where, scope)
+        self.inspector = Inspector(impairment, self.decoding, where, is_quiet=options.quiet)
+        self.announcer: AnnouncementRelay | None = None
+        self._due = -NEVER
+
+    def __enter__(self) -> Self:
+        protocol, local, server = self.target.protocol, self.local, self.server
+        self._relay: TcpRelay | UdpRelay
+        sock = None
+        _refuse_loop(local, server)
+        if self.is_tcp:
+            self._relay = TcpRelay(local, server, self.inspector)
+        else:
+            UdpSocket.address_facing(server)  # so that having no route is known at once
+            groups = protocol.discovery.addresses if protocol.discovery else ()
+            is_shared = any(group.port == local.port for group in groups)
+            sock = self.enter_context(UdpSocket.bound(local, beside_listeners=is_shared))
+            self._relay = UdpRelay(sock, server, self.inspector)
+        self.callback(self._relay.close)
+        self.local = self._relay.local
+        _refuse_loop(self.local, server)  # a free port may be that of a server yet to start
+        host = reachable_address(local.host)
+        self.url = replace(self.target, host=host).url(Endpoint.of(host, self.local.port))
+        if self.options.announce:
+            sock = sock or self.enter_context(UdpSocket.bound(Endpoint.of(local.host, 0)))
+            self.announcer = self.enter_context(
+                AnnouncementRelay(protocol, server, sock, self.local.port, self.inspector.warn)
+            )
+        return self
+
+    def run(self, poller: Poller, seconds: float) -> None:
+        """Relay for that long, and for at least one turn."""
+        relay, announcer, end = self._relay, self.announcer, time.monotonic() + seconds
+        while True:
+            readers = [*relay.readers(), *announcer.sockets] if announcer else relay.readers()
+            ready = poller.wait(readers, min(end, self._due), relay.writers())
+            self._due = min(relay.handle(ready), announcer.handle(ready) if announcer else NEVER)
+            self.inspector.save()
+            if time.monotonic() >= end:
+                return
+
+    def _choice(self) -> Choice:
+        """A datagram is decoded as its target's game, flaws and all. A stream is recognised."""
+        name, options = self.target.protocol.name, self.options
+        requests, profile = options.protocol_requests, options.profile
+        if not requests and name != "raw" and (profile or not self.is_tcp):
+            return choose([name, f"{name}:{self.server.port}"], profile)
+        return choose(requests, profile, rest_as_raw=options.show_all or not requests)
+
+
+def _listen_endpoint(texts: Sequence[str]) -> Endpoint:
+    """The address and the port may come from separate options."""
+    hosts, ports = set(), set()
+    for text in texts:
+        host, port = parse_address("--listen", f":{text}" if text.isdecimal() else text)
+        hosts |= {host} if host else set()
+        ports |= {port} if port else set()
+    if len(hosts) > 1 or len(ports) > 1:
+        raise UsageError(f"the proxy listens in one place; keep one of {' and '.join(texts)}")
+    local = Endpoint.of(resolve(next(iter(hosts), "127.0.0.1")), next(iter(ports), 0))
+    if local.is_group:
+        raise UsageError(f"bad --listen: {local.host} is a group; give an address of this machine")
+    return local
+
+
+def _refuse_loop(local: Endpoint, server: Endpoint) -> None:
+    is_everywhere = local.host == ("::" if server.is_ipv6 else "0.0.0.0")
+    if local.port == server.port and (
+        local == server or (is_everywhere and (server.is_loopback or is_own(server)))
+    ):
+        raise UsageError(f"{server} would be the proxy itself; give --listen another port")

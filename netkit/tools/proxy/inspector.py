@@ -20,6 +20,9 @@ from netkit.tools.proxy.impairment import (
 )
 from netkit.tools.proxy.packets import RelayedPacket
 
+MAX_CLIENTS = 200
+"""With two sockets each, still within the 512 that `select` takes on Windows."""
+
 Ends = tuple[Endpoint, Endpoint]
 
 

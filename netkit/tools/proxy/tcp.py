@@ -10,8 +10,7 @@ from netkit.net.failures import UnreachableError, explain
 from netkit.net.listening import TcpEnd, TcpListener
 from netkit.net.poller import Readable
 from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
-from netkit.tools.proxy.inspector import Flow, Inspector
-from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
+from netkit.tools.proxy.inspector import MAX_CLIENTS, Flow, Inspector
 
 WINDOW = 256 * 2**10
 """How much one direction of a connection holds before it stops reading."""
@@ -77,7 +76,7 @@ class _Forwarder:
             self._inspector.end(self._flow)
 
 
-class TcpRelay(Relay):
+class TcpRelay:
     def __init__(self, local: Endpoint, server: Endpoint, inspector: Inspector) -> None:
         self._listener = TcpListener(local)
         self.local = self._listener.local
@@ -100,6 +99,7 @@ class TcpRelay(Relay):
         ]
 
     def handle(self, ready: Sequence[Readable]) -> float:
+        """Read what has come, send what is due, and return when more will be."""
         now, woken = time.monotonic(), set(ready)
         deadlines = [NEVER]
         for forwarder in self._forwarders():

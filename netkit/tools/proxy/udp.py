@@ -10,8 +10,7 @@ from netkit.net.poller import Readable
 from netkit.net.system.interfaces import is_own
 from netkit.net.udp import UdpSocket
 from netkit.tools.proxy.delay_line import DelayLine
-from netkit.tools.proxy.inspector import Flow, Inspector
-from netkit.tools.proxy.relay import MAX_CLIENTS, Relay
+from netkit.tools.proxy.inspector import MAX_CLIENTS, Flow, Inspector
 
 _ROOM_FOR_UNCONFIRMED = MAX_CLIENTS // 4
 
@@ -27,7 +26,7 @@ class _UdpClient:
     """True until it sends again after an answer, which a forged address does not."""
 
 
-class UdpRelay(Relay):
+class UdpRelay:
     def __init__(self, listen_socket: UdpSocket, server: Endpoint, inspector: Inspector) -> None:
         self.local = listen_socket.local
         self._listen_socket, self._server, self._inspector = listen_socket, server, inspector
@@ -41,7 +40,11 @@ class UdpRelay(Relay):
     def readers(self) -> Sequence[Readable]:
         return [self._listen_socket, *self._by_upstream, *self._others]
 
+    def writers(self) -> Sequence[Readable]:
+        return ()
+
     def handle(self, ready: Sequence[Readable]) -> float:
+        """Read what has come, send what is due, and return when more will be."""
         for sock in ready:
             if sock is self._listen_socket:
                 self._read_clients()

@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from netkit.net.system.firewall import Firewall
+from netkit.tools.doctor import History
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.machine import Port
 from netkit.tools.doctor.measurements import Count, ProbeFlow
-from netkit.tools.doctor.probing.rounds import History
 from tests.support.measurements import (
     DESTINATIONS,
     PLATFORMS,

@@ -20,7 +20,7 @@ from netkit.message import Endpoint
 from netkit.net.poller import Poller
 from netkit.net.udp import Datagram
 from netkit.tools.doctor.destinations import DELIVERIES, PEER, delivery_of
-from netkit.tools.doctor.machine import Route, find_route
+from netkit.tools.doctor.machine import Link, Route, find_route
 from netkit.tools.doctor.probing.datagrams import SAFE_SIZE, Flag, Probe, ProbeType
 from netkit.tools.doctor.probing.report import ProbeCounts, Report
 from netkit.tools.doctor.probing.sockets import ProbeSockets
@@ -66,6 +66,12 @@ class ProbeListener:
         self._clients: LruCache[bytes, _Client] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
         self._beacon = 0
         self._challenges_left = _CHALLENGES_PER_BEACON
+
+    @property
+    def links(self) -> list[Link]:
+        """The addresses to offer the other machine, the likeliest first."""
+        links = sorted(self._sockets.machine.links, key=lambda link: not link.is_real)
+        return [link for link in links if link.kind != "loopback"] or links
 
     def run(self, poller: Poller) -> Iterator[Event]:
         beacons = Timer(BEACON_INTERVAL)

@@ -30,10 +30,16 @@ class ProbeSockets(ExitStack):
     another, so that a firewall which admits replies does not take them for replies.
     """
 
-    def __init__(self, destinations: Destinations, control: UdpSocket) -> None:
+    def __init__(self, destinations: Destinations, *, or_any_port: bool = False) -> None:
         super().__init__()
         self.destinations = destinations
         self.refusals: dict[str, Refusal] = {}
+        try:
+            control = claim(destinations.own_unicast)
+        except CannotRunError as error:
+            if not or_any_port:
+                raise CannotRunError(f"{error} with --port, on both machines") from None
+            control = UdpSocket.bound(Endpoint.of(PEER, 0))
         self._control = self.enter_context(control)
         self._control.report_arrival()
         self._sender = self.enter_context(UdpSocket())
@@ -132,12 +138,3 @@ class ProbeSockets(ExitStack):
         self.release_game_ports()
         while self._groups:
             self._groups.popitem()[0].close()
-
-
-def control_socket(port: int, *, or_any: bool = False) -> UdpSocket:
-    try:
-        return claim(Endpoint.of(PEER, port))
-    except CannotRunError as error:
-        if or_any:
-            return UdpSocket.bound(Endpoint.of(PEER, 0))
-        raise CannotRunError(f"{error} with --port, on both machines") from None

@@ -1,0 +1,95 @@
+"""`netkit demo`: a tour of real commands, run against servers on loopback."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import netkit
+from netkit.errors import CannotRunError, NegativeAnswerError
+from netkit.net.system.interfaces import interfaces_bound_by
+
+_STEP_TIME_LIMIT = 30
+_TOURS = (
+    (
+        ("Start a Snake server with two robots", "serve snake --bots 2 --tick 200ms --seed 1"),
+        ("Find it, by listening", "discover --protocol snake --interface {interface}"),
+        ("Ping it, in its own protocol", "ping {target} -c 3 -i 100ms"),
+        (
+            "Join, steer, leave, and record it all",
+            "send {target} steer up left --write demo.pcapng",
+        ),
+        ("Decode the start of the recording", "decode demo.pcapng --count 6"),
+        ("Look inside one message", "decode --hex '08 01 1a 02 08 03' -v"),
+        ("Replay the recording, as a new player", "replay demo.pcapng --to {target} --adapt"),
+    ),
+    (
+        ("Now another game: start an H.P.W lobby", "serve hpw --port 0"),
+        ("Join it, and press some buttons", "send {target} buttons up+shoot left none"),
+    ),
+)
+"""Each tour is a server, and then the commands to run against it."""
+
+
+class DemoStep(NamedTuple):
+    purpose: str
+    arguments: str
+
+
+def tour(*, as_json: bool) -> Generator[DemoStep | str, None, None]:
+    """Yield each step before it runs, and each server's target once it has started.
+
+    A step is a process of its own, which writes to this one's output.
+    """
+    loopback = interfaces_bound_by("127.0.0.1")
+    if not loopback:
+        raise CannotRunError("the loopback interface is down")
+    interface = shlex.quote(loopback[0].name)
+    with TemporaryDirectory(prefix="netkit-demo-") as folder:
+        for server, *steps in _TOURS:
+            yield DemoStep(*server)
+            with _serving(server[1]) as target:
+                yield target
+                for purpose, template in steps:
+                    arguments = template.format(target=target, interface=interface)
+                    yield DemoStep(purpose, arguments)
+                    _run(arguments, folder, as_json=as_json)
+
+
+def _run(arguments: str, folder: str, *, as_json: bool) -> None:
+    argv = _argv(f"{arguments} --json" if as_json else arguments)
+    try:
+        subprocess.run(argv, cwd=folder, env=_environment(), timeout=_STEP_TIME_LIMIT, check=True)
+    except subprocess.SubprocessError:
+        raise NegativeAnswerError(f"the demo stopped: 'netkit {arguments}' failed") from None
+
+
+@contextmanager
+def _serving(arguments: str) -> Iterator[str]:
+    argv = _argv(f"{arguments} --duration 2m")  # a limit of its own, in case this process is killed
+    with subprocess.Popen(
+        argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=_environment()
+    ) as process:
+        try:
+            target = process.stdout.readline().strip() if process.stdout else ""
+            if not target:
+                reason = process.communicate()[1].strip()
+                raise CannotRunError(f"the server did not start: {reason}")
+            yield target
+        finally:
+            process.terminate()
+
+
+def _argv(arguments: str) -> list[str]:
+    return [sys.executable, "-m", "netkit", *shlex.split(arguments)]
+
+
+def _environment() -> dict[str, str]:
+    """The steps run in another folder, and must find this very netkit from there."""
+    paths = [str(Path(netkit.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
