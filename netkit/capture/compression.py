@@ -1,7 +1,5 @@
 """Captures compressed with gzip, zstd or lz4, which are told by their first byte."""
 
-import gzip
-import zlib
 from collections.abc import Callable, Iterator
 from io import BufferedReader
 
@@ -17,6 +15,9 @@ _ZSTD_STEP = 128
 def decompressing(file: BufferedReader) -> Read:
     match file.peek(1)[:1]:
         case b"\x1f":
+            import gzip
+            import zlib
+
             return _reporting(gzip.GzipFile(fileobj=file).read1, gzip.BadGzipFile, zlib.error)
         case b"\x04":
             import lz4.frame

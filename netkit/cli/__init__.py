@@ -1,5 +1,6 @@
 """The command line: one thin module for each command, imported only when that command runs."""
 
+import gc
 import io
 import signal
 import sys
@@ -80,6 +81,7 @@ def netkit(context: click.Context) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # importing, and a batch of frames, make many objects and no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _ENDINGS:
@@ -101,6 +103,7 @@ def main() -> None:
     finally:
         for number in (signal.SIGINT, *_ENDINGS):  # or Python's shutdown prints a traceback
             signal.signal(number, signal.SIG_DFL)
+        gc.freeze()  # or Python's shutdown walks every object, which takes a tenth of a short run
 
 
 def _fail(error: NetkitError) -> None:

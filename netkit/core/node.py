@@ -8,11 +8,13 @@ milliseconds.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from netkit.core.commands import Command
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Fields, Message
+
+if TYPE_CHECKING:
+    from netkit.core.commands import Command
 
 NEVER = inf
 
@@ -36,7 +38,7 @@ class Event:
 class Call:
     """A command in progress. Its transport fills in the outcome."""
 
-    command: Command
+    command: "Command"
     is_done: bool = False
     result: Any = None
     error: NetkitError | None = None
@@ -80,7 +82,7 @@ class Node:
     def send(self, payload: bytes, to: Endpoint) -> None:
         self._actions.append(Send(payload, to))
 
-    def issue(self, command: Command) -> Call:
+    def issue(self, command: "Command") -> Call:
         self._actions.append(call := Call(command))
         return call
 

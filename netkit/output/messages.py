@@ -8,7 +8,6 @@ from netkit.core.node import Event
 from netkit.message import Message
 from netkit.output.escape import printable
 from netkit.output.screen import Screen
-from netkit.output.tree import tree_lines
 
 
 class MessageView(ABC):
@@ -71,6 +70,8 @@ class LineView(MessageView):
                 line += "".join(f" ! {problem}" for problem in message.problems)
             lines.append(line)
             if self._verbose or message.needs_tree:
+                from netkit.output.tree import tree_lines
+
                 lines += (f"    {''.join(parts)}" for parts in tree_lines(message.tree()))
         if not "".join(lines).isprintable():
             lines = list(map(printable, lines))

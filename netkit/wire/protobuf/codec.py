@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.message import Message as Proto
 
-from netkit.wire.protobuf.audit import audit
 from netkit.wire.protobuf.mapping import descriptor_of, to_fields
 from netkit.wire.protobuf.records import MalformedError, read_records
 from netkit.wire.protobuf.values import bad_value_test
@@ -47,6 +46,8 @@ class Codec(Generic[P]):
         """The message, or None if it is malformed, and its problems."""
         if (proto := self.parse_clean(payload)) is not None:
             return proto, ()
+        from netkit.wire.protobuf.audit import audit
+
         proto, problems = self.parse_leniently(payload), audit(payload, self.descriptor)
         if proto is None and not problems:
             problems = [f"not a valid {self.descriptor.name}"]
