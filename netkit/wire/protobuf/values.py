@@ -10,10 +10,15 @@ from typing import Any
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.descriptor_pb2 import DescriptorProto
 
 from netkit.wire.protobuf.mapping import entries_of, is_map
 
 Test = Callable[[Any], bool]
+
+# All types share these methods. Looked up once: a message searches its fields for a name first.
+_has_field: Callable[[Any, str], bool] = DescriptorProto.HasField
+_which_oneof: Callable[[Any, str], str | None] = DescriptorProto.WhichOneof
 
 
 @cache
@@ -32,11 +37,11 @@ def bad_value_test(descriptor: Descriptor) -> Test:
             if type(getattr(proto, name)) is bytes:
                 return True
         for oneof in oneofs:
-            name = proto.WhichOneof(oneof)
+            name = _which_oneof(proto, oneof)
             if name in tests and tests[name](getattr(proto, name)):
                 return True
         for name, optional in others:
-            if (not optional or proto.HasField(name)) and tests[name](getattr(proto, name)):
+            if (not optional or _has_field(proto, name)) and tests[name](getattr(proto, name)):
                 return True
         return False
 
@@ -63,7 +68,7 @@ def _field_test(field: Field) -> Test:
         bad_value = _item_test(field.message_type.fields_by_name["value"])
         return lambda entries: sum(not bad_value(v) for _, v in entries_of(entries)) < len(entries)
     if field.is_repeated and (inner := field.message_type) is not None:
-        return lambda items: any(map(bad_value_test(inner), items))
+        return lambda items: any(map(bad_value_test(inner), items[:]))  # a list iterates faster
     is_bad = _item_test(field)
     return (lambda items: any(map(is_bad, items))) if field.is_repeated else is_bad
 
