@@ -1,17 +1,19 @@
-"""From frames to packets: the IP, UDP and TCP headers."""
+"""From frames to packets: the IP and UDP headers."""
 
 import struct
 from collections.abc import Sequence
 from functools import lru_cache
-from socket import AF_INET, AF_INET6, inet_ntop
+from typing import TYPE_CHECKING
 
 from netkit.capture.fragments import Defragmenter
 from netkit.capture.link import ETHERNET, LINK_LAYERS, TOO_DEEP, Contents
 from netkit.capture.names import ip_protocol_name, link_type_name
 from netkit.capture.omissions import Omissions
-from netkit.capture.tcp import Segment, TcpReassembler
 from netkit.capture.tunnels import IP_TUNNELS, VXLAN_PORTS, vxlan
 from netkit.message import Endpoint, Frame, Packet
+
+if TYPE_CHECKING:
+    from netkit.capture.tcp import TcpReassembler
 
 TCP, UDP = 6, 17
 MAX_TUNNELS = 8
@@ -24,7 +26,6 @@ _IPV4 = struct.Struct("!BxHHHxB2x8s")
 _IPV6 = struct.Struct("!4xHBx32s")
 _IPV6_FRAGMENT_HEADER = struct.Struct("!BxHI")
 _UDP = struct.Struct("!4sH2x")
-_TCP = struct.Struct("!4xIIBB6x")
 
 _FRAGMENT, _AUTHENTICATION = 44, 51
 _IPV6_OPTION_HEADERS = (0, 43, 60)
@@ -37,7 +38,7 @@ class Dissector:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
         self._fragments = Defragmenter(omissions)
-        self._streams = TcpReassembler(omissions)
+        self._tcp: TcpReassembler | None = None
         self._packets: list[Packet] = []
 
     def dissect(self, frames: Sequence[Frame]) -> list[Packet]:
@@ -60,7 +61,8 @@ class Dissector:
                             packets.append(Packet(frame.number, time, src, dst, payload, (frame,)))
                             continue
                         if protocol == TCP and (end := _IP_START + ip_size) > _TRANSPORT_START:
-                            self._tcp(ends, data, _TRANSPORT_START, end, (frame,), time)
+                            tcp, pair = self._reassembler(), _endpoints(ends)
+                            tcp.add(pair, data, _TRANSPORT_START, end, (frame,), time, packets)
                             continue
                 self._link(frame)
             except (IndexError, struct.error):
@@ -71,8 +73,16 @@ class Dissector:
         """What was waiting for frames that never came."""
         packets: list[Packet] = []
         self._fragments.finish()
-        self._streams.finish(packets)
+        if self._tcp:
+            self._tcp.finish(packets)
         return packets
+
+    def _reassembler(self) -> "TcpReassembler":
+        if self._tcp is None:
+            from netkit.capture.tcp import TcpReassembler
+
+            self._tcp = TcpReassembler(self._omissions)
+        return self._tcp
 
     def _link(self, frame: Frame) -> None:
         find_ip = LINK_LAYERS.get(frame.link_type)
@@ -156,31 +166,12 @@ class Dissector:
                 self._omissions.add("datagram", "cut short by the snap length", frame.number)
             self._packets.append(Packet(frame.number, time, src, dst, payload, frames, missing))
         elif protocol == TCP:
-            self._tcp(hosts + data[start : start + 4], data, start, end, frames, time)
+            pair = _endpoints(hosts + data[start : start + 4])
+            self._reassembler().add(pair, data, start, end, frames, time, self._packets)
         elif tunnel := IP_TUNNELS.get(protocol):
             self._ip(tunnel(data[:end], start), data[:end], frames, depth + 1)
         else:
             self._omissions.pass_over(ip_protocol_name(protocol))
-
-    def _tcp(
-        self,
-        hosts_and_ports: bytes,
-        data: bytes,
-        start: int,
-        end: int,
-        frames: Sequence[Frame],
-        time: float | None,
-    ) -> None:
-        seq, ack, header_words, flags = _TCP.unpack_from(data, start)
-        start += (header_words >> 4) * 4
-        if header_words < 0x50 or end < start:
-            self._omit(frames[-1], "left out, with an impossible TCP header")
-            return
-        src, dst = _endpoints(hosts_and_ports)
-        payload = data[start:end]
-        missing = end - start - len(payload)
-        segment = Segment(src, dst, seq, ack, flags, payload, missing, frames, time)
-        self._streams.add(segment, self._packets)
 
     def _omit(self, frame: Frame, reason: str) -> None:
         self._omissions.add("frame", reason, frame.number)
@@ -207,11 +198,17 @@ def _untunnelled_endpoints(hosts_and_ports: bytes) -> tuple[Endpoint, Endpoint] 
 
 @lru_cache(maxsize=4096)
 def _endpoints(hosts_and_ports: bytes) -> tuple[Endpoint, Endpoint]:
-    family, layout = (AF_INET, "!4s4sHH") if len(hosts_and_ports) == 12 else (AF_INET6, "!16s16sHH")
+    layout = "!4s4sHH" if len(hosts_and_ports) == 12 else "!16s16sHH"
     src, dst, src_port, dst_port = struct.unpack(layout, hosts_and_ports)
-    return Endpoint.of(inet_ntop(family, src), src_port), Endpoint.of(
-        inet_ntop(family, dst), dst_port
-    )
+    return Endpoint.of(_host(src), src_port), Endpoint.of(_host(dst), dst_port)
+
+
+def _host(address: bytes) -> str:
+    if len(address) == 4:
+        return ".".join(map(str, address))
+    from socket import AF_INET6, inet_ntop
+
+    return inet_ntop(AF_INET6, address)
 
 
 @lru_cache(maxsize=64)

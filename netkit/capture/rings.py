@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from netkit.capture import tcp
 from netkit.capture.dissect import Dissector
 from netkit.capture.omissions import Omissions
 from netkit.capture.source import MAX_OVERLAP_NS, CaptureSource, is_regular_file
@@ -13,7 +12,8 @@ from netkit.errors import NetkitError
 from netkit.message import Endpoint, Frame
 
 _SHORT_PAUSE_NS = 5 * 10**9
-_LONGEST_PAUSE_NS = tcp.LIFETIME * 10**9
+_LONGEST_PAUSE_NS = 3 * 3600 * 10**9
+"""As long as an idle TCP connection is remembered."""
 _FRAMES_COMPARED = 1000
 
 _Conversations = set[frozenset[Endpoint]]

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
+from math import inf
 from typing import NamedTuple
 
 from netkit.capture.dissect import Dissector
 from netkit.capture.headers import TcpTimestamp, tcp_timestamp
 from netkit.capture.omissions import Omissions
 from netkit.core.cache import LruCache
-from netkit.core.node import NEVER
 from netkit.message import Endpoint, Frame, Packet
 
 SECOND = 10**9
@@ -99,12 +99,12 @@ class _TcpClocks:
     """Compares the capture's clock with the senders' TCP timestamps."""
 
     def __init__(self) -> None:
-        self._counts_milliseconds: LruCache[bytes, bool] = LruCache(_MAX_FLOWS, NEVER)
-        self._latest: LruCache[bytes, tuple[int, int]] = LruCache(_MAX_FLOWS, NEVER)
+        self._counts_milliseconds: LruCache[bytes, bool] = LruCache(_MAX_FLOWS, inf)
+        self._latest: LruCache[bytes, tuple[int, int]] = LruCache(_MAX_FLOWS, inf)
         self._read_up_to = 0
 
     def forget_times(self) -> None:
-        self._latest = LruCache(_MAX_FLOWS, NEVER)
+        self._latest = LruCache(_MAX_FLOWS, inf)
 
     def error(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
         """How much the capture's clock gained between the two, or None if nothing tells."""

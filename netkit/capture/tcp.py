@@ -9,6 +9,7 @@ Every stream that carried anything ends with a packet marked `ends_stream`.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
+from struct import Struct
 
 from netkit.capture.names import KEEP_ALIVE
 from netkit.capture.omissions import Omissions
@@ -24,13 +25,14 @@ LIFETIME = 3 * 3600.0
 
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 
+_HEADER = Struct("!4xIIBB6x")
 _ACK_LEAD = 1.0
 """How long before its data an acknowledgement may be captured."""
 _SEGMENT_OVERHEAD = 512  # so that tiny segments count against the limits too
 
 
 @dataclass(slots=True)
-class Segment:
+class _Segment:
     src: Endpoint
     dst: Endpoint
     seq: int
@@ -49,7 +51,7 @@ class _Direction:
     first_seq: int
     stream: Stream
     position: int = 0
-    waiting: list[tuple[int, int, Segment]] = field(default_factory=list)
+    waiting: list[tuple[int, int, _Segment]] = field(default_factory=list)
     """A heap by position, then by frame number: of two copies, the earlier wins."""
     held: int = 0
     opening: Opening = field(default_factory=Opening)
@@ -76,10 +78,31 @@ class TcpReassembler:
         self._directions: LruCache[tuple[str, str], _Direction] = LruCache(MAX_STREAMS, LIFETIME)
         self._preambles = Preambles(omissions)
         self._held = 0
-        self._acks_ahead: dict[_Direction, Segment] = {}
+        self._acks_ahead: dict[_Direction, _Segment] = {}
         """Those for bytes that have not been seen, oldest first."""
 
-    def add(self, segment: Segment, out: list[Packet]) -> None:
+    def add(
+        self,
+        endpoints: tuple[Endpoint, Endpoint],
+        data: bytes,
+        start: int,
+        end: int,
+        frames: Sequence[Frame],
+        time: float | None,
+        out: list[Packet],
+    ) -> None:
+        """Take the segment at `data[start:end]`, and append to `out` the packets it releases."""
+        seq, ack, header_words, flags = _HEADER.unpack_from(data, start)
+        start += (header_words >> 4) * 4
+        if header_words < 0x50 or end < start:
+            reason = "left out, with an impossible TCP header"
+            self._omissions.add("frame", reason, frames[-1].number)
+            return
+        (src, dst), payload = endpoints, data[start:end]
+        missing = end - start - len(payload)
+        self._add(_Segment(src, dst, seq, ack, flags, payload, missing, frames, time), out)
+
+    def _add(self, segment: _Segment, out: list[Packet]) -> None:
         now = segment.time or 0.0
         while self._acks_ahead:
             oldest, ack = next(iter(self._acks_ahead.items()))
@@ -127,7 +150,7 @@ class TcpReassembler:
         while self._directions:
             self._close(self._directions.remove_oldest(), out)
 
-    def _pass_on(self, segment: Segment, now: float, out: list[Packet]) -> bool:
+    def _pass_on(self, segment: _Segment, now: float, out: list[Packet]) -> bool:
         """Nearly every segment is just the next in its stream, with no hole waiting anywhere."""
         if self._held or segment.missing or segment.flags & (SYN | FIN | RST):
             return False
@@ -145,7 +168,7 @@ class TcpReassembler:
         out.append(direction.packet(segment.data, segment.frames))
         return True
 
-    def _direction(self, segment: Segment, seq: int, now: float, out: list[Packet]) -> _Direction:
+    def _direction(self, segment: _Segment, seq: int, now: float, out: list[Packet]) -> _Direction:
         key, is_syn = (segment.src, segment.dst), segment.flags & SYN
         direction = self._directions.get(key, now)
         from_client = not segment.flags & ACK if is_syn else None
@@ -164,12 +187,12 @@ class TcpReassembler:
             self._evict(evicted, f"{MAX_STREAMS:,} streams", out)
         return direction
 
-    def _reset(self, segment: Segment, now: float) -> None:
+    def _reset(self, segment: _Segment, now: float) -> None:
         if direction := self._directions.get((segment.src, segment.dst), now):
             direction.is_reset = True
         self._mark_closed(segment)
 
-    def _mark_closed(self, segment: Segment) -> None:
+    def _mark_closed(self, segment: _Segment) -> None:
         """A connection that either side has closed is evicted before any open one."""
         for key in ((segment.src, segment.dst), (segment.dst, segment.src)):
             if direction := self._directions.get(key, segment.time or 0.0):
@@ -248,13 +271,13 @@ class TcpReassembler:
             self._deliver(direction, last, out)
         direction.ended = True
 
-    def _account(self, direction: _Direction, segment: Segment, sign: int) -> None:
+    def _account(self, direction: _Direction, segment: _Segment, sign: int) -> None:
         size = sign * (len(segment.data) + _SEGMENT_OVERHEAD)
         direction.held += size
         self._held += size
 
 
-def _is_keep_alive(first: Segment) -> bool:
+def _is_keep_alive(first: _Segment) -> bool:
     """A keep-alive repeats the stream's last byte, or sends a zero. A real write is pushed.
 
     A packet generator pushes nothing, but it leaves the acknowledgement number at 0 too.

@@ -5,7 +5,6 @@ import re
 import warnings
 
 from netkit.errors import UsageError
-from netkit.wire.hexdump import parse_dump
 
 _SEPARATORS = re.compile(r"[\s,:-]+|0x|\\x")
 _BYTES_LITERAL = re.compile(r"(?:bytearray)?\(?\s*([bB]['\"].*['\"])\s*\)?", re.DOTALL)
@@ -13,6 +12,8 @@ _BYTES_LITERAL = re.compile(r"(?:bytearray)?\(?\s*([bB]['\"].*['\"])\s*\)?", re.
 
 def parse_hex(text: str) -> bytes:
     """Read digits with any spaces, colons, commas, `0x` or `\\x`, a hex dump, or Python's bytes."""
+    from netkit.wire.hexdump import parse_dump
+
     if literal := _BYTES_LITERAL.fullmatch(text.strip()):
         return _parse_literal(literal[1])
     if (dump := parse_dump(text)) is not None:

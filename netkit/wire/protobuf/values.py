@@ -17,8 +17,8 @@ from netkit.wire.protobuf.mapping import entries_of, is_map
 Test = Callable[[Any], bool]
 
 # All types share these methods. Looked up once: a message searches its fields for a name first.
-_has_field: Callable[[Any, str], bool] = DescriptorProto.HasField
-_which_oneof: Callable[[Any, str], str | None] = DescriptorProto.WhichOneof
+_has_field: Callable[[Any, Any], bool] = DescriptorProto.HasField
+_which_oneof: Callable[..., Any] = DescriptorProto.WhichOneof
 
 
 @cache
