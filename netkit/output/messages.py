@@ -57,24 +57,23 @@ class LineView(MessageView):
     def _write(self, messages: Sequence[Message], origin: float) -> None:
         lines = []
         for message in messages:
-            packet = message.packet
+            packet, summary = message.packet, message.summary()
+            if message.problems:
+                summary += "".join(f" ! {problem}" for problem in message.problems)
+            if not summary.isprintable():
+                summary = printable(summary)
             if packet.src:
                 # This is `recorded_time`, without the cost of a call for each line.
-                seconds = None if packet.time is None else packet.time - message.span.offset
-                time = "-" if seconds is None else f"{seconds - origin:.6f}"
+                seconds = packet.time
+                time = "-" if seconds is None else f"{seconds - message.span.offset - origin:.6f}"
                 frame, src, dst = f"{packet.frame or '-'}", packet.src, packet.dst
-                line = " ".join((frame, time, src, ">", dst, message.protocol, message.summary()))
+                lines.append(" ".join((frame, time, src, ">", dst, message.protocol, summary)))
             else:
-                line = f"{message.protocol} {message.summary()}"
-            if message.problems:
-                line += "".join(f" ! {problem}" for problem in message.problems)
-            lines.append(line)
+                lines.append(f"{message.protocol} {summary}")
             if self._verbose or message.needs_tree:
                 from netkit.output.tree import tree_lines
 
-                lines += (f"    {''.join(parts)}" for parts in tree_lines(message.tree()))
-        if not "".join(lines).isprintable():
-            lines = list(map(printable, lines))
+                lines += ("    " + printable("".join(each)) for each in tree_lines(message.tree()))
         sys.stdout.write("\n".join(lines) + "\n")
         sys.stdout.flush()
 

@@ -20,21 +20,24 @@ class Codec(Generic[P]):
         self.descriptor = descriptor_of(proto_class())
         self.has_bad_value = bad_value_test(self.descriptor)
         # Looked up once: a message searches its fields for a name before its methods.
-        self._from_string = proto_class.FromString
-        self._discard_unknown = proto_class.DiscardUnknownFields
-        self._serialise = proto_class.SerializeToString
+        self._methods = (
+            proto_class.FromString,
+            proto_class.DiscardUnknownFields,
+            proto_class.SerializeToString,
+        )
 
     def parse_whole(self, payload: bytes) -> P | None:
         """The message, if it is complete and lost nothing of the payload. None proves nothing."""
+        from_string, discard_unknown, serialise = self._methods
         try:
-            proto = self._from_string(payload)
-            self._discard_unknown(proto)
-            rewritten = self._serialise(proto)  # raises if a required field is missing
+            proto = from_string(payload)
+            discard_unknown(proto)
+            rewritten = serialise(proto)  # raises if a required field is missing
         except (DecodeError, EncodeError):
             return None
         if rewritten == payload:
             return proto
-        is_reordering = len(rewritten) == len(payload) == self._from_string(payload).ByteSize()
+        is_reordering = len(rewritten) == len(payload) == from_string(payload).ByteSize()
         return proto if is_reordering else None
 
     def parse_clean(self, payload: bytes) -> P | None:
@@ -56,7 +59,7 @@ class Codec(Generic[P]):
     def parse_leniently(self, payload: bytes) -> P | None:
         """The message as a receiving program would see it, or None if it is malformed."""
         try:
-            return self._from_string(payload)
+            return self._proto_class.FromString(payload)
         except DecodeError:
             return None
 

@@ -79,6 +79,11 @@ def wire_type_of(field: Field) -> WireType:
     return _WIRE_TYPES.get(field.type, WireType.VARINT)
 
 
+def fields_of(descriptor: Descriptor) -> list[Field]:
+    """A message's fields, with its extensions."""
+    return [*descriptor.fields, *descriptor.file.pool.FindAllExtensions(descriptor)]
+
+
 def entries_of(entries: Any) -> list[tuple[Any, Any]]:
     """Those of a map. The runtime cannot hand over a proto2 key that is not UTF-8."""
     keys, found = iter(entries), []

@@ -11,8 +11,8 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from netkit.wire.protobuf.mapping import has_special_form, is_map, json_key, wire_type_of
-from netkit.wire.protobuf.records import MalformedError, WireType, read_varint
+from netkit.wire.protobuf.mapping import fields_of, has_special_form, is_map, json_key, wire_type_of
+from netkit.wire.protobuf.records import MalformedError, WireType, read_varint, write_varint
 from netkit.wire.protobuf.schemaless import Guess
 from netkit.wire.secrets import (
     MASK,
@@ -51,14 +51,14 @@ def holds_secrets(field: Field) -> bool:
 
 def secret_fields(descriptors: Iterable[Descriptor]) -> list[Field]:
     """Those in these messages, at any depth."""
-    roots = [field for descriptor in descriptors for field in _fields_of(descriptor)]
+    roots = [field for descriptor in descriptors for field in fields_of(descriptor)]
     return list(filter(is_secret, _reachable(roots)))
 
 
 def bytes_mask(secrets: Iterable[Field]) -> Callable[[bytes], bytes]:
     """For bytes that cannot be parsed: stars whatever follows the tag of one of these fields."""
     tags = {
-        re.escape(_varint(field.number << 3 | wire_type))
+        re.escape(write_varint(field.number << 3 | wire_type))
         for field in secrets
         for wire_type in {WireType.BYTES, wire_type_of(field)}
     }
@@ -85,19 +85,11 @@ def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int
                 covered = end
 
 
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
-
-
-def _fields_of(descriptor: Descriptor) -> list[Field]:
-    return [*descriptor.fields, *descriptor.file.pool.FindAllExtensions(descriptor)]
-
-
 def _reachable(roots: list[Field]) -> set[Field]:
     pending, seen = list(roots), set(roots)
     while pending:
         if (inner := pending.pop().message_type) is not None:
-            fresh = set(_fields_of(inner)) - seen
+            fresh = set(fields_of(inner)) - seen
             pending += fresh
             seen |= fresh
     return seen
@@ -107,7 +99,7 @@ def _reachable(roots: list[Field]) -> set[Field]:
 def _masks(descriptor: Descriptor) -> list[tuple[str, Mask]]:
     return [
         (json_key(field), _mask(field))
-        for field in _fields_of(descriptor)
+        for field in fields_of(descriptor)
         if any(each.cpp_type == Field.CPPTYPE_STRING for each in _reachable([field]))
         or holds_secrets(field)
     ]

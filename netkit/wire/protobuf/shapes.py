@@ -7,7 +7,7 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Shape
-from netkit.wire.protobuf.mapping import has_special_form, is_map, json_key
+from netkit.wire.protobuf.mapping import fields_of, has_special_form, is_map, json_key
 
 
 @cache
@@ -17,8 +17,7 @@ def shape_of(descriptor: Descriptor) -> Shape:
 
     @cache
     def members() -> dict[str, Shape]:
-        fields = [*descriptor.fields, *descriptor.file.pool.FindAllExtensions(descriptor)]
-        return {json_key(field): _field_shape(field) for field in fields}
+        return {json_key(field): _field_shape(field) for field in fields_of(descriptor)}
 
     return Shape("object", members=members)
 
