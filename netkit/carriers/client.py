@@ -28,6 +28,8 @@ class CarrierSession(Session):
     """The fields of each type that it can send."""
     upkeep: ClassVar[Sequence[str]] = ()
     """The types that `send` shows only with --all."""
+    receives_before_sending = False
+    """It connects only when it first sends."""
 
     def __init__(self, peer: Peer) -> None:
         super().__init__()

@@ -8,17 +8,13 @@ from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.cli.options.reports import Reports, report_options
 from netkit.conformance.rules import Verdict
-from netkit.engine.known_secrets import KnownSecrets
-from netkit.engine.locate import locate
 from netkit.engine.target import Access, parse_target
-from netkit.errors import NegativeAnswerError, UsageError, unknown_name
+from netkit.errors import NegativeAnswerError, UsageError
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_verdict
 from netkit.protocol import Protocol
-from netkit.tools.run import joins, run_test
+from netkit.tools.run import Suite
 from netkit.tools.run.scalars import Scalar
-from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import validate
 
 
 @click.command("run")
@@ -58,27 +54,17 @@ def command(
     """
     screen, reports = Screen(json=as_json), Reports(junit, html, force)
     target = parse_target(target_text, profile and profile.for_sending(""), access)
-    overrides = dict(map(_assignment, assignments))
-    tests = [test for script in scripts for test in read_tests(script)]
-    if not tests:
-        raise UsageError(f"there is no test in {', '.join(scripts)}")
-    used = sorted({name for test in tests for name in test.variables_used()})
-    for name in overrides.keys() - used:
-        raise unknown_name("variable", name, used)
-    secrets = KnownSecrets(target)
-    for test in tests:
-        validate(target, test, overrides, secrets)
+    suite = Suite(target, scripts, dict(map(_assignment, assignments)))
     if dry_run:
-        screen.hint(f"{len(tests)} valid; nothing was sent")
+        screen.hint(f"{len(suite.tests)} valid; nothing was sent")
         return
 
     verdicts: list[Verdict] = []
     ending: BaseException | None = None
     try:
-        server = locate(target, listen=any(joins(test.steps) for test in tests))
-        for test in tests:
-            verdicts.append(run_test(target, server, test, overrides, secrets))
-            show_verdict(screen, verdicts[-1])
+        for verdict in suite.run():
+            verdicts.append(verdict)
+            show_verdict(screen, verdict)
     except (KeyboardInterrupt, NegativeAnswerError) as error:
         ending = error
     reports.conclude(screen, f"netkit run {' '.join(scripts)}", verdicts, ending)

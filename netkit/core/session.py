@@ -72,6 +72,11 @@ class Session(Node, ABC):
         """How many well-formed messages have come."""
         self._is_pinging = False
 
+    @property
+    def receives_before_sending(self) -> bool:
+        """Whether a server can reach it before it has sent anything, as on a TCP connection."""
+        return self.peer.transport == "tcp"
+
     @abstractmethod
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         """Send a message, given as `decode` would show it."""

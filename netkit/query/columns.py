@@ -12,7 +12,7 @@ _STEP = re.compile(r"\[(-?\d{1,9})\]|\[\"([^\"]*)\"\]|([^.\[\]]+)")
 
 
 class Columns:
-    def __init__(self, names: Sequence[str], scope: Scope) -> None:
+    def __init__(self, names: Sequence[str], scope: Scope, *, option: str = "--fields") -> None:
         self.names = list(dict.fromkeys(name.strip() for name in names if name.strip()))
         self._scope = scope
         try:
@@ -20,7 +20,7 @@ class Columns:
                 raise UsageError("it names no field")
             self._paths = [Path(_steps(name), scope) for name in self.names]
         except UsageError as error:
-            raise UsageError(f"bad --fields: {error}") from None
+            raise UsageError(f"bad {option}: {error}") from None
 
     def row(self, message: Message, *, as_json: bool = False) -> list[Any]:
         """A list where a field can repeat, and None where it is absent."""

@@ -92,7 +92,7 @@ def test_tls_is_verified_unless_told_otherwise(local, tmp_path):
     assert untrusted.err.count("certificate is not accepted") == 3
     assert local.run(f"ping -c 1 -W 10s --ca-file {cert}", *targets).code == 0
     by_address = f"send https://127.0.0.1:{port} get"
-    assert local.run(f"{by_address} --ca-file {cert}").is_one_line_error(1, "mismatch")
+    assert local.run(f"{by_address} --ca-file {cert}").is_one_line_error(1, "use the name")
     assert local.run(f"{by_address} --insecure").code == 0
 
 

@@ -6,8 +6,8 @@ import pytest
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
+from netkit.tools.run import Suite
 from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import validate
 from netkit.tools.run.variables import fill_expression
 from tests.support.hosts import address_of, drain
 from tests.support.needs import ROOT
@@ -146,10 +146,20 @@ def test_nothing_is_sent_unless_every_script_is_valid_and_there_is_a_test(local,
     ],
 )
 def test_a_mistake_is_named_with_its_line(script, text, complaint):
-    with pytest.raises(UsageError) as error:  # noqa: PT012
-        (test,) = read_tests(str(script(text)))
-        validate(parse_target("127.0.0.1:1"), test, {})
+    with pytest.raises(UsageError) as error:
+        Suite(parse_target("127.0.0.1:1"), [str(script(text))], {})
     assert complaint in str(error.value)
+
+
+@pytest.mark.parametrize("scheme", ["udp", "snake", "hpw", "http", "mqtt", "duxit"])
+def test_a_peer_that_has_sent_nothing_cannot_expect(script, scheme):
+    with pytest.raises(UsageError, match="has sent nothing"):
+        Suite(parse_target(f"{scheme}://127.0.0.1:1"), [str(script("steps: [expect: x]"))], {})
+
+
+def test_a_tcp_server_may_speak_first(script):
+    suite = Suite(parse_target("tcp://127.0.0.1:1"), [str(script("steps: [expect: data]"))], {})
+    assert len(suite.tests) == 1
 
 
 def test_aliases_cannot_blow_a_script_up(script):

@@ -20,8 +20,7 @@ from netkit.profile.loader import read_profile
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
-from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import validate
+from netkit.tools.run import Suite
 from netkit.wire.durations import parse_duration
 from netkit.wire.hex import parse_hex
 from tests.fuzz.consumers import harmless_output, report, show
@@ -167,8 +166,7 @@ def scripts(random):
         text = bad_json(random, json.dumps(document))
     target = parse_target(f"{name}://127.0.0.1:1", _orbit() if name == "orbit" else None)
     with TemporaryDirectory() as folder:
-        for test in read_tests(str(_saved(folder, text))):
-            validate(target, test, {})
+        Suite(target, [str(_saved(folder, text))], {})
 
 
 def arguments(random):

@@ -16,6 +16,9 @@ from netkit.net.transports.tap import Tap
 
 P = TypeVar("P", bound=asyncio.Protocol)
 
+# From OpenSSL's x509_vfy.h; Python does not export them.
+_HOSTNAME_MISMATCH, _IP_ADDRESS_MISMATCH = 62, 64
+
 
 @cache
 def tls_context(ca_file: str | None, *, insecure: bool) -> ssl.SSLContext:
@@ -76,7 +79,7 @@ class Dialer:
 
 def _explained(error: OSError, *, is_tls: bool) -> OSError:
     if isinstance(error, ssl.SSLCertVerificationError):
-        is_misnamed = "mismatch" in error.verify_message
+        is_misnamed = error.verify_code in (_HOSTNAME_MISMATCH, _IP_ADDRESS_MISMATCH)
         cure = "use the name that it is for" if is_misnamed else "trust its issuer with --ca-file"
         advice = f"{cure}, or skip the check with --insecure"
         return OSError(f"its certificate is not accepted ({error.verify_message}); {advice}")

@@ -1,102 +1,61 @@
-"""Carrying out a script against a server."""
+"""`netkit run`: validating scripts, and then running them against a server."""
 
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from netkit.conformance.rules import Verdict
 from netkit.engine.client import Client, ExpectationError
 from netkit.engine.known_secrets import KnownSecrets
+from netkit.engine.locate import locate
 from netkit.engine.target import Server, Target
-from netkit.errors import NegativeAnswerError, UsageError
-from netkit.message import Fields
-from netkit.query.columns import Columns
-from netkit.tools.run.script import ScriptStep, Test
-from netkit.tools.run.walker import StepWalker
-
-MAX_PEERS = 100
+from netkit.errors import NegativeAnswerError, UsageError, unknown_name
+from netkit.tools.run.dry_client import DryClient
+from netkit.tools.run.runner import ScriptRunner, new_session
+from netkit.tools.run.script import Test, read_tests
+from netkit.tools.run.variables import names_in
 
 
-def run_test(
-    target: Target, server: Server, test: Test, overrides: Mapping[str, Any], secrets: KnownSecrets
-) -> Verdict:
-    with ExitStack() as stack:
-        runner = ScriptRunner(target, test, overrides, secrets, server, stack)
-        try:
-            runner.perform()
-        except NegativeAnswerError as error:
-            nearest = error.nearest if isinstance(error, ExpectationError) else []
-            detail = f"{runner.place}: {secrets.hide(str(error))}"
-            evidence = secrets.hide_in(nearest)
-            return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, evidence)
-    return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)
+class Suite:
+    """The tests in some scripts. Making one validates them all, and sends nothing."""
 
-
-def joins(steps: Sequence[ScriptStep]) -> bool:
-    """Whether the game's announcement is needed first."""
-    return any("join" in (step.action, step.argument) or joins(step.steps) for step in steps)
-
-
-class ScriptRunner(StepWalker):
     def __init__(
-        self,
-        target: Target,
-        test: Test,
-        overrides: Mapping[str, Any],
-        secrets: KnownSecrets,
-        server: Server,
-        stack: ExitStack,
+        self, target: Target, scripts: Sequence[str], overrides: Mapping[str, Any]
     ) -> None:
-        super().__init__(target, test, overrides, secrets)
-        self._server, self._stack = server, stack
-        self._clients: dict[str, Client] = {}
+        self._target, self._overrides = target, overrides
+        self.tests = [test for script in scripts for test in read_tests(script)]
+        if not self.tests:
+            raise UsageError(f"there is no test in {', '.join(scripts)}")
+        self._steps = [step for test in self.tests for step in test.all_steps()]
+        used = set(names_in([[step.argument, step.options] for step in self._steps]))
+        for name in overrides.keys() - used:
+            raise unknown_name("variable", name, sorted(used))
+        self._secrets = KnownSecrets(target)
+        for test in self.tests:
+            self._validate(test)
 
-    def rounds(self, count: int) -> range:
-        return range(1, count + 1)
+    def run(self) -> Iterator[Verdict]:
+        needs_announcement = any("join" in (step.action, step.argument) for step in self._steps)
+        server = locate(self._target, listen=needs_announcement)
+        return (self._run(test, server) for test in self.tests)
 
-    def send(self, peer: str, message_type: str, fields: Fields) -> None:
-        self._client(peer).send(message_type, **fields)
+    def _validate(self, test: Test) -> None:
+        session, runner = new_session(self._target), self._runner(test, is_dry=True)
+        runner.run(lambda peer: DryClient(peer, session, runner.scope))
+        if not any(step.action in ("expect", "expect_no", "join") for step in test.all_steps()):
+            raise UsageError(f"{test.place}: '{test.name}' expects nothing, so it could never fail")
 
-    def send_bytes(self, peer: str, payload: bytes) -> None:
-        self._client(peer).send_bytes(payload)
+    def _run(self, test: Test, server: Server) -> Verdict:
+        runner = self._runner(test, is_dry=False)
+        with ExitStack() as stack:
+            try:
+                runner.run(lambda _: stack.enter_context(Client(server)))
+            except NegativeAnswerError as error:
+                nearest = error.nearest if isinstance(error, ExpectationError) else []
+                detail = f"{runner.place}: {self._secrets.hide(str(error))}"
+                evidence = self._secrets.hide_in(nearest)
+                return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, evidence)
+        return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)
 
-    def expect(
-        self,
-        peer: str,
-        message_type: str,
-        where: str | None,
-        seconds: float,
-        columns: Columns | None,
-    ) -> Fields:
-        message = self._client(peer).expect(message_type, where, within=seconds)
-        if columns is None:
-            return {}
-        message.conceal_secrets()
-        visible = columns.row(message)
-        message.reveal_secrets()
-        row = columns.row(message)
-        self.secrets.learn_masked(row, visible)
-        found = dict(zip(columns.names, row, strict=True))
-        for name in (name for name, value in found.items() if value is None):
-            raise ExpectationError(f"expected a {name} to save", [message])
-        return found
-
-    def expect_no(self, peer: str, message_type: str, where: str | None, seconds: float) -> None:
-        self._client(peer).expect_no(message_type, where, duration=seconds)
-
-    def join(self, peer: str, options: Fields) -> Fields:
-        return self._client(peer).join(**options)
-
-    def leave(self, peer: str) -> None:
-        self._client(peer).leave()
-
-    def wait(self, seconds: float) -> None:
-        time.sleep(seconds)
-
-    def _client(self, peer: str) -> Client:
-        if peer not in self._clients:
-            if len(self._clients) == MAX_PEERS:
-                raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
-            self._clients[peer] = self._stack.enter_context(Client(self._server))
-        return self._clients[peer]
+    def _runner(self, test: Test, *, is_dry: bool) -> ScriptRunner:
+        return ScriptRunner(self._target, test, self._overrides, self._secrets, is_dry=is_dry)

@@ -1,6 +1,6 @@
 """Reading the YAML of `netkit run`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ from ruamel.yaml.events import (
 from netkit.errors import UsageError, unknown_name
 from netkit.files import read_text, slip_in
 from netkit.tools.run.scalars import Scalar, resolved
-from netkit.tools.run.variables import names_in
 
 MAX_SCRIPT_SIZE = 2**20
 MAX_VALUES = 100_000
@@ -57,13 +56,13 @@ class Test:
     variables: dict[str, Any]
     steps: tuple[ScriptStep, ...]
 
-    def variables_used(self) -> set[str]:
-        def used_in(steps: tuple[ScriptStep, ...]) -> Iterator[str]:
-            for step in steps:
-                yield from names_in([step.argument, step.options])
-                yield from used_in(step.steps)
+    def all_steps(self) -> list[ScriptStep]:
+        """List its steps in order, with those inside each repeat."""
 
-        return set(used_in(self.steps))
+        def flat(steps: tuple[ScriptStep, ...]) -> list[ScriptStep]:
+            return [each for step in steps for each in (step, *flat(step.steps))]
+
+        return flat(self.steps)
 
 
 def read_tests(path: str) -> list[Test]:

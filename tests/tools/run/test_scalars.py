@@ -6,8 +6,9 @@ from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.target import parse_target, without_password, without_passwords_of
 from netkit.errors import UsageError
 from netkit.profile import ProtobufGame
+from netkit.tools.run.dry_client import DryClient
+from netkit.tools.run.runner import ScriptRunner, new_session
 from netkit.tools.run.script import read_tests
-from netkit.tools.run.validation import _Validator
 from tests.support.peers import Responder, run_node
 from tests.support.schemas import schema_of
 from tests.support.web import read, response
@@ -19,40 +20,41 @@ message M {
   map<string, string> tags = 5; bool on = 6;
 }
 """
-OWN = ProtobufGame(schema=schema_of(PROTO)).with_types(["M"])
+PROFILE = ProtobufGame(schema=schema_of(PROTO)).with_types(["M"])
 TYPED = ["007", "1.10", "0x1F", "1e3", "1_000", "no", "true", "+1", "2024-01-02T03:04:05Z", "7"]
 
 
 @pytest.fixture
-def perform(tmp_path):
+def dry_run(tmp_path):
     """The last argument of each send and join, and each `where`."""
 
-    def perform(target, text):
+    def dry_run(target, text):
         seen = []
 
-        class Recording(_Validator):
-            def send(self, peer, message_type, fields):
-                super().send(peer, message_type, fields)
+        class Recording(DryClient):
+            def send(self, message_type, /, **fields):
+                super().send(message_type, **fields)
                 seen.append(fields)
 
-            def join(self, peer, options):
+            def join(self, /, **options):
                 seen.append(options)
-                return super().join(peer, options)
+                return super().join(**options)
 
-            def send_bytes(self, peer, payload):
+            def send_bytes(self, payload):
                 seen.append(payload)
 
-            def expect_no(self, peer, message_type, where, seconds):
-                super().expect_no(peer, message_type, where, seconds)
+            def expect(self, message_type, where, *, within):
+                super().expect(message_type, where, within=within)
                 seen.append(where)
 
         (tmp_path / "t.yaml").write_text(text)
         (test,) = read_tests(str(tmp_path / "t.yaml"))
-        server = parse_target(f"{target}://127.0.0.1:1", OWN if target == "udp" else None)
-        Recording(server, test, {}, KnownSecrets(server)).perform()
+        server = parse_target(f"{target}://127.0.0.1:1", PROFILE if target == "udp" else None)
+        runner = ScriptRunner(server, test, {}, KnownSecrets(server), is_dry=True)
+        runner.run(lambda peer: Recording(peer, new_session(server), runner.scope))
         return seen
 
-    return perform
+    return dry_run
 
 
 @pytest.mark.parametrize("typed", TYPED)
@@ -67,13 +69,13 @@ def perform(tmp_path):
         ("duxit", "join: {room: %s}", "room"),
     ],
 )
-def test_text_is_as_it_was_typed(perform, target, step, name, typed):
+def test_text_is_as_it_was_typed(dry_run, target, step, name, typed):
     script = f"vars: {{v: {typed}}}\nsteps:\n- {step % typed}"
-    assert str(perform(target, script)[0][name]) == typed
-    assert str(perform(target, f"vars: {{v: {typed}}}\nsteps:\n- {step % '$v'}")[0][name]) == typed
+    assert str(dry_run(target, script)[0][name]) == typed
+    assert str(dry_run(target, f"vars: {{v: {typed}}}\nsteps:\n- {step % '$v'}")[0][name]) == typed
 
 
-def test_one_variable_is_text_here_and_a_number_there(perform):
+def test_one_variable_is_text_here_and_a_number_there(dry_run):
     script = """
     vars: {v: 0x1F}
     steps:
@@ -83,7 +85,7 @@ def test_one_variable_is_text_here_and_a_number_there(perform):
       - {expect: M, where: n == $v and name == $v}
       - send_hex: 0801
     """
-    assert perform("udp", script) == [
+    assert dry_run("udp", script) == [
         {"name": "a0x1F", "n": 31, "tags": {"007": "0x1F"}, "on": True},
         "name == '0x1F' and tags.a != \"x\"",
         "n == 31",
@@ -92,14 +94,14 @@ def test_one_variable_is_text_here_and_a_number_there(perform):
     ]
 
 
-def test_json_keeps_its_numbers(perform):
+def test_json_keeps_its_numbers(dry_run):
     script = "steps: [{send: request, fields: {json: {a: 1.10}, form: {a: 1.10}}}]"
-    assert perform("http", script) == [{"json": {"a": 1.1}, "form": {"a": "1.10"}}]
+    assert dry_run("http", script) == [{"json": {"a": 1.1}, "form": {"a": "1.10"}}]
 
 
-def test_a_web_game_can_still_be_sent_a_number_for_text(perform):
+def test_a_web_game_can_still_be_sent_a_number_for_text(dry_run):
     script = "steps: [{send: join player, fields: {roomID: 12}}]"
-    assert perform("duxit", script) == [{"roomID": 12}]
+    assert dry_run("duxit", script) == [{"roomID": 12}]
 
 
 @pytest.mark.parametrize(
@@ -113,9 +115,9 @@ def test_a_web_game_can_still_be_sent_a_number_for_text(perform):
         "steps: [{send: M, fields: {password: hunter2, password: b}}]",
     ],
 )
-def test_a_mistake_does_not_quote_a_secret(perform, script):
+def test_a_mistake_does_not_quote_a_secret(dry_run, script):
     with pytest.raises(UsageError) as caught:
-        perform("udp", script)
+        dry_run("udp", script)
     assert "hunter2" not in str(caught.value)
 
 

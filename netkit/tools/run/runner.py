@@ -1,0 +1,230 @@
+"""Carrying out a script's steps, the same way to validate it and to run it."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from itertools import product, repeat
+from typing import Any
+
+from netkit.core.session import Peer, Session
+from netkit.engine.client import Client, ExpectationError
+from netkit.engine.known_secrets import KnownSecrets
+from netkit.engine.target import Target
+from netkit.errors import UsageError, unknown_name
+from netkit.message import Fields, Message
+from netkit.protocol import Playable
+from netkit.query.columns import Columns
+from netkit.query.paths import Scope
+from netkit.query.where import compile_filter
+from netkit.shape import TEXT, Shape, object_of
+from netkit.tools.run.dry_client import DryClient
+from netkit.tools.run.scalars import as_typed, resolved
+from netkit.tools.run.script import ScriptStep, Test
+from netkit.tools.run.variables import fill, fill_expression, names_in, require_room
+from netkit.wire.durations import parse_duration
+from netkit.wire.hex import parse_hex
+
+MAX_PEERS = 100
+MAX_REPEATS = 100_000
+MAX_WAIT = 3600.0
+
+_MAX_AMBIGUOUS = 6
+"""So many variables of one filter are tried both as values and as text."""
+_JOIN_OPTIONS = object_of(
+    **dict.fromkeys(("name", "game", "room", "id", "namespace", "path"), TEXT),
+    **dict.fromkeys(("client_id", "username", "password", "version"), TEXT),
+    headers=Shape("map", members=lambda: {"value": TEXT}),
+    will=object_of(topic=TEXT, payload=TEXT, payload_hex=TEXT),
+)
+"""The options of a join that take text."""
+
+
+Connect = Callable[[str], Client | DryClient]
+
+
+def new_session(target: Target) -> Session:
+    """Make a session that checks messages, and is never run."""
+    peer = Peer(transport=target.transport, path=target.path)
+    return target.protocol.require(Playable).session(peer)
+
+
+class ScriptRunner:
+    """A dry run does not wait, goes through a repeat once, and saves example values."""
+
+    def __init__(
+        self,
+        target: Target,
+        test: Test,
+        overrides: Mapping[str, Any],
+        secrets: KnownSecrets,
+        *,
+        is_dry: bool,
+    ) -> None:
+        self.place, self.scope = test.place, Scope(target.protocols)
+        self._target, self._test, self._secrets, self._is_dry = target, test, secrets, is_dry
+        self._variables = test.variables | dict(overrides)
+        self._clients: dict[str, Client | DryClient] = {}
+
+    def run(self, connect: Connect) -> None:
+        """`connect` makes the client of a peer, when a step first needs it."""
+        self._connect = connect
+        self._learn(self._variables)
+        # A mistake may quote a value before the step that shows it to be a secret.
+        for step in self._test.all_steps():
+            with suppress(UsageError):
+                require_room([step.argument, step.options], self._variables)
+                self._learn_from(step)
+        try:
+            self._walk(self._test.steps)
+        except UsageError as error:
+            raise UsageError(f"{self.place}: {self._secrets.hide(str(error))}") from None
+
+    def _learn(self, value: Any) -> None:
+        self._secrets.learn(resolved(value))
+        self._secrets.learn(as_typed(value))
+
+    def _learn_from(self, step: ScriptStep) -> None:
+        self._learn(fill(step.options.get("fields", step.argument), self._variables))
+        if "where" in step.options:
+            where = str(step.options["where"])
+            for as_text in (False, True):
+                self._secrets.learn_condition(
+                    fill_expression(where, self._variables, repeat(as_text))
+                )
+
+    def _walk(self, steps: Sequence[ScriptStep]) -> None:
+        for step in steps:
+            self.place = step.place
+            require_room([step.argument, step.options], self._variables)
+            if step.action == "repeat":
+                self._repeat(step)
+            else:
+                self._act(step)
+
+    def _repeat(self, step: ScriptStep) -> None:
+        count = self._count(step)
+        outer_round = {"n": self._variables["n"]} if "n" in self._variables else {}
+        for round_number in range(1, 2 if self._is_dry else count + 1):
+            self._variables["n"] = round_number
+            self._walk(step.steps)
+        self._variables |= outer_round
+
+    def _act(self, step: ScriptStep) -> None:
+        argument, options = fill(step.argument, self._variables), step.options
+        peer, saves = str(fill(options.get("peer", ""), self._variables)), _mapping(options, "save")
+        self._learn_from(step)
+        where = self._condition(str(options["where"])) if "where" in options else None
+        match step.action:
+            case "send":
+                fields = fill(_mapping(options, "fields"), self._variables)
+                fields = self._fields(str(argument), fields)
+                self._client(peer).send(str(argument), **fields)
+            case "send_hex" if isinstance(digits := as_typed(argument), str):
+                self._client(peer).send_bytes(parse_hex(digits))
+            case "send_hex":
+                raise UsageError('send_hex takes hex digits, such as "08 01"')
+            case "expect":
+                paths = list(map(str, saves.values()))
+                columns = Columns(paths, self.scope, option="save") if saves else None
+                seconds = self._seconds(options.get("within", 1))
+                message = self._client(peer).expect(str(argument), where, within=seconds)
+                if columns is not None:
+                    self._save(saves, columns, message)
+            case "expect_no":
+                seconds = self._seconds(options.get("for", 1))
+                self._client(peer).expect_no(str(argument), where, duration=seconds)
+            case "join":
+                join_options = self._join_options(argument)
+                identity = self._client(peer).join(**join_options)
+                for name, key in saves.items():
+                    if str(key) not in identity:
+                        raise unknown_name("value of a join", str(key), identity)
+                    self._variables[name] = identity[str(key)]
+            case "leave" if resolved(argument) not in (None, True):
+                raise UsageError(f"leave takes no value; write peer: {argument} below it")
+            case "leave":
+                self._client(peer).leave()
+            case _:
+                seconds = self._seconds(argument)
+                time.sleep(0 if self._is_dry else seconds)
+
+    def _client(self, peer: str) -> Client | DryClient:
+        if peer not in self._clients:
+            if len(self._clients) == MAX_PEERS and not self._is_dry:
+                raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
+            self._clients[peer] = self._connect(peer)
+        return self._clients[peer]
+
+    def _save(self, saves: Fields, columns: Columns, message: Message | None) -> None:
+        found = columns.examples() if message is None else self._values(columns, message)
+        saved = {name: found[str(path).strip()] for name, path in saves.items()}
+        self._variables |= saved
+        if message is not None:  # an example is no secret
+            self._secrets.learn(saved)
+
+    def _values(self, columns: Columns, message: Message) -> Fields:
+        message.conceal_secrets()
+        visible = columns.row(message)
+        message.reveal_secrets()
+        row = columns.row(message)
+        self._secrets.learn_masked(row, visible)
+        found = dict(zip(columns.names, row, strict=True))
+        for name in (name for name, value in found.items() if value is None):
+            raise ExpectationError(f"expected a {name} to save", [message])
+        return found
+
+    def _fields(self, message_type: str, fields: Fields) -> Fields:
+        if resolved(fields) == fields:
+            return fields
+        shape = self._target.protocol.require(Playable).shape_to_send(message_type)
+        return _reading(
+            fields, shape, lambda each: new_session(self._target).compose(message_type, each)
+        )
+
+    def _join_options(self, argument: Any) -> Fields:
+        if resolved(argument) in (None, True):
+            return {}
+        given = _mapping({"join": argument}, "join")
+        options = {name: value for name, value in given.items() if value is not None}
+        return _reading(options, _JOIN_OPTIONS, new_session(self._target).join)
+
+    def _condition(self, where: str) -> str:
+        """A variable goes in as its value, or as it was typed if it is compared with text."""
+        ambiguous = min(len(list(names_in(where))), _MAX_AMBIGUOUS)
+        choices = product((False, True), repeat=ambiguous)
+        readings = dict.fromkeys(fill_expression(where, self._variables, each) for each in choices)
+        for reading in readings if len(readings) > 1 else ():
+            with suppress(UsageError):
+                compile_filter(reading, self.scope)
+                return reading
+        return next(iter(readings))
+
+    def _seconds(self, value: Any) -> float:
+        seconds = parse_duration(str(resolved(fill(value, self._variables))))
+        if seconds > MAX_WAIT:
+            raise UsageError(f"{value} is over the limit of {MAX_WAIT:g} seconds")
+        return seconds
+
+    def _count(self, step: ScriptStep) -> int:
+        times = str(resolved(fill(step.argument, self._variables)))
+        if not (times.isdecimal() and len(times) < 9 and 1 <= int(times) <= MAX_REPEATS):
+            raise UsageError(f"repeat takes a number from 1 to {MAX_REPEATS:,}")
+        return int(times)
+
+
+def _reading(fields: Fields, shape: Shape, check: Callable[[Fields], object]) -> Fields:
+    """A plain number stays one if the protocol takes it so: JSON has room for either."""
+    with_numbers: Fields = resolved(fields, shape, keeps_numbers=True)
+    with_text: Fields = resolved(fields, shape)
+    if with_numbers != with_text:
+        with suppress(UsageError):
+            check(with_numbers)
+            return with_numbers
+    return with_text
+
+
+def _mapping(options: Mapping[str, Any], key: str) -> Fields:
+    value = options.get(key) or {}
+    if not isinstance(value, dict):
+        raise UsageError(f"{key} must be a mapping, such as {{name: value}}")
+    return value
