@@ -26,13 +26,13 @@ MAX_SUBJECTS = 2000
 
 _MAX_OPEN = 256
 _MAX_STREAMS = 1024
-_HOLDING_TIME = 120.0
+_HOLD_TIME = 120.0
 _OUT_OF_ORDER = 0.1
 
 T = TypeVar("T")
 
 
-def own_problems(message: CarrierMessage) -> list[str]:
+def game_problems(message: CarrierMessage) -> list[str]:
     """Those of the game's message, without its carrier's."""
     inherited = message.carrier.problems if message.carrier else ()
     return [each for each in message.problems if each not in inherited]
@@ -57,7 +57,7 @@ class Subjects(Generic[T]):
         return [self._records[who] for who in endpoints if who in self._records]
 
 
-class _Breach(NamedTuple):
+class _HeldBreach(NamedTuple):
     noticed_at: float
     rule: str
     evidence: list[Message]
@@ -76,7 +76,7 @@ class DeferredScorecard:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._scorecard = Scorecard(rules)
         self._now = 0.0
-        self._held: deque[_Breach] = deque()
+        self._held: deque[_HeldBreach] = deque()
         self._last_heard: LruCache[tuple[Endpoint, Endpoint], float] = LruCache(_MAX_STREAMS, inf)
 
     def follow(self, message: Message) -> bool:
@@ -91,7 +91,7 @@ class DeferredScorecard:
             self._held = deque(each for each in self._held if each.noticed_at < since)
         elif isinstance(message, CarrierMessage):
             self._last_heard.put((packet.src, packet.dst), message.time, 0)
-        self._release(self._now - _HOLDING_TIME)
+        self._release(self._now - _HOLD_TIME)
         is_late = (packet.time or self._now) < self._now - _OUT_OF_ORDER
         has_had_gap = isinstance(message, CarrierMessage) and not message.connection.is_whole
         return not message.is_partial and not (is_late and has_had_gap)
@@ -108,7 +108,7 @@ class DeferredScorecard:
         level: Level | None = None,
     ) -> None:
         self._held.append(
-            _Breach(self._now, rule, [*filter(None, evidence)], expected, seen, level)
+            _HeldBreach(self._now, rule, [*filter(None, evidence)], expected, seen, level)
         )
         self._release(-inf)
 

@@ -11,18 +11,18 @@ _LONGEST_QUOTE = 80
 _ABSENT = object()
 
 
-class Kind(NamedTuple):
+class ValueForm(NamedTuple):
     name: str
     fits: Callable[[Any], object]
     is_optional: bool = False
 
     @property
-    def optional(self) -> "Kind":
+    def optional(self) -> "ValueForm":
         return self._replace(is_optional=True)
 
     @property
-    def or_null(self) -> "Kind":
-        return Kind(f"{self.name} or null", lambda value: value is None or self.fits(value))
+    def or_null(self) -> "ValueForm":
+        return ValueForm(f"{self.name} or null", lambda value: value is None or self.fits(value))
 
 
 class Mismatch(NamedTuple):
@@ -39,21 +39,23 @@ class Mismatch(NamedTuple):
         return "nothing" if self.value is _ABSENT else quoted(self.value)
 
 
-Form = Kind | Mapping[str, "Form"] | list["Form"]
+Form = ValueForm | Mapping[str, "Form"] | list["Form"]
 """An object may have keys besides those of its form. A list's form is that of each item."""
 
-TEXT = Kind("a string", lambda value: isinstance(value, str))
-FLAG = Kind("true or false", lambda value: isinstance(value, bool))
-WHOLE = Kind("a whole number", lambda value: type(value) is int)
-NUMBER = Kind("a number", lambda value: type(value) in (int, float))
+TEXT = ValueForm("a string", lambda value: isinstance(value, str))
+FLAG = ValueForm("true or false", lambda value: isinstance(value, bool))
+WHOLE = ValueForm("a whole number", lambda value: type(value) is int)
+NUMBER = ValueForm("a number", lambda value: type(value) in (int, float))
 
 
-def pattern(name: str, expression: str) -> Kind:
-    return Kind(name, lambda value: isinstance(value, str) and re.fullmatch(expression, value))
+def pattern(name: str, expression: str) -> ValueForm:
+    return ValueForm(name, lambda value: isinstance(value, str) and re.fullmatch(expression, value))
 
 
-def one_of(*values: object) -> Kind:
-    return Kind(" or ".join(map(compact, values)), lambda v: compact(v) in map(compact, values))
+def one_of(*values: object) -> ValueForm:
+    return ValueForm(
+        " or ".join(map(compact, values)), lambda v: compact(v) in map(compact, values)
+    )
 
 
 def fits(value: Any, form: Form) -> bool:
@@ -61,7 +63,7 @@ def fits(value: Any, form: Form) -> bool:
 
 
 def mismatches(value: Any, form: Form, path: str = "") -> Iterator[Mismatch]:
-    if isinstance(form, Kind):
+    if isinstance(form, ValueForm):
         if not (form.is_optional if value is _ABSENT else form.fits(value)):
             yield Mismatch(path, form.name, value)
     elif isinstance(form, list) and isinstance(value, list):

@@ -24,7 +24,7 @@ class Scorecard:
         self._rules = {rule.id: rule for rule in rules}
         self.times_kept: Counter[tuple[str, str]] = Counter()
         self._breaches: dict[tuple[str, str], _Breach] = {}
-        self._excuses: dict[tuple[str, str], str] = {}
+        self._skip_reasons: dict[tuple[str, str], str] = {}
 
     def kept(self, subject: str, *rules: str) -> None:
         for rule in rules:
@@ -53,9 +53,9 @@ class Scorecard:
                 breach.evidence += evidence
             breach.count += times
 
-    def excuse(self, subject: str, rule: str, reason: str) -> None:
+    def skip(self, subject: str, rule: str, reason: str) -> None:
         """Why the rule is skipped, if it ends up neither kept nor broken."""
-        self._excuses.setdefault((rule, subject), reason)
+        self._skip_reasons.setdefault((rule, subject), reason)
 
     def is_broken(self, subject: str, rule: str) -> bool:
         return (rule, subject) in self._breaches
@@ -81,7 +81,9 @@ class Scorecard:
             )
         if times := self.times_kept[rule.id, subject]:
             return verdict("pass", "Kept once." if times == 1 else f"Kept {times:,} times.")
-        return verdict("skip", self._excuses.get((rule.id, subject), f"It needs {rule.needs}."))
+        return verdict(
+            "skip", self._skip_reasons.get((rule.id, subject), f"It needs {rule.needs}.")
+        )
 
     def _masks(self, rule: str, subject: str) -> bool:
         """A breach of only the weaker part of a rule spoils nothing else."""

@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 from netkit.games.snake.server.faults import FAULTS
 from netkit.registry import find
 from tests.games.hpw.test_judge import BROKEN_CAPTURES, BROKEN_LOBBIES
-from tests.games.snake.check.test_conduct import REWRITES
+from tests.games.snake.check.test_breaches import REWRITES
 from tests.games.snake.check.test_ticks import BROKEN
 
 RULES = [*find("snake").rules(), *find("hpw").rules()]

@@ -10,7 +10,7 @@ from tests.support.needs import ROOT
 CAPTURES = sorted((ROOT / "captures").glob("*.pcap*"))
 WEB_CAPTURES = [
     *(path for path in CAPTURES if path.name.startswith(("beadgame", "duxit", "cinemania"))),
-    *sorted((ROOT / "tests/games").glob("*/trial.pcapng.gz")),
+    *sorted((ROOT / "tests/games").glob("*/scenario.pcapng.gz")),
 ]
 
 

@@ -11,13 +11,13 @@ from netkit.games.snake.codec.announcements import announcement, own_game
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER, NORMAL, GameMessage, GamePlayer
 from netkit.games.snake.codec.states import state_of
-from netkit.games.snake.model import STEPS, Snake, World
+from netkit.games.snake.model import STEPS, SnakeBody, World
 from netkit.message import Endpoint
 from tests.support.judging import GAME, HOST, SNAKE
 from tests.support.simulation import Network, Sent
 from tests.support.snake import encode, parse
 
-HEIR, SECOND, THIRD, WATCHER, OUTSIDER = (Endpoint(f"10.0.0.{n}:5000") for n in range(2, 7))
+SUCCESSOR, SECOND, THIRD, WATCHER, OUTSIDER = (Endpoint(f"10.0.0.{n}:5000") for n in range(2, 7))
 DEATH = 10.1
 """When the first master of `clean_game` is killed."""
 
@@ -27,7 +27,7 @@ def clean_game():
     """Three players and a viewer join, an outsider asks who is there, and the master is killed."""
     network, settings = Network(), replace(GAME, width=40, height=30)
     network.add(HOST, SNAKE.service(settings).server)
-    for address in (HEIR, SECOND, THIRD):
+    for address in (SUCCESSOR, SECOND, THIRD):
         network.run(0.7)
         network.add(address, SNAKE.guest(replace(settings, name=address.host), None))
     network.run(1.1)
@@ -38,7 +38,7 @@ def clean_game():
     network.run(DEATH - network.now)
     del network.nodes[HOST], network.nodes[WATCHER]
     network.run(0.15)
-    network.nodes[SECOND]._role.link.send(GameMessage(steer={"direction": "UP"}), network.now)
+    network.nodes[SECOND]._role.channel.send(GameMessage(steer={"direction": "UP"}), network.now)
     network.run(6)
     return tuple(network.log)
 
@@ -97,7 +97,7 @@ def drawn(*pictures, food_static=0):
         alter(state)
         if not log:
             log.append(Sent(0, HOST, GROUP, announcement(0, settings, players, can_join=True)))
-        log.append(Sent(order / 2, HOST, HEIR, encode("state", next(numbers), state=state)))
+        log.append(Sent(order / 2, HOST, SUCCESSOR, encode("state", next(numbers), state=state)))
     return log
 
 
@@ -111,7 +111,7 @@ def _board(picture):
             for cell in iter(lambda: _next_cell(board, marks, cells), None):  # noqa: B023
                 cells.append(cell)
             heading = next(way for way in STEPS if board.neighbour(cells[1], way) == head)
-            board.snakes["ABCZ".index(mark) + 1] = Snake(cells, heading, is_zombie=mark == "Z")
+            board.snakes["ABCZ".index(mark) + 1] = SnakeBody(cells, heading, is_zombie=mark == "Z")
     return board
 
 

@@ -56,21 +56,21 @@ def passed(verdicts, subject=None):
     return {v.rule for v in verdicts if v.verdict == "pass" and subject in (None, v.subject)}
 
 
-def run_trial(network, trial):
+def run_scenario(network, scenario):
     def add_node(make_node):
         address = Endpoint(f"10.0.9.9:{7000 + len(network.nodes)}")
         network.add(address, make_node(address))
         return address
 
-    trial.add_node = add_node
-    network.add("10.0.9.9:1", trial)
-    network.run(300, until=lambda: trial.finished)
-    assert trial.finished
+    scenario.add_node = add_node
+    network.add("10.0.9.9:1", scenario)
+    network.run(300, until=lambda: scenario.finished)
+    assert scenario.finished
     network.run(0.01)
     return network
 
 
-def try_master(master=None, intrusive=True, protocol=SNAKE, network=None, **settings):
+def check_master(master=None, intrusive=True, protocol=SNAKE, network=None, **settings):
     """The network, after `check TARGET` has been run on it."""
     network = network or Network()
     network.add(HOST, master or SNAKE.service(replace(GAME, **settings)).server)
@@ -78,17 +78,17 @@ def try_master(master=None, intrusive=True, protocol=SNAKE, network=None, **sett
     games = [
         game for message in messages_of(network.log, protocol) for game in protocol.games(message)
     ]
-    network.trial = protocol.scenario(Peer(HOST, games=games), CheckOptions(intrusive=intrusive))
-    return run_trial(network, network.trial)
+    network.scenario = protocol.scenario(Peer(HOST, games=games), CheckOptions(intrusive=intrusive))
+    return run_scenario(network, network.scenario)
 
 
-def try_client(client, quits=False):
+def check_client(client, quits=False):
     """The network, after `check --client` has been run on it. The client is at HOST."""
-    network, trial = Network(), SNAKE.client_scenario(timeout=10)
+    network, scenario = Network(), SNAKE.client_scenario(timeout=10)
     network.add(HOST, client)
     if quits:
         network.add("10.0.9.9:2", _Alarm(4, client.stop))
-    return run_trial(network, trial)
+    return run_scenario(network, scenario)
 
 
 class _Alarm(Node):

@@ -16,11 +16,11 @@ from netkit.games.beadgame.decoder import BeadMessage
 from netkit.message import Endpoint
 
 _MAX_ROOMS = 1024
-_NEWS = {"join": "was joined", "start": "started", "end": "finished", "leave": "was closed"}
+_EVENTS = {"join": "was joined", "start": "started", "end": "finished", "leave": "was closed"}
 
 
 @dataclass
-class _View:
+class _BeadRoomView:
     players: list[str]
     ready: set[str] = field(default_factory=set)
     is_in_battle: bool = False
@@ -39,7 +39,7 @@ class _View:
 
 class BeadObserver(WebObserver):
     def __init__(self) -> None:
-        self._rooms: LruCache[str, _View] = LruCache(_MAX_ROOMS, inf)
+        self._rooms: LruCache[str, _BeadRoomView] = LruCache(_MAX_ROOMS, inf)
         self._server: Endpoint | None = None
 
     def news(self, message: CarrierMessage) -> Iterator[Fact]:
@@ -81,10 +81,10 @@ class BeadObserver(WebObserver):
         if name is None or view is None:
             return
         # A message comes once for each subscriber, and is news once.
-        if kind in _NEWS and view.latest_command != kind:
+        if kind in _EVENTS and view.latest_command != kind:
             view.latest_command = kind
             yield GameEvent(
-                kind, self._server or message.connection.server, f"room {name} {_NEWS[kind]}"
+                kind, self._server or message.connection.server, f"room {name} {_EVENTS[kind]}"
             )
         status, sender = codec.number_in(content.get("status")), named(content.get("id"))
         if kind in ("leave", codec.HOST_LOST):
@@ -99,7 +99,7 @@ class BeadObserver(WebObserver):
             view.ready = view.ready | {sender} if status == Status.READY else view.ready - {sender}
         yield view.fact(name)
 
-    def _view(self, name: str) -> _View:
-        view = self._rooms.get(name, 0) or _View([name])
+    def _view(self, name: str) -> _BeadRoomView:
+        view = self._rooms.get(name, 0) or _BeadRoomView([name])
         self._rooms.put(name, view, 0)
         return view

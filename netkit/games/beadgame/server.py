@@ -16,7 +16,7 @@ MAX_ROOMS = 2000
 
 
 @dataclass
-class _Room:
+class _BeadRoom:
     seats: dict[str, int | str]
     """The host's first."""
     created: str
@@ -32,8 +32,8 @@ class BeadServer(HttpServer):
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__()
-        self._dice = Random(seed)
-        self._rooms: dict[str, _Room] = {}
+        self._rng = Random(seed)
+        self._rooms: dict[str, _BeadRoom] = {}
         # Not from the seed: a broker throws out a client when another comes with its id.
         self.broker_login = OpenMqtt(
             f"netkit_{Random().randbytes(4).hex()}", will=_command(LOG, "break")
@@ -88,7 +88,7 @@ class BeadServer(HttpServer):
             case "test":
                 return codec.GREETING
             case "uid":
-                return {"id": self._dice.randbytes(6).hex()}
+                return {"id": self._rng.randbytes(6).hex()}
             case "roomlist":
                 return [room.entry() for room in self._rooms.values()]
             case "createroom":
@@ -109,7 +109,9 @@ class BeadServer(HttpServer):
         if len(self._rooms) >= MAX_ROOMS:
             oldest = next(iter(self._rooms))
             self._close(oldest, _command(ROOMS + oldest, "leave"))
-        self._rooms[host] = _Room({host: IDLE}, f"{datetime.fromtimestamp(now):%Y-%m-%d %H:%M:%S}")
+        self._rooms[host] = _BeadRoom(
+            {host: IDLE}, f"{datetime.fromtimestamp(now):%Y-%m-%d %H:%M:%S}"
+        )
         self.issue(_command(LOG, "newroom", roomname=host))
         self.report("room", f"room {host} is open", room=host)
         return "success"

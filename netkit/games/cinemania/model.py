@@ -14,8 +14,8 @@ STREET_LENGTH = len(STREET) + 1
 CELLS = SEATS * STREET_LENGTH
 
 
-def new_state(dice: Random) -> Fields:
-    kinds = [kind for _ in range(SEATS) for kind in (HQ, *dice.sample(STREET, len(STREET)))]
+def new_state(rng: Random) -> Fields:
+    kinds = [kind for _ in range(SEATS) for kind in (HQ, *rng.sample(STREET, len(STREET)))]
     return {
         "version": 1,
         "game": {"player": NOBODY, "turn": 1, "id": NOBODY, "year": 0},

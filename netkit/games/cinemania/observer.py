@@ -14,7 +14,7 @@ from netkit.games.cinemania.model import can_be_edited
 if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage
 
-_NEWS = {"new": "opened it", "join": "joined", "passturn": "passed the turn", "leave": "left"}
+_EVENTS = {"new": "opened it", "join": "joined", "passturn": "passed the turn", "leave": "left"}
 
 
 class CinemaniaObserver(WebObserver):
@@ -25,11 +25,11 @@ class CinemaniaObserver(WebObserver):
         yield Identity(server, "Cinemania", "server", server)
         request = cast("HttpMessage", message.carrier).request
         # One machine may speak for many devices, so they are named in the text.
-        if message.type in _NEWS and request is not None and not message.refusal:
+        if message.type in _EVENTS and request is not None and not message.refusal:
             form = read_form(request.text)
             number = form.get("game", named(message.content.get("game")))
             yield GameEvent(
-                message.type, server, f"game {number}: {form.get('device')} {_NEWS[message.type]}"
+                message.type, server, f"game {number}: {form.get('device')} {_EVENTS[message.type]}"
             )
         if can_be_edited(state) and message.type != "new":
             game, seated = (

@@ -22,7 +22,7 @@ class _RefusalError(Exception):
 
 
 @dataclass
-class _Game:
+class _StoredGame:
     id: int
     data: str
     members: dict[int, str] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class CinemaniaServer(HttpServer):
     def __init__(self) -> None:
         super().__init__()
         self._devices: LruCache[str, bool] = LruCache(MAX_DEVICES, inf)
-        self._games: LruCache[str, _Game] = LruCache(MAX_GAMES, inf)
+        self._games: LruCache[str, _StoredGame] = LruCache(MAX_GAMES, inf)
         self._ids = count(1)
 
     def answer(self, request: HttpRequest, now: float) -> HttpResponse:
@@ -110,13 +110,13 @@ class CinemaniaServer(HttpServer):
         return [{"id": each.id, "players": len(each.members)} for each in joinable]
 
     def _new(self, data: str) -> Fields:
-        game = _Game(next(self._ids), "")
+        game = _StoredGame(next(self._ids), "")
         game.store(data)
         self._games.put(str(game.id), game, 0)
         self.report("room", f"game {game.id} is open", game=game.id)
         return {"game": game.id}
 
-    def _join(self, game: _Game, device: str) -> Fields:
+    def _join(self, game: _StoredGame, device: str) -> Fields:
         if len(game.members) == SEATS:
             raise _RefusalError("game is already full")
         if device in game.members.values():
@@ -127,7 +127,7 @@ class CinemaniaServer(HttpServer):
         self.report("join", f"{device} joined game {game.id}", game=game.id, device=device)
         return {"playerid": seat}
 
-    def _pass_turn(self, game: _Game, device: str, data: str) -> Fields:
+    def _pass_turn(self, game: _StoredGame, device: str, data: str) -> Fields:
         if game.seat_of(device) != game.mover:
             raise _RefusalError("it is not your turn")
         game.store(data)  # first, so that a bad state costs nobody the turn
@@ -146,7 +146,7 @@ class CinemaniaServer(HttpServer):
             "currentDeviceId": game.members[game.mover],
         }
 
-    def _leave(self, game: _Game, device: str) -> Fields:
+    def _leave(self, game: _StoredGame, device: str) -> Fields:
         del game.members[game.seat_of(device)]
         if not game.members:
             self._games.remove(str(game.id))

@@ -8,8 +8,8 @@ Move = tuple[str, Fields]
 
 
 class DuxitBot:
-    def __init__(self, socket_id: str, dice: Random) -> None:
-        self.id, self._dice = socket_id, dice
+    def __init__(self, socket_id: str, rng: Random) -> None:
+        self.id, self._rng = socket_id, rng
         self.hand: list[int] = []
         self.table: list[int] = []
         self.card: int | None = None
@@ -35,8 +35,8 @@ class DuxitBot:
                 return "skip player", {}
             case "end discussion" if not self.is_teller:
                 others = [card for card in self.table if card != self.card]
-                return ("vote card", {"cardID": self._dice.choice(others)}) if others else None
+                return ("vote card", {"cardID": self._rng.choice(others)}) if others else None
         return None
 
     def _pick(self) -> int:
-        return self._dice.choice(self.hand)
+        return self._rng.choice(self.hand)

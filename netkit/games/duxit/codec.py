@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from netkit.conformance.forms import FLAG, NUMBER, TEXT, WHOLE, Form, Kind, pattern
+from netkit.conformance.forms import FLAG, NUMBER, TEXT, WHOLE, Form, ValueForm, pattern
 from netkit.shape import ANY, Vocabulary, object_of
 
 REST = "rooms"
 """The type of the two REST calls, and of their answers."""
 
-CARD = Kind("a card number from 1", lambda value: type(value) is int and value >= 1)
+CARD = ValueForm("a card number from 1", lambda value: type(value) is int and value >= 1)
 COLOUR = pattern("a colour as #rrggbb", "#[0-9a-fA-F]{6}")
 TIME = pattern("an ISO 8601 time in UTC", r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
-_ANYTHING = Kind("a value", lambda _: True)
+_ANYTHING = ValueForm("a value", lambda _: True)
 """Where a server relays what a player sent, or another rule looks closer."""
 _PROFILE: dict[str, Form] = {"nickname": _ANYTHING, "color": _ANYTHING, "score": WHOLE}
 _RESULT: dict[str, Form] = {

@@ -59,12 +59,12 @@ def scores(
     teller: str, cards: Mapping[str, int], votes: Mapping[str, int | None]
 ) -> dict[str, tuple[int, int]]:
     """Each player's score for finding the teller's card, and bonus."""
-    cast = [card for player, card in votes.items() if player != teller]
-    is_good_hint = 0 < cast.count(cards[teller]) < len(cards) - 1
+    voted = [card for player, card in votes.items() if player != teller]
+    is_good_hint = 0 < voted.count(cards[teller]) < len(cards) - 1
     return {
         player: (0, 3 * is_good_hint)
         if player == teller
-        else (3 * (votes[player] == cards[teller]), cast.count(card) + 2 * (not is_good_hint))
+        else (3 * (votes[player] == cards[teller]), voted.count(card) + 2 * (not is_good_hint))
         for player, card in cards.items()
     }
 

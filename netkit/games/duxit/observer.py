@@ -18,7 +18,7 @@ _LONGEST_CHAT = 120
 
 
 @dataclass
-class _View:
+class _DuxitRoomView:
     """The room as one player is told of it."""
 
     room: str
@@ -57,8 +57,8 @@ class _View:
 
 class DuxitObserver(WebObserver):
     def __init__(self) -> None:
-        self._views: LruCache[Endpoint, _View] = LruCache(_MAX_PLAYERS_SEEN, inf)
-        self._latest_news: LruCache[tuple[Endpoint, str], str] = LruCache(_MAX_PLAYERS_SEEN, inf)
+        self._views: LruCache[Endpoint, _DuxitRoomView] = LruCache(_MAX_PLAYERS_SEEN, inf)
+        self._latest_events: LruCache[tuple[Endpoint, str], str] = LruCache(_MAX_PLAYERS_SEEN, inf)
 
     def news(self, message: CarrierMessage) -> Iterator[Fact]:
         kind, content = message.type, message.content
@@ -74,8 +74,12 @@ class DuxitObserver(WebObserver):
         yield Identity(server, "Duxit", "server", server)
         if kind == REST or kind not in FROM_SERVER or not fits(content, FROM_SERVER[kind].argument):
             return
-        view = _View(content["roomID"]) if kind == "enter room" else self._views.get(client, 0)
-        view = view or _View("(unseen)")
+        view = (
+            _DuxitRoomView(content["roomID"])
+            if kind == "enter room"
+            else self._views.get(client, 0)
+        )
+        view = view or _DuxitRoomView("(unseen)")
         self._views.put(client, view, 0)
         view.update(kind, content)
         own_id = (message.header or {}).get("player") or ""
@@ -90,14 +94,14 @@ class DuxitObserver(WebObserver):
         seats = [(name, view.totals.get(who)) for who, name in view.names.items()]
         yield RoomStatus(view.room, phase, seats)
         # Every player is told, and it is news once.
-        if (text := _news(kind, content, view)) and self._latest_news.get(
+        if (text := _event_text(kind, content, view)) and self._latest_events.get(
             (server, view.room), 0
         ) != text:
-            self._latest_news.put((server, view.room), text, 0)
+            self._latest_events.put((server, view.room), text, 0)
             yield GameEvent("phase", server, f"room {view.room}: {text}")
 
 
-def _news(kind: str, content: Fields, view: _View) -> str | None:
+def _event_text(kind: str, content: Fields, view: _DuxitRoomView) -> str | None:
     match kind:
         case "get round data":
             return f"round {view.round}, told by {view.names.get(content['tellerID'], 'someone')}"

@@ -82,17 +82,17 @@ class DuxitReplayAdapter(CarrierReplayAdapter):
             return client
         if client in self._finished:
             return None
-        table, parts = self._table_of(client), self._played_by
-        recorded, live = _teller(table, self._recorded_deals), _teller(table, self._live_deals)
+        players, stand_ins = self._players_with(client), self._played_by
+        recorded, live = _teller(players, self._recorded_deals), _teller(players, self._live_deals)
         if recorded is not None and live is not None:
-            displaced = next(each for each in table if parts.get(each, each) == live)
-            parts[displaced], parts[recorded] = parts.get(recorded, recorded), live
-        return parts.get(client, client)
+            displaced = next(each for each in players if stand_ins.get(each, each) == live)
+            stand_ins[displaced], stand_ins[recorded] = stand_ins.get(recorded, recorded), live
+        return stand_ins.get(client, client)
 
     def adapt(self, client: ClientKey, command: Command) -> Command:
         match command:
             case SocketIoPacket("event", [event, {"cardID": int(card)} as argument, *rest]):
-                for each in self._table_of(client):
+                for each in self._players_with(client):
                     hands = (
                         self._recorded_deals[each].hand,
                         self._live_deals[self._played_by.get(each, each)].hand,
@@ -101,10 +101,10 @@ class DuxitReplayAdapter(CarrierReplayAdapter):
                         return replace(command, data=[event, {**argument, "cardID": live}, *rest])
         return super().adapt(client, command)
 
-    def _table_of(self, client: ClientKey) -> list[ClientKey]:
+    def _players_with(self, client: ClientKey) -> list[ClientKey]:
         room = self._rooms.get(client)
         return [each for each in self._recorded_deals if self._rooms.get(each) == room]
 
 
-def _teller(table: list[ClientKey], deals: dict[ClientKey, _Deal]) -> ClientKey | None:
-    return next((each for each in table if deals[each].teller == deals[each].own_id), None)
+def _teller(players: list[ClientKey], deals: dict[ClientKey, _Deal]) -> ClientKey | None:
+    return next((each for each in players if deals[each].teller == deals[each].own_id), None)

@@ -27,7 +27,7 @@ MAX_TEXT = 2**16
 
 _ROUTE = re.compile(r"/rooms(?:/([^/]*)/?)?")
 _CODE_LETTERS = string.digits + string.ascii_uppercase
-_NEWS = {"get round data": "round", "game end": "end", "game terminated": "terminated"}
+_EVENTS = {"get round data": "round", "game end": "end", "game terminated": "terminated"}
 
 
 @dataclass
@@ -55,13 +55,13 @@ class Room:
     """A room has one deadline, so no timer can outlive its phase."""
 
     def __init__(
-        self, code: str, time_scale: float, dice: Random, emit: Callable[[str, str, Fields], None]
+        self, code: str, time_scale: float, rng: Random, emit: Callable[[str, str, Fields], None]
     ) -> None:
         self.code, self.phase, self.deadline = code, Phase.WAITING, NEVER
         self.seats: dict[str, Seat] = {}
         self.round = 0
-        self._scale, self._dice, self._emit = time_scale, dice, emit
-        self._order: list[Seat] = []
+        self._scale, self._rng, self._emit = time_scale, rng, emit
+        self._tellers: list[Seat] = []
         self._deck: list[int] = []
         self._are_cards_shown = False
 
@@ -73,9 +73,9 @@ class Room:
 
     @property
     def teller(self) -> Seat:
-        return self._order[(self.round - 1) % len(self._order)]
+        return self._tellers[(self.round - 1) % len(self._tellers)]
 
-    def tell(self, event: str, argument: Fields, *, but: Seat | None = None) -> None:
+    def broadcast(self, event: str, argument: Fields, *, but: Seat | None = None) -> None:
         for seat in self.seats.values():
             if seat is not but:
                 self._emit(seat.id, event, argument)
@@ -86,46 +86,46 @@ class Room:
         self._emit(
             seat.id, "enter room", seat.profile() | {"roomID": self.code, "players": players}
         )
-        self.tell("update player", players[-1], but=seat)
+        self.broadcast("update player", players[-1], but=seat)
 
     def leave(self, seat: Seat) -> None:
         del self.seats[seat.id]
         if self.phase == Phase.WAITING:
-            self.tell("exit player", {"socketID": seat.id})
-            self.tell("voice disconnected", {"socketID": seat.id})
+            self.broadcast("exit player", {"socketID": seat.id})
+            self.broadcast("voice disconnected", {"socketID": seat.id})
         else:
             self.phase, self.deadline = Phase.TERMINATED, NEVER
-            self.tell("game terminated", {})
+            self.broadcast("game terminated", {})
 
     def handle(self, seat: Seat, event: str, argument: Fields, now: float) -> None:
         """The argument has the event's form. Whatever is out of turn gets silence."""
         card = argument.get("cardID")
         match event, self.phase:
             case "send chat", _:
-                self.tell(
+                self.broadcast(
                     event, {"message": argument["message"], "nickname": seat.nickname}, but=seat
                 )
             case "send duck move", _:
-                self.tell(
+                self.broadcast(
                     "get duck move",
                     {"x": argument["x"], "y": argument["y"], "playerID": seat.id},
                     but=seat,
                 )
             case "player connect voice", _:
-                self.tell("another voice connected", {"socketID": seat.id}, but=seat)
+                self.broadcast("another voice connected", {"socketID": seat.id}, but=seat)
             case "player disconnect voice", _:
-                self.tell("voice disconnected", {"socketID": seat.id}, but=seat)
+                self.broadcast("voice disconnected", {"socketID": seat.id}, but=seat)
             case "update player", Phase.WAITING:
                 seat.nickname = argument.get("nickname") or seat.nickname
                 seat.color = argument.get("color") or seat.color
-                self.tell(
+                self.broadcast(
                     event, {"nickname": seat.nickname, "color": seat.color, "socketID": seat.id}
                 )
             case "ready player", Phase.WAITING | Phase.READY:
                 self._ready(seat, argument["bReady"], now)
             case "send teller picking", Phase.TELLER if seat is self.teller:
                 position = seat.hand.index(card) if card in seat.hand else -1
-                self.tell("get teller picking", {"cardPosition": position}, but=seat)
+                self.broadcast("get teller picking", {"cardPosition": position}, but=seat)
             case "send teller decision", Phase.TELLER if seat is self.teller:
                 if card in seat.hand and argument["topic"]:
                     self._give_hint(card, argument["topic"], now)
@@ -145,20 +145,20 @@ class Room:
                 self._begin_game(now)
             case Phase.TELLER:
                 self._give_hint(
-                    self._dice.choice(self.teller.hand), self._dice.choice(_STOCK_TOPICS), now
+                    self._rng.choice(self.teller.hand), self._rng.choice(_STOCK_TOPICS), now
                 )
             case Phase.GUESSER:
                 for seat in [each for each in self.seats.values() if each.card is None]:
-                    self._hand_in(seat, self._dice.choice(seat.hand), now)
+                    self._hand_in(seat, self._rng.choice(seat.hand), now)
             case Phase.DISCUSSION if not self._are_cards_shown:
                 self._show_cards(now)
             case Phase.DISCUSSION:
-                self.tell("end discussion", {"skipped": False, **self._enter(Phase.VOTE, now)})
+                self.broadcast("end discussion", {"skipped": False, **self._enter(Phase.VOTE, now)})
             case Phase.VOTE:
                 self._count_votes(now)
             case Phase.RESULT:
                 self._enter(Phase.SCORE, now)
-                self.tell("end vote result", {"round": self.round})
+                self.broadcast("end vote result", {"round": self.round})
             case Phase.SCORE:
                 self._after_score(now)
 
@@ -169,22 +169,22 @@ class Room:
 
     def _ready(self, seat: Seat, is_ready: bool, now: float) -> None:
         seat.is_ready = is_ready
-        self.tell("ready player", {"playerID": seat.id, "bReady": is_ready}, but=seat)
+        self.broadcast("ready player", {"playerID": seat.id, "bReady": is_ready}, but=seat)
         if len(self.seats) >= model.MIN_PLAYERS and all(
             each.is_ready for each in self.seats.values()
         ):
             if self.phase == Phase.WAITING:
                 self._enter(Phase.READY, now)
-            self.tell("all ready", {})
+            self.broadcast("all ready", {})
         elif self.phase == Phase.READY:
             self.phase, self.deadline = Phase.WAITING, NEVER
-            self.tell("game start aborted", {})
+            self.broadcast("game start aborted", {})
 
     def _begin_game(self, now: float) -> None:
-        self._deck = self._dice.sample(range(1, model.HIGHEST_CARD + 1), model.DECK_SIZE)
-        self._order = self._dice.sample(list(self.seats.values()), len(self.seats))
+        self._deck = self._rng.sample(range(1, model.HIGHEST_CARD + 1), model.DECK_SIZE)
+        self._tellers = self._rng.sample(list(self.seats.values()), len(self.seats))
         self.round = 0
-        for seat in self._order:
+        for seat in self._tellers:
             seat.score, seat.hand = 0, []
         self._begin_round(now)
 
@@ -205,28 +205,28 @@ class Room:
         teller.hand.remove(card)
         teller.card = card
         self._emit(teller.id, "teller select card", {"cardID": card, **hint})
-        self.tell("teller decision", hint, but=teller)
+        self.broadcast("teller decision", hint, but=teller)
 
     def _hand_in(self, seat: Seat, card: int, now: float) -> None:
         seat.hand.remove(card)
         seat.card = card
         self._emit(seat.id, "guesser select card", {"cardID": card})
-        self.tell("other guesser decision", {"playerID": seat.id}, but=seat)
+        self.broadcast("other guesser decision", {"playerID": seat.id}, but=seat)
         if all(each.card for each in self.seats.values()):
             self._are_cards_shown = False
             self._enter(Phase.DISCUSSION, now, SHUFFLE_TIME)
 
     def _show_cards(self, now: float) -> None:
         self._are_cards_shown = True
-        cards = self._dice.sample([seat.card for seat in self.seats.values()], len(self.seats))
+        cards = self._rng.sample([seat.card for seat in self.seats.values()], len(self.seats))
         ending = self._enter(Phase.DISCUSSION, now, SECONDS[Phase.DISCUSSION] - SHUFFLE_TIME)
-        self.tell("get all decisions", {"cards": cards, **ending})
+        self.broadcast("get all decisions", {"cards": cards, **ending})
         self._end_discussion_if_skipped(now)
 
     def _end_discussion_if_skipped(self, now: float) -> None:
         is_discussing = self.phase == Phase.DISCUSSION and self._are_cards_shown
         if is_discussing and all(seat.has_skipped for seat in self.seats.values()):
-            self.tell("end discussion", {"skipped": True, **self._enter(Phase.VOTE, now)})
+            self.broadcast("end discussion", {"skipped": True, **self._enter(Phase.VOTE, now)})
 
     def _cards_for(self, voter: Seat) -> list[int]:
         return [seat.card for seat in self.seats.values() if seat is not voter and seat.card]
@@ -235,7 +235,7 @@ class Room:
         seats = self.seats.values()
         for seat in seats:
             if seat.vote is None and seat is not self.teller:
-                seat.vote = self._dice.choice(self._cards_for(seat))
+                seat.vote = self._rng.choice(self._cards_for(seat))
         cards, votes = {s.id: s.card or 0 for s in seats}, {s.id: s.vote for s in seats}
         players = []
         for who, (correct, bonus) in model.scores(self.teller.id, cards, votes).items():
@@ -244,7 +244,7 @@ class Room:
             players.append(
                 {"socketID": who, **cards_of, "correctScore": correct, "bonusScore": bonus}
             )
-        self.tell("end vote", {"players": players, **self._enter(Phase.RESULT, now)})
+        self.broadcast("end vote", {"players": players, **self._enter(Phase.RESULT, now)})
 
     def _after_score(self, now: float) -> None:
         leader = max(self.seats.values(), key=lambda seat: seat.score)
@@ -254,7 +254,7 @@ class Room:
         self.phase, self.deadline = Phase.WAITING, NEVER
         for seat in self.seats.values():
             seat.is_ready = False
-        self.tell("game end", {"winnerID": leader.id})
+        self.broadcast("game end", {"winnerID": leader.id})
 
 
 class DuxitServer(HttpServer):
@@ -263,7 +263,7 @@ class DuxitServer(HttpServer):
     def __init__(self, time_scale: float = 1.0, bots: int = 0, seed: int | None = None) -> None:
         super().__init__()
         self.headers = {} if time_scale == 1 else {model.SCALE_HEADER: f"{time_scale:g}"}
-        self._scale, self._bots_per_room, self._dice = time_scale, bots, Random(seed)
+        self._scale, self._bots_per_room, self._rng = time_scale, bots, Random(seed)
         self._rooms: dict[str, Room] = {}
         self._occupied: dict[str, Room] = {}
         self._room_of: dict[str, Room] = {}
@@ -316,33 +316,33 @@ class DuxitServer(HttpServer):
     def _open_room(self) -> Room:
         if len(self._rooms) >= MAX_ROOMS:  # there are fewer sessions, so some room is empty
             del self._rooms[next(code for code in self._rooms if code not in self._occupied)]
-        while (code := "".join(self._dice.choices(_CODE_LETTERS, k=5))) in self._rooms:
+        while (code := "".join(self._rng.choices(_CODE_LETTERS, k=5))) in self._rooms:
             pass
-        self._rooms[code] = Room(code, self._scale, self._dice, self._deliver)
+        self._rooms[code] = Room(code, self._scale, self._rng, self._deliver)
         self.report("room", f"room {code} is open", room=code)
         return self._rooms[code]
 
     def _admit(self, sender: str, room: Room | None) -> None:
         if room is None or room.refusal is not None:
             return
-        newcomers = {sender: f"Duck {self._dice.randrange(100, 1000)}"}
+        newcomers = {sender: f"Duck {self._rng.randrange(100, 1000)}"}
         for number in range(0 if room.seats else self._bots_per_room):
-            bot = DuxitBot(f"bot-{room.code}-{number + 1}".ljust(20, "-"), self._dice)
+            bot = DuxitBot(f"bot-{room.code}-{number + 1}".ljust(20, "-"), self._rng)
             self._bots[bot.id], newcomers[bot.id] = bot, f"bot {number + 1}"
         self._occupied[room.code] = room
         for who, name in newcomers.items():
             self._room_of[who] = room
-            room.join(Seat(who, name, f"#{self._dice.randrange(2**24):06x}"))
+            room.join(Seat(who, name, f"#{self._rng.randrange(2**24):06x}"))
             self.report("join", f"{name} joined room {room.code}", room=room.code, id=who)
 
     def _deliver(self, to: str, event: str, argument: Fields) -> None:
         room = self._room_of[to]
-        if event in _NEWS and to == next(iter(room.seats)):
+        if event in _EVENTS and to == next(iter(room.seats)):
             totals = {seat.id: seat.score for seat in room.seats.values()}
             scores = ", ".join(f"{seat.nickname} {seat.score}" for seat in room.seats.values())
             what = f"round {room.round}" if event == "get round data" else event
             self.report(
-                _NEWS[event], f"room {room.code}: {what}; {scores}", room=room.code, scores=totals
+                _EVENTS[event], f"room {room.code}: {what}; {scores}", room=room.code, scores=totals
             )
         if to not in self._bots:
             self.issue(Emit(to, event, argument))

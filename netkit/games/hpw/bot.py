@@ -24,28 +24,26 @@ _PRESS_TIME = 0.4
 class BotInput:
     """A robot's buttons are a function of the frame, so any can be sent again."""
 
-    def __init__(self, session: FrameClock, seed: str) -> None:
-        self._session, self._seed = session, seed
+    def __init__(self, clock: FrameClock, seed: str) -> None:
+        self._clock, self._seed = clock, seed
         self._next_frame: int | None = None
 
     def due(self) -> list[bytes]:
         """A packet for each frame since the last call."""
-        current = self._session.frame
+        current = self._clock.frame
         first = current if self._next_frame is None else self._next_frame
         self._next_frame = current + 1
-        return (
-            [] if self._session.is_paused else [self._packet(f) for f in range(first, current + 1)]
-        )
+        return [] if self._clock.is_paused else [self._packet(f) for f in range(first, current + 1)]
 
     def restart(self) -> None:
         self._next_frame = None
 
     def again(self, frame: int) -> bytes | None:
-        age = self._session.frame - frame
-        return self._packet(frame) if 0 <= age <= SYNC_WINDOW * self._session.rate else None
+        age = self._clock.frame - frame
+        return self._packet(frame) if 0 <= age <= SYNC_WINDOW * self._clock.rate else None
 
     def _packet(self, frame: int) -> bytes:
-        press = int(frame / self._session.rate / _PRESS_TIME)
+        press = int(frame / self._clock.rate / _PRESS_TIME)
         return encode("buttons", frame=frame % 2**32, keys=_keys(self._seed, press))
 
 
@@ -55,42 +53,42 @@ def _keys(seed: str, press: int) -> tuple[str, ...]:
     return random.choice(_MOVES) + random.choice(_ACTIONS)
 
 
-class _Robot(LobbyMember):
+class _AutoPlayer(LobbyMember):
     def __init__(
         self,
         server: Endpoint | None,
         settings: HpwServerSettings,
-        session: FrameClock,
-        fingers: BotInput,
+        clock: FrameClock,
+        bot_input: BotInput,
     ) -> None:
         super().__init__(server, settings, min(ANNOUNCEMENT_PERIOD, settings.timeout / 3))
-        self._session, self._fingers = session, fingers
+        self._clock, self._input = clock, bot_input
 
     def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
-        if kind == "need_sync" and (buttons := self._fingers.again(fields["frame"])):
+        if kind == "need_sync" and (buttons := self._input.again(fields["frame"])):
             self.send(buttons, source)
 
     def _press(self, server: Endpoint) -> None:
-        for buttons in self._fingers.due():
-            for player in (server, *self._session.audience):
+        for buttons in self._input.due():
+            for player in (server, *self._clock.remote_players):
                 self.send(buttons, player)
 
 
-class HpwBot(_Robot):
-    """It shares the server's session, and so knows the other players without being told."""
+class HpwBot(_AutoPlayer):
+    """It shares the server's clock, and so knows the other players without being told."""
 
     def __init__(
-        self, settings: HpwServerSettings, session: FrameClock, fingers: BotInput, peer: Peer
+        self, settings: HpwServerSettings, clock: FrameClock, bot_input: BotInput, peer: Peer
     ) -> None:
-        super().__init__(peer.endpoint, settings, session, fingers)
-        session.bots.add(peer.local)
+        super().__init__(peer.endpoint, settings, clock, bot_input)
+        clock.bots.add(peer.local)
         self._greeted: set[Endpoint] = set()
 
     def advance(self, now: float) -> float:
         deadline = super().advance(now)
-        for newcomer in self._session.audience.keys() - self._greeted:
+        for newcomer in self._clock.remote_players.keys() - self._greeted:
             self.introduce(newcomer)
-        self._greeted = set(self._session.audience)
+        self._greeted = set(self._clock.remote_players)
         if self.server is not None:
             self._press(self.server)
         return deadline  # the server's own deadline covers the next frame
@@ -100,19 +98,19 @@ class HpwBot(_Robot):
         self._greeted.clear()
 
 
-class HpwGuest(_Robot):
+class HpwGuest(_AutoPlayer):
     """With no server given, it joins the first that it hears, and another if that one ends."""
 
     def __init__(
         self,
         server: Endpoint | None,
         settings: HpwServerSettings,
-        session: FrameClock,
-        fingers: BotInput,
+        clock: FrameClock,
+        bot_input: BotInput,
     ) -> None:
-        super().__init__(server, settings, session, fingers)
-        self._is_free_to_roam = server is None
-        self._is_in_step = False
+        super().__init__(server, settings, clock, bot_input)
+        self._joins_any_lobby = server is None
+        self._is_synced = False
 
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
         kind, fields = accept(payload)
@@ -123,34 +121,34 @@ class HpwGuest(_Robot):
 
     def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
         super().on_packet(kind, fields, source, now)
-        if kind == "buttons" and source == self.server and not self._is_in_step:
-            self._is_in_step = True
-            self._session.frame = fields["frame"]
-            self._session.resume()
-            self._fingers.restart()
+        if kind == "buttons" and source == self.server and not self._is_synced:
+            self._is_synced = True
+            self._clock.frame = fields["frame"]
+            self._clock.resume()
+            self._input.restart()
             self.report(
                 "joined", f"playing with {source}, from frame {fields['frame']}", src=source
             )
         elif kind == "chat":
             self.report("chat", f"{source} says: {fields['text']}", said=fields["text"], src=source)
         elif kind == "pause":
-            self._session.is_paused = True
-        elif kind == "need_sync" and self._session.is_paused:
-            self._session.resume()
+            self._clock.is_paused = True
+        elif kind == "need_sync" and self._clock.is_paused:
+            self._clock.resume()
 
     def on_dismissed(self, reason: str, now: float) -> None:
-        if not self._is_free_to_roam:
+        if not self._joins_any_lobby:
             super().on_dismissed(reason, now)
             return
         self.report("left", f"{reason}; listening for another lobby")
-        self.server, self._is_in_step = None, False
+        self.server, self._is_synced = None, False
 
     def advance(self, now: float) -> float:
         self.last_heard = now if self.last_heard is None else self.last_heard
         if self.server is not None and now - self.last_heard > SERVER_TIMEOUT:
             self.on_dismissed(f"no answer from {self.server} in {SERVER_TIMEOUT:g} s", now)
         deadline, next_frame = super().advance(now), NEVER
-        if self.server is not None and self._is_in_step and not self.finished:
-            next_frame = self._session.advance(now)
+        if self.server is not None and self._is_synced and not self.finished:
+            next_frame = self._clock.advance(now)
             self._press(self.server)
         return min(deadline, next_frame)

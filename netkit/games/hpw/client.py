@@ -160,7 +160,7 @@ class HpwSession(LobbyMember, Session):
         return {}
 
 
-class _Sender(LobbyMember, SendSession):
+class _LobbySend(LobbyMember, SendSession):
     def __init__(self, server: Endpoint, settings: HpwClientSettings) -> None:
         super().__init__(server, settings)
         self._peer = server
@@ -179,19 +179,19 @@ class _Sender(LobbyMember, SendSession):
         return kind not in ("connected", "ping")
 
 
-class Visit(_Sender):
+class _PacketSend(_LobbySend):
     def __init__(
         self,
         server: Endpoint,
         payloads: Iterator[bytes],
-        order: SendOptions,
+        options: SendOptions,
         wanted_frame: int | None,
     ) -> None:
-        super().__init__(server, order.settings)
-        self._payloads, self._order = payloads, order
+        super().__init__(server, options.settings)
+        self._payloads, self._options = payloads, options
         self._next = next(payloads, None)
         self._due: float | None = None
-        self._obeys_pause = order.type.lower() == "buttons"
+        self._obeys_pause = options.type.lower() == "buttons"
         self.wanted_frame = wanted_frame
         self._is_answered = wanted_frame is None
         self._was_paused = False
@@ -214,15 +214,17 @@ class Visit(_Sender):
             self._was_paused |= self.is_paused
             self.send(self._next, self._peer)
             self._next = next(self._payloads, None)
-            linger = _SETTLE_TIME if self.wanted_frame is None else self._order.wait
-            self._due += linger if self._next is None else self._order.interval
-            if not self._order.interval:
+            linger = _SETTLE_TIME if self.wanted_frame is None else self._options.wait
+            self._due += linger if self._next is None else self._options.interval
+            if not self._options.interval:
                 break
         return NEVER if self.finished else min(deadline, self._due)
 
     def _conclude(self, now: float) -> None:
         if not self._is_answered:
-            text = f"{self._peer} did not send frame {self.wanted_frame} in {self._order.wait:g} s"
+            text = (
+                f"{self._peer} did not send frame {self.wanted_frame} in {self._options.wait:g} s"
+            )
             if self._was_paused:  # then the need_sync was for ending the pause
                 self.report("warning", text)
             else:
@@ -230,7 +232,7 @@ class Visit(_Sender):
         self.stop(now)
 
 
-class Keyboardist(_Sender):
+class _KeyboardSend(_LobbySend):
     def __init__(self, server: Endpoint, settings: HpwClientSettings) -> None:
         super().__init__(server, settings)
         self._shown_keys: object = None
@@ -265,42 +267,42 @@ def template(message_type: str) -> Fields:
     return default_fields(message_kind(message_type), HpwClientSettings())
 
 
-def plan(order: SendOptions) -> Plan:
-    kind, settings = message_kind(order.type), order.settings
-    if order.keys:
-        if kind != "buttons" or order.arguments or order.data or not order.join:
+def plan(options: SendOptions) -> Plan:
+    kind, settings = message_kind(options.type), options.settings
+    if options.keys:
+        if kind != "buttons" or options.arguments or options.data or not options.join:
             raise UsageError(
                 "--keys takes the place of the buttons: netkit send TARGET buttons --keys"
             )
-        return Plan(lambda peer: Keyboardist(peer.endpoint, settings))
+        return Plan(lambda peer: _KeyboardSend(peer.endpoint, settings))
     if kind != "buttons" and settings.hold is not None:
         raise UsageError("--hold is for buttons")
 
     variants = [
-        default_fields(kind, settings) | each | (order.data or {})
-        for each in _arguments(kind, order)
+        default_fields(kind, settings) | each | (options.data or {})
+        for each in _arguments(kind, options)
     ]
     for fields in variants:
         encode(
             kind, settings.dialect, **fields
         )  # so that a mistake is found before anything is sent
     if kind == "buttons":
-        order = replace(order, interval=1 / settings.rate)
+        options = replace(options, interval=1 / settings.rate)
 
     def start(peer: Peer) -> SendSession:
-        payloads = _payloads(kind, variants, order)
-        if kind in _SENT_INSIDE and order.join:
-            return Visit(
+        payloads = _payloads(kind, variants, options)
+        if kind in _SENT_INSIDE and options.join:
+            return _PacketSend(
                 peer.endpoint,
                 payloads,
-                order,
+                options,
                 variants[0]["frame"] if kind == "need_sync" else None,
             )
         asked = variants[0]
         if kind == "need_sync" or (kind == "ping" and asked["resend"]):
             answers = partial(_answers, kind, asked)
-            return Exchange(peer.endpoint, payloads, order, reply_is_due=True, answers=answers)
-        return Exchange(peer.endpoint, payloads, order, reply_is_due=False)
+            return Exchange(peer.endpoint, payloads, options, reply_is_due=True, answers=answers)
+        return Exchange(peer.endpoint, payloads, options, reply_is_due=False)
 
     return Plan(start)
 
@@ -312,27 +314,27 @@ def _answers(kind: str, asked: Fields, payload: bytes) -> bool:
     return found == "buttons" and fields["frame"] == asked["frame"]
 
 
-def _payloads(kind: str, variants: Sequence[Fields], order: SendOptions) -> Iterator[bytes]:
-    settings: HpwClientSettings = order.settings
+def _payloads(kind: str, variants: Sequence[Fields], options: SendOptions) -> Iterator[bytes]:
+    settings: HpwClientSettings = options.settings
     frames_held = max(round((settings.hold or 0) * settings.rate), 1)
-    rounds = chain.from_iterable(repeat(variants, order.count))
+    rounds = chain.from_iterable(repeat(variants, options.count))
     for index, fields in enumerate(each for held in rounds for each in repeat(held, frames_held)):
         if kind == "buttons":
             fields = fields | {"frame": (fields["frame"] + index) % 2**32}
         elif kind == "ping":
-            fields = fields | {"time": fields["time"] + index * order.interval}
+            fields = fields | {"time": fields["time"] + index * options.interval}
         yield encode(kind, settings.dialect, **fields)
 
 
-def _arguments(kind: str, order: SendOptions) -> list[Fields]:
-    words = order.arguments
+def _arguments(kind: str, options: SendOptions) -> list[Fields]:
+    words = options.arguments
     if kind == "buttons" and words:
         return [{"keys": [] if word.lower() in _NO_KEYS else word.split("+")} for word in words]
     if kind == "chat" and words:
         return [{"text": " ".join(words)}]
     if words:
         raise UsageError(f"{kind} takes no arguments; give its fields with --data (see --template)")
-    if kind in ("buttons", "chat") and order.data is None:
+    if kind in ("buttons", "chat") and options.data is None:
         wanted = "keys, such as up+shoot or none, or --keys" if kind == "buttons" else "some text"
         raise UsageError(f"{kind} needs {wanted}")
     return [{}]

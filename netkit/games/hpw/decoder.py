@@ -57,7 +57,7 @@ class HpwMessage(Message):
     protocol = NAME
 
     def __init__(
-        self, packet: Packet, layout: codec.Layout, fields: Fields, problems: Sequence[str]
+        self, packet: Packet, layout: codec.PacketLayout, fields: Fields, problems: Sequence[str]
     ) -> None:
         self.packet, self.type, self.problems = packet, layout.type, problems
         self._layout, self._fields = layout, fields

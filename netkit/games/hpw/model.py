@@ -13,7 +13,7 @@ class FrameClock:
     """What the players in one process share."""
 
     rate: int
-    audience: dict[Endpoint, None] = field(default_factory=dict)
+    remote_players: dict[Endpoint, None] = field(default_factory=dict)
     """The players elsewhere, who are sent everyone's buttons."""
     bots: set[Endpoint] = field(default_factory=set)
     frame: int = 0

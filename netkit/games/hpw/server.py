@@ -17,7 +17,7 @@ MAX_PLAYERS = 64
 
 
 @dataclass
-class _Player:
+class _LobbyPlayer:
     name: str
     endpoint: Endpoint
     last_heard: float
@@ -29,10 +29,10 @@ class _Player:
 class Lobby(Node):
     """The game knows a player by IP address alone. Here the port only tells neighbours apart."""
 
-    def __init__(self, settings: HpwServerSettings, session: FrameClock, fingers: BotInput) -> None:
+    def __init__(self, settings: HpwServerSettings, clock: FrameClock, bot_input: BotInput) -> None:
         super().__init__()
-        self._settings, self._session, self._fingers = settings, session, fingers
-        self._players: dict[Endpoint, _Player] = {}
+        self._settings, self._clock, self._input = settings, clock, bot_input
+        self._players: dict[Endpoint, _LobbyPlayer] = {}
         self._period = Timer(ANNOUNCEMENT_PERIOD)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
@@ -44,7 +44,7 @@ class Lobby(Node):
             return
         if kind == "ping" and fields["resend"]:
             self.send(packets.ping_reply(fields), source)
-        elif kind == "need_sync" and (buttons := self._fingers.again(fields["frame"])):
+        elif kind == "need_sync" and (buttons := self._input.again(fields["frame"])):
             self.send(buttons, source)
 
         # A ping from another port may be anyone's, so it is no sign of life.
@@ -57,7 +57,7 @@ class Lobby(Node):
             self._remove(player, "leave", "left")
             return
         if not player.is_present:
-            self._take_back(player, source)
+            self._readmit(player, source)
         self._act(player, kind, fields, payload)
 
     def advance(self, now: float) -> float:
@@ -72,8 +72,8 @@ class Lobby(Node):
             )
             self._send_to_all(encode("connected", self._settings.dialect))
             self._send_to_all(encode("ping", time=now, resend=True))
-        next_frame = self._session.advance(now)
-        for buttons in self._fingers.due():
+        next_frame = self._clock.advance(now)
+        for buttons in self._input.due():
             self._send_to_all(buttons)
         return min(
             self._period.due, next_frame, *(player.last_heard + timeout for player in present)
@@ -85,19 +85,19 @@ class Lobby(Node):
         self._send_to_all(goodbye)
         self.finished = True
 
-    def _act(self, player: _Player, kind: str, fields: Fields, payload: bytes) -> None:
-        session = self._session
+    def _act(self, player: _LobbyPlayer, kind: str, fields: Fields, payload: bytes) -> None:
+        clock = self._clock
         if kind == "connected":
             player.is_connected = True
         elif kind == "chat":
-            self._tell("chat", player, f"says: {fields['text']}", said=fields["text"])
-        elif kind == "pause" and not session.is_paused:
-            session.is_paused = True
-            self._tell("pause", player, "paused the game")
+            self._report_player("chat", player, f"says: {fields['text']}", said=fields["text"])
+        elif kind == "pause" and not clock.is_paused:
+            clock.is_paused = True
+            self._report_player("pause", player, "paused the game")
             self._send_to_all(payload, but=player)
-        elif kind == "need_sync" and session.is_paused:
-            session.resume()
-            self._tell("resume", player, "resumed the game")
+        elif kind == "need_sync" and clock.is_paused:
+            clock.resume()
+            self._report_player("resume", player, "resumed the game")
             self._send_to_all(payload, but=player)
 
     def _admit(self, name: str, source: Endpoint, now: float) -> None:
@@ -108,11 +108,11 @@ class Lobby(Node):
         if player is not None:
             player.name, player.last_heard = name, now
             if not player.is_present:
-                self._take_back(player, source)
+                self._readmit(player, source)
         elif self._make_room():
-            player = _Player(name, source, now)
+            player = _LobbyPlayer(name, source, now)
             self._seat(player, source)
-            self._tell("join", player, f"joined from {source}")
+            self._report_player("join", player, f"joined from {source}")
         else:
             self.send(encode("disconnect", self._settings.dialect, disconnect_you=True), source)
 
@@ -124,37 +124,37 @@ class Lobby(Node):
             del self._players[longest_gone.endpoint]
         return True
 
-    def _take_back(self, player: _Player, source: Endpoint) -> None:
+    def _readmit(self, player: _LobbyPlayer, source: Endpoint) -> None:
         del self._players[player.endpoint]
         self._seat(player, source)
-        self._tell("return", player, f"is back, from {source}")
+        self._report_player("return", player, f"is back, from {source}")
 
-    def _seat(self, player: _Player, source: Endpoint) -> None:
+    def _seat(self, player: _LobbyPlayer, source: Endpoint) -> None:
         player.endpoint, player.is_present, player.has_left = source, True, False
         self._players[source] = player
-        if source not in self._session.bots:
-            self._session.audience[source] = None
-        if self._session.is_paused:
-            self.send(encode("pause", frame=self._session.frame), source)
+        if source not in self._clock.bots:
+            self._clock.remote_players[source] = None
+        if self._clock.is_paused:
+            self.send(encode("pause", frame=self._clock.frame), source)
 
-    def _remove(self, player: _Player, kind: str, what_happened: str) -> None:
+    def _remove(self, player: _LobbyPlayer, kind: str, what_happened: str) -> None:
         if player.is_present:
             player.is_present = player.is_connected = False
-            self._session.audience.pop(player.endpoint, None)
-            self._tell(kind, player, what_happened)
+            self._clock.remote_players.pop(player.endpoint, None)
+            self._report_player(kind, player, what_happened)
 
-    def _lost_at(self, source: Endpoint) -> _Player | None:
+    def _lost_at(self, source: Endpoint) -> _LobbyPlayer | None:
         """The one who went silent on that host. Beside a live player, a new port is a stranger."""
         there = [
             player
             for player in self._players.values()
             if player.endpoint.host == source.host
-            and player.endpoint not in self._session.bots
+            and player.endpoint not in self._clock.bots
             and not player.has_left
         ]
         return there[0] if len(there) == 1 and not there[0].is_present else None
 
-    def _present(self) -> list[_Player]:
+    def _present(self) -> list[_LobbyPlayer]:
         return [player for player in self._players.values() if player.is_present]
 
     def _listing(self) -> list[Fields]:
@@ -164,12 +164,12 @@ class Lobby(Node):
             for p in players
         ]
 
-    def _send_to_all(self, payload: bytes, but: _Player | None = None) -> None:
+    def _send_to_all(self, payload: bytes, but: _LobbyPlayer | None = None) -> None:
         for player in self._present():
             if player is not but:
                 self.send(payload, player.endpoint)
 
-    def _tell(self, kind: str, player: _Player, text: str, **details: object) -> None:
+    def _report_player(self, kind: str, player: _LobbyPlayer, text: str, **details: object) -> None:
         self.report(
             kind, f'"{player.name}" {text}', name=player.name, src=player.endpoint, **details
         )

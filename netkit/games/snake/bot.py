@@ -3,7 +3,7 @@
 from netkit.core.discovery import Game
 from netkit.core.node import NEVER
 from netkit.core.session import Peer
-from netkit.games.snake.client.member import Member, join_message
+from netkit.games.snake.client.member import SnakeMember, join_message
 from netkit.games.snake.codec.schema.modern_pb2 import (
     ROBOT,
     Direction,
@@ -15,9 +15,9 @@ from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.model import OPPOSITE, STEPS, World
 from netkit.games.snake.settings import SnakeClientSettings
 
-_WIDE_BERTH = 5
+_CLEARANCE = 5
 """Robots give way early, so that they seldom spoil a test by killing the snake under test."""
-_REST = 2.0
+_REJOIN_DELAY = 2.0
 
 
 def choose_direction(board: World, player_id: int) -> Direction:
@@ -28,15 +28,15 @@ def choose_direction(board: World, player_id: int) -> Direction:
     def cost(direction: Direction) -> tuple[bool, bool, int, int, bool]:
         cell = board.neighbour(snake.cells[0], direction)
         is_dead_end = all(board.neighbour(cell, onward) in occupied for onward in STEPS)
-        clearance = min((board.distance(cell, head) for head in other_heads), default=_WIDE_BERTH)
-        hunger = min((board.distance(cell, food) for food in board.food), default=0)
+        clearance = min((board.distance(cell, head) for head in other_heads), default=_CLEARANCE)
+        food_distance = min((board.distance(cell, food) for food in board.food), default=0)
         is_turn = direction != snake.heading
-        return cell in occupied, is_dead_end, -min(clearance, _WIDE_BERTH), hunger, is_turn
+        return cell in occupied, is_dead_end, -min(clearance, _CLEARANCE), food_distance, is_turn
 
     return min((direction for direction in STEPS if direction != OPPOSITE[snake.heading]), key=cost)
 
 
-class SnakeBot(Member):
+class SnakeBot(SnakeMember):
     def __init__(self, name: str, game: Game, peer: Peer, kind: PlayerType = ROBOT) -> None:
         super().__init__(peer, game)
         self._size = game.details["width"], game.details["height"]
@@ -52,17 +52,17 @@ class SnakeBot(Member):
         return min(super().advance(now), self._join_at)
 
     def on_state(self, state: GameState, now: float) -> None:
-        board, own_id = board_of(state, *self._size), self.link.own_id
+        board, own_id = board_of(state, *self._size), self.channel.own_id
         if own_id is None or own_id not in board.snakes or board.snakes[own_id].is_zombie:
-            self._join_at = min(self._join_at, now + _REST)
+            self._join_at = min(self._join_at, now + _REJOIN_DELAY)
             return
         direction = choose_direction(board, own_id)
         if direction != board.snakes[own_id].heading:
-            self.link.send(GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now)
+            self.channel.send(GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now)
 
     def on_outside(self, reason: str | None, now: float) -> None:
         self.finished = self._is_stopping
-        self._join_at = NEVER if self.finished else now + _REST
+        self._join_at = NEVER if self.finished else now + _REJOIN_DELAY
 
     def stop(self, now: float) -> None:
         self._join_at, self._is_stopping = NEVER, True

@@ -18,7 +18,7 @@ _DEAD_CELL_FOOD_CHANCE = 0.5
 
 
 @dataclass
-class Snake:
+class SnakeBody:
     cells: deque[Cell]
     """Head first."""
     heading: Direction
@@ -42,14 +42,14 @@ class Outcome:
     """What one move did, by player id."""
 
     points: Counter[int] = field(default_factory=Counter)
-    dead: dict[int, Snake] = field(default_factory=dict)
+    dead: dict[int, SnakeBody] = field(default_factory=dict)
 
 
 @dataclass
 class World:
     width: int
     height: int
-    snakes: dict[int, Snake] = field(default_factory=dict)
+    snakes: dict[int, SnakeBody] = field(default_factory=dict)
     food: set[Cell] = field(default_factory=set)
 
     def neighbour(self, cell: Cell, direction: Direction) -> Cell:
@@ -74,7 +74,7 @@ class World:
         head = random.choice(heads)
         to_tail = random.choice(self._tail_directions(head))
         cells = deque([head, self.neighbour(head, to_tail)])
-        self.snakes[player_id] = Snake(cells, heading=OPPOSITE[to_tail])
+        self.snakes[player_id] = SnakeBody(cells, heading=OPPOSITE[to_tail])
         return True
 
     def move(self) -> Outcome:

@@ -48,7 +48,7 @@ _SHORTEST_NOTABLE_SILENCE = 0.5
 
 
 @dataclass
-class _Node:
+class _ObservedNode:
     server: Endpoint | None = None
     role: str | None = None
     player_id: int | None = None
@@ -66,7 +66,7 @@ class SnakeObserver(Observer):
     buttons = ("up", "down", "left", "right")
 
     def __init__(self, games: Sequence[Game]) -> None:
-        self._nodes: LruCache[Endpoint, _Node] = LruCache(_MAX_NODES, NEVER)
+        self._nodes: LruCache[Endpoint, _ObservedNode] = LruCache(_MAX_NODES, NEVER)
         for game in games:
             self._node(game.endpoint).game = game
 
@@ -105,24 +105,24 @@ class SnakeObserver(Observer):
         elif kind == "state":
             yield from self._state(proto.state.state, src, sender)
 
-    def _acting_as_master(self, src: Endpoint, node: _Node) -> Iterator[Fact]:
+    def _acting_as_master(self, src: Endpoint, node: _ObservedNode) -> Iterator[Fact]:
         if node.role == GONE:
             return
-        news = None
+        event = None
         if node.role != "MASTER":
             if node.server is not None and node.server != src:
                 predecessor = self._node(node.server)
                 node.game, node.members = node.game or predecessor.game, dict(predecessor.members)
-                news = GameEvent("takeover", src, "took over as MASTER")
+                event = GameEvent("takeover", src, "took over as MASTER")
             else:
                 title = f' "{node.game.name}"' if node.game else ""
-                news = GameEvent("host", src, f"is hosting{title}")
+                event = GameEvent("host", src, f"is hosting{title}")
             node.role, node.server = "MASTER", src
         # With no players it only announces.
         timeout = max(_timeout(node), 1.5 * ANNOUNCEMENT_PERIOD)
         yield Identity(src, _host_name(node.game), "MASTER", src, timeout)
-        if news is not None:
-            yield news
+        if event is not None:
+            yield event
 
     def _ack(self, ack: Any, src: Endpoint, dst: Endpoint) -> Iterator[Fact]:
         node = self._node(dst)
@@ -150,7 +150,7 @@ class SnakeObserver(Observer):
         elif change.receiver_role == VIEWER and receiver.role not in ("VIEWER", GONE):
             yield from (GameEvent("role", dst, "became a VIEWER"), self._set_role(dst, "VIEWER"))
 
-    def _state(self, state: Any, src: Endpoint, master: _Node) -> Iterator[Fact]:
+    def _state(self, state: Any, src: Endpoint, master: _ObservedNode) -> Iterator[Fact]:
         yield Tick(
             state.state_order, master.game.details["state_delay_ms"] / 1000 if master.game else None
         )
@@ -158,7 +158,7 @@ class SnakeObserver(Observer):
             return
         master.state_order = state.state_order
         listed = {
-            player.id: self._whereabouts(player, src, master) for player in state.players.players
+            player.id: self._endpoint_of(player, src, master) for player in state.players.players
         }
         for player in state.players.players:
             who = listed[player.id]
@@ -185,7 +185,7 @@ class SnakeObserver(Observer):
         master.headings = headings
         yield Board(src, partial(_draw, state, master.game, listed))
 
-    def _whereabouts(self, player: Any, src: Endpoint, master: _Node) -> Endpoint:
+    def _endpoint_of(self, player: Any, src: Endpoint, master: _ObservedNode) -> Endpoint:
         """What was seen on the wire outranks what the master lists, which is often wrong."""
         if player.role == MASTER and master.members.get(player.id) in (None, src):
             return src
@@ -197,13 +197,13 @@ class SnakeObserver(Observer):
         self._node(who).role = role
         return Identity(who, role=role)
 
-    def _node(self, endpoint: Endpoint) -> _Node:
-        node = self._nodes.get(endpoint, 0) or _Node()
+    def _node(self, endpoint: Endpoint) -> _ObservedNode:
+        node = self._nodes.get(endpoint, 0) or _ObservedNode()
         self._nodes.put(endpoint, node, 0)
         return node
 
 
-def _timeout(master: _Node) -> float:
+def _timeout(master: _ObservedNode) -> float:
     tick_ms: int = (
         master.game.details["state_delay_ms"] if master.game else GameConfig().state_delay_ms
     )

@@ -4,7 +4,7 @@ from collections import deque
 
 from netkit.core.replay import ClientKey, ReplayAdapter, ReplayClient, ReplayItem
 from netkit.core.session import Peer
-from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
+from netkit.games.snake.client.member import JoinPhase, SnakeMember, chosen_game, join_message
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import VIEWER, GameMessage, GameState
 from netkit.games.snake.decoder import SnakeMessage
@@ -22,7 +22,7 @@ class SnakeReplayAdapter(ReplayAdapter):
         return SnakeReplayClient(peer) if self._adapts else super().client(peer, key)
 
 
-class SnakeReplayClient(Member, ReplayClient):
+class SnakeReplayClient(SnakeMember, ReplayClient):
     """Messages get live numbers and ids, and wait while the Join is answered."""
 
     def __init__(self, peer: Peer) -> None:
@@ -58,7 +58,7 @@ class SnakeReplayClient(Member, ReplayClient):
             return self._play_join(live, now)
         if kind == "announcement":
             self.send(payload, self.peer.endpoint)
-        elif kind == "ping" and self.phase is Phase.OUTSIDE:
+        elif kind == "ping" and self.phase is JoinPhase.OUTSIDE:
             live.msg_seq = next(self.numbers)
             self.send(live.SerializeToString(), self.peer.endpoint)
         else:
@@ -71,14 +71,14 @@ class SnakeReplayClient(Member, ReplayClient):
 
     def stop(self, now: float) -> None:
         self._stopping = True
-        silence = now - self.link.last_heard
-        if self.phase is Phase.PLAYING and silence > max(2 * self.tick, _LONGEST_SILENCE):
+        silence = now - self.channel.last_heard
+        if self.phase is JoinPhase.PLAYING and silence > max(2 * self.tick, _LONGEST_SILENCE):
             self.failure = f"nothing from {self.peer.endpoint} in the last {silence:.1f} s"
-        if self.phase not in (Phase.JOINING, Phase.ADMITTED):
+        if self.phase not in (JoinPhase.JOINING, JoinPhase.ADMITTED):
             self.begin_leave(now)
 
     def on_joined(self, now: float) -> None:
-        name, player_id = self.join_request.join.player_name, self.link.own_id
+        name, player_id = self.join_request.join.player_name, self.channel.own_id
         self.report("joined", f'"{name}" joined with id {player_id}', name=name, id=player_id)
         self._has_snake = True
         while self._held:
@@ -87,7 +87,7 @@ class SnakeReplayClient(Member, ReplayClient):
             self.begin_leave(now)
 
     def on_state(self, state: GameState, now: float) -> None:
-        self._has_snake = any(snake.player_id == self.link.own_id for snake in state.snakes)
+        self._has_snake = any(snake.player_id == self.channel.own_id for snake in state.snakes)
 
     def on_outside(self, reason: str | None, now: float) -> None:
         self._held.clear()
@@ -96,11 +96,11 @@ class SnakeReplayClient(Member, ReplayClient):
 
     def _play_join(self, join: GameMessage, now: float) -> str | None:
         wants_snake_again = (
-            self.phase is Phase.PLAYING
+            self.phase is JoinPhase.PLAYING
             and not self._has_snake
             and join.join.requested_role != VIEWER
         )
-        if self.phase not in (Phase.OUTSIDE, Phase.LEAVING) and not wants_snake_again:
+        if self.phase not in (JoinPhase.OUTSIDE, JoinPhase.LEAVING) and not wants_snake_again:
             return "resends"
         if self.game is not None:
             join.join.game_name = self.game.name
@@ -109,14 +109,14 @@ class SnakeReplayClient(Member, ReplayClient):
         return None
 
     def _play_in_game(self, message: GameMessage, now: float) -> str | None:
-        if self.phase in (Phase.OUTSIDE, Phase.LEAVING):
+        if self.phase in (JoinPhase.OUTSIDE, JoinPhase.LEAVING):
             return "from a client that is not in the game"
-        if self.phase is not Phase.PLAYING:
+        if self.phase is not JoinPhase.PLAYING:
             if message.HasField("ping") or len(self._held) == _MAX_HELD:
                 return "due before the master answered the Join"
             self._held.append(message)
         elif VIEWER in (message.role_change.sender_role, message.role_change.receiver_role):
             self.begin_leave(now)  # some clients put their goodbye in the wrong field
         else:
-            self.link.send(message, now)
+            self.channel.send(message, now)
         return None

@@ -1,4 +1,4 @@
-"""`trial.pcapng.gz` is `netkit check --write` of `netkit serve beadgame`."""
+"""`scenario.pcapng.gz` is `netkit check --write` of `netkit serve beadgame`."""
 
 import json
 from dataclasses import replace
@@ -13,7 +13,10 @@ from tests.support.captures import decode, frames_in
 from tests.support.needs import CAPTURES
 from tests.support.web import DOWN, UP, Log, at, findings, mqtt, read, verdicts
 
-TRIAL, REAL_GAME = Path(__file__).with_name("trial.pcapng.gz"), CAPTURES / "beadgame-game.pcap"
+SCENARIO, REAL_GAME = (
+    Path(__file__).with_name("scenario.pcapng.gz"),
+    CAPTURES / "beadgame-game.pcap",
+)
 
 
 def answer(kind, was, now, nth=0, status=200):
@@ -182,13 +185,15 @@ TAMPERINGS = {
 AS_DOCUMENTED = {f"BG-DIFF-{number:02}" for number in (1, 2, 3, 5, 6, 8)}
 
 
-def broken(log, **standard):
-    return {(v.rule, v.subject) for v in verdicts(log, **standard) if v.verdict in ("fail", "warn")}
+def broken(log, **options):
+    return {(v.rule, v.subject) for v in verdicts(log, **options) if v.verdict in ("fail", "warn")}
 
 
-def test_the_reference_server_keeps_every_rule_that_the_trial_tries():
+def test_the_reference_server_keeps_every_rule_that_the_scenario_tries():
     outcomes = {
-        each.rule: each.verdict for each in verdicts(Log(TRIAL)) if each.subject.endswith(":9487")
+        each.rule: each.verdict
+        for each in verdicts(Log(SCENARIO))
+        if each.subject.endswith(":9487")
     }
     unseen = {"BG-CMD-08", *(f"BG-MQTT-0{number}" for number in range(1, 5))}
     assert {
@@ -199,14 +204,14 @@ def test_the_reference_server_keeps_every_rule_that_the_trial_tries():
 
 @pytest.mark.parametrize("rule", TAMPERINGS)
 def test_a_broken_rule_is_found(rule):
-    log = Log(TRIAL)
+    log = Log(SCENARIO)
     before = broken(log) | broken(Log(REAL_GAME))
     TAMPERINGS[rule](log)
     assert f"BG-{rule}" in {rule for rule, _ in broken(log) - before}
 
 
 def test_the_real_behaviour_differs_from_the_document():
-    log = Log(TRIAL)
+    log = Log(SCENARIO)
     log.edit(log.first("host lost")).problems = ["text follows the JSON"]
     assert findings(Log(REAL_GAME)) == {"BG-DIFF-14"}
     assert (
@@ -226,17 +231,17 @@ def test_every_rule_has_a_test_in_which_it_fails():
     assert {rule.id for rule in RULES if rule.is_checkable} == tested
 
 
-@pytest.mark.parametrize("path", [REAL_GAME, TRIAL], ids=["real", "reference"])
-def test_part_of_a_capture_accuses_the_server_of_nothing_new(path):
-    frames, dice, known = frames_in(path), Random(1), findings(Log(path))
+@pytest.mark.parametrize("path", [REAL_GAME, SCENARIO], ids=["real", "reference"])
+def test_part_of_a_capture_blames_the_server_for_nothing_new(path):
+    frames, rng, known = frames_in(path), Random(1), findings(Log(path))
     for _ in range(25):
-        start, end = sorted(dice.sample(range(len(frames)), 2))
+        start, end = sorted(rng.sample(range(len(frames)), 2))
         assert findings(decode(frames[start:end])[0]) <= known
-        assert findings(decode([each for each in frames if dice.random() > 0.02])[0]) <= known
+        assert findings(decode([each for each in frames if rng.random() > 0.02])[0]) <= known
 
 
 @pytest.mark.parametrize("host", ["10.77.1.2", "10.77.1.3", "10.77.1.11", "10.77.1.12"])
-def test_one_machines_view_accuses_the_server_of_nothing_new(host):
+def test_one_machines_view_blames_the_server_for_nothing_new(host):
     seen = [m for m in Log(REAL_GAME) if host in (m.packet.src.host, m.packet.dst.host)]
     assert findings(seen) <= {"BG-DIFF-14"}
     assert sum(each.verdict == "pass" for each in verdicts(seen)) > 5

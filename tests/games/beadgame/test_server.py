@@ -35,7 +35,7 @@ def test_the_debug_statuses_and_null_do_nothing():
 
 def test_it_serves_a_game_after_100_000_wrong_messages(monkeypatch):
     monkeypatch.setattr(server, "MAX_ROOMS", 10)
-    backend, dice = BeadServer(), Random(0)
+    backend, rng = BeadServer(), Random(0)
     values = [
         None,
         True,
@@ -53,14 +53,14 @@ def test_it_serves_a_game_after_100_000_wrong_messages(monkeypatch):
         *"abcdefghijklmnop",
     ]
     for _ in range(50_000):
-        body = {key: dice.choice(values) for key in ("id", "roomid", "status", "topic", "message")}
-        assert post(backend, dice.choice(["createroom", "joinroom", "mqttpub"]), **body) in (
+        body = {key: rng.choice(values) for key in ("id", "roomid", "status", "topic", "message")}
+        assert post(backend, rng.choice(["createroom", "joinroom", "mqttpub"]), **body) in (
             "success",
             *codec.REFUSALS,
         )
         backend.on_publish(
-            codec.ROOMS + dice.choice("abc"),
-            json.dumps(dice.choice([body, body["id"]])).encode(),
+            codec.ROOMS + rng.choice("abc"),
+            json.dumps(rng.choice([body, body["id"]])).encode(),
             1e9,
         )
         backend.take_actions()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from netkit.errors import UsageError
 from netkit.games.cinemania.check.judge.document import judge_document
-from netkit.games.cinemania.check.rules import FORM_RULES, MEANING_RULES
+from netkit.games.cinemania.check.rules import CONSISTENCY_RULES, STRUCTURE_RULES
 from netkit.games.cinemania.model import new_state
 from tests.support.needs import CAPTURES, outside_files
 
@@ -116,14 +116,14 @@ def test_a_change_gives_its_fault_first_with_its_path(change):
 
 @pytest.mark.parametrize("path", outside_files("protocols/cinemania/client_tolerance.json"))
 def test_whatever_makes_the_real_client_throw_fails(path):
-    for trial in json.loads(path.read_text()):
-        assert trial["change"] in CHANGES
-        assert trial["real_client"] == "loads" or CHANGES[trial["change"]][2] == "fail"
+    for result in json.loads(path.read_text()):
+        assert result["change"] in CHANGES
+        assert result["real_client"] == "loads" or CHANGES[result["change"]][2] == "fail"
 
 
 def test_every_rule_has_a_test_in_which_it_fails():
     tested = {f"CM-{change[3]}" for change in CHANGES.values() if change[2:]}
-    assert tested == {rule.id for rule in (*FORM_RULES, *MEANING_RULES)}
+    assert tested == {rule.id for rule in (*STRUCTURE_RULES, *CONSISTENCY_RULES)}
 
 
 @pytest.mark.parametrize("path", outside_files("protocols/cinemania/[rw]*_*.json"))

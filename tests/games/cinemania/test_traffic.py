@@ -120,7 +120,7 @@ def test_a_state_is_read_raw_or_encoded(body):
 
 def test_it_serves_a_game_after_100_000_wrong_calls(monkeypatch):
     monkeypatch.setattr(server, "MAX_GAMES", 5)
-    backend, dice = CinemaniaServer(), Random(0)
+    backend, rng = CinemaniaServer(), Random(0)
     small = json.dumps({"game": {}, "players": [{}] * 4})
     values = ["", "0", "1", "2", "a", "b", "%ff", '{"', "[]", '{"players": 1}', small]
 
@@ -131,8 +131,8 @@ def test_it_serves_a_game_after_100_000_wrong_calls(monkeypatch):
         )
 
     for _ in range(100_000):
-        form = {name: dice.choice(values) for name in ("device", "key", "game", "data")}
-        assert post(dice.choice(list(ACTIONS)), **form)["success"] in (0, 1)
+        form = {name: rng.choice(values) for name in ("device", "key", "game", "data")}
+        assert post(rng.choice(list(ACTIONS)), **form)["success"] in (0, 1)
         backend.take_actions()
     assert len(post("list")["games"]) <= 5
     post("register", device="new", key="k")
@@ -140,11 +140,11 @@ def test_it_serves_a_game_after_100_000_wrong_calls(monkeypatch):
     assert post("join", device="new", game=game) == {"success": 1, "playerid": 0}
 
 
-def test_part_of_a_capture_accuses_the_server_of_nothing():
-    frames, dice = frames_in(GAME), Random(1)
+def test_part_of_a_capture_blames_the_server_for_nothing():
+    frames, rng = frames_in(GAME), Random(1)
     for _ in range(20):
-        start, end = sorted(dice.sample(range(len(frames)), 2))
-        for part in (frames[start:end], [each for each in frames if dice.random() > 0.03]):
+        start, end = sorted(rng.sample(range(len(frames)), 2))
+        for part in (frames[start:end], [each for each in frames if rng.random() > 0.03]):
             assert set(of_server(decode(part)[0]).values()) <= {"pass", "skip"}
 
 

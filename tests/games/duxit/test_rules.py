@@ -1,4 +1,4 @@
-"""`trial.pcapng.gz` is `netkit check --write` of `netkit serve duxit --time-scale 0.2`."""
+"""`scenario.pcapng.gz` is `netkit check --write` of `netkit serve duxit --time-scale 0.2`."""
 
 from pathlib import Path
 from random import Random
@@ -11,7 +11,7 @@ from tests.support.captures import decode, frames_in
 from tests.support.needs import CAPTURES
 from tests.support.web import DOWN, UP, Log, at, findings, read, request, response, verdicts
 
-TRIAL = Path(__file__).with_name("trial.pcapng.gz")
+SCENARIO = Path(__file__).with_name("scenario.pcapng.gz")
 REAL_GAME, STALE_TIMER = CAPTURES / "duxit-game.pcap", CAPTURES / "duxit-stale-timer.pcap"
 
 
@@ -304,9 +304,11 @@ TAMPERINGS = {
 OF_THE_REAL_SERVER = {f"DX-DIFF-{number:02}" for number in (1, 2, 3, 4, 11, 12)}
 
 
-def test_the_reference_server_keeps_every_rule_that_the_trial_tries():
+def test_the_reference_server_keeps_every_rule_that_the_scenario_tries():
     outcomes = {
-        each.rule: each.verdict for each in verdicts(Log(TRIAL)) if each.subject.endswith(":3000")
+        each.rule: each.verdict
+        for each in verdicts(Log(SCENARIO))
+        if each.subject.endswith(":3000")
     }
     untried = {rule for rule, outcome in outcomes.items() if outcome != "pass"}
     assert untried == OF_THE_REAL_SERVER | {"DX-END-02"}
@@ -319,8 +321,8 @@ def test_a_broken_rule_is_found(rule):
         found = verdicts(log)
         return {(v.rule, v.subject) for v in found if v.verdict in ("fail", "warn")}
 
-    log = Log(TRIAL)
-    before = broken(log)  # the trial's own clients break some rules on purpose
+    log = Log(SCENARIO)
+    before = broken(log)  # the scenario's own clients break some rules on purpose
     TAMPERINGS[rule](log)
     assert f"DX-{rule}" in {rule for rule, _ in broken(log) - before}
 
@@ -328,8 +330,8 @@ def test_a_broken_rule_is_found(rule):
 def chat_leaks(log):
     said = log.first("send chat", UP, message="hello")
     room = log.first("enter room", where=lambda m: m.session is said.session).content["roomID"]
-    stranger = log.first("enter room", where=lambda m: m.content["roomID"] != room)
-    log.add(said, stranger, "send chat", message="hello", nickname="x")
+    outsider = log.first("enter room", where=lambda m: m.content["roomID"] != room)
+    log.add(said, outsider, "send chat", message="hello", nickname="x")
 
 
 def wrong_topic(log):
@@ -359,7 +361,7 @@ def own_vote_counts(log):
     ],
 )
 def test_one_bug_is_blamed_on_one_rule(tamper, rule):
-    log = Log(TRIAL)
+    log = Log(SCENARIO)
     before = findings(log)
     tamper(log)
     assert {each for each in findings(log) - before if "-SC-" not in each} == {rule}
@@ -367,7 +369,7 @@ def test_one_bug_is_blamed_on_one_rule(tamper, rule):
 
 def test_a_game_must_end_with_its_deck(monkeypatch):
     monkeypatch.setattr(model, "DECK_SIZE", 24)
-    assert "DX-END-02" in findings(Log(TRIAL))
+    assert "DX-END-02" in findings(Log(SCENARIO))
 
 
 def test_the_real_server_differs_from_its_document():
@@ -404,25 +406,26 @@ def test_every_rule_has_a_test_in_which_it_fails():
 
 
 def test_declared_time_is_believed_only_from_the_server_or_the_user():
-    assert "DX-T-05" in findings(Log(TRIAL), time_scale=1)
+    assert "DX-T-05" in findings(Log(SCENARIO), time_scale=1)
 
 
-@pytest.mark.parametrize("path", [REAL_GAME, TRIAL], ids=["real", "reference"])
-def test_part_of_a_capture_accuses_the_server_of_nothing_new(path):
-    frames, dice = frames_in(path), Random(1)
+@pytest.mark.parametrize("path", [REAL_GAME, SCENARIO], ids=["real", "reference"])
+def test_part_of_a_capture_blames_the_server_for_nothing_new(path):
+    frames, rng = frames_in(path), Random(1)
     known = findings(Log(path))
     for _ in range(8):
-        start, end = sorted(dice.sample(range(len(frames)), 2))
+        start, end = sorted(rng.sample(range(len(frames)), 2))
         assert (
-            findings(decode(frames[start:end])[0], time_scale=0.2 if path == TRIAL else 1) <= known
+            findings(decode(frames[start:end])[0], time_scale=0.2 if path == SCENARIO else 1)
+            <= known
         )
-        assert findings(decode([each for each in frames if dice.random() > 0.02])[0]) <= known
+        assert findings(decode([each for each in frames if rng.random() > 0.02])[0]) <= known
 
 
-@pytest.mark.parametrize("path", [REAL_GAME, TRIAL], ids=["real", "reference"])
-def test_one_players_view_or_one_direction_accuses_the_server_of_nothing_new(path):
+@pytest.mark.parametrize("path", [REAL_GAME, SCENARIO], ids=["real", "reference"])
+def test_one_players_view_or_one_direction_blames_the_server_for_nothing_new(path):
     log = Log(path)
-    scale, known = 0.2 if path == TRIAL else 1, findings(log)
+    scale, known = 0.2 if path == SCENARIO else 1, findings(log)
     for session in {each.session for each in log}:
         assert findings([m for m in log if m.session in (session, None)], time_scale=scale) <= known
     server = log.first("enter room").packet.src

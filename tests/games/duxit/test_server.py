@@ -14,7 +14,7 @@ from netkit.games.duxit.server import DuxitServer
 from tests.support.simulation import commands_of
 
 
-class Party:
+class Players:
     def __init__(self, count, seed=0, bots=0):
         self.server, self.now, self.heard = (
             DuxitServer(bots=bots, seed=seed),
@@ -67,40 +67,40 @@ def test_scores(votes, points):
 @pytest.mark.parametrize(("players", "rounds"), [(3, 23), (4, 16), (5, 11), (6, 9)])
 def test_the_deck_lasts_as_long_as_its_arithmetic_says(monkeypatch, players, rounds):
     monkeypatch.setattr(model, "WINNING_SCORE", 1000)
-    party = Party(players)
-    party.play("game end")
-    assert len(party.events("end vote")) == rounds
+    game = Players(players)
+    game.play("game end")
+    assert len(game.events("end vote")) == rounds
     assert [model.is_deck_spent(players, each) for each in (rounds - 1, rounds)] == [False, True]
 
 
 def test_bots_fill_a_room_and_go_with_its_last_player():
-    party = Party(1, bots=2)
-    party.play("game end")
-    assert len(party.events("end vote")[0]["players"]) == 3
-    party.server.on_departure("a", party.now)
-    assert party.server.answer(HttpRequest("GET", f"/rooms/{party.room}"), party.now).status == 403
-    assert party.server.advance(party.now) == NEVER
+    game = Players(1, bots=2)
+    game.play("game end")
+    assert len(game.events("end vote")[0]["players"]) == 3
+    game.server.on_departure("a", game.now)
+    assert game.server.answer(HttpRequest("GET", f"/rooms/{game.room}"), game.now).status == 403
+    assert game.server.advance(game.now) == NEVER
 
 
 def test_empty_rooms_make_way_for_new_ones(monkeypatch):
     monkeypatch.setattr(server, "MAX_ROOMS", 5)
-    party = Party(3)
+    game = Players(3)
     for _ in range(20):
-        party.server.answer(HttpRequest("POST", "/rooms"), 0)
-    party.play("game end")
-    assert len(party.server._rooms) == 5
+        game.server.answer(HttpRequest("POST", "/rooms"), 0)
+    game.play("game end")
+    assert len(game.server._rooms) == 5
 
 
 def test_a_game_survives_100_000_wrong_events():
-    party, dice = Party(4), Random(0)
+    game, rng = Players(4), Random(0)
     values = [None, True, 0, -1, 5, 1.5, "", "x", "\ud800", [], {}, {"a": []}, 2**70]
     keys = [key for form in FROM_CLIENT.values() for key in form.argument if key != "bReady"]
     names = [*FROM_CLIENT, "nonsense"]
-    party.play("get round data")
+    game.play("get round data")
     for _ in range(100_000):
-        argument = {key: dice.choice(values) for key in dice.sample(keys, 4)}
-        arguments = dice.choice([[], [argument], [argument], [dice.choice(values)]])
-        party.server.on_event(dice.choice("abcdz"), dice.choice(names), arguments, party.now)
-        party.server.take_actions()
-    party.play("game end")
-    assert party.events("game end")[0]["winnerID"] in "abcd"
+        argument = {key: rng.choice(values) for key in rng.sample(keys, 4)}
+        arguments = rng.choice([[], [argument], [argument], [rng.choice(values)]])
+        game.server.on_event(rng.choice("abcdz"), rng.choice(names), arguments, game.now)
+        game.server.take_actions()
+    game.play("game end")
+    assert game.events("game end")[0]["winnerID"] in "abcd"

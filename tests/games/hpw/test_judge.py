@@ -6,7 +6,7 @@ from netkit.games.hpw.codec import checksum, encode, read
 from netkit.games.hpw.settings import HpwServerSettings
 from netkit.message import Endpoint
 from netkit.registry import find
-from tests.support.judging import HOST, findings, passed, try_master, verdicts_on
+from tests.support.judging import HOST, check_master, findings, passed, verdicts_on
 from tests.support.simulation import Network, Sent
 
 HPW = find("hpw")
@@ -37,8 +37,8 @@ def probed(dialect="stream", hear=lambda payload: payload, say=lambda payload: p
     receive, send = lobby.receive, lobby.send
     lobby.receive = lambda data, *rest: (data := hear(data)) and receive(data, *rest)
     lobby.send = lambda data, to: (data := say(data)) and send(data, to)
-    network = try_master(lobby, protocol=HPW)
-    return verdicts_on(network.log, HPW) + network.trial.extra_verdicts
+    network = check_master(lobby, protocol=HPW)
+    return verdicts_on(network.log, HPW) + network.scenario.extra_verdicts
 
 
 def without(kind):
@@ -66,7 +66,7 @@ BROKEN_LOBBIES = {
     "HPW-LOBBY": {"say": without("connected")},
     "HPW-IGNORE": {"hear": lambda payload: sealed(payload[:-4])},
 }
-INNOCENT = {
+CORRECT = {
     "neighbours swapped": sends(*frames(*(n ^ 1 for n in range(200)))),
     "duplicates, and gaps": sends(*frames(*(n // 2 * 3 for n in range(200)))),
     "one very late": hears(sends(*frames(*range(2, 90), 1, 90)), (0, HELLO)),
@@ -105,9 +105,9 @@ def test_the_reference_lobby_keeps_every_rule(dialect):
     assert passed(probed(dialect), HOST) == {"ALIVE", *(rule.id for rule in HPW.rules())}
 
 
-@pytest.mark.parametrize("name", INNOCENT)
+@pytest.mark.parametrize("name", CORRECT)
 def test_the_network_and_the_capture_are_not_held_against_a_node(name):
-    assert findings(verdicts_on(INNOCENT[name], HPW)) == {}
+    assert findings(verdicts_on(CORRECT[name], HPW)) == {}
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -145,14 +145,14 @@ def test_a_silent_player_is_dropped_and_taken_back_when_their_address_returns(sr
     assert room.got(EVERYONE, "server_info")[-1]["connected_players"] == 1
 
 
-def test_a_stranger_on_a_players_host_is_not_that_player():
-    room, stranger = Room(), "10.0.0.2:6000"
+def test_an_outsider_on_a_players_host_is_not_that_player():
+    room, outsider = Room(), "10.0.0.2:6000"
     room.say(ANN, "client_info", nickname="Ann")
     for kind in ("chat", "pause", "disconnect"):
-        room.say(stranger, kind)
+        room.say(outsider, kind)
     assert room.story == [("join", "Ann")]
     room.say(ANN, "disconnect")
-    room.say(stranger, "chat")
+    room.say(outsider, "chat")
     assert room.story == [("join", "Ann"), ("leave", "Ann")]
 
 

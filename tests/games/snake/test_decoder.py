@@ -14,7 +14,7 @@ from tests.support.snake import announcement, encode, join, parse
 PING = "08011200"
 OLD_ANNOUNCEMENT = "080132160a100a0e0a016110011a002088272801380012020828"
 OLD_JOIN = "08013a0510011a0161"
-STRANGER = "10.0.0.9:53"
+OUTSIDER = "10.0.0.9:53"
 
 
 def hear(decoder, payload, src=CLIENT, dst=SERVER, time=0.0):
@@ -84,18 +84,18 @@ def test_garbage_is_snakes_only_from_or_to_a_known_endpoint():
     assert message.type == "malformed"
     assert message.problems == ["offset 2: field 3 needs 5 bytes but has 0"]
     assert message.fields() == {"msg_seq": "1", "hex": "08011a05"}
-    assert hear(decoder, "ff", STRANGER, CLIENT).type == "malformed"
-    assert hear(decoder, "ff", STRANGER, "239.192.0.4:9192").type == "malformed"
+    assert hear(decoder, "ff", OUTSIDER, CLIENT).type == "malformed"
+    assert hear(decoder, "ff", OUTSIDER, "239.192.0.4:9192").type == "malformed"
     assert hear(decoder, "ff", time=61.0) is None
 
 
 def test_being_pinged_does_not_make_a_service_snakes():
     decoder = SnakeDecoder()
-    hear(decoder, PING, CLIENT, STRANGER)
-    assert hear(decoder, "1234", "10.0.0.5:1", STRANGER) is None
+    hear(decoder, PING, CLIENT, OUTSIDER)
+    assert hear(decoder, "1234", "10.0.0.5:1", OUTSIDER) is None
 
 
-def test_a_strangers_join_is_recognised_despite_an_extra_field():
+def test_an_outsiders_join_is_recognised_despite_an_extra_field():
     assert hear(SnakeDecoder(), join() + b"\x78\x01").problems == ["unknown field 15: varint 1"]
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from netkit.games.snake.codec.schema.modern_pb2 import GameState, NodeRole
-from tests.support.breaches import HEIR, SECOND, THIRD
+from tests.support.breaches import SECOND, SUCCESSOR, THIRD
 from tests.support.judging import GAME, HOST, SNAKE, findings, verdicts_on
 from tests.support.simulation import Network
 from tests.support.snake import kind_of, parse
@@ -15,7 +15,7 @@ from tests.support.snake import kind_of, parse
 def network():
     network, settings = Network(), replace(GAME, name="friday", width=40, height=30)
     network.add(HOST, SNAKE.service(settings).server)
-    for address, name in ((HEIR, "heir"), (SECOND, "second"), (THIRD, "third")):
+    for address, name in ((SUCCESSOR, "successor"), (SECOND, "second"), (THIRD, "third")):
         network.add(address, SNAKE.guest(replace(GAME, name=name), None))
         network.run(1.2)
     network.run(1)
@@ -39,22 +39,22 @@ def view_of(network, player):
 def test_the_deputy_replaces_a_lost_master_and_the_others_follow(network):
     del network.nodes[HOST]
     network.run(1.5)
-    roles = {"heir": "MASTER", "second": "DEPUTY", "third": "NORMAL"}
-    assert view_of(network, THIRD) == (HEIR, roles, [1])
+    roles = {"successor": "MASTER", "second": "DEPUTY", "third": "NORMAL"}
+    assert view_of(network, THIRD) == (SUCCESSOR, roles, [1])
     announcer, announcement = latest(network, "announcement", lambda to: to.is_group)
     (game,) = announcement.games
-    assert (announcer, game.game_name, game.config.width) == (HEIR, "friday", 40)
+    assert (announcer, game.game_name, game.config.width) == (SUCCESSOR, "friday", 40)
 
 
 def test_the_master_replaces_a_lost_deputy(network):
-    del network.nodes[HEIR]
+    del network.nodes[SUCCESSOR]
     network.run(1.5)
     roles = {"master": "MASTER", "second": "DEPUTY", "third": "NORMAL"}
     assert view_of(network, THIRD) == (HOST, roles, [2])
 
 
 def test_the_game_outlives_every_master_in_turn(network):
-    for master in (HOST, HEIR, SECOND):
+    for master in (HOST, SUCCESSOR, SECOND):
         del network.nodes[master]
         network.run(2)
     assert len(network.events_of("takeover")) == 3
@@ -67,13 +67,13 @@ def test_a_master_that_stops_hands_over_before_any_timeout(network):
     assert network.nodes[HOST].finished
     assert [len(network.events_of(kind)) for kind in ("takeover", "failover")] == [1, 2]
     network.run(1)
-    assert view_of(network, THIRD)[0] == HEIR
+    assert view_of(network, THIRD)[0] == SUCCESSOR
 
 
 def test_a_hand_over_on_real_sockets(lan):
     host = lan.host()
     master = host.serve("snake --name friday --tick 500ms")
-    guest = host.serve(f"snake --join {master.target} --name heir")
+    guest = host.serve(f"snake --join {master.target} --name successor")
     master.await_line("is the DEPUTY")
     guest.await_line("joined")
     assert master.interrupt().code == 0

@@ -225,7 +225,7 @@ def test_a_robot_deputy_gives_way_to_a_human():
     assert table.roles() == {"master": MASTER, "bob": NORMAL, "ann": DEPUTY}
 
 
-def test_a_new_visit_is_not_confused_with_the_last():
+def test_a_new_join_is_not_confused_with_the_last():
     table, goodbye = Table(), encode("role_change", 5, sender_role="VIEWER")
     ids = []
     for number in (1, 1, 9):

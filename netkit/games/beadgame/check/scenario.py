@@ -15,7 +15,7 @@ from netkit.games.beadgame.codec import PREFIX, ROOMS, Status
 from netkit.message import Fields
 from netkit.wire.text import compact
 
-_SETTLING = Wait(ECHO_TIME + 0.1)
+_SETTLE = Wait(ECHO_TIME + 0.1)
 
 
 class BeadScenario(CarrierScenario):
@@ -28,7 +28,7 @@ class BeadScenario(CarrierScenario):
     def tidy(self) -> Steps[None]:
         for room in self._rooms:
             if self._has_its_broker:
-                yield from self._say(room, room, Status.LEAVE)
+                yield from self._send_status(room, room, Status.LEAVE)
             else:
                 goodbye = compact({"id": room, "status": Status.LEAVE})
                 yield from self._call("mqttpub", topic=f"room/{room}", message=goodbye)
@@ -40,7 +40,7 @@ class BeadScenario(CarrierScenario):
         yield from self._watcher.call(Subscribe(f"{PREFIX}#"))
         yield from self._endpoints()
         self.begin("rooms and statuses")
-        yield from together([self._match(), self._strangers(), self._lost_host()])
+        yield from together([self._match(), self._outsiders(), self._lost_host()])
         yield from self.add(BeadSession(self.peer)).call(
             Subscribe(f"{PREFIX}#")
         )  # a newcomer is sent whatever was retained
@@ -52,7 +52,7 @@ class BeadScenario(CarrierScenario):
         if self.options.intrusive:
             self.begin("the payload null")
             room = yield from self._create()
-            yield _SETTLING
+            yield _SETTLE
             yield from self._client.publish(room, "null")
             yield Wait(1)
 
@@ -69,14 +69,14 @@ class BeadScenario(CarrierScenario):
         yield from self._call("joinroom", roomid=room, id=guest)
         return guest
 
-    def _say(self, room: str, sender: str, status: int | str, **more: str) -> Steps[None]:
+    def _send_status(self, room: str, sender: str, status: int | str, **more: str) -> Steps[None]:
         message: Fields = {"id": sender, "status": status, **more}
         yield from self._client.publish(room, message)
 
-    def _look(self) -> Steps[None]:
-        yield _SETTLING
+    def _list_rooms(self) -> Steps[None]:
+        yield _SETTLE
         yield from self._call("roomlist")
-        yield _SETTLING
+        yield _SETTLE
 
     def _endpoints(self) -> Steps[None]:
         room, unused = (yield from self._create()), (yield from self._client.new_id())
@@ -99,16 +99,16 @@ class BeadScenario(CarrierScenario):
         yield from self._client.call(replace(creating, headers={"Content-Type": "text/plain"}))
         yield from self._client.call(replace(creating, body=b"{"))
         yield from self._client.call(replace(creating, method="GET", body=b""))
-        yield _SETTLING
+        yield _SETTLE
         yield from self._call("createroom", id=room)
         yield from self._call("joinroom", roomid=room, id=room)
         yield from self._call("joinroom", roomid=(yield from self._create()), id="a/b")
 
     def _match(self) -> Steps[None]:
         host = yield from self._create()
-        yield from self._look()
+        yield from self._list_rooms()
         guest = yield from self._join(host)
-        yield from self._look()
+        yield from self._list_rooms()
         yield from self._join(host)
         moves: list[tuple[str, int | str]] = [
             (host, Status.READY),
@@ -118,36 +118,36 @@ class BeadScenario(CarrierScenario):
         ]
         moves += [(guest, Status.MOVE), (guest, Status.CANCEL), (host, Status.FINISH)]
         for sender, status in (*moves, (guest, Status.LEAVE), (host, Status.LEAVE)):
-            yield from self._say(
+            yield from self._send_status(
                 host,
                 sender,
                 status,
                 **({"action": "OrangeCat 100 20"} if status == Status.MOVE else {}),
             )
-            yield from self._look()
+            yield from self._list_rooms()
 
-    def _strangers(self) -> Steps[None]:
-        host, stranger = (yield from self._create()), (yield from self._client.new_id())
+    def _outsiders(self) -> Steps[None]:
+        host, outsider = (yield from self._create()), (yield from self._client.new_id())
         yield from self._join(host)
-        yield _SETTLING
+        yield _SETTLE
         yield from self._client.publish(host, "not JSON")
-        yield from self._look()
+        yield from self._list_rooms()
         for sender, status in (
-            (stranger, Status.READY),
+            (outsider, Status.READY),
             (host, 2),
-            (stranger, Status.LEAVE),
-            (stranger, Status.FINISH),
+            (outsider, Status.LEAVE),
+            (outsider, Status.FINISH),
         ):
-            yield from self._say(host, sender, status)
-            yield from self._look()
+            yield from self._send_status(host, sender, status)
+            yield from self._list_rooms()
 
     def _lost_host(self) -> Steps[None]:
-        room, doomed = (yield from self._create()), self.add(BeadSession(self.peer))
-        yield from doomed.call(
+        room, host = (yield from self._create()), self.add(BeadSession(self.peer))
+        yield from host.call(
             OpenMqtt(
                 room, will=Publish(ROOMS + room, encoded({"id": room, "status": Status.LOST}), 2)
             )
         )
-        yield from self._look()
-        yield from doomed.close(abruptly=True)
-        yield from self._look()
+        yield from self._list_rooms()
+        yield from host.close(abruptly=True)
+        yield from self._list_rooms()

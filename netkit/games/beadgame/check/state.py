@@ -16,7 +16,7 @@ from netkit.games.beadgame.codec import ROOMS
 from netkit.message import Fields, Message
 from netkit.wire.mqtt import topic_matches, topic_of
 
-_MAX_LINKS = 1024
+_MAX_CONNECTIONS = 1024
 _MAX_PATTERNS = 4096
 _MAX_RECENT = 256
 _MAX_ROOMS = 4096
@@ -40,7 +40,7 @@ class _Subscriber:
 
 
 @dataclass(eq=False)
-class Doubt:
+class PendingBreach:
     """A finding that stands if `topic` was being watched from `since` until GRACE after `time`."""
 
     topic: str
@@ -58,18 +58,18 @@ class Broker:
     """
 
     def __init__(self) -> None:
-        self.server_link: Connection | None = None
-        self._subscribers: LruCache[Connection, _Subscriber] = LruCache(_MAX_LINKS, inf)
+        self.server_connection: Connection | None = None
+        self._subscribers: LruCache[Connection, _Subscriber] = LruCache(_MAX_CONNECTIONS, inf)
         self._recent: deque[tuple[object, float, set[Connection]]] = deque(maxlen=_MAX_RECENT)
-        self._doubts: deque[Doubt] = deque(maxlen=_MAX_RECENT)
+        self._pending: deque[PendingBreach] = deque(maxlen=_MAX_RECENT)
 
     def observe(self, message: CarrierMessage) -> None:
         """Any MQTT packet."""
-        link, kind, content = message.connection, message.type, message.content
-        subscriber = self._subscribers.get(link, 0) or _Subscriber()
-        self._subscribers.put(link, subscriber, 0)
-        if link.is_whole and self._doubts:
-            self._confirm(link, subscriber, message.time)
+        connection, kind, content = message.connection, message.type, message.content
+        subscriber = self._subscribers.get(connection, 0) or _Subscriber()
+        self._subscribers.put(connection, subscriber, 0)
+        if connection.is_whole and self._pending:
+            self._confirm(connection, subscriber, message.time)
         if message.protocol != "mqtt":
             return
         if kind == "subscribe" and len(subscriber.since) + len(subscriber.asked) < _MAX_PATTERNS:
@@ -87,15 +87,19 @@ class Broker:
             for pattern in content["topics"]:
                 subscriber.since.pop(pattern, None)
         elif kind == "disconnect":
-            self._subscribers.remove(link)
+            self._subscribers.remove(connection)
 
     def is_copy(self, message: CarrierMessage) -> bool:
         carried = message.carrier.content if message.carrier else message.content
         key = topic_of(carried), carried.get("payload", carried.get("payload_hex"))
         if not message.from_client:
-            for other, time, links in self._recent:
-                if other == key and message.time - time < GRACE and message.connection not in links:
-                    links.add(message.connection)
+            for other, time, connections in self._recent:
+                if (
+                    other == key
+                    and message.time - time < GRACE
+                    and message.connection not in connections
+                ):
+                    connections.add(message.connection)
                     return True
         self._recent.append(
             (key, message.time, set() if message.from_client else {message.connection})
@@ -110,26 +114,30 @@ class Broker:
         return int(header["qos"]) if message.from_client or is_exact else None
 
     def server_follows(self, topic: str) -> bool:
-        subscriber = self._subscribers.get(self.server_link, 0) if self.server_link else None
+        subscriber = (
+            self._subscribers.get(self.server_connection, 0) if self.server_connection else None
+        )
         return bool(subscriber and subscriber.patterns_for(topic))
 
-    def doubt(self, doubt: Doubt) -> None:
-        self._doubts.append(doubt)
+    def defer(self, breach: PendingBreach) -> None:
+        self._pending.append(breach)
 
     def forget(self) -> None:
-        self._doubts.clear()
+        self._pending.clear()
 
-    def _confirm(self, link: Connection, subscriber: _Subscriber, now: float) -> None:
-        for doubt in [each for each in self._doubts if now - each.time > GRACE]:
-            starts = (subscriber.since[each] for each in subscriber.patterns_for(doubt.topic))
-            is_witness = not doubt.is_needed_by_server and min(starts, default=inf) <= doubt.since
-            if (link is self.server_link or is_witness) and doubt in self._doubts:
-                self._doubts.remove(doubt)
-                doubt.confirm()
+    def _confirm(self, connection: Connection, subscriber: _Subscriber, now: float) -> None:
+        for breach in [each for each in self._pending if now - each.time > GRACE]:
+            starts = (subscriber.since[each] for each in subscriber.patterns_for(breach.topic))
+            is_subscribed = (
+                not breach.is_needed_by_server and min(starts, default=inf) <= breach.since
+            )
+            if (connection is self.server_connection or is_subscribed) and breach in self._pending:
+                self._pending.remove(breach)
+                breach.confirm()
 
 
 @dataclass(eq=False)
-class Room:
+class BeadRoomState:
     name: str
     since: float
     """When its state was last seen whole."""
@@ -137,7 +145,7 @@ class Room:
     rule: str
     """The one that explains the present state."""
     cause: CarrierMessage | None = None
-    is_spoilt: bool = False
+    is_untracked: bool = False
     """It is in a state that the rules say nothing of, or that has been reported already."""
     is_in_battle: bool = False
     created: float | None = None
@@ -171,27 +179,28 @@ class Room:
         ]
 
 
-class Case:
-    def __init__(self, standard: CheckOptions) -> None:
-        self.card, self.broker = DeferredScorecard(SERVER_RULES), Broker()
-        self.is_as_documented = standard.as_documented
-        self.rooms: LruCache[str, Room] = LruCache(_MAX_ROOMS, inf)
+class BeadCheckState(DeferredScorecard):
+    def __init__(self, options: CheckOptions) -> None:
+        super().__init__(SERVER_RULES)
+        self.broker = Broker()
+        self.is_as_documented = options.as_documented
+        self.rooms: LruCache[str, BeadRoomState] = LruCache(_MAX_ROOMS, inf)
         self.fresh_ids: LruCache[str, CarrierMessage] = LruCache(_MAX_ROOMS, inf)
         """Those from /uid of which no room is known."""
 
-    def start_afresh(self) -> None:
+    def reset(self) -> None:
         self.broker.forget()
         for name in list(self.rooms):
             self.rooms.remove(name)
 
-    def add(self, room: Room) -> Room:
+    def add(self, room: BeadRoomState) -> BeadRoomState:
         self.rooms.put(room.name, room, 0)
         self.fresh_ids.remove(room.name)
         return room
 
     def suspect(
         self,
-        room: Room,
+        room: BeadRoomState,
         rule: str,
         evidence: Sequence[Message | None],
         expected: str,
@@ -204,11 +213,11 @@ class Case:
         """A finding that rests on having seen all of the room's messages."""
 
         def confirm() -> None:
-            if not room.is_spoilt and not unless():
-                room.is_spoilt = True
-                self.card.broken(rule, evidence, expected, seen, level)
+            if not room.is_untracked and not unless():
+                room.is_untracked = True
+                self.broken(rule, evidence, expected, seen, level)
 
-        self.broker.doubt(Doubt(room.topic, room.since, at, confirm))
+        self.broker.defer(PendingBreach(room.topic, room.since, at, confirm))
 
 
 def agrees(state: State, entry: State) -> bool:

@@ -18,7 +18,7 @@ def _rule(id: str, text: str, needs: str = _A_STATE, level: Level = "MUST") -> R
     return Rule(f"CM-{id}", level, text, needs)
 
 
-FORM_RULES = (
+STRUCTURE_RULES = (
     _rule(
         "KEY",
         "Every key is there, with a value that the client can convert.",
@@ -33,7 +33,7 @@ FORM_RULES = (
         level="SHOULD",
     ),
 )
-MEANING_RULES = (
+CONSISTENCY_RULES = (
     _rule("SIZE", "There are 4 players and 40 cells."),
     _rule("CELL", "A cell has a type from 1 to 6, a level from 0 to 3, and at most 3 rooms."),
     _rule("INDEX", "A position, a headquarters and a property are cells of the right type."),
@@ -59,7 +59,7 @@ HISTORY = _rule(
     "SHOULD",
 )
 WIKI = _rule("WIKI", "A state in the wiki's shape follows the wiki.", "a state in the wiki's shape")
-STATE_RULES = (*FORM_RULES, *MEANING_RULES, HISTORY, WIKI)
+STATE_RULES = (*STRUCTURE_RULES, *CONSISTENCY_RULES, HISTORY, WIKI)
 
 CLIENT_RULES = (
     _rule("FORM", "A state that is not percent-encoded holds no &, + or %xx.", "an upload"),

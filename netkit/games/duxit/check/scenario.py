@@ -22,13 +22,13 @@ from netkit.games.duxit.codec import FROM_SERVER
 TIME_LIMIT = 135.0
 """At the real timers, enough for an idle teller and idle guessers to be timed out."""
 
-_SETTLING = Wait(ECHO_TIME + 0.1)
+_SETTLE = Wait(ECHO_TIME + 0.1)
 _NEVER_DEALT = 9999
 _TRANSPORTS = (("polling", "websocket"), ("websocket", "polling"), ("polling",))
 _ENDINGS = ("game end", "game terminated")
 
 
-class _Player(DuxitSession):
+class _ScriptedPlayer(DuxitSession):
     bot: DuxitBot
     rounds = 0
 
@@ -42,7 +42,7 @@ class _Player(DuxitSession):
         return self.take(event) is not None
 
 
-Style = Callable[[_Player, str, Move | None], list[Move]]
+_Tactic = Callable[[_ScriptedPlayer, str, Move | None], list[Move]]
 """Given an event and an honest player's answer to it, what to send."""
 
 
@@ -75,15 +75,15 @@ class DuxitScenario(CarrierScenario):
     def _ask(self, room: str | None) -> Steps[None]:
         return self._rest.call(self._rest.asking_about(room))
 
-    def _new_player(self) -> Steps[_Player]:
-        player = self.add(_Player(self.peer))
+    def _new_player(self) -> Steps[_ScriptedPlayer]:
+        player = self.add(_ScriptedPlayer(self.peer))
         transports = _TRANSPORTS[self._player_count % len(_TRANSPORTS)]
         player.handshake = replace(player.handshake, transports=transports)
         self._player_count += 1
         player.bot = DuxitBot((yield from player.enter()), Random(0))
         return player
 
-    def _seat(self, count: int) -> Steps[tuple[str, list[_Player]]]:
+    def _seat(self, count: int) -> Steps[tuple[str, list[_ScriptedPlayer]]]:
         players = []
         for _ in range(count):
             players.append((yield from self._new_player()))
@@ -96,7 +96,7 @@ class DuxitScenario(CarrierScenario):
                 )
         return room, players
 
-    def _ready(self, players: list[_Player]) -> Steps[None]:
+    def _ready(self, players: list[_ScriptedPlayer]) -> Steps[None]:
         for player in players:
             yield from player.move("ready player", bReady=True)
 
@@ -112,14 +112,14 @@ class DuxitScenario(CarrierScenario):
         yield from first.move("player connect voice")
         yield from first.move("player disconnect voice")
         yield from second.move("send chat", message={"not": "text"})
-        yield _SETTLING
+        yield _SETTLE
         yield from self._ask(room)
         yield from self._ask(first.bot.id)
         yield from outsider.move("join player", roomID=room)
-        yield _SETTLING
+        yield _SETTLE
         for player in players[3:]:
             yield from player.close()
-        yield _SETTLING
+        yield _SETTLE
         yield from self._ask(room)
         yield Wait(GRACE)
         yield from self._ready(players[:3])
@@ -127,11 +127,11 @@ class DuxitScenario(CarrierScenario):
         yield from first.move("ready player", bReady=False)
         yield Wait(GRACE + 0.2)
         yield from second.move("join player", roomID=room)
-        yield _SETTLING
+        yield _SETTLE
         for player in (*players[1:3], outsider, first):
             yield from player.close()
             yield Wait(0.1)
-        yield _SETTLING
+        yield _SETTLE
         yield from self._ask(room)
 
     def _couple(self) -> Steps[None]:
@@ -140,17 +140,19 @@ class DuxitScenario(CarrierScenario):
         yield Wait(GRACE + 0.2)
 
     def _game(
-        self, count: int, style: Style, *, rounds: int = 1000, rematch: bool = False
+        self, count: int, tactic: _Tactic, *, rounds: int = 1000, rematch: bool = False
     ) -> Steps[None]:
         room, players = yield from self._seat(count)
         yield from self._ready(players)
-        ending = yield from self._play(players, style, rounds, room)
+        ending = yield from self._play(players, tactic, rounds, room)
         if rematch and ending == "game end":
-            yield from self._play(players, style, players[0].rounds + 1, room)
+            yield from self._play(players, tactic, players[0].rounds + 1, room)
         yield from players[0].close()
         yield Wait(GRACE + 0.2)
 
-    def _play(self, players: list[_Player], style: Style, rounds: int, room: str) -> Steps[str]:
+    def _play(
+        self, players: list[_ScriptedPlayer], tactic: _Tactic, rounds: int, room: str
+    ) -> Steps[str]:
         """Play until the game ends or goes past that round, and return the last event."""
         last, longest_silence = "", model.SECONDS[model.Phase.DISCUSSION] + GRACE
         now = yield NOW
@@ -161,17 +163,17 @@ class DuxitScenario(CarrierScenario):
                 break
             for player in players:
                 while player.inbox:
-                    event = yield from _react(player, style)
+                    event = yield from _react(player, tactic)
                     if player is players[0] and last not in _ENDINGS and event in model.PHASE_AFTER:
                         last = event
-                    if event == "end discussion" and player is players[0] and style is _cheating:
+                    if event == "end discussion" and player is players[0] and tactic is _cheating:
                         yield from self._ask(room)
                         latecomer = yield from self._new_player()
                         yield from latecomer.move("join player", roomID=room)
         return last
 
 
-def _react(player: _Player, style: Style) -> Steps[str]:
+def _react(player: _ScriptedPlayer, tactic: _Tactic) -> Steps[str]:
     """Answer the player's next message, and return its type if it is a well-formed event."""
     message = player.inbox.popleft()
     form = FROM_SERVER.get(message.type)
@@ -179,12 +181,12 @@ def _react(player: _Player, style: Style) -> Steps[str]:
         return ""
     player.rounds += message.type == "get round data"
     honest_move = player.bot.react(message.type, message.content)
-    for event, argument in style(player, message.type, honest_move):
+    for event, argument in tactic(player, message.type, honest_move):
         yield from player.move(event, **argument)
     return message.type
 
 
-def _honest(player: _Player, event: str, move: Move | None) -> list[Move]:
+def _honest(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
     if move and move[0] == "send teller decision":
         return [("send teller picking", {"cardID": move[1]["cardID"]}), move]
     if move and move[0] == "vote card":
@@ -195,17 +197,17 @@ def _honest(player: _Player, event: str, move: Move | None) -> list[Move]:
     return [move] if move else []
 
 
-def _idle(player: _Player, event: str, move: Move | None) -> list[Move]:
+def _idle(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
     return []
 
 
-def _slow_after_quick(player: _Player, event: str, move: Move | None) -> list[Move]:
+def _slow_after_quick(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
     """A timer left over from the quick round would cut the slow one short."""
     is_stalling = player.rounds == 2 and event == "get round data"
     return [] if is_stalling else _honest(player, event, move)
 
 
-def _cheating(player: _Player, event: str, move: Move | None) -> list[Move]:
+def _cheating(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
     """In the first round the guessers play false cards, and in the second they play the teller."""
     bot, moves = player.bot, _honest(player, event, move)
     card = {"cardID": bot.hand[-1] if bot.hand else 1}

@@ -24,7 +24,7 @@ _MAX_HISTORY = 32
 
 
 @dataclass(eq=False)
-class Claim:
+class Expectation:
     """A message that must come, or must not."""
 
     rule: str
@@ -43,64 +43,70 @@ class Claim:
         return message.type == self.event and bool(self.matches(message))
 
 
-class Ledger:
-    def __init__(self, card: DeferredScorecard) -> None:
-        self._card = card
-        self._owed: deque[Claim] = deque(maxlen=_MAX_OPEN)
-        self._barred: deque[Claim] = deque(maxlen=_MAX_OPEN)
+class Expectations:
+    def __init__(self, check: DeferredScorecard) -> None:
+        self._check = check
+        self._owed: deque[Expectation] = deque(maxlen=_MAX_OPEN)
+        self._forbidden: deque[Expectation] = deque(maxlen=_MAX_OPEN)
         self._unexplained: deque[CarrierMessage] = deque(maxlen=_MAX_OPEN // 8)
 
-    def owe(self, claim: Claim, *, may_have_come: bool = False) -> None:
+    def owe(self, expectation: Expectation, *, may_have_come: bool = False) -> None:
         """It `may_have_come` if the cause is itself something the server sent."""
-        recent = (m for m in self._unexplained if may_have_come and m.time > claim.time - GRACE)
-        if early := next(filter(claim.covers, recent), None):
+        recent = (
+            m for m in self._unexplained if may_have_come and m.time > expectation.time - GRACE
+        )
+        if early := next(filter(expectation.covers, recent), None):
             self._unexplained.remove(early)
-            self._card.kept(claim.rule)
+            self._check.kept(expectation.rule)
         else:
-            self._owed.append(claim)
+            self._owed.append(expectation)
 
-    def bar(self, claim: Claim) -> None:
-        self._barred.append(claim)
+    def forbid(self, expectation: Expectation) -> None:
+        self._forbidden.append(expectation)
 
-    def receive(self, message: CarrierMessage) -> Claim | None:
+    def receive(self, message: CarrierMessage) -> Expectation | None:
         """Returns the bar that it breaks, if any."""
-        owed = next((claim for claim in self._owed if claim.covers(message)), None)
-        barred = None if owed else next((c for c in self._barred if c.covers(message)), None)
+        owed = next(
+            (expectation for expectation in self._owed if expectation.covers(message)), None
+        )
+        forbidden = None if owed else next((c for c in self._forbidden if c.covers(message)), None)
         if owed:
             self._owed.remove(owed)
-            self._card.kept(owed.rule)
-        elif barred:
-            self._barred.remove(barred)
-            expected = f"no '{barred.event}' after {barred.wording}"
-            self._card.broken(barred.rule, [barred.cause, message], expected, "one")
+            self._check.kept(owed.rule)
+        elif forbidden:
+            self._forbidden.remove(forbidden)
+            expected = f"no '{forbidden.event}' after {forbidden.wording}"
+            self._check.broken(forbidden.rule, [forbidden.cause, message], expected, "one")
         else:
             self._unexplained.append(message)
-        for claims in (self._owed, self._barred):
-            for claim in [each for each in claims if message.type in each.voided_by]:
-                claims.remove(claim)
-                if claims is self._barred:
-                    self._card.kept(claim.rule)
-        return barred
+        for pending in (self._owed, self._forbidden):
+            for expectation in [each for each in pending if message.type in each.voided_by]:
+                pending.remove(expectation)
+                if pending is self._forbidden:
+                    self._check.kept(expectation.rule)
+        return forbidden
 
     def settle(self, now: float) -> None:
         """The client has shown that it is still there, so what is overdue was never sent."""
         while self._owed and now - self._owed[0].time > GRACE:
-            claim = self._owed.popleft()
-            expected = f"'{claim.event}' {claim.wording}".rstrip()
-            self._card.broken(claim.rule, [claim.cause], expected, f"none in {GRACE:g} s")
-        while self._barred and now - self._barred[0].time > ECHO_TIME:
-            self._card.kept(self._barred.popleft().rule)
+            expectation = self._owed.popleft()
+            expected = f"'{expectation.event}' {expectation.wording}".rstrip()
+            self._check.broken(
+                expectation.rule, [expectation.cause], expected, f"none in {GRACE:g} s"
+            )
+        while self._forbidden and now - self._forbidden[0].time > ECHO_TIME:
+            self._check.kept(self._forbidden.popleft().rule)
 
     def forget(self) -> None:
         self._owed.clear()
-        self._barred.clear()
+        self._forbidden.clear()
 
 
 @dataclass(eq=False)
 class Round:
     """What the players did in it, as far as they are seen."""
 
-    seats: set["Seat"] = field(default_factory=set)
+    seats: set["SeatState"] = field(default_factory=set)
     hint: CarrierMessage | None = None
     false_hint: tuple[str, CarrierMessage] | None = None
     """The latest decision that must not count, with the rule that says so."""
@@ -109,21 +115,21 @@ class Round:
 
 
 @dataclass(eq=False)
-class Table:
-    seats: list["Seat"] = field(default_factory=list)
+class DuxitRoomState:
+    seats: list["SeatState"] = field(default_factory=list)
     round: Round = field(default_factory=Round)
     dealt: set[int] = field(default_factory=set)
     history: list[tuple[float, int | None]] = field(default_factory=list)
     """From when GET /rooms should give each code. None is for not known."""
     last_heard: float = -inf
     last_join: float = -inf
-    accusation: Callable[[], None] | None = None
+    pending_breach: Callable[[], None] | None = None
     """One that waits for a sign that a seen player is still in the room."""
 
     def hear_from_player(self, now: float) -> None:
-        accusation, self.accusation, self.last_heard = self.accusation, None, now
-        if accusation is not None:
-            accusation()
+        pending_breach, self.pending_breach, self.last_heard = self.pending_breach, None, now
+        if pending_breach is not None:
+            pending_breach()
 
     def becomes(self, code: int | None, now: float) -> None:
         if not self.history or self.history[-1][1] != code:
@@ -147,10 +153,10 @@ class Turn:
 
 
 @dataclass(eq=False)
-class Seat:
+class SeatState:
     session: EngineIoSession
-    ledger: Ledger
-    table: Table | None = None
+    expectations: Expectations
+    room: DuxitRoomState | None = None
     is_whole: bool = False
     """Whether all that it has said and been told since it joined is in the capture."""
     phase: Phase | None = None
@@ -165,12 +171,12 @@ class Seat:
     games: int = 0
     last_round_number: int | None = None
     last_skip: CarrierMessage | None = None
-    strays: dict[str, CarrierMessage] = field(default_factory=dict)
+    out_of_phase: dict[str, CarrierMessage] = field(default_factory=dict)
     """The latest move of each type that it made outside that move's phase."""
 
-    def may_have_landed(self, event: str) -> bool:
+    def may_have_counted(self, event: str) -> bool:
         """Whether such a move was on its way as the phase began, and so may have counted."""
-        stray, start = self.strays.get(event), self.phase_start
+        stray, start = self.out_of_phase.get(event), self.phase_start
         return stray is not None and (start is None or start.time - stray.time < SLACK)
 
     @property
@@ -182,8 +188,8 @@ class Seat:
         return self.id is not None and self.turn.teller == self.id
 
     @property
-    def others(self) -> list["Seat"]:
-        return [seat for seat in (self.table.seats if self.table else ()) if seat is not self]
+    def others(self) -> list["SeatState"]:
+        return [seat for seat in (self.room.seats if self.room else ()) if seat is not self]
 
     @property
     def room_code(self) -> int:
@@ -192,24 +198,24 @@ class Seat:
         return JOINABLE if self.phase == Phase.WAITING else model.STARTED_ROOM
 
 
-class Case:
-    def __init__(self, standard: CheckOptions) -> None:
-        self.card = DeferredScorecard(RULES)
-        self.is_as_documented = standard.as_documented
-        self.time_scale = standard.time_scale
+class DuxitCheckState(DeferredScorecard):
+    def __init__(self, options: CheckOptions) -> None:
+        super().__init__(RULES)
+        self.is_as_documented = options.as_documented
+        self.time_scale = options.time_scale
         self.is_duxit = False
-        self.tables: LruCache[str, Table] = LruCache(_MAX_SEATS, inf)
-        self.seats: LruCache[EngineIoSession, Seat] = LruCache(_MAX_SEATS, inf)
+        self.rooms: LruCache[str, DuxitRoomState] = LruCache(_MAX_SEATS, inf)
+        self.seats: LruCache[EngineIoSession, SeatState] = LruCache(_MAX_SEATS, inf)
 
-    def seat_of(self, session: EngineIoSession) -> Seat:
-        seat = self.seats.get(session, 0) or Seat(session, Ledger(self.card))
+    def seat_of(self, session: EngineIoSession) -> SeatState:
+        seat = self.seats.get(session, 0) or SeatState(session, Expectations(self))
         self.seats.put(session, seat, 0)
         return seat
 
-    def table(self, code: str) -> Table:
-        table = self.tables.get(code, 0) or Table()
-        self.tables.put(code, table, 0)
-        return table
+    def room(self, code: str) -> DuxitRoomState:
+        room = self.rooms.get(code, 0) or DuxitRoomState()
+        self.rooms.put(code, room, 0)
+        return room
 
     def scaled(self, seconds: float) -> float:
         return seconds * (self.time_scale or 1.0)

@@ -35,12 +35,12 @@ ENOUGH_PAUSES = 5
 _IN_FLIGHT = 0.5
 """How long a packet may be delayed, or take to be acted on."""
 _SHORTEST_PAUSE = 0.1
-_ENOUGH_STRAGGLERS = 5
+_ENOUGH_LATE_FRAMES = 5
 _REMEMBERED = 1024
 
 
 @dataclass
-class _Flow:
+class _HpwFlow:
     """One node's packets to one other."""
 
     last_at: float = -NEVER
@@ -57,11 +57,11 @@ class _Flow:
 
 class HpwJudge(Judge):
     def __init__(self) -> None:
-        self._card = Scorecard(RULES)
-        self._flows: dict[tuple[Endpoint, Endpoint], _Flow] = {}
-        self._frames: dict[tuple[Endpoint, Endpoint], Frames] = {}
-        self._pauses = Pauses(self._card)
-        self._speakers: dict[Endpoint, list[float]] = {}
+        self._scorecard = Scorecard(RULES)
+        self._flows: dict[tuple[Endpoint, Endpoint], _HpwFlow] = {}
+        self._frames: dict[tuple[Endpoint, Endpoint], _FrameRules] = {}
+        self._pauses = _PauseRules(self._scorecard)
+        self._senders: dict[Endpoint, list[float]] = {}
         """With the times of their latest announcements."""
         self._now = 0.0
 
@@ -69,24 +69,24 @@ class HpwJudge(Judge):
         packet = message.packet
         if packet.stream is not None:  # TCP does not show where a packet ends
             return
-        if max(len(self._flows), len(self._speakers)) > MAX_FLOWS:
+        if max(len(self._flows), len(self._senders)) > MAX_FLOWS:
             raise over_the_limit(MAX_FLOWS, "flows")
         if message.is_partial:
-            self._flows.setdefault((packet.src, packet.dst), _Flow()).is_whole = False
+            self._flows.setdefault((packet.src, packet.dst), _HpwFlow()).is_whole = False
             return
         self._now = packet.time or self._now
-        self._speakers.setdefault(packet.src, [])
-        flow = self._flows.setdefault((packet.src, packet.dst), _Flow())
+        self._senders.setdefault(packet.src, [])
+        flow = self._flows.setdefault((packet.src, packet.dst), _HpwFlow())
         self._check_form(message)
         if not message.problems and isinstance(message, HpwMessage) and packet.time is not None:
-            self._check_conduct(message, flow)
+            self._check_behaviour(message, flow)
         elif message.type == "ping" and any(map(_is_fatal, message.problems)):
-            remember(flow.bad_pings, message.fields()["time"], message)
+            _remember(flow.bad_pings, message.fields()["time"], message)
         flow.last_at = self._now
 
     def _check_form(self, message: Message) -> None:
-        card, src = self._card, message.packet.src
-        card.kept(
+        scorecard, src = self._scorecard, message.packet.src
+        scorecard.kept(
             src,
             "HPW-CHECKSUM",
             "HPW-LENGTH",
@@ -103,16 +103,16 @@ class HpwJudge(Judge):
             f for f in findings if f[0][1] == "HPW-CHECKSUM"
         ] or findings:
             if rule:
-                card.broken(src, rule, [message], expected, problem)
+                scorecard.broken(src, rule, [message], expected, problem)
 
-    def _check_conduct(self, message: HpwMessage, flow: _Flow) -> None:
+    def _check_behaviour(self, message: HpwMessage, flow: _HpwFlow) -> None:
         kind, fields = message.type, message.fields()
         src, dst = message.packet.src, message.packet.dst
         if kind == "ping":
             self._on_ping(message, flow, self._flow(dst, src))
         elif kind == "buttons":
             if (src, dst) not in self._frames:
-                self._frames[src, dst] = Frames(self._card, src)
+                self._frames[src, dst] = _FrameRules(self._scorecard, src)
             if self._frames[src, dst].on_buttons(message, self._now):
                 self._pauses.on_buttons(message, self._now)
         elif kind == "pause":
@@ -127,21 +127,23 @@ class HpwJudge(Judge):
         elif kind == "disconnect":
             flow.has_disconnected = True
         elif is_announcement(kind, fields):
-            self._speakers[src] = [*self._speakers[src][-50:], self._now]
+            self._senders[src] = [*self._senders[src][-50:], self._now]
         elif is_introduction(kind, fields):
             flow.introduction = flow.introduction or message
             flow.introductions += 1
 
-    def _on_ping(self, message: HpwMessage, flow: _Flow, reverse: _Flow) -> None:
+    def _on_ping(self, message: HpwMessage, flow: _HpwFlow, reverse: _HpwFlow) -> None:
         time, src = message.fields()["time"], message.packet.src
         if message.fields()["resend"]:
             if time not in reverse.asked or reverse.echoes:  # or else it is a wrong echo
-                remember(flow.asked, time, message)
+                _remember(flow.asked, time, message)
         elif time in reverse.asked:
             reverse.echoes += 1
-            self._card.kept(src, "HPW-PING")
+            self._scorecard.kept(src, "HPW-PING")
         elif bad := reverse.bad_pings.get(time):
-            self._card.broken(src, "HPW-IGNORE", [bad, message], "no answer to a bad PING", "one")
+            self._scorecard.broken(
+                src, "HPW-IGNORE", [bad, message], "no answer to a bad PING", "one"
+            )
 
     def resume(self) -> None:
         for (src, dst), flow in self._flows.items():
@@ -150,28 +152,28 @@ class HpwJudge(Judge):
         for (src, dst), frames in self._frames.items():
             frames.finish(sees_requests=(dst, src) in self._flows)
         self._pauses.finish()
-        self._flows, self._frames, self._pauses = {}, {}, Pauses(self._card)
-        for announcements in self._speakers.values():
+        self._flows, self._frames, self._pauses = {}, {}, _PauseRules(self._scorecard)
+        for announcements in self._senders.values():
             announcements.clear()
 
     def verdicts(self) -> list[Verdict]:
         self.resume()
-        return [verdict for speaker in self._speakers for verdict in self._card.verdicts(speaker)]
+        return [verdict for sender in self._senders for verdict in self._scorecard.verdicts(sender)]
 
-    def _judge_echoes(self, node: Endpoint, inbound: _Flow, outbound: _Flow) -> None:
+    def _judge_echoes(self, node: Endpoint, inbound: _HpwFlow, outbound: _HpwFlow) -> None:
         missed = [m for m in inbound.asked.values() if (m.packet.time or 0) < outbound.last_at]
         if inbound.echoes and inbound.bad_pings:
-            self._card.kept(node, "HPW-IGNORE")
+            self._scorecard.kept(node, "HPW-IGNORE")
         elif not inbound.echoes and outbound.is_whole and len(missed) >= _ENOUGH_PINGS:
             seen = f"none of {len(missed)}"
-            self._card.broken(node, "HPW-PING", missed[:3], "each to come back", seen)
+            self._scorecard.broken(node, "HPW-PING", missed[:3], "each to come back", seen)
 
-    def _judge_lobby(self, node: Endpoint, inbound: _Flow, outbound: _Flow) -> None:
+    def _judge_lobby(self, node: Endpoint, inbound: _HpwFlow, outbound: _HpwFlow) -> None:
         hello = inbound.introduction
         if hello is None:
             return
         start = hello.packet.time or 0
-        periods = sum(start < at < inbound.last_at for at in self._speakers.get(node, ()))
+        periods = sum(start < at < inbound.last_at for at in self._senders.get(node, ()))
         # The game knows a player by address alone, and may answer to a port of its own choice.
         replies = [
             flow
@@ -179,7 +181,7 @@ class HpwJudge(Judge):
             if src == node and dst.host == hello.packet.src.host
         ]
         if any(flow.has_connected for flow in replies):
-            self._card.kept(node, "HPW-LOBBY")
+            self._scorecard.kept(node, "HPW-LOBBY")
         elif (
             min(periods, inbound.introductions) >= _ENOUGH_PERIODS
             and outbound.last_at > start
@@ -189,10 +191,10 @@ class HpwJudge(Judge):
             # Only the stream dialect's server is known to do this.
             level: Level = "MUST" if hello.type == "connection_info" else "SHOULD"
             expected, seen = "a CONNECTED each period", f"none in {periods}"
-            self._card.broken(node, "HPW-LOBBY", [hello], expected, seen, level=level)
+            self._scorecard.broken(node, "HPW-LOBBY", [hello], expected, seen, level=level)
 
-    def _flow(self, src: Endpoint, dst: Endpoint) -> _Flow:
-        return self._flows.get((src, dst)) or _Flow()
+    def _flow(self, src: Endpoint, dst: Endpoint) -> _HpwFlow:
+        return self._flows.get((src, dst)) or _HpwFlow()
 
 
 def _is_fatal(problem: str) -> bool:
@@ -200,27 +202,27 @@ def _is_fatal(problem: str) -> bool:
     return "the checksum is" in problem or "too many" in problem
 
 
-class Frames:
+class _FrameRules:
     """One node's BUTTONS to one other.
 
     A frame that is behind may be the start of a new round. It is judged only once the count has
     gone on from where it was.
     """
 
-    def __init__(self, card: Scorecard, sender: Endpoint) -> None:
-        self._card, self._sender = card, sender
+    def __init__(self, scorecard: Scorecard, sender: Endpoint) -> None:
+        self._scorecard, self._sender = scorecard, sender
         self._seen: dict[int, Message] = {}
         self._wanted: dict[int, None] = {}
         self._highest: deque[tuple[float, int, Message]] = deque()
         self._behind: deque[tuple[Message, Message | None]] = deque(maxlen=_REMEMBERED)
         """Each with the higher frame that it is too far behind for the network to be the cause."""
-        self._stragglers: list[Message] = []
+        self._late_examples: list[Message] = []
         self._last_fall: list[Message] = []
         self._last: Message | None = None
         self._rises = self._falls = self._late = self._asked_for = 0
 
     def on_need_sync(self, frame: int) -> None:
-        remember(self._wanted, frame, None)
+        _remember(self._wanted, frame, None)
         self._seen.clear()  # the game may be wound back, and played otherwise
 
     def on_buttons(self, message: Message, now: float) -> bool:
@@ -247,15 +249,19 @@ class Frames:
         return True
 
     def finish(self, *, sees_requests: bool) -> None:
-        card, sender, falls = self._card, self._sender, self._falls
+        scorecard, sender, falls = self._scorecard, self._sender, self._falls
         # However a network shuffles packets, no more than half of the steps go down.
         if chance_of_at_least(falls, falls + self._rises, 0.5) < 1e-5:
             seen = "them fall"
-            card.broken(sender, "HPW-FRAMES", self._last_fall, "rising frames", seen, times=falls)
-        elif sees_requests and self._late >= _ENOUGH_STRAGGLERS + self._asked_for:
-            passed, late = map(_frame, self._stragglers[:2])
+            scorecard.broken(
+                sender, "HPW-FRAMES", self._last_fall, "rising frames", seen, times=falls
+            )
+        elif sees_requests and self._late >= _ENOUGH_LATE_FRAMES + self._asked_for:
+            passed, late = map(_frame, self._late_examples[:2])
             expected, seen = f"frames above {passed}", f"{late} over a second later, unasked"
-            card.broken(sender, "HPW-FRAMES", self._stragglers, expected, seen, times=self._late)
+            scorecard.broken(
+                sender, "HPW-FRAMES", self._late_examples, expected, seen, times=self._late
+            )
 
     def _count_step(self, message: Message) -> None:
         if self._last is not None:
@@ -269,12 +275,12 @@ class Frames:
         earlier = self._seen.get(frame, message)
         if set(earlier.fields()["keys"]) != set(message.fields()["keys"]):
             expected = f"one set of keys for frame {frame}"
-            self._card.broken(self._sender, "HPW-FRAMES", [earlier, message], expected, "two")
+            self._scorecard.broken(self._sender, "HPW-FRAMES", [earlier, message], expected, "two")
         if overtaker is not None:
             self._late += 1
-            self._stragglers = self._stragglers or [overtaker, message]
-        remember(self._seen, frame, message)
-        self._card.kept(self._sender, "HPW-FRAMES")
+            self._late_examples = self._late_examples or [overtaker, message]
+        _remember(self._seen, frame, message)
+        self._scorecard.kept(self._sender, "HPW-FRAMES")
 
 
 @dataclass
@@ -287,11 +293,11 @@ class _Pause:
     buttons: list[Message] = field(default_factory=list)
 
 
-class Pauses:
+class _PauseRules:
     """A capture may lack a NEED_SYNC, and a node may never have got a PAUSE that was sent to it."""
 
-    def __init__(self, card: Scorecard) -> None:
-        self._card = card
+    def __init__(self, scorecard: Scorecard) -> None:
+        self._scorecard = scorecard
         self._pauses: dict[Endpoint, _Pause] = {}
         self._pressed_at: dict[Endpoint, float] = {}
         self._ignored: dict[Endpoint, _Pause] = {}
@@ -318,21 +324,23 @@ class Pauses:
                 continue
             if not pause.buttons:
                 if now - pause.at > _IN_FLIGHT:
-                    self._card.kept(node, "HPW-PAUSE")
+                    self._scorecard.kept(node, "HPW-PAUSE")
             elif pause.is_its_own:
-                self._accuse(node, pause)
+                self._report(node, pause)
             else:
                 pause.copies += self._ignored[node].copies if node in self._ignored else 0
                 self._ignored[node] = pause
 
     def finish(self) -> None:
         for node, pause in self._ignored.items():
-            if pause.copies >= ENOUGH_PAUSES and not self._card.times_kept["HPW-PAUSE", node]:
-                self._accuse(node, pause)
+            if pause.copies >= ENOUGH_PAUSES and not self._scorecard.times_kept["HPW-PAUSE", node]:
+                self._report(node, pause)
 
-    def _accuse(self, node: Endpoint, pause: _Pause) -> None:
+    def _report(self, node: Endpoint, pause: _Pause) -> None:
         evidence = [pause.message, *pause.buttons]
-        self._card.broken(node, "HPW-PAUSE", evidence, "no BUTTONS until a NEED_SYNC", "them go on")
+        self._scorecard.broken(
+            node, "HPW-PAUSE", evidence, "no BUTTONS until a NEED_SYNC", "them go on"
+        )
 
 
 def _frame(message: Message) -> int:
@@ -340,7 +348,7 @@ def _frame(message: Message) -> int:
     return frame
 
 
-def remember(entries: dict[Any, Any], key: object, value: object) -> None:
+def _remember(entries: dict[Any, Any], key: object, value: object) -> None:
     entries[key] = value
     if len(entries) > _REMEMBERED:
         del entries[next(iter(entries))]

@@ -28,18 +28,18 @@ class HpwScenario(Scenario):
                 self.failure = f"no answer from {server}"
                 return
             self.begin("pausing")
-            self._insist(encode("pause"))
+            self._send_copies(encode("pause"))
             try:
                 yield Wait(1.2)
             finally:
-                self._insist(encode("need_sync"))
+                self._send_copies(encode("need_sync"))
             if self._intrusive:
                 self.begin("malformed packets")
                 yield from self._malformed()
         finally:
             client.stop(self.now)
 
-    def _insist(self, payload: bytes) -> None:
+    def _send_copies(self, payload: bytes) -> None:
         """Nothing is acknowledged, so copies are the only guard against loss."""
         for _ in range(ENOUGH_PAUSES):
             self._client.send(payload, self._server)

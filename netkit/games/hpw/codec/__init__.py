@@ -13,10 +13,10 @@ from netkit.games.hpw.codec.values import (
     F64,
     U16,
     U32,
-    Cursor,
-    Flag,
-    ListOf,
-    Record,
+    BodyCursor,
+    BoolValue,
+    ListValue,
+    RecordValue,
     UnreadableError,
 )
 from netkit.message import Fields, counted
@@ -24,43 +24,50 @@ from netkit.message import Fields, counted
 Dialect = Literal["struct", "stream"]
 
 
-class Layout(NamedTuple):
+class PacketLayout(NamedTuple):
     tag: int
     type: str
     dialect: Dialect | None
     """None for netkit's own, which are the same in both."""
-    body: Record
+    body: RecordValue
 
 
-_NICKNAME, _PADDED = values.Text(MAX_NICKNAME, is_cut=True), values.PaddedNickname()
-_PLAYERS = ListOf(
-    Record(nickname=_NICKNAME, ip=values.Address(), connected=Flag()), MAX_LISTED_PLAYERS
+_NICKNAME, _PADDED = values.TextValue(MAX_NICKNAME, is_cut=True), values.PaddedNickname()
+_PLAYERS = ListValue(
+    RecordValue(nickname=_NICKNAME, ip=values.AddressValue(), connected=BoolValue()),
+    MAX_LISTED_PLAYERS,
 )
 _MAX_KEYS = 1000
 
 LAYOUTS = (
-    Layout(
+    PacketLayout(
         2,
         "connection_info",
         "stream",
-        Record(is_server=Flag(), nickname=_NICKNAME, players=_PLAYERS),
+        RecordValue(is_server=BoolValue(), nickname=_NICKNAME, players=_PLAYERS),
     ),
-    Layout(3, "disconnect", "stream", Record(disconnect_you=Flag())),
-    Layout(4, "connected", "stream", Record()),
-    Layout(3, "client_info", "struct", Record(nickname=_PADDED, version=values.Version())),
-    Layout(
+    PacketLayout(3, "disconnect", "stream", RecordValue(disconnect_you=BoolValue())),
+    PacketLayout(4, "connected", "stream", RecordValue()),
+    PacketLayout(
+        3, "client_info", "struct", RecordValue(nickname=_PADDED, version=values.VersionValue())
+    ),
+    PacketLayout(
         4,
         "server_info",
         "struct",
-        Record(nickname=_PADDED, connected_players=U16, version=values.Version()),
+        RecordValue(nickname=_PADDED, connected_players=U16, version=values.VersionValue()),
     ),
-    Layout(5, "disconnect", "struct", Record(disconnect_you=Flag())),
-    Layout(6, "connected", "struct", Record()),
-    Layout(7, "ping", None, Record(time=F64, resend=Flag())),
-    Layout(8, "need_sync", None, Record(frame=U32)),
-    Layout(9, "buttons", None, Record(frame=U32, keys=ListOf(values.Key(), _MAX_KEYS))),
-    Layout(10, "pause", None, Record(frame=U32)),
-    Layout(11, "chat", None, Record(frame=U32, text=values.Text(MAX_CHAT, is_cut=False))),
+    PacketLayout(5, "disconnect", "struct", RecordValue(disconnect_you=BoolValue())),
+    PacketLayout(6, "connected", "struct", RecordValue()),
+    PacketLayout(7, "ping", None, RecordValue(time=F64, resend=BoolValue())),
+    PacketLayout(8, "need_sync", None, RecordValue(frame=U32)),
+    PacketLayout(
+        9, "buttons", None, RecordValue(frame=U32, keys=ListValue(values.KeyValue(), _MAX_KEYS))
+    ),
+    PacketLayout(10, "pause", None, RecordValue(frame=U32)),
+    PacketLayout(
+        11, "chat", None, RecordValue(frame=U32, text=values.TextValue(MAX_CHAT, is_cut=False))
+    ),
 )
 TYPES = tuple(dict.fromkeys(layout.type for layout in LAYOUTS))
 HIGHEST_TAG = max(layout.tag for layout in LAYOUTS)
@@ -73,7 +80,7 @@ _CHECKSUM_SIZE = 4
 
 
 class Reading(NamedTuple):
-    layout: Layout | None
+    layout: PacketLayout | None
     """None if the body could not be read."""
     fields: Fields
     problems: list[str]
@@ -88,7 +95,7 @@ def checksum(data: bytes) -> bytes:
     return value.to_bytes(_CHECKSUM_SIZE, "little")
 
 
-def layout_of(message_type: str, dialect: Dialect) -> Layout:
+def layout_of(message_type: str, dialect: Dialect) -> PacketLayout:
     """A type that only one dialect has is written in that one."""
     layouts = [layout for layout in LAYOUTS if layout.type == message_type]
     return next((layout for layout in layouts if layout.dialect == dialect), layouts[0])
@@ -102,7 +109,7 @@ def encode(message_type: str, dialect: Dialect = "struct", /, **fields: object) 
 
 def read(payload: bytes) -> Reading:
     fields: Fields = {}
-    cursor = Cursor(payload[:-_CHECKSUM_SIZE], 1)
+    cursor = BodyCursor(payload[:-_CHECKSUM_SIZE], 1)
     try:
         if len(payload) <= _CHECKSUM_SIZE:
             raise UnreadableError(

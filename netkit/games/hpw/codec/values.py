@@ -19,7 +19,7 @@ class UnreadableError(Exception):
     pass
 
 
-class Cursor:
+class BodyCursor:
     def __init__(self, data: bytes, offset: int) -> None:
         self.data, self.offset = data, offset
         self.problems: list[str] = []
@@ -40,7 +40,7 @@ class Value(ABC):
     blank: Any
 
     @abstractmethod
-    def read(self, cursor: Cursor, name: str) -> Any: ...
+    def read(self, cursor: BodyCursor, name: str) -> Any: ...
 
     @abstractmethod
     def write(self, value: Any, name: str) -> bytes: ...
@@ -50,13 +50,13 @@ def _wrong(name: str, wanted: str, value: Any) -> UsageError:
     return UsageError(f"{name} must be {wanted}, not {value!r}")
 
 
-class Number(Value):
+class NumberValue(Value):
     shape, blank = NUMBER, 0
 
     def __init__(self, code: str, wanted: str) -> None:
         self._struct, self._wanted = struct.Struct("<" + code), wanted
 
-    def read(self, cursor: Cursor, name: str) -> Any:
+    def read(self, cursor: BodyCursor, name: str) -> Any:
         (value,) = self._struct.unpack(cursor.take(self._struct.size, name))
         if isfinite(value):
             return value
@@ -70,10 +70,10 @@ class Number(Value):
             raise _wrong(name, self._wanted, value) from None
 
 
-class Flag(Value):
+class BoolValue(Value):
     shape, blank = BOOL, False
 
-    def read(self, cursor: Cursor, name: str) -> bool:
+    def read(self, cursor: BodyCursor, name: str) -> bool:
         (byte,) = cursor.take(1, name)
         if byte > 1:
             cursor.problems.append(f"{name} is {byte}, and a bool is 0 or 1")
@@ -85,11 +85,11 @@ class Flag(Value):
         return bytes([value])
 
 
-class Version(Value):
+class VersionValue(Value):
     shape, blank = Shape("number", is_repeated=True), [0, 0, 0, 0]
     _STRUCT = struct.Struct("<BHHB")
 
-    def read(self, cursor: Cursor, name: str) -> list[int]:
+    def read(self, cursor: BodyCursor, name: str) -> list[int]:
         return list(self._STRUCT.unpack(cursor.take(self._STRUCT.size, name)))
 
     def write(self, value: Any, name: str) -> bytes:
@@ -99,7 +99,7 @@ class Version(Value):
             raise _wrong(name, "four numbers, such as [0, 270, 0, 0]", value) from None
 
 
-class Text(Value):
+class TextValue(Value):
     """UTF-32 behind its count."""
 
     shape, blank = TEXT, ""
@@ -107,7 +107,7 @@ class Text(Value):
     def __init__(self, limit: int, *, is_cut: bool) -> None:
         self._limit, self._is_cut = limit, is_cut
 
-    def read(self, cursor: Cursor, name: str) -> str:
+    def read(self, cursor: BodyCursor, name: str) -> str:
         count = cursor.count(name)
         text = self._decode(cursor.take(4 * count, name), cursor, name)
         if count > self._limit:
@@ -120,7 +120,7 @@ class Text(Value):
         data = self._encode(value, name)
         return struct.pack("<I", len(data) // 4) + data
 
-    def _decode(self, data: bytes, cursor: Cursor, name: str) -> str:
+    def _decode(self, data: bytes, cursor: BodyCursor, name: str) -> str:
         try:
             return data.decode("utf-32-le")
         except UnicodeDecodeError as error:
@@ -137,13 +137,13 @@ class Text(Value):
             raise _wrong(name, "text", value) from None
 
 
-class PaddedNickname(Text):
+class PaddedNickname(TextValue):
     """Always the full length, filled with zeros."""
 
     def __init__(self) -> None:
         super().__init__(MAX_NICKNAME, is_cut=True)
 
-    def read(self, cursor: Cursor, name: str) -> str:
+    def read(self, cursor: BodyCursor, name: str) -> str:
         text, _, rest = self._decode(cursor.take(4 * MAX_NICKNAME, name), cursor, name).partition(
             "\0"
         )
@@ -155,12 +155,12 @@ class PaddedNickname(Text):
         return self._encode(value, name).ljust(4 * MAX_NICKNAME, b"\0")
 
 
-class Address(Value):
+class AddressValue(Value):
     """Dotted text behind its count."""
 
     shape, blank = TEXT, "127.0.0.1"
 
-    def read(self, cursor: Cursor, name: str) -> str:
+    def read(self, cursor: BodyCursor, name: str) -> str:
         data = cursor.take(cursor.count(name), name)
         if not data.isascii():
             cursor.problems.append(f"{name} is not ASCII: {data.hex()}")
@@ -172,10 +172,10 @@ class Address(Value):
         return struct.pack("<I", len(value)) + value.encode()
 
 
-class Key(Value):
+class KeyValue(Value):
     shape, blank = Shape("enum", names={key: code for code, key in enumerate(KEYS)}), "up"
 
-    def read(self, cursor: Cursor, name: str) -> str | int:
+    def read(self, cursor: BodyCursor, name: str) -> str | int:
         code = int.from_bytes(cursor.take(4, name), "little")
         if 0 < code < len(KEYS):
             return KEYS[code]
@@ -190,12 +190,12 @@ class Key(Value):
         return U32.write(value, name)
 
 
-class ListOf(Value):
+class ListValue(Value):
     def __init__(self, item: Value, limit: int) -> None:
         self._item, self._limit = item, limit
         self.shape, self.blank = replace(item.shape, is_repeated=True), []
 
-    def read(self, cursor: Cursor, name: str) -> list[Any]:
+    def read(self, cursor: BodyCursor, name: str) -> list[Any]:
         start, count = cursor.offset, cursor.count(name)
         if count > self._limit:
             raise UnreadableError(
@@ -211,13 +211,13 @@ class ListOf(Value):
         )
 
 
-class Record(Value):
+class RecordValue(Value):
     def __init__(self, **members: Value) -> None:
         self.members: Mapping[str, Value] = members
         self.shape = object_of(**{name: member.shape for name, member in members.items()})
         self.blank = {name: member.blank for name, member in members.items()}
 
-    def read(self, cursor: Cursor, name: str) -> dict[str, Any]:
+    def read(self, cursor: BodyCursor, name: str) -> dict[str, Any]:
         return {key: member.read(cursor, f"{name}.{key}") for key, member in self.members.items()}
 
     def write(self, value: Any, name: str) -> bytes:
@@ -228,6 +228,6 @@ class Record(Value):
         return b"".join(m.write(value.get(key, m.blank), key) for key, m in self.members.items())
 
 
-U16 = Number("H", "a whole number from 0 to 65535")
-U32 = Number("I", "a whole number from 0 to 4294967295")
-F64 = Number("d", "a number")
+U16 = NumberValue("H", "a whole number from 0 to 65535")
+U32 = NumberValue("I", "a whole number from 0 to 4294967295")
+F64 = NumberValue("d", "a number")

@@ -23,7 +23,7 @@ _SHORTEST_BURST = 0.025
 
 
 @dataclass(eq=False)
-class Exchanges:
+class AckCounts:
     """Transmissions of one type from one node to another, and how many got an Ack."""
 
     answered: int = 0
@@ -36,11 +36,11 @@ class Exchanges:
 
 
 @dataclass(eq=False)
-class Party:
+class NodeState:
     """One endpoint."""
 
     endpoint: Endpoint
-    has_spoken: bool = False
+    has_sent: bool = False
     last_heard: float = -NEVER
     last_seen: float = -NEVER
     """At either end of a packet."""
@@ -51,24 +51,24 @@ class Party:
     last_sent_to: dict[Endpoint, float] = field(default_factory=dict)
     ids: set[int] = field(default_factory=set)
     """Every player id that it is known to have held."""
-    master: "Party | None" = None
+    master: "NodeState | None" = None
     """Whose game it is in, if not its own."""
     left_at: float | None = None
-    deputy_of: set["Party"] = field(default_factory=set)
+    deputy_of: set["NodeState"] = field(default_factory=set)
     # As a master.
     is_master: bool = False
-    predecessor: "Party | None" = None
+    predecessor: "NodeState | None" = None
     config: Any = None
-    members: dict[int, "Party"] = field(default_factory=dict)
+    members: dict[int, "NodeState"] = field(default_factory=dict)
     announced_since_state: deque[SnakeMessage] = field(default_factory=lambda: deque(maxlen=4))
     # How the traffic with its peers fared.
     acks_seen: int = 0
-    orphan_acks: int = 0
+    unmatched_acks: int = 0
     """Acks for messages that the capture does not have."""
     has_lost_a_burst: bool = False
     cut_short: int = 0
     """Its datagrams, sent or received, that the capture has only a part of."""
-    exchanges: list[Exchanges] = field(default_factory=list)
+    ack_counts: list[AckCounts] = field(default_factory=list)
 
     @property
     def tick(self) -> float | None:
@@ -87,36 +87,36 @@ class Party:
             and absence > 2 * (self.tick or TICK_LIMITS[1]) + 1
         )
 
-    def heard_by(self, other: "Party") -> float:
+    def heard_by(self, other: "NodeState") -> float:
         return self.last_sent_to.get(other.endpoint, -NEVER)
 
     @property
     def capture_loss(self) -> float:
         """A generous estimate of the share of its packets that the capture lacks."""
-        return min(2 * (self.orphan_acks + self.cut_short + 0.25) / (self.acks_seen + 1), 1.0)
+        return min(2 * (self.unmatched_acks + self.cut_short + 0.25) / (self.acks_seen + 1), 1.0)
 
     @property
     def is_wholly_captured(self) -> bool:
         return (
-            not (self.orphan_acks or self.cut_short or self.has_lost_a_burst)
+            not (self.unmatched_acks or self.cut_short or self.has_lost_a_burst)
             and self.acks_seen >= _ENOUGH_EXCHANGES
         )
 
     @property
     def is_on_a_clean_network(self) -> bool:
         """A bug loses every exchange of one kind, or a run of them. A network loses some of all."""
-        working = [each for each in self.exchanges if each.answered]
+        working = [each for each in self.ack_counts if each.answered]
         flawless = sum(each.total for each in working if not each.missed)
         return self.is_wholly_captured and flawless >= max(
             _ENOUGH_EXCHANGES, sum(e.total for e in working) / 3
         )
 
 
-HasEnded = Callable[[Party], bool]
+HasEnded = Callable[[NodeState], bool]
 
 
 @dataclass
-class _Doubt:
+class _SuspectedBreach:
     expected: str
     seen: str
     level: Level | None
@@ -125,32 +125,32 @@ class _Doubt:
     evidence: list[Message] = field(default_factory=list)
 
 
-class Case(Scorecard):
+class SnakeCheckState(Scorecard):
     def __init__(self) -> None:
         super().__init__(RULES)
-        self.parties: dict[Endpoint, Party] = {}
+        self.nodes: dict[Endpoint, NodeState] = {}
         self.start: float | None = None
         self.now = 0.0
-        self._lull = -NEVER, -NEVER
+        self._silence = -NEVER, -NEVER
         """The last stretch with no packet at all."""
-        self._doubts: dict[tuple[str, Party], _Doubt] = {}
+        self._suspected: dict[tuple[str, NodeState], _SuspectedBreach] = {}
         self._later: list[tuple[float, int, Callable[[], None]]] = []
         self._order = count()
 
-    def party(self, endpoint: Endpoint) -> Party:
-        party = self.parties.get(endpoint)
-        if party is None or party.has_lapsed(self.now):
-            has_spoken = party is not None and party.has_spoken
-            party = self.parties[endpoint] = Party(endpoint, has_spoken)
-        return party
+    def node(self, endpoint: Endpoint) -> NodeState:
+        node = self.nodes.get(endpoint)
+        if node is None or node.has_lapsed(self.now):
+            has_sent = node is not None and node.has_sent
+            node = self.nodes[endpoint] = NodeState(endpoint, has_sent)
+        return node
 
     def start_again(self) -> None:
         """Forget everyone, and keep the evidence."""
-        self.parties, self._later, self.start, self.now = {}, [], None, 0.0
+        self.nodes, self._later, self.start, self.now = {}, [], None, 0.0
 
-    def doubt(
+    def suspect(
         self,
-        party: Party,
+        node: NodeState,
         rule: str,
         evidence: Iterable[Message],
         expected: str,
@@ -166,74 +166,74 @@ class Case(Scorecard):
 
         def is_proof() -> bool:
             return (
-                party.is_wholly_captured
-                if unless == "capture loss"
-                else party.is_on_a_clean_network
+                node.is_wholly_captured if unless == "capture loss" else node.is_on_a_clean_network
             )
 
-        doubt = self._doubts.setdefault((rule, party), _Doubt(expected, seen, level, is_proof))
-        doubt.count += 1
-        if doubt.count <= 3:
-            doubt.evidence += evidence
+        breach = self._suspected.setdefault(
+            (rule, node), _SuspectedBreach(expected, seen, level, is_proof)
+        )
+        breach.count += 1
+        if breach.count <= 3:
+            breach.evidence += evidence
 
-    def after(self, seconds: float, check: Callable[[], None]) -> None:
+    def after(self, seconds: float, callback: Callable[[], None]) -> None:
         """Look again later. If the capture ends first, there is nothing to conclude."""
         if len(self._later) < _MAX_PENDING:
-            heappush(self._later, (self.now + seconds, next(self._order), check))
+            heappush(self._later, (self.now + seconds, next(self._order), callback))
 
     def advance(self, now: float) -> None:
         self.start = now if self.start is None else self.start
         if now - self.now > _SHORTEST_BURST:
-            self._lull = self.now, now
+            self._silence = self.now, now
         self.now = max(self.now, now)
         while self._later and self._later[0][0] <= now:
             heappop(self._later)[2]()
 
-    def note_number(self, sender: Party, number: int) -> None:
+    def note_number(self, sender: NodeState, number: int) -> None:
         """Numbers that leap over a lull were used meanwhile, so it was a burst of lost packets.
 
         Such a burst takes a message and its Ack together, and leaves no other trace.
         """
-        (start, end), step = self._lull, number - sender.last_number
+        (start, end), step = self._silence, number - sender.last_number
         if (
             step > 2
             and sender.steady_steps >= 10
             and sender.numbered_at <= start
             and end - start > 0.25 * (sender.tick or ASSUMED_TICK)
         ):
-            for party in self.parties.values():
-                party.has_lost_a_burst = True
+            for node in self.nodes.values():
+                node.has_lost_a_burst = True
         if step > 0:
             sender.steady_steps = sender.steady_steps + 1 if step <= 2 else 0
             sender.last_number, sender.numbered_at = number, self.now
 
     def note_missed(self, src: Endpoint, dst: Endpoint) -> None:
-        for party in map(self.party, (src, dst)):
-            party.cut_short += 1
-            party.last_seen = self.now
+        for node in map(self.node, (src, dst)):
+            node.cut_short += 1
+            node.last_seen = self.now
 
     def finish(self, has_ended: HasEnded) -> None:
-        self._weigh_doubts(has_ended)
-        for endpoint, party in self.parties.items():
-            if party.last_seen > -NEVER and has_ended(party):
-                self.parties[endpoint] = Party(endpoint, party.has_spoken)
+        self._weigh_suspected(has_ended)
+        for endpoint, node in self.nodes.items():
+            if node.last_seen > -NEVER and has_ended(node):
+                self.nodes[endpoint] = NodeState(endpoint, node.has_sent)
 
-    def _weigh_doubts(self, has_ended: HasEnded) -> None:
-        for rule, party in [key for key in self._doubts if has_ended(key[1])]:
-            doubt, subject = self._doubts.pop((rule, party)), party.endpoint
-            trials = doubt.count + self.times_kept[rule, subject]
-            if doubt.is_proof() or chance_of_at_least(doubt.count, trials, 0.5) < 1e-5:
+    def _weigh_suspected(self, has_ended: HasEnded) -> None:
+        for rule, node in [key for key in self._suspected if has_ended(key[1])]:
+            breach, subject = self._suspected.pop((rule, node)), node.endpoint
+            trials = breach.count + self.times_kept[rule, subject]
+            if breach.is_proof() or chance_of_at_least(breach.count, trials, 0.5) < 1e-5:
                 self.broken(
                     subject,
                     rule,
-                    doubt.evidence,
-                    doubt.expected,
-                    doubt.seen,
-                    level=doubt.level,
-                    times=doubt.count,
+                    breach.evidence,
+                    breach.expected,
+                    breach.seen,
+                    level=breach.level,
+                    times=breach.count,
                 )
             else:
-                self.excuse(subject, rule, f"Lost packets could explain {doubt.seen}.")
+                self.skip(subject, rule, f"Lost packets could explain {breach.seen}.")
 
 
 class Streaks(Counter[object]):
@@ -246,7 +246,7 @@ class Streaks(Counter[object]):
         return self[key]
 
 
-def misses_the_beat(intervals: Sequence[float], period: float) -> bool:
+def is_off_period(intervals: Sequence[float], period: float) -> bool:
     """Lost packets make an interval a multiple of the period, and extra ones split it."""
 
     def is_near(interval: float, target: float) -> bool:

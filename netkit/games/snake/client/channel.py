@@ -17,7 +17,7 @@ class _Unconfirmed:
     due: float
 
 
-class Link:
+class ReliableChannel:
     def __init__(
         self,
         send: Callable[[bytes, Endpoint], None],

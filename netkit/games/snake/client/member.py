@@ -12,7 +12,7 @@ from netkit.core.discovery import Game
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Peer
 from netkit.errors import NegativeAnswerError
-from netkit.games.snake.client.channel import Link
+from netkit.games.snake.client.channel import ReliableChannel
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -35,7 +35,7 @@ _LEAVE_TIME = 1.0
 _UNKNOWN_TICK = 0.5  # gives a ping every 50 ms, which the fastest game's 80 ms timeout allows
 
 
-class Phase(Enum):
+class JoinPhase(Enum):
     OUTSIDE = auto()
     JOINING = auto()
     ADMITTED = auto()  # but not yet told an id
@@ -61,20 +61,20 @@ def join_message(settings: SnakeClientSettings, game: Game | None) -> GameMessag
     return GameMessage(join=join)
 
 
-class Member(Node):
+class SnakeMember(Node):
     """Subclasses say what to do in the game, through the `on_` methods."""
 
     def __init__(self, peer: Peer, game: Game | None) -> None:
         super().__init__()
         self.peer = peer
         self.game = game
-        self.phase = Phase.OUTSIDE
+        self.phase = JoinPhase.OUTSIDE
         self.numbers = count(1)
         fastest, slowest = TICK_LIMITS
         announced = game.details["state_delay_ms"] / 1000 if game else None
         self.tick = min(max(announced or _UNKNOWN_TICK, fastest), slowest)
-        self._patience = 2 * (self.tick if announced else slowest) + 1
-        self.link = self._new_link(0.0)
+        self._state_timeout = 2 * (self.tick if announced else slowest) + 1
+        self.channel = self._new_channel(0.0)
         self.join_request = GameMessage()
         self.leave_number: int | None = None
         self._former_id: int | None = None
@@ -97,19 +97,19 @@ class Member(Node):
         self.finished = True
 
     def begin_join(self, request: GameMessage, now: float) -> None:
-        self._former_id = self.link.own_id
-        self.link = self._new_link(now)
+        self._former_id = self.channel.own_id
+        self.channel = self._new_channel(now)
         self.join_request = GameMessage(msg_seq=next(self.numbers))
         self.join_request.MergeFrom(request)
-        self.phase, self._attempts, self._state_order = Phase.JOINING, 0, None
+        self.phase, self._attempts, self._state_order = JoinPhase.JOINING, 0, None
         self._send_join(now)
 
     def begin_leave(self, now: float) -> None:
-        if self.phase is Phase.PLAYING:
+        if self.phase is JoinPhase.PLAYING:
             goodbye = GameMessage(role_change=GameMessage.RoleChangeMsg(sender_role=VIEWER))
-            self.leave_number = self.link.send(goodbye, now)
-            self.phase, self._deadline = Phase.LEAVING, now + _LEAVE_TIME
-        elif self.phase is not Phase.LEAVING:
+            self.leave_number = self.channel.send(goodbye, now)
+            self.phase, self._deadline = JoinPhase.LEAVING, now + _LEAVE_TIME
+        elif self.phase is not JoinPhase.LEAVING:
             self._exit(None, now)
 
     def follow(self, master: Endpoint, master_id: int | None, now: float) -> None:
@@ -117,32 +117,32 @@ class Member(Node):
         if self.game is not None:  # so that joining again addresses the new master
             details = self.game.details | {"master_id": master_id}
             self.game = replace(self.game, endpoint=master, details=details)
-        self.link.redirect(master, master_id, now)
-        self.renew_patience(now)
+        self.channel.redirect(master, master_id, now)
+        self.restart_state_timeout(now)
 
-    def renew_patience(self, now: float) -> None:
+    def restart_state_timeout(self, now: float) -> None:
         """Start the wait for the next State afresh."""
-        self._deadline = now + self._patience
+        self._deadline = now + self._state_timeout
 
     def stop(self, now: float) -> None:
         self.begin_leave(now)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
         message = read(payload)
-        if message is None or source != self.peer.endpoint or self.phase is Phase.OUTSIDE:
+        if message is None or source != self.peer.endpoint or self.phase is JoinPhase.OUTSIDE:
             return
-        link, kind, number = self.link, message.WhichOneof("Type"), message.msg_seq
-        link.last_heard = now
-        if link.peer_id is None and message.HasField("sender_id"):
-            link.peer_id = message.sender_id
+        channel, kind, number = self.channel, message.WhichOneof("Type"), message.msg_seq
+        channel.last_heard = now
+        if channel.peer_id is None and message.HasField("sender_id"):
+            channel.peer_id = message.sender_id
         if kind == "ack":
             self._receive_ack(message, now)
         elif kind in ACKNOWLEDGED_TYPES:
-            if kind == "ping" and link.awaits(number) == "ping":
-                link.confirm(number)  # some masters echo a Ping, and never acknowledge one
+            if kind == "ping" and channel.awaits(number) == "ping":
+                channel.confirm(number)  # some masters echo a Ping, and never acknowledge one
             if kind == "state":
                 self._identify(message.state.state, now)
-            link.acknowledge(message, now)
+            channel.acknowledge(message, now)
             if kind == "state":
                 self._receive_state(message.state.state, now)
             elif kind == "role_change":
@@ -153,19 +153,21 @@ class Member(Node):
     def advance(self, now: float) -> float:
         if now >= self._deadline:
             self._on_deadline(now)
-        if self.phase in (Phase.OUTSIDE, Phase.JOINING):
+        if self.phase in (JoinPhase.OUTSIDE, JoinPhase.JOINING):
             return self._deadline
-        return min(self._deadline, self.link.advance(now))
+        return min(self._deadline, self.channel.advance(now))
 
     def _on_deadline(self, now: float) -> None:
         master = self.peer.endpoint
-        if self.phase is Phase.LEAVING:
+        if self.phase is JoinPhase.LEAVING:
             self._exit(None, now)
-        elif self.phase is not Phase.JOINING:
+        elif self.phase is not JoinPhase.JOINING:
             lack = (
-                "no State" if self.phase is Phase.PLAYING else "neither an id nor a State naming us"
+                "no State"
+                if self.phase is JoinPhase.PLAYING
+                else "neither an id nor a State naming us"
             )
-            self._exit(f"{lack} from {master} in {self._patience:g} s", now)
+            self._exit(f"{lack} from {master} in {self._state_timeout:g} s", now)
         elif self._attempts < JOIN_ATTEMPTS:
             self._send_join(now)
         else:
@@ -182,58 +184,58 @@ class Member(Node):
 
     def _receive_ack(self, ack: GameMessage, now: float) -> None:
         number = ack.msg_seq
-        if self.phase is Phase.JOINING and number == self.join_request.msg_seq:
-            self.phase, self._deadline = Phase.ADMITTED, now + self._patience
+        if self.phase is JoinPhase.JOINING and number == self.join_request.msg_seq:
+            self.phase, self._deadline = JoinPhase.ADMITTED, now + self._state_timeout
             if ack.HasField("receiver_id"):
                 self._take_id(ack.receiver_id, now)
-        elif self.link.awaits(number):
-            self.link.confirm(number)
-            if self.phase is Phase.LEAVING and number == self.leave_number:
+        elif self.channel.awaits(number):
+            self.channel.confirm(number)
+            if self.phase is JoinPhase.LEAVING and number == self.leave_number:
                 self._exit(None, now)
 
     def _identify(self, state: GameState, now: float) -> None:
         """Learn from the player list whichever ids the master has not told us."""
         players = state.players.players
-        if self.link.peer_id is None:
-            self.link.peer_id = next((p.id for p in players if p.role == MASTER), None)
-        if self.phase not in (Phase.JOINING, Phase.ADMITTED):
+        if self.channel.peer_id is None:
+            self.channel.peer_id = next((p.id for p in players if p.role == MASTER), None)
+        if self.phase not in (JoinPhase.JOINING, JoinPhase.ADMITTED):
             return
         name, port = self.join_request.join.player_name, self.peer.local.port
         namesakes = [
             player
             for player in players
-            if player.name == name and player.id not in (self._former_id, self.link.peer_id)
+            if player.name == name and player.id not in (self._former_id, self.channel.peer_id)
         ]
         # Of several, we are the one at our own port, or else the newest.
         ours = [player for player in namesakes if player.port == port]
-        if self.phase is Phase.ADMITTED:
+        if self.phase is JoinPhase.ADMITTED:
             ours = ours or namesakes
         if ours:
             self._take_id(ours[-1].id, now)
 
     def _take_id(self, player_id: int, now: float) -> None:
-        self.link.own_id = player_id
-        self.phase, self._deadline = Phase.PLAYING, now + self._patience
+        self.channel.own_id = player_id
+        self.phase, self._deadline = JoinPhase.PLAYING, now + self._state_timeout
         self.on_joined(now)
 
     def _receive_state(self, state: GameState, now: float) -> None:
         is_new = self._state_order is None or state.state_order > self._state_order
-        if is_new and self.phase is Phase.PLAYING:
-            self._state_order, self._deadline = state.state_order, now + self._patience
+        if is_new and self.phase is JoinPhase.PLAYING:
+            self._state_order, self._deadline = state.state_order, now + self._state_timeout
             self.on_state(state, now)
 
     def _exit(self, reason: str | None, now: float) -> None:
-        self.phase, self._deadline = Phase.OUTSIDE, NEVER
+        self.phase, self._deadline = JoinPhase.OUTSIDE, NEVER
         self.on_outside(reason, now)
 
-    def _new_link(self, now: float) -> Link:
-        link = Link(self.send, self.peer.endpoint, self.numbers, self.tick, now)
+    def _new_channel(self, now: float) -> ReliableChannel:
+        channel = ReliableChannel(self.send, self.peer.endpoint, self.numbers, self.tick, now)
         is_announcer = self.game is not None and self.game.endpoint.port == self.peer.endpoint.port
-        link.peer_id = self.game.details["master_id"] if self.game and is_announcer else None
-        return link
+        channel.peer_id = self.game.details["master_id"] if self.game and is_announcer else None
+        return channel
 
 
-class SnakeSpectator(Member):
+class SnakeSpectator(SnakeMember):
     def __init__(self, peer: Peer) -> None:
         super().__init__(peer, chosen_game(peer))
 

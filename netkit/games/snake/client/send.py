@@ -11,7 +11,7 @@ from netkit.core.exchange import Exchange
 from netkit.core.node import NEVER
 from netkit.core.session import Peer, Plan, SendOptions, SendSession
 from netkit.errors import UsageError, unknown_name
-from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
+from netkit.games.snake.client.member import JoinPhase, SnakeMember, chosen_game, join_message
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES
 from netkit.games.snake.codec.schema.modern_pb2 import (
     DOWN,
@@ -58,55 +58,55 @@ def shape_to_send(message_type: str) -> Shape:
     return object_of(**members_to_send(descriptor_of(GameMessage()), message_kind(message_type)))
 
 
-def plan(order: SendOptions) -> Plan:
-    kind = message_kind(order.type)
-    if order.keys and (kind != "steer" or order.arguments or order.data or not order.join):
+def plan(options: SendOptions) -> Plan:
+    kind = message_kind(options.type)
+    if options.keys and (kind != "steer" or options.arguments or options.data or not options.join):
         raise UsageError("--keys takes the place of the moves: netkit send TARGET steer --keys")
-    if order.arguments and kind != "steer":
+    if options.arguments and kind != "steer":
         raise UsageError(f"{kind} takes no arguments; give its fields with --data (see --template)")
-    if order.arguments and order.data and order.join:
+    if options.arguments and options.data and options.join:
         raise UsageError("give either moves or --data; to send both as they are, add --no-join")
-    if kind == "steer" and not (order.arguments or order.data or order.keys):
+    if kind == "steer" and not (options.arguments or options.data or options.keys):
         raise UsageError("steer needs moves (up, down, left, right), or --keys")
-    if kind == "steer" and order.settings.viewer and not order.data:
+    if kind == "steer" and options.settings.viewer and not options.data:
         raise UsageError("a viewer has no snake to steer; leave out --viewer")
-    if kind == "join" and order.join and order.count > 1:
+    if kind == "join" and options.join and options.count > 1:
         raise UsageError("to repeat a Join, add --no-join; real masters make a new player of each")
 
-    message = compose.build(GameMessage, kind, order.data or {})
-    messages = [_steer(message, word) for word in order.arguments] or [message]
-    if kind != "join" and not order.keys:
+    message = compose.build(GameMessage, kind, options.data or {})
+    messages = [_steer(message, word) for word in options.arguments] or [message]
+    if kind != "join" and not options.keys:
         compose.require_complete(getattr(messages[0], kind))
-    if kind in _SENT_FROM_OUTSIDE or not order.join:
-        return Plan(partial(_bare, messages, order), needs_announcement=kind == "join")
-    return Plan(partial(_in_game, messages, order), needs_announcement=True)
+    if kind in _SENT_FROM_OUTSIDE or not options.join:
+        return Plan(partial(_outside_game, messages, options), needs_announcement=kind == "join")
+    return Plan(partial(_in_game, messages, options), needs_announcement=True)
 
 
-def _bare(messages: list[GameMessage], order: SendOptions, peer: Peer) -> SendSession:
+def _outside_game(messages: list[GameMessage], options: SendOptions, peer: Peer) -> SendSession:
     kind = messages[0].WhichOneof("Type")
     defaults = GameMessage()
     if kind == "join":
-        defaults = join_message(order.settings, chosen_game(peer, order.settings.game))
+        defaults = join_message(options.settings, chosen_game(peer, options.settings.game))
     elif kind == "discover":
         defaults.sender_id = 0  # one real program needs the field to be present
 
-    return Bare(
-        peer.endpoint, defaults, chain.from_iterable(repeat(messages, order.count)), order, kind
+    return _UnjoinedSend(
+        peer.endpoint, defaults, chain.from_iterable(repeat(messages, options.count)), options, kind
     )
 
 
-def _in_game(messages: list[GameMessage], order: SendOptions, peer: Peer) -> SendSession:
-    game = chosen_game(peer, order.settings.game)
-    request, message = join_message(order.settings, game), messages[0]
+def _in_game(messages: list[GameMessage], options: SendOptions, peer: Peer) -> SendSession:
+    game = chosen_game(peer, options.settings.game)
+    request, message = join_message(options.settings, game), messages[0]
     if message.HasField("join"):
         request.MergeFrom(message)
-        return Visit(peer, game, request)
-    if order.keys:
-        return Steering(peer, game, request, None)
-    if order.arguments:
+        return _JoinedSend(peer, game, request)
+    if options.keys:
+        return _SteerSend(peer, game, request, None)
+    if options.arguments:
         moves = [each.steer.direction for each in messages]
-        return Steering(peer, game, request, chain.from_iterable(repeat(moves, order.count)))
-    return Errand(peer, game, request, message, order)
+        return _SteerSend(peer, game, request, chain.from_iterable(repeat(moves, options.count)))
+    return _MessageSend(peer, game, request, message, options)
 
 
 def message_kind(message_type: str) -> str:
@@ -125,20 +125,20 @@ def _steer(base: GameMessage, word: str) -> GameMessage:
     return message
 
 
-class Bare(Exchange):
+class _UnjoinedSend(Exchange):
     def __init__(
         self,
         peer: Endpoint,
         defaults: GameMessage,
         messages: Iterable[GameMessage],
-        order: SendOptions,
+        options: SendOptions,
         kind: str,
     ) -> None:
         self._defaults, self._kind = defaults, kind
         self._numbers: deque[int] = deque(maxlen=1000)
         payloads = (self._encode(message, number) for number, message in enumerate(messages, 1))
         super().__init__(
-            peer, payloads, order, reply_is_due=kind in (*ACKNOWLEDGED_TYPES, "discover")
+            peer, payloads, options, reply_is_due=kind in (*ACKNOWLEDGED_TYPES, "discover")
         )
 
     def is_answer(self, payload: bytes) -> bool:
@@ -161,7 +161,7 @@ class Bare(Exchange):
         return whole.SerializeToString()
 
 
-class Visit(Member, SendSession):
+class _JoinedSend(SnakeMember, SendSession):
     """On its own, it leaves at the first State."""
 
     def __init__(self, peer: Peer, game: Game | None, request: GameMessage) -> None:
@@ -169,7 +169,7 @@ class Visit(Member, SendSession):
         self._request: GameMessage | None = request
         self.asked: deque[int] = deque(maxlen=1000)
         """The numbers of the messages sent on the user's behalf."""
-        self.telling_state: int | None = None
+        self.state_to_show: int | None = None
         """The order of a State that the user should see."""
 
     def advance(self, now: float) -> float:
@@ -179,16 +179,16 @@ class Visit(Member, SendSession):
         return super().advance(now)
 
     def on_joined(self, now: float) -> None:
-        name, player_id = self.join_request.join.player_name, self.link.own_id
+        name, player_id = self.join_request.join.player_name, self.channel.own_id
         self.report("joined", f'joined as "{name}", id {player_id}', name=name, id=player_id)
 
     def on_state(self, state: GameState, now: float) -> None:
-        self.telling_state = state.state_order
+        self.state_to_show = state.state_order
         self.begin_leave(now)
 
     def on_outside(self, reason: str | None, now: float) -> None:
         if self.leave_number is not None:
-            confirmed = not self.link.awaits(self.leave_number)
+            confirmed = not self.channel.awaits(self.leave_number)
             text = "left the game" + ("" if confirmed else "; the master did not acknowledge that")
             self.report("left", text, confirmed=confirmed)
         super().on_outside(reason, now)
@@ -200,13 +200,13 @@ class Visit(Member, SendSession):
         is_ours = number in (self.join_request.msg_seq, self.leave_number) or number in self.asked
         if message.packet.src != self.peer.endpoint:
             return is_ours and message.type != "ack"
-        if message.type == "state" and message.proto.state.state.state_order == self.telling_state:
-            self.telling_state = None
+        if message.type == "state" and message.proto.state.state.state_order == self.state_to_show:
+            self.state_to_show = None
             return True
         return is_ours if message.type == "ack" else message.type not in ("state", "ping")
 
 
-class Errand(Visit):
+class _MessageSend(_JoinedSend):
     """Delivers one message, `order.count` times."""
 
     def __init__(
@@ -215,22 +215,22 @@ class Errand(Visit):
         game: Game | None,
         request: GameMessage,
         message: GameMessage,
-        order: SendOptions,
+        options: SendOptions,
     ) -> None:
         super().__init__(peer, game, request)
         self._message = message
-        self._order = order
-        self._unsent = order.count
+        self._options = options
+        self._unsent = options.count
         self._due = NEVER
 
     def advance(self, now: float) -> float:
-        if now >= self._due and self.phase is Phase.PLAYING:
+        if now >= self._due and self.phase is JoinPhase.PLAYING:
             if self._unsent:
                 self._deliver(now)
             else:
                 self._conclude(now)
         deadline = super().advance(now)
-        return min(deadline, self._due) if self.phase is Phase.PLAYING else deadline
+        return min(deadline, self._due) if self.phase is JoinPhase.PLAYING else deadline
 
     def on_joined(self, now: float) -> None:
         super().on_joined(now)
@@ -249,22 +249,22 @@ class Errand(Visit):
         return is_asked_ack or super().concerns_user(message)
 
     def _deliver(self, now: float) -> None:
-        self.asked.append(self.link.send(self._message, now))
+        self.asked.append(self.channel.send(self._message, now))
         self._unsent -= 1
-        self._due = self._due + self._order.interval if self._unsent else now + self._order.wait
+        self._due = self._due + self._options.interval if self._unsent else now + self._options.wait
 
     def _conclude(self, now: float) -> None:
         if self._is_waiting():
             kind = self._message.WhichOneof("Type")
-            self.failure = f"the master did not acknowledge the {kind} in {self._order.wait:g} s"
+            self.failure = f"the master did not acknowledge the {kind} in {self._options.wait:g} s"
         self.begin_leave(now)
 
     def _is_waiting(self) -> bool:
-        return any(map(self.link.awaits, self.asked))
+        return any(map(self.channel.awaits, self.asked))
 
 
 @dataclass
-class _Turn:
+class _PendingTurn:
     direction: Direction
     heading_before: Direction
     number: int
@@ -272,7 +272,7 @@ class _Turn:
     states_since_ack: int = 0
 
 
-class Steering(Visit):
+class _SteerSend(_JoinedSend):
     """Makes one of `moves` on each tick, or, if there are none, whatever keys are pressed."""
 
     def __init__(
@@ -281,20 +281,20 @@ class Steering(Visit):
         super().__init__(peer, game, request)
         self._moves = None if moves is None else iter(moves)
         self._heading: Direction | None = None
-        self._turn: _Turn | None = None
+        self._turn: _PendingTurn | None = None
         self._states_without_snake = 0
 
     def press(self, key: str, now: float) -> None:
-        if key in KEYS and self._heading is not None and self.phase is Phase.PLAYING:
+        if key in KEYS and self._heading is not None and self.phase is JoinPhase.PLAYING:
             self._steer(KEYS[key], self._heading, now)
 
     def on_state(self, state: GameState, now: float) -> None:
-        snake = next((s for s in state.snakes if s.player_id == self.link.own_id), None)
+        snake = next((s for s in state.snakes if s.player_id == self.channel.own_id), None)
         if snake is None or snake.state == GameState.Snake.ZOMBIE:
             self._on_no_snake(state, snake is not None, now)
             return
         if self._heading is None:
-            self.telling_state = state.state_order
+            self.state_to_show = state.state_order
             heading = Direction.Name(snake.head_direction)
             self.report("spawned", f"our snake is heading {heading}", heading=heading)
         self._heading = snake.head_direction
@@ -307,22 +307,24 @@ class Steering(Visit):
                 self.begin_leave(now)
 
     def _steer(self, direction: Direction, heading: Direction, now: float) -> None:
-        number = self.link.send(GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now)
+        number = self.channel.send(
+            GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now
+        )
         self.asked.append(number)
-        self._turn = _Turn(direction, heading, number)
+        self._turn = _PendingTurn(direction, heading, number)
 
-    def _judge(self, turn: _Turn, heading: Direction, order: int) -> None:
+    def _judge(self, turn: _PendingTurn, heading: Direction, state_order: int) -> None:
         turn.states_seen += 1
-        turn.states_since_ack += not self.link.awaits(turn.number)
+        turn.states_since_ack += not self.channel.awaits(turn.number)
         is_reversal = turn.direction == OPPOSITE[turn.heading_before]
         actual = Direction.Name(heading)
         if heading == turn.direction == turn.heading_before and turn.states_since_ack:
             outcome, text = "unchanged", "was already the heading"
         elif heading == turn.direction and is_reversal:
-            outcome, text = "reversed", f"reversed the snake in state #{order}"
+            outcome, text = "reversed", f"reversed the snake in state #{state_order}"
             self.failure = "the master obeyed a reversal, which the rules forbid"
         elif heading == turn.direction != turn.heading_before:
-            outcome, text = "turned", f"took effect in state #{order}"
+            outcome, text = "turned", f"took effect in state #{state_order}"
         elif is_reversal and turn.states_since_ack:
             outcome, text = (
                 "reversal",
@@ -332,7 +334,7 @@ class Steering(Visit):
             ack = "acknowledged" if turn.states_since_ack else "not acknowledged"
             outcome, text = (
                 "ignored",
-                f"was {ack} and had no effect: still {actual} in state #{order}",
+                f"was {ack} and had no effect: still {actual} in state #{state_order}",
             )
             self.failure = "the master ignored a legal turn"
         else:
@@ -345,9 +347,9 @@ class Steering(Visit):
             took_effect=outcome in ("turned", "unchanged", "reversed"),
             outcome=outcome,
             heading=actual,
-            state_order=order,
+            state_order=state_order,
         )
-        self._turn, self.telling_state = None, order
+        self._turn, self.state_to_show = None, state_order
 
     def _on_no_snake(self, state: GameState, is_zombie: bool, now: float) -> None:
         self._states_without_snake += 1
@@ -362,5 +364,5 @@ class Steering(Visit):
             self.failure = "the master admitted us but gave us no snake"
         else:
             return
-        self.telling_state = state.state_order
+        self.state_to_show = state.state_order
         self.begin_leave(now)

@@ -3,7 +3,7 @@
 from netkit.core.session import Peer, Session
 from netkit.core.steps import NOW, Steps, Wait
 from netkit.errors import NegativeAnswerError, UsageError, unknown_name
-from netkit.games.snake.client.member import Member, Phase, chosen_game, join_message
+from netkit.games.snake.client.member import JoinPhase, SnakeMember, chosen_game, join_message
 from netkit.games.snake.client.pinger import SnakePinger
 from netkit.games.snake.client.send import message_kind
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
@@ -15,7 +15,7 @@ _JOIN_TIMEOUT = 15.0
 _LEAVE_TIMEOUT = 2.0
 
 
-class SnakeSession(Member, Session):
+class SnakeSession(SnakeMember, Session):
     """Outside a game, a message goes as it is. Inside, it gets the ids and is resent."""
 
     example_identity = {"id": 1, "master_id": 1}
@@ -54,8 +54,8 @@ class SnakeSession(Member, Session):
 
     def _send_message(self, message: GameMessage) -> Steps[None]:
         now = yield NOW
-        if self.phase is Phase.PLAYING:
-            self.link.send(message, now)
+        if self.phase is JoinPhase.PLAYING:
+            self.channel.send(message, now)
             yield NOW
         else:
             whole = GameMessage(msg_seq=next(self.numbers))
@@ -68,4 +68,4 @@ class SnakeSession(Member, Session):
         yield Wait(_JOIN_TIMEOUT, lambda: self.is_in_game or self.failure)
         if not self.is_in_game:
             raise NegativeAnswerError(self.failure or "no answer")
-        return {"id": self.link.own_id, "master_id": self.link.peer_id}
+        return {"id": self.channel.own_id, "master_id": self.channel.peer_id}

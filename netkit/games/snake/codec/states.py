@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from itertools import groupby, islice, pairwise
 
 from netkit.games.snake.codec.schema.modern_pb2 import GamePlayer, GamePlayers, GameState
-from netkit.games.snake.model import STEPS, Cell, Snake, World
+from netkit.games.snake.model import STEPS, Cell, SnakeBody, World
 from netkit.message import Endpoint
 from netkit.wire.protobuf.mapping import text_of
 
@@ -33,11 +33,13 @@ def board_of(state: GameState, width: int, height: int) -> World:
         if snake.points:
             cells = deque(islice(_cells(snake, width, height), width * height))
             is_zombie = getattr(snake, "state", None) == GameState.Snake.ZOMBIE  # v2 has none
-            board.snakes[snake.player_id] = Snake(cells, snake.head_direction, is_zombie=is_zombie)
+            board.snakes[snake.player_id] = SnakeBody(
+                cells, snake.head_direction, is_zombie=is_zombie
+            )
     return board
 
 
-def _key_points(board: World, snake: Snake) -> Iterator[Cell]:
+def _key_points(board: World, snake: SnakeBody) -> Iterator[Cell]:
     """The head, then each straight run as an offset that follows the body across the edges."""
     yield snake.cells[0]
     steps = (

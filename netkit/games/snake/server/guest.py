@@ -7,7 +7,7 @@ from netkit.core.node import Node
 from netkit.core.session import Peer
 from netkit.core.settings import Seconds
 from netkit.games.snake.bot import SnakeBot
-from netkit.games.snake.client.member import Phase
+from netkit.games.snake.client.member import JoinPhase
 from netkit.games.snake.codec.announcements import games_in, own_game
 from netkit.games.snake.codec.constants import FOOD_LIMITS, GROUP, PEER_TIMEOUT, SIDE_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -28,37 +28,39 @@ from netkit.message import NOWHERE, Endpoint, Packet
 _ANNOUNCEMENT_WAIT = 2.5
 
 
-class _Player(SnakeBot):
+class _GuestBot(SnakeBot):
     """Sets `legacy` when it is its turn to be the MASTER."""
 
     def __init__(self, name: str, game: Game, peer: Peer, kind: PlayerType) -> None:
         super().__init__(name, game, peer, kind)
-        self.legacy: TakeoverState | None = None
+        self.takeover: TakeoverState | None = None
         self._state: GameState | None = None
         self._is_deputy = False
         self._has_played = False
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
-        if source != self.peer.endpoint and self.phase is Phase.PLAYING:
+        if source != self.peer.endpoint and self.phase is JoinPhase.PLAYING:
             message, sender_id = read(payload), self._id_at(source)
             if message and sender_id is not None and message.role_change.sender_role == MASTER:
                 self._turn_to(source, sender_id, now)
         super().receive(payload, source, now)
 
     def advance(self, now: float) -> float:
-        if self.phase is Phase.PLAYING and now >= self._master_deadline:
+        if self.phase is JoinPhase.PLAYING and now >= self._master_deadline:
             self._on_master_lost(now)
         deadline = super().advance(now)
-        return min(deadline, self._master_deadline) if self.phase is Phase.PLAYING else deadline
+        return min(deadline, self._master_deadline) if self.phase is JoinPhase.PLAYING else deadline
 
     def on_joined(self, now: float) -> None:
         self._state, self._has_played = None, True
         self.report(
-            "joined", f"joined {self.peer.endpoint} with id {self.link.own_id}", id=self.link.own_id
+            "joined",
+            f"joined {self.peer.endpoint} with id {self.channel.own_id}",
+            id=self.channel.own_id,
         )
 
     def on_state(self, state: GameState, now: float) -> None:
-        own = next((p for p in state.players.players if p.id == self.link.own_id), None)
+        own = next((p for p in state.players.players if p.id == self.channel.own_id), None)
         if own is not None:
             self._state, self._is_deputy = state, own.role == DEPUTY
         super().on_state(state, now)
@@ -76,23 +78,25 @@ class _Player(SnakeBot):
 
     @property
     def _master_deadline(self) -> float:
-        return self.link.last_heard + self.tick * PEER_TIMEOUT
+        return self.channel.last_heard + self.tick * PEER_TIMEOUT
 
     def _on_master_lost(self, now: float) -> None:
         players = self._state.players.players if self._state else ()
-        deputy = next((p for p in players if p.role == DEPUTY and p.id != self.link.own_id), None)
+        deputy = next(
+            (p for p in players if p.role == DEPUTY and p.id != self.channel.own_id), None
+        )
         endpoint = deputy and listed_endpoint(deputy)
         if self._is_deputy and self._take_over(now):
             return
         if deputy and endpoint and endpoint != self.peer.endpoint:
             self._turn_to(endpoint, deputy.id, now)
         else:  # there is nobody to turn to, so hope a while longer
-            self.link.last_heard = now
+            self.channel.last_heard = now
 
     def _take_over(self, now: float) -> bool:
-        if self._state is not None and self.link.own_id is not None:
-            self.legacy = TakeoverState(self._state, self.link.own_id, self.numbers, now)
-        return self.legacy is not None
+        if self._state is not None and self.channel.own_id is not None:
+            self.takeover = TakeoverState(self._state, self.channel.own_id, self.numbers, now)
+        return self.takeover is not None
 
     def _turn_to(self, master: Endpoint, master_id: int, now: float) -> None:
         self._is_deputy = False
@@ -118,7 +122,7 @@ class SnakeGuest(Node):
         self._give_up_listening: float | None = None
 
     def begin(self, game: Game, server: Endpoint) -> None:
-        self._role = _Player(self._settings.name, game, Peer(server, NOWHERE), self._kind)
+        self._role = _GuestBot(self._settings.name, game, Peer(server, NOWHERE), self._kind)
 
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
         if self._role is not None:
@@ -158,9 +162,9 @@ class SnakeGuest(Node):
             return
         self.adopt(role)
         self.finished, self.failure = role.finished, role.failure
-        if isinstance(role, _Player) and role.legacy is not None and role.game is not None:
+        if isinstance(role, _GuestBot) and role.takeover is not None and role.game is not None:
             self.report("takeover", "took over as MASTER")
-            self._role = Master(self._settings_of(role.game, role.tick), role.legacy)
+            self._role = Master(self._settings_of(role.game, role.tick), role.takeover)
             self._settle()
 
     def _settings_of(self, game: Game, tick: float) -> SnakeServerSettings:

@@ -34,19 +34,19 @@ class Intercepted:
     def players(self, role: int) -> Iterator[Any]:
         return (player for player in self.state.players.players if player.role == role)
 
-    def swallow(self) -> None:
+    def absorb(self) -> None:
         """Acknowledge an incoming message, and keep it from the node."""
         ids = {"sender_id": self.message.receiver_id, "receiver_id": self.message.sender_id}
         self.replies.append(GameMessage(msg_seq=self.message.msg_seq, ack={}, **ids))
         self.is_dropped = True
 
 
-Tamper = Callable[[Intercepted], None]
+Alteration = Callable[[Intercepted], None]
 
 
 class FaultInjector(Node):
     def __init__(
-        self, node: Node, faults: dict[tuple[str, str], Tamper], settings: SnakeServerSettings
+        self, node: Node, faults: dict[tuple[str, str], Alteration], settings: SnakeServerSettings
     ) -> None:
         super().__init__()
         self._node, self._faults, self._settings = node, faults, settings
@@ -74,8 +74,8 @@ class FaultInjector(Node):
         source: Endpoint,
         now: float,
     ) -> None:
-        if tampered := self._tamper("in", Send(payload, source)):
-            handle(tampered.payload, source, now)
+        if altered := self._alter("in", Send(payload, source)):
+            handle(altered.payload, source, now)
         self._pass_out()
 
     def _pass_out(self) -> None:
@@ -83,20 +83,20 @@ class FaultInjector(Node):
         for action in self._node.take_actions():
             if not isinstance(action, Send):
                 self._actions.append(action)
-            elif tampered := self._tamper("out", action):
-                self.send(tampered.payload, tampered.to)
+            elif altered := self._alter("out", action):
+                self.send(altered.payload, altered.to)
 
-    def _tamper(self, direction: str, send: Send) -> Send | None:
+    def _alter(self, direction: str, send: Send) -> Send | None:
         message = read(send.payload)
-        tamper = message and self._faults.get((direction, message.WhichOneof("Type")))
-        if not tamper:
+        alter = message and self._faults.get((direction, message.WhichOneof("Type")))
+        if not alter:
             return send
-        parcel = Intercepted(message, send.to, self._settings, self._memory)
-        tamper(parcel)
-        for reply in parcel.replies:
+        packet = Intercepted(message, send.to, self._settings, self._memory)
+        alter(packet)
+        for reply in packet.replies:
             self.send(reply.SerializeToString(), send.to)
         return (
             None
-            if parcel.is_dropped
-            else Send(parcel.message.SerializePartialToString() + parcel.trailer, parcel.peer)
+            if packet.is_dropped
+            else Send(packet.message.SerializePartialToString() + packet.trailer, packet.peer)
         )

@@ -8,7 +8,7 @@ from random import Random
 from netkit.core.node import NEVER, Node
 from netkit.core.timer import Timer
 from netkit.games.snake.bot import choose_direction
-from netkit.games.snake.client.channel import Link
+from netkit.games.snake.client.channel import ReliableChannel
 from netkit.games.snake.codec.announcements import announcement
 from netkit.games.snake.codec.constants import (
     ACKNOWLEDGED_TYPES,
@@ -37,13 +37,13 @@ from netkit.wire.protobuf.mapping import text_of
 MAX_PLAYERS = 100
 MAX_NAME_LENGTH = 100
 
-_FOUNDERS_ID = 1
+_FIRST_MASTER_ID = 1
 
 
 @dataclass
-class _Member:
+class _RemotePlayer:
     player: GamePlayer
-    link: Link
+    channel: ReliableChannel
     join_number: int | None = None
     steer_number: int | None = None
     has_left: bool = False
@@ -52,48 +52,53 @@ class _Member:
 class Master(Node):
     """A robot with a snake of its own. When that dies, it carries on hosting."""
 
-    def __init__(self, settings: SnakeServerSettings, legacy: TakeoverState | None = None) -> None:
+    def __init__(
+        self, settings: SnakeServerSettings, takeover: TakeoverState | None = None
+    ) -> None:
         super().__init__()
         self._settings = settings
         self._random = Random(settings.seed)
-        self._members: dict[Endpoint, _Member] = {}
-        self._refused: dict[Endpoint, Link] = {}  # until they acknowledge the Error
+        self._members: dict[Endpoint, _RemotePlayer] = {}
+        self._refused: dict[Endpoint, ReliableChannel] = {}  # until they acknowledge the Error
         self._ticks = Timer(settings.tick)
         self._announcements = Timer(ANNOUNCEMENT_PERIOD)
-        self._handover: tuple[Link, int] | None = None
-        if legacy is not None:
-            self._inherit(legacy)
+        self._handover: tuple[ReliableChannel, int] | None = None
+        if takeover is not None:
+            self._inherit(takeover)
             return
         self._numbers: Iterator[int] = count(1)
-        self._player_ids = count(_FOUNDERS_ID + 1)
+        self._player_ids = count(_FIRST_MASTER_ID + 1)
         self._state_order = 0
-        self._own = GamePlayer(name="master", id=_FOUNDERS_ID, role=MASTER, type=ROBOT, score=0)
+        self._own = GamePlayer(name="master", id=_FIRST_MASTER_ID, role=MASTER, type=ROBOT, score=0)
         self.board = World(settings.width, settings.height)
         self.board.spawn(self._own.id, self._random)
         self.board.scatter_food(settings.food, Outcome(), self._random)
 
-    def _inherit(self, legacy: TakeoverState) -> None:
-        self._numbers, self._own = legacy.numbers, legacy.own_entry()
-        self._player_ids, self._state_order = count(legacy.first_free_id), legacy.first_free_order
-        self.board = legacy.board(self._settings)
-        for endpoint, player in legacy.others().items():
-            link = self._link_to(endpoint, legacy.now)
-            link.peer_id = player.id
-            link.send(GameMessage(role_change={"sender_role": MASTER}), legacy.now)
-            self._members[endpoint] = _Member(player, link)
-        self._appoint_deputy(legacy.now)
+    def _inherit(self, takeover: TakeoverState) -> None:
+        self._numbers, self._own = takeover.numbers, takeover.own_entry()
+        self._player_ids, self._state_order = (
+            count(takeover.first_free_id),
+            takeover.first_free_order,
+        )
+        self.board = takeover.board(self._settings)
+        for endpoint, player in takeover.others().items():
+            channel = self._channel_to(endpoint, takeover.now)
+            channel.peer_id = player.id
+            channel.send(GameMessage(role_change={"sender_role": MASTER}), takeover.now)
+            self._members[endpoint] = _RemotePlayer(player, channel)
+        self._appoint_deputy(takeover.now)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
         member = self._members.get(source)
         if member is not None:
-            member.link.last_heard = now
+            member.channel.last_heard = now
         message = read(payload)
         if message is None:
             return
         kind = message.WhichOneof("Type")
-        link = member.link if member else self._link_to(source, now)
+        channel = member.channel if member else self._channel_to(source, now)
         if kind == "ack":
-            link.confirm(message.msg_seq)
+            channel.confirm(message.msg_seq)
             self._refused.pop(source, None)
         elif self._handover is not None:
             return
@@ -102,7 +107,7 @@ class Master(Node):
         elif kind == "join":
             self._on_join(message, source, member, now)
         elif kind in ACKNOWLEDGED_TYPES:
-            link.acknowledge(message, now)
+            channel.acknowledge(message, now)
             if member is not None and kind == "steer":
                 self._on_steer(message, member)
             elif member is not None and kind == "role_change":
@@ -118,45 +123,51 @@ class Master(Node):
         if deputy is None:
             self.finished = True
             return
-        deputy.link.send(self._next_state(), now)  # with whoever has joined since the last tick
+        deputy.channel.send(self._next_state(), now)  # with whoever has joined since the last tick
         change = GameMessage.RoleChangeMsg(sender_role=VIEWER, receiver_role=MASTER)
-        self._handover = deputy.link, deputy.link.send(GameMessage(role_change=change), now)
-        self._members = {deputy.link.peer: deputy}
-        self._tell("handover", deputy.player, "is asked to take over")
+        self._handover = deputy.channel, deputy.channel.send(GameMessage(role_change=change), now)
+        self._members = {deputy.channel.peer: deputy}
+        self._report_player("handover", deputy.player, "is asked to take over")
 
     def advance(self, now: float) -> float:
         if self._handover is not None:
-            link, number = self._handover
-            self.finished = not link.awaits(number)
-            return NEVER if self.finished else link.advance(now)
+            channel, number = self._handover
+            self.finished = not channel.awaits(number)
+            return NEVER if self.finished else channel.advance(now)
         timeout = self._settings.tick * PEER_TIMEOUT
         for source, member in list(self._members.items()):
-            if now >= member.link.last_heard + timeout:
+            if now >= member.channel.last_heard + timeout:
                 del self._members[source]
                 self._retire(member, "timeout", "went silent", now)
         self._refused = {
-            to: link for to, link in self._refused.items() if now < link.last_heard + timeout
+            to: channel
+            for to, channel in self._refused.items()
+            if now < channel.last_heard + timeout
         }
         if self._ticks.fires(now):
             self._tick(now)
         if self._announcements.fires(now):
             self.send(self._announcement(), GROUP)
-        links = [*(member.link for member in self._members.values()), *self._refused.values()]
-        link_deadlines = (min(link.advance(now), link.last_heard + timeout) for link in links)
-        return min(self._ticks.due, self._announcements.due, *link_deadlines)
+        channels = [*(member.channel for member in self._members.values()), *self._refused.values()]
+        channel_deadlines = (
+            min(channel.advance(now), channel.last_heard + timeout) for channel in channels
+        )
+        return min(self._ticks.due, self._announcements.due, *channel_deadlines)
 
     def _on_join(
-        self, message: GameMessage, source: Endpoint, member: _Member | None, now: float
+        self, message: GameMessage, source: Endpoint, member: _RemotePlayer | None, now: float
     ) -> None:
         join = message.join
         if member is not None and not member.has_left:
             has_what_it_asks = (member.player.role == VIEWER) == (join.requested_role == VIEWER)
             if message.msg_seq == member.join_number or has_what_it_asks:
-                member.link.acknowledge(message, now)
+                member.channel.acknowledge(message, now)
                 return
         name = text_of(join.player_name)
         if reason := self._reason_to_refuse(join.requested_role, name):
-            self._refuse(member.link if member else self._link_to(source, now), name, reason, now)
+            self._refuse(
+                member.channel if member else self._channel_to(source, now), name, reason, now
+            )
             return
         if member is not None:
             self._retire(member, "leave", "left to join again", now)
@@ -172,13 +183,15 @@ class Master(Node):
         )
         if player.role == NORMAL:
             self.board.spawn(player.id, self._random)
-        link = self._link_to(source, now)
-        link.peer_id = player.id
-        link.acknowledge(message, now)
+        channel = self._channel_to(source, now)
+        channel.peer_id = player.id
+        channel.acknowledge(message, now)
         self._refused.pop(source, None)
-        self._members[source] = _Member(player, link, message.msg_seq)
+        self._members[source] = _RemotePlayer(player, channel, message.msg_seq)
         role = NodeRole.Name(player.role)
-        self._tell("join", player, f"joined from {source} as {role}", src=source, role=role)
+        self._report_player(
+            "join", player, f"joined from {source} as {role}", src=source, role=role
+        )
         self._appoint_deputy(now)
 
     def _reason_to_refuse(self, role: NodeRole, name: str) -> str | None:
@@ -192,14 +205,14 @@ class Master(Node):
             return "there is no room on the field for another snake"
         return None
 
-    def _refuse(self, link: Link, name: str, reason: str, now: float) -> None:
-        link.send(GameMessage(error=GameMessage.ErrorMsg(error_message=reason)), now)
-        if link.peer not in self._members and len(self._refused) < MAX_PLAYERS:
-            self._refused[link.peer] = link
+    def _refuse(self, channel: ReliableChannel, name: str, reason: str, now: float) -> None:
+        channel.send(GameMessage(error=GameMessage.ErrorMsg(error_message=reason)), now)
+        if channel.peer not in self._members and len(self._refused) < MAX_PLAYERS:
+            self._refused[channel.peer] = channel
         name = name[:MAX_NAME_LENGTH]
-        self.report("refusal", f'refused "{name}": {reason}', name=name, src=link.peer)
+        self.report("refusal", f'refused "{name}": {reason}', name=name, src=channel.peer)
 
-    def _on_steer(self, message: GameMessage, member: _Member) -> None:
+    def _on_steer(self, message: GameMessage, member: _RemotePlayer) -> None:
         # Compared with other Steers only: some clients number each type of message separately.
         is_newest = member.steer_number is None or message.msg_seq > member.steer_number
         snake = self.board.snakes.get(member.player.id)
@@ -207,16 +220,16 @@ class Master(Node):
             member.steer_number = message.msg_seq
             snake.steer(message.steer.direction)
 
-    def _on_role_change(self, message: GameMessage, member: _Member, now: float) -> None:
-        is_from_this_visit = member.join_number is None or message.msg_seq >= member.join_number
-        if message.role_change.sender_role == VIEWER and is_from_this_visit:
+    def _on_role_change(self, message: GameMessage, member: _RemotePlayer, now: float) -> None:
+        is_after_the_join = member.join_number is None or message.msg_seq >= member.join_number
+        if message.role_change.sender_role == VIEWER and is_after_the_join:
             self._retire(member, "leave", "left", now)
 
-    def _retire(self, member: _Member, kind: str, what_happened: str, now: float) -> None:
+    def _retire(self, member: _RemotePlayer, kind: str, what_happened: str, now: float) -> None:
         if snake := self.board.snakes.get(member.player.id):
             snake.abandon()
         if not member.has_left:
-            self._tell(kind, member.player, what_happened)
+            self._report_player(kind, member.player, what_happened)
         member.player.role, member.has_left = VIEWER, True
         self._appoint_deputy(now)
 
@@ -231,15 +244,15 @@ class Master(Node):
         if incumbent := self._deputy():
             self._assign(incumbent, NORMAL, now)
         self._assign(best, DEPUTY, now)
-        self._tell("deputy", best.player, "is the DEPUTY")
+        self._report_player("deputy", best.player, "is the DEPUTY")
 
-    def _deputy(self) -> _Member | None:
+    def _deputy(self) -> _RemotePlayer | None:
         return next((m for m in self._members.values() if m.player.role == DEPUTY), None)
 
-    def _assign(self, member: _Member, role: NodeRole, now: float) -> None:
+    def _assign(self, member: _RemotePlayer, role: NodeRole, now: float) -> None:
         member.player.role = role
         change = GameMessage.RoleChangeMsg(sender_role=MASTER, receiver_role=role)
-        member.link.send(GameMessage(role_change=change), now)
+        member.channel.send(GameMessage(role_change=change), now)
 
     def _tick(self, now: float) -> None:
         if own_snake := self.board.snakes.get(self._own.id):
@@ -250,7 +263,7 @@ class Master(Node):
             if player.role != VIEWER:
                 player.score += outcome.points[player.id]
                 if player.id in outcome.dead:
-                    self._tell("death", player, f"died with a score of {player.score}")
+                    self._report_player("death", player, f"died with a score of {player.score}")
         for member in self._members.values():
             if member.player.id in outcome.dead and member.player.role != VIEWER:
                 self._assign(member, VIEWER, now)
@@ -258,7 +271,7 @@ class Master(Node):
 
         message = self._next_state()
         for member in self._members.values():
-            member.link.send(message, now)
+            member.channel.send(message, now)
 
     def _next_state(self) -> GameMessage:
         self._state_order += 1
@@ -272,11 +285,11 @@ class Master(Node):
         can_join = self._reason_to_refuse(NORMAL, "") is None
         return announcement(next(self._numbers), self._settings, self._players(), can_join=can_join)
 
-    def _link_to(self, peer: Endpoint, now: float) -> Link:
-        link = Link(self.send, peer, self._numbers, self._settings.tick, now)
-        link.own_id = self._own.id
-        return link
+    def _channel_to(self, peer: Endpoint, now: float) -> ReliableChannel:
+        channel = ReliableChannel(self.send, peer, self._numbers, self._settings.tick, now)
+        channel.own_id = self._own.id
+        return channel
 
-    def _tell(self, kind: str, player: GamePlayer, text: str, **details: object) -> None:
+    def _report_player(self, kind: str, player: GamePlayer, text: str, **details: object) -> None:
         text = f'"{player.name}" (id {player.id}) {text}'
         self.report(kind, text, name=player.name, id=player.id, **details)

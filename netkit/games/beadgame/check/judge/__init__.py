@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.checking import DeferredScorecard, Subjects, own_problems
+from netkit.carriers.checking import DeferredScorecard, Subjects, game_problems
 from netkit.carriers.messages import CarrierMessage
-from netkit.conformance.forms import TEXT, Form, Kind, one_of
+from netkit.conformance.forms import TEXT, Form, ValueForm, one_of
 from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
 from netkit.games.beadgame import codec
-from netkit.games.beadgame.check.judge.commands import Commands
-from netkit.games.beadgame.check.judge.rest import Answer
-from netkit.games.beadgame.check.judge.statuses import Statuses
+from netkit.games.beadgame.check.judge.commands import CommandRules
+from netkit.games.beadgame.check.judge.rest import BeadRestRules
+from netkit.games.beadgame.check.judge.statuses import StatusRules
 from netkit.games.beadgame.check.rules import PLAYER_RULES
-from netkit.games.beadgame.check.state import Case
+from netkit.games.beadgame.check.state import BeadCheckState
 from netkit.games.beadgame.decoder import BeadMessage
 from netkit.games.beadgame.replay import is_from_room_server
 from netkit.message import Endpoint, Message
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _STATUS: Form = {
     "id": TEXT,
-    "status": Kind("a number", lambda value: codec.number_in(value) is not None),
+    "status": ValueForm("a number", lambda value: codec.number_in(value) is not None),
 }
 _WILL: Form = {
     "will": {"topic": one_of(codec.LOG), "qos": one_of(2), "retain": one_of(False)},
@@ -34,10 +34,10 @@ _WILL: Form = {
 class BeadJudge(Judge):
     """MQTT does not say which room server it is about, so with several, each hears all of it."""
 
-    def __init__(self, standard: CheckOptions) -> None:
-        self._first = _ServerJudge(standard)
+    def __init__(self, options: CheckOptions) -> None:
+        self._first = _BeadServerJudge(options)
         self._servers = Subjects(
-            lambda: _ServerJudge(standard) if self._servers.items() else self._first
+            lambda: _BeadServerJudge(options) if self._servers.items() else self._first
         )
         self._players = Subjects(lambda: DeferredScorecard(PLAYER_RULES))
 
@@ -46,32 +46,32 @@ class BeadJudge(Judge):
         if message.protocol == "http" and not self._servers.known(*ends):
             return
         judges = [judge for _, judge in self._servers.items()] or [self._first]
-        confused = [judge for judge in judges if not judge.case.card.follow(message)]
-        for judge in confused:
-            judge.case.start_afresh()
-        if confused or not isinstance(message, CarrierMessage):
+        out_of_sync = [judge for judge in judges if not judge.check.follow(message)]
+        for judge in out_of_sync:
+            judge.check.reset()
+        if out_of_sync or not isinstance(message, CarrierMessage):
             return
         if message.protocol == "beadgame" and message.type in codec.METHODS:
             if not message.from_client and cast("HttpMessage", message.carrier).request:
                 self._servers[message.connection.server].answer(message)
         elif message.protocol in ("mqtt", "beadgame"):
             for judge in judges:
-                judge.hear(message, is_only_server=len(judges) == 1)
+                judge.observe(message, is_only_server=len(judges) == 1)
             if message.from_client and all(
-                message.connection is not each.case.broker.server_link for each in judges
+                message.connection is not each.check.broker.server_connection for each in judges
             ):
                 self._judge_player(message)
 
     def resume(self) -> None:
         for judge in (self._first, *(judge for _, judge in self._servers.items())):
-            judge.case.start_afresh()
+            judge.check.reset()
 
     def verdicts(self) -> list[Verdict]:
         servers = dict(self._servers.items())
-        if not servers and self._first.voice is not None:
-            servers[self._first.voice] = self._first
-        of_servers = [v for who, judge in servers.items() for v in judge.case.card.verdicts(who)]
-        return of_servers + [v for who, card in self._players.items() for v in card.verdicts(who)]
+        if not servers and self._first.command_sender is not None:
+            servers[self._first.command_sender] = self._first
+        of_servers = [v for who, judge in servers.items() for v in judge.check.verdicts(who)]
+        return of_servers + [v for who, each in self._players.items() for v in each.verdicts(who)]
 
     def _judge_player(self, message: CarrierMessage) -> None:
         will = message.content.get("will") if message.protocol == "mqtt" else None
@@ -85,10 +85,12 @@ class BeadJudge(Judge):
             and codec.room_in(message.topic)
             and message.type not in codec.COMMANDS
         ):
-            card, status = self._players[message.client], message.content.get("status")
-            value = message.content.get("payload", "") if own_problems(message) else message.content
-            if card.require_form("BG-MQTT-05", message, value, _STATUS):
-                card.require(
+            scorecard, status = self._players[message.client], message.content.get("status")
+            value = (
+                message.content.get("payload", "") if game_problems(message) else message.content
+            )
+            if scorecard.require_form("BG-MQTT-05", message, value, _STATUS):
+                scorecard.require(
                     "BG-DIFF-18",
                     codec.number_in(status) not in codec.DEBUG_STATUSES,
                     [message],
@@ -97,65 +99,70 @@ class BeadJudge(Judge):
                 )
 
 
-class _ServerJudge:
-    def __init__(self, standard: CheckOptions) -> None:
-        self.case = case = Case(standard)
-        self._commands = Commands(case)
-        self._statuses = Statuses(case, self._commands)
-        self.voice: Endpoint | None = None
+class _BeadServerJudge:
+    def __init__(self, options: CheckOptions) -> None:
+        self.check = check = BeadCheckState(options)
+        self._commands = CommandRules(check)
+        self._statuses = StatusRules(check, self._commands)
+        self.command_sender: Endpoint | None = None
         """Where its commands come from, for a capture that has none of its HTTP."""
 
     def answer(self, message: CarrierMessage) -> None:
-        Answer(self.case, self._commands, message).judge()
+        BeadRestRules(self.check, self._commands, message).judge()
 
-    def hear(self, message: CarrierMessage, *, is_only_server: bool) -> None:
-        broker = self.case.broker
+    def observe(self, message: CarrierMessage, *, is_only_server: bool) -> None:
+        broker = self.check.broker
         if (
             is_only_server
             and is_from_room_server(message)
-            and message.connection is not broker.server_link
+            and message.connection is not broker.server_connection
         ):
-            broker.server_link = message.connection
+            broker.server_connection = message.connection
             self._judge_login(message.connection.opening)
         broker.observe(message)
         if not isinstance(message, BeadMessage):
             return
-        is_forged = message.from_client and broker.server_link not in (None, message.connection)
+        is_forged = message.from_client and broker.server_connection not in (
+            None,
+            message.connection,
+        )
         is_command = message.type in (*codec.COMMANDS, codec.HOST_LOST)
         if is_forged and is_command and message.type != "echo":
-            self._spoil(message)
-        is_about_others = not is_only_server and not self.case.rooms.get(
+            self._stop_tracking(message)
+        is_about_others = not is_only_server and not self.check.rooms.get(
             codec.room_in(message.topic) or "", 0
         )
-        if is_command and not is_about_others and not self._is_spoilt(message):
-            self.voice = self.voice or message.sender
+        if is_command and not is_about_others and not self._is_untracked(message):
+            self.command_sender = self.command_sender or message.sender
             self._commands.judge_form(message)
         is_old = (message.header or {})["retain"] and not message.from_client
         if not is_old and not broker.is_copy(message) and not self._commands.observe(message):
             self._statuses.observe(message)
 
-    def _spoil(self, message: BeadMessage) -> None:
-        if room := self.case.rooms.get(codec.room_in(message.topic) or "", 0):
-            room.is_spoilt = True
+    def _stop_tracking(self, message: BeadMessage) -> None:
+        if room := self.check.rooms.get(codec.room_in(message.topic) or "", 0):
+            room.is_untracked = True
 
-    def _is_spoilt(self, message: BeadMessage) -> bool:
-        room = self.case.rooms.get(codec.room_in(message.topic) or "", 0)
+    def _is_untracked(self, message: BeadMessage) -> bool:
+        room = self.check.rooms.get(codec.room_in(message.topic) or "", 0)
         return bool(
-            room and room.is_spoilt and message.connection is not self.case.broker.server_link
+            room
+            and room.is_untracked
+            and message.connection is not self.check.broker.server_connection
         )
 
     def _judge_login(self, connect: CarrierMessage | None) -> None:
         if connect is None or connect.protocol != "mqtt":
             return
-        card, content = self.case.card, connect.content
+        check, content = self.check, connect.content
         seen = f"clean={content['clean']}, keep-alive {content['keep_alive']} s"
-        card.require(
+        check.require(
             "BG-MQTT-01",
             content["clean"] and 0 < content["keep_alive"] <= 60,
             [connect],
             "both",
             seen,
         )
-        if card.require("BG-MQTT-02", "will" in content, [connect], "a will", "none"):
+        if check.require("BG-MQTT-02", "will" in content, [connect], "a will", "none"):
             will = {"will": content["will"], "payload": json_object(content["will"].get("payload"))}
-            card.require_form("BG-MQTT-02", connect, will, _WILL)
+            check.require_form("BG-MQTT-02", connect, will, _WILL)

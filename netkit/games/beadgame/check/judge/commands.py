@@ -3,11 +3,11 @@
 from collections import deque
 from dataclasses import dataclass
 
-from netkit.carriers.checking import GRACE, own_problems
+from netkit.carriers.checking import GRACE, game_problems
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.beadgame import codec
-from netkit.games.beadgame.check.state import Case, Doubt, Room
+from netkit.games.beadgame.check.state import BeadCheckState, BeadRoomState, PendingBreach
 from netkit.games.beadgame.codec import HOST_LOST, IDLE, IN_BATTLE, LOG
 from netkit.games.beadgame.decoder import BeadMessage
 from netkit.message import Fields
@@ -27,7 +27,7 @@ _MAX_OPEN = 256
 
 
 @dataclass(eq=False)
-class Due:
+class OwedPublish:
     rule: str
     cause: CarrierMessage
     topic: str
@@ -46,13 +46,15 @@ class Due:
         )
 
 
-class Commands:
-    def __init__(self, case: Case) -> None:
-        self._case, self._card = case, case.card
-        self._dues: deque[Due] = deque(maxlen=_MAX_OPEN)
+class CommandRules:
+    def __init__(self, check: BeadCheckState) -> None:
+        self._check = check
+        self._owed: deque[OwedPublish] = deque(maxlen=_MAX_OPEN)
         self._unexplained: deque[BeadMessage] = deque(maxlen=_MAX_OPEN)
 
-    def owe(self, due: Due, room: Room | None = None, *, since: float | None = None) -> None:
+    def owe(
+        self, due: OwedPublish, room: BeadRoomState | None = None, *, since: float | None = None
+    ) -> None:
         """With a `room`, it is owed only if that room's state was followed rightly."""
         since = due.cause.time if since is None else since
         early = (each for each in self._unexplained if each.time >= since and due.covers(each))
@@ -60,33 +62,33 @@ class Commands:
             self._unexplained.remove(message)
             self._settle(due, message)
             return
-        self._dues.append(due)
+        self._owed.append(due)
 
         def confirm() -> None:
-            if due in self._dues and not (room and room.is_spoilt):
-                self._dues.remove(due)
+            if due in self._owed and not (room and room.is_untracked):
+                self._owed.remove(due)
                 if due.is_quirk:
-                    self._card.kept(due.rule)
+                    self._check.kept(due.rule)
                     return
                 what = f"'{due.type}'" if due.type else "the message"
-                self._card.broken(
+                self._check.broken(
                     due.rule, [due.cause], f"{what} on {due.topic}", f"none in {GRACE:g} s"
                 )
                 if room:
-                    room.is_spoilt = True
+                    room.is_untracked = True
 
         since = room.since if room and due.topic == room.topic else since
-        self._case.broker.doubt(Doubt(due.topic, since, due.cause.time, confirm))
+        self._check.broker.defer(PendingBreach(due.topic, since, due.cause.time, confirm))
 
-    def allow(self, due: Due) -> None:
+    def allow(self, due: OwedPublish) -> None:
         """It may come or not."""
-        self._dues.append(due)
+        self._owed.append(due)
 
     def observe(self, message: BeadMessage) -> bool:
         """The first sight of a message on any topic. Whether the server sent it of itself."""
         matching = [
             each
-            for each in self._dues
+            for each in self._owed
             if each.covers(message) and message.time - each.cause.time < 2 * GRACE
         ]
         due = min(matching, key=lambda each: each.is_quirk, default=None)
@@ -94,7 +96,7 @@ class Commands:
         if due is None:
             self._unexplained.append(message)
         else:
-            self._dues.remove(due)
+            self._owed.remove(due)
             self._settle(due, message)
         if is_command:
             self._apply(message, is_explained=due is not None)
@@ -102,7 +104,7 @@ class Commands:
 
     def judge_form(self, message: BeadMessage) -> None:
         """Any sight of a command, since not every one shows the QoS."""
-        kind, card, qos = message.type, self._card, self._case.broker.qos_sent(message)
+        kind, check, qos = message.type, self._check, self._check.broker.qos_sent(message)
         is_on_log = message.topic == LOG
         rule = _FORM_RULES.get(kind) or {"join": "BG-CMD-03" if is_on_log else "BG-CMD-02"}.get(
             kind
@@ -111,46 +113,48 @@ class Commands:
             return
         if kind != "join":
             wanted = "the log topic" if kind in _ON_THE_LOG else "a room's topic"
-            card.require(rule, is_on_log == (kind in _ON_THE_LOG), [message], wanted, message.topic)
+            check.require(
+                rule, is_on_log == (kind in _ON_THE_LOG), [message], wanted, message.topic
+            )
         is_retained = (message.header or {})["retain"]
         if is_retained or message.from_client:
-            card.require(
+            check.require(
                 "BG-MQTT-04", not is_retained, [message], "it not to be retained", "it retained"
             )
         if rule == "BG-CMD-02":
-            rule = "BG-DIFF-02" if self._case.is_as_documented else None
+            rule = "BG-DIFF-02" if self._check.is_as_documented else None
         if qos is not None and rule is not None:
-            card.require(rule, qos == 2, [message], "QoS 2", f"QoS {qos}")
-        if kind == HOST_LOST and self._case.is_as_documented:
-            card.require(
-                "BG-DIFF-05", not own_problems(message), [message], "JSON alone", "text after it"
+            check.require(rule, qos == 2, [message], "QoS 2", f"QoS {qos}")
+        if kind == HOST_LOST and self._check.is_as_documented:
+            check.require(
+                "BG-DIFF-05", not game_problems(message), [message], "JSON alone", "text after it"
             )
 
-    def _settle(self, due: Due, message: BeadMessage) -> None:
+    def _settle(self, due: OwedPublish, message: BeadMessage) -> None:
         expected = f"no '{due.type}'" if due.type else f"nothing on {due.topic}"
-        self._card.require(due.rule, not due.is_quirk, [due.cause, message], expected, "it sent")
+        self._check.require(due.rule, not due.is_quirk, [due.cause, message], expected, "it sent")
 
     def _is_genuine(self, message: BeadMessage) -> bool:
         """An echo bears its player's id, so only the move before it shows who sent it."""
-        room = self._case.rooms.get(codec.room_in(message.topic) or "", 0)
+        room = self._check.rooms.get(codec.room_in(message.topic) or "", 0)
         move = room.cause.content if room and room.cause else {}
         return message.type != "echo" or message.content == move | {"command": "echo"}
 
     def _apply(self, message: BeadMessage, *, is_explained: bool) -> None:
-        kind, content, rooms = message.type, message.content, self._case.rooms
+        kind, content, rooms = message.type, message.content, self._check.rooms
         if kind == "break":
-            self._case.start_afresh()
+            self._check.reset()
             return
         if kind == "newroom":
             if (room := rooms.get(str(content.get("roomname")), 0)) and room.state is None:
                 rooms.remove(room.name)
-            self._case.fresh_ids.remove(str(content.get("roomname")))
+            self._check.fresh_ids.remove(str(content.get("roomname")))
             return
         room = rooms.get(codec.room_in(message.topic) or "", 0)
         if room is None or (room.state is None and is_explained):
             return
-        if kind == "echo" and not self._case.is_as_documented:
-            self._card.broken("BG-ST-04", [message], "no reply to a move", "an echo")
+        if kind == "echo" and not self._check.is_as_documented:
+            self._check.broken("BG-ST-04", [message], "no reply to a move", "an echo")
         elif kind == "join" and room.state is not None and room.state.get("playcou") != 2:
             room.become(
                 room.state | {"player2": content.get("player"), "playcou": 2}, "BG-HTTP-07", message
@@ -160,7 +164,7 @@ class Commands:
             if not is_explained:
                 rule = room.rule if room.rule in _SILENT_RULES else STATE_RULES[kind]
                 seen = f"it, with the room as {quoted(room.state)}"
-                self._case.suspect(
+                self._check.suspect(
                     room, rule, [room.cause, message], f"no '{kind}'", seen, at=message.time
                 )
             room.is_in_battle = kind == "start"

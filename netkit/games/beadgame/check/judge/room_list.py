@@ -4,31 +4,33 @@ from itertools import pairwise
 
 from netkit.carriers.checking import ECHO_TIME
 from netkit.carriers.messages import CarrierMessage
-from netkit.conformance.forms import TEXT, Form, Kind, one_of, pattern, quoted
+from netkit.conformance.forms import TEXT, Form, ValueForm, one_of, pattern, quoted
 from netkit.games.beadgame import codec
-from netkit.games.beadgame.check.state import Case, Room, State, agrees
+from netkit.games.beadgame.check.state import BeadCheckState, BeadRoomState, State, agrees
 from netkit.message import Fields
 
-_ID = Kind("an id", lambda value: value is not None)
+_ID = ValueForm("an id", lambda value: value is not None)
 _SEAT = one_of(codec.IDLE, codec.READY, 1, codec.IN_BATTLE)
 _ENTRY: Form = {
     **dict.fromkeys(("roomname", "player1", "player2"), _ID),
     **dict.fromkeys(("p1status", "p2status"), _SEAT),
-    "playcou": Kind("a number", lambda value: type(value) is int),
+    "playcou": ValueForm("a number", lambda value: type(value) is int),
     "time": pattern("YYYY-MM-DD HH:mm:ss", r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"),
 }
 _STATE_KEYS = ("player1", "player2", "playcou", "p1status", "p2status")
 _TIME_TO_FREE_A_SEAT = 0.2
 
 
-class Listing:
-    def __init__(self, case: Case, request: CarrierMessage, answer: CarrierMessage) -> None:
-        self._case, self._card, self._request, self._answer = case, case.card, request, answer
+class RoomListRules:
+    def __init__(
+        self, check: BeadCheckState, request: CarrierMessage, answer: CarrierMessage
+    ) -> None:
+        self._check, self._request, self._answer = check, request, answer
 
     def judge(self) -> None:
-        card, answer, rooms = self._card, self._answer, self._case.rooms
+        check, answer, rooms = self._check, self._answer, self._check.rooms
         entries = answer.content.get("rooms")
-        if not card.require_form(
+        if not check.require_form(
             "BG-HTTP-03", answer, entries if entries is not None else answer.content, [{}]
         ):
             return
@@ -37,7 +39,7 @@ class Listing:
         listed = {each["roomname"]: each for each in entries or () if TEXT.fits(each["roomname"])}
         names = [quoted(each["roomname"]) for each in entries or ()]
         if names:
-            card.require(
+            check.require(
                 "BG-ROOM-03",
                 len(set(names)) == len(names),
                 [answer],
@@ -46,32 +48,34 @@ class Listing:
             )
         ages = [room.created for name in listed if (room := rooms.get(name, 0)) and room.created]
         if any(later < earlier - ECHO_TIME for earlier, later in pairwise(ages)):
-            card.broken("BG-HTTP-03", [answer], "the oldest room first", ", ".join(names[:8]))
+            check.broken("BG-HTTP-03", [answer], "the oldest room first", ", ".join(names[:8]))
         for room in rooms.values():
-            if not room.is_spoilt:
+            if not room.is_untracked:
                 self._compare(room, listed.get(room.name))
         for name, entry in listed.items():
             if not rooms.get(name, 0) and codec.is_usable_id(name):
-                self._case.add(
-                    Room(name, answer.time, [(answer.time, _state_of(entry))], "BG-ST-10", answer)
+                self._check.add(
+                    BeadRoomState(
+                        name, answer.time, [(answer.time, _state_of(entry))], "BG-ST-10", answer
+                    )
                 )
 
     def _is_well_formed(self, entry: Fields) -> bool:
-        card, answer = self._card, self._answer
-        if not card.require_form("BG-ROOM-01", answer, entry, _ENTRY):
+        check, answer = self._check, self._answer
+        if not check.require_form("BG-ROOM-01", answer, entry, _ENTRY):
             return False
         if extra := entry.keys() - set(codec.ROOM_KEYS):
-            card.broken("BG-ROOM-01", [answer], "no other key", ", ".join(sorted(extra)))
+            check.broken("BG-ROOM-01", [answer], "no other key", ", ".join(sorted(extra)))
         if entry["playcou"] not in (1, 2):
-            card.broken("BG-ROOM-03", [answer], "a playcou of 1 or 2", str(entry["playcou"]))
+            check.broken("BG-ROOM-03", [answer], "a playcou of 1 or 2", str(entry["playcou"]))
         ready = [
             each for each in (entry["p1status"], entry["p2status"]) if codec.number_in(each) == 1
         ]
-        if ready and self._case.is_as_documented:
-            card.require("BG-DIFF-06", ready[0] == 1, [answer], "1", quoted(ready[0]))
+        if ready and self._check.is_as_documented:
+            check.require("BG-DIFF-06", ready[0] == 1, [answer], "1", quoted(ready[0]))
         return entry["playcou"] in (1, 2)
 
-    def _compare(self, room: Room, entry: State) -> None:
+    def _compare(self, room: BeadRoomState, entry: State) -> None:
         start, answer = self._request.time, self._answer
         is_settled = room.history[-1][0] < start - ECHO_TIME
 
@@ -81,7 +85,7 @@ class Listing:
         if not agrees(room.state, entry):
             due, shown = _differences(room.state, entry), _differences(entry, room.state)
             expected, seen = f"room {room.name} {due}", f"it {shown}"
-            self._case.suspect(
+            self._check.suspect(
                 room,
                 room.rule,
                 [room.cause, answer],
@@ -91,26 +95,26 @@ class Listing:
                 unless=is_possible,
             )
             return
-        self._card.kept(room.rule)
+        self._check.kept(room.rule)
         if entry is None:
             return
         self._compare_time(room, entry["time"])
         if (departure := room.departed_guest) and start - departure.time > _TIME_TO_FREE_A_SEAT:
             room.departed_guest, seen = None, f"{quoted(entry['player2'])} still seated"
-            self._card.require(
+            self._check.require(
                 "BG-DIFF-14", entry["playcou"] == 1, [departure, answer], "a free seat", seen
             )
         if is_settled:
             room.become(_state_of(entry), "BG-ST-10", answer)
 
-    def _compare_time(self, room: Room, time: str) -> None:
-        card, answer, earlier = self._card, self._answer, room.time_listed
+    def _compare_time(self, room: BeadRoomState, time: str) -> None:
+        check, answer, earlier = self._check, self._answer, room.time_listed
         if earlier is None:
             room.time_listed, room.time_listed_at = time, answer.time
-        elif not self._case.is_as_documented:
-            card.require("BG-ROOM-04", time == earlier, [answer], earlier, time)
+        elif not self._check.is_as_documented:
+            check.require("BG-ROOM-04", time == earlier, [answer], earlier, time)
         elif room.active_at < self._request.time - ECHO_TIME:
-            card.require(
+            check.require(
                 "BG-DIFF-08", time != earlier, [answer], f"a time after {earlier}", "the same"
             )
 

@@ -11,7 +11,7 @@ from netkit.conformance.rules import Verdict
 from netkit.core.cache import LruCache
 from netkit.games.cinemania.check.judge import consistency
 from netkit.games.cinemania.check.judge.document import Review, review
-from netkit.games.cinemania.check.judge.rest import Service
+from netkit.games.cinemania.check.judge.rest import CinemaniaRestRules
 from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES, STATE_RULES
 from netkit.games.cinemania.codec import raw_state, read_form
 from netkit.games.cinemania.decoder import CinemaniaMessage
@@ -22,20 +22,22 @@ if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage
 
 _MAX_GAMES = 512
-_SPOILT_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
+_CHANGED_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
 
 
 class CinemaniaJudge(Judge):
     def __init__(self) -> None:
         self._clients = Subjects(lambda: DeferredScorecard((*STATE_RULES, *CLIENT_RULES)))
-        self._servers = Subjects(lambda: Service(DeferredScorecard((*STATE_RULES, *SERVER_RULES))))
+        self._servers = Subjects(
+            lambda: CinemaniaRestRules(DeferredScorecard((*STATE_RULES, *SERVER_RULES)))
+        )
         self._latest: LruCache[tuple[Endpoint, str], Review] = LruCache(_MAX_GAMES, inf)
 
     def observe(self, message: Message) -> None:
-        services = self._servers.known(message.packet.src, message.packet.dst)
-        is_followed = [each.card.follow(message) for each in services]
+        servers = self._servers.known(message.packet.src, message.packet.dst)
+        is_followed = [each.scorecard.follow(message) for each in servers]
         if not all(is_followed) or message.is_partial or _lacks_its_request(message):
-            self._forget(services)
+            self._forget(servers)
             return
         if not isinstance(message, CinemaniaMessage):
             return
@@ -44,52 +46,56 @@ class CinemaniaJudge(Judge):
             if message.state:
                 self._upload(message, http.text)
             return
-        service, form = self._servers[server], read_form(http.request.text if http.request else "")
+        rest, form = self._servers[server], read_form(http.request.text if http.request else "")
         upload = json_or_none(form.get("data"))
-        service.observe(form, upload, message)
+        rest.observe(form, upload, message)
         key = (
             server,
             str(message.content.get("game") if message.type == "new" else form.get("game")),
         )
         if message.state:
-            self._latest.put(key, self._judge_state(service.card, message, key), 0)
+            self._latest.put(key, self._judge_state(rest.scorecard, message, key), 0)
         elif upload is not None and not message.refusal:
             self._latest.put(key, review(upload, may_be_wiki=False), 0)
 
     def resume(self) -> None:
-        self._forget([service for _, service in self._servers.items()])
+        self._forget([rest for _, rest in self._servers.items()])
 
-    def _forget(self, services: list[Service]) -> None:
-        for service in services:
-            service.start_afresh()
-        if services:
+    def _forget(self, servers: list[CinemaniaRestRules]) -> None:
+        for rest in servers:
+            rest.reset()
+        if servers:
             self._latest = LruCache(_MAX_GAMES, inf)
 
     def verdicts(self) -> list[Verdict]:
-        cards = {who: service.card for who, service in self._servers.items()} | dict(
+        scorecards = {who: rest.scorecard for who, rest in self._servers.items()} | dict(
             self._clients.items()
         )
-        return [verdict for who, card in cards.items() for verdict in card.verdicts(who)]
+        return [
+            verdict for who, scorecard in scorecards.items() for verdict in scorecard.verdicts(who)
+        ]
 
     def _upload(self, message: CinemaniaMessage, body: str) -> None:
-        card, device = self._clients[message.client], message.content.get("device")
-        spoilt = _SPOILT_BY_DECODING.search(raw_state(body) or "")
-        card.require(
+        scorecard, device = self._clients[message.client], message.content.get("device")
+        bare = _CHANGED_BY_DECODING.search(raw_state(body) or "")
+        scorecard.require(
             "CM-FORM",
-            not spoilt,
+            not bare,
             [message],
             "it percent-encoded",
-            f"a bare '{spoilt and spoilt[0]}'",
+            f"a bare '{bare and bare[0]}'",
         )
         state = self._judge_state(
-            card, message, (message.connection.server, str(message.content.get("game")))
+            scorecard, message, (message.connection.server, str(message.content.get("game")))
         ).state
         if state is not None and message.type == "passturn":
             mover = state["game"]["player"]
-            card.require("CM-SENDER", mover == device, [message], quoted(device), quoted(mover))
+            scorecard.require(
+                "CM-SENDER", mover == device, [message], quoted(device), quoted(mover)
+            )
 
     def _judge_state(
-        self, card: DeferredScorecard, message: CinemaniaMessage, key: tuple[Endpoint, str]
+        self, scorecard: DeferredScorecard, message: CinemaniaMessage, key: tuple[Endpoint, str]
     ) -> Review:
         """A fault that the state before had already is not this sender's."""
         before, now = self._latest.get(key, 0), review(message.state, may_be_wiki=False)
@@ -100,9 +106,9 @@ class CinemaniaJudge(Judge):
         if before and before.state and now.state:
             faults += consistency.changes(before.state, now.state)
             rules.append("CM-HISTORY")
-        card.kept(*(rule for rule in rules if all(each.rule != rule for each in now.faults)))
+        scorecard.kept(*(rule for rule in rules if all(each.rule != rule for each in now.faults)))
         for fault in faults:
-            card.broken(fault.rule, [message], f"{fault.expected} at {fault.path}", fault.seen)
+            scorecard.broken(fault.rule, [message], f"{fault.expected} at {fault.path}", fault.seen)
         return now
 
 

@@ -8,8 +8,13 @@ from typing import Any, NamedTuple
 from netkit.conformance.rules import Outcome, Verdict
 from netkit.errors import UsageError
 from netkit.games.cinemania.check.judge import consistency, wiki
-from netkit.games.cinemania.check.judge.structure import Reader
-from netkit.games.cinemania.check.rules import FORM_RULES, MEANING_RULES, STATE_RULES, Fault
+from netkit.games.cinemania.check.judge.structure import StateReader
+from netkit.games.cinemania.check.rules import (
+    CONSISTENCY_RULES,
+    STATE_RULES,
+    STRUCTURE_RULES,
+    Fault,
+)
 from netkit.message import Fields
 from netkit.wire.text import tamed, without_repeats
 
@@ -30,11 +35,11 @@ class Review(NamedTuple):
 def review(state: Any, *, may_be_wiki: bool) -> Review:
     if may_be_wiki and wiki.is_wiki_shaped(state):
         return Review(list(wiki.faults_of(state)), ("CM-VERSION", "CM-WIKI"))
-    reader = Reader()
+    reader = StateReader()
     loaded = reader.read(state)
     if any(fault.rule == "CM-KEY" for fault in reader.faults):
         return Review(reader.faults, ("CM-KEY", "CM-VERSION"))
-    rules = [rule.id for rule in (*FORM_RULES, *MEANING_RULES)]
+    rules = [rule.id for rule in (*STRUCTURE_RULES, *CONSISTENCY_RULES)]
     return Review([*reader.faults, *consistency.faults_of(loaded)], rules, loaded)
 
 

@@ -6,7 +6,7 @@ from math import inf
 from typing import Any
 
 from netkit.carriers.checking import DeferredScorecard
-from netkit.conformance.forms import TEXT, Form, Kind, fits, one_of, quoted
+from netkit.conformance.forms import TEXT, Form, ValueForm, fits, one_of, quoted
 from netkit.core.cache import LruCache
 from netkit.games.cinemania.codec import ACTIONS, SEATS, is_missing
 from netkit.games.cinemania.decoder import CinemaniaMessage
@@ -14,7 +14,7 @@ from netkit.games.cinemania.model import can_be_edited, next_seat
 from netkit.message import Fields
 
 _MAX_KNOWN = 4096
-_COUNT = Kind(
+_COUNT = ValueForm(
     "a number, quoted or not", lambda value: str(value).isdecimal() and len(str(value)) < 20
 )
 _SUCCESS = one_of(1, "1")
@@ -26,14 +26,14 @@ _REPLIES: dict[str, dict[str, Form]] = {
     "list": {"games": [{"id": _COUNT, "turn": _COUNT}]},
     "new": {"game": _COUNT},
     "join": {"playerid": _COUNT},
-    "data": {"game": {"id": _COUNT, "data": Kind("a state", bool), "turn": _COUNT}},
+    "data": {"game": {"id": _COUNT, "data": ValueForm("a state", bool), "turn": _COUNT}},
     "passturn": {"currentPlayer": _COUNT, "turn": _COUNT, "currentDeviceId": TEXT},
     "leave": {},
 }
 
 
 @dataclass
-class _Game:
+class _SeenGame:
     """One that was seen from its start. Players who are not in the capture may join and move."""
 
     upload: Any
@@ -42,22 +42,22 @@ class _Game:
     turn: int = 1
 
 
-class Service:
-    def __init__(self, card: DeferredScorecard) -> None:
-        self.card = card
-        self.start_afresh()
+class CinemaniaRestRules:
+    def __init__(self, scorecard: DeferredScorecard) -> None:
+        self.scorecard = scorecard
+        self.reset()
 
-    def start_afresh(self) -> None:
+    def reset(self) -> None:
         self._is_registered: LruCache[str, bool] = LruCache(_MAX_KNOWN, inf)
-        self._games: LruCache[str, _Game] = LruCache(_MAX_KNOWN // 8, inf)
+        self._games: LruCache[str, _SeenGame] = LruCache(_MAX_KNOWN // 8, inf)
 
     def observe(self, form: Fields, upload: Any, answer: CinemaniaMessage) -> None:
-        card, action, reply = self.card, answer.type, answer.content
+        scorecard, action, reply = self.scorecard, answer.type, answer.content
         is_refusal = fits(reply, _FAILED)
         due = {"status": one_of(200)} | (
             {} if is_refusal else {"success": _SUCCESS, **_REPLIES[action]}
         )
-        if not card.require_form(
+        if not scorecard.require_form(
             "CM-REPLY", answer, reply | {"status": (answer.header or {})["status"]}, due
         ):
             return
@@ -73,12 +73,12 @@ class Service:
                 "not authorised",
                 "it is not your turn",
             )
-            card.require("CM-MISSING", is_named, [answer], quoted(missing[0]), _outcome(error))
+            scorecard.require("CM-MISSING", is_named, [answer], quoted(missing[0]), _outcome(error))
         elif action == "available" and not error:
             self._available(answer)
         elif "device" in ACTIONS[action].parameters and self._device(form["device"], error, answer):
             if action == "new" and not error:
-                self._games.put(str(reply["game"]), _Game(upload), 0)
+                self._games.put(str(reply["game"]), _SeenGame(upload), 0)
             elif game := self._games.get(form.get("game", ""), 0):
                 self._in_game(game, form["device"], upload, error, answer)
 
@@ -87,7 +87,7 @@ class Service:
         if answer.type == "register":
             if was_registered is not None and not error:
                 word = "updated" if was_registered else "registered"
-                self.card.require(
+                self.scorecard.require(
                     "CM-DEVICE",
                     answer.content["message"] == word,
                     [answer],
@@ -97,7 +97,7 @@ class Service:
         elif was_registered is not None and (was_registered or answer.type != "unregister"):
             expected = "the device to be known" if was_registered else "'wrong device'"
             is_right = not is_unknown if was_registered else bool(error)
-            self.card.require("CM-DEVICE", is_right, [answer], expected, _outcome(error))
+            self.scorecard.require("CM-DEVICE", is_right, [answer], expected, _outcome(error))
         if answer.type in ("register", "unregister") and not error:
             self._is_registered.put(device, answer.type == "register", 0)
         return not is_unknown
@@ -113,20 +113,20 @@ class Service:
         is_right = (
             sizes == sorted(sizes, reverse=True) and max(sizes, default=0) < SEATS and not started
         )
-        self.card.require(
+        self.scorecard.require(
             "CM-AVAILABLE", is_right, [answer], "only games to join, fullest first", quoted(listed)
         )
 
     def _in_game(
-        self, game: _Game, device: str, upload: Any, error: str | None, answer: CinemaniaMessage
+        self, game: _SeenGame, device: str, upload: Any, error: str | None, answer: CinemaniaMessage
     ) -> None:
         seat = next((seat for seat, member in game.members.items() if member == device), None)
         if answer.type == "join":
             self._join(game, device, seat, error, answer)
         elif seat is None:
-            self.card.require("CM-MEMBER", error, [answer], "'not authorised'", "success")
+            self.scorecard.require("CM-MEMBER", error, [answer], "'not authorised'", "success")
         elif error == "not authorised":
-            self.card.broken("CM-MEMBER", [answer], "a member to be served", _outcome(error))
+            self.scorecard.broken("CM-MEMBER", [answer], "a member to be served", _outcome(error))
         elif answer.type == "passturn":
             self._pass(game, device, seat, upload, error, answer)
         elif answer.type == "data" and not error:
@@ -137,17 +137,17 @@ class Service:
 
     def _join(
         self,
-        game: _Game,
+        game: _SeenGame,
         device: str,
         seat: int | None,
         error: str | None,
         answer: CinemaniaMessage,
     ) -> None:
         if seat is not None or len(game.members) == SEATS:
-            self.card.require("CM-JOIN", error, [answer], "a refusal", "success")
+            self.scorecard.require("CM-JOIN", error, [answer], "a refusal", "success")
         elif not error:
             given = int(answer.content["playerid"])
-            if self.card.require(
+            if self.scorecard.require(
                 "CM-JOIN",
                 given < SEATS and given not in game.members,
                 [answer],
@@ -165,7 +165,7 @@ class Service:
 
     def _pass(
         self,
-        game: _Game,
+        game: _SeenGame,
         device: str,
         seat: int,
         upload: Any,
@@ -175,7 +175,7 @@ class Service:
         is_out_of_turn = game.mover != device and game.mover in game.members.values()
         if is_out_of_turn or (error == "it is not your turn" and game.mover == device):
             expected = "'it is not your turn'" if is_out_of_turn else "success"
-            self.card.require(
+            self.scorecard.require(
                 "CM-TURN", error and is_out_of_turn, [answer], expected, _outcome(error)
             )
         if error:
@@ -185,7 +185,7 @@ class Service:
         # Someone unseen may sit between the two, but nobody seen may be passed over.
         is_next = mover < SEATS and (mover - seat - 1) % SEATS <= (seen_next - seat - 1) % SEATS
         is_named = game.members.get(mover, reply["currentDeviceId"]) == reply["currentDeviceId"]
-        self.card.require(
+        self.scorecard.require(
             "CM-TURN",
             is_next and is_named,
             [answer],
@@ -194,13 +194,13 @@ class Service:
         )
         game.upload, game.mover, game.turn = upload, reply["currentDeviceId"], int(reply["turn"])
 
-    def _data(self, game: _Game, answer: CinemaniaMessage) -> None:
+    def _data(self, game: _SeenGame, answer: CinemaniaMessage) -> None:
         served = answer.state
         if int(answer.content["game"]["turn"]) != game.turn:  # someone unseen has moved
             game.upload = game.mover = None
         if not can_be_edited(game.upload):
             return
-        if not self.card.require(
+        if not self.scorecard.require(
             "CM-DATA",
             can_be_edited(served),
             [answer],
@@ -216,7 +216,7 @@ class Service:
         for seat, player in enumerate(due["players"]):
             player["id"] = game.members.get(seat, served["players"][seat].get("id"))
         if difference := _first_difference(due, served, "$"):
-            self.card.broken("CM-DATA", [answer], *difference)
+            self.scorecard.broken("CM-DATA", [answer], *difference)
 
 
 def _first_difference(due: Any, seen: Any, path: str) -> tuple[str, str] | None:

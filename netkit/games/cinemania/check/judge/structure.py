@@ -56,7 +56,7 @@ _WORDS = {
 }
 
 
-class Reader:
+class StateReader:
     def __init__(self) -> None:
         self.faults: list[Fault] = []
 

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from netkit.conformance.forms import TEXT, WHOLE, Form, Kind, mismatches, named, one_of, pattern
+from netkit.conformance.forms import (
+    TEXT,
+    WHOLE,
+    Form,
+    ValueForm,
+    mismatches,
+    named,
+    one_of,
+    pattern,
+)
 from netkit.games.cinemania.check.rules import Fault
 from netkit.games.cinemania.model import CINEMA, HQ, LOGISTICS, SCHOOL
 from netkit.message import Fields
@@ -42,7 +51,7 @@ def faults_of(state: Fields) -> Iterator[Fault]:
     }
     yield from _faults(state, form, "$")
     # The wiki gives no value for a cell that nobody owns, so the usual ones are let pass.
-    owner = Kind(
+    owner = ValueForm(
         player.name, lambda value: value in (None, -1) or player.fits(value), is_optional=True
     )
     building: Form = {"owner": owner, "level": WHOLE}
@@ -62,9 +71,9 @@ def faults_of(state: Fields) -> Iterator[Fault]:
                 yield from _faults(entry, {"extra": by_type[kind]}, f"$.{name}[{index}]")
 
 
-def _index(state: Fields, name: str) -> Kind:
+def _index(state: Fields, name: str) -> ValueForm:
     size = len(state[name]) if isinstance(state.get(name), list) else 0
-    return Kind(
+    return ValueForm(
         f"an index into the {size} of {name}",
         lambda value: type(value) is int and 0 <= value < size,
     )

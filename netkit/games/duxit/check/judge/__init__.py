@@ -7,22 +7,22 @@ from netkit.carriers.checking import DeferredScorecard, Subjects
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
-from netkit.games.duxit.check.judge.as_documented import Document
-from netkit.games.duxit.check.judge.moves import Move
-from netkit.games.duxit.check.judge.phases import Phases
-from netkit.games.duxit.check.judge.rest import Rest
-from netkit.games.duxit.check.judge.socketio import Transport
-from netkit.games.duxit.check.judge.timers import Timers
+from netkit.games.duxit.check.judge.as_documented import AsDocumentedRules
+from netkit.games.duxit.check.judge.moves import MoveRules
+from netkit.games.duxit.check.judge.phases import PhaseRules
+from netkit.games.duxit.check.judge.rest import DuxitRestRules
+from netkit.games.duxit.check.judge.socketio import SocketIoRules
+from netkit.games.duxit.check.judge.timers import TimerRules
 from netkit.games.duxit.check.rules import CLIENT_RULES
-from netkit.games.duxit.check.state import Case, Seat, Turn
+from netkit.games.duxit.check.state import DuxitCheckState, SeatState, Turn
 from netkit.games.duxit.codec import FROM_CLIENT, FROM_SERVER, REST
 from netkit.games.duxit.model import SCALE_HEADER, Phase
 from netkit.message import Endpoint, Message
 
 
 class DuxitJudge(Judge):
-    def __init__(self, standard: CheckOptions) -> None:
-        self._servers = Subjects(lambda: _ServerJudge(standard))
+    def __init__(self, options: CheckOptions) -> None:
+        self._servers = Subjects(lambda: _DuxitServerJudge(options))
         self._clients = Subjects(lambda: DeferredScorecard(CLIENT_RULES))
 
     def observe(self, message: Message) -> None:
@@ -54,114 +54,118 @@ class DuxitJudge(Judge):
         return of_servers + [v for who, card in self._clients.items() for v in card.verdicts(who)]
 
 
-class _ServerJudge:
-    def __init__(self, standard: CheckOptions) -> None:
-        self._case = case = Case(standard)
-        self._transport, self._rest, self._timers = Transport(case), Rest(case), Timers(case)
-        self._phases = Phases(case, self._timers)
-        self._document = Document(case.card) if standard.as_documented else None
+class _DuxitServerJudge:
+    def __init__(self, options: CheckOptions) -> None:
+        self._check = check = DuxitCheckState(options)
+        self._socketio, self._rest, self._timers = (
+            SocketIoRules(check),
+            DuxitRestRules(check),
+            TimerRules(check),
+        )
+        self._phases = PhaseRules(check, self._timers)
+        self._documented = AsDocumentedRules(check) if options.as_documented else None
 
     def observe(self, message: CarrierMessage) -> CarrierMessage:
         """Returns the message as the rules read it."""
-        self._case.card.follow(message)
+        self._check.follow(message)
         self._learn_time_scale(message)
         self._rest.settle(message.time)
         if message.protocol == "duxit":
-            self._case.is_duxit = True
-            if self._document and message.type != REST:
-                message = self._document.translate(message)
+            self._check.is_duxit = True
+            if self._documented and message.type != REST:
+                message = self._documented.translate(message)
         elif message.protocol in ("engineio", "socketio"):
-            self._transport.observe(message)
+            self._socketio.observe(message)
         if message.type == REST and not message.from_client:
             self._rest.answer(message)
         elif message.session is not None:
-            self._follow(self._case.seat_of(message.session), message)
+            self._follow(self._check.seat_of(message.session), message)
         return message
 
     def lose_track(self, damage: Message) -> None:
         """Part of a stream is missing, and nothing tells which of that host's players it was."""
-        self._case.card.follow(damage)
+        self._check.follow(damage)
         hosts = damage.packet.src.host, damage.packet.dst.host
-        for seat in self._case.seats.values():
+        for seat in self._check.seats.values():
             if seat.session.client.host in hosts:
                 _lose_track(seat)
                 for other in seat.others:  # its latest moves may have been misread
-                    other.ledger.forget()
+                    other.expectations.forget()
 
     def lose_every_track(self) -> None:
-        for seat in self._case.seats.values():
+        for seat in self._check.seats.values():
             _lose_track(seat)
 
     def resume(self) -> None:
-        for seat in self._case.seats.values():
+        for seat in self._check.seats.values():
             seat.phase_start = None
             seat.turn.round.is_irregular = True
-            seat.ledger.forget()
-        for table in self._case.tables.values():
-            table.history = []
-        self._transport, self._rest = Transport(self._case), Rest(self._case)
+            seat.expectations.forget()
+        for room in self._check.rooms.values():
+            room.history = []
+        self._socketio, self._rest = SocketIoRules(self._check), DuxitRestRules(self._check)
         self._timers.forget_clock()
 
     def verdicts(self, server: Endpoint) -> list[Verdict]:
         self._rest.settle(inf)
-        if self._document:
-            self._document.conclude()
-        return self._case.card.verdicts(server) if self._case.is_duxit else []
+        if self._documented:
+            self._documented.conclude()
+        return self._check.verdicts(server) if self._check.is_duxit else []
 
-    def _follow(self, seat: Seat, message: CarrierMessage) -> None:
+    def _follow(self, seat: SeatState, message: CarrierMessage) -> None:
         kind, is_game = message.type, message.protocol == "duxit"
         is_on_socket = (
             message.protocol == "websocket" or (message.header or {}).get("via") == "websocket"
         )
         if is_on_socket or not message.from_client:
-            seat.ledger.settle(message.time)
-            if seat.table is not None:
-                seat.table.hear_from_player(message.time)
+            seat.expectations.settle(message.time)
+            if seat.room is not None:
+                seat.room.hear_from_player(message.time)
         if kind == "close" or (kind == "disconnect" and message.content["namespace"] == "/"):
             if is_on_socket:
                 self._timers.not_overdue(seat, message)
-            Move(self._case, seat, message).depart()
+            MoveRules(self._check, seat, message).depart()
             _lose_track(seat)
         elif message.from_client and (is_game or kind == "event"):
-            Move(self._case, seat, message).consider()
-        elif kind == "connect" and not message.from_client and seat.table is None:
+            MoveRules(self._check, seat, message).judge()
+        elif kind == "connect" and not message.from_client and seat.room is None:
             seat.is_whole = True
         elif is_game and kind in FROM_SERVER:
             self._server_event(seat, message)
         if is_on_socket and not message.from_client:
             self._timers.not_overdue(seat, message)
 
-    def _server_event(self, seat: Seat, message: CarrierMessage) -> None:
+    def _server_event(self, seat: SeatState, message: CarrierMessage) -> None:
         rule, form = FROM_SERVER[message.type]
         if seat.phase == Phase.TERMINATED:
             return
         if not (
-            self._transport.event(message)
-            and self._case.card.require_form(rule, message, message.content, form)
+            self._socketio.event(message)
+            and self._check.require_form(rule, message, message.content, form)
         ):
             _lose_track(seat)
             return
-        if seat.ledger.receive(message) and message.type == "guesser select card":
+        if seat.expectations.receive(message) and message.type == "guesser select card":
             seat.turn.round.is_irregular = True
         self._phases.observe(seat, message)
 
     def _learn_time_scale(self, message: CarrierMessage) -> None:
         while message.carrier is not None:
             message = message.carrier
-        if self._case.time_scale is None and message.type == "response":
+        if self._check.time_scale is None and message.type == "response":
             with suppress(ValueError):
                 scale = float(message.content["headers"].get(SCALE_HEADER, "nan"))
-                self._case.time_scale = scale if 0 < scale < inf else None
+                self._check.time_scale = scale if 0 < scale < inf else None
 
 
 def _declares_scale(message: CarrierMessage) -> bool:
     return message.type == "response" and SCALE_HEADER in message.content["headers"]
 
 
-def _lose_track(seat: Seat) -> None:
+def _lose_track(seat: SeatState) -> None:
     seat.is_whole, seat.phase, seat.phase_start = False, None, None
     seat.turn = Turn()
-    seat.ledger.forget()
-    if seat.table is not None:
-        seat.table.history, seat.table.accusation = [], None
-        seat.table.round.is_irregular = True
+    seat.expectations.forget()
+    if seat.room is not None:
+        seat.room.history, seat.room.pending_breach = [], None
+        seat.room.round.is_irregular = True

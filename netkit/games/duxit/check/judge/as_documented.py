@@ -13,9 +13,9 @@ _NEVER_SENT = {
 }
 
 
-class Document:
-    def __init__(self, card: DeferredScorecard) -> None:
-        self._card = card
+class AsDocumentedRules:
+    def __init__(self, check: DeferredScorecard) -> None:
+        self._check = check
         self._firsts: dict[str, CarrierMessage] = {}
 
     def translate(self, message: CarrierMessage) -> CarrierMessage:
@@ -48,7 +48,7 @@ class Document:
     def conclude(self) -> None:
         for trigger, (rule, event) in _NEVER_SENT.items():
             if trigger in self._firsts:
-                self._card.require(
+                self._check.require(
                     rule,
                     event in self._firsts,
                     [self._firsts[trigger]],
@@ -59,7 +59,7 @@ class Document:
     def _require_key(
         self, rule: str, message: CarrierMessage, entry: dict[str, Any], key: str
     ) -> None:
-        self._card.require(rule, key in entry, [message], f"the key {key}", ", ".join(entry))
+        self._check.require(rule, key in entry, [message], f"the key {key}", ", ".join(entry))
 
 
 def _renamed(entry: dict[str, Any], has_player_id: bool) -> dict[str, Any]:

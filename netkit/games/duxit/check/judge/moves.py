@@ -6,7 +6,7 @@ from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import fits
 from netkit.games.duxit import model
-from netkit.games.duxit.check.state import JOINABLE, Case, Claim, Seat
+from netkit.games.duxit.check.state import JOINABLE, DuxitCheckState, Expectation, SeatState
 from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.model import PHASE_AFTER, Phase
 
@@ -23,7 +23,7 @@ _PHASE_OF = {
     "send guesser decision": Phase.GUESSER,
     "vote card": Phase.VOTE,
 }
-_WITNESSES = 32
+_MAX_NEIGHBOURS = 32
 _HINTS = ("teller decision", "teller select card", "game terminated")
 _AFTER_CARDS = ("get all decisions", "end discussion", "game terminated")
 _IN_PLAY = set(Phase) - {Phase.WAITING, Phase.READY, Phase.TERMINATED}
@@ -33,41 +33,43 @@ def having(**values: object) -> Callable[[CarrierMessage], bool]:
     return lambda message: all(message.content.get(key) == value for key, value in values.items())
 
 
-class Move:
+class MoveRules:
     """One event from one player, whose view of the game may lag behind the server's."""
 
-    def __init__(self, case: Case, seat: Seat, message: CarrierMessage) -> None:
-        self._case, self._seat, self._message = case, seat, message
+    def __init__(self, check: DuxitCheckState, seat: SeatState, message: CarrierMessage) -> None:
+        self._check, self._seat, self._message = check, seat, message
         self._content = message.content
         self._is_well_formed = message.type in FROM_CLIENT and fits(
             message.content, FROM_CLIENT[message.type].argument
         )
 
-    def consider(self) -> None:
+    def judge(self) -> None:
         seat, kind = self._seat, self._message.type
         if kind == "join player":
             self._join()
         elif kind not in FROM_CLIENT:
-            self._bar([seat], "DX-IO-09", "event", "an unknown event")
-        elif seat.table is None and seat.is_whole and kind in _RELAYS:
-            everyone = filter(_has_no_unseen_company, self._neighbours())
-            self._bar(everyone, "DX-C-01", _RELAYS[kind][1], "an event from outside", self._echo())
-        elif seat.table is not None and seat.is_whole and seat.phase != Phase.TERMINATED:
+            self._forbid([seat], "DX-IO-09", "event", "an unknown event")
+        elif seat.room is None and seat.is_whole and kind in _RELAYS:
+            everyone = filter(_are_all_players_seen, self._neighbours())
+            self._forbid(
+                everyone, "DX-C-01", _RELAYS[kind][1], "an event from outside", self._echo()
+            )
+        elif seat.room is not None and seat.is_whole and seat.phase != Phase.TERMINATED:
             if _PHASE_OF.get(kind, seat.phase) != seat.phase:
-                seat.strays[kind] = self._message
+                seat.out_of_phase[kind] = self._message
             handle = self._relay if kind in _RELAYS else getattr(self, "_" + kind.replace(" ", "_"))
             handle()
 
     def depart(self) -> None:
-        seat, table = self._seat, self._seat.table
-        seat.ledger.forget()
-        if table is None:
+        seat, room = self._seat, self._seat.room
+        seat.expectations.forget()
+        if room is None:
             return
-        others, seat.table = seat.others, None
-        table.seats.remove(seat)
+        others, seat.room = seat.others, None
+        room.seats.remove(seat)
         if not others:
             was_alone = seat.is_whole and seat.phase == Phase.WAITING and len(seat.ready) == 1
-            table.becomes(model.UNKNOWN_ROOM if was_alone else None, self._message.time)
+            room.becomes(model.UNKNOWN_ROOM if was_alone else None, self._message.time)
         if seat.id is None:
             return
         if seat.phase == Phase.WAITING:
@@ -79,28 +81,28 @@ class Move:
 
     def _join(self) -> None:
         seat, now = self._seat, self._message.time
-        table = self._case.tables.get(str(self._content.get("roomID")), 0)
-        if seat.table is not None:
-            self._bar([seat], "DX-DIFF-20", "enter room", "a second join", voided_by=())
-        if table is None or seat.table is not None or not table.history:
+        room = self._check.rooms.get(str(self._content.get("roomID")), 0)
+        if seat.room is not None:
+            self._forbid([seat], "DX-DIFF-20", "enter room", "a second join", voided_by=())
+        if room is None or seat.room is not None or not room.history:
             return
-        (since, code), last_join, table.last_join = table.history[-1], table.last_join, now
+        (since, code), last_join, room.last_join = room.history[-1], room.last_join, now
         if now - since < ECHO_TIME:
             return
         if (
             code == JOINABLE
-            and table.last_heard > now - 2 * ECHO_TIME
+            and room.last_heard > now - 2 * ECHO_TIME
             and now - last_join > ECHO_TIME
         ):
             self._owe([seat], "DX-S-01", "enter room")
-        elif code in (model.FULL_ROOM, model.STARTED_ROOM) and table.seats:
-            self._bar(
+        elif code in (model.FULL_ROOM, model.STARTED_ROOM) and room.seats:
+            self._forbid(
                 [seat], "DX-ST-03", "enter room", "joining a closed room", _is_seventh_or(code)
             )
 
-    def _neighbours(self) -> list[Seat]:
+    def _neighbours(self) -> list[SeatState]:
         """Some of the players on this server."""
-        return [each for each in self._case.seats.values()[-_WITNESSES:] if each.table]
+        return [each for each in self._check.seats.values()[-_MAX_NEIGHBOURS:] if each.room]
 
     def _echo(self) -> Callable[[CarrierMessage], bool]:
         id_key = _RELAYS[self._message.type][2]
@@ -112,35 +114,39 @@ class Move:
     def _relay(self) -> None:
         seat, (rule, event, _) = self._seat, _RELAYS[self._message.type]
         if not self._is_well_formed:
-            self._bar(seat.others, "DX-DIFF-17", event, "a value of the wrong type", self._echo())
+            self._forbid(
+                seat.others, "DX-DIFF-17", event, "a value of the wrong type", self._echo()
+            )
             return
         self._owe(seat.others, rule, event, self._echo(), ["game terminated"])
-        elsewhere = (each for each in self._neighbours() if each.table is not seat.table)
-        self._bar(
-            filter(_has_no_unseen_company, elsewhere),
+        elsewhere = (each for each in self._neighbours() if each.room is not seat.room)
+        self._forbid(
+            filter(_are_all_players_seen, elsewhere),
             rule,
             event,
             "a move in another room",
             self._echo(),
         )
-        if event != "send chat" or _has_no_unseen_company(seat):
-            self._bar([seat], FROM_CLIENT[self._message.type].rule, event, "its own", self._echo())
+        if event != "send chat" or _are_all_players_seen(seat):
+            self._forbid(
+                [seat], FROM_CLIENT[self._message.type].rule, event, "its own", self._echo()
+            )
 
     def _update_player(self) -> None:
         seat = self._seat
         changes = {k: v for k, v in self._content.items() if v and k in ("nickname", "color")}
         echo = having(socketID=seat.id, **changes)
         if seat.phase != Phase.WAITING:
-            self._bar([seat], "DX-C-02", "update player", "an update outside the lobby", echo)
+            self._forbid([seat], "DX-C-02", "update player", "an update outside the lobby", echo)
         elif fits(changes, FROM_CLIENT["update player"].argument):
             self._owe([seat, *seat.others], "DX-S-03", "update player", echo)
         else:
-            self._bar([seat], "DX-DIFF-17", "update player", "a value of the wrong type", echo)
+            self._forbid([seat], "DX-DIFF-17", "update player", "a value of the wrong type", echo)
 
     def _ready_player(self) -> None:
         seat, is_ready = self._seat, self._content.get("bReady")
         if seat.phase in _IN_PLAY:
-            self._bar(
+            self._forbid(
                 seat.others,
                 "DX-C-03",
                 "ready player",
@@ -175,13 +181,13 @@ class Move:
     def _send_teller_picking(self) -> None:
         seat, card = self._seat, self._content.get("cardID")
         echo = having(cardPosition=seat.hand.index(card) if card in seat.hand else -1)
-        witnesses = [each for each in seat.others if each.is_teller][:1]
+        tellers = [each for each in seat.others if each.is_teller][:1]
         if seat.phase != Phase.TELLER:
-            self._bar(seat.others, "DX-C-08", "get teller picking", "picking out of phase", echo)
+            self._forbid(seat.others, "DX-C-08", "get teller picking", "picking out of phase", echo)
         elif not seat.is_teller:
-            self._bar(witnesses, "DX-DIFF-14", "get teller picking", "a guesser's picking", echo)
+            self._forbid(tellers, "DX-DIFF-14", "get teller picking", "a guesser's picking", echo)
         elif self._is_well_formed and seat.turn.round.hint is None:
-            start, length = seat.phase_start, self._case.scaled(model.SECONDS[Phase.TELLER])
+            start, length = seat.phase_start, self._check.scaled(model.SECONDS[Phase.TELLER])
             is_safe = start and self._message.time + GRACE < start.time + length
             could_end = _HINTS if seat.turn.round.false_hint or not is_safe else _HINTS[-1:]
             self._owe(seat.others, "DX-S-13", "get teller picking", echo, could_end)
@@ -209,8 +215,8 @@ class Move:
         is_first = not any(each.content.get("cardID") in seat.hand for each in seat.turn.offers)
         echo = having(cardID=card)
         if seat.phase not in (Phase.GUESSER, Phase.DISCUSSION):
-            self._bar([seat], "DX-C-10", "guesser select card", "a card out of phase", echo)
-        elif card in seat.hand and seat.may_have_landed(self._message.type):
+            self._forbid([seat], "DX-C-10", "guesser select card", "a card out of phase", echo)
+        elif card in seat.hand and seat.may_have_counted(self._message.type):
             pass
         elif card in seat.hand and is_first and not seat.is_teller and seat.turn.card is None:
             self._owe(
@@ -229,7 +235,7 @@ class Move:
             )
         elif card not in seat.hand or not seat.turn.round.is_irregular:
             what = "a second card" if card in seat.hand else "a card that was never dealt"
-            self._bar([seat], "DX-DIFF-15", "guesser select card", what, echo)
+            self._forbid([seat], "DX-DIFF-15", "guesser select card", what, echo)
         if seat.phase == Phase.GUESSER:
             seat.turn.offers = [*seat.turn.offers[:8], self._message]
 
@@ -252,7 +258,7 @@ class Move:
 
     def _owe(
         self,
-        seats: Iterable[Seat],
+        seats: Iterable[SeatState],
         rule: str,
         event: str,
         matches: Callable[[CarrierMessage], object] = lambda _: True,
@@ -261,11 +267,13 @@ class Move:
         for seat in seats:
             if seat.is_whole:
                 wording = f"for {seat.session.client} after '{self._message.type}'"
-                seat.ledger.owe(Claim(rule, self._message, event, matches, voided_by, wording))
+                seat.expectations.owe(
+                    Expectation(rule, self._message, event, matches, voided_by, wording)
+                )
 
-    def _bar(
+    def _forbid(
         self,
-        seats: Iterable[Seat],
+        seats: Iterable[SeatState],
         rule: str,
         event: str,
         wording: str,
@@ -273,10 +281,12 @@ class Move:
         voided_by: Collection[str] = PHASE_AFTER,
     ) -> None:
         for seat in seats:
-            seat.ledger.bar(Claim(rule, self._message, event, matches, voided_by, wording))
+            seat.expectations.forbid(
+                Expectation(rule, self._message, event, matches, voided_by, wording)
+            )
 
 
-def _has_no_unseen_company(seat: Seat) -> bool:
+def _are_all_players_seen(seat: SeatState) -> bool:
     """An unseen player might say the very same thing."""
     return len(seat.others) + 1 == len(seat.ready)
 

@@ -7,8 +7,15 @@ from netkit.games.duxit import model
 from netkit.games.duxit.check.judge import scoring
 from netkit.games.duxit.check.judge.moves import having
 from netkit.games.duxit.check.judge.timers import RULES as TIMER_RULES
-from netkit.games.duxit.check.judge.timers import Timers
-from netkit.games.duxit.check.state import SLACK, Case, Claim, Round, Seat, Turn
+from netkit.games.duxit.check.judge.timers import TimerRules
+from netkit.games.duxit.check.state import (
+    SLACK,
+    DuxitCheckState,
+    Expectation,
+    Round,
+    SeatState,
+    Turn,
+)
 from netkit.games.duxit.codec import FROM_SERVER
 from netkit.games.duxit.model import PHASE_AFTER, SHUFFLE_TIME, Phase
 
@@ -28,16 +35,16 @@ _SENT_IN = {
 _ENDED_BY_CLOCK = ("get round data", "end vote", "end vote result", "game end")
 
 
-class Phases:
-    def __init__(self, case: Case, timers: Timers) -> None:
-        self._case, self._card, self._timers = case, case.card, timers
+class PhaseRules:
+    def __init__(self, check: DuxitCheckState, timers: TimerRules) -> None:
+        self._check, self._timers = check, timers
 
-    def observe(self, seat: Seat, message: CarrierMessage) -> None:
+    def observe(self, seat: SeatState, message: CarrierMessage) -> None:
         """The message is a well-formed event to this seat."""
         kind, before = message.type, seat.phase
         if seat.is_whole and before is not None and before not in _SENT_IN.get(kind, (before,)):
             expected = f"no '{kind}' in the {before.value} phase"
-            self._card.broken(FROM_SERVER[kind].rule, [seat.phase_start, message], expected, "one")
+            self._check.broken(FROM_SERVER[kind].rule, [seat.phase_start, message], expected, "one")
             seat.is_whole, seat.phase_start = False, None
         if kind in _ENDED_BY_CLOCK:
             self._timers.ran_out(seat, message)
@@ -45,23 +52,23 @@ class Phases:
             self._timers.end_time(message, PHASE_AFTER[kind])
         if handle := getattr(self, "_" + kind.replace(" ", "_"), None):
             handle(seat, message)
-        is_news = PHASE_AFTER.get(kind, before) != before and kind != "get all decisions"
-        if is_news:
+        is_new_phase = PHASE_AFTER.get(kind, before) != before and kind != "get all decisions"
+        if is_new_phase:
             seat.phase, seat.phase_start = PHASE_AFTER[kind], message
-        if seat.table is not None and seat is seat.table.seats[0]:
+        if seat.room is not None and seat is seat.room.seats[0]:
             is_known = seat.is_whole and seat.phase != Phase.TERMINATED
-            seat.table.becomes(seat.room_code if is_known else None, message.time)
+            seat.room.becomes(seat.room_code if is_known else None, message.time)
 
-    def _enter_room(self, seat: Seat, message: CarrierMessage) -> None:
+    def _enter_room(self, seat: SeatState, message: CarrierMessage) -> None:
         players = message.content["players"]
         ids = [each["socketID"] for each in players]
         seat.ready = {each["socketID"]: bool(each.get("bReady")) for each in players}
-        if seat.table is not None:
+        if seat.room is not None:
             return
-        seat.table, seat.is_whole = self._case.table(message.content["roomID"]), seat.id is not None
-        seat.table.seats = [*seat.table.seats[-2 * model.MAX_PLAYERS :], seat]
+        seat.room, seat.is_whole = self._check.room(message.content["roomID"]), seat.id is not None
+        seat.room.seats = [*seat.room.seats[-2 * model.MAX_PLAYERS :], seat]
         if seat.is_whole:
-            self._card.require(
+            self._check.require(
                 "DX-S-01",
                 ids[-1:] == [seat.id],
                 [message],
@@ -70,7 +77,7 @@ class Phases:
             )
         for other in seat.others:
             if seat.is_whole and other.is_whole and other.id in ids[:-1]:
-                claim = Claim(
+                expectation = Expectation(
                     "DX-S-02",
                     message,
                     "update player",
@@ -78,26 +85,26 @@ class Phases:
                     (),
                     "for the joiner",
                 )
-                other.ledger.owe(claim, may_have_come=True)
+                other.expectations.owe(expectation, may_have_come=True)
 
-    def _update_player(self, seat: Seat, message: CarrierMessage) -> None:
+    def _update_player(self, seat: SeatState, message: CarrierMessage) -> None:
         if len(seat.ready) < 2 * model.MAX_PLAYERS and "bReady" in message.content:
             seat.ready[message.content["socketID"]] = bool(message.content["bReady"])
         elif len(seat.ready) < 2 * model.MAX_PLAYERS:
             seat.ready.setdefault(message.content["socketID"], False)
 
-    def _ready_player(self, seat: Seat, message: CarrierMessage) -> None:
+    def _ready_player(self, seat: SeatState, message: CarrierMessage) -> None:
         if message.content["playerID"] in seat.ready:
             seat.ready[message.content["playerID"]] = bool(message.content.get("bReady"))
 
-    def _exit_player(self, seat: Seat, message: CarrierMessage) -> None:
+    def _exit_player(self, seat: SeatState, message: CarrierMessage) -> None:
         seat.ready.pop(message.content["socketID"], None)
         for gone in [each for each in seat.others if each.id == message.content["socketID"]]:
-            assert seat.table is not None
-            seat.table.seats.remove(gone)
-            gone.table, gone.is_whole = None, False
+            assert seat.room is not None
+            seat.room.seats.remove(gone)
+            gone.room, gone.is_whole = None, False
 
-    def _all_ready(self, seat: Seat, message: CarrierMessage) -> None:
+    def _all_ready(self, seat: SeatState, message: CarrierMessage) -> None:
         if seat.is_whole and seat.phase == Phase.WAITING:
             # Its own change of mind may still have been on its way.
             is_in_flight = message.time - seat.own_ready_time < GRACE
@@ -109,42 +116,40 @@ class Phases:
                 "DX-ST-05" if seat.games else "DX-ST-01",
                 f"{ready} of {len(seat.ready)} ready",
             )
-            self._card.require(rule, is_due, [message], "three or more players, all ready", seen)
+            self._check.require(rule, is_due, [message], "three or more players, all ready", seen)
 
-    def _get_round_data(self, seat: Seat, message: CarrierMessage) -> None:
+    def _get_round_data(self, seat: SeatState, message: CarrierMessage) -> None:
         # A seat that has missed something may have missed a round, so it shares none.
-        table, is_first = seat.table if seat.is_whole else None, seat.phase == Phase.READY
+        room, is_first = seat.room if seat.is_whole else None, seat.phase == Phase.READY
         if not is_first:
-            scoring.game_goes_on(self._card, seat, message)
+            scoring.game_goes_on(self._check, seat, message)
         else:
             seat.tellers, seat.totals = [], dict.fromkeys(seat.ready, 0)
-        if table is not None and (seat in table.round.seats or not table.round.seats):
-            table.round, table.dealt = Round(), set() if is_first else table.dealt
-        scoring.deal(self._card, seat, message, is_first=is_first)
-        seat.turn = Turn(
-            table.round if table else Round(), message.content["tellerID"], message.time
-        )
+        if room is not None and (seat in room.round.seats or not room.round.seats):
+            room.round, room.dealt = Round(), set() if is_first else room.dealt
+        scoring.deal(self._check, seat, message, is_first=is_first)
+        seat.turn = Turn(room.round if room else Round(), message.content["tellerID"], message.time)
         seat.turn.round.seats.add(seat)
 
-    def _teller_decision(self, seat: Seat, message: CarrierMessage) -> None:
-        card, this_round = self._card, seat.turn.round
+    def _teller_decision(self, seat: SeatState, message: CarrierMessage) -> None:
+        check, this_round = self._check, seat.turn.round
         hint, (rule, false_hint) = this_round.hint, this_round.false_hint or ("", None)
         if seat.is_whole and seat.is_teller != (message.type == "teller select card"):
             role = "teller" if seat.is_teller else "guesser"
-            card.broken(
+            check.broken(
                 FROM_SERVER[message.type].rule,
                 [message],
                 f"no '{message.type}' for a {role}",
                 "one",
             )
         if message.type == "teller decision" and "cardID" in message.content:
-            card.broken("DX-S-14", [message], "the teller's card to stay secret", "its cardID")
+            check.broken("DX-S-14", [message], "the teller's card to stay secret", "its cardID")
         is_due = self._timers.is_due(seat, message.time)
         is_teller_seen = any(
             each.is_teller and each.is_whole for each in this_round.seats
-        ) and not any(each.may_have_landed("send teller decision") for each in this_round.seats)
+        ) and not any(each.may_have_counted("send teller decision") for each in this_round.seats)
         if hint is not None and message.content["topic"] == hint.content["topic"]:
-            card.kept("DX-T-02", *filter(None, [rule]))
+            check.kept("DX-T-02", *filter(None, [rule]))
         elif (
             false_hint is not None
             and message.time - false_hint.time < GRACE
@@ -153,13 +158,13 @@ class Phases:
             and is_teller_seen
         ):
             if not this_round.is_irregular:
-                card.broken(
+                check.broken(
                     rule, [false_hint, message], "that decision to be ignored", "it end the phase"
                 )
             this_round.is_irregular = True
         elif hint is not None and not is_due:
             expected = f"the topic {quoted(hint.content['topic'])}"
-            card.broken(
+            check.broken(
                 FROM_SERVER[message.type].rule,
                 [hint, message],
                 expected,
@@ -167,25 +172,25 @@ class Phases:
             )
         elif is_teller_seen or is_due:
             self._timers.ran_out(seat, message)
-            card.kept(*filter(None, [rule]))
+            check.kept(*filter(None, [rule]))
 
-    def _teller_select_card(self, seat: Seat, message: CarrierMessage) -> None:
+    def _teller_select_card(self, seat: SeatState, message: CarrierMessage) -> None:
         self._teller_decision(seat, message)
         seat.turn.card = card = message.content["cardID"]
         if seat.is_whole and card not in seat.hand and not seat.turn.round.is_irregular:
-            self._card.broken("DX-S-15", [message], "a card from the teller's hand", quoted(card))
+            self._check.broken("DX-S-15", [message], "a card from the teller's hand", quoted(card))
 
-    def _guesser_select_card(self, seat: Seat, message: CarrierMessage) -> None:
+    def _guesser_select_card(self, seat: SeatState, message: CarrierMessage) -> None:
         turn, card = seat.turn, message.content["cardID"]
         was_offered = any(each.content.get("cardID") == card for each in turn.offers)
-        is_clear = not (turn.round.is_irregular or seat.may_have_landed("send guesser decision"))
+        is_clear = not (turn.round.is_irregular or seat.may_have_counted("send guesser decision"))
         if seat.is_whole and seat.phase == Phase.GUESSER and is_clear:
             if was_offered:
-                self._card.kept(TIMER_RULES[Phase.GUESSER])
+                self._check.kept(TIMER_RULES[Phase.GUESSER])
             elif any(
                 each.content.get("cardID") in seat.hand for each in turn.offers
             ) and not self._timers.is_due(seat, message.time):
-                self._card.broken(
+                self._check.broken(
                     "DX-S-16", [*turn.offers[:1], message], "the card handed in", quoted(card)
                 )
             else:
@@ -193,16 +198,16 @@ class Phases:
         turn.card = card
         self._count_card(seat, seat.id or "", message)
 
-    def _other_guesser_decision(self, seat: Seat, message: CarrierMessage) -> None:
+    def _other_guesser_decision(self, seat: SeatState, message: CarrierMessage) -> None:
         self._count_card(seat, message.content["playerID"], message)
 
-    def _count_card(self, seat: Seat, player: str, message: CarrierMessage) -> None:
+    def _count_card(self, seat: SeatState, player: str, message: CarrierMessage) -> None:
         if seat.phase == Phase.GUESSER and seat.is_whole:
             seat.turn.handed_in |= {player} & seat.ready.keys()
             if len(seat.turn.handed_in) >= len(seat.ready) - 1:
                 seat.phase, seat.phase_start = Phase.DISCUSSION, message
 
-    def _get_all_decisions(self, seat: Seat, message: CarrierMessage) -> None:
+    def _get_all_decisions(self, seat: SeatState, message: CarrierMessage) -> None:
         turn, cards = seat.turn, message.content["cards"]
         turn.shown = message
         if seat.phase == Phase.DISCUSSION and not turn.round.is_irregular:
@@ -210,29 +215,29 @@ class Phases:
         elif seat.phase != Phase.VOTE:
             seat.phase, seat.phase_start = Phase.DISCUSSION, None
         if seat.is_whole and len(cards) != len(seat.ready) and not turn.round.is_irregular:
-            self._card.broken("DX-S-18", [message], f"{len(seat.ready)} cards", quoted(cards))
+            self._check.broken("DX-S-18", [message], f"{len(seat.ready)} cards", quoted(cards))
 
-    def _end_discussion(self, seat: Seat, message: CarrierMessage) -> None:
+    def _end_discussion(self, seat: SeatState, message: CarrierMessage) -> None:
         if not seat.is_whole:
             return
-        self._card.require(
+        self._check.require(
             "DX-DIFF-13", seat.turn.shown, [message], "the cards first", "the end first"
         )
         if message.content["skipped"]:
             has_skipped = seat.last_skip and seat.last_skip.time > seat.turn.start - SLACK
-            self._card.require(
+            self._check.require(
                 "DX-C-11", has_skipped, [message], f"a skip from {seat.session.client}", "none"
             )
         elif seat.phase == Phase.DISCUSSION and not seat.turn.round.is_irregular:
             self._timers.ran_out(seat, message)
 
-    def _end_vote(self, seat: Seat, message: CarrierMessage) -> None:
-        scoring.result(self._card, seat, message)
+    def _end_vote(self, seat: SeatState, message: CarrierMessage) -> None:
+        scoring.result(self._check, seat, message)
 
-    def _end_vote_result(self, seat: Seat, message: CarrierMessage) -> None:
-        scoring.round_number(self._card, seat, message)
+    def _end_vote_result(self, seat: SeatState, message: CarrierMessage) -> None:
+        scoring.round_number(self._check, seat, message)
 
-    def _game_end(self, seat: Seat, message: CarrierMessage) -> None:
-        scoring.game_ends(self._card, seat, message)
+    def _game_end(self, seat: SeatState, message: CarrierMessage) -> None:
+        scoring.game_ends(self._check, seat, message)
         seat.games += 1
         seat.ready = dict.fromkeys(seat.ready, False)

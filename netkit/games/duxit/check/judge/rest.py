@@ -9,7 +9,7 @@ from netkit.carriers.checking import ECHO_TIME
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, fits, one_of, pattern, quoted
 from netkit.games.duxit import model
-from netkit.games.duxit.check.state import JOINABLE, Case, Table
+from netkit.games.duxit.check.state import JOINABLE, DuxitCheckState, DuxitRoomState
 
 if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage
@@ -28,33 +28,33 @@ _RULES = {
 }
 
 
-class Rest:
+class DuxitRestRules:
     """An answer is judged a moment later, as it races with the events that tell its truth."""
 
-    def __init__(self, case: Case) -> None:
-        self._case, self._card = case, case.card
-        self._waiting: deque[tuple[CarrierMessage, Table, int | None]] = deque(maxlen=1024)
+    def __init__(self, check: DuxitCheckState) -> None:
+        self._check = check
+        self._waiting: deque[tuple[CarrierMessage, DuxitRoomState, int | None]] = deque(maxlen=1024)
 
     def answer(self, message: CarrierMessage) -> None:
         http, content = cast("HttpMessage", message.carrier), message.content
         status, name = http.unit.status, http.route.rpartition("/rooms")[2].strip("/")
         if http.unit.method == "POST":
-            if not name and self._card.require_form(
+            if not name and self._check.require_form(
                 "DX-HTTP-01", message, content | {"status": status}, _CREATED
             ):
-                self._case.table(content["roomID"]).becomes(JOINABLE, -1)
+                self._check.room(content["roomID"]).becomes(JOINABLE, -1)
             return
         code = JOINABLE if status in (200, 304) else None
         if status == 403 and fits(content, _REFUSED):
             code = content["CODE"]
-        if table := self._case.tables.get(name, 0):
-            self._waiting.append((message, table, code))
+        if room := self._check.rooms.get(name, 0):
+            self._waiting.append((message, room, code))
         elif _SOCKET_ID.fullmatch(name):
-            self._card.require(
+            self._check.require(
                 "DX-DIFF-20", code == model.UNKNOWN_ROOM, [message], _words(1), _seen(message)
             )
         elif code in (None, model.UNKNOWN_ROOM) or not re.fullmatch(model.ROOM_CODE, name):
-            self._card.require(
+            self._check.require(
                 "DX-HTTP-03", code == model.UNKNOWN_ROOM, [message], _words(1), _seen(message)
             )
 
@@ -62,22 +62,22 @@ class Rest:
         while self._waiting and now - self._waiting[0][0].time > ECHO_TIME:
             self._judge(*self._waiting.popleft())
 
-    def _judge(self, message: CarrierMessage, table: Table, code: int | None) -> None:
+    def _judge(self, message: CarrierMessage, room: DuxitRoomState, code: int | None) -> None:
         request = cast("HttpMessage", message.carrier).request or message
         start, end = request.time - ECHO_TIME, message.time + ECHO_TIME
-        earlier = [each for time, each in table.history if time <= start][-1:] or [None]
-        possible = [*earlier, *(each for time, each in table.history if start < time <= end)]
+        earlier = [each for time, each in room.history if time <= start][-1:] or [None]
+        possible = [*earlier, *(each for time, each in room.history if start < time <= end)]
         if code is not None and code in possible:
-            self._card.kept(_RULES[code])
+            self._check.kept(_RULES[code])
         elif None not in possible:
             due = possible[-1] or JOINABLE
-            accuse = partial(
-                self._card.broken, _RULES[due], [request, message], _words(due), _seen(message)
+            report = partial(
+                self._check.broken, _RULES[due], [request, message], _words(due), _seen(message)
             )
             if code is None or due == model.UNKNOWN_ROOM:
-                accuse()
+                report()
             else:  # unless a seen player is still there, unseen ones may have changed the room
-                table.accusation = accuse
+                room.pending_breach = report
 
 
 def _words(code: int) -> str:

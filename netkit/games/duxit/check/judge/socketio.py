@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 from netkit.carriers.messages import CarrierMessage, EngineIoSession
 from netkit.conformance.forms import NUMBER, TEXT, Form, one_of, quoted
 from netkit.core.cache import LruCache
-from netkit.games.duxit.check.state import Case
+from netkit.games.duxit.check.state import DuxitCheckState
 from netkit.games.duxit.codec import NAMES
 
 if TYPE_CHECKING:
@@ -16,9 +16,9 @@ _TERMS: Form = {"sid": TEXT, "upgrades": [TEXT], "pingInterval": NUMBER, "pingTi
 _PING_SLACK = 3.0
 
 
-class Transport:
-    def __init__(self, case: Case) -> None:
-        self._card = case.card
+class SocketIoRules:
+    def __init__(self, check: DuxitCheckState) -> None:
+        self._check = check
         self._heartbeats: LruCache[EngineIoSession, tuple[CarrierMessage, float]] = LruCache(
             4096, inf
         )
@@ -31,9 +31,9 @@ class Transport:
         elif message.type in ("connect", "connect_error"):
             self._connection(message)
         elif message.type == "ack":
-            self._card.broken("DX-IO-08", [message], "no acknowledgement", "one")
+            self._check.broken("DX-IO-08", [message], "no acknowledgement", "one")
         elif message.type == "event" and str(message.content["event"]) not in NAMES:
-            self._card.broken(
+            self._check.broken(
                 "DX-IO-09", [message], "only Duxit's events", quoted(message.content["event"])
             )
 
@@ -42,11 +42,11 @@ class Transport:
         arguments, ack_id = content["args"], content["ack_id"]
         is_usual = len(arguments) == 1 and isinstance(arguments[0], dict)
         seen = quoted(arguments) if ack_id is None else "a request for an acknowledgement"
-        self._card.require("DX-IO-08", is_usual and ack_id is None, [message], "one object", seen)
+        self._check.require("DX-IO-08", is_usual and ack_id is None, [message], "one object", seen)
         return is_usual
 
     def _engine(self, message: CarrierMessage) -> None:
-        card, session, data = self._card, message.session, message.content.get("data")
+        check, session, data = self._check, message.session, message.content.get("data")
         if message.type == "refusal" or session is None:
             self._refusal(message)
             return
@@ -62,30 +62,30 @@ class Transport:
                 else message.problems[-1]
             )
             is_good = session.revision == 4 and message.type != "malformed"
-            card.require("DX-IO-07", is_good, [message], "revision 4", seen)
+            check.require("DX-IO-07", is_good, [message], "revision 4", seen)
         if message.type == "open":
             self._handshake(message, session)
         elif message.type == "pong":
-            card.require("DX-IO-02", data == "probe", [message], "3probe", f"3{data}")
+            check.require("DX-IO-02", data == "probe", [message], "3probe", f"3{data}")
         elif message.type == "ping" and heartbeat and message.connection.is_whole:
             (since, period), is_timed = heartbeat, (message.header or {})["via"] == "websocket"
             gap = message.time - since.time
             # A polling client may collect its ping late.
             is_good = period - _PING_SLACK <= gap <= (period + _PING_SLACK if is_timed else inf)
-            card.require("DX-IO-04", is_good, [since, message], f"{period:g} s", f"{gap:.1f} s")
+            check.require("DX-IO-04", is_good, [since, message], f"{period:g} s", f"{gap:.1f} s")
 
     def _handshake(self, message: CarrierMessage, session: EngineIoSession) -> None:
-        card, terms = self._card, message.content
-        card.kept("DX-IO-02")
-        if not card.require_form("DX-IO-01", message, terms, _TERMS):
+        check, terms = self._check, message.content
+        check.kept("DX-IO-02")
+        if not check.require_form("DX-IO-01", message, terms, _TERMS):
             return
         self._heartbeats.put(session, (message, terms["pingInterval"] / 1000), 0)
         if (message.header or {})["via"] == "polling" and "websocket" not in terms["upgrades"]:
-            card.broken(
+            check.broken(
                 "DX-IO-01", [message], "websocket among the upgrades", quoted(terms["upgrades"])
             )
         if (pings := [terms["pingInterval"], terms["pingTimeout"]]) != [25000, 5000]:
-            card.broken("DX-IO-01", [message], "25000 and 5000 ms", quoted(pings), "SHOULD")
+            check.broken("DX-IO-01", [message], "25000 and 5000 ms", quoted(pings), "SHOULD")
 
     def _refusal(self, message: CarrierMessage) -> None:
         response = cast("HttpMessage", message.carrier)
@@ -104,22 +104,22 @@ class Transport:
                 "upgrade" in request
             )
             if is_proper and status != 503:
-                self._card.broken(
+                self._check.broken(
                     "DX-IO-02", [response], f"a session by {query['transport']}", f"status {status}"
                 )
             return
         form: Form = {"status": one_of(400), "code": one_of(*codes)}
-        self._card.require_form("DX-IO-06", message, message.content | {"status": status}, form)
+        self._check.require_form("DX-IO-06", message, message.content | {"status": status}, form)
 
     def _connection(self, message: CarrierMessage) -> None:
-        card, data = self._card, message.content.get("data")
+        check, data = self._check, message.content.get("data")
         seen = f"{message.type} {quoted(data)}"
         answer = data if isinstance(data, dict) else {}
         if message.content["namespace"] != "/":
             is_refused = (
                 message.type == "connect_error" and answer.get("message") == "Invalid namespace"
             )
-            card.require("DX-IO-05", is_refused, [message], "'Invalid namespace'", seen)
+            check.require("DX-IO-05", is_refused, [message], "'Invalid namespace'", seen)
         elif message.session is not None:
             is_good = isinstance(answer.get("sid"), str) and answer["sid"] != message.session.id
-            card.require("DX-IO-03", is_good, [message], "a new sid", seen)
+            check.require("DX-IO-03", is_good, [message], "a new sid", seen)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from netkit.carriers.messages import CarrierMessage
-from netkit.games.duxit.check.state import SLACK, Case, Seat
+from netkit.games.duxit.check.state import SLACK, DuxitCheckState, SeatState
 from netkit.games.duxit.model import SECONDS, SHUFFLE_TIME, Phase
 
 RULES = {
@@ -18,46 +18,46 @@ RULES = {
 _CLOCK_SLACK = 2.0
 
 
-class Timers:
-    def __init__(self, case: Case) -> None:
-        self._case, self._card = case, case.card
+class TimerRules:
+    def __init__(self, check: DuxitCheckState) -> None:
+        self._check = check
         self._clock_offset: tuple[float, CarrierMessage] | None = None
 
     def forget_clock(self) -> None:
         self._clock_offset = None
 
-    def ran_out(self, seat: Seat, ending: CarrierMessage, seconds: float | None = None) -> None:
+    def ran_out(
+        self, seat: SeatState, ending: CarrierMessage, seconds: float | None = None
+    ) -> None:
         """The seat's phase, or its first `seconds`, was ended by the clock."""
         start, phase = seat.phase_start, seat.phase
         if start is None or phase not in RULES or ending.packet.time is None:
             return
-        due, lasted = self._case.scaled(seconds or SECONDS[phase]), ending.time - start.time
+        due, lasted = self._check.scaled(seconds or SECONDS[phase]), ending.time - start.time
         seen = f"'{ending.type}' after {lasted:.1f} s"
         if abs(lasted - due) > SLACK:
-            self._card.broken(RULES[phase], [start, ending], f"{due:g} s", seen)
+            self._check.broken(RULES[phase], [start, ending], f"{due:g} s", seen)
         elif due >= SLACK:  # or even no wait at all would pass
-            self._card.kept(RULES[phase])
-        if self._case.is_as_documented and "endTime" in start.content:
-            self._card.require(
+            self._check.kept(RULES[phase])
+        if self._check.is_as_documented and "endTime" in start.content:
+            self._check.require(
                 "DX-DIFF-12", lasted >= due - SLACK, [start, ending], f"{due:g} s", seen
             )
 
-    def is_due(self, seat: Seat, now: float) -> bool:
+    def is_due(self, seat: SeatState, now: float) -> bool:
         start = seat.phase_start
         if start is None or seat.phase not in SECONDS:
             return False
-        return now - start.time >= self._case.scaled(SECONDS[seat.phase]) - SLACK
+        return now - start.time >= self._check.scaled(SECONDS[seat.phase]) - SLACK
 
-    def not_overdue(self, seat: Seat, proof_of_life: CarrierMessage) -> None:
+    def not_overdue(self, seat: SeatState, later: CarrierMessage) -> None:
         start, phase = seat.phase_start, seat.phase
         if start is None or phase not in RULES:
             return
-        due, lasted = self._case.scaled(SECONDS[phase]), proof_of_life.time - start.time
+        due, lasted = self._check.scaled(SECONDS[phase]), later.time - start.time
         if lasted > due + SLACK:
             seen = f"it still going after {lasted:.1f} s"
-            self._card.broken(
-                RULES[phase], [start, proof_of_life], f"the phase to end in {due:g} s", seen
-            )
+            self._check.broken(RULES[phase], [start, later], f"the phase to end in {due:g} s", seen)
             seat.phase_start = None
 
     def end_time(self, message: CarrierMessage, phase: Phase) -> None:
@@ -65,24 +65,24 @@ class Timers:
         try:
             ahead = datetime.fromisoformat(message.content["endTime"]).timestamp() - message.time
         except ValueError:
-            self._card.broken("DX-T-08", [message], "a real time", message.content["endTime"])
+            self._check.broken("DX-T-08", [message], "a real time", message.content["endTime"])
             return
-        due, shuffle = self._case.scaled(SECONDS[phase]), self._case.scaled(SHUFFLE_TIME)
+        due, shuffle = self._check.scaled(SECONDS[phase]), self._check.scaled(SHUFFLE_TIME)
         if self._clock_offset is None or message.packet.time is None:
             if phase != Phase.DISCUSSION:
                 self._clock_offset = ahead - due, message
             return
-        (offset, first), is_table = self._clock_offset, phase == Phase.DISCUSSION
+        (offset, first), shows_cards = self._clock_offset, phase == Phase.DISCUSSION
         ahead -= offset
-        is_good = due - shuffle * is_table - _CLOCK_SLACK <= ahead <= due + _CLOCK_SLACK
+        is_good = due - shuffle * shows_cards - _CLOCK_SLACK <= ahead <= due + _CLOCK_SLACK
         seen = f"one {ahead:.1f} s ahead"
-        if self._card.require(
+        if self._check.require(
             "DX-T-08", is_good, [first, message], f"an endTime {due:g} s ahead", seen
         ):
-            if is_table and shuffle > 2 * SLACK:
+            if shows_cards and shuffle > 2 * SLACK:
                 expected = f"an endTime {due - shuffle:g} s ahead"
-                self._card.require(
+                self._check.require(
                     "DX-DIFF-11", ahead < due - shuffle / 2, [message], expected, seen
                 )
-            elif not is_table:
+            elif not shows_cards:
                 self._clock_offset = offset + ahead - due, message  # clocks drift

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
-from netkit.games.snake.check.judge.announcements import Announcements, expect_replies
-from netkit.games.snake.check.judge.delivery import Delivery
-from netkit.games.snake.check.judge.failover import Failover, RoleChanges
-from netkit.games.snake.check.judge.flows import Sent
-from netkit.games.snake.check.judge.hosted_games import Runs
-from netkit.games.snake.check.judge.identities import Identities
-from netkit.games.snake.check.judge.steers import Steers
+from netkit.games.snake.check.judge.announcements import AnnouncementRules, expect_replies
+from netkit.games.snake.check.judge.delivery import DeliveryRules
+from netkit.games.snake.check.judge.failover import FailoverRules, RoleChangeRules
+from netkit.games.snake.check.judge.flows import SentMessage
+from netkit.games.snake.check.judge.hosted_games import HostedGames
+from netkit.games.snake.check.judge.identities import IdRules
+from netkit.games.snake.check.judge.steers import SteerRules
 from netkit.games.snake.check.rules import TIMELESS
-from netkit.games.snake.check.state import ASSUMED_TICK, Case, HasEnded, Party
+from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER, VIEWER
@@ -35,18 +35,18 @@ _WIRE_RULES = (
 
 class SnakeJudge(Judge):
     def __init__(self) -> None:
-        self._case = case = Case()
+        self._check = check = SnakeCheckState()
         self._groups: dict[Endpoint, bool] = {}
         self._revisions: dict[Endpoint, str] = {}
         """For everyone who has spoken."""
         self._has_times = True
         self._next_closing = 0.0
-        self._delivery, self._announcements = Delivery(case), Announcements(case)
-        self._identities = Identities(case)
-        self._runs = Runs(case, self._delivery)
-        self._failover = Failover(case, self._runs, self._delivery, self._announcements)
-        self._role_changes = RoleChanges(case, self._runs, self._failover)
-        self._joins_by_host: dict[tuple[Party, str], SnakeMessage] = {}
+        self._delivery, self._announcements = DeliveryRules(check), AnnouncementRules(check)
+        self._identities = IdRules(check)
+        self._games = HostedGames(check, self._delivery)
+        self._failover = FailoverRules(check, self._games, self._delivery, self._announcements)
+        self._role_changes = RoleChangeRules(check, self._games, self._failover)
+        self._joins_by_host: dict[tuple[NodeState, str], SnakeMessage] = {}
 
     def _finish(self, has_ended: HasEnded) -> None:
         """Conclude about those nodes, and let go of all that was remembered of them."""
@@ -55,62 +55,62 @@ class SnakeJudge(Judge):
         self._role_changes.finish(has_ended)
         self._failover.finish(has_ended)
         self._announcements.finish(has_ended)
-        for master in list(filter(has_ended, self._runs)):
-            self._runs.pop(master).finish()
+        for master in list(filter(has_ended, self._games)):
+            self._games.pop(master).finish()
         for key in [key for key in self._joins_by_host if has_ended(key[0])]:
             del self._joins_by_host[key]
         self._delivery.forget(has_ended)
-        self._case.finish(has_ended)
+        self._check.finish(has_ended)
 
     def resume(self) -> None:
-        if self._case.start is not None:
+        if self._check.start is not None:
             self._finish(lambda _: True)
-            self._case.start_again()
+            self._check.start_again()
 
     def observe(self, message: Message) -> None:
-        case, packet = self._case, message.packet
-        if max(len(case.parties), len(self._revisions)) > MAX_ENDPOINTS:
+        check, packet = self._check, message.packet
+        if max(len(check.nodes), len(self._revisions)) > MAX_ENDPOINTS:
             raise over_the_limit(MAX_ENDPOINTS, "endpoints")
         if packet.time is None:
             self._has_times = False
-        elif packet.time < case.now - 1:  # a live check's clock, which nothing steadies
+        elif packet.time < check.now - 1:  # a live check's clock, which nothing steadies
             self.resume()
-        case.advance(case.now if packet.time is None else packet.time)
-        if case.now > self._next_closing:
-            self._next_closing = case.now + _LONGEST_ABSENCE / 4
-            self._finish(lambda party: case.now - party.last_seen > _LONGEST_ABSENCE)
+        check.advance(check.now if packet.time is None else packet.time)
+        if check.now > self._next_closing:
+            self._next_closing = check.now + _LONGEST_ABSENCE / 4
+            self._finish(lambda node: check.now - node.last_seen > _LONGEST_ABSENCE)
         if message.is_partial:
-            case.note_missed(packet.src, packet.dst)
+            check.note_missed(packet.src, packet.dst)
             return
         if message.protocol != MODERN.name:
             self._revisions[packet.src] = message.protocol
             return
         self._revisions.setdefault(packet.src, MODERN.name)
-        src = case.party(packet.src)
+        src = check.node(packet.src)
         if packet.dst not in self._groups:
             self._groups[packet.dst] = packet.dst.is_group or (
                 packet.dst.host.endswith(".255") and packet.dst.port == GROUP.port
             )
-        dst = None if self._groups[packet.dst] else case.party(packet.dst)
-        if check_form(case, message, src) and isinstance(message, SnakeMessage):
+        dst = None if self._groups[packet.dst] else check.node(packet.dst)
+        if check_form(check, message, src) and isinstance(message, SnakeMessage):
             if message.type != "ack":
-                case.note_number(src, message.proto.msg_seq)
+                check.note_number(src, message.proto.msg_seq)
             if dst is None:
                 self._on_group_message(message, src)
             else:
                 self._on_unicast(message, src, dst)
-        src.has_spoken, src.last_heard, src.last_seen = True, case.now, case.now
+        src.has_sent, src.last_heard, src.last_seen = True, check.now, check.now
         if dst is not None:
-            src.last_sent_to[packet.dst] = dst.last_seen = case.now
+            src.last_sent_to[packet.dst] = dst.last_seen = check.now
 
-    def _on_group_message(self, message: SnakeMessage, src: Party) -> None:
+    def _on_group_message(self, message: SnakeMessage, src: NodeState) -> None:
         self._delivery.on_group_message(message, src)
         if message.type == "announcement":
             self._on_announcement(message, src, is_to_group=True)
         elif message.type == "discover":
-            expect_replies(self._case, self._announcements.announcers, message, src, None)
+            expect_replies(self._check, self._announcements.announcers, message, src, None)
         else:
-            self._case.broken(
+            self._check.broken(
                 src.endpoint,
                 "NET-3",
                 [message],
@@ -118,7 +118,7 @@ class SnakeJudge(Judge):
                 f"{message.type} sent to {message.packet.dst}",
             )
 
-    def _on_announcement(self, message: SnakeMessage, src: Party, *, is_to_group: bool) -> None:
+    def _on_announcement(self, message: SnakeMessage, src: NodeState, *, is_to_group: bool) -> None:
         games = message.proto.announcement.games
         masters = [
             player.id
@@ -131,7 +131,7 @@ class SnakeJudge(Judge):
             src.ids.add(masters[0])
         self._announcements.on_announcement(message, src, is_to_group)
 
-    def _on_unicast(self, message: SnakeMessage, src: Party, dst: Party) -> None:
+    def _on_unicast(self, message: SnakeMessage, src: NodeState, dst: NodeState) -> None:
         kind = message.type
         if kind == "state" or (
             kind == "role_change" and message.proto.role_change.sender_role == MASTER
@@ -148,8 +148,8 @@ class SnakeJudge(Judge):
         elif kind == "state":
             if not dst.is_master and dst.master is None:
                 dst.master = src
-            self._runs[src].on_state(message, dst, is_resend=earlier is not None)
-            self._case.kept(src.endpoint, "NET-3")
+            self._games[src].on_state(message, dst, is_resend=earlier is not None)
+            self._check.kept(src.endpoint, "NET-3")
         elif kind == "role_change":
             self._identities.on_message(message, src, dst, None)
             self._role_changes.on_role_change(message, src, dst)
@@ -157,30 +157,35 @@ class SnakeJudge(Judge):
             self._joins_by_host[src, dst.endpoint.host] = message
             if src.is_master and src.predecessor is None and src.left_at is not None:
                 src.is_master = False
-            self._runs[dst].joins.on_join(message, src, self._runs[dst].latest)
+            self._games[dst].joins.on_join(message, src, self._games[dst].latest)
         elif kind == "error":
-            self._runs[src].joins.on_error(dst)
+            self._games[src].joins.on_error(dst)
         elif kind == "announcement":
             self._on_announcement(message, src, is_to_group=False)
         else:
-            expect_replies(self._case, self._announcements.announcers, message, src, dst)
+            expect_replies(self._check, self._announcements.announcers, message, src, dst)
 
-    def _are_in_a_game(self, one: Party, other: Party) -> bool:
+    def _are_in_a_game(self, one: NodeState, other: NodeState) -> bool:
         """What an outsider is owed is not laid down, so only members count."""
         for master, player in ((one, other), (other, one)):
             if (
                 master.is_master
-                and (run := self._runs.get(master))
+                and (hosted := self._games.get(master))
                 and player.ids
                 and player.left_at is None
             ):
-                state = run.roster.last_state_to.get(player)
-                if state is not None and self._case.now - state.time < 1.5 * (master.tick or 3):
+                state = hosted.roster.last_state_to.get(player)
+                if state is not None and self._check.now - state.time < 1.5 * (master.tick or 3):
                     return True
         return False
 
     def _on_ack(
-        self, ack: SnakeMessage, src: Party, dst: Party, sent: Sent | None, is_in_game: bool
+        self,
+        ack: SnakeMessage,
+        src: NodeState,
+        dst: NodeState,
+        sent: SentMessage | None,
+        is_in_game: bool,
     ) -> None:
         answered = sent.message if sent else None
         kind = answered and answered.type
@@ -188,15 +193,15 @@ class SnakeJudge(Judge):
             self._identities.on_message(ack, src, dst, answered)
         if answered is None:
             join = self._joins_by_host.get((dst, src.endpoint.host))
-            if join is not None and join.proto.msg_seq == ack.proto.msg_seq and not src.has_spoken:
+            if join is not None and join.proto.msg_seq == ack.proto.msg_seq and not src.has_sent:
                 seen = f"a Join to {join.packet.dst} answered from {src.endpoint}"
-                self._case.broken(join.packet.dst, "NET-2", [join, ack], "one port", seen)
+                self._check.broken(join.packet.dst, "NET-2", [join, ack], "one port", seen)
         elif kind == "join":
-            self._runs[src].joins.on_ack(ack, dst)
+            self._games[src].joins.on_ack(ack, dst)
         elif kind == "steer":
-            self._runs[src].steers[dst].acknowledged(ack.proto.msg_seq, self._case.now)
+            self._games[src].steers[dst].acknowledged(ack.proto.msg_seq, self._check.now)
         elif kind == "state":
-            state = self._runs[dst].states.get(answered.proto.state.state.state_order)
+            state = self._games[dst].states.get(answered.proto.state.state.state_order)
             known = self._failover.acked_states
             if state is not None and (
                 (src, dst) not in known or known[src, dst].order < state.order
@@ -204,25 +209,27 @@ class SnakeJudge(Judge):
                 known[src, dst] = state
                 src.master = src.master if src.is_master else dst
         elif kind == "role_change" and answered.proto.role_change.sender_role == VIEWER:
-            self._runs[src].roster.acked_goodbyes[dst] = self._case.now
+            self._games[src].roster.acked_goodbyes[dst] = self._check.now
 
-    def _on_move(self, message: SnakeMessage, src: Party, dst: Party, earlier: Sent | None) -> None:
-        case, master, is_steer = self._case, src.master, message.type == "steer"
+    def _on_move(
+        self, message: SnakeMessage, src: NodeState, dst: NodeState, earlier: SentMessage | None
+    ) -> None:
+        check, master, is_steer = self._check, src.master, message.type == "steer"
         if is_steer:
             is_repeat = earlier is not None and earlier.acked_at is not None
-            self._runs[dst].steers.setdefault(src, Steers()).sent(
-                message, case.now, is_repeat=is_repeat
+            self._games[dst].steers.setdefault(src, SteerRules()).sent(
+                message, check.now, is_repeat=is_repeat
             )
         if master is None or src.is_master:
             return
         if dst is master:
-            if is_steer or (earlier is None and not case.times_kept["NET-4", src.endpoint]):
-                case.kept(src.endpoint, "NET-3", "NET-4", *["STEER-1"] * is_steer)
+            if is_steer or (earlier is None and not check.times_kept["NET-4", src.endpoint]):
+                check.kept(src.endpoint, "NET-3", "NET-4", *["STEER-1"] * is_steer)
         elif dst.master is master and not dst.is_master and not dst.deputy_of and not src.deputy_of:
-            heard_ago = case.now - self._delivery.flow(master, src).last_ack_at
+            heard_ago = check.now - self._delivery.flow(master, src).last_ack_at
             if heard_ago < (master.tick or ASSUMED_TICK) / 2:
                 seen = f"{message.type} sent to {dst.endpoint}, another player"
-                case.doubt(
+                check.suspect(
                     src,
                     "STEER-1" if is_steer else "NET-4",
                     [message],
@@ -230,28 +237,28 @@ class SnakeJudge(Judge):
                     seen,
                 )
 
-    def _acts_as_master(self, message: SnakeMessage, party: Party) -> None:
-        if party.is_master:
+    def _acts_as_master(self, message: SnakeMessage, node: NodeState) -> None:
+        if node.is_master:
             return
-        old, party.is_master = party.master, True
+        old, node.is_master = node.master, True
         # Long after its last game, it is starting one of its own.
         if (
             old is not None
-            and party.left_at is None
-            and self._case.now - party.last_heard < 3 * (old.tick or 3)
+            and node.left_at is None
+            and self._check.now - node.last_heard < 3 * (old.tick or 3)
         ):
-            party.predecessor, party.config = old, old.config
-            party.members = {id: each for id, each in old.members.items() if each is not party}
-            self._failover.on_takeover(message, party, old)
+            node.predecessor, node.config = old, old.config
+            node.members = {id: each for id, each in old.members.items() if each is not node}
+            self._failover.on_takeover(message, node, old)
         else:
-            party.left_at = None
+            node.left_at = None
 
     def verdicts(self) -> list[Verdict]:
         self._finish(lambda _: True)
         return [
             self._if_applicable(verdict, revision)
             for endpoint, revision in self._revisions.items()
-            for verdict in self._case.verdicts(endpoint)
+            for verdict in self._check.verdicts(endpoint)
         ]
 
     def _if_applicable(self, verdict: Verdict, revision: str) -> Verdict:
@@ -264,19 +271,21 @@ class SnakeJudge(Judge):
         return replace(verdict, verdict="skip", detail=reason, evidence=())
 
 
-def check_form(case: Case, message: Message, src: Party) -> bool:
+def check_form(check: SnakeCheckState, message: Message, src: NodeState) -> bool:
     """False if the message is too broken to be judged by any other rule."""
     is_usable = True
-    if not src.has_spoken and src.endpoint.port == GROUP.port:
-        case.broken(src.endpoint, "NET-2", [message], "a port of its own", "9192")
-    if not src.has_spoken or message.type == "state":
-        case.kept(src.endpoint, "WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
+    if not src.has_sent and src.endpoint.port == GROUP.port:
+        check.broken(src.endpoint, "NET-2", [message], "a port of its own", "9192")
+    if not src.has_sent or message.type == "state":
+        check.kept(src.endpoint, "WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
     for problem in message.problems:
         if problem == "no message type is set":
-            case.broken(src.endpoint, "WIRE-2", [message], "a message type", "none", level="SHOULD")
+            check.broken(
+                src.endpoint, "WIRE-2", [message], "a message type", "none", level="SHOULD"
+            )
             continue
         rule, expected = next((r, e) for start, r, e in _WIRE_RULES if problem.startswith(start))
         if rule is not None:
-            case.broken(src.endpoint, rule, [message], expected, problem)
+            check.broken(src.endpoint, rule, [message], expected, problem)
             is_usable = False
     return is_usable

@@ -8,7 +8,7 @@ from typing import Any
 
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.snapshot import check_players
-from netkit.games.snake.check.state import Case, HasEnded, Party, misses_the_beat
+from netkit.games.snake.check.state import HasEnded, NodeState, SnakeCheckState, is_off_period
 from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, FOOD_LIMITS, GROUP, SIDE_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER
 from netkit.games.snake.decoder import SnakeMessage
@@ -24,12 +24,12 @@ _NEW_GAME_AFTER = 2.5
 
 
 @dataclass
-class Announcer:
+class AnnouncerState:
     last: SnakeMessage | None = None
     last_at: float = -NEVER
     last_to_group: float = -NEVER
     intervals: deque[float] = field(default_factory=lambda: deque(maxlen=1000))
-    astray: list[SnakeMessage] = field(default_factory=list)
+    misaddressed: list[SnakeMessage] = field(default_factory=list)
     is_heard_on_the_group: bool = False
     replies: dict[Endpoint, float] = field(default_factory=dict)
 
@@ -38,26 +38,31 @@ class Announcer:
         return self.last.proto.announcement.games[0] if self.last else None
 
 
-class Announcements:
-    def __init__(self, case: Case) -> None:
-        self._case = case
-        self.announcers: dict[Party, Announcer] = {}
+class AnnouncementRules:
+    def __init__(self, check: SnakeCheckState) -> None:
+        self._check = check
+        self.announcers: dict[NodeState, AnnouncerState] = {}
 
-    def on_announcement(self, message: SnakeMessage, src: Party, is_to_group: bool) -> None:
-        case, subject, now = self._case, src.endpoint, self._case.now
-        own, games = self.announcers.setdefault(src, Announcer()), message.proto.announcement.games
+    def on_announcement(self, message: SnakeMessage, src: NodeState, is_to_group: bool) -> None:
+        check, subject, now = self._check, src.endpoint, self._check.now
+        announcer, games = (
+            self.announcers.setdefault(src, AnnouncerState()),
+            message.proto.announcement.games,
+        )
         if not is_to_group:
-            own.replies[message.packet.dst] = now
-        elif now - own.last_to_group > 0.05:  # copies for other interfaces are the same one
-            own.intervals += [now - own.last_to_group] * (own.last_to_group > -NEVER)
-            own.last_to_group = now
+            announcer.replies[message.packet.dst] = now
+        elif now - announcer.last_to_group > 0.05:  # copies for other interfaces are the same one
+            announcer.intervals += [now - announcer.last_to_group] * (
+                announcer.last_to_group > -NEVER
+            )
+            announcer.last_to_group = now
         if message.packet.dst == GROUP:
-            own.is_heard_on_the_group = True
-        elif is_to_group and len(own.astray) < 3:
-            own.astray.append(message)
+            announcer.is_heard_on_the_group = True
+        elif is_to_group and len(announcer.misaddressed) < 3:
+            announcer.misaddressed.append(message)
 
         if len(games) != 1:
-            case.broken(
+            check.broken(
                 subject,
                 "ANN-3",
                 [message],
@@ -71,7 +76,7 @@ class Announcements:
             (player.id for player in game.players.players if player.role == MASTER), None
         )
         if master_id is None and not src.is_master:
-            case.broken(
+            check.broken(
                 subject,
                 "ANN-6",
                 [message],
@@ -85,7 +90,7 @@ class Announcements:
             and master_id not in src.ids
             and now - src.heard_by(src.master or src) < 0.5
         ):
-            case.doubt(
+            check.suspect(
                 src,
                 "ANN-6",
                 [message],
@@ -93,55 +98,61 @@ class Announcements:
                 f"a player announce the game of {master_id}",
             )
             return
-        case.kept(subject, "ANN-3", "ANN-6")
-        check_players(case, message, src, game.players.players)
-        self._check_config(message, src, own)
-        self._check_name(message, src, own)
-        own.last, own.last_at, src.config = message, now, game.config
+        check.kept(subject, "ANN-3", "ANN-6")
+        check_players(check, message, src, game.players.players)
+        self._check_config(message, src, announcer)
+        self._check_name(message, src, announcer)
+        announcer.last, announcer.last_at, src.config = message, now, game.config
         src.announced_since_state.append(message)
 
-    def _check_config(self, message: SnakeMessage, src: Party, own: Announcer) -> None:
-        case, game = self._case, message.proto.announcement.games[0]
+    def _check_config(
+        self, message: SnakeMessage, src: NodeState, announcer: AnnouncerState
+    ) -> None:
+        check, game = self._check, message.proto.announcement.games[0]
         for name, (low, high) in _RANGES.items():
             if not low <= (value := getattr(game.config, name)) <= high:
-                case.broken(
+                check.broken(
                     src.endpoint, "CFG-1", [message], f"{name} from {low} to {high}", str(value)
                 )
-        case.kept(src.endpoint, "CFG-1")
-        earlier = own if own.last else self.announcers.get(src.predecessor or src, own)
-        if earlier.last is None or (earlier is own and self._is_another_game(game, own)):
+        check.kept(src.endpoint, "CFG-1")
+        earlier = (
+            announcer if announcer.last else self.announcers.get(src.predecessor or src, announcer)
+        )
+        if earlier.last is None or (
+            earlier is announcer and self._is_another_game(game, announcer)
+        ):
             return
         for name in _RANGES:
             if (value := getattr(game.config, name)) != (old := getattr(earlier.game.config, name)):
-                case.broken(
+                check.broken(
                     src.endpoint,
                     "CFG-2",
                     [earlier.last, message],
                     f"{name} to stay {old}",
                     str(value),
                 )
-        case.kept(src.endpoint, "CFG-2")
+        check.kept(src.endpoint, "CFG-2")
 
-    def _is_another_game(self, game: Any, own: Announcer) -> bool:
+    def _is_another_game(self, game: Any, announcer: AnnouncerState) -> bool:
         """One program may end a game and host another from the same socket."""
         is_alone = len(game.players.players) == 1
         return bool(
-            game.game_name != own.game.game_name
-            or self._case.now - own.last_at > _NEW_GAME_AFTER
+            game.game_name != announcer.game.game_name
+            or self._check.now - announcer.last_at > _NEW_GAME_AFTER
             or is_alone
         )
 
-    def _check_name(self, message: SnakeMessage, src: Party, own: Announcer) -> None:
-        case, game = self._case, message.proto.announcement.games[0]
+    def _check_name(self, message: SnakeMessage, src: NodeState, announcer: AnnouncerState) -> None:
+        check, game = self._check, message.proto.announcement.games[0]
         inherited = self.announcers.get(src.predecessor) if src.predecessor else None
         if (
-            own.last is None
+            announcer.last is None
             and inherited
             and inherited.last
             and inherited.game.game_name != game.game_name
         ):
             expected = f"the name {inherited.game.game_name!r} to survive"
-            case.broken(
+            check.broken(
                 src.endpoint,
                 "ANN-7",
                 [inherited.last, message],
@@ -149,56 +160,62 @@ class Announcements:
                 repr(game.game_name),
                 level="SHOULD",
             )
-        for party, other in self.announcers.items():
+        for node, other in self.announcers.items():
             is_rival = (
                 other.last
                 and other.game.game_name == game.game_name
-                and party.endpoint.port != src.endpoint.port
+                and node.endpoint.port != src.endpoint.port
             )
             # The newcomer is at fault, if the other goes on too and they are not one game split.
             if (
                 is_rival
                 and other.last
-                and other.last_at > own.last_at > -NEVER
-                and self._is_newer(src, party)
-                and _are_strangers(game, other.game)
+                and other.last_at > announcer.last_at > -NEVER
+                and self._is_newer(src, node)
+                and _are_separate_games(game, other.game)
             ):
-                case.broken(
+                check.broken(
                     src.endpoint,
                     "ANN-7",
                     [other.last, message],
                     "a name of its own",
-                    f"that of {party.endpoint}",
+                    f"that of {node.endpoint}",
                 )
-        case.kept(src.endpoint, "ANN-7")
+        check.kept(src.endpoint, "ANN-7")
 
-    def _is_newer(self, one: Party, other: Party) -> bool:
+    def _is_newer(self, one: NodeState, other: NodeState) -> bool:
         return (
-            next(party for party in self.announcers if party in (one, other)) is other
+            next(node for node in self.announcers if node in (one, other)) is other
             and not one.predecessor
         )
 
     def finish(self, has_ended: HasEnded) -> None:
-        case = self._case
-        for party in list(filter(has_ended, self.announcers)):
-            own = self.announcers.pop(party)
-            if own.is_heard_on_the_group:
-                case.kept(party.endpoint, "ANN-1")
-            elif own.astray:
-                case.broken(party.endpoint, "ANN-1", own.astray, GROUP, own.astray[0].packet.dst)
-            if own.last and misses_the_beat(own.intervals, ANNOUNCEMENT_PERIOD):
-                case.broken(
-                    party.endpoint,
-                    "ANN-2",
-                    [own.last],
-                    "one a second",
-                    f"one every {median(own.intervals):.2f} s",
+        check = self._check
+        for node in list(filter(has_ended, self.announcers)):
+            announcer = self.announcers.pop(node)
+            if announcer.is_heard_on_the_group:
+                check.kept(node.endpoint, "ANN-1")
+            elif announcer.misaddressed:
+                check.broken(
+                    node.endpoint,
+                    "ANN-1",
+                    announcer.misaddressed,
+                    GROUP,
+                    announcer.misaddressed[0].packet.dst,
                 )
-            elif sum(abs(each - ANNOUNCEMENT_PERIOD) < 0.3 for each in own.intervals) >= 3:
-                case.kept(party.endpoint, "ANN-2")
+            if announcer.last and is_off_period(announcer.intervals, ANNOUNCEMENT_PERIOD):
+                check.broken(
+                    node.endpoint,
+                    "ANN-2",
+                    [announcer.last],
+                    "one a second",
+                    f"one every {median(announcer.intervals):.2f} s",
+                )
+            elif sum(abs(each - ANNOUNCEMENT_PERIOD) < 0.3 for each in announcer.intervals) >= 3:
+                check.kept(node.endpoint, "ANN-2")
 
 
-def _are_strangers(game: Any, other: Any) -> bool:
+def _are_separate_games(game: Any, other: Any) -> bool:
     """Two halves of one game have different masters, and were once each other's players."""
     masters = [
         {player.id for player in each.players.players if player.role == MASTER}
@@ -208,21 +225,21 @@ def _are_strangers(game: Any, other: Any) -> bool:
 
 
 def expect_replies(
-    case: Case,
-    announcers: Mapping[Party, Announcer],
+    check: SnakeCheckState,
+    announcers: Mapping[NodeState, AnnouncerState],
     discover: SnakeMessage,
-    asker: Party,
-    dst: Party | None,
+    asker: NodeState,
+    dst: NodeState | None,
 ) -> None:
     """`dst` is None for a Discover that was sent to a group."""
-    asked_at, rule = case.now, "DISC-1" if dst else "DISC-2"
+    asked_at, rule = check.now, "DISC-1" if dst else "DISC-2"
     masters = [
-        party
-        for party, each in announcers.items()
-        if asked_at - each.last_at < 2 and dst in (None, party) and party is not asker
+        node
+        for node, each in announcers.items()
+        if asked_at - each.last_at < 2 and dst in (None, node) and node is not asker
     ]
 
-    def look() -> None:
+    def judge_replies() -> None:
         for master in masters:
             # A live check hears every Discover on the group, but only its own sockets' replies.
             is_visible = dst or (
@@ -230,10 +247,10 @@ def expect_replies(
                 and any(to.host == asker.endpoint.host for to in master.last_sent_to)
             )
             if announcers[master].replies.get(asker.endpoint, -NEVER) >= asked_at:
-                case.kept(master.endpoint, rule)
+                check.kept(master.endpoint, rule)
             elif is_visible and master.last_heard > asked_at + 0.2:
                 expected = "an Announcement in reply"
-                case.doubt(master, rule, [discover], expected, "none", unless="packet loss")
+                check.suspect(master, rule, [discover], expected, "none", unless="packet loss")
 
     if dst is not None or discover.packet.dst == GROUP:
-        case.after(ANNOUNCEMENT_PERIOD + 0.3, look)
+        check.after(ANNOUNCEMENT_PERIOD + 0.3, judge_replies)

@@ -3,8 +3,8 @@
 from collections import deque
 
 from netkit.core.node import NEVER
-from netkit.games.snake.check.judge.flows import DUPLICATE, Flow, Sent, judge_flow
-from netkit.games.snake.check.state import ASSUMED_TICK, Case, HasEnded, Party
+from netkit.games.snake.check.judge.flows import DUPLICATE, SentMessage, SnakeFlow, judge_flow
+from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
 
@@ -16,26 +16,26 @@ _CLOCK_SKEW = 0.005
 """A capture that was merged from two may have an Ack just before its message."""
 
 
-class Delivery:
-    def __init__(self, case: Case) -> None:
-        self._case = case
-        self._flows: dict[tuple[Party, Party], Flow] = {}
-        self._to_group: dict[Party, deque[SnakeMessage]] = {}
+class DeliveryRules:
+    def __init__(self, check: SnakeCheckState) -> None:
+        self._check = check
+        self._flows: dict[tuple[NodeState, NodeState], SnakeFlow] = {}
+        self._to_group: dict[NodeState, deque[SnakeMessage]] = {}
 
-    def flow(self, src: Party, dst: Party) -> Flow:
+    def flow(self, src: NodeState, dst: NodeState) -> SnakeFlow:
         flow = self._flows.get((src, dst))
         if flow is None:
-            flow = self._flows[src, dst] = Flow(src, dst)
+            flow = self._flows[src, dst] = SnakeFlow(src, dst)
         return flow
 
-    def on_group_message(self, message: SnakeMessage, src: Party) -> None:
+    def on_group_message(self, message: SnakeMessage, src: NodeState) -> None:
         self._to_group.setdefault(src, deque(maxlen=4)).append(message)
 
     def on_unicast(
-        self, message: SnakeMessage, src: Party, dst: Party, is_in_game: bool
-    ) -> Sent | None:
+        self, message: SnakeMessage, src: NodeState, dst: NodeState, is_in_game: bool
+    ) -> SentMessage | None:
         """For an Ack, returns what it confirms; for a message seen before, its first sighting."""
-        flow, now, kind = self.flow(src, dst), self._case.now, message.type
+        flow, now, kind = self.flow(src, dst), self._check.now, message.type
         tick = src.tick or dst.tick
         if is_in_game and tick is not None:
             self._keep_alive(flow, message, now - src.heard_by(dst), tick)
@@ -46,7 +46,7 @@ class Delivery:
             return self._on_ack(message, self.flow(dst, src), tick)
         if kind in ("announcement", "discover"):
             flow.needing_no_ack.append(message)
-            self._case.kept(dst.endpoint, "ACK-3")
+            self._check.kept(dst.endpoint, "ACK-3")
             return None
         reverse = self.flow(dst, src)
         if kind == "error" and (join := reverse.latest.get("join")) and join.acked_at is None:
@@ -55,21 +55,21 @@ class Delivery:
             return None
         return self._on_request(message, flow, is_in_game or kind == "join", tick)
 
-    def _is_echo(self, ping: SnakeMessage, reverse: Flow) -> bool:
+    def _is_echo(self, ping: SnakeMessage, reverse: SnakeFlow) -> bool:
         asked = reverse.sent.get(ping.proto.msg_seq)
         is_echo = bool(
             asked
             and asked.message.type == "ping"
             and asked.acked_at is None
-            and not reverse.bucket("ping").answered
+            and not reverse.counts("ping").answered
         )
         reverse.echoes += is_echo
         return is_echo and reverse.echoes > 1
 
     def _on_request(
-        self, message: SnakeMessage, flow: Flow, is_in_game: bool, tick: float
-    ) -> Sent | None:
-        case, now, kind, number = self._case, self._case.now, message.type, message.proto.msg_seq
+        self, message: SnakeMessage, flow: SnakeFlow, is_in_game: bool, tick: float
+    ) -> SentMessage | None:
+        check, now, kind, number = self._check, self._check.now, message.type, message.proto.msg_seq
         earlier = flow.sent.get(number)
         is_same = earlier is not None and _has_same_body(earlier.message, message)
         if (
@@ -93,23 +93,23 @@ class Delivery:
             flow.highest.clear()
             self.flow(flow.dst, flow.src).highest.clear()
         elif kind != "error" and not is_same:  # an Error may borrow its request's number
-            check_number(case, message, earlier, flow, tick)
+            check_number(check, message, earlier, flow, tick)
         if earlier is not None and earlier.unanswered:
             earlier.is_in_game = False  # its Ack can no longer be told from this one's
         if previous := flow.latest.get(kind):
             previous.superseded_at = now
-        flow.latest[kind] = flow.sent[number] = sent = Sent(message, now, now, is_in_game)
+        flow.latest[kind] = flow.sent[number] = sent = SentMessage(message, now, now, is_in_game)
         flow.sent.move_to_end(number)
         flow.unsettled.append(sent)
         flow.overtaken += any(n == number and now - at <= _CLOCK_SKEW for n, at in flow.early_acks)
         if len(flow.sent) > _REMEMBERED:
             flow.sent.popitem(last=False)
         if earlier is None:
-            case.kept(flow.src.endpoint, "SEQ-1")
+            check.kept(flow.src.endpoint, "SEQ-1")
         return None
 
-    def _on_ack(self, ack: SnakeMessage, flow: Flow, tick: float) -> Sent | None:
-        case, number, acker, now = self._case, ack.proto.msg_seq, flow.dst, self._case.now
+    def _on_ack(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> SentMessage | None:
+        check, number, acker, now = self._check, ack.proto.msg_seq, flow.dst, self._check.now
         sent, received = flow.sent.get(number), self.flow(acker, flow.src).last_ack
         flow.last_ack = ack
         if received and received.proto.msg_seq == number and not (sent and sent.unanswered):
@@ -118,32 +118,32 @@ class Delivery:
             candidates = (*flow.needing_no_ack, *self._to_group.get(flow.src, ()))
             needless = next((m for m in candidates if m.proto.msg_seq == number), None)
             if needless is not None and now - (needless.packet.time or now) < 0.5:
-                case.doubt(acker, "ACK-3", [needless, ack], f"no Ack for {needless.type}", "one")
-            elif now - (case.start or 0) > tick / 2:
-                flow.strays.add(ack)
+                check.suspect(acker, "ACK-3", [needless, ack], f"no Ack for {needless.type}", "one")
+            elif now - (check.start or 0) > tick / 2:
+                flow.unmatched.add(ack)
                 flow.early_acks.append((number, now))
-                acker.orphan_acks += 1
-                flow.src.orphan_acks += 1
+                acker.unmatched_acks += 1
+                flow.src.unmatched_acks += 1
             return None
         acker.acks_seen += 1
         flow.src.acks_seen += 1
-        flow.strays.kept += 1
+        flow.unmatched.kept += 1
         if now - flow.last_ack_at > tick / 2:
             flow.longest_ack_gap = now - flow.last_ack_at, now
         flow.last_ack_at = now
         if sent.unanswered and sent.is_in_game:
-            flow.bucket(sent.message.type if sent.acked_at is None else DUPLICATE).answered += 1
+            flow.counts(sent.message.type if sent.acked_at is None else DUPLICATE).answered += 1
         sent.unanswered, sent.acked_at = max(sent.unanswered - 1, 0), now
         return sent
 
-    def _keep_alive(self, flow: Flow, message: Message, gap: float, tick: float) -> None:
+    def _keep_alive(self, flow: SnakeFlow, message: Message, gap: float, tick: float) -> None:
         if gap < 3 * tick:  # a longer one is a departure, and this a return
             flow.time_in_game += gap
             if gap > _RESEND_GRACE * tick + 0.02:
                 flow.time_idle += gap
                 flow.idle.add(message)
 
-    def _settle(self, flow: Flow, sent: Sent) -> None:
+    def _settle(self, flow: SnakeFlow, sent: SentMessage) -> None:
         kind, tick = sent.message.type, flow.src.tick or flow.dst.tick
         if not sent.is_in_game:
             return
@@ -152,12 +152,12 @@ class Delivery:
             flow.last_ack_at == -NEVER and flow.dst.heard_by(flow.src) > sent.last_at
         )
         if sent.unanswered and is_listening:
-            bucket = flow.bucket(
+            counts = flow.counts(
                 kind if sent.acked_at is None or not sent.resends_after_ack else DUPLICATE
             )
-            bucket.missed += sent.unanswered
-            if len(bucket.examples) < 3:
-                bucket.examples.append(sent.message)
+            counts.missed += sent.unanswered
+            if len(counts.examples) < 3:
+                counts.examples.append(sent.message)
         if kind not in _MUST_BE_RESENT or tick is None:
             return
         if sent.resends_after_ack >= 3:
@@ -177,17 +177,17 @@ class Delivery:
             flow.unresent.add(sent.message)
 
     def finish(self, has_ended: HasEnded) -> None:
-        now = self._case.now
+        now = self._check.now
         ended = [flow for ends, flow in self._flows.items() if any(map(has_ended, ends))]
         for flow in ended:
             for sent in flow.unsettled:
                 if now - sent.last_at > (flow.src.tick or ASSUMED_TICK) / 2:
                     self._settle(flow, sent)
         for flow in ended:
-            if flow.overtaken > flow.strays.suspect / 3:
-                self._case.excuse(flow.dst.endpoint, "ACK-1", "The capture is out of order.")
+            if flow.overtaken > flow.unmatched.suspect / 3:
+                self._check.skip(flow.dst.endpoint, "ACK-1", "The capture is out of order.")
                 continue
-            judge_flow(self._case, flow, self.flow(flow.dst, flow.src))
+            judge_flow(self._check, flow, self.flow(flow.dst, flow.src))
 
     def forget(self, has_ended: HasEnded) -> None:
         self._flows = {k: v for k, v in self._flows.items() if not any(map(has_ended, k))}
@@ -203,12 +203,16 @@ def _has_same_body(one: SnakeMessage, other: SnakeMessage) -> bool:
 
 
 def check_number(
-    case: Case, message: SnakeMessage, earlier: Sent | None, flow: Flow, tick: float
+    check: SnakeCheckState,
+    message: SnakeMessage,
+    earlier: SentMessage | None,
+    flow: SnakeFlow,
+    tick: float,
 ) -> None:
     """For a message that is not a resend. `earlier` is another with the same number."""
     subject, number, highest = flow.src.endpoint, message.proto.msg_seq, flow.highest
-    is_same_visit = highest and case.now - highest[-1][0] < 5 * tick + 5
-    if not is_same_visit:
+    is_same_session = highest and check.now - highest[-1][0] < 5 * tick + 5
+    if not is_same_session:
         highest.clear()
     elif (
         earlier is not None
@@ -216,20 +220,20 @@ def check_number(
         and earlier.first_at >= highest[0][0] - 5 * tick
     ):
         seen = f"{number} on both '{earlier.message.summary()}' and '{message.summary()}'"
-        case.broken(subject, "SEQ-1", [earlier.message, message], "a new number", seen)
+        check.broken(subject, "SEQ-1", [earlier.message, message], "a new number", seen)
         return
     # A resend whose first copy was lost looks new, so only a number passed long ago counts.
-    while len(highest) > 1 and case.now - highest[1][0] > 1.5 * tick:
+    while len(highest) > 1 and check.now - highest[1][0] > 1.5 * tick:
         highest.popleft()
     if (
         highest
-        and case.now - highest[0][0] > 1.5 * tick
+        and check.now - highest[0][0] > 1.5 * tick
         and number < highest[0][1]
         and message.type != "role_change"
     ):
         _, passed, evidence = highest[0]
-        case.broken(subject, "SEQ-2", [evidence, message], f"a number above {passed}", str(number))
+        check.broken(subject, "SEQ-2", [evidence, message], f"a number above {passed}", str(number))
     elif not highest or number > highest[-1][1]:
         if highest:
-            case.kept(subject, "SEQ-2")
-        highest.append((case.now, number, message))
+            check.kept(subject, "SEQ-2")
+        highest.append((check.now, number, message))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from netkit.conformance.scorecard import chance_of_at_least
 from netkit.core.node import NEVER
-from netkit.games.snake.check.state import Case, Exchanges, Party
+from netkit.games.snake.check.state import AckCounts, NodeState, SnakeCheckState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
 
@@ -15,7 +15,7 @@ _ENOUGH = 10
 
 
 @dataclass(slots=True)
-class Sent:
+class SentMessage:
     """A message that is owed an Ack."""
 
     message: SnakeMessage
@@ -43,23 +43,23 @@ class Suspicion:
             self.examples.append(message)
 
 
-class Flow:
+class SnakeFlow:
     """One node's messages to one other."""
 
-    def __init__(self, src: Party, dst: Party) -> None:
+    def __init__(self, src: NodeState, dst: NodeState) -> None:
         self.src, self.dst = src, dst
-        self.sent: OrderedDict[int, Sent] = OrderedDict()
-        self.unsettled: deque[Sent] = deque()
-        self.latest: dict[str, Sent] = {}
+        self.sent: OrderedDict[int, SentMessage] = OrderedDict()
+        self.unsettled: deque[SentMessage] = deque()
+        self.latest: dict[str, SentMessage] = {}
         self.highest: deque[tuple[float, int, Message]] = deque()
         self.needing_no_ack: deque[SnakeMessage] = deque(maxlen=8)
-        self.exchanges: dict[str, Exchanges] = {}
+        self.ack_counts: dict[str, AckCounts] = {}
         self.last_ack_at = -NEVER
         """When `dst` last acknowledged anything, which proves that it can hear `src`."""
         self.longest_ack_gap = (0.0, -NEVER)
         """The last gap between those that was over half a tick: its length and its end."""
         self.last_ack: SnakeMessage | None = None
-        self.strays = Suspicion()
+        self.unmatched = Suspicion()
         """Acks for messages that were not seen."""
         self.acks_of_acks = Suspicion()
         self.unresent, self.overresent, self.idle = Suspicion(), Suspicion(), Suspicion()
@@ -67,62 +67,62 @@ class Flow:
         self.sent_once = self.echoes = self.overtaken = 0
         self.time_in_game = self.time_idle = 0.0
 
-    def bucket(self, kind: str) -> Exchanges:
-        if kind not in self.exchanges:
-            self.exchanges[kind] = bucket = Exchanges()
-            self.src.exchanges.append(bucket)
-            self.dst.exchanges.append(bucket)
-        return self.exchanges[kind]
+    def counts(self, kind: str) -> AckCounts:
+        if kind not in self.ack_counts:
+            self.ack_counts[kind] = counts = AckCounts()
+            self.src.ack_counts.append(counts)
+            self.dst.ack_counts.append(counts)
+        return self.ack_counts[kind]
 
 
-def judge_flow(case: Case, flow: Flow, reverse: Flow) -> None:
-    _judge_ack_numbers(case, flow, reverse)
-    _judge_missing_acks(case, flow, reverse)
-    _judge_missing_resends(case, flow)
-    _judge_needless_resends(case, flow)
-    _judge_silences(case, flow)
+def judge_flow(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeFlow) -> None:
+    _judge_ack_numbers(check, flow, reverse)
+    _judge_missing_acks(check, flow, reverse)
+    _judge_missing_resends(check, flow)
+    _judge_needless_resends(check, flow)
+    _judge_silences(check, flow)
 
 
-def _judge_ack_numbers(case: Case, flow: Flow, reverse: Flow) -> None:
-    acker, strays, needless = flow.dst.endpoint, flow.strays, flow.acks_of_acks
-    if strays.suspect >= max(_ENOUGH, 9 * strays.kept) and len(flow.sent) >= _ENOUGH:
+def _judge_ack_numbers(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeFlow) -> None:
+    acker, unmatched, needless = flow.dst.endpoint, flow.unmatched, flow.acks_of_acks
+    if unmatched.suspect >= max(_ENOUGH, 9 * unmatched.kept) and len(flow.sent) >= _ENOUGH:
         expected, seen = (
             "the number of the message confirmed",
             "numbers that the other end never used",
         )
-        case.broken(acker, "ACK-2", strays.examples, expected, seen, times=strays.suspect)
-    elif strays.kept:
-        case.kept(acker, "ACK-2")
+        check.broken(acker, "ACK-2", unmatched.examples, expected, seen, times=unmatched.suspect)
+    elif unmatched.kept:
+        check.kept(acker, "ACK-2")
     # Two nodes' numbers may coincide now and then, but not nearly always.
     if (
-        min(strays.kept, reverse.strays.kept) >= _ENOUGH
-        and needless.suspect >= 0.9 * reverse.strays.kept
+        min(unmatched.kept, reverse.unmatched.kept) >= _ENOUGH
+        and needless.suspect >= 0.9 * reverse.unmatched.kept
     ):
-        case.broken(
+        check.broken(
             acker, "ACK-3", needless.examples, "no Ack for an Ack", "one", times=needless.suspect
         )
 
 
-def _judge_missing_acks(case: Case, flow: Flow, reverse: Flow) -> None:
-    acker, both_ways = flow.dst.endpoint, [*flow.exchanges.values(), *reverse.exchanges.values()]
-    for kind, bucket in flow.exchanges.items():
+def _judge_missing_acks(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeFlow) -> None:
+    acker, both_ways = flow.dst.endpoint, [*flow.ack_counts.values(), *reverse.ack_counts.values()]
+    for kind, counts in flow.ack_counts.items():
         rule = "ACK-6" if kind == DUPLICATE else "ACK-1"
         # A network's loss would show in the other kinds of exchange as well.
-        others = (each for each in both_ways if each is not bucket and each.total >= _ENOUGH)
+        others = (each for each in both_ways if each is not counts and each.total >= _ENOUGH)
         loss = max(min([*(1.5 * (e.missed + 1) / (e.total + 2) for e in others), 0.7]), 0.1)
-        if bucket.missed >= 9 * bucket.answered and loss**bucket.missed < 1e-5 and kind != "join":
+        if counts.missed >= 9 * counts.answered and loss**counts.missed < 1e-5 and kind != "join":
             is_echoed = kind == "ping" and flow.echoes > 2
             seen = "none, but a Ping with the same number" if is_echoed else "none"
             expected = f"an Ack for each {kind}"
-            case.broken(acker, rule, bucket.examples, expected, seen, times=bucket.missed)
-        elif bucket.answered:
-            case.kept(acker, rule)
+            check.broken(acker, rule, counts.examples, expected, seen, times=counts.missed)
+        elif counts.answered:
+            check.kept(acker, rule)
 
 
-def _judge_missing_resends(case: Case, flow: Flow) -> None:
+def _judge_missing_resends(check: SnakeCheckState, flow: SnakeFlow) -> None:
     sender, unresent = flow.src, flow.unresent
     chance = chance_of_at_least(unresent.suspect, flow.sent_once, sender.capture_loss)
-    others = (each for each in sender.exchanges if each not in flow.exchanges.values())
+    others = (each for each in sender.ack_counts if each not in flow.ack_counts.values())
     is_flawless = (
         sender.acks_seen >= 100
         and sender.is_wholly_captured
@@ -130,7 +130,7 @@ def _judge_missing_resends(case: Case, flow: Flow) -> None:
     )
     if unresent.suspect > 4 * unresent.kept and (is_flawless or chance < 1e-4):
         is_certain = chance < 1e-4 or unresent.suspect >= 3
-        case.broken(
+        check.broken(
             sender.endpoint,
             "ACK-4",
             unresent.examples,
@@ -140,25 +140,25 @@ def _judge_missing_resends(case: Case, flow: Flow) -> None:
             times=unresent.suspect,
         )
     elif unresent.kept:
-        case.kept(sender.endpoint, "ACK-4")
+        check.kept(sender.endpoint, "ACK-4")
 
 
-def _judge_needless_resends(case: Case, flow: Flow) -> None:
+def _judge_needless_resends(check: SnakeCheckState, flow: SnakeFlow) -> None:
     sender, resent = flow.src.endpoint, flow.overresent
     if chance_of_at_least(resent.suspect, resent.suspect + resent.kept, 0.15) < 1e-4:
         expected, seen = "resending to stop", "it go on after three Acks"
-        case.broken(sender, "ACK-5", resent.examples, expected, seen, times=resent.suspect)
+        check.broken(sender, "ACK-5", resent.examples, expected, seen, times=resent.suspect)
     elif resent.kept:
-        case.kept(sender, "ACK-5")
+        check.kept(sender, "ACK-5")
 
 
-def _judge_silences(case: Case, flow: Flow) -> None:
+def _judge_silences(check: SnakeCheckState, flow: SnakeFlow) -> None:
     sender, idle = flow.src, flow.idle
     if idle.suspect >= 6 and flow.time_idle > 0.6 * flow.time_in_game:
         expected = f"something every {(sender.tick or flow.dst.tick or 0) * 100:g} ms"
         seen = f"silences of {1000 * flow.time_idle / idle.suspect:.0f} ms"
-        case.broken(sender.endpoint, "PING-1", idle.examples, expected, seen, times=idle.suspect)
+        check.broken(sender.endpoint, "PING-1", idle.examples, expected, seen, times=idle.suspect)
     elif (
         flow.time_in_game > 2 * (sender.tick or NEVER) and flow.time_idle < 0.3 * flow.time_in_game
     ):
-        case.kept(sender.endpoint, "PING-1")
+        check.kept(sender.endpoint, "PING-1")

@@ -4,43 +4,49 @@ from collections import Counter, OrderedDict, deque
 from statistics import median
 from typing import Any
 
-from netkit.games.snake.check.judge.delivery import Delivery
-from netkit.games.snake.check.judge.joins import Joins
-from netkit.games.snake.check.judge.roster import Roster
+from netkit.games.snake.check.judge.delivery import DeliveryRules
+from netkit.games.snake.check.judge.joins import JoinRules
+from netkit.games.snake.check.judge.roster import RosterRules
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.judge.steers import Steers
-from netkit.games.snake.check.judge.ticks import Remains, Tick
-from netkit.games.snake.check.state import ASSUMED_TICK, Case, Party, Streaks, misses_the_beat
+from netkit.games.snake.check.judge.steers import SteerRules
+from netkit.games.snake.check.judge.ticks import DeadCells, TickReplay
+from netkit.games.snake.check.state import (
+    ASSUMED_TICK,
+    NodeState,
+    SnakeCheckState,
+    Streaks,
+    is_off_period,
+)
 from netkit.games.snake.codec.schema.modern_pb2 import VIEWER
 from netkit.games.snake.decoder import SnakeMessage
 
 _REMEMBERED_STATES = 16
 
 
-class GameRun:
-    def __init__(self, case: Case, master: Party, delivery: Delivery) -> None:
-        self._case, self._master, self._subject = case, master, master.endpoint
-        self.joins = Joins(case, master)
-        self.roster = Roster(case, master, delivery, self.joins)
-        self._listings = Listings(case, master)
-        self.steers: dict[Party, Steers] = {}
+class HostedGame:
+    def __init__(self, check: SnakeCheckState, master: NodeState, delivery: DeliveryRules) -> None:
+        self._check, self._master, self._subject = check, master, master.endpoint
+        self.joins = JoinRules(check, master)
+        self.roster = RosterRules(check, master, delivery, self.joins)
+        self._listings = ListingRules(check, master)
+        self.steers: dict[NodeState, SteerRules] = {}
         self.states: OrderedDict[int, Snapshot] = OrderedDict()
         self.first: Snapshot | None = None
         self.latest: Snapshot | None = None
         self._versions: dict[int, list[Any]] = {}
         self._steps: Counter[int] = Counter()
         self._intervals: deque[float] = deque(maxlen=1000)
-        self._remains = Remains()
+        self._dead_cells = DeadCells()
         self._streaks = Streaks()
 
-    def on_state(self, message: SnakeMessage, to: Party, *, is_resend: bool) -> None:
-        case, state = self._case, message.proto.state.state
+    def on_state(self, message: SnakeMessage, to: NodeState, *, is_resend: bool) -> None:
+        check, state = self._check, message.proto.state.state
         known, tick = self.states.get(state.state_order), self._master.tick or ASSUMED_TICK
         if is_resend and known is None:  # a master may go on resending one for ever
             return
         if (
             self.latest is not None
-            and case.now - self.latest.time > 3 * tick + 1
+            and check.now - self.latest.time > 3 * tick + 1
             and state.state_order <= self.latest.order
         ):
             self.states.clear()  # a new game from the same socket
@@ -54,7 +60,7 @@ class GameRun:
                     known.order: [*self._versions.get(known.order, [earlier])[-20:], state]
                 }
                 seen = f"{known.order} again, with another field"
-                case.broken(
+                check.broken(
                     self._subject, "STATE-2", [known.message, message], "a new state_order", seen
                 )
                 known = self._admit(message, is_revision=True)
@@ -62,9 +68,9 @@ class GameRun:
             known = self._admit(message, is_revision=False)
         else:
             older = (each for each in self.states.values() if each.order > state.state_order)
-            if passed := next((each for each in older if case.now - each.time > 0.9 * tick), None):
+            if passed := next((each for each in older if check.now - each.time > 0.9 * tick), None):
                 seen = str(state.state_order)
-                case.doubt(
+                check.suspect(
                     self._master,
                     "STATE-2",
                     [passed.message, message],
@@ -77,11 +83,11 @@ class GameRun:
             self.joins.on_state(known, to)
 
     def _admit(self, message: SnakeMessage, *, is_revision: bool) -> Snapshot:
-        case, master, before = self._case, self._master, self.latest
-        after = Snapshot(message, master, case.now)
+        check, master, before = self._check, self._master, self.latest
+        after = Snapshot(message, master, check.now)
         self.roster.learn(after)
         is_recent = before is not None and after.time - before.time < 1.5 * (master.tick or 0)
-        after.examine(case, master, before if is_recent else None)
+        after.judge(check, master, before if is_recent else None)
         self.states[after.order] = after
         if len(self.states) > _REMEMBERED_STATES:
             self.states.popitem(last=False)
@@ -90,7 +96,7 @@ class GameRun:
             self._listings.between(None, after)
             return after
 
-        case.kept(self._subject, "STATE-2")
+        check.kept(self._subject, "STATE-2")
         self._intervals.append(after.time - before.time)
         follows_on = self._follows_on(before, after)
         self._listings.between(before if follows_on else None, after)
@@ -108,12 +114,12 @@ class GameRun:
         return step == 1 or (is_prompt and step == min(self._steps) and self._steps[step] > 2)
 
     def _replay(self, before: Snapshot, after: Snapshot) -> None:
-        case, master = self._case, self._master
-        tick = Tick(case, master, before, after)
+        check, master = self._check, self._master
+        tick = TickReplay(check, master, before, after)
         steers = {
-            id: self.steers[party]
+            id: self.steers[node]
             for id in after.snakes
-            if (party := master.members.get(id)) in self.steers and party
+            if (node := master.members.get(id)) in self.steers and node
         }
         tick.spawns(set(steers) | master.ids)
         if tick.is_standstill and (
@@ -123,18 +129,20 @@ class GameRun:
         ):
             return
         self._streaks.extend("still", tick.is_standstill)
-        tick.replay(self._remains, {id for id in before.snakes if self.roster.has_gone(id, after)})
+        tick.replay(
+            self._dead_cells, {id for id in before.snakes if self.roster.has_gone(id, after)}
+        )
         for id, moved in tick.moves.items():
             if id in steers and before.snakes[id].is_alive and after.snakes[id].is_alive:
-                steers[id].judge(case, master, before, after, id, moved)
+                steers[id].judge(check, master, before, after, id, moved)
 
     def finish(self) -> None:
-        case, tick = self._case, self._master.tick
-        self._remains.judge(case, self._subject)
+        check, tick = self._check, self._master.tick
+        self._dead_cells.judge(check, self._subject)
         if tick is not None and self.latest is not None:
-            if misses_the_beat(self._intervals, tick):
+            if is_off_period(self._intervals, tick):
                 seen = f"one every {median(self._intervals) * 1000:.0f} ms"
-                case.broken(
+                check.broken(
                     self._subject,
                     "STATE-1",
                     [self.latest.message],
@@ -142,17 +150,17 @@ class GameRun:
                     seen,
                 )
             elif sum(abs(each - tick) < 0.3 * tick for each in self._intervals) >= 3:
-                case.kept(self._subject, "STATE-1")
+                check.kept(self._subject, "STATE-1")
 
 
-class Runs(dict[Party, GameRun]):
+class HostedGames(dict[NodeState, HostedGame]):
     """By master. Indexing begins a run, and `get` does not."""
 
-    def __init__(self, case: Case, delivery: Delivery) -> None:
-        self._case, self._delivery = case, delivery
+    def __init__(self, check: SnakeCheckState, delivery: DeliveryRules) -> None:
+        self._check, self._delivery = check, delivery
 
-    def __missing__(self, master: Party) -> GameRun:
-        self[master] = GameRun(self._case, master, self._delivery)
+    def __missing__(self, master: NodeState) -> HostedGame:
+        self[master] = HostedGame(self._check, master, self._delivery)
         return self[master]
 
 
@@ -160,11 +168,11 @@ def _is_same_field(one: Any, other: Any) -> bool:
     return bool(one == other or (one.snakes == other.snakes and one.foods == other.foods))
 
 
-class Listings:
+class ListingRules:
     """Of one master. Each announcement is compared with the States on either side of it."""
 
-    def __init__(self, case: Case, master: Party) -> None:
-        self._case, self._master = case, master
+    def __init__(self, check: SnakeCheckState, master: NodeState) -> None:
+        self._check, self._master = check, master
         self._streaks = Streaks()
 
     def between(self, before: Snapshot | None, after: Snapshot) -> None:
@@ -200,8 +208,8 @@ class Listings:
     def _is_lasting(self, rule: str, is_wrong: bool) -> bool:
         """An announcement or two may have been overtaken by a change."""
         if not is_wrong:
-            self._case.kept(self._master.endpoint, rule)
+            self._check.kept(self._master.endpoint, rule)
         return self._streaks.extend(rule, is_wrong) > 2
 
     def _broken(self, rule: str, evidence: list[SnakeMessage], expected: str, seen: str) -> None:
-        self._case.broken(self._master.endpoint, rule, evidence, expected, seen)
+        self._check.broken(self._master.endpoint, rule, evidence, expected, seen)

@@ -1,10 +1,10 @@
 """What becomes of one master's players: their offices, their deaths and their departures."""
 
 from netkit.core.node import NEVER
-from netkit.games.snake.check.judge.delivery import Delivery
-from netkit.games.snake.check.judge.joins import Joins
+from netkit.games.snake.check.judge.delivery import DeliveryRules
+from netkit.games.snake.check.judge.joins import JoinRules
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import ASSUMED_TICK, Case, Party, Streaks
+from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, SnakeCheckState, Streaks
 from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER
 from netkit.games.snake.codec.states import listed_endpoint
@@ -12,14 +12,16 @@ from netkit.games.snake.codec.states import listed_endpoint
 _STATES_OF_GRACE = 3
 
 
-class Roster:
-    def __init__(self, case: Case, master: Party, delivery: Delivery, joins: Joins) -> None:
-        self._case, self._master, self._subject = case, master, master.endpoint
+class RosterRules:
+    def __init__(
+        self, check: SnakeCheckState, master: NodeState, delivery: DeliveryRules, joins: JoinRules
+    ) -> None:
+        self._check, self._master, self._subject = check, master, master.endpoint
         self._delivery, self._joins = delivery, joins
-        self.last_state_to: dict[Party, Snapshot] = {}
-        self.told: dict[tuple[Party, int], float] = {}
+        self.last_state_to: dict[NodeState, Snapshot] = {}
+        self.roles_sent: dict[tuple[NodeState, int], float] = {}
         """When a player was last sent a RoleChange to each role."""
-        self.acked_goodbyes: dict[Party, float] = {}
+        self.acked_goodbyes: dict[NodeState, float] = {}
         self._streaks = Streaks()
         self._has_had_deputy = False
 
@@ -30,44 +32,44 @@ class Roster:
                 master.ids.add(id)
             elif id not in master.members and id not in master.ids:
                 endpoint = listed_endpoint(player)
-                if party := endpoint and self._case.parties.get(endpoint):
-                    master.members[id] = party
-                    party.ids.add(id)
+                if node := endpoint and self._check.nodes.get(endpoint):
+                    master.members[id] = node
+                    node.ids.add(id)
             if player.role == DEPUTY and id in master.members:
                 master.members[id].deputy_of.add(master)
 
     def has_gone(self, id: int, state: Snapshot) -> bool:
-        party = self._master.members.get(id)
-        silence = state.time - party.heard_by(self._master) if party else 0
-        return party is not None and (
-            party.left_at is not None or PEER_TIMEOUT * (self._master.tick or 0) < silence < NEVER
+        node = self._master.members.get(id)
+        silence = state.time - node.heard_by(self._master) if node else 0
+        return node is not None and (
+            node.left_at is not None or PEER_TIMEOUT * (self._master.tick or 0) < silence < NEVER
         )
 
     def compare(self, before: Snapshot, after: Snapshot) -> None:
         master = self._master
-        self._check_offices(before, after)
+        self._check_roles(before, after)
         if master.tick is None:
             return
         for id, old in before.snakes.items():
-            party, new = master.members.get(id), after.snakes.get(id)
-            if party is None or not old.is_alive or party.heard_by(master) == -NEVER:
+            node, new = master.members.get(id), after.snakes.get(id)
+            if node is None or not old.is_alive or node.heard_by(master) == -NEVER:
                 continue
             if new is None:
                 if not self.has_gone(id, after):
                     self._expect_notice(id, VIEWER, "ROLE-6", before, after)
             elif new.is_alive:
-                self._check_kept(id, party, before, after, master.tick)
+                self._check_kept(id, node, before, after, master.tick)
             else:
-                self._check_dropped(id, party, before, after, master.tick)
+                self._check_dropped(id, node, before, after, master.tick)
 
-    def _check_offices(self, before: Snapshot, after: Snapshot) -> None:
-        case, subject, evidence = self._case, self._subject, [after.message]
+    def _check_roles(self, before: Snapshot, after: Snapshot) -> None:
+        check, subject, evidence = self._check, self._subject, [after.message]
         deputies, old_deputies = after.has_role(DEPUTY), before.has_role(DEPUTY)
         if (
             self._streaks.extend("no deputy", bool(after.has_role(NORMAL)) and not deputies)
             == _STATES_OF_GRACE
         ):
-            case.broken(
+            check.broken(
                 subject,
                 "FAIL-2" if self._has_had_deputy else "ROLE-3",
                 evidence,
@@ -75,7 +77,7 @@ class Roster:
                 "a NORMAL but none",
             )
         if deputies:
-            case.kept(
+            check.kept(
                 subject,
                 "ROLE-3",
                 *["FAIL-2"] * bool(old_deputies and not after.is_playing(old_deputies[0])),
@@ -88,48 +90,48 @@ class Roster:
                 id in after.snakes and after.snakes[id].is_alive
             )
             if self._streaks.extend(("no snake", id), lacks_snake) == _STATES_OF_GRACE:
-                case.broken(subject, "PLR-5", evidence, f"an ALIVE snake for player {id}", "none")
-        case.kept(subject, "PLR-5")
+                check.broken(subject, "PLR-5", evidence, f"an ALIVE snake for player {id}", "none")
+        check.kept(subject, "PLR-5")
 
     def _check_dropped(
-        self, id: int, party: Party, before: Snapshot, after: Snapshot, tick: float
+        self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
     ) -> None:
-        case, evidence = self._case, [before.message, after.message]
-        case.kept(self._subject, "ZOMBIE-1")
-        if party.left_at is not None:
+        check, evidence = self._check, [before.message, after.message]
+        check.kept(self._subject, "ZOMBIE-1")
+        if node.left_at is not None:
             return
-        if after.time - party.heard_by(self._master) > tick / 2:
-            case.kept(self._subject, "TIME-1")
-        if self._was_in_touch(party, after, tick):
+        if after.time - node.heard_by(self._master) > tick / 2:
+            check.kept(self._subject, "TIME-1")
+        if self._was_in_touch(node, after, tick):
             seen = "it dropped while its messages were being acknowledged"
-            case.doubt(self._master, "TIME-2", evidence, f"player {id} to be kept", seen)
+            check.suspect(self._master, "TIME-2", evidence, f"player {id} to be kept", seen)
 
     def _check_kept(
-        self, id: int, party: Party, before: Snapshot, after: Snapshot, tick: float
+        self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
     ) -> None:
-        case, master, evidence = self._case, self._master, [before.message, after.message]
-        silence, has_left = after.time - party.heard_by(master), party.left_at is not None
-        was_let_go = has_left and after.time - self.acked_goodbyes.get(party, NEVER) > tick
+        check, master, evidence = self._check, self._master, [before.message, after.message]
+        silence, has_left = after.time - node.heard_by(master), node.left_at is not None
+        was_let_go = has_left and after.time - self.acked_goodbyes.get(node, NEVER) > tick
         if self._streaks.extend(("gone", id), was_let_go) == 2:
             expected, seen = f"snake {id} to become a ZOMBIE", "it ALIVE after its player left"
-            case.doubt(master, "ZOMBIE-1", evidence, expected, seen)
+            check.suspect(master, "ZOMBIE-1", evidence, expected, seen)
         elif self._streaks.extend(("silent", id), not has_left and silence > 1.5 * tick) == 2:
             seen = f"it kept after {silence:.1f} s of silence"
-            case.doubt(master, "TIME-1", evidence, f"player {id} to be dropped", seen)
+            check.suspect(master, "TIME-1", evidence, f"player {id} to be dropped", seen)
         elif silence < tick / 2:
-            case.kept(self._subject, "TIME-2")
-            last = self.last_state_to.get(party)
-            is_starved = master.heard_by(party) > after.time - tick and (
+            check.kept(self._subject, "TIME-2")
+            last = self.last_state_to.get(node)
+            lacks_states = master.heard_by(node) > after.time - tick and (
                 last is None or last.order < before.order
             )
-            if self._streaks.extend(("starved", id), is_starved) == 6:
+            if self._streaks.extend(("no states", id), lacks_states) == 6:
                 expected = f"States for player {id}"
-                case.broken(self._subject, "STATE-1", evidence, expected, "none for six ticks")
+                check.broken(self._subject, "STATE-1", evidence, expected, "none for six ticks")
 
-    def _was_in_touch(self, party: Party, state: Snapshot, tick: float) -> bool:
+    def _was_in_touch(self, node: NodeState, state: Snapshot, tick: float) -> bool:
         """By the master's own Acks, which prove what it received."""
-        flow, visit = self._delivery.flow(party, self._master), self._joins.visits.get(party)
-        is_settled = visit is None or state.time - visit.at > 2 * tick
+        flow, attempt = self._delivery.flow(node, self._master), self._joins.attempts.get(node)
+        is_settled = attempt is None or state.time - attempt.at > 2 * tick
         return (
             is_settled
             and state.time - flow.last_ack_at < tick / 2
@@ -139,20 +141,20 @@ class Roster:
     def _expect_notice(
         self, id: int, role: int, rule: str, before: Snapshot, after: Snapshot
     ) -> None:
-        case, master, party = self._case, self._master, self._master.members.get(id)
+        check, master, node = self._check, self._master, self._master.members.get(id)
         tick = master.tick or ASSUMED_TICK
 
-        def look() -> None:
-            if party is None or master.heard_by(party) < after.time + tick / 2:
+        def judge_notice() -> None:
+            if node is None or master.heard_by(node) < after.time + tick / 2:
                 return
-            if self.told.get((party, role), -NEVER) >= before.time - tick:
-                case.kept(self._subject, rule)
-            elif party.left_at is None and (
-                role == VIEWER or self.told.get((party, VIEWER), -NEVER) < before.time
+            if self.roles_sent.get((node, role), -NEVER) >= before.time - tick:
+                check.kept(self._subject, rule)
+            elif node.left_at is None and (
+                role == VIEWER or self.roles_sent.get((node, VIEWER), -NEVER) < before.time
             ):
                 expected = (
                     f"a RoleChange to {'DEPUTY' if role == DEPUTY else 'VIEWER'} for player {id}"
                 )
-                case.doubt(master, rule, [after.message], expected, "none", unless="packet loss")
+                check.suspect(master, rule, [after.message], expected, "none", unless="packet loss")
 
-        case.after(1.5 * tick, look)
+        check.after(1.5 * tick, judge_notice)

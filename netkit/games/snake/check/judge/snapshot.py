@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from ipaddress import ip_address
 from typing import Any
 
-from netkit.games.snake.check.judge.bodies import Body, BodyReader
-from netkit.games.snake.check.state import Case, Party
+from netkit.games.snake.check.judge.bodies import SeenSnake, SnakeReader
+from netkit.games.snake.check.state import NodeState, SnakeCheckState
 from netkit.games.snake.codec.constants import SIDE_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, VIEWER, Direction
 from netkit.games.snake.decoder import SnakeMessage
@@ -14,12 +14,12 @@ from netkit.games.snake.model import STEPS, Cell
 
 
 class Snapshot:
-    def __init__(self, message: SnakeMessage, master: Party, now: float) -> None:
+    def __init__(self, message: SnakeMessage, master: NodeState, now: float) -> None:
         state = message.proto.state.state
         self.message, self.time, self.order = message, now, state.state_order
         self.players: dict[int, Any] = {player.id: player for player in state.players.players}
         self.food: set[Cell] = {(food.x, food.y) for food in state.foods}
-        self.snakes: dict[int, Body] = {}
+        self.snakes: dict[int, SeenSnake] = {}
         config = master.config
         sides = (0, 0) if config is None else (config.width, config.height)
         is_sized = all(0 < side <= 10 * SIDE_LIMITS[1] for side in sides)
@@ -65,12 +65,12 @@ class Snapshot:
             len({(x, (y + dy) % height) for x, y in beside for dy in range(-2, 3)}) < width * height
         )
 
-    def examine(self, case: Case, master: Party, earlier: "Snapshot | None") -> None:
+    def judge(self, check: SnakeCheckState, master: NodeState, earlier: "Snapshot | None") -> None:
         """`earlier` is at most one move ago."""
-        check_players(case, self.message, master, self._state.players.players)
-        self._check_addresses(case, master)
+        check_players(check, self.message, master, self._state.players.players)
+        self._check_addresses(check, master)
         subject, evidence = master.endpoint, [self.message]
-        reader = BodyReader(case, subject, self.message, self.size)
+        reader = SnakeReader(check, subject, self.message, self.size)
         for snake in self._state.snakes:
             if body := reader.read(snake, earlier.snakes.get(snake.player_id) if earlier else None):
                 self.snakes[snake.player_id] = body
@@ -78,25 +78,25 @@ class Snapshot:
             if body.is_alive and not self.is_playing(id):
                 status = "a VIEWER" if id in self.players else "not listed"
                 seen = f"snake {id}, whose player is {status}"
-                case.broken(
+                check.broken(
                     subject, "PLR-4", evidence, "an ALIVE snake's player to be playing", seen
                 )
         for rule, role, name in (("ROLE-1", MASTER, "MASTER"), ("ROLE-2", DEPUTY, "DEPUTY")):
             if len(holders := self.has_role(role)) > 1:
-                case.broken(subject, rule, evidence, f"one {name}", f"players {holders}")
-        case.kept(subject, "PLR-4", "ROLE-1", "ROLE-2")
+                check.broken(subject, rule, evidence, f"one {name}", f"players {holders}")
+        check.kept(subject, "PLR-4", "ROLE-1", "ROLE-2")
         if self.size is not None:
-            self._check_food(case, subject, self.size)
+            self._check_food(check, subject, self.size)
 
-    def _check_addresses(self, case: Case, master: Party) -> None:
+    def _check_addresses(self, check: SnakeCheckState, master: NodeState) -> None:
         for id, player in self.players.items():
             if player.role == MASTER or id in master.ids:
                 continue
             known, listed = master.members.get(id), f"{player.ip_address!r}, port {player.port}"
             if known is not None and known.endpoint == f"{player.ip_address}:{player.port}":
-                case.kept(master.endpoint, "PLR-3")
+                check.kept(master.endpoint, "PLR-3")
             elif not _is_literal(player.ip_address) or not player.port:
-                case.broken(
+                check.broken(
                     master.endpoint,
                     "PLR-3",
                     [self.message],
@@ -108,7 +108,7 @@ class Snapshot:
                 and known.endpoint.host == player.ip_address
                 and known.endpoint.port != player.port
             ):
-                case.broken(
+                check.broken(
                     master.endpoint,
                     "PLR-3",
                     [self.message],
@@ -116,45 +116,47 @@ class Snapshot:
                     listed,
                 )
             else:
-                case.kept(master.endpoint, "PLR-3")
+                check.kept(master.endpoint, "PLR-3")
 
-    def _check_food(self, case: Case, subject: str, size: Cell) -> None:
+    def _check_food(self, check: SnakeCheckState, subject: str, size: Cell) -> None:
         evidence, listed = [self.message], self._state.foods
         if len(self.food) < len(listed):
             twice = Counter((food.x, food.y) for food in listed).most_common(1)[0][0]
-            case.broken(subject, "FOOD-2", evidence, "distinct food cells", f"{twice} twice")
+            check.broken(subject, "FOOD-2", evidence, "distinct food cells", f"{twice} twice")
         elif outside := [
             (x, y) for x, y in self.food if not (0 <= x < size[0] and 0 <= y < size[1])
         ]:
-            case.broken(
+            check.broken(
                 subject, "FOOD-2", evidence, "food inside the field", f"some at {outside[0]}"
             )
         if covered := self.food & self.occupied():
-            case.broken(
+            check.broken(
                 subject,
                 "FOOD-3",
                 evidence,
                 "food on empty cells",
                 f"some under a snake at {min(covered)}",
             )
-        case.kept(subject, "FOOD-2", "FOOD-3")
+        check.kept(subject, "FOOD-2", "FOOD-3")
 
 
-def check_players(case: Case, message: SnakeMessage, sender: Party, players: Any) -> None:
+def check_players(
+    check: SnakeCheckState, message: SnakeMessage, sender: NodeState, players: Any
+) -> None:
     """For the list in a State or an announcement."""
     ids = [player.id for player in players]
     if len(set(ids)) < len(ids):
-        case.broken(sender.endpoint, "PLR-1", [message], "distinct ids", f"{ids}")
+        check.broken(sender.endpoint, "PLR-1", [message], "distinct ids", f"{ids}")
     elif ids:
-        case.kept(sender.endpoint, "PLR-1")
+        check.kept(sender.endpoint, "PLR-1")
     masters = [player for player in players if player.role == MASTER]
     if len(masters) == 1 and (masters[0].id in sender.ids or not sender.ids):
         own = masters[0]
         if own.HasField("ip_address") or own.HasField("port"):
             seen = f"{own.ip_address!r}, port {own.port}"
-            case.broken(sender.endpoint, "PLR-2", [message], "no address in its own entry", seen)
+            check.broken(sender.endpoint, "PLR-2", [message], "no address in its own entry", seen)
         else:
-            case.kept(sender.endpoint, "PLR-2")
+            check.kept(sender.endpoint, "PLR-2")
 
 
 def _is_literal(address: str | bytes) -> bool:

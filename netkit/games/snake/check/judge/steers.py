@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import Case, Party
+from netkit.games.snake.check.state import NodeState, SnakeCheckState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.model import OPPOSITE
@@ -26,7 +26,7 @@ class _Steer:
         return direction
 
 
-class Steers:
+class SteerRules:
     """One player's, to one master."""
 
     def __init__(self) -> None:
@@ -45,8 +45,8 @@ class Steers:
 
     def judge(
         self,
-        case: Case,
-        master: Party,
+        check: SnakeCheckState,
+        master: NodeState,
         before: Snapshot,
         after: Snapshot,
         id: int,
@@ -81,7 +81,7 @@ class Steers:
         seen = f"snake {id} go {Direction.Name(moved)}"
         if not fresh:
             if moved != heading and all(steer.is_outdated for steer in current):
-                case.doubt(
+                check.suspect(
                     master,
                     "ACK-6",
                     evidence,
@@ -98,9 +98,9 @@ class Steers:
         rule = "STEER-3" if ends_in_reversal else "STEER-4" if len(set(legal)) > 1 else "STEER-2"
         if moved not in allowed:
             expected = " or ".join(map(Direction.Name, dict.fromkeys(allowed)))
-            case.doubt(master, rule, evidence, expected, seen, unless="packet loss")
+            check.suspect(master, rule, evidence, expected, seen, unless="packet loss")
         elif rule != "STEER-2" or moved != heading:
-            case.kept(master.endpoint, rule)
+            check.kept(master.endpoint, rule)
 
     def _is_certain(self, steer: _Steer, before: Snapshot, after: Snapshot, tick: float) -> bool:
         """A master may know a player by sender_id alone, so a Steer without one proves nothing."""

@@ -4,38 +4,40 @@ from collections import Counter
 from dataclasses import dataclass
 
 from netkit.conformance.scorecard import chance_of_at_least
-from netkit.games.snake.check.judge.bodies import Body
+from netkit.games.snake.check.judge.bodies import SeenSnake
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import Case, Party
+from netkit.games.snake.check.state import NodeState, SnakeCheckState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.model import OPPOSITE, STEPS, Cell
 
-_ENOUGH_REMAINS = 20
+_ENOUGH_DEAD_CELLS = 20
 
 
 @dataclass
-class Remains:
+class DeadCells:
     """Cells of dead snakes, and how many of them became food."""
 
     cells: int = 0
     food: int = 0
     last: Snapshot | None = None
 
-    def judge(self, case: Case, subject: str) -> None:
-        if self.cells < _ENOUGH_REMAINS or self.last is None:
+    def judge(self, check: SnakeCheckState, subject: str) -> None:
+        if self.cells < _ENOUGH_DEAD_CELLS or self.last is None:
             return
         # Top-ups land on a few of them, so the upper side is allowed more.
         too_many = chance_of_at_least(self.food, self.cells, 0.56)
         if min(too_many, chance_of_at_least(self.cells - self.food, self.cells, 0.5)) < 1e-5:
             seen = f"{self.food} of {self.cells}"
-            case.broken(subject, "FOOD-4", [self.last.message], "about half to become food", seen)
+            check.broken(subject, "FOOD-4", [self.last.message], "about half to become food", seen)
         else:
-            case.kept(subject, "FOOD-4")
+            check.kept(subject, "FOOD-4")
 
 
-class Tick:
-    def __init__(self, case: Case, master: Party, before: Snapshot, after: Snapshot) -> None:
-        self._case, self._master, self._subject = case, master, master.endpoint
+class TickReplay:
+    def __init__(
+        self, check: SnakeCheckState, master: NodeState, before: Snapshot, after: Snapshot
+    ) -> None:
+        self._check, self._master, self._subject = check, master, master.endpoint
         self._before, self._after = before, after
         self._survivors = [id for id in before.snakes if id in after.snakes]
         self._dead = [id for id in before.snakes if id not in after.snakes]
@@ -55,14 +57,14 @@ class Tick:
             and not self._dead
         )
 
-    def replay(self, remains: Remains, has_gone: set[int]) -> None:
+    def replay(self, dead_cells: DeadCells, has_gone: set[int]) -> None:
         for id in self._survivors:
             self._move(id, self._before.snakes[id], self._after.snakes[id])
         self._overlaps()
         hits: Counter[int | None] = Counter()
         for id in self._dead:
             hits.update(self._death(id, id in has_gone))
-            self._count_remains(self._before.snakes[id], remains)
+            self._count_dead_cells(self._before.snakes[id], dead_cells)
         self._scores(hits)
         self._food()
 
@@ -97,9 +99,9 @@ class Tick:
                     f"heading {Direction.Name(away)}",
                     Direction.Name(after.snakes[id].heading),
                 )
-            self._case.kept(self._subject, "SPAWN-1", "SPAWN-2", "SPAWN-3", "SPAWN-4")
+            self._check.kept(self._subject, "SPAWN-1", "SPAWN-2", "SPAWN-3", "SPAWN-4")
 
-    def _move(self, id: int, old: Body, new: Body) -> None:
+    def _move(self, id: int, old: SeenSnake, new: SeenSnake) -> None:
         start, head = old.cells[0], new.cells[0]
         direction = self._after.direction(start, head)
         if direction is None:
@@ -132,7 +134,7 @@ class Tick:
         expected = grown if id in self._ate else grown[:-1]
         if new.cells != expected:
             self._broken("MOVE-3", f"snake {id} at {_brief(expected)}", _brief(new.cells))
-        self._case.kept(self._subject, *kept)
+        self._check.kept(self._subject, *kept)
 
     def _overlaps(self) -> None:
         snakes = self._after.snakes
@@ -150,22 +152,24 @@ class Tick:
             self._broken(
                 rule, "a death" if heads[cell] else "one snake to a cell", f"{cell} occupied twice"
             )
-        self._case.kept(self._subject, "COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
+        self._check.kept(self._subject, "COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
 
     def _death(self, id: int, has_gone: bool) -> list[int | None]:
         """Whom it hit; None where that could be more than one snake, or is no snake that lives."""
         before, after, body = self._before, self._after, self._before.snakes[id]
         others = [before.snakes[other] for other in self._dead if other != id]
         meeting_places = {cell for other in others for cell in self._reach(other)}
-        corpses = {cell for other in others for cell in other.cells} | set(body.cells[1:-1])
+        dead_bodies = {cell for other in others for cell in other.cells} | set(body.cells[1:-1])
         living = {cell: other for other, each in after.snakes.items() for cell in each.cells}
         fatal = [
-            cell for cell in self._reach(body) if cell in living or cell in corpses | meeting_places
+            cell
+            for cell in self._reach(body)
+            if cell in living or cell in dead_bodies | meeting_places
         ]
         if fatal:
-            is_head_on = all(cell in meeting_places - corpses for cell in fatal)
+            is_head_on = all(cell in meeting_places - dead_bodies for cell in fatal)
             is_on_food = is_head_on and set(fatal) <= before.food
-            self._case.kept(
+            self._check.kept(
                 self._subject, "COL-1", *["COL-2"] * is_head_on, *["COL-4"] * is_on_food
             )
             victims = {living.get(cell) for cell in fatal}
@@ -184,7 +188,7 @@ class Tick:
         )
         return [None]
 
-    def _reach(self, body: Body) -> list[Cell]:
+    def _reach(self, body: SeenSnake) -> list[Cell]:
         head = body.cells[0]
         neck = (
             self._before.direction(head, body.cells[1])
@@ -193,15 +197,15 @@ class Tick:
         )
         return [self._before.step(head, direction) for direction in STEPS if direction != neck]
 
-    def _count_remains(self, body: Body, remains: Remains) -> None:
+    def _count_dead_cells(self, body: SeenSnake, dead_cells: DeadCells) -> None:
         after, (width, height) = self._after, self._after.size or (0, 0)
         if len(after.food) < 0.1 * width * height:
             cells = set(body.cells[:-1]) - after.occupied()  # whichever way it last moved
-            remains.cells, remains.food = (
-                remains.cells + len(cells),
-                remains.food + len(cells & after.food),
+            dead_cells.cells, dead_cells.food = (
+                dead_cells.cells + len(cells),
+                dead_cells.food + len(cells & after.food),
             )
-            remains.last = after
+            dead_cells.last = after
 
     def _scores(self, hits: Counter[int | None]) -> None:
         before, after = self._before, self._after
@@ -219,7 +223,7 @@ class Tick:
                 cause = "being hit" if hits[id] else "one food" if due else "a plain move"
                 self._broken(rule, f"{due:+} for {cause}", f"{gain:+} for player {id}")
             elif due:
-                self._case.kept(self._subject, rule)
+                self._check.kept(self._subject, rule)
 
     def _food(self) -> None:
         before, after, (width, height) = self._before, self._after, self._after.size or (0, 0)
@@ -227,12 +231,12 @@ class Tick:
         room = width * height - sum(len(body.cells) for body in after.snakes.values())
         target = min(self._master.config.food_static + alive, room)
         if len(after.food) >= target:
-            self._case.kept(self._subject, "FOOD-1")
+            self._check.kept(self._subject, "FOOD-1")
         elif len(before.food) < target and not self._ate and not self._dead:  # one tick is allowed
             self._broken("FOOD-1", f"at least {target} food", str(len(after.food)))
 
     def _broken(self, rule: str, expected: str, seen: str) -> None:
-        self._case.broken(
+        self._check.broken(
             self._subject, rule, [self._before.message, self._after.message], expected, seen
         )
 

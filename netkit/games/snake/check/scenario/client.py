@@ -50,27 +50,27 @@ class _KillableNode(Node):
 
 
 class ClientScenario(Scenario):
-    def __init__(self, patience: float) -> None:
+    def __init__(self, timeout: float) -> None:
         super().__init__()
-        self._patience = patience
+        self._timeout = timeout
 
     def steps(self) -> Steps[None]:
-        founder = _KillableNode(Master(_GAME))
-        address = self.add_node(lambda _: founder)
+        first_master = _KillableNode(Master(_GAME))
+        address = self.add_node(lambda _: first_master)
         deputy, deputy_address = self._add_player("netkit deputy", HUMAN, address)
-        yield Wait(2, lambda: founder.joiners)
+        yield Wait(2, lambda: first_master.joiners)
         self.report("ready", address, target=address)
-        yield Wait(self._patience, lambda: set(founder.joiners) - {deputy_address})
-        self.subject = next((each for each in founder.joiners if each != deputy_address), None)
+        yield Wait(self._timeout, lambda: set(first_master.joiners) - {deputy_address})
+        self.subject = next((each for each in first_master.joiners if each != deputy_address), None)
         if self.subject is None:
-            self.failure = f'nothing joined "{_GAME.name}" in {self._patience:g} s'
+            self.failure = f'nothing joined "{_GAME.name}" in {self._timeout:g} s'
             return
 
         self.begin(f"{self.subject} as a NORMAL player; steer a little now")
         self._add_player("netkit robot", ROBOT, address)
         yield Wait(_TICKS_IN_EACH_ROLE * _GAME.tick)
         self.begin("the master goes silent; it should follow the deputy, and be made DEPUTY")
-        founder.is_dead = True
+        first_master.is_dead = True
         yield Wait(_TICKS_IN_EACH_ROLE * _GAME.tick)
         self.begin("the second master goes silent; it should take over")
         deputy.is_dead = True

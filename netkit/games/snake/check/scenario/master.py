@@ -15,7 +15,7 @@ from netkit.games.snake.check.scenario.scripted import (
     is_across_an_edge,
     towards_the_nearest_edge,
 )
-from netkit.games.snake.client.member import JOIN_ATTEMPTS, Phase, chosen_game, join_message
+from netkit.games.snake.client.member import JOIN_ATTEMPTS, JoinPhase, chosen_game, join_message
 from netkit.games.snake.codec.constants import GROUP, TICK_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import (
     DEPUTY,
@@ -31,7 +31,7 @@ from netkit.message import Endpoint
 
 _LAST_PINGS = 6
 _MAX_CROWD = 70
-_SPARRING_PARTNERS = 4
+_MAX_EXTRA_PLAYERS = 4
 _MALFORMED = (
     b"",
     b"\xff" * 8,
@@ -46,7 +46,7 @@ class SnakeScenario(Scenario):
     """`_player` has a snake, and `_witness` is a VIEWER."""
 
     _player: ScriptedClient
-    _witness: ScriptedClient
+    _viewer: ScriptedClient
 
     def __init__(self, master: Endpoint, games: Sequence[Game]) -> None:
         super().__init__()
@@ -59,66 +59,66 @@ class SnakeScenario(Scenario):
         self._tick: float = min(
             max(game.details["state_delay_ms"] / 1000, TICK_LIMITS[0]), TICK_LIMITS[1]
         )
-        self._puppets: list[ScriptedClient] = []
+        self._clients: list[ScriptedClient] = []
 
     def _is_still_answering(self, probe: str) -> Steps[bool]:
         since = self.now + self._tick / 5
         yield Wait(self._tick, lambda: self._has_heard(since))
-        if any(puppet.was_handed_the_game for puppet in self._puppets):
+        if any(client.was_handed_the_game for client in self._clients):
             self.report(
                 "warning", f"the master handed the game over during '{probe}', so the trial ends"
             )
             return False
-        if self._has_heard(since) or (yield from self._answers_a_stranger()):
+        if self._has_heard(since) or (yield from self._answers_an_outsider()):
             return True
         self.conclude(probe)
         return False
 
     def _has_heard(self, since: float) -> bool:
-        return any(puppet.link.last_heard > since for puppet in self._puppets)
+        return any(client.channel.last_heard > since for client in self._clients)
 
-    def _answers_a_stranger(self) -> Steps[bool]:
+    def _answers_an_outsider(self) -> Steps[bool]:
         """A master that has only dropped its players, perhaps because we stalled, is alive."""
-        stranger = self._stranger()
+        outsider = self._outsider()
         for number in range(_LAST_PINGS):
-            stranger.send(GameMessage(msg_seq=number, ping={}).SerializeToString(), self._master)
-            yield Wait(0.5, lambda: stranger.has_been_answered)
-        return stranger.has_been_answered
+            outsider.send(GameMessage(msg_seq=number, ping={}).SerializeToString(), self._master)
+            yield Wait(0.5, lambda: outsider.has_been_answered)
+        return outsider.has_been_answered
 
-    def _stranger(self) -> ScriptedClient:
-        stranger = ScriptedClient(Peer(self._master, self._master), self._game)
-        self.add_node(lambda _: stranger)
-        return stranger
+    def _outsider(self) -> ScriptedClient:
+        outsider = ScriptedClient(Peer(self._master, self._master), self._game)
+        self.add_node(lambda _: outsider)
+        return outsider
 
     def _enter(self, role: NodeRole) -> ScriptedClient:
         def make(local: Endpoint) -> ScriptedClient:
-            self._puppets.append(ScriptedClient(Peer(self._master, local), self._game))
-            return self._puppets[-1]
+            self._clients.append(ScriptedClient(Peer(self._master, local), self._game))
+            return self._clients[-1]
 
         self.add_node(make)
-        request = join_message(SnakeClientSettings(f"netkit {len(self._puppets)}"), self._game)
+        request = join_message(SnakeClientSettings(f"netkit {len(self._clients)}"), self._game)
         request.join.requested_role = role
-        self._puppets[-1].begin_join(request, self.now)
-        return self._puppets[-1]
+        self._clients[-1].begin_join(request, self.now)
+        return self._clients[-1]
 
     def _join(self, role: NodeRole) -> Steps[ScriptedClient]:
         """Some masters hang on a Join to a full field, so then the puppet stays outside."""
-        latest = max(self._puppets, key=lambda each: each.state.state_order, default=None)
+        latest = max(self._clients, key=lambda each: each.state.state_order, default=None)
         if role == NORMAL and latest is not None and not latest.board.has_room():
             return ScriptedClient(Peer(self._master, self._master), self._game)
-        puppet = self._enter(role)
+        client = self._enter(role)
         yield Wait(
             JOIN_ATTEMPTS + 2 * self._tick + 1,
-            lambda: puppet.ticks_seen or puppet.phase is Phase.OUTSIDE,
+            lambda: client.ticks_seen or client.phase is JoinPhase.OUTSIDE,
         )
-        return puppet
+        return client
 
     def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps[None]:
         """Resumes just after a State, when the whole of the next tick lies ahead."""
         clock = (
             self._player
-            if self._player.phase is Phase.PLAYING and not self._player.is_mute
-            else self._witness
+            if self._player.phase is JoinPhase.PLAYING and not self._player.is_mute
+            else self._viewer
         )
         goal = clock.ticks_seen + count
         yield Wait((count + 1) * self._tick, lambda: clock.ticks_seen >= goal or until())
@@ -162,7 +162,7 @@ class MasterScenario(SnakeScenario):
             if self._player.refusal is not None:
                 self.failure = self._player.refusal
                 return
-            self._witness = yield from self._join(VIEWER)
+            self._viewer = yield from self._join(VIEWER)
             yield from self._ticks(2)
             for name, probe in probes:
                 self.begin(name)
@@ -171,14 +171,14 @@ class MasterScenario(SnakeScenario):
                     return
             self.conclude(None)
         finally:
-            for puppet in self._puppets:
-                puppet.begin_leave(self.now)
+            for client in self._clients:
+                client.begin_leave(self.now)
 
     def _steering(self) -> Steps[None]:
         # By places in (straight on, one side, the other side, backwards), and by number.
         for turns in ([1], [3], [1, 2], [2, 1], [1, 3], [(2, 1), (1, 0)], [(1, 1), (2, 0)]):
             player = yield from self._living_player()
-            pilot, player.pilot = player.pilot, None
+            strategy, player.strategy = player.strategy, None
             yield from self._ticks(1)
             if (snake := player.snake) is not None:
                 ahead, back = snake.heading, OPPOSITE[snake.heading]
@@ -188,12 +188,12 @@ class MasterScenario(SnakeScenario):
                     place, rank = turn if isinstance(turn, tuple) else (turn, index)
                     player.steer(ways[place], self.now, numbers[rank])
             yield from self._ticks(2)
-            player.pilot = pilot
+            player.strategy = strategy
 
     def _repeats(self) -> Steps[None]:
         """Turn one way, turn back, then send the first Steer again."""
         player = yield from self._living_player()
-        pilot, player.pilot = player.pilot, None
+        strategy, player.strategy = player.strategy, None
         yield from self._ticks(1)
         if (snake := player.snake) is not None:
             side = next(way for way in STEPS if way not in (snake.heading, OPPOSITE[snake.heading]))
@@ -203,22 +203,22 @@ class MasterScenario(SnakeScenario):
             yield from self._ticks(2)
             again = GameMessage(msg_seq=number, steer={"direction": side})
             again.MergeFrom(
-                GameMessage(sender_id=player.link.own_id, receiver_id=player.link.peer_id)
+                GameMessage(sender_id=player.channel.own_id, receiver_id=player.channel.peer_id)
             )
             for _ in range(6):
                 player.send(again.SerializeToString(), self._master)
                 yield Wait(self._tick / 12)
             yield from self._ticks(1)
-        player.pilot = pilot
+        player.strategy = strategy
 
     def _withheld_acks(self) -> Steps[None]:
-        deaf = self._witness if self._witness.phase is Phase.PLAYING else self._player
+        client = self._viewer if self._viewer.phase is JoinPhase.PLAYING else self._player
         for _ in range(10):
-            deaf.link.send(GameMessage(ping={}), self.now)
+            client.channel.send(GameMessage(ping={}), self.now)
             yield Wait(self._tick / 20)
-        deaf.withholds_acks = True
+        client.withholds_acks = True
         yield Wait(4 * self._tick)
-        deaf.withholds_acks = False
+        client.withholds_acks = False
 
     def _eating(self) -> Steps[None]:
         player = yield from self._living_player()
@@ -226,7 +226,7 @@ class MasterScenario(SnakeScenario):
 
     def _edge(self) -> Steps[None]:
         player = yield from self._living_player()
-        pilot, player.pilot = player.pilot, towards_the_nearest_edge
+        strategy, player.strategy = player.strategy, towards_the_nearest_edge
         yield from self._ticks(
             12,
             until=lambda: (
@@ -234,20 +234,20 @@ class MasterScenario(SnakeScenario):
                 or is_across_an_edge(s.cells[0], s.cells[-1], len(s.cells))
             ),
         )
-        player.pilot = pilot
+        player.strategy = strategy
 
     def _silence(self) -> Steps[None]:
         yield from self._living_player()
         other = yield from self._join(NORMAL)
         deputies = {p.id for p in other.state.players.players if p.role == DEPUTY}
-        leaver = other if other.link.own_id in deputies else self._player
+        leaver = other if other.channel.own_id in deputies else self._player
         self._player = self._player if leaver is other else other
         leaver.is_mute = True
         yield from self._ticks(5)
 
     def _leaving(self) -> Steps[None]:
         leaver = yield from self._join(NORMAL)
-        if leaver.phase is Phase.PLAYING:
+        if leaver.phase is JoinPhase.PLAYING:
             yield from self._ticks(1)
             leaver.say_goodbye(self.now)
             yield from self._ticks(4)
@@ -256,7 +256,7 @@ class MasterScenario(SnakeScenario):
     def _collisions(self) -> Steps[None]:
         crowd = [(yield from self._living_player())]
         for is_head_on in (False, True):
-            for _ in range(_SPARRING_PARTNERS):
+            for _ in range(_MAX_EXTRA_PLAYERS):
                 if sum(bool(p.snake) for p in crowd) >= 3 and _closest_pair(crowd, is_head_on):
                     break
                 crowd.append((yield from self._join(NORMAL)))
@@ -265,10 +265,12 @@ class MasterScenario(SnakeScenario):
         for each in crowd[1:]:
             each.begin_leave(self.now)
 
-    def _collide(self, hunter: ScriptedClient, victim: ScriptedClient) -> Steps[None]:
-        hunter.pilot = victim.pilot = colliding(hunter.link.own_id, victim.link.own_id)
-        yield from self._ticks(14, until=lambda: not (hunter.snake and victim.snake))
-        hunter.pilot = victim.pilot = choose_direction
+    def _collide(self, attacker: ScriptedClient, victim: ScriptedClient) -> Steps[None]:
+        attacker.strategy = victim.strategy = colliding(
+            attacker.channel.own_id, victim.channel.own_id
+        )
+        yield from self._ticks(14, until=lambda: not (attacker.snake and victim.snake))
+        attacker.strategy = victim.strategy = choose_direction
         yield from self._ticks(1)
 
     def _resent_join(self) -> Steps[None]:
@@ -286,7 +288,7 @@ class MasterScenario(SnakeScenario):
             yield from self._ticks(1)
             crowd += [self._enter(NORMAL) for _ in range(_MAX_CROWD // 2)]
             for each in crowd:
-                each.pilot = None  # steering so many would make us late with everything else
+                each.strategy = None  # steering so many would make us late with everything else
             yield Wait(self._tick / 2)
         yield from self._ticks(1)
         for each in crowd:
@@ -294,27 +296,27 @@ class MasterScenario(SnakeScenario):
 
     def _discover(self) -> Steps[None]:
         discover = GameMessage(msg_seq=1, sender_id=0, discover={}).SerializeToString()
-        stranger = self._stranger()
+        outsider = self._outsider()
         for to in (self._master, GROUP):
-            stranger.send(discover, to)
+            outsider.send(discover, to)
             yield Wait(1.4)
 
     def _malformed(self) -> Steps[None]:
-        stranger = self._stranger()
+        outsider = self._outsider()
         for payload in _MALFORMED:
-            stranger.send(payload, self._master)
+            outsider.send(payload, self._master)
         yield from self._ticks(2)
 
 
 def _closest_pair(
-    puppets: Sequence[ScriptedClient], is_head_on: bool
+    clients: Sequence[ScriptedClient], is_head_on: bool
 ) -> tuple[ScriptedClient, ScriptedClient] | None:
     """Heads can meet only from an even distance, and one can hit a neck only from an odd one."""
-    board = max(puppets, key=lambda each: each.state.state_order).board
+    board = max(clients, key=lambda each: each.state.state_order).board
     heads = {
         each: board.snakes[id].cells[0]
-        for each in puppets
-        if each.snake and (id := each.link.own_id) is not None and id in board.snakes
+        for each in clients
+        if each.snake and (id := each.channel.own_id) is not None and id in board.snakes
     }
     gaps = {(a, b): board.distance(heads[a], heads[b]) for a, b in combinations(heads, 2)}
     fitting = (pair for pair, gap in gaps.items() if gap % 2 != is_head_on)

@@ -7,7 +7,7 @@ from netkit.core.discovery import Game
 from netkit.core.node import NEVER
 from netkit.core.session import Peer
 from netkit.games.snake.bot import choose_direction
-from netkit.games.snake.client.member import Member, Phase
+from netkit.games.snake.client.member import JoinPhase, SnakeMember
 from netkit.games.snake.codec.schema.modern_pb2 import (
     MASTER,
     VIEWER,
@@ -17,17 +17,17 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.decoder import read
-from netkit.games.snake.model import OPPOSITE, STEPS, Snake, World
+from netkit.games.snake.model import OPPOSITE, STEPS, SnakeBody, World
 from netkit.message import Endpoint
 
-Pilot = Callable[[World, int], Direction | None]
+Strategy = Callable[[World, int], Direction | None]
 
 
-class ScriptedClient(Member):
+class ScriptedClient(SnakeMember):
     def __init__(self, peer: Peer, game: Game) -> None:
         super().__init__(peer, game)
         self.size = game.details["width"], game.details["height"]
-        self.pilot: Pilot | None = choose_direction
+        self.strategy: Strategy | None = choose_direction
         self.board = World(*self.size)
         self.state = GameState()
         self.ticks_seen = 0
@@ -36,26 +36,28 @@ class ScriptedClient(Member):
         self.refusal: str | None = None
 
     @property
-    def snake(self) -> Snake | None:
-        snake = self.board.snakes.get(self.link.own_id) if self.link.own_id is not None else None
-        return snake if snake and not snake.is_zombie and self.phase is Phase.PLAYING else None
+    def snake(self) -> SnakeBody | None:
+        snake = (
+            self.board.snakes.get(self.channel.own_id) if self.channel.own_id is not None else None
+        )
+        return snake if snake and not snake.is_zombie and self.phase is JoinPhase.PLAYING else None
 
     @property
     def score(self) -> int:
-        return sum(p.score for p in self.state.players.players if p.id == self.link.own_id)
+        return sum(p.score for p in self.state.players.players if p.id == self.channel.own_id)
 
     def steer(self, direction: Direction, now: float, number: int | None = None) -> int:
-        return self.link.send(GameMessage(msg_seq=number, steer={"direction": direction}), now)
+        return self.channel.send(GameMessage(msg_seq=number, steer={"direction": direction}), now)
 
     def say_goodbye(self, now: float) -> None:
         """And stay to watch, so that the master must act on the words and not on silence."""
-        self.pilot = None
-        self.link.send(GameMessage(role_change={"sender_role": VIEWER}), now)
-        self.link.own_id = None  # the master may forget it now, and some crash on an unknown id
+        self.strategy = None
+        self.channel.send(GameMessage(role_change={"sender_role": VIEWER}), now)
+        self.channel.own_id = None  # the master may forget it now, and some crash on an unknown id
 
     def begin_leave(self, now: float) -> None:
-        if self.is_mute or self.link.own_id is None:
-            self.phase, self.is_mute = Phase.OUTSIDE, True
+        if self.is_mute or self.channel.own_id is None:
+            self.phase, self.is_mute = JoinPhase.OUTSIDE, True
         else:
             super().begin_leave(now)
 
@@ -66,15 +68,15 @@ class ScriptedClient(Member):
             super().receive(payload, source, now)
 
     def advance(self, now: float) -> float:
-        if self.withholds_acks and self.phase is Phase.PLAYING:
-            self.renew_patience(now)
+        if self.withholds_acks and self.phase is JoinPhase.PLAYING:
+            self.restart_state_timeout(now)
         return NEVER if self.is_mute else super().advance(now)
 
     def on_state(self, state: GameState, now: float) -> None:
         self.state, self.board = state, board_of(state, *self.size)
         self.ticks_seen += 1
-        if self.pilot and (snake := self.snake) and self.link.own_id is not None:
-            direction = self.pilot(self.board, self.link.own_id)
+        if self.strategy and (snake := self.snake) and self.channel.own_id is not None:
+            direction = self.strategy(self.board, self.channel.own_id)
             if direction and direction != snake.heading:
                 self.steer(direction, now)
 
@@ -99,14 +101,14 @@ def is_across_an_edge(head: tuple[int, int], tail: tuple[int, int], length: int)
     return abs(head[0] - tail[0]) + abs(head[1] - tail[1]) > length
 
 
-def colliding(hunter: int | None, victim: int | None) -> Pilot:
+def colliding(attacker: int | None, victim: int | None) -> Strategy:
     """For both snakes, which make the same plan from the same State and each take their part.
 
     From an even distance their heads meet. From an odd one, the hunter hits the victim's neck.
     """
 
-    def pilot(board: World, player_id: int) -> Direction | None:
-        ids = [id for id in (hunter, victim) if id is not None and id in board.snakes]
+    def strategy(board: World, player_id: int) -> Direction | None:
+        ids = [id for id in (attacker, victim) if id is not None and id in board.snakes]
         if len(ids) < 2:
             return None
         heads, occupied = [board.snakes[id].cells[0] for id in ids], board.occupied()
@@ -122,4 +124,4 @@ def colliding(hunter: int | None, victim: int | None) -> Pilot:
 
         return min(product(*(_ways(board, id) for id in ids)), key=cost)[ids.index(player_id)]
 
-    return pilot
+    return strategy

@@ -6,12 +6,12 @@ import pytest
 from netkit.games.snake.bot import choose_direction
 from netkit.games.snake.codec.schema.modern_pb2 import DOWN, LEFT, RIGHT, UP
 from netkit.games.snake.codec.states import board_of, state_of
-from netkit.games.snake.model import OPPOSITE, Outcome, Snake, World
+from netkit.games.snake.model import OPPOSITE, Outcome, SnakeBody, World
 
 
 def board(*snakes, food=(), size=10):
     """Each snake is its heading, then its cells from the head. Ids count from 1."""
-    by_id = {i: Snake(deque(cells), heading) for i, (heading, *cells) in enumerate(snakes, 1)}
+    by_id = {i: SnakeBody(deque(cells), heading) for i, (heading, *cells) in enumerate(snakes, 1)}
     return World(size, size, by_id, set(food))
 
 
@@ -95,7 +95,7 @@ def test_collisions(case):
 def test_about_half_of_a_dead_snake_becomes_food():
     cells = [(x, y) for x in range(100) for y in range(10)]
     field = board(size=100)
-    field.scatter_food(0, Outcome(dead={1: Snake(deque(cells), UP)}), Random(1))
+    field.scatter_food(0, Outcome(dead={1: SnakeBody(deque(cells), UP)}), Random(1))
     assert 450 < len(field.food) < 550
     assert field.food <= set(cells)
 

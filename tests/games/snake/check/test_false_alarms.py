@@ -8,7 +8,7 @@ import pytest
 from netkit.conformance.judge import CheckOptions
 from netkit.games.snake.codec.constants import GROUP
 from netkit.message import Endpoint
-from tests.support.breaches import DEATH, HEIR, SECOND, clean_game, rewritten
+from tests.support.breaches import DEATH, SECOND, SUCCESSOR, clean_game, rewritten
 from tests.support.judging import (
     GAME,
     HOST,
@@ -24,7 +24,7 @@ from tests.support.snake import encode, kind_of, parse
 
 
 @pytest.mark.parametrize("seed", range(200))
-def test_a_rough_game_carries_on_and_nobody_is_accused(seed):
+def test_a_rough_game_carries_on_and_nobody_is_blamed(seed):
     network = rough_game(seed)
     assert findings(verdicts_on(network.capture)) == {}
     last_seconds = (sent for sent in network.log if sent.time > network.now - 2)
@@ -57,9 +57,9 @@ CAPTURES = {
     "with a hole over the failover": lambda log: [s for s in log if not 9 < s.time < 12],
     "only from the master": lambda log: [s for s in log if s.src == HOST],
     "only to the master": lambda log: [s for s in log if s.dst == HOST],
-    "only from the heir": lambda log: [s for s in log if s.src == HEIR],
+    "only from the successor": lambda log: [s for s in log if s.src == SUCCESSOR],
     "only to a player": lambda log: [s for s in log if s.dst == SECOND or s.dst.is_group],
-    "only one pair": lambda log: [s for s in log if {s.src, s.dst} == {HOST, HEIR}],
+    "only one pair": lambda log: [s for s in log if {s.src, s.dst} == {HOST, SUCCESSOR}],
     "without multicast": lambda log: [s for s in log if not s.dst.is_group],
     "a Discover whose reply went elsewhere": lambda log: by_time(
         log, [Sent(8, Endpoint("10.0.0.2:6000"), GROUP, encode("discover"))]
@@ -93,10 +93,10 @@ def test_what_one_side_cannot_show_is_skipped_and_the_rest_is_judged():
 
 def test_a_state_may_be_resent_long_after_newer_ones():
     log = [sent for sent in clean_game() if sent.time < DEATH]
-    first = next(sent for sent in log if sent.dst == HEIR and kind_of(sent.payload) == "state")
+    first = next(sent for sent in log if sent.dst == SUCCESSOR and kind_of(sent.payload) == "state")
     number = parse(first.payload).msg_seq
     log = rewritten(
-        log, lambda d: [] if d.is_a("ack", HEIR) and d.message.msg_seq == number else None
+        log, lambda d: [] if d.is_a("ack", SUCCESSOR) and d.message.msg_seq == number else None
     )
     resends = [first._replace(time=first.time + n / 20) for n in range(1, 170)]
     assert findings(verdicts_on(by_time(log, resends)), HOST) == {}

@@ -11,10 +11,10 @@ from tests.support.judging import (
     GAME,
     HOST,
     SNAKE,
+    check_client,
+    check_master,
     findings,
     passed,
-    try_client,
-    try_master,
     verdicts_on,
 )
 from tests.support.needs import ROOT
@@ -28,22 +28,22 @@ PROVOKED = {
 
 
 def test_the_reference_master_passes_in_under_a_minute():
-    network = try_master(intrusive=False, width=40, height=30, food=1, seed=3)
+    network = check_master(intrusive=False, width=40, height=30, food=1, seed=3)
     verdicts = verdicts_on(network.log)
     assert (findings(verdicts, HOST), PROVOKED - passed(verdicts, HOST)) == ({}, set())
     assert network.now < 60
 
 
 def test_the_reference_master_passes_the_intrusive_probes():
-    network = try_master()
-    verdicts = verdicts_on(network.log) + network.trial.extra_verdicts
+    network = check_master()
+    verdicts = verdicts_on(network.log) + network.scenario.extra_verdicts
     assert findings(verdicts, HOST) == {}
     assert passed(verdicts, HOST) >= {"DISC-1", "DISC-2", "JOIN-2", "JOIN-5", "ALIVE"}
 
 
 def test_only_an_intrusive_check_sends_what_crashes_real_programs():
     master = QuirkyMaster(QUIRKS["id 0, states to pingers"])
-    try_master(master, intrusive=False)
+    check_master(master, intrusive=False)
     # Silence and a resent Join are probes, which every real program survives. The Join is last.
     assert set(master.harm[: master.harm.index("a second player from a resent Join")]) == {
         "silence"
@@ -51,7 +51,7 @@ def test_only_an_intrusive_check_sends_what_crashes_real_programs():
 
 
 def test_a_small_field_is_not_filled_unless_asked():
-    network = try_master(intrusive=False, width=10, height=10, food=30)
+    network = check_master(intrusive=False, width=10, height=10, food=30)
     assert network.events_of("refusal") == []
 
 
@@ -68,7 +68,7 @@ def test_a_master_that_only_drops_its_players_has_survived():
             remember(payload, source, now)
 
     master.receive = receive
-    assert passed(try_master(master).trial.extra_verdicts) == {"ALIVE"}
+    assert passed(check_master(master).scenario.extra_verdicts) == {"ALIVE"}
 
 
 def test_the_probe_that_kills_a_server_is_named():
@@ -80,14 +80,14 @@ def test_the_probe_that_kills_a_server_is_named():
         survive(payload, source, now)
 
     master.receive = receive
-    assert findings(try_master(master).trial.extra_verdicts) == {
+    assert findings(check_master(master).scenario.extra_verdicts) == {
         "ALIVE": "It stopped answering during the probe 'Discover'."
     }
 
 
 @pytest.mark.parametrize("rule", sorted(FAULTS.keys() - {"LEAVE-1"}))
 def test_a_masters_fault_breaks_its_rule_and_no_other(rule):
-    network = try_master(fault=rule, intrusive=rule in ("DISC-1", "JOIN-5"))
+    network = check_master(fault=rule, intrusive=rule in ("DISC-1", "JOIN-5"))
     assert list(findings(verdicts_on(network.log), HOST)) == [rule]
 
 
@@ -97,12 +97,12 @@ def test_the_manual_lists_the_faults():
 
 
 def test_the_reference_player_passes_in_every_role():
-    verdicts = verdicts_on(try_client(SNAKE.guest(GAME, None)).log)
+    verdicts = verdicts_on(check_client(SNAKE.guest(GAME, None)).log)
     assert findings(verdicts) == {}
     assert passed(verdicts, HOST) >= {"JOIN-1", "STEER-1", "FAIL-1", "FAIL-3", "FAIL-5", "MOVE-1"}
 
 
 @pytest.mark.parametrize("rule", ["LEAVE-1", "ID-1", "SEQ-2", "WIRE-1"])
 def test_a_players_fault_breaks_its_rule_and_no_other(rule):
-    network = try_client(SNAKE.guest(replace(GAME, fault=rule), None), quits=rule == "LEAVE-1")
+    network = check_client(SNAKE.guest(replace(GAME, fault=rule), None), quits=rule == "LEAVE-1")
     assert list(findings(verdicts_on(network.log), HOST)) == [rule]

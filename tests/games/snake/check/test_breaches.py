@@ -9,9 +9,9 @@ from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, V
 from netkit.message import Endpoint
 from tests.support.breaches import (
     DEATH,
-    HEIR,
     OUTSIDER,
     SECOND,
+    SUCCESSOR,
     THIRD,
     WATCHER,
     Datagram,
@@ -21,7 +21,7 @@ from tests.support.breaches import (
 from tests.support.judging import HOST, findings, passed, verdicts_on
 from tests.support.snake import encode, parse
 
-HOST_ID, HEIR_ID, SECOND_ID, THIRD_ID, WATCHER_ID = range(1, 6)
+HOST_ID, SUCCESSOR_ID, SECOND_ID, THIRD_ID, WATCHER_ID = range(1, 6)
 REWRITES = []
 
 
@@ -43,7 +43,7 @@ def sends_from_the_groups_port(d):
 
 @breaks("NET-3", HOST)
 def multicasts_states(d):
-    return [d, replace(d, dst=GROUP)] if d.is_a("state", HOST, HEIR) else None
+    return [d, replace(d, dst=GROUP)] if d.is_a("state", HOST, SUCCESSOR) else None
 
 
 @breaks("NET-4", SECOND, until=DEATH)
@@ -99,7 +99,7 @@ def drops_a_player_who_is_in_touch(d):
             snake.state = "ZOMBIE" if snake.player_id == THIRD_ID else "ALIVE"
 
 
-@breaks("TIME-2", HEIR)
+@breaks("TIME-2", SUCCESSOR)
 def takes_over_from_a_living_master(d):
     d.time -= 0.35 * (d.time > DEATH + 0.3)
 
@@ -125,9 +125,9 @@ def takes_a_name_that_is_in_use(d):
     return None
 
 
-@breaks("ANN-7", HEIR)
+@breaks("ANN-7", SUCCESSOR)
 def renames_the_game(d):
-    if d.is_a("announcement", HEIR):
+    if d.is_a("announcement", SUCCESSOR):
         d.message.announcement.games[0].game_name = "mine"
 
 
@@ -177,7 +177,7 @@ def lists_a_player_with_no_snake(d):
         listing.players.players.add(
             name="ghost", id=50, role=NORMAL, score=0, ip_address="10.0.0.50", port=1
         )
-        if HEIR_ID not in d.players:
+        if SUCCESSOR_ID not in d.players:
             del listing.players.players[-1]
 
 
@@ -189,7 +189,7 @@ def lists_two_masters(d):
 
 @breaks("ROLE-1", THIRD)
 def takes_over_without_being_the_deputy(d):
-    if d.is_a("role_change", HEIR, THIRD):
+    if d.is_a("role_change", SUCCESSOR, THIRD):
         claim = encode("role_change", 10**6, THIRD_ID, SECOND_ID, sender_role=MASTER)
         return also(d, THIRD, SECOND, claim)
     return None
@@ -198,14 +198,16 @@ def takes_over_without_being_the_deputy(d):
 @breaks("ROLE-5", HOST, until=7)
 def makes_a_viewer_the_deputy(d):
     if d.is_a("state") and d.time > 6:
-        d.players[HEIR_ID].role, d.players[WATCHER_ID].role = NORMAL, DEPUTY
+        d.players[SUCCESSOR_ID].role, d.players[WATCHER_ID].role = NORMAL, DEPUTY
 
 
 @breaks("LEAVE-2", HOST)
 def hands_over_without_leaving(d):
-    if d.is_a("state", HOST, HEIR) and d.time > DEATH - 0.2:
+    if d.is_a("state", HOST, SUCCESSOR) and d.time > DEATH - 0.2:
         change = {"sender_role": MASTER, "receiver_role": MASTER}
-        return also(d, HOST, HEIR, encode("role_change", 10**6, HOST_ID, HEIR_ID, **change), 0.09)
+        return also(
+            d, HOST, SUCCESSOR, encode("role_change", 10**6, HOST_ID, SUCCESSOR_ID, **change), 0.09
+        )
     return None
 
 
@@ -218,35 +220,37 @@ def stays_with_the_dead_master(d):
 
 @breaks("FAIL-2", HOST, until=DEATH)
 def does_without_a_deputy(d):
-    if d.time > 6 and HEIR_ID in d.players:
-        d.players[HEIR_ID].role = NORMAL
+    if d.time > 6 and SUCCESSOR_ID in d.players:
+        d.players[SUCCESSOR_ID].role = NORMAL
 
 
-@breaks("FAIL-3", HEIR)
+@breaks("FAIL-3", SUCCESSOR)
 def never_takes_over(d):
-    if d.time > DEATH + 0.3 and d.src == HEIR:
-        return [Datagram(d.time, HEIR, HOST, GameMessage(msg_seq=round(d.time * 1e4), ping={}))]
+    if d.time > DEATH + 0.3 and d.src == SUCCESSOR:
+        return [
+            Datagram(d.time, SUCCESSOR, HOST, GameMessage(msg_seq=round(d.time * 1e4), ping={}))
+        ]
     return [] if d.time > DEATH + 0.3 and d.is_a("ack") else None
 
 
-@breaks("FAIL-3", HEIR)
+@breaks("FAIL-3", SUCCESSOR)
 def takes_over_without_a_word(d):
-    return [] if is_in_exchange(d, "role_change", HEIR, THIRD) else None
+    return [] if is_in_exchange(d, "role_change", SUCCESSOR, THIRD) else None
 
 
 @breaks("FAIL-4", SECOND)
 def forgets_its_steers(d):
-    return [] if is_in_exchange(d, "steer", SECOND, HEIR) else None
+    return [] if is_in_exchange(d, "steer", SECOND, SUCCESSOR) else None
 
 
-@breaks("FAIL-5", HEIR)
+@breaks("FAIL-5", SUCCESSOR)
 def never_announces(d):
-    return [] if d.is_a("announcement", HEIR) else None
+    return [] if d.is_a("announcement", SUCCESSOR) else None
 
 
-@breaks("FAIL-5", HEIR)
+@breaks("FAIL-5", SUCCESSOR)
 def starts_a_new_field(d):
-    if d.is_a("state", HEIR):
+    if d.is_a("state", SUCCESSOR):
         for cell in (*d.state.foods, *(snake.points[0] for snake in d.state.snakes)):
             cell.x, cell.y = (cell.x + 20) % 40, (cell.y + 7) % 30
 
@@ -262,9 +266,9 @@ def leaves_a_player_out(d):
     return [] if d.time > 5.2 and is_in_exchange(d, "state", HOST, THIRD) else None
 
 
-@breaks("STATE-2", HEIR)
+@breaks("STATE-2", SUCCESSOR)
 def counts_states_from_the_start(d):
-    if d.is_a("state", HEIR):
+    if d.is_a("state", SUCCESSOR):
         d.state.state_order -= 115
 
 
@@ -283,7 +287,7 @@ def is_in_exchange(d, kind, src, dst):
 def test_the_clean_game_is_clean():
     verdicts = verdicts_on(clean_game())
     assert findings(verdicts) == {}
-    assert passed(verdicts, HEIR) >= {"FAIL-3", "FAIL-5"}
+    assert passed(verdicts, SUCCESSOR) >= {"FAIL-3", "FAIL-5"}
     assert passed(verdicts, SECOND) >= {"FAIL-1", "FAIL-4"}
 
 
