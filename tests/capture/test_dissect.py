@@ -102,11 +102,9 @@ def test_a_datagram_quoted_by_icmp_is_not_a_datagram():
 
 def test_a_datagram_cut_by_the_snap_length_is_marked():
     (message,), remarks = decode(as_frames([bytes(ether() / ip_udp(b"0123456789"))[:-6]]), "raw")
-    assert (message.type, message.record()["length"], message.fields()) == (
-        "truncated",
-        10,
-        {"hex": "30313233"},
-    )
+    assert message.type == "truncated"
+    assert message.record()["length"] == 10
+    assert message.fields() == {"hex": "30313233"}
     assert remarks == ["1 datagram cut short by the snap length (first at frame 1)"]
 
 

@@ -28,7 +28,8 @@ def test_a_loopback_header_that_holds_an_ethertype():
 
 def test_a_capture_that_opens_with_a_keep_alive():
     data = b"".join(each.packet.payload for each in messages("keepalive-first.pcap", "raw"))
-    assert (len(data), data[:3]) == (55, b"\x00\x09\x08")
+    assert len(data) == 55
+    assert data[:3] == b"\x00\x09\x08"
 
 
 def test_ordinary_traffic_with_dscp_47():

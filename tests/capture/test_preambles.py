@@ -43,7 +43,7 @@ def conversation(turns, *, size=999, handshake=True):
     return as_frames(frames)
 
 
-def said(frames):
+def streams(frames):
     messages, _ = decode(frames, "raw")
     return [
         b"".join(each.packet.payload for each in messages if each.packet.src == end)
@@ -54,7 +54,7 @@ def said(frames):
 @pytest.mark.parametrize("options", [{}, {"size": 1}, {"size": 7}, {"handshake": False}], ids=str)
 @pytest.mark.parametrize("name", PREAMBLES)
 def test_only_what_follows_a_preamble_is_the_stream(name, options):
-    assert said(conversation([*PREAMBLES[name], b"up", b"down"], **options)) == [b"up", b"down"]
+    assert streams(conversation([*PREAMBLES[name], b"up", b"down"], **options)) == [b"up", b"down"]
 
 
 @pytest.mark.parametrize("name", PREAMBLES)
@@ -65,7 +65,7 @@ def test_a_client_that_does_not_wait_for_the_proxy(name):
 
 
 def test_a_server_that_speaks_before_the_proxy_header_comes():
-    assert said(conversation([b"", b"hello", V1 + b"up"])) == [b"up", b"hello"]
+    assert streams(conversation([b"", b"hello", V1 + b"up"])) == [b"up", b"hello"]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_streams_of_small_numbers_are_not_changed(seed):
     random = Random(seed)
     for _ in range(20):
         turns = [bytes(random.choices(b"\0\1\2\4\5", k=random.randint(1, 6))) for _ in range(4)]
-        assert said(conversation(turns)) == [b"".join(turns[::2]), b"".join(turns[1::2])]
+        assert streams(conversation(turns)) == [b"".join(turns[::2]), b"".join(turns[1::2])]
 
 
 def test_what_is_held_is_limited(monkeypatch):

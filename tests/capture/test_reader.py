@@ -15,7 +15,7 @@ from tests.support.needs import CAPTURES, need_program
 GAME = CAPTURES / "snake-probe.pcap"
 
 
-class Trickle(io.RawIOBase):
+class ShortReads(io.RawIOBase):
     def __init__(self, data, size):
         self._data, self._size = io.BytesIO(data), size
 
@@ -30,7 +30,7 @@ def read(data, size=2**20):
     """The frames, and the damage that followed them."""
     frames = []
     try:
-        for batch in read_frames(io.BufferedReader(Trickle(data, size)), "x"):
+        for batch in read_frames(io.BufferedReader(ShortReads(data, size)), "x"):
             frames += batch
     except DamagedCaptureError as error:
         return frames, str(error)
@@ -61,7 +61,8 @@ def test_big_endian_pcap(tmp_path, nano):
     (frame,) = frames_in(
         save(tmp_path / "x", [datagram(b"hi", time=0.25)], endianness=">", nano=nano)
     )
-    assert (frame.time_ns, frame.data[-2:]) == (1_700_000_000_250_000_000, b"hi")
+    assert frame.time_ns == 1_700_000_000_250_000_000
+    assert frame.data[-2:] == b"hi"
 
 
 def test_a_file_cut_short_gives_its_whole_frames_first(converted):
@@ -96,7 +97,8 @@ def test_a_file_compressed_in_several_parts(compress):
 @COMPRESSORS
 def test_a_compressed_file_cut_between_two_records_is_still_cut_short(compress):
     frames, damage = read(compress(GAME.read_bytes()) + compress(GAME.read_bytes()[24:])[:12])
-    assert (frames, "cut short" in damage) == (frames_in(GAME), True)
+    assert frames == frames_in(GAME)
+    assert "cut short" in damage
 
 
 @COMPRESSORS

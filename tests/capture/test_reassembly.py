@@ -56,7 +56,8 @@ def test_any_split_order_and_duplication_of_fragments_gives_the_datagram(version
     spans += random.sample(spans, random.randrange(len(spans)))
     random.shuffle(spans)
     (message,), remarks = decode(as_frames(fragment(version, data, *span) for span in spans), "raw")
-    assert (message.packet.payload, remarks) == (payload, [])
+    assert message.packet.payload == payload
+    assert remarks == []
     assert message.packet.frame == max(spans.index(span) for span in spans) + 1
     assert len(message.packet.frames) == len(set(spans))
 
@@ -108,7 +109,8 @@ def test_any_split_order_duplication_and_overlap_of_segments_gives_the_stream(se
     frames += [*random.sample(frames, 2), segment(first + len(data), flags="FA")]
     random.shuffle(frames)
     messages, remarks = decode(as_frames([segment(first - 1, flags="S"), *frames]), "raw")
-    assert (b"".join(message.packet.payload for message in messages), remarks) == (data, [])
+    assert b"".join(message.packet.payload for message in messages) == data
+    assert remarks == []
     numbers = [message.packet.frame for message in messages]
     assert numbers == sorted(numbers)
 
@@ -165,7 +167,7 @@ def test_a_stream_is_cut_unless_its_sender_ended_it(last, is_cut):
     assert message.packet.stream.is_cut == is_cut
 
 
-def crowded(monkeypatch, last):
+def streams_among_many(monkeypatch, last):
     """How many streams one connection is read as, around many others that end with `last`."""
     monkeypatch.setattr(tcp, "MAX_STREAMS", 4)
     others = [
@@ -179,20 +181,22 @@ def crowded(monkeypatch, last):
 
 @pytest.mark.parametrize("last", ["FA", "R"])
 def test_closed_connections_make_room_before_an_open_one(monkeypatch, last):
-    assert crowded(monkeypatch, last) == (1, [])
+    assert streams_among_many(monkeypatch, last) == (1, [])
 
 
 def test_an_open_connection_that_must_make_room_is_reported(monkeypatch):
-    assert crowded(monkeypatch, "A")[1][0].startswith("6 TCP streams dropped while open")
+    assert streams_among_many(monkeypatch, "A")[1][0].startswith("6 TCP streams dropped while open")
 
 
 def test_a_new_connection_between_the_same_ports_starts_afresh():
     frames = [*stream(b"old"), segment(5, flags="S"), segment(6, b"new")]
     old, new = (message.packet for message in decode(as_frames(frames), "raw")[0])
-    assert (old.payload, new.payload, old.stream is new.stream) == (b"old", b"new", False)
+    assert old.payload == b"old"
+    assert new.payload == b"new"
+    assert old.stream is not new.stream
 
 
-def test_a_hole_is_given_up_when_the_buffer_is_full(monkeypatch):
+def test_a_hole_is_skipped_when_the_buffer_is_full(monkeypatch):
     monkeypatch.setattr(tcp, "MAX_HELD_PER_STREAM", 3000)
     packets = Dissector(Omissions()).dissect(as_frames(stream(1, *[bytes(1000)] * 2)))
     assert [packet.missing or len(packet.payload) for packet in packets] == [1, 1000, 1000]

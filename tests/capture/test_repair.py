@@ -214,7 +214,8 @@ def test_playback_does_not_wait_out_a_step():
 
 def test_a_short_silence_of_all_is_kept_and_not_timed():
     frames = exchange(stepped(5))
-    assert (longest_gap(frames), spans(frames)) == (pytest.approx(5.05), [0, 51])
+    assert longest_gap(frames) == pytest.approx(5.05)
+    assert spans(frames) == [0, 51]
 
 
 def test_a_lone_senders_stall_is_no_step():

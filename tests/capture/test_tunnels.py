@@ -112,7 +112,8 @@ def test_no_prefix_is_read_as_the_whole_datagram_or_goes_uncounted(tunnel):
     data = bytes(EVERY[tunnel](ip_udp(b"payload")))
     for size in range(len(data)):
         messages, remarks = decode(as_frames([data[:size]]), "raw")
-        assert ({each.type for each in messages} <= {"truncated"}, len(remarks)) == (True, 1)
+        assert {each.type for each in messages} <= {"truncated"}
+        assert len(remarks) == 1
 
 
 def test_tcp_in_a_tunnel_is_reassembled():
@@ -128,7 +129,8 @@ def test_fragments_inside_fragments(tunnel):
         frame[IP].id = number
     frames = [ether() / part for frame in wrapped for part in fragment(frame[IP], 64)]
     (message,), _ = decode(as_frames(frames), "raw")
-    assert (message.packet.payload, len(message.packet.frames)) == (payload, len(frames))
+    assert message.packet.payload == payload
+    assert len(message.packet.frames) == len(frames)
 
 
 @pytest.mark.parametrize("payload", [b"\x08\x01\x1a\x02\x08\x03" * 9, b"\x08", b""])

@@ -62,7 +62,8 @@ def test_a_capture_is_for_its_owner_only(tmp_path, exists):
         CaptureWriter(str(tmp_path / "out"), overwrite=exists).__exit__(None, None, None)
     finally:
         os.umask(umask)
-    assert ((tmp_path / "out").stat().st_mode & 0o777, frames_in(tmp_path / "out")) == (0o600, [])
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o600
+    assert frames_in(tmp_path / "out") == []
 
 
 def test_a_pipe_that_is_written_to_keeps_its_mode(tmp_path):
@@ -92,7 +93,8 @@ def test_connections_that_reuse_their_ports_stay_apart(tmp_path):
                 recorder.record(replace(packet, payload=b"", ends_stream=True))
     messages, remarks = decode(frames_in(tmp_path / "out"), "raw")
     assert [each.packet.payload for each in messages] == [b"first", b"ok", b"second", b"ok"]
-    assert (remarks, messages[-1].packet.frame) == ([], down.frame)
+    assert remarks == []
+    assert messages[-1].packet.frame == down.frame
     names = ("tcp.stream", "frame.comment", "ipv6.src")
     assert tshark_fields(
         tmp_path / "out",

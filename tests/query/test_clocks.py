@@ -57,7 +57,7 @@ def test_a_clock_that_starts_near_1970(tmp_path, where, frames):
     assert frames_matching(tmp_path, where, start=5) == frames
 
 
-def heard(protocol, payload, seconds):
+def received(protocol, payload, seconds):
     packet = Packet(None, NOW + seconds, Endpoint(CLIENT), Endpoint(SERVER), payload)
     return protocol.decoder().decode(packet)[0]
 
@@ -65,7 +65,7 @@ def heard(protocol, payload, seconds):
 def test_a_sockets_traffic_is_timed_from_its_first_message_of_any_type():
     snake = find("snake")
     matches = compile_filter("ping and elapsed > 1", Scope([snake]))
-    messages = [heard(snake, encode("ack"), 0), heard(snake, encode("ping"), 2)]
+    messages = [received(snake, encode("ack"), 0), heard(snake, encode("ping"), 2)]
     assert list(map(matches, messages)) == [False, True]
 
 
@@ -74,4 +74,4 @@ def test_a_games_own_field_keeps_the_name():
         '[schema]\nproto = "game.proto"\ntype = "M"',
         'syntax = "proto3"; message M { int32 elapsed = 1; }',
     )
-    assert Columns(["elapsed"], Scope([game])).row(heard(game, b"\x08\x07", 0)) == [7]
+    assert Columns(["elapsed"], Scope([game])).row(received(game, b"\x08\x07", 0)) == [7]

@@ -36,7 +36,8 @@ def test_each_layout_is_written_and_read_whole_in_part_and_with_more_behind(pref
     assert framing.write(BODY, type_id=7, header=b"hh") == data
     for before, after in ((b"", b""), (b"earlier", b"later")):
         unit = framing.read(before + data + after, len(before))
-        assert (unit.body, unit.end) == (BODY, len(before + data))
+        assert unit.body == BODY
+        assert unit.end == len(before + data)
         assert (unit.type_id, unit.header) in ((None, None), (7, None), (None, b"hh"))
     for size in range(len(data)):
         with pytest.raises(IncompleteError):

@@ -20,7 +20,9 @@ def guess(data):
 @pytest.mark.parametrize("text", ["PLAYERGROUP", "image.png", "xs"])
 def test_printable_text_wins_over_a_nested_message(text):
     found = guess(delimited(text.encode()))
-    assert (found.kind, found.value, list(found.alternatives)) == ("string", text, ["message"])
+    assert found.kind == "string"
+    assert found.value == text
+    assert list(found.alternatives) == ["message"]
 
 
 @pytest.mark.parametrize("text", ["", "Пилот 🚀", "two\nlines\n"])
@@ -31,7 +33,8 @@ def test_other_text(text):
 @pytest.mark.parametrize("text", ["bob", "x" * 9, "x" * 10, "x" * 40])
 def test_a_message_that_holds_only_text_is_still_a_message(text):
     found = guess(delimited(delimited(text.encode())))
-    assert (found.kind, found.value[0].value) == ("message", text)
+    assert found.kind == "message"
+    assert found.value[0].value == text
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,8 @@ def test_a_message_that_holds_only_text_is_still_a_message(text):
 )
 def test_numbers_come_with_their_other_readings(data, kind, value, alternatives):
     found = guess(data)
-    assert (found.kind, found.value) == (kind, value)
+    assert found.kind == kind
+    assert found.value == value
     assert found.alternatives.items() >= alternatives.items()
 
 
@@ -74,4 +78,5 @@ def test_deep_nesting_is_cut_off():
     found, depth = guess(data), 1
     while found.is_nested:
         found, depth = found.value[0], depth + 1
-    assert (depth, found.kind) == (32, "bytes")
+    assert depth == 32
+    assert found.kind == "bytes"

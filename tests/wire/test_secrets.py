@@ -51,7 +51,8 @@ def test_other_names_hide_nothing(name):
 
 
 def test_key_is_a_secret_only_in_a_query():
-    assert (is_secret_name("key"), is_secret_name("key", in_query=True)) == (False, True)
+    assert not is_secret_name("key")
+    assert is_secret_name("key", in_query=True)
 
 
 @pytest.mark.parametrize(
