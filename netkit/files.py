@@ -10,7 +10,7 @@ MAX_JSON = 2**18
 
 # UTF-16 is let in, so that the error can name it.
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff\x00)?\s*(?:[{\["]|/[/*\x00])')
-_SLIPS = (
+_PASTE_MISTAKES = (
     (r"^```", "remove the ``` lines around it"),
     (r"^ *\t", "the line is indented with a tab"),
     ("[\xa0\u202f]", "the line has a no-break space"),
@@ -45,10 +45,12 @@ def read_if_json(file: BufferedReader, name: str) -> str | None:
     return _decoded(data, name)
 
 
-def slip_in(text: str, line: int) -> str:
+def paste_hint(text: str, line: int) -> str:
     """Words to add to a parser's complaint, if that line has what pasting often leaves."""
     content = "".join(text.split("\n")[line - 1 : line])
-    return next((f"; {words}" for slip, words in _SLIPS if re.search(slip, content)), "")
+    return next(
+        (f"; {words}" for mistake, words in _PASTE_MISTAKES if re.search(mistake, content)), ""
+    )
 
 
 def _decoded(data: bytes, name: str) -> str:

@@ -23,7 +23,7 @@ _Seen = dict[bytes | tuple[Endpoint, Endpoint, bytes], Packet]
 """By payload, which is quicker; and with its ends, once another flow has sent the same."""
 
 
-class Duplicates:
+class DuplicateFilter:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
         self._seen: _Seen = {}

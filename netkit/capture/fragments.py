@@ -16,12 +16,12 @@ _MAX_FRAGMENTS = 2048
 
 
 @dataclass
-class _Datagram:
+class _PartialDatagram:
     frames: list[Frame] = field(default_factory=list)
     pieces: dict[int, bytes] = field(default_factory=dict)  # by offset
     size: int | None = None
     held: int = 0
-    repeats_a_whole_one: bool = False
+    is_duplicate: bool = False
 
     def assemble(self) -> bytes | None:
         if self.size is None or self.held < self.size:
@@ -37,7 +37,9 @@ class _Datagram:
 class Defragmenter:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
-        self._pending: LruCache[Hashable, _Datagram] = LruCache(MAX_PENDING_DATAGRAMS, LIFETIME)
+        self._pending: LruCache[Hashable, _PartialDatagram] = LruCache(
+            MAX_PENDING_DATAGRAMS, LIFETIME
+        )
         self._completed: LruCache[Hashable, bytes] = LruCache(64, LIFETIME)
         self._held = 0
 
@@ -51,8 +53,8 @@ class Defragmenter:
         datagram = self._pending.get(key, now)
         if datagram is None:
             earlier = self._completed.get(key, now)
-            datagram = _Datagram(
-                repeats_a_whole_one=bool(earlier and earlier.startswith(piece, offset))
+            datagram = _PartialDatagram(
+                is_duplicate=bool(earlier and earlier.startswith(piece, offset))
             )
             if evicted := self._pending.put(key, datagram, now):
                 self._abandon(evicted)
@@ -83,8 +85,8 @@ class Defragmenter:
         while self._pending:
             self._abandon(self._pending.remove_oldest())
 
-    def _abandon(self, datagram: _Datagram) -> None:
+    def _abandon(self, datagram: _PartialDatagram) -> None:
         self._held -= datagram.held
-        if not datagram.repeats_a_whole_one:
+        if not datagram.is_duplicate:
             first = datagram.frames[0].number
             self._omissions.add("IP datagram", "left out, with fragments missing", first)

@@ -31,7 +31,7 @@ class Block(IntEnum):
 _NUMBERED_BLOCKS = (9, 0xBAD, 0x40000BAD)
 
 
-class _Interface(NamedTuple):
+class _InterfaceDescription(NamedTuple):
     link_type: int
     snap_length: int
     units_per_second: int
@@ -45,7 +45,7 @@ class PcapngParser:
 
     def _begin_section(self, order: str) -> None:
         self._order = order
-        self._interfaces: list[_Interface] = []
+        self._interfaces: list[_InterfaceDescription] = []
         self._block_header = struct.Struct(order + "II")
         self._packet_headers: dict[int, struct.Struct] = {
             Block.ENHANCED_PACKET: struct.Struct(order + "IIIII"),
@@ -101,7 +101,7 @@ class PcapngParser:
         elif kind in _NUMBERED_BLOCKS:
             self.frame_count += 1
 
-    def _interface(self, index: int) -> _Interface:
+    def _interface(self, index: int) -> _InterfaceDescription:
         if index >= len(self._interfaces):
             raise DamagedCaptureError(f"a packet is on interface {index}, which is not described")
         return self._interfaces[index]
@@ -115,7 +115,7 @@ class PcapngParser:
         (offset,) = struct.unpack(self._order + "q", options.get(_OPTION_TIME_OFFSET, bytes(8)))
         units_per_second = (2 if resolution & 0x80 else 10) ** (resolution & 0x7F)
         self._interfaces.append(
-            _Interface(link_type, snap_length, units_per_second, offset * 1_000_000_000)
+            _InterfaceDescription(link_type, snap_length, units_per_second, offset * 1_000_000_000)
         )
 
     def _options(self, body: bytes, offset: int) -> Iterator[tuple[int, bytes]]:

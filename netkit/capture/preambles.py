@@ -25,10 +25,10 @@ _SOCKS4_REPLY_SIZE = 8
 
 
 @dataclass(slots=True, eq=False)
-class Opening:
+class StreamStart:
     """The start of one direction of a connection."""
 
-    is_over: bool = False
+    is_decided: bool = False
     had_socks: bool = False
     held: list[Packet] = field(default_factory=list)
 
@@ -37,54 +37,56 @@ class Opening:
         return b"".join(packet.payload for packet in self.held)
 
 
-class Preambles:
+class PreambleRemover:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
-        self._undecided: dict[Opening, None] = {}
+        self._undecided: dict[StreamStart, None] = {}
 
-    def add(self, packet: Packet, opening: Opening, reverse: Opening, out: list[Packet]) -> None:
-        opening.held.append(packet)
-        self._undecided[opening] = None
+    def add(
+        self, packet: Packet, start: StreamStart, reverse: StreamStart, out: list[Packet]
+    ) -> None:
+        start.held.append(packet)
+        self._undecided[start] = None
         try:
-            self._decide(opening, reverse, out)
+            self._decide(start, reverse, out)
         except IndexError:  # more bytes are needed
-            is_full = len(opening.held) >= MAX_PACKETS or len(opening.data) >= MAX_SIZE
+            is_full = len(start.held) >= MAX_PACKETS or len(start.data) >= MAX_SIZE
             if is_full or packet.missing or packet.ends_stream:
-                self._release(opening, out)
+                self._release(start, out)
         if len(self._undecided) > MAX_UNDECIDED:
             self._release(next(iter(self._undecided)), out)
 
-    def _decide(self, opening: Opening, reverse: Opening, out: list[Packet]) -> None:
-        while size := _proxy_size(data := opening.data):
-            self._remove(opening, size, "PROXY header")
+    def _decide(self, start: StreamStart, reverse: StreamStart, out: list[Packet]) -> None:
+        while size := _proxy_size(data := start.data):
+            self._remove(start, size, "PROXY header")
         if size := _socks5_client_size(data) or _socks5_server_size(data):
-            opening.had_socks = True
-            self._remove(opening, size, "" if reverse.had_socks else "SOCKS handshake")
-        elif not reverse.is_over and _socks4_request_size(data):
+            start.had_socks = True
+            self._remove(start, size, "" if reverse.had_socks else "SOCKS handshake")
+        elif not reverse.is_decided and _socks4_request_size(data):
             raise IndexError  # it is too like other bytes to be believed with no reply
         elif (
             reverse.held and _is_socks4_reply(data) and (size := _socks4_request_size(reverse.data))
         ):
             self._remove(reverse, size, "SOCKS handshake")
-            self._remove(opening, _SOCKS4_REPLY_SIZE, "")
+            self._remove(start, _SOCKS4_REPLY_SIZE, "")
             self._release(reverse, out)
-        if reverse.held and not opening.had_socks:  # it was sent first
+        if reverse.held and not start.had_socks:  # it was sent first
             self._release(reverse, out)
-        self._release(opening, out)
+        self._release(start, out)
 
-    def _remove(self, opening: Opening, size: int, noun: str) -> None:
+    def _remove(self, start: StreamStart, size: int, noun: str) -> None:
         if noun:
-            self._omissions.add(noun, "passed over", opening.held[0].frame or 0)
+            self._omissions.add(noun, "passed over", start.held[0].frame or 0)
         while size:
-            first = opening.held.pop(0)
+            first = start.held.pop(0)
             if rest := first.payload[size:]:
-                opening.held.insert(0, replace(first, payload=rest))
+                start.held.insert(0, replace(first, payload=rest))
             size -= len(first.payload) - len(rest)
 
-    def _release(self, opening: Opening, out: list[Packet]) -> None:
-        out += opening.held
-        opening.held, opening.is_over = [], True
-        del self._undecided[opening]
+    def _release(self, start: StreamStart, out: list[Packet]) -> None:
+        out += start.held
+        start.held, start.is_decided = [], True
+        del self._undecided[start]
 
 
 # Each of these returns the size of a preamble, or 0. IndexError means that it is too soon to say.

@@ -9,10 +9,18 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from operator import attrgetter
 
+from netkit.capture.clock_steps import (
+    CONTEXT,
+    JITTER,
+    MAX_DISORDER,
+    PAUSE,
+    SECOND,
+    ClockStepFinder,
+    times_of,
+)
 from netkit.capture.dissect import Dissector
-from netkit.capture.duplicates import Duplicates
+from netkit.capture.duplicates import DuplicateFilter
 from netkit.capture.omissions import Omissions
-from netkit.capture.steps import CONTEXT, JITTER, MAX_DISORDER, PAUSE, SECOND, StepFinder, times_of
 from netkit.errors import DamagedCaptureError
 from netkit.message import Frame, Packet, Span
 
@@ -31,8 +39,8 @@ class CaptureRepair:
     def __init__(self, omissions: Omissions, *, is_live: bool = False) -> None:
         """With `is_live`, no frame waits for others that may belong before it."""
         self._omissions, self._is_live = omissions, is_live
-        self._dissector, self._duplicates = Dissector(omissions), Duplicates(omissions)
-        self._steps = StepFinder()
+        self._dissector, self._duplicates = Dissector(omissions), DuplicateFilter(omissions)
+        self._steps = ClockStepFinder()
         self.start_time: float | None = None
         self.spans = [Span()]
         """The latest few."""

@@ -21,7 +21,7 @@ from netkit.message import Endpoint, Frame, Packet
 _HOP_LIMIT = 64
 _LARGEST_SEGMENT = 60_000
 _IPV4_IN_IPV6 = bytes(10) + b"\xff\xff"
-_OWN_HEADER = re.compile(
+_RECORDER_HEADER = re.compile(
     # No identifier and no flags, which no system's IPv4 sends together.
     rb"\x45...\x00{4}\x40(?:\x11|\x06.{22}\x50[\x10\x11]\xff\xff)"
     # No flow label. In both, a TCP header has no options, no push and the largest window.
@@ -85,16 +85,16 @@ class Recorder:
             self._writer.write(frames, comments)
 
     def _segments(self, packet: Packet) -> Iterator[Frame]:
-        ways = (packet.src, packet.dst), (packet.dst, packet.src)
-        if ways[0] not in self._senders:
+        directions = (packet.src, packet.dst), (packet.dst, packet.src)
+        if directions[0] not in self._senders:
             yield from self._handshake(packet)
         for start in range(0, len(packet.payload), _LARGEST_SEGMENT):
             yield self._segment(packet, ACK, packet.payload[start : start + _LARGEST_SEGMENT])
         if packet.ends_stream:
             yield self._segment(packet, FIN | ACK)
-            self._senders[ways[0]].has_finished = True
-            if self._senders[ways[1]].has_finished:
-                del self._senders[ways[0]], self._senders[ways[1]]
+            self._senders[directions[0]].has_finished = True
+            if self._senders[directions[1]].has_finished:
+                del self._senders[directions[0]], self._senders[directions[1]]
 
     def _handshake(self, packet: Packet) -> Iterator[Frame]:
         reverse, first_seq = replace(packet, src=packet.dst, dst=packet.src), next(self._first_seqs)
@@ -119,7 +119,7 @@ def mark_of(packet: Packet) -> int:
     """Real traffic may have a Mark's DSCP too, so the rest of the header must be a Recorder's."""
     if not packet.frames or packet.frames[0].link_type != RAW_IP:
         return Mark.NONE
-    if (header := _OWN_HEADER.match(packet.frames[0].data)) is None:
+    if (header := _RECORDER_HEADER.match(packet.frames[0].data)) is None:
         return Mark.NONE
     return int.from_bytes(header[0][:2]) >> (6 if packet.src.is_ipv6 else 2) & 0x3F
 

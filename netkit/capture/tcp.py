@@ -13,7 +13,7 @@ from struct import Struct
 
 from netkit.capture.names import KEEP_ALIVE
 from netkit.capture.omissions import Omissions
-from netkit.capture.preambles import Opening, Preambles
+from netkit.capture.preambles import PreambleRemover, StreamStart
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, Frame, Packet, Stream
 
@@ -54,7 +54,7 @@ class _Direction:
     waiting: list[tuple[int, int, _Segment]] = field(default_factory=list)
     """A heap by position, then by frame number: of two copies, the earlier wins."""
     held: int = 0
-    opening: Opening = field(default_factory=Opening)
+    preamble: StreamStart = field(default_factory=StreamStart)
     ended: bool = False
     is_reset: bool = False
     is_closed: bool = False
@@ -76,7 +76,7 @@ class TcpReassembler:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
         self._directions: LruCache[tuple[str, str], _Direction] = LruCache(MAX_STREAMS, LIFETIME)
-        self._preambles = Preambles(omissions)
+        self._preambles = PreambleRemover(omissions)
         self._held = 0
         self._acks_ahead: dict[_Direction, _Segment] = {}
         """Those for bytes that have not been seen, oldest first."""
@@ -113,7 +113,7 @@ class TcpReassembler:
         # One more than has been seen may be for a FIN.
         if reverse and segment.flags & ACK and reverse.locate(segment.ack) > reverse.position + 1:
             self._acks_ahead.setdefault(reverse, replace(segment, data=b""))
-        if self._pass_on(segment, now, out):
+        if self._deliver_if_next(segment, now, out):
             return
         for idle in self._directions.remove_expired(now):
             self._close(idle, out)
@@ -150,7 +150,7 @@ class TcpReassembler:
         while self._directions:
             self._close(self._directions.remove_oldest(), out)
 
-    def _pass_on(self, segment: _Segment, now: float, out: list[Packet]) -> bool:
+    def _deliver_if_next(self, segment: _Segment, now: float, out: list[Packet]) -> bool:
         """Nearly every segment is just the next in its stream, with no hole waiting anywhere."""
         if self._held or segment.missing or segment.flags & (SYN | FIN | RST):
             return False
@@ -158,7 +158,7 @@ class TcpReassembler:
             return True
         key = segment.src, segment.dst
         direction = self._directions.get(key, now)
-        if direction is None or direction.ended or not direction.opening.is_over:
+        if direction is None or direction.ended or not direction.preamble.is_decided:
             return False
         if segment.seq != (direction.first_seq + direction.position) % 2**32:
             return False
@@ -200,12 +200,12 @@ class TcpReassembler:
                 self._directions.mark_closed(key)
 
     def _deliver(self, direction: _Direction, packet: Packet, out: list[Packet]) -> None:
-        if direction.opening.is_over:
+        if direction.preamble.is_decided:
             out.append(packet)
         else:
             reverse = self._directions.get((direction.dst, direction.src), direction.time or 0.0)
-            other = reverse.opening if reverse else Opening()
-            self._preambles.add(packet, direction.opening, other, out)
+            other = reverse.preamble if reverse else StreamStart()
+            self._preambles.add(packet, direction.preamble, other, out)
 
     def _release(self, direction: _Direction, out: list[Packet]) -> None:
         """Deliver what no longer waits on a hole."""

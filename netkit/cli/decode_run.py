@@ -18,7 +18,7 @@ from netkit.engine.decoding import Decoding, Selection, decode_alone
 from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import NOWHERE, Frame, Message, Packet, counted
-from netkit.output.messages import MessageView, message_view
+from netkit.output.formats.messages import MessageView, message_view
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
@@ -69,7 +69,7 @@ class DecodeRun(ExitStack):
         self._where = profiles.filter_for(request.where, self._choice.protocols)
         self._view: MessageView = message_view(self._screen, verbose=request.verbose)
         if (request.fields is not None or request.as_csv) and not (profile and profile.lacks_type):
-            from netkit.output.rows import RowView
+            from netkit.output.formats.rows import RowView
             from netkit.query.columns import Columns
             from netkit.query.paths import Scope
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from netkit.core.node import Event
 from netkit.message import Fields
-from netkit.output.escape import harmless_json, printable
+from netkit.output.escape import printable, printable_json
 from netkit.output.pipe import outlive_reader
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ class Screen:
             try:
                 lines.append(dumps(record, option=OPT_APPEND_NEWLINE))
             except TypeError:  # a file name or an argument that is not UTF-8
-                from netkit.wire.text import tamed
+                from netkit.wire.text import sanitised
 
-                lines.append(dumps(tamed(record), option=OPT_APPEND_NEWLINE))
-        sys.stdout.buffer.write(harmless_json(b"".join(lines)))
+                lines.append(dumps(sanitised(record), option=OPT_APPEND_NEWLINE))
+        sys.stdout.buffer.write(printable_json(b"".join(lines)))
         sys.stdout.buffer.flush()
 
     def line(self, text: str, style: str = "") -> None:
@@ -76,19 +76,19 @@ class Screen:
             self.result(event.text, record, style="bold")
 
     def hint(self, text: str) -> None:
-        self._aside(text, "dim")
+        self._to_stderr(text, "dim")
 
     def warning(self, text: str) -> None:
-        self._aside(f"netkit: {text}", "yellow")
+        self._to_stderr(f"netkit: {text}", "yellow")
 
     def error(self, text: str) -> None:
         """An error may quote any argument, so a target's password is masked here."""
         from netkit.engine.target import without_passwords_of
 
         text = without_passwords_of(sys.argv[1:], text)
-        self._aside(f"netkit: {text}", "red")
+        self._to_stderr(f"netkit: {text}", "red")
 
-    def _aside(self, text: str, style: str) -> None:
+    def _to_stderr(self, text: str, style: str) -> None:
         if sys.stderr.isatty():
             # On one terminal, going through one console keeps a live display intact.
             console = self.console if self.is_rich else self.error_console

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from netkit.message import Endpoint, Packet
 from netkit.profile.catalogue import Catalogue, body_of
-from netkit.wire.framing import INTEGERS, Framing, IncompleteError, Length, Part, Skip, Span
+from netkit.wire.framing import INTEGERS, Framing, IncompleteError, Length, LengthScope, Part, Skip
 from netkit.wire.protobuf.records import MalformedError
 from netkit.wire.protobuf.schemaless import looks_like_protobuf
 
@@ -108,7 +108,7 @@ def _candidates() -> list[_Candidate]:
     """Simplest first. A wide length comes before a narrow one, which would fit its low byte."""
     candidates = []
     names = sorted(INTEGERS, key=lambda name: -INTEGERS[name].size or -1.5)
-    spans: tuple[Span, ...] = ("body", "all", "rest")
+    spans: tuple[LengthScope, ...] = ("body", "all", "rest")
     layouts = product(range(_LONGEST_SKIP + 1), _SKIPS_AFTER_LENGTH, names, spans)
     for before, after, name, counts in sorted(layouts, key=lambda each: each[0] + each[1]):
         if counts == "rest" and not after:

@@ -6,7 +6,17 @@ from typing import Any, get_args
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields
 from netkit.profile.tables import Table
-from netkit.wire.framing import INTEGERS, Framing, Header, Length, Magic, Part, Skip, Span, TypeId
+from netkit.wire.framing import (
+    INTEGERS,
+    Framing,
+    Header,
+    Length,
+    LengthScope,
+    Magic,
+    Part,
+    Skip,
+    TypeId,
+)
 
 MAX_SKIP = 4096
 
@@ -17,7 +27,7 @@ _KEYS_BY_PART = {
     "length": ("counts",),
     "header": ("type_field", "send"),
 }
-_SPANS: dict[str, Span] = {span: span for span in get_args(Span)}
+_SPANS: dict[str, LengthScope] = {span: span for span in get_args(LengthScope)}
 
 
 @dataclass(frozen=True)

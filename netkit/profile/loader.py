@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from netkit.errors import UsageError
-from netkit.files import read_bytes, read_text, slip_in
+from netkit.files import paste_hint, read_bytes, read_text
 from netkit.profile import ProtobufGame
 from netkit.profile.config import Profile, Sources, parse_profile
 from netkit.profile.layout import Layout, parse_layout
@@ -61,7 +61,9 @@ def read_profile(path: Path) -> Profile:
         profile = parse_profile(tomllib.loads(text), default_name=path.stem)
     except (ValueError, UsageError, RecursionError) as error:
         line = re.search(r"\(at line (\d+),", str(error))
-        raise UsageError(f"{path}: {error}{slip_in(text, int(line[1])) if line else ''}") from None
+        raise UsageError(
+            f"{path}: {error}{paste_hint(text, int(line[1])) if line else ''}"
+        ) from None
     groups = vars(profile.sources).values()
     return replace(
         profile, sources=Sources(*([str(path.parent / p) for p in paths] for paths in groups))

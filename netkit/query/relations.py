@@ -19,30 +19,30 @@ _DURATION = re.compile(r"(-?\d+(?:\.\d+)?)(ms|s|m|h)")
 _SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
 
 
-class Address(NamedTuple):
+class HostAndPort(NamedTuple):
     host: IPv4Address | IPv6Address
     port: int | None
 
 
 @lru_cache(maxsize=4096)
-def address_in(text: str) -> Address | None:
+def parse_address(text: str) -> HostAndPort | None:
     match = _ADDRESS.fullmatch(text)
     host, port = (match["ipv6"] or match["ipv4"], match["port"]) if match else (text, None)
     try:
-        return Address(ip_address(host), None if port is None else int(port))
+        return HostAndPort(ip_address(host), None if port is None else int(port))
     except ValueError:
         return None
 
 
 def is_same_address(a: Any, b: Any) -> bool:
     """One with no port stands for every port of its host."""
-    one, other = address_in(str(a)), address_in(str(b))
+    one, other = parse_address(str(a)), parse_address(str(b))
     if one is None or other is None:
         return False
     return one.host == other.host and (one.port == other.port or None in (one.port, other.port))
 
 
-def seconds_in(value: Any) -> Decimal | None:
+def parse_seconds(value: Any) -> Decimal | None:
     """Of a duration, or of a time since 1970. A float would lose the nanoseconds."""
     if not isinstance(value, str):
         return None
@@ -62,7 +62,7 @@ def by_magnitude(relation: Relation) -> Relation:
     """For protobuf's well-known types: JSON writes times, durations and wide integers as text."""
 
     def compare(a: Any, b: Any) -> bool:
-        one, other = seconds_in(a), seconds_in(b)
+        one, other = parse_seconds(a), parse_seconds(b)
         if one is not None and other is not None:
             return relation(one, other)
         if one is not None or other is not None:

@@ -17,12 +17,12 @@ from netkit.query.clocks import refuse_wrong_clock
 from netkit.query.paths import Path, Scope, Step, Subject, as_number
 from netkit.query.relations import (
     Relation,
-    address_in,
     by_magnitude,
     holds,
     is_same_address,
     is_within,
-    seconds_in,
+    parse_address,
+    parse_seconds,
 )
 
 MAX_LENGTH = 4000
@@ -71,12 +71,12 @@ def _parse(text: str) -> ast.expr:
             return ast.parse(" ".join(text.strip().splitlines()), mode="eval").body
     except (SyntaxError, ValueError, MemoryError) as error:
         unquoted = re.sub(r"\"[^\"]*\"|'[^']*'", "", text)
-        for slip, hint in (
+        for mistake, hint in (
             (r"&&|\|\||!(?!=)", "write and, or, not"),
             (r"(?<![=!<>])=(?!=)", "compare with =="),
             (r"\d\.\d+\.\d|[“”‘’]", "put addresses and other text in plain quotes"),  # noqa: RUF001
         ):
-            if re.search(slip, unquoted):
+            if re.search(mistake, unquoted):
                 raise UsageError(hint) from None
         raise UsageError(f"{getattr(error, 'msg', 'it cannot be read')}; {_ALLOWED}") from None
 
@@ -169,7 +169,7 @@ class _Compiler:
     def _constant(self, value: Any, against: Path | None) -> _Operand:
         if against is None:
             return _Operand(lambda _: [value])
-        if against.is_clock and (seconds := seconds_in(value)) is not None:
+        if against.is_clock and (seconds := parse_seconds(value)) is not None:
             value = float(seconds)
         values = _as_field_values(value, against)
         if against.is_clock:
@@ -190,7 +190,7 @@ def _relation(op: ast.cmpop, paths: list[Path], texts: list[str]) -> Relation:
             return is_same_address
         if all(shape.kind == "any" for shape in path.shapes):
             for text in texts if ordering else ():
-                if seconds_in(text) is None and isinstance(as_number(text), str):
+                if parse_seconds(text) is None and isinstance(as_number(text), str):
                     raise UsageError(
                         f"{text!r} has no order; compare {path.text} with a number,"
                         ' a time such as "2026-05-01T12:00:00Z" or a duration such as "1.5s"'
@@ -200,7 +200,7 @@ def _relation(op: ast.cmpop, paths: list[Path], texts: list[str]) -> Relation:
 
 
 def _check_address(text: str, path: Path) -> None:
-    address = address_in(text)
+    address = parse_address(text)
     if address is None:
         raise UsageError(f"{path.text} holds an IP address, so it is never {text!r}")
     if address.port is not None and path.text.endswith("_host"):

@@ -28,10 +28,10 @@ class InflationBudget:
     def __init__(self) -> None:
         self._left = self._RESERVE
 
-    def earn(self, wire_size: int) -> None:
+    def credit(self, wire_size: int) -> None:
         self._left = min(self._left + _DEFLATE_RATIO * wire_size, self._RESERVE)
 
-    def spend(self, size: int) -> None:
+    def charge(self, size: int) -> None:
         self._left -= size
 
     def check(self) -> None:
@@ -153,21 +153,21 @@ class BodyDecompressor:
 
     def feed(self, data: bytes) -> Iterable[bytes]:
         first, *others = self._codings
-        pieces = first.feed(data) if isinstance(first, _Deflate) else self._paid(first, [data])
+        pieces = first.feed(data) if isinstance(first, _Deflate) else self._budgeted(first, [data])
         for coding in others:
-            pieces = self._paid(coding, pieces)
+            pieces = self._budgeted(coding, pieces)
         return pieces
 
-    def _paid(self, coding: _Coding, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    def _budgeted(self, coding: _Coding, pieces: Iterable[bytes]) -> Iterator[bytes]:
         self._budget.check()
         try:
             for piece in pieces:
                 for plain in coding.feed(piece):
-                    self._budget.spend(len(plain))
+                    self._budget.charge(len(plain))
                     self._budget.check()
                     yield plain
         except ValueError:
-            self._budget.spend(MAX_MESSAGE // 4)  # for the window that it may have filled unseen
+            self._budget.charge(MAX_MESSAGE // 4)  # for the window that it may have filled unseen
             raise
 
 

@@ -9,7 +9,7 @@ from netkit.wire.protobuf.records import MalformedError, read_varint, write_vari
 
 MAX_MESSAGE_SIZE = 8 * 2**20
 
-Span = Literal["body", "header", "header+body", "rest", "all"]
+LengthScope = Literal["body", "header", "header+body", "rest", "all"]
 """What a length counts. `rest` is all that follows the length; `all` includes every part."""
 
 
@@ -74,7 +74,7 @@ class TypeId:
 @dataclass(frozen=True)
 class Length:
     integer: Integer
-    counts: Span = "body"
+    counts: LengthScope = "body"
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class Framing:
     def read(self, data: bytes, start: int = 0) -> Unit:
         """The message at `start`. Raises MalformedError, or IncompleteError if it needs more."""
         position, end, type_id, header, skipped = start, None, None, None, b""
-        sizes: dict[Span, int] = {}
+        sizes: dict[LengthScope, int] = {}
         for part in self.parts:
             match part:
                 case Magic(value):

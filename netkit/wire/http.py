@@ -59,7 +59,7 @@ class HttpParser(Parser[Unit]):
         return None if self._state in (_State.START_LINE, _State.HEADERS) else self._unit
 
     def feed(self, data: bytes) -> Iterator[tuple[Unit | None, int]]:
-        self._budget.earn(len(data))
+        self._budget.credit(len(data))
         position = 0
         while position < len(data) or self._state is _State.DONE:
             if self._may_lack_body and data.startswith(b"HTTP/1.", position):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from netkit.message import CaptureProblem, Fields
-from netkit.wire.mqtt_values import Cursor
+from netkit.wire.mqtt_values import MqttCursor
 from netkit.wire.parsing import (
     KEPT_OF_OVERSIZED,
     MAX_MESSAGE,
@@ -73,12 +73,12 @@ class MqttParser(Parser[MqttUnit]):
             if end is not None and end <= size and end - start <= MAX_MESSAGE:
                 yield self._read(data[start:end]), end
             else:
-                unit, end = self._gather(data, start)
+                unit, end = self._add_piece(data, start)
                 if unit is not None:
                     yield unit, end
             start = end
 
-    def _gather(self, data: bytes, start: int) -> tuple[MqttUnit | None, int]:
+    def _add_piece(self, data: bytes, start: int) -> tuple[MqttUnit | None, int]:
         """Add to a packet that comes in pieces."""
         size = frame_end(self._partial[:5] + data[start : start + 5], 0)
         end = len(data) if size is None else min(start + size - self._partial_size, len(data))
@@ -122,7 +122,7 @@ class MqttParser(Parser[MqttUnit]):
 
     def _parse(self, frame: bytes, has_properties: bool) -> MqttUnit:
         kind, flags = TYPES[(frame[0] >> 4) - 1], frame[0] & 0x0F
-        cursor, self._has_properties = Cursor(frame, 2), has_properties
+        cursor, self._has_properties = MqttCursor(frame, 2), has_properties
         if frame[1] & 0x80:
             cursor.position = 1
             cursor.varint()
@@ -139,7 +139,7 @@ class MqttParser(Parser[MqttUnit]):
             cursor.note(cursor.position, f"bytes are left over after {kind}")
         return kind, fields, cursor.problems, None
 
-    def _body(self, kind: str, cursor: Cursor) -> Fields:
+    def _body(self, kind: str, cursor: MqttCursor) -> Fields:
         match kind:
             case "connect":
                 return self._connect(cursor)
@@ -151,13 +151,13 @@ class MqttParser(Parser[MqttUnit]):
             case "pingreq" | "pingresp":
                 return {}
             case "disconnect" | "auth":
-                return self._outcome(cursor)
+                return self._reason(cursor)
             case "subscribe" | "suback" | "unsubscribe" | "unsuback":
                 head = {"packet_id": cursor.packet_id(), **self._properties(cursor)}
                 return head | self._list(kind, cursor)
-        return {"packet_id": cursor.packet_id(), **self._outcome(cursor)}
+        return {"packet_id": cursor.packet_id(), **self._reason(cursor)}
 
-    def _connect(self, cursor: Cursor) -> Fields:
+    def _connect(self, cursor: MqttCursor) -> Fields:
         cursor.text()
         level, flags = cursor.byte() & 0x7F, cursor.byte()  # a bridge sets the level's top bit
         if level not in _VERSIONS:
@@ -183,7 +183,7 @@ class MqttParser(Parser[MqttUnit]):
             fields["password"] = cursor.binary().decode(errors="backslashreplace")
         return fields
 
-    def _publish(self, cursor: Cursor, flags: int) -> Fields:
+    def _publish(self, cursor: MqttCursor, flags: int) -> Fields:
         qos, topic = flags >> 1 & 3, cursor.text()
         fields: Fields = {"topic": topic, "qos": qos, "retain": flags & 1 == 1, "dup": flags > 7}
         if qos == 3:
@@ -215,7 +215,7 @@ class MqttParser(Parser[MqttUnit]):
         else:
             self._knows_aliases = False
 
-    def _list(self, kind: str, cursor: Cursor) -> Fields:
+    def _list(self, kind: str, cursor: MqttCursor) -> Fields:
         if kind == "unsuback" and not self._has_properties:
             return {"reasons": []}
         if not cursor.has_more:
@@ -227,7 +227,7 @@ class MqttParser(Parser[MqttUnit]):
             entries.append(cursor.text() if kind == "unsubscribe" else self._subscription(cursor))
         return {"topics" if kind == "unsubscribe" else "subscriptions": entries}
 
-    def _subscription(self, cursor: Cursor) -> Fields:
+    def _subscription(self, cursor: MqttCursor) -> Fields:
         topic, options = cursor.text(), cursor.byte()
         fields = {"topic": topic, "qos": options & 3}
         if options & 3 == 3 or options >= (0x30 if self._has_properties else 4):
@@ -238,13 +238,13 @@ class MqttParser(Parser[MqttUnit]):
             fields["retain_handling"] = options >> 4 & 3
         return fields
 
-    def _outcome(self, cursor: Cursor) -> Fields:
+    def _reason(self, cursor: MqttCursor) -> Fields:
         """Version 5's reason and properties, which it leaves out when all is well."""
         if not cursor.has_more or not self._has_properties:
             return {}
         return {"reason": cursor.byte(), **(self._properties(cursor) if cursor.has_more else {})}
 
-    def _properties(self, cursor: Cursor) -> Fields:
+    def _properties(self, cursor: MqttCursor) -> Fields:
         found = cursor.properties() if self._has_properties else None
         return {"properties": found} if found else {}
 

@@ -8,7 +8,7 @@ from netkit.message import Fields
 _MAX_PROBLEMS = 8
 
 
-class Cursor:
+class MqttCursor:
     __slots__ = ("data", "position", "problems")
 
     def __init__(self, data: bytes, position: int = 0) -> None:
@@ -112,32 +112,32 @@ def _past_the_end(offset: int) -> ValueError:
 
 
 _REPEATED = ("subscription_identifiers", "user_properties")
-_PROPERTIES: dict[int, tuple[str, Callable[[Cursor], Any]]] = {
-    1: ("payload_format_indicator", Cursor.byte),
-    2: ("message_expiry_interval", Cursor.long),
-    3: ("content_type", Cursor.text),
-    8: ("response_topic", Cursor.text),
-    9: ("correlation_data", Cursor.hex),
-    11: ("subscription_identifiers", Cursor.varint),
-    17: ("session_expiry_interval", Cursor.long),
-    18: ("assigned_client_identifier", Cursor.text),
-    19: ("server_keep_alive", Cursor.short),
-    21: ("authentication_method", Cursor.text),
-    22: ("authentication_data", Cursor.hex),
-    23: ("request_problem_information", Cursor.byte),
-    24: ("will_delay_interval", Cursor.long),
-    25: ("request_response_information", Cursor.byte),
-    26: ("response_information", Cursor.text),
-    28: ("server_reference", Cursor.text),
-    31: ("reason_string", Cursor.text),
-    33: ("receive_maximum", Cursor.short),
-    34: ("topic_alias_maximum", Cursor.short),
-    35: ("topic_alias", Cursor.short),
-    36: ("maximum_qos", Cursor.byte),
-    37: ("retain_available", Cursor.byte),
-    38: ("user_properties", Cursor.pair),
-    39: ("maximum_packet_size", Cursor.long),
-    40: ("wildcard_subscription_available", Cursor.byte),
-    41: ("subscription_identifier_available", Cursor.byte),
-    42: ("shared_subscription_available", Cursor.byte),
+_PROPERTIES: dict[int, tuple[str, Callable[[MqttCursor], Any]]] = {
+    1: ("payload_format_indicator", MqttCursor.byte),
+    2: ("message_expiry_interval", MqttCursor.long),
+    3: ("content_type", MqttCursor.text),
+    8: ("response_topic", MqttCursor.text),
+    9: ("correlation_data", MqttCursor.hex),
+    11: ("subscription_identifiers", MqttCursor.varint),
+    17: ("session_expiry_interval", MqttCursor.long),
+    18: ("assigned_client_identifier", MqttCursor.text),
+    19: ("server_keep_alive", MqttCursor.short),
+    21: ("authentication_method", MqttCursor.text),
+    22: ("authentication_data", MqttCursor.hex),
+    23: ("request_problem_information", MqttCursor.byte),
+    24: ("will_delay_interval", MqttCursor.long),
+    25: ("request_response_information", MqttCursor.byte),
+    26: ("response_information", MqttCursor.text),
+    28: ("server_reference", MqttCursor.text),
+    31: ("reason_string", MqttCursor.text),
+    33: ("receive_maximum", MqttCursor.short),
+    34: ("topic_alias_maximum", MqttCursor.short),
+    35: ("topic_alias", MqttCursor.short),
+    36: ("maximum_qos", MqttCursor.byte),
+    37: ("retain_available", MqttCursor.byte),
+    38: ("user_properties", MqttCursor.pair),
+    39: ("maximum_packet_size", MqttCursor.long),
+    40: ("wildcard_subscription_available", MqttCursor.byte),
+    41: ("subscription_identifier_available", MqttCursor.byte),
+    42: ("shared_subscription_available", MqttCursor.byte),
 }

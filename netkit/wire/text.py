@@ -10,7 +10,7 @@ MAX_DEPTH = 100
 MAX_CONTAINERS = 500_000
 """An empty list takes three bytes on the wire, and twenty times that in memory."""
 
-_NEEDS_TAMING = re.compile(r"\d{19}|\\u[dD]")
+_NEEDS_SANITISING = re.compile(r"\d{19}|\\u[dD]")
 
 
 def text_of(data: bytes) -> str | None:
@@ -30,7 +30,11 @@ def parse_json(text: str | bytes) -> Any:
         value = _DECODER.decode(source)
     except RecursionError:
         raise _too_deep() from None
-    return value if containers < MAX_DEPTH and not _NEEDS_TAMING.search(source) else tamed(value)
+    return (
+        value
+        if containers < MAX_DEPTH and not _NEEDS_SANITISING.search(source)
+        else sanitised(value)
+    )
 
 
 def json_or_none(text: str | bytes | None) -> Any:
@@ -76,14 +80,14 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else compact(value)
 
 
-def tamed(value: Any, depth: int = 0) -> Any:
+def sanitised(value: Any, depth: int = 0) -> Any:
     """Half a surrogate pair becomes its escape, and an integer past 64 bits becomes a string."""
     if depth > MAX_DEPTH:
         raise _too_deep()
     if isinstance(value, dict):
-        return {tamed(key): tamed(item, depth + 1) for key, item in value.items()}
+        return {sanitised(key): sanitised(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [tamed(item, depth + 1) for item in value]
+        return [sanitised(item, depth + 1) for item in value]
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
     return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value

@@ -26,7 +26,7 @@ class WebSocketUnit(NamedTuple):
     is_whole: bool
 
 
-class _Header(NamedTuple):
+class _FrameHeader(NamedTuple):
     first_byte: int
     size: int
     length: int
@@ -34,7 +34,7 @@ class _Header(NamedTuple):
     is_minimal: bool
 
 
-class _Unfinished:
+class _PartialMessage:
     def __init__(self, opcode: int, *, is_compressed: bool = False) -> None:
         self.opcode, self.is_compressed = opcode, is_compressed
         self.problems: list[str] = []
@@ -54,8 +54,8 @@ class WebSocketParser(Parser[WebSocketUnit]):
         self._from_client, self._extensions = from_client, extensions
         self._knows_fragments = self._knows_window = from_start
         self._inflater: MessageInflater | None = None
-        self._message: _Unfinished | None = None
-        self._frame: tuple[_Header, _Unfinished] | None = None
+        self._message: _PartialMessage | None = None
+        self._frame: tuple[_FrameHeader, _PartialMessage] | None = None
         self._partial_header = b""
         self._left = 0
         self._has_closed = False
@@ -104,12 +104,12 @@ class WebSocketParser(Parser[WebSocketUnit]):
         message.content.stop(problem)
         return self._conclude(message)
 
-    def _begin_frame(self, header: _Header) -> _Unfinished:
+    def _begin_frame(self, header: _FrameHeader) -> _PartialMessage:
         opcode, reserved = header.first_byte & 0x0F, header.first_byte & _RESERVED
         if opcode != _CONTINUATION and opcode not in _TYPES:
             raise ValueError(f"opcode {opcode} is reserved")
         if opcode >= _CLOSE:
-            message = _Unfinished(opcode)
+            message = _PartialMessage(opcode)
             if header.length > _LONGEST_CONTROL or not header.first_byte & _FINAL:
                 message.problems.append("a control frame is fragmented, or over 125 bytes")
         elif opcode == _CONTINUATION:
@@ -129,23 +129,23 @@ class WebSocketParser(Parser[WebSocketUnit]):
             note(message.problems, f"{fault} masked")
         return message
 
-    def _begin_message(self, opcode: int, is_compressed: bool) -> _Unfinished:
-        message, self._knows_fragments = _Unfinished(opcode, is_compressed=is_compressed), True
+    def _begin_message(self, opcode: int, is_compressed: bool) -> _PartialMessage:
+        message, self._knows_fragments = _PartialMessage(opcode, is_compressed=is_compressed), True
         if is_compressed and self._extensions == "":
             message.problems.append("it is marked as compressed, which was not agreed")
         if self._has_closed:
             message.problems.append("it follows its sender's close")
         return message
 
-    def _without_start(self) -> _Unfinished:
-        message = _Unfinished(_BINARY)
+    def _without_start(self) -> _PartialMessage:
+        message = _PartialMessage(_BINARY)
         if self._knows_fragments:
             message.problems.append("a continuation frame continues no message")
         else:
             message.content.stop(CaptureProblem("the capture lacks its first fragment"))
         return message
 
-    def _add(self, message: _Unfinished, data: bytes, *, is_last: bool = False) -> None:
+    def _add(self, message: _PartialMessage, data: bytes, *, is_last: bool = False) -> None:
         """Past the size limit it still inflates, since later messages refer back to this one."""
         message.size += len(data)
         if not message.is_compressed:
@@ -160,10 +160,10 @@ class WebSocketParser(Parser[WebSocketUnit]):
                 message.content.stop(str(error) if self._knows_window else lacking)
                 self._lose_window(message)
 
-    def _lose_window(self, message: _Unfinished) -> None:
+    def _lose_window(self, message: _PartialMessage) -> None:
         self._inflater, self._knows_window, message.inflates = None, False, False
 
-    def _conclude(self, message: _Unfinished) -> WebSocketUnit:
+    def _conclude(self, message: _PartialMessage) -> WebSocketUnit:
         if message is self._message:
             self._message, self.inflated = None, 0
         payload, problems, code = message.content.value(), message.problems, None
@@ -187,7 +187,7 @@ class WebSocketParser(Parser[WebSocketUnit]):
         )
 
 
-def _header(data: bytes) -> _Header | None:
+def _header(data: bytes) -> _FrameHeader | None:
     """None until it is whole."""
     if len(data) < 2:
         return None
@@ -200,14 +200,14 @@ def _header(data: bytes) -> _Header | None:
         return None
     if length >= 2**63:
         raise ValueError("a frame's length has its top bit set")
-    return _Header(data[0], size, length, data[end:size], length >= least)
+    return _FrameHeader(data[0], size, length, data[end:size], length >= least)
 
 
 def _unmasked(data: bytes, mask: bytes, offset: int) -> bytes:
     if not mask:
         return data
-    size, turn = len(data), offset % 4
-    key = (mask * (size // 4 + 2))[turn : turn + size]
+    size, shift = len(data), offset % 4
+    key = (mask * (size // 4 + 2))[shift : shift + size]
     return (int.from_bytes(data) ^ int.from_bytes(key)).to_bytes(size)
 
 

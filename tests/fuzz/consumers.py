@@ -10,8 +10,8 @@ from netkit.conformance.judge import CheckOptions
 from netkit.output.commands.dashboard import Caption, Dashboard
 from netkit.output.commands.stats import show_stats
 from netkit.output.formats import html, junit
-from netkit.output.message_table import TableView
-from netkit.output.messages import JsonView, LineView
+from netkit.output.formats.message_table import TableView
+from netkit.output.formats.messages import JsonView, LineView
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_verdicts
 from netkit.tools.check.judges import Judges

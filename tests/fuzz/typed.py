@@ -13,7 +13,7 @@ from netkit import registry
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.engine.target import parse_target
 from netkit.errors import NetkitError
-from netkit.output.rows import RowView
+from netkit.output.formats.rows import RowView
 from netkit.output.screen import Screen
 from netkit.profile import ProtobufGame
 from netkit.profile.loader import read_profile

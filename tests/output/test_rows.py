@@ -1,6 +1,6 @@
 import pytest
 
-from netkit.output.rows import spreadsheet_cell
+from netkit.output.formats.rows import spreadsheet_cell
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.decoder import REFUSALS
 from netkit.games.duxit.model import SECONDS, SHUFFLE_TIME, Phase
 from netkit.message import Fields
-from netkit.wire.text import compact, tamed
+from netkit.wire.text import compact, sanitised
 
 _STOCK_TOPICS = ("Far from home", "A bad idea", "Too quiet", "Almost there", "Once upon a time")
 MAX_ROOMS = 2000
@@ -361,7 +361,7 @@ def _checked(event: str, arguments: Sequence[Any]) -> Fields | None:
         argument = {key: value for key, value in argument.items() if value}
     if not fits(argument, form) or any(len(str(v)) > MAX_TEXT for v in argument.values()):
         return None
-    return dict(tamed(argument))
+    return dict(sanitised(argument))
 
 
 def _json(status: int, value: Fields) -> HttpResponse:

@@ -17,7 +17,7 @@ from ruamel.yaml.events import (
 )
 
 from netkit.errors import UsageError, unknown_name
-from netkit.files import read_text, slip_in
+from netkit.files import paste_hint, read_text
 from netkit.tools.run.scalars import Scalar, resolved
 
 MAX_SCRIPT_SIZE = 2**20
@@ -114,7 +114,7 @@ def _documents(path: str) -> list[Any]:
         return list(yaml.load_all(text))
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UsageError(f"{path}:{line}: {error.problem}{slip_in(text, line)}") from None
+        raise UsageError(f"{path}:{line}: {error.problem}{paste_hint(text, line)}") from None
     except (UsageError, RecursionError):
         raise
     except Exception as error:  # a tag on the wrong kind of value fails in many ways

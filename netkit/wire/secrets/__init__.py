@@ -10,7 +10,7 @@ from netkit.wire.secrets.names import (
     Secrecy,
     is_plain_word,
     is_secret_name,
-    is_trifle,
+    is_trivial,
     secrecy_of,
 )
 from netkit.wire.secrets.text import (
@@ -90,7 +90,7 @@ def starred(data: bytes, spans: Iterable[Span]) -> bytes:
 def _mask_for(name: str) -> Callable[[Any], Any] | None:
     """None if the name says nothing about its value."""
     if secrecy := secrecy_of(name):
-        return _masked_whole if secrecy is Secrecy.CERTAIN else _masked_unless_piece
+        return _masked_whole if secrecy is Secrecy.CERTAIN else _masked_if_likely
     if name == "hex" or name.endswith("_hex"):
         return _masked_hex
     by_name = {"sec-websocket-protocol": _masked_subprotocols, "user_properties": _masked_pairs}
@@ -109,7 +109,7 @@ def _masked_whole(value: Any) -> Any:
     return value if value in (None, "") or isinstance(value, bool) else MASK
 
 
-def _masked_unless_piece(value: Any) -> Any:
+def _masked_if_likely(value: Any) -> Any:
     if isinstance(value, list):
         return [
             MASK if isinstance(item, str) and not is_plain_word(item) else masked(item)
@@ -117,8 +117,8 @@ def _masked_unless_piece(value: Any) -> Any:
         ]
     if isinstance(value, dict):
         members = (name for name in SECRET_MEMBERS if isinstance(value.get(name), str))
-        return masked(value) | {name: _masked_unless_piece(value[name]) for name in members}
-    return value if is_trifle(str(value)) else _masked_whole(value)
+        return masked(value) | {name: _masked_if_likely(value[name]) for name in members}
+    return value if is_trivial(str(value)) else _masked_whole(value)
 
 
 def _masked_entry(entry: dict[str, Any]) -> dict[str, Any]:

@@ -66,15 +66,15 @@ def _secrecy_of(name: str, in_query: bool) -> Secrecy | None:
 
 
 # What a game might keep under a LIKELY name: a piece, a count, a colour.
-_TRIFLE = re.compile(r".?|-?\d{1,3}|true|false|null")
+_TRIVIAL = re.compile(r".?|-?\d{1,3}|true|false|null")
 _PLAIN_WORD = re.compile(r".{0,3}|(?=.{,16}$)[A-Za-z][a-z]+(?:[A-Z_:-][a-z]{2,})*")
 SECRET_MEMBERS = ("value", "access", "refresh")
 """Those of an object under a LIKELY name, which is otherwise taken for a piece."""
 
 
-def is_trifle(text: str) -> bool:
+def is_trivial(text: str) -> bool:
     """Whether a value is too small to be a token."""
-    return bool(_TRIFLE.fullmatch(text))
+    return bool(_TRIVIAL.fullmatch(text))
 
 
 def is_plain_word(text: str) -> bool:

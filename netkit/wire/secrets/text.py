@@ -13,7 +13,7 @@ from netkit.wire.secrets.names import (
     STEMS,
     Secrecy,
     is_plain_word,
-    is_trifle,
+    is_trivial,
     secrecy_of,
 )
 
@@ -157,14 +157,14 @@ def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Span
     text, start = label.string, label.end()
     may_be_a_word = kind == "pair" and not is_certain  # ["pass", "draw"]
     if kind == "part":
-        span = _run(_PART, text, start)
+        span = _matched_span(_PART, text, start)
     elif kind == "element":
         span = _content(label, is_certain)
     elif text.startswith(("[", "{"), start):
-        return _container(text, start) if is_certain else (_piece(text, start), start)
+        return _container(text, start) if is_certain else (_likely_container(text, start), start)
     elif kind in ("parameter", "header") and not _is_quoted(text, start):
         if kind == "parameter":
-            span = _run(_PARAMETER_VALUE, text, start)
+            span = _matched_span(_PARAMETER_VALUE, text, start)
         else:
             span, may_be_a_word = _after_colon(label, is_certain)
     elif scalar := _SCALAR.match(text, start):
@@ -172,7 +172,7 @@ def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Span
     else:
         return [], start
     value = text[span[0] : span[1]]
-    is_harmless = is_plain_word(value) if may_be_a_word else not is_certain and is_trifle(value)
+    is_harmless = is_plain_word(value) if may_be_a_word else not is_certain and is_trivial(value)
     return [] if is_harmless else [span], span[1]
 
 
@@ -185,16 +185,16 @@ def _after_colon(label: re.Match[str], is_certain: bool) -> tuple[Span, bool]:
     """The value, and whether this may be prose, or an event's name such as `auth:login`."""
     text, start = label.string, label.end()
     if text.endswith("\n", 0, label.start()) or (label.start() == 0 and label[0].endswith(" ")):
-        return _run(_LINE, text, start), False
+        return _matched_span(_LINE, text, start), False
     if is_certain and (label[0].endswith(" ") or "pass" in label[0].lower()):
-        return _run(_PHRASE, text, start), False
-    return _run(_WORD, text, start), True
+        return _matched_span(_PHRASE, text, start), False
+    return _matched_span(_WORD, text, start), True
 
 
 def _content(element: re.Match[str], is_certain: bool) -> Span:
     text, start = element.string, element.end("attributes") + 1
     if not is_certain:
-        start, end = _run(_CHARACTERS, text, start)
+        start, end = _matched_span(_CHARACTERS, text, start)
         return (start, start) if text[start:end].isspace() else (start, end)
     end = text.find(f"</{element['element']}", start)
     return start, len(text) if end < 0 else end
@@ -214,12 +214,12 @@ def _container(text: str, start: int) -> tuple[list[Span], int]:
     return spans, len(text)
 
 
-def _piece(text: str, start: int) -> list[Span]:
+def _likely_container(text: str, start: int) -> list[Span]:
     """The secrets in a JSON array or object that may as well be a game's."""
-    flat = _run(_FLAT, text, start + 1)
+    flat = _matched_span(_FLAT, text, start + 1)
     if text[start] == "{":
         members = map(_inside, _SECRET_MEMBER.finditer(text, *flat))
-        return [(begin, end) for begin, end in members if not is_trifle(text[begin:end])]
+        return [(begin, end) for begin, end in members if not is_trivial(text[begin:end])]
     strings = (each for each in _SCALAR.finditer(text, *flat) if each[1])
     return [each.span(1) for each in strings if not is_plain_word(each[1])]
 
@@ -228,6 +228,6 @@ def _inside(scalar: re.Match[str]) -> Span:
     return scalar.span(scalar.lastindex or 0)
 
 
-def _run(pattern: re.Pattern[str], text: str, start: int) -> Span:
+def _matched_span(pattern: re.Pattern[str], text: str, start: int) -> Span:
     found = pattern.match(text, start)
     return found.span() if found else (start, start)

@@ -16,7 +16,7 @@ from netkit.games.cinemania.check.rules import (
     Fault,
 )
 from netkit.message import Fields
-from netkit.wire.text import tamed, without_repeats
+from netkit.wire.text import sanitised, without_repeats
 
 _MAX_PER_RULE = 50
 # The wiki's examples have both. Each pattern steps over strings, in which they mean nothing.
@@ -49,7 +49,7 @@ def judge_document(name: str, text: str) -> list[Verdict]:
     strict = _COMMENT.sub(_blanked, text)
     strict = _TRAILING_COMMA.sub(_blanked, strict)
     try:
-        state = tamed(json.loads(strict, object_pairs_hook=without_repeats))
+        state = sanitised(json.loads(strict, object_pairs_hook=without_repeats))
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
         raise UsageError(f"{name} is not JSON: {reason}") from None

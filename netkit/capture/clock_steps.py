@@ -23,7 +23,7 @@ CONTEXT = 64
 """How many frames on each side of a gap are evidence."""
 
 _SMALLEST_STEP = SECOND // 2
-_LONGEST_IN_PLAY = 60 * SECOND
+_LONGEST_MID_GAME = 60 * SECOND
 _LONGEST_IN_A_FLOW = 600 * SECOND
 _BUSY = 20
 _LONGEST_IDLE = 3 * 3600 * SECOND
@@ -32,7 +32,7 @@ _MAX_FLOWS = 1024
 _MILLISECOND = 10**6
 
 
-class Step(NamedTuple):
+class ClockStep(NamedTuple):
     size: int
     """In nanoseconds. Zero for a silence that may or may not be real."""
 
@@ -43,21 +43,21 @@ class Step(NamedTuple):
         return "when all senders fell silent at once, as in a paused capture or a clock's step"
 
 
-class StepFinder:
+class ClockStepFinder:
     def __init__(self) -> None:
-        self._timestamps = _TcpClocks()
+        self._timestamps = _TcpTimestamps()
         self._longest_silence = 0
-        self._last: tuple[int, Step] = -CONTEXT, Step(0)
+        self._last: tuple[int, ClockStep] = -CONTEXT, ClockStep(0)
 
-    def between(self, before: Sequence[Frame], after: Sequence[Frame]) -> Step | None:
+    def between(self, before: Sequence[Frame], after: Sequence[Frame]) -> ClockStep | None:
         """`before` goes back no further than the last step."""
         earlier, later = times_of(before), times_of(after)
         gap = later[0] - max(earlier)
-        step: Step | None
+        step: ClockStep | None
         if gap < -MAX_DISORDER or self._is_half_of_a_pair(gap, after):
-            step = Step(gap - _usual_gap(earlier))
+            step = ClockStep(gap - _usual_gap(earlier))
         elif gap < 0:
-            step = Step(gap - _usual_gap(earlier)) if _goes_back(before, after) else None
+            step = ClockStep(gap - _usual_gap(earlier)) if _goes_back(before, after) else None
         else:
             step = self._in_silence(before, after)
         if step is not None:
@@ -75,7 +75,7 @@ class StepFinder:
             other < -MAX_DISORDER and abs(gap + other) < MAX_DISORDER for other in others
         )
 
-    def _in_silence(self, before: Sequence[Frame], after: Sequence[Frame]) -> Step | None:
+    def _in_silence(self, before: Sequence[Frame], after: Sequence[Frame]) -> ClockStep | None:
         earlier, later = sorted(times_of(before)), times_of(after)
         gap = later[0] - earlier[-1]
         if min(later) < earlier[-1] + gap // 2 and min(later) > earlier[-1] - MAX_DISORDER:
@@ -84,18 +84,18 @@ class StepFinder:
         error = self._timestamps.error(before, after)
         if error is not None:
             self._longest_silence = max(longest, gap - error)
-            return Step(min(error, gap)) if error else None
+            return ClockStep(min(error, gap)) if error else None
         if gap < SECOND:
             return None
-        is_in_play = _is_amid_play(before, after, gap)
-        if (is_in_play and gap > _LONGEST_IN_PLAY) or (
+        is_mid_game = _interrupts_busy_senders(before, after, gap)
+        if (is_mid_game and gap > _LONGEST_MID_GAME) or (
             gap > max(_LONGEST_IN_A_FLOW, 4 * longest) and _flows(before) & _flows(after)
         ):
-            return Step(gap - _usual_gap(earlier))
-        return Step(0) if is_in_play else None
+            return ClockStep(gap - _usual_gap(earlier))
+        return ClockStep(0) if is_mid_game else None
 
 
-class _TcpClocks:
+class _TcpTimestamps:
     """Compares the capture's clock with the senders' TCP timestamps."""
 
     def __init__(self) -> None:
@@ -160,7 +160,7 @@ def _goes_back(before: Sequence[Frame], after: Sequence[Frame]) -> bool:
     return bool(shared_flows) and (is_interleaved or earlier[-1] - later[0] > _SMALLEST_STEP)
 
 
-def _is_amid_play(before: Sequence[Frame], after: Sequence[Frame], gap: int) -> bool:
+def _interrupts_busy_senders(before: Sequence[Frame], after: Sequence[Frame], gap: int) -> bool:
     """Whether several busy senders of datagrams stopped together, and began again together."""
     times, resumed_at = sorted(times_of(before)), after[0].time_ns or 0
     if len(times) < _BUSY or 4 * max(b - a for a, b in pairwise(times)) > gap:

@@ -9,7 +9,7 @@ from typing import Any
 
 from netkit.message import Message
 from netkit.output.escape import printable
-from netkit.output.messages import MessageView
+from netkit.output.formats.messages import MessageView
 from netkit.output.screen import Screen
 from netkit.query.columns import Columns
 

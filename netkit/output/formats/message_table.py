@@ -13,7 +13,7 @@ from rich.text import Text
 
 from netkit.message import Message
 from netkit.output.escape import printable
-from netkit.output.messages import MessageView
+from netkit.output.formats.messages import MessageView
 from netkit.output.tree import tree_lines
 
 _HEADINGS = ("No.", "Time", "From", "To", "Proto")

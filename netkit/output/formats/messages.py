@@ -80,7 +80,7 @@ class LineView(MessageView):
 
 def message_view(screen: Screen, *, verbose: bool = False) -> MessageView:
     if screen.is_rich:
-        from netkit.output.message_table import TableView
+        from netkit.output.formats.message_table import TableView
 
         return TableView(screen, verbose=verbose)
     return (JsonView if screen.json else LineView)(screen, verbose=verbose)
