@@ -65,7 +65,7 @@ def received(protocol, payload, seconds):
 def test_a_sockets_traffic_is_timed_from_its_first_message_of_any_type():
     snake = find("snake")
     matches = compile_filter("ping and elapsed > 1", Scope([snake]))
-    messages = [received(snake, encode("ack"), 0), heard(snake, encode("ping"), 2)]
+    messages = [received(snake, encode("ack"), 0), received(snake, encode("ping"), 2)]
     assert list(map(matches, messages)) == [False, True]
 
 
