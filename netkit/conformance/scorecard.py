@@ -12,11 +12,23 @@ _EXAMPLES = 3
 
 
 @dataclass
+class Occurrences:
+    """How often something happened, with the messages that show the first few times."""
+
+    count: int = 0
+    evidence: list[Message] = field(default_factory=list)
+
+    def add(self, *evidence: Message, times: int = 1) -> None:
+        if self.count < _EXAMPLES:
+            self.evidence += evidence
+        self.count += times
+
+
+@dataclass
 class _Breach:
     level: Level
     detail: str
-    count: int = 0
-    evidence: list[Message] = field(default_factory=list)
+    seen: Occurrences = field(default_factory=Occurrences)
 
 
 class Scorecard:
@@ -49,9 +61,7 @@ class Scorecard:
                 level, f"Expected {expected}; saw {seen}."
             )
         if breach.level == level:
-            if breach.count < _EXAMPLES:
-                breach.evidence += evidence
-            breach.count += times
+            breach.seen.add(*evidence, times=times)
 
     def skip(self, subject: str, rule: str, reason: str) -> None:
         """Why the rule is skipped, if it ends up neither kept nor broken."""
@@ -72,13 +82,10 @@ class Scorecard:
         if cause := next((each for each in rule.follows if self._masks(each, subject)), None):
             return verdict("skip", f"It cannot be judged while {cause} is broken.")
         if breach := self._breaches.get((rule.id, subject)):
-            detail = breach.detail + (
-                f" That happened {breach.count:,} times." if breach.count > 1 else ""
-            )
+            count, evidence = breach.seen.count, breach.seen.evidence
+            detail = breach.detail + (f" That happened {count:,} times." if count > 1 else "")
             outcome: Outcome = "fail" if breach.level == "MUST" else "warn"
-            return Verdict(
-                rule.id, breach.level, outcome, subject, rule.text, detail, breach.evidence
-            )
+            return Verdict(rule.id, breach.level, outcome, subject, rule.text, detail, evidence)
         if times := self.times_kept[rule.id, subject]:
             return verdict("pass", "Kept once." if times == 1 else f"Kept {times:,} times.")
         return verdict(

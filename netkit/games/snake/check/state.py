@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from netkit.conformance.rules import Level
-from netkit.conformance.scorecard import Scorecard, chance_of_at_least
+from netkit.conformance.scorecard import Occurrences, Scorecard, chance_of_at_least
 from netkit.core.node import NEVER
 from netkit.games.snake.check.rules import RULES
-from netkit.games.snake.codec.constants import TICK_LIMITS
+from netkit.games.snake.codec.constants import TICK_LIMITS, tick_of
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Endpoint, Message
 
@@ -20,6 +20,8 @@ ASSUMED_TICK = 1.0
 _ENOUGH_EXCHANGES = 30
 _MAX_PENDING = 10_000
 _SHORTEST_BURST = 0.025
+
+Loss = Literal["capture loss", "packet loss"]
 
 
 @dataclass(eq=False)
@@ -37,8 +39,9 @@ class AckCounts:
 
 @dataclass(eq=False)
 class NodeState:
-    """One endpoint."""
+    """What is known of one endpoint. The evidence for and against it is recorded through this."""
 
+    check: "SnakeCheckState"
     endpoint: Endpoint
     has_sent: bool = False
     last_heard: float = -NEVER
@@ -70,13 +73,42 @@ class NodeState:
     """Its datagrams, sent or received, that the capture has only a part of."""
     ack_counts: list[AckCounts] = field(default_factory=list)
 
+    def kept(self, *rules: str) -> None:
+        self.check.kept(self.endpoint, *rules)
+
+    def broken(
+        self,
+        rule: str,
+        evidence: Iterable[Message],
+        expected: str,
+        seen: str,
+        *,
+        level: Level | None = None,
+        times: int = 1,
+    ) -> None:
+        self.check.broken(self.endpoint, rule, evidence, expected, seen, level=level, times=times)
+
+    def suspect(
+        self,
+        rule: str,
+        evidence: Iterable[Message],
+        expected: str,
+        seen: str,
+        *,
+        unless: Loss = "capture loss",
+    ) -> None:
+        """Record a breach that `capture loss`, or any `packet loss`, would also explain.
+
+        It stands if there was no such loss, or if it happens far too often to be chance.
+        """
+        first = _SuspectedBreach(expected, seen, unless, Occurrences())
+        self.check.suspected.setdefault((rule, self), first).occurrences.add(*evidence)
+
     @property
     def tick(self) -> float | None:
         """Of the game that it is in, if that was announced."""
         host = self if self.is_master or self.master is None else self.master
-        if host.config is None:
-            return None
-        return min(max(int(host.config.state_delay_ms) / 1000, TICK_LIMITS[0]), TICK_LIMITS[1])
+        return None if host.config is None else tick_of(host.config.state_delay_ms)
 
     def has_lapsed(self, now: float) -> bool:
         """Whether its game is long over, so that the port may now be another program's."""
@@ -115,14 +147,11 @@ class NodeState:
 HasEnded = Callable[[NodeState], bool]
 
 
-@dataclass
-class _SuspectedBreach:
+class _SuspectedBreach(NamedTuple):
     expected: str
     seen: str
-    level: Level | None
-    is_proof: Callable[[], bool]
-    count: int = 0
-    evidence: list[Message] = field(default_factory=list)
+    unless: Loss
+    occurrences: Occurrences
 
 
 class SnakeCheckState(Scorecard):
@@ -133,7 +162,7 @@ class SnakeCheckState(Scorecard):
         self.now = 0.0
         self._silence = -NEVER, -NEVER
         """The last stretch with no packet at all."""
-        self._suspected: dict[tuple[str, NodeState], _SuspectedBreach] = {}
+        self.suspected: dict[tuple[str, NodeState], _SuspectedBreach] = {}
         self._later: list[tuple[float, int, Callable[[], None]]] = []
         self._order = count()
 
@@ -141,40 +170,12 @@ class SnakeCheckState(Scorecard):
         node = self.nodes.get(endpoint)
         if node is None or node.has_lapsed(self.now):
             has_sent = node is not None and node.has_sent
-            node = self.nodes[endpoint] = NodeState(endpoint, has_sent)
+            node = self.nodes[endpoint] = NodeState(self, endpoint, has_sent)
         return node
 
     def start_again(self) -> None:
         """Forget everyone, and keep the evidence."""
         self.nodes, self._later, self.start, self.now = {}, [], None, 0.0
-
-    def suspect(
-        self,
-        node: NodeState,
-        rule: str,
-        evidence: Iterable[Message],
-        expected: str,
-        seen: str,
-        *,
-        unless: Literal["capture loss", "packet loss"] = "capture loss",
-        level: Level | None = None,
-    ) -> None:
-        """A breach that `capture loss`, or any `packet loss`, would also explain.
-
-        It stands if there was no such loss, or if it happens far too often to be chance.
-        """
-
-        def is_proof() -> bool:
-            return (
-                node.is_wholly_captured if unless == "capture loss" else node.is_on_a_clean_network
-            )
-
-        breach = self._suspected.setdefault(
-            (rule, node), _SuspectedBreach(expected, seen, level, is_proof)
-        )
-        breach.count += 1
-        if breach.count <= 3:
-            breach.evidence += evidence
 
     def after(self, seconds: float, callback: Callable[[], None]) -> None:
         """Look again later. If the capture ends first, there is nothing to conclude."""
@@ -216,24 +217,19 @@ class SnakeCheckState(Scorecard):
         self._weigh_suspected(has_ended)
         for endpoint, node in self.nodes.items():
             if node.last_seen > -NEVER and has_ended(node):
-                self.nodes[endpoint] = NodeState(endpoint, node.has_sent)
+                self.nodes[endpoint] = NodeState(self, endpoint, node.has_sent)
 
     def _weigh_suspected(self, has_ended: HasEnded) -> None:
-        for rule, node in [key for key in self._suspected if has_ended(key[1])]:
-            breach, subject = self._suspected.pop((rule, node)), node.endpoint
-            trials = breach.count + self.times_kept[rule, subject]
-            if breach.is_proof() or chance_of_at_least(breach.count, trials, 0.5) < 1e-5:
-                self.broken(
-                    subject,
-                    rule,
-                    breach.evidence,
-                    breach.expected,
-                    breach.seen,
-                    level=breach.level,
-                    times=breach.count,
-                )
+        for rule, node in [key for key in self.suspected if has_ended(key[1])]:
+            expected, seen, unless, found = self.suspected.pop((rule, node))
+            was_no_loss = (
+                node.is_wholly_captured if unless == "capture loss" else node.is_on_a_clean_network
+            )
+            chances = found.count + self.times_kept[rule, node.endpoint]
+            if was_no_loss or chance_of_at_least(found.count, chances, 0.5) < 1e-5:
+                node.broken(rule, found.evidence, expected, seen, times=found.count)
             else:
-                self.skip(subject, rule, f"Lost packets could explain {breach.seen}.")
+                self.skip(node.endpoint, rule, f"Lost packets could explain {seen}.")
 
 
 class Streaks(Counter[object]):

@@ -18,3 +18,8 @@ FOOD_LIMITS = (0, 100)
 TICK_LIMITS = (0.1, 3.0)
 
 ACKNOWLEDGED_TYPES = frozenset({"ping", "steer", "state", "join", "error", "role_change"})
+
+
+def tick_of(state_delay_ms: float) -> float:
+    """An announced tick in seconds, brought within the limits."""
+    return min(max(state_delay_ms / 1000, TICK_LIMITS[0]), TICK_LIMITS[1])

@@ -92,7 +92,7 @@ class SnakeJudge(Judge):
                 packet.dst.host.endswith(".255") and packet.dst.port == GROUP.port
             )
         dst = None if self._groups[packet.dst] else check.node(packet.dst)
-        if check_form(check, message, src) and isinstance(message, SnakeMessage):
+        if check_form(message, src) and isinstance(message, SnakeMessage):
             if message.type != "ack":
                 check.note_number(src, message.proto.msg_seq)
             if dst is None:
@@ -110,12 +110,8 @@ class SnakeJudge(Judge):
         elif message.type == "discover":
             expect_replies(self._check, self._announcements.announcers, message, src, None)
         else:
-            self._check.broken(
-                src.endpoint,
-                "NET-3",
-                [message],
-                "unicast",
-                f"{message.type} sent to {message.packet.dst}",
+            src.broken(
+                "NET-3", [message], "unicast", f"{message.type} sent to {message.packet.dst}"
             )
 
     def _on_announcement(self, message: SnakeMessage, src: NodeState, *, is_to_group: bool) -> None:
@@ -149,7 +145,7 @@ class SnakeJudge(Judge):
             if not dst.is_master and dst.master is None:
                 dst.master = src
             self._games[src].on_state(message, dst, is_resend=earlier is not None)
-            self._check.kept(src.endpoint, "NET-3")
+            src.kept("NET-3")
         elif kind == "role_change":
             self._identities.on_message(message, src, dst, None)
             self._role_changes.on_role_change(message, src, dst)
@@ -224,13 +220,12 @@ class SnakeJudge(Judge):
             return
         if dst is master:
             if is_steer or (earlier is None and not check.times_kept["NET-4", src.endpoint]):
-                check.kept(src.endpoint, "NET-3", "NET-4", *["STEER-1"] * is_steer)
+                src.kept("NET-3", "NET-4", *["STEER-1"] * is_steer)
         elif dst.master is master and not dst.is_master and not dst.deputy_of and not src.deputy_of:
             heard_ago = check.now - self._delivery.flow(master, src).last_ack_at
             if heard_ago < (master.tick or ASSUMED_TICK) / 2:
                 seen = f"{message.type} sent to {dst.endpoint}, another player"
-                check.suspect(
-                    src,
+                src.suspect(
                     "STEER-1" if is_steer else "NET-4",
                     [message],
                     f"only the MASTER, {master.endpoint}",
@@ -271,21 +266,19 @@ class SnakeJudge(Judge):
         return replace(verdict, verdict="skip", detail=reason, evidence=())
 
 
-def check_form(check: SnakeCheckState, message: Message, src: NodeState) -> bool:
+def check_form(message: Message, src: NodeState) -> bool:
     """False if the message is too broken to be judged by any other rule."""
     is_usable = True
     if not src.has_sent and src.endpoint.port == GROUP.port:
-        check.broken(src.endpoint, "NET-2", [message], "a port of its own", "9192")
+        src.broken("NET-2", [message], "a port of its own", "9192")
     if not src.has_sent or message.type == "state":
-        check.kept(src.endpoint, "WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
+        src.kept("WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
     for problem in message.problems:
         if problem == "no message type is set":
-            check.broken(
-                src.endpoint, "WIRE-2", [message], "a message type", "none", level="SHOULD"
-            )
+            src.broken("WIRE-2", [message], "a message type", "none", level="SHOULD")
             continue
         rule, expected = next((r, e) for start, r, e in _WIRE_RULES if problem.startswith(start))
         if rule is not None:
-            check.broken(src.endpoint, rule, [message], expected, problem)
+            src.broken(rule, [message], expected, problem)
             is_usable = False
     return is_usable

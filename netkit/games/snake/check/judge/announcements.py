@@ -44,7 +44,7 @@ class AnnouncementRules:
         self.announcers: dict[NodeState, AnnouncerState] = {}
 
     def on_announcement(self, message: SnakeMessage, src: NodeState, is_to_group: bool) -> None:
-        check, subject, now = self._check, src.endpoint, self._check.now
+        now = self._check.now
         announcer, games = (
             self.announcers.setdefault(src, AnnouncerState()),
             message.proto.announcement.games,
@@ -62,13 +62,8 @@ class AnnouncementRules:
             announcer.misaddressed.append(message)
 
         if len(games) != 1:
-            check.broken(
-                subject,
-                "ANN-3",
-                [message],
-                "one game",
-                str(len(games)),
-                level="SHOULD" if games else None,
+            src.broken(
+                "ANN-3", [message], "one game", str(len(games)), level="SHOULD" if games else None
             )
             return
         game = games[0]
@@ -76,12 +71,8 @@ class AnnouncementRules:
             (player.id for player in game.players.players if player.role == MASTER), None
         )
         if master_id is None and not src.is_master:
-            check.broken(
-                subject,
-                "ANN-6",
-                [message],
-                "only a MASTER to announce",
-                "a game with no MASTER in it",
+            src.broken(
+                "ANN-6", [message], "only a MASTER to announce", "a game with no MASTER in it"
             )
             return
         if (
@@ -90,16 +81,15 @@ class AnnouncementRules:
             and master_id not in src.ids
             and now - src.heard_by(src.master or src) < 0.5
         ):
-            check.suspect(
-                src,
+            src.suspect(
                 "ANN-6",
                 [message],
                 "only a MASTER to announce",
                 f"a player announce the game of {master_id}",
             )
             return
-        check.kept(subject, "ANN-3", "ANN-6")
-        check_players(check, message, src, game.players.players)
+        src.kept("ANN-3", "ANN-6")
+        check_players(message, src, game.players.players)
         self._check_config(message, src, announcer)
         self._check_name(message, src, announcer)
         announcer.last, announcer.last_at, src.config = message, now, game.config
@@ -108,13 +98,11 @@ class AnnouncementRules:
     def _check_config(
         self, message: SnakeMessage, src: NodeState, announcer: AnnouncerState
     ) -> None:
-        check, game = self._check, message.proto.announcement.games[0]
+        game = message.proto.announcement.games[0]
         for name, (low, high) in _RANGES.items():
             if not low <= (value := getattr(game.config, name)) <= high:
-                check.broken(
-                    src.endpoint, "CFG-1", [message], f"{name} from {low} to {high}", str(value)
-                )
-        check.kept(src.endpoint, "CFG-1")
+                src.broken("CFG-1", [message], f"{name} from {low} to {high}", str(value))
+        src.kept("CFG-1")
         earlier = (
             announcer if announcer.last else self.announcers.get(src.predecessor or src, announcer)
         )
@@ -124,14 +112,8 @@ class AnnouncementRules:
             return
         for name in _RANGES:
             if (value := getattr(game.config, name)) != (old := getattr(earlier.game.config, name)):
-                check.broken(
-                    src.endpoint,
-                    "CFG-2",
-                    [earlier.last, message],
-                    f"{name} to stay {old}",
-                    str(value),
-                )
-        check.kept(src.endpoint, "CFG-2")
+                src.broken("CFG-2", [earlier.last, message], f"{name} to stay {old}", str(value))
+        src.kept("CFG-2")
 
     def _is_another_game(self, game: Any, announcer: AnnouncerState) -> bool:
         """One program may end a game and host another from the same socket."""
@@ -143,7 +125,7 @@ class AnnouncementRules:
         )
 
     def _check_name(self, message: SnakeMessage, src: NodeState, announcer: AnnouncerState) -> None:
-        check, game = self._check, message.proto.announcement.games[0]
+        game = message.proto.announcement.games[0]
         inherited = self.announcers.get(src.predecessor) if src.predecessor else None
         if (
             announcer.last is None
@@ -152,13 +134,8 @@ class AnnouncementRules:
             and inherited.game.game_name != game.game_name
         ):
             expected = f"the name {inherited.game.game_name!r} to survive"
-            check.broken(
-                src.endpoint,
-                "ANN-7",
-                [inherited.last, message],
-                expected,
-                repr(game.game_name),
-                level="SHOULD",
+            src.broken(
+                "ANN-7", [inherited.last, message], expected, repr(game.game_name), level="SHOULD"
             )
         for node, other in self.announcers.items():
             is_rival = (
@@ -174,14 +151,10 @@ class AnnouncementRules:
                 and self._is_newer(src, node)
                 and _are_separate_games(game, other.game)
             ):
-                check.broken(
-                    src.endpoint,
-                    "ANN-7",
-                    [other.last, message],
-                    "a name of its own",
-                    f"that of {node.endpoint}",
+                src.broken(
+                    "ANN-7", [other.last, message], "a name of its own", f"that of {node.endpoint}"
                 )
-        check.kept(src.endpoint, "ANN-7")
+        src.kept("ANN-7")
 
     def _is_newer(self, one: NodeState, other: NodeState) -> bool:
         return (
@@ -190,29 +163,23 @@ class AnnouncementRules:
         )
 
     def finish(self, has_ended: HasEnded) -> None:
-        check = self._check
         for node in list(filter(has_ended, self.announcers)):
             announcer = self.announcers.pop(node)
             if announcer.is_heard_on_the_group:
-                check.kept(node.endpoint, "ANN-1")
+                node.kept("ANN-1")
             elif announcer.misaddressed:
-                check.broken(
-                    node.endpoint,
-                    "ANN-1",
-                    announcer.misaddressed,
-                    GROUP,
-                    announcer.misaddressed[0].packet.dst,
+                node.broken(
+                    "ANN-1", announcer.misaddressed, GROUP, announcer.misaddressed[0].packet.dst
                 )
             if announcer.last and is_off_period(announcer.intervals, ANNOUNCEMENT_PERIOD):
-                check.broken(
-                    node.endpoint,
+                node.broken(
                     "ANN-2",
                     [announcer.last],
                     "one a second",
                     f"one every {median(announcer.intervals):.2f} s",
                 )
             elif sum(abs(each - ANNOUNCEMENT_PERIOD) < 0.3 for each in announcer.intervals) >= 3:
-                check.kept(node.endpoint, "ANN-2")
+                node.kept("ANN-2")
 
 
 def _are_separate_games(game: Any, other: Any) -> bool:
@@ -247,10 +214,10 @@ def expect_replies(
                 and any(to.host == asker.endpoint.host for to in master.last_sent_to)
             )
             if announcers[master].replies.get(asker.endpoint, -NEVER) >= asked_at:
-                check.kept(master.endpoint, rule)
+                master.kept(rule)
             elif is_visible and master.last_heard > asked_at + 0.2:
                 expected = "an Announcement in reply"
-                check.suspect(master, rule, [discover], expected, "none", unless="packet loss")
+                master.suspect(rule, [discover], expected, "none", unless="packet loss")
 
     if dst is not None or discover.packet.dst == GROUP:
         check.after(ANNOUNCEMENT_PERIOD + 0.3, judge_replies)

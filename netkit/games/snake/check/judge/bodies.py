@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from netkit.conformance.rules import Level
-from netkit.games.snake.check.state import SnakeCheckState
+from netkit.games.snake.check.state import NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction, GameState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.model import STEPS, Cell
@@ -20,10 +20,8 @@ class SeenSnake:
 class SnakeReader:
     """For the snakes of one State. With no `size`, only their heads can be placed."""
 
-    def __init__(
-        self, check: SnakeCheckState, subject: str, message: SnakeMessage, size: Cell | None
-    ) -> None:
-        self._check, self._subject, self._message, self._size = check, subject, message, size
+    def __init__(self, master: NodeState, message: SnakeMessage, size: Cell | None) -> None:
+        self._master, self._message, self._size = master, message, size
 
     def read(self, snake: Any, before: SeenSnake | None) -> SeenSnake | None:
         points = [(point.x, point.y) for point in snake.points]
@@ -45,15 +43,15 @@ class SnakeReader:
             return []
         if (0, 0) in offsets:
             self._broken("ENC-2", "no empty offset", f"(0, 0) in snake {id}", level="SHOULD")
-        self._check.kept(self._subject, "ENC-2")
+        self._master.kept("ENC-2")
         return offsets
 
     def _head(self, id: int, head: Cell, before: SeenSnake | None, size: Cell) -> Cell:
         (x, y), (width, height) = head, size
         if 0 <= x < width and 0 <= y < height:
-            self._check.kept(self._subject, "ENC-1")
+            self._master.kept("ENC-1")
             return head
-        has_walked_off = self._check.is_broken(self._subject, "MOVE-2") or (
+        has_walked_off = self._master.check.is_broken(self._master.endpoint, "MOVE-2") or (
             before is not None and abs(x - before.cells[0][0]) + abs(y - before.cells[0][1]) == 1
         )
         seen = f"snake {id} at {head} on a field of {width} x {height}"
@@ -87,7 +85,7 @@ class SnakeReader:
                 self._broken("ENC-3", f"the offset {right}", f"{(dx, dy)}, the long way round")
                 span = short_way
             elif not (0 <= x + dx < width and 0 <= y + dy < height):
-                self._check.kept(self._subject, "ENC-3")
+                self._master.kept("ENC-3")
             sign = 1 if span > 0 else -1
             for _ in range(min(abs(span), width * height - len(cells) + 1)):
                 x, y = ((x + sign) % width, y) if dx else (x, (y + sign) % height)
@@ -95,4 +93,4 @@ class SnakeReader:
         return cells
 
     def _broken(self, rule: str, expected: str, seen: str, level: Level | None = None) -> None:
-        self._check.broken(self._subject, rule, [self._message], expected, seen, level=level)
+        self._master.broken(rule, [self._message], expected, seen, level=level)

@@ -46,7 +46,7 @@ class DeliveryRules:
             return self._on_ack(message, self.flow(dst, src), tick)
         if kind in ("announcement", "discover"):
             flow.needing_no_ack.append(message)
-            self._check.kept(dst.endpoint, "ACK-3")
+            dst.kept("ACK-3")
             return None
         reverse = self.flow(dst, src)
         if kind == "error" and (join := reverse.latest.get("join")) and join.acked_at is None:
@@ -82,7 +82,6 @@ class DeliveryRules:
                 and earlier.last_at <= earlier.acked_at < now - tick / 20
             ):
                 earlier.resends_after_ack += 1
-            earlier.sends += 1
             earlier.unanswered += 1
             earlier.last_at = now
             flow.sent.move_to_end(number)
@@ -105,7 +104,7 @@ class DeliveryRules:
         if len(flow.sent) > _REMEMBERED:
             flow.sent.popitem(last=False)
         if earlier is None:
-            check.kept(flow.src.endpoint, "SEQ-1")
+            flow.src.kept("SEQ-1")
         return None
 
     def _on_ack(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> SentMessage | None:
@@ -118,7 +117,7 @@ class DeliveryRules:
             candidates = (*flow.needing_no_ack, *self._to_group.get(flow.src, ()))
             needless = next((m for m in candidates if m.proto.msg_seq == number), None)
             if needless is not None and now - (needless.packet.time or now) < 0.5:
-                check.suspect(acker, "ACK-3", [needless, ack], f"no Ack for {needless.type}", "one")
+                acker.suspect("ACK-3", [needless, ack], f"no Ack for {needless.type}", "one")
             elif now - (check.start or 0) > tick / 2:
                 flow.unmatched.add(ack)
                 flow.early_acks.append((number, now))
@@ -184,10 +183,10 @@ class DeliveryRules:
                 if now - sent.last_at > (flow.src.tick or ASSUMED_TICK) / 2:
                     self._settle(flow, sent)
         for flow in ended:
-            if flow.overtaken > flow.unmatched.suspect / 3:
+            if flow.overtaken > flow.unmatched.count / 3:
                 self._check.skip(flow.dst.endpoint, "ACK-1", "The capture is out of order.")
                 continue
-            judge_flow(self._check, flow, self.flow(flow.dst, flow.src))
+            judge_flow(flow, self.flow(flow.dst, flow.src))
 
     def forget(self, has_ended: HasEnded) -> None:
         self._flows = {k: v for k, v in self._flows.items() if not any(map(has_ended, k))}
@@ -210,7 +209,7 @@ def check_number(
     tick: float,
 ) -> None:
     """For a message that is not a resend. `earlier` is another with the same number."""
-    subject, number, highest = flow.src.endpoint, message.proto.msg_seq, flow.highest
+    sender, number, highest = flow.src, message.proto.msg_seq, flow.highest
     is_same_session = highest and check.now - highest[-1][0] < 5 * tick + 5
     if not is_same_session:
         highest.clear()
@@ -220,7 +219,7 @@ def check_number(
         and earlier.first_at >= highest[0][0] - 5 * tick
     ):
         seen = f"{number} on both '{earlier.message.summary()}' and '{message.summary()}'"
-        check.broken(subject, "SEQ-1", [earlier.message, message], "a new number", seen)
+        sender.broken("SEQ-1", [earlier.message, message], "a new number", seen)
         return
     # A resend whose first copy was lost looks new, so only a number passed long ago counts.
     while len(highest) > 1 and check.now - highest[1][0] > 1.5 * tick:
@@ -232,8 +231,8 @@ def check_number(
         and message.type != "role_change"
     ):
         _, passed, evidence = highest[0]
-        check.broken(subject, "SEQ-2", [evidence, message], f"a number above {passed}", str(number))
+        sender.broken("SEQ-2", [evidence, message], f"a number above {passed}", str(number))
     elif not highest or number > highest[-1][1]:
         if highest:
-            check.kept(subject, "SEQ-2")
+            sender.kept("SEQ-2")
         highest.append((check.now, number, message))

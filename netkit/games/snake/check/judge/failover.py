@@ -47,8 +47,8 @@ class FailoverRules:
         heard_ago = check.now - self._delivery.flow(old, successor).last_ack_at
         if tick is not None and heard_ago < tick / 2 and not was_asked and old.left_at is None:
             seen = f"a take-over {heard_ago * 1000:.0f} ms after acknowledging it"
-            check.suspect(
-                successor, "TIME-2", [message], f"the MASTER to be kept for {800 * tick:g} ms", seen
+            successor.suspect(
+                "TIME-2", [message], f"the MASTER to be kept for {800 * tick:g} ms", seen
             )
 
     def finish(self, has_ended: HasEnded) -> None:
@@ -67,7 +67,7 @@ class FailoverRules:
         }
 
     def _judge_successor(self, successor: NodeState, takeover: _Takeover) -> None:
-        check, hosted = self._check, self._games.get(successor)
+        hosted = self._games.get(successor)
         old, inherited = successor.predecessor, takeover.inherited
         tick = successor.tick or ASSUMED_TICK
         appointed = [
@@ -79,8 +79,7 @@ class FailoverRules:
         ]
         if appointed and old not in successor.deputy_of:
             seen = f"it take over too, though {appointed[0].endpoint} was the DEPUTY"
-            check.suspect(
-                successor,
+            successor.suspect(
                 "ROLE-1",
                 [self._takeovers[appointed[0]].message, takeover.message],
                 "one MASTER",
@@ -92,26 +91,20 @@ class FailoverRules:
         first = hosted.first
         for player, state in hosted.roster.last_state_to.items():
             if (successor, player) in self.notices:
-                check.kept(successor.endpoint, "FAIL-3")
+                successor.kept("FAIL-3")
             elif (
                 player is not old
                 and player not in hosted.joins.attempts
                 and any(map(first.is_playing, player.ids))
             ):
                 expected = f"a RoleChange telling {player.endpoint} who is MASTER"
-                check.suspect(
-                    successor,
-                    "FAIL-3",
-                    [state.message],
-                    expected,
-                    "only States",
-                    unless="packet loss",
+                successor.suspect(
+                    "FAIL-3", [state.message], expected, "only States", unless="packet loss"
                 )
         if inherited is not None and first.time - takeover.at < 1.5 * tick:
             evidence = [inherited.message, first.message]
             if first.order <= inherited.order:
-                check.broken(
-                    successor.endpoint,
+                successor.broken(
                     "STATE-2",
                     evidence,
                     f"more than the old master's {inherited.order}",
@@ -123,22 +116,22 @@ class FailoverRules:
                 if id in inherited.snakes
             )
             if inherited.food and first.size and not is_same_field:
-                check.suspect(
-                    successor, "FAIL-5", evidence, "the same field", "no snake or food where it was"
+                successor.suspect(
+                    "FAIL-5", evidence, "the same field", "no snake or food where it was"
                 )
             else:
-                check.kept(successor.endpoint, "FAIL-5")
+                successor.kept("FAIL-5")
         announcers = self._announcements.announcers
         was_heard = old in announcers and announcers[old].last_to_group > -NEVER
         if was_heard and successor not in announcers and successor.last_heard - takeover.at > 3:
-            check.suspect(
-                successor, "FAIL-5", [first.message], "announcements", "none", unless="packet loss"
+            successor.suspect(
+                "FAIL-5", [first.message], "announcements", "none", unless="packet loss"
             )
 
     def _judge_remaining_player(
         self, player: NodeState, master: NodeState, state: Snapshot, tick: float
     ) -> None:
-        check, lost_at = self._check, master.last_heard
+        lost_at = master.last_heard
         join = self._delivery.flow(player, master).latest.get("join")
         if (
             player.left_at is not None
@@ -161,15 +154,15 @@ class FailoverRules:
             if p is player
         )
         if role == DEPUTY and player.predecessor is master:
-            check.kept(player.endpoint, "FAIL-3")
+            player.kept("FAIL-3")
         elif role == DEPUTY and is_lingering and is_current and not turned_to:
-            check.suspect(player, "FAIL-3", evidence, "the DEPUTY to take over", seen)
+            player.suspect("FAIL-3", evidence, "the DEPUTY to take over", seen)
         elif role == NORMAL and deputy in turned_to and player.predecessor is not master:
-            check.kept(player.endpoint, "FAIL-1")
+            player.kept("FAIL-1")
             for successor in filter(None, map(master.members.get, state.has_role(DEPUTY))):
                 self._judge_unconfirmed_steer(player, master, successor, tick)
         elif role == NORMAL and deputy is not None and is_lingering and not turned_to:
-            check.suspect(player, "FAIL-1", evidence, f"it to turn to the DEPUTY at {deputy}", seen)
+            player.suspect("FAIL-1", evidence, f"it to turn to the DEPUTY at {deputy}", seen)
 
     def _judge_unconfirmed_steer(
         self, player: NodeState, old: NodeState, new: NodeState, tick: float
@@ -178,10 +171,9 @@ class FailoverRules:
         if owed is None or owed.acked_at is not None or owed.last_at < old.last_heard + tick / 5:
             return
         if "steer" in self._delivery.flow(player, new).latest:
-            self._check.kept(player.endpoint, "FAIL-4")
+            player.kept("FAIL-4")
         elif player.heard_by(new) > old.last_heard + 3 * tick:
-            self._check.suspect(
-                player,
+            player.suspect(
                 "FAIL-4",
                 [owed.message],
                 f"the Steer to be sent to {new.endpoint}",
@@ -201,11 +193,11 @@ class RoleChangeRules:
         if src.is_master:
             self._from_master(message, src, dst)
         elif is_goodbye:
-            check.kept(src.endpoint, "LEAVE-1")
+            src.kept("LEAVE-1")
         elif change.receiver_role == VIEWER and dst.is_master:
             is_goodbye = True
             seen = "VIEWER in receiver_role"
-            check.broken(src.endpoint, "LEAVE-1", [message], "sender_role VIEWER", seen)
+            src.broken("LEAVE-1", [message], "sender_role VIEWER", seen)
         if is_goodbye and src.left_at is None:
             src.left_at = check.now
 
@@ -214,9 +206,7 @@ class RoleChangeRules:
             message = self._odd_handovers.pop(master)
             if not self._check.times_kept["LEAVE-2", master.endpoint]:  # it may put that right
                 expected, seen = "I am VIEWER, you are MASTER", message.summary()
-                self._check.broken(
-                    master.endpoint, "LEAVE-2", [message], expected, seen.removeprefix("role: ")
-                )
+                master.broken("LEAVE-2", [message], expected, seen.removeprefix("role: "))
 
     def _from_master(self, message: SnakeMessage, master: NodeState, dst: NodeState) -> None:
         change, hosted = message.proto.role_change, self._games[master]
@@ -231,6 +221,6 @@ class RoleChangeRules:
             hosted.latest.has_role(DEPUTY)
         )
         if is_goodbye and is_handover:
-            self._check.kept(master.endpoint, "LEAVE-2")
+            master.kept("LEAVE-2")
         elif is_handover or (is_goodbye and is_deputy):
             self._odd_handovers.setdefault(master, message)

@@ -1,11 +1,11 @@
 """One node's messages to another, and the ACK and PING rules that their counts decide."""
 
 from collections import OrderedDict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from netkit.conformance.scorecard import chance_of_at_least
+from netkit.conformance.scorecard import Occurrences, chance_of_at_least
 from netkit.core.node import NEVER
-from netkit.games.snake.check.state import AckCounts, NodeState, SnakeCheckState
+from netkit.games.snake.check.state import AckCounts, NodeState
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
 
@@ -22,7 +22,6 @@ class SentMessage:
     first_at: float
     last_at: float
     is_in_game: bool
-    sends: int = 1
     unanswered: int = 1
     acked_at: float | None = None
     resends_after_ack: int = 0
@@ -30,17 +29,10 @@ class SentMessage:
 
 
 @dataclass
-class Suspicion:
-    """How often a rule was kept, and how often it looked broken."""
+class Suspicion(Occurrences):
+    """How often a rule looked broken, and how often it was kept."""
 
     kept: int = 0
-    examples: list[Message] = field(default_factory=list)
-    suspect: int = 0
-
-    def add(self, message: Message) -> None:
-        self.suspect += 1
-        if self.suspect <= 3:
-            self.examples.append(message)
 
 
 class SnakeFlow:
@@ -75,36 +67,34 @@ class SnakeFlow:
         return self.ack_counts[kind]
 
 
-def judge_flow(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeFlow) -> None:
-    _judge_ack_numbers(check, flow, reverse)
-    _judge_missing_acks(check, flow, reverse)
-    _judge_missing_resends(check, flow)
-    _judge_needless_resends(check, flow)
-    _judge_silences(check, flow)
+def judge_flow(flow: SnakeFlow, reverse: SnakeFlow) -> None:
+    _judge_ack_numbers(flow, reverse)
+    _judge_missing_acks(flow, reverse)
+    _judge_missing_resends(flow)
+    _judge_needless_resends(flow)
+    _judge_silences(flow)
 
 
-def _judge_ack_numbers(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeFlow) -> None:
-    acker, unmatched, needless = flow.dst.endpoint, flow.unmatched, flow.acks_of_acks
-    if unmatched.suspect >= max(_ENOUGH, 9 * unmatched.kept) and len(flow.sent) >= _ENOUGH:
+def _judge_ack_numbers(flow: SnakeFlow, reverse: SnakeFlow) -> None:
+    acker, unmatched, needless = flow.dst, flow.unmatched, flow.acks_of_acks
+    if unmatched.count >= max(_ENOUGH, 9 * unmatched.kept) and len(flow.sent) >= _ENOUGH:
         expected, seen = (
             "the number of the message confirmed",
             "numbers that the other end never used",
         )
-        check.broken(acker, "ACK-2", unmatched.examples, expected, seen, times=unmatched.suspect)
+        acker.broken("ACK-2", unmatched.evidence, expected, seen, times=unmatched.count)
     elif unmatched.kept:
-        check.kept(acker, "ACK-2")
+        acker.kept("ACK-2")
     # Two nodes' numbers may coincide now and then, but not nearly always.
     if (
         min(unmatched.kept, reverse.unmatched.kept) >= _ENOUGH
-        and needless.suspect >= 0.9 * reverse.unmatched.kept
+        and needless.count >= 0.9 * reverse.unmatched.kept
     ):
-        check.broken(
-            acker, "ACK-3", needless.examples, "no Ack for an Ack", "one", times=needless.suspect
-        )
+        acker.broken("ACK-3", needless.evidence, "no Ack for an Ack", "one", times=needless.count)
 
 
-def _judge_missing_acks(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeFlow) -> None:
-    acker, both_ways = flow.dst.endpoint, [*flow.ack_counts.values(), *reverse.ack_counts.values()]
+def _judge_missing_acks(flow: SnakeFlow, reverse: SnakeFlow) -> None:
+    acker, both_ways = flow.dst, [*flow.ack_counts.values(), *reverse.ack_counts.values()]
     for kind, counts in flow.ack_counts.items():
         rule = "ACK-6" if kind == DUPLICATE else "ACK-1"
         # A network's loss would show in the other kinds of exchange as well.
@@ -114,51 +104,50 @@ def _judge_missing_acks(check: SnakeCheckState, flow: SnakeFlow, reverse: SnakeF
             is_echoed = kind == "ping" and flow.echoes > 2
             seen = "none, but a Ping with the same number" if is_echoed else "none"
             expected = f"an Ack for each {kind}"
-            check.broken(acker, rule, counts.examples, expected, seen, times=counts.missed)
+            acker.broken(rule, counts.examples, expected, seen, times=counts.missed)
         elif counts.answered:
-            check.kept(acker, rule)
+            acker.kept(rule)
 
 
-def _judge_missing_resends(check: SnakeCheckState, flow: SnakeFlow) -> None:
+def _judge_missing_resends(flow: SnakeFlow) -> None:
     sender, unresent = flow.src, flow.unresent
-    chance = chance_of_at_least(unresent.suspect, flow.sent_once, sender.capture_loss)
+    chance = chance_of_at_least(unresent.count, flow.sent_once, sender.capture_loss)
     others = (each for each in sender.ack_counts if each not in flow.ack_counts.values())
     is_flawless = (
         sender.acks_seen >= 100
         and sender.is_wholly_captured
         and not any(each.missed for each in others if each.answered)
     )
-    if unresent.suspect > 4 * unresent.kept and (is_flawless or chance < 1e-4):
-        is_certain = chance < 1e-4 or unresent.suspect >= 3
-        check.broken(
-            sender.endpoint,
+    if unresent.count > 4 * unresent.kept and (is_flawless or chance < 1e-4):
+        is_certain = chance < 1e-4 or unresent.count >= 3
+        sender.broken(
             "ACK-4",
-            unresent.examples,
+            unresent.evidence,
             f"a resend after {(sender.tick or 0) * 100:g} ms with no Ack",
             "none" if is_certain else "none, unless the capture dropped that very Ack",
             level="MUST" if is_certain else "SHOULD",
-            times=unresent.suspect,
+            times=unresent.count,
         )
     elif unresent.kept:
-        check.kept(sender.endpoint, "ACK-4")
+        sender.kept("ACK-4")
 
 
-def _judge_needless_resends(check: SnakeCheckState, flow: SnakeFlow) -> None:
-    sender, resent = flow.src.endpoint, flow.overresent
-    if chance_of_at_least(resent.suspect, resent.suspect + resent.kept, 0.15) < 1e-4:
+def _judge_needless_resends(flow: SnakeFlow) -> None:
+    sender, resent = flow.src, flow.overresent
+    if chance_of_at_least(resent.count, resent.count + resent.kept, 0.15) < 1e-4:
         expected, seen = "resending to stop", "it go on after three Acks"
-        check.broken(sender, "ACK-5", resent.examples, expected, seen, times=resent.suspect)
+        sender.broken("ACK-5", resent.evidence, expected, seen, times=resent.count)
     elif resent.kept:
-        check.kept(sender, "ACK-5")
+        sender.kept("ACK-5")
 
 
-def _judge_silences(check: SnakeCheckState, flow: SnakeFlow) -> None:
+def _judge_silences(flow: SnakeFlow) -> None:
     sender, idle = flow.src, flow.idle
-    if idle.suspect >= 6 and flow.time_idle > 0.6 * flow.time_in_game:
+    if idle.count >= 6 and flow.time_idle > 0.6 * flow.time_in_game:
         expected = f"something every {(sender.tick or flow.dst.tick or 0) * 100:g} ms"
-        seen = f"silences of {1000 * flow.time_idle / idle.suspect:.0f} ms"
-        check.broken(sender.endpoint, "PING-1", idle.examples, expected, seen, times=idle.suspect)
+        seen = f"silences of {1000 * flow.time_idle / idle.count:.0f} ms"
+        sender.broken("PING-1", idle.evidence, expected, seen, times=idle.count)
     elif (
         flow.time_in_game > 2 * (sender.tick or NEVER) and flow.time_idle < 0.3 * flow.time_in_game
     ):
-        check.kept(sender.endpoint, "PING-1")
+        sender.kept("PING-1")

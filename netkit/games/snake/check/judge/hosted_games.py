@@ -25,10 +25,10 @@ _REMEMBERED_STATES = 16
 
 class HostedGame:
     def __init__(self, check: SnakeCheckState, master: NodeState, delivery: DeliveryRules) -> None:
-        self._check, self._master, self._subject = check, master, master.endpoint
+        self._check, self._master = check, master
         self.joins = JoinRules(check, master)
         self.roster = RosterRules(check, master, delivery, self.joins)
-        self._listings = ListingRules(check, master)
+        self._listings = ListingRules(master)
         self.steers: dict[NodeState, SteerRules] = {}
         self.states: OrderedDict[int, Snapshot] = OrderedDict()
         self.first: Snapshot | None = None
@@ -60,9 +60,7 @@ class HostedGame:
                     known.order: [*self._versions.get(known.order, [earlier])[-20:], state]
                 }
                 seen = f"{known.order} again, with another field"
-                check.broken(
-                    self._subject, "STATE-2", [known.message, message], "a new state_order", seen
-                )
+                self._master.broken("STATE-2", [known.message, message], "a new state_order", seen)
                 known = self._admit(message, is_revision=True)
         elif self.latest is None or state.state_order > self.latest.order:
             known = self._admit(message, is_revision=False)
@@ -70,12 +68,8 @@ class HostedGame:
             older = (each for each in self.states.values() if each.order > state.state_order)
             if passed := next((each for each in older if check.now - each.time > 0.9 * tick), None):
                 seen = str(state.state_order)
-                check.suspect(
-                    self._master,
-                    "STATE-2",
-                    [passed.message, message],
-                    f"more than {passed.order}",
-                    seen,
+                self._master.suspect(
+                    "STATE-2", [passed.message, message], f"more than {passed.order}", seen
                 )
             return
         if self.roster.last_state_to.get(to) is not known and known is self.latest:
@@ -87,7 +81,7 @@ class HostedGame:
         after = Snapshot(message, master, check.now)
         self.roster.learn(after)
         is_recent = before is not None and after.time - before.time < 1.5 * (master.tick or 0)
-        after.judge(check, master, before if is_recent else None)
+        after.judge(master, before if is_recent else None)
         self.states[after.order] = after
         if len(self.states) > _REMEMBERED_STATES:
             self.states.popitem(last=False)
@@ -96,7 +90,7 @@ class HostedGame:
             self._listings.between(None, after)
             return after
 
-        check.kept(self._subject, "STATE-2")
+        self._master.kept("STATE-2")
         self._intervals.append(after.time - before.time)
         follows_on = self._follows_on(before, after)
         self._listings.between(before if follows_on else None, after)
@@ -114,8 +108,8 @@ class HostedGame:
         return step == 1 or (is_prompt and step == min(self._steps) and self._steps[step] > 2)
 
     def _replay(self, before: Snapshot, after: Snapshot) -> None:
-        check, master = self._check, self._master
-        tick = TickReplay(check, master, before, after)
+        master = self._master
+        tick = TickReplay(master, before, after)
         steers = {
             id: self.steers[node]
             for id in after.snakes
@@ -134,23 +128,19 @@ class HostedGame:
         )
         for id, moved in tick.moves.items():
             if id in steers and before.snakes[id].is_alive and after.snakes[id].is_alive:
-                steers[id].judge(check, master, before, after, id, moved)
+                steers[id].judge(master, before, after, id, moved)
 
     def finish(self) -> None:
-        check, tick = self._check, self._master.tick
-        self._dead_cells.judge(check, self._subject)
+        tick = self._master.tick
+        self._dead_cells.judge(self._master)
         if tick is not None and self.latest is not None:
             if is_off_period(self._intervals, tick):
                 seen = f"one every {median(self._intervals) * 1000:.0f} ms"
-                check.broken(
-                    self._subject,
-                    "STATE-1",
-                    [self.latest.message],
-                    f"a State every {tick * 1000:g} ms",
-                    seen,
+                self._master.broken(
+                    "STATE-1", [self.latest.message], f"a State every {tick * 1000:g} ms", seen
                 )
             elif sum(abs(each - tick) < 0.3 * tick for each in self._intervals) >= 3:
-                check.kept(self._subject, "STATE-1")
+                self._master.kept("STATE-1")
 
 
 class HostedGames(dict[NodeState, HostedGame]):
@@ -171,8 +161,8 @@ def _is_same_field(one: Any, other: Any) -> bool:
 class ListingRules:
     """Of one master. Each announcement is compared with the States on either side of it."""
 
-    def __init__(self, check: SnakeCheckState, master: NodeState) -> None:
-        self._check, self._master = check, master
+    def __init__(self, master: NodeState) -> None:
+        self._master = master
         self._streaks = Streaks()
 
     def between(self, before: Snapshot | None, after: Snapshot) -> None:
@@ -208,8 +198,8 @@ class ListingRules:
     def _is_lasting(self, rule: str, is_wrong: bool) -> bool:
         """An announcement or two may have been overtaken by a change."""
         if not is_wrong:
-            self._check.kept(self._master.endpoint, rule)
+            self._master.kept(rule)
         return self._streaks.extend(rule, is_wrong) > 2
 
     def _broken(self, rule: str, evidence: list[SnakeMessage], expected: str, seen: str) -> None:
-        self._check.broken(self._master.endpoint, rule, evidence, expected, seen)
+        self._master.broken(rule, evidence, expected, seen)

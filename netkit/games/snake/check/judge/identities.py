@@ -39,12 +39,9 @@ class IdRules:
                         (src, field, owner, getattr(proto, field)), (message, check.now)
                     )
             elif is_known and src.is_master:
-                check.broken(
-                    src.endpoint, "ID-1", [message], f"a {field}", f"{message.type} without one"
-                )
+                src.broken("ID-1", [message], f"a {field}", f"{message.type} without one")
             elif is_known:
-                check.suspect(
-                    src,
+                src.suspect(
                     "ID-1",
                     [message],
                     f"a {field}",
@@ -52,14 +49,14 @@ class IdRules:
                     unless="packet loss",
                 )
         if proto.HasField("sender_id") and proto.HasField("receiver_id"):
-            check.kept(src.endpoint, "ID-1")
+            src.kept("ID-1")
 
     def finish(self, has_ended: HasEnded) -> None:
         check = self._check
         for key in [key for key in self._given_ids if has_ended(key[0]) or has_ended(key[2])]:
             (src, field, owner, claimed), (message, at) = key, self._given_ids.pop(key)
             if claimed in owner.ids:
-                check.kept(src.endpoint, "ID-2")
+                src.kept("ID-2")
             elif check.now - at > 2 * (src.tick or 1):
                 held = " or ".join(map(str, sorted(owner.ids)))
-                check.suspect(src, "ID-2", [message], f"{field} {held}", f"{claimed}")
+                src.suspect("ID-2", [message], f"{field} {held}", f"{claimed}")

@@ -62,21 +62,15 @@ class JoinRules:
         )
         self._in_this_tick.append(attempt)
         if attempt.role in (NORMAL, VIEWER):
-            check.kept(joiner.endpoint, "JOIN-2")
+            joiner.kept("JOIN-2")
         else:
-            check.broken(
-                joiner.endpoint,
-                "JOIN-2",
-                [message],
-                "NORMAL or VIEWER",
-                NodeRole.Name(attempt.role),
-            )
+            joiner.broken("JOIN-2", [message], "NORMAL or VIEWER", NodeRole.Name(attempt.role))
         check.after(
             _ANSWER_TIME + 3 * (self._master.tick or ASSUMED_TICK), lambda: self._review(attempt)
         )
 
     def on_ack(self, ack: SnakeMessage, joiner: NodeState) -> None:
-        attempt, check, master = self.attempts.get(joiner), self._check, self._master
+        attempt, master = self.attempts.get(joiner), self._master
         if attempt is None or len(attempt.acks) > 10:
             return
         attempt.acks.append(ack)
@@ -84,20 +78,16 @@ class JoinRules:
             return
         id, then = ack.proto.receiver_id, attempt.state_before
         if len(attempt.acks) > 1 and attempt.is_resent and len(attempt.ids) == 1:
-            check.kept(master.endpoint, "JOIN-8")
+            master.kept("JOIN-8")
         if len(attempt.acks) == 1 and then is not None and id not in joiner.ids:
             holder = then.players.get(id)
             is_another = holder is not None and holder.name != attempt.join.proto.join.player_name
             if is_another or (holder is None and id in then.snakes):
-                check.broken(
-                    master.endpoint,
-                    "JOIN-4",
-                    [then.message, ack],
-                    "an unused id",
-                    f"{id}, which is in the State",
+                master.broken(
+                    "JOIN-4", [then.message, ack], "an unused id", f"{id}, which is in the State"
                 )
             else:
-                check.kept(master.endpoint, "JOIN-4")
+                master.kept("JOIN-4")
         joiner.ids.add(id)
         joiner.master, master.members[id] = master, joiner
 
@@ -105,9 +95,7 @@ class JoinRules:
         attempt = self.attempts.get(joiner)
         if attempt is not None and not attempt.states_got and not attempt.is_refused:
             attempt.is_refused = True
-            self._check.kept(
-                self._master.endpoint, "JOIN-5" if attempt.role in (NORMAL, VIEWER) else "JOIN-2"
-            )
+            self._master.kept("JOIN-5" if attempt.role in (NORMAL, VIEWER) else "JOIN-2")
 
     def on_tick(self, before: Snapshot, after: Snapshot) -> None:
         unanswered = [
@@ -120,7 +108,7 @@ class JoinRules:
 
     def on_state(self, state: Snapshot, to: NodeState) -> None:
         """For each State that is new to its receiver."""
-        attempt, check, subject = self.attempts.get(to), self._check, self._master.endpoint
+        attempt, master = self.attempts.get(to), self._master
         if (
             attempt is None
             or not attempt.acks
@@ -132,16 +120,14 @@ class JoinRules:
         ids, evidence = attempt.ids, [attempt.join, *attempt.acks[:2], state.message]
         if not ids:
             if attempt.states_got == 1:
-                check.broken(subject, "JOIN-3", evidence, "a receiver_id in the Ack", "none")
+                master.broken("JOIN-3", evidence, "a receiver_id in the Ack", "none")
             return
         if (
             len(ids) > 1
             and all(id in state.players for id in ids)
             and (attempt.role == VIEWER or state.is_playing(ids[0]))
         ):
-            check.broken(
-                subject, "JOIN-8", evidence, f"id {ids[0]} again", f"a second player, {ids[1]}"
-            )
+            master.broken("JOIN-8", evidence, f"id {ids[0]} again", f"a second player, {ids[1]}")
             del attempt.acks[:-1]
         id = ids[-1]
         if attempt.role == VIEWER:
@@ -152,33 +138,25 @@ class JoinRules:
         elif attempt.states_got == 3 and not attempt.is_listed:
             name = attempt.join.proto.join.player_name
             if others := [player.id for player in state.players.values() if player.name == name]:
-                check.suspect(
-                    self._master, "JOIN-3", evidence, f"the id {others[-1]}, as listed", str(id)
-                )
+                self._master.suspect("JOIN-3", evidence, f"the id {others[-1]}, as listed", str(id))
 
     def _check_viewer(self, state: Snapshot, id: int, evidence: list[SnakeMessage]) -> None:
-        check, subject = self._check, self._master.endpoint
+        master = self._master
         if id in state.snakes:
-            check.broken(subject, "JOIN-6", evidence, "no snake for a VIEWER", f"snake {id}")
+            master.broken("JOIN-6", evidence, "no snake for a VIEWER", f"snake {id}")
         if (role := state.role_of(id)) in (MASTER, DEPUTY):
-            check.broken(
-                subject,
-                "ROLE-5",
-                evidence,
-                f"player {id} to stay a VIEWER",
-                NodeRole.Name(role or 0),
+            master.broken(
+                "ROLE-5", evidence, f"player {id} to stay a VIEWER", NodeRole.Name(role or 0)
             )
-        check.kept(subject, "JOIN-6", "ROLE-5")
+        master.kept("JOIN-6", "ROLE-5")
 
     def _check_newcomer(
         self, attempt: JoinAttempt, state: Snapshot, id: int, evidence: list[SnakeMessage]
     ) -> None:
-        check, subject = self._check, self._master.endpoint
-        check.kept(subject, "JOIN-3")
+        master = self._master
+        master.kept("JOIN-3")
         if attempt.role != NORMAL:
-            check.broken(
-                subject, "JOIN-2", evidence, "a refusal", "the player admitted", level="SHOULD"
-            )
+            master.broken("JOIN-2", evidence, "a refusal", "the player admitted", level="SHOULD")
         # It may have eaten on its first move. Nothing can have reached it yet.
         if (
             attempt.state_before is not None
@@ -189,9 +167,9 @@ class JoinRules:
             if body is not None and not 0 <= score <= max(
                 len(body.cells) - 2, state.order - attempt.state_before.order - 1
             ):
-                check.broken(subject, "JOIN-7", evidence, "a score of 0", str(score))
+                master.broken("JOIN-7", evidence, "a score of 0", str(score))
             elif body is not None:
-                check.kept(subject, "JOIN-7")
+                master.kept("JOIN-7")
 
     def _review(self, attempt: JoinAttempt) -> None:
         check, master, joiner, then = (
@@ -204,11 +182,9 @@ class JoinRules:
             p for p in check.nodes.values() if p.config and p.endpoint.host == master.endpoint.host
         ]
         if master.config is not None:
-            check.kept(joiner.endpoint, "JOIN-1")
+            joiner.kept("JOIN-1")
         elif announced and (master.endpoint.port == GROUP.port or not master.has_sent):
-            check.broken(
-                joiner.endpoint, "JOIN-1", [attempt.join], announced[0].endpoint, master.endpoint
-            )
+            joiner.broken("JOIN-1", [attempt.join], announced[0].endpoint, master.endpoint)
         if self.attempts.get(joiner) is not attempt or attempt.is_refused:
             return
         is_full = then is not None and then.size and not then.has_room(then.occupied())
@@ -219,7 +195,7 @@ class JoinRules:
             and (is_ignored or (is_full and not attempt.is_listed))
         ):
             evidence = [then.message, attempt.join]
-            check.suspect(master, "JOIN-5", evidence, "an Error", "none", unless="packet loss")
+            master.suspect("JOIN-5", evidence, "an Error", "none", unless="packet loss")
         is_in_touch = (
             min(master.heard_by(joiner), joiner.heard_by(master))
             > check.now - (master.tick or 0) / 2
@@ -231,8 +207,7 @@ class JoinRules:
             and is_in_touch
             and joiner.left_at is None
         ):
-            check.suspect(
-                master,
+            master.suspect(
                 "JOIN-6",
                 [attempt.join, *attempt.acks[:1]],
                 "States for the VIEWER",

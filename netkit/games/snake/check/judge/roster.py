@@ -16,7 +16,7 @@ class RosterRules:
     def __init__(
         self, check: SnakeCheckState, master: NodeState, delivery: DeliveryRules, joins: JoinRules
     ) -> None:
-        self._check, self._master, self._subject = check, master, master.endpoint
+        self._check, self._master = check, master
         self._delivery, self._joins = delivery, joins
         self.last_state_to: dict[NodeState, Snapshot] = {}
         self.roles_sent: dict[tuple[NodeState, int], float] = {}
@@ -63,24 +63,21 @@ class RosterRules:
                 self._check_dropped(id, node, before, after, master.tick)
 
     def _check_roles(self, before: Snapshot, after: Snapshot) -> None:
-        check, subject, evidence = self._check, self._subject, [after.message]
+        master, evidence = self._master, [after.message]
         deputies, old_deputies = after.has_role(DEPUTY), before.has_role(DEPUTY)
         if (
             self._streaks.extend("no deputy", bool(after.has_role(NORMAL)) and not deputies)
             == _STATES_OF_GRACE
         ):
-            check.broken(
-                subject,
+            master.broken(
                 "FAIL-2" if self._has_had_deputy else "ROLE-3",
                 evidence,
                 "a DEPUTY",
                 "a NORMAL but none",
             )
         if deputies:
-            check.kept(
-                subject,
-                "ROLE-3",
-                *["FAIL-2"] * bool(old_deputies and not after.is_playing(old_deputies[0])),
+            master.kept(
+                "ROLE-3", *["FAIL-2"] * bool(old_deputies and not after.is_playing(old_deputies[0]))
             )
         self._has_had_deputy |= bool(deputies or old_deputies)
         for id in set(deputies) - set(old_deputies):
@@ -90,43 +87,43 @@ class RosterRules:
                 id in after.snakes and after.snakes[id].is_alive
             )
             if self._streaks.extend(("no snake", id), lacks_snake) == _STATES_OF_GRACE:
-                check.broken(subject, "PLR-5", evidence, f"an ALIVE snake for player {id}", "none")
-        check.kept(subject, "PLR-5")
+                master.broken("PLR-5", evidence, f"an ALIVE snake for player {id}", "none")
+        master.kept("PLR-5")
 
     def _check_dropped(
         self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
     ) -> None:
-        check, evidence = self._check, [before.message, after.message]
-        check.kept(self._subject, "ZOMBIE-1")
+        evidence = [before.message, after.message]
+        self._master.kept("ZOMBIE-1")
         if node.left_at is not None:
             return
         if after.time - node.heard_by(self._master) > tick / 2:
-            check.kept(self._subject, "TIME-1")
+            self._master.kept("TIME-1")
         if self._was_in_touch(node, after, tick):
             seen = "it dropped while its messages were being acknowledged"
-            check.suspect(self._master, "TIME-2", evidence, f"player {id} to be kept", seen)
+            self._master.suspect("TIME-2", evidence, f"player {id} to be kept", seen)
 
     def _check_kept(
         self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
     ) -> None:
-        check, master, evidence = self._check, self._master, [before.message, after.message]
+        master, evidence = self._master, [before.message, after.message]
         silence, has_left = after.time - node.heard_by(master), node.left_at is not None
         was_let_go = has_left and after.time - self.acked_goodbyes.get(node, NEVER) > tick
         if self._streaks.extend(("gone", id), was_let_go) == 2:
             expected, seen = f"snake {id} to become a ZOMBIE", "it ALIVE after its player left"
-            check.suspect(master, "ZOMBIE-1", evidence, expected, seen)
+            master.suspect("ZOMBIE-1", evidence, expected, seen)
         elif self._streaks.extend(("silent", id), not has_left and silence > 1.5 * tick) == 2:
             seen = f"it kept after {silence:.1f} s of silence"
-            check.suspect(master, "TIME-1", evidence, f"player {id} to be dropped", seen)
+            master.suspect("TIME-1", evidence, f"player {id} to be dropped", seen)
         elif silence < tick / 2:
-            check.kept(self._subject, "TIME-2")
+            self._master.kept("TIME-2")
             last = self.last_state_to.get(node)
             lacks_states = master.heard_by(node) > after.time - tick and (
                 last is None or last.order < before.order
             )
             if self._streaks.extend(("no states", id), lacks_states) == 6:
                 expected = f"States for player {id}"
-                check.broken(self._subject, "STATE-1", evidence, expected, "none for six ticks")
+                self._master.broken("STATE-1", evidence, expected, "none for six ticks")
 
     def _was_in_touch(self, node: NodeState, state: Snapshot, tick: float) -> bool:
         """By the master's own Acks, which prove what it received."""
@@ -148,13 +145,13 @@ class RosterRules:
             if node is None or master.heard_by(node) < after.time + tick / 2:
                 return
             if self.roles_sent.get((node, role), -NEVER) >= before.time - tick:
-                check.kept(self._subject, rule)
+                self._master.kept(rule)
             elif node.left_at is None and (
                 role == VIEWER or self.roles_sent.get((node, VIEWER), -NEVER) < before.time
             ):
                 expected = (
                     f"a RoleChange to {'DEPUTY' if role == DEPUTY else 'VIEWER'} for player {id}"
                 )
-                check.suspect(master, rule, [after.message], expected, "none", unless="packet loss")
+                master.suspect(rule, [after.message], expected, "none", unless="packet loss")
 
         check.after(1.5 * tick, judge_notice)

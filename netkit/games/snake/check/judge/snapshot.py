@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from netkit.games.snake.check.judge.bodies import SeenSnake, SnakeReader
-from netkit.games.snake.check.state import NodeState, SnakeCheckState
+from netkit.games.snake.check.state import NodeState
 from netkit.games.snake.codec.constants import SIDE_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, VIEWER, Direction
 from netkit.games.snake.decoder import SnakeMessage
@@ -65,12 +65,12 @@ class Snapshot:
             len({(x, (y + dy) % height) for x, y in beside for dy in range(-2, 3)}) < width * height
         )
 
-    def judge(self, check: SnakeCheckState, master: NodeState, earlier: "Snapshot | None") -> None:
+    def judge(self, master: NodeState, earlier: "Snapshot | None") -> None:
         """`earlier` is at most one move ago."""
-        check_players(check, self.message, master, self._state.players.players)
-        self._check_addresses(check, master)
-        subject, evidence = master.endpoint, [self.message]
-        reader = SnakeReader(check, subject, self.message, self.size)
+        check_players(self.message, master, self._state.players.players)
+        self._check_addresses(master)
+        evidence = [self.message]
+        reader = SnakeReader(master, self.message, self.size)
         for snake in self._state.snakes:
             if body := reader.read(snake, earlier.snakes.get(snake.player_id) if earlier else None):
                 self.snakes[snake.player_id] = body
@@ -78,85 +78,65 @@ class Snapshot:
             if body.is_alive and not self.is_playing(id):
                 status = "a VIEWER" if id in self.players else "not listed"
                 seen = f"snake {id}, whose player is {status}"
-                check.broken(
-                    subject, "PLR-4", evidence, "an ALIVE snake's player to be playing", seen
-                )
+                master.broken("PLR-4", evidence, "an ALIVE snake's player to be playing", seen)
         for rule, role, name in (("ROLE-1", MASTER, "MASTER"), ("ROLE-2", DEPUTY, "DEPUTY")):
             if len(holders := self.has_role(role)) > 1:
-                check.broken(subject, rule, evidence, f"one {name}", f"players {holders}")
-        check.kept(subject, "PLR-4", "ROLE-1", "ROLE-2")
+                master.broken(rule, evidence, f"one {name}", f"players {holders}")
+        master.kept("PLR-4", "ROLE-1", "ROLE-2")
         if self.size is not None:
-            self._check_food(check, subject, self.size)
+            self._check_food(master, self.size)
 
-    def _check_addresses(self, check: SnakeCheckState, master: NodeState) -> None:
+    def _check_addresses(self, master: NodeState) -> None:
         for id, player in self.players.items():
             if player.role == MASTER or id in master.ids:
                 continue
             known, listed = master.members.get(id), f"{player.ip_address!r}, port {player.port}"
             if known is not None and known.endpoint == f"{player.ip_address}:{player.port}":
-                check.kept(master.endpoint, "PLR-3")
+                master.kept("PLR-3")
             elif not _is_literal(player.ip_address) or not player.port:
-                check.broken(
-                    master.endpoint,
-                    "PLR-3",
-                    [self.message],
-                    f"an address and a port for player {id}",
-                    listed,
+                master.broken(
+                    "PLR-3", [self.message], f"an address and a port for player {id}", listed
                 )
             elif (
                 known is not None
                 and known.endpoint.host == player.ip_address
                 and known.endpoint.port != player.port
             ):
-                check.broken(
-                    master.endpoint,
-                    "PLR-3",
-                    [self.message],
-                    f"{known.endpoint} for player {id}",
-                    listed,
-                )
+                master.broken("PLR-3", [self.message], f"{known.endpoint} for player {id}", listed)
             else:
-                check.kept(master.endpoint, "PLR-3")
+                master.kept("PLR-3")
 
-    def _check_food(self, check: SnakeCheckState, subject: str, size: Cell) -> None:
+    def _check_food(self, master: NodeState, size: Cell) -> None:
         evidence, listed = [self.message], self._state.foods
         if len(self.food) < len(listed):
             twice = Counter((food.x, food.y) for food in listed).most_common(1)[0][0]
-            check.broken(subject, "FOOD-2", evidence, "distinct food cells", f"{twice} twice")
+            master.broken("FOOD-2", evidence, "distinct food cells", f"{twice} twice")
         elif outside := [
             (x, y) for x, y in self.food if not (0 <= x < size[0] and 0 <= y < size[1])
         ]:
-            check.broken(
-                subject, "FOOD-2", evidence, "food inside the field", f"some at {outside[0]}"
-            )
+            master.broken("FOOD-2", evidence, "food inside the field", f"some at {outside[0]}")
         if covered := self.food & self.occupied():
-            check.broken(
-                subject,
-                "FOOD-3",
-                evidence,
-                "food on empty cells",
-                f"some under a snake at {min(covered)}",
+            master.broken(
+                "FOOD-3", evidence, "food on empty cells", f"some under a snake at {min(covered)}"
             )
-        check.kept(subject, "FOOD-2", "FOOD-3")
+        master.kept("FOOD-2", "FOOD-3")
 
 
-def check_players(
-    check: SnakeCheckState, message: SnakeMessage, sender: NodeState, players: Any
-) -> None:
+def check_players(message: SnakeMessage, sender: NodeState, players: Any) -> None:
     """For the list in a State or an announcement."""
     ids = [player.id for player in players]
     if len(set(ids)) < len(ids):
-        check.broken(sender.endpoint, "PLR-1", [message], "distinct ids", f"{ids}")
+        sender.broken("PLR-1", [message], "distinct ids", f"{ids}")
     elif ids:
-        check.kept(sender.endpoint, "PLR-1")
+        sender.kept("PLR-1")
     masters = [player for player in players if player.role == MASTER]
     if len(masters) == 1 and (masters[0].id in sender.ids or not sender.ids):
         own = masters[0]
         if own.HasField("ip_address") or own.HasField("port"):
             seen = f"{own.ip_address!r}, port {own.port}"
-            check.broken(sender.endpoint, "PLR-2", [message], "no address in its own entry", seen)
+            sender.broken("PLR-2", [message], "no address in its own entry", seen)
         else:
-            check.kept(sender.endpoint, "PLR-2")
+            sender.kept("PLR-2")
 
 
 def _is_literal(address: str | bytes) -> bool:

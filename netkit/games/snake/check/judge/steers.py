@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import NodeState, SnakeCheckState
+from netkit.games.snake.check.state import NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.model import OPPOSITE
@@ -32,9 +32,6 @@ class SteerRules:
     def __init__(self) -> None:
         self._recent: deque[_Steer] = deque(maxlen=64)
 
-    def __bool__(self) -> bool:
-        return bool(self._recent)
-
     def sent(self, message: SnakeMessage, now: float, *, is_repeat: bool) -> None:
         self._recent.append(_Steer(message, now, is_repeat))
 
@@ -44,13 +41,7 @@ class SteerRules:
                 steer.acked_at = now
 
     def judge(
-        self,
-        check: SnakeCheckState,
-        master: NodeState,
-        before: Snapshot,
-        after: Snapshot,
-        id: int,
-        moved: Direction,
+        self, master: NodeState, before: Snapshot, after: Snapshot, id: int, moved: Direction
     ) -> None:
         tick, cells = master.tick or 0, before.snakes[id].cells
         heading = before.direction(cells[1], cells[0]) if len(cells) > 1 else None
@@ -81,13 +72,8 @@ class SteerRules:
         seen = f"snake {id} go {Direction.Name(moved)}"
         if not fresh:
             if moved != heading and all(steer.is_outdated for steer in current):
-                check.suspect(
-                    master,
-                    "ACK-6",
-                    evidence,
-                    "a repeated Steer to do nothing",
-                    seen,
-                    unless="packet loss",
+                master.suspect(
+                    "ACK-6", evidence, "a repeated Steer to do nothing", seen, unless="packet loss"
                 )
             return
 
@@ -98,9 +84,9 @@ class SteerRules:
         rule = "STEER-3" if ends_in_reversal else "STEER-4" if len(set(legal)) > 1 else "STEER-2"
         if moved not in allowed:
             expected = " or ".join(map(Direction.Name, dict.fromkeys(allowed)))
-            check.suspect(master, rule, evidence, expected, seen, unless="packet loss")
+            master.suspect(rule, evidence, expected, seen, unless="packet loss")
         elif rule != "STEER-2" or moved != heading:
-            check.kept(master.endpoint, rule)
+            master.kept(rule)
 
     def _is_certain(self, steer: _Steer, before: Snapshot, after: Snapshot, tick: float) -> bool:
         """A master may know a player by sender_id alone, so a Steer without one proves nothing."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from netkit.conformance.scorecard import chance_of_at_least
 from netkit.games.snake.check.judge.bodies import SeenSnake
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import NodeState, SnakeCheckState
+from netkit.games.snake.check.state import NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.model import OPPOSITE, STEPS, Cell
 
@@ -21,23 +21,21 @@ class DeadCells:
     food: int = 0
     last: Snapshot | None = None
 
-    def judge(self, check: SnakeCheckState, subject: str) -> None:
+    def judge(self, master: NodeState) -> None:
         if self.cells < _ENOUGH_DEAD_CELLS or self.last is None:
             return
         # Top-ups land on a few of them, so the upper side is allowed more.
         too_many = chance_of_at_least(self.food, self.cells, 0.56)
         if min(too_many, chance_of_at_least(self.cells - self.food, self.cells, 0.5)) < 1e-5:
             seen = f"{self.food} of {self.cells}"
-            check.broken(subject, "FOOD-4", [self.last.message], "about half to become food", seen)
+            master.broken("FOOD-4", [self.last.message], "about half to become food", seen)
         else:
-            check.kept(subject, "FOOD-4")
+            master.kept("FOOD-4")
 
 
 class TickReplay:
-    def __init__(
-        self, check: SnakeCheckState, master: NodeState, before: Snapshot, after: Snapshot
-    ) -> None:
-        self._check, self._master, self._subject = check, master, master.endpoint
+    def __init__(self, master: NodeState, before: Snapshot, after: Snapshot) -> None:
+        self._master = master
         self._before, self._after = before, after
         self._survivors = [id for id in before.snakes if id in after.snakes]
         self._dead = [id for id in before.snakes if id not in after.snakes]
@@ -99,7 +97,7 @@ class TickReplay:
                     f"heading {Direction.Name(away)}",
                     Direction.Name(after.snakes[id].heading),
                 )
-            self._check.kept(self._subject, "SPAWN-1", "SPAWN-2", "SPAWN-3", "SPAWN-4")
+            self._master.kept("SPAWN-1", "SPAWN-2", "SPAWN-3", "SPAWN-4")
 
     def _move(self, id: int, old: SeenSnake, new: SeenSnake) -> None:
         start, head = old.cells[0], new.cells[0]
@@ -134,7 +132,7 @@ class TickReplay:
         expected = grown if id in self._ate else grown[:-1]
         if new.cells != expected:
             self._broken("MOVE-3", f"snake {id} at {_brief(expected)}", _brief(new.cells))
-        self._check.kept(self._subject, *kept)
+        self._master.kept(*kept)
 
     def _overlaps(self) -> None:
         snakes = self._after.snakes
@@ -152,7 +150,7 @@ class TickReplay:
             self._broken(
                 rule, "a death" if heads[cell] else "one snake to a cell", f"{cell} occupied twice"
             )
-        self._check.kept(self._subject, "COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
+        self._master.kept("COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
 
     def _death(self, id: int, has_gone: bool) -> list[int | None]:
         """Whom it hit; None where that could be more than one snake, or is no snake that lives."""
@@ -169,9 +167,7 @@ class TickReplay:
         if fatal:
             is_head_on = all(cell in meeting_places - dead_bodies for cell in fatal)
             is_on_food = is_head_on and set(fatal) <= before.food
-            self._check.kept(
-                self._subject, "COL-1", *["COL-2"] * is_head_on, *["COL-4"] * is_on_food
-            )
+            self._master.kept("COL-1", *["COL-2"] * is_head_on, *["COL-4"] * is_on_food)
             victims = {living.get(cell) for cell in fatal}
             return list(victims) if len(victims) == 1 and not has_gone else [None]
 
@@ -223,7 +219,7 @@ class TickReplay:
                 cause = "being hit" if hits[id] else "one food" if due else "a plain move"
                 self._broken(rule, f"{due:+} for {cause}", f"{gain:+} for player {id}")
             elif due:
-                self._check.kept(self._subject, rule)
+                self._master.kept(rule)
 
     def _food(self) -> None:
         before, after, (width, height) = self._before, self._after, self._after.size or (0, 0)
@@ -231,14 +227,12 @@ class TickReplay:
         room = width * height - sum(len(body.cells) for body in after.snakes.values())
         target = min(self._master.config.food_static + alive, room)
         if len(after.food) >= target:
-            self._check.kept(self._subject, "FOOD-1")
+            self._master.kept("FOOD-1")
         elif len(before.food) < target and not self._ate and not self._dead:  # one tick is allowed
             self._broken("FOOD-1", f"at least {target} food", str(len(after.food)))
 
     def _broken(self, rule: str, expected: str, seen: str) -> None:
-        self._check.broken(
-            self._subject, rule, [self._before.message, self._after.message], expected, seen
-        )
+        self._master.broken(rule, [self._before.message, self._after.message], expected, seen)
 
 
 def _brief(cells: list[Cell]) -> str:
