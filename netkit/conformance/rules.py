@@ -23,6 +23,14 @@ class Rule(NamedTuple):
     """Rules whose breaking would make this one look broken too."""
 
 
+def must(id: str, text: str, needs: str, *, follows: Sequence[str] = ()) -> Rule:
+    return Rule(id, "MUST", text, needs, follows=follows)
+
+
+def should(id: str, text: str, needs: str, *, follows: Sequence[str] = ()) -> Rule:
+    return Rule(id, "SHOULD", text, needs, follows=follows)
+
+
 @dataclass(frozen=True)
 class Verdict:
     rule: str

@@ -1,6 +1,6 @@
 """The rules. docs/checking.md says how evidence is weighed."""
 
-from netkit.conformance.rules import Rule
+from netkit.conformance.rules import Rule, must, should
 
 _MESSAGE = "a message from this node"
 _HOSTING = "this node to announce a game"
@@ -21,9 +21,9 @@ TIMELESS = frozenset(
 """The rules that can be judged without knowing when anything happened."""
 
 RULES = (
-    Rule("WIRE-1", "MUST", "A datagram is exactly one GameMessage.", _MESSAGE),
-    Rule("WIRE-2", "MUST", "Every required field is present, and a type is set.", _MESSAGE),
-    Rule("WIRE-3", "MUST", "Enums hold only declared values.", _MESSAGE),
+    must("WIRE-1", "A datagram is exactly one GameMessage.", _MESSAGE),
+    must("WIRE-2", "Every required field is present, and a type is set.", _MESSAGE),
+    must("WIRE-3", "Enums hold only declared values.", _MESSAGE),
     Rule(
         "NET-1",
         "MUST",
@@ -31,259 +31,180 @@ RULES = (
         "Sockets are not on the wire. NET-2 checks what shows of them.",
         is_checkable=False,
     ),
-    Rule("NET-2", "MUST", "A node sends everything from one port, which is not 9192.", _MESSAGE),
-    Rule(
-        "NET-3",
-        "MUST",
-        "Only Announcement and Discover go to the group.",
-        "in-game traffic from this node",
+    must("NET-2", "A node sends everything from one port, which is not 9192.", _MESSAGE),
+    must(
+        "NET-3", "Only Announcement and Discover go to the group.", "in-game traffic from this node"
     ),
-    Rule(
-        "NET-4",
-        "MUST",
-        "In-game traffic has the MASTER at one end.",
-        "this node to be in another's game",
+    must(
+        "NET-4", "In-game traffic has the MASTER at one end.", "this node to be in another's game"
     ),
-    Rule("SEQ-1", "MUST", "Different messages have different numbers.", "two messages to one peer"),
-    Rule(
-        "SEQ-2",
-        "MUST",
-        "New messages have rising numbers.",
-        "two messages to one peer",
-        follows=["SEQ-1"],
+    must("SEQ-1", "Different messages have different numbers.", "two messages to one peer"),
+    must(
+        "SEQ-2", "New messages have rising numbers.", "two messages to one peer", follows=["SEQ-1"]
     ),
-    Rule(
+    must(
         "ACK-1",
-        "MUST",
         "Ping, Steer, State, Join, Error and RoleChange get an Ack.",
         "such a message to this node",
         follows=["ACK-2"],
     ),
-    Rule(
-        "ACK-2",
-        "MUST",
-        "An Ack repeats the number of the message it confirms.",
-        "an Ack from this node",
-    ),
-    Rule(
+    must("ACK-2", "An Ack repeats the number of the message it confirms.", "an Ack from this node"),
+    must(
         "ACK-3",
-        "MUST",
         "Announcement, Discover and Ack get no Ack.",
         "an Announcement or Discover sent to this node",
     ),
-    Rule(
+    must(
         "ACK-4",
-        "MUST",
         "An unconfirmed message is sent again every tenth of a tick.",
         "an Ack to go missing",
     ),
-    Rule(
-        "ACK-5", "SHOULD", "Resending ends with the Ack.", "an Ack for one of this node's messages"
-    ),
-    Rule(
+    should("ACK-5", "Resending ends with the Ack.", "an Ack for one of this node's messages"),
+    should(
         "ACK-6",
-        "SHOULD",
         "A duplicate is acknowledged again, but takes effect only once.",
         "a message to reach this node twice",
         follows=["STEER-4", "ACK-1", "ACK-2"],
     ),
-    Rule(
+    must(
         "ID-1",
-        "MUST",
         "Ack and RoleChange carry both sender_id and receiver_id.",
         "one of those, inside a game",
     ),
-    Rule(
+    must(
         "ID-2",
-        "MUST",
         "Those ids are the player ids of the two ends.",
         "one of those, between known players",
     ),
-    Rule(
+    must(
         "PING-1",
-        "MUST",
         "A link idle for a tenth of a tick gets a Ping.",
         "a few ticks in a game, and an announcement",
         follows=["ACK-1"],
     ),
-    Rule(
+    must(
         "TIME-1",
-        "MUST",
         "A neighbour silent for 0.8 of a tick is gone.",
         "a player to fall silent",
         follows=["PLR-4"],
     ),
-    Rule("TIME-2", "MUST", "A neighbour who keeps in touch is kept.", "a few ticks in a game"),
-    Rule("ANN-1", "MUST", "The MASTER announces to 239.192.0.4:9192.", _HOSTING),
-    Rule("ANN-2", "MUST", "It announces once a second.", "four announcements"),
-    Rule("ANN-3", "MUST", "An announcement lists one game.", _HOSTING),
-    Rule(
-        "ANN-4",
-        "MUST",
-        "The announced players are the current ones.",
-        "an announcement between two States",
+    must("TIME-2", "A neighbour who keeps in touch is kept.", "a few ticks in a game"),
+    must("ANN-1", "The MASTER announces to 239.192.0.4:9192.", _HOSTING),
+    must("ANN-2", "It announces once a second.", "four announcements"),
+    must("ANN-3", "An announcement lists one game.", _HOSTING),
+    must(
+        "ANN-4", "The announced players are the current ones.", "an announcement between two States"
     ),
-    Rule(
+    should(
         "ANN-5",
-        "SHOULD",
         "can_join tells whether a snake can be placed.",
         "an announcement between two States",
         follows=_BODIES,
     ),
-    Rule("ANN-6", "SHOULD", "Only a MASTER announces.", _HOSTING),
-    Rule("ANN-7", "MUST", "A game's name is unique, and survives a failover.", _HOSTING),
-    Rule("CFG-1", "MUST", "The config's values are within their ranges.", _HOSTING),
-    Rule("CFG-2", "MUST", "The config stays the same for the whole game.", "two announcements"),
-    Rule(
-        "DISC-1",
-        "MUST",
-        "A Discover sent to the MASTER gets an Announcement back.",
-        "such a Discover",
+    should("ANN-6", "Only a MASTER announces.", _HOSTING),
+    must("ANN-7", "A game's name is unique, and survives a failover.", _HOSTING),
+    must("CFG-1", "The config's values are within their ranges.", _HOSTING),
+    must("CFG-2", "The config stays the same for the whole game.", "two announcements"),
+    must("DISC-1", "A Discover sent to the MASTER gets an Announcement back.", "such a Discover"),
+    should(
+        "DISC-2", "So does a Discover sent to the group.", "such a Discover", follows=["DISC-1"]
     ),
-    Rule(
-        "DISC-2",
-        "SHOULD",
-        "So does a Discover sent to the group.",
-        "such a Discover",
-        follows=["DISC-1"],
-    ),
-    Rule(
+    must(
         "JOIN-1",
-        "MUST",
         "A Join goes to where the announcement came from.",
         "this node to join an announced game",
     ),
-    Rule(
+    must(
         "JOIN-2",
-        "MUST",
         "A Join asks for NORMAL or VIEWER, and any other is refused.",
         "this node to send a Join, or get a bad one",
     ),
-    Rule("JOIN-3", "MUST", "The Join's Ack has the new player's id as its receiver_id.", _JOIN),
-    Rule("JOIN-4", "MUST", "That id is not in use.", _JOIN),
-    Rule(
+    must("JOIN-3", "The Join's Ack has the new player's id as its receiver_id.", _JOIN),
+    must("JOIN-4", "That id is not in use.", _JOIN),
+    must(
         "JOIN-5",
-        "MUST",
         "With no room for a snake, the joiner gets an Error.",
         "a Join to a full field",
         follows=_BODIES,
     ),
-    Rule("JOIN-6", "MUST", "A VIEWER gets States and has no snake.", "someone to join as a VIEWER"),
-    Rule("JOIN-7", "MUST", "A new player's score is 0.", _JOIN, follows=[*_BODIES, "SCORE-1"]),
-    Rule(
-        "JOIN-8",
-        "SHOULD",
-        "A resent Join gets the same id, and adds no player.",
-        "a Join to be resent",
+    must("JOIN-6", "A VIEWER gets States and has no snake.", "someone to join as a VIEWER"),
+    must("JOIN-7", "A new player's score is 0.", _JOIN, follows=[*_BODIES, "SCORE-1"]),
+    should("JOIN-8", "A resent Join gets the same id, and adds no player.", "a Join to be resent"),
+    must(
+        "SPAWN-1", "A snake spawns in a 5 x 5 square that holds no other.", _SPAWN, follows=_MOVES
     ),
-    Rule(
-        "SPAWN-1",
-        "MUST",
-        "A snake spawns in a 5 x 5 square that holds no other.",
-        _SPAWN,
-        follows=_MOVES,
-    ),
-    Rule("SPAWN-2", "MUST", "A new snake has two cells.", _SPAWN, follows=_MOVES),
-    Rule("SPAWN-3", "MUST", "Neither of those cells holds food.", _SPAWN, follows=_MOVES),
-    Rule(
-        "SPAWN-4",
-        "MUST",
-        "A new snake points away from its tail.",
-        _SPAWN,
-        follows=[*_MOVES, "ENC-4"],
-    ),
-    Rule("PLR-1", "MUST", "Players' ids are distinct.", "a player list from this node"),
-    Rule(
+    must("SPAWN-2", "A new snake has two cells.", _SPAWN, follows=_MOVES),
+    must("SPAWN-3", "Neither of those cells holds food.", _SPAWN, follows=_MOVES),
+    must("SPAWN-4", "A new snake points away from its tail.", _SPAWN, follows=[*_MOVES, "ENC-4"]),
+    must("PLR-1", "Players' ids are distinct.", "a player list from this node"),
+    must(
         "PLR-2",
-        "MUST",
         "The sender's own entry has no address and no port.",
         "a player list from this node",
     ),
-    Rule(
+    should(
         "PLR-3",
-        "SHOULD",
         "Every other entry has a literal address and the real port.",
         "a State with another player",
     ),
-    Rule("PLR-4", "MUST", "An ALIVE snake belongs to a listed player who is not a VIEWER.", _STATE),
-    Rule("PLR-5", "SHOULD", "Each listed player who is not a VIEWER has one ALIVE snake.", _STATE),
-    Rule("ROLE-1", "MUST", "A game has one MASTER.", _STATE),
-    Rule("ROLE-2", "SHOULD", "A game has at most one DEPUTY.", _STATE),
-    Rule(
+    must("PLR-4", "An ALIVE snake belongs to a listed player who is not a VIEWER.", _STATE),
+    should("PLR-5", "Each listed player who is not a VIEWER has one ALIVE snake.", _STATE),
+    must("ROLE-1", "A game has one MASTER.", _STATE),
+    should("ROLE-2", "A game has at most one DEPUTY.", _STATE),
+    should(
         "ROLE-3",
-        "SHOULD",
         "If there is a NORMAL, there is a DEPUTY.",
         "a State with another player",
         follows=["FAIL-2"],
     ),
-    Rule(
+    must(
         "ROLE-4",
-        "MUST",
         "A DEPUTY is appointed by a RoleChange.",
         "a DEPUTY to be appointed",
         follows=["ROLE-2", "ROLE-5"],
     ),
-    Rule(
+    must(
         "ROLE-5",
-        "MUST",
         "A VIEWER is never made MASTER or DEPUTY.",
         "someone to join as a VIEWER",
         follows=["JOIN-6"],
     ),
-    Rule(
+    must(
         "ROLE-6",
-        "MUST",
         "A player whose snake dies is told by a RoleChange to VIEWER.",
         "a player's snake to die",
     ),
-    Rule(
+    must(
         "LEAVE-1",
-        "MUST",
         "A node leaves with a RoleChange whose sender_role is VIEWER.",
         "this node to say goodbye",
     ),
-    Rule(
+    must(
         "LEAVE-2",
-        "MUST",
         "A MASTER that leaves tells the DEPUTY: I am VIEWER, you are MASTER.",
         "this master to leave",
     ),
-    Rule(
+    must(
         "ZOMBIE-1",
-        "MUST",
         "The snake of a player who has gone stays, as a ZOMBIE.",
         "a player to leave or fall silent",
         follows=[*_MOVES, "PLR-4"],
     ),
-    Rule(
-        "ZOMBIE-2",
-        "MUST",
-        "A ZOMBIE goes straight.",
-        "a ZOMBIE in two States in a row",
-        follows=_MOVES,
-    ),
-    Rule("FAIL-1", "MUST", "A NORMAL that loses the MASTER turns to the DEPUTY.", _FAILOVER),
-    Rule(
+    must("ZOMBIE-2", "A ZOMBIE goes straight.", "a ZOMBIE in two States in a row", follows=_MOVES),
+    must("FAIL-1", "A NORMAL that loses the MASTER turns to the DEPUTY.", _FAILOVER),
+    must(
         "FAIL-2",
-        "MUST",
         "A MASTER that loses the DEPUTY appoints another.",
         "a DEPUTY to go while a NORMAL stays",
     ),
-    Rule(
-        "FAIL-3",
-        "MUST",
-        "A DEPUTY that loses the MASTER takes over, and tells each player.",
-        _FAILOVER,
-    ),
-    Rule(
+    must("FAIL-3", "A DEPUTY that loses the MASTER takes over, and tells each player.", _FAILOVER),
+    must(
         "FAIL-4",
-        "MUST",
         "What the old MASTER did not confirm is sent to the new one.",
         "a Steer sent to a lost master",
     ),
-    Rule(
+    must(
         "FAIL-5",
-        "MUST",
         "The new MASTER continues the same game, and announces it.",
         "this node to take over",
     ),
@@ -294,18 +215,12 @@ RULES = (
         "An ended game and a crashed one are the same silence.",
         is_checkable=False,
     ),
-    Rule(
+    must(
         "STATE-1",
-        "MUST",
         "On every tick the MASTER sends a State to everyone.",
         "four States, and an announcement",
     ),
-    Rule(
-        "STATE-2",
-        "MUST",
-        "state_order is unique in the game, and rises.",
-        "two States from this node",
-    ),
+    must("STATE-2", "state_order is unique in the game, and rises.", "two States from this node"),
     Rule(
         "STATE-3",
         "MUST",
@@ -313,134 +228,98 @@ RULES = (
         "That shows only on the client's screen.",
         is_checkable=False,
     ),
-    Rule(
-        "STEER-1", "MUST", "A player turns by sending a Steer to the MASTER.", "this node to steer"
-    ),
-    Rule(
+    must("STEER-1", "A player turns by sending a Steer to the MASTER.", "this node to steer"),
+    must(
         "STEER-2",
-        "MUST",
         "A Steer applies at the first tick after it arrives.",
         "a Steer well inside a tick",
         follows=[*_MOVES, "PLR-4"],
     ),
-    Rule(
+    must(
         "STEER-3",
-        "MUST",
         "A Steer towards the cell behind the head is dropped.",
         "such a Steer",
         follows=_MOVES,
     ),
-    Rule(
+    must(
         "STEER-4",
-        "MUST",
         "Of several Steers in a tick, the highest number wins.",
         "two Steers inside one tick",
         follows=[*_MOVES, "STEER-2"],
     ),
-    Rule(
+    must(
         "MOVE-1",
-        "MUST",
         "Each head moves one cell on each tick.",
         _TICKS,
         follows=["ENC-1", "CFG-2", "STATE-1"],
     ),
-    Rule(
+    must(
         "MOVE-2",
-        "MUST",
         "The field wraps round at its edges.",
         "a snake to cross an edge",
         follows=[*_BODIES, "MOVE-1", "CFG-2", "STATE-1"],
     ),
-    Rule(
-        "MOVE-3",
-        "MUST",
-        "The body follows the head, and grows by one on food.",
-        _TICKS,
-        follows=_MOVES,
-    ),
-    Rule(
+    must("MOVE-3", "The body follows the head, and grows by one on food.", _TICKS, follows=_MOVES),
+    must(
         "FOOD-1",
-        "MUST",
         "Food is topped up to food_static plus one for each ALIVE snake.",
         _TICKS,
         follows=["PLR-4"],
     ),
-    Rule(
-        "FOOD-2",
-        "MUST",
-        "Food cells are distinct, and inside the field.",
-        _SIZED,
-        follows=["CFG-2"],
-    ),
-    Rule("FOOD-3", "MUST", "Food appears only on empty cells.", _SIZED, follows=_MOVES),
-    Rule(
+    must("FOOD-2", "Food cells are distinct, and inside the field.", _SIZED, follows=["CFG-2"]),
+    must("FOOD-3", "Food appears only on empty cells.", _SIZED, follows=_MOVES),
+    must(
         "FOOD-4",
-        "MUST",
         "Each cell of a dead snake becomes food with probability 0.5.",
         "20 cells of dead snakes",
         follows=_MOVES,
     ),
-    Rule(
+    must(
         "COL-1",
-        "MUST",
         "A snake dies if, and only if, its head is on a snake after all have moved.",
         "a collision",
         follows=[*_MOVES, "MOVE-3", "STEER-3"],
     ),
-    Rule("COL-2", "MUST", "Heads that meet on one cell all die.", "heads to meet", follows=_MOVES),
-    Rule(
+    must("COL-2", "Heads that meet on one cell all die.", "heads to meet", follows=_MOVES),
+    must(
         "COL-3",
-        "MUST",
         "A cell that a tail leaves is safe to enter, unless that snake ate.",
         "a head to follow a tail closely",
         follows=_MOVES,
     ),
-    Rule(
+    must(
         "COL-4",
-        "MUST",
         "Heads that meet on food all die.",
         "heads to meet on food",
         follows=[*_MOVES, "COL-2"],
     ),
-    Rule(
+    must(
         "COL-5",
-        "MUST",
         "No cell is occupied twice in a State.",
         _SIZED,
         follows=[*_MOVES, "MOVE-3", "COL-1", "COL-2", "COL-3", "COL-4", "SPAWN-1"],
     ),
-    Rule(
-        "SCORE-1",
-        "MUST",
-        "Eating gives one point.",
-        "a snake to eat",
-        follows=["ENC-1", "MOVE-1", "CFG-2"],
+    must(
+        "SCORE-1", "Eating gives one point.", "a snake to eat", follows=["ENC-1", "MOVE-1", "CFG-2"]
     ),
-    Rule(
+    must(
         "SCORE-2",
-        "MUST",
         "Being hit by another snake gives one point.",
         "one snake to hit another",
         follows=[*_MOVES, "SCORE-1"],
     ),
-    Rule(
-        "ENC-1",
-        "MUST",
-        "A snake's first point is its head, inside the field.",
-        _SIZED,
-        follows=["CFG-2"],
+    must(
+        "ENC-1", "A snake's first point is its head, inside the field.", _SIZED, follows=["CFG-2"]
     ),
-    Rule("ENC-2", "MUST", "Each further point is an offset along one axis.", _STATE),
-    Rule(
+    must("ENC-2", "Each further point is an offset along one axis.", _STATE),
+    should(
         "ENC-3",
-        "SHOULD",
         "Offsets follow the body across the edges.",
         "a snake to lie across an edge",
         follows=["ENC-2"],
     ),
-    Rule(
+    should(
         "ENC-4",
-        "SHOULD",
         "head_direction is the direction of the last move.",
         _TICKS,
         follows=[*_BODIES, "MOVE-1"],
