@@ -10,13 +10,12 @@ from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Verdict
 from netkit.engine.client import Client, ExpectationError
 from netkit.engine.decoding import Decoding, Selection
-from netkit.engine.dispatch import choose
+from netkit.engine.dispatch import choose, scope_of
 from netkit.engine.locate import locate
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
 from netkit.protocol import Protocol
-from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.tools import check
 
@@ -41,7 +40,7 @@ def read_capture(
     """The messages in a capture, one at a time."""
     choice = choose((), _load(profile))
     matches = (
-        None if where is None else compile_filter(where, Scope(choice.protocols), name="where")
+        None if where is None else compile_filter(where, scope_of(choice.protocols), name="where")
     )
     with CaptureSource([fspath(path)]) as source:
         for batch in Decoding(choice, Selection(matches)).messages(source.batches()):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import ip_address
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,8 @@ Fields = dict[str, Any]
 """A JSON object."""
 
 BROADCAST = "255.255.255.255"
+UNKNOWN_LOSS = 2**64
+"""A packet's `missing` when nothing tells how much: more than any message can still lack."""
 
 
 class Endpoint(str):
@@ -80,7 +82,7 @@ class Stream:
 
 @dataclass(slots=True)
 class Packet:
-    """A UDP datagram, or the next run of bytes in a TCP stream."""
+    """A UDP datagram, the next run of bytes in a TCP stream, or a carrier's payload."""
 
     frame: int | None
     time: float | None
@@ -94,6 +96,8 @@ class Packet:
     """How many bytes after `payload` were on the wire but are not in the capture."""
     stream: Stream | None = None
     ends_stream: bool = False
+    carrier: "Message | None" = None
+    """The message that it came out of; None for bare UDP and TCP."""
 
     @property
     def transport(self) -> str:
@@ -143,6 +147,10 @@ class Message(ABC):
     framing: FramingInfo | None = None
     needs_tree = False
     """Whether the summary says too little to stand alone."""
+    holds_text = False
+    """Whether a carrier marks its payload as text or JSON, so that no binary schema applies."""
+    can_be_held = False
+    """Whether it is a request that is small enough to be held back until its reply comes."""
     origin: float | None = None
     """When its capture began; None for a socket's traffic."""
     span = Span()
@@ -180,11 +188,32 @@ class Message(ABC):
         """Whether netkit saw only a part of it, so that its content cannot be judged."""
         return any(isinstance(each, CaptureProblem) for each in self.problems)
 
+    def inner(self) -> Sequence[Packet]:
+        """The payloads that a carrier's message holds. Those of a byte stream share its Stream.
+
+        A packet with `missing` bytes stands for a payload that is lost or not whole.
+        """
+        return ()
+
+    def inner_header(self) -> Fields:
+        """What a carrier's message adds to the header of the messages in its payloads."""
+        return {}
+
+    def _holding(self, payload: bytes | None) -> Sequence[Packet]:
+        """The `inner()` of a message with one payload, which is None if it is not whole."""
+        if payload is None:
+            return (replace(self.packet, payload=b"", missing=UNKNOWN_LOSS, carrier=self),)
+        return (replace(self.packet, payload=payload, carrier=self),) if payload else ()
+
     def reveal_secrets(self) -> None:
         """Passwords and the like are masked until this is called."""
+        if self.packet.carrier is not None:
+            self.packet.carrier.reveal_secrets()
 
     def conceal_secrets(self) -> None:
-        """Mask them again."""
+        """Mask the secrets again."""
+        if self.packet.carrier is not None:
+            self.packet.carrier.conceal_secrets()
 
     def shape(self) -> Shape:
         return ANY
@@ -194,7 +223,21 @@ class Message(ABC):
         return self._header_tree() | self.fields()
 
     def _header_tree(self) -> Fields:
-        return {"(header)": self.framing.header} if self.framing and self.framing.header else {}
+        header = self.shown_header()
+        return {"(header)": header} if header else {}
+
+    def shown_header(self) -> Fields | None:
+        """The details of its carrier and of its framing, with secrets masked as in its fields."""
+        header = self.framing.header if self.framing else None
+        carrier = self.packet.carrier
+        return header if carrier is None else carrier.inner_header() | (header or {})
+
+    def header_shape(self) -> Shape:
+        shape, carrier = self.framing.shape if self.framing else ANY, self.packet.carrier
+        if carrier is None or shape is ANY:
+            return shape
+        members = {**dict.fromkeys(carrier.inner_header(), ANY), **shape.members()}
+        return replace(shape, members=lambda: members)
 
     @property
     def length(self) -> int:
@@ -217,8 +260,8 @@ class Message(ABC):
             "fields": self.fields(),
             "problems": self.problems,
         }
-        if self.framing and self.framing.header:
-            record["header"] = self.framing.header
+        if (self.framing or packet.carrier) and (header := self.shown_header()):
+            record["header"] = header
         return record
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from netkit.core.settings import NoSettings
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session, SessionTask
 
 SOCKETS = "netkit.net.transports.sockets:SocketTransport"
+TRANSPORTS = ("udp", "tcp")
+ANY_CARRIER = "*"
+"""In `Protocol.over`: every carrier that takes any kind of payload."""
 
 Offered = TypeVar("Offered", bound="Protocol")
 
@@ -32,6 +36,8 @@ class Decoder(ABC):
     """Reads one capture or conversation, so it may remember what it has seen."""
 
     name: str
+    reads_packets = True
+    """False for a decoder that can read only its carriers' messages."""
 
     @abstractmethod
     def expects(self, packet: Packet) -> bool:
@@ -49,16 +55,37 @@ class Decoder(ABC):
         """For a packet with `missing` bytes, which must never be read as if it were whole."""
         return (Undecoded.incomplete(packet, self.name),)
 
-    def note_server_port(self, port: int) -> None:
-        """A help to a protocol whose two directions differ."""
+    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+        """The messages inside a carrier's message, or None if it holds none of this protocol's.
 
-    def joined(self, other: Decoder) -> Decoder | None:
-        """A decoder that does the work of both, if they would read the same connections."""
+        Each payload is read as a packet. A decoder that needs more than payloads overrides this.
+        """
+        found: list[Message] | None = None
+        for packet in carrier.inner():
+            if packet.missing or packet.ends_stream:
+                messages = self.interrupt(packet)
+            else:
+                messages = self.decode(packet) if is_certain else self.recognise(packet)
+                for message in messages or () if carrier.problems else ():
+                    message.problems = [*carrier.problems, *message.problems]
+            if messages is not None:
+                found = [*(found or ()), *messages]
+        return found
+
+    def interrupt(self, packet: Packet) -> Sequence[Message] | None:
+        """A carrier lost a payload, or ended. Gives up any message that spans its payloads."""
         return None
+
+    def needs_reply(self, request: Message) -> bool:
+        """Whether only the reply to a carrier's request will show if it is this protocol's."""
+        return False
+
+    def note_server_port(self, port: int) -> None:
+        """Learn a server's port, which helps a protocol whose two directions differ."""
 
     @property
     def reclaimed_bytes(self) -> int:
-        """How much it did not recognise at first, but did once more had come."""
+        """The bytes that it did not recognise at first, but did once more had come."""
         return 0
 
     def advice(self) -> list[str]:
@@ -69,10 +96,6 @@ class Decoder(ABC):
 class Protocol(ABC):
     name: str
     transport = "udp"
-    carriers: tuple[str, ...] = ()
-    """The protocols on which it rides."""
-    is_cargo = False
-    """Whether it is looked for inside any carrier's payloads too."""
     default_port: int | None = None
     tls_port: int | None = None
     """With one, its targets are URLs, which may have a login, a path and TLS."""
@@ -84,13 +107,16 @@ class Protocol(ABC):
     feature: ClassVar[str]
     """Of an interface: what a protocol that does not offer it is said to have none of."""
 
+    @cached_property
+    def over(self) -> tuple[str, ...]:
+        """What it rides on, the usual one first: `udp`, `tcp`, carriers' names or ANY_CARRIER."""
+        return (self.transport,)
+
     @property
     def lacks_type(self) -> bool:
-        """Whether there is a schema, but no word yet on which of its messages is sent."""
         return False
 
     def for_sending(self, message_type: str) -> Protocol:
-        """Itself, with whatever the type of an outgoing message settles."""
         return self
 
     @abstractmethod

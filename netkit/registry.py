@@ -6,16 +6,19 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from netkit.carriers.base import Carrier, StreamCarrier
 from netkit.errors import UsageError, unknown_name
-from netkit.protocol import Protocol
+from netkit.protocol import ANY_CARRIER, TRANSPORTS, Protocol
 
 # By name, as `module:Class` under netkit. Traffic is offered to them in this order.
-_RECOGNISED = {
+_GAMES = {
     "snake": "games.snake:Snake",
     "hpw": "games.hpw:Hpw",
     "beadgame": "games.beadgame:BeadGame",
     "duxit": "games.duxit:Duxit",
     "cinemania": "games.cinemania:Cinemania",
+}
+_CARRIERS = {
     "http": "carriers.http:Http",
     "websocket": "carriers.websocket:WebSocket",
     "mqtt": "carriers.mqtt:Mqtt",
@@ -23,6 +26,7 @@ _RECOGNISED = {
     "socketio": "carriers.socketio:SocketIo",
     "tls": "carriers.tls:Tls",
 }
+_RECOGNISED = _GAMES | _CARRIERS
 # These take whatever they are given, so they are used only when named.
 _ON_REQUEST = {
     "protobuf": "profile:ProtobufGame",
@@ -54,9 +58,27 @@ def recognised() -> list[Protocol]:
     return [*map(find, _RECOGNISED), *_plugins().values()]
 
 
+def carriers() -> list[Carrier]:
+    candidates = (*map(find, _CARRIERS), *_plugins().values())
+    return [each for each in candidates if isinstance(each, Carrier)]
+
+
+def over(protocol: Protocol) -> list[Carrier]:
+    """The carriers that a protocol names."""
+    takes_any = ANY_CARRIER in protocol.over
+    return [c for c in carriers() if c.name in protocol.over or (takes_any and c.takes_any_payload)]
+
+
+def carriers_of(protocol: Protocol) -> list[Protocol]:
+    """The carriers that a protocol cannot do without, and theirs, from the lowest up."""
+    if protocol.over[0] in TRANSPORTS:
+        return []
+    return list(dict.fromkeys(each for c in over(protocol) for each in (*carriers_of(c), c)))
+
+
 def with_carriers(protocols: Iterable[Protocol]) -> list[Protocol]:
     named = {each.name: each for each in protocols}
-    below = (find(name) for each in named.values() for name in each.carriers if name not in named)
+    below = (c for each in named.values() for c in carriers_of(each) if c.name not in named)
     return list(dict.fromkeys([*named.values(), *below]))
 
 
@@ -92,8 +114,13 @@ def _checked(protocol: object, name: str, taken: Iterable[str]) -> Protocol:
         raise UsageError(f"its name is {protocol.name!r}; give both the same, in lower case")
     if name in (*_RECOGNISED, *_ON_REQUEST, *_ALIASES, "udp", "tcp", *taken):
         raise UsageError("another protocol has that name")
+    if not protocol.over or isinstance(protocol.over, str):
+        raise UsageError("its `over` is not a tuple of names")
+    if unknown := set(protocol.over) - {*TRANSPORTS, ANY_CARRIER, *_CARRIERS, *taken}:
+        raise UsageError(f"its `over` names {min(unknown)!r}, which is no carrier")
     protocol.vocabulary()
-    protocol.decoder()
+    if not isinstance(protocol, StreamCarrier):
+        protocol.decoder()
     return protocol
 
 

@@ -1,15 +1,23 @@
-"""Sorting TCP packets into conversations, each on the carrier that its bytes show."""
+"""Sorting a byte stream's packets into connections, each on the carrier that its bytes show."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from math import inf
+from typing import TYPE_CHECKING
 
-from netkit.carriers import sniffing
-from netkit.carriers.halves import Conversation
-from netkit.carriers.messages import Connection
-from netkit.carriers.sniffing import Guess
+from netkit.carriers.base import StreamCarrier, StreamMatch
+from netkit.carriers.messages import CarrierMessage, Connection, StreamEnd
+from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
 from netkit.core.cache import LruCache
-from netkit.message import CaptureProblem, Endpoint, Message, Packet, Stream
+from netkit.message import UNKNOWN_LOSS, CaptureProblem, Endpoint, Message, Packet, Stream
+from netkit.protocol import Decoder
 from netkit.wire.compression import InflationBudget
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from netkit.wire.http_head import HttpUnit
 
 MAX_HELD = 128 * 2**20
 """In all connections together. Past it, the one that holds most gives up its messages."""
@@ -20,8 +28,8 @@ _FORGOTTEN = CaptureProblem("netkit no longer follows its connection")
 
 
 @dataclass(eq=False)
-class _Connection:
-    conversation: Conversation
+class _Entry:
+    decoder: DuplexDecoder
     streams: dict[Endpoint, Stream | None] = field(default_factory=dict)
     ended: int = 0
     held: int = 0
@@ -33,144 +41,196 @@ class _Connection:
         (other,) = self.streams.values()
         self.streams[packet.src] = packet.stream
         if _saw_start(other) and not _saw_start(packet.stream):
-            self.conversation.miss_start(packet)
+            self.decoder.miss_start(packet)
 
 
-class Connections:
-    def __init__(self, *, guesses: bool) -> None:
+class ConnectionDecoder(Decoder):
+    """Decodes all the stream carriers on one layer, since a connection can be only one's."""
+
+    def __init__(self, carriers: Sequence[StreamCarrier], *, guesses: bool = True) -> None:
         """Without `guesses`, only an unmistakable opening counts."""
-        self._guesses = guesses
-        self._by_ends: dict[tuple[Endpoint, Endpoint], _Connection] = {}
-        self._half_closed: LruCache[_Connection, _Connection] = LruCache(_MAX_HALF_CLOSED, inf)
+        self.name = carriers[0].name
+        self._carriers, self._guesses = carriers, guesses
+        self._by_ends: dict[tuple[Endpoint, Endpoint], _Entry] = {}
+        self._half_closed: LruCache[_Entry, _Entry] = LruCache(_MAX_HALF_CLOSED, inf)
         self._starts: LruCache[Stream, list[Packet]] = LruCache(_MAX_UNDECIDED, inf)
         self._gaps: LruCache[frozenset[Endpoint], bool] = LruCache(_MAX_UNDECIDED, inf)
-        self._budget = InflationBudget()
-        self._held = 0
-        self.reclaimed = 0
+        self._context = ConnectionContext(InflationBudget(), self._upgrade)
+        self._server_ports: set[int] = set()
+        self._held = self._reclaimed = 0
 
-    def link_of(self, packet: Packet) -> Connection | None:
-        connection = self._by_ends.get((packet.src, packet.dst))
-        return (
-            connection.conversation.connection if connection and connection.owns(packet) else None
-        )
+    @property
+    def reclaimed_bytes(self) -> int:
+        return self._reclaimed
 
-    def note_gap(self, packet: Packet) -> None:
-        """For a connection on no known carrier, which can now be found only midway."""
-        self._gaps.put(frozenset((packet.src, packet.dst)), True, 0)
+    def note_server_port(self, port: int) -> None:
+        self._server_ports.add(port)
 
-    def feed(self, packet: Packet, forced: Guess | None = None) -> list[Message] | None:
-        """None if the packet is on no known carrier."""
-        connection = self._by_ends.get((packet.src, packet.dst))
-        if connection is None or connection.streams.get(packet.src) is not packet.stream:
-            return self._feed_first(packet, forced, connection)
-        messages = connection.conversation.feed(packet)
-        if connection.conversation.held != connection.held:
-            self._account(connection)
+    def expects(self, packet: Packet) -> bool:
+        entry = self._by_ends.get((packet.src, packet.dst))
+        is_known = entry is not None and entry.owns(packet)
+        if packet.missing and not is_known:
+            self._note_gap(packet)
+        return is_known
+
+    def recognise(self, packet: Packet) -> list[Message] | None:
+        entry = self._by_ends.get((packet.src, packet.dst))
+        if entry is None or entry.streams.get(packet.src) is not packet.stream:
+            return self._feed_first(packet)
+        messages = entry.decoder.feed(packet)
+        if entry.decoder.held != entry.held:
+            self._account(entry)
         while self._held > MAX_HELD:
             fullest = max(self._by_ends.values(), key=lambda each: each.held)
             cause = CaptureProblem(
                 f"over {MAX_HELD // 2**20} MiB of unfinished messages are waiting"
             )
-            messages += fullest.conversation.give_up(packet, cause)
+            messages += fullest.decoder.give_up(packet, cause)
             self._account(fullest)
         if packet.ends_stream:
-            connection.ended += 1
-            if connection.ended == 2:
-                self._remove(connection)
-            elif evicted := self._half_closed.put(connection, connection, 0):
+            entry.ended += 1
+            if entry.ended == 2:
+                self._remove(entry)
+            elif evicted := self._half_closed.put(entry, entry, 0):
                 messages += self._drop(evicted, packet)
+            messages.append(StreamEnd(packet, entry.decoder.connection, entry.decoder.name))
         return messages
 
-    def _feed_first(
-        self, packet: Packet, forced: Guess | None, earlier: _Connection | None
-    ) -> list[Message] | None:
-        """The first of its direction. `earlier` is the connection that has had these ports."""
-        if earlier is not None and earlier.owns(packet):
-            earlier.add_direction(packet)
-            return self.feed(packet)
-        messages = self._drop(earlier, packet) if earlier else []
-        if packet.missing:
-            self.note_gap(packet)
-        guess, packet = self._sniff(packet)
-        guess = guess or (forced if packet.payload else None)
-        if guess is None:
-            return messages or None
-        self._open(packet, guess)
-        return messages + (self.feed(packet) or [])
+    def decode(self, packet: Packet) -> Sequence[Message]:
+        return self.decode_as(self._carriers[0], packet)
 
-    def _sniff(self, packet: Packet) -> tuple[Guess | None, Packet]:
+    def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        return self.recognise(packet) or ()
+
+    def decode_as(self, carrier: StreamCarrier, packet: Packet) -> Sequence[Message]:
+        """Decode a packet whose connection is `carrier`'s, unless its bytes show another's."""
+        assert packet.stream is not None
+        saw_start = _saw_start(packet.stream)
+        if saw_start and self._may_yet_start(packet.payload):
+            return self.recognise(packet) or ()
+        ports = self._server_ports
+        to_server = packet.dst.port in ports if {packet.src.port, packet.dst.port} & ports else None
+        return self._feed_first(packet, StreamMatch(carrier, to_server, saw_start)) or ()
+
+    def decode_alone(self, carrier: StreamCarrier, packet: Packet) -> Sequence[Message]:
+        """Decode bytes that have no addresses as the whole of a stream."""
+        src, dst = Endpoint("client:2"), Endpoint("server:1")
+        run = replace(packet, src=src, dst=dst, stream=Stream(from_client=True))
+        found = self._feed_first(run, StreamMatch(carrier, carrier.is_from_client(run.payload)))
+        end = self.recognise(replace(run, payload=b"", ends_stream=True))
+        return [*(found or ()), *(end or ())]
+
+    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+        """A connection inside a carrier's is the same Connection as that one."""
+        outer = carrier if isinstance(carrier, CarrierMessage) else None
+        named = [each for each in self._carriers if outer and each.name in outer.inner_protocol]
+        assumed = StreamMatch(named[0], None) if named else None
+        found: list[Message] | None = None
+        for packet in () if carrier.holds_text else carrier.inner():
+            messages = self._feed_first(replace(packet, carrier=None), assumed, outer)
+            if messages is not None:  # the carrier reports its own loss
+                kept = (each for each in messages if each.packet.missing != UNKNOWN_LOSS)
+                found = [*(found or ()), *kept]
+        return found
+
+    def _feed_first(
+        self,
+        packet: Packet,
+        assumed: StreamMatch | None = None,
+        outer: CarrierMessage | None = None,
+    ) -> list[Message] | None:
+        """Feed a packet that may be the first of its direction. None if it is no carrier's."""
+        earlier = self._by_ends.get((packet.src, packet.dst))
+        if earlier is not None and earlier.owns(packet):
+            if packet.src not in earlier.streams:
+                earlier.add_direction(packet)
+            return self.recognise(packet)
+        messages = self._drop(earlier, packet) if earlier else []  # its ports are used again
+        if packet.missing:
+            self._note_gap(packet)
+        match, packet = self._sniff(packet)
+        match = match or (assumed if packet.payload else None)
+        if match is None:
+            return messages or None
+        self._open(packet, match, outer)
+        return messages + (self.recognise(packet) or [])
+
+    def _note_gap(self, packet: Packet) -> None:
+        """A connection on no known carrier has a gap, so it can now be found only midway."""
+        self._gaps.put(frozenset((packet.src, packet.dst)), True, 0)
+
+    def _sniff(self, packet: Packet) -> tuple[StreamMatch | None, Packet]:
         """The packet comes back with any earlier bytes that were too few to judge by."""
-        stream = packet.stream
+        stream, data, carriers = packet.stream, packet.payload, self._carriers
         assert stream is not None
         earlier = self._starts.remove(stream)
-        if not packet.payload:
+        if not data:
             return None, packet
         if stream.from_client is None or self._gaps.get(frozenset((packet.src, packet.dst)), 0):
-            guess = sniffing.at_start(packet.payload)
-            return guess or (sniffing.midway(packet.payload) if self._guesses else None), packet
+            match = _first(each.match_start(data) for each in carriers)
+            if match is None and self._guesses:
+                match = _first(each.match_midway(data) for each in carriers)
+            return match, packet
         if earlier == []:  # it has begun as something else
             self._starts.put(stream, earlier, 0)
             return None, packet
         runs = [*(earlier or ()), packet]
         data = b"".join(run.payload for run in runs)
-        guess = sniffing.at_start(data)
-        if guess is None and self._guesses and not stream.from_client:
-            guess = sniffing.from_server(data)
-        if guess is None:
-            self._starts.put(stream, runs if sniffing.may_yet_start(data) else [], 0)
+        match = _first(each.match_start(data) for each in carriers)
+        if match is None and self._guesses and not stream.from_client:
+            match = _first(each.match_server(data) for each in carriers)
+        if match is None:
+            self._starts.put(stream, runs if self._may_yet_start(data) else [], 0)
             return None, packet
-        self.reclaimed += len(data) - len(packet.payload)
-        return guess, replace(packet, payload=data, frames=[f for r in runs for f in r.frames])
+        self._reclaimed += len(data) - len(packet.payload)
+        return match, replace(packet, payload=data, frames=[f for r in runs for f in r.frames])
 
-    def _open(self, packet: Packet, guess: Guess) -> None:
+    def _may_yet_start(self, data: bytes) -> bool:
+        return any(each.may_yet_start(data) for each in self._carriers)
+
+    def _open(self, packet: Packet, match: StreamMatch, outer: CarrierMessage | None) -> None:
         src, dst, stream = packet.src, packet.dst, packet.stream
-        from_client = guess.from_client
+        from_client = match.from_client
         if from_client is None and stream is not None:
             from_client = stream.from_client
         if from_client is None:
             from_client = src.port > dst.port
         had_gap = self._gaps.remove(frozenset((src, dst)))
-        saw_start = _saw_start(stream) and not had_gap
-        guess = guess._replace(is_start=False) if had_gap else guess
-        link = Connection(*((src, dst) if from_client else (dst, src)), is_whole=saw_start)
-        connection = _Connection(_converse(link, guess, self._budget), {src: stream})
-        self._by_ends[src, dst] = self._by_ends[dst, src] = connection
+        ends = (src, dst) if from_client else (dst, src)
+        is_whole = _saw_start(stream) and not had_gap
+        connection = outer.connection if outer else Connection(*ends, is_whole=is_whole)
+        is_start = match.is_start and not had_gap
+        decoder = match.carrier.open_decoder(connection, self._context, is_start=is_start)
+        self._by_ends[src, dst] = self._by_ends[dst, src] = _Entry(decoder, {src: stream})
 
-    def _account(self, connection: _Connection) -> None:
-        held = connection.conversation.held
-        self._held += held - connection.held
-        connection.held = held
+    def _upgrade(
+        self, name: str, connection: Connection, response: HttpUnit | None, is_synced: bool
+    ) -> DuplexDecoder | None:
+        carrier = next((each for each in self._carriers if each.name == name), None)
+        if carrier is None:
+            return None
+        return carrier.upgrade_decoder(connection, response, client_is_synced=is_synced)
 
-    def _drop(self, connection: _Connection, packet: Packet) -> list[Message]:
-        self._remove(connection)
-        return connection.conversation.give_up(packet, _FORGOTTEN)
+    def _account(self, entry: _Entry) -> None:
+        held = entry.decoder.held
+        self._held += held - entry.held
+        entry.held = held
 
-    def _remove(self, connection: _Connection) -> None:
-        link = connection.conversation.connection
-        self._held -= connection.held
-        self._half_closed.remove(connection)
-        for ends in {(link.client, link.server), (link.server, link.client)}:
+    def _drop(self, entry: _Entry, packet: Packet) -> list[Message]:
+        self._remove(entry)
+        return entry.decoder.give_up(packet, _FORGOTTEN)
+
+    def _remove(self, entry: _Entry) -> None:
+        client, server = entry.decoder.connection.client, entry.decoder.connection.server
+        self._held -= entry.held
+        self._half_closed.remove(entry)
+        for ends in {(client, server), (server, client)}:
             del self._by_ends[ends]
+
+
+def _first(matches: Iterable[StreamMatch | None]) -> StreamMatch | None:
+    return next(filter(None, matches), None)
 
 
 def _saw_start(stream: Stream | None) -> bool:
     return stream is not None and stream.from_client is not None
-
-
-def _converse(link: Connection, guess: Guess, budget: InflationBudget) -> Conversation:
-    """Each carrier's parser is imported only when that carrier is seen."""
-    if guess.carrier == "http":
-        from netkit.carriers.http.decoder import HttpConversation
-
-        return HttpConversation(link, budget, in_step=link.is_whole)
-    if guess.carrier == "mqtt":
-        from netkit.carriers.mqtt import decoder as mqtt
-
-        return mqtt.converse(link, in_step=guess.is_start)
-    if guess.carrier == "websocket":
-        from netkit.carriers.websocket import decoder as websocket
-
-        return websocket.converse(link, None, (guess.is_start, guess.is_start))
-    from netkit.carriers.opaque import Opaque
-
-    return Opaque(link, "tls", "encrypted")

@@ -1,116 +1,61 @@
-"""One decoder for every carrier, and every game on them.
+"""Decoders that read a carrier's whole messages, and not only their payloads."""
 
-A message is shown at the highest of the wanted layers that can read it.
-"""
-
+from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from math import inf
 
-from netkit.message import Endpoint, Message, Packet, Stream, Undecoded
+from netkit.carriers.messages import CarrierMessage
+from netkit.core.cache import LruCache
+from netkit.message import Endpoint, Message, Packet, counted
 from netkit.protocol import Decoder
 
-if TYPE_CHECKING:
-    from netkit.carriers.connections import Connections
-    from netkit.carriers.layered import LayeredProtocol
-    from netkit.carriers.layers import Layers
-    from netkit.carriers.sniffing import Guess
+MAX_SERVERS = 8192
 
 
-class WebDecoder(Decoder):
-    """It loads nothing until it is given TCP, so that it costs a UDP capture no time."""
+class MessageDecoder(Decoder):
+    """A decoder that takes no bare packet."""
 
-    def __init__(self, protocols: Sequence["LayeredProtocol"], *, guesses: bool = True) -> None:
-        self.name = protocols[0].name
-        self._protocols, self._guesses = protocols, guesses
+    reads_packets = False
+
+    def expects(self, packet: Packet) -> bool:
+        return False
+
+    def recognise(self, packet: Packet) -> None:
+        return None
+
+    def decode(self, packet: Packet) -> Sequence[Message]:
+        return ()
+
+
+class WebGameDecoder(MessageDecoder):
+    """Finds one game's messages among its carriers', and remembers which servers are its own."""
+
+    def __init__(self) -> None:
         self._server_ports: set[int] = set()
+        self._servers: LruCache[Endpoint, bool] = LruCache(MAX_SERVERS, inf)
 
-    @cached_property
-    def _connections(self) -> "Connections":
-        from netkit.carriers.connections import Connections
+    @abstractmethod
+    def read(self, message: CarrierMessage) -> CarrierMessage | None: ...
 
-        return Connections(guesses=self._guesses)
-
-    @cached_property
-    def _layers(self) -> "Layers":
-        from netkit.carriers.layers import Layers
-
-        return Layers(self._protocols, self._server_ports)
-
-    @property
-    def reclaimed_bytes(self) -> int:
-        return self._connections.reclaimed if "_connections" in vars(self) else 0
-
-    def joined(self, other: Decoder) -> Decoder | None:
-        if not isinstance(other, WebDecoder):
+    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+        if not isinstance(carrier, CarrierMessage) or (found := self.read(carrier)) is None:
             return None
-        return WebDecoder([*self._protocols, *other._protocols])
+        if carrier.is_partial:  # what the game finds wrong may follow from that
+            found.problems = carrier.problems
+        return (found,)
 
     def note_server_port(self, port: int) -> None:
         self._server_ports.add(port)
 
-    def expects(self, packet: Packet) -> bool:
-        if packet.stream is None:
-            return False
-        is_known = self._connections.link_of(packet) is not None
-        if packet.missing and not is_known:
-            self._connections.note_gap(packet)
-        return is_known
-
-    def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        return None if packet.stream is None else self._read(packet, None)
-
-    def decode(self, packet: Packet) -> Sequence[Message]:
-        if packet.stream is not None:
-            return self._read(packet, self._forced(packet)) or ()
-        if packet.src:
-            return (
-                Undecoded(packet, self.name, "malformed", [f"{self.name} is not sent over UDP"]),
-            )
-        return self._read_alone(packet)
-
-    def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
-        return self.recognise(packet) or ()
-
     def advice(self) -> list[str]:
-        return self._layers.omissions() if "_layers" in vars(self) else []
+        if count := self._servers.evicted_open:
+            return [f"{counted(count, 'server')} forgotten, past the limit of {MAX_SERVERS:,}"]
+        return []
 
-    def _read(self, packet: Packet, forced: "Guess | None") -> list[Message] | None:
-        link = self._connections.link_of(packet) if packet.ends_stream else None
-        messages = self._connections.feed(packet, forced)
-        if messages is None:
-            return None
-        shown = self._layers.climb(messages)
-        return shown + self._layers.end(link, packet) if link else shown
-
-    def _forced(self, packet: Packet) -> "Guess | None":
-        from netkit.carriers.sniffing import Guess, may_yet_start
-
-        assert packet.stream is not None
-        saw_start = packet.stream.from_client is not None
-        if saw_start and may_yet_start(packet.payload):
-            return None
-        ports = self._server_ports
-        to_server = packet.dst.port in ports if {packet.src.port, packet.dst.port} & ports else None
-        protocol = self._protocols[0]
-        if saw_start or protocol.name != "websocket":
-            return Guess(protocol.bedrock, to_server, saw_start)
-        return Guess("websocket", to_server, is_start=False)
-
-    def _read_alone(self, packet: Packet) -> list[Message]:
-        """Bytes from `--hex`, as the whole of a stream."""
-        from netkit.carriers.sniffing import Guess
-
-        ends = Endpoint("client:2"), Endpoint("server:1")
-        run = replace(packet, src=ends[0], dst=ends[1], stream=Stream(from_client=True))
-        protocol = self._protocols[0]
-        guess = Guess(protocol.bedrock, None)
-        if protocol.name == "websocket":
-            guess = Guess("websocket", packet.payload[1:2] >= b"\x80")
-        found = self._connections.feed(run, guess) or []
-        found += self._connections.feed(replace(run, payload=b"", ends_stream=True)) or []
-        messages = self._layers.climb(found)
-        for message in messages:
-            message.packet = replace(message.packet, src=packet.src, dst=packet.dst)
-        return messages
+    def _knows(self, message: CarrierMessage, *, is_proof: object = False) -> bool:
+        """Whether the server is one of this game's, as this or an earlier message has proved."""
+        server = message.connection.server
+        if is_proof or self._servers.get(server, 0):
+            self._servers.put(server, True, 0)  # so that one in use is the last to be forgotten
+            return True
+        return server.port in self._server_ports

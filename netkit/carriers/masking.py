@@ -14,9 +14,11 @@ class MaskedMessage(Message):
     """The framing's header as it is, and masked."""
 
     def reveal_secrets(self) -> None:
+        super().reveal_secrets()
         self._show_secrets(True)
 
     def conceal_secrets(self) -> None:
+        super().conceal_secrets()
         self._show_secrets(False)
 
     def _show_secrets(self, shows: bool) -> None:

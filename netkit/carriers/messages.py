@@ -1,7 +1,7 @@
 """A message on a carrier, and the connection and session that it belongs to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from netkit.message import Endpoint, Fields, FramingInfo, Message, Packet
@@ -24,8 +24,6 @@ class Connection:
     """The request that made it a WebSocket, or MQTT's CONNECT."""
     is_whole: bool = True
     """Whether the capture has missed none of it."""
-    above: Any = None
-    """What the next layer remembers about it."""
 
 
 @dataclass(eq=False)
@@ -34,7 +32,7 @@ class EngineIoSession:
 
     id: str | None
     client: Endpoint
-    """That of its first connection."""
+    """The client of its first connection."""
     revision: int
     socket_ids: dict[str, str] = field(default_factory=dict)
     """By namespace."""
@@ -46,17 +44,20 @@ class CarrierMessage(Message):
     carrier: "CarrierMessage | None" = None
     """The message of the layer below."""
     header: Fields | None = None
+    """The carriers' details, with no secret masked."""
+    inner_protocol = ""
+    """What the connection's handshake says that its payloads are."""
 
     def __init__(
         self,
         packet: Packet,
-        link: Connection,
+        connection: Connection,
         type: str,
         content: Fields,
         size: int | None = None,
         problems: Sequence[str] = (),
     ) -> None:
-        self.packet, self.connection, self.type = packet, link, type
+        self.packet, self.connection, self.type = packet, connection, type
         self.problems = problems and _masked_problems(problems)
         self.content = content
         """The fields, with no secret masked."""
@@ -100,7 +101,7 @@ class CarrierMessage(Message):
 
     @property
     def refusal(self) -> str | None:
-        """What the server said no with, if this says no."""
+        """The server's reason, if this message is a refusal."""
         return self.carrier.refusal if self.carrier else None
 
     @property
@@ -114,6 +115,13 @@ class CarrierMessage(Message):
     @property
     def framing(self) -> FramingInfo | None:  # type: ignore[override]
         return FramingInfo(self._size, self._visible(self.header)) if self.header else None
+
+    def details(self) -> Fields:
+        """The header of the messages in its payload, with no secret masked."""
+        return self.header or {}
+
+    def inner_header(self) -> Fields:
+        return dict(self._visible(self.details()))
 
     def reveal_secrets(self) -> None:
         self._shows_secrets = True
@@ -146,8 +154,19 @@ class CarrierMessage(Message):
         return value if self._shows_secrets else masked(value)
 
 
+class StreamEnd(CarrierMessage):
+    """Tells what rides on a connection that one direction has ended. It is never shown."""
+
+    def __init__(self, packet: Packet, connection: Connection, protocol: str) -> None:
+        super().__init__(packet, connection, "end", {})
+        self.protocol = protocol
+
+    def inner(self) -> Sequence[Packet]:
+        return (replace(self.packet, carrier=self),)
+
+
 def _masked_problems(problems: Sequence[str]) -> list[str]:
-    """They may quote the wire. Each keeps its class, which says whose fault it is."""
+    """Problems may quote the wire. Each keeps its class, which says whose fault it is."""
     return [type(each)(masked_text(each)) for each in problems]
 
 

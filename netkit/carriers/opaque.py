@@ -1,7 +1,7 @@
-"""Conversations that cannot be read. Each is named once."""
+"""Connections that cannot be read. Each is named once."""
 
-from netkit.carriers.halves import Conversation
 from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.carriers.stream_decoder import DuplexDecoder
 from netkit.message import Message, Packet
 
 _SUMMARIES = {
@@ -15,11 +15,11 @@ class _Notice(CarrierMessage):
         return _SUMMARIES[self.type]
 
 
-class Opaque(Conversation):
+class Opaque(DuplexDecoder):
     held = 0
 
-    def __init__(self, link: Connection, protocol: str, kind: str) -> None:
-        self.connection, self._protocol, self._kind = link, protocol, kind
+    def __init__(self, connection: Connection, protocol: str, kind: str) -> None:
+        self.connection, self.name, self._kind = connection, protocol, kind
         self._is_named = False
 
     def feed(self, packet: Packet) -> list[Message]:
@@ -27,7 +27,7 @@ class Opaque(Conversation):
             return []
         self._is_named = True
         notice = _Notice(packet, self.connection, self._kind, {})
-        notice.protocol = self._protocol
+        notice.protocol = self.name
         return [notice]
 
     def miss_start(self, packet: Packet) -> None:

@@ -6,18 +6,19 @@ Each verb imports its own modules, which keeps them out of the start-up of `deco
 from __future__ import annotations
 
 from abc import abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from netkit.carriers.layered import LayeredProtocol
 from netkit.core.session import Peer, Plan, SendOptions
 from netkit.errors import UsageError
 from netkit.protocol import Pingable, Playable, Replayable
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
 
     from netkit.carriers.client import CarrierSession
+    from netkit.core.discovery import Game
+    from netkit.core.facts import Observer
     from netkit.core.replay import ReplayAdapter, ReplayOptions
     from netkit.core.steps import Steps
     from netkit.message import Fields
@@ -25,9 +26,10 @@ if TYPE_CHECKING:
 HTTP_SERVER = "netkit.net.transports.http_server:HttpServerTransport"
 
 
-class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
+class CommandProtocol(Playable, Pingable, Replayable):
     """A protocol whose session sends commands. The live verbs follow from that session."""
 
+    transport = "tcp"
     tls_port: int | None = 443
     transport_class = "netkit.net.transports.library:LibraryTransport"
 
@@ -43,6 +45,11 @@ class CommandProtocol(LayeredProtocol, Playable, Pingable, Replayable):
 
     def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
         return self._plan(lambda session: session.compose_bytes(payload), options)
+
+    def observer(self, games: Sequence[Game] = ()) -> Observer:
+        from netkit.carriers.observer import WebObserver
+
+        return WebObserver()
 
     def pinger(self, peer: Peer) -> CarrierSession:
         return self.session(peer)
@@ -72,6 +79,10 @@ class CarriedProtocol(CommandProtocol):
     carrier: CommandProtocol
     route: Fields
     """Where on the carrier its payloads go: a `path`, or a `topic` and one to `subscribe` to."""
+
+    @cached_property
+    def over(self) -> tuple[str, ...]:
+        return (self.carrier.name,)
 
     @abstractmethod
     def encode(self, message_type: str, fields: Fields) -> bytes: ...

@@ -9,7 +9,7 @@ from netkit.carriers.masking import MaskedBytes
 from netkit.core.exchange import PlainSession, plan_exchange
 from netkit.core.session import Peer, Pinger, PingReply, Plan, SendOptions, Session
 from netkit.errors import UsageError, unknown_name
-from netkit.protocol import Decoder, Pingable, Playable
+from netkit.protocol import TRANSPORTS, Decoder, Pingable, Playable
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 from netkit.wire.hex import parse_hex
 
@@ -51,6 +51,7 @@ class EchoPinger(Pinger):
 
 class Raw(Playable, Pingable):
     name = "raw"
+    over = TRANSPORTS
 
     def decoder(self) -> Decoder:
         return RawDecoder()

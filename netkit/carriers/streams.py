@@ -59,8 +59,8 @@ class Streams:
         assert packet.stream is not None
         splitter = self._splitters.get(packet.stream)
         if splitter is None:
-            in_step = packet.stream.from_client is not None
-            splitter = self._splitters[packet.stream] = _Splitter(self._reader, in_step)
+            synced = packet.stream.from_client is not None
+            splitter = self._splitters[packet.stream] = _Splitter(self._reader, synced)
         messages = self._account(splitter, splitter.feed(packet))
         is_over_limit = self._lead_in_bytes > _MAX_LEAD_IN_BYTES
         if is_over_limit or packet.ends_stream:
@@ -86,18 +86,18 @@ class Streams:
 
 
 class _Splitter:
-    """Until it is `in_step`, it tries each place where a message might begin.
+    """Until it is `synced`, it tries each place where a message might begin.
 
     Those are the magic's occurrences, or with no magic the starts of segments.
     """
 
-    def __init__(self, reader: UnitReader, in_step: bool) -> None:
+    def __init__(self, reader: UnitReader, synced: bool) -> None:
         self._reader = reader
-        self._in_step = in_step
+        self._synced = synced
         self._buffer = bytearray()
         self._packets: deque[Packet] = deque()
         self._used = 0  # of the first packet's payload
-        self._doomed = 0  # bytes still to come of a message that was given up
+        self._to_discard = 0  # bytes still to come of a message that was given up
         self._lead_in: list[Frame] = []  # since the last segment that began with a message
         self.lead_in_bytes = 0
 
@@ -111,13 +111,13 @@ class _Splitter:
         elif packet.missing:
             yield from self.give_up(GAP)
             yield Undecoded.incomplete(packet, self._reader.name)
-            self._in_step &= packet.missing <= self._doomed
-            self._doomed = max(self._doomed - packet.missing, 0)
+            self._synced &= packet.missing <= self._to_discard
+            self._to_discard = max(self._to_discard - packet.missing, 0)
         elif packet.payload:
             self._buffer += packet.payload
             self._packets.append(packet)
-            if size := min(self._doomed, len(self._buffer)):
-                self._doomed -= size
+            if size := min(self._to_discard, len(self._buffer)):
+                self._to_discard -= size
                 problem = CaptureProblem("the rest of a message that is not whole")
                 yield self._undecoded(size, "truncated", problem)
             yield from self._split(cause=None)
@@ -137,17 +137,17 @@ class _Splitter:
             except IncompleteError as error:
                 if cause is None:
                     return
-                if self._in_step:
-                    self._in_step = error.end is not None
-                    self._doomed = (error.end or len(data)) - len(data)
+                if self._synced:
+                    self._synced = error.end is not None
+                    self._to_discard = (error.end or len(data)) - len(data)
                     yield self._undecoded(len(data), "truncated", caused_by(cause, error.reason))
                 else:
                     yield self._skip(error)
             except MalformedError as error:
                 yield self._skip(error)
             else:
-                if self._in_step or reader.is_plausible(unit, self._packets[0]):
-                    self._in_step = True
+                if self._synced or reader.is_plausible(unit, self._packets[0]):
+                    self._synced = True
                     yield reader.read_unit(unit, self._take(unit.end))
                 else:
                     yield self._skip(None)
@@ -155,8 +155,8 @@ class _Splitter:
     def _skip(self, error: MalformedError | None) -> Message:
         size = self._reader.framing.next_magic(cast(bytes, self._buffer))
         size = size or len(self._packets[0].payload) - self._used
-        was_in_step, self._in_step = self._in_step, False
-        if was_in_step:
+        was_synced, self._synced = self._synced, False
+        if was_synced:
             problem = CaptureProblem(error) if isinstance(error, OversizedError) else str(error)
             return self._undecoded(size, "malformed", problem)
         reason = "" if error is None else f" ({error.reason})"

@@ -15,7 +15,7 @@ from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.cli.options import profiles
 from netkit.engine.decoding import Decoding, Selection, decode_alone
-from netkit.engine.dispatch import choose
+from netkit.engine.dispatch import choose, scope_of
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import NOWHERE, Frame, Message, Packet, counted
 from netkit.output.formats.messages import MessageView, message_view
@@ -71,10 +71,9 @@ class DecodeRun(ExitStack):
         if (request.fields is not None or request.as_csv) and not (profile and profile.lacks_type):
             from netkit.output.formats.rows import RowView
             from netkit.query.columns import Columns
-            from netkit.query.paths import Scope
 
             names = (_CSV_COLUMNS if request.fields is None else request.fields).split(",")
-            columns = Columns(names, Scope(self._choice.protocols))
+            columns = Columns(names, scope_of(self._choice.protocols))
             self._view = RowView(self._screen, columns, as_csv=request.as_csv)
 
     def decode_bytes(self, payload: bytes) -> None:

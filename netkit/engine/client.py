@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, cast
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Session
 from netkit.core.steps import NOW, Steps, Wait
+from netkit.engine.dispatch import scope_of
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Server
@@ -51,7 +52,7 @@ class Client:
 
     def __init__(self, server: Server) -> None:
         target = server.target
-        self._server, self._scope = server, Scope(target.protocols)
+        self._server, self._scope = server, scope_of(target.protocols)
         self._secrets = KnownSecrets(target)
         self._is_sending = self._is_closed = False
         self._failure: NetkitError | None = None

@@ -138,9 +138,10 @@ def _decode_alone(
     if not choice.by_port and (messages := dispatcher.decode([packet])):
         return messages, dispatcher.advice()
     if is_explicit:
-        decoder = dispatcher.decoders[next(iter(choice.by_port.values()), choice.candidates[0])]
-        return decoder.decode(packet), decoder.advice()
-    for protocol, decoder in dispatcher.decoders.items():
+        decoder = dispatcher.decoder_for(next(iter(choice.by_port.values()), choice.candidates[0]))
+        messages = list(decoder.decode(packet))
+        return messages, [*dict.fromkeys(decoder.advice() + dispatcher.advice())]
+    for protocol, decoder in dispatcher.bare.items():
         messages = list(decoder.decode(packet)) if protocol.transport == "udp" else []
         if messages and not any(isinstance(message, Undecoded) for message in messages):
             hint = "--protocol protobuf reads it with no schema"

@@ -2,11 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from netkit import registry
+from netkit.carriers.base import Carrier
+from netkit.engine.chain import DecoderChain
 from netkit.errors import UsageError
 from netkit.message import Message, Packet
-from netkit.protocol import Decoder, Protocol
+from netkit.protocol import TRANSPORTS, Decoder, Protocol
+
+if TYPE_CHECKING:
+    from netkit.query.paths import Scope
 
 
 @dataclass(frozen=True)
@@ -49,9 +55,15 @@ def choose(
 
 class Dispatcher:
     def __init__(self, choice: Choice) -> None:
-        self.decoders = {protocol: _decoder_for(protocol, choice) for protocol in choice.protocols}
-        self._candidates = _joined(self.decoders[each] for each in dict.fromkeys(choice.candidates))
-        self._by_port = {port: self.decoders[protocol] for port, protocol in choice.by_port.items()}
+        self._shows_rest = any(each.name == "raw" for each in choice.candidates)
+        self.bare = {each: each.decoder() for each in choice.protocols if _runs_bare(each)}
+        """The decoders that get UDP and TCP packets directly."""
+        self._candidates = self._decoders_for(choice.candidates)
+        first = choice.candidates[0] if choice.is_certain else None
+        if first is not None and first in self.bare and first.over[0] in TRANSPORTS:
+            self._candidates = [self.bare[first]]
+        ported = {each: self.decoder_for(each) for each in dict.fromkeys(choice.by_port.values())}
+        self._by_port = {port: ported[protocol] for port, protocol in choice.by_port.items()}
         for port, decoder in self._by_port.items():
             decoder.note_server_port(port)
         self._shows_secrets, self._is_certain = choice.shows_secrets, choice.is_certain
@@ -63,9 +75,13 @@ class Dispatcher:
         reclaimed = sum(decoder.reclaimed_bytes for decoder in self._candidates)
         return max(self._unclaimed_tcp_bytes - reclaimed, 0)
 
+    def decoder_for(self, protocol: Protocol) -> Decoder:
+        """A decoder for packets that are known to be one protocol's."""
+        return self._decoders_for([protocol])[0]
+
     def advice(self) -> list[str]:
         """What the decoders left out, and how traffic that did not decode might be made to."""
-        used = dict.fromkeys([*self._candidates, *self.decoders.values()])
+        used = dict.fromkeys([*self._candidates, *self._by_port.values(), *self.bare.values()])
         return [line for decoder in used for line in decoder.advice()]
 
     def note_server_port(self, port: int) -> None:
@@ -106,26 +122,29 @@ class Dispatcher:
         decoder = decoder or next((each for each in self._candidates if each.expects(packet)), None)
         return decoder.decode_incomplete(packet) if decoder else None
 
+    def _decoders_for(self, protocols: Sequence[Protocol]) -> list[Decoder]:
+        """The bare decoders in order, and one chain where the first that needs it stands."""
+        chained = [each for each in dict.fromkeys(protocols) if _needs_chain(each)]
+        decoders: list[Decoder] = []
+        for protocol in dict.fromkeys(protocols):
+            if chained and protocol is chained[0]:
+                decoders.append(DecoderChain(chained, self.bare, shows_rest=self._shows_rest))
+            if protocol in self.bare:
+                decoders.append(self.bare[protocol])
+        return decoders
 
-def _decoder_for(protocol: Protocol, choice: Choice) -> Decoder:
-    if not protocol.is_cargo or choice.is_certain:
-        return protocol.decoder()
-    from netkit.carriers.cargo import CargoDecoder
 
-    return CargoDecoder(
-        protocol.decoder(),
-        has_port=protocol.default_port is not None,
-        shows_rest=registry.find("raw") in choice.candidates,
-    )
+def _runs_bare(protocol: Protocol) -> bool:
+    return not isinstance(protocol, Carrier) and any(each in TRANSPORTS for each in protocol.over)
 
 
-def _joined(decoders: Iterable[Decoder]) -> list[Decoder]:
-    kept: list[Decoder] = []
-    for decoder in decoders:
-        for index, earlier in enumerate(kept):
-            if both := earlier.joined(decoder):
-                kept[index] = both
-                break
-        else:
-            kept.append(decoder)
-    return kept
+def _needs_chain(protocol: Protocol) -> bool:
+    return isinstance(protocol, Carrier) or any(each not in TRANSPORTS for each in protocol.over)
+
+
+def scope_of(protocols: Sequence[Protocol]) -> "Scope":
+    """The names that a filter may use for these protocols, their carriers' details included."""
+    from netkit.query.paths import Scope
+
+    carriers = (c for each in protocols if _needs_chain(each) for c in registry.over(each))
+    return Scope(protocols, [c.inner_header for c in dict.fromkeys(carriers) if c.inner_header])

@@ -5,6 +5,7 @@ from itertools import chain
 
 from netkit.capture.dissect import Dissector
 from netkit.capture.omissions import Omissions
+from netkit.engine.dispatch import Choice, Dispatcher
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Frame, Packet
 from netkit.profile.choosing import TypeChooser
@@ -27,18 +28,19 @@ def settle_type(
     gets the frames that were read, which cannot be read again.
     """
     chooser, dissector = TypeChooser(game), Dissector(Omissions())
+    dispatcher = Dispatcher(Choice([game]))
     source, seen = iter(batches), list[Frame]()
     try:
         for frames in source:
             seen += frames
-            chooser.add(dissector.dissect(frames))
+            chooser.add(dispatcher.decode(dissector.dissect(frames)))
             if chooser.has_enough or len(seen) >= MAX_FRAMES or (is_live and chooser.leader()):
                 break
     except DamagedCaptureError as damage:
         source = _raising(damage)
-    chooser.add(dissector.finish())
+    chooser.add(dispatcher.decode(dissector.finish()))
     try:
-        return chooser.conclude(tell), chain([seen], source)
+        return chooser.conclude(tell, dispatcher.bare[game].advice()), chain([seen], source)
     except UsageError:
         if is_live and rescue is not None:
             rescue(seen)
@@ -46,9 +48,9 @@ def settle_type(
 
 
 def settle_type_of(game: Protocol, packet: Packet, tell: Callable[[str], None]) -> Protocol:
-    chooser = TypeChooser(game)
-    chooser.add([packet])
-    return chooser.conclude(tell)
+    chooser, dispatcher = TypeChooser(game), Dispatcher(Choice([game]))
+    chooser.add(dispatcher.decode([packet]))
+    return chooser.conclude(tell, dispatcher.bare[game].advice())
 
 
 def _raising(error: Exception) -> Iterator[list[Frame]]:

@@ -18,14 +18,14 @@ from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAn
 from netkit.profile.pinger import ProfilePinger
 from netkit.profile.reader import header_shape
 from netkit.profile.writer import Writer
-from netkit.protocol import Announceable, Pingable, Playable
+from netkit.protocol import ANY_CARRIER, TRANSPORTS, Announceable, Pingable, Playable
 from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.protobuf.shapes import members_to_send, shape_of
 
 
 class ProtobufGame(Playable, Pingable, Announceable):
-    is_cargo = True
+    over = (*TRANSPORTS, ANY_CARRIER)
 
     def __init__(self, profile: Profile | None = None, schema: Schema | None = None) -> None:
         self.profile = profile = profile or Profile()

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable
 
 from google.protobuf.descriptor import Descriptor
 
-from netkit.carriers.cargo import Unloader
 from netkit.errors import UsageError
-from netkit.message import Packet, counted
+from netkit.message import Message, counted
 from netkit.profile import ProtobufGame
 from netkit.profile.catalogue import body_of
 from netkit.profile.messages import GuessedMessage
@@ -28,8 +27,6 @@ class TypeChooser:
         assert isinstance(game, ProtobufGame)
         assert game.schema is not None
         self._game, self._schema = game, game.schema
-        self._decoder = game.decoder()  # which, having no type, only takes the framing off
-        self._unloader = Unloader()
         self._votes: Counter[Descriptor] = Counter()
         self._fitting = 0
 
@@ -37,14 +34,11 @@ class TypeChooser:
     def has_enough(self) -> bool:
         return self._fitting >= SAMPLE_SIZE
 
-    def add(self, packets: Iterable[Packet]) -> None:
-        for packet in self._unloader.packets(packets):
-            if self.has_enough:
-                return
-            read = self._decoder.decode_incomplete if packet.missing else self._decoder.recognise
-            for message in read(packet) or ():
-                if isinstance(message, GuessedMessage) and message.body:
-                    self._vote(message.body)
+    def add(self, messages: Iterable[Message]) -> None:
+        """The game, having no type, has only taken the framing off these messages."""
+        for message in messages:
+            if isinstance(message, GuessedMessage) and message.body and not self.has_enough:
+                self._vote(message.body)
 
     def _vote(self, payload: bytes) -> None:
         shares = {
@@ -61,14 +55,14 @@ class TypeChooser:
             leaders = [each for each in self._schema.roots() if each in leaders]
         return leaders[0] if len(leaders) == 1 and most >= _COVERAGE * self._fitting else None
 
-    def conclude(self, tell: Callable[[str], None]) -> Protocol:
+    def conclude(self, tell: Callable[[str], None], advice: list[str]) -> Protocol:
         """The game with its type settled."""
         sample = counted(self._fitting, "sampled payload")
         if leader := self.leader():
             tell(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
             return self._game.with_types([leader.full_name])
         if not self._votes:
-            advice = self._decoder.advice() or ["--protocol protobuf reads it with no schema"]
+            advice = advice or ["--protocol protobuf reads it with no schema"]
             raise UsageError(f"no message in the schema fits this traffic; {advice[0]}")
         listed = ", ".join(
             f"{each.full_name} ({n})" for each, n in self._votes.most_common(_LISTED)

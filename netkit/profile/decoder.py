@@ -78,6 +78,17 @@ class ProfileDecoder(Decoder):
             return self._masked(self._streams.feed(packet))
         return self._masked(super().decode_incomplete(packet))
 
+    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+        if carrier.holds_text:
+            return None
+        return super().decode_carried(carrier, is_certain=is_certain)
+
+    def interrupt(self, packet: Packet) -> Sequence[Message] | None:
+        if packet.ends_stream:
+            return self.recognise(packet)
+        given_up = self.decode_incomplete(packet) if self.expects(packet) else ()
+        return [each for each in given_up if not each.packet.missing] or None
+
     def advice(self) -> list[str]:
         return self._adviser.advice()
 

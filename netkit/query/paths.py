@@ -58,10 +58,13 @@ class Subject:
 class Scope:
     """The names that mean something for a set of protocols."""
 
-    def __init__(self, protocols: Sequence[Protocol]) -> None:
+    def __init__(
+        self, protocols: Sequence[Protocol], carriers_headers: Sequence[Shape] = ()
+    ) -> None:
         vocabularies = [protocol.vocabulary() for protocol in protocols]
         self.fields = [*(shape for each in vocabularies for shape in each.fields), _UNDECODED]
         self.headers = [each.header for each in vocabularies if each.header is not None]
+        self.headers += carriers_headers
         types = [*(name for each in vocabularies for name in each.types), *Undecoded.TYPES]
         names = [*(p.name for p in protocols), *(d for each in vocabularies for d in each.dialects)]
         self.attributes = {name: shape for name, (shape, _) in _ATTRIBUTES.items()} | {
@@ -119,9 +122,7 @@ class Path:
         if self._root == "fields":
             value, shape = subject.fields, message.shape()
         elif self._root == "header":
-            value, shape = (
-                (message.framing.header, message.framing.shape) if message.framing else (None, ANY)
-            )
+            value, shape = message.shown_header(), message.header_shape()
         elif self._root == "elapsed":
             value, shape = subject.elapsed, NUMBER
         else:

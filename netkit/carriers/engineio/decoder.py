@@ -1,16 +1,17 @@
-"""Engine.IO sessions, followed from polling to WebSocket, and the Socket.IO packets in them."""
+"""Engine.IO sessions, followed from polling to WebSocket."""
 
 import re
 from collections.abc import Sequence
 from math import inf
 from typing import TYPE_CHECKING, cast
+from weakref import WeakKeyDictionary
 
-from netkit.carriers.messages import CarrierMessage, Connection, EngineIoSession, pairs
+from netkit.carriers.decoder import MessageDecoder
+from netkit.carriers.messages import CarrierMessage, Connection, EngineIoSession, StreamEnd
 from netkit.core.cache import LruCache
-from netkit.message import CaptureProblem, Fields, counted
+from netkit.message import Fields, Message, Packet, counted
 from netkit.wire import engineio
-from netkit.wire.parsing import MAX_MESSAGE, LimitError, problem_of
-from netkit.wire.socketio import Assembler, StrayAttachmentError
+from netkit.wire.parsing import problem_of
 from netkit.wire.text import as_text, json_or_none
 
 if TYPE_CHECKING:
@@ -19,14 +20,16 @@ if TYPE_CHECKING:
 
 MAX_SESSIONS = 8192
 
-_MAX_NAMESPACES = 64
-_MAX_UNFINISHED = 1024
 _EVENT = re.compile(r'4(?:2|5\d+-)(?:/[^,]*,)?\d*\["')
 
 
 class EngineMessage(CarrierMessage):
     protocol = "engineio"
     data: str | bytes = ""
+
+    def inner(self) -> Sequence[Packet]:
+        payload = self.data.encode() if isinstance(self.data, str) else self.data
+        return self._holding(payload) if self.type == "message" else ()
 
     def describe(self) -> str:
         if isinstance(self.data, bytes):
@@ -36,49 +39,34 @@ class EngineMessage(CarrierMessage):
         return f"{self.type} {self.excerpt(self.data)}".rstrip()
 
 
-class SocketIoMessage(CarrierMessage):
-    protocol = "socketio"
+class EngineIoDecoder(MessageDecoder):
+    name = "engineio"
 
-    def describe(self) -> str:
-        content = self.fields()
-        words = [self.type, "" if content["namespace"] == "/" else content["namespace"]]
-        if content.get("ack_id") is not None:
-            words.append(f"#{content['ack_id']}")
-        if "event" in content:
-            words.append(f'"{self.excerpt(content["event"])}"')
-        if isinstance(content.get("data"), dict):
-            words.append(pairs(content["data"]))
-        elif values := content.get("args", content.get("data")):
-            words.append(self.excerpt(values))
-        return " ".join(filter(None, words))
-
-
-class Sessions:
     def __init__(self) -> None:
         self._by_id: LruCache[str, EngineIoSession] = LruCache(MAX_SESSIONS, inf)
-        self._unfinished: LruCache[tuple[EngineIoSession, bool], Assembler] = LruCache(
-            _MAX_UNFINISHED, inf
-        )
-        self._held = self._dropped = 0
+        self._by_websocket: WeakKeyDictionary[Connection, EngineIoSession] = WeakKeyDictionary()
 
-    def end(self, link: Connection) -> None:
-        """A session does not outlive its WebSocket."""
-        if isinstance(link.above, EngineIoSession):
-            self._close(link.above)
+    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+        if isinstance(carrier, StreamEnd):  # a session does not outlive its WebSocket
+            if session := self._by_websocket.get(carrier.connection):
+                self._close(session)
+            return None
+        if carrier.type in ("request", "response"):
+            return self._polled(cast("HttpMessage", carrier))
+        if carrier.protocol == "websocket" and isinstance(carrier, CarrierMessage):
+            return self._framed(cast("WebSocketMessage", carrier))
+        return None
+
+    def advice(self) -> list[str]:
+        if count := self._by_id.evicted_open:
+            sessions = counted(count, "Engine.IO session")
+            return [f"{sessions} forgotten while open, past the limit of {MAX_SESSIONS:,}"]
+        return []
 
     def _close(self, session: EngineIoSession) -> None:
         self._by_id.mark_closed(session.id or "")
 
-    def omissions(self) -> list[str]:
-        lines = []
-        if count := self._by_id.evicted_open:
-            sessions = counted(count, "Engine.IO session")
-            lines.append(f"{sessions} forgotten while open, past the limit of {MAX_SESSIONS:,}")
-        if count := self._dropped + len(self._unfinished):
-            lines.append(f"{counted(count, 'Socket.IO packet')} left out, for lack of attachments")
-        return lines
-
-    def polled(self, message: "HttpMessage") -> list[CarrierMessage] | None:
+    def _polled(self, message: "HttpMessage") -> list[CarrierMessage] | None:
         """The Engine.IO packets in a polling body, or None if this is not polling."""
         unit = message.unit
         if "EIO=" not in (unit.path or "") or "upgrade" in unit.headers or "j" in message.query:
@@ -102,75 +90,25 @@ class Sessions:
             for part in parts
         ]
 
-    def framed(self, message: "WebSocketMessage") -> list[CarrierMessage] | None:
+    def _framed(self, message: "WebSocketMessage") -> list[CarrierMessage] | None:
         """The Engine.IO packet in a WebSocket message, or None if this is not Engine.IO."""
-        link, data = message.connection, message.data
-        if link.above is None:
-            opening = cast("HttpMessage | None", link.opening)
-            if opening is not None and "EIO" in opening.query:
-                link.above = self._session(message, opening.query)
+        connection, data = message.connection, message.data
+        session = self._by_websocket.get(connection)
+        if session is None:
+            opening = cast("HttpMessage | None", connection.opening)
+            if opening is not None and opening.protocol == "http" and "EIO" in opening.query:
+                query = opening.query
             elif opening is None and isinstance(data, str) and _EVENT.match(data):
-                link.above = self._session(message, {})
-        if not isinstance(link.above, EngineIoSession):
-            return None
-        message.session = link.above
+                query = {}
+            else:
+                return None
+            session = self._by_websocket[connection] = self._session(message, query)
+        message.session = session
         if message.type == "close":
-            self._close(link.above)
+            self._close(session)
         if message.type not in ("text", "binary") or not message.is_whole:
             return None
-        return [self._packet(message, link.above, data, message.length)]
-
-    def assembled(self, message: EngineMessage) -> list[CarrierMessage] | None:
-        """The Socket.IO packet that a message completes, or None if this is not Socket.IO."""
-        session = message.session
-        if message.type != "message" or session is None:
-            return None
-        key = session, message.from_client
-        assembler = self._unfinished.remove(key) or Assembler()
-        self._held -= assembler.held
-        found: list[CarrierMessage] = []
-        if isinstance(message.data, str) and (abandoned := assembler.abandon()):
-            fault = "the next packet came before all its attachments"
-            problem = fault if _is_all_seen(message) else CaptureProblem(fault)
-            found.append(self._socketio(message, session, abandoned, assembler.size, [problem]))
-        try:
-            packet = assembler.add(message.data)
-        except ValueError as error:
-            if session.socket_ids or isinstance(error, LimitError):  # or it may be bare Engine.IO
-                is_excused = isinstance(error, StrayAttachmentError) and not _is_all_seen(message)
-                problem = CaptureProblem(error) if is_excused else problem_of(error)
-                message.problems = [*message.problems, problem]
-            return found or None
-        if packet is None:
-            self._keep(key, assembler)
-            return found
-        size = max(message.length, assembler.size)
-        return [*found, self._socketio(message, session, packet, size)]
-
-    def _socketio(
-        self,
-        message: EngineMessage,
-        session: EngineIoSession,
-        packet: tuple[str, Fields],
-        size: int,
-        problems: Sequence[str] = (),
-    ) -> SocketIoMessage:
-        kind, content = packet
-        is_welcome = kind == "connect" and not message.from_client
-        if is_welcome and len(session.socket_ids) < _MAX_NAMESPACES:
-            data = content.get("data")
-            socket_id = data.get("sid") if isinstance(data, dict) else session.id
-            session.socket_ids[content["namespace"]] = as_text(socket_id)
-        header = {**(message.header or {}), "player": session.socket_ids.get(content["namespace"])}
-        return SocketIoMessage.on(message, kind, content, header, size, problems)
-
-    def _keep(self, key: tuple[EngineIoSession, bool], assembler: Assembler) -> None:
-        evicted = self._unfinished.put(key, assembler, 0)
-        self._held += assembler.held - (evicted.held if evicted else 0)
-        self._dropped += evicted is not None
-        while self._held > 4 * MAX_MESSAGE:
-            self._held -= self._unfinished.remove_oldest().held
-            self._dropped += 1
+        return [self._packet(message, session, data, message.length)]
 
     def _session(self, message: CarrierMessage, query: dict[str, str]) -> EngineIoSession:
         session_id = query.get("sid")
@@ -204,11 +142,6 @@ class Sessions:
         return message
 
 
-def _is_all_seen(message: CarrierMessage) -> bool:
-    """Polling spreads over connections, of which the capture may lack any."""
-    return message.connection.is_whole and (message.header or {}).get("via") == "websocket"
-
-
 def _header(carrier: CarrierMessage, session: EngineIoSession) -> Fields:
     return {"session": session.id, "via": "polling" if carrier.protocol == "http" else "websocket"}
 
@@ -225,8 +158,7 @@ def _malformed(
 
 
 def _refusal(response: "HttpMessage") -> EngineMessage:
-    unit = response.unit
-    header = {"method": unit.method, "path": unit.path, "status": unit.status}
+    unit, header = response.unit, response.details()
     reasons = response.json if isinstance(response.json, dict) else {}
     message = EngineMessage.on(response, "refusal", reasons | {"data": response.text}, header)
     message.data = f"{unit.status} {response.text}"

@@ -1,16 +1,18 @@
-"""HTTP conversations, which may turn into WebSockets."""
+"""HTTP connections, which may be upgraded to another carrier."""
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl
 
-from netkit.carriers import sniffing
-from netkit.carriers.halves import Conversation, Half
+from netkit.carriers.http import REQUEST_START, RESPONSE_START
 from netkit.carriers.http.pairing import Pairing
 from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.carriers.opaque import Opaque
+from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder, StreamDecoder
 from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
-from netkit.wire.compression import InflationBudget
 from netkit.wire.event_stream import ServerEvent
 from netkit.wire.http import HttpParser, Unit
 from netkit.wire.http_head import HttpUnit
@@ -19,13 +21,15 @@ from netkit.wire.text import json_or_none, text_of
 
 _FIRST_BYTES_OF_WEBSOCKET = (b"\x81", b"\x82", b"\x88", b"\x89", b"\xc1", b"\xc2")
 _ANSWERED_EARLY = CaptureProblem("the server had answered it already")
+_BINARY_MEDIA = ("proto", "octet-stream", "binary")
+_MAX_HELD_REQUEST = 2**16  # each connection may have one
 _FORM = "application/x-www-form-urlencoded"
 
 _request_numbers = count(1)
 
 
 class _Headers(dict[str, str]):
-    """So that a filter finds `Content-Type` under its lower-case name."""
+    """Headers in which a filter finds `Content-Type` under its lower-case name."""
 
     def get(self, name: str, default: Any = None) -> Any:
         return super().get(name.lower(), default)
@@ -38,7 +42,7 @@ class HttpMessage(CarrierMessage):
     unit: HttpUnit
     request: "HttpMessage | None" = None
     number = 0
-    """Of a request, unlike any other's."""
+    """A request's serial number."""
 
     @property
     def client(self) -> Endpoint:
@@ -77,6 +81,21 @@ class HttpMessage(CarrierMessage):
     @property
     def refusal(self) -> str | None:
         return f"status {self.unit.status}" if (self.unit.status or 0) >= 400 else None
+
+    @property
+    def holds_text(self) -> bool:  # type: ignore[override]
+        is_binary = not self.media_type or any(word in self.media_type for word in _BINARY_MEDIA)
+        return self.unit.is_whole and not is_binary
+
+    @property
+    def can_be_held(self) -> bool:  # type: ignore[override]
+        return self.type == "request" and self.weight <= _MAX_HELD_REQUEST
+
+    def inner(self) -> Sequence[Packet]:
+        return self._holding(self.unit.body if self.unit.is_whole else None)
+
+    def details(self) -> Fields:
+        return {"method": self.unit.method, "path": self.unit.path, "status": self.unit.status}
 
     def fields(self) -> Fields:
         fields = super().fields()
@@ -120,12 +139,19 @@ class EventMessage(CarrierMessage):
         return f"event{name}: {self.excerpt(content['data'])}"
 
 
-class HttpConversation(Conversation):
-    def __init__(self, link: Connection, budget: InflationBudget, *, in_step: bool) -> None:
-        self.pairing, self.budget = Pairing(), budget
-        self.successor: Conversation | None = None
-        requests = self._requests = _RequestHalf(self, link, from_client=True, in_step=in_step)
-        super().__init__(link, requests, _ReplyHalf(self, link, from_client=False, in_step=in_step))
+class HttpDecoder(DuplexDecoder):
+    def __init__(self, connection: Connection, context: ConnectionContext, *, synced: bool) -> None:
+        self.pairing: Pairing[HttpMessage] = Pairing()
+        self.budget, self._upgrade = context
+        self.successor: DuplexDecoder | None = None
+        requests = self._requests = _RequestStream(
+            self, connection, from_client=True, synced=synced
+        )
+        super().__init__(
+            connection,
+            requests,
+            _ResponseStream(self, connection, from_client=False, synced=synced),
+        )
 
     @property
     def held(self) -> int:
@@ -150,80 +176,75 @@ class HttpConversation(Conversation):
         """The request whose body is still on its way, which now needs no other response."""
         head = self._requests.head
         if head is not None:
-            self._request.excuse = _ANSWERED_EARLY
+            self._request.cut_cause = _ANSWERED_EARLY
         return head
 
     def switch(self, request: HttpMessage | None, response: HttpUnit | None) -> None:
-        """The capture may lack the response, as one of a single direction does."""
+        """Change protocol. The capture may lack the response, as one of a single direction does."""
         self.pairing.forget()
         self.pairing.upgrade = None
         terms = response.headers if response else request.unit.headers if request else {}
-        if terms.get("upgrade", "").lower() == "websocket":
-            from netkit.carriers.websocket.decoder import converse
-
-            # It is kept as long as the connection, and a real handshake has no body.
-            self.connection.opening = None if request and request.unit.body else request
-            agreed = ",".join(response.codings("sec-websocket-extensions")) if response else None
-            in_step = self._request.in_step, response is not None
-            self.successor = converse(self.connection, agreed, in_step)
-        else:
-            from netkit.carriers.opaque import Opaque
-
-            self.successor = Opaque(self.connection, "http", "tunnel")
+        name = terms.get("upgrade", "").lower()
+        successor = self._upgrade(name, self.connection, response, self._request.synced)
+        # It is kept as long as the connection, and a real handshake has no body.
+        if successor and request and not request.unit.body:
+            self.connection.opening = request
+        self.successor = successor or Opaque(self.connection, "http", "tunnel")
+        self.name = self.successor.name
         self._request.successor = self._reply.successor = self.successor.feed
 
 
-class _HttpHalf(Half[Unit]):
+class _HttpStream(StreamDecoder[Unit]):
     name = "http"
 
     def __init__(
-        self, conversation: HttpConversation, link: Connection, *, from_client: bool, in_step: bool
+        self, duplex: HttpDecoder, connection: Connection, *, from_client: bool, synced: bool
     ) -> None:
-        self._conversation, self._pairing = conversation, conversation.pairing
-        super().__init__(link, from_client=from_client, in_step=in_step)
+        self._duplex, self._pairing = duplex, duplex.pairing
+        super().__init__(connection, from_client=from_client, synced=synced)
 
-    def _lose_step(self, *, loses_message: bool) -> None:
-        super()._lose_step(loses_message=loses_message)
+    def _lose_sync(self, *, loses_message: bool) -> None:
+        super()._lose_sync(loses_message=loses_message)
         if loses_message:
             (self._pairing.lose_request if self.from_client else self._pairing.lose_response)()
         self._pairing.doubt()
 
 
-class _RequestHalf(_HttpHalf):
+class _RequestStream(_HttpStream):
     @property
     def head(self) -> HttpUnit | None:
         return self._parser.head if isinstance(self._parser, HttpParser) else None
 
     def _new_parser(self, *, from_start: bool) -> Parser[Unit]:
-        return HttpParser(self._conversation.budget)
+        return HttpParser(self._duplex.budget)
 
     def _begins_message(self, data: bytes) -> bool:
-        return bool(sniffing.HTTP_REQUEST.match(data))
+        return bool(re.match(REQUEST_START, data))
 
     def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
         assert isinstance(unit, HttpUnit)
         message = HttpMessage(packet, self.connection, "request", {}, size, unit.problems)
         message.read(unit)
         message.number = next(_request_numbers)
-        if self.excuse is _ANSWERED_EARLY:
-            self.excuse = None
+        if self.cut_cause is _ANSWERED_EARLY:
+            self.cut_cause = None
         else:
             self._pairing.add_request(message)
         return message
 
 
-class _ReplyHalf(_HttpHalf):
+class _ResponseStream(_HttpStream):
     def _new_parser(self, *, from_start: bool) -> Parser[Unit]:
         if len(self._pairing) > 1:  # the responses to some of them may have been missed
             self._pairing.doubt()
-        return HttpParser(self._conversation.budget, self._method_answered)
+        return HttpParser(self._duplex.budget, self._method_answered)
 
     def _method_answered(self) -> str | None:
         request, _ = self._pairing.next_request()
         return request.unit.method if request else None
 
     def _begins_message(self, data: bytes) -> bool:
-        return bool(sniffing.HTTP_RESPONSE.match(data))
+        return bool(re.match(RESPONSE_START, data))
 
     def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
         if isinstance(unit, ServerEvent):
@@ -237,11 +258,11 @@ class _ReplyHalf(_HttpHalf):
         message.request, message.unit = request, unit
         asked = request.unit if request else None
         if message.is_final_response:
-            asked = asked if len(self._pairing) else self._conversation.answer_early()
+            asked = asked if len(self._pairing) else self._duplex.answer_early()
             self._pairing.add_final_response()
         if asked is not None:
             unit.method, unit.path = asked.method, asked.path
         message.read(unit)
         if unit.status == 101 or (unit.method == "CONNECT" and (unit.status or 0) // 100 == 2):
-            self._conversation.switch(request, unit)
+            self._duplex.switch(request, unit)
         return message

@@ -1,12 +1,10 @@
 """Which request an HTTP response answers, when the capture may lack some of either."""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import Generic, Protocol, TypeVar
 
-from netkit.message import CaptureProblem
-
-if TYPE_CHECKING:
-    from netkit.carriers.http.decoder import HttpMessage
+from netkit.message import CaptureProblem, Packet
+from netkit.wire.http_head import HttpUnit
 
 MAX_PIPELINED = 1024
 
@@ -14,17 +12,28 @@ _GUESSED = CaptureProblem("which request it answers is a guess, after a gap")
 _UNKNOWN = CaptureProblem("which request it answers cannot be told")
 
 
-class Pairing:
+class _Pairable(Protocol):
+    packet: Packet
+    unit: HttpUnit
+
+    @property
+    def weight(self) -> int: ...
+
+
+R = TypeVar("R", bound=_Pairable)
+
+
+class Pairing(Generic[R]):
     """Responses come in the order of their requests, but a gap may hide any number of either.
 
     So after a gap, a response is paired only with a request that waits alone.
     """
 
     def __init__(self) -> None:
-        self._waiting: deque[HttpMessage] = deque()
+        self._waiting: deque[R] = deque()
         self._unknown = 0  # requests ahead of those, which were lost or forgotten
         self.weight = 0
-        self.upgrade: HttpMessage | None = None
+        self.upgrade: R | None = None
         """The latest request, if it asks for one and no answer has been seen."""
         self._is_in_doubt = self._is_pipelined = False
         self._was_answered = False  # since the last request or gap
@@ -33,7 +42,7 @@ class Pairing:
     def __len__(self) -> int:
         return self._unknown + len(self._waiting)
 
-    def add_request(self, request: "HttpMessage") -> None:
+    def add_request(self, request: R) -> None:
         if self._waiting and self._waiting[-1].packet.frame == request.packet.frame:
             self._is_pipelined = True
         if self._is_in_doubt and self._was_answered and not self._is_pipelined:
@@ -48,8 +57,8 @@ class Pairing:
         self.weight += request.weight
         self.forget(keep=MAX_PIPELINED)
 
-    def next_request(self) -> tuple["HttpMessage | None", list[str]]:
-        """The one that the next response answers, and any doubt about that."""
+    def next_request(self) -> tuple[R | None, list[str]]:
+        """The request that the next response answers, and any doubt about that."""
         if self._is_in_doubt and len(self) > 1:
             self.forget()
         if self._unknown:
@@ -66,7 +75,7 @@ class Pairing:
         self.upgrade = self.upgrade if len(self) else None
 
     def lose_request(self) -> None:
-        """Its response may have come already, since a gap shows only when later bytes do."""
+        # Its response may have come already, since a gap shows only when later bytes do.
         if not self._has_spare_response:
             self.forget()
             self._unknown += 1

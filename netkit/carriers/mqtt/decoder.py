@@ -1,12 +1,13 @@
-"""MQTT conversations, on TCP or on a WebSocket."""
+"""MQTT connections, on TCP or on a WebSocket."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
-from netkit.carriers.halves import Conversation, Half
 from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
 from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
-from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, topic_of
-from netkit.wire.parsing import Parser, is_whole_frames
+from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, payload_of, topic_of
+from netkit.wire.parsing import MAX_MESSAGE, Parser, is_whole_frames
 from netkit.wire.secrets.text import may_hold_secrets
 from netkit.wire.text import json_or_none
 
@@ -32,6 +33,22 @@ class MqttMessage(CarrierMessage):
         if payload[:1] in ("{", "[") and (value := json_or_none(payload)) is not None:
             self.content["json"] = value
         return super().fields()
+
+    @property
+    def holds_text(self) -> bool:  # type: ignore[override]
+        payload = self.content.get("payload", "")
+        return payload[:1] in ("{", "[") and json_or_none(payload) is not None
+
+    def inner(self) -> Sequence[Packet]:
+        if self.type != "publish":
+            return ()
+        return self._holding(None if self.length > MAX_MESSAGE else payload_of(self.content))
+
+    def details(self) -> Fields:
+        if self.type != "publish":
+            return super().details()
+        terms = {name: self.content[name] for name in ("qos", "retain")}
+        return {"topic": topic_of(self.content), **terms, **super().details()}
 
     @property
     def refusal(self) -> str | None:
@@ -65,21 +82,21 @@ class MqttMessage(CarrierMessage):
         return super().describe()
 
 
-class _GuessedMessage(MqttMessage):
+class _GuessedVersionMessage(MqttMessage):
     def summary(self) -> str:
         return super().summary() + guess_remark(self)
 
 
 def guess_remark(message: CarrierMessage) -> str:
-    """For the end of a summary."""
+    """The end of a summary, if the MQTT version is a guess."""
     guess = (message.header or {}).get("guess")
     return f" ({guess} is a guess)" if guess else ""
 
 
-def converse(link: Connection, *, in_step: bool = True) -> Conversation:
+def duplex_decoder(connection: Connection, *, synced: bool = True) -> DuplexDecoder:
     dialect = Dialect()
-    client, server = (_MqttHalf(link, side, dialect, in_step) for side in (True, False))
-    return Conversation(link, client, server)
+    client, server = (_MqttStream(connection, side, dialect, synced) for side in (True, False))
+    return DuplexDecoder(connection, client, server)
 
 
 def is_publication(data: bytes) -> bool:
@@ -90,7 +107,7 @@ def is_publication(data: bytes) -> bool:
 
 
 def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
-    """None of them unless all are well formed."""
+    """The units in `data`, or none unless all are well formed."""
     try:
         is_whole = is_whole_frames(data, frame_end)
         units = [unit for unit, _ in MqttParser(dialect).feed(data)] if is_whole else []
@@ -100,14 +117,14 @@ def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
     return units if is_flawless else []
 
 
-class _MqttHalf(Half[MqttUnit]):
+class _MqttStream(StreamDecoder[MqttUnit]):
     name = "mqtt"
 
     def __init__(
-        self, link: Connection, from_client: bool, dialect: Dialect, in_step: bool
+        self, connection: Connection, from_client: bool, dialect: Dialect, synced: bool
     ) -> None:
         self._dialect = dialect
-        super().__init__(link, from_client=from_client, in_step=in_step)
+        super().__init__(connection, from_client=from_client, synced=synced)
 
     def _new_parser(self, *, from_start: bool) -> Parser[MqttUnit]:
         return MqttParser(self._dialect, from_start=from_start)
@@ -127,7 +144,7 @@ class _MqttHalf(Half[MqttUnit]):
         if guessed_version is None:
             message = MqttMessage(packet, self.connection, kind, content, size, problems)
         else:
-            message = _GuessedMessage(packet, self.connection, kind, content, size, problems)
+            message = _GuessedVersionMessage(packet, self.connection, kind, content, size, problems)
             message.header = {"guess": f"MQTT {guessed_version}"}
         if kind == "connect":
             self.connection.opening = message

@@ -4,24 +4,58 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from netkit.carriers.base import StreamCarrier, StreamMatch
 from netkit.carriers.http import HeaderSettings
 from netkit.carriers.protocol import CommandProtocol
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Vocabulary, object_of
 
 if TYPE_CHECKING:
+    from netkit.carriers.messages import Connection
+    from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
     from netkit.carriers.websocket.client import WebSocketSession
     from netkit.core.session import Peer
+    from netkit.wire.http_head import HttpUnit
+
+_FINAL_TEXT_FRAME = 0x81
 
 
-class WebSocket(CommandProtocol):
+class WebSocket(CommandProtocol, StreamCarrier):
     name = "websocket"
-    carriers = ("http",)
+    over = ("http", "tcp", "tls")  # bare only in a capture that lacks the handshake
+    inner_header = object_of(path=TEXT)
+    carries_streams = True
+    text_types = ("text",)
     default_port = 80
     client_settings = HeaderSettings
 
     def vocabulary(self) -> Vocabulary:
         fields = object_of(text=TEXT, json=ANY, hex=TEXT, compressed=BOOL, code=NUMBER, reason=ANY)
         return Vocabulary(("text", "binary", "ping", "pong", "close"), (fields,))
+
+    def open_decoder(
+        self, connection: Connection, context: ConnectionContext, *, is_start: bool
+    ) -> DuplexDecoder:
+        from netkit.carriers.websocket.decoder import duplex_decoder
+
+        return duplex_decoder(connection, None, (is_start, is_start))
+
+    def upgrade_decoder(
+        self, connection: Connection, response: HttpUnit | None, *, client_is_synced: bool
+    ) -> DuplexDecoder:
+        from netkit.carriers.websocket.decoder import duplex_decoder
+
+        agreed = ",".join(response.codings("sec-websocket-extensions")) if response else None
+        return duplex_decoder(connection, agreed, (client_is_synced, response is not None))
+
+    def match_midway(self, data: bytes) -> StreamMatch | None:
+        if data[0] != _FINAL_TEXT_FRAME:
+            return None
+        from netkit.carriers.websocket.decoder import is_text_frames
+
+        return StreamMatch(self, self.is_from_client(data), False) if is_text_frames(data) else None
+
+    def is_from_client(self, data: bytes) -> bool:
+        return data[1:2] >= b"\x80"  # the mask bit
 
     def session(self, peer: Peer) -> WebSocketSession:
         from netkit.carriers.websocket.client import WebSocketSession

@@ -1,7 +1,9 @@
-"""WebSocket conversations."""
+"""WebSocket connections."""
 
-from netkit.carriers.halves import Conversation, Half
+from collections.abc import Sequence
+
 from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
 from netkit.message import Fields, Message, Packet, counted
 from netkit.wire.parsing import Parser, is_whole_frames
 from netkit.wire.text import json_or_none
@@ -16,6 +18,27 @@ class WebSocketMessage(CarrierMessage):
     data: str | bytes
     is_whole = True
     """Whether `data` is all that was sent."""
+
+    @property
+    def holds_text(self) -> bool:  # type: ignore[override]
+        return self.type == "text"
+
+    @property
+    def inner_protocol(self) -> str:  # type: ignore[override]
+        return str(self._handshake.get("headers", {}).get("sec-websocket-protocol", ""))
+
+    @property
+    def _handshake(self) -> Fields:
+        return self.connection.opening.content if self.connection.opening else {}
+
+    def inner(self) -> Sequence[Packet]:
+        if self.type not in ("text", "binary"):
+            return ()
+        payload = self.data.encode() if isinstance(self.data, str) else self.data
+        return self._holding(payload if self.is_whole else None)
+
+    def details(self) -> Fields:
+        return {"path": self._handshake["path"]} if "path" in self._handshake else {}
 
     def fields(self) -> Fields:
         """Most messages are only carriers, so their fields wait until they are asked for."""
@@ -41,10 +64,14 @@ class WebSocketMessage(CarrierMessage):
         )
 
 
-def converse(link: Connection, extensions: str | None, in_step: tuple[bool, bool]) -> Conversation:
-    """`extensions` is None if the handshake was not seen. `in_step` has the client's first."""
-    client = _WebSocketHalf(link, True, extensions, in_step[0])
-    return Conversation(link, client, _WebSocketHalf(link, False, extensions, in_step[1]))
+def duplex_decoder(
+    connection: Connection, extensions: str | None, synced: tuple[bool, bool]
+) -> DuplexDecoder:
+    """`extensions` is None if the handshake was not seen. `synced` has the client's first."""
+    client = _WebSocketStream(connection, True, extensions, synced[0])
+    return DuplexDecoder(
+        connection, client, _WebSocketStream(connection, False, extensions, synced[1])
+    )
 
 
 def is_text_frames(data: bytes) -> bool:
@@ -59,14 +86,14 @@ def is_text_frames(data: bytes) -> bool:
     return bool(texts) and all(isinstance(t, str) and t and t.isprintable() for t in texts)
 
 
-class _WebSocketHalf(Half[WebSocketUnit]):
+class _WebSocketStream(StreamDecoder[WebSocketUnit]):
     name = "websocket"
 
     def __init__(
-        self, link: Connection, from_client: bool, extensions: str | None, in_step: bool
+        self, connection: Connection, from_client: bool, extensions: str | None, synced: bool
     ) -> None:
         self._extensions = extensions
-        super().__init__(link, from_client=from_client, in_step=in_step)
+        super().__init__(connection, from_client=from_client, synced=synced)
 
     def _new_parser(self, *, from_start: bool) -> Parser[WebSocketUnit]:
         return WebSocketParser(

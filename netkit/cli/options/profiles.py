@@ -8,6 +8,7 @@ import click
 
 from netkit.cli.options import FILE
 from netkit.cli.options.overwriting import protect
+from netkit.engine.dispatch import scope_of
 from netkit.message import Message
 from netkit.protocol import Protocol
 
@@ -94,7 +95,6 @@ def filter_for(
     """With a schema whose type is still to be chosen, the filter waits for that."""
     if where is None or any(protocol.lacks_type for protocol in protocols):
         return None
-    from netkit.query.paths import Scope
     from netkit.query.where import compile_filter
 
-    return compile_filter(where, Scope(protocols))
+    return compile_filter(where, scope_of(protocols))

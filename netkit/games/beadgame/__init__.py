@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
 from netkit.games.beadgame.settings import BeadClientSettings, BeadServerSettings
-from netkit.protocol import Checkable, Identifiable, Servable, Watchable
+from netkit.protocol import Checkable, Decoder, Identifiable, Servable, Watchable
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from netkit.carriers.interpreter import Interpreter
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
 
 class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
     name = "beadgame"
-    carriers = ("http", "mqtt")
+    over = ("http", "mqtt")
     default_port = 9487
     needs_broker = True
     watching = "subscribed"
@@ -40,10 +39,10 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
 
         return vocabulary()
 
-    def interpreter(self) -> Interpreter:
-        from netkit.games.beadgame.decoder import BeadInterpreter
+    def decoder(self) -> Decoder:
+        from netkit.games.beadgame.decoder import BeadDecoder
 
-        return BeadInterpreter()
+        return BeadDecoder()
 
     def observer(self, games: Sequence[Game] = ()) -> Observer:
         from netkit.games.beadgame.observer import BeadObserver

@@ -3,13 +3,13 @@
 import re
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.interpreter import Interpreter
+from netkit.carriers.decoder import WebGameDecoder
 from netkit.carriers.messages import CarrierMessage, pairs
 from netkit.carriers.mqtt.decoder import guess_remark
 from netkit.conformance.forms import fits, pattern
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.codec import METHODS, Status
-from netkit.message import Fields, counted
+from netkit.message import Fields, Message, counted
 from netkit.wire.mqtt import topic_of
 from netkit.wire.text import json_or_none, json_problem
 
@@ -63,7 +63,9 @@ class BeadMessage(CarrierMessage):
         return f"{what} {place} {pairs(fields)}".rstrip()
 
 
-class BeadInterpreter(Interpreter):
+class BeadDecoder(WebGameDecoder):
+    name = "beadgame"
+
     def read(self, message: CarrierMessage) -> CarrierMessage | None:
         if message.protocol == "mqtt" and message.type == "publish":
             return (
@@ -73,8 +75,9 @@ class BeadInterpreter(Interpreter):
             return self._rest(cast("HttpMessage", message))
         return None
 
-    def is_unsure(self, request: CarrierMessage) -> bool:
-        return not self._knows(request) and _endpoint(cast("HttpMessage", request)) in METHODS
+    def needs_reply(self, request: Message) -> bool:
+        http = cast("HttpMessage", request)
+        return not self._knows(http) and _endpoint(http) in METHODS
 
     def _rest(self, message: "HttpMessage") -> CarrierMessage | None:
         name, unit, value = _endpoint(message), message.unit, message.json
@@ -87,8 +90,7 @@ class BeadInterpreter(Interpreter):
             content = {"rooms": value}
         elif unit.body and not isinstance(value, dict):
             content = {"body" if unit.status is None else "result": message.text}
-        header = {"method": unit.method, "path": unit.path, "status": unit.status}
-        return BeadMessage.on(message, name, content, header)
+        return BeadMessage.on(message, name, content, message.details())
 
 
 def _endpoint(message: "HttpMessage") -> str:
@@ -108,8 +110,7 @@ def _is_proof(name: str, response: "HttpMessage") -> bool:
 def _published(message: CarrierMessage) -> CarrierMessage:
     carried = message.content
     text, topic = carried.get("payload", ""), topic_of(carried)
-    header = {"topic": topic, "qos": carried["qos"], "retain": carried["retain"]}
-    header |= message.header or {}
+    header = message.details()
     notice = _NOTICE.fullmatch(text) if topic == codec.LOG else None
     value = json_or_none(notice[1] if notice else text)
     if not isinstance(value, dict):

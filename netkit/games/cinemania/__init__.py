@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
-from netkit.protocol import Checkable, Identifiable, Servable
+from netkit.protocol import Checkable, Decoder, Identifiable, Servable
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from netkit.carriers.interpreter import Interpreter
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule, Verdict
     from netkit.conformance.scenario import Scenario
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
     name = "cinemania"
-    carriers = ("http",)
+    over = ("http",)
     default_port = 80
     serving_port = 8080
     server_transport_class = HTTP_SERVER
@@ -36,10 +35,10 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
 
         return vocabulary()
 
-    def interpreter(self) -> Interpreter:
-        from netkit.games.cinemania.decoder import CinemaniaInterpreter
+    def decoder(self) -> Decoder:
+        from netkit.games.cinemania.decoder import CinemaniaDecoder
 
-        return CinemaniaInterpreter()
+        return CinemaniaDecoder()
 
     def observer(self, games: Sequence[Game] = ()) -> Observer:
         from netkit.games.cinemania.observer import CinemaniaObserver

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, cast
 
-from netkit.carriers.interpreter import Interpreter
+from netkit.carriers.decoder import WebGameDecoder
 from netkit.carriers.messages import CarrierMessage, pairs
 from netkit.games.cinemania.codec import BASE, action_at, read_form
 from netkit.message import Fields, counted
@@ -43,7 +43,9 @@ class CinemaniaMessage(CarrierMessage):
         return f"{self.type}{'?' if self.from_client else ':'} {pairs(fields)}".rstrip() + text
 
 
-class CinemaniaInterpreter(Interpreter):
+class CinemaniaDecoder(WebGameDecoder):
+    name = "cinemania"
+
     def read(self, message: CarrierMessage) -> CarrierMessage | None:
         if message.protocol != "http" or message.type not in ("request", "response"):
             return None
@@ -70,5 +72,4 @@ class CinemaniaInterpreter(Interpreter):
                 problems.append(json_problem(holder["data"], "the state is not JSON"))
             else:
                 holder["data"] = state
-        header = {"method": unit.method, "path": unit.path, "status": unit.status}
-        return CinemaniaMessage.on(message, action, content, header, None, problems)
+        return CinemaniaMessage.on(message, action, content, http.details(), None, problems)

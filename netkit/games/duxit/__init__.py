@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
 from netkit.games.duxit.settings import DuxitClientSettings, DuxitServerSettings
-from netkit.protocol import Checkable, Identifiable, Servable
+from netkit.protocol import Checkable, Decoder, Identifiable, Servable
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from netkit.carriers.interpreter import Interpreter
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
     name = "duxit"
-    carriers = ("http", "websocket", "engineio", "socketio")
+    over = ("http", "socketio")
     default_port = 3000
     client_settings = DuxitClientSettings
     server_settings = DuxitServerSettings
@@ -37,10 +36,10 @@ class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
 
         return vocabulary()
 
-    def interpreter(self) -> Interpreter:
-        from netkit.games.duxit.decoder import DuxitInterpreter
+    def decoder(self) -> Decoder:
+        from netkit.games.duxit.decoder import DuxitDecoder
 
-        return DuxitInterpreter()
+        return DuxitDecoder()
 
     def observer(self, games: Sequence[Game] = ()) -> Observer:
         from netkit.games.duxit.observer import DuxitObserver

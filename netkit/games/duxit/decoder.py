@@ -3,10 +3,10 @@
 import re
 from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.interpreter import Interpreter
+from netkit.carriers.decoder import WebGameDecoder
 from netkit.carriers.messages import CarrierMessage, pairs
 from netkit.games.duxit.codec import NAMES, REST
-from netkit.message import Fields, counted
+from netkit.message import Fields, Message, counted
 
 if TYPE_CHECKING:
     from netkit.carriers.http.decoder import HttpMessage
@@ -48,7 +48,9 @@ class DuxitMessage(CarrierMessage):
         return f"{self.type} {pairs(fields)}".rstrip()
 
 
-class DuxitInterpreter(Interpreter):
+class DuxitDecoder(WebGameDecoder):
+    name = "duxit"
+
     def read(self, message: CarrierMessage) -> CarrierMessage | None:
         if message.protocol == "socketio" and message.type == "event":
             return self._event(message)
@@ -56,10 +58,9 @@ class DuxitInterpreter(Interpreter):
             return self._rest(cast("HttpMessage", message))
         return None
 
-    def is_unsure(self, request: CarrierMessage) -> bool:
-        return not self._knows(request) and bool(
-            _ROUTE.fullmatch(cast("HttpMessage", request).route)
-        )
+    def needs_reply(self, request: Message) -> bool:
+        http = cast("HttpMessage", request)
+        return not self._knows(http) and bool(_ROUTE.fullmatch(http.route))
 
     def _event(self, message: CarrierMessage) -> CarrierMessage | None:
         name, arguments = message.content["event"], message.content["args"]
@@ -89,6 +90,5 @@ class DuxitInterpreter(Interpreter):
         is_proof = unit.status is not None and body.keys() in ({"roomID"}, {"CODE", "MESSAGE"})
         if not self._knows(message, is_proof=is_proof):
             return None
-        header = {"method": unit.method, "path": unit.path, "status": unit.status}
         asked = {"roomID": route[1]} if route[1] and unit.status is None else {}
-        return DuxitMessage.on(message, REST, asked | body, header)
+        return DuxitMessage.on(message, REST, asked | body, message.details())

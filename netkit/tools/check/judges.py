@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from netkit import registry
 from netkit.capture.synthesis import Mark, mark_of
 from netkit.conformance.judge import CheckOptions, Judge, over_the_limit
 from netkit.conformance.rules import Verdict
@@ -36,7 +37,8 @@ class Judges:
         self._span = Span()
         self._concerned: defaultdict[str, list[Checkable]] = defaultdict(list)
         for protocol in (each for each in protocols if isinstance(each, Checkable)):
-            for name in (protocol.name, *protocol.vocabulary().dialects, *protocol.carriers):
+            carriers = (each.name for each in registry.carriers_of(protocol))
+            for name in (protocol.name, *protocol.vocabulary().dialects, *carriers):
                 self._concerned[name].append(protocol)
         self._judges: dict[tuple[Protocol, Endpoint | None], Judge] = {}
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from netkit import registry
 from netkit.core.facts import Buttons, Fact, GameEvent, Identity, Reply, Request, RoomStatus, Tick
 from netkit.engine.analysis.inputs import Inputs, Press
 from netkit.engine.analysis.observing import Observers
@@ -71,7 +72,9 @@ class Stats:
         self._span = Span()
         self._settles_at: float | None = None
         self._observers = Observers(protocols)
-        self._carriers = {each.name: each.carriers for each in protocols}
+        self._carriers = {
+            each.name: [c.name for c in registry.carriers_of(each)] for each in protocols
+        }
         self._conversations: dict[tuple[Endpoint, Endpoint, str], Conversation] = {}
         self._pauses = 0
         self.participants = Participants()

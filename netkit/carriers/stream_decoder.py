@@ -1,15 +1,19 @@
-"""One direction of a connection: from runs of bytes to messages, and finding the place again."""
+"""From the runs of a byte stream to messages, resynchronising after a gap or bad bytes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from netkit.carriers.messages import Connection
 from netkit.carriers.streams import GAP, caused_by, end_of
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
+from netkit.wire.compression import InflationBudget
 from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
 from netkit.wire.secrets import masked_bytes, masked_text
+
+if TYPE_CHECKING:
+    from netkit.wire.http_head import HttpUnit
 
 T = TypeVar("T")
 
@@ -18,12 +22,15 @@ _SWITCHED = CaptureProblem("the connection has changed protocol")
 _RECEIVER_LEFT = CaptureProblem("its receiver had closed the connection")
 
 
-class WebUndecoded(Undecoded):
-    """Holds its bytes with the secrets starred out."""
+class UndecodedRun(Undecoded):
+    """Bytes of a stream that could not be read, with the secrets starred out."""
 
     connection: Connection
     masked: Packet
     unmasked: Packet
+
+    def inner(self) -> Sequence[Packet]:
+        return self._holding(None)
 
     def reveal_secrets(self) -> None:
         self.packet = self.unmasked
@@ -32,16 +39,18 @@ class WebUndecoded(Undecoded):
         self.packet = self.masked
 
 
-class Half(ABC, Generic[T]):
+class StreamDecoder(ABC, Generic[T]):
+    """One direction of a connection. Until it is `synced`, it waits for a message to begin."""
+
     name: str
 
-    def __init__(self, link: Connection, *, from_client: bool, in_step: bool = True) -> None:
-        self.connection, self.from_client = link, from_client
+    def __init__(self, connection: Connection, *, from_client: bool, synced: bool = True) -> None:
+        self.connection, self.from_client = connection, from_client
         self.successor: Callable[[Packet], list[Message]] | None = None
         """Takes over the stream, once it has changed protocol."""
-        self.excuse: CaptureProblem | None = None
+        self.cut_cause: CaptureProblem | None = None
         """Why its sender may now close in the middle of a message."""
-        self._parser = self._new_parser(from_start=True) if in_step else None
+        self._parser = self._new_parser(from_start=True) if synced else None
         self._pending = bytearray()
         self._frames: list[Frame] = []
         self._size = 0
@@ -57,11 +66,11 @@ class Half(ABC, Generic[T]):
     @abstractmethod
     def _message(self, unit: T, packet: Packet, size: int) -> Message: ...
 
-    def _lose_step(self, *, loses_message: bool) -> None:
+    def _lose_sync(self, *, loses_message: bool) -> None:
         self._parser, self.connection.is_whole = None, False
 
     @property
-    def in_step(self) -> bool:
+    def synced(self) -> bool:
         return self._parser is not None
 
     def _masked(self, data: bytes) -> bytes:
@@ -69,7 +78,7 @@ class Half(ABC, Generic[T]):
 
     @property
     def held(self) -> int:
-        """Roughly. The parser and the frames each have a copy of the pending bytes."""
+        """The bytes held, roughly: the parser and the frames each copy the pending ones."""
         inflated = self._parser.inflated if self._parser else 0
         if not self._size:
             return inflated
@@ -92,16 +101,16 @@ class Half(ABC, Generic[T]):
         return self._skip_report() + self._parse(self._parser, packet)
 
     def miss_start(self) -> None:
-        self._lose_step(loses_message=False)
+        self._lose_sync(loses_message=False)
 
     def _gap(self, packet: Packet) -> list[Message]:
-        gap = self._with_link(WebUndecoded.incomplete(packet, self.name), packet)
+        gap = self._with_connection(UndecodedRun.incomplete(packet, self.name), packet)
         self.connection.is_whole = False
         if self._parser is not None and self._parser.skip(packet.missing):
             self._size += packet.missing
             return [gap, *self._parse(self._parser, replace(packet, missing=0))]
         messages = self.give_up(packet, GAP)
-        self._lose_step(loses_message=self.in_step)
+        self._lose_sync(loses_message=self.synced)
         return [*messages, gap]
 
     def _end(self, packet: Packet) -> list[Message]:
@@ -109,11 +118,11 @@ class Half(ABC, Generic[T]):
         if not isinstance(cause, CaptureProblem):
             if self._parser is not None and (unit := self._parser.finish()) is not None:
                 return [self._message(unit, *self._take(packet, b""))]
-            cause = self.excuse or cause
+            cause = self.cut_cause or cause
         return self.give_up(packet, cause)
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
-        """Whatever is unfinished, as a message that says why."""
+        """Turn whatever is unfinished into a message that says why."""
         messages, problem = self._skip_report(), caused_by(cause, "the message is unfinished")
         unit = self._parser.cut(problem) if self._parser else None
         if unit is not None or self._size:
@@ -122,15 +131,15 @@ class Half(ABC, Generic[T]):
                 messages.append(self.undecoded(unfinished, "truncated", problem))
             else:
                 messages.append(self._message(unit, unfinished, size))
-            self._lose_step(loses_message=unit is None)
+            self._lose_sync(loses_message=unit is None)
         return messages
 
     def undecoded(self, packet: Packet, kind: str, problem: str) -> Message:
         safe = replace(packet, payload=self._masked(packet.payload))
         problems = [type(problem)(masked_text(problem))]  # it may quote the wire
-        return self._with_link(WebUndecoded(safe, self.name, kind, problems), packet)
+        return self._with_connection(UndecodedRun(safe, self.name, kind, problems), packet)
 
-    def _with_link(self, message: WebUndecoded, unmasked: Packet) -> Message:
+    def _with_connection(self, message: UndecodedRun, unmasked: Packet) -> Message:
         message.connection, message.masked, message.unmasked = (
             self.connection,
             message.packet,
@@ -170,7 +179,7 @@ class Half(ABC, Generic[T]):
             message = self.undecoded(bad, kind, problem)
         else:
             message = self._message(unit, bad, size)
-        self._lose_step(loses_message=unit is None)
+        self._lose_sync(loses_message=unit is None)
         return message
 
     def _take(self, last: Packet, tail: bytes) -> tuple[Packet, int]:
@@ -185,7 +194,7 @@ class Half(ABC, Generic[T]):
         ), size
 
     def _skip_report(self) -> list[Message]:
-        """One for the whole run. Its bytes are not shown: nothing tells which are secret."""
+        """One message for all the skipped bytes, unshown: nothing tells which are secret."""
         first, size = self._skipped, self._skipped_size
         self._skipped, self._skipped_size = None, 0
         if first is None:
@@ -194,12 +203,15 @@ class Half(ABC, Generic[T]):
         return [self.undecoded(replace(first, payload=b"", missing=size), "skipped", problem)]
 
 
-class Conversation:
-    """The two halves of a connection."""
+class DuplexDecoder:
+    """The two directions of a connection."""
 
-    def __init__(self, link: Connection, request: Half[T], reply: Half[T]) -> None:
-        self.connection = link
+    def __init__(
+        self, connection: Connection, request: StreamDecoder[T], reply: StreamDecoder[T]
+    ) -> None:
+        self.connection = connection
         self._request, self._reply = request, reply
+        self.name = request.name
 
     @property
     def held(self) -> int:
@@ -208,7 +220,7 @@ class Conversation:
     def feed(self, packet: Packet) -> list[Message]:
         is_request = packet.src == self.connection.client
         if packet.ends_stream and packet.stream is not None and not packet.stream.is_cut:
-            (self._reply if is_request else self._request).excuse = _RECEIVER_LEFT
+            (self._reply if is_request else self._request).cut_cause = _RECEIVER_LEFT
         return (self._request if is_request else self._reply).feed(packet)
 
     def miss_start(self, packet: Packet) -> None:
@@ -221,3 +233,11 @@ class Conversation:
             *self._request.give_up(replace(packet, src=client, dst=server), cause),
             *self._reply.give_up(replace(packet, src=server, dst=client), cause),
         ]
+
+
+class ConnectionContext(NamedTuple):
+    """What all the connections of one layer share."""
+
+    budget: InflationBudget
+    upgrade: "Callable[[str, Connection, HttpUnit | None, bool], DuplexDecoder | None]"
+    """Gives the decoder for a name in an `Upgrade` header, if a carrier has that name."""

@@ -1,0 +1,266 @@
+"""The decoder chain: each carrier's message is offered to the protocols that ride on it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from netkit import registry
+from netkit.carriers.base import Carrier, StreamCarrier
+from netkit.message import Endpoint, Message, Packet, Undecoded, counted
+from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+    from netkit.carriers.connections import ConnectionDecoder
+
+_HIDDEN = {
+    "payload": "not recognised: {} of HTTP, WebSocket or MQTT",
+    "other message": "not shown: {} of the carriers; --all shows them",
+    "connection": "not read: {} encrypted with TLS",
+}
+
+
+class _Rider(NamedTuple):
+    """A decoder to which a layer's messages are offered."""
+
+    decoder: Decoder
+    is_carrier: bool
+    is_wanted: bool
+
+
+class DecoderChain(Decoder):
+    """Shows a message at the highest of the wanted layers that can read it.
+
+    A layer's decoders are made when its first message comes, so a UDP capture loads no parser.
+    """
+
+    def __init__(
+        self, protocols: Sequence[Protocol], bare: Mapping[Protocol, Decoder], *, shows_rest: bool
+    ) -> None:
+        """`bare` has the decoders that also get packets directly.
+
+        With `shows_rest`, the carriers' messages around an ANY_CARRIER protocol's are shown.
+        """
+        self.name = protocols[0].name
+        self._protocols, self._bare, self._shows_rest = protocols, bare, shows_rest
+        self._wanted = {each.name for each in protocols}
+        self._anywhere = [each for each in protocols if ANY_CARRIER in each.over]
+        self._decoders = {each: bare[each] for each in protocols if each in bare}
+        self._layers: dict[str, list[_Rider]] = {}
+        self._server_ports: set[int] = set()
+        self._held: dict[frozenset[Endpoint], Message] = {}
+        self._hidden: Counter[str] = Counter()
+
+    @property
+    def reclaimed_bytes(self) -> int:
+        return sum(rider.decoder.reclaimed_bytes for rider in self._layers.get("tcp", ()))
+
+    def note_server_port(self, port: int) -> None:
+        self._server_ports.add(port)
+        for decoder in self._all_decoders():
+            decoder.note_server_port(port)
+
+    def advice(self) -> list[str]:
+        hidden = [(text, self._hidden[noun], noun) for noun, text in _HIDDEN.items()]
+        decoders = [each for each in self._all_decoders() if each not in self._bare.values()]
+        return [
+            *(text.format(counted(count, noun)) for text, count, noun in hidden if count),
+            *(line for decoder in decoders for line in decoder.advice()),
+        ]
+
+    def expects(self, packet: Packet) -> bool:
+        return any(rider.decoder.expects(packet) for rider in self._riders(packet.transport))
+
+    def recognise(self, packet: Packet, *, is_certain: bool = False) -> Sequence[Message] | None:
+        for rider in self._riders("udp" if packet.stream is None else "tcp"):
+            if (messages := rider.decoder.recognise(packet)) is not None:
+                return self._climb(messages, is_certain)
+        return None
+
+    def decode(self, packet: Packet) -> Sequence[Message]:
+        """Decode a packet that is known to be the first protocol's, or its carriers'."""
+        if (bare := self._bare.get(self._protocols[0])) is not None:
+            messages = self.recognise(packet, is_certain=True)
+            return bare.decode(packet) if messages is None else messages
+        if not packet.src:
+            return self._decode_alone(packet)
+        lowest = self._path[-1]
+        if packet.transport not in lowest.over:
+            problem = f"{self.name} is not sent over {packet.transport.upper()}"
+            return (Undecoded(packet, self.name, "malformed", [problem]),)
+        if not isinstance(lowest, StreamCarrier):
+            return self._climb(self._decoder(lowest).decode(packet), is_certain=True)
+        saw_start = packet.stream is not None and packet.stream.from_client is not None
+        carrier = lowest if saw_start else self._first_stream_carrier
+        return self._climb(self._connections.decode_as(carrier, packet), is_certain=True)
+
+    def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        for decoder, *_ in self._riders(packet.transport):
+            if decoder.expects(packet):
+                return self._climb(decoder.decode_incomplete(packet), is_certain=True)
+        bare = self._bare.get(self._protocols[0])
+        return bare.decode_incomplete(packet) if bare else ()
+
+    def _decode_alone(self, packet: Packet) -> Sequence[Message]:
+        """Bytes from `--hex` are one payload, or else the whole of a carrier's stream."""
+        protocol = self._protocols[0]
+        if not isinstance(protocol, StreamCarrier) and self._decoder(protocol).reads_packets:
+            return self._decoder(protocol).decode(packet)
+        found = self._connections.decode_alone(self._first_stream_carrier, packet)
+        messages = self._climb(found, is_certain=True)
+        for message in messages:
+            message.packet = replace(message.packet, src=packet.src, dst=packet.dst)
+        return messages
+
+    def _climb(self, messages: Sequence[Message], is_certain: bool) -> list[Message]:
+        shown: list[Message] = []
+        for message in messages:
+            if self._held or message.can_be_held:
+                shown += self._offer_or_hold(message, is_certain)
+            else:
+                shown += self._offer(message, is_certain)
+        return shown
+
+    def _offer_or_hold(self, message: Message, is_certain: bool) -> Sequence[Message]:
+        """A request that only its reply can identify is offered just after that reply."""
+        ends = frozenset((message.packet.src, message.packet.dst))
+        earlier = None if isinstance(message, Undecoded) else self._held.pop(ends, None)
+        riders = self._riders(message.protocol) if message.can_be_held else ()
+        if any(rider.decoder.needs_reply(message) for rider in riders):
+            self._held[ends] = message
+            shown: Sequence[Message] = ()
+        else:
+            shown = self._offer(message, is_certain)
+        return [*self._offer(earlier, is_certain), *shown] if earlier else shown
+
+    def _offer(self, message: Message, is_certain: bool) -> Sequence[Message]:
+        """What is shown for a carrier's message: whatever rides on it, or else the message."""
+        shown: list[Message] = []
+        is_end = message.packet.ends_stream  # of which every rider must learn
+        for decoder, is_carrier, is_wanted in self._riders(message.protocol):
+            is_its_own = is_certain and decoder.name == self.name
+            found = decoder.decode_carried(message, is_certain=is_its_own)
+            if found is None:
+                continue
+            shown += self._climb(found, is_certain) if is_carrier else found
+            if message.problems and not any(_has_problems_of(message, each) for each in shown):
+                return [*shown, message]
+            if (shown or is_wanted) and not is_end:
+                return shown
+        if not is_end and (message.protocol in self._wanted or self._shows(message, is_certain)):
+            return (message,)
+        return shown
+
+    def _shows(self, message: Message, is_certain: bool) -> bool:
+        """Whether a message of a carrier that was not asked for is shown all the same."""
+        if message.problems and message.protocol in self._essential:
+            return True
+        carrier = self._searched.get(message.protocol)
+        if carrier is None:
+            return False
+        self._hidden["connection"] += message.type == "encrypted"
+        is_ours = is_certain or any(
+            self._decoder(p).expects(message.packet) for p in self._anywhere
+        )
+        if self._shows_rest or (is_ours and message.problems):
+            return True
+        if not message.holds_text and any(each.payload for each in message.inner()):
+            self._hidden["payload"] += 1
+            return False
+        has_port = all(each.default_port is not None for each in self._anywhere)
+        if message.type in carrier.text_types and (is_ours or not has_port):
+            return True
+        self._hidden["other message"] += 1
+        return False
+
+    @cached_property
+    def _essential(self) -> set[str]:
+        """The carriers whose damage is shown, since something that is wanted depends on them."""
+        return {each.name for each in registry.with_carriers(self._protocols)}
+
+    @cached_property
+    def _searched(self) -> dict[str, Carrier]:
+        """The carriers that are read for the sake of an ANY_CARRIER protocol."""
+        return {each.name: each for protocol in self._anywhere for each in registry.over(protocol)}
+
+    @cached_property
+    def _needed(self) -> list[Protocol]:
+        """The wanted protocols, after every carrier that could lead to them."""
+        needed = list(self._protocols)
+        for protocol in needed:  # which grows
+            needed += [each for each in registry.over(protocol) if each not in needed]
+        return sorted(needed, key=lambda each: not isinstance(each, Carrier))
+
+    @cached_property
+    def _path(self) -> list[Protocol]:
+        """The first protocol and its usual carriers, from the top down."""
+        path = [self._protocols[0]]
+        while path[-1].over[0] not in TRANSPORTS:
+            name = path[-1].over[0]
+            path.append(registry.over(path[-1])[0] if name == ANY_CARRIER else registry.find(name))
+        return path
+
+    @property
+    def _first_stream_carrier(self) -> StreamCarrier:
+        return next(each for each in self._path if isinstance(each, StreamCarrier))
+
+    @property
+    def _connections(self) -> ConnectionDecoder:
+        return cast("ConnectionDecoder", self._riders("tcp")[0].decoder)
+
+    def _riders(self, layer: str) -> list[_Rider]:
+        if layer not in self._layers:
+            self._layers[layer] = self._make_riders(layer)
+        return self._layers[layer]
+
+    def _make_riders(self, layer: str) -> list[_Rider]:
+        above: list[Protocol]
+        if layer in TRANSPORTS:  # where the dispatcher serves all but carriers
+            above = [p for p in self._needed if layer in p.over and isinstance(p, Carrier)]
+            has_streams = layer == "tcp"
+        else:
+            carrier = cast(Carrier, registry.find(layer))
+            above = [each for each in self._needed if carrier in registry.over(each)]
+            has_streams = carrier.carries_streams
+        wanted = {*self._wanted, *self._searched}
+        riders = [
+            _Rider(self._decoder(each), isinstance(each, Carrier), each.name in wanted)
+            for each in above
+            if not isinstance(each, StreamCarrier)
+        ]
+        streams = [each for each in above if isinstance(each, StreamCarrier)]
+        if streams and has_streams:
+            is_wanted = any(each.name in wanted for each in streams)
+            riders.insert(0, _Rider(self._connection_decoder(layer), True, is_wanted))
+        return riders
+
+    def _connection_decoder(self, layer: str) -> Decoder:
+        """It knows the unwanted carriers too, lest their connections be taken for others'."""
+        from netkit.carriers.connections import ConnectionDecoder
+
+        carriers = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
+        guesses = layer == "tcp" and len(self._anywhere) < len(self._protocols)
+        decoder = ConnectionDecoder([c for c in carriers if layer in c.over], guesses=guesses)
+        return self._told_ports(decoder)
+
+    def _decoder(self, protocol: Protocol) -> Decoder:
+        if protocol not in self._decoders:
+            self._decoders[protocol] = self._told_ports(protocol.decoder())
+        return self._decoders[protocol]
+
+    def _told_ports(self, decoder: Decoder) -> Decoder:
+        for port in self._server_ports:
+            decoder.note_server_port(port)
+        return decoder
+
+    def _all_decoders(self) -> list[Decoder]:
+        riders = (rider.decoder for layer in self._layers.values() for rider in layer)
+        return list(dict.fromkeys([*riders, *self._decoders.values()]))
+
+
+def _has_problems_of(carrier: Message, message: Message) -> bool:
+    return all(problem in message.problems for problem in carrier.problems)
