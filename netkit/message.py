@@ -203,7 +203,7 @@ class Message(ABC):
         """The `inner()` of a message with one payload, which is None if it is not whole."""
         if payload is None:
             return (replace(self.packet, payload=b"", missing=UNKNOWN_LOSS, carrier=self),)
-        return (replace(self.packet, payload=payload, carrier=self),) if payload else ()
+        return (replace(self.packet, payload=payload, carrier=self),)
 
     def reveal_secrets(self) -> None:
         """Passwords and the like are masked until this is called."""

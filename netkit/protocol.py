@@ -64,6 +64,8 @@ class Decoder(ABC):
         for packet in carrier.inner():
             if packet.missing or packet.ends_stream:
                 messages = self.interrupt(packet)
+            elif not packet.payload:
+                continue
             else:
                 messages = self.decode(packet) if is_certain else self.recognise(packet)
                 for message in messages or () if carrier.problems else ():

@@ -1,9 +1,10 @@
 """The built-in protocols and the installed ones. Each is imported when first used."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 
 from netkit.carriers.base import Carrier, StreamCarrier
@@ -65,15 +66,20 @@ def carriers() -> list[Carrier]:
 
 def over(protocol: Protocol) -> list[Carrier]:
     """The carriers that a protocol names."""
-    takes_any = ANY_CARRIER in protocol.over
-    return [c for c in carriers() if c.name in protocol.over or (takes_any and c.takes_any_payload)]
+    return _carriers_named(protocol.over)
 
 
 def carriers_of(protocol: Protocol) -> list[Protocol]:
-    """The carriers that a protocol cannot do without, and theirs, from the lowest up."""
-    if protocol.over[0] in TRANSPORTS:
+    """The carriers that a protocol names before `udp` or `tcp`, and theirs, from the lowest up."""
+    usual = _carriers_named(tuple(takewhile(lambda name: name not in TRANSPORTS, protocol.over)))
+    return list(dict.fromkeys(each for c in usual for each in (*carriers_of(c), c)))
+
+
+def _carriers_named(names: Sequence[str]) -> list[Carrier]:
+    if all(name in TRANSPORTS for name in names):  # so that a UDP game loads no carrier
         return []
-    return list(dict.fromkeys(each for c in over(protocol) for each in (*carriers_of(c), c)))
+    takes_any = ANY_CARRIER in names
+    return [c for c in carriers() if c.name in names or (takes_any and c.takes_any_payload)]
 
 
 def with_carriers(protocols: Iterable[Protocol]) -> list[Protocol]:

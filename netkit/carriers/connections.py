@@ -127,7 +127,10 @@ class ConnectionDecoder(Decoder):
         assumed = StreamMatch(named[0], None) if named else None
         found: list[Message] | None = None
         for packet in () if carrier.holds_text else carrier.inner():
-            messages = self._feed_first(replace(packet, carrier=None), assumed, outer)
+            if packet.payload or packet.missing or packet.ends_stream:
+                messages = self._feed_first(replace(packet, carrier=None), assumed, outer)
+            else:
+                messages = [] if self.expects(packet) else None
             if messages is not None:  # the carrier reports its own loss
                 kept = (each for each in messages if each.packet.missing != UNKNOWN_LOSS)
                 found = [*(found or ()), *kept]

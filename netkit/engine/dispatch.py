@@ -146,5 +146,5 @@ def scope_of(protocols: Sequence[Protocol]) -> "Scope":
     """The names that a filter may use for these protocols, their carriers' details included."""
     from netkit.query.paths import Scope
 
-    carriers = (c for each in protocols if _needs_chain(each) for c in registry.over(each))
+    carriers = (c for each in protocols for c in registry.over(each))
     return Scope(protocols, [c.inner_header for c in dict.fromkeys(carriers) if c.inner_header])
