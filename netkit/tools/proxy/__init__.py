@@ -12,7 +12,7 @@ from typing import Self
 
 from netkit.core.node import NEVER
 from netkit.engine.decoding import Decoding
-from netkit.engine.dispatch import Choice, choose
+from netkit.engine.dispatch import Choice, choose, scope_of
 from netkit.engine.locate import locate
 from netkit.engine.target import parse_address, parse_target
 from netkit.errors import UsageError
@@ -63,7 +63,7 @@ class Proxy(ExitStack):
         if server.is_group or server.host in ("0.0.0.0", "::"):
             raise UsageError(f"bad --to '{options.to}': give the address of one server")
         choice = replace(self._choice(), shows_secrets=options.show_secrets)
-        self.decoding, scope = Decoding(choice), Scope(choice.protocols)
+        self.decoding, scope = Decoding(choice), scope_of(choice.protocols)
         where = None if options.where is None else compile_filter(options.where, scope)
         self.inspector = Inspector(impairment, self.decoding, where, is_quiet=options.quiet)
         self.announcer: AnnouncementRelay | None = None

@@ -8,13 +8,13 @@ from typing import Any
 
 from netkit.core.session import Peer, Session
 from netkit.engine.client import Client, ExpectationError
+from netkit.engine.dispatch import scope_of
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.target import Target
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields, Message
 from netkit.protocol import Playable
 from netkit.query.columns import Columns
-from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.shape import TEXT, Shape, object_of
 from netkit.tools.run.dry_client import DryClient
@@ -60,7 +60,7 @@ class ScriptRunner:
         *,
         is_dry: bool,
     ) -> None:
-        self.place, self.scope = test.place, Scope(target.protocols)
+        self.place, self.scope = test.place, scope_of(target.protocols)
         self._target, self._test, self._secrets, self._is_dry = target, test, secrets, is_dry
         self._variables = test.variables | dict(overrides)
         self._clients: dict[str, Client | DryClient] = {}
