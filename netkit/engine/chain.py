@@ -157,7 +157,10 @@ class DecoderChain(Decoder):
 
     def _shows(self, message: Message, is_certain: bool) -> bool:
         """Whether a message of a carrier that was not asked for is shown all the same."""
-        if message.problems and message.protocol in self._essential:
+        if message.problems and any(message.protocol == each.name for each in self._essential):
+            return True
+        is_unread = isinstance(message, Undecoded)  # so it may hide what would ride on it
+        if is_unread and any(message.protocol in each.over for each in self._essential):
             return True
         carrier = self._searched.get(message.protocol)
         if carrier is None:
@@ -178,9 +181,9 @@ class DecoderChain(Decoder):
         return False
 
     @cached_property
-    def _essential(self) -> set[str]:
-        """The carriers whose damage is shown, since something that is wanted depends on them."""
-        return {each.name for each in registry.with_carriers(self._protocols)}
+    def _essential(self) -> list[Protocol]:
+        """The wanted protocols and the carriers that they depend on, whose damage is shown."""
+        return registry.with_carriers(self._protocols)
 
     @cached_property
     def _searched(self) -> dict[str, Carrier]:

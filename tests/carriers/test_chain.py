@@ -28,6 +28,8 @@ from tests.support.web import (
     request,
 )
 
+SNAKE = next(CAPTURES.glob("snake*.pcap*"))
+
 
 class Word(Message):
     protocol, type, problems = "words", "word", ()
@@ -215,7 +217,7 @@ def test_a_protocols_carriers_follow_from_what_it_rides_on(name, carriers):
 def test_a_udp_capture_loads_no_carriers_parser():
     program = (
         "import sys; from netkit import api;"
-        f"assert list(api.read_capture({str(CAPTURES / 'orbit.pcap')!r}, protocol='protobuf'));"
+        f"assert list(api.read_capture({str(SNAKE)!r}));"
         "print([m for m in sys.modules if m.startswith('netkit.carriers.') and m.count('.') > 2])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"

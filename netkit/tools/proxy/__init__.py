@@ -22,7 +22,6 @@ from netkit.net.poller import Poller
 from netkit.net.system.interfaces import is_own, reachable_address
 from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
-from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.tools.proxy.announcements import AnnouncementRelay
 from netkit.tools.proxy.impairment import Impairment
