@@ -1,16 +1,14 @@
 """Telling a step of a capture's clock from frames out of order, and from a real silence."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
-from math import inf
 from typing import NamedTuple
 
-from netkit.capture.dissect import Dissector
-from netkit.capture.headers import TcpTimestamp, tcp_timestamp
-from netkit.capture.omissions import Omissions
+from netkit.capture.dissect import packets_in
 from netkit.core.cache import LruCache
-from netkit.message import Endpoint, Frame, Packet
+from netkit.message import Endpoint, Frame
 
 SECOND = 10**9
 MAX_DISORDER = 2 * SECOND
@@ -30,34 +28,42 @@ _LONGEST_IDLE = 3 * 3600 * SECOND
 _SLOWEST_TICK = SECOND
 _MAX_FLOWS = 1024
 _MILLISECOND = 10**6
+# The layout that RFC 7323 recommends. Searching for it finds a bare acknowledgement's too.
+_WITH_TIMESTAMP = re.compile(
+    rb"(?:\x45.{8}\x06..(?P<ipv4>.{8})|[\x60-\x6f].{5}\x06.(?P<ipv6>.{32}))"
+    rb"(?P<ports>.{4}).{8}[\x80-\xff].{7}\x01\x01\x08\x0a(?P<value>.{4})",
+    re.DOTALL,
+)
+_LONGEST_HEADERS = 200
 
 
-class ClockStep(NamedTuple):
-    size: int
-    """In nanoseconds. Zero for a silence that may or may not be real."""
-
-    @property
-    def reason(self) -> str:
-        if self.size:
-            return f"taken for a step {'forward' if self.size > 0 else 'back'} of the clock"
-        return "when all senders fell silent at once, as in a paused capture or a clock's step"
+class _Timestamp(NamedTuple):
+    time: int
+    """By the capture's clock."""
+    value: int
+    """By the sender's clock, which does not step."""
+    host: bytes
+    flow: bytes
 
 
 class ClockStepFinder:
     def __init__(self) -> None:
         self._timestamps = _TcpTimestamps()
         self._longest_silence = 0
-        self._last: tuple[int, ClockStep] = -CONTEXT, ClockStep(0)
+        self._last = -CONTEXT, 0  # the frame number and size of the latest step
 
-    def between(self, before: Sequence[Frame], after: Sequence[Frame]) -> ClockStep | None:
-        """`before` goes back no further than the last step."""
+    def between(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
+        """The clock's step in nanoseconds, if any. Zero is a silence that may or may not be real.
+
+        `before` goes back no further than the last step.
+        """
         earlier, later = times_of(before), times_of(after)
         gap = later[0] - max(earlier)
-        step: ClockStep | None
+        step: int | None
         if gap < -MAX_DISORDER or self._is_half_of_a_pair(gap, after):
-            step = ClockStep(gap - _usual_gap(earlier))
+            step = gap - _usual_gap(earlier)
         elif gap < 0:
-            step = ClockStep(gap - _usual_gap(earlier)) if _goes_back(before, after) else None
+            step = gap - _usual_gap(earlier) if _goes_back(before, after) else None
         else:
             step = self._in_silence(before, after)
         if step is not None:
@@ -70,12 +76,12 @@ class ClockStepFinder:
         number, last = self._last
         others = [b - a for a, b in pairwise(times_of(after))]
         if after[0].number - number < CONTEXT:
-            others.append(last.size)
+            others.append(last)
         return gap > MAX_DISORDER and any(
             other < -MAX_DISORDER and abs(gap + other) < MAX_DISORDER for other in others
         )
 
-    def _in_silence(self, before: Sequence[Frame], after: Sequence[Frame]) -> ClockStep | None:
+    def _in_silence(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
         earlier, later = sorted(times_of(before)), times_of(after)
         gap = later[0] - earlier[-1]
         if min(later) < earlier[-1] + gap // 2 and min(later) > earlier[-1] - MAX_DISORDER:
@@ -84,47 +90,47 @@ class ClockStepFinder:
         error = self._timestamps.error(before, after)
         if error is not None:
             self._longest_silence = max(longest, gap - error)
-            return ClockStep(min(error, gap)) if error else None
+            return min(error, gap) if error else None
         if gap < SECOND:
             return None
         is_mid_game = _interrupts_busy_senders(before, after, gap)
         if (is_mid_game and gap > _LONGEST_MID_GAME) or (
             gap > max(_LONGEST_IN_A_FLOW, 4 * longest) and _flows(before) & _flows(after)
         ):
-            return ClockStep(gap - _usual_gap(earlier))
-        return ClockStep(0) if is_mid_game else None
+            return gap - _usual_gap(earlier)
+        return 0 if is_mid_game else None
 
 
 class _TcpTimestamps:
     """Compares the capture's clock with the senders' TCP timestamps."""
 
     def __init__(self) -> None:
-        self._counts_milliseconds: LruCache[bytes, bool] = LruCache(_MAX_FLOWS, inf)
-        self._latest: LruCache[bytes, tuple[int, int]] = LruCache(_MAX_FLOWS, inf)
+        self._counts_milliseconds: LruCache[bytes, bool] = LruCache(_MAX_FLOWS)
+        self._latest: LruCache[bytes, _Timestamp] = LruCache(_MAX_FLOWS)
         self._read_up_to = 0
 
     def forget_times(self) -> None:
-        self._latest = LruCache(_MAX_FLOWS, inf)
+        self._latest = LruCache(_MAX_FLOWS)
 
     def error(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
         """How much the capture's clock gained between the two, or None if nothing tells."""
-        for time, stamp in _samples(each for each in before if each.number > self._read_up_to):
-            self._compare(time, stamp)
-            self._latest.put(stamp.flow, (time, stamp.value), 0)
+        for stamp in _timestamps(each for each in before if each.number > self._read_up_to):
+            self._compare(stamp)
+            self._latest.put(stamp.flow, stamp, 0)
         self._read_up_to = before[-1].number
         first, errors = after[0].time_ns or 0, []
         resumed = takewhile(lambda frame: abs((frame.time_ns or 0) - first) < PAUSE, after)
-        for time, stamp in _samples(resumed):
-            if (error := self._compare(time, stamp)) == 0:
+        for stamp in _timestamps(resumed):
+            if (error := self._compare(stamp)) == 0:
                 return 0
             errors += [] if error is None else [error]
         return min(errors, key=abs, default=None)
 
-    def _compare(self, time: int, stamp: TcpTimestamp) -> int | None:
+    def _compare(self, stamp: _Timestamp) -> int | None:
         if (earlier := self._latest.get(stamp.flow, 0)) is None:
             return None
-        passed = time - earlier[0]
-        counted = ((stamp.value - earlier[1] + 2**31) % 2**32 - 2**31) * _MILLISECOND
+        passed = stamp.time - earlier.time
+        counted = ((stamp.value - earlier.value + 2**31) % 2**32 - 2**31) * _MILLISECOND
         if counted >= 4 * _MILLISECOND and abs(passed - counted) < counted // 2:
             self._counts_milliseconds.put(stamp.host, True, 0)
         if not 0 <= counted < _LONGEST_IDLE:  # a new connection between the same ports
@@ -155,7 +161,9 @@ def _goes_back(before: Sequence[Frame], after: Sequence[Frame]) -> bool:
     if min(len(overtaken), len(late)) < 2:
         return False
     is_interleaved = times_of(late)[-1] > times_of(overtaken)[0]
-    one, other = ({(p.src, p.dst, p.payload) for p in _packets(each)} for each in (overtaken, late))
+    one, other = (
+        {(p.src, p.dst, p.payload) for p in packets_in(each)} for each in (overtaken, late)
+    )
     shared_flows = {each[:2] for each in one} & {each[:2] for each in other - one}
     return bool(shared_flows) and (is_interleaved or earlier[-1] - later[0] > _SMALLEST_STEP)
 
@@ -165,18 +173,18 @@ def _interrupts_busy_senders(before: Sequence[Frame], after: Sequence[Frame], ga
     times, resumed_at = sorted(times_of(before)), after[0].time_ns or 0
     if len(times) < _BUSY or 4 * max(b - a for a, b in pairwise(times)) > gap:
         return False
-    senders = Counter(each.src for each in _packets(before) if each.stream is None)
-    resumed = _packets([each for each in after if (each.time_ns or 0) - resumed_at < SECOND // 2])
+    senders = Counter(each.src for each in packets_in(before) if each.stream is None)
+    resumed = packets_in([each for each in after if (each.time_ns or 0) - resumed_at < SECOND // 2])
     return sum(senders[src] > 2 for src in {each.src for each in resumed}) >= 2
 
 
 def _flows(frames: Sequence[Frame]) -> set[tuple[Endpoint, Endpoint]]:
-    return {(packet.src, packet.dst) for packet in _packets(frames)}
+    return {(packet.src, packet.dst) for packet in packets_in(frames)}
 
 
-def _samples(frames: Iterable[Frame]) -> Iterator[tuple[int, TcpTimestamp]]:
-    return ((each.time_ns or 0, stamp) for each in frames if (stamp := tcp_timestamp(each)))
-
-
-def _packets(frames: Sequence[Frame]) -> list[Packet]:
-    return Dissector(Omissions()).dissect(frames)
+def _timestamps(frames: Iterable[Frame]) -> Iterator[_Timestamp]:
+    for frame in frames:
+        if found := _WITH_TIMESTAMP.search(frame.data, 0, _LONGEST_HEADERS):
+            hosts, value = found["ipv4"] or found["ipv6"], int.from_bytes(found["value"])
+            sender = hosts[: len(hosts) // 2]
+            yield _Timestamp(frame.time_ns or 0, value, sender, hosts + found["ports"])

@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from netkit.capture import link
 from netkit.capture.fragments import Defragmenter
-from netkit.capture.link import ETHERNET, LINK_LAYERS, TOO_DEEP, Contents
+from netkit.capture.link import ETHERNET, Contents
 from netkit.capture.names import ip_protocol_name, link_type_name
 from netkit.capture.omissions import Omissions
 from netkit.capture.tunnels import IP_TUNNELS, VXLAN_PORTS, vxlan
@@ -30,6 +32,14 @@ _UDP = struct.Struct("!4sH2x")
 _FRAGMENT, _AUTHENTICATION = 44, 51
 _IPV6_OPTION_HEADERS = (0, 43, 60)
 _READ_PROTOCOLS = (TCP, UDP, *IP_TUNNELS)
+_PASTED_LINK_TYPES = (
+    link.RAW_IP,
+    ETHERNET,
+    link.LINUX_COOKED,
+    link.LINUX_COOKED_V2,
+    link.BSD_LOOPBACK,
+)
+_SMALLEST_ETHERNET_FRAME = 60
 
 
 class Dissector:
@@ -64,7 +74,11 @@ class Dissector:
                             tcp, pair = self._reassembler(), _endpoints(ends)
                             tcp.add(pair, data, _TRANSPORT_START, end, (frame,), time, packets)
                             continue
-                self._link(frame)
+                if find_ip := link.LINK_LAYERS.get(frame.link_type):
+                    self._ip(find_ip(data), data, (frame,), 0)
+                else:
+                    name = link_type_name(frame.link_type)
+                    self._omit(frame, f"left out, of unsupported link type {name}")
             except (IndexError, struct.error):
                 self._omit(frame, "left out, cut short inside the headers")
         return packets
@@ -84,19 +98,12 @@ class Dissector:
             self._tcp = TcpReassembler(self._omissions)
         return self._tcp
 
-    def _link(self, frame: Frame) -> None:
-        find_ip = LINK_LAYERS.get(frame.link_type)
-        if find_ip is None:
-            self._omit(frame, _unsupported(frame.link_type))
-        else:
-            self._ip(find_ip(frame.data), frame.data, (frame,), 0)
-
     def _ip(self, part: Contents, data: bytes, frames: Sequence[Frame], depth: int) -> None:
         """`depth` is how many tunnels it is inside."""
         if isinstance(part, str):
             self._omissions.pass_over(part)
         elif depth > MAX_TUNNELS:
-            self._omissions.pass_over(TOO_DEEP)
+            self._omissions.pass_over(link.TOO_DEEP)
         elif (version := data[part.start] >> 4) == 4:
             self._ipv4(part, data, frames, depth)
         elif version == 6:
@@ -177,6 +184,26 @@ class Dissector:
         self._omissions.add("frame", reason, frame.number)
 
 
+def packets_in(frames: Sequence[Frame]) -> list[Packet]:
+    """The packets in a few frames that are taken out of their capture."""
+    return Dissector(Omissions()).dissect(frames)
+
+
+def payload_of_frame(data: bytes) -> Packet | None:
+    """The UDP or TCP payload of pasted bytes, if they have headers whose lengths fit exactly."""
+    for link_type in _PASTED_LINK_TYPES:
+        with suppress(IndexError, struct.error):
+            part = link.LINK_LAYERS[link_type](data)
+            if isinstance(part, str) or not (size := link.ip_size(data, part.start)):
+                continue
+            is_padded = link_type == ETHERNET and len(data) == _SMALLEST_ETHERNET_FRAME
+            if is_padded or part.start + size == len(data):
+                frame = Frame(1, None, link_type, data, len(data))
+                for found in packets_in([frame]):
+                    return Packet(None, None, found.src, found.dst, found.payload)
+    return None
+
+
 def _end(data: bytes, frame: Frame, start: int, size: int, limit: int | None) -> int:
     # The size is zero when the network card was left to split the packet.
     end = start + size if size else len(data) + frame.wire_length - len(frame.data)
@@ -209,8 +236,3 @@ def _host(address: bytes) -> str:
     from socket import AF_INET6, inet_ntop
 
     return inet_ntop(AF_INET6, address)
-
-
-@lru_cache(maxsize=64)
-def _unsupported(link_type: int) -> str:
-    return f"left out, of unsupported link type {link_type_name(link_type)}"

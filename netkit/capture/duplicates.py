@@ -3,10 +3,12 @@
 TCP needs none of this, since reassembly takes each byte once.
 """
 
+from functools import lru_cache
+from ipaddress import ip_address
 from itertools import islice
+from typing import NamedTuple
 
-from netkit.capture.headers import ip_header
-from netkit.capture.link import RAW_IP
+from netkit.capture.link import LINUX_COOKED_V2, RAW_IP
 from netkit.capture.omissions import Omissions
 from netkit.message import Endpoint, Packet
 
@@ -15,12 +17,19 @@ _IN_THE_NETWORK = 0.5
 _IN_A_HOST = 0.01
 _IN_A_SWITCH = 0.000_25
 
-_LINUX_COOKED_V2 = 276
 _MAX_DATAGRAMS = 4096
 _MAX_BYTES = 8 * 2**20
 
 _Seen = dict[bytes | tuple[Endpoint, Endpoint, bytes], Packet]
 """By payload, which is quicker; and with its ends, once another flow has sent the same."""
+
+
+class _IpHeader(NamedTuple):
+    link: bytes
+    """All that comes before it in its frame."""
+    identifier: int
+    """Zero where there is none: in IPv6, and from some senders that forbid fragments."""
+    hop_limit: int
 
 
 class DuplicateFilter:
@@ -65,7 +74,7 @@ class DuplicateFilter:
         delay = abs(packet.time - earlier.time)
         if delay > _IN_THE_NETWORK:
             return False
-        this, that = ip_header(packet), ip_header(earlier)
+        this, that = _ip_header(packet), _ip_header(earlier)
         if this.identifier != that.identifier:
             return False
         if this.hop_limit != that.hop_limit or self._is_unique(this.identifier):
@@ -78,16 +87,32 @@ class DuplicateFilter:
             return False  # the sender had moved on, so it has come back to this
         # These frames would show it, had they crossed two interfaces.
         link_type = packet.frames[0].link_type
-        is_one_interface = link_type in (RAW_IP, _LINUX_COOKED_V2) or packet.src.is_loopback
+        is_one_interface = link_type in (RAW_IP, LINUX_COOKED_V2) or packet.src.is_loopback
         return delay <= (0 if is_one_interface else _IN_A_SWITCH)
 
     def _is_unique(self, identifier: int) -> bool:
         """Packet generators give every datagram the same one."""
         if identifier and not self._identifiers_vary:
             others = (
-                ip_header(each).identifier
+                _ip_header(each).identifier
                 for seen in (self._seen, self._seen_before)
                 for each in islice(reversed(seen.values()), 4)
             )
             self._identifiers_vary = any(each not in (0, identifier) for each in others)
         return bool(identifier) and self._identifiers_vary
+
+
+def _ip_header(packet: Packet) -> _IpHeader:
+    """It is found by its addresses, so that every link layer and tunnel will do."""
+    data = packet.frames[0].data
+    hosts = data.find(_packed(packet.src) + _packed(packet.dst))
+    if packet.src.is_ipv6:
+        return _IpHeader(data[: hosts - 8], 0, data[hosts - 1])
+    return _IpHeader(
+        data[: hosts - 12], int.from_bytes(data[hosts - 8 : hosts - 6]), data[hosts - 4]
+    )
+
+
+@lru_cache(maxsize=1024)
+def _packed(endpoint: Endpoint) -> bytes:
+    return ip_address(endpoint.host).packed

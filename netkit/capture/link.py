@@ -5,8 +5,7 @@ from struct import unpack_from
 
 from netkit.capture.names import LLC, WIFI_CONTROL, ethertype_name
 
-ETHERNET = 1
-RAW_IP = 101
+BSD_LOOPBACK, ETHERNET, RAW_IP, LINUX_COOKED, RADIOTAP, LINUX_COOKED_V2 = 0, 1, 101, 113, 127, 276
 
 Contents = slice | str
 
@@ -100,8 +99,8 @@ def _loopback(data: bytes) -> Contents:
     return by_ethertype(data, u16(data, 2), 4)
 
 
-def _raw_ip(data: bytes) -> Contents:
-    return slice(0, None)
+def raw_ip(data: bytes, start: int = 0) -> Contents:
+    return slice(start, None)
 
 
 def ppp(data: bytes, start: int = 0) -> Contents:
@@ -165,21 +164,21 @@ def _pktap(data: bytes) -> Contents:
 
 
 LINK_LAYERS: dict[int, Callable[[bytes], Contents]] = {
-    0: _loopback,
+    BSD_LOOPBACK: _loopback,
     ETHERNET: ethernet,
     9: ppp,
-    12: _raw_ip,
-    14: _raw_ip,
+    12: raw_ip,
+    14: raw_ip,
     50: ppp,
-    RAW_IP: _raw_ip,
+    RAW_IP: raw_ip,
     105: _wifi,
     108: _loopback,
-    113: _linux_cooked,
-    127: _radiotap,
+    LINUX_COOKED: _linux_cooked,
+    RADIOTAP: _radiotap,
     149: _pktap,  # the number that macOS itself writes
-    228: _raw_ip,
-    229: _raw_ip,
+    228: raw_ip,
+    229: raw_ip,
     239: _nflog,
     258: _pktap,
-    276: _linux_cooked_v2,
+    LINUX_COOKED_V2: _linux_cooked_v2,
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from netkit.capture.link import ETHERNET, RAW_IP
+from netkit.capture.link import BSD_LOOPBACK, ETHERNET, LINUX_COOKED, RADIOTAP, RAW_IP
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Frame
 from netkit.net.poller import Poller
@@ -21,9 +21,9 @@ _BATCH_SIZE = 512
 _HEARTBEAT = 0.1
 _LINK_TYPES = {
     "Ether": ETHERNET,
-    "Loopback": 0,
-    "CookedLinux": 113,
-    "RadioTap": 127,
+    "Loopback": BSD_LOOPBACK,
+    "CookedLinux": LINUX_COOKED,
+    "RadioTap": RADIOTAP,
     "IP": RAW_IP,
     "IPv46": RAW_IP,
     "IPv6": RAW_IP,
@@ -100,10 +100,11 @@ def _open(interface: Interface, bpf: str | None, promiscuous: bool) -> "SuperSoc
     except OSError as error:
         raise CannotRunError(f"cannot capture on {interface.name}: {error.strerror}") from None
     except (Scapy_Exception, RuntimeError) as error:
-        if "Failed to compile" in str(error):
+        # scapy wraps both of a filter's failures in one class, while handling the real one.
+        if isinstance(error.__context__, Scapy_Exception):
             reason = str(error).rpartition("' (")[2].removesuffix(")")
             raise UsageError(f"bad --bpf '{bpf}': {reason}; see man pcap-filter") from None
-        if "libpcap" in str(error):
+        if isinstance(error.__context__, ImportError):
             raise CannotRunError("--bpf needs libpcap; install it, or leave --bpf out") from None
         raise CannotRunError(capturing.permission_advice(interface.name)) from None
     capturing.tune(sock.ins, interface)

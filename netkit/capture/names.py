@@ -1,5 +1,7 @@
 """Names for what a capture holds besides UDP and TCP."""
 
+from functools import lru_cache
+
 LLC = "LLC"
 WIFI_CONTROL = "802.11 management and control"
 KEEP_ALIVE = "TCP keep-alive"
@@ -56,6 +58,7 @@ def ip_protocol_name(protocol: int) -> str:
     return _IP_PROTOCOLS.get(protocol) or f"IP protocol {protocol}"
 
 
+@lru_cache(maxsize=64)
 def link_type_name(link_type: int) -> str:
     from scapy import data
 

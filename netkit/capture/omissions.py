@@ -1,7 +1,6 @@
-"""A tally of what a capture held that could not be turned into whole packets."""
+"""Counts of what a capture held that could not be turned into whole packets."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 from netkit.capture.names import ROUTINE
 from netkit.message import counted
@@ -11,22 +10,18 @@ _ORDINARY_SHARE = 0.25
 """Routine frames go unmentioned up to this share of a capture."""
 
 
-@dataclass
-class _Tally:
-    count: int
-    first_frame: int
-
-
 class Omissions:
     def __init__(self) -> None:
-        self._tallies: dict[tuple[str, str], _Tally] = {}
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._first_frames: dict[tuple[str, str], int] = {}
         self._passed_over: Counter[str] = Counter()
         self.frame_count = 0
 
     def add(self, noun: str, reason: str, frame: int) -> None:
-        if len(self._tallies) >= _MAX_REASONS and (noun, reason) not in self._tallies:
+        if len(self._counts) >= _MAX_REASONS and (noun, reason) not in self._counts:
             noun, reason = "frame", "left out for other reasons"
-        self._tallies.setdefault((noun, reason), _Tally(0, frame)).count += 1
+        self._counts[noun, reason] += 1
+        self._first_frames.setdefault((noun, reason), frame)
 
     def pass_over(self, name: str) -> None:
         """Count a frame that holds something other than UDP or TCP data."""
@@ -35,8 +30,8 @@ class Omissions:
 
     def sentences(self, *, with_routine: bool = False) -> list[str]:
         sentences = [
-            f"{counted(tally.count, noun)} {reason} (first at frame {tally.first_frame})"
-            for (noun, reason), tally in self._tallies.items()
+            f"{counted(count, noun)} {reason} (first at frame {self._first_frames[noun, reason]})"
+            for (noun, reason), count in self._counts.items()
         ]
         names, total = self._passed_over, self._passed_over.total()
         is_ordinary = names.keys() <= ROUTINE and total <= self.frame_count * _ORDINARY_SHARE

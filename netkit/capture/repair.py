@@ -34,6 +34,9 @@ _OFFSET_UNIT = SECOND // 512
 
 _TIME = attrgetter("time_ns")
 
+Batch = tuple[list[Packet], list[Frame]]
+"""Packets, and the frames up to theirs as they were read."""
+
 
 class CaptureRepair:
     def __init__(self, omissions: Omissions, *, is_live: bool = False) -> None:
@@ -54,8 +57,8 @@ class CaptureRepair:
         self._size = 0
         self._has_moved = False
 
-    def packets(self, batches: Iterable[list[Frame]]) -> Iterator[tuple[list[Packet], list[Frame]]]:
-        """Packets, with the frames up to theirs as they were read. A failure is raised last."""
+    def packets(self, batches: Iterable[list[Frame]]) -> Iterator[Batch]:
+        """Yield the repaired packets. A failure is raised after the last."""
         try:
             for frames in batches:
                 yield from self._add(frames)
@@ -68,7 +71,7 @@ class CaptureRepair:
         index = bisect_right(self.spans, packet.frame or 0, key=attrgetter("first_frame"))
         return self.spans[max(index - 1, 0)]
 
-    def _add(self, frames: list[Frame]) -> Iterator[tuple[list[Packet], list[Frame]]]:
+    def _add(self, frames: list[Frame]) -> Iterator[Batch]:
         self._unreturned += frames
         sizes = [len(frame.data) for frame in frames if frame.time_ns is not None]
         if len(sizes) < len(frames):  # frames with no time cannot be put in order
@@ -92,15 +95,15 @@ class CaptureRepair:
         self._size = sum(len(frame.data) for frame in (*self._held, *self._unexamined))
         return self._size > MAX_HELD_BYTES // 2
 
-    def _finish(self) -> Iterator[tuple[list[Packet], list[Frame]]]:
+    def _finish(self) -> Iterator[Batch]:
         yield from self._drain()
         yield self._dissector.finish(), []
 
-    def _drain(self) -> Iterator[tuple[list[Packet], list[Frame]]]:
+    def _drain(self) -> Iterator[Batch]:
         yield from self._examine(len(self._unexamined))
         yield from self._release_all()
 
-    def _examine(self, count: int) -> Iterator[tuple[list[Packet], list[Frame]]]:
+    def _examine(self, count: int) -> Iterator[Batch]:
         """Move that many frames on to be held, and begin a span wherever the clock steps."""
         if count <= 0:
             return
@@ -111,18 +114,22 @@ class CaptureRepair:
         is_sorted = times == sorted(times)
         for index in _breaks(times, first) if not is_sorted or _may_pause(times) else ():
             before = frames[max(span_start, index - CONTEXT) : index]
-            if step := self._steps.between(before, frames[index : index + CONTEXT]):
+            if (step := self._steps.between(before, frames[index : index + CONTEXT])) is not None:
                 self._hold(frames[start:index], is_sorted=False)
                 yield from self._release_all()
-                self._begin_span(frames[index].number, step.size, step.reason)
+                self._begin_span(frames[index].number, step)
                 start = span_start = index
         self._hold(frames[start:end], is_sorted=is_sorted)
-        self._examined, self._unexamined = (
-            frames[max(span_start, end - CONTEXT) : end],
-            frames[end:],
-        )
+        self._examined = frames[max(span_start, end - CONTEXT) : end]
+        self._unexamined = frames[end:]
 
-    def _begin_span(self, number: int, step_ns: int, reason: str) -> None:
+    def _begin_span(self, number: int, step_ns: int) -> None:
+        if step_ns:
+            reason = f"taken for a step {'forward' if step_ns > 0 else 'back'} of the clock"
+        else:
+            reason = (
+                "when all senders fell silent at once, as in a paused capture or a clock's step"
+            )
         self._omissions.add("gap", f"not timed, {reason}", number)
         self._offset_ns -= step_ns // _OFFSET_UNIT * _OFFSET_UNIT
         self.spans = [*self.spans[-_MAX_SPANS:], Span(number, self._offset_ns / SECOND)]
@@ -143,11 +150,11 @@ class CaptureRepair:
         start = bisect_right(held, min(times_of(frames)), hi=len(held) - len(frames), key=_TIME)
         held[start:] = sorted(held[start:], key=_TIME)
 
-    def _release_all(self) -> Iterator[tuple[list[Packet], list[Frame]]]:
+    def _release_all(self) -> Iterator[Batch]:
         while self._held:
             yield self._release(_BATCH_SIZE)
 
-    def _release(self, count: int) -> tuple[list[Packet], list[Frame]]:
+    def _release(self, count: int) -> Batch:
         frames = self._held[:count]
         del self._held[:count]
         if self.start_time is None and frames:
@@ -158,7 +165,7 @@ class CaptureRepair:
         _shift(frames, -self._offset_ns)
         return result
 
-    def _dissect(self, frames: list[Frame]) -> tuple[list[Packet], list[Frame]]:
+    def _dissect(self, frames: list[Frame]) -> Batch:
         numbers = [frame.number for frame in (frames if self._has_moved else frames[-1:])]
         count = bisect_right(self._unreturned, max(numbers, default=-1), key=attrgetter("number"))
         as_read = self._unreturned[:count]

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from netkit.capture.dissect import Dissector
-from netkit.capture.omissions import Omissions
+from netkit.capture.dissect import packets_in
 from netkit.capture.source import MAX_OVERLAP_NS, CaptureSource, is_regular_file
 from netkit.errors import NetkitError
 from netkit.message import Endpoint, Frame
@@ -77,5 +76,4 @@ def _scan(index: int, path: str) -> _FileSequence | None:
 
 
 def _endpoint_pairs(frames: Iterable[Frame]) -> _EndpointPairs:
-    packets = Dissector(Omissions()).dissect(list(frames))
-    return {frozenset((packet.src, packet.dst)) for packet in packets}
+    return {frozenset((packet.src, packet.dst)) for packet in packets_in(list(frames))}

@@ -6,7 +6,7 @@ Addresses, ports, payloads and times are real. The headers around them are only 
 import re
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from functools import lru_cache
 from ipaddress import ip_address
@@ -44,17 +44,12 @@ class Mark(IntEnum):
     """netkit had been held up, so the time is not when it came."""
 
 
-@dataclass(slots=True)
-class _Sender:
-    next_seq: int
-    has_finished: bool = False
-
-
 class Recorder:
     def __init__(self, writer: CaptureWriter, *, impaired: bool = False) -> None:
         self._writer = writer
         self.mark: Callable[[Packet], Mark] = lambda _: Mark.IMPAIRED if impaired else Mark.NONE
-        self._senders: dict[tuple[Endpoint, Endpoint], _Sender] = {}
+        self._next_seqs: dict[tuple[Endpoint, Endpoint], int] = {}
+        self._half_closed: set[tuple[Endpoint, Endpoint]] = set()
         self._first_seqs = count(0, _FIRST_SEQ_STEP)
         self._frames: list[Frame] = []
         self._comments: dict[int, str] = {}
@@ -85,21 +80,22 @@ class Recorder:
             self._writer.write(frames, comments)
 
     def _segments(self, packet: Packet) -> Iterator[Frame]:
-        directions = (packet.src, packet.dst), (packet.dst, packet.src)
-        if directions[0] not in self._senders:
+        forward, reverse = (packet.src, packet.dst), (packet.dst, packet.src)
+        if forward not in self._next_seqs:
             yield from self._handshake(packet)
         for start in range(0, len(packet.payload), _LARGEST_SEGMENT):
             yield self._segment(packet, ACK, packet.payload[start : start + _LARGEST_SEGMENT])
         if packet.ends_stream:
             yield self._segment(packet, FIN | ACK)
-            self._senders[directions[0]].has_finished = True
-            if self._senders[directions[1]].has_finished:
-                del self._senders[directions[0]], self._senders[directions[1]]
+            self._half_closed.add(forward)
+            if reverse in self._half_closed:
+                self._half_closed -= {forward, reverse}
+                del self._next_seqs[forward], self._next_seqs[reverse]
 
     def _handshake(self, packet: Packet) -> Iterator[Frame]:
         reverse, first_seq = replace(packet, src=packet.dst, dst=packet.src), next(self._first_seqs)
         for each in (packet, reverse):
-            self._senders[each.src, each.dst] = _Sender(first_seq % 2**32)
+            self._next_seqs[each.src, each.dst] = first_seq % 2**32
         is_opener = packet.stream and packet.stream.from_client
         opener, other = (packet, reverse) if is_opener else (reverse, packet)
         yield self._segment(opener, SYN)
@@ -108,9 +104,8 @@ class Recorder:
 
     def _segment(self, packet: Packet, flags: int, data: bytes = b"") -> Frame:
         src, dst = packet.src, packet.dst
-        sender, receiver = self._senders[src, dst], self._senders[dst, src]
-        seq, ack = sender.next_seq, receiver.next_seq if flags & ACK else 0
-        sender.next_seq = (seq + len(data) + bool(flags & (SYN | FIN))) % 2**32
+        seq, ack = self._next_seqs[src, dst], self._next_seqs[dst, src] if flags & ACK else 0
+        self._next_seqs[src, dst] = (seq + len(data) + (1 if flags & (SYN | FIN) else 0)) % 2**32
         before_checksum = struct.pack("!HHIIBBH", src.port, dst.port, seq, ack, 0x50, flags, 0xFFFF)
         return _ip_frame(packet, TCP, before_checksum, bytes(2) + data, self.mark(packet) << 2)
 
@@ -122,10 +117,6 @@ def mark_of(packet: Packet) -> int:
     if (header := _RECORDER_HEADER.match(packet.frames[0].data)) is None:
         return Mark.NONE
     return int.from_bytes(header[0][:2]) >> (6 if packet.src.is_ipv6 else 2) & 0x3F
-
-
-def is_impaired(packet: Packet) -> bool:
-    return mark_of(packet) == Mark.IMPAIRED
 
 
 def frame_for(datagram: Packet, traffic_class: int = 0) -> Frame:

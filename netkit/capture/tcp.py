@@ -125,7 +125,9 @@ class TcpReassembler:
         ):
             self._skip_hole(reverse, out)
         if segment.flags & RST:
-            self._reset(segment, now)
+            if sender := self._directions.get((segment.src, segment.dst), now):
+                sender.is_reset = True
+            self._mark_closed(segment)
             return
         if not (segment.data or segment.missing or segment.flags & (SYN | FIN)):
             return
@@ -138,7 +140,7 @@ class TcpReassembler:
         if position < -1:  # -1 is a keep-alive
             self._omissions.add("TCP segment", "left out, from before the stream's start", number)
         heappush(direction.waiting, (position, number, segment))
-        self._account(direction, segment, +1)
+        self._account(direction, len(segment.data) + _SEGMENT_OVERHEAD)
         self._release(direction, out)
 
         while direction.held > MAX_HELD_PER_STREAM:
@@ -187,11 +189,6 @@ class TcpReassembler:
             self._evict(evicted, f"{MAX_STREAMS:,} streams", out)
         return direction
 
-    def _reset(self, segment: _Segment, now: float) -> None:
-        if direction := self._directions.get((segment.src, segment.dst), now):
-            direction.is_reset = True
-        self._mark_closed(segment)
-
     def _mark_closed(self, segment: _Segment) -> None:
         """A connection that either side has closed is evicted before any open one."""
         for key in ((segment.src, segment.dst), (segment.dst, segment.src)):
@@ -212,7 +209,7 @@ class TcpReassembler:
         waiting = direction.waiting
         while waiting and waiting[0][0] <= direction.position:
             position, number, segment = heappop(waiting)
-            self._account(direction, segment, -1)
+            self._account(direction, -len(segment.data) - _SEGMENT_OVERHEAD)
             if direction.ended:
                 continue
             # Bytes are complete as of the latest frame they needed.
@@ -271,8 +268,7 @@ class TcpReassembler:
             self._deliver(direction, last, out)
         direction.ended = True
 
-    def _account(self, direction: _Direction, segment: _Segment, sign: int) -> None:
-        size = sign * (len(segment.data) + _SEGMENT_OVERHEAD)
+    def _account(self, direction: _Direction, size: int) -> None:
         direction.held += size
         self._held += size
 

@@ -2,15 +2,11 @@
 
 from collections.abc import Callable
 
-from netkit.capture.link import Contents, by_ethertype, ethernet, ppp, u16
+from netkit.capture.link import Contents, by_ethertype, ethernet, ppp, raw_ip, u16
 
 _CHECKSUM, _ROUTING, _KEY, _SEQUENCE, _ACKNOWLEDGMENT = 0x8000, 0x4000, 0x2000, 0x1000, 0x0080
 _BRIDGED_ETHERNET, _PPP, _ERSPAN, _ERSPAN_III = 0x6558, 0x880B, 0x88BE, 0x22EB
 _ERSPAN_HOLDS_IP = 2
-
-
-def _bare_ip(data: bytes, start: int) -> Contents:
-    return slice(start, None)
 
 
 def _gre(data: bytes, start: int) -> Contents:
@@ -56,8 +52,8 @@ VXLAN_PORTS = ((4789).to_bytes(2), (8472).to_bytes(2))
 """The standard one, and Linux's default."""
 
 IP_TUNNELS: dict[int, Callable[[bytes, int], Contents]] = {
-    4: _bare_ip,
-    41: _bare_ip,
+    4: raw_ip,
+    41: raw_ip,
     47: _gre,
     137: _mpls,
 }

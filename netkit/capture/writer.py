@@ -4,10 +4,8 @@ import os
 import stat
 import struct
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from types import TracebackType
-from typing import Self
 
 from netkit.capture.link import ETHERNET
 from netkit.capture.pcapng import BYTE_ORDER_MARK, OPTION_TIME_RESOLUTION, Block
@@ -21,7 +19,7 @@ _SNAP_LENGTH = 262_144
 _OWNER_ONLY = 0o600
 
 
-class CaptureWriter:
+class CaptureWriter(AbstractContextManager["CaptureWriter"]):
     """Nothing is buffered here, so a kill loses nothing that `write` was given."""
 
     def __init__(self, path: str, *, overwrite: bool) -> None:
@@ -37,15 +35,7 @@ class CaptureWriter:
             raise self._failure(error) from None
         self._append(_block(Block.SECTION, struct.pack("<IHHq", BYTE_ORDER_MARK, 1, 0, -1)))
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             with self._file:
                 if not self._interfaces and not isinstance(error, CannotRunError):

@@ -8,7 +8,7 @@ from itertools import groupby
 
 import click
 
-from netkit.capture.pasted import payload_of_frame
+from netkit.capture.dissect import payload_of_frame
 from netkit.capture.reader import STDIN
 from netkit.capture.rings import group_by_capture
 from netkit.capture.source import CaptureSource
@@ -18,7 +18,9 @@ from netkit.engine.decoding import Decoding, Selection, decode_alone
 from netkit.engine.dispatch import choose, scope_of
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.message import NOWHERE, Frame, Message, Packet, counted
-from netkit.output.formats.messages import MessageView, message_view
+from netkit.output.formats import message_view
+from netkit.output.formats.messages import MessageView
+from netkit.output.pipe import outlive_reader
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
@@ -54,7 +56,7 @@ class DecodeRun(ExitStack):
         self._file: str | None = None
         self._prepare(request.profile)
         if request.write_path is not None:
-            screen.outlives_reader()
+            outlive_reader()
 
     def _prepare(self, profile: Protocol | None) -> None:
         """Done again once the traffic has shown which of a schema's messages it holds."""

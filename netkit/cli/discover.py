@@ -7,6 +7,7 @@ from netkit.cli.options import profiles, tls
 from netkit.engine.dispatch import choose
 from netkit.engine.target import Access
 from netkit.output.commands.discover import show_games, watch_games
+from netkit.output.pipe import outlive_reader
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.tools.discover import Discover
@@ -63,7 +64,7 @@ def command(
     ) as discover:
         search = discover.search
         if search and watch:
-            screen.outlives_reader(discover.runner.poller.request_stop)
+            outlive_reader(discover.runner.poller.request_stop)
             changes = discover.listen(options.or_forever(duration))
             watch_games(screen, search.table, changes, f"listening {search.where}; Ctrl-C stops")
         elif search:

@@ -6,6 +6,7 @@ from netkit.cli import options
 from netkit.cli.options import profiles
 from netkit.net.poller import Poller
 from netkit.output.commands.doctor import show_changes, show_findings, show_listening
+from netkit.output.pipe import outlive_reader
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.tools import doctor
@@ -85,7 +86,7 @@ def command(
     if listen:
         seconds = LISTENING_TIME if duration is None else duration
         with doctor.listen(destinations, seconds) as listener, Poller() as poller:
-            screen.outlives_reader(poller.request_stop)
+            outlive_reader(poller.request_stop)
             show_listening(screen, listener.links, port, seconds)
             for event in listener.run(poller):
                 screen.event(event)
@@ -110,7 +111,7 @@ def _check_peer(
         screen.hint(f"watching {host} until its listener stops; Ctrl-C sums up")
     with Poller() as poller, progress(screen, beside_output=watch) as update:
         if watch:
-            screen.outlives_reader(poller.request_stop)
+            outlive_reader(poller.request_stop)
         for elapsed, latest in doctor.check_peer(
             destinations, host, duration, poller, lambda text: update(text, None)
         ):

@@ -7,6 +7,7 @@ from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.target import Access, parse_target
 from netkit.output.commands.ping import show_ping
+from netkit.output.pipe import outlive_reader
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol
 from netkit.tools.ping import Ping, PingSchedule
@@ -88,7 +89,7 @@ def command(
     screen = Screen(json=as_json)
     with Ping(targets, schedule, family) as ping:
         if count is None and duration is None:
-            screen.outlives_reader(ping.stop)
+            outlive_reader(ping.stop)
         show_ping(screen, ping.trackers, ping.results(), quiet=quiet)
     failures = [
         f"{tracker.target}: {reason}"

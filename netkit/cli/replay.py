@@ -10,7 +10,8 @@ from netkit.core.node import Event
 from netkit.core.replay import ReplayOptions, SenderFilter
 from netkit.engine.target import Access, parse_address, parse_target
 from netkit.output.commands.replay import show_counts
-from netkit.output.formats.messages import MessageView, message_view
+from netkit.output.formats import message_view
+from netkit.output.formats.messages import MessageView
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.protocol import Protocol

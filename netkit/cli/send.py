@@ -13,7 +13,7 @@ from netkit.engine.target import Access, parse_target
 from netkit.errors import UsageError
 from netkit.files import read_bytes
 from netkit.message import Fields
-from netkit.output.formats.messages import message_view
+from netkit.output.formats import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Playable, Protocol
 from netkit.tools.send import send

@@ -6,7 +6,7 @@ from netkit.engine.target import parse_address
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
-from netkit.output.formats.messages import message_view
+from netkit.output.formats import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Joinable, Protocol, Servable
 from netkit.tools.serve import Serving

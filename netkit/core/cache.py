@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterator
+from math import inf
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -14,7 +15,7 @@ class LruCache(Generic[K, V]):
     When it is full, closed entries make room before any other.
     """
 
-    def __init__(self, limit: int, lifetime: float) -> None:
+    def __init__(self, limit: int, lifetime: float = inf) -> None:
         self._limit = limit
         self._lifetime = lifetime
         self._entries: OrderedDict[K, tuple[float, V]] = OrderedDict()

@@ -1,14 +1,13 @@
 """The two output streams: data on stdout; progress, warnings and hints on stderr."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from netkit.core.node import Event
 from netkit.message import Fields
 from netkit.output.escape import printable, printable_json
-from netkit.output.pipe import outlive_reader
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -29,10 +28,6 @@ class Screen:
     @cached_property
     def error_console(self) -> "Console":
         return _console(stderr=True)
-
-    def outlives_reader(self, on_close: Callable[[], object] | None = None) -> None:
-        """From now on, a closed pipe ends only the display, and calls `on_close`."""
-        outlive_reader(on_close)
 
     def records(self, records: Iterable[Fields]) -> None:
         from orjson import OPT_APPEND_NEWLINE, dumps

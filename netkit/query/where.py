@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Message
-from netkit.query.clocks import refuse_wrong_clock
 from netkit.query.paths import Path, Scope, Step, Subject, as_number
 from netkit.query.relations import (
     Relation,
@@ -33,6 +32,8 @@ _Test = Callable[[Subject], bool]
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _TRUTHS = {"true": True, "false": False}
 _ALLOWED = "use fields, values, comparisons, in, len(), and, or, not"
+_EARLIEST_DATE, _LATEST_DATE = 10**8, 10**11
+"""1973 and 5138. A clock that shows less was never set, and counts from its machine's start."""
 
 
 class _Operand(NamedTuple):
@@ -55,12 +56,27 @@ def compile_filter(text: str, scope: Scope, *, name: str = "--where") -> Filter:
         subject = scope.subject(message)
         try:
             for clock, seconds in compiler.clock_readings:
-                refuse_wrong_clock(clock, seconds, subject.origin or 0.0)
+                _refuse_wrong_clock(clock, seconds, subject.origin or 0.0)
         except UsageError as error:
             raise UsageError(f"bad {name}: {error}") from None
         return test(subject)
 
     return matches
+
+
+def _refuse_wrong_clock(name: str, seconds: float, origin: float) -> None:
+    """Raise if that clock could never be near `seconds`, in traffic that began at `origin`."""
+    if origin < _EARLIEST_DATE:
+        return
+    if name == "time" and seconds < _EARLIEST_DATE:
+        raise UsageError(
+            f"time counts from 1970, so it is never near {seconds};"
+            " for the seconds that the table shows, use elapsed"
+        )
+    if name == "time" and seconds > _LATEST_DATE:
+        raise UsageError("time counts seconds, so it is never so large")
+    if name == "elapsed" and seconds >= _EARLIEST_DATE:
+        raise UsageError("elapsed counts seconds from the first frame; for a date, use time")
 
 
 def _parse(text: str) -> ast.expr:
@@ -90,10 +106,8 @@ class _Compiler:
     def test(self, node: ast.expr) -> _Test:
         match node:
             case ast.BoolOp(op, values):
-                tests, combine = (
-                    [self.test(v) for v in values],
-                    all if isinstance(op, ast.And) else any,
-                )
+                tests = [self.test(value) for value in values]
+                combine = all if isinstance(op, ast.And) else any
                 return lambda subject: combine(test(subject) for test in tests)
             case ast.UnaryOp(ast.Not(), operand):
                 inner = self.test(operand)
@@ -252,11 +266,8 @@ def _as_field_values(value: Any, path: Path) -> list[Any]:
             raise unknown_name(f"value of {path.text}", value, names)
     else:
         is_numeric = "number" in kinds or any(number is not None for number in names.values())
-        forms = (
-            [value, *(name for name, number in names.items() if number == value)]
-            if is_numeric
-            else []
-        )
+        named = [name for name, number in names.items() if number == value]
+        forms = [value, *named] if is_numeric else []
     if not forms:
         held = {"bool": "true or false", "enum": "a name", "object": "other fields", "text": "text"}
         raise UsageError(

@@ -42,16 +42,14 @@ def revision_of(body: bytes) -> int:
 
 
 def split_body(body: bytes, revision: int) -> list[str | bytes]:
-    parts = list(islice(_parts(body, revision), MAX_PACKETS + 1))
+    if revision > 3:
+        parts: list[str | bytes] = [*body.decode().split(_SEPARATOR, MAX_PACKETS)]
+    else:
+        split = _split_binary if body[:1] < b"\x02" else _split_text
+        parts = list(islice(split(body), MAX_PACKETS + 1))
     if len(parts) > MAX_PACKETS:
         raise LimitError(f"the body is over the limit of {MAX_PACKETS:,} packets")
     return parts
-
-
-def _parts(body: bytes, revision: int) -> Iterator[str | bytes]:
-    if revision > 3:
-        return iter(body.decode().split(_SEPARATOR, MAX_PACKETS))
-    return _split_binary(body) if body[:1] < b"\x02" else _split_text(body)
 
 
 def _split_text(body: bytes) -> Iterator[str]:

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from netkit.capture.synthesis import is_impaired
-from tests.support.captures import decode, frames_in
+from tests.support.captures import decode, frames_in, is_impaired
 
 
 def messages(name, *protocols):

@@ -7,11 +7,11 @@ import pytest
 from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
 
-from netkit.capture.synthesis import Recorder, frame_for, is_impaired
+from netkit.capture.synthesis import Recorder, frame_for
 from netkit.capture.writer import CaptureWriter
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Endpoint, Packet, Stream
-from tests.support.captures import as_frames, decode, frames_in, tshark_fields
+from tests.support.captures import as_frames, decode, frames_in, is_impaired, tshark_fields
 from tests.support.needs import CAPTURES, need, need_program
 
 DATA = Path(__file__).with_name("data")

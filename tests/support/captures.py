@@ -11,6 +11,7 @@ from scapy.packet import Raw
 from scapy.utils import wrpcap
 
 from netkit.capture.reader import read_frames
+from netkit.capture.synthesis import Mark, mark_of
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.games.snake.codec import schema
@@ -99,3 +100,7 @@ def snake_dissector(folder, port):
         *("-o", "protobuf.preload_protos:TRUE", "-o", "protobuf.pbf_as_hf:TRUE"),
         *("-d", f"udp.port=={port},protobuf"),
     )
+
+
+def is_impaired(packet):
+    return mark_of(packet) == Mark.IMPAIRED

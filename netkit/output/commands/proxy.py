@@ -8,7 +8,8 @@ from dataclasses import asdict
 from netkit.core.node import Event
 from netkit.message import Message, counted
 from netkit.net.poller import Poller
-from netkit.output.formats.messages import MessageView, message_view
+from netkit.output.formats import message_view
+from netkit.output.formats.messages import MessageView
 from netkit.output.screen import Screen
 from netkit.output.spool import Spool
 from netkit.tools.proxy import Proxy

@@ -49,13 +49,14 @@ class TableView(MessageView):
             self._widths = [
                 need and max(need, len(h)) for need, h in zip(needed, _HEADINGS, strict=True)
             ]
-            self._widths[1] += bool(needed[1]) and needed[1] < 6  # room for the tens of seconds
+            if 0 < needed[1] < 6:
+                self._widths[1] += 1  # room for the tens of seconds
             # Rather than squeeze the summaries, name the usual protocol once.
             is_tight = (
                 sum(self._widths) + len(self._widths) + _ROOMY_SUMMARY > self._screen.console.width
             )
             self._usual_protocol = messages[0].protocol if is_tight else None
-            self._widths[-1] *= not is_tight
+            self._widths[-1] = 0 if is_tight else self._widths[-1]
             heading = f"Message ({self._usual_protocol})" if is_tight else "Message"
             segments += self._columns(_HEADINGS, [_HEADING] * len(_HEADINGS))
             segments += (Segment(heading, _HEADING), Segment.line())

@@ -76,11 +76,3 @@ class LineView(MessageView):
                 lines += ("    " + printable("".join(each)) for each in tree_lines(message.tree()))
         sys.stdout.write("\n".join(lines) + "\n")
         sys.stdout.flush()
-
-
-def message_view(screen: Screen, *, verbose: bool = False) -> MessageView:
-    if screen.is_rich:
-        from netkit.output.formats.message_table import TableView
-
-        return TableView(screen, verbose=verbose)
-    return (JsonView if screen.json else LineView)(screen, verbose=verbose)

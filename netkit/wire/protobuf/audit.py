@@ -11,7 +11,7 @@ from itertools import islice
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from netkit.wire.protobuf.mapping import wire_type_of
+from netkit.wire.protobuf.mapping import fields_of, wire_type_of
 from netkit.wire.protobuf.records import (
     MAX_DEPTH,
     MalformedError,
@@ -119,8 +119,7 @@ def _varints(data: bytes, record: Record, field: Field, name: str) -> Iterator[i
 def _find_field(descriptor: Descriptor, number: int) -> Field | None:
     field: Field | None = descriptor.fields_by_number.get(number)
     if field is None and descriptor.is_extendable:
-        extensions = descriptor.file.pool.FindAllExtensions(descriptor)
-        return next((extension for extension in extensions if extension.number == number), None)
+        return next((each for each in fields_of(descriptor) if each.number == number), None)
     return field
 
 

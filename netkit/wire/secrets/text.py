@@ -78,7 +78,7 @@ def secret_spans(text: str, *, is_binary: bool = False) -> list[Span]:
     """In order, and with no overlaps."""
     spans = list(_at_any_depth(text, _MAX_ESCAPING))
     if is_binary:  # as MQTT and MessagePack write a pair: a name, a length, a value
-        spans += _after_binary_names(text)
+        spans += (pair.span(2) for pair in _BINARY_PAIR.finditer(text) if secrecy_of(pair[1]))
     return merged(spans)
 
 
@@ -146,10 +146,6 @@ def _by_name(text: str) -> Iterator[Span]:
         if secrecy := secrecy_of(label[kind]):
             spans, position = _value(label, kind, secrecy is Secrecy.CERTAIN)
             yield from spans
-
-
-def _after_binary_names(text: str) -> Iterator[Span]:
-    return (pair.span(2) for pair in _BINARY_PAIR.finditer(text) if secrecy_of(pair[1]))
 
 
 def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Span], int]:
