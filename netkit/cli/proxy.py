@@ -1,5 +1,6 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from random import randrange
+from typing import Any
 
 import click
 
@@ -14,6 +15,7 @@ from netkit.tools.proxy import Proxy, ProxyOptions
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
 
 _LONGEST_DELAY = 10.0
+_AMOUNTS = ("loss", "delay", "jitter", "duplicate", "reorder", "corrupt")
 
 
 def _rate(name: str, help: str) -> Callable[[options.F], options.F]:
@@ -25,11 +27,10 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 
 
 @click.command("proxy")
-@click.option("--to", "to_text", metavar="TARGET", required=True, help="The server.")
+@click.option("--to", metavar="TARGET", required=True, help="The server.")
 @click.option(
     "--listen",
     "--bind",
-    "addresses",
     metavar="[ADDR][:PORT]",
     multiple=True,
     help="Where clients connect; 0.0.0.0 opens it to the LAN.  [default: 127.0.0.1, any free port]",
@@ -59,23 +60,15 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 @options.tree
 @options.json
 def command(
-    to_text: str,
-    addresses: Sequence[str],
     direction: str,
-    where: str | None,
     seed: int | None,
-    announce: bool,
-    protocol_requests: Sequence[str],
     profile: Protocol | None,
-    show_all: bool,
-    show_secrets: bool,
     duration: float | None,
     write_path: str | None,
     force: bool,
-    quiet: bool,
     verbose: bool,
     as_json: bool,
-    **amounts: float,
+    **values: Any,
 ) -> None:
     """Relay a game, to see its messages, record them, or play on a bad network.
 
@@ -90,24 +83,11 @@ def command(
       netkit proxy --listen :8081 --to tcp://127.0.0.1:8080 --delay 100ms
     """
     impairment = Impairment(
-        **amounts,
+        **{name: values.pop(name) for name in _AMOUNTS},
         directions=tuple(each for each in DIRECTIONS if direction in ("both", each)),
         seed=randrange(10**6) if seed is None else seed,
     )
-    proxy = Proxy(
-        ProxyOptions(
-            to=to_text,
-            listen=addresses,
-            impairment=impairment,
-            where=where,
-            announce=announce,
-            protocol_requests=protocol_requests,
-            profile=profile and profile.for_sending(""),
-            show_all=show_all,
-            show_secrets=show_secrets,
-            quiet=quiet,
-        )
-    )
+    proxy = Proxy(ProxyOptions(impairment, profile and profile.for_sending(""), **values))
     with (
         Poller() as poller,
         spooled_stdout(None if write_path else poller.request_stop) as spool,

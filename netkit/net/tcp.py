@@ -1,24 +1,27 @@
-"""TCP connections, with the same interface as a connected UdpSocket."""
+"""TCP sockets. A TcpSocket has the same interface as a connected UdpSocket."""
 
 import errno
 import os
 import socket
+import struct
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
 
 from netkit.message import Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
-from netkit.net.failures import UnreachableError
+from netkit.net.failures import UnreachableError, bind_failure
 from netkit.net.poller import wait_for
 from netkit.net.udp import Datagram, UdpSocket
 
 CONNECT_TIMEOUT = 5.0
 
 _STALL_TIMEOUT = 10.0
-_READ_SIZE = 2**16
+READ_SIZE = 2**16
 _READS_PER_TURN = 64
 _MAX_BACKLOG = 1024
+_NO_LINGER = struct.pack("HH" if sys.platform == "win32" else "ii", 1, 0)
 
 
 class TcpSocket:
@@ -88,10 +91,10 @@ class TcpSocket:
             try:
                 unsent = unsent[self.raw.send(unsent) :]
             except BlockingIOError:
-                listen = [] if self.is_closed or len(self.backlog) >= _MAX_BACKLOG else [self]
-                if not wait_for(listen, [self], _STALL_TIMEOUT):
+                readable = [] if self.is_closed or len(self.backlog) >= _MAX_BACKLOG else [self]
+                if not wait_for(readable, [self], _STALL_TIMEOUT):
                     raise _error(errno.ETIMEDOUT) from None
-                if listen:
+                if readable:
                     self.backlog += self._read()
 
     def finish_sending(self) -> None:
@@ -105,7 +108,7 @@ class TcpSocket:
     def _read(self) -> Iterator[bytes]:
         for _ in range(_READS_PER_TURN):
             try:
-                chunk = self.raw.recv(_READ_SIZE)
+                chunk = self.raw.recv(READ_SIZE)
             except BlockingIOError:
                 return
             except OSError:
@@ -120,6 +123,35 @@ def connect(peer: Endpoint, transport: str) -> TcpSocket | UdpSocket:
     if transport == "tcp":
         return TcpSocket.connected(peer)
     return UdpSocket.connected(peer).hear_others()
+
+
+def listen(local: Endpoint) -> socket.socket:
+    family = socket.AF_INET6 if local.is_ipv6 else socket.AF_INET
+    try:
+        sock = socket.create_server(socket_address(local), family=family, backlog=socket.SOMAXCONN)
+    except OSError as error:
+        raise bind_failure(local, error) from None
+    sock.setblocking(False)
+    return sock
+
+
+def accept(listener: socket.socket) -> tuple[socket.socket, Endpoint] | None:
+    """Return a connection, or None if it has gone. Raises OSError if out of descriptors."""
+    try:
+        sock, address = listener.accept()
+    except (BlockingIOError, ConnectionError):
+        return None
+    sock.setblocking(False)
+    with suppress(OSError):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return sock, endpoint_of(address)
+
+
+def close(sock: socket.socket, *, reset: bool) -> None:
+    if reset:
+        with suppress(OSError):  # macOS refuses options once the peer has gone
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+    sock.close()
 
 
 def _error(number: int) -> OSError:

@@ -23,3 +23,14 @@ def new_table(*headings: str, right: Iterable[str] = (), whole: Iterable[str] = 
 
 def cell(text: str, style: str = "") -> Text:
     return Text(printable(text), style=style)
+
+
+def labelled(label: Text, headline: Text, note: Text) -> Table:
+    """Lay out a verdict: a label, a headline beside it, and any note under the headline."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    grid.add_row(label, headline)
+    if note:
+        grid.add_row("", note)
+    return grid

@@ -63,19 +63,14 @@ def show_verdict(screen: Screen, verdict: Verdict) -> None:
         parts = (verdict.verdict, verdict.rule, verdict.subject, verdict.text, explanation(verdict))
         screen.result(" ".join(filter(None, parts)), verdict.record())
         return
-    from rich.table import Table
     from rich.text import Text
 
-    from netkit.output.tables import cell
+    from netkit.output.tables import cell, labelled
 
-    row = Table.grid(padding=(0, 1))
-    row.add_column(no_wrap=True)
-    row.add_column(overflow="fold")
+    label = cell(verdict.verdict.upper(), _STYLES[verdict.verdict])
     headline = Text.assemble(cell(verdict.rule, "bold"), " ", cell(verdict.text))
-    row.add_row(cell(verdict.verdict.upper(), _STYLES[verdict.verdict]), headline)
-    if details := explanation(verdict):
-        row.add_row("", cell(details, "" if verdict.verdict in ("fail", "warn") else "dim"))
-    screen.console.print(row)
+    note = cell(explanation(verdict), "" if verdict.verdict in ("fail", "warn") else "dim")
+    screen.console.print(labelled(label, headline, note))
 
 
 def show_rules(screen: Screen, rules: Sequence[Rule]) -> None:

@@ -140,11 +140,15 @@ def test_no_client_comes(lan):
 
 def test_live_checks(lan, tmp_path):
     """Side by side, since they mostly wait. A busy machine cannot break the rules looked at."""
-    trials = [faulty_master(lan, tmp_path / "evidence.pcapng"), faulty_client(lan), hpw_lobby(lan)]
-    for trial in trials:
-        next(trial)
-    for trial in trials:
-        next(trial, None)
+    scenarios = [
+        faulty_master(lan, tmp_path / "evidence.pcapng"),
+        faulty_client(lan),
+        hpw_lobby(lan),
+    ]
+    for scenario in scenarios:
+        next(scenario)
+    for scenario in scenarios:
+        next(scenario, None)
 
 
 def faulty_master(lan, evidence):

@@ -22,7 +22,9 @@ def test_each_client_has_its_own_upstream_and_both_ways_are_decoded(local):
         client.sendto(request, proxy.address)
         payload, upstream = server.recvfrom(2**16)
         server.sendto(encode("ack", len(payload)), upstream)
-        assert client.recvfrom(99) == (encode("ack", len(request)), proxy.address)
+        reply, source = client.recvfrom(99)
+        assert reply == encode("ack", len(request))
+        assert source == proxy.address
         upstreams.add(upstream)
     result = proxy.interrupt()
     assert result.code == 0
@@ -78,8 +80,8 @@ def test_where_and_direction_limit_the_impairment(local):
         server.sendto(encode(kind), upstream)
     assert kind_of(payload) == "ack"
     assert kind_of(client.recv(99)) == "ping"
-    fates = [message.get("impairment") for message in messages_in(proxy.interrupt())]
-    assert fates == [None, {"dropped": True}, None]
+    effects = [message.get("impairment") for message in messages_in(proxy.interrupt())]
+    assert effects == [None, {"dropped": True}, None]
 
 
 def test_a_seed_repeats_a_run_and_the_output_tells_what_arrives(local):
@@ -88,16 +90,18 @@ def test_a_seed_repeats_a_run_and_the_output_tells_what_arrives(local):
         client, proxy, server = udp_pair(local, options)
         for number in range(100):
             client.send(bytes([number]) * 4)
-        fates = [json.loads(proxy.await_line('"fields"')).get("impairment", {}) for _ in range(100)]
-        copies = [0 if "dropped" in fate else 1 + ("duplicated" in fate) for fate in fates]
+        effects = [
+            json.loads(proxy.await_line('"fields"')).get("impairment", {}) for _ in range(100)
+        ]
+        copies = [0 if "dropped" in effect else 1 + ("duplicated" in effect) for effect in effects]
         arrived = [server.recv(99) for _ in range(sum(copies))]
         numbers = [sorted(payload)[1] for payload in arrived]  # of four bytes, three are intact
         assert [numbers.count(number) for number in range(100)] == copies
         assert numbers != sorted(numbers)
         assert {
             n for n, payload in zip(numbers, arrived, strict=True) if len(set(payload)) > 1
-        } == {n for n, fate in enumerate(fates) if "corrupted_byte" in fate}
-        return fates, sorted(arrived)
+        } == {n for n, effect in enumerate(effects) if "corrupted_byte" in effect}
+        return effects, sorted(arrived)
 
     assert run() == run()
 

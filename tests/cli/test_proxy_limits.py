@@ -56,9 +56,9 @@ def test_a_flood_of_junk_datagrams_from_many_ports_disturbs_no_player(local, tmp
         server.sendto(b"answer", upstream)
         assert player.recv(99) == b"answer"
         memory.append(memory_of(proxy.popen))
-        with socket.socket(type=socket.SOCK_DGRAM) as stranger:
+        with socket.socket(type=socket.SOCK_DGRAM) as other:
             for _ in range(100):
-                stranger.sendto(junk(random, samples), proxy.address)
+                other.sendto(junk(random, samples), proxy.address)
     local.socket().sendto(b"player", proxy.address)
     assert await_player(server) not in upstreams
     assert len(upstreams) == 1

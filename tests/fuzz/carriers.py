@@ -108,8 +108,8 @@ def _play_web(random, packets):
     choice = choose(())
     messages = Dispatcher(choice).decode(packets)
     show(messages)
-    standard = CheckOptions(as_documented=random.random() < 0.3)
-    analyse(messages, choice.protocols, standard)
+    options = CheckOptions(as_documented=random.random() < 0.3)
+    analyse(messages, choice.protocols, options)
 
 
 def web_bytes(random):

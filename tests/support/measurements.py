@@ -23,10 +23,10 @@ def routes(interface, kind="LAN"):
     return tuple(Route(IPv4Address(h), interface, kind) for h in ("239.192.0.4", "255.255.255.255"))
 
 
-def machine(platform, address="192.168.1.10/24", *, firewall_on=False, own=None, **changes):
+def machine(platform, address="192.168.1.10/24", *, firewall_on=False, adapter=None, **changes):
     name = ADAPTERS[platform]
     firewall = Firewall(FIREWALLS[platform], firewall_on)
-    links = (link(name, address, **own or {}),)
+    links = (link(name, address, **adapter or {}),)
     return replace(Machine(platform, links, routes(name), (), firewall), **changes)
 
 

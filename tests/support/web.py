@@ -99,17 +99,15 @@ def mqtt(way, first_byte, *parts):
 MQTT_CONNECT = mqtt(UP, 0x10, "MQTT", b"\x04\x02\x00\x3c", "me")
 
 
-def findings(messages, **standard):
+def findings(messages, **options):
     """The rules that fail or warn."""
-    return {
-        each.rule for each in verdicts(messages, **standard) if each.verdict in ("fail", "warn")
-    }
+    return {each.rule for each in verdicts(messages, **options) if each.verdict in ("fail", "warn")}
 
 
-def verdicts(messages, **standard):
-    bench = Judges(registry.recognised(), CheckOptions(**standard))
-    bench.observe(messages)
-    return bench.verdicts()
+def verdicts(messages, **options):
+    judges = Judges(registry.recognised(), CheckOptions(**options))
+    judges.observe(messages)
+    return judges.verdicts()
 
 
 @cache

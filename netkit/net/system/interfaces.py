@@ -50,6 +50,10 @@ def all_interfaces() -> list[Interface]:
     return sorted(interfaces, key=lambda interface: (interface.is_loopback, interface.name))
 
 
+def usable_interfaces() -> list[Interface]:
+    return [each for each in all_interfaces() if each.is_up and each.addresses]
+
+
 def named_interfaces(names: Sequence[str]) -> list[Interface]:
     known = {interface.name: interface for interface in all_interfaces()}
     for name in names:
@@ -63,8 +67,7 @@ def named_interfaces(names: Sequence[str]) -> list[Interface]:
 def lan_interfaces(names: Sequence[str] = ()) -> list[Interface]:
     """The interfaces to announce and listen on: those named, or all that are up and have IPv4."""
     if not names:
-        usable = [each for each in all_interfaces() if each.is_up and each.addresses]
-        if not usable:
+        if not (usable := usable_interfaces()):
             raise CannotRunError("no interface is up with an IPv4 address, not even loopback")
         return usable
     chosen = named_interfaces(names)

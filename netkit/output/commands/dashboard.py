@@ -1,20 +1,20 @@
 """The screen of `watch`. It lays itself out afresh for whatever size it is given."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from math import ceil
 from typing import NamedTuple
 
 from rich.console import Console, ConsoleOptions
+from rich.style import Style
 from rich.text import Text
 
-from netkit.core.facts import GONE, RoomStatus
+from netkit.core.facts import GONE, Picture, RoomStatus
 from netkit.engine.analysis.participants import Participant
 from netkit.message import Message, counted
-from netkit.output.commands.board import draw_board, scale_to_fit
 from netkit.output.figures import milliseconds, percent, seating
 from netkit.output.tables import cell
-from netkit.tools.watch.state import WatchState
+from netkit.tools.watch.state import KeyState, WatchState
 
 _COLOURS = (
     "bright_cyan",
@@ -29,6 +29,12 @@ _LIT = "bold black on bright_yellow"
 _NARROWEST_PANEL = 38
 _NAME_WIDTH = 14
 _MAX_COLOURED = 1000
+_GROUND = "grey15"
+_ITEM = "bright_red"
+_LEADER = "bright_white"
+_NOBODY = "grey58"
+# By whether the upper and the lower cell are filled, so that it still reads with no colour.
+_GLYPHS = {(False, False): "  ", (True, False): "▀'", (False, True): "▄.", (True, True): "█#"}
 
 
 class Caption(NamedTuple):
@@ -60,8 +66,8 @@ class Dashboard:
 
         board: list[Text] = []
         if picture is not None and room > 2 and width > _NARROWEST_PANEL + 8:
-            scale = scale_to_fit(picture, width - _NARROWEST_PANEL - 2, room)
-            board = draw_board(picture, self._colours, scale, ascii_only=ascii_only)
+            columns = width - _NARROWEST_PANEL - 2
+            board = draw_board(picture, self._colours, columns, room, ascii_only=ascii_only)
         panel_width = width - (len(board[0]) + 2 if board else 0)
         panel = self._panel(everyone, panel_width, room)
         rows = zip_longest(panel, board, fillvalue=Text())
@@ -69,7 +75,8 @@ class Dashboard:
             Text.assemble(_fit(left, panel_width), "  " if board else "", right)
             for left, right in rows
         ]
-        lines = [self._header(width), *top, *body, *[Text()] * (room - len(body)), self._footer()]
+        footer = Text(f" q quit   {self.caption.keys}", style="dim")
+        lines = [self._header(width), *top, *body, *[Text()] * (room - len(body)), footer]
         return [_fit(line, width) for line in lines[:height]]
 
     def _header(self, width: int) -> Text:
@@ -87,16 +94,11 @@ class Dashboard:
         header.style = "reverse"
         return header
 
-    def _footer(self) -> Text:
-        return Text(f" q quit   {self.caption.keys}", style="dim")
-
     def _connections(self, everyone: Sequence[Participant], width: int) -> Iterator[Text]:
         address_width = max([len("Address"), *(len(each.endpoint) for each in everyone)])
         name_width = min(max(width - address_width - 39, 6), 30)
         widths = (name_width, address_width, 7, -9, -9, -6)
-        yield _row(
-            [Text(h, _HEADING) for h in ("Who", "Address", "Role", "Heard", "RTT", "Loss")], widths
-        )
+        yield _headings(("Who", "Address", "Role", "Heard", "RTT", "Loss"), widths)
         now = self.caption.now
         for each in everyone:
             rtt_ms, loss = self._state.health(each, now)
@@ -131,16 +133,12 @@ class Dashboard:
                 *_at_most(self._buttons(players, width), max(room - 1, 3), len(players) + 1),
                 Text(),
             ]
+        label = state.participants.label
+        problems = (f"{label(m.sender)}: {m.problems[0][:200]}" for m in reversed(state.problems))
+        events = (f"{label(each.who)} {each.text}" for each in reversed(state.game_events))
         for title, entries, share in (
-            ("Problems", map(self._problem, reversed(state.problems)), 4),
-            (
-                "Events",
-                (
-                    cell(f"{state.participants.label(h.who)} {h.text}")
-                    for h in reversed(state.game_events)
-                ),
-                3,
-            ),
+            ("Problems", (cell(text, "red") for text in problems), 4),
+            ("Events", map(cell, events), 3),
             ("Latest", map(self._message, reversed(state.latest)), 1),
         ):
             shown = list(islice(entries, max(ceil((room - len(lines) - 1) / share), 0)))
@@ -151,25 +149,24 @@ class Dashboard:
 
     def _buttons(self, players: Sequence[Participant], width: int) -> Iterator[Text]:
         keys = list(self._state.key_names)
-        has_scores = any(each.score is not None for each in players)
-        key_widths = [len(key) for key in keys]
-        spare = width - sum(key_widths) - len(keys) - 6 * has_scores
+        score_widths = [-5] if any(each.score is not None for each in players) else []
+        spare = width - sum(len(key) + 1 for key in keys) - (6 if score_widths else 0)
         name_width = min(max(spare, 6), _NAME_WIDTH)
-        widths = (name_width, *[-5] * has_scores, *key_widths, spare - name_width - 1)
-        has_last = widths[-1] >= len("Last")
-        headings = ["Player", *["Score"] * has_scores, *keys, *["Last"] * has_last]
-        yield _row([Text(heading, _HEADING) for heading in headings], widths)
+        widths = [name_width, *score_widths, *map(len, keys)]
+        if (last_width := spare - name_width - 1) >= len("Last"):
+            widths.append(last_width)
+        yield _headings(["Player", *(["Score"] if score_widths else []), *keys, "Last"], widths)
         for each in players:
-            key_state = self._state.key_state(each.endpoint)
-            lit = key_state.lit(self.caption.now) if key_state else set()
+            key_state = self._state.key_state(each.endpoint) or KeyState()
+            lit = key_state.lit(self.caption.now)
             cells = [cell(each.label, self._colour(each))]
-            cells += [cell("" if each.score is None else str(each.score))] * has_scores
+            if score_widths:
+                cells.append(cell("" if each.score is None else str(each.score)))
             cells += [
                 cell(key.upper(), _LIT) if key in lit else cell(".".center(len(key)), "dim")
                 for key in keys
             ]
-            cells += [cell("+".join(key_state.last_pressed) if key_state else "", "dim")] * has_last
-            yield _row(cells, widths)
+            yield _row([*cells, cell("+".join(key_state.last_pressed), "dim")], widths)
 
     def _message(self, message: Message) -> Text:
         label = self._state.participants.label
@@ -180,11 +177,6 @@ class Dashboard:
             cell(f" {message.summary()[:200]}"),
         )
 
-    def _problem(self, message: Message) -> Text:
-        return cell(
-            f"{self._state.participants.label(message.sender)}: {message.problems[0][:200]}", "red"
-        )
-
     def _colour(self, participant: Participant) -> str:
         if len(self._colours) >= _MAX_COLOURED:
             self._colours.clear()
@@ -193,20 +185,47 @@ class Dashboard:
         )
 
 
+def draw_board(
+    picture: Picture, colours: Mapping[str, str], columns: int, rows: int, *, ascii_only: bool
+) -> list[Text]:
+    """Draw a game's board, two cells to a character, and scaled down to fit."""
+    scale = max(ceil(picture.width / columns), ceil(picture.height / (2 * rows)), 1)
+    cells = {(x // scale, y // scale): _ITEM for x, y in picture.items}
+    for owner, piece in picture.pieces.items():
+        cells |= {(x // scale, y // scale): colours.get(owner, _NOBODY) for x, y in piece}
+    if scale == 1:
+        cells |= {piece[0]: _LEADER for piece in picture.pieces.values() if piece}
+
+    width, height = ceil(picture.width / scale), ceil(picture.height / scale)
+    lines = []
+    for y in range(0, height, 2):
+        line = Text(style=Style(bgcolor=_GROUND))
+        for x in range(width):
+            upper, lower = cells.get((x, y)), cells.get((x, y + 1))
+            if upper and lower and upper != lower and not ascii_only:
+                line.append("▀", Style(color=upper, bgcolor=lower))
+            else:
+                colour = upper or lower
+                line.append(_GLYPHS[bool(upper), bool(lower)][ascii_only], colour)
+        lines.append(line)
+    return lines
+
+
 def _rooms(rooms: Sequence[RoomStatus], width: int) -> Iterator[Text]:
     rows = [(each.name, each.phase or "", seating(each)) for each in rooms]
-    widths = [min(max(len(row[i]) for row in rows) + 1, 24) for i in (0, 1)]
-    widths = [max(each, 6) for each in widths]
+    widths = [min(max(6, *(len(row[i]) + 1 for row in rows)), 24) for i in (0, 1)]
     widths.append(width - sum(widths) - 2)
-    yield _row([Text(heading, _HEADING) for heading in ("Room", "Phase", "Players")], widths)
-    yield from (
-        _row([cell(name, "bold"), cell(phase), cell(players)], widths)
-        for name, phase, players in rows
-    )
+    yield _headings(("Room", "Phase", "Players"), widths)
+    for name, phase, players in rows:
+        yield _row([cell(name, "bold"), cell(phase), cell(players)], widths)
+
+
+def _headings(headings: Sequence[str], widths: Sequence[int]) -> Text:
+    return _row([Text(heading, _HEADING) for heading in headings], widths)
 
 
 def _row(cells: Sequence[Text], widths: Sequence[int]) -> Text:
-    """A negative width aligns to the right."""
+    """Lay out cells. A negative width aligns to the right, and a cell with none is left out."""
     fitted = (
         _fit(text, width) if width >= 0 else Text.assemble(" " * (-width - text.cell_len), text)
         for text, width in zip(cells, widths, strict=False)

@@ -95,17 +95,12 @@ def _show_deliveries(screen: Screen, results: Sequence[Finding], host: str) -> N
 
 
 def _show_row(screen: Screen, label: str, finding: Finding, *, with_fix: bool) -> None:
-    from rich.table import Table
+    from netkit.output.tables import cell, labelled
 
-    from netkit.output.tables import cell
-
-    row = Table.grid(padding=(0, 1))
-    row.add_column(no_wrap=True)
-    row.add_column(overflow="fold")
-    row.add_row(cell(label, _STYLES[finding.verdict]), cell(finding.detail))
     fix = finding.fix if with_fix else None
-    if fix:
-        row.add_row("", cell(fix.text, "dim"))
-    screen.console.print(row)
+    note = cell(fix.text if fix else "", "dim")
+    screen.console.print(
+        labelled(cell(label, _STYLES[finding.verdict]), cell(finding.detail), note)
+    )
     for command in fix.commands if fix else ():  # never broken, so that it can be copied
         screen.line(f"{'':{len(label)}}   {command}", "bold")

@@ -14,8 +14,7 @@ from netkit.output.screen import Screen
 from netkit.output.spool import Spool
 from netkit.tools.proxy import Proxy
 from netkit.tools.proxy.impairment import Direction
-from netkit.tools.proxy.inspector import FlowCounts
-from netkit.tools.proxy.packets import RelayedPacket
+from netkit.tools.proxy.inspector import FlowCounts, RelayedPacket
 
 MAX_WAITING = 16 * 2**20
 

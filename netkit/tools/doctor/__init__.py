@@ -18,13 +18,13 @@ from netkit.message import Endpoint
 from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
 from netkit.net.system.capturing import may_capture
-from netkit.net.system.interfaces import lan_interfaces
+from netkit.net.system.interfaces import lan_interfaces, usable_interfaces
 from netkit.protocol import Protocol
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.causes.one_machine import check_machine
 from netkit.tools.doctor.destinations import DELIVERIES, Delivery, Destinations
 from netkit.tools.doctor.finding import Finding
-from netkit.tools.doctor.machine import read_machine, usable_interfaces
+from netkit.tools.doctor.machine import read_machine
 from netkit.tools.doctor.measurements import DIRECTIONS, Direction, Measurements
 from netkit.tools.doctor.probing.client import ProbeRound, Progress
 from netkit.tools.doctor.probing.listener import ProbeListener

@@ -12,7 +12,7 @@ from netkit.net.groups import can_bind
 from netkit.net.system import ports
 from netkit.net.system.adapters import Kind, is_behind_bridge, kind_of
 from netkit.net.system.firewall import Firewall, read_firewall
-from netkit.net.system.interfaces import Interface, all_interfaces
+from netkit.net.system.interfaces import Interface
 from netkit.net.system.routes import route_to
 from netkit.net.udp import UdpSocket
 from netkit.tools.doctor.destinations import Destinations
@@ -86,10 +86,6 @@ class Machine:
 
     def route(self, host: str) -> Route | None:
         return next((route for route in self.routes if str(route.host) == host), None)
-
-
-def usable_interfaces() -> list[Interface]:
-    return [each for each in all_interfaces() if each.is_up and each.addresses]
 
 
 def read_machine(destinations: Destinations, interfaces: Sequence[Interface]) -> Machine:

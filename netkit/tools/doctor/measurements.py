@@ -1,5 +1,6 @@
 """What one round of probes between two machines measured."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import Literal, NamedTuple
@@ -85,10 +86,13 @@ class Measurements:
     def works(self, flow: ProbeFlow) -> bool:
         return flow in self.counts and self.counts[flow].received > 0
 
+    def sum_of(self, flows: Iterable[ProbeFlow]) -> Count:
+        counts = [self.counts[flow] for flow in flows]
+        return Count(sum(each.sent for each in counts), sum(each.received for each in counts))
+
     def total(self, delivery: Delivery, direction: Direction) -> Count:
         """Add up the counts of the flows that work at all."""
-        counts = [self.counts[flow] for flow in self.flows(delivery, direction) if self.works(flow)]
-        return Count(sum(each.sent for each in counts), sum(each.received for each in counts))
+        return self.sum_of(filter(self.works, self.flows(delivery, direction)))
 
     def is_dead(self, flow: ProbeFlow) -> bool:
         """Whether a flow is silent for longer than the loss on other flows accounts for."""

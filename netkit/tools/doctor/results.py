@@ -33,9 +33,9 @@ def delivery_result(measured: Measurements, delivery: Delivery, direction: Direc
     # For a group, doctor's own port only stands in. For unicast it is a game's random port.
     judged = games if games and delivery != "unicast" else flows
     dead = [flow for flow in judged if measured.is_dead(flow)]
-    working = [measured.counts[flow] for flow in judged if measured.works(flow)]
-    counted = working or [measured.counts[flow] for flow in dead]
-    total = Count(sum(each.sent for each in counted), sum(each.received for each in counted))
+    working = [flow for flow in judged if measured.works(flow)]
+    counted = working or dead
+    total = measured.sum_of(counted)
     verdict: Verdict
     if dead:
         verdict = "warn" if games and all(map(measured.is_own, dead)) and working else "fail"

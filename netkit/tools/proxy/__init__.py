@@ -32,13 +32,13 @@ from netkit.tools.proxy.udp import UdpRelay
 
 @dataclass(frozen=True)
 class ProxyOptions:
+    impairment: Impairment
+    profile: Protocol | None
     to: str
     listen: Sequence[str]
-    impairment: Impairment
     where: str | None
     announce: bool
     protocol_requests: Sequence[str]
-    profile: Protocol | None
     show_all: bool
     show_secrets: bool
     quiet: bool

@@ -3,11 +3,13 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from socket import SHUT_WR, socket
 
 from netkit.core.node import NEVER
 from netkit.message import Endpoint
+from netkit.net import tcp
+from netkit.net.addresses import endpoint_of
 from netkit.net.failures import UnreachableError, explain
-from netkit.net.listening import TcpEnd, TcpListener
 from netkit.net.poller import Readable
 from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
 from netkit.tools.proxy.inspector import MAX_CLIENTS, Flow, Inspector
@@ -22,7 +24,7 @@ _PAUSE_WHEN_OUT_OF_SOCKETS = 0.1
 class _Forwarder:
     """One direction of a connection. An empty chunk in the queue is the end of the stream."""
 
-    def __init__(self, source: TcpEnd, sink: TcpEnd, flow: Flow, inspector: Inspector) -> None:
+    def __init__(self, source: socket, sink: socket, flow: Flow, inspector: Inspector) -> None:
         self.source, self.sink = source, sink
         self.is_blocked = self.is_done = self.was_reset = False
         self._flow, self._inspector = flow, inspector
@@ -36,14 +38,13 @@ class _Forwarder:
 
     def read(self, now: float) -> None:
         try:
-            chunk = self.source.read()
+            chunk = self.source.recv(tcp.READ_SIZE)
+        except BlockingIOError:
+            return
         except OSError:
             chunk, self.was_reset = b"", True
-        if chunk is None:
-            return
-        self._queue.append(
-            (now + (self._inspector.inspect(self._flow, chunk).delay if chunk else 0), chunk)
-        )
+        delay = self._inspector.inspect(self._flow, chunk).delay if chunk else 0
+        self._queue.append((now + delay, chunk))
         self._held += len(chunk) + _OVERHEAD
         if not chunk:
             self.end()
@@ -57,14 +58,17 @@ class _Forwarder:
                 if not chunk:
                     self.is_done = True
                     if not self.was_reset:
-                        self.sink.finish_sending()
-                elif rest := chunk[self.sink.write(chunk) :]:
+                        self.sink.shutdown(SHUT_WR)
+                elif rest := chunk[self.sink.send(chunk) :]:
                     queue.appendleft((due, rest))
                     self._held -= len(chunk) - len(rest)
                     self.is_blocked = True
                 else:
                     self._held -= len(chunk) + _OVERHEAD
-        except OSError:  # the reader has gone, though what it last sent may still be on their way
+        except BlockingIOError:
+            queue.appendleft((due, chunk))
+            self.is_blocked = True
+        except OSError:  # the reader has gone, though what it last sent may still be on its way
             queue.clear()
             self.is_done = True
             self.end()
@@ -78,25 +82,19 @@ class _Forwarder:
 
 class TcpRelay:
     def __init__(self, local: Endpoint, server: Endpoint, inspector: Inspector) -> None:
-        self._listener = TcpListener(local)
-        self.local = self._listener.local
+        self._listener = tcp.listen(local)
+        self.local = endpoint_of(self._listener.getsockname())
         self._server, self._inspector = server, inspector
-        self._connecting: dict[TcpSocket, tuple[TcpEnd, Endpoint, float]] = {}
+        self._connecting: dict[TcpSocket, tuple[socket, Endpoint, float]] = {}
         self._connections: list[tuple[_Forwarder, _Forwarder]] = []
         self._accepts_from = -NEVER
 
     def readers(self) -> Sequence[Readable]:
         listeners = [self._listener] if time.monotonic() >= self._accepts_from else []
-        return [
-            *listeners,
-            *(forwarder.source for forwarder in self._forwarders() if forwarder.wants_more),
-        ]
+        return [*listeners, *(each.source for each in self._forwarders() if each.wants_more)]
 
     def writers(self) -> Sequence[Readable]:
-        return [
-            *self._connecting,
-            *(forwarder.sink for forwarder in self._forwarders() if forwarder.is_blocked),
-        ]
+        return [*self._connecting, *(each.sink for each in self._forwarders() if each.is_blocked)]
 
     def handle(self, ready: Sequence[Readable]) -> float:
         """Read what has come, send what is due, and return when more will be."""
@@ -131,7 +129,7 @@ class TcpRelay:
 
     def _accept(self, now: float) -> None:
         try:
-            accepted = self._listener.accept()
+            accepted = tcp.accept(self._listener)
         except OSError as error:
             self._accepts_from = now + _PAUSE_WHEN_OUT_OF_SOCKETS
             self._inspector.warn(f"cannot take a client: {explain(error)}")
@@ -157,7 +155,7 @@ class TcpRelay:
             upstream.close()
             self._refuse(client_end, f"{self._server}: {explain(error) if error else 'no answer'}")
             return
-        server_end, inspector = TcpEnd(upstream.raw), self._inspector
+        server_end, inspector = upstream.raw, self._inspector
         up, down = inspector.add_client(client, upstream.local, self._server, is_tcp=True)
         pair = (
             _Forwarder(client_end, server_end, up, inspector),
@@ -166,19 +164,17 @@ class TcpRelay:
         pair[1].was_reset = was_reset
         self._connections.append(pair)
 
-    def _refuse(self, end: TcpEnd, reason: str) -> None:
-        end.close(reset=True)
+    def _refuse(self, end: socket, reason: str) -> None:
+        tcp.close(end, reset=True)
         self._inspector.warn(reason)
 
     def _disconnect(self, pair: tuple[_Forwarder, _Forwarder], *, reset: bool) -> None:
         self._connections.remove(pair)
         for forwarder in pair:
             forwarder.end()
-            forwarder.source.close(reset=reset)
+            tcp.close(forwarder.source, reset=reset)
 
 
 def _is_over(pair: tuple[_Forwarder, _Forwarder]) -> bool:
     """A reset is passed on after the bytes that came before it."""
-    return all(forwarder.is_done for forwarder in pair) or any(
-        p.is_done and p.was_reset for p in pair
-    )
+    return all(f.is_done for f in pair) or any(f.is_done and f.was_reset for f in pair)

@@ -39,9 +39,6 @@ _JOIN_OPTIONS = object_of(
 """The options of a join that take text."""
 
 
-Connect = Callable[[str], Client | DryClient]
-
-
 def new_session(target: Target) -> Session:
     """Make a session that checks messages, and is never run."""
     peer = Peer(transport=target.transport, path=target.path)
@@ -65,7 +62,7 @@ class ScriptRunner:
         self._variables = test.variables | dict(overrides)
         self._clients: dict[str, Client | DryClient] = {}
 
-    def run(self, connect: Connect) -> None:
+    def run(self, connect: Callable[[str], Client | DryClient]) -> None:
         """`connect` makes the client of a peer, when a step first needs it."""
         self._connect = connect
         self._learn(self._variables)

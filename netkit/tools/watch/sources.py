@@ -46,14 +46,14 @@ class Source(ExitStack, ABC):
     @property
     def now(self) -> float:
         """The time on the clock of the messages."""
-        return time.time()
+        return clock()
 
     @property
     def elapsed(self) -> float:
         return self.now - self._start
 
-    def status(self) -> str:
-        return ""
+    @abstractmethod
+    def status(self) -> str: ...
 
     def remarks(self) -> list[str]:
         return []
@@ -146,12 +146,8 @@ class TargetSource(Source):
     def __init__(self, runner: Runner, target: Target) -> None:
         protocol, server = target.protocol.require(Watchable), locate(target, listen=True)
         super().__init__(server.url)
-        self.games, self._runner, self._server, self._status = (
-            server.games,
-            runner,
-            server,
-            protocol.watching,
-        )
+        self._runner, self._server = runner, server
+        self.games, self._status = server.games, protocol.watching
         monitor = Monitor(protocol, server.endpoint.port)
         self._transport = runner.connect(server, protocol.spectator, monitor, hears_anyone=True)
         pinger = protocol.pinger(server.peer()) if isinstance(protocol, Pingable) else None
@@ -159,10 +155,6 @@ class TargetSource(Source):
             pinger.request(1) if isinstance(pinger, Pinger) and target.transport == "udp" else None
         )
         self.callback(self._leave)
-
-    @property
-    def now(self) -> float:
-        return clock()
 
     def poll(self, until: float, poller: Poller) -> list[Message]:
         messages: list[Message] = []

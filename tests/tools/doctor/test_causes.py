@@ -68,7 +68,7 @@ FAULTS = {
         ("address add 192.168.1.200/24", "netmask 255.255.255.0", "-PrefixLength 24"),
     ),
     "mtu": (
-        ({"own": {"mtu": 1280}}, None, {"largest_whole": 1252, "largest_in_fragments": 1252}),
+        ({"adapter": {"mtu": 1280}}, None, {"largest_whole": 1252, "largest_in_fragments": 1252}),
         "mtu",
         ("ip link set dev eth0 mtu 1500", "ifconfig en0 mtu 1500", "-NlMtuBytes 1500"),
     ),
@@ -83,7 +83,7 @@ FAULTS = {
         ("join by address",) * 3,
     ),
     "container": (
-        ({"address": "172.17.0.2/16", "own": {"is_behind_bridge": True}}, groups, {}),
+        ({"address": "172.17.0.2/16", "adapter": {"is_behind_bridge": True}}, groups, {}),
         "container",
         ("--network host",) * 3,
     ),
@@ -99,7 +99,7 @@ FAULTS = {
     ),
     "unicast": (({}, lambda f: f.delivery == "unicast", {}), "unicast_dropped", ("isolation",) * 3),
     "loss": (
-        ({"own": {"kind": "Wi-Fi"}}, lambda flow: 0.3 * (flow.direction == "in"), {}),
+        ({"adapter": {"kind": "Wi-Fi"}}, lambda flow: 0.3 * (flow.direction == "in"), {}),
         "loss",
         ("nearer the access point",) * 3,
     ),
@@ -124,7 +124,9 @@ def test_settings_that_do_no_harm_are_not_causes(platform):
 
 
 def test_a_vpn_without_subnets_is_no_netmask_fault():
-    here, there = (machine("linux", f"100.64.0.{n}/32", own={"kind": "Tailscale"}) for n in (1, 2))
+    here, there = (
+        machine("linux", f"100.64.0.{n}/32", adapter={"kind": "Tailscale"}) for n in (1, 2)
+    )
     found = causes(measurements(here, there, groups))
     assert [cause.check for cause in found] == ["virtual_network"]
 

@@ -28,7 +28,7 @@ def test_faults_that_one_machine_can_see(platform):
         (machine(platform, routes=routes(None, None)), ["no_route"]),
         (beside(platform, link("docker0", "192.168.0.1/20", "Docker")), ["overlap"]),
         (machine(platform, "169.254.3.4/16"), ["no_dhcp"]),
-        (machine(platform, "172.17.0.2/16", own={"is_behind_bridge": True}), ["container"]),
+        (machine(platform, "172.17.0.2/16", adapter={"is_behind_bridge": True}), ["container"]),
         (machine(platform, links=(link("lo", "127.0.0.1/8", "loopback"),)), ["no_network"]),
         (machine(platform, firewall_on=True, routes=routes(None)), ["no_route", "firewall"]),
     ]

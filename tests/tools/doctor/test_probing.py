@@ -30,8 +30,8 @@ MACHINE = machine(
     "win32", "192.168.1.20/24", ports=(Port("snake", 9192, "udp", "taken", "javaw.exe (pid 4120)"),)
 )
 COUNTS = {str(dst): 90 + n for n, dst in enumerate(DESTINATIONS.all)}
-TALLY = ProbeCounts("0123456789abcdef", 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
-REPORT = Report(MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, TALLY)
+PROBE_COUNTS = ProbeCounts("0123456789abcdef", 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
+REPORT = Report(MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, PROBE_COUNTS)
 
 
 @pytest.mark.parametrize("size", [SMALLEST + 4, 135, SAFE_SIZE, 16391, LARGEST])

@@ -37,7 +37,9 @@ def test_a_rate_has_its_own_effect_that_often_and_no_other(option, effect, perce
 
 def test_jitter_spreads_the_delay_both_ways_but_never_below_zero():
     delays = [effect.delay for effect in effects(delay=0.05, jitter=0.02)]
-    assert (min(delays), mean(delays), max(delays)) == pytest.approx((0.03, 0.05, 0.07), abs=1e-3)
+    assert min(delays) == pytest.approx(0.03, abs=0.001)
+    assert mean(delays) == pytest.approx(0.05, abs=0.001)
+    assert max(delays) == pytest.approx(0.07, abs=0.001)
     assert min(effect.delay for effect in effects(delay=0.01, jitter=0.02)) == 0
 
 

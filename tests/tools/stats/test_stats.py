@@ -69,9 +69,8 @@ def test_known_delay_loss_and_reordering_are_reported(protocol):
     assert trips.counts["reordered"] == 4
     distribution = Distribution.of(trips.times_ms)
     assert distribution.median_ms == pytest.approx(statistics.median(delays) * 1000, abs=0.001)
-    assert (distribution.max_ms, distribution.p95_ms) == pytest.approx(
-        (180, sorted(delays)[170] * 1000), abs=0.001
-    )
+    assert distribution.max_ms == pytest.approx(180, abs=0.001)
+    assert distribution.p95_ms == pytest.approx(sorted(delays)[170] * 1000, abs=0.001)
     assert [finding.kind for finding in findings(stats)] == ["loss", "reordering"]
 
 
@@ -126,7 +125,9 @@ def test_irregular_ticks():
     resends = [(time + 0.01, payload) for time, payload in states]
     stats = stats_of((0, announcement(tick_ms=100), CLIENT, "239.192.0.4:9192"), *states, *resends)
     (gaps,) = [each.ticks.gaps_ms for each in stats.conversations if each.ticks]
-    assert (len(gaps), min(gaps), max(gaps)) == pytest.approx((19, 60, 140))
+    assert len(gaps) == 19
+    assert min(gaps) == pytest.approx(60)
+    assert max(gaps) == pytest.approx(140)
     assert "19 of 19 ticks" in next(
         finding.text for finding in findings(stats) if finding.kind == "ticks"
     )
@@ -150,13 +151,12 @@ def test_missing_late_and_duplicate_frames_and_rollbacks(arrivals, expected):
         for n, word in enumerate(arrivals.split())
     ]
     inputs = from_client(stats_of(*traffic)).inputs
-    assert (
-        inputs.missing,
-        inputs.late,
-        inputs.duplicates,
-        inputs.rollbacks,
-        inputs.deepest_rollback,
-    ) == expected
+    missing, late, duplicates, rollbacks, deepest_rollback = expected
+    assert inputs.missing == missing
+    assert inputs.late == late
+    assert inputs.duplicates == duplicates
+    assert inputs.rollbacks == rollbacks
+    assert inputs.deepest_rollback == deepest_rollback
 
 
 @pytest.mark.parametrize(("receivers_frame", "depth"), [(17, 7), (5, 1), (90_000, 1)])

@@ -11,7 +11,7 @@ from ipaddress import IPv4Network
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import settings, traffic
 from netkit.tools.doctor.causes.diagnosis import Diagnosis
-from netkit.tools.doctor.causes.one_machine import HERE, misroutings
+from netkit.tools.doctor.causes.one_machine import HERE, NO_NETWORK, misroutings
 from netkit.tools.doctor.finding import Finding, Fix, ranked
 from netkit.tools.doctor.measurements import Measurements, ProbeFlow
 from netkit.tools.doctor.results import results
@@ -36,7 +36,7 @@ _RULES = (
 def diagnose(measured: Measurements) -> list[Finding]:
     """Return the results of the probes, then the likely causes."""
     if measured.there is None:
-        return [*results(measured), *ranked(no_answer(measured))]
+        return [*results(measured), *ranked(_no_answer(measured))]
     diagnosis = Diagnosis(measured, measured.there)
     causes = [cause for rule in _RULES for cause in rule(diagnosis)]
     return [*results(measured), *_untested(measured), *ranked(causes)]
@@ -50,14 +50,13 @@ def _untested(measured: Measurements) -> Iterator[Finding]:
         yield Finding("coverage", "unknown", detail, fix)
 
 
-def no_answer(measured: Measurements) -> Iterator[Finding]:
+def _no_answer(measured: Measurements) -> Iterator[Finding]:
     """Nothing was heard from the listener, so the evidence is this machine's settings and ICMP."""
     here, host, port = measured.here, measured.host, measured.destinations.own_port
     link, route, firewall = here.link, here.route, here.machine.firewall
     start = Fix(f"On {host}, check the address, and run:", ("netkit doctor --listen",))
     if link is None:
-        detail = "no interface but loopback is up with an IPv4 address"
-        yield Finding("no_network", "fail", detail, Fix("Plug in the cable, or join the Wi-Fi."))
+        yield NO_NETWORK
         return
     if measured.outages:
         detail = f"{host} answered, then fell silent after {max(measured.outages.values()):.0f} s"

@@ -48,6 +48,11 @@ class Diagnosis:
         self.unexplained = [flow for flow in self.unexplained if flow not in explained]
         return explained
 
+    def explain_dead_groups(self) -> bool:
+        """If no broadcast or multicast works, explain all of it, and return whether any was new."""
+        flows = self.group_flows
+        return not any(map(self.measured.works, flows)) and bool(self.explain(flows))
+
     @property
     def group_flows(self) -> list[ProbeFlow]:
         return [flow for flow in self.measured.counts if flow.delivery != "unicast"]

@@ -11,6 +11,10 @@ from netkit.tools.doctor.finding import Finding, Fix, ranked
 from netkit.tools.doctor.machine import Link, Machine, Port, Route
 
 HERE = "this machine"
+_NO_ADDRESS = "no interface but loopback is up with an IPv4 address"
+NO_NETWORK = Finding(
+    "no_network", "fail", _NO_ADDRESS, Fix("Plug in the cable, or join the Wi-Fi.")
+)
 
 
 def check_machine(
@@ -98,8 +102,7 @@ def _interface(link: Link) -> Finding:
 
 def _network(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
     if not wanted:
-        detail = "no interface but loopback is up with an IPv4 address"
-        yield Finding("no_network", "fail", detail, Fix("Plug in the cable, or join the Wi-Fi."))
+        yield NO_NETWORK
     elif all(link.address.is_link_local for link in wanted):
         detail = f"{wanted[0]} made up its address, {wanted[0].address.ip}: DHCP did not answer"
         yield Finding("no_dhcp", "warn", detail, fixes.renew_address(machine, wanted[0]))

@@ -31,11 +31,7 @@ def container(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 def virtual_network(diagnosis: Diagnosis) -> Iterator[Finding]:
     link = diagnosis.there.link
-    if link is None or link.kind not in ("Tailscale", "VPN"):
-        return
-    if not any(map(diagnosis.measured.works, diagnosis.group_flows)) and diagnosis.explain(
-        diagnosis.group_flows
-    ):
+    if link and link.kind in ("Tailscale", "VPN") and diagnosis.explain_dead_groups():
         detail = f"the machines are joined by {link}, which carries no broadcast or multicast"
         fix = Fix(
             f"Join by address, {diagnosis.measured.host}, or use a VPN that acts as a switch."
@@ -50,12 +46,10 @@ def subnets(diagnosis: Diagnosis) -> Iterator[Finding]:
     if here.address.network == there.address.network:
         return
     both = f"this machine has {here.address} and the other has {there.address}"
-    unicast_works = bool(measured.round_trips)
+    own_broadcasts = list(filter(measured.is_own, measured.flows("broadcast")))
+    failed_unicasts = [] if measured.round_trips else measured.flows("unicast")
     if here.address.network.overlaps(there.address.network):
-        own_broadcasts = filter(measured.is_own, measured.flows("broadcast"))
-        diagnosis.explain(
-            own_broadcasts if unicast_works else [*own_broadcasts, *measured.flows("unicast")]
-        )
+        diagnosis.explain([*own_broadcasts, *failed_unicasts])
         narrow, link, wide = diagnosis.here, here, there
         if there.address.network.prefixlen > here.address.network.prefixlen:
             narrow, link, wide = diagnosis.there, there, here
@@ -65,32 +59,25 @@ def subnets(diagnosis: Diagnosis) -> Iterator[Finding]:
             " so they disagree on who is a neighbour, and on the broadcast address"
         )
         yield Finding("netmask", "fail", detail, fix)
-    elif not any(map(measured.works, diagnosis.group_flows)) and diagnosis.explain(
-        diagnosis.group_flows
-    ):
+    elif diagnosis.explain_dead_groups():
         detail = f"{both}: different subnets, and a router passes no broadcast or multicast"
         fix = Fix(
             "Put both on one router or Wi-Fi network, not a guest one, or make a second router"
             f" an access point. Until then, join by address: {measured.host}."
         )
         yield Finding("different_subnets", "fail", detail, fix)
-    elif not unicast_works and diagnosis.explain(
-        [*measured.flows("unicast"), *filter(measured.is_own, measured.flows("broadcast"))]
-    ):
+    elif not measured.round_trips and diagnosis.explain([*failed_unicasts, *own_broadcasts]):
         detail = f"{both}: different subnets on one wire, and nothing routes between them"
         fix = Fix("Give both an address in one subnet, or set both to DHCP.")
         yield Finding("different_subnets", "fail", detail, fix)
     else:
-        diagnosis.explain(filter(measured.is_own, measured.flows("broadcast")))
+        diagnosis.explain(own_broadcasts)
 
 
 def routes(diagnosis: Diagnosis) -> Iterator[Finding]:
     # Both sides may be at fault for one flow, so each is held against all that are dead.
-    dead = [
-        f
-        for f in diagnosis.unexplained
-        if f.delivery == "unicast" or not diagnosis.measured.is_own(f)
-    ]
+    is_own = diagnosis.measured.is_own
+    dead = [f for f in diagnosis.unexplained if f.delivery == "unicast" or not is_own(f)]
     for side, _, sending, _ in diagnosis.views():
         if side.link is None:
             continue

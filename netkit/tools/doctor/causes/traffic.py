@@ -103,32 +103,24 @@ def _dropped(
 ) -> Finding:
     way = "in both directions" if views[1:] else f"on its way to {views[0].side.name}"
     detail = f"{delivery} is dropped {way}"
-    if others := [
-        c
-        for c in DELIVERIES
-        if c != delivery and any(map(diagnosis.measured.works, diagnosis.measured.flows(c)))
-    ]:
+    working = {f.delivery for f in diagnosis.measured.counts if diagnosis.measured.works(f)}
+    if others := [each for each in DELIVERIES if each != delivery and each in working]:
         detail += f", while {' and '.join(others)} arrive{'' if others[1:] else 's'}"
     fix = Fix(_NETWORK_FIXES[delivery])
     suspects = [view for view in views if view.side.machine.firewall.is_on]
     for view in suspects:
         detail += view.firewall_note
     if suspects := suspects or [v for v in views if v.side.machine.firewall.is_on is None]:
-        open_firewall = suspects[0].open_firewall(
-            () if delivery == "unicast" else (flow.dst.port for flow in dead)
-        )
-        fix = replace(
-            open_firewall, text=f"{fix.text} Or a firewall is the cause. {open_firewall.text}"
-        )
+        ports = [] if delivery == "unicast" else [flow.dst.port for flow in dead]
+        opening = suspects[0].open_firewall(ports)
+        fix = replace(opening, text=f"{fix.text} Or a firewall is the cause. {opening.text}")
     return Finding(f"{delivery}_dropped", "fail", detail, fix)
 
 
 def loss(diagnosis: Diagnosis) -> Iterator[Finding]:
     for side, other, sending, _ in diagnosis.views():
         counts = {delivery: diagnosis.measured.total(delivery, sending) for delivery in DELIVERIES}
-        delivery = next(
-            (delivery for delivery in DELIVERIES if is_lossy(delivery, counts[delivery])), None
-        )
+        delivery = next((each for each in DELIVERIES if is_lossy(each, counts[each])), None)
         if delivery is None:
             continue
         count = counts[delivery]

@@ -105,10 +105,7 @@ class ProbeRound:
             if count % _GAME_EVERY == 0:
                 self._read_icmp_errors(connected)
                 self._send_probes(self._destinations.own_unicast, *self._destinations.own_groups)
-            if count % _HELLO_EVERY == 0:
-                self._hello(count)
-            elif count % _HELLO_EVERY == _ECHO_PHASE:
-                self._echo()
+            self._hello_or_echo(count)
             if count == _GAME_EVERY:  # for a firewall that admits only the games' ports
                 self._send_probes(*self._destinations.groups)
 
@@ -134,20 +131,12 @@ class ProbeRound:
             # Unicast goes to a game's port only when doctor, and not a game, is known to have it.
             theirs = log.listener_listens_on
             self._send_probes(*(e for e in wanted if delivery_of(e) != "unicast" or e in theirs))
-            for dst in wanted:
-                if (
-                    delivery_of(dst) == "unicast"
-                    and dst in self._sockets.listens_on
-                    and log.has_cookie
-                ):
-                    self._request(self._message(ProbeType.ASK, dst, self._tick))
-            if count % _HELLO_EVERY == 0:
-                self._hello(count)
-            elif count % _HELLO_EVERY == _ECHO_PHASE:
-                self._echo()
+            for dst in self._sockets.listens_on if log.has_cookie else ():
+                if delivery_of(dst) == "unicast" and dst in wanted:
+                    self._request(ProbeType.ASK, dst)
+            self._hello_or_echo(count)
             if log.has_cookie and (ttl := count % (log.least_ttl or _MAX_TTL)):
-                hop = self._message(ProbeType.ECHO, destinations.own_unicast, ttl, Flag.DIRECT)
-                self._sockets.send_control(hop, self._listener, ttl=ttl)
+                self._echo(ttl, ttl=ttl)
         log.is_counting_beacons = False
 
     def _settle(self, connected: StampedSocket) -> None:
@@ -175,11 +164,8 @@ class ProbeRound:
                     return replace(measured, largest_whole=whole, largest_in_fragments=in_fragments)
                 marker = TTL + len(log.echoes)
                 for flag, size in batch:
-                    echo = self._message(
-                        ProbeType.ECHO, self._destinations.own_unicast, 0, Flag.DIRECT | flag
-                    )
-                    self._sockets.send_control(echo, self._listener, size)
-            self._echo()
+                    self._echo(0, flag, size)
+            self._timed_echo()
         return measured
 
     def _message(
@@ -202,26 +188,29 @@ class ProbeRound:
                 for interface in self._sockets.networks:
                     self._sockets.send_on(interface, probe)
 
+    def _hello_or_echo(self, count: int) -> None:
+        if count % _HELLO_EVERY == 0:
+            self._hello(count)
+        elif count % _HELLO_EVERY == _ECHO_PHASE:
+            self._timed_echo()
+
     def _hello(self, count: int) -> None:
         size = _HELLO_SIZES[count // _HELLO_EVERY % len(_HELLO_SIZES)]
-        self._request(
-            self._message(ProbeType.HELLO, self._destinations.own_unicast, self._tick), size
-        )
+        self._request(ProbeType.HELLO, self._destinations.own_unicast, size)
 
-    def _echo(self) -> None:
+    def _timed_echo(self) -> None:
         if self.log.has_cookie:
             number = TTL + len(self.log.echoes)
             self.log.echoes[number] = time.monotonic()
-            echo = self._message(
-                ProbeType.ECHO, self._destinations.own_unicast, number, Flag.DIRECT
-            )
-            self._sockets.send_control(echo, self._listener)
+            self._echo(number)
 
-    def _request(self, request: Probe, size: int = 0) -> None:
-        self._sockets.send_control(
-            request._replace(flags=request.flags | Flag.DIRECT), self._listener, size
-        )
-        if not self.log.round_trips and (
-            request.kind is ProbeType.HELLO or self._tick % _GAME_EVERY == 1
-        ):
-            self._sockets.broadcast_control(request, size)
+    def _echo(self, number: int, flag: Flag = Flag.NONE, size: int = 0, ttl: int = TTL) -> None:
+        dst = self._destinations.own_unicast
+        echo = self._message(ProbeType.ECHO, dst, number, Flag.DIRECT | flag)
+        self._sockets.send_control(echo, self._listener, size, ttl)
+
+    def _request(self, kind: ProbeType, dst: Endpoint, size: int = 0) -> None:
+        direct = self._message(kind, dst, self._tick, Flag.DIRECT)
+        self._sockets.send_control(direct, self._listener, size)
+        if not self.log.round_trips and (kind is ProbeType.HELLO or self._tick % _GAME_EVERY == 1):
+            self._sockets.broadcast_control(self._message(kind, dst, self._tick), size)

@@ -36,7 +36,7 @@ _QUICKEST_REFRESH = 0.5
 
 
 @dataclass
-class _Client:
+class _ClientRound:
     session: bytes
     route: Route
     wanted: str
@@ -63,7 +63,7 @@ class ProbeListener:
         self._refreshed = time.monotonic()
         self._end = self._refreshed + duration
         self._name, self._secret = os.urandom(8), os.urandom(32)
-        self._clients: LruCache[bytes, _Client] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
+        self._clients: LruCache[bytes, _ClientRound] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
         self._beacon = 0
         self._challenges_left = _CHALLENGES_PER_BEACON
 
@@ -85,7 +85,7 @@ class ProbeListener:
         yield from (_summary(each) for each in self._clients.values() if each.is_first_round)
 
     def _expire(self, now: float) -> Iterator[Event]:
-        yield from (_summary(v) for v in self._clients.remove_expired(now) if v.is_first_round)
+        yield from (_summary(c) for c in self._clients.remove_expired(now) if c.is_first_round)
         if not any(client.is_first_round for client in self._clients.values()):
             self._sockets.release_game_ports()
         # Never between the rounds of a watch: joining again would revive a lapsed membership.
@@ -133,16 +133,16 @@ class ProbeListener:
         if probe.kind in (ProbeType.HELLO, ProbeType.ASK, ProbeType.ECHO):
             self._answer(probe, datagram, client, now)
 
-    def _new_client(self, probe: Probe, source: Endpoint, now: float) -> _Client:
+    def _new_client(self, probe: Probe, source: Endpoint, now: float) -> _ClientRound:
         is_first_round = Flag.FIRST_ROUND in probe.flags
         if is_first_round:
             if now - self._refreshed > _QUICKEST_REFRESH:  # a fix may just have been made
                 self._refresh(now)
             self._sockets.bind_game_ports()
         route = find_route(source.host, self._sockets.interfaces)
-        return _Client(probe.session, route, probe.host, is_first_round)
+        return _ClientRound(probe.session, route, probe.host, is_first_round)
 
-    def _answer(self, request: Probe, datagram: Datagram, client: _Client, now: float) -> None:
+    def _answer(self, request: Probe, datagram: Datagram, client: _ClientRound, now: float) -> None:
         source, size = datagram.source, len(datagram.payload)
         cookie = hmac.digest(self._secret, source.encode(), "sha256")[:8]
         flags = Flag.FROM_LISTENER | request.flags & Flag.WHOLE
@@ -174,7 +174,7 @@ class ProbeListener:
                 answer._replace(kind=ProbeType.PROBE), Endpoint.of(source.host, port)
             )
 
-    def _report(self, interface_name: str, client: _Client | None, now: float) -> Report:
+    def _report(self, interface_name: str, client: _ClientRound | None, now: float) -> Report:
         return Report(
             self._sockets.machine.for_network(interface_name),
             tuple(map(str, self._sockets.listens_on)),
@@ -185,7 +185,7 @@ class ProbeListener:
         )
 
 
-def _summary(client: _Client) -> Event:
+def _summary(client: _ClientRound) -> Event:
     host = client.route.host
     deliveries = [delivery for delivery in DELIVERIES if delivery in map(delivery_of, client.ticks)]
     text = f"{host} called; its {', '.join(deliveries) or 'greeting'} arrived"

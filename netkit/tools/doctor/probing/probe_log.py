@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from ipaddress import IPv4Address
 from math import inf
 from typing import Literal
@@ -96,11 +97,10 @@ class ProbeLog:
         refusals: dict[str, Refusal],
     ) -> Measurements:
         here = Side("this machine", machine, self._facing(machine, route), route, dict(refusals))
+        unanswered = Measurements(self._destinations, self._host, here, None, {}, self.icmp_error)
         has_left = self.round_trips and self.icmp_error == "closed"
         if self.report is None or has_left or not self.report.seconds_left:
-            return Measurements(
-                self._destinations, self._host, here, None, icmp_error=self.icmp_error
-            )
+            return unanswered
         links = self.report.machine.links
         there = Side(
             str(self._host),
@@ -110,15 +110,12 @@ class ProbeLog:
             self.report.refusals,
         )
         counts = dict([*self._outward(), *self._inward(self.report, listens_on)])
-        return Measurements(
-            self._destinations,
-            self._host,
-            here,
-            there,
-            {flow: Count(n, min(got, n)) for flow, (n, got) in counts.items() if n},
-            self.icmp_error,
-            tuple(self.round_trips.values()),
-            None if self.least_ttl is None else self.least_ttl - 1,
+        return replace(
+            unanswered,
+            there=there,
+            counts={flow: Count(n, min(got, n)) for flow, (n, got) in counts.items() if n},
+            round_trips=tuple(self.round_trips.values()),
+            routers=None if self.least_ttl is None else self.least_ttl - 1,
         )
 
     def _facing(self, machine: Machine, route: Route) -> Link | None:

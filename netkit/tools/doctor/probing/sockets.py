@@ -9,11 +9,11 @@ from netkit.message import BROADCAST, Endpoint
 from netkit.net.groups import listeners_for
 from netkit.net.poller import Poller
 from netkit.net.system.adapters import kind_of
-from netkit.net.system.interfaces import Interface
+from netkit.net.system.interfaces import Interface, usable_interfaces
 from netkit.net.system.ports import claim
 from netkit.net.udp import Datagram, UdpSocket
 from netkit.tools.doctor.destinations import GROUP, PEER, Destinations
-from netkit.tools.doctor.machine import find_route, read_machine, usable_interfaces
+from netkit.tools.doctor.machine import find_route, read_machine
 from netkit.tools.doctor.probing.datagrams import Flag, Probe, parse
 from netkit.tools.doctor.probing.report import Refusal
 
