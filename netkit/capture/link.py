@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from struct import unpack_from
 
-from netkit.capture.names import LLC, WIFI_CONTROL, ethertype_name
+from netkit.capture.names import LLC, PPP_CONTROL, WIFI_CONTROL, ethertype_name
 
 BSD_LOOPBACK, ETHERNET, RAW_IP, LINUX_COOKED, RADIOTAP, LINUX_COOKED_V2 = 0, 1, 101, 113, 127, 276
 
@@ -78,14 +78,6 @@ def ethernet(data: bytes, start: int = 0) -> Contents:
     return by_ethertype(data, u16(data, start + 12), start + 14)
 
 
-def _linux_cooked(data: bytes) -> Contents:
-    return by_ethertype(data, u16(data, 14), 16)
-
-
-def _linux_cooked_v2(data: bytes) -> Contents:
-    return by_ethertype(data, u16(data, 0), 20)
-
-
 def _loopback(data: bytes) -> Contents:
     """The header is a family or an EtherType, in either half and either byte order."""
     # Linux once wrote two other bytes before an EtherType, so the second half is tried first.
@@ -118,7 +110,7 @@ def _ppp_header(data: bytes, start: int) -> tuple[int, int]:
 
 
 def _ppp_name(protocol: int) -> str:
-    return "PPP control" if protocol >= 0x8000 else f"PPP protocol 0x{protocol:04x}"
+    return PPP_CONTROL if protocol >= 0x8000 else f"PPP protocol 0x{protocol:04x}"
 
 
 def _wifi(data: bytes, start: int = 0) -> Contents:
@@ -133,10 +125,6 @@ def _wifi(data: bytes, start: int = 0) -> Contents:
         if data.startswith(_SNAP, body):
             return by_ethertype(data, u16(data, body + 6), body + 8)
     return "encrypted 802.11" if flags & 0x40 else "802.11 data with no IP"
-
-
-def _radiotap(data: bytes) -> Contents:
-    return _wifi(data, int.from_bytes(data[2:4], "little"))
 
 
 def _nflog(data: bytes) -> Contents:
@@ -173,12 +161,12 @@ LINK_LAYERS: dict[int, Callable[[bytes], Contents]] = {
     RAW_IP: raw_ip,
     105: _wifi,
     108: _loopback,
-    LINUX_COOKED: _linux_cooked,
-    RADIOTAP: _radiotap,
+    LINUX_COOKED: lambda data: by_ethertype(data, u16(data, 14), 16),
+    RADIOTAP: lambda data: _wifi(data, int.from_bytes(data[2:4], "little")),
     149: _pktap,  # the number that macOS itself writes
     228: raw_ip,
     229: raw_ip,
     239: _nflog,
     258: _pktap,
-    LINUX_COOKED_V2: _linux_cooked_v2,
+    LINUX_COOKED_V2: lambda data: by_ethertype(data, u16(data, 0), 20),
 }

@@ -4,48 +4,32 @@ from functools import lru_cache
 
 LLC = "LLC"
 WIFI_CONTROL = "802.11 management and control"
-KEEP_ALIVE = "TCP keep-alive"
+PPP_CONTROL = "PPP control"
+TCP_KEEP_ALIVE = "TCP keep-alive"
+GRE_KEEP_ALIVE = "GRE keep-alive"
 
-_ETHERTYPES = {
-    0x0806: "ARP",
+_ROUTINE_ETHERTYPES = {0x0806: "ARP", 0x8809: "LACP", 0x888E: "EAPOL", 0x88CC: "LLDP"}
+_ETHERTYPES = _ROUTINE_ETHERTYPES | {
     0x0842: "Wake-on-LAN",
     0x8035: "RARP",
     0x8137: "IPX",
-    0x8809: "LACP",
     0x8863: "PPPoE discovery",
-    0x888E: "EAPOL",
-    0x88CC: "LLDP",
     0x88E5: "MACsec",
     0x88F7: "PTP",
 }
-_IP_PROTOCOLS = {
-    1: "ICMP",
-    2: "IGMP",
+_ROUTINE_IP_PROTOCOLS = {1: "ICMP", 2: "IGMP", 58: "ICMPv6", 112: "VRRP"}
+_IP_PROTOCOLS = _ROUTINE_IP_PROTOCOLS | {
     33: "DCCP",
     50: "ESP",
     51: "AH",
-    58: "ICMPv6",
     89: "OSPF",
     103: "PIM",
-    112: "VRRP",
     132: "SCTP",
     136: "UDP-Lite",
 }
 
-ROUTINE = frozenset(
-    {
-        "ARP",
-        "EAPOL",
-        "GRE keep-alive",
-        "ICMP",
-        "ICMPv6",
-        "IGMP",
-        "LACP",
-        "LLDP",
-        "PPP control",
-        "VRRP",
-    }
-    | {LLC, WIFI_CONTROL, KEEP_ALIVE}
+ROUTINE = {LLC, WIFI_CONTROL, PPP_CONTROL, TCP_KEEP_ALIVE, GRE_KEEP_ALIVE}.union(
+    _ROUTINE_ETHERTYPES.values(), _ROUTINE_IP_PROTOCOLS.values()
 )
 """What keeps a network running. Nearly every capture has some, and no game travels in it."""
 

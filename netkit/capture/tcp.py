@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from heapq import heappop, heappush
 from struct import Struct
 
-from netkit.capture.names import KEEP_ALIVE
+from netkit.capture.names import TCP_KEEP_ALIVE
 from netkit.capture.omissions import Omissions
 from netkit.capture.preambles import PreambleRemover, StreamStart
 from netkit.core.cache import LruCache
@@ -182,7 +182,7 @@ class TcpReassembler:
                 direction = None
         if direction is None:
             if _is_keep_alive(segment):
-                self._omissions.pass_over(KEEP_ALIVE)
+                self._omissions.pass_over(TCP_KEEP_ALIVE)
                 seq += 1
             direction = _Direction(segment.src, segment.dst, seq, Stream(from_client))
         if evicted := self._directions.put(key, direction, now):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from netkit.capture.link import Contents, by_ethertype, ethernet, ppp, raw_ip, u16
+from netkit.capture.names import GRE_KEEP_ALIVE
 
 _CHECKSUM, _ROUTING, _KEY, _SEQUENCE, _ACKNOWLEDGMENT = 0x8000, 0x4000, 0x2000, 0x1000, 0x0080
 _BRIDGED_ETHERNET, _PPP, _ERSPAN, _ERSPAN_III = 0x6558, 0x880B, 0x88BE, 0x22EB
@@ -19,7 +20,7 @@ def _gre(data: bytes, start: int) -> Contents:
             start += 4 + size
         start += 4
     if protocol == 0 or (is_pptp and not flags & _SEQUENCE):
-        return "GRE keep-alive"
+        return GRE_KEEP_ALIVE
     if protocol == _BRIDGED_ETHERNET:
         return ethernet(data, start)
     if protocol == _PPP:
@@ -31,10 +32,6 @@ def _gre(data: bytes, start: int) -> Contents:
         start += 20 if has_subheader else 12
         return slice(start, None) if frame_type == _ERSPAN_HOLDS_IP else ethernet(data, start)
     return by_ethertype(data, protocol, start)
-
-
-def _mpls(data: bytes, start: int) -> Contents:
-    return by_ethertype(data, 0x8847, start)
 
 
 def vxlan(data: bytes, start: int) -> Contents | None:
@@ -55,6 +52,6 @@ IP_TUNNELS: dict[int, Callable[[bytes, int], Contents]] = {
     4: raw_ip,
     41: raw_ip,
     47: _gre,
-    137: _mpls,
+    137: lambda data, start: by_ethertype(data, 0x8847, start),  # MPLS
 }
 """By IP protocol."""

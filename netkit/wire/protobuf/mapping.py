@@ -5,7 +5,7 @@ is asked once and gets a converter, which is several times faster.
 """
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from math import isfinite, isnan
 from struct import pack
@@ -82,6 +82,18 @@ def wire_type_of(field: Field) -> WireType:
 def fields_of(descriptor: Descriptor) -> list[Field]:
     """A message's fields, with its extensions."""
     return [*descriptor.fields, *descriptor.file.pool.FindAllExtensions(descriptor)]
+
+
+def fields_within(roots: Iterable[Field]) -> Iterator[Field]:
+    """These fields, and those of the messages that they hold at any depth, each once."""
+    seen = set(roots)
+    pending = list(seen)
+    while pending:
+        yield (field := pending.pop())
+        if field.message_type is not None:
+            fresh = set(fields_of(field.message_type)) - seen
+            pending += fresh
+            seen |= fresh
 
 
 def entries_of(entries: Any) -> list[tuple[Any, Any]]:

@@ -11,25 +11,24 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from netkit.wire.protobuf.mapping import fields_of, has_special_form, is_map, json_key, wire_type_of
+from netkit.wire.protobuf.mapping import (
+    fields_of,
+    fields_within,
+    has_special_form,
+    is_map,
+    json_key,
+    wire_type_of,
+)
 from netkit.wire.protobuf.records import MalformedError, WireType, read_varint, write_varint
 from netkit.wire.protobuf.schemaless import Guess
-from netkit.wire.secrets import (
-    MASK,
-    is_secret_name,
-    masked,
-    masked_bytes,
-    masked_under,
-    starred,
-)
+from netkit.wire.secrets import MASK, is_secret_name, masked, masked_bytes, masked_under, starred
 
 Mask = Callable[[Any], Any]
 
 
 def masked_fields(descriptor: Descriptor, fields: dict[str, Any]) -> dict[str, Any]:
     """For the JSON of a message. Only fields that can lead to text or a secret are visited."""
-    masks = _masks(descriptor)
-    if not masks:
+    if not (masks := _masks(descriptor)):
         return fields
     return fields | {name: mask(fields[name]) for name, mask in masks if name in fields}
 
@@ -46,13 +45,13 @@ def is_secret(field: Field) -> bool:
 
 @cache
 def holds_secrets(field: Field) -> bool:
-    return any(map(is_secret, _reachable([field])))
+    return any(map(is_secret, fields_within([field])))
 
 
 def secret_fields(descriptors: Iterable[Descriptor]) -> list[Field]:
     """Those in these messages, at any depth."""
     roots = [field for descriptor in descriptors for field in fields_of(descriptor)]
-    return list(filter(is_secret, _reachable(roots)))
+    return list(filter(is_secret, fields_within(roots)))
 
 
 def bytes_mask(secrets: Iterable[Field]) -> Callable[[bytes], bytes]:
@@ -85,22 +84,12 @@ def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int
                 covered = end
 
 
-def _reachable(roots: list[Field]) -> set[Field]:
-    pending, seen = list(roots), set(roots)
-    while pending:
-        if (inner := pending.pop().message_type) is not None:
-            fresh = set(fields_of(inner)) - seen
-            pending += fresh
-            seen |= fresh
-    return seen
-
-
 @cache
 def _masks(descriptor: Descriptor) -> list[tuple[str, Mask]]:
     return [
         (json_key(field), _mask(field))
         for field in fields_of(descriptor)
-        if any(each.cpp_type == Field.CPPTYPE_STRING for each in _reachable([field]))
+        if any(each.cpp_type == Field.CPPTYPE_STRING for each in fields_within([field]))
         or holds_secrets(field)
     ]
 

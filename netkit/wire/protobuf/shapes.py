@@ -15,10 +15,7 @@ def shape_of(descriptor: Descriptor) -> Shape:
     if has_special_form(descriptor):
         return ANY
 
-    @cache
-    def members() -> dict[str, Shape]:
-        return {json_key(field): _field_shape(field) for field in fields_of(descriptor)}
-
+    members = cache(lambda: {json_key(each): _field_shape(each) for each in fields_of(descriptor)})
     return Shape("object", members=members)
 
 

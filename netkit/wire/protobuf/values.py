@@ -12,7 +12,7 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.descriptor_pb2 import DescriptorProto
 
-from netkit.wire.protobuf.mapping import entries_of, is_map
+from netkit.wire.protobuf.mapping import entries_of, fields_within, is_map
 
 Test = Callable[[Any], bool]
 
@@ -25,7 +25,7 @@ _which_oneof: Callable[..., Any] = DescriptorProto.WhichOneof
 def bad_value_test(descriptor: Descriptor) -> Test:
     if descriptor.is_extendable:
         return lambda proto: any(_field_test(field)(value) for field, value in proto.ListFields())
-    risky = [field for field in descriptor.fields if _leads_to_risk(field)]
+    risky = [field for field in descriptor.fields if any(map(_is_risky, fields_within([field])))]
     texts = [f.name for f in risky if f.type == Field.TYPE_STRING and not f.is_repeated]
     nested = [field for field in risky if field.name not in texts]
     tests = {field.name: _field_test(field) for field in nested}
@@ -48,18 +48,12 @@ def bad_value_test(descriptor: Descriptor) -> Test:
     return has_bad_value
 
 
-def _leads_to_risk(root: Field) -> bool:
-    pending, seen = [root], {root}
-    while pending:
-        field = pending.pop()
-        if field.type == Field.TYPE_STRING or (field.enum_type and not field.enum_type.is_closed):
-            return True
-        if (inner := field.message_type) is not None:
-            if inner.is_extendable:
-                return True
-            pending += set(inner.fields) - seen
-            seen.update(inner.fields)
-    return False
+def _is_risky(field: Field) -> bool:
+    if field.message_type is not None:
+        return bool(field.message_type.is_extendable)
+    return field.type == Field.TYPE_STRING or bool(
+        field.enum_type and not field.enum_type.is_closed
+    )
 
 
 @cache

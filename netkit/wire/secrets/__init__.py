@@ -9,28 +9,17 @@ from netkit.wire.secrets.names import (
     SECRET_MEMBERS,
     Secrecy,
     is_plain_word,
-    is_secret_name,
     is_trivial,
     secrecy_of,
 )
+from netkit.wire.secrets.text import MASK as MASK
 from netkit.wire.secrets.text import (
-    MASK,
     Span,
     may_hold_secrets,
     replaced,
     secret_spans,
     subprotocol_spans,
 )
-
-__all__ = [
-    "MASK",
-    "is_secret_name",
-    "masked",
-    "masked_bytes",
-    "masked_text",
-    "masked_under",
-    "starred",
-]
 
 _CONTAINERS = (dict, list)
 _HEX = re.compile("(?:[0-9a-f]{2})++")
@@ -63,6 +52,11 @@ def masked(value: Any) -> Any:
         is_word = secrecy is Secrecy.LIKELY and is_plain_word(str(value[1]))  # ["pass", "draw"]
         items[1] = items[1] if is_word else masked_under(value[0], value[1])
     return items
+
+
+def is_secret_name(name: str, in_query: bool = False) -> bool:
+    """Whether a header, parameter or field of this name holds a secret."""
+    return secrecy_of(name, in_query) is not None
 
 
 def masked_text(text: str) -> str:

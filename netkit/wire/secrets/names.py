@@ -45,11 +45,6 @@ _LIKELY = re.compile(
 _IN_QUERY = frozenset(("key", "sig", "signature", "session"))
 
 
-def is_secret_name(name: str, in_query: bool = False) -> bool:
-    """Whether a header, parameter or field of this name holds a secret."""
-    return secrecy_of(name, in_query) is not None
-
-
 def secrecy_of(name: str, in_query: bool = False) -> Secrecy | None:
     return _secrecy_of(name[-LONGEST_NAME:], in_query)
 
