@@ -36,7 +36,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def read_if_json(file: BufferedReader, name: str) -> str | None:
-    """None, and nothing is consumed, unless it starts as JSON or a comment does."""
+    """The file's text if it starts as JSON or a comment does. Otherwise nothing is consumed."""
     if not _JSON_START.match(file.peek(1)):
         return None
     data = file.read(MAX_JSON + 1)

@@ -12,11 +12,11 @@ from netkit.message import Endpoint, Frame
 
 SECOND = 10**9
 MAX_DISORDER = 2 * SECOND
-"""A frame that is later than this has another clock."""
+"""A frame that is further out of order than this shows a step of the clock."""
 JITTER = SECOND // 50
-"""A frame that is no later than this is out of order, whatever else is true."""
+"""A frame that is behind by no more than this is always taken as out of order."""
 PAUSE = SECOND // 4
-"""A shorter gap is not looked into."""
+"""A gap shorter than this is never examined for a step."""
 CONTEXT = 64
 """How many frames on each side of a gap are evidence."""
 
@@ -39,9 +39,9 @@ _LONGEST_HEADERS = 200
 
 class _Timestamp(NamedTuple):
     time: int
-    """By the capture's clock."""
+    """The frame's time, by the capture's clock."""
     value: int
-    """By the sender's clock, which does not step."""
+    """The TSval, by the sender's clock, which does not step."""
     host: bytes
     flow: bytes
 

@@ -1,4 +1,4 @@
-"""Captures compressed with gzip, zstd or lz4, which are told by their first byte."""
+"""Reading captures compressed with gzip, zstd or lz4, which the first byte identifies."""
 
 from collections.abc import Callable, Iterator
 from io import BufferedReader
@@ -6,7 +6,7 @@ from io import BufferedReader
 from netkit.errors import DamagedCaptureError
 
 Read = Callable[[int], bytes]
-"""Gives what has arrived, and nothing at the end. Raises EOFError or DamagedCaptureError."""
+"""A read returns what has arrived, or b"" at the end. It raises EOFError or DamagedCaptureError."""
 
 _ZSTD_STEP = 128
 """zstandard has no limit on one call's output, and this much input makes at most 4 MiB."""

@@ -43,7 +43,7 @@ _SMALLEST_ETHERNET_FRAME = 60
 
 
 class Dissector:
-    """Everything else is counted by name, ICMP with the datagrams it quotes included."""
+    """Extracts UDP and TCP. All else is counted by name, even the datagrams that ICMP quotes."""
 
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
@@ -84,7 +84,7 @@ class Dissector:
         return packets
 
     def finish(self) -> list[Packet]:
-        """What was waiting for frames that never came."""
+        """End the capture, and return the packets that waited for frames that never came."""
         packets: list[Packet] = []
         self._fragments.finish()
         if self._tcp:
@@ -99,7 +99,7 @@ class Dissector:
         return self._tcp
 
     def _ip(self, part: Contents, data: bytes, frames: Sequence[Frame], depth: int) -> None:
-        """`depth` is how many tunnels it is inside."""
+        """Read an IP packet that is inside `depth` tunnels."""
         if isinstance(part, str):
             self._omissions.pass_over(part)
         elif depth > MAX_TUNNELS:

@@ -21,14 +21,14 @@ _MAX_DATAGRAMS = 4096
 _MAX_BYTES = 8 * 2**20
 
 _Seen = dict[bytes | tuple[Endpoint, Endpoint, bytes], Packet]
-"""By payload, which is quicker; and with its ends, once another flow has sent the same."""
+"""Packets by payload, which is quick; and by endpoints too, once two flows have sent the same."""
 
 
 class _IpHeader(NamedTuple):
     link: bytes
-    """All that comes before it in its frame."""
+    """The bytes of the frame before the IP header."""
     identifier: int
-    """Zero where there is none: in IPv6, and from some senders that forbid fragments."""
+    """The identifier is zero in IPv6, and from some senders that forbid fragments."""
     hop_limit: int
 
 
@@ -91,7 +91,7 @@ class DuplicateFilter:
         return delay <= (0 if is_one_interface else _IN_A_SWITCH)
 
     def _is_unique(self, identifier: int) -> bool:
-        """Packet generators give every datagram the same one."""
+        """Whether the IP identifier marks one datagram. Packet generators never vary it."""
         if identifier and not self._identifiers_vary:
             others = (
                 _ip_header(each).identifier
@@ -103,7 +103,7 @@ class DuplicateFilter:
 
 
 def _ip_header(packet: Packet) -> _IpHeader:
-    """It is found by its addresses, so that every link layer and tunnel will do."""
+    """Find the IP header by its addresses, which works for every link layer and tunnel."""
     data = packet.frames[0].data
     hosts = data.find(_packed(packet.src) + _packed(packet.dst))
     if packet.src.is_ipv6:

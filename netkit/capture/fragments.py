@@ -10,7 +10,7 @@ from netkit.message import Frame
 MAX_PENDING_DATAGRAMS = 1024
 MAX_PENDING_BYTES = 16 * 2**20
 LIFETIME = 30.0
-"""As in Linux. Identifiers are reused, so an old fragment must not join a new datagram."""
+"""Seconds, as in Linux. Identifiers are reused, so an old fragment must not join a new datagram."""
 
 _MAX_FRAGMENTS = 2048
 

@@ -60,7 +60,7 @@ def by_ethertype(data: bytes, ethertype: int, start: int) -> Contents:
 
 
 def ip_size(data: bytes, start: int) -> int | None:
-    """As its header gives it. None if the first byte is not IP's."""
+    """The size that an IP header gives its packet, or None if the version is not 4 or 6."""
     version = data[start] >> 4
     if version == 4:
         return u16(data, start + 2)

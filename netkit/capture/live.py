@@ -31,7 +31,7 @@ _LINK_TYPES = {
 
 
 class LiveCapture(ExitStack):
-    """As with tcpdump, a named interface is made promiscuous, and those of `any` are not."""
+    """A capture on interfaces. As with tcpdump, named ones are made promiscuous; `any` is not."""
 
     def __init__(self, names: Sequence[str], bpf: str | None) -> None:
         super().__init__()

@@ -31,7 +31,7 @@ _IP_PROTOCOLS = _ROUTINE_IP_PROTOCOLS | {
 ROUTINE = {LLC, WIFI_CONTROL, PPP_CONTROL, TCP_KEEP_ALIVE, GRE_KEEP_ALIVE}.union(
     _ROUTINE_ETHERTYPES.values(), _ROUTINE_IP_PROTOCOLS.values()
 )
-"""What keeps a network running. Nearly every capture has some, and no game travels in it."""
+"""The network's own control traffic. Nearly every capture has some, and no game travels in it."""
 
 
 def ethertype_name(ethertype: int) -> str:

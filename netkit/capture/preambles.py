@@ -123,7 +123,7 @@ def _socks5_server_size(data: bytes) -> int:
 
 
 def _socks5_address_end(data: bytes, start: int) -> int:
-    """Of a request or a reply, which have one form."""
+    """The end of a SOCKS 5 request or reply, which have the same form."""
     if data[start] != 5 or data[start + 2] != 0:
         return 0
     kind = data[start + 3]

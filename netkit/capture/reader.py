@@ -15,7 +15,7 @@ from netkit.message import Frame
 STDIN = "-"
 
 _CHUNK_SIZE = 2**13
-"""Small, so that a batch stays in the cache and is freed before the collector would run."""
+"""The chunk is small, so that a batch of frames stays in the CPU's cache."""
 _MAGIC_SIZE = 4
 
 

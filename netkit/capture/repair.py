@@ -46,7 +46,7 @@ class CaptureRepair:
         self._steps = ClockStepFinder()
         self.start_time: float | None = None
         self.spans = [Span()]
-        """The latest few."""
+        """The latest spans, oldest first."""
         self._offset_ns = 0
         # A frame is unexamined until the next few show whether the clock stepped at it. It is
         # then held until no earlier one can come. `_unreturned` has both kinds, as they were read.
@@ -88,7 +88,7 @@ class CaptureRepair:
         yield self._release(max(due, len(held) - MAX_HELD_FRAMES))
 
     def _is_full(self, added: int) -> bool:
-        """What has left is not counted off until it could matter."""
+        """Whether too many bytes are held. Released frames are subtracted only near the limit."""
         self._size += added
         if self._size <= MAX_HELD_BYTES:
             return False

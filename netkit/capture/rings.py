@@ -12,7 +12,7 @@ from netkit.message import Endpoint, Frame
 
 _SHORT_PAUSE_NS = 5 * 10**9
 _LONGEST_PAUSE_NS = 3 * 3600 * 10**9
-"""As long as an idle TCP connection is remembered."""
+"""The files of one capture may be as far apart as an idle TCP connection is remembered."""
 _FRAMES_COMPARED = 1000
 
 _EndpointPairs = set[frozenset[Endpoint]]
@@ -20,7 +20,7 @@ _EndpointPairs = set[frozenset[Endpoint]]
 
 @dataclass
 class _FileSequence:
-    """Files that follow one another."""
+    """Files that follow one another in time."""
 
     indexes: list[int]
     first: Frame

@@ -75,7 +75,7 @@ class CaptureSource(ExitStack):
             raise DamagedCaptureError("; ".join(damage))
 
     def fraction_done(self) -> float | None:
-        """None for a pipe."""
+        """The share of the bytes that has been read, or None for a pipe."""
         return min(self._bytes_read / self._size, 1.0) if self._size else None
 
     def locate(self, frame: int) -> tuple[str, int]:
@@ -84,7 +84,7 @@ class CaptureSource(ExitStack):
         return self.paths[index], frame - self._frames_before[index]
 
     def remarks(self) -> list[str]:
-        """For a command that shows frame numbers with no file beside them."""
+        """Notes on the frame numbers, for a command that shows them with no file beside them."""
         if len(self.paths) == 1:
             return []
         return [f"frame numbers run on from {self.name}, as when `mergecap -a` joins them"]

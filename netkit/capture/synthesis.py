@@ -37,11 +37,11 @@ class Mark(IntEnum):
 
     NONE = 0
     IMPAIRED = 47
-    """It may not have arrived as, or when, it was sent."""
+    """The packet may not have arrived as, or when, it was sent."""
     PROBE = 43
-    """netkit sent it, and may have broken the rules on purpose."""
+    """netkit sent the packet, and may have broken the rules on purpose."""
     LATE = 39
-    """netkit had been held up, so the time is not when it came."""
+    """netkit was delayed, so the packet's time is later than its arrival."""
 
 
 class Recorder:
@@ -70,7 +70,7 @@ class Recorder:
             packet.frame = frame.number = self._writer.frame_count + len(self._frames)
 
     def comment(self, text: str) -> None:
-        """On the packet that was just added."""
+        """Attach a comment to the packet that was just added."""
         self._comments[self._frames[-1].number] = text
 
     def flush(self) -> None:

@@ -21,7 +21,7 @@ MAX_STREAMS = 8192
 MAX_HELD_PER_STREAM = 8 * 2**20
 MAX_HELD = 32 * 2**20
 LIFETIME = 3 * 3600.0
-"""Longer than the usual two hours between keep-alives."""
+"""An idle stream is kept for longer than the usual two hours between keep-alives."""
 
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 
@@ -79,7 +79,7 @@ class TcpReassembler:
         self._preambles = PreambleRemover(omissions)
         self._held = 0
         self._acks_ahead: dict[_Direction, _Segment] = {}
-        """Those for bytes that have not been seen, oldest first."""
+        """Acknowledgements of bytes that have not been seen, oldest first."""
 
     def add(
         self,
@@ -153,7 +153,7 @@ class TcpReassembler:
             self._close(self._directions.remove_oldest(), out)
 
     def _deliver_if_next(self, segment: _Segment, now: float, out: list[Packet]) -> bool:
-        """Nearly every segment is just the next in its stream, with no hole waiting anywhere."""
+        """The fast path, for a segment that is next in its stream while no hole is waiting."""
         if self._held or segment.missing or segment.flags & (SYN | FIN | RST):
             return False
         if not segment.data:

@@ -35,7 +35,7 @@ def _gre(data: bytes, start: int) -> Contents:
 
 
 def vxlan(data: bytes, start: int) -> Contents | None:
-    """None if this is no VXLAN header: a game may use the port too."""
+    """VXLAN's contents, or None if the header is not VXLAN's: a game may use the port too."""
     header = data[start : start + 8]
     if len(data) < start + 8 + 14 or header[7]:
         return None
@@ -46,7 +46,7 @@ def vxlan(data: bytes, start: int) -> Contents | None:
 
 
 VXLAN_PORTS = ((4789).to_bytes(2), (8472).to_bytes(2))
-"""The standard one, and Linux's default."""
+"""VXLAN's standard port, and Linux's default."""
 
 IP_TUNNELS: dict[int, Callable[[bytes, int], Contents]] = {
     4: raw_ip,
@@ -54,4 +54,4 @@ IP_TUNNELS: dict[int, Callable[[bytes, int], Contents]] = {
     47: _gre,
     137: lambda data, start: by_ethertype(data, 0x8847, start),  # MPLS
 }
-"""By IP protocol."""
+"""The tunnels by IP protocol number."""

@@ -20,7 +20,7 @@ _OWNER_ONLY = 0o600
 
 
 class CaptureWriter(AbstractContextManager["CaptureWriter"]):
-    """Nothing is buffered here, so a kill loses nothing that `write` was given."""
+    """A pcapng file. Nothing is buffered, so a kill loses nothing that `write` was given."""
 
     def __init__(self, path: str, *, overwrite: bool) -> None:
         self._path = path
@@ -44,7 +44,7 @@ class CaptureWriter(AbstractContextManager["CaptureWriter"]):
             raise self._failure(late) from None
 
     def write(self, frames: Iterable[Frame], comments: Mapping[int, str] | None = None) -> None:
-        """`comments` are by frame number. Wireshark shows them."""
+        """Append the frames. `comments` are by frame number, and Wireshark shows them."""
         blocks = [
             _packet_block(
                 frame,
@@ -57,7 +57,7 @@ class CaptureWriter(AbstractContextManager["CaptureWriter"]):
         self.frame_count += len(blocks)
 
     def interface_for(self, link_type: int) -> int:
-        """Its number in the file, where it is described on first use."""
+        """The number of the link type's interface, which is added to the file on first use."""
         if link_type not in self._interfaces:
             description = struct.pack("<HxxI", link_type, _SNAP_LENGTH) + _NANOSECONDS
             self._append(_block(Block.INTERFACE, description))
@@ -65,7 +65,7 @@ class CaptureWriter(AbstractContextManager["CaptureWriter"]):
         return self._interfaces[link_type]
 
     def _append(self, blocks: bytes) -> None:
-        """All of them or none, since half a block makes readers call the file damaged."""
+        """Write all the blocks or none, since half a block makes readers call the file damaged."""
         unwritten = blocks
         try:
             while unwritten:

@@ -34,7 +34,7 @@ _COMMANDS = {
 }
 
 _ENDED_BY_READER = ("demo", "decode", "watch", "broadcast", "serve")
-"""These only display. Any other command has a verdict to give, so it outlives a closed pipe."""
+"""These commands only display. Any other has a verdict to give, so it outlives a closed pipe."""
 
 
 class _Netkit(click.Group):

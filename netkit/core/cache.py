@@ -38,7 +38,7 @@ class LruCache(Generic[K, V]):
         return self._evict() if len(entries) > self._limit else None
 
     def mark_closed(self, key: K) -> None:
-        """The mark lasts until another value is stored under the key."""
+        """Have the entry evicted first, unless another value is stored under its key."""
         if (entry := self._entries.get(key)) is not None:
             self._closed[key] = entry[1]
 

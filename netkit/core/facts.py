@@ -14,7 +14,7 @@ class Request(NamedTuple):
     may_repeat: bool = False
     """Whether the same bytes, sent after the reply, are a new request and not a resend."""
     is_datagram: bool = True
-    """If so, a sender's keys of one type rise, and silence means loss. A stream loses nothing."""
+    """In datagrams, a sender's keys of one type rise and silence means loss. Streams lose none."""
 
 
 class Reply(NamedTuple):
@@ -29,13 +29,13 @@ class Tick(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """What has been learnt about a participant. None leaves a part as it was."""
+    """New details of a participant. A field that is None leaves the earlier value."""
 
     who: Endpoint
     name: str | None = None
     role: str | None = None
     server: Endpoint | None = None
-    """A server is its own."""
+    """The participant's server. For a server, this is its own endpoint."""
     timeout: float | None = None
     """A silence longer than this is worth noting."""
     score: int | None = None
@@ -46,19 +46,19 @@ GONE = "left"
 
 
 class GameEvent(NamedTuple):
-    """It is told under the name known by then, so any Identity comes first."""
+    """An event in the timeline. It shows the name known so far, so yield any Identity first."""
 
     kind: str
     who: Endpoint
     text: str
-    """What follows their name."""
+    """The words that follow the participant's name."""
 
 
 class Buttons(NamedTuple):
     who: Endpoint
     keys: Sequence[str]
     frame: int | None = None
-    """With one, the keys are all that are held on that frame. With none, they were tapped."""
+    """With a frame number, `keys` are all those held on it. With none, they were tapped."""
 
 
 class Picture(NamedTuple):
@@ -78,9 +78,9 @@ class Board(NamedTuple):
 class RoomStatus(NamedTuple):
     name: str
     phase: str | None
-    """None once the room is gone."""
+    """The room's phase, or None once the room is gone."""
     players: Sequence[tuple[str, int | None]] = ()
-    """Names, with scores."""
+    """The players' names, with their scores."""
 
 
 Fact = Request | Reply | Tick | Identity | GameEvent | Buttons | Board | RoomStatus

@@ -9,14 +9,14 @@ from netkit.output.escape import printable
 from netkit.output.screen import Screen
 
 Update = Callable[[str, float | None], None]
-"""Takes a description and the fraction done, if that is known."""
+"""An update takes a description, and the fraction done if that is known."""
 
 _REFRESH_INTERVAL = 0.1
 
 
 @contextmanager
 def progress(screen: Screen, *, after: float = 0.0, beside_output: bool = True) -> Iterator[Update]:
-    """Appears only once `after` seconds have passed."""
+    """Show a progress line once `after` seconds have passed."""
     # JSON and CSV go to a terminal around rich's back, and would be drawn over.
     is_visible = sys.stderr.isatty() and not (
         beside_output and sys.stdout.isatty() and not screen.is_rich

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Screen:
-    """rich and orjson are imported on first use, as a pipeline needs at most one of them."""
+    """The output streams. rich and orjson load on first use, as a pipeline needs at most one."""
 
     def __init__(self, *, json: bool = False, plain: bool = False) -> None:
         self.json = json
@@ -50,14 +50,14 @@ class Screen:
             print(printable(text), flush=True)
 
     def paragraph(self, text: str) -> None:
-        """A sentence, broken between words on a terminal."""
+        """Print a sentence, wrapped between words on a terminal."""
         if self.is_rich:
             self.console.print(printable(text))
         else:
             self.line(text)
 
     def result(self, text: str, record: Fields, style: str = "") -> None:
-        """One piece of data, in whichever form was asked for."""
+        """Print one result, as JSON or as text."""
         if self.json:
             self.records([record])
         else:

@@ -86,7 +86,7 @@ class Scope:
 
 
 class Path:
-    """A message's own attributes come first; `fields.type` reaches a field that one hides."""
+    """A checked path. A message's attributes come first; `fields.type` reaches a hidden field."""
 
     def __init__(self, steps: Sequence[Step], scope: Scope) -> None:
         self.text = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
@@ -192,7 +192,7 @@ def _unknown_path(text: str, scope: Scope) -> UsageError:
 
 
 def _all_paths(scope: Scope) -> Iterator[str]:
-    """Shortest first."""
+    """Every path in the scope, shortest first."""
     level = [("", shape) for shape in scope.fields] + [
         ("header.", shape) for shape in scope.headers
     ]

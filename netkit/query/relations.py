@@ -35,7 +35,7 @@ def parse_address(text: str) -> HostAndPort | None:
 
 
 def is_same_address(a: Any, b: Any) -> bool:
-    """One with no port stands for every port of its host."""
+    """Whether two addresses match. An address with no port matches every port of its host."""
     one, other = parse_address(str(a)), parse_address(str(b))
     if one is None or other is None:
         return False
@@ -43,7 +43,7 @@ def is_same_address(a: Any, b: Any) -> bool:
 
 
 def parse_seconds(value: Any) -> Decimal | None:
-    """Of a duration, or of a time since 1970. A float would lose the nanoseconds."""
+    """The seconds of a duration, or of a time since 1970. A float would lose the nanoseconds."""
     if not isinstance(value, str):
         return None
     if match := _DURATION.fullmatch(value):
@@ -59,7 +59,7 @@ def parse_seconds(value: Any) -> Decimal | None:
 
 
 def by_magnitude(relation: Relation) -> Relation:
-    """For protobuf's well-known types: JSON writes times, durations and wide integers as text."""
+    """Adapt a relation to the times, durations and wide integers that JSON writes as text."""
 
     def compare(a: Any, b: Any) -> bool:
         one, other = parse_seconds(a), parse_seconds(b)
@@ -84,5 +84,5 @@ def holds(relation: Relation, a: Any, b: Any) -> bool:
 
 
 def is_within(part: Any, whole: Any) -> bool:
-    """Part of a text, or a key of a map."""
+    """Whether `part` is in a text, or is a key of a map."""
     return str(part) in whole if isinstance(whole, str | dict) else bool(part == whole)

@@ -192,7 +192,7 @@ class _Compiler:
 
 
 def _relation(op: ast.cmpop, paths: list[Path], texts: list[str]) -> Relation:
-    """What the operator means for these fields. A text that it could never hold for is an error."""
+    """The operator's relation for these fields. A text for which it can never hold is an error."""
     ordering = _ORDERINGS.get(type(op))
     for path in paths:
         if ordering and (path.is_address or all(shape.kind == "enum" for shape in path.shapes)):

@@ -55,7 +55,7 @@ class _Coding(ABC):
 
 
 class _Deflate(_Coding):
-    """Any number of members, each in whichever wrapper it really has."""
+    """gzip or deflate: any number of members, each in whichever wrapper it really has."""
 
     _inflater: "zlib._Decompress | None" = None
     _start = b""
@@ -172,7 +172,7 @@ class BodyDecompressor:
 
 
 class MessageInflater:
-    """One direction of permessage-deflate. The largest window, kept, reads whatever was agreed."""
+    """Inflates one direction of permessage-deflate. The largest window fits any agreed one."""
 
     def __init__(self) -> None:
         self._window = b""

@@ -10,7 +10,7 @@ _SECONDS_PER = {"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 
 
 
 def parse_duration(text: str) -> float:
-    """In seconds, which is also what a bare number means."""
+    """The duration in seconds. A bare number is seconds."""
     match = re.fullmatch(rf"{NUMBER} ?([a-z]*)", text.strip().lower())
     if match is None or match[2] not in _SECONDS_PER:
         raise UsageError(f"'{text}' is not a duration such as 500ms, 2s or 1m")

@@ -10,7 +10,7 @@ from netkit.wire.parsing import LimitError
 
 TYPES = ("open", "close", "ping", "pong", "message", "upgrade", "noop")
 MAX_PACKETS = 10_000
-"""In one polling body."""
+"""The most packets in one polling body."""
 
 _SEPARATOR = "\x1e"
 _LENGTH = re.compile(rb"(\d{1,9}):")
@@ -24,7 +24,7 @@ class EnginePacket(NamedTuple):
 
 
 def parse_packet(data: str | bytes, revision: int) -> EnginePacket:
-    """A WebSocket message, or one part of a polling body."""
+    """Parse a WebSocket message, or one part of a polling body."""
     if isinstance(data, bytes):
         if revision > 3:
             return EnginePacket("message", data)
@@ -37,7 +37,7 @@ def parse_packet(data: str | bytes, revision: int) -> EnginePacket:
 
 
 def revision_of(body: bytes) -> int:
-    """Of the answer to a handshake. Some servers answer in 4 whatever they were asked for."""
+    """The revision of a handshake's answer. Some servers answer in 4 whatever was asked for."""
     return 3 if _LENGTH.match(body) or _BINARY_HEADER.match(body) else 4
 
 

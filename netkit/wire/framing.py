@@ -29,7 +29,7 @@ class OversizedError(MalformedError):
 @dataclass(frozen=True)
 class Integer:
     size: int = 0
-    """In bytes; 0 is a varint."""
+    """The size in bytes, or 0 for a varint."""
     order: Literal["big", "little"] = "big"
 
     def read(self, data: bytes, offset: int) -> tuple[int, int]:
@@ -63,7 +63,7 @@ class Magic:
 @dataclass(frozen=True)
 class Skip:
     fill: bytes
-    """What to write in its place. Any bytes of this length are accepted."""
+    """The bytes to write. Any bytes of this length are accepted when reading."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Framing:
     def __init__(self, parts: Sequence[Part] = ()) -> None:
         self.parts = tuple(parts)
         self.is_delimited = any(isinstance(p, Length) and p.counts != "header" for p in parts)
-        """If not, a message takes all the data there is."""
+        """Whether a length ends each message. If not, a message takes all the data there is."""
         self.has_magic = any(isinstance(part, Magic) for part in parts)
 
     def read(self, data: bytes, start: int = 0) -> Unit:

@@ -32,7 +32,7 @@ class _Row(NamedTuple):
 
 
 def parse_dump(text: str) -> bytes | None:
-    """None if the text has no offsets, and so is not a dump."""
+    """The bytes of a dump, or None if the text has no offsets and so is not a dump."""
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     if any(line.lstrip().startswith("0x0000:") for line in lines):  # after tcpdump's summary
         lines = list(dropwhile(lambda line: not line.lstrip().startswith("0x0000:"), lines))
@@ -65,7 +65,7 @@ def _row(line: str) -> _Row | None:
 
 
 def _has_offsets(rows: list[_Row], line_count: int) -> bool:
-    """Plain hex may come in groups too, as in `0801 1a 02`."""
+    """Whether the first column is offsets. Plain hex may be in groups too: `0801 1a 02`."""
     first = rows[0]
     if not first.body:
         return False
@@ -161,7 +161,7 @@ def _shows(text: str, data: bytes) -> bool:
 
 
 def _join(pieces: list[tuple[str, bytes] | None], base: int) -> bytes | None:
-    """None if the offsets, read in this base, do not count the bytes."""
+    """The rows' bytes, or None if the offsets, read in this base, do not count them."""
     data, start, last, repeats = bytearray(), None, b"", False
     for piece in pieces:
         if piece is None:

@@ -12,7 +12,7 @@ from netkit.wire.parsing import MAX_MESSAGE, Content, LimitError, Parser, note, 
 
 MAX_HEAD = 2**16
 MAX_EVENTS = 2**14
-"""From one piece of a compressed event stream."""
+"""The most events from one piece of a compressed event stream."""
 
 _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]+)[ \t]*(?:;.*)?", re.DOTALL)
 _FRAMING_FIELD = re.compile(rb"(?i)(?:content-(?:length|encoding|type)|transfer-encoding):.{0,99}")
@@ -34,7 +34,7 @@ class _State(Enum):
 
 
 class HttpParser(Parser[Unit]):
-    """An event stream's response comes out when its head is whole, and then each event."""
+    """Parses requests or responses. An event stream yields its head, and then each event."""
 
     def __init__(
         self, budget: InflationBudget, method_answered: Callable[[], str | None] | None = None
@@ -55,7 +55,7 @@ class HttpParser(Parser[Unit]):
 
     @property
     def head(self) -> HttpUnit | None:
-        """That of the message whose body is awaited."""
+        """The head of the message whose body is awaited."""
         return None if self._state in (_State.START_LINE, _State.HEADERS) else self._unit
 
     def feed(self, data: bytes) -> Iterator[tuple[Unit | None, int]]:
@@ -159,7 +159,7 @@ class HttpParser(Parser[Unit]):
         self._last_field = add_field(self._unit, line, self._last_field)
 
     def _begin_body(self) -> None:
-        """RFC 9112, section 6.3."""
+        """Decide how the body is delimited, by RFC 9112, section 6.3."""
         unit, self._state, self._last_field = self._unit, _State.DONE, None
         method = self._method_answered() if self._method_answered else None
         if unit.status is not None and _has_no_body(unit.status, method):
@@ -201,7 +201,7 @@ class HttpParser(Parser[Unit]):
         return unit
 
     def _plain_body(self) -> tuple[bytes, bool]:
-        """As much as can be decompressed, or else the bytes as sent, and whether that is all."""
+        """The body, decompressed as far as possible or else as sent, and whether it is whole."""
         sent, plain = self._body, Content("the decompressed body", self._unit.problems)
         try:
             if (decompressor := self._decompressor()) is None:

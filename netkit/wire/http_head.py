@@ -19,7 +19,7 @@ _LENGTH = re.compile(r"[0-9]{1,19}")
 class HttpUnit:
     version: str
     headers: dict[str, str]
-    """By lower-case name, trailers included. Repeats are joined with commas."""
+    """Headers and trailers by lower-case name. Repeats are joined with commas."""
     method: str | None = None
     path: str | None = None
     status: int | None = None

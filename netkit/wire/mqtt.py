@@ -23,7 +23,7 @@ TYPES = (
     *("disconnect", "auth"),
 )
 MALFORMED = "malformed"
-"""The type of a packet that is bad inside, which leaves the stream in step."""
+"""The type of a packet that is bad inside. The stream stays in sync after it."""
 
 _WITH_FLAGS_OF_2 = ("pubrel", "subscribe", "unsubscribe")
 _VERSIONS = {3: "3.1", 4: "3.1.1", 5: "5"}
@@ -37,15 +37,15 @@ _PUBLISH_PROPERTIES = {
 
 @dataclass
 class Dialect:
-    """Shared by the two directions, since only CONNECT and CONNACK give the version."""
+    """A connection's version. Both directions share it, as only CONNECT and CONNACK give it."""
 
     has_properties: bool | None = None
     inferred: bool | None = None
-    """Until then: the same, as shown by the latest packet that fitted only one version."""
+    """A guess at `has_properties`, from the latest packet that fitted only one version."""
 
 
 def frame_end(data: bytes | bytearray, start: int) -> int | None:
-    """None until the header is whole."""
+    """Where the packet at `start` ends, or None until its header is whole."""
     if start + 1 < len(data) and (length := data[start + 1]) < 0x80:  # as most are
         return start + 2 + length
     length = 0
@@ -109,7 +109,7 @@ class MqttParser(Parser[MqttUnit]):
         return unit
 
     def _guess(self, frame: bytes) -> MqttUnit:
-        """Read it both ways. If both fit it is 5, as few payloads pass for properties."""
+        """Read a packet as both versions. If both fit it is 5: few payloads pass for properties."""
         old, new = self._parse(frame, False), self._parse(frame, True)
         if old == new or self._dialect.has_properties is not None:
             return new
@@ -250,12 +250,12 @@ class MqttParser(Parser[MqttUnit]):
 
 
 def topic_of(fields: Fields) -> str:
-    """Of a publish, which in version 5 may give only an alias."""
+    """The topic of a publish, which in version 5 may give only an alias."""
     return str(fields["topic"] or fields.get("aliased_topic", ""))
 
 
 def payload_of(fields: Fields) -> bytes:
-    """Of a publish or a will."""
+    """The payload of a publish or a will."""
     text: str | None = fields.get("payload")
     return bytes.fromhex(fields["payload_hex"]) if text is None else text.encode()
 

@@ -11,7 +11,7 @@ from netkit.message import CaptureProblem
 T = TypeVar("T")
 
 MAX_MESSAGE = 16 * 2**20
-"""On the wire, and again after decompression."""
+"""The largest message, on the wire and again after decompression."""
 KEPT_OF_OVERSIZED = 1024
 
 
@@ -36,7 +36,7 @@ class Parser(ABC, Generic[T]):
     """Reads one direction of a stream, however that was cut into pieces."""
 
     inflated = 0
-    """How much it holds, if that can be more than it was fed since its last unit."""
+    """The bytes that the parser holds, if decompression can make them more than it was fed."""
 
     @abstractmethod
     def feed(self, data: bytes) -> Iterator[tuple[T | None, int]]:

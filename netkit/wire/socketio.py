@@ -23,7 +23,7 @@ class StrayAttachmentError(ValueError):
 
 
 class Assembler:
-    """One direction of one session."""
+    """Joins packets and their attachments, for one direction of one session."""
 
     def __init__(self) -> None:
         self._waiting: tuple[str, Fields] | None = None

@@ -14,7 +14,7 @@ _NEEDS_SANITISING = re.compile(r"\d{19}|\\u[dD]")
 
 
 def text_of(data: bytes) -> str | None:
-    """None for bytes that are not UTF-8."""
+    """The bytes as text, or None if they are not UTF-8."""
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -56,13 +56,13 @@ def json_problem(text: str, fault: str) -> str:
 
 
 def json_object(text: str | bytes | None) -> dict[str, Any]:
-    """Empty unless the text is a JSON object."""
+    """The JSON object in the text, or an empty one if it holds anything else."""
     value = json_or_none(text)
     return value if isinstance(value, dict) else {}
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """An `object_pairs_hook` for what people type, where a repeated key is a slip."""
+    """An `object_pairs_hook` for what people type, where a repeated key is a mistake."""
     fields: dict[str, Any] = {}
     for key, value in pairs:
         if key in fields:
@@ -81,7 +81,7 @@ def as_text(value: Any) -> str:
 
 
 def sanitised(value: Any, depth: int = 0) -> Any:
-    """Half a surrogate pair becomes its escape, and an integer past 64 bits becomes a string."""
+    """The value, with half a surrogate pair as its escape, and an integer past 64 bits as text."""
     if depth > MAX_DEPTH:
         raise _too_deep()
     if isinstance(value, dict):

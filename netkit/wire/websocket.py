@@ -19,7 +19,7 @@ class WebSocketUnit(NamedTuple):
     type: str
     data: str | bytes
     size: int
-    """On the wire, over all its frames."""
+    """The message's size on the wire, over all its frames."""
     is_compressed: bool
     close_code: int | None
     problems: list[str]
@@ -188,7 +188,7 @@ class WebSocketParser(Parser[WebSocketUnit]):
 
 
 def _header(data: bytes) -> _FrameHeader | None:
-    """None until it is whole."""
+    """The frame header at the start of `data`, or None until it is whole."""
     if len(data) < 2:
         return None
     length, end, least = data[1] & 0x7F, 2, 0

@@ -84,7 +84,7 @@ def protocol_names(_: click.Context, __: click.Parameter, typed: str) -> list[st
 
 
 FILE = click.Path(readable=False)
-"""Only for the shell's completion: whoever opens the file says what is wrong with it."""
+"""A path, typed only for the shell's completion. The code that opens it reports any failure."""
 COUNT = Whole(1, 10**12)
 INTERVAL = Duration(shortest=0.001)
 

@@ -1,4 +1,4 @@
-"""Streams of messages."""
+"""The base of every view of messages, and the two for a pipe: lines and JSON."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -52,7 +52,7 @@ class JsonView(MessageView):
 
 
 class LineView(MessageView):
-    """For a pipe: one line for each message, with `-` for what is not known."""
+    """The view for a pipe: one line for each message, with `-` for what is not known."""
 
     def _write(self, messages: Sequence[Message], origin: float) -> None:
         lines = []

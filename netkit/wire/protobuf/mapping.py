@@ -97,7 +97,7 @@ def fields_within(roots: Iterable[Field]) -> Iterator[Field]:
 
 
 def entries_of(entries: Any) -> list[tuple[Any, Any]]:
-    """Those of a map. The runtime cannot hand over a proto2 key that is not UTF-8."""
+    """A map's entries. The runtime cannot hand over a proto2 key that is not UTF-8."""
     keys, found = iter(entries), []
     for _ in range(len(entries)):
         with suppress(UnicodeDecodeError):

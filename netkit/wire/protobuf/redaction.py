@@ -27,7 +27,7 @@ Mask = Callable[[Any], Any]
 
 
 def masked_fields(descriptor: Descriptor, fields: dict[str, Any]) -> dict[str, Any]:
-    """For the JSON of a message. Only fields that can lead to text or a secret are visited."""
+    """A message's JSON, masked. Only fields that can lead to text or a secret are visited."""
     if not (masks := _masks(descriptor)):
         return fields
     return fields | {name: mask(fields[name]) for name, mask in masks if name in fields}
@@ -49,13 +49,13 @@ def holds_secrets(field: Field) -> bool:
 
 
 def secret_fields(descriptors: Iterable[Descriptor]) -> list[Field]:
-    """Those in these messages, at any depth."""
+    """The secret fields of these messages, at any depth."""
     roots = [field for descriptor in descriptors for field in fields_of(descriptor)]
     return list(filter(is_secret, fields_within(roots)))
 
 
 def bytes_mask(secrets: Iterable[Field]) -> Callable[[bytes], bytes]:
-    """For bytes that cannot be parsed: stars whatever follows the tag of one of these fields."""
+    """A mask for bytes that do not parse, which stars what follows these fields' tags."""
     tags = {
         re.escape(write_varint(field.number << 3 | wire_type))
         for field in secrets
@@ -68,7 +68,7 @@ def bytes_mask(secrets: Iterable[Field]) -> Callable[[bytes], bytes]:
 
 
 def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int]]:
-    """What looks like a tag may be none, so the search goes on inside each value."""
+    """The spans after the tags. A match may be false, so the search goes on inside each value."""
     covered = 0
     for tag in tags.finditer(data):
         with suppress(MalformedError):

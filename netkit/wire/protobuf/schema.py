@@ -42,7 +42,7 @@ class Schema:
             raise UsageError(f"{origin} defines no message")
 
     def find(self, name: str) -> Descriptor:
-        """By its full name, or by any ending of it that is unique, in any letter case."""
+        """Find a message by its full name, or by any unique ending of it, in any letter case."""
         name = name.removeprefix(".")
         for matches in (
             [each for each in self._all if each.full_name == name],

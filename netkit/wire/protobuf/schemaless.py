@@ -32,7 +32,7 @@ class Guess:
     number: int
     kind: str
     value: Any
-    """For a message or a group, a list of Guesses."""
+    """The likeliest value. A message's or a group's is a list of Guesses."""
     alternatives: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -154,5 +154,5 @@ def _is_ordinary(real: float) -> bool:
 
 
 def _exact(integer: int) -> int | str:
-    """As a string where a JSON reader would round it, like protobuf's own 64-bit numbers."""
+    """The integer, or its text if a JSON reader would round it, as with protobuf's 64-bit ones."""
     return integer if abs(integer) <= _EXACT_IN_JSON else str(integer)

@@ -20,7 +20,7 @@ def shape_of(descriptor: Descriptor) -> Shape:
 
 
 def members_to_send(descriptor: Descriptor, member: str | None) -> dict[str, Shape]:
-    """Those that `compose.build` takes: an envelope's own, and those of the member it holds."""
+    """The members that `compose.build` takes: an envelope's, and those of the message in it."""
     members = dict(shape_of(descriptor).members())
     if member is None:
         return members

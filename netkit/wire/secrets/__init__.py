@@ -27,7 +27,7 @@ _NAMES_AND_VALUES = (("name", "value"), ("key", "value"), ("event", "args"))
 _MAX_ORDINARY_NAMES = 4096
 
 _ordinary_names: set[str] = set()
-"""Nearly every name is one, and a set is much faster than a cached call."""
+"""Names that are known not to be secret. A set is much faster than a cached call."""
 
 
 def masked(value: Any) -> Any:
@@ -64,12 +64,12 @@ def masked_text(text: str) -> str:
 
 
 def masked_under(name: str, value: Any) -> Any:
-    """The value of a header, parameter or field of that name."""
+    """Mask the value of a header, parameter or field of that name."""
     return (_mask_for(name) or masked)(value)
 
 
 def masked_bytes(data: bytes) -> bytes:
-    """Of the same length, so that offsets still hold."""
+    """The bytes with each secret starred. The length is kept, so that offsets still hold."""
     text = data.decode("latin-1")
     return starred(data, secret_spans(text, is_binary=True)) if may_hold_secrets(text) else data
 
@@ -82,7 +82,7 @@ def starred(data: bytes, spans: Iterable[Span]) -> bytes:
 
 
 def _mask_for(name: str) -> Callable[[Any], Any] | None:
-    """None if the name says nothing about its value."""
+    """The mask for a value of this name, or None if the name says nothing about it."""
     if secrecy := secrecy_of(name):
         return _masked_whole if secrecy is Secrecy.CERTAIN else _masked_if_likely
     if name == "hex" or name.endswith("_hex"):
@@ -116,7 +116,7 @@ def _masked_if_likely(value: Any) -> Any:
 
 
 def _masked_entry(entry: dict[str, Any]) -> dict[str, Any]:
-    """One member may name another, as in `{"name": "password", "value": "x"}`."""
+    """Mask a member that another one names, as in `{"name": "password", "value": "x"}`."""
     for name, value in _NAMES_AND_VALUES:
         if value in entry and isinstance(entry.get(name), str) and is_secret_name(entry[name]):
             entry[value] = masked_under(entry[name], entry[value])

@@ -64,7 +64,7 @@ def _secrecy_of(name: str, in_query: bool) -> Secrecy | None:
 _TRIVIAL = re.compile(r".?|-?\d{1,3}|true|false|null")
 _PLAIN_WORD = re.compile(r".{0,3}|(?=.{,16}$)[A-Za-z][a-z]+(?:[A-Z_:-][a-z]{2,})*")
 SECRET_MEMBERS = ("value", "access", "refresh")
-"""Those of an object under a LIKELY name, which is otherwise taken for a piece."""
+"""The members to mask in an object under a LIKELY name, which may be a game's piece."""
 
 
 def is_trivial(text: str) -> bool:

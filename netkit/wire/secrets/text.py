@@ -75,7 +75,7 @@ def may_hold_secrets(text: str) -> bool:
 
 
 def secret_spans(text: str, *, is_binary: bool = False) -> list[Span]:
-    """In order, and with no overlaps."""
+    """Where the text's secrets are, in order and with no overlaps."""
     spans = list(_at_any_depth(text, _MAX_ESCAPING))
     if is_binary:  # as MQTT and MessagePack write a pair: a name, a length, a value
         spans += (pair.span(2) for pair in _BINARY_PAIR.finditer(text) if secrecy_of(pair[1]))
@@ -173,7 +173,7 @@ def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Span
 
 
 def _is_quoted(text: str, start: int) -> bool:
-    """As opposed to empty, at the end of a JSON string."""
+    """Whether a quoted value starts here. The quote may instead end a JSON string."""
     return text.startswith(('"', "'"), start) and text[start + 1 : start + 2] not in ",}]"
 
 
