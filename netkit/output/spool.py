@@ -72,7 +72,7 @@ class Spool(io.BufferedIOBase):
 
 @contextmanager
 def spooled_stdout(on_close: Callable[[], object] | None) -> Iterator[Spool]:
-    """On leaving, it waits for the reader to take the rest."""
+    """Send standard output through a Spool, and at the end wait for the reader to take the rest."""
     sys.stdout.flush()
     spool = Spool(sys.stdout.fileno(), on_close)
     text = io.TextIOWrapper(spool, sys.stdout.encoding, sys.stdout.errors, write_through=True)  # type: ignore[type-var]

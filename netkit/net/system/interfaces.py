@@ -23,7 +23,7 @@ class Interface:
 
     @property
     def broadcast_addresses(self) -> list[str]:
-        """Each subnet's own, which needs no route. A /32, as on some VPNs, has none."""
+        """Each subnet's broadcast address, which needs no route. A /32, as on VPNs, has none."""
         networks = [own.network for own in self.addresses if own.network.prefixlen < 31]
         return [str(network.broadcast_address) for network in networks] or [BROADCAST]
 

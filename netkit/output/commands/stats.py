@@ -17,6 +17,21 @@ _STEPS = 20
 _SHOWN_CONVERSATIONS = 12
 _SHOWN_ENTRIES = 40
 _BARS = {True: " ▁▂▃▄▅▆▇█", False: " .:-=+*#@"}
+_TIMING_TABLES = {
+    "round_trips": (
+        ("Round trips, ms", "Median", "p95", "Jitter", "Loss", "Resent", "Unacked", "Reord."),
+        "median_ms p95_ms jitter_ms loss_percent resends unacknowledged reordered",
+    ),
+    "ticks": (
+        ("Ticks, ms", "Count", "Meant", "Median", "Min", "Max", "Jitter"),
+        "count meant_ms median_ms min_ms max_ms jitter_ms",
+    ),
+    "inputs": (
+        ("Input frames", "Got", "Missing", "Late", "Twice", "Rollbacks", "Deepest"),
+        "frames missing late duplicates rollbacks deepest_rollback",
+    ),
+}
+"""For each kind of record: its table's headings, and the keys that fill the columns."""
 
 
 class _WideRow(NamedTuple):
@@ -44,21 +59,14 @@ def show_stats(screen: Screen, stats: Stats, *, everything: bool) -> None:
     if len(shown) < len(conversations):
         others = counted(len(conversations) - len(shown), "smaller conversation")
         screen.line(f"and {others}; --all shows them", "dim")
-    _table(
-        screen,
-        ("Round trips, ms", "Median", "p95", "Jitter", "Loss", "Resent", "Unacked", "Reord."),
-        _round_trip_rows(stats, timed),
-    )
-    _table(
-        screen,
-        ("Ticks, ms", "Count", "Meant", "Median", "Min", "Max", "Jitter"),
-        _tick_rows(stats, timed),
-    )
-    _table(
-        screen,
-        ("Input frames", "Got", "Missing", "Late", "Twice", "Rollbacks", "Deepest"),
-        _input_rows(stats, timed),
-    )
+    timings = [(_route(stats, each), dict(_timings(each))) for each in timed]
+    for kind, (headings, keys) in _TIMING_TABLES.items():
+        rows = (
+            [route, *(_figure(key, records[kind][key]) for key in keys.split())]
+            for route, records in timings
+            if kind in records
+        )
+        _table(screen, headings, rows)
     _rooms(screen, stats, everything)
     _timeline(screen, stats, everything)
     screen.line("")
@@ -106,42 +114,24 @@ def _traffic_rows(
             )
 
 
-def _round_trip_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
-    for each in shown:
-        if trips := each.round_trips:
-            distribution = Distribution.of(trips.times_ms)
-            times = map(
-                milliseconds, (distribution.median_ms, distribution.p95_ms, distribution.jitter_ms)
-            )
-            counts = (
-                f"{trips.counts[name]:,}" for name in ("resends", "unacknowledged", "reordered")
-            )
-            yield _route(stats, each), *times, percent(trips.loss_percent), *counts
+def _timings(conversation: Conversation) -> Iterator[tuple[str, Fields]]:
+    """Yield the kind and the figures of each record, for the tables and for JSON alike."""
+    if trips := conversation.round_trips:
+        names = ("requests", "resends", "unacknowledged", "reordered")
+        figures: Fields = {name: trips.counts[name] for name in names}
+        figures |= {"loss_percent": trips.loss_percent, "samples": len(trips.times_ms)}
+        yield "round_trips", figures | Distribution.of(trips.times_ms)._asdict()
+    if (ticks := conversation.ticks) and ticks.gaps_ms:
+        gaps = Distribution.of(ticks.gaps_ms)._asdict()
+        yield "ticks", {"count": ticks.count, "meant_ms": ticks.meant_ms, **gaps}
+    if inputs := conversation.inputs:
+        yield "inputs", {key: getattr(inputs, key) for key in _TIMING_TABLES["inputs"][1].split()}
 
 
-def _tick_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
-    for each in shown:
-        if (ticks := each.ticks) and ticks.gaps_ms:
-            distribution = Distribution.of(ticks.gaps_ms)
-            times = (
-                ticks.meant_ms,
-                distribution.median_ms,
-                distribution.min_ms,
-                distribution.max_ms,
-                distribution.jitter_ms,
-            )
-            yield _route(stats, each), f"{ticks.count:,}", *map(milliseconds, times)
-
-
-def _input_rows(stats: Stats, shown: Sequence[Conversation]) -> Iterator[Sequence[str]]:
-    for each in shown:
-        if each.inputs:
-            yield _route(stats, each), *(f"{count:,}" for count in _input_counts(each).values())
-
-
-def _input_counts(conversation: Conversation) -> dict[str, int]:
-    names = ("frames", "missing", "late", "duplicates", "rollbacks", "deepest_rollback")
-    return {name: getattr(conversation.inputs, name) for name in names}
+def _figure(key: str, value: float | None) -> str:
+    if key.endswith("_ms"):
+        return milliseconds(value)
+    return percent(value) if key.endswith("_percent") else f"{value:,}"
 
 
 def _timeline(screen: Screen, stats: Stats, everything: bool) -> None:
@@ -210,29 +200,8 @@ def _records(stats: Stats) -> Iterator[Fields]:
         yield {"record": "conversation", **ends, **figures(each.total)}
         for kind, volume in each.by_type.items():
             yield {"record": "type", **ends, "type": kind, **figures(volume)}
-        if trips := each.round_trips:
-            counts = {
-                name: trips.counts[name]
-                for name in ("requests", "resends", "unacknowledged", "reordered")
-            }
-            times = {"samples": len(trips.times_ms), **Distribution.of(trips.times_ms)._asdict()}
-            yield {
-                "record": "round_trips",
-                **ends,
-                **counts,
-                "loss_percent": trips.loss_percent,
-                **times,
-            }
-        if (ticks := each.ticks) and ticks.gaps_ms:
-            yield {
-                "record": "ticks",
-                **ends,
-                "count": ticks.count,
-                "meant_ms": ticks.meant_ms,
-                **Distribution.of(ticks.gaps_ms)._asdict(),
-            }
-        if each.inputs:
-            yield {"record": "inputs", **ends, **_input_counts(each)}
+        for kind, timing in _timings(each):
+            yield {"record": kind, **ends, **timing}
     for room in stats.rooms.values():
         players = [{"name": name, "score": score} for name, score in room.players]
         yield {"record": "room", "room": room.name, "phase": room.phase, "players": players}

@@ -33,13 +33,6 @@ def show_events(
         for event in events:
             screen.event(event)
     for each in state.shown_participants(source.now) if screen.json else ():
-        record = {
-            "event": "participant",
-            "src": each.endpoint,
-            "name": each.name,
-            "role": each.role,
-        }
-        record |= {"server": each.server}
-        screen.records(
-            [{**record, "score": each.score, **state.health(each, source.now)._asdict()}]
-        )
+        who = {"src": each.endpoint, "name": each.name, "role": each.role, "server": each.server}
+        health = state.health(each, source.now)._asdict()
+        screen.records([{"event": "participant", **who, "score": each.score, **health}])

@@ -21,7 +21,7 @@ from netkit.tools.proxy.impairment import (
 )
 
 MAX_CLIENTS = 200
-"""With two sockets each, still within the 512 that `select` takes on Windows."""
+"""Each client has two sockets, and `select` takes 512 on Windows."""
 
 Ends = tuple[Endpoint, Endpoint]
 

@@ -29,7 +29,7 @@ MAX_REPEATS = 100_000
 MAX_WAIT = 3600.0
 
 _MAX_AMBIGUOUS = 6
-"""So many variables of one filter are tried both as values and as text."""
+"""How many of one filter's variables are tried both as values and as text."""
 _JOIN_OPTIONS = object_of(
     **dict.fromkeys(("name", "game", "room", "id", "namespace", "path"), TEXT),
     **dict.fromkeys(("client_id", "username", "password", "version"), TEXT),

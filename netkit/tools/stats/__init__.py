@@ -27,7 +27,7 @@ _UNSETTLED = 1.0
 
 @dataclass
 class Conversation:
-    """One direction between two endpoints. Past the limit, the rest share one with no ends."""
+    """The traffic one way between two endpoints. All past the limit share one, with no ends."""
 
     src: Endpoint
     dst: Endpoint
@@ -99,7 +99,8 @@ class Stats:
             self._span, self._settles_at = message.span, now + _UNSETTLED
             self._interrupt(now)
         elif self._settles_at is not None and now > self._settles_at:
-            self._settle()
+            self._settles_at = None
+            self._interrupt_round_trips()
         self.duration = max(self.duration, now)
         conversation = self._conversation(message.sender, message.receiver, packet.transport)
         is_chosen = self._where is None or self._where(message)
@@ -134,21 +135,19 @@ class Stats:
         """Nothing is timed, or missed, across a step of the capture's clock."""
         for conversation in self._conversations.values():
             conversation.end_runs()
-            if conversation.round_trips is not None:
-                conversation.round_trips.interrupt(_UNSETTLED)
+        self._interrupt_round_trips()
         for participant in self.participants:
             if participant.last_heard is not None and not participant.is_silent(self.duration):
                 participant.last_heard = now
 
-    def _settle(self) -> None:
-        self._settles_at = None
+    def _interrupt_round_trips(self) -> None:
         for conversation in self._conversations.values():
             if conversation.round_trips is not None:
                 conversation.round_trips.interrupt(_UNSETTLED)
 
     def finish(self) -> None:
         if self._settles_at is not None:
-            self._settle()
+            self._interrupt_round_trips()
         for conversation in self._conversations.values():
             conversation.end_runs()
             below = {c for name in conversation.protocols for c in self._carriers.get(name, ())}

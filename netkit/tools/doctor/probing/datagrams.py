@@ -44,7 +44,7 @@ class Flag(IntFlag):
     DIRECT = 4
     """Sent to the listener's address, which may have been translated on the way."""
     WHOLE = 8
-    """Not to be fragmented."""
+    """The datagram must not be fragmented."""
 
 
 class Probe(NamedTuple):
