@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from logging import getLogger
 from os import PathLike, fspath
+from typing import TYPE_CHECKING
 
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Verdict
 from netkit.engine.client import Client, ExpectationError
-from netkit.engine.decoding import Decoding, Selection
-from netkit.engine.dispatch import choose, scope_of
+from netkit.engine.dispatch import choose
 from netkit.engine.locate import locate
+from netkit.engine.sampling import DecodeSetup
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
-from netkit.protocol import Protocol
-from netkit.query.where import compile_filter
 from netkit.tools import check
+from netkit.tools.decode import DecodeRun
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 __all__ = [
     "Client",
@@ -35,22 +39,48 @@ File = str | PathLike[str]
 
 
 def read_capture(
-    path: File, *, where: str | None = None, profile: File | None = None
+    path: File | Sequence[File],
+    *,
+    where: str | None = None,
+    protocol: Sequence[str] = (),
+    profile: File | None = None,
+    proto: File | Sequence[File] = (),
+    proto_path: File | Sequence[File] = (),
+    descriptor_set: File | Sequence[File] = (),
+    type: Sequence[str] = (),
+    framing: str | None = None,
+    show_secrets: bool = False,
+    all: bool = False,
 ) -> Iterator[Message]:
-    """The messages in a capture, one at a time."""
-    choice = choose((), _load(profile))
-    matches = (
-        None if where is None else compile_filter(where, scope_of(choice.protocols), name="where")
+    """The messages that `decode` would show, one at a time. Its remarks go to the `netkit` log."""
+    game = _load(profile, proto, proto_path, descriptor_set, type, framing)
+    setup = DecodeSetup(
+        _listed(protocol),
+        game,
+        where,
+        rest_as_raw=all,
+        shows_secrets=show_secrets,
+        where_name="where",
     )
-    with CaptureSource([fspath(path)]) as source:
-        for batch in Decoding(choice, Selection(matches)).messages(source.batches()):
-            yield from batch
+    log = getLogger("netkit").info
+    with DecodeRun(setup, log) as run:
+        for files in run.captures(_listed(path)):
+            with run.open_files(files) as capture:
+                for _, messages in capture:
+                    yield from messages
+                for remark in capture.decoding.remarks():
+                    log(remark)
 
 
 def connect(
     target: str,
     *,
     profile: File | None = None,
+    proto: File | Sequence[File] = (),
+    proto_path: File | Sequence[File] = (),
+    descriptor_set: File | Sequence[File] = (),
+    type: Sequence[str] = (),
+    framing: str | None = None,
     listen: bool = True,
     broker: str | None = None,
     ca_file: File | None = None,
@@ -58,7 +88,10 @@ def connect(
 ) -> Client:
     """A client of a server. With `listen`, it first waits a moment for the game's announcement."""
     access = Access(broker, fspath(ca_file) if ca_file else None, insecure)
-    return Client(locate(parse_target(target, _load(profile), access), listen=listen))
+    game = _load(profile, proto, proto_path, descriptor_set, type, framing)
+    return Client(
+        locate(parse_target(target, game and game.for_sending(""), access), listen=listen)
+    )
 
 
 def check_capture(
@@ -118,10 +151,19 @@ def _listed(values: File | Sequence[File]) -> list[str]:
     return [fspath(each) for each in ([values] if isinstance(values, str | PathLike) else values)]
 
 
-def _load(profile: File | None) -> Protocol | None:
-    if profile is None:
+def _load(
+    profile: File | None,
+    proto: File | Sequence[File],
+    proto_path: File | Sequence[File],
+    descriptor_set: File | Sequence[File],
+    types: Sequence[str],
+    framing: str | None,
+) -> "ProtobufGame | None":
+    sources = [_listed(each) for each in (proto, proto_path, descriptor_set)]
+    if profile is None and framing is None and not types and not any(sources):
         return None
     from netkit.profile.config import Sources
     from netkit.profile.loader import load_game
 
-    return load_game(fspath(profile), Sources(), (), None).for_sending("")
+    path = None if profile is None else fspath(profile)
+    return load_game(path, Sources(*sources), _listed(types), framing)

@@ -114,13 +114,6 @@ class Protocol(ABC):
         """What it rides on, the usual one first: `udp`, `tcp`, carriers' names or ANY_CARRIER."""
         return (self.transport,)
 
-    @property
-    def lacks_type(self) -> bool:
-        return False
-
-    def for_sending(self, message_type: str) -> Protocol:
-        return self
-
     @abstractmethod
     def decoder(self) -> Decoder: ...
 

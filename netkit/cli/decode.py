@@ -1,14 +1,29 @@
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 import click
 
+from netkit.capture.reader import STDIN
 from netkit.cli import options
-from netkit.cli.decode_run import DecodeRun, Request
 from netkit.cli.options import profiles
+from netkit.engine.dispatch import scope_of
+from netkit.engine.sampling import DecodeSetup
+from netkit.errors import DamagedCaptureError, NetkitError
+from netkit.output.formats import message_view
+from netkit.output.formats.messages import MessageView
+from netkit.output.pipe import outlive_reader
+from netkit.output.progress import progress
 from netkit.output.screen import Screen
-from netkit.protocol import Protocol
+from netkit.tools.decode import DecodePass, DecodeRun
 from netkit.wire.hex import parse_hex
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
+
+_CSV_COLUMNS = "frame,time,src,dst,protocol,type,length,summary,problems"
+_PROGRESS_DELAY = 1.0
 
 
 @click.command("decode")
@@ -44,7 +59,7 @@ def command(
     interfaces: Sequence[str],
     hex_text: str | None,
     protocol_requests: Sequence[str],
-    profile: Protocol | None,
+    profile: "ProtobufGame | None",
     where: str | None,
     fields: str | None,
     format_name: str | None,
@@ -84,27 +99,82 @@ def command(
     if as_json and format_name not in (None, "json"):
         raise click.UsageError(f"Give --json or --format {format_name}, not both.")
 
-    request = Request(
-        protocol_requests=protocol_requests,
-        profile=profile,
-        show_all=show_all,
-        where=where,
-        fields=fields,
-        as_csv=format_name == "csv",
-        show_secrets=show_secrets,
-        verbose=verbose,
-        limit=count,
-        write_path=write_path,
-        force=force,
+    as_csv = format_name == "csv"
+    screen = Screen(json=as_json or format_name == "json", plain=as_csv)
+    setup = DecodeSetup(
+        protocol_requests, profile, where, rest_as_raw=show_all, shows_secrets=show_secrets
     )
-    with DecodeRun(
-        Screen(json=as_json or format_name == "json", plain=format_name == "csv"), request
-    ) as run:
+
+    @cache
+    def view() -> MessageView:
+        """Columns can be checked only once a schema's type is settled."""
+        if fields is None and not as_csv:
+            return message_view(screen, verbose=verbose)
+        from netkit.output.formats.rows import RowView
+        from netkit.query.columns import Columns
+
+        names = (_CSV_COLUMNS if fields is None else fields).split(",")
+        return RowView(screen, Columns(names, scope_of(setup.choice.protocols)), as_csv=as_csv)
+
+    if setup.is_settled:
+        view()
+    if write_path is not None:
+        outlive_reader()
+    with DecodeRun(setup, screen.hint, limit=count, write_path=write_path, force=force) as run:
         gc.freeze()  # what is loaded by now stays, so the collector need not walk it, even on exit
         gc.set_threshold(10_000)  # above what is held to be sorted, which is soon freed anyway
         if hex_text is not None:
-            run.decode_bytes(parse_hex(hex_text))
+            messages, remarks = run.decode_bytes(parse_hex(hex_text))
+            view().show(messages)
+            for remark in remarks:
+                screen.hint(remark)
         elif interfaces:
-            run.decode_live(interfaces, bpf, options.or_forever(duration))
+            with run.open_interfaces(interfaces, bpf, options.or_forever(duration)) as capture:
+                _show(screen, view(), capture)
         else:
-            run.decode_files(files)
+            _show_files(screen, view, run, files)
+        run.require_messages()
+
+
+def _show_files(
+    screen: Screen, view: Callable[[], MessageView], run: DecodeRun, paths: Sequence[str]
+) -> None:
+    """One bad file does not hide the rest."""
+    exit_code = 0
+    for files in run.captures(paths):
+        try:
+            with run.open_files(files) as capture:
+                if len(paths) > 1 and capture.source and not capture.ring:
+                    view().begin_file(capture.source.name)
+                _show(screen, view(), capture)
+        except KeyboardInterrupt:
+            if STDIN not in files:  # where Ctrl-C is the usual way to finish
+                raise
+        except NetkitError as error:
+            screen.error(str(error))
+            exit_code = max(exit_code, error.exit_code)
+    if exit_code:
+        raise click.exceptions.Exit(exit_code)
+
+
+def _show(screen: Screen, view: MessageView, capture: DecodePass) -> None:
+    def sum_up() -> None:
+        if capture.dropped or screen.is_rich:
+            screen.hint(capture.status())
+        for remark in capture.decoding.remarks():
+            screen.warning(remark)
+        for hint in capture.hints():
+            screen.hint(hint)
+
+    current = None
+    try:
+        with progress(screen, after=0.0 if capture.dropped else _PROGRESS_DELAY) as update:
+            for path, messages in capture:
+                if path is not None and path != current:
+                    view.begin_file(current := path)
+                view.show(messages, capture.decoding.start_time)
+                update(capture.status(), capture.fraction_done())
+    except (KeyboardInterrupt, DamagedCaptureError):
+        sum_up()
+        raise
+    sum_up()

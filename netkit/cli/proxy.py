@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from random import randrange
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,9 +10,11 @@ from netkit.net.poller import Poller
 from netkit.output.commands.proxy import show_proxy
 from netkit.output.screen import Screen
 from netkit.output.spool import spooled_stdout
-from netkit.protocol import Protocol
 from netkit.tools.proxy import Proxy, ProxyOptions
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 _LONGEST_DELAY = 10.0
 _AMOUNTS = ("loss", "delay", "jitter", "duplicate", "reorder", "corrupt")
@@ -62,7 +64,7 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 def command(
     direction: str,
     seed: int | None,
-    profile: Protocol | None,
+    profile: "ProtobufGame | None",
     duration: float | None,
     write_path: str | None,
     force: bool,

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from math import inf
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,15 +9,18 @@ from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.core.node import Event
 from netkit.core.replay import ReplayOptions, SenderFilter
+from netkit.engine.sampling import filter_for, settle_type
 from netkit.engine.target import Access, parse_address, parse_target
 from netkit.output.commands.replay import show_counts
 from netkit.output.formats import message_view
 from netkit.output.formats.messages import MessageView
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
-from netkit.protocol import Protocol
 from netkit.tools.replay import Replay
 from netkit.tools.replay.plan import Pace
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 
 @click.command("replay")
@@ -81,7 +85,7 @@ def command(
     dry_run: bool,
     show_all: bool,
     where: str | None,
-    profile: Protocol | None,
+    profile: "ProtobufGame | None",
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -108,12 +112,10 @@ def command(
     senders = [SenderFilter(*parse_address("--from", text)) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
     with CaptureSource(files, copies_pipes=True) as source:
-        if target.protocol.lacks_type:
-            from netkit.engine.sampling import settle_type
-
-            profile, _ = settle_type(target.protocol, source.batches(), screen.hint, is_live=False)
+        if profile is not None and profile.lacks_type:
+            profile, _ = settle_type(profile, source.batches(), screen.hint, is_live=False)
             target = parse_target(target_text, profile)
-        matches = profiles.filter_for(where, target.protocols)
+        matches = filter_for(where, target.protocols)
         choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)
         with Replay(
             source,

@@ -1,6 +1,6 @@
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,9 +12,11 @@ from netkit.engine.target import Access, parse_target
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_verdict
-from netkit.protocol import Protocol
 from netkit.tools.run import Suite
 from netkit.tools.run.scalars import Scalar
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 
 @click.command("run")
@@ -36,7 +38,7 @@ def command(
     target_text: str,
     assignments: Sequence[str],
     dry_run: bool,
-    profile: Protocol | None,
+    profile: "ProtobufGame | None",
     junit: str | None,
     html: str | None,
     force: bool,

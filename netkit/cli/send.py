@@ -2,7 +2,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,11 +15,14 @@ from netkit.files import read_bytes
 from netkit.message import Fields
 from netkit.output.formats import message_view
 from netkit.output.screen import Screen
-from netkit.protocol import Playable, Protocol
+from netkit.protocol import Playable
 from netkit.tools.send import send
 from netkit.wire.hex import parse_hex
 from netkit.wire.parsing import MAX_MESSAGE
 from netkit.wire.text import compact, without_repeats
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 
 @click.command("send")
@@ -70,7 +73,7 @@ def command(
     show_all: bool,
     write_path: str | None,
     force: bool,
-    profile: Protocol | None,
+    profile: "ProtobufGame | None",
     show_secrets: bool,
     verbose: bool,
     access: Access,

@@ -9,6 +9,7 @@ from netkit.capture.repair import CaptureRepair
 from netkit.core.cache import LruCache
 from netkit.core.node import NEVER
 from netkit.engine.dispatch import Choice, Dispatcher
+from netkit.errors import NegativeAnswerError
 from netkit.message import Frame, Message, Packet, Undecoded, counted
 
 _PORTION = 2**16
@@ -96,11 +97,11 @@ class Decoding:
         self.frame_count += len(frames)
         self.message_count += len(messages)
         if selection.save is not None:
-            selection.save(frames if selection.saves_all else self._carriers(messages))
+            selection.save(frames if selection.saves_all else self._frames_of(messages))
         return messages
 
-    def _carriers(self, messages: list[Message]) -> list[Frame]:
-        """Each frame once, though it may carry several messages."""
+    def _frames_of(self, messages: list[Message]) -> list[Frame]:
+        """The frames that carried these messages, without those that are saved already."""
         frames = {frame.number: frame for message in messages for frame in message.packet.frames}
         fresh = [frames[number] for number in sorted(frames) if not self._saved.get(number, 0)]
         for frame in fresh:
@@ -111,7 +112,7 @@ class Decoding:
 def _portions(
     packets: list[Packet], frames: list[Frame]
 ) -> Iterator[tuple[list[Packet], list[Frame]]]:
-    """Filling a hole in a stream releases megabytes at once, and they may all be compressed."""
+    """Split a batch, since filling a hole in a stream may release megabytes, all compressed."""
     start = size = 0
     for end, packet in enumerate(packets):
         if packet.stream is not None and (size := size + len(packet.payload)) > _PORTION:
@@ -119,6 +120,13 @@ def _portions(
             yield packets[start : end + 1], [frame for frame in frames if frame.number <= last]
             start, size, frames = end + 1, 0, [frame for frame in frames if frame.number > last]
     yield packets[start:], frames
+
+
+def require_messages(decoded: int, kept: int) -> None:
+    if not decoded:
+        raise NegativeAnswerError("no messages found")
+    if not kept:
+        raise NegativeAnswerError(f"--where matches none of {counted(decoded, 'message')}")
 
 
 def decode_alone(

@@ -1,56 +1,133 @@
-"""Looking at the start of a capture, to learn which of a schema's messages it holds."""
+"""What to look for in a capture, whose start may have to show which message a schema sends."""
 
-from collections.abc import Callable, Iterable, Iterator
+from __future__ import annotations
+
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from netkit.capture.dissect import Dissector
 from netkit.capture.omissions import Omissions
-from netkit.engine.dispatch import Choice, Dispatcher
+from netkit.engine.dispatch import Choice, Dispatcher, choose, scope_of
 from netkit.errors import DamagedCaptureError, UsageError
-from netkit.message import Frame, Packet
-from netkit.profile.choosing import TypeChooser
-from netkit.protocol import Protocol
+from netkit.message import Frame, Message, Packet
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+
+    from netkit.profile import ProtobufGame
+    from netkit.protocol import Protocol
+
+    Batches = Iterable[list[Frame]]
+    Hint = Callable[[str], None]
+    Save = Callable[[list[Frame]], None]
 
 MAX_FRAMES = 20_000
 
 
+class DecodeSetup:
+    """The protocols and the filter of one command. Both wait for a schema's type, if need be."""
+
+    def __init__(
+        self,
+        requests: Sequence[str],
+        profile: ProtobufGame | None,
+        where: str | None,
+        *,
+        rest_as_raw: bool = False,
+        shows_secrets: bool = False,
+        where_name: str = "--where",
+    ) -> None:
+        self.requests, self._where, self._where_name = requests, where, where_name
+        self._rest_as_raw, self._shows_secrets = rest_as_raw, shows_secrets
+        self._use(profile)
+
+    @property
+    def is_settled(self) -> bool:
+        return self._untyped is None
+
+    def settle(
+        self, batches: Batches, hint: Hint, *, is_live: bool = False, rescue: Save | None = None
+    ) -> Batches:
+        """Choose the schema's type if it has none, and give back all the batches."""
+        if self._untyped is not None:
+            game, batches = settle_type(
+                self._untyped, batches, hint, is_live=is_live, rescue=rescue
+            )
+            self._use(game)
+        return batches
+
+    def settle_on(self, packet: Packet, hint: Hint) -> None:
+        if self._untyped is not None:
+            sample = _Sample(self._untyped)
+            sample.add([packet])
+            self._use(sample.conclude(hint))
+
+    def _use(self, profile: ProtobufGame | None) -> None:
+        self.profile = profile
+        self._untyped = profile if profile is not None and profile.lacks_type else None
+        self.choice = choose(
+            self.requests, profile, rest_as_raw=self._rest_as_raw, shows_secrets=self._shows_secrets
+        )
+        where = self._where if self.is_settled else None
+        self.matches = filter_for(where, self.choice.protocols, self._where_name)
+
+
+def names_a_protocol(requests: Sequence[str]) -> bool:
+    """Whether `--protocol` leaves some traffic out, which NAME:PORT does not."""
+    return any(":" not in each for each in requests)
+
+
+def filter_for(
+    where: str | None, protocols: Sequence[Protocol], name: str = "--where"
+) -> Callable[[Message], bool] | None:
+    if where is None:
+        return None
+    from netkit.query.where import compile_filter
+
+    return compile_filter(where, scope_of(protocols), name=name)
+
+
 def settle_type(
-    game: Protocol,
-    batches: Iterable[list[Frame]],
-    tell: Callable[[str], None],
-    *,
-    is_live: bool,
-    rescue: Callable[[list[Frame]], None] | None = None,
-) -> tuple[Protocol, Iterable[list[Frame]]]:
+    game: ProtobufGame, batches: Batches, hint: Hint, *, is_live: bool, rescue: Save | None = None
+) -> tuple[ProtobufGame, Batches]:
     """The game with its type chosen, and all the batches, those that were looked at included.
 
     A live source is not kept waiting once a type has a clear lead. If none has, `rescue`
     gets the frames that were read, which cannot be read again.
     """
-    chooser, dissector = TypeChooser(game), Dissector(Omissions())
-    dispatcher = Dispatcher(Choice([game]))
+    sample, dissector = _Sample(game), Dissector(Omissions())
     source, seen = iter(batches), list[Frame]()
     try:
         for frames in source:
             seen += frames
-            chooser.add(dispatcher.decode(dissector.dissect(frames)))
+            sample.add(dissector.dissect(frames))
+            chooser = sample.chooser
             if chooser.has_enough or len(seen) >= MAX_FRAMES or (is_live and chooser.leader()):
                 break
     except DamagedCaptureError as damage:
         source = _raising(damage)
-    chooser.add(dispatcher.decode(dissector.finish()))
+    sample.add(dissector.finish())
     try:
-        return chooser.conclude(tell, dispatcher.bare[game].advice()), chain([seen], source)
+        return sample.conclude(hint), chain([seen], source)
     except UsageError:
         if is_live and rescue is not None:
             rescue(seen)
         raise
 
 
-def settle_type_of(game: Protocol, packet: Packet, tell: Callable[[str], None]) -> Protocol:
-    chooser, dispatcher = TypeChooser(game), Dispatcher(Choice([game]))
-    chooser.add(dispatcher.decode([packet]))
-    return chooser.conclude(tell, dispatcher.bare[game].advice())
+class _Sample:
+    def __init__(self, game: ProtobufGame) -> None:
+        from netkit.profile.choosing import TypeChooser
+
+        self.chooser = TypeChooser(game)
+        self._dispatcher = Dispatcher(Choice([game]))
+        self._decoder = self._dispatcher.bare[game]
+
+    def add(self, packets: Iterable[Packet]) -> None:
+        self.chooser.add(self._dispatcher.decode(packets))
+
+    def conclude(self, hint: Hint) -> ProtobufGame:
+        return self.chooser.conclude(hint, self._decoder.advice())
 
 
 def _raising(error: Exception) -> Iterator[list[Frame]]:

@@ -49,6 +49,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
 
     @property
     def lacks_type(self) -> bool:
+        """Whether there is a schema, but no word yet on which of its messages is sent."""
         return self.schema is not None and not self._catalogue.bodies
 
     def with_types(self, names: Sequence[str]) -> "ProtobufGame":

@@ -11,7 +11,6 @@ from netkit.profile import ProtobufGame
 from netkit.profile.catalogue import body_of
 from netkit.profile.messages import GuessedMessage
 from netkit.profile.reader import FAIR_SHARE
-from netkit.protocol import Protocol
 
 SAMPLE_SIZE = 300
 
@@ -23,8 +22,7 @@ _COVERAGE = 0.9
 class TypeChooser:
     """Each payload votes for the types that understand most of it."""
 
-    def __init__(self, game: Protocol) -> None:
-        assert isinstance(game, ProtobufGame)
+    def __init__(self, game: ProtobufGame) -> None:
         assert game.schema is not None
         self._game, self._schema = game, game.schema
         self._votes: Counter[Descriptor] = Counter()
@@ -55,11 +53,11 @@ class TypeChooser:
             leaders = [each for each in self._schema.roots() if each in leaders]
         return leaders[0] if len(leaders) == 1 and most >= _COVERAGE * self._fitting else None
 
-    def conclude(self, tell: Callable[[str], None], advice: list[str]) -> Protocol:
+    def conclude(self, hint: Callable[[str], None], advice: list[str]) -> ProtobufGame:
         """The game with its type settled."""
         sample = counted(self._fitting, "sampled payload")
         if leader := self.leader():
-            tell(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
+            hint(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
             return self._game.with_types([leader.full_name])
         if not self._votes:
             advice = advice or ["--protocol protobuf reads it with no schema"]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from netkit.carriers.base import StreamCarrier, StreamMatch
+from netkit.carriers.http.patterns import REQUEST_START, RESPONSE_START
 from netkit.carriers.protocol import CommandProtocol
 from netkit.core.settings import Repeated, setting
 from netkit.shape import ANY, NUMBER, TEXT, Shape, Vocabulary, object_of
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
     from netkit.carriers.messages import Connection
     from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
     from netkit.core.session import Peer
-
-REQUEST_START = rb"(?:\r?\n){0,2}[A-Za-z][A-Za-z_-]{2,23} [^\r\n]+ HTTP/1\.\d *\r?\n"
-RESPONSE_START = rb"HTTP/1\.\d +\d{3}"
 
 _UNFINISHED_START = rb"[\r\n]{0,4}(?:[A-Z][ -~\x80-\xff]{0,8000}\r?)?"
 _TEXTS = Shape("map", members=lambda: {"value": TEXT})

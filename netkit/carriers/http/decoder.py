@@ -7,8 +7,8 @@ from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl
 
-from netkit.carriers.http import REQUEST_START, RESPONSE_START
 from netkit.carriers.http.pairing import Pairing
+from netkit.carriers.http.patterns import REQUEST_START, RESPONSE_START
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.opaque import Opaque
 from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder, StreamDecoder

@@ -1,16 +1,16 @@
 """The options that describe a user's own game."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from netkit.cli.options import FILE
 from netkit.cli.options.overwriting import protect
-from netkit.engine.dispatch import scope_of
-from netkit.message import Message
-from netkit.protocol import Protocol
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 profile = click.option(
     "--profile",
@@ -80,21 +80,10 @@ def profile_options(function: Callable[..., None]) -> Callable[..., None]:
 
 def load(
     profile_path: str | None, sources: Any = (), types: Any = (), framing: str | None = None
-) -> Protocol:
+) -> "ProtobufGame":
     from netkit.profile.config import Sources
     from netkit.profile.loader import load_game
 
     game = load_game(profile_path, Sources(*sources), types, framing)
     protect([*game.profile.sources.protos, *game.profile.sources.descriptor_sets])
     return game
-
-
-def filter_for(
-    where: str | None, protocols: Sequence[Protocol]
-) -> Callable[[Message], bool] | None:
-    """With a schema whose type is still to be chosen, the filter waits for that."""
-    if where is None or any(protocol.lacks_type for protocol in protocols):
-        return None
-    from netkit.query.where import compile_filter
-
-    return compile_filter(where, scope_of(protocols))
