@@ -4,8 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from math import inf
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
+from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import Form, mismatches
 from netkit.conformance.judge import over_the_limit
@@ -38,13 +39,18 @@ def game_problems(message: CarrierMessage) -> list[str]:
     return [each for each in message.problems if each not in inherited]
 
 
+def http_of(message: CarrierMessage) -> HttpMessage:
+    """Return the HTTP message that carries a game's call or answer."""
+    return cast(HttpMessage, message.carrier)
+
+
 class Subjects(Generic[T]):
     """A record for each endpoint, made when it is first needed."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
         self._records: dict[Endpoint, T] = {}
-        self.items = self._records.items
+        self.items, self.values = self._records.items, self._records.values
 
     def __getitem__(self, who: Endpoint) -> T:
         if who not in self._records:

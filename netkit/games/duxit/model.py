@@ -61,10 +61,11 @@ def scores(
     """Each player's score for finding the teller's card, and bonus."""
     voted = [card for player, card in votes.items() if player != teller]
     is_good_hint = 0 < voted.count(cards[teller]) < len(cards) - 1
+    tellers_bonus, guessers_bonus = (3, 0) if is_good_hint else (0, 2)
     return {
-        player: (0, 3 * is_good_hint)
+        player: (0, tellers_bonus)
         if player == teller
-        else (3 * (votes[player] == cards[teller]), voted.count(card) + 2 * (not is_good_hint))
+        else (3 if votes[player] == cards[teller] else 0, voted.count(card) + guessers_bonus)
         for player, card in cards.items()
     }
 

@@ -9,10 +9,9 @@ from typing import Any
 from netkit.carriers.checking import ECHO_TIME, GRACE, DeferredScorecard
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.conformance.judge import CheckOptions
-from netkit.conformance.rules import Level
 from netkit.core.cache import LruCache
 from netkit.games.beadgame.check.rules import SERVER_RULES
-from netkit.games.beadgame.codec import ROOMS
+from netkit.games.beadgame.codec import ROOMS, room_in
 from netkit.message import Fields, Message
 from netkit.wire.mqtt import topic_matches, topic_of
 
@@ -81,7 +80,8 @@ class Broker:
                 pattern = wanted["topic"]
                 if granted <= 2 and pattern not in subscriber.since:
                     subscriber.since[pattern] = message.time
-                    subscriber.wildcards += [pattern] * ("#" in pattern or "+" in pattern)
+                    if "#" in pattern or "+" in pattern:
+                        subscriber.wildcards.append(pattern)
                 subscriber.qos[pattern] = granted
         elif kind == "unsubscribe":
             for pattern in content["topics"]:
@@ -193,6 +193,9 @@ class BeadCheckState(DeferredScorecard):
         for name in list(self.rooms):
             self.rooms.remove(name)
 
+    def room_at(self, topic: str) -> BeadRoomState | None:
+        return self.rooms.get(room_in(topic) or "", 0)
+
     def add(self, room: BeadRoomState) -> BeadRoomState:
         self.rooms.put(room.name, room, 0)
         self.fresh_ids.remove(room.name)
@@ -208,14 +211,13 @@ class BeadCheckState(DeferredScorecard):
         *,
         at: float,
         unless: Callable[[], object] = lambda: False,
-        level: Level | None = None,
     ) -> None:
         """A finding that rests on having seen all of the room's messages."""
 
         def confirm() -> None:
             if not room.is_untracked and not unless():
                 room.is_untracked = True
-                self.broken(rule, evidence, expected, seen, level)
+                self.broken(rule, evidence, expected, seen)
 
         self.broker.defer(PendingBreach(room.topic, room.since, at, confirm))
 

@@ -179,7 +179,8 @@ def _react(player: _ScriptedPlayer, tactic: _Tactic) -> Steps[str]:
     form = FROM_SERVER.get(message.type)
     if not (isinstance(message, CarrierMessage) and form and fits(message.content, form.argument)):
         return ""
-    player.rounds += message.type == "get round data"
+    if message.type == "get round data":
+        player.rounds += 1
     honest_move = player.bot.react(message.type, message.content)
     for event, argument in tactic(player, message.type, honest_move):
         yield from player.move(event, **argument)

@@ -9,24 +9,24 @@ from netkit.conformance.rules import Level, Verdict
 from netkit.conformance.scorecard import Scorecard, chance_of_at_least
 from netkit.core.node import NEVER
 from netkit.games.hpw.check.rules import RULES
+from netkit.games.hpw.codec.values import HpwProblem, ProblemKind
 from netkit.games.hpw.decoder import HpwMessage, is_announcement, is_introduction
 from netkit.message import Endpoint, Message
 
 MAX_FLOWS = 2000
 
-# By a phrase in a problem. The first that matches decides.
-_PROBLEM_RULES = (
-    ("in a datagram", "HPW-SIZE", "507 bytes at most"),
-    ("nickname has", "HPW-NICKNAME", "a valid nickname"),
-    ("nickname goes on", "HPW-NICKNAME", "zeros after the nickname"),
-    ("the checksum is", "HPW-CHECKSUM", "a right checksum"),
-    *(
-        (phrase, "HPW-LENGTH", "the tag's length")
-        for phrase in ("needs", "too many", "after the checksum", "cannot hold")
-    ),
-    ("has no layout", "", ""),  # the game reserves some tags, and drops the rest
-    ("", "HPW-VALUE", "a valid value"),
-)
+# An unknown tag breaks no rule: the game reserves some tags, and drops the rest.
+_PROBLEM_RULES: dict[ProblemKind, tuple[str, str]] = {
+    "size": ("HPW-SIZE", "507 bytes at most"),
+    "nickname": ("HPW-NICKNAME", "a valid nickname"),
+    "padding": ("HPW-NICKNAME", "zeros after the nickname"),
+    "checksum": ("HPW-CHECKSUM", "a right checksum"),
+    "length": ("HPW-LENGTH", "the tag's length"),
+    "surplus": ("HPW-LENGTH", "the tag's length"),
+    "value": ("HPW-VALUE", "a valid value"),
+}
+_DROPPED_FOR = frozenset({"checksum", "surplus"})
+"""The game itself lets a packet through that has an odd value, or bytes after its checksum."""
 _ENOUGH_PINGS = 10
 _ENOUGH_PERIODS = 3
 ENOUGH_PAUSES = 5
@@ -80,29 +80,20 @@ class HpwJudge(Judge):
         self._check_form(message)
         if not message.problems and isinstance(message, HpwMessage) and packet.time is not None:
             self._check_behaviour(message, flow)
-        elif message.type == "ping" and any(map(_is_fatal, message.problems)):
+        elif message.type == "ping" and _DROPPED_FOR.intersection(map(_kind_of, message.problems)):
             _remember(flow.bad_pings, message.fields()["time"], message)
         flow.last_at = self._now
 
     def _check_form(self, message: Message) -> None:
         scorecard, src = self._scorecard, message.packet.src
-        scorecard.kept(
-            src,
-            "HPW-CHECKSUM",
-            "HPW-LENGTH",
-            "HPW-SIZE",
-            "HPW-VALUE",
-            *["HPW-NICKNAME"] * ("nickname" in message.fields()),
-        )
-        findings = [
-            (next(r for r in _PROBLEM_RULES if r[0] in problem), problem)
-            for problem in message.problems
-        ]
+        scorecard.kept(src, "HPW-CHECKSUM", "HPW-LENGTH", "HPW-SIZE", "HPW-VALUE")
+        if "nickname" in message.fields():
+            scorecard.kept(src, "HPW-NICKNAME")
         # With a bad checksum, the rest may be damage in transit.
-        for (_, rule, expected), problem in [
-            f for f in findings if f[0][1] == "HPW-CHECKSUM"
-        ] or findings:
-            if rule:
+        checksums = [each for each in message.problems if _kind_of(each) == "checksum"]
+        for problem in checksums or message.problems:
+            if (kind := _kind_of(problem)) in _PROBLEM_RULES:
+                rule, expected = _PROBLEM_RULES[kind]
                 scorecard.broken(src, rule, [message], expected, problem)
 
     def _check_behaviour(self, message: HpwMessage, flow: _HpwFlow) -> None:
@@ -197,9 +188,8 @@ class HpwJudge(Judge):
         return self._flows.get((src, dst)) or _HpwFlow()
 
 
-def _is_fatal(problem: str) -> bool:
-    """The game itself lets a packet through that has an odd value, or bytes after its checksum."""
-    return "the checksum is" in problem or "too many" in problem
+def _kind_of(problem: str) -> ProblemKind:
+    return problem.kind if isinstance(problem, HpwProblem) else "value"
 
 
 class _FrameRules:

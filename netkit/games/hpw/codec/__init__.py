@@ -15,6 +15,7 @@ from netkit.games.hpw.codec.values import (
     U32,
     BodyCursor,
     BoolValue,
+    HpwProblem,
     ListValue,
     RecordValue,
     UnreadableError,
@@ -32,7 +33,7 @@ class PacketLayout(NamedTuple):
     body: RecordValue
 
 
-_NICKNAME, _PADDED = values.TextValue(MAX_NICKNAME, is_cut=True), values.PaddedNickname()
+_NICKNAME, _PADDED = values.TextValue(MAX_NICKNAME, is_nickname=True), values.PaddedNickname()
 _PLAYERS = ListValue(
     RecordValue(nickname=_NICKNAME, ip=values.AddressValue(), connected=BoolValue()),
     MAX_LISTED_PLAYERS,
@@ -66,7 +67,7 @@ LAYOUTS = (
     ),
     PacketLayout(10, "pause", None, RecordValue(frame=U32)),
     PacketLayout(
-        11, "chat", None, RecordValue(frame=U32, text=values.TextValue(MAX_CHAT, is_cut=False))
+        11, "chat", None, RecordValue(frame=U32, text=values.TextValue(MAX_CHAT, is_nickname=False))
     ),
 )
 TYPES = tuple(dict.fromkeys(layout.type for layout in LAYOUTS))
@@ -113,15 +114,15 @@ def read(payload: bytes) -> Reading:
     try:
         if len(payload) <= _CHECKSUM_SIZE:
             raise UnreadableError(
-                f"{counted(len(payload), 'byte')} cannot hold a tag and a checksum"
+                f"{counted(len(payload), 'byte')} cannot hold a tag and a checksum", "length"
             )
         layout = (_LONG if len(payload) >= _LONG_FROM else _SHORT).get(payload[0])
         if layout is None:
-            raise UnreadableError(f"offset 0: tag {payload[0]} has no layout")
+            raise UnreadableError(f"offset 0: tag {payload[0]} has no layout", "tag")
         for name, value in layout.body.members.items():
             fields[name] = value.read(cursor, name)
     except UnreadableError as error:
-        return Reading(None, fields, [*cursor.problems, str(error)], _ends_in_checksum(payload))
+        return Reading(None, fields, [*cursor.problems, error.problem], _ends_in_checksum(payload))
 
     end, problems = cursor.offset, cursor.problems
     found, expected = payload[end : end + _CHECKSUM_SIZE], checksum(payload[:end])
@@ -129,19 +130,23 @@ def read(payload: bytes) -> Reading:
     is_authentic = found == expected or (bool(extra) and _ends_in_checksum(payload))
     if found != expected and is_authentic:
         surplus = payload[end:-_CHECKSUM_SIZE]
-        problems.append(f"offset {end}: {counted(len(surplus), 'byte')} too many: {surplus.hex()}")
+        text = f"offset {end}: {counted(len(surplus), 'byte')} too many: {surplus.hex()}"
+        problems.append(HpwProblem(text, "surplus"))
     else:
         if found != expected:
-            problems.append(f"offset {end}: the checksum is {found.hex()}, not {expected.hex()}")
+            text = f"offset {end}: the checksum is {found.hex()}, not {expected.hex()}"
+            problems.append(HpwProblem(text, "checksum"))
         if extra:
-            problems.append(f"{counted(len(extra), 'byte')} after the checksum: {extra.hex()}")
+            text = f"{counted(len(extra), 'byte')} after the checksum: {extra.hex()}"
+            problems.append(HpwProblem(text, "length"))
     return Reading(layout, fields, problems, is_authentic)
 
 
 def size_problem(datagram: bytes) -> list[str]:
     if len(datagram) <= MAX_DATAGRAM:
         return []
-    return [f"{len(datagram):,} bytes is over the game's limit of {MAX_DATAGRAM} in a datagram"]
+    text = f"{len(datagram):,} bytes is over the game's limit of {MAX_DATAGRAM} in a datagram"
+    return [HpwProblem(text, "size")]
 
 
 def accept(datagram: bytes) -> tuple[str, Fields]:

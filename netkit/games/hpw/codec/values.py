@@ -8,15 +8,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from math import isfinite
-from typing import Any
+from typing import Any, Literal, Self
 
 from netkit.errors import UsageError, unknown_name
 from netkit.games.hpw.codec.constants import KEYS, MAX_NICKNAME
 from netkit.shape import BOOL, NUMBER, TEXT, Shape, object_of
 
+ProblemKind = Literal[
+    "value", "nickname", "padding", "tag", "length", "surplus", "checksum", "size"
+]
+
+
+class HpwProblem(str):
+    """A fault in a packet, with its kind for the judge."""
+
+    kind: ProblemKind
+
+    def __new__(cls, text: str, kind: ProblemKind = "value") -> Self:
+        problem = super().__new__(cls, text)
+        problem.kind = kind
+        return problem
+
 
 class UnreadableError(Exception):
-    pass
+    def __init__(self, text: str, kind: ProblemKind = "value") -> None:
+        self.problem = HpwProblem(text, kind)
 
 
 class BodyCursor:
@@ -27,7 +43,9 @@ class BodyCursor:
     def take(self, size: int, name: str) -> bytes:
         start, left = self.offset, len(self.data) - self.offset
         if size > left:
-            raise UnreadableError(f"offset {start}: {name} needs {size:,} bytes but has {left}")
+            raise UnreadableError(
+                f"offset {start}: {name} needs {size:,} bytes but has {left}", "length"
+            )
         self.offset += size
         return self.data[start : self.offset]
 
@@ -104,15 +122,20 @@ class TextValue(Value):
 
     shape, blank = TEXT, ""
 
-    def __init__(self, limit: int, *, is_cut: bool) -> None:
-        self._limit, self._is_cut = limit, is_cut
+    def __init__(self, limit: int, *, is_nickname: bool) -> None:
+        """A nickname that is too long is cut when written. Other text is refused."""
+        self._limit, self._is_cut = limit, is_nickname
+        self._kind: ProblemKind = "nickname" if is_nickname else "value"
 
     def read(self, cursor: BodyCursor, name: str) -> str:
         count = cursor.count(name)
         text = self._decode(cursor.take(4 * count, name), cursor, name)
         if count > self._limit:
             cursor.problems.append(
-                f"{name} has {count:,} characters, over the limit of {self._limit:,}"
+                HpwProblem(
+                    f"{name} has {count:,} characters, over the limit of {self._limit:,}",
+                    self._kind,
+                )
             )
         return text
 
@@ -125,7 +148,9 @@ class TextValue(Value):
             return data.decode("utf-32-le")
         except UnicodeDecodeError as error:
             bad = int.from_bytes(data[error.start : error.start + 4], "little")
-            cursor.problems.append(f"{name} has {bad:#x}, which is not a character")
+            cursor.problems.append(
+                HpwProblem(f"{name} has {bad:#x}, which is not a character", self._kind)
+            )
             return data.decode("utf-32-le", errors="replace")
 
     def _encode(self, value: Any, name: str) -> bytes:
@@ -141,14 +166,14 @@ class PaddedNickname(TextValue):
     """Always the full length, filled with zeros."""
 
     def __init__(self) -> None:
-        super().__init__(MAX_NICKNAME, is_cut=True)
+        super().__init__(MAX_NICKNAME, is_nickname=True)
 
     def read(self, cursor: BodyCursor, name: str) -> str:
         text, _, rest = self._decode(cursor.take(4 * MAX_NICKNAME, name), cursor, name).partition(
             "\0"
         )
         if rest := rest.strip("\0"):
-            cursor.problems.append(f'{name} goes on after its end: "{rest}"')
+            cursor.problems.append(HpwProblem(f'{name} goes on after its end: "{rest}"', "padding"))
         return text
 
     def write(self, value: Any, name: str) -> bytes:

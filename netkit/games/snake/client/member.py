@@ -13,7 +13,7 @@ from netkit.core.node import NEVER, Node
 from netkit.core.session import Peer
 from netkit.errors import NegativeAnswerError
 from netkit.games.snake.client.channel import ReliableChannel
-from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS
+from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS, tick_of
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import (
     MASTER,
@@ -70,13 +70,14 @@ class SnakeMember(Node):
         self.game = game
         self.phase = JoinPhase.OUTSIDE
         self.numbers = count(1)
-        fastest, slowest = TICK_LIMITS
-        announced = game.details["state_delay_ms"] / 1000 if game else None
-        self.tick = min(max(announced or _UNKNOWN_TICK, fastest), slowest)
-        self._state_timeout = 2 * (self.tick if announced else slowest) + 1
+        announced = game.details["state_delay_ms"] if game else None
+        self.tick = tick_of(announced) if announced else _UNKNOWN_TICK
+        self._state_timeout = 2 * (self.tick if announced else TICK_LIMITS[1]) + 1
         self.channel = self._new_channel(0.0)
         self.join_request = GameMessage()
         self.leave_number: int | None = None
+        self.was_refused = False
+        """Whether the latest Join got an Error."""
         self._former_id: int | None = None
         self._attempts = 0
         self._deadline = NEVER
@@ -102,6 +103,7 @@ class SnakeMember(Node):
         self.join_request = GameMessage(msg_seq=next(self.numbers))
         self.join_request.MergeFrom(request)
         self.phase, self._attempts, self._state_order = JoinPhase.JOINING, 0, None
+        self.was_refused = False
         self._send_join(now)
 
     def begin_leave(self, now: float) -> None:
@@ -148,6 +150,7 @@ class SnakeMember(Node):
             elif kind == "role_change":
                 self.on_role_change(message.role_change, now)
             elif kind == "error" and self._state_order is None:
+                self.was_refused = True
                 self._exit(f'the master refused: "{text_of(message.error.error_message)}"', now)
 
     def advance(self, now: float) -> float:

@@ -20,8 +20,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.codec.states import listed_endpoint
 from netkit.games.snake.decoder import SnakeDecoder, read
-from netkit.games.snake.server.master import Master
-from netkit.games.snake.server.takeover import TakeoverState
+from netkit.games.snake.server.master import Master, TakeoverState
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
 
@@ -73,7 +72,7 @@ class _GuestBot(SnakeBot):
 
     def on_outside(self, reason: str | None, now: float) -> None:
         super().on_outside(reason, now)
-        if reason is not None and (not self._has_played or "refused" not in reason):
+        if reason is not None and not (self._has_played and self.was_refused):
             self.failure, self.finished = reason, True
 
     @property

@@ -1,8 +1,6 @@
 """Routing each message to the rules that it bears on."""
 
-from typing import TYPE_CHECKING, cast
-
-from netkit.carriers.checking import DeferredScorecard, Subjects, game_problems
+from netkit.carriers.checking import DeferredScorecard, Subjects, game_problems, http_of
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, ValueForm, one_of
 from netkit.conformance.judge import CheckOptions, Judge
@@ -17,9 +15,6 @@ from netkit.games.beadgame.decoder import BeadMessage
 from netkit.games.beadgame.replay import is_from_room_server
 from netkit.message import Endpoint, Message
 from netkit.wire.text import json_object
-
-if TYPE_CHECKING:
-    from netkit.carriers.http.decoder import HttpMessage
 
 _STATUS: Form = {
     "id": TEXT,
@@ -45,14 +40,14 @@ class BeadJudge(Judge):
         ends = message.packet.src, message.packet.dst
         if message.protocol == "http" and not self._servers.known(*ends):
             return
-        judges = [judge for _, judge in self._servers.items()] or [self._first]
+        judges = list(self._servers.values()) or [self._first]
         out_of_sync = [judge for judge in judges if not judge.check.follow(message)]
         for judge in out_of_sync:
             judge.check.reset()
         if out_of_sync or not isinstance(message, CarrierMessage):
             return
         if message.protocol == "beadgame" and message.type in codec.METHODS:
-            if not message.from_client and cast("HttpMessage", message.carrier).request:
+            if not message.from_client and http_of(message).request:
                 self._servers[message.connection.server].answer(message)
         elif message.protocol in ("mqtt", "beadgame"):
             for judge in judges:
@@ -63,7 +58,7 @@ class BeadJudge(Judge):
                 self._judge_player(message)
 
     def resume(self) -> None:
-        for judge in (self._first, *(judge for _, judge in self._servers.items())):
+        for judge in (self._first, *self._servers.values()):
             judge.check.reset()
 
     def verdicts(self) -> list[Verdict]:
@@ -127,29 +122,18 @@ class _BeadServerJudge:
             message.connection,
         )
         is_command = message.type in (*codec.COMMANDS, codec.HOST_LOST)
-        if is_forged and is_command and message.type != "echo":
-            self._stop_tracking(message)
-        is_about_others = not is_only_server and not self.check.rooms.get(
-            codec.room_in(message.topic) or "", 0
+        room = self.check.room_at(message.topic)
+        if room and is_forged and is_command and message.type != "echo":
+            room.is_untracked = True
+        is_doubtful = (
+            room and room.is_untracked and message.connection is not broker.server_connection
         )
-        if is_command and not is_about_others and not self._is_untracked(message):
+        if is_command and (room or is_only_server) and not is_doubtful:
             self.command_sender = self.command_sender or message.sender
             self._commands.judge_form(message)
         is_old = (message.header or {})["retain"] and not message.from_client
         if not is_old and not broker.is_copy(message) and not self._commands.observe(message):
             self._statuses.observe(message)
-
-    def _stop_tracking(self, message: BeadMessage) -> None:
-        if room := self.check.rooms.get(codec.room_in(message.topic) or "", 0):
-            room.is_untracked = True
-
-    def _is_untracked(self, message: BeadMessage) -> bool:
-        room = self.check.rooms.get(codec.room_in(message.topic) or "", 0)
-        return bool(
-            room
-            and room.is_untracked
-            and message.connection is not self.check.broker.server_connection
-        )
 
     def _judge_login(self, connect: CarrierMessage | None) -> None:
         if connect is None or connect.protocol != "mqtt":

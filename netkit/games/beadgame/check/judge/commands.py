@@ -136,7 +136,7 @@ class CommandRules:
 
     def _is_genuine(self, message: BeadMessage) -> bool:
         """An echo bears its player's id, so only the move before it shows who sent it."""
-        room = self._check.rooms.get(codec.room_in(message.topic) or "", 0)
+        room = self._check.room_at(message.topic)
         move = room.cause.content if room and room.cause else {}
         return message.type != "echo" or message.content == move | {"command": "echo"}
 
@@ -150,7 +150,7 @@ class CommandRules:
                 rooms.remove(room.name)
             self._check.fresh_ids.remove(str(content.get("roomname")))
             return
-        room = rooms.get(codec.room_in(message.topic) or "", 0)
+        room = self._check.room_at(message.topic)
         if room is None or (room.state is None and is_explained):
             return
         if kind == "echo" and not self._check.is_as_documented:

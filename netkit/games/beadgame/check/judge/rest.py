@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
 
+from netkit.carriers.checking import http_of
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.beadgame import codec
@@ -15,16 +15,13 @@ from netkit.games.beadgame.decoder import UID
 from netkit.message import Fields
 from netkit.wire.text import json_or_none
 
-if TYPE_CHECKING:
-    from netkit.carriers.http.decoder import HttpMessage
-
 
 class BeadRestRules:
     def __init__(
         self, check: BeadCheckState, commands: CommandRules, message: CarrierMessage
     ) -> None:
         self._check, self._commands, self._message = check, commands, message
-        self._response = response = cast("HttpMessage", message.carrier)
+        self._response = response = http_of(message)
         assert response.request is not None
         self._request = response.request
         self._result = (
@@ -37,9 +34,7 @@ class BeadRestRules:
         body = json_or_none(request.unit.body)
         if request.unit.method != codec.METHODS[name]:
             if request.unit.method not in ("HEAD", "OPTIONS"):
-                self._check.require(
-                    "BG-HTTP-12", status in (404, 405), self._evidence, "404", self._result[:80]
-                )
+                self._require("BG-HTTP-12", status in (404, 405), "404", self._result[:80])
         elif request.unit.method == "GET":
             if status != 304:
                 self._get(name)
@@ -48,17 +43,16 @@ class BeadRestRules:
             if name != "mqttpub" and body and not is_as_documented:
                 self._expect("BG-HTTP-11", "error")
         elif request.unit.body and not isinstance(body, dict | list):
-            self._check.require(
-                "BG-HTTP-12", status == 400, self._evidence, "400", self._result[:80]
-            )
+            self._require("BG-HTTP-12", status == 400, "400", self._result[:80])
         else:
             handle = {"createroom": self._create, "joinroom": self._join, "mqttpub": self._publish}
             handle[name](body if isinstance(body, dict) else {})
 
+    def _require(self, rule: str, holds: object, expected: str, seen: str) -> bool:
+        return self._check.require(rule, holds, self._evidence, expected, seen)
+
     def _expect(self, rule: str, result: str) -> bool:
-        return self._check.require(
-            rule, self._result == result, self._evidence, f"'{result}'", quoted(self._result)
-        )
+        return self._require(rule, self._result == result, f"'{result}'", quoted(self._result))
 
     def _get(self, name: str) -> None:
         check, message = self._check, self._message
@@ -79,12 +73,8 @@ class BeadRestRules:
             self._expect("BG-HTTP-06", "error")
             return
         if not codec.is_usable_id(host):
-            self._check.require(
-                "BG-DIFF-17",
-                self._result != "success",
-                self._evidence,
-                "a refusal",
-                f"a room named {quoted(host)}",
+            self._require(
+                "BG-DIFF-17", self._result != "success", "a refusal", f"a room named {quoted(host)}"
             )
             return
         if room := check.rooms.get(host, 0):
@@ -114,10 +104,9 @@ class BeadRestRules:
 
         def confirm() -> None:
             if room.state is not None:
-                self._check.require(
+                self._require(
                     "BG-MQTT-03",
                     broker.server_follows(room.topic),
-                    self._evidence,
                     f"a subscription to {room.topic}",
                     "none",
                 )
@@ -136,9 +125,7 @@ class BeadRestRules:
         elif (guest == name or not codec.is_usable_id(guest)) and self._result != "full":
             rule = "BG-DIFF-16" if guest == name else "BG-DIFF-17"
             if (
-                not self._check.require(
-                    rule, self._result != "success", self._evidence, "a refusal", "'success'"
-                )
+                not self._require(rule, self._result != "success", "a refusal", "'success'")
                 and room
             ):
                 room.is_untracked = True

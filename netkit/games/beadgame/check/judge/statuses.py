@@ -19,7 +19,7 @@ class StatusRules:
         if status in codec.DEBUG_STATUSES or message.content.get("payload") == "null":
             for each in self._check.rooms.values():
                 each.is_untracked = True
-        room = self._check.rooms.get(codec.room_in(message.topic) or "", 0)
+        room = self._check.room_at(message.topic)
         if room is None or room.state is None:
             return
         room.note_activity(message.time)
@@ -65,9 +65,7 @@ class StatusRules:
                 room.become(state, "BG-ST-05", message)
                 self._owe(room, "BG-ST-05", message, "end")
             case Status.FINISH:
-                self._commands.owe(
-                    OwedPublish("BG-DIFF-15", message, room.topic, "end", {}, is_quirk=True), room
-                )
+                self._owe(room, "BG-DIFF-15", message, "end", is_quirk=True)
             case Status.LEAVE if seat == "player1":
                 room.become(None, "BG-ST-06", message)
                 self._owe(room, "BG-ST-06", message, "leave")
@@ -93,13 +91,19 @@ class StatusRules:
         elif status in (Status.READY, Status.FINISH):
             command = "start" if status == Status.READY else "end"
             if "command" in message.content or (command == "start" and room.is_in_battle):
-                self._commands.owe(
-                    OwedPublish("BG-DIFF-15", message, room.topic, command, {}, is_quirk=True), room
-                )
+                self._owe(room, "BG-DIFF-15", message, command, is_quirk=True)
             else:
                 self._commands.allow(
                     OwedPublish(STATE_RULES[command], message, room.topic, command, {})
                 )
 
-    def _owe(self, room: BeadRoomState, rule: str, message: BeadMessage, command: str) -> None:
-        self._commands.owe(OwedPublish(rule, message, room.topic, command, {}), room)
+    def _owe(
+        self,
+        room: BeadRoomState,
+        rule: str,
+        message: BeadMessage,
+        command: str,
+        *,
+        is_quirk: bool = False,
+    ) -> None:
+        self._commands.owe(OwedPublish(rule, message, room.topic, command, {}, is_quirk), room)

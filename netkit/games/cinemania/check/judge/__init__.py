@@ -2,9 +2,9 @@
 
 import re
 from math import inf
-from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.checking import DeferredScorecard, Subjects
+from netkit.carriers.checking import DeferredScorecard, Subjects, http_of
+from netkit.carriers.http.decoder import HttpMessage
 from netkit.conformance.forms import quoted
 from netkit.conformance.judge import Judge
 from netkit.conformance.rules import Verdict
@@ -12,68 +12,56 @@ from netkit.core.cache import LruCache
 from netkit.games.cinemania.check.judge import consistency
 from netkit.games.cinemania.check.judge.document import Review, review
 from netkit.games.cinemania.check.judge.rest import CinemaniaRestRules
-from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES, STATE_RULES
+from netkit.games.cinemania.check.rules import CLIENT_RULES, STATE_RULES
+from netkit.games.cinemania.check.state import MAX_GAMES, CinemaniaCheckState
 from netkit.games.cinemania.codec import raw_state, read_form
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.message import Endpoint, Message
 from netkit.wire.text import json_or_none
 
-if TYPE_CHECKING:
-    from netkit.carriers.http.decoder import HttpMessage
-
-_MAX_GAMES = 512
 _CHANGED_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
 
 
 class CinemaniaJudge(Judge):
     def __init__(self) -> None:
         self._clients = Subjects(lambda: DeferredScorecard((*STATE_RULES, *CLIENT_RULES)))
-        self._servers = Subjects(
-            lambda: CinemaniaRestRules(DeferredScorecard((*STATE_RULES, *SERVER_RULES)))
-        )
-        self._latest: LruCache[tuple[Endpoint, str], Review] = LruCache(_MAX_GAMES, inf)
+        self._servers = Subjects(CinemaniaCheckState)
+        self._latest: LruCache[tuple[Endpoint, str], Review] = LruCache(MAX_GAMES, inf)
 
     def observe(self, message: Message) -> None:
         servers = self._servers.known(message.packet.src, message.packet.dst)
-        is_followed = [each.scorecard.follow(message) for each in servers]
+        is_followed = [each.follow(message) for each in servers]
         if not all(is_followed) or message.is_partial or _lacks_its_request(message):
             self._forget(servers)
             return
         if not isinstance(message, CinemaniaMessage):
             return
-        http, server = cast("HttpMessage", message.carrier), message.connection.server
+        http, server = http_of(message), message.connection.server
         if message.from_client:
             if message.state:
                 self._upload(message, http.text)
             return
-        rest, form = self._servers[server], read_form(http.request.text if http.request else "")
+        check, form = self._servers[server], read_form(http.request.text if http.request else "")
         upload = json_or_none(form.get("data"))
-        rest.observe(form, upload, message)
-        key = (
-            server,
-            str(message.content.get("game") if message.type == "new" else form.get("game")),
-        )
+        CinemaniaRestRules(check, form, upload, message).judge()
+        key = server, str((message.content if message.type == "new" else form).get("game"))
         if message.state:
-            self._latest.put(key, self._judge_state(rest.scorecard, message, key), 0)
+            self._latest.put(key, self._judge_state(check, message, key), 0)
         elif upload is not None and not message.refusal:
             self._latest.put(key, review(upload, may_be_wiki=False), 0)
 
     def resume(self) -> None:
-        self._forget([rest for _, rest in self._servers.items()])
+        self._forget(list(self._servers.values()))
 
-    def _forget(self, servers: list[CinemaniaRestRules]) -> None:
-        for rest in servers:
-            rest.reset()
+    def _forget(self, servers: list[CinemaniaCheckState]) -> None:
+        for check in servers:
+            check.reset()
         if servers:
-            self._latest = LruCache(_MAX_GAMES, inf)
+            self._latest = LruCache(MAX_GAMES, inf)
 
     def verdicts(self) -> list[Verdict]:
-        scorecards = {who: rest.scorecard for who, rest in self._servers.items()} | dict(
-            self._clients.items()
-        )
-        return [
-            verdict for who, scorecard in scorecards.items() for verdict in scorecard.verdicts(who)
-        ]
+        subjects = dict([*self._servers.items(), *self._clients.items()])
+        return [verdict for who, each in subjects.items() for verdict in each.verdicts(who)]
 
     def _upload(self, message: CinemaniaMessage, body: str) -> None:
         scorecard, device = self._clients[message.client], message.content.get("device")
@@ -99,10 +87,8 @@ class CinemaniaJudge(Judge):
     ) -> Review:
         """A fault that the state before had already is not this sender's."""
         before, now = self._latest.get(key, 0), review(message.state, may_be_wiki=False)
-        faults, rules = (
-            [each for each in now.faults if not (before and each in before.faults)],
-            [*now.rules_applied],
-        )
+        faults = [each for each in now.faults if not (before and each in before.faults)]
+        rules = [*now.rules_applied]
         if before and before.state and now.state:
             faults += consistency.changes(before.state, now.state)
             rules.append("CM-HISTORY")
@@ -113,5 +99,4 @@ class CinemaniaJudge(Judge):
 
 
 def _lacks_its_request(message: Message) -> bool:
-    is_response = (message.protocol, message.type) == ("http", "response")
-    return is_response and cast("HttpMessage", message).request is None
+    return isinstance(message, HttpMessage) and message.type == "response" and not message.request

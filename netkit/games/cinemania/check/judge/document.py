@@ -62,7 +62,7 @@ def judge_document(name: str, text: str) -> list[Verdict]:
             details[_MAX_PER_RULE:] = [f"And {len(details) - _MAX_PER_RULE:,} more."]
         if not faults:
             outcome = "pass" if rule.id in found.rules_applied else "skip"
-            details = [f"It needs {rule.needs}." * (outcome == "skip")]
+            details = [f"It needs {rule.needs}." if outcome == "skip" else ""]
         verdicts += [
             Verdict(rule.id, rule.level, outcome, name, rule.text, each) for each in details
         ]

@@ -1,24 +1,21 @@
-"""Judging the server's answers, by keeping the same books."""
+"""Judging the server's answers, by following its devices and games."""
 
 from copy import deepcopy
-from dataclasses import dataclass, field
-from math import inf
 from typing import Any
 
-from netkit.carriers.checking import DeferredScorecard
 from netkit.conformance.forms import TEXT, Form, ValueForm, fits, one_of, quoted
-from netkit.core.cache import LruCache
+from netkit.games.cinemania.check.state import CinemaniaCheckState, SeenGame
 from netkit.games.cinemania.codec import ACTIONS, SEATS, is_missing
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.games.cinemania.model import can_be_edited, next_seat
 from netkit.message import Fields
 
-_MAX_KNOWN = 4096
 _COUNT = ValueForm(
     "a number, quoted or not", lambda value: str(value).isdecimal() and len(str(value)) < 20
 )
 _SUCCESS = one_of(1, "1")
 _FAILED: Form = {"success": one_of(0, "0"), "error": TEXT}
+_OTHER_ERRORS = ("wrong device", "wrong game", "not authorised", "it is not your turn")
 _REPLIES: dict[str, dict[str, Form]] = {
     "register": {"message": one_of("registered", "updated")},
     "unregister": {"message": one_of("unregistered")},
@@ -32,180 +29,113 @@ _REPLIES: dict[str, dict[str, Form]] = {
 }
 
 
-@dataclass
-class _SeenGame:
-    """One that was seen from its start. Players who are not in the capture may join and move."""
-
-    upload: Any
-    members: dict[int, str] = field(default_factory=dict)
-    mover: str | None = None
-    turn: int = 1
-
-
 class CinemaniaRestRules:
-    def __init__(self, scorecard: DeferredScorecard) -> None:
-        self.scorecard = scorecard
-        self.reset()
+    """Judges one answer, given the form that was posted and the state in that form."""
 
-    def reset(self) -> None:
-        self._is_registered: LruCache[str, bool] = LruCache(_MAX_KNOWN, inf)
-        self._games: LruCache[str, _SeenGame] = LruCache(_MAX_KNOWN // 8, inf)
+    def __init__(
+        self, check: CinemaniaCheckState, form: Fields, upload: Any, answer: CinemaniaMessage
+    ) -> None:
+        self._check, self._form, self._upload, self._answer = check, form, upload, answer
+        self._reply = reply = answer.content
+        self._error = (reply["error"] or "no reason") if fits(reply, _FAILED) else None
 
-    def observe(self, form: Fields, upload: Any, answer: CinemaniaMessage) -> None:
-        scorecard, action, reply = self.scorecard, answer.type, answer.content
-        is_refusal = fits(reply, _FAILED)
-        due = {"status": one_of(200)} | (
-            {} if is_refusal else {"success": _SUCCESS, **_REPLIES[action]}
-        )
-        if not scorecard.require_form(
-            "CM-REPLY", answer, reply | {"status": (answer.header or {})["status"]}, due
-        ):
+    def judge(self) -> None:
+        answer, form, error = self._answer, self._form, self._error
+        action, parameters = answer.type, ACTIONS[answer.type].parameters
+        due = {"status": one_of(200)} | ({} if error else {"success": _SUCCESS, **_REPLIES[action]})
+        given = self._reply | {"status": (answer.header or {})["status"]}
+        if not self._check.require_form("CM-REPLY", answer, given, due):
             return
-        error = (reply["error"] or "no reason") if is_refusal else None
-        missing = [
-            f"missing {name}" for name in ACTIONS[action].parameters if is_missing(form.get(name))
-        ]
-        if missing:
-            is_named = error in (
-                *missing,
-                "wrong device",
-                "wrong game",
-                "not authorised",
-                "it is not your turn",
-            )
-            scorecard.require("CM-MISSING", is_named, [answer], quoted(missing[0]), _outcome(error))
+        if missing := [f"missing {name}" for name in parameters if is_missing(form.get(name))]:
+            self._require("CM-MISSING", error in (*missing, *_OTHER_ERRORS), quoted(missing[0]))
         elif action == "available" and not error:
-            self._available(answer)
-        elif "device" in ACTIONS[action].parameters and self._device(form["device"], error, answer):
+            self._available()
+        elif "device" in parameters and self._is_known(form["device"]):
             if action == "new" and not error:
-                self._games.put(str(reply["game"]), _SeenGame(upload), 0)
-            elif game := self._games.get(form.get("game", ""), 0):
-                self._in_game(game, form["device"], upload, error, answer)
+                self._check.games.put(str(self._reply["game"]), SeenGame(self._upload), 0)
+            elif game := self._check.games.get(form.get("game", ""), 0):
+                self._in_game(game, form["device"])
 
-    def _device(self, device: str, error: str | None, answer: CinemaniaMessage) -> bool:
-        was_registered, is_unknown = self._is_registered.get(device, 0), error == "wrong device"
-        if answer.type == "register":
+    def _require(self, rule: str, holds: object, expected: str, seen: str | None = None) -> bool:
+        """`seen` is the answer's error, or its success, unless it is given."""
+        seen = seen or (quoted(self._error) if self._error else "success")
+        return self._check.require(rule, holds, [self._answer], expected, seen)
+
+    def _is_known(self, device: str) -> bool:
+        action, error = self._answer.type, self._error
+        was_registered, is_known = self._check.is_registered.get(device, 0), error != "wrong device"
+        if action == "register":
             if was_registered is not None and not error:
                 word = "updated" if was_registered else "registered"
-                self.scorecard.require(
-                    "CM-DEVICE",
-                    answer.content["message"] == word,
-                    [answer],
-                    f"'{word}'",
-                    "the other",
-                )
-        elif was_registered is not None and (was_registered or answer.type != "unregister"):
-            expected = "the device to be known" if was_registered else "'wrong device'"
-            is_right = not is_unknown if was_registered else bool(error)
-            self.scorecard.require("CM-DEVICE", is_right, [answer], expected, _outcome(error))
-        if answer.type in ("register", "unregister") and not error:
-            self._is_registered.put(device, answer.type == "register", 0)
-        return not is_unknown
+                self._require("CM-DEVICE", self._reply["message"] == word, f"'{word}'", "the other")
+        elif was_registered:
+            self._require("CM-DEVICE", is_known, "the device to be known")
+        elif was_registered is not None and action != "unregister":
+            self._require("CM-DEVICE", error, "'wrong device'")
+        if action in ("register", "unregister") and not error:
+            self._check.is_registered.put(device, action == "register", 0)
+        return is_known
 
-    def _available(self, answer: CinemaniaMessage) -> None:
-        listed = answer.content["games"]
+    def _available(self) -> None:
+        listed = self._reply["games"]
         sizes = [int(each["players"]) for each in listed]
-        started = [
-            each["id"]
-            for each in listed
-            if (game := self._games.get(str(each["id"]), 0)) and game.turn > 1
-        ]
-        is_right = (
-            sizes == sorted(sizes, reverse=True) and max(sizes, default=0) < SEATS and not started
-        )
-        self.scorecard.require(
-            "CM-AVAILABLE", is_right, [answer], "only games to join, fullest first", quoted(listed)
-        )
+        games = (self._check.games.get(str(each["id"]), 0) for each in listed)
+        are_open = max(sizes, default=0) < SEATS and not any(g and g.turn > 1 for g in games)
+        is_right = are_open and sizes == sorted(sizes, reverse=True)
+        self._require("CM-AVAILABLE", is_right, "only games to join, fullest first", quoted(listed))
 
-    def _in_game(
-        self, game: _SeenGame, device: str, upload: Any, error: str | None, answer: CinemaniaMessage
-    ) -> None:
+    def _in_game(self, game: SeenGame, device: str) -> None:
+        action, error = self._answer.type, self._error
         seat = next((seat for seat, member in game.members.items() if member == device), None)
-        if answer.type == "join":
-            self._join(game, device, seat, error, answer)
+        if action == "join":
+            self._join(game, device, seat)
         elif seat is None:
-            self.scorecard.require("CM-MEMBER", error, [answer], "'not authorised'", "success")
+            self._require("CM-MEMBER", error, "'not authorised'")
         elif error == "not authorised":
-            self.scorecard.broken("CM-MEMBER", [answer], "a member to be served", _outcome(error))
-        elif answer.type == "passturn":
-            self._pass(game, device, seat, upload, error, answer)
-        elif answer.type == "data" and not error:
-            self._data(game, answer)
+            self._check.broken("CM-MEMBER", [self._answer], "a member to be served", quoted(error))
+        elif action == "passturn":
+            self._pass(game, device, seat)
+        elif action == "data" and not error:
+            self._data(game)
         elif not error:
             del game.members[seat]
             game.mover = None
 
-    def _join(
-        self,
-        game: _SeenGame,
-        device: str,
-        seat: int | None,
-        error: str | None,
-        answer: CinemaniaMessage,
-    ) -> None:
+    def _join(self, game: SeenGame, device: str, seat: int | None) -> None:
         if seat is not None or len(game.members) == SEATS:
-            self.scorecard.require("CM-JOIN", error, [answer], "a refusal", "success")
-        elif not error:
-            given = int(answer.content["playerid"])
-            if self.scorecard.require(
-                "CM-JOIN",
-                given < SEATS and given not in game.members,
-                [answer],
-                "a free seat",
-                f"seat {given}",
-            ):
-                game.mover = (
-                    device if given == 0 and game.turn == 1 and not game.members else game.mover
-                )
+            self._require("CM-JOIN", self._error, "a refusal")
+        elif not self._error:
+            given = int(self._reply["playerid"])
+            is_free = given < SEATS and given not in game.members
+            if self._require("CM-JOIN", is_free, "a free seat", f"seat {given}"):
+                if given == 0 and game.turn == 1 and not game.members:
+                    game.mover = device
                 game.members[given] = device
-        elif error.startswith("Could not notify"):  # it has joined all the same, in a seat untold
-            self._games.remove(
-                next(name for name in self._games if self._games.get(name, 0) is game)
-            )
+        elif self._error.startswith("Could not notify"):  # it has joined, in an unknown seat
+            self._check.games.remove(self._form["game"])
 
-    def _pass(
-        self,
-        game: _SeenGame,
-        device: str,
-        seat: int,
-        upload: Any,
-        error: str | None,
-        answer: CinemaniaMessage,
-    ) -> None:
+    def _pass(self, game: SeenGame, device: str, seat: int) -> None:
+        reply, error = self._reply, self._error
         is_out_of_turn = game.mover != device and game.mover in game.members.values()
         if is_out_of_turn or (error == "it is not your turn" and game.mover == device):
             expected = "'it is not your turn'" if is_out_of_turn else "success"
-            self.scorecard.require(
-                "CM-TURN", error and is_out_of_turn, [answer], expected, _outcome(error)
-            )
+            self._require("CM-TURN", error and is_out_of_turn, expected)
         if error:
             return
-        reply, seen_next = answer.content, next_seat(game.members, seat)
-        mover = int(reply["currentPlayer"])
+        mover, seen_next = int(reply["currentPlayer"]), next_seat(game.members, seat)
         # Someone unseen may sit between the two, but nobody seen may be passed over.
         is_next = mover < SEATS and (mover - seat - 1) % SEATS <= (seen_next - seat - 1) % SEATS
-        is_named = game.members.get(mover, reply["currentDeviceId"]) == reply["currentDeviceId"]
-        self.scorecard.require(
-            "CM-TURN",
-            is_next and is_named,
-            [answer],
-            f"seat {seen_next} to move",
-            f"seat {mover}, {reply['currentDeviceId']}",
-        )
-        game.upload, game.mover, game.turn = upload, reply["currentDeviceId"], int(reply["turn"])
+        named = reply["currentDeviceId"]
+        is_right = is_next and game.members.get(mover, named) == named
+        self._require("CM-TURN", is_right, f"seat {seen_next} to move", f"seat {mover}, {named}")
+        game.upload, game.mover, game.turn = self._upload, named, int(reply["turn"])
 
-    def _data(self, game: _SeenGame, answer: CinemaniaMessage) -> None:
-        served = answer.state
-        if int(answer.content["game"]["turn"]) != game.turn:  # someone unseen has moved
+    def _data(self, game: SeenGame) -> None:
+        served = self._answer.state
+        if int(self._reply["game"]["turn"]) != game.turn:  # someone unseen has moved
             game.upload = game.mover = None
-        if not can_be_edited(game.upload):
-            return
-        if not self.scorecard.require(
-            "CM-DATA",
-            can_be_edited(served),
-            [answer],
-            "the state that was uploaded",
-            quoted(served),
+        if not can_be_edited(game.upload) or not self._require(
+            "CM-DATA", can_be_edited(served), "the state that was uploaded", quoted(served)
         ):
             return
         due = deepcopy(game.upload)
@@ -216,7 +146,7 @@ class CinemaniaRestRules:
         for seat, player in enumerate(due["players"]):
             player["id"] = game.members.get(seat, served["players"][seat].get("id"))
         if difference := _first_difference(due, served, "$"):
-            self.scorecard.broken("CM-DATA", [answer], *difference)
+            self._check.broken("CM-DATA", [self._answer], *difference)
 
 
 def _first_difference(due: Any, seen: Any, path: str) -> tuple[str, str] | None:
@@ -228,7 +158,3 @@ def _first_difference(due: Any, seen: Any, path: str) -> tuple[str, str] | None:
     elif due != seen and str(due) != str(seen):
         return f"{quoted(due)} at {path}", quoted(seen)
     return next(filter(None, (_first_difference(*part) for part in parts)), None)
-
-
-def _outcome(error: str | None) -> str:
-    return "success" if error is None else quoted(error)

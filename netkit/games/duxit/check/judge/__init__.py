@@ -41,11 +41,11 @@ class DuxitJudge(Judge):
                 self._clients[message.client].require_form(rule, message, given, form)
 
     def resume(self) -> None:
-        for _, server in self._servers.items():
+        for server in self._servers.values():
             server.resume()
 
     def miss(self) -> None:
-        for _, server in self._servers.items():
+        for server in self._servers.values():
             server.resume()
             server.lose_every_track()
 

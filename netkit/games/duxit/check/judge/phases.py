@@ -4,8 +4,8 @@ from netkit.carriers.checking import GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import quoted
 from netkit.games.duxit import model
-from netkit.games.duxit.check.judge import scoring
 from netkit.games.duxit.check.judge.moves import having
+from netkit.games.duxit.check.judge.scoring import ScoreRules
 from netkit.games.duxit.check.judge.timers import RULES as TIMER_RULES
 from netkit.games.duxit.check.judge.timers import TimerRules
 from netkit.games.duxit.check.state import (
@@ -122,12 +122,12 @@ class PhaseRules:
         # A seat that has missed something may have missed a round, so it shares none.
         room, is_first = seat.room if seat.is_whole else None, seat.phase == Phase.READY
         if not is_first:
-            scoring.game_goes_on(self._check, seat, message)
+            ScoreRules(self._check, seat, message).game_goes_on()
         else:
             seat.tellers, seat.totals = [], dict.fromkeys(seat.ready, 0)
         if room is not None and (seat in room.round.seats or not room.round.seats):
             room.round, room.dealt = Round(), set() if is_first else room.dealt
-        scoring.deal(self._check, seat, message, is_first=is_first)
+        ScoreRules(self._check, seat, message).deal(is_first=is_first)
         seat.turn = Turn(room.round if room else Round(), message.content["tellerID"], message.time)
         seat.turn.round.seats.add(seat)
 
@@ -232,12 +232,12 @@ class PhaseRules:
             self._timers.ran_out(seat, message)
 
     def _end_vote(self, seat: SeatState, message: CarrierMessage) -> None:
-        scoring.result(self._check, seat, message)
+        ScoreRules(self._check, seat, message).result()
 
     def _end_vote_result(self, seat: SeatState, message: CarrierMessage) -> None:
-        scoring.round_number(self._check, seat, message)
+        ScoreRules(self._check, seat, message).round_number()
 
     def _game_end(self, seat: SeatState, message: CarrierMessage) -> None:
-        scoring.game_ends(self._check, seat, message)
+        ScoreRules(self._check, seat, message).game_ends()
         seat.games += 1
         seat.ready = dict.fromkeys(seat.ready, False)

@@ -3,16 +3,12 @@
 import re
 from collections import deque
 from functools import partial
-from typing import TYPE_CHECKING, cast
 
-from netkit.carriers.checking import ECHO_TIME
+from netkit.carriers.checking import ECHO_TIME, http_of
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, fits, one_of, pattern, quoted
 from netkit.games.duxit import model
 from netkit.games.duxit.check.state import JOINABLE, DuxitCheckState, DuxitRoomState
-
-if TYPE_CHECKING:
-    from netkit.carriers.http.decoder import HttpMessage
 
 _CREATED: Form = {
     "status": one_of(200),
@@ -36,7 +32,7 @@ class DuxitRestRules:
         self._waiting: deque[tuple[CarrierMessage, DuxitRoomState, int | None]] = deque(maxlen=1024)
 
     def answer(self, message: CarrierMessage) -> None:
-        http, content = cast("HttpMessage", message.carrier), message.content
+        http, content = http_of(message), message.content
         status, name = http.unit.status, http.route.rpartition("/rooms")[2].strip("/")
         if http.unit.method == "POST":
             if not name and self._check.require_form(
@@ -63,7 +59,7 @@ class DuxitRestRules:
             self._judge(*self._waiting.popleft())
 
     def _judge(self, message: CarrierMessage, room: DuxitRoomState, code: int | None) -> None:
-        request = cast("HttpMessage", message.carrier).request or message
+        request = http_of(message).request or message
         start, end = request.time - ECHO_TIME, message.time + ECHO_TIME
         earlier = [each for time, each in room.history if time <= start][-1:] or [None]
         possible = [*earlier, *(each for time, each in room.history if start < time <= end)]

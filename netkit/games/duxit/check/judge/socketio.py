@@ -1,16 +1,13 @@
 """Judging Duxit's use of Engine.IO and Socket.IO."""
 
 from math import inf
-from typing import TYPE_CHECKING, cast
 
+from netkit.carriers.checking import http_of
 from netkit.carriers.messages import CarrierMessage, EngineIoSession
 from netkit.conformance.forms import NUMBER, TEXT, Form, one_of, quoted
 from netkit.core.cache import LruCache
 from netkit.games.duxit.check.state import DuxitCheckState
 from netkit.games.duxit.codec import NAMES
-
-if TYPE_CHECKING:
-    from netkit.carriers.http.decoder import HttpMessage
 
 _TERMS: Form = {"sid": TEXT, "upgrades": [TEXT], "pingInterval": NUMBER, "pingTimeout": NUMBER}
 _PING_SLACK = 3.0
@@ -88,7 +85,7 @@ class SocketIoRules:
             check.broken("DX-IO-01", [message], "25000 and 5000 ms", quoted(pings), "SHOULD")
 
     def _refusal(self, message: CarrierMessage) -> None:
-        response = cast("HttpMessage", message.carrier)
+        response = http_of(message)
         query, method, status = response.query, response.unit.method, response.unit.status
         if query.get("transport") not in ("polling", "websocket"):
             codes = [0]

@@ -74,7 +74,8 @@ class TimerRules:
             return
         (offset, first), shows_cards = self._clock_offset, phase == Phase.DISCUSSION
         ahead -= offset
-        is_good = due - shuffle * shows_cards - _CLOCK_SLACK <= ahead <= due + _CLOCK_SLACK
+        least = due - shuffle if shows_cards else due
+        is_good = least - _CLOCK_SLACK <= ahead <= due + _CLOCK_SLACK
         seen = f"one {ahead:.1f} s ahead"
         if self._check.require(
             "DX-T-08", is_good, [first, message], f"an endTime {due:g} s ahead", seen

@@ -220,7 +220,9 @@ class SnakeJudge(Judge):
             return
         if dst is master:
             if is_steer or (earlier is None and not check.times_kept["NET-4", src.endpoint]):
-                src.kept("NET-3", "NET-4", *["STEER-1"] * is_steer)
+                src.kept("NET-3", "NET-4")
+            if is_steer:
+                src.kept("STEER-1")
         elif dst.master is master and not dst.is_master and not dst.deputy_of and not src.deputy_of:
             heard_ago = check.now - self._delivery.flow(master, src).last_ack_at
             if heard_ago < (master.tick or ASSUMED_TICK) / 2:

@@ -52,9 +52,8 @@ class AnnouncementRules:
         if not is_to_group:
             announcer.replies[message.packet.dst] = now
         elif now - announcer.last_to_group > 0.05:  # copies for other interfaces are the same one
-            announcer.intervals += [now - announcer.last_to_group] * (
-                announcer.last_to_group > -NEVER
-            )
+            if announcer.last_to_group > -NEVER:
+                announcer.intervals.append(now - announcer.last_to_group)
             announcer.last_to_group = now
         if message.packet.dst == GROUP:
             announcer.is_heard_on_the_group = True

@@ -76,9 +76,9 @@ class RosterRules:
                 "a NORMAL but none",
             )
         if deputies:
-            master.kept(
-                "ROLE-3", *["FAIL-2"] * bool(old_deputies and not after.is_playing(old_deputies[0]))
-            )
+            master.kept("ROLE-3")
+            if old_deputies and not after.is_playing(old_deputies[0]):
+                master.kept("FAIL-2")
         self._has_had_deputy |= bool(deputies or old_deputies)
         for id in set(deputies) - set(old_deputies):
             self._expect_notice(id, DEPUTY, "ROLE-4", before, after)

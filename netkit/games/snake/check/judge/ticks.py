@@ -4,8 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from netkit.conformance.scorecard import chance_of_at_least
-from netkit.games.snake.check.judge.bodies import SeenSnake
-from netkit.games.snake.check.judge.snapshot import Snapshot
+from netkit.games.snake.check.judge.snapshot import SeenSnake, Snapshot
 from netkit.games.snake.check.state import NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.model import OPPOSITE, STEPS, Cell
@@ -165,9 +164,11 @@ class TickReplay:
             if cell in living or cell in dead_bodies | meeting_places
         ]
         if fatal:
-            is_head_on = all(cell in meeting_places - dead_bodies for cell in fatal)
-            is_on_food = is_head_on and set(fatal) <= before.food
-            self._master.kept("COL-1", *["COL-2"] * is_head_on, *["COL-4"] * is_on_food)
+            self._master.kept("COL-1")
+            if all(cell in meeting_places - dead_bodies for cell in fatal):
+                self._master.kept("COL-2")
+                if set(fatal) <= before.food:
+                    self._master.kept("COL-4")
             victims = {living.get(cell) for cell in fatal}
             return list(victims) if len(victims) == 1 and not has_gone else [None]
 

@@ -16,7 +16,7 @@ from netkit.games.snake.check.scenario.scripted import (
     towards_the_nearest_edge,
 )
 from netkit.games.snake.client.member import JOIN_ATTEMPTS, JoinPhase, chosen_game, join_message
-from netkit.games.snake.codec.constants import GROUP, TICK_LIMITS
+from netkit.games.snake.codec.constants import GROUP, tick_of
 from netkit.games.snake.codec.schema.modern_pb2 import (
     DEPUTY,
     MASTER,
@@ -42,98 +42,23 @@ _MALFORMED = (
 )
 
 
-class SnakeScenario(Scenario):
+class MasterScenario(Scenario):
     """`_player` has a snake, and `_witness` is a VIEWER."""
 
     _player: ScriptedClient
     _viewer: ScriptedClient
 
-    def __init__(self, master: Endpoint, games: Sequence[Game]) -> None:
+    def __init__(self, master: Endpoint, games: Sequence[Game], *, intrusive: bool) -> None:
         super().__init__()
+        self._intrusive = intrusive
         game = chosen_game(Peer(master, master, games))
         if game is None:
             raise NegativeAnswerError(
                 f"heard no announcement from {master}, and the checks need its config"
             )
         self.subject, self._master, self._game = master, master, game
-        self._tick: float = min(
-            max(game.details["state_delay_ms"] / 1000, TICK_LIMITS[0]), TICK_LIMITS[1]
-        )
+        self._tick = tick_of(game.details["state_delay_ms"])
         self._clients: list[ScriptedClient] = []
-
-    def _is_still_answering(self, probe: str) -> Steps[bool]:
-        since = self.now + self._tick / 5
-        yield Wait(self._tick, lambda: self._has_heard(since))
-        if any(client.was_handed_the_game for client in self._clients):
-            self.report(
-                "warning", f"the master handed the game over during '{probe}', so the trial ends"
-            )
-            return False
-        if self._has_heard(since) or (yield from self._answers_an_outsider()):
-            return True
-        self.conclude(probe)
-        return False
-
-    def _has_heard(self, since: float) -> bool:
-        return any(client.channel.last_heard > since for client in self._clients)
-
-    def _answers_an_outsider(self) -> Steps[bool]:
-        """A master that has only dropped its players, perhaps because we stalled, is alive."""
-        outsider = self._outsider()
-        for number in range(_LAST_PINGS):
-            outsider.send(GameMessage(msg_seq=number, ping={}).SerializeToString(), self._master)
-            yield Wait(0.5, lambda: outsider.has_been_answered)
-        return outsider.has_been_answered
-
-    def _outsider(self) -> ScriptedClient:
-        outsider = ScriptedClient(Peer(self._master, self._master), self._game)
-        self.add_node(lambda _: outsider)
-        return outsider
-
-    def _enter(self, role: NodeRole) -> ScriptedClient:
-        def make(local: Endpoint) -> ScriptedClient:
-            self._clients.append(ScriptedClient(Peer(self._master, local), self._game))
-            return self._clients[-1]
-
-        self.add_node(make)
-        request = join_message(SnakeClientSettings(f"netkit {len(self._clients)}"), self._game)
-        request.join.requested_role = role
-        self._clients[-1].begin_join(request, self.now)
-        return self._clients[-1]
-
-    def _join(self, role: NodeRole) -> Steps[ScriptedClient]:
-        """Some masters hang on a Join to a full field, so then the puppet stays outside."""
-        latest = max(self._clients, key=lambda each: each.state.state_order, default=None)
-        if role == NORMAL and latest is not None and not latest.board.has_room():
-            return ScriptedClient(Peer(self._master, self._master), self._game)
-        client = self._enter(role)
-        yield Wait(
-            JOIN_ATTEMPTS + 2 * self._tick + 1,
-            lambda: client.ticks_seen or client.phase is JoinPhase.OUTSIDE,
-        )
-        return client
-
-    def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps[None]:
-        """Resumes just after a State, when the whole of the next tick lies ahead."""
-        clock = (
-            self._player
-            if self._player.phase is JoinPhase.PLAYING and not self._player.is_mute
-            else self._viewer
-        )
-        goal = clock.ticks_seen + count
-        yield Wait((count + 1) * self._tick, lambda: clock.ticks_seen >= goal or until())
-
-    def _living_player(self) -> Steps[ScriptedClient]:
-        if self._player.snake is None:
-            self._player.begin_leave(self.now)
-            self._player = yield from self._join(NORMAL)
-        return self._player
-
-
-class MasterScenario(SnakeScenario):
-    def __init__(self, master: Endpoint, games: Sequence[Game], *, intrusive: bool) -> None:
-        super().__init__(master, games)
-        self._intrusive = intrusive
 
     def steps(self) -> Steps[None]:
         probes: list[tuple[str, Callable[[], Steps[None]]]] = [
@@ -306,6 +231,74 @@ class MasterScenario(SnakeScenario):
         for payload in _MALFORMED:
             outsider.send(payload, self._master)
         yield from self._ticks(2)
+
+    def _is_still_answering(self, probe: str) -> Steps[bool]:
+        since = self.now + self._tick / 5
+        yield Wait(self._tick, lambda: self._has_heard(since))
+        if any(client.was_handed_the_game for client in self._clients):
+            self.report(
+                "warning", f"the master handed the game over during '{probe}', so the trial ends"
+            )
+            return False
+        if self._has_heard(since) or (yield from self._answers_an_outsider()):
+            return True
+        self.conclude(probe)
+        return False
+
+    def _has_heard(self, since: float) -> bool:
+        return any(client.channel.last_heard > since for client in self._clients)
+
+    def _answers_an_outsider(self) -> Steps[bool]:
+        """A master that has only dropped its players, perhaps because we stalled, is alive."""
+        outsider = self._outsider()
+        for number in range(_LAST_PINGS):
+            outsider.send(GameMessage(msg_seq=number, ping={}).SerializeToString(), self._master)
+            yield Wait(0.5, lambda: outsider.has_been_answered)
+        return outsider.has_been_answered
+
+    def _outsider(self) -> ScriptedClient:
+        outsider = ScriptedClient(Peer(self._master, self._master), self._game)
+        self.add_node(lambda _: outsider)
+        return outsider
+
+    def _enter(self, role: NodeRole) -> ScriptedClient:
+        def make(local: Endpoint) -> ScriptedClient:
+            self._clients.append(ScriptedClient(Peer(self._master, local), self._game))
+            return self._clients[-1]
+
+        self.add_node(make)
+        request = join_message(SnakeClientSettings(f"netkit {len(self._clients)}"), self._game)
+        request.join.requested_role = role
+        self._clients[-1].begin_join(request, self.now)
+        return self._clients[-1]
+
+    def _join(self, role: NodeRole) -> Steps[ScriptedClient]:
+        """Some masters hang on a Join to a full field, so then the puppet stays outside."""
+        latest = max(self._clients, key=lambda each: each.state.state_order, default=None)
+        if role == NORMAL and latest is not None and not latest.board.has_room():
+            return ScriptedClient(Peer(self._master, self._master), self._game)
+        client = self._enter(role)
+        yield Wait(
+            JOIN_ATTEMPTS + 2 * self._tick + 1,
+            lambda: client.ticks_seen or client.phase is JoinPhase.OUTSIDE,
+        )
+        return client
+
+    def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps[None]:
+        """Resumes just after a State, when the whole of the next tick lies ahead."""
+        clock = (
+            self._player
+            if self._player.phase is JoinPhase.PLAYING and not self._player.is_mute
+            else self._viewer
+        )
+        goal = clock.ticks_seen + count
+        yield Wait((count + 1) * self._tick, lambda: clock.ticks_seen >= goal or until())
+
+    def _living_player(self) -> Steps[ScriptedClient]:
+        if self._player.snake is None:
+            self._player.begin_leave(self.now)
+            self._player = yield from self._join(NORMAL)
+        return self._player
 
 
 def _closest_pair(
