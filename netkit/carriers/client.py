@@ -22,7 +22,7 @@ Matcher = Callable[[CarrierMessage], object]
 
 
 class CarrierSession(Session):
-    """By itself it only carries out commands. A subclass knows a protocol's messages."""
+    """A session that issues commands. A subclass knows a protocol's messages."""
 
     templates: ClassVar[Mapping[str, Fields]] = {}
     """The fields of each type that it can send."""
@@ -59,11 +59,11 @@ class CarrierSession(Session):
         return ()
 
     def opening_for(self, route: Fields) -> Sequence[Command]:
-        """Of a carrier: the commands that make a connection ready for another's payloads."""
+        """The commands that make this carrier ready for another protocol's payloads."""
         return ()
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
-        """Of a carrier: the command that sends another protocol's payload."""
+        """The command that sends another protocol's payload on this carrier."""
         raise UsageError("this protocol carries no other's payloads")
 
     def ping(self, number: int) -> Command:

@@ -14,7 +14,7 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
 
 
 def encoded(value: Any) -> bytes:
-    """Text as it is, and anything else as JSON."""
+    """The bytes of a value: text as it is, and anything else as JSON."""
     return as_text(value).encode(errors="surrogateescape")
 
 
@@ -23,7 +23,7 @@ def hex_field(fields: Fields, name: str) -> bytes:
 
 
 def typed_value(argument: str) -> Any:
-    """A command-line argument is JSON if it can be, and otherwise text."""
+    """A command-line argument as JSON if it can be, and otherwise as text."""
     try:
         return parse_json(argument)
     except ValueError:

@@ -95,7 +95,7 @@ class ReplayAdapter:
     """How long the live server may take to hand out what the recorded one had by then."""
 
     def selector(self) -> Selector | None:
-        """None for the usual choice, by sender."""
+        """The selector of what is replayed, or None for the usual one, by sender."""
         return None
 
     def client(self, peer: Peer, key: ClientKey) -> ReplayClient:

@@ -38,7 +38,7 @@ class HttpServer(Node, ABC):
         """Handle a Socket.IO event."""
 
     def on_departure(self, sender: str, now: float) -> None:
-        """A Socket.IO client has gone."""
+        """Handle the end of a Socket.IO client's session."""
 
     def on_publish(self, topic: str, payload: bytes, now: float) -> None:
         """Handle a message from the broker."""

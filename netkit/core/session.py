@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _INBOX_SIZE = 10_000
 _PING_NUMBERS = range(271_828, 271_834)
-"""For `confirm_alive`, and unlikely to be a script's own."""
+"""The numbers of `confirm_alive`'s pings, which are unlikely to be a script's own."""
 _PING_INTERVAL = 0.5
 
 
@@ -59,7 +59,7 @@ class Session(Node, ABC):
 
     peer: Peer
     pinger: Pinger | None = None
-    """One that every server of the protocol answers."""
+    """The pinger for `confirm_alive`, if every server of the protocol answers it."""
     is_in_game = False
     example_identity: ClassVar[Mapping[str, Any]] = {}
     """Values like those that `join` returns."""
@@ -145,7 +145,7 @@ class SendSession(Node):
     """A client that carries out SendOptions."""
 
     def concerns_user(self, message: Message) -> bool:
-        """False for upkeep, such as keep-alives, that would bury what the user asked for."""
+        """Whether to show a message. Upkeep would bury what the user asked for."""
         return True
 
 

@@ -33,7 +33,7 @@ class ExpectationError(NegativeAnswerError, AssertionError):
     def __init__(
         self, text: str, nearest: list[Message] | None, hide: Callable[[str], str] = str
     ) -> None:
-        """With None for `nearest`, the text says it all."""
+        """The text is followed by the `nearest` messages, unless that is None."""
         self.nearest = nearest or []
         for message in self.nearest:
             message.conceal_secrets()
@@ -44,8 +44,9 @@ class ExpectationError(NegativeAnswerError, AssertionError):
 
 
 class Client:
-    """`expect` looks at what has come since the latest run of sends began, and uses each once.
+    """A client of one server, whose methods are the steps of a script.
 
+    `expect` looks at what has come since the latest run of sends began, and uses each once.
     The caller's thread runs the session during a call, and another keeps it alive between calls.
     Messages have nothing masked, since a script must be able to send back a token.
     """
@@ -139,7 +140,7 @@ class Client:
         return (yield from steps)
 
     def _confirm_alive(self) -> Steps[None]:
-        """A dead server sends nothing unwanted either."""
+        """Raise unless the server is there, since a dead one sends nothing unwanted either."""
         runner, session, heard = self._runner, self._session, self._session.heard
         if not self._transport.is_open:  # a live server may drop a bad client, but takes another
             runner.remove(runner.connect(self._server, lambda _: Node(), None))

@@ -52,7 +52,7 @@ class Monitor:
 
 
 class Runner(ExitStack):
-    """One for each run. Nodes are touched only by the thread that polls it."""
+    """The event loop of one command. Nodes are touched only by the thread that polls it."""
 
     def __init__(self, *, signals: bool = True) -> None:
         """With `signals`, Ctrl-C and its kin set `poller.stop_requested`."""

@@ -53,7 +53,7 @@ class Target:
 
     @property
     def protocols(self) -> list[Protocol]:
-        """Its own, and those that carry it."""
+        """The target's protocol, and those that carry it."""
         return registry.with_carriers([self.protocol])
 
     @property
@@ -83,7 +83,7 @@ class Server:
 
     @classmethod
     def at(cls, target: Target) -> Self:
-        """For a target that has a port."""
+        """The server of a target that has a port."""
         return cls(target, Endpoint.of(target.address(), target.port or 0))
 
     @property
@@ -118,7 +118,7 @@ def url(protocol: Protocol, endpoint: Endpoint) -> str:
 
 
 def looks_like_target(text: str) -> bool:
-    """As opposed to the name of a file that is missing."""
+    """Whether a text is a target, and not the name of a file that is missing."""
     return ":" in text or text == "localhost" or text.replace(".", "").isdecimal()
 
 
@@ -187,7 +187,7 @@ def parse_broker(text: str, access: Access) -> Target:
 
 
 def without_password(text: str) -> str:
-    """For a target as it was typed, which may be wrong in any way."""
+    """A target as it was typed, which may be wrong in any way, with its password masked."""
     return masked_text(_LOGIN.sub(rf"\1{MASK}@", text, count=1))
 
 

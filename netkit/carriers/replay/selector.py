@@ -127,7 +127,7 @@ def _client_key(message: CarrierMessage) -> ClientKey:
 
 
 def _ends_with_connection(message: CarrierMessage) -> bool:
-    """False for HTTP and polling, whose clients outlive their connections."""
+    """Whether the client ends with its connection. Those of HTTP and polling outlive theirs."""
     while message.carrier is not None:
         message = message.carrier
     return message.protocol != "http" or _is_upgrade(message)

@@ -89,7 +89,7 @@ class LibraryTransport(Transport):
         self._loop.start(self._close(is_abrupt=True)).result()
 
     def client(self, kind: type[C]) -> C:
-        """The node's client of that kind. Like the next two, it is for the asyncio thread."""
+        """The node's client of that kind. Only the asyncio thread calls this."""
         if kind not in self._clients:
             self._clients[kind] = kind(self)
         client: C = self._clients[kind]
@@ -100,11 +100,11 @@ class LibraryTransport(Transport):
         return self._dialers[-1]
 
     def report_end(self, fault: str | None) -> None:
-        def tell() -> list[Report]:
+        def notify() -> list[Report]:
             self.node.disconnected(time.monotonic(), fault)
             return []
 
-        self._loop.post(self, tell)
+        self._loop.post(self, notify)
 
     def _show(self, traffic: Traffic) -> bool:
         return self._loop.post(self, lambda: [traffic])

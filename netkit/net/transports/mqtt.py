@@ -53,7 +53,7 @@ class _PahoSocket(asyncio.Protocol):
         self._transport.close()
 
     def setblocking(self, flag: bool) -> None:
-        """It never blocks."""
+        """Do nothing, since this socket never blocks."""
 
 
 class _PahoClient(paho.Client):

@@ -62,7 +62,7 @@ class SocketIoServer:
             self._outbox.task_done()
 
     def _admit(self, *_: Any) -> None:
-        """Without this, the main namespace would fall to `_refuse`."""
+        """Admit a client to the main namespace, which would otherwise fall to `_refuse`."""
 
     def _refuse(self, *_: Any) -> None:
         raise socketio.exceptions.ConnectionRefusedError("Invalid namespace")
@@ -100,7 +100,7 @@ class SocketIoServer:
         return response
 
     async def _end_session_of(self, request: web.Request) -> None:
-        """A frame that Engine.IO cannot parse ends its WebSocket, but would leave the session."""
+        """End the session of a WebSocket that a bad frame has ended, which Engine.IO would keep."""
         opened = (s for s, env in self._server.environ.items() if env["aiohttp.request"] is request)
         session = self._server.eio.sockets.pop(request.query.get("sid") or next(opened, None), None)
         if session is not None:

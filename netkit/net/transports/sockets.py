@@ -61,7 +61,7 @@ class SocketTransport(Transport):
         return interfaces_bound_by(self.local.host)
 
     def join_groups(self, groups: Sequence[Endpoint], *, reports: bool = False) -> None:
-        """With `reports`, all that is heard on any interface comes out as Traffic too."""
+        """Hear these groups. With `reports`, what any interface hears comes out as Traffic."""
         self._reports_groups = reports
         for group in groups:
             self._listeners += listeners_for(group, self.interfaces)

@@ -77,7 +77,7 @@ class LiveCheck(Monitor):
     def feed(self, traffic: Traffic) -> Sequence[Message]:
         if not traffic.outgoing and traffic.packet.src in self._own:
             return ()  # seen already, as it left
-        packet = traffic.packet = self._as_the_subjects(traffic.packet)
+        packet = traffic.packet = self._credited(traffic.packet)
         packet.frame = self._frame_count = self._frame_count + 1
         messages = super().feed(traffic)
         if self._stalls.spoils(packet):
@@ -112,8 +112,8 @@ class LiveCheck(Monitor):
         is_own_packet = packet.src in self._own or (packet.stream and packet.stream.from_client)
         return Mark.PROBE if is_own_packet else Mark.NONE
 
-    def _as_the_subjects(self, packet: Packet) -> Packet:
-        """A server reached by loopback may announce from another of this machine's addresses."""
+    def _credited(self, packet: Packet) -> Packet:
+        """Credit the subject with its announcement from another of this machine's addresses."""
         subject, src = self._scenario.subject, packet.src
         if not (subject and packet.dst.is_group and subject != src and subject.port == src.port):
             return packet

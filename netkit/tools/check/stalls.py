@@ -12,14 +12,14 @@ _SHORTEST_STALL = 0.5
 
 
 class Stalls:
-    """It must be told the time by `beat` every HEARTBEAT, on the clock that stamps packets."""
+    """The times when netkit was held up. `beat` must get the packets' clock every HEARTBEAT."""
 
     def __init__(self, now: float) -> None:
         self._last_beat = now
         self._stalls: deque[tuple[float, float]] = deque(maxlen=64)
 
     def beat(self, now: float) -> float:
-        """For how long netkit has just been held up, or 0."""
+        """Note the time, and return for how long netkit has just been held up, or 0."""
         lost = now - self._last_beat
         if lost > _SHORTEST_STALL:
             self._stalls.append((self._last_beat, now))

@@ -26,12 +26,12 @@ class PingSchedule:
     deadline: float = NEVER
 
     def wants_more(self, sent: int, received: int) -> bool:
-        """As in iputils, a deadline makes the count one of replies: "wait until it is up"."""
+        """Whether to probe again. As in iputils, a deadline makes the count one of replies."""
         return self.count is None or (sent if self.deadline == NEVER else received) < self.count
 
 
 class Ping(ExitStack):
-    """One run, to all its targets at once."""
+    """One run of `ping`, which probes all its targets at once."""
 
     def __init__(self, targets: Sequence[Target], schedule: PingSchedule, family: int) -> None:
         super().__init__()

@@ -78,7 +78,7 @@ class _DatagramProber(Prober):
 
 
 class _StreamProber(Prober):
-    """Requests on one connection, which is made again if it breaks. Making it is not timed."""
+    """A prober that sends on one connection, and makes it again, untimed, if it breaks."""
 
     def __init__(self, endpoint: Endpoint, tracker: ProbeTracker, pinger: Pinger) -> None:
         super().__init__(endpoint, tracker)
@@ -124,7 +124,7 @@ class _StreamProber(Prober):
 
 
 class _ConnectProber(Prober):
-    """Each probe is a new connection, closed as soon as it is made."""
+    """A prober that times a new connection, and closes it as soon as it is made."""
 
     def __init__(self, endpoint: Endpoint, tracker: ProbeTracker) -> None:
         super().__init__(endpoint, tracker)

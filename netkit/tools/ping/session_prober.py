@@ -27,7 +27,10 @@ _CLOSED = "the server closed the connection"
 
 
 class SessionProber(Prober):
-    """A probe's wait starts again with each step of a handshake, and when its request leaves."""
+    """A prober that pings through a session.
+
+    A probe's wait starts again with each step of a handshake, and when its request leaves.
+    """
 
     def __init__(
         self, runner: Runner, server: Server, tracker: ProbeTracker, session: Session
@@ -84,7 +87,10 @@ class SessionProber(Prober):
 
     def _probe(self, seq: int) -> Steps[None]:
         try:
-            yield from self._connect()
+            while self._is_connecting:
+                yield Wait(NEVER, lambda: not self._is_connecting)
+            if seq in self.tracker.waiting:
+                yield from self._connect()
             if seq in self.tracker.waiting:
                 self._departing.append(seq)
                 yield from self._session.call(self._session.ping(seq))
@@ -98,8 +104,6 @@ class SessionProber(Prober):
 
     def _connect(self) -> Steps[None]:
         session = self._session
-        while self._is_connecting:
-            yield Wait(NEVER, lambda: not self._is_connecting)
         if session.opening() and (session.is_disconnected or not session.has_connected):
             self._is_connecting, self._handshake_times = True, []
             try:

@@ -62,7 +62,7 @@ class Summary:
 
 
 @dataclass
-class _Flight:
+class _SentProbe:
     payload: bytes
     sent_at: float
     kernel_ns: int | None = None
@@ -73,8 +73,8 @@ class ProbeTracker:
     def __init__(self, target: str, timeout: float) -> None:
         self.target = target
         self.timeout = timeout
-        self._waiting: dict[int, _Flight] = {}
-        self._settled: LruCache[int, _Flight] = LruCache(_REMEMBERED_PROBES, lifetime=NEVER)
+        self._waiting: dict[int, _SentProbe] = {}
+        self._settled: LruCache[int, _SentProbe] = LruCache(_REMEMBERED_PROBES, lifetime=NEVER)
         self._rtts: dict[int, float] = {}
         self._outcomes: Counter[str] = Counter()
         self._kernel_timed = 0
@@ -94,16 +94,16 @@ class ProbeTracker:
 
     @property
     def next_timeout(self) -> float:
-        return next((flight.sent_at + self.timeout for flight in self._waiting.values()), NEVER)
+        return next((probe.sent_at + self.timeout for probe in self._waiting.values()), NEVER)
 
     def sent(self, seq: int, payload: bytes, now: float) -> None:
-        self._waiting[seq] = _Flight(payload, now)
+        self._waiting[seq] = _SentProbe(payload, now)
         self.latest = seq
 
     def restart(self, seq: int, now: float) -> None:
         """Time a probe from now, since what went before was only connecting."""
         if self._waiting.pop(seq, None):
-            self._waiting[seq] = _Flight(b"", now)
+            self._waiting[seq] = _SentProbe(b"", now)
 
     def send_failed(self, seq: int, reason: str) -> ProbeResult:
         self.reason = reason
@@ -118,54 +118,54 @@ class ProbeTracker:
         return self.lose(seq, reason)
 
     def departed(self, frame: bytes, kernel_ns: int) -> None:
-        for flight in reversed(self._waiting.values()):
-            if frame.endswith(flight.payload):
-                flight.kernel_ns = kernel_ns
+        for probe in reversed(self._waiting.values()):
+            if frame.endswith(probe.payload):
+                probe.kernel_ns = kernel_ns
                 return
 
     def answered(
         self, seq: int | None, now: float, kernel_ns: int | None = None, remark: str = ""
     ) -> list[ProbeResult]:
-        """A reply with no number is taken to answer the latest probe."""
+        """Count a reply. One with no number is taken to answer the latest probe."""
         seq = self.latest if seq is None else seq
-        flight = self._waiting.get(seq) or self._settled.get(seq, now)
-        if flight is None:
+        probe = self._waiting.get(seq) or self._settled.get(seq, now)
+        if probe is None:
             return []
         if remark:
             self._remarks[remark] = None
-        rtt, is_kernel_timed = now - flight.sent_at, False
+        rtt, is_kernel_timed = now - probe.sent_at, False
         # The kernel's stamps are wall-clock time. If that was stepped, they fall outside ours.
-        if kernel_ns and flight.kernel_ns and 0 <= (kernel_ns - flight.kernel_ns) / 1e9 <= rtt:
-            rtt, is_kernel_timed = (kernel_ns - flight.kernel_ns) / 1e9, True
+        if kernel_ns and probe.kernel_ns and 0 <= (kernel_ns - probe.kernel_ns) / 1e9 <= rtt:
+            rtt, is_kernel_timed = (kernel_ns - probe.kernel_ns) / 1e9, True
         rtt_ms = round(rtt * 1000, 4)
 
-        probes = self.lose(seq, NO_ANSWER) if rtt > self.timeout else []
+        results = self.lose(seq, NO_ANSWER) if rtt > self.timeout else []
         if seq in self._waiting:
             self._settled.put(seq, self._waiting.pop(seq), now)
             self._rtts[seq] = rtt_ms
             self._kernel_timed += is_kernel_timed
             self.slowest = max(self.slowest, rtt)
-            probe = ProbeResult(self.target, seq, "reply", rtt_ms)
+            result = ProbeResult(self.target, seq, "reply", rtt_ms)
         else:
-            probe = ProbeResult(
-                self.target, seq, "duplicate" if flight.answered else "late", rtt_ms
+            result = ProbeResult(
+                self.target, seq, "duplicate" if probe.answered else "late", rtt_ms
             )
-        flight.answered = True
-        return [*probes, self._count(probe)]
+        probe.answered = True
+        return [*results, self._count(result)]
 
     def bounced(self, quoted: bytes, reason: str) -> list[ProbeResult]:
-        """An ICMP error. One that quotes nothing is taken to be about the latest probe."""
+        """Count an ICMP error. One that quotes nothing is taken to be about the latest probe."""
         self.reason = reason
-        for seq, flight in reversed(self._waiting.items()):
-            if flight.payload.startswith(quoted):
+        for seq, probe in reversed(self._waiting.items()):
+            if probe.payload.startswith(quoted):
                 return self.lose(seq, reason)
         return []
 
     def expire(self, now: float) -> list[ProbeResult]:
-        probes = []
+        results = []
         while self._waiting and now >= self.next_timeout:
-            probes += self.lose(next(iter(self._waiting)), NO_ANSWER)
-        return probes
+            results += self.lose(next(iter(self._waiting)), NO_ANSWER)
+        return results
 
     def summary(self) -> Summary:
         spread = Distribution.of([self._rtts[seq] for seq in sorted(self._rtts)])
@@ -189,16 +189,16 @@ class ProbeTracker:
         )
 
     def lose(self, seq: int, reason: str) -> list[ProbeResult]:
-        flight = self._waiting.pop(seq, None)
-        if flight is None:
+        probe = self._waiting.pop(seq, None)
+        if probe is None:
             return []
-        self._settled.put(seq, flight, flight.sent_at)
+        self._settled.put(seq, probe, probe.sent_at)
         self.reason = self.reason or reason
         return [self._count(ProbeResult(self.target, seq, "lost", reason=reason))]
 
-    def _count(self, probe: ProbeResult) -> ProbeResult:
-        self._outcomes[probe.outcome] += 1
-        return probe
+    def _count(self, result: ProbeResult) -> ProbeResult:
+        self._outcomes[result.outcome] += 1
+        return result
 
 
 class Prober(ExitStack, ABC):

@@ -50,7 +50,7 @@ class ReplaySchedule:
 
 
 class ReplayPlan:
-    """It reads the capture again for each pass, so that memory does not grow with its size."""
+    """What a replay sends. Each pass reads the capture again, so memory stays bounded."""
 
     def __init__(
         self,
