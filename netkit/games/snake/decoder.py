@@ -1,5 +1,6 @@
 """Recognising and decoding Snake on any port."""
 
+import re
 from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
@@ -30,6 +31,13 @@ _MAX_NOTED = 256
 _GROUPS = {GROUP: MODERN, ALL_HOSTS_GROUP: MODERN, V2_GROUP: V2}
 _TYPES_WITHOUT_TEXT = frozenset({"ping", "ack", "steer", "role_change", "discover"})
 _which_oneof: Callable[[Any, str], str | None] = GameMessage.WhichOneof
+_from_string = GameMessage.FromString
+# Nine messages in ten are a ping or an ack as encoders write it: msg_seq, the empty body, and
+# perhaps the two ids. Such bytes are flawless, which is quicker to see than to test for.
+_PLAIN_PING_OR_ACK = re.compile(
+    rb"\x08[\x80-\xff]{,8}+[\x01-\x7f](?:(?P<ping>\x12)|(?P<ack>\x22))\x00"
+    rb"(?:\x50[\x00-\x7f])?+(?:\x58[\x00-\x7f])?+"
+)
 
 
 class SnakeMessage(Message):
@@ -70,8 +78,12 @@ class SnakeDecoder(Decoder):
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
         if packet.stream is not None:
             return None
-        proto = MODERN.codec.parse_whole(packet.payload)
-        kind = proto and _which_oneof(proto, "Type")
+        proto: Any
+        if plain := _PLAIN_PING_OR_ACK.fullmatch(packet.payload):
+            proto, kind = _from_string(packet.payload), plain.lastgroup
+        else:
+            proto = MODERN.codec.parse_whole(packet.payload)
+            kind = proto and _which_oneof(proto, "Type")
         if kind and (kind in _TYPES_WITHOUT_TEXT or not MODERN.codec.has_bad_value(proto)):
             inherits = self._has_seen_old and kind in SAME_IN_OLD_AND_MODERN
             revision = OLD if inherits and self._known_revision(packet) is OLD else MODERN
