@@ -9,7 +9,6 @@ from abc import abstractmethod
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from netkit.core.session import Peer, Plan, SendOptions
 from netkit.errors import UsageError
 from netkit.protocol import Pingable, Playable, Replayable
 
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from netkit.core.discovery import Game
     from netkit.core.facts import Observer
     from netkit.core.replay import ReplayAdapter, ReplayOptions
+    from netkit.core.session import Peer, Plan, SendOptions
     from netkit.core.steps import Steps
     from netkit.message import Fields
 
@@ -37,6 +37,8 @@ class CommandProtocol(Playable, Pingable, Replayable):
     def session(self, peer: Peer) -> CarrierSession: ...
 
     def template(self, message_type: str) -> Fields:
+        from netkit.core.session import Peer
+
         session = self.session(Peer())
         return session.templates[session.known_type(message_type)]
 
@@ -61,6 +63,7 @@ class CommandProtocol(Playable, Pingable, Replayable):
 
     def _plan(self, compose: Callable[[CarrierSession], Steps[None]], options: SendOptions) -> Plan:
         from netkit.carriers.send import CarrierSend
+        from netkit.core.session import Peer, Plan
 
         if options.keys:
             raise UsageError(f"{self.name} is not played with --keys")

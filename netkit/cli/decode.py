@@ -1,4 +1,3 @@
-import gc
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -121,8 +120,6 @@ def command(
     if write_path is not None:
         outlive_reader()
     with DecodeRun(setup, screen.hint, limit=count, write_path=write_path, force=force) as run:
-        gc.freeze()  # what is loaded by now stays, so the collector need not walk it, even on exit
-        gc.set_threshold(10_000)  # above what is held to be sorted, which is soon freed anyway
         if hex_text is not None:
             messages, remarks = run.decode_bytes(parse_hex(hex_text))
             view().show(messages)

@@ -7,7 +7,6 @@ from netkit import registry
 from netkit.capture.omissions import Omissions
 from netkit.capture.repair import CaptureRepair
 from netkit.core.cache import LruCache
-from netkit.core.node import NEVER
 from netkit.engine.dispatch import Choice, Dispatcher
 from netkit.errors import NegativeAnswerError
 from netkit.message import Frame, Message, Packet, Undecoded, counted
@@ -37,7 +36,7 @@ class Decoding:
         self._repair = CaptureRepair(self._omissions, is_live=is_live)
         self._dispatcher = Dispatcher(choice)
         self._selection = selection or Selection()
-        self._saved: LruCache[int, bool] = LruCache(8192, lifetime=NEVER)
+        self._saved: LruCache[int, bool] = LruCache(8192)
         self.start_time: float | None = None
         self.frame_count = 0
         self.decoded_count = 0

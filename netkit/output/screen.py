@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from netkit.core.node import Event
 from netkit.message import Fields
 from netkit.output.escape import printable, printable_json
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+    from netkit.core.node import Event
 
 
 class Screen:
@@ -63,7 +64,7 @@ class Screen:
         else:
             self.line(text, style)
 
-    def event(self, event: Event) -> None:
+    def event(self, event: "Event") -> None:
         if event.kind == "warning":
             self.warning(event.text)
         else:

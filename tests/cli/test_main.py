@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ def commands(local):
 
 def imported_by(local, command):
     lines = local.run(command, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()
-    return {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+    return {line.rpartition("|")[2].strip() for line in lines}
 
 
 def test_help_imports_nothing_heavy(local):
@@ -38,6 +39,23 @@ def test_decoding_a_file_into_a_pipe_imports_only_what_it_needs(local):
         "asyncio",
         "ssl",
     }
+
+
+def test_decoding_udp_imports_nothing_for_tcp_clients_or_faulty_messages(local):
+    modules = imported_by(local, f"decode {CAPTURES}/snake-game.pcap")
+    unwanted = {
+        "netkit.capture.tcp",
+        "netkit.carriers.connections",
+        "netkit.core.commands",
+        "netkit.core.session",
+        "netkit.output.tree",
+        "netkit.query.paths",
+        "netkit.wire.hexdump",
+        "netkit.wire.protobuf.audit",
+        "netkit.wire.secrets",
+    }
+    assert all(map(find_spec, unwanted))
+    assert modules & unwanted == set()
 
 
 def test_every_command_has_examples_and_json(local):

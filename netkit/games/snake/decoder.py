@@ -88,7 +88,7 @@ class SnakeDecoder(Decoder):
             inherits = self._has_seen_old and kind in SAME_IN_OLD_AND_MODERN
             revision = OLD if inherits and self._known_revision(packet) is OLD else MODERN
             now = packet.time or 0.0
-            if revision is not MODERN or not 0 <= now - self._noted.get(packet.src, -inf) < 1:
+            if revision is not MODERN or not 0.0 <= now - self._noted.get(packet.src, inf) < 1.0:
                 self._note_sender(packet.src, revision, now)
             return (SnakeMessage(packet, revision.name, kind, proto),)
         if self.expects(packet) or _is_convincing(packet.payload):
@@ -115,7 +115,7 @@ class SnakeDecoder(Decoder):
         self._senders.put(src, revision, now)
         if len(self._noted) == _MAX_NOTED:
             self._noted.clear()
-        self._noted[src] = now if revision is MODERN else -inf
+        self._noted[src] = now if revision is MODERN else inf
 
     def _known_revision(self, packet: Packet) -> Revision | None:
         now = packet.time or 0.0

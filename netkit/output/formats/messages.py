@@ -3,11 +3,14 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from netkit.core.node import Event
 from netkit.message import Message
 from netkit.output.escape import printable
 from netkit.output.screen import Screen
+
+if TYPE_CHECKING:
+    from netkit.core.node import Event
 
 
 class MessageView(ABC):
@@ -28,11 +31,11 @@ class MessageView(ABC):
                 self._origin = messages[0].packet.time if origin is None else origin
             self._write(messages, self._origin or 0.0)
 
-    def show_one(self, item: Message | Event) -> None:
-        if isinstance(item, Event):
-            self._screen.event(item)
-        else:
+    def show_one(self, item: "Message | Event") -> None:
+        if isinstance(item, Message):
             self.show([item])
+        else:
+            self._screen.event(item)
 
     @abstractmethod
     def _write(self, messages: Sequence[Message], origin: float) -> None: ...

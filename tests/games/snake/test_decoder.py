@@ -5,7 +5,9 @@ from google.protobuf.json_format import MessageToDict
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
 
-from netkit.games.snake.decoder import SnakeDecoder
+from netkit.games.snake.codec.revisions import MODERN
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
+from netkit.games.snake.decoder import _PLAIN_PING_OR_ACK, SnakeDecoder
 from netkit.message import Endpoint, Packet
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
@@ -121,3 +123,19 @@ def test_a_damaged_message_can_always_be_shown():
         assert message.summary()
         assert message.fields()
         assert message.type != "malformed" or message.problems
+
+
+def test_a_ping_or_ack_known_by_its_bytes_is_one_that_the_codec_finds_flawless():
+    random, matched = Random(1), 0
+    for _ in range(5000):
+        numbers = {
+            name: random.getrandbits(random.choice(bits))
+            for name, bits in (("msg_seq", range(64)), ("sender_id", (3, 8)), ("receiver_id", (7,)))
+        }
+        message = GameMessage(**numbers, **{random.choice(("ping", "ack")): {}})
+        payload = bytearray(message.SerializeToString())
+        payload[random.randrange(len(payload))] = random.choice((0, 0x80, random.randrange(256)))
+        if plain := _PLAIN_PING_OR_ACK.fullmatch(payload):
+            matched += 1
+            assert MODERN.codec.parse_clean(bytes(payload)).WhichOneof("Type") == plain.lastgroup
+    assert matched > 500
