@@ -101,8 +101,8 @@ def settle_type(
         for frames in source:
             seen += frames
             sample.add(dissector.dissect(frames))
-            chooser = sample.chooser
-            if chooser.has_enough or len(seen) >= MAX_FRAMES or (is_live and chooser.leader()):
+            detector = sample.detector
+            if detector.has_enough or len(seen) >= MAX_FRAMES or (is_live and detector.leader()):
                 break
     except DamagedCaptureError as damage:
         source = _raising(damage)
@@ -117,17 +117,18 @@ def settle_type(
 
 class _Sample:
     def __init__(self, game: ProtobufGame) -> None:
-        from netkit.profile.choosing import TypeChooser
+        from netkit.profile.detection import TypeDetector
 
-        self.chooser = TypeChooser(game)
+        assert game.schema is not None
+        self._game, self.detector = game, TypeDetector(game.schema)
         self._dispatcher = Dispatcher(Choice([game]))
         self._decoder = self._dispatcher.bare[game]
 
     def add(self, packets: Iterable[Packet]) -> None:
-        self.chooser.add(self._dispatcher.decode(packets))
+        self.detector.add(self._dispatcher.decode(packets))
 
     def conclude(self, hint: Hint) -> ProtobufGame:
-        return self.chooser.conclude(hint, self._decoder.advice())
+        return self._game.with_types([self.detector.conclude(hint, self._decoder.advice())])
 
 
 def _raising(error: Exception) -> Iterator[list[Frame]]:

@@ -11,13 +11,13 @@ from netkit.core.node import Node
 from netkit.core.session import Peer, Plan, SendOptions, Session
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields, Message, Packet, Stream
-from netkit.profile.catalogue import Catalogue
 from netkit.profile.config import Profile
 from netkit.profile.decoder import ProfileDecoder
 from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAnnouncer
 from netkit.profile.pinger import ProfilePinger
 from netkit.profile.reader import header_shape
-from netkit.profile.writer import Writer
+from netkit.profile.type_table import TypeTable
+from netkit.profile.writer import ProfileWriter
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Announceable, Pingable, Playable
 from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
@@ -33,12 +33,12 @@ class ProtobufGame(Playable, Pingable, Announceable):
         self.name = profile.name
         self.transport = profile.transport
         self.default_port = next(iter(profile.ports), None)
-        self._catalogue = Catalogue(profile, schema)
-        self._writer = Writer(profile.layout, self._catalogue)
+        self._types = TypeTable(profile, schema)
+        self._writer = ProfileWriter(profile.layout, self._types)
         self._announcements = None
         if profile.discovery is not None:
             self._announcements = Announcements(
-                profile.discovery, self._catalogue, self._writer, self.default_port
+                profile.discovery, self._types, self._writer, self.default_port
             )
             self.discovery = self._announcements.discovery
             self.announcer_settings = AnnouncerSettings
@@ -50,7 +50,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
     @property
     def lacks_type(self) -> bool:
         """Whether there is a schema, but no word yet on which of its messages is sent."""
-        return self.schema is not None and not self._catalogue.bodies
+        return self.schema is not None and not self._types.roots
 
     def with_types(self, names: Sequence[str]) -> "ProtobufGame":
         return ProtobufGame(
@@ -61,17 +61,17 @@ class ProtobufGame(Playable, Pingable, Announceable):
         """With no type given, a reply is read as the type sent, or as any that fits it better."""
         if self.schema is None or not self.lacks_type:
             return self
-        sent = [self._catalogue.kind(message_type).body.descriptor] if message_type else []
+        sent = [self._types.find(message_type).root.descriptor] if message_type else []
         return self.with_types([each.full_name for each in (*sent, *self.schema.roots())])
 
     def decoder(self) -> ProfileDecoder:
-        return ProfileDecoder(self.profile, self._catalogue)
+        return ProfileDecoder(self.profile, self._types)
 
     def vocabulary(self) -> Vocabulary:
-        bodies = self._catalogue.bodies
-        types = tuple(name for body in bodies for name in (body.descriptor.name, *body.members))
-        shapes = tuple(shape_of(body.descriptor) for body in bodies)
-        return Vocabulary((*types, "message"), shapes or (ANY,), header_shape(self._catalogue))
+        roots = self._types.roots
+        types = tuple(name for root in roots for name in (root.descriptor.name, *root.members))
+        shapes = tuple(shape_of(root.descriptor) for root in roots)
+        return Vocabulary((*types, "message"), shapes or (ANY,), header_shape(self._types))
 
     def pinger(self, peer: Peer) -> ProfilePinger:
         if self.profile.ping is None:
@@ -82,7 +82,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
         return ProfilePinger(
             self.profile.ping,
             self.profile.ports,
-            self._catalogue,
+            self._types,
             self._writer,
             self.decoder(),
             peer.transport,
@@ -104,33 +104,33 @@ class ProtobufGame(Playable, Pingable, Announceable):
 
     def session(self, peer: Peer) -> Session:
         def encode(message_type: str, fields: Fields) -> bytes:
-            kind = self._catalogue.kind(message_type)
-            return self._writer.write(kind, fields, as_datagram=peer.transport == "udp")
+            ref = self._types.find(message_type)
+            return self._writer.write(ref, fields, as_datagram=peer.transport == "udp")
 
         return PlainSession(peer, encode, self.pinger(peer) if self.profile.ping else None)
 
     def template(self, message_type: str) -> Fields:
-        return self._writer.template(self._catalogue.kind(message_type))
+        return self._writer.template(self._types.find(message_type))
 
     def shape_to_send(self, message_type: str) -> Shape:
-        kind = self._catalogue.kind(message_type)
-        members = {"header": header_shape(self._catalogue)}
-        return object_of(**members | members_to_send(kind.body.descriptor, kind.member))
+        ref = self._types.find(message_type)
+        members = {"header": header_shape(self._types)}
+        return object_of(**members | members_to_send(ref.root.descriptor, ref.member))
 
     def secret_names(self) -> frozenset[str]:
-        fields = self._catalogue.secrets
+        fields = self._types.secrets
         marked = [field for field in fields if field.GetOptions().debug_redact]
         return frozenset(name for field in marked for name in (field.name, field.json_name))
 
     def plan(self, options: SendOptions) -> Plan:
-        kind = self._catalogue.kind(options.type)
+        ref = self._types.find(options.type)
         if options.arguments or options.keys:
             raise UsageError(f"give the fields of {options.type} with --data (see --template)")
         payload = self._writer.write(
-            kind, options.data or {}, as_datagram=options.transport == "udp"
+            ref, options.data or {}, as_datagram=options.transport == "udp"
         )
         ping = self.profile.ping
-        is_ping = ping is not None and self._catalogue.kind(ping.request) == kind
+        is_ping = ping is not None and self._types.find(ping.request) == ref
         payloads = repeat(payload, options.count)
         if not is_ping:
             return plan_exchange([payload], options)

@@ -9,7 +9,7 @@ from typing import Any
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields
 from netkit.profile.layout import Layout, parse_layout
-from netkit.profile.tables import Table
+from netkit.profile.toml_table import TomlTable
 
 FORMAT = 1
 
@@ -72,8 +72,8 @@ def parse_profile(values: dict[str, Any], default_name: str) -> Profile:
         raise UsageError(f"format is {values['format']!r}, and this netkit reads format {FORMAT}")
     if not values:
         raise UsageError("the profile is empty")
-    top = Table(values, "", _TOP)
-    schema = Table(top.get("schema", dict) or {}, "schema", _SCHEMA)
+    top = TomlTable(values, "", _TOP)
+    schema = TomlTable(top.get("schema", dict) or {}, "schema", _SCHEMA)
     ports = top.several("ports", int)
     if not all(0 < port <= 65535 for port in ports):
         raise top.error("ports", "must be from 1 to 65535")
@@ -86,7 +86,7 @@ def parse_profile(values: dict[str, Any], default_name: str) -> Profile:
         sources=Sources(*(schema.several(key, str) for key in _SCHEMA[:3])),
         client_types=schema.several("client_type", str) or both,
         server_types=schema.several("server_type", str) or both,
-        types_by_id={key: Table(types, "types", types).require(key, str) for key in types},
+        types_by_id={key: TomlTable(types, "types", types).require(key, str) for key in types},
         layout=parse_layout(top.get("framing", dict) or {}),
         ping=_ping(top.require("ping", dict)) if "ping" in top else None,
         discovery=_discovery(top.require("discovery", dict)) if "discovery" in top else None,
@@ -111,7 +111,7 @@ def _name(text: str) -> str:
 
 
 def _ping(values: dict[str, Any]) -> PingSpec:
-    table = Table(values, "ping", _PING)
+    table = TomlTable(values, "ping", _PING)
     number_field = table.get("number_field", str)
     if "reply_number_field" in table:
         number_field = table.require("number_field", str)
@@ -125,7 +125,7 @@ def _ping(values: dict[str, Any]) -> PingSpec:
 
 
 def _discovery(values: dict[str, Any]) -> DiscoverySpec:
-    table = Table(values, "discovery", _DISCOVERY)
+    table = TomlTable(values, "discovery", _DISCOVERY)
     address = Endpoint(table.require("address", str))
     try:
         is_valid = address.is_group and not address.is_ipv6 and 0 < address.port <= 65535

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from netkit.carriers.streams import Streams
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
-from netkit.profile.advice import FramingAdviser
-from netkit.profile.catalogue import Catalogue
 from netkit.profile.config import Profile
-from netkit.profile.openings import Openings
-from netkit.profile.reader import Reader
+from netkit.profile.detection import FramingDetector, StreamDetector
+from netkit.profile.reader import ProfileReader
+from netkit.profile.type_table import TypeTable
 from netkit.protocol import Decoder
 from netkit.wire.framing import IncompleteError, Magic, Unit
 from netkit.wire.protobuf.records import MalformedError
@@ -21,14 +20,14 @@ ENDPOINT_LIFETIME = 60.0
 class ProfileDecoder(Decoder):
     """Takes the profile's ports. If it has none, or has a magic, also whatever fits elsewhere."""
 
-    def __init__(self, profile: Profile, catalogue: Catalogue) -> None:
+    def __init__(self, profile: Profile, types: TypeTable) -> None:
         self.name = profile.name
         self._layout = layout = profile.layout
-        self._reader = Reader(profile, catalogue)
-        self._has_schema = catalogue.schema is not None
+        self._reader = ProfileReader(profile, types)
+        self._has_schema = types.schema is not None
         self._streams = Streams(self._reader)
-        self._openings = Openings(self._fits)
-        self._adviser = FramingAdviser(catalogue)
+        self._stream_detector = StreamDetector(self._fits)
+        self._framing_detector = FramingDetector(types)
         self._ports = {
             *profile.ports,
             *([profile.discovery.address.port] if profile.discovery else []),
@@ -37,7 +36,7 @@ class ProfileDecoder(Decoder):
         self._looks_everywhere = has_magic or not profile.ports
         # With nothing to judge by, the user is asking what any of it is.
         self._takes_everything = not (
-            catalogue.schema or profile.ports or layout.message.parts or has_magic
+            types.schema or profile.ports or layout.message.parts or has_magic
         )
         self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
 
@@ -47,7 +46,7 @@ class ProfileDecoder(Decoder):
     def expects(self, packet: Packet) -> bool:
         now = packet.time or 0.0
         if packet.missing:  # what came before a gap can never be completed
-            self._openings.take(packet.stream)
+            self._stream_detector.take(packet.stream)
         return bool(
             self._takes_everything
             or packet.stream in self._streams
@@ -59,16 +58,18 @@ class ProfileDecoder(Decoder):
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
         if self.expects(packet) or (self._looks_everywhere and self._convinces(packet)):
             return self.decode(packet)
-        self._adviser.observe(packet, was_understood=False)
+        self._framing_detector.observe(packet, was_understood=False)
         return None
 
     def decode(self, packet: Packet) -> Sequence[Message]:
         if packet.stream is not None and self._layout.message.is_delimited:
-            packets = [*self._openings.take(packet.stream), packet]
+            packets = [*self._stream_detector.take(packet.stream), packet]
             messages = [message for each in packets for message in self._streams.feed(each)]
         else:
             messages = [] if packet.ends_stream else self._decode_whole(packet)
-        self._adviser.observe(packet, was_understood=any(map(self._is_understood, messages)))
+        self._framing_detector.observe(
+            packet, was_understood=any(map(self._is_understood, messages))
+        )
         if not self._takes_everything and any(not isinstance(each, Undecoded) for each in messages):
             self._senders.put(packet.src, True, packet.time or 0.0)
         return self._masked(messages)
@@ -90,7 +91,7 @@ class ProfileDecoder(Decoder):
         return [each for each in given_up if not each.packet.missing] or None
 
     def advice(self) -> list[str]:
-        return self._adviser.advice()
+        return self._framing_detector.advice()
 
     def _masked(self, messages: Sequence[Message]) -> list[Message]:
         """Bytes that could not be cut into messages hold the same secrets."""
@@ -135,7 +136,7 @@ class ProfileDecoder(Decoder):
 
     def _convinces(self, packet: Packet) -> bool:
         if packet.stream is not None and self._layout.message.is_delimited:
-            return self._openings.convinces(packet)
+            return self._stream_detector.convinces(packet)
         return bool(packet.payload and self._fits(packet))
 
     def _fits(self, packet: Packet) -> bool | None:

@@ -8,11 +8,11 @@ from netkit.core.discovery import Discovery, Game
 from netkit.core.settings import setting
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
-from netkit.profile.catalogue import Catalogue
 from netkit.profile.config import DiscoverySpec
+from netkit.profile.field_path import field_path
 from netkit.profile.messages import TypedMessage
-from netkit.profile.places import place_for
-from netkit.profile.writer import Writer
+from netkit.profile.type_table import TypeTable
+from netkit.profile.writer import ProfileWriter
 from netkit.protocol import Decoder
 
 
@@ -23,29 +23,27 @@ class AnnouncerSettings:
 
 class Announcements:
     def __init__(
-        self, spec: DiscoverySpec, catalogue: Catalogue, writer: Writer, port: int | None
+        self, spec: DiscoverySpec, types: TypeTable, writer: ProfileWriter, port: int | None
     ) -> None:
         self._spec, self._writer, self._default_port = spec, writer, port
-        self._kind = kind = catalogue.kind(spec.announcement, from_client=False)
-        self._name = place_for(
-            "discovery.name_field", spec.name_field, kind, catalogue, wanted="text"
+        self._ref = ref = types.find(spec.announcement, from_client=False)
+        self._name = field_path("discovery.name_field", spec.name_field, ref, types, wanted="text")
+        self._port = field_path(
+            "discovery.port_field", spec.port_field, ref, types, wanted="number"
         )
-        self._port = place_for(
-            "discovery.port_field", spec.port_field, kind, catalogue, wanted="number"
+        self._players = field_path(
+            "discovery.players_field", spec.players_field, ref, types, wanted="number or list"
         )
-        self._players = place_for(
-            "discovery.players_field", spec.players_field, kind, catalogue, wanted="number or list"
-        )
-        self._query = None if spec.query is None else catalogue.kind(spec.query)
+        self._query = None if spec.query is None else types.find(spec.query)
         query = (
             writer.write(self._query, spec.query_fields, as_datagram=True) if self._query else None
         )
         self.discovery = Discovery((spec.address,), spec.period, query)
-        writer.compose(kind, spec.fields)  # so that a mistake there is found on loading
+        writer.compose(ref, spec.fields)  # so that a mistake there is found on loading
 
     def game_in(self, message: Message) -> Game | None:
         if not (
-            isinstance(message, TypedMessage) and self._kind.describes(message.body, message.type)
+            isinstance(message, TypedMessage) and self._ref.describes(message.root, message.type)
         ):
             return None
         source = message.packet.src
@@ -67,20 +65,20 @@ class Announcements:
         return bool(
             query
             and isinstance(message, TypedMessage)
-            and query.describes(message.body, message.type)
+            and query.describes(message.root, message.type)
         )
 
     def payload(self, name: str | None) -> bytes:
         if name is not None and self._name is None:
             raise UsageError("--name needs discovery.name_field in the profile")
-        header, body = self._writer.compose(self._kind, self._spec.fields)
+        header, body = self._writer.compose(self._ref, self._spec.fields)
         defaults = ((self._name, "netkit"), (self._port, self._default_port))
-        for place, default in defaults:
-            if place is not None and default is not None and not place.is_set(header, body):
-                place.write(header, body, default)
+        for target, default in defaults:
+            if target is not None and default is not None and not target.is_set(header, body):
+                target.write(header, body, default)
         if name is not None and self._name is not None:
             self._name.write(header, body, name)
-        return self._writer.frame(self._kind, header, body, as_datagram=True)
+        return self._writer.frame(self._ref, header, body, as_datagram=True)
 
 
 class ProfileAnnouncer(Announcer):

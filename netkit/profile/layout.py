@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields
-from netkit.profile.tables import Table
+from netkit.profile.toml_table import TomlTable
 from netkit.wire.framing import (
     INTEGERS,
     Framing,
@@ -51,7 +51,7 @@ class Layout:
 
 
 def parse_layout(values: dict[str, Any]) -> Layout:
-    table = Table(values, "framing", ("datagram", "message"))
+    table = TomlTable(values, "framing", ("datagram", "message"))
     datagram = [_part(_part_table(v, "framing.datagram")) for v in table.several("datagram", dict)]
     if not all(isinstance(part, Magic | Skip) for part in datagram):
         raise table.error("datagram", "may hold only magic and skip")
@@ -79,7 +79,7 @@ def parse_layout(values: dict[str, Any]) -> Layout:
     return Layout(Framing(datagram), Framing(parts), headers[0] if headers else None)
 
 
-def _part_table(values: dict[str, Any], place: str) -> Table:
+def _part_table(values: dict[str, Any], place: str) -> TomlTable:
     kinds = [key for key in values if key in _KEYS_BY_PART]
     if len(kinds) > 1:
         raise UsageError(
@@ -87,10 +87,10 @@ def _part_table(values: dict[str, Any], place: str) -> Table:
         )
     if not kinds:
         raise unknown_name(f"{place} key", next(iter(values), ""), _KEYS_BY_PART)
-    return Table(values, place, (kinds[0], *_KEYS_BY_PART[kinds[0]]))
+    return TomlTable(values, place, (kinds[0], *_KEYS_BY_PART[kinds[0]]))
 
 
-def _part(table: Table) -> Part:
+def _part(table: TomlTable) -> Part:
     if "magic" in table:
         if not table.hex("magic"):
             raise table.error("magic", "is empty")

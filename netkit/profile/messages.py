@@ -7,7 +7,7 @@ from typing import Any
 
 from netkit.carriers.masking import MaskedMessage
 from netkit.message import Fields, Packet, Remarked, counted
-from netkit.profile.catalogue import Body
+from netkit.profile.type_table import RootType
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.redaction import masked_fields, masked_guesses
@@ -21,28 +21,28 @@ _REMARK_LENGTH = 60
 
 class TypedMessage(MaskedMessage):
     def __init__(
-        self, packet: Packet, protocol: str, body: Body, proto: Any, problems: Sequence[str]
+        self, packet: Packet, protocol: str, root: RootType, proto: Any, problems: Sequence[str]
     ) -> None:
         self.packet, self.protocol, self.problems = packet, protocol, problems
-        self.type = body.type_of(proto)
-        self.body = body
+        self.type = root.type_of(proto)
+        self.root = root
         self.proto = proto
 
     def fields(self) -> Fields:
         fields = to_fields(self.proto)
-        return fields if self.shows_secrets else masked_fields(self.body.descriptor, fields)
+        return fields if self.shows_secrets else masked_fields(self.root.descriptor, fields)
 
     def shape(self) -> Shape:
-        return shape_of(self.body.descriptor)
+        return shape_of(self.root.descriptor)
 
     def summary(self) -> str:
         fields = self.fields()
-        if self.type in self.body.members and isinstance(fields[self.type], dict):
+        if self.type in self.root.members and isinstance(fields[self.type], dict):
             fields = fields.pop(self.type) | fields
         return _cut(f"{self.type} {_brief(fields)[1:-1]}".rstrip(), _SUMMARY_LENGTH)
 
     def record(self) -> Fields:
-        return super().record() | {"message": self.body.descriptor.full_name}
+        return super().record() | {"message": self.root.descriptor.full_name}
 
 
 class GuessedMessage(MaskedMessage):

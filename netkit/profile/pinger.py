@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from netkit.core.facts import Fact, Observer, Reply, Request
 from netkit.core.session import Pinger, PingReply
 from netkit.message import Message, Packet
-from netkit.profile.catalogue import Catalogue
 from netkit.profile.config import PingSpec
+from netkit.profile.field_path import FieldPath, field_path
 from netkit.profile.messages import TypedMessage
-from netkit.profile.places import Place, place_for
-from netkit.profile.writer import Writer
+from netkit.profile.type_table import TypeTable
+from netkit.profile.writer import ProfileWriter
 from netkit.protocol import Decoder
 
 
@@ -20,28 +20,28 @@ class ProfilePinger(Pinger, Observer):
         self,
         spec: PingSpec,
         server_ports: Sequence[int],
-        catalogue: Catalogue,
-        writer: Writer,
+        types: TypeTable,
+        writer: ProfileWriter,
         decoder: Decoder,
         transport: str,
     ) -> None:
         self._writer, self._decoder, self._as_datagram = writer, decoder, transport == "udp"
         self._server_ports = server_ports
-        self._request = catalogue.kind(spec.request)
-        self._reply = catalogue.kind(spec.reply, from_client=False)
+        self._request = types.find(spec.request)
+        self._reply = types.find(spec.reply, from_client=False)
         self._parts = writer.compose(self._request, spec.fields)
-        self._number = place_for(
+        self._number = field_path(
             "ping.number_field",
             spec.number_field,
             self._request,
-            catalogue,
+            types,
             wanted="number or text",
         )
-        self._echo = place_for(
+        self._echo = field_path(
             "ping.reply_number_field",
             spec.reply_number_field,
             self._reply,
-            catalogue,
+            types,
             wanted="number or text",
         )
         self.is_numbered = self._number is not None
@@ -55,15 +55,15 @@ class ProfilePinger(Pinger, Observer):
         self._decoder.note_server_port(packet.src.port)
         for message in self._decoder.decode(packet):
             if isinstance(message, TypedMessage) and self._reply.describes(
-                message.body, message.type
+                message.root, message.type
             ):
                 yield PingReply(_number(self._echo, message) if self._echo else None)
 
     def facts(self, message: Message) -> Iterator[Fact]:
         if not isinstance(message, TypedMessage):
             return
-        is_request = self._request.describes(message.body, message.type)
-        is_reply = self._reply.describes(message.body, message.type)
+        is_request = self._request.describes(message.root, message.type)
+        is_reply = self._reply.describes(message.root, message.type)
         if is_request and is_reply:  # an echo, told apart by its direction
             is_reply = message.packet.src.port in self._server_ports
         if is_reply:
@@ -72,6 +72,6 @@ class ProfilePinger(Pinger, Observer):
             yield Request(_number(self._number, message), may_repeat=True)
 
 
-def _number(place: Place | None, message: TypedMessage) -> int:
-    text = "" if place is None else str(place.read(message))
+def _number(target: FieldPath | None, message: TypedMessage) -> int:
+    text = "" if target is None else str(target.read(message))
     return int(text) if text.isdecimal() and len(text) <= 20 else 0

@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from netkit.carriers.masking import MaskedBytes, MaskedMessage
 from netkit.carriers.streams import UnitReader
 from netkit.message import Fields, FramingInfo, Message, Packet
-from netkit.profile.catalogue import Body, Catalogue
 from netkit.profile.config import Profile
 from netkit.profile.messages import GuessedMessage, TypedMessage
+from netkit.profile.type_table import RootType, TypeTable
 from netkit.shape import NUMBER, TEXT, Shape
 from netkit.wire.framing import Unit
 from netkit.wire.protobuf.mapping import to_fields
@@ -21,30 +21,28 @@ FAIR_SHARE = 0.5
 """A type fits a payload if it understands this much of it. A schema may be out of date."""
 
 
-class Reader(UnitReader):
-    def __init__(self, profile: Profile, catalogue: Catalogue) -> None:
+class ProfileReader(UnitReader):
+    def __init__(self, profile: Profile, types: TypeTable) -> None:
         self.name = profile.name
         self.framing = profile.layout.message
         self.server_ports = set(profile.ports)
-        self._catalogue = catalogue
-        self._header_shape = header_shape(catalogue)
+        self._types = types
+        self._header_shape = header_shape(types)
         self._discovery_port = None
-        self._discovery_bodies: list[Body] = []
+        self._discovery_roots: list[RootType] = []
         if discovery := profile.discovery:
             self._discovery_port = discovery.address.port
-            self._discovery_bodies = [
-                catalogue.kind(discovery.announcement, from_client=False).body
-            ]
+            self._discovery_roots = [types.find(discovery.announcement, from_client=False).root]
             if discovery.query:
-                self._discovery_bodies.append(catalogue.kind(discovery.query).body)
+                self._discovery_roots.append(types.find(discovery.query).root)
 
     def read_unit(self, unit: Unit, packet: Packet) -> Message:
         header, type_id, problems = self._read_header(unit)
-        bodies = self._bodies(type_id, packet)
-        if not bodies and type_id is not None and self._catalogue.by_id:
+        roots = self._roots(type_id, packet)
+        if not roots and type_id is not None and self._types.by_id:
             problems.append(f"type id {type_id} is not in the profile's [types]")
         message = (
-            self._typed(unit.body, bodies, packet) if bodies else self._guessed(unit.body, packet)
+            self._typed(unit.body, roots, packet) if roots else self._guessed(unit.body, packet)
         )
         if problems:
             message.problems = [*problems, *message.problems]
@@ -63,12 +61,12 @@ class Reader(UnitReader):
 
     @cached_property
     def _mask_bytes(self) -> Callable[[bytes], bytes]:
-        return bytes_mask(self._catalogue.secrets)
+        return bytes_mask(self._types.secrets)
 
     def _masked_header(self, header: Fields) -> Fields:
-        if self._catalogue.header is None:
+        if self._types.header is None:
             return header
-        descriptor = self._catalogue.header.descriptor
+        descriptor = self._types.header.descriptor
         if "hex" in header and "hex" not in descriptor.fields_by_name:
             return header | {"hex": self._mask_bytes(bytes.fromhex(header["hex"])).hex()}
         return masked_fields(descriptor, header)
@@ -77,50 +75,50 @@ class Reader(UnitReader):
         _, type_id, problems = self._read_header(unit)
         if self.framing.has_magic:
             return True
-        bodies = self._bodies(type_id, packet)
-        if problems or (self._catalogue.by_id and not bodies):
+        roots = self._roots(type_id, packet)
+        if problems or (self._types.by_id and not roots):
             return False
         if not unit.body:
-            return bool(self._catalogue.by_id)
-        if not bodies:
+            return bool(self._types.by_id)
+        if not roots:
             return looks_like_protobuf(unit.body)
-        return any(body.codec.share_understood(unit.body) >= FAIR_SHARE for body in bodies)
+        return any(root.codec.share_understood(unit.body) >= FAIR_SHARE for root in roots)
 
     def _read_header(self, unit: Unit) -> tuple[Fields, int | None, list[str]]:
         fields: Fields = {"skipped": unit.skipped.hex()} if unit.skipped else {}
-        type_id, catalogue = unit.type_id, self._catalogue
+        type_id, types = unit.type_id, self._types
         if type_id is not None:
             fields["type_id"] = type_id
-        if catalogue.header is None or unit.header is None:
+        if types.header is None or unit.header is None:
             return fields, type_id, []
-        proto, problems = catalogue.header.codec.parse(unit.header)
+        proto, problems = types.header.codec.parse(unit.header)
         if proto is None:
             fields["hex"] = unit.header.hex()
         else:
             fields |= to_fields(proto)
-            if catalogue.type_field is not None:
+            if types.type_field is not None:
                 # An unknown value of a closed enum reads as the default, which would pick wrongly.
-                is_lost = any(f" in {catalogue.type_field}" in problem for problem in problems)
-                type_id = -1 if is_lost else getattr(proto, catalogue.type_field)
+                is_lost = any(f" in {types.type_field}" in problem for problem in problems)
+                type_id = -1 if is_lost else getattr(proto, types.type_field)
         return fields, type_id, [f"header: {problem}" for problem in problems]
 
-    def _bodies(self, type_id: int | None, packet: Packet) -> Sequence[Body]:
+    def _roots(self, type_id: int | None, packet: Packet) -> Sequence[RootType]:
         """The types that this message may have, likeliest first."""
-        catalogue = self._catalogue
-        if catalogue.by_id and type_id in catalogue.by_id:
-            return [catalogue.by_id[type_id]]
-        if catalogue.by_id and not catalogue.either:
+        types = self._types
+        if types.by_id and type_id in types.by_id:
+            return [types.by_id[type_id]]
+        if types.by_id and not types.either:
             return []
         from_client = self.is_from_client(packet)
-        own = {True: catalogue.from_client, False: catalogue.from_server, None: catalogue.either}
+        by_side = {True: types.from_client, False: types.from_server, None: types.either}
         is_discovery = packet.stream is None and self._discovery_port in (
             packet.src.port,
             packet.dst.port,
         )
         if not is_discovery:
-            return own[from_client]
+            return by_side[from_client]
         shares_port = self._discovery_port in self.server_ports
-        return [*(own[from_client] if shares_port else ()), *self._discovery_bodies]
+        return [*(by_side[from_client] if shares_port else ()), *self._discovery_roots]
 
     def is_from_client(self, packet: Packet) -> bool | None:
         if packet.stream is not None and packet.stream.from_client is not None:
@@ -128,16 +126,16 @@ class Reader(UnitReader):
         to_server = packet.dst.port in self.server_ports
         return None if to_server == (packet.src.port in self.server_ports) else to_server
 
-    def _typed(self, payload: bytes, bodies: Sequence[Body], packet: Packet) -> MaskedMessage:
-        body = bodies[0]
-        if len(bodies) > 1:
-            body = max(bodies, key=lambda each: each.codec.share_understood(payload))
-        proto, problems = body.codec.parse(payload)
+    def _typed(self, payload: bytes, roots: Sequence[RootType], packet: Packet) -> MaskedMessage:
+        root = roots[0]
+        if len(roots) > 1:
+            root = max(roots, key=lambda each: each.codec.share_understood(payload))
+        proto, problems = root.codec.parse(payload)
         if proto is not None:
-            return TypedMessage(packet, self.name, body, proto, problems)
+            return TypedMessage(packet, self.name, root, proto, problems)
         problems = [*problems[:-1], self._located(problems[-1])]
-        message = self.undecoded(packet, "malformed", problems, body.codec.salvage(payload))
-        message.mask_fields = partial(masked_fields, body.descriptor)
+        message = self.undecoded(packet, "malformed", problems, root.codec.salvage(payload))
+        message.mask_fields = partial(masked_fields, root.descriptor)
         return message
 
     def _guessed(self, payload: bytes, packet: Packet) -> MaskedMessage:
@@ -166,10 +164,10 @@ class Reader(UnitReader):
         return f"body {problem}" if self.framing.parts and problem.startswith("offset") else problem
 
 
-def header_shape(catalogue: Catalogue) -> Shape:
-    own = {"skipped": TEXT, "type_id": NUMBER, "hex": TEXT}
-    if catalogue.header is None:
-        return Shape("object", members=lambda: own)
-    shape = shape_of(catalogue.header.descriptor)
-    members = own | dict(shape.members())
+def header_shape(types: TypeTable) -> Shape:
+    framing = {"skipped": TEXT, "type_id": NUMBER, "hex": TEXT}
+    if types.header is None:
+        return Shape("object", members=lambda: framing)
+    shape = shape_of(types.header.descriptor)
+    members = framing | dict(shape.members())
     return replace(shape, members=lambda: members)

@@ -16,7 +16,7 @@ _KINDS = {
 }
 
 
-class Table:
+class TomlTable:
     def __init__(self, values: Mapping[str, Any], place: str, keys: Collection[str]) -> None:
         self._values = values
         self._prefix = f"{place}." if place else ""

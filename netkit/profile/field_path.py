@@ -7,27 +7,27 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from netkit.errors import UsageError, unknown_name
-from netkit.profile.catalogue import Catalogue, Kind
 from netkit.profile.messages import TypedMessage
+from netkit.profile.type_table import TypeRef, TypeTable
 from netkit.wire.protobuf.mapping import text_of
 
 
-class Place:
+class FieldPath:
     """In an envelope, the path may start from the envelope or from the member inside it."""
 
-    def __init__(self, path: str, kind: Kind, catalogue: Catalogue) -> None:
-        names, scope = path.split("."), kind.body.descriptor
+    def __init__(self, path: str, ref: TypeRef, types: TypeTable) -> None:
+        names, scope = path.split("."), ref.root.descriptor
         self._in_header = (
             names[0] == "header" and len(names) > 1 and "header" not in scope.fields_by_name
         )
-        if self._in_header and catalogue.header is not None:
-            names, scope = names[1:], catalogue.header.descriptor
-        elif kind.member is not None and names[0] != kind.member:
-            inner = scope.fields_by_name[kind.member].message_type
+        if self._in_header and types.header is not None:
+            names, scope = names[1:], types.header.descriptor
+        elif ref.member is not None and names[0] != ref.member:
+            inner = scope.fields_by_name[ref.member].message_type
             if inner is not None and (
                 names[0] in inner.fields_by_name or names[0] not in scope.fields_by_name
             ):
-                names = [kind.member, *names]
+                names = [ref.member, *names]
         self._names = names
         self.field = _follow(scope, names)
 
@@ -73,22 +73,22 @@ def _follow(scope: Descriptor, names: list[str]) -> Field:
     return _follow(field.message_type, names[1:])
 
 
-def place_for(
-    key: str, path: str | None, kind: Kind, catalogue: Catalogue, *, wanted: str
-) -> Place | None:
+def field_path(
+    key: str, path: str | None, ref: TypeRef, types: TypeTable, *, wanted: str
+) -> FieldPath | None:
     """`wanted` is `number`, `text`, `number or text`, or `number or list`."""
     if path is None:
         return None
-    place = Place(path, kind, catalogue)
+    target = FieldPath(path, ref, types)
     found = (
         "list"
-        if place.field.is_repeated
+        if target.field.is_repeated
         else "number"
-        if place.is_integer
+        if target.is_integer
         else "text"
-        if place.is_text
+        if target.is_text
         else "other"
     )
     if found not in wanted.split(" or "):
         raise UsageError(f"{key} must name a field that holds a {wanted}, and {path} does not")
-    return place
+    return target

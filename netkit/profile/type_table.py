@@ -14,7 +14,7 @@ from netkit.wire.protobuf.redaction import secret_fields
 from netkit.wire.protobuf.schema import Schema, class_of
 
 
-class Body:
+class RootType:
     """A message that is sent whole, and not only as part of another."""
 
     def __init__(self, descriptor: Descriptor) -> None:
@@ -39,75 +39,77 @@ class Body:
 
 
 @cache
-def body_of(descriptor: Descriptor) -> Body:
-    return Body(descriptor)
+def root_type(descriptor: Descriptor) -> RootType:
+    return RootType(descriptor)
 
 
 @dataclass(frozen=True)
-class Kind:
-    """What a TYPE on the command line means: a body, or one member of an envelope."""
+class TypeRef:
+    """What a TYPE on the command line means: a root, or one member of an envelope."""
 
-    body: Body
+    root: RootType
     member: str | None = None
     type_id: int = 0
 
-    def describes(self, body: Body, message_type: str) -> bool:
-        return body is self.body and self.member in (None, message_type)
+    def describes(self, root: RootType, message_type: str) -> bool:
+        return root is self.root and self.member in (None, message_type)
 
 
-class Catalogue:
+class TypeTable:
     def __init__(self, profile: Profile, schema: Schema | None) -> None:
         self.schema = schema
-        self.from_client = self._bodies(profile.client_types)
-        self.from_server = self._bodies(profile.server_types)
+        self.from_client = self._roots(profile.client_types)
+        self.from_server = self._roots(profile.server_types)
         self.either = list(dict.fromkeys([*self.from_client, *self.from_server]))
-        self.header: Body | None = None
+        self.header: RootType | None = None
         self.type_field: str | None = None
         id_names: dict[str, int] = {}
         if header := profile.layout.header:
-            (self.header,), self.type_field = self._bodies([header.type]), header.type_field
+            (self.header,), self.type_field = self._roots([header.type]), header.type_field
             id_names = self._id_names(self.header.descriptor)
         self.by_id = {
-            _parse_id(key, id_names): self._bodies([name])[0]
+            _parse_id(key, id_names): self._roots([name])[0]
             for key, name in profile.types_by_id.items()
         }
 
     @property
-    def bodies(self) -> list[Body]:
+    def roots(self) -> list[RootType]:
         return list(dict.fromkeys([*self.either, *self.by_id.values()]))
 
     @cached_property
     def secrets(self) -> list[FieldDescriptor]:
         return secret_fields(self.schema.messages if self.schema else ())
 
-    def kind(self, name: str, *, from_client: bool = True) -> Kind:
+    def find(self, name: str, *, from_client: bool = True) -> TypeRef:
         schema = self._require_schema()
-        own_side = self.from_client if from_client else self.from_server
-        known = list(dict.fromkeys([*own_side, *self.bodies])) or list(map(body_of, schema.roots()))
+        same_side = self.from_client if from_client else self.from_server
+        known = list(dict.fromkeys([*same_side, *self.roots])) or list(
+            map(root_type, schema.roots())
+        )
         wanted = name.lower().replace("-", "_")
-        for body in known:
-            for member in body.members:
+        for root in known:
+            for member in root.members:
                 if member.lower() == wanted:
-                    return Kind(body, member, self._id_of(body))
-        for body in self.bodies:
-            if body.descriptor.name.lower() == wanted:
-                return Kind(body, None, self._id_of(body))
+                    return TypeRef(root, member, self._id_of(root))
+        for root in self.roots:
+            if root.descriptor.name.lower() == wanted:
+                return TypeRef(root, None, self._id_of(root))
         try:
-            body = body_of(schema.find(name))
+            root = root_type(schema.find(name))
         except UsageError as error:
             if "could be" in str(error):
                 raise
-            names = (each for body in known for each in body.members or [body.descriptor.name])
+            names = (each for root in known for each in root.members or [root.descriptor.name])
             raise unknown_name("message type", name, names) from None
-        if self.by_id and body not in self.bodies:
-            raise UsageError(f"{body.descriptor.name} has no id in the profile's [types]")
-        return Kind(body, None, self._id_of(body))
+        if self.by_id and root not in self.roots:
+            raise UsageError(f"{root.descriptor.name} has no id in the profile's [types]")
+        return TypeRef(root, None, self._id_of(root))
 
-    def _id_of(self, body: Body) -> int:
-        return next((number for number, each in self.by_id.items() if each is body), 0)
+    def _id_of(self, root: RootType) -> int:
+        return next((number for number, each in self.by_id.items() if each is root), 0)
 
-    def _bodies(self, names: Iterable[str]) -> Sequence[Body]:
-        return [body_of(self._require_schema().find(name)) for name in names]
+    def _roots(self, names: Iterable[str]) -> Sequence[RootType]:
+        return [root_type(self._require_schema().find(name)) for name in names]
 
     def _require_schema(self) -> Schema:
         if self.schema is None:

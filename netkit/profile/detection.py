@@ -1,0 +1,242 @@
+"""Telling from the traffic which streams are a game's, its message type, and its framing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import product
+from typing import NamedTuple, cast
+
+from google.protobuf.descriptor import Descriptor
+
+from netkit.core.cache import LruCache
+from netkit.core.node import NEVER
+from netkit.errors import UsageError
+from netkit.message import Endpoint, Message, Packet, Stream, counted
+from netkit.profile.messages import GuessedMessage
+from netkit.profile.reader import FAIR_SHARE
+from netkit.profile.type_table import TypeTable, root_type
+from netkit.wire.framing import INTEGERS, Framing, IncompleteError, Length, LengthScope, Part, Skip
+from netkit.wire.protobuf.records import MalformedError
+from netkit.wire.protobuf.schema import Schema
+from netkit.wire.protobuf.schemaless import looks_like_protobuf
+
+_MAX_STREAMS = 32
+_MAX_BYTES = 2**20
+_MAX_PACKETS = 1024
+
+
+SAMPLE_SIZE = 300
+
+_LISTED = 8
+_COVERAGE = 0.9
+"""Of the payloads that fit any type, the winner must fit this share."""
+
+
+_MAX_FLOWS = 32
+_DATAGRAMS_PER_FLOW = 8
+_BYTES_PER_STREAM = 4096
+_LONGEST_SKIP = 16
+_SKIPS_AFTER_LENGTH = (0, 1, 2, 4)
+_UNITS_TO_TRY = 8
+_MAX_TYPES_TO_TRY = 50
+
+
+@dataclass
+class _StreamStart:
+    packets: list[Packet] = field(default_factory=list)
+    data: bytearray = field(default_factory=bytearray)
+
+
+class StreamDetector:
+    """Holds the first segments of streams that may or may not be a game's.
+
+    Almost any bytes read as the start of a long message, so only a whole one is evidence.
+    `fits` judges the first message in a packet, and gives None if that is unfinished.
+    """
+
+    def __init__(self, fits: Callable[[Packet], bool | None]) -> None:
+        self._fits = fits
+        self._starts: LruCache[Stream | None, _StreamStart] = LruCache(_MAX_STREAMS, NEVER)
+
+    def convinces(self, packet: Packet) -> bool:
+        """Whether a message ends in this packet. If so, `take` has the packets that began it."""
+        start = self._starts.remove(packet.stream)
+        if not packet.payload:
+            return False
+        if start is not None:
+            start.data += packet.payload
+            joined = self._fits(replace(packet, payload=cast(bytes, start.data)))
+            if joined:
+                self._starts.put(packet.stream, start, 0)
+                return True
+            is_too_long = len(start.data) > _MAX_BYTES or len(start.packets) >= _MAX_PACKETS
+            start = None if joined is False or is_too_long else start
+        alone = self._fits(packet)  # a capture may begin inside a message
+        if not alone and (start is not None or alone is None):
+            start = start or _StreamStart(data=bytearray(packet.payload))
+            start.packets.append(packet)
+            self._starts.put(packet.stream, start, 0)
+        return bool(alone)
+
+    def take(self, stream: Stream | None) -> list[Packet]:
+        start = self._starts.remove(stream)
+        return [] if start is None else start.packets
+
+
+class TypeDetector:
+    """Finds the type that is sent. Each payload votes for the types that understand most of it."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._votes: Counter[Descriptor] = Counter()
+        self._fitting = 0
+
+    @property
+    def has_enough(self) -> bool:
+        return self._fitting >= SAMPLE_SIZE
+
+    def add(self, messages: Iterable[Message]) -> None:
+        """Count messages that were decoded with no type, which only took their framing off."""
+        for message in messages:
+            if isinstance(message, GuessedMessage) and message.body and not self.has_enough:
+                self._vote(message.body)
+
+    def _vote(self, payload: bytes) -> None:
+        shares = {
+            each: root_type(each).codec.share_understood(payload) for each in self._schema.messages
+        }
+        if (best := max(shares.values(), default=0)) >= FAIR_SHARE:
+            self._fitting += 1
+            self._votes.update(each for each, share in shares.items() if share == best)
+
+    def leader(self) -> Descriptor | None:
+        most = max(self._votes.values(), default=0)
+        leaders = [each for each, count in self._votes.items() if count == most]
+        if len(leaders) > 1:
+            leaders = [each for each in self._schema.roots() if each in leaders]
+        return leaders[0] if len(leaders) == 1 and most >= _COVERAGE * self._fitting else None
+
+    def conclude(self, hint: Callable[[str], None], advice: list[str]) -> str:
+        """The full name of the type that fits, or an error that lists the candidates."""
+        sample = counted(self._fitting, "sampled payload")
+        if leader := self.leader():
+            hint(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
+            return str(leader.full_name)
+        if not self._votes:
+            advice = advice or ["--protocol protobuf reads it with no schema"]
+            raise UsageError(f"no message in the schema fits this traffic; {advice[0]}")
+        listed = ", ".join(
+            f"{each.full_name} ({n})" for each, n in self._votes.most_common(_LISTED)
+        )
+        raise UsageError(
+            f"several messages fit; choose one or more with --type. Of {sample}: {listed}"
+        )
+
+
+@dataclass
+class _FlowSample:
+    is_stream: bool
+    samples: list[bytes] = field(default_factory=list)
+    understood: int = 0
+    packets: int = 0
+
+
+class _Candidate(NamedTuple):
+    toml: str
+    framing: Framing
+
+
+class FramingDetector:
+    """When traffic does not decode, finds a common framing under which it would."""
+
+    def __init__(self, types: TypeTable) -> None:
+        self._types = types
+        self._flows: dict[tuple[Endpoint, Endpoint], _FlowSample] = {}
+
+    def observe(self, packet: Packet, *, was_understood: bool) -> None:
+        flow = self._flows.get((packet.src, packet.dst))
+        if flow is None:
+            if len(self._flows) == _MAX_FLOWS or not packet.payload:
+                return
+            flow = self._flows[packet.src, packet.dst] = _FlowSample(packet.stream is not None)
+        flow.packets += 1
+        flow.understood += was_understood
+        if flow.is_stream and sum(map(len, flow.samples)) < _BYTES_PER_STREAM:
+            flow.samples = [b"".join([*flow.samples, packet.payload])]
+        elif not flow.is_stream and len(flow.samples) < _DATAGRAMS_PER_FLOW:
+            flow.samples.append(packet.payload)
+
+    def advice(self) -> list[str]:
+        votes: Counter[str] = Counter()
+        for flow in self._flows.values():
+            # A length prefix lets the odd datagram parse by luck.
+            has_failed = flow.understood <= (0 if flow.is_stream else flow.packets // 4)
+            if has_failed and (fit := next(self._fits(flow), None)):
+                votes[fit.toml] += flow.packets
+        return [
+            f"the bytes fit a framing: try --framing '{toml}'"
+            f" (in a profile: framing.message = [{toml}])"
+            for toml, _ in votes.most_common(1)
+        ]
+
+    def _fits(self, flow: _FlowSample) -> Iterator[_Candidate]:
+        samples = set(flow.samples)
+        for candidate in _candidates():
+            framing = candidate.framing
+            # With no length to agree and no schema to match, a skip fits too many things.
+            if not framing.is_delimited and (
+                flow.is_stream or (not self._types.schema and len(samples) < 3)
+            ):
+                continue
+            if all(self._reads(framing, sample, flow.is_stream) for sample in samples):
+                yield candidate
+
+    def _reads(self, framing: Framing, data: bytes, is_stream: bool) -> bool:
+        position, bodies = 0, list[bytes]()
+        try:
+            while position < len(data) and len(bodies) < _UNITS_TO_TRY:
+                unit = framing.read(data, position)
+                bodies.append(unit.body)
+                position = unit.end
+        except IncompleteError:
+            if not is_stream or len(bodies) < (1 if self._types.schema else 2):
+                return False
+        except MalformedError:
+            return False
+        is_mostly_bodies = 2 * sum(map(bool, bodies)) > len(bodies)
+        return is_mostly_bodies and all(map(self._is_message, bodies))
+
+    def _is_message(self, body: bytes) -> bool:
+        schema = self._types.schema
+        if not looks_like_protobuf(body):
+            return False
+        if schema is None:
+            return True
+        roots = self._types.roots or map(root_type, schema.roots()[:_MAX_TYPES_TO_TRY])
+        return any(each.codec.parse_clean(body) is not None for each in roots)
+
+
+@cache
+def _candidates() -> list[_Candidate]:
+    """Framings, simplest first. A wide length precedes a narrow one, which fits its low byte."""
+    candidates = []
+    names = sorted(INTEGERS, key=lambda name: -INTEGERS[name].size or -1.5)
+    spans: tuple[LengthScope, ...] = ("body", "all", "rest")
+    layouts = product(range(_LONGEST_SKIP + 1), _SKIPS_AFTER_LENGTH, names, spans)
+    for before, after, name, counts in sorted(layouts, key=lambda each: each[0] + each[1]):
+        if counts == "rest" and not after:
+            continue
+        text = f'{{length = "{name}"' + ("}" if counts == "body" else f', counts = "{counts}"}}')
+        candidates.append(
+            _candidate(*_skip(before), (text, Length(INTEGERS[name], counts)), *_skip(after))
+        )
+    return candidates + [_candidate(*_skip(size)) for size in range(1, _LONGEST_SKIP + 1)]
+
+
+def _skip(size: int) -> list[tuple[str, Part]]:
+    return [(f"{{skip = {size}}}", Skip(bytes(size)))] if size else []
+
+
+def _candidate(*parts: tuple[str, Part]) -> _Candidate:
+    return _Candidate(", ".join(text for text, _ in parts), Framing([part for _, part in parts]))
