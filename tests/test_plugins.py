@@ -10,12 +10,21 @@ import pytest
 from tests.support.captures import datagram, save
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node
+from tests.support.web_servers import mosquitto, serve_echo
 
 PAGE = (ROOT / "docs/adding-a-protocol.md").read_text()
 
 
 def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+
+
+def install(folder, name, code, class_name):
+    """What pip would leave, without the wait."""
+    (info := folder / "plugin-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[netkit.protocols]\n{name} = plugin:{class_name}\n")
+    (folder / "plugin.py").write_text(code)
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +84,45 @@ def test_replay(netkit, server, capture):
     assert "2 replies" in netkit(f"replay {capture} --to {server} -W2s").out
 
 
+CARRIED = {
+    "websocket": ("WebSocket", {"path": "/ws"}),
+    "http": ("Http", {"path": "/body"}),
+    "mqtt": ("Mqtt", {"topic": "knocks", "subscribe": "knocks"}),
+}
+
+
+@pytest.mark.parametrize("carrier", CARRIED)
+def test_the_live_verbs_on_a_carrier(request, tmp_path, carrier):
+    """Each server echoes, so a knock is answered by a knock."""
+    class_name, route = CARRIED[carrier]
+    beginning = blocks("python")[1].replace("WebSocket", class_name).replace("websocket", carrier)
+    code = blocks("python")[0].replace(
+        'class Knock(PlainProtocol, Pingable):\n    name = "knock"\n',
+        beginning.replace('{"path": "/ws"}', repr(route)),
+    )
+    install(tmp_path, "knock", code[: code.rindex("    def pinger")], "Knock")
+    if carrier == "mqtt":
+        host, port = request.getfixturevalue("lan").host(), 1883
+        mosquitto(host, tmp_path)
+    else:
+        port = serve_echo(host := request.getfixturevalue("local"))
+    target, saved = f"knock://127.0.0.1:{port}", tmp_path / "sent.pcap"
+    steps = "{send: knock, fields: {number: 7}}, {expect: knock, within: 10}, {expect_no: answer}"
+    (script := tmp_path / "s.yaml").write_text(f"steps: [{steps}]")
+
+    def netkit(command):
+        result = host.run(command, env={"PYTHONPATH": str(tmp_path)})
+        assert result.code == 0, result.err
+        return result.out
+
+    sent = netkit(f"""send {target} knock --data '{{"number": 7}}' -W 2s --write {saved}""")
+    assert sent.count("knock #7") == 2
+    assert "2 received" in netkit(f"ping {target} -c2 -i10ms -W10s")
+    assert "FAIL" not in netkit(f"run {script} --target {target}")
+    assert netkit(f"decode {saved} --where 'number == 7'").count("knock #7") == 2
+    assert "knock #7" in netkit(f"replay {saved} --to {target} -W2s -v")
+
+
 def test_a_verb_that_it_does_not_offer_says_so(netkit, server):
     assert netkit(f"check {server}").code == 2
     assert netkit(f"watch {server}").is_one_line_error(2, "knock has no way to join and watch")
@@ -92,10 +140,7 @@ def test_a_verb_that_it_does_not_offer_says_so(netkit, server):
     ],
 )
 def test_a_broken_plugin_gives_one_line_and_the_rest_works(local, tmp_path, name, code, reason):
-    (info := tmp_path / "bad-1.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: bad\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(f"[netkit.protocols]\n{name} = bad:Bad\n")
-    (tmp_path / "bad.py").write_text(code)
+    install(tmp_path, name, code, "Bad")
     result = local.run(f"decode {CAPTURES}/hpw-game.pcap -c 1", env={"PYTHONPATH": str(tmp_path)})
     assert result.is_one_line_error(0, f"plug-in '{name}' is left out")
     assert reason in result.err

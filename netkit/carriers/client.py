@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from netkit.carriers.messages import CarrierMessage, carrier_of
+from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier_of
 from netkit.carriers.observer import exchange_in
 from netkit.core.commands import Close, Command, HttpRequest, HttpResponse
 from netkit.core.facts import Reply, Request
@@ -132,10 +132,10 @@ class CarrierSession(Session):
         return name
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
-        if isinstance(message, CarrierMessage):
-            base = carrier_of(message)
+        if carried := as_carrier_message(message):
+            base = carrier_of(carried)
             self._was_dismissed |= (base.protocol, base.type) == ("socketio", "disconnect")
-            if self._requests is not None and self._is_ping_answer(message, self._requests):
+            if self._requests is not None and self._is_ping_answer(carried, self._requests):
                 self._ping_answer: Message | None = message
                 return
         super().on_message(message, is_incoming=is_incoming)
@@ -180,7 +180,7 @@ class CarrierSession(Session):
 
 def status_of(answer: Message) -> int:
     """The HTTP status of a response, or of the one that carried it. 0 for any other message."""
-    base = carrier_of(answer) if isinstance(answer, CarrierMessage) else None
+    base = carrier_of(carried) if (carried := as_carrier_message(answer)) else None
     return (base.content.get("status") or 0) if base and base.protocol == "http" else 0
 
 

@@ -174,6 +174,12 @@ def pairs(fields: Fields) -> str:
     return " ".join(f"{name}={compact(value)}" for name, value in fields.items())
 
 
+def as_carrier_message(message: Message) -> CarrierMessage | None:
+    """The message, or the carrier's around it if its protocol knows nothing of carriers."""
+    found = message if isinstance(message, CarrierMessage) else message.packet.carrier
+    return found if isinstance(found, CarrierMessage) else None
+
+
 def carrier_of(message: CarrierMessage) -> CarrierMessage:
     """The message of the carrier right below a game's, or a carrier's own message."""
     is_carrier = message.protocol in ("http", "websocket", "mqtt", "engineio", "socketio")

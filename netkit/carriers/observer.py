@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, cast
 from zlib import crc32
 
-from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.messages import CarrierMessage, as_carrier_message
 from netkit.core.facts import GONE, Fact, GameEvent, Identity, Observer, Reply, Request
 from netkit.message import Message
 
@@ -20,12 +20,12 @@ _MQTT_ANSWERS = ("puback", "pubrec", "suback", "unsuback")
 
 class WebObserver(Observer):
     def facts(self, message: Message) -> Iterator[Fact]:
-        if isinstance(message, CarrierMessage):
-            if exchange := exchange_in(message):
+        if carried := as_carrier_message(message):
+            if exchange := exchange_in(carried):
                 yield exchange
-            if message.from_client and message.client.port == 0:
-                yield Identity(message.client, role="client", server=message.connection.server)
-            yield from self.news(message)
+            if carried.from_client and carried.client.port == 0:
+                yield Identity(carried.client, role="client", server=carried.connection.server)
+            yield from self.news(carried)
 
     def news(self, message: CarrierMessage) -> Iterator[Fact]:
         client, server, content = message.client, message.connection.server, message.content

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from netkit.carriers.client import CarrierSession
-from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.messages import as_carrier_message
 from netkit.core.session import SendOptions, SendSession, SessionTask
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
@@ -70,12 +70,9 @@ class CarrierSend(SessionTask[None], SendSession):
 
 
 def _refusal_in(message: Message) -> str | None:
+    carried = as_carrier_message(message)
     # A refused Engine.IO transport is followed by another, or else the command itself fails.
-    if (
-        not isinstance(message, CarrierMessage)
-        or message.protocol == "engineio"
-        or message.from_client
-    ):
+    if carried is None or carried.protocol == "engineio" or carried.from_client:
         return None
-    code = message.content.get("code") if message.protocol == "websocket" else None
-    return message.refusal if code in _HARMLESS_CLOSE_CODES else f"close code {code}"
+    code = carried.content.get("code") if carried.protocol == "websocket" else None
+    return carried.refusal if code in _HARMLESS_CLOSE_CODES else f"close code {code}"

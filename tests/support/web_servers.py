@@ -76,7 +76,11 @@ def serve_echo(host, cert=None, **socketio_options):
             seen | {"token": "t0ps3cret"}, status=int(request.query.get("status", 200))
         )
 
+    async def echo_body(request):
+        return web.Response(body=await request.read() or b"KN\x01\0\0\0\0")
+
     app.router.add_get("/ws", echo_frames)
+    app.router.add_route("*", "/body", echo_body)
     app.router.add_route("*", "/{path:.*}", echo_request)
     context = None
     if cert is not None:

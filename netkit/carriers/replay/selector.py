@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from netkit.carriers.http.decoder import HttpMessage
-from netkit.carriers.messages import CarrierMessage, carrier_of
+from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier_of
 from netkit.carriers.replay.commands import commands_for, opening_for
 from netkit.carriers.websocket.decoder import WebSocketMessage
 from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, ReplayOptions, Selector
 from netkit.errors import UsageError
-from netkit.message import Endpoint
+from netkit.message import Endpoint, Message
 
 _CUT = "not wholly captured"
 
@@ -38,13 +38,15 @@ class ConversationSelector(Selector):
 
     def survey(self, contents: Contents) -> bool:
         where, by_role = self._options.where, dict[str, set[Endpoint]]()
-        for message in (m for _, found in contents for m in found if isinstance(m, CarrierMessage)):
+        for shown in (each for _, found in contents for each in found):
+            if (message := as_carrier_message(shown)) is None:
+                continue
             if self._is_servers_own(message) and len(self._servers_own) < MAX_CLIENTS:
                 self._servers_own.add(_ends(message))
             if (
-                message.protocol == self._name
+                shown.protocol == self._name
                 and self._is_chosen(message)
-                and (not where or where(message))
+                and (not where or where(shown))
             ):
                 role = "broker" if "topic" in (message.header or {}) else "server"
                 by_role.setdefault(role, set()).add(message.connection.server)
@@ -63,11 +65,11 @@ class ConversationSelector(Selector):
             is_closed = not messages and packet.stream and not packet.stream.is_cut
             if is_closed and (key := lasting.pop((packet.src, packet.dst), None)):
                 yield ReplayItem(key, packet, ())
-            for message in messages:
-                if not isinstance(message, CarrierMessage):
-                    if message.protocol != "raw" and packet.dst in self._servers:
+            for shown in messages:
+                if (message := as_carrier_message(shown)) is None:
+                    if shown.protocol != "raw" and packet.dst in self._servers:
                         skipped[_CUT] += 1
-                elif reason := self._foreign(message) or self._unsendable(message):
+                elif reason := self._foreign(message) or self._unsendable(message, shown):
                     skipped.update([reason] if message.from_client else [])
                 else:
                     if _ends_with_connection(message):
@@ -93,7 +95,7 @@ class ConversationSelector(Selector):
             return "from the server"
         return None if self._is_chosen(message) else "from other senders"
 
-    def _unsendable(self, message: CarrierMessage) -> str | None:
+    def _unsendable(self, message: CarrierMessage, shown: Message) -> str | None:
         if not message.from_client:
             return None
         hazard, where = self._hazard(message), self._options.where
@@ -105,7 +107,7 @@ class ConversationSelector(Selector):
             return _CUT
         if not (commands := commands_for(message)):
             return "upkeep, which the live connection does for itself"
-        if where is not None and not where(message):
+        if where is not None and not where(shown):
             return "not matched by --where"
         for command in (*opening_for(message), *commands):  # so that a dry run lists them too
             self._options.without_credentials(command, message)

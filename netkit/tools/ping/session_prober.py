@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 
 from netkit.carriers.client import CarrierSession
-from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.messages import CarrierMessage, as_carrier_message
 from netkit.carriers.observer import exchange_in
 from netkit.core.facts import Reply, Request
 from netkit.core.node import NEVER
@@ -62,9 +62,7 @@ class SessionProber(Prober):
         results, self._results = self._results, []
         return results
 
-    def hear(self, message: Message) -> None:
-        if not isinstance(message, CarrierMessage):
-            return
+    def hear(self, message: CarrierMessage) -> None:
         self._session.inbox.clear()
         now, exchange, tracker = message.time - EPOCH_OFFSET, exchange_in(message), self.tracker
         if self._is_connecting:
@@ -126,6 +124,6 @@ class _ProberMonitor(Monitor):
 
     def feed(self, traffic: Traffic) -> Sequence[Message]:
         messages = super().feed(traffic)
-        for message in messages:
+        for message in filter(None, map(as_carrier_message, messages)):
             self._prober.hear(message)
         return messages
