@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 def game_problems(message: CarrierMessage) -> list[str]:
-    """Those of the game's message, without its carrier's."""
+    """Return the problems of a game's message, without those of its carrier."""
     inherited = message.carrier.problems if message.carrier else ()
     return [each for each in message.problems if each not in inherited]
 
@@ -73,7 +73,7 @@ class _HeldBreach(NamedTuple):
 
 
 class DeferredScorecard:
-    """One subject's scorecard. Who that is may be learnt last.
+    """A scorecard for one subject, which is named only when the verdicts are asked for.
 
     A gap in a stream shows only when later bytes come. So a finding is held back for a while, and
     withdrawn if the capture turns out to have been missing something at the time.

@@ -77,7 +77,7 @@ def mismatches(value: Any, form: Form, path: str = "") -> Iterator[Mismatch]:
 
 
 def named(value: Any) -> str:
-    """For what should be a name, and may be anything."""
+    """Return a value from the wire as a name: a string as it is, anything else quoted."""
     return value if isinstance(value, str) else quoted(value)
 
 

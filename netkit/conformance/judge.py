@@ -25,15 +25,15 @@ class Judge(ABC):
 
     @abstractmethod
     def resume(self) -> None:
-        """What comes next cannot be timed from what came before."""
+        """Drop all timing: the next messages cannot be timed against the earlier ones."""
 
     def miss(self) -> None:
-        """A message is kept from the judge, since its time and its order cannot be trusted."""
+        """Note that a message was left out, since its time and its order cannot be trusted."""
         self.resume()
 
     @abstractmethod
     def verdicts(self) -> list[Verdict]:
-        """One for each rule and node, once the traffic has ended."""
+        """Return a verdict for each rule and node, once the traffic has ended."""
 
 
 def over_the_limit(limit: int, nouns: str) -> UsageError:

@@ -63,7 +63,7 @@ class Verdict:
 
 
 def matching(patterns: Sequence[str], ids: Sequence[str]) -> set[str]:
-    """Each pattern is an id, a family such as `ACK`, or a glob; several may share one argument."""
+    """Return the ids that match any pattern: an id, a family such as `ACK`, a glob, or a list."""
     found: set[str] = set()
     for pattern in (part.strip().upper() for each in patterns for part in each.split(",")):
         matches = [id for id in ids if fnmatchcase(id, pattern) or id.startswith(f"{pattern}-")]

@@ -1,4 +1,4 @@
-"""Provoking a live program into traffic that is worth judging."""
+"""Probing a live program, to draw traffic that is worth judging."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -15,12 +15,12 @@ ALIVE = Rule("ALIVE", "MUST", "A server survives the probes.", "a live server")
 class Scenario(Node, ABC):
     """Directs several nodes, each with connections of its own.
 
-    It only provokes. The verdicts come from the same Judge that reads captures. With a `failure`
-    nothing could be tested; with an `error` the steps were cut short.
+    It only causes traffic: the verdicts come from the same Judge that reads captures. With a
+    `failure` nothing could be tested; with an `error` the steps were cut short.
     """
 
     add_node: Callable[[Callable[[Endpoint], Node]], Endpoint]
-    """Set by whoever runs the scenario. It makes a transport, and a node for its address."""
+    """The runner sets this function, which makes a transport and a node for its address."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class Scenario(Node, ABC):
     def steps(self) -> Steps[None]: ...
 
     def clean_up(self) -> Steps[None]:
-        """What follows the steps, however they ended."""
+        """Return the steps that run after `steps`, however those ended."""
         return no_steps()
 
     def advance(self, now: float) -> float:

@@ -53,7 +53,7 @@ class Scorecard:
         level: Level | None = None,
         times: int = 1,
     ) -> None:
-        """`level` is for a part of a rule that is weaker than the rest."""
+        """Record a breach. `level` is for a part of a rule that is weaker than the rest."""
         level = level or self._rules[rule].level
         breach = self._breaches.get((rule, subject))
         if breach is None or (breach.level, level) == ("SHOULD", "MUST"):
@@ -64,7 +64,7 @@ class Scorecard:
             breach.seen.add(*evidence, times=times)
 
     def skip(self, subject: str, rule: str, reason: str) -> None:
-        """Why the rule is skipped, if it ends up neither kept nor broken."""
+        """Give the reason to show if the rule ends up neither kept nor broken."""
         self._skip_reasons.setdefault((rule, subject), reason)
 
     def is_broken(self, subject: str, rule: str) -> bool:
@@ -93,7 +93,7 @@ class Scorecard:
         )
 
     def _masks(self, rule: str, subject: str) -> bool:
-        """A breach of only the weaker part of a rule spoils nothing else."""
+        """Whether a rule is broken at its own level, which hides the rules that follow it."""
         breach = self._breaches.get((rule, subject))
         return breach is not None and breach.level == self._rules[rule].level
 

@@ -113,7 +113,7 @@ class BeadSession(CarrierSession):
         return self.call(Publish(ROOMS + room, encoded(message), 2))
 
     def identify(self) -> Steps[list[Game]]:
-        """The server, and then each of its rooms."""
+        """List the server, and then each of its rooms."""
         if (yield from self.request(self.request_for("test"))).body != codec.GREETING.encode():
             return []
         listed = json_or_none((yield from self.request(self.request_for("roomlist"))).body)

@@ -61,7 +61,7 @@ def room_in(topic: str) -> str | None:
 
 
 def is_usable_id(value: Any) -> bool:
-    """Whether it can stand as one level of a topic."""
+    """Whether a value can stand as one level of a topic."""
     is_text = isinstance(value, str) and 0 < len(value) <= 256 and value.isprintable()
     return is_text and not set(value) & set("/#+")
 

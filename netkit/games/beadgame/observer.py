@@ -80,7 +80,7 @@ class BeadObserver(WebObserver):
         )
         if name is None or view is None:
             return
-        # A message comes once for each subscriber, and is news once.
+        # A message comes once for each subscriber, and is reported once.
         if kind in _EVENTS and view.latest_command != kind:
             view.latest_command = kind
             yield GameEvent(

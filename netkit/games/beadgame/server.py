@@ -18,7 +18,7 @@ MAX_ROOMS = 2000
 @dataclass
 class _BeadRoom:
     seats: dict[str, int | str]
-    """The host's first."""
+    """Each player's state by id, with the host first."""
     created: str
 
     def entry(self) -> Fields:

@@ -30,13 +30,13 @@ class CinemaniaSession(CarrierSession):
     def __init__(self, peer: Peer) -> None:
         super().__init__(peer)
         self._membership: Fields = {}
-        """Stands in for the device and game that a message leaves out."""
+        """The device and game to use where a message leaves them out."""
 
     def known_type(self, typed: str) -> str:
         return super().known_type(typed.rstrip("/").rpartition("/")[2])
 
     def request_for(self, action: str, fields: Fields) -> HttpRequest:
-        """A percent-encoded form, which the server reads the same, and which no title can break."""
+        """Build a request. Its form is percent-encoded, so that no film title can break it."""
         body = urlencode({name: encoded(value) for name, value in fields.items()})
         return HttpRequest("POST", path_of(self.path, action), FORM, body.encode())
 

@@ -47,7 +47,7 @@ def path_of(base: str, action: str) -> str:
 
 
 def read_form(body: str) -> dict[str, str]:
-    """The state may be raw or encoded. A raw one runs to the end of its JSON, past any `&`."""
+    """Parse a form. A state that is not encoded runs to the end of its JSON, past any `&`."""
     state = raw_state(body)
     if state is None:
         return dict(parse_qsl(body, keep_blank_values=True))

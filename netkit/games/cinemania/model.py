@@ -9,7 +9,7 @@ from netkit.message import Fields
 
 HQ, SCRIPT, CHANCE, CINEMA, SCHOOL, LOGISTICS = range(1, 7)
 STREET = (CINEMA, CINEMA, CINEMA, SCHOOL, SCHOOL, LOGISTICS, LOGISTICS, SCRIPT, CHANCE)
-"""What follows each headquarters, in any order."""
+"""The cells that follow each headquarters, in any order."""
 STREET_LENGTH = len(STREET) + 1
 CELLS = SEATS * STREET_LENGTH
 

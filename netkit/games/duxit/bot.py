@@ -1,4 +1,4 @@
-"""A player who makes a legal move at every chance. It knows only what it is told."""
+"""A bot that makes a legal move at every chance. It knows only the events sent to it."""
 
 from random import Random
 

@@ -14,7 +14,7 @@ COLOUR = pattern("a colour as #rrggbb", "#[0-9a-fA-F]{6}")
 TIME = pattern("an ISO 8601 time in UTC", r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
 _ANYTHING = ValueForm("a value", lambda _: True)
-"""Where a server relays what a player sent, or another rule looks closer."""
+"""The form of a value that the server only relays, or that another rule checks."""
 _PROFILE: dict[str, Form] = {"nickname": _ANYTHING, "color": _ANYTHING, "score": WHOLE}
 _RESULT: dict[str, Form] = {
     "socketID": TEXT,

@@ -7,13 +7,13 @@ MIN_PLAYERS, MAX_PLAYERS = 3, 6
 HAND_SIZE, DECK_SIZE, HIGHEST_CARD = 6, 84, 205
 WINNING_SCORE = 30
 SHUFFLE_TIME = 5.0
-"""From the start of a discussion until its cards are shown."""
+"""The seconds from the start of a discussion until its cards are shown."""
 
 UNKNOWN_ROOM, FULL_ROOM, STARTED_ROOM = 1, 2, 3
 ROOM_CODE = "[0-9A-Z]{5}"
 
 SCALE_HEADER = "netkit-time-scale"
-"""With which a server under test declares that its timers are scaled."""
+"""The header with which a server under test declares that its timers are scaled."""
 
 
 class Phase(Enum):

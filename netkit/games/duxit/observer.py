@@ -19,7 +19,7 @@ _LONGEST_CHAT = 120
 
 @dataclass
 class _DuxitRoomView:
-    """The room as one player is told of it."""
+    """A room, as the events sent to one player describe it."""
 
     room: str
     phase: Phase = Phase.WAITING
@@ -28,7 +28,7 @@ class _DuxitRoomView:
     totals: dict[str, int] = field(default_factory=dict)
 
     gone: set[str] = field(default_factory=set)
-    """Those who have left, but stay on the last game's scoreboard."""
+    """The players who have left, but stay on the last game's scoreboard."""
 
     def update(self, kind: str, content: Fields) -> None:
         if kind == "get round data":
@@ -93,7 +93,7 @@ class DuxitObserver(WebObserver):
             phase = f"round {view.round}, {phase}"
         seats = [(name, view.totals.get(who)) for who, name in view.names.items()]
         yield RoomStatus(view.room, phase, seats)
-        # Every player is told, and it is news once.
+        # Every player gets the event, and it is reported once.
         if (text := _event_text(kind, content, view)) and self._latest_events.get(
             (server, view.room), 0
         ) != text:

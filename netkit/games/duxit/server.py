@@ -98,7 +98,7 @@ class Room:
             self.broadcast("game terminated", {})
 
     def handle(self, seat: Seat, event: str, argument: Fields, now: float) -> None:
-        """The argument has the event's form. Whatever is out of turn gets silence."""
+        """Act on a player's well-formed event. One that is out of turn gets no reply."""
         card = argument.get("cardID")
         match event, self.phase:
             case "send chat", _:
@@ -139,7 +139,7 @@ class Room:
                     seat.vote = card
 
     def expire(self, now: float) -> None:
-        """The deadline has come."""
+        """End the current phase, whose deadline has come."""
         match self.phase:
             case Phase.READY:
                 self._begin_game(now)

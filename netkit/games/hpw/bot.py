@@ -22,14 +22,14 @@ _PRESS_TIME = 0.4
 
 
 class BotInput:
-    """A robot's buttons are a function of the frame, so any can be sent again."""
+    """A bot's buttons. They are a function of the frame, so any can be sent again."""
 
     def __init__(self, clock: FrameClock, seed: str) -> None:
         self._clock, self._seed = clock, seed
         self._next_frame: int | None = None
 
     def due(self) -> list[bytes]:
-        """A packet for each frame since the last call."""
+        """Return a packet for each frame since the last call."""
         current = self._clock.frame
         first = current if self._next_frame is None else self._next_frame
         self._next_frame = current + 1
@@ -75,7 +75,7 @@ class _AutoPlayer(LobbyMember):
 
 
 class HpwBot(_AutoPlayer):
-    """It shares the server's clock, and so knows the other players without being told."""
+    """A bot in the server's process. It learns the other players from the clock that they share."""
 
     def __init__(
         self, settings: HpwServerSettings, clock: FrameClock, bot_input: BotInput, peer: Peer
@@ -99,7 +99,7 @@ class HpwBot(_AutoPlayer):
 
 
 class HpwGuest(_AutoPlayer):
-    """With no server given, it joins the first that it hears, and another if that one ends."""
+    """A player in another's lobby. With no server given, it joins whichever it hears next."""
 
     def __init__(
         self,

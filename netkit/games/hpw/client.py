@@ -35,7 +35,7 @@ KEYS = {
 }
 
 _SETTLE_TIME = 0.05
-"""Long enough, on a LAN, to learn that the port is closed or the game paused."""
+"""On a LAN, this is long enough to learn that the port is closed or the game paused."""
 _TAP_TIME = 0.2
 """A terminal does not report a key's release, so a key counts as held for this long."""
 _SENT_INSIDE = ("buttons", "chat", "pause", "need_sync")
@@ -60,7 +60,7 @@ class LobbyMember(Node):
         self.send(encode("connected", self._settings.dialect), server)
 
     def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
-        """Any good packet, after the usual replies have been sent."""
+        """Handle a valid packet, after the usual replies have been sent."""
 
     def on_dismissed(self, reason: str, now: float) -> None:
         self.failure, self.finished = reason, True
@@ -99,7 +99,7 @@ class LobbyMember(Node):
 
 
 class HpwSpectator(LobbyMember):
-    """Presses nothing, and pings the server so that there is a round trip to show."""
+    """The client behind `watch`. It presses nothing, and pings to have a round trip to show."""
 
     def __init__(self, server: Endpoint, settings: PlayerSettings) -> None:
         super().__init__(server, settings, period=0.5)
@@ -127,7 +127,7 @@ class HpwPinger(Pinger):
 
 
 class HpwSession(LobbyMember, Session):
-    """A server never confirms a join, so any packet from it is taken to."""
+    """The client behind scripts and the API. Any packet from the server confirms its join."""
 
     pinger = HpwPinger()
 
@@ -255,7 +255,7 @@ class _KeyboardSend(_LobbySend):
         return min(deadline, self._frames.due)
 
     def concerns_user(self, message: Message) -> bool:
-        """Of our own buttons, only the changes."""
+        """Show our own buttons only when they change."""
         if message.type != "buttons" or message.packet.dst != self._peer:
             return super().concerns_user(message)
         keys, earlier = message.fields()["keys"], self._shown_keys
@@ -283,9 +283,8 @@ def plan(options: SendOptions) -> Plan:
         for each in _arguments(kind, options)
     ]
     for fields in variants:
-        encode(
-            kind, settings.dialect, **fields
-        )  # so that a mistake is found before anything is sent
+        # A mistake is found before anything is sent.
+        encode(kind, settings.dialect, **fields)
     if kind == "buttons":
         options = replace(options, interval=1 / settings.rate)
 

@@ -109,7 +109,7 @@ class HpwDecoder(Decoder):
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
         if self.expects(packet):
             return self.decode(packet)
-        # The checksum is slow, and a stranger's bytes seldom deserve it.
+        # The checksum is slow, and an unknown sender's bytes seldom deserve it.
         if not packet.payload or packet.payload[0] > codec.HIGHEST_TAG:
             return None
         reading = codec.read(packet.payload)

@@ -10,7 +10,7 @@ _LONGEST_BURST = 0.25
 
 @dataclass
 class FrameClock:
-    """What the players in one process share."""
+    """The frame counter and the list of peers, which the players in one process share."""
 
     rate: int
     remote_players: dict[Endpoint, None] = field(default_factory=dict)

@@ -73,7 +73,7 @@ class HpwObserver(Observer):
             yield GameEvent("join", src, "joined")
 
     def _take_role(self, who: Endpoint, role: str) -> bool:
-        """Whether that is a change."""
+        """Store a node's role, and return whether it changed."""
         earlier = self._roles.get(who, 0)
         self._roles.put(who, role, 0)
         return earlier != role

@@ -27,7 +27,7 @@ class _LobbyPlayer:
 
 
 class Lobby(Node):
-    """The game knows a player by IP address alone. Here the port only tells neighbours apart."""
+    """The server. The game knows a player by IP address; here the port tells neighbours apart."""
 
     def __init__(self, settings: HpwServerSettings, clock: FrameClock, bot_input: BotInput) -> None:
         super().__init__()
@@ -144,7 +144,7 @@ class Lobby(Node):
             self._report_player(kind, player, what_happened)
 
     def _lost_at(self, source: Endpoint) -> _LobbyPlayer | None:
-        """The one who went silent on that host. Beside a live player, a new port is a stranger."""
+        """Return the player who went silent on that host, unless the host has another."""
         there = [
             player
             for player in self._players.values()

@@ -16,7 +16,7 @@ from netkit.games.snake.model import OPPOSITE, STEPS, World
 from netkit.games.snake.settings import SnakeClientSettings
 
 _CLEARANCE = 5
-"""Robots give way early, so that they seldom spoil a test by killing the snake under test."""
+"""Bots keep this far from other heads, so that they seldom kill the snake under test."""
 _REJOIN_DELAY = 2.0
 
 

@@ -126,7 +126,7 @@ class SnakeDecoder(Decoder):
 
 
 def _is_convincing(payload: bytes) -> bool:
-    """Whether a stranger's payload, which is not flawless modern Snake, is Snake all the same."""
+    """Whether an unknown sender's payload is Snake, though it is not flawless modern Snake."""
     if not payload or payload[0] > 0x8A:  # above the first byte of any envelope field's tag
         return False
     revision = revision_of(payload)

@@ -20,7 +20,7 @@ _DEAD_CELL_FOOD_CHANCE = 0.5
 @dataclass
 class SnakeBody:
     cells: deque[Cell]
-    """Head first."""
+    """The snake's cells, head first."""
     heading: Direction
     """The direction of the last move."""
     turn: Direction | None = None

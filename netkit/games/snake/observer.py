@@ -53,7 +53,7 @@ class _ObservedNode:
     role: str | None = None
     player_id: int | None = None
     pending_join: tuple[int, bool] | None = None
-    """Its number, and whether it asks only to watch."""
+    """The number of an unanswered Join, and whether it asks only to watch."""
     has_steered: bool = False
     # The rest is for a master.
     game: Game | None = None
@@ -186,7 +186,7 @@ class SnakeObserver(Observer):
         yield Board(src, partial(_draw, state, master.game, listed))
 
     def _endpoint_of(self, player: Any, src: Endpoint, master: _ObservedNode) -> Endpoint:
-        """What was seen on the wire outranks what the master lists, which is often wrong."""
+        """Return a player's endpoint as seen on the wire, or else as listed, often wrongly."""
         if player.role == MASTER and master.members.get(player.id) in (None, src):
             return src
         known = master.members.get(player.id)

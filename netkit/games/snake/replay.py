@@ -63,9 +63,8 @@ class SnakeReplayClient(SnakeMember, ReplayClient):
             self.send(live.SerializeToString(), self.peer.endpoint)
         else:
             if kind == "steer" and not self.join_request.HasField("join"):
-                self.begin_join(
-                    join_message(SnakeClientSettings(), self.game), now
-                )  # recorded mid-game
+                # The recording began in mid-game.
+                self.begin_join(join_message(SnakeClientSettings(), self.game), now)
             return self._play_in_game(live, now)
         return None
 

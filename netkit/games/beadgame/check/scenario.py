@@ -1,4 +1,4 @@
-"""Provoking a live BeadGame server. It closes every room that it makes."""
+"""Probing a live BeadGame server. It closes every room that it makes."""
 
 from dataclasses import replace
 
@@ -41,13 +41,11 @@ class BeadScenario(CarrierScenario):
         yield from self._endpoints()
         self.begin("rooms and statuses")
         yield from together([self._match(), self._outsiders(), self._lost_host()])
-        yield from self.add(BeadSession(self.peer)).call(
-            Subscribe(f"{PREFIX}#")
-        )  # a newcomer is sent whatever was retained
+        # A newcomer is sent whatever was retained.
+        yield from self.add(BeadSession(self.peer)).call(Subscribe(f"{PREFIX}#"))
         yield Wait(GRACE + 0.1)
-        yield from self._watcher.call(
-            PingBroker()
-        )  # which shows that nothing was missed for want of a listener
+        # The answer shows that nothing was missed for want of a listener.
+        yield from self._watcher.call(PingBroker())
         yield Wait(0.1)
         if self.options.intrusive:
             self.begin("the payload null")
@@ -84,9 +82,8 @@ class BeadScenario(CarrierScenario):
         yield from self._call("mqttpub", topic=topic, message="from netkit")
         yield Wait(GRACE, lambda: self._watcher.find("newroom") or self._watcher.find("other"))
         if not (self._watcher.find("newroom") or self._watcher.find("other")):
-            yield from self._watcher.close(
-                abruptly=True
-            )  # so that its silence is held against nobody
+            # Closed first, so that the broker's silence is held against nobody.
+            yield from self._watcher.close(abruptly=True)
             raise NegativeAnswerError(
                 "the server publishes nothing on this broker; name its own with --broker"
             )

@@ -29,7 +29,7 @@ State = Fields | None
 @dataclass(eq=False)
 class _Subscriber:
     since: dict[str, float] = field(default_factory=dict)
-    """By pattern."""
+    """When each topic pattern was subscribed to."""
     qos: dict[str, int] = field(default_factory=dict)
     wildcards: list[str] = field(default_factory=list)
     asked: dict[int, CarrierMessage] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Broker:
         self._pending: deque[PendingBreach] = deque(maxlen=_MAX_RECENT)
 
     def observe(self, message: CarrierMessage) -> None:
-        """Any MQTT packet."""
+        """Follow the subscriptions in an MQTT packet, and confirm the breaches that it proves."""
         connection, kind, content = message.connection, message.type, message.content
         subscriber = self._subscribers.get(connection, 0) or _Subscriber()
         self._subscribers.put(connection, subscriber, 0)
@@ -140,19 +140,19 @@ class Broker:
 class BeadRoomState:
     name: str
     since: float
-    """When its state was last seen whole."""
+    """When the room's state was last seen whole."""
     history: list[tuple[float, State]]
     rule: str
-    """The one that explains the present state."""
+    """The rule that explains the present state."""
     cause: CarrierMessage | None = None
     is_untracked: bool = False
-    """It is in a state that the rules say nothing of, or that has been reported already."""
+    """Whether the room is in a state that no rule covers, or that has been reported already."""
     is_in_battle: bool = False
     created: float | None = None
     time_listed: Any = None
     time_listed_at: float = inf
     active_at: float = inf
-    """When it first had a message late enough to change the time that was listed."""
+    """When the room first had a message late enough to change the time that was listed."""
     departed_guest: CarrierMessage | None = None
 
     @property
@@ -186,7 +186,7 @@ class BeadCheckState(DeferredScorecard):
         self.is_as_documented = options.as_documented
         self.rooms: LruCache[str, BeadRoomState] = LruCache(_MAX_ROOMS, inf)
         self.fresh_ids: LruCache[str, CarrierMessage] = LruCache(_MAX_ROOMS, inf)
-        """Those from /uid of which no room is known."""
+        """The ids from /uid that name no known room."""
 
     def reset(self) -> None:
         self.broker.forget()
@@ -212,7 +212,7 @@ class BeadCheckState(DeferredScorecard):
         at: float,
         unless: Callable[[], object] = lambda: False,
     ) -> None:
-        """A finding that rests on having seen all of the room's messages."""
+        """Record a breach that stands only if all of the room's messages were seen."""
 
         def confirm() -> None:
             if not room.is_untracked and not unless():

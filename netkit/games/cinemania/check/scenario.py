@@ -1,4 +1,4 @@
-"""Provoking a live Cinemania server, with five devices and one game, all removed afterwards."""
+"""Probing a live Cinemania server, with five devices and one game, all removed afterwards."""
 
 from random import Random
 

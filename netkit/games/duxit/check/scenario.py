@@ -1,4 +1,4 @@
-"""Provoking a live Duxit server, in several rooms at once."""
+"""Probing a live Duxit server, in several rooms at once."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,7 +20,7 @@ from netkit.games.duxit.client import DuxitSession
 from netkit.games.duxit.codec import FROM_SERVER
 
 TIME_LIMIT = 135.0
-"""At the real timers, enough for an idle teller and idle guessers to be timed out."""
+"""At the real timers, this is long enough for an idle teller and idle guessers to time out."""
 
 _SETTLE = Wait(ECHO_TIME + 0.1)
 _NEVER_DEALT = 9999
@@ -43,7 +43,7 @@ class _ScriptedPlayer(DuxitSession):
 
 
 _Tactic = Callable[[_ScriptedPlayer, str, Move | None], list[Move]]
-"""Given an event and an honest player's answer to it, what to send."""
+"""A tactic turns an event, and an honest player's answer to it, into the moves to send."""
 
 
 class DuxitScenario(CarrierScenario):

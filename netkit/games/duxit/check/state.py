@@ -51,7 +51,7 @@ class Expectations:
         self._unexplained: deque[CarrierMessage] = deque(maxlen=_MAX_OPEN // 8)
 
     def owe(self, expectation: Expectation, *, may_have_come: bool = False) -> None:
-        """It `may_have_come` if the cause is itself something the server sent."""
+        """Expect an event. It `may_have_come` already if its cause is also from the server."""
         recent = (
             m for m in self._unexplained if may_have_come and m.time > expectation.time - GRACE
         )
@@ -65,7 +65,7 @@ class Expectations:
         self._forbidden.append(expectation)
 
     def receive(self, message: CarrierMessage) -> Expectation | None:
-        """Returns the bar that it breaks, if any."""
+        """Match an event, and return the expectation that forbade it, if any."""
         owed = next(
             (expectation for expectation in self._owed if expectation.covers(message)), None
         )
@@ -87,7 +87,7 @@ class Expectations:
         return forbidden
 
     def settle(self, now: float) -> None:
-        """The client has shown that it is still there, so what is overdue was never sent."""
+        """Close the overdue expectations, now that the client is seen to be still there."""
         while self._owed and now - self._owed[0].time > GRACE:
             expectation = self._owed.popleft()
             expected = f"'{expectation.event}' {expectation.wording}".rstrip()
@@ -104,7 +104,7 @@ class Expectations:
 
 @dataclass(eq=False)
 class Round:
-    """What the players did in it, as far as they are seen."""
+    """What the players did in one round, as far as they are seen."""
 
     seats: set["SeatState"] = field(default_factory=set)
     hint: CarrierMessage | None = None
@@ -120,11 +120,11 @@ class DuxitRoomState:
     round: Round = field(default_factory=Round)
     dealt: set[int] = field(default_factory=set)
     history: list[tuple[float, int | None]] = field(default_factory=list)
-    """From when GET /rooms should give each code. None is for not known."""
+    """The times from which GET /rooms should give each code, or None where that is unknown."""
     last_heard: float = -inf
     last_join: float = -inf
     pending_breach: Callable[[], None] | None = None
-    """One that waits for a sign that a seen player is still in the room."""
+    """A breach to record at the next sign that a seen player is still in the room."""
 
     def hear_from_player(self, now: float) -> None:
         pending_breach, self.pending_breach, self.last_heard = self.pending_breach, None, now
@@ -158,11 +158,11 @@ class SeatState:
     expectations: Expectations
     room: DuxitRoomState | None = None
     is_whole: bool = False
-    """Whether all that it has said and been told since it joined is in the capture."""
+    """Whether the capture has all that the player sent and received since joining."""
     phase: Phase | None = None
     phase_start: CarrierMessage | None = None
     ready: dict[str, bool] = field(default_factory=dict)
-    """By id, in joining order."""
+    """Each player's ready flag by id, in joining order."""
     own_ready_time: float = -inf
     hand: list[int] = field(default_factory=list)
     turn: Turn = field(default_factory=Turn)
@@ -172,7 +172,7 @@ class SeatState:
     last_round_number: int | None = None
     last_skip: CarrierMessage | None = None
     out_of_phase: dict[str, CarrierMessage] = field(default_factory=dict)
-    """The latest move of each type that it made outside that move's phase."""
+    """The player's latest move of each type that was made outside that move's phase."""
 
     def may_have_counted(self, event: str) -> bool:
         """Whether such a move was on its way as the phase began, and so may have counted."""

@@ -1,1 +1,1 @@
-"""Judging H.P.W traffic, and provoking a live lobby."""
+"""Judging H.P.W traffic, and probing a live lobby."""

@@ -52,7 +52,7 @@ class _HpwFlow:
     has_connected: bool = False
     has_disconnected: bool = False
     is_whole: bool = True
-    """If not, what it seems to lack may be in a packet that the capture cut short."""
+    """False if the capture cut a packet short, which may hold what the flow seems to lack."""
 
 
 class HpwJudge(Judge):
@@ -62,7 +62,7 @@ class HpwJudge(Judge):
         self._frames: dict[tuple[Endpoint, Endpoint], _FrameRules] = {}
         self._pauses = _PauseRules(self._scorecard)
         self._senders: dict[Endpoint, list[float]] = {}
-        """With the times of their latest announcements."""
+        """Every sender, with the times of its latest announcements."""
         self._now = 0.0
 
     def observe(self, message: Message) -> None:
@@ -193,7 +193,7 @@ def _kind_of(problem: str) -> ProblemKind:
 
 
 class _FrameRules:
-    """One node's BUTTONS to one other.
+    """Judges the order of one node's BUTTONS to one other.
 
     A frame that is behind may be the start of a new round. It is judged only once the count has
     gone on from where it was.
@@ -205,7 +205,7 @@ class _FrameRules:
         self._wanted: dict[int, None] = {}
         self._highest: deque[tuple[float, int, Message]] = deque()
         self._behind: deque[tuple[Message, Message | None]] = deque(maxlen=_REMEMBERED)
-        """Each with the higher frame that it is too far behind for the network to be the cause."""
+        """The frames that came late, each with any that it trails by more than a network delay."""
         self._late_examples: list[Message] = []
         self._last_fall: list[Message] = []
         self._last: Message | None = None
@@ -216,7 +216,7 @@ class _FrameRules:
         self._seen.clear()  # the game may be wound back, and played otherwise
 
     def on_buttons(self, message: Message, now: float) -> bool:
-        """False for a frame that was asked for again, which may come at any time."""
+        """Take a frame. Returns False if it was asked for again, and so may come at any time."""
         frame, highest = _frame(message), self._highest
         if frame in self._wanted:
             self._asked_for += 1
@@ -278,13 +278,13 @@ class _Pause:
     message: Message
     at: float
     copies: int = 0
-    """Of the PAUSEs sent to this node."""
+    """How many PAUSEs were sent to this node."""
     is_its_own: bool = False
     buttons: list[Message] = field(default_factory=list)
 
 
 class _PauseRules:
-    """A capture may lack a NEED_SYNC, and a node may never have got a PAUSE that was sent to it."""
+    """Judges pauses. A capture may lack a NEED_SYNC, and a PAUSE may never have arrived."""
 
     def __init__(self, scorecard: Scorecard) -> None:
         self._scorecard = scorecard

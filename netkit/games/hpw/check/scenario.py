@@ -1,4 +1,4 @@
-"""Provoking a live lobby."""
+"""Probing a live lobby."""
 
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps, Wait
@@ -40,7 +40,7 @@ class HpwScenario(Scenario):
             client.stop(self.now)
 
     def _send_copies(self, payload: bytes) -> None:
-        """Nothing is acknowledged, so copies are the only guard against loss."""
+        """Send a packet several times. Nothing is acknowledged, so only copies survive loss."""
         for _ in range(ENOUGH_PAUSES):
             self._client.send(payload, self._server)
 

@@ -29,7 +29,7 @@ class PacketLayout(NamedTuple):
     tag: int
     type: str
     dialect: Dialect | None
-    """None for netkit's own, which are the same in both."""
+    """The dialect, or None for netkit's own packets, which are the same in both."""
     body: RecordValue
 
 
@@ -82,11 +82,11 @@ _CHECKSUM_SIZE = 4
 
 class Reading(NamedTuple):
     layout: PacketLayout | None
-    """None if the body could not be read."""
+    """The layout, or None if the body could not be read."""
     fields: Fields
     problems: list[str]
     is_authentic: bool
-    """Whether a checksum vouches for it, whatever else is wrong."""
+    """Whether the packet has a right checksum, whatever else is wrong."""
 
 
 def checksum(data: bytes) -> bytes:
@@ -97,7 +97,7 @@ def checksum(data: bytes) -> bytes:
 
 
 def layout_of(message_type: str, dialect: Dialect) -> PacketLayout:
-    """A type that only one dialect has is written in that one."""
+    """Return a type's layout. A type that only one dialect has is written in that one."""
     layouts = [layout for layout in LAYOUTS if layout.type == message_type]
     return next((layout for layout in layouts if layout.dialect == dialect), layouts[0])
 

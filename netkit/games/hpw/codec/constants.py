@@ -20,5 +20,5 @@ KEYS = (
     *("error", "up", "down", "left", "right", "focus", "shoot", "bomb", "mode", "escape", "enable"),
     *("reset", "fast_forward", "debug", "console", "text_delete", "fps", "fulscrn", "screenshot"),
 )
-"""By code, as the game spells them."""
+"""The keys' names by code, as the game spells them."""
 PLAY_KEYS = KEYS[1:9]

@@ -15,7 +15,7 @@ def introduction(settings: PlayerSettings) -> bytes:
 
 
 def announcement(settings: PlayerSettings, present: int, players: Sequence[Fields] = ()) -> bytes:
-    """The stream dialect lists as many of `players` as fit a datagram."""
+    """Build an announcement. The stream dialect lists as many of `players` as fit a datagram."""
     if settings.dialect == "struct":
         return encode(
             "server_info", nickname=settings.name, connected_players=present, version=VERSION

@@ -118,7 +118,7 @@ class VersionValue(Value):
 
 
 class TextValue(Value):
-    """UTF-32 behind its count."""
+    """Text as a count of characters, then UTF-32."""
 
     shape, blank = TEXT, ""
 
@@ -163,7 +163,7 @@ class TextValue(Value):
 
 
 class PaddedNickname(TextValue):
-    """Always the full length, filled with zeros."""
+    """A nickname that is padded with zeros to its full length."""
 
     def __init__(self) -> None:
         super().__init__(MAX_NICKNAME, is_nickname=True)
@@ -181,7 +181,7 @@ class PaddedNickname(TextValue):
 
 
 class AddressValue(Value):
-    """Dotted text behind its count."""
+    """An IP address as a count of bytes, then dotted text."""
 
     shape, blank = TEXT, "127.0.0.1"
 

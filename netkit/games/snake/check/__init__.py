@@ -1,1 +1,1 @@
-"""Judging Snake traffic by the rules of the protocol, and provoking traffic worth judging."""
+"""Judging Snake traffic by the rules of the protocol, and probing live programs."""

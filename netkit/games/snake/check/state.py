@@ -1,4 +1,4 @@
-"""What all the examiners share: who is who, how trustworthy the capture is, and the scorecard."""
+"""What all the rules share: the nodes, how complete the capture is, and the scorecard."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -46,16 +46,16 @@ class NodeState:
     has_sent: bool = False
     last_heard: float = -NEVER
     last_seen: float = -NEVER
-    """At either end of a packet."""
+    """When the node was last at either end of a packet."""
     last_number: int = 0
     numbered_at: float = -NEVER
     steady_steps: int = 0
-    """For how many messages running its numbers have not leapt."""
+    """How many of the node's messages in a row have had no jump in their numbers."""
     last_sent_to: dict[Endpoint, float] = field(default_factory=dict)
     ids: set[int] = field(default_factory=set)
-    """Every player id that it is known to have held."""
+    """Every player id that the node is known to have held."""
     master: "NodeState | None" = None
-    """Whose game it is in, if not its own."""
+    """The master of the game that the node is in, unless that is the node itself."""
     left_at: float | None = None
     deputy_of: set["NodeState"] = field(default_factory=set)
     # As a master.
@@ -70,7 +70,7 @@ class NodeState:
     """Acks for messages that the capture does not have."""
     has_lost_a_burst: bool = False
     cut_short: int = 0
-    """Its datagrams, sent or received, that the capture has only a part of."""
+    """How many of the node's datagrams, sent or received, the capture has only a part of."""
     ack_counts: list[AckCounts] = field(default_factory=list)
 
     def kept(self, *rules: str) -> None:
@@ -106,12 +106,12 @@ class NodeState:
 
     @property
     def tick(self) -> float | None:
-        """Of the game that it is in, if that was announced."""
+        """The tick of the node's game, if that was announced."""
         host = self if self.is_master or self.master is None else self.master
         return None if host.config is None else tick_of(host.config.state_delay_ms)
 
     def has_lapsed(self, now: float) -> bool:
-        """Whether its game is long over, so that the port may now be another program's."""
+        """Whether the node's game is long over, so that the port may now be another program's."""
         absence = now - self.last_seen
         return (
             absence > 3
@@ -124,7 +124,7 @@ class NodeState:
 
     @property
     def capture_loss(self) -> float:
-        """A generous estimate of the share of its packets that the capture lacks."""
+        """A generous estimate of the share of the node's packets that the capture lacks."""
         return min(2 * (self.unmatched_acks + self.cut_short + 0.25) / (self.acks_seen + 1), 1.0)
 
     @property
@@ -136,7 +136,7 @@ class NodeState:
 
     @property
     def is_on_a_clean_network(self) -> bool:
-        """A bug loses every exchange of one kind, or a run of them. A network loses some of all."""
+        """Whether nothing was lost. A bug loses one kind of exchange, and a network some of all."""
         working = [each for each in self.ack_counts if each.answered]
         flawless = sum(each.total for each in working if not each.missed)
         return self.is_wholly_captured and flawless >= max(
@@ -174,11 +174,11 @@ class SnakeCheckState(Scorecard):
         return node
 
     def start_again(self) -> None:
-        """Forget everyone, and keep the evidence."""
+        """Forget every node, and keep the evidence."""
         self.nodes, self._later, self.start, self.now = {}, [], None, 0.0
 
     def after(self, seconds: float, callback: Callable[[], None]) -> None:
-        """Look again later. If the capture ends first, there is nothing to conclude."""
+        """Call back after some seconds of the capture, unless it ends first."""
         if len(self._later) < _MAX_PENDING:
             heappush(self._later, (self.now + seconds, next(self._order), callback))
 
@@ -191,7 +191,7 @@ class SnakeCheckState(Scorecard):
             heappop(self._later)[2]()
 
     def note_number(self, sender: NodeState, number: int) -> None:
-        """Numbers that leap over a lull were used meanwhile, so it was a burst of lost packets.
+        """Note a burst of lost packets, which shows as a jump in the numbers across a silence.
 
         Such a burst takes a message and its Ack together, and leaves no other trace.
         """
@@ -234,7 +234,7 @@ class SnakeCheckState(Scorecard):
 
 class Streaks(Counter[object]):
     def extend(self, key: object, holds: bool) -> int:
-        """For how many times running something has now held."""
+        """Return how many times in a row a condition has now held."""
         if holds:
             self[key] += 1
         else:
@@ -243,7 +243,7 @@ class Streaks(Counter[object]):
 
 
 def is_off_period(intervals: Sequence[float], period: float) -> bool:
-    """Lost packets make an interval a multiple of the period, and extra ones split it."""
+    """Whether intervals miss a period. Loss gives multiples of it, and extra packets split it."""
 
     def is_near(interval: float, target: float) -> bool:
         return abs(interval - target) <= 0.3 * period

@@ -62,7 +62,7 @@ def join_message(settings: SnakeClientSettings, game: Game | None) -> GameMessag
 
 
 class SnakeMember(Node):
-    """Subclasses say what to do in the game, through the `on_` methods."""
+    """A client that joins, stays and leaves. Subclasses play through the `on_` methods."""
 
     def __init__(self, peer: Peer, game: Game | None) -> None:
         super().__init__()
@@ -84,16 +84,16 @@ class SnakeMember(Node):
         self._state_order: int | None = None
 
     def on_joined(self, now: float) -> None:
-        """Our id is known."""
+        """Handle having joined, once our id is known."""
 
     def on_state(self, state: GameState, now: float) -> None:
-        """A State newer than any before it."""
+        """Handle a State that is newer than any before it."""
 
     def on_role_change(self, change: GameMessage.RoleChangeMsg, now: float) -> None:
-        """From our master."""
+        """Handle a RoleChange from our master."""
 
     def on_outside(self, reason: str | None, now: float) -> None:
-        """We are out of the game: by choice, or for `reason`."""
+        """Handle being out of the game: by choice, or for `reason`."""
         self.failure = self.failure or reason
         self.finished = True
 

@@ -8,7 +8,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Packet
 
 _FIRST_NUMBER = 1_000_000
-"""Far from where a master's own numbers start, so that its Pings are not taken for echoes."""
+"""Our numbers start far from a master's own, so that its Pings are not taken for echoes."""
 
 
 class SnakePinger(Pinger):

@@ -162,7 +162,7 @@ class _UnjoinedSend(Exchange):
 
 
 class _JoinedSend(SnakeMember, SendSession):
-    """On its own, it leaves at the first State."""
+    """Joins a game, and leaves at the first State unless a subclass has more to do."""
 
     def __init__(self, peer: Peer, game: Game | None, request: GameMessage) -> None:
         super().__init__(peer, game)
@@ -207,7 +207,7 @@ class _JoinedSend(SnakeMember, SendSession):
 
 
 class _MessageSend(_JoinedSend):
-    """Delivers one message, `order.count` times."""
+    """Delivers one message inside a game, `options.count` times."""
 
     def __init__(
         self,

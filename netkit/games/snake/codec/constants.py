@@ -4,7 +4,7 @@ from netkit.message import Endpoint
 
 GROUP = Endpoint("239.192.0.4:9192")
 ALL_HOSTS_GROUP = Endpoint("224.0.0.1:9192")
-"""Not the protocol's, but some programs announce there."""
+"""A group that is not the protocol's, but that some programs announce to."""
 V2_GROUP = Endpoint("239.192.0.4:9193")
 
 ANNOUNCEMENT_PERIOD = 1.0

@@ -14,7 +14,7 @@ from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.records import MalformedError, Record, WireType, read_records
 
 _MAX_RECORDS = 2000
-"""Enough to tell by. Junk can hold 30,000, and walking them would stall a live capture."""
+"""So many fields show the revision. Junk can hold 30,000, which would stall a live capture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ _STATE, _ANNOUNCEMENT, _JOIN, _DISCOVER, _VERSION = 5, 6, 7, 12, 13
 
 
 def revision_of(payload: bytes) -> Revision | None:
-    """None if the payload does not tell."""
+    """Return a payload's revision, or None if the payload does not show it."""
     envelope = _fields(payload, 0, len(payload))
     if _VERSION in envelope and envelope[_VERSION].wire_type is WireType.VARINT:
         return V2
@@ -56,7 +56,7 @@ def _inside(payload: bytes, parent: Record | None) -> dict[int, Record]:
 
 
 def _fields(payload: bytes, start: int, end: int) -> dict[int, Record]:
-    """Those that can be read, by number."""
+    """Return the fields that can be read, by number."""
     fields = {}
     with suppress(MalformedError):
         for record in islice(read_records(payload, start, end), _MAX_RECORDS):

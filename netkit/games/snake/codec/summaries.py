@@ -9,7 +9,7 @@ from netkit.wire.protobuf.mapping import text_of
 
 
 def announced_games(announcement: Any) -> list[Any]:
-    """The old revision has no list of games: the announcement is the game."""
+    """Return an announcement's games. In the old revision, the announcement is the game."""
     return list(announcement.games) if hasattr(announcement, "games") else [announcement]
 
 

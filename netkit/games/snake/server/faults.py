@@ -157,7 +157,8 @@ def _ignore_acks_of_states(packet: Intercepted) -> None:
 
 
 @_fault("ACK-5", "state")
-def _note_state(packet: Intercepted) -> None:
+@_fault("JOIN-3", "join", direction="in")
+def _note_number(packet: Intercepted) -> None:
     packet.memory[packet.peer] = packet.message.msg_seq
 
 
@@ -236,11 +237,6 @@ def _omit_own_id(packet: Intercepted) -> None:
 @_fault("ID-2", "ack")
 def _give_a_wrong_id(packet: Intercepted) -> None:
     packet.message.sender_id += 500
-
-
-@_fault("JOIN-3", "join", direction="in")
-def _note_join(packet: Intercepted) -> None:
-    packet.memory[packet.peer] = packet.message.msg_seq
 
 
 @_fault("JOIN-3", "ack")
@@ -351,7 +347,8 @@ def _use_each_order_twice(packet: Intercepted) -> None:
 
 
 @_fault("STEER-2", "steer", direction="in")
-def _ignore_steers(packet: Intercepted) -> None:
+@_fault("ZOMBIE-1", "role_change", direction="in")
+def _acknowledge_and_ignore(packet: Intercepted) -> None:
     packet.absorb()
 
 
@@ -381,8 +378,3 @@ def _omit_the_number(packet: Intercepted) -> None:
 def _send_an_undeclared_direction(packet: Intercepted) -> None:
     packet.message.ClearField("ping")
     packet.trailer = b"\x1a\x02\x08\x00"
-
-
-@_fault("ZOMBIE-1", "role_change", direction="in")
-def _ignore_goodbyes(packet: Intercepted) -> None:
-    packet.absorb()

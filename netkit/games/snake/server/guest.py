@@ -28,7 +28,7 @@ _ANNOUNCEMENT_WAIT = 2.5
 
 
 class _GuestBot(SnakeBot):
-    """Sets `legacy` when it is its turn to be the MASTER."""
+    """A bot that follows a new master, and sets `takeover` when it should become one."""
 
     def __init__(self, name: str, game: Game, peer: Peer, kind: PlayerType) -> None:
         super().__init__(name, game, peer, kind)
@@ -110,7 +110,7 @@ class _GuestBot(SnakeBot):
 
 
 class SnakeGuest(Node):
-    """It first listens for the game's announcement, which has the size of the field."""
+    """A player that can become the MASTER. It first waits for an announcement's field size."""
 
     def __init__(
         self, settings: SnakeServerSettings, server: Endpoint | None, kind: PlayerType = HUMAN

@@ -34,7 +34,7 @@ from netkit.games.snake.settings import GameSettings, SnakeServerSettings
 from netkit.message import Endpoint
 from netkit.wire.protobuf.mapping import text_of
 
-_MARGIN = 100
+_TAKEOVER_MARGIN = 100
 """The old master may have used ids and orders that never reached us."""
 MAX_PLAYERS = 100
 MAX_NAME_LENGTH = 100
@@ -57,11 +57,11 @@ class TakeoverState:
             *(p.id for p in self.state.players.players),
             *(s.player_id for s in self.state.snakes),
         ]
-        return min(max(ids) + _MARGIN, 2**30)
+        return min(max(ids) + _TAKEOVER_MARGIN, 2**30)
 
     @property
     def first_free_order(self) -> int:
-        return min(self.state.state_order + _MARGIN, 2**31 - 2**24)
+        return min(self.state.state_order + _TAKEOVER_MARGIN, 2**31 - 2**24)
 
     def own_entry(self) -> GamePlayer:
         own = next(player for player in self.state.players.players if player.id == self.own_id)
@@ -101,7 +101,7 @@ class _RemotePlayer:
 
 
 class Master(Node):
-    """A robot with a snake of its own. When that dies, it carries on hosting."""
+    """The MASTER, which steers a snake of its own. When that dies, it carries on hosting."""
 
     def __init__(
         self, settings: SnakeServerSettings, takeover: TakeoverState | None = None
@@ -286,7 +286,7 @@ class Master(Node):
 
     def _appoint_deputy(self, now: float) -> None:
         players = [m for m in self._members.values() if m.player.role in (NORMAL, DEPUTY)]
-        # A robot gives way to a human: ours would end together with this process.
+        # A bot gives way to a human: ours would end together with this process.
         best = min(
             players, key=lambda m: (m.player.type == ROBOT, m.player.role != DEPUTY), default=None
         )

@@ -27,7 +27,7 @@ _WILL: Form = {
 
 
 class BeadJudge(Judge):
-    """MQTT does not say which room server it is about, so with several, each hears all of it."""
+    """The BeadGame judge. MQTT names no room server, so each server's judge gets all of it."""
 
     def __init__(self, options: CheckOptions) -> None:
         self._first = _BeadServerJudge(options)
@@ -100,7 +100,7 @@ class _BeadServerJudge:
         self._commands = CommandRules(check)
         self._statuses = StatusRules(check, self._commands)
         self.command_sender: Endpoint | None = None
-        """Where its commands come from, for a capture that has none of its HTTP."""
+        """The endpoint that sends the commands, for a capture without the server's HTTP."""
 
     def answer(self, message: CarrierMessage) -> None:
         BeadRestRules(self.check, self._commands, message).judge()
@@ -117,17 +117,13 @@ class _BeadServerJudge:
         broker.observe(message)
         if not isinstance(message, BeadMessage):
             return
-        is_forged = message.from_client and broker.server_connection not in (
-            None,
-            message.connection,
-        )
+        is_the_servers = message.connection is broker.server_connection
+        is_forged = message.from_client and broker.server_connection and not is_the_servers
         is_command = message.type in (*codec.COMMANDS, codec.HOST_LOST)
         room = self.check.room_at(message.topic)
         if room and is_forged and is_command and message.type != "echo":
             room.is_untracked = True
-        is_doubtful = (
-            room and room.is_untracked and message.connection is not broker.server_connection
-        )
+        is_doubtful = room and room.is_untracked and not is_the_servers
         if is_command and (room or is_only_server) and not is_doubtful:
             self.command_sender = self.command_sender or message.sender
             self._commands.judge_form(message)

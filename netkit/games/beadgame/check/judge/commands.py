@@ -33,9 +33,9 @@ class OwedPublish:
     topic: str
     type: str | None
     content: Fields
-    """Some of the message's, or for a message of any type, its carrier's."""
+    """The fields that the message must have. With no `type`, they are its carrier's."""
     is_quirk: bool = False
-    """The real server sends it, though it should not."""
+    """Whether the real server sends this message though it should not."""
 
     def covers(self, message: BeadMessage) -> bool:
         source = message if self.type or message.carrier is None else message.carrier
@@ -55,7 +55,7 @@ class CommandRules:
     def owe(
         self, due: OwedPublish, room: BeadRoomState | None = None, *, since: float | None = None
     ) -> None:
-        """With a `room`, it is owed only if that room's state was followed rightly."""
+        """Expect a publish. With a `room`, it is owed only while that room is tracked."""
         since = due.cause.time if since is None else since
         early = (each for each in self._unexplained if each.time >= since and due.covers(each))
         if message := next(early, None):
@@ -81,11 +81,11 @@ class CommandRules:
         self._check.broker.defer(PendingBreach(due.topic, since, due.cause.time, confirm))
 
     def allow(self, due: OwedPublish) -> None:
-        """It may come or not."""
+        """Accept a publish that the server may or may not send."""
         self._owed.append(due)
 
     def observe(self, message: BeadMessage) -> bool:
-        """The first sight of a message on any topic. Whether the server sent it of itself."""
+        """Take the first copy of a message, and return whether it is the server's command."""
         matching = [
             each
             for each in self._owed
@@ -103,7 +103,7 @@ class CommandRules:
         return is_command
 
     def judge_form(self, message: BeadMessage) -> None:
-        """Any sight of a command, since not every one shows the QoS."""
+        """Judge a command's form. Every copy is judged, since not all of them show the QoS."""
         kind, check, qos = message.type, self._check, self._check.broker.qos_sent(message)
         is_on_log = message.topic == LOG
         rule = _FORM_RULES.get(kind) or {"join": "BG-CMD-03" if is_on_log else "BG-CMD-02"}.get(

@@ -14,7 +14,7 @@ class StatusRules:
         self._check, self._commands = check, commands
 
     def observe(self, message: BeadMessage) -> None:
-        """The first sight of a player's message."""
+        """Take the first copy of a player's message."""
         status = codec.number_in(message.content.get("status"))
         if status in codec.DEBUG_STATUSES or message.content.get("payload") == "null":
             for each in self._check.rooms.values():

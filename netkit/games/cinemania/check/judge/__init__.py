@@ -85,7 +85,7 @@ class CinemaniaJudge(Judge):
     def _judge_state(
         self, scorecard: DeferredScorecard, message: CinemaniaMessage, key: tuple[Endpoint, str]
     ) -> Review:
-        """A fault that the state before had already is not this sender's."""
+        """Judge a state. A fault that the previous state had too is not held against the sender."""
         before, now = self._latest.get(key, 0), review(message.state, may_be_wiki=False)
         faults = [each for each in now.faults if not (before and each in before.faults)]
         rules = [*now.rules_applied]

@@ -66,7 +66,7 @@ class _DuxitServerJudge:
         self._documented = AsDocumentedRules(check) if options.as_documented else None
 
     def observe(self, message: CarrierMessage) -> CarrierMessage:
-        """Returns the message as the rules read it."""
+        """Judge a message, and return it with the key names that the rules use."""
         self._check.follow(message)
         self._learn_time_scale(message)
         self._rest.settle(message.time)
@@ -83,7 +83,7 @@ class _DuxitServerJudge:
         return message
 
     def lose_track(self, damage: Message) -> None:
-        """Part of a stream is missing, and nothing tells which of that host's players it was."""
+        """Stop tracking a host's players: part of a stream is missing, and it may be anyone's."""
         self._check.follow(damage)
         hosts = damage.packet.src.host, damage.packet.dst.host
         for seat in self._check.seats.values():

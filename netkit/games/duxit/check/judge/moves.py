@@ -34,7 +34,7 @@ def having(**values: object) -> Callable[[CarrierMessage], bool]:
 
 
 class MoveRules:
-    """One event from one player, whose view of the game may lag behind the server's."""
+    """Judges one event from one player, whose view of the game may lag behind the server's."""
 
     def __init__(self, check: DuxitCheckState, seat: SeatState, message: CarrierMessage) -> None:
         self._check, self._seat, self._message = check, seat, message
@@ -101,7 +101,7 @@ class MoveRules:
             )
 
     def _neighbours(self) -> list[SeatState]:
-        """Some of the players on this server."""
+        """Return the latest players on this server who are in a room."""
         return [each for each in self._check.seats.values()[-_MAX_NEIGHBOURS:] if each.room]
 
     def _echo(self) -> Callable[[CarrierMessage], bool]:
@@ -287,12 +287,12 @@ class MoveRules:
 
 
 def _are_all_players_seen(seat: SeatState) -> bool:
-    """An unseen player might say the very same thing."""
+    """Whether the capture has all the room's players. An unseen one might send the same event."""
     return len(seat.others) + 1 == len(seat.ready)
 
 
 def _is_seventh_or(code: int | None) -> Callable[[CarrierMessage], bool]:
-    """A seat may have come free just as the join was on its way."""
+    """Match an entry that is surely illegal. A seat may have come free during the join."""
     return lambda entry: (
         code == model.STARTED_ROOM or len(entry.content["players"]) > model.MAX_PLAYERS
     )

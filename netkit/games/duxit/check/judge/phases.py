@@ -40,7 +40,7 @@ class PhaseRules:
         self._check, self._timers = check, timers
 
     def observe(self, seat: SeatState, message: CarrierMessage) -> None:
-        """The message is a well-formed event to this seat."""
+        """Follow a well-formed event that the server sent to this seat."""
         kind, before = message.type, seat.phase
         if seat.is_whole and before is not None and before not in _SENT_IN.get(kind, (before,)):
             expected = f"no '{kind}' in the {before.value} phase"

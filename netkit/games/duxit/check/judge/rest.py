@@ -25,7 +25,7 @@ _RULES = {
 
 
 class DuxitRestRules:
-    """An answer is judged a moment later, as it races with the events that tell its truth."""
+    """Judges each REST answer a moment late, as it races with the events that change the room."""
 
     def __init__(self, check: DuxitCheckState) -> None:
         self._check = check

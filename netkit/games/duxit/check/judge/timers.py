@@ -29,7 +29,7 @@ class TimerRules:
     def ran_out(
         self, seat: SeatState, ending: CarrierMessage, seconds: float | None = None
     ) -> None:
-        """The seat's phase, or its first `seconds`, was ended by the clock."""
+        """Judge the length of the seat's phase, or of its first `seconds`, which a timer ended."""
         start, phase = seat.phase_start, seat.phase
         if start is None or phase not in RULES or ending.packet.time is None:
             return
@@ -61,7 +61,7 @@ class TimerRules:
             seat.phase_start = None
 
     def end_time(self, message: CarrierMessage, phase: Phase) -> None:
-        """The server's clock need not agree with the capture's, so the first endTime sets it."""
+        """Judge an endTime. The first one gives the offset of the server's clock."""
         try:
             ahead = datetime.fromisoformat(message.content["endTime"]).timestamp() - message.time
         except ValueError:

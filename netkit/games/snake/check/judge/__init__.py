@@ -22,7 +22,7 @@ from netkit.message import Endpoint, Message
 MAX_ENDPOINTS = 2000
 
 _LONGEST_ABSENCE = 20.0
-"""After this, a node's case is closed and only its verdicts are kept."""
+"""After this many seconds of absence, a node is forgotten and only its verdicts are kept."""
 # By how a problem begins: the rule that it breaks, and what was expected.
 _WIRE_RULES = (
     ("missing required", "WIRE-2", "every required field"),
@@ -38,7 +38,7 @@ class SnakeJudge(Judge):
         self._check = check = SnakeCheckState()
         self._groups: dict[Endpoint, bool] = {}
         self._revisions: dict[Endpoint, str] = {}
-        """For everyone who has spoken."""
+        """The revision that each sender speaks."""
         self._has_times = True
         self._next_closing = 0.0
         self._delivery, self._announcements = DeliveryRules(check), AnnouncementRules(check)
@@ -49,7 +49,7 @@ class SnakeJudge(Judge):
         self._joins_by_host: dict[tuple[NodeState, str], SnakeMessage] = {}
 
     def _finish(self, has_ended: HasEnded) -> None:
-        """Conclude about those nodes, and let go of all that was remembered of them."""
+        """Finish judging the nodes that have ended, and forget them."""
         self._delivery.finish(has_ended)
         self._identities.finish(has_ended)
         self._role_changes.finish(has_ended)
@@ -162,7 +162,7 @@ class SnakeJudge(Judge):
             expect_replies(self._check, self._announcements.announcers, message, src, dst)
 
     def _are_in_a_game(self, one: NodeState, other: NodeState) -> bool:
-        """What an outsider is owed is not laid down, so only members count."""
+        """Whether one is the other's master. The rules do not say what an outsider is owed."""
         for master, player in ((one, other), (other, one)):
             if (
                 master.is_master
@@ -269,7 +269,7 @@ class SnakeJudge(Judge):
 
 
 def check_form(message: Message, src: NodeState) -> bool:
-    """False if the message is too broken to be judged by any other rule."""
+    """Judge a datagram by itself. Returns False if it is too broken for any other rule."""
     is_usable = True
     if not src.has_sent and src.endpoint.port == GROUP.port:
         src.broken("NET-2", [message], "a port of its own", "9192")

@@ -115,7 +115,7 @@ class AnnouncementRules:
         src.kept("CFG-2")
 
     def _is_another_game(self, game: Any, announcer: AnnouncerState) -> bool:
-        """One program may end a game and host another from the same socket."""
+        """Whether the program has ended its game and hosts another from the same socket."""
         is_alone = len(game.players.players) == 1
         return bool(
             game.game_name != announcer.game.game_name
@@ -182,7 +182,7 @@ class AnnouncementRules:
 
 
 def _are_separate_games(game: Any, other: Any) -> bool:
-    """Two halves of one game have different masters, and were once each other's players."""
+    """Whether two games are not halves of one, which would have masters with different ids."""
     masters = [
         {player.id for player in each.players.players if player.role == MASTER}
         for each in (game, other)
@@ -197,7 +197,7 @@ def expect_replies(
     asker: NodeState,
     dst: NodeState | None,
 ) -> None:
-    """`dst` is None for a Discover that was sent to a group."""
+    """Judge the replies to a Discover once they are due. `dst` is None if it went to a group."""
     asked_at, rule = check.now, "DISC-1" if dst else "DISC-2"
     masters = [
         node

@@ -11,7 +11,7 @@ from netkit.message import Message
 _REMEMBERED = 256
 _MUST_BE_RESENT = ("state", "steer", "role_change", "error")
 _RESEND_GRACE = 0.35
-"""Of a tick. Real programs often take twice the tenth that they should."""
+"""The share of a tick allowed for a resend. Real programs often take twice the tenth."""
 _CLOCK_SKEW = 0.005
 """A capture that was merged from two may have an Ack just before its message."""
 
@@ -34,7 +34,7 @@ class DeliveryRules:
     def on_unicast(
         self, message: SnakeMessage, src: NodeState, dst: NodeState, is_in_game: bool
     ) -> SentMessage | None:
-        """For an Ack, returns what it confirms; for a message seen before, its first sighting."""
+        """Follow a message. Returns what an Ack confirms, or the first copy of a resend."""
         flow, now, kind = self.flow(src, dst), self._check.now, message.type
         tick = src.tick or dst.tick
         if is_in_game and tick is not None:
@@ -87,7 +87,7 @@ class DeliveryRules:
             flow.sent.move_to_end(number)
             return earlier
 
-        if kind == "join":  # a new visit, perhaps by a new process
+        if kind == "join":  # a new session, perhaps by a new process
             flow.sent.clear()
             flow.highest.clear()
             self.flow(flow.dst, flow.src).highest.clear()
@@ -194,7 +194,7 @@ class DeliveryRules:
 
 
 def _has_same_body(one: SnakeMessage, other: SnakeMessage) -> bool:
-    """The ids may differ, since a sender may have learnt one meanwhile."""
+    """Whether two messages are the same but for their ids, which a sender may learn meanwhile."""
     kind = one.type
     if one.packet.payload == other.packet.payload:
         return True
@@ -208,7 +208,7 @@ def check_number(
     flow: SnakeFlow,
     tick: float,
 ) -> None:
-    """For a message that is not a resend. `earlier` is another with the same number."""
+    """Judge the number of a new message. `earlier` is another with the same number."""
     sender, number, highest = flow.src, message.proto.msg_seq, flow.highest
     is_same_session = highest and check.now - highest[-1][0] < 5 * tick + 5
     if not is_same_session:

@@ -32,9 +32,9 @@ class FailoverRules:
         self._check, self._games = check, games
         self._delivery, self._announcements = delivery, announcements
         self.acked_states: dict[tuple[NodeState, NodeState], Snapshot] = {}
-        """By player and master: the latest State that the player is known to have."""
+        """The latest State that a player is known to have, by player and master."""
         self.notices: set[tuple[NodeState, NodeState]] = set()
-        """Who has told whom that it is the MASTER."""
+        """The pairs of nodes in which the first has told the second that it is the MASTER."""
         self.last_messages: dict[tuple[NodeState, NodeState], SnakeMessage] = {}
         self._takeovers: dict[NodeState, _Takeover] = {}
 

@@ -49,7 +49,7 @@ class SnakeFlow:
         self.last_ack_at = -NEVER
         """When `dst` last acknowledged anything, which proves that it can hear `src`."""
         self.longest_ack_gap = (0.0, -NEVER)
-        """The last gap between those that was over half a tick: its length and its end."""
+        """The length and the end of the last gap between Acks that was over half a tick."""
         self.last_ack: SnakeMessage | None = None
         self.unmatched = Suspicion()
         """Acks for messages that were not seen."""

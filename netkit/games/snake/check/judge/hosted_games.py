@@ -144,7 +144,7 @@ class HostedGame:
 
 
 class HostedGames(dict[NodeState, HostedGame]):
-    """By master. Indexing begins a run, and `get` does not."""
+    """The games by master. Indexing adds a missing game, and `get` does not."""
 
     def __init__(self, check: SnakeCheckState, delivery: DeliveryRules) -> None:
         self._check, self._delivery = check, delivery
@@ -159,14 +159,14 @@ def _is_same_field(one: Any, other: Any) -> bool:
 
 
 class ListingRules:
-    """Of one master. Each announcement is compared with the States on either side of it."""
+    """Compares each of a master's announcements with the States on either side of it."""
 
     def __init__(self, master: NodeState) -> None:
         self._master = master
         self._streaks = Streaks()
 
     def between(self, before: Snapshot | None, after: Snapshot) -> None:
-        """`before` is None if a State may be missing."""
+        """Judge the announcements between two States. `before` is None if one may be missing."""
         announced = self._master.announced_since_state
         while announced:
             message = announced.popleft()
@@ -183,7 +183,7 @@ class ListingRules:
         stale = playing - before.players.keys() - after.players.keys()
         if self._is_lasting("ANN-4", bool(staying - announced or stale)):
             seen = f"{sorted(announced)}, where the States have {sorted(after.players)}"
-            self._broken("ANN-4", [message, after.message], "the current players", seen)
+            self._master.broken("ANN-4", [message, after.message], "the current players", seen)
 
     def _compare_room(self, message: SnakeMessage, before: Snapshot, after: Snapshot) -> None:
         if message.proto.announcement.games[0].can_join:
@@ -193,13 +193,10 @@ class ListingRules:
             is_wrong = all(each.has_room(each.occupied() | each.food) for each in (before, after))
             expected, seen = "can_join true", "false on a field with room"
         if self._is_lasting("ANN-5", is_wrong):
-            self._broken("ANN-5", [message, after.message], expected, seen)
+            self._master.broken("ANN-5", [message, after.message], expected, seen)
 
     def _is_lasting(self, rule: str, is_wrong: bool) -> bool:
-        """An announcement or two may have been overtaken by a change."""
+        """Whether a fault has outlasted the two announcements that a change may overtake."""
         if not is_wrong:
             self._master.kept(rule)
         return self._streaks.extend(rule, is_wrong) > 2
-
-    def _broken(self, rule: str, evidence: list[SnakeMessage], expected: str, seen: str) -> None:
-        self._master.broken(rule, evidence, expected, seen)

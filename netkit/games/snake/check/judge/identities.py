@@ -18,7 +18,7 @@ class IdRules:
     def on_message(
         self, message: SnakeMessage, src: NodeState, dst: NodeState, answered: SnakeMessage | None
     ) -> None:
-        """For an Ack or a RoleChange inside a game."""
+        """Note the ids in an Ack or a RoleChange inside a game."""
         proto, check = message.proto, self._check
         # A player cannot give an id that it has not been told, nor a master one it has forgotten.
         knows_own = src.is_master or (

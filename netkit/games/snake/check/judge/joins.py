@@ -39,7 +39,7 @@ class JoinAttempt:
 
 
 class JoinRules:
-    """Of one master."""
+    """Judges the Joins to one master, and its answers."""
 
     def __init__(self, check: SnakeCheckState, master: NodeState) -> None:
         self._check, self._master = check, master
@@ -107,7 +107,7 @@ class JoinRules:
                 attempt.is_crowded_out = True
 
     def on_state(self, state: Snapshot, to: NodeState) -> None:
-        """For each State that is new to its receiver."""
+        """Judge what a State that is new to its receiver shows of that player's Join."""
         attempt, master = self.attempts.get(to), self._master
         if (
             attempt is None
@@ -172,12 +172,8 @@ class JoinRules:
                 master.kept("JOIN-7")
 
     def _review(self, attempt: JoinAttempt) -> None:
-        check, master, joiner, then = (
-            self._check,
-            self._master,
-            attempt.joiner,
-            attempt.state_before,
-        )
+        check, master = self._check, self._master
+        joiner, then = attempt.joiner, attempt.state_before
         announced = [
             p for p in check.nodes.values() if p.config and p.endpoint.host == master.endpoint.host
         ]

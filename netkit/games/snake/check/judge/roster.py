@@ -1,4 +1,4 @@
-"""What becomes of one master's players: their offices, their deaths and their departures."""
+"""What becomes of one master's players: their roles, their deaths and their departures."""
 
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.delivery import DeliveryRules
@@ -126,7 +126,7 @@ class RosterRules:
                 self._master.broken("STATE-1", evidence, expected, "none for six ticks")
 
     def _was_in_touch(self, node: NodeState, state: Snapshot, tick: float) -> bool:
-        """By the master's own Acks, which prove what it received."""
+        """Whether the master's own Acks prove that it was hearing from a player."""
         flow, attempt = self._delivery.flow(node, self._master), self._joins.attempts.get(node)
         is_settled = attempt is None or state.time - attempt.at > 2 * tick
         return (

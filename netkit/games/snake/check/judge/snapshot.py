@@ -22,7 +22,7 @@ class SeenSnake:
 
 
 class SnakeReader:
-    """For the snakes of one State. With no `size`, only their heads can be placed."""
+    """Turns a State's key points into cells, by the ENC rules. With no `size`, only the heads."""
 
     def __init__(self, master: NodeState, message: SnakeMessage, size: Cell | None) -> None:
         self._master, self._message, self._size = master, message, size
@@ -153,7 +153,7 @@ class Snapshot:
         )
 
     def judge(self, master: NodeState, earlier: "Snapshot | None") -> None:
-        """`earlier` is at most one move ago."""
+        """Judge this State by itself. `earlier` is a State from at most one move ago."""
         check_players(self.message, master, self._state.players.players)
         self._check_addresses(master)
         evidence = [self.message]
@@ -210,7 +210,7 @@ class Snapshot:
 
 
 def check_players(message: SnakeMessage, sender: NodeState, players: Any) -> None:
-    """For the list in a State or an announcement."""
+    """Judge the list of players in a State or an announcement."""
     ids = [player.id for player in players]
     if len(set(ids)) < len(ids):
         sender.broken("PLR-1", [message], "distinct ids", f"{ids}")

@@ -10,7 +10,7 @@ from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.model import OPPOSITE
 
 _MARGIN = 0.15
-"""Of a tick. A Steer acknowledged this close to a State may belong to either tick."""
+"""A Steer acknowledged within this share of a tick of a State may belong to either tick."""
 
 
 @dataclass(slots=True)
@@ -27,7 +27,7 @@ class _Steer:
 
 
 class SteerRules:
-    """One player's, to one master."""
+    """Judges what one master did with one player's Steers."""
 
     def __init__(self) -> None:
         self._recent: deque[_Steer] = deque(maxlen=64)

@@ -47,7 +47,7 @@ class TickReplay:
 
     @property
     def is_standstill(self) -> bool:
-        """An extra State between ticks, as on a join, is allowed."""
+        """Whether no snake moved. An extra State between ticks, as on a join, is allowed."""
         before, after = self._before.snakes, self._after.snakes
         return (
             all(before[id].cells[0] == after[id].cells[0] for id in self._survivors)
@@ -152,7 +152,7 @@ class TickReplay:
         self._master.kept("COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
 
     def _death(self, id: int, has_gone: bool) -> list[int | None]:
-        """Whom it hit; None where that could be more than one snake, or is no snake that lives."""
+        """Judge a snake's death, and return whom it hit: None if that is unclear, or is dead."""
         before, after, body = self._before, self._after, self._before.snakes[id]
         others = [before.snakes[other] for other in self._dead if other != id]
         meeting_places = {cell for other in others for cell in self._reach(other)}

@@ -1,1 +1,1 @@
-"""Provoking live Snake programs."""
+"""Probing live Snake programs."""

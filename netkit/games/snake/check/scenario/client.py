@@ -18,7 +18,7 @@ _TICKS_IN_EACH_ROLE = 10
 
 
 class _KillableNode(Node):
-    """A node that can be killed without a word, and that tells who has joined it."""
+    """A node that can be silenced at once, and that lists who has joined it."""
 
     def __init__(self, node: Node) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Provoking a live master into showing whether it keeps the rules."""
+"""Probing a live master, so that its traffic shows whether it keeps the rules."""
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
@@ -43,7 +43,7 @@ _MALFORMED = (
 
 
 class MasterScenario(Scenario):
-    """`_player` has a snake, and `_witness` is a VIEWER."""
+    """Probes a live master with scripted clients. `_player` has a snake, and `_viewer` none."""
 
     _player: ScriptedClient
     _viewer: ScriptedClient
@@ -207,7 +207,7 @@ class MasterScenario(Scenario):
         yield from self._join(MASTER)
 
     def _full_field(self) -> Steps[None]:
-        """In waves, since snakes that move leave gaps."""
+        """Fill the field with players. They join in waves, since snakes that move leave gaps."""
         crowd: list[ScriptedClient] = []
         while len(crowd) < _MAX_CROWD and not any(each.refusal for each in crowd):
             yield from self._ticks(1)
@@ -273,7 +273,7 @@ class MasterScenario(Scenario):
         return self._clients[-1]
 
     def _join(self, role: NodeRole) -> Steps[ScriptedClient]:
-        """Some masters hang on a Join to a full field, so then the puppet stays outside."""
+        """Join with a new client, unless the field is full: some masters hang on such a Join."""
         latest = max(self._clients, key=lambda each: each.state.state_order, default=None)
         if role == NORMAL and latest is not None and not latest.board.has_room():
             return ScriptedClient(Peer(self._master, self._master), self._game)
@@ -285,7 +285,7 @@ class MasterScenario(Scenario):
         return client
 
     def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps[None]:
-        """Resumes just after a State, when the whole of the next tick lies ahead."""
+        """Wait some ticks, until just after a State, when the whole of the next tick lies ahead."""
         clock = (
             self._player
             if self._player.phase is JoinPhase.PLAYING and not self._player.is_mute

@@ -50,7 +50,7 @@ class ScriptedClient(SnakeMember):
         return self.channel.send(GameMessage(msg_seq=number, steer={"direction": direction}), now)
 
     def say_goodbye(self, now: float) -> None:
-        """And stay to watch, so that the master must act on the words and not on silence."""
+        """Leave but keep answering, so that the master must act on the message, not on silence."""
         self.strategy = None
         self.channel.send(GameMessage(role_change={"sender_role": VIEWER}), now)
         self.channel.own_id = None  # the master may forget it now, and some crash on an unknown id
@@ -102,7 +102,7 @@ def is_across_an_edge(head: tuple[int, int], tail: tuple[int, int], length: int)
 
 
 def colliding(attacker: int | None, victim: int | None) -> Strategy:
-    """For both snakes, which make the same plan from the same State and each take their part.
+    """Return a strategy for two snakes, which make the same plan and each play their part.
 
     From an even distance their heads meet. From an odd one, the hunter hits the victim's neck.
     """
