@@ -223,7 +223,9 @@ def test_the_real_behaviour_differs_from_the_document():
 def test_the_notice_of_a_lost_host_is_read_despite_its_trailing_text():
     notice = '{"id":"catgirl/room/x","status":8}\n 意外斷線'.encode()
     _, message = read([published("")[0], mqtt(DOWN, 0x30, LOG, notice)])
-    assert (message.type, message.fields()["status"], len(message.problems)) == ("host lost", 8, 1)
+    assert message.type == "host lost"
+    assert message.fields()["status"] == 8
+    assert len(message.problems) == 1
 
 
 def test_every_rule_has_a_test_in_which_it_fails():

@@ -94,7 +94,8 @@ def test_a_bad_state_is_blamed_on_whoever_uploaded_it_and_not_on_the_server():
     served = {"id": "7", "data": json.dumps(state), "turn": "2"}
     messages = read([*passing(state), *call("data", "device=b&game=7", game=served)])
     (failure,) = [each for each in verdicts(messages) if each.verdict == "fail"]
-    assert (failure.rule, failure.subject) == ("CM-INDEX", CLIENT.replace("40000", "*"))
+    assert failure.rule == "CM-INDEX"
+    assert failure.subject == CLIENT.replace("40000", "*")
     assert "$.players[0].position" in failure.detail
     assert SERVER in {each.subject for each in verdicts(messages)}
 

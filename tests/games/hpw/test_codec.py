@@ -39,11 +39,9 @@ def test_every_vector_is_recognised_decoded_and_encoded_exactly(group, vector):
     kind = vector["packet"].lower().replace("disconnected", "disconnect")
     (message,) = HpwDecoder().recognise(packet(bytes.fromhex(vector["hex"])))
     record = message.record()
-    assert (record["type"], record["fields"], record["length"]) == (
-        kind,
-        vector["fields"],
-        vector["length"],
-    )
+    assert record["type"] == kind
+    assert record["fields"] == vector["fields"]
+    assert record["length"] == vector["length"]
     assert record["dialect"] == (None if group == "extension" else group)
     assert bool(record["problems"]) == (not vector.get("fits_udp", True))
 

@@ -48,7 +48,7 @@ class Room(Network):
         return client
 
     @property
-    def story(self):
+    def reports(self):
         return [(event.kind, event.details.get("name")) for event in self.events]
 
 
@@ -122,7 +122,8 @@ def test_a_pause_stops_everyones_buttons_until_a_need_sync():
     frames = [each["frame"] for each in room.got(BOB, "buttons")]
     assert frames == list(range(frames[0], frames[0] + len(frames)))
     assert 19 <= len(frames) <= 22
-    assert (room.got(BOB, "pause"), len(room.got(BOB, "need_sync"))) == ([{"frame": 10}], 1)
+    assert room.got(BOB, "pause") == [{"frame": 10}]
+    assert len(room.got(BOB, "need_sync")) == 1
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ def test_a_silent_player_is_dropped_and_taken_back_when_their_address_returns(sr
     room.say(BOB, "connected")
     room.say(src, kind, **fields)
     room.run(1.5)
-    assert room.story == [("join", "Ann"), ("timeout", "Ann"), ("return", "Ann")]
+    assert room.reports == [("join", "Ann"), ("timeout", "Ann"), ("return", "Ann")]
     assert room.got(EVERYONE, "server_info")[-1]["connected_players"] == 1
 
 
@@ -150,10 +151,10 @@ def test_an_outsider_on_a_players_host_is_not_that_player():
     room.say(ANN, "client_info", nickname="Ann")
     for kind in ("chat", "pause", "disconnect"):
         room.say(outsider, kind)
-    assert room.story == [("join", "Ann")]
+    assert room.reports == [("join", "Ann")]
     room.say(ANN, "disconnect")
     room.say(outsider, "chat")
-    assert room.story == [("join", "Ann"), ("leave", "Ann")]
+    assert room.reports == [("join", "Ann"), ("leave", "Ann")]
 
 
 def test_bad_packets_are_ignored():
@@ -165,7 +166,8 @@ def test_bad_packets_are_ignored():
         payload[random.randrange(len(payload))] ^= random.randrange(1, 256)
         room.inject(ANN, HOST, bytes(payload))
     room.run(2)
-    assert (room.events, [sent for sent in room.log if sent.dst == ANN]) == ([], [])
+    assert room.events == []
+    assert [sent for sent in room.log if sent.dst == ANN] == []
 
 
 def test_the_lobby_is_limited():
@@ -185,10 +187,8 @@ def test_a_guest_finds_the_lobby_by_broadcast_plays_in_step_and_outlives_it():
     assert abs(ours[-1]["frame"] - theirs[-1]["frame"]) <= 1
     room.lobby.stop(room.now)
     room.run(1)
-    assert ([kind for kind, _ in room.story], guest.finished) == (
-        ["found", "join", "joined", "left"],
-        False,
-    )
+    assert [kind for kind, _ in room.reports] == ["found", "join", "joined", "left"]
+    assert not guest.finished
 
 
 def test_send_joins_sends_one_packet_for_each_argument_and_leaves():
@@ -199,7 +199,7 @@ def test_send_joins_sends_one_packet_for_each_argument_and_leaves():
         (8, ["left"]),
         (9, []),
     ]
-    assert room.story == [("join", "Ann"), ("leave", "Ann")]
+    assert room.reports == [("join", "Ann"), ("leave", "Ann")]
 
 
 def test_hold_repeats_the_keys_on_each_frame_at_the_rate():

@@ -63,7 +63,9 @@ def test_steering_harms_no_quirky_master(quirks):
         ("UP", "unchanged"),
         ("LEFT", "turned"),
     ]
-    assert (client.failure, master.harm, master.left) == (None, [], ["netkit"])
+    assert client.failure is None
+    assert master.harm == []
+    assert master.left == ["netkit"]
     times = [sent.time for sent in ours(network, "steer")]
     assert [later - earlier for earlier, later in pairwise(times)] == pytest.approx(
         [master.TICK] * 3
@@ -154,7 +156,8 @@ def test_another_message_is_sent_inside_the_game_with_both_ids():
         (2, 1)
     ] * 3
     assert errors[2].time - errors[0].time == pytest.approx(1.0)
-    assert (client.failure, len(network.events_of("leave"))) == (None, 1)
+    assert client.failure is None
+    assert len(network.events_of("leave")) == 1
 
 
 @pytest.mark.parametrize(
@@ -187,7 +190,8 @@ def test_every_template_can_be_sent_whole_or_as_its_body(kind):
     for data in (template, template[kind]):
         network, _ = send(None, kind, data=data, join=False)
         sent = message(network.log[0].payload)
-        assert (sent.fields()[kind], list(sent.problems)) == (template[kind], [])
+        assert sent.fields()[kind] == template[kind]
+        assert list(sent.problems) == []
 
 
 @pytest.mark.parametrize(
@@ -226,9 +230,7 @@ def test_a_replay_client_takes_the_live_id_and_holds_messages_until_it_has_one(
     assert [player["heading"] for player in master.players.values()] == [1]
     client.stop(network.now)
     network.run(2)
-    assert (client.finished, client.failure, master.harm, len(master.left)) == (
-        True,
-        None,
-        [],
-        1,
-    )
+    assert client.finished
+    assert client.failure is None
+    assert master.harm == []
+    assert len(master.left) == 1

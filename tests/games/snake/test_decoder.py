@@ -65,7 +65,9 @@ def test_every_recorded_datagram_equals_protobufs_own_json(path):
 )
 def test_each_revision_is_named_and_read_with_its_own_schema(payload, protocol, summary):
     message = hear(SnakeDecoder(), payload)
-    assert (message.protocol, message.summary(), list(message.problems)) == (protocol, summary, [])
+    assert message.protocol == protocol
+    assert message.summary() == summary
+    assert list(message.problems) == []
 
 
 def test_messages_common_to_old_and_modern_take_their_endpoints_revision():

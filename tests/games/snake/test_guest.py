@@ -43,7 +43,9 @@ def test_the_deputy_replaces_a_lost_master_and_the_others_follow(network):
     assert view_of(network, THIRD) == (SUCCESSOR, roles, [1])
     announcer, announcement = latest(network, "announcement", lambda to: to.is_group)
     (game,) = announcement.games
-    assert (announcer, game.game_name, game.config.width) == (SUCCESSOR, "friday", 40)
+    assert announcer == SUCCESSOR
+    assert game.game_name == "friday"
+    assert game.config.width == 40
 
 
 def test_the_master_replaces_a_lost_deputy(network):
@@ -79,4 +81,5 @@ def test_a_hand_over_on_real_sockets(lan):
     assert master.interrupt().code == 0
     guest.await_line("took over")
     (game,) = host.run("discover --json --protocol snake").records
-    assert (game["name"], game["target"]) == ("friday", guest.target)
+    assert game["name"] == "friday"
+    assert game["target"] == guest.target

@@ -26,7 +26,7 @@ from tests.support.snake import encode, join, kind_of, parse
 HOST, ANN, BOB, GROUP = "10.0.0.1:5000", "10.0.0.2:6000", "10.0.0.3:7000", "239.192.0.4:9192"
 
 
-class Table(Network):
+class Hosted(Network):
     """A master with a one-second tick, and scripted clients."""
 
     def __init__(self, **settings):
@@ -66,203 +66,211 @@ class Table(Network):
 
 
 def test_it_announces_every_second_whatever_the_tick():
-    table = Table(name="friday", width=12, height=34, food=5, tick=0.3)
-    table.run(3)
-    times, messages = zip(*table.sent("announcement", GROUP), strict=True)
+    hosted = Hosted(name="friday", width=12, height=34, food=5, tick=0.3)
+    hosted.run(3)
+    times, messages = zip(*hosted.sent("announcement", GROUP), strict=True)
     assert times == pytest.approx([0, 1, 2, 3])
     (game,) = messages[0].announcement.games
     config = game.config
-    assert (game.game_name, game.can_join) == ("friday", True)
-    assert (config.width, config.height, config.food_static, config.state_delay_ms) == (
-        12,
-        34,
-        5,
-        300,
-    )
+    assert game.game_name == "friday"
+    assert game.can_join
+    assert config.width == 12
+    assert config.height == 34
+    assert config.food_static == 5
+    assert config.state_delay_ms == 300
     (own,) = game.players.players
-    assert (own.role, own.HasField("ip_address"), own.HasField("port")) == (MASTER, False, False)
+    assert own.role == MASTER
+    assert not own.HasField("ip_address")
+    assert not own.HasField("port")
 
 
 @pytest.mark.parametrize("to", [HOST, GROUP])
 def test_a_discover_gets_an_announcement_and_no_ack(to):
-    assert [m.WhichOneof("Type") for m in Table().say(ANN, encode("discover"), to)] == [
+    assert [m.WhichOneof("Type") for m in Hosted().say(ANN, encode("discover"), to)] == [
         "announcement"
     ]
 
 
 def test_an_outsiders_ping_is_acknowledged_and_nothing_more():
-    table = Table()
-    (ack,) = table.say(ANN, encode("ping", 2**40))
-    assert (ack.WhichOneof("Type"), ack.msg_seq) == ("ack", 2**40)
-    table.run(3)
-    assert len([sent for sent in table.log if sent.dst == ANN]) == 1
+    hosted = Hosted()
+    (ack,) = hosted.say(ANN, encode("ping", 2**40))
+    assert ack.WhichOneof("Type") == "ack"
+    assert ack.msg_seq == 2**40
+    hosted.run(3)
+    assert len([sent for sent in hosted.log if sent.dst == ANN]) == 1
 
 
 def test_the_first_to_join_gets_an_id_a_snake_and_the_deputys_role():
-    table = Table()
-    ack, appointment = table.say(ANN, join(7))
-    assert (ack.msg_seq, ack.sender_id, ack.receiver_id) == (7, 1, 2)
-    assert (appointment.role_change.receiver_role, appointment.receiver_id) == (DEPUTY, 2)
-    assert len(table.say(BOB, join(name="bob"))) == 1
-    table.stay(1, ANN, BOB)
-    assert table.roles() == {"master": MASTER, "ann": DEPUTY, "bob": NORMAL}
-    ann = table.state().players.players[1]
-    assert (ann.ip_address, ann.port, len(table.state().snakes)) == ("10.0.0.2", 6000, 3)
+    hosted = Hosted()
+    ack, appointment = hosted.say(ANN, join(7))
+    assert ack.msg_seq == 7
+    assert ack.sender_id == 1
+    assert ack.receiver_id == 2
+    assert appointment.role_change.receiver_role == DEPUTY
+    assert appointment.receiver_id == 2
+    assert len(hosted.say(BOB, join(name="bob"))) == 1
+    hosted.stay(1, ANN, BOB)
+    assert hosted.roles() == {"master": MASTER, "ann": DEPUTY, "bob": NORMAL}
+    ann = hosted.state().players.players[1]
+    assert ann.ip_address == "10.0.0.2"
+    assert ann.port == 6000
+    assert len(hosted.state().snakes) == 3
 
 
 def test_a_resent_join_adds_no_player():
-    table = Table()
-    assert [table.say(ANN, join(number))[0].receiver_id for number in (1, 1, 2)] == [2, 2, 2]
-    table.stay(1, ANN)
-    assert len(table.state().players.players) == 2
+    hosted = Hosted()
+    assert [hosted.say(ANN, join(number))[0].receiver_id for number in (1, 1, 2)] == [2, 2, 2]
+    hosted.stay(1, ANN)
+    assert len(hosted.state().players.players) == 2
 
 
 def test_a_viewer_gets_states_but_no_snake_and_no_office():
-    table = Table()
-    table.say(ANN, join(role="VIEWER"))
-    table.stay(1, ANN)
-    assert table.roles()["ann"] == VIEWER
-    assert [snake.player_id for snake in table.state().snakes] == [1]
+    hosted = Hosted()
+    hosted.say(ANN, join(role="VIEWER"))
+    hosted.stay(1, ANN)
+    assert hosted.roles()["ann"] == VIEWER
+    assert [snake.player_id for snake in hosted.state().snakes] == [1]
 
 
 @pytest.mark.parametrize(
     "request_", [join(role="MASTER"), join(role="DEPUTY"), join(name="x" * 101)]
 )
 def test_a_bad_join_gets_an_error_until_that_is_acknowledged(request_):
-    table = Table()
-    (error,) = table.say(ANN, request_)
-    table.run(0.25)
-    table.say(ANN, encode("ack", error.msg_seq))
-    table.run(2)
-    assert [message for _, message in table.sent("error", ANN)] == [error] * 3
+    hosted = Hosted()
+    (error,) = hosted.say(ANN, request_)
+    hosted.run(0.25)
+    hosted.say(ANN, encode("ack", error.msg_seq))
+    hosted.run(2)
+    assert [message for _, message in hosted.sent("error", ANN)] == [error] * 3
 
 
 def test_a_full_field_refuses_players_says_so_and_still_admits_viewers():
-    table = Table(width=10, height=10)
-    replies = [table.say(f"10.0.1.{n}:1", join())[0].WhichOneof("Type") for n in range(12)]
-    assert (replies[0], replies[-1]) == ("ack", "error")
-    assert not table.say(ANN, encode("discover"))[0].announcement.games[0].can_join
-    assert table.say(ANN, join(role="VIEWER"))[0].HasField("ack")
+    hosted = Hosted(width=10, height=10)
+    replies = [hosted.say(f"10.0.1.{n}:1", join())[0].WhichOneof("Type") for n in range(12)]
+    assert replies[0] == "ack"
+    assert replies[-1] == "error"
+    assert not hosted.say(ANN, encode("discover"))[0].announcement.games[0].can_join
+    assert hosted.say(ANN, join(role="VIEWER"))[0].HasField("ack")
 
 
 def test_the_number_of_players_is_limited():
-    table = Table(tick=3.0)
+    hosted = Hosted(tick=3.0)
     replies = [
-        table.say(f"10.0.1.1:{n + 1}", join(role="VIEWER"))[0] for n in range(MAX_PLAYERS + 1)
+        hosted.say(f"10.0.1.1:{n + 1}", join(role="VIEWER"))[0] for n in range(MAX_PLAYERS + 1)
     ]
     assert [reply.HasField("error") for reply in replies] == [False] * MAX_PLAYERS + [True]
 
 
 def test_an_unconfirmed_message_is_resent_every_tenth_of_a_tick_until_confirmed():
-    table = Table()
-    _, appointment = table.say(ANN, join())
-    table.run(0.35)
-    table.say(ANN, encode("ack", appointment.msg_seq))
-    table.stay(1, ANN)
-    times, copies = zip(*table.sent("role_change", ANN), strict=True)
+    hosted = Hosted()
+    _, appointment = hosted.say(ANN, join())
+    hosted.run(0.35)
+    hosted.say(ANN, encode("ack", appointment.msg_seq))
+    hosted.stay(1, ANN)
+    times, copies = zip(*hosted.sent("role_change", ANN), strict=True)
     assert copies == (appointment,) * 4
     assert [later - earlier for earlier, later in pairwise(times)] == pytest.approx([0.1] * 3)
 
 
 def test_it_pings_an_idle_neighbour():
-    table = Table()
-    table.say(ANN, join(role="VIEWER"))
-    joined_at = table.sent("ack", ANN)[0][0]
-    table.run(0.15)
-    assert [time - joined_at for time, _ in table.sent("ping", ANN)] == pytest.approx([0.1])
+    hosted = Hosted()
+    hosted.say(ANN, join(role="VIEWER"))
+    joined_at = hosted.sent("ack", ANN)[0][0]
+    hosted.run(0.15)
+    assert [time - joined_at for time, _ in hosted.sent("ping", ANN)] == pytest.approx([0.1])
 
 
 def test_silence_makes_a_zombie_and_a_new_deputy():
-    table = Table()
-    table.say(ANN, join())
-    table.say(BOB, join(name="bob"))
-    table.stay(0.75, BOB)
-    assert not table.events_of("timeout")
-    table.stay(0.25, BOB)
-    assert table.roles(BOB) == {"master": MASTER, "bob": DEPUTY}
-    assert table.snake(2, BOB).state == GameState.Snake.ZOMBIE
+    hosted = Hosted()
+    hosted.say(ANN, join())
+    hosted.say(BOB, join(name="bob"))
+    hosted.stay(0.75, BOB)
+    assert not hosted.events_of("timeout")
+    hosted.stay(0.25, BOB)
+    assert hosted.roles(BOB) == {"master": MASTER, "bob": DEPUTY}
+    assert hosted.snake(2, BOB).state == GameState.Snake.ZOMBIE
 
 
 def test_leaving_makes_a_zombie_and_a_viewer():
-    table = Table()
-    table.say(ANN, join())
-    assert table.say(ANN, encode("role_change", 2, 2, 1, sender_role="VIEWER"))[0].HasField("ack")
-    table.stay(1, ANN)
-    assert (table.roles()["ann"], table.snake(2).state) == (VIEWER, GameState.Snake.ZOMBIE)
+    hosted = Hosted()
+    hosted.say(ANN, join())
+    assert hosted.say(ANN, encode("role_change", 2, 2, 1, sender_role="VIEWER"))[0].HasField("ack")
+    hosted.stay(1, ANN)
+    assert hosted.roles()["ann"] == VIEWER
+    assert hosted.snake(2).state == GameState.Snake.ZOMBIE
 
 
 def test_the_highest_numbered_steer_wins_and_takes_effect_once():
-    table = Table()
-    table.say(ANN, join())
-    heading = table.master.board.snakes[2].heading
+    hosted = Hosted()
+    hosted.say(ANN, join())
+    heading = hosted.master.board.snakes[2].heading
     one, other = (LEFT, RIGHT) if heading in (UP, DOWN) else (UP, DOWN)
-    table.say(ANN, encode("steer", 9, direction=one))
-    assert table.say(ANN, encode("steer", 8, direction=other))[0].HasField("ack")
-    table.stay(1, ANN)
-    assert table.snake(2).head_direction == one
-    table.say(ANN, encode("steer", 7, direction=OPPOSITE[heading]))
-    table.stay(1, ANN)
-    assert table.snake(2).head_direction == one
+    hosted.say(ANN, encode("steer", 9, direction=one))
+    assert hosted.say(ANN, encode("steer", 8, direction=other))[0].HasField("ack")
+    hosted.stay(1, ANN)
+    assert hosted.snake(2).head_direction == one
+    hosted.say(ANN, encode("steer", 7, direction=OPPOSITE[heading]))
+    hosted.stay(1, ANN)
+    assert hosted.snake(2).head_direction == one
 
 
 def test_a_dropped_reversal_stays_dropped_when_it_is_resent():
-    table = Table()
-    table.say(ANN, join())
-    heading = table.master.board.snakes[2].heading
+    hosted = Hosted()
+    hosted.say(ANN, join())
+    heading = hosted.master.board.snakes[2].heading
     turn = LEFT if heading in (UP, DOWN) else UP
-    table.say(ANN, encode("steer", 10, direction=turn))
+    hosted.say(ANN, encode("steer", 10, direction=turn))
     for _ in range(2):
-        table.say(ANN, encode("steer", 11, direction=OPPOSITE[heading]))
-        table.stay(1, ANN)
-    assert table.snake(2).head_direction == turn
+        hosted.say(ANN, encode("steer", 11, direction=OPPOSITE[heading]))
+        hosted.stay(1, ANN)
+    assert hosted.snake(2).head_direction == turn
 
 
 def test_a_robot_deputy_gives_way_to_a_human():
-    table = Table()
-    table.say(BOB, join(name="bob", player_type="ROBOT"))
-    table.say(ANN, join())
-    table.stay(1, ANN, BOB)
-    assert table.roles() == {"master": MASTER, "bob": NORMAL, "ann": DEPUTY}
+    hosted = Hosted()
+    hosted.say(BOB, join(name="bob", player_type="ROBOT"))
+    hosted.say(ANN, join())
+    hosted.stay(1, ANN, BOB)
+    assert hosted.roles() == {"master": MASTER, "bob": NORMAL, "ann": DEPUTY}
 
 
 def test_a_new_join_is_not_confused_with_the_last():
-    table, goodbye = Table(), encode("role_change", 5, sender_role="VIEWER")
+    hosted, goodbye = Hosted(), encode("role_change", 5, sender_role="VIEWER")
     ids = []
     for number in (1, 1, 9):
-        ids.append(table.say(ANN, join(number))[0].receiver_id)
-        table.say(ANN, goodbye)
-    table.stay(1, ANN)
-    assert (ids, table.snake(4).state) == ([2, 3, 4], GameState.Snake.ALIVE)
+        ids.append(hosted.say(ANN, join(number))[0].receiver_id)
+        hosted.say(ANN, goodbye)
+    hosted.stay(1, ANN)
+    assert ids == [2, 3, 4]
+    assert hosted.snake(4).state == GameState.Snake.ALIVE
 
 
 def test_on_stopping_it_hands_over_to_the_deputy():
-    table = Table()
-    table.say(ANN, join())
-    table.master.stop(table.now)
-    table.run(0.25)
-    handover = table.sent("role_change", ANN)[-1][1]
-    assert (handover.role_change.sender_role, handover.role_change.receiver_role) == (
-        VIEWER,
-        MASTER,
-    )
-    assert not table.master.finished
-    table.say(ANN, encode("ack", handover.msg_seq))
-    assert table.master.finished
+    hosted = Hosted()
+    hosted.say(ANN, join())
+    hosted.master.stop(hosted.now)
+    hosted.run(0.25)
+    handover = hosted.sent("role_change", ANN)[-1][1]
+    assert handover.role_change.sender_role == VIEWER
+    assert handover.role_change.receiver_role == MASTER
+    assert not hosted.master.finished
+    hosted.say(ANN, encode("ack", handover.msg_seq))
+    assert hosted.master.finished
 
 
 def test_a_player_who_dies_is_told_and_may_join_again():
-    table = Table()
-    table.say(ANN, join())
-    snake = table.master.board.snakes[2]
-    snake.cells.extend([table.master.board.neighbour(snake.cells[0], snake.heading)] * 2)
-    table.stay(1, ANN)
-    assert table.sent("role_change", ANN)[-1][1].role_change.receiver_role == VIEWER
-    assert table.say(ANN, join(1))[0].receiver_id == 2
-    assert table.say(ANN, join(50))[0].receiver_id == 3
+    hosted = Hosted()
+    hosted.say(ANN, join())
+    snake = hosted.master.board.snakes[2]
+    snake.cells.extend([hosted.master.board.neighbour(snake.cells[0], snake.heading)] * 2)
+    hosted.stay(1, ANN)
+    assert hosted.sent("role_change", ANN)[-1][1].role_change.receiver_role == VIEWER
+    assert hosted.say(ANN, join(1))[0].receiver_id == 2
+    assert hosted.say(ANN, join(50))[0].receiver_id == 3
 
 
 def test_garbage_leaves_it_serving():
-    table, random = Table(), Random(1)
+    hosted, random = Hosted(), Random(1)
     for _ in range(2000):
         payload = bytearray(
             random.choice(
@@ -270,9 +278,11 @@ def test_garbage_leaves_it_serving():
             )
         )
         payload[random.randrange(len(payload))] = random.randrange(256)
-        table.master.receive(bytes(payload), Endpoint(f"10.0.1.{random.randrange(5)}:1"), table.now)
-    table.run(2)
-    assert table.say(ANN, join())[0].HasField("ack")
+        hosted.master.receive(
+            bytes(payload), Endpoint(f"10.0.1.{random.randrange(5)}:1"), hosted.now
+        )
+    hosted.run(2)
+    assert hosted.say(ANN, join())[0].HasField("ack")
 
 
 def play(seed, seconds, **faults):

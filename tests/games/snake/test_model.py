@@ -33,7 +33,8 @@ def test_the_field_is_a_torus(heading, head, tail, expected):
 def test_eating_grows_and_scores():
     field = board((RIGHT, (1, 1), (0, 1)), food=[(2, 1)])
     assert field.move().points == {1: 1}
-    assert (list(field.snakes[1].cells), field.food) == ([(2, 1), (1, 1), (0, 1)], set())
+    assert list(field.snakes[1].cells) == [(2, 1), (1, 1), (0, 1)]
+    assert field.food == set()
 
 
 def test_a_reversal_is_dropped_and_leaves_an_earlier_turn_standing():
@@ -88,7 +89,9 @@ def test_collisions(case):
     snakes, food, dead, points = COLLISIONS[case]
     field = board(*snakes, food=food)
     outcome = field.move()
-    assert (set(outcome.dead), outcome.points, field.food) == (dead, points, set())
+    assert set(outcome.dead) == dead
+    assert outcome.points == points
+    assert field.food == set()
     assert not dead & set(field.snakes)
 
 

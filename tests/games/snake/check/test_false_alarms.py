@@ -1,4 +1,4 @@
-"""Correct nodes are never accused, whatever the network or the capture does."""
+"""Correct nodes are never blamed, whatever the network or the capture does."""
 
 from dataclasses import replace
 from random import Random
@@ -88,7 +88,8 @@ def test_each_game_in_a_file_is_judged_by_its_own_config():
 
 def test_what_one_side_cannot_show_is_skipped_and_the_rest_is_judged():
     kept = passed(verdicts_on(CAPTURES["only from the master"](clean_game())))
-    assert (kept >= {"MOVE-1", "SEQ-2", "ANN-2"}, kept & {"ACK-1", "JOIN-3"}) == (True, set())
+    assert kept >= {"MOVE-1", "SEQ-2", "ANN-2"}
+    assert kept & {"ACK-1", "JOIN-3"} == set()
 
 
 def test_a_state_may_be_resent_long_after_newer_ones():

@@ -20,7 +20,7 @@ from tests.support.judging import (
 from tests.support.needs import ROOT
 from tests.support.snake import QUIRKS, QuirkyMaster, kind_of
 
-PROVOKED = {
+PROBED = {
     *("ACK-1", "ACK-4", "ACK-5", "ACK-6", "PING-1", "TIME-1", "TIME-2", "FAIL-2", "ZOMBIE-1"),
     *("JOIN-3", "JOIN-6", "JOIN-8", "SPAWN-1", "STEER-2", "STEER-3", "STEER-4", "MOVE-2"),
     *("SCORE-1", "SCORE-2", "COL-1", "COL-2", "ROLE-4", "ROLE-6"),
@@ -30,7 +30,8 @@ PROVOKED = {
 def test_the_reference_master_passes_in_under_a_minute():
     network = check_master(intrusive=False, width=40, height=30, food=1, seed=3)
     verdicts = verdicts_on(network.log)
-    assert (findings(verdicts, HOST), PROVOKED - passed(verdicts, HOST)) == ({}, set())
+    assert findings(verdicts, HOST) == {}
+    assert PROBED - passed(verdicts, HOST) == set()
     assert network.now < 60
 
 

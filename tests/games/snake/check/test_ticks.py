@@ -20,7 +20,7 @@ def scoring(**scores):
 
 
 def moving(id, *points, **scores):
-    """For what a picture cannot show: a snake on another, or off the field."""
+    """Build what a picture cannot show: a snake on another, or off the field."""
 
     def alter(state):
         del snake(state, id).points[:]
@@ -99,7 +99,8 @@ def test_a_wrong_tick_breaks_one_rule(name):
 @pytest.mark.parametrize("name", KEPT)
 def test_a_right_tick_keeps_its_rule(name):
     verdicts = verdicts_on(drawn(*KEPT[name]))
-    assert (findings(verdicts), name.split()[0] in passed(verdicts)) == ({}, True)
+    assert findings(verdicts) == {}
+    assert name.split()[0] in passed(verdicts)
 
 
 def test_a_snake_that_grew_unseen_has_not_gone_the_long_way_round():
@@ -110,4 +111,5 @@ def test_a_snake_that_grew_unseen_has_not_gone_the_long_way_round():
 def test_a_tick_with_a_state_missing_is_not_played():
     log = drawn("aA", ".aA", "..aA")
     verdicts = verdicts_on([*log[:2], log[3]])
-    assert (findings(verdicts), "MOVE-1" in passed(verdicts)) == ({}, False)
+    assert findings(verdicts) == {}
+    assert "MOVE-1" not in passed(verdicts)
