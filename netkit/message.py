@@ -38,7 +38,7 @@ class Endpoint(str):
 
     @property
     def any_port(self) -> Self:
-        """`10.0.0.1:*`"""
+        """The host with any port, as in `10.0.0.1:*`."""
         return type(self)(f"{self.rpartition(':')[0]}:*")
 
     @property
@@ -86,12 +86,12 @@ class Packet:
 
     frame: int | None
     time: float | None
-    """With the steps of the capture's clock taken out. `Message.recorded_time` has them in."""
+    """The time without the steps of the capture's clock, which `Message.recorded_time` has."""
     src: Endpoint
     dst: Endpoint
     payload: bytes
     frames: Sequence[Frame] = ()
-    """What it was assembled from."""
+    """The frames that it was assembled from."""
     missing: int = 0
     """How many bytes after `payload` were on the wire but are not in the capture."""
     stream: Stream | None = None
@@ -147,6 +147,7 @@ class Message(ABC):
     framing: FramingInfo | None = None
     needs_tree = False
     """Whether the summary says too little to stand alone."""
+    shows_secrets = False
     holds_text = False
     """Whether a carrier marks its payload as text or JSON, so that no binary schema applies."""
     can_be_held = False
@@ -174,7 +175,7 @@ class Message(ABC):
 
     @property
     def recorded_time(self) -> float | None:
-        """As the capture has it, and as Wireshark shows it."""
+        """The time as the capture has it, and as Wireshark shows it."""
         time = self.packet.time
         return None if time is None else time - self.span.offset
 
@@ -206,14 +207,16 @@ class Message(ABC):
         return (replace(self.packet, payload=payload, carrier=self),)
 
     def reveal_secrets(self) -> None:
-        """Passwords and the like are masked until this is called."""
-        if self.packet.carrier is not None:
-            self.packet.carrier.reveal_secrets()
+        """Stop masking passwords and the like."""
+        self._show_secrets(True)
 
     def conceal_secrets(self) -> None:
-        """Mask the secrets again."""
+        self._show_secrets(False)
+
+    def _show_secrets(self, shows: bool) -> None:
+        self.shows_secrets = shows
         if self.packet.carrier is not None:
-            self.packet.carrier.conceal_secrets()
+            self.packet.carrier._show_secrets(shows)
 
     def shape(self) -> Shape:
         return ANY
@@ -307,5 +310,5 @@ class Undecoded(Message):
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    """`1 snake`, `3 snakes`."""
+    """A count with its noun: `1 snake`, `3 snakes`."""
     return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"

@@ -52,10 +52,10 @@ class Decoder(ABC):
         """The messages of a packet known to be this protocol's. Bad bytes become problems."""
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
-        """For a packet with `missing` bytes, which must never be read as if it were whole."""
+        """Decode a packet with `missing` bytes, which must never be read as if it were whole."""
         return (Undecoded.incomplete(packet, self.name),)
 
-    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         """The messages inside a carrier's message, or None if it holds none of this protocol's.
 
         Each payload is read as a packet. A decoder that needs more than payloads overrides this.
@@ -91,7 +91,7 @@ class Decoder(ABC):
         return 0
 
     def advice(self) -> list[str]:
-        """At the end: how traffic that did not decode might be made to."""
+        """Closing remarks: what it left out, and how other traffic might be made to decode."""
         return []
 
 
@@ -100,14 +100,14 @@ class Protocol(ABC):
     transport = "udp"
     default_port: int | None = None
     tls_port: int | None = None
-    """With one, its targets are URLs, which may have a login, a path and TLS."""
+    """The port for TLS. With one, targets are URLs, which may have a login and a path."""
     needs_broker = False
     """Whether its clients use an MQTT broker besides their target."""
     transport_class = SOCKETS
-    """What does its clients' I/O, as `module:Class`."""
+    """The class that does its clients' I/O, as `module:Class`."""
     discovery: Discovery | None = None
     feature: ClassVar[str]
-    """Of an interface: what a protocol that does not offer it is said to have none of."""
+    """An interface's name in the error for a protocol that does not offer it."""
 
     @cached_property
     def over(self) -> tuple[str, ...]:
@@ -140,7 +140,7 @@ class Protocol(ABC):
 
 
 class Playable(Protocol):
-    """For `send`, `run` and the API's client."""
+    """A protocol that `send`, `run` and the API's client can speak."""
 
     feature = "message types"
     client_settings: type = NoSettings
@@ -178,7 +178,7 @@ class Playable(Protocol):
 
 
 class Pingable(Protocol):
-    """For `ping`."""
+    """A protocol whose servers `ping` can time."""
 
     feature = "ping"
 
@@ -188,7 +188,7 @@ class Pingable(Protocol):
 
 
 class Replayable(Protocol):
-    """For `replay --adapt`. Without it, payloads are replayed as they are."""
+    """A protocol whose recorded ids `replay --adapt` can rewrite for a live server."""
 
     feature = "session for --adapt to mend"
 
@@ -197,7 +197,7 @@ class Replayable(Protocol):
 
 
 class Watchable(Protocol):
-    """For `watch TARGET`."""
+    """A protocol whose games `watch TARGET` can join."""
 
     feature = "way to join and watch; give an interface or a capture instead"
     watching = "joined to watch"
@@ -208,7 +208,7 @@ class Watchable(Protocol):
 
 
 class Identifiable(Protocol):
-    """For `discover HOST`, where a server announces nothing."""
+    """A protocol whose servers announce nothing, but answer `discover HOST`."""
 
     feature = "way to be told from other servers; try ping"
 
@@ -218,7 +218,7 @@ class Identifiable(Protocol):
 
 
 class Announceable(Protocol):
-    """For `broadcast`."""
+    """A protocol whose announcements `broadcast` can send."""
 
     feature = "announcement"
     announcer_settings: type | None = None
@@ -228,20 +228,20 @@ class Announceable(Protocol):
 
 
 class Servable(Protocol):
-    """For `serve`."""
+    """A protocol with a server for `serve`."""
 
     feature = "server"
     server_settings: type = NoSettings
     server_transport_class = SOCKETS
     serving_port: int | None = None
-    """Where the usual port needs privilege."""
+    """The port to serve on, if the usual one needs privilege."""
 
     @abstractmethod
     def service(self, settings: Any) -> Service: ...
 
 
 class Joinable(Servable):
-    """For `serve --join`."""
+    """A protocol with a player for `serve --join`."""
 
     feature = "player for --join"
 
@@ -251,7 +251,7 @@ class Joinable(Servable):
 
 
 class Checkable(Protocol):
-    """For `check`."""
+    """A protocol with rules for `check`."""
 
     feature = "rules to check; `netkit run` takes checks of your own"
 
@@ -263,12 +263,12 @@ class Checkable(Protocol):
 
     @abstractmethod
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
-        """What provokes a live server."""
+        """The scenario that probes a live server."""
 
     def client_scenario(self, timeout: float) -> Scenario:
-        """What hosts a game for a live client, which has `timeout` seconds to join."""
+        """The scenario that hosts a game for a live client, which has `timeout` seconds to join."""
         raise UsageError(f"{self.name} has no checks for a client")
 
     def judge_document(self, name: str, text: str) -> list[Verdict]:
-        """For a protocol whose states are kept as JSON files."""
+        """Judge a JSON file, if the protocol's states are kept as such."""
         return []

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from netkit.wire.http_head import HttpUnit
 
 MAX_HELD = 128 * 2**20
-"""In all connections together. Past it, the one that holds most gives up its messages."""
+"""The limit for a layer's connections. Past it, the one that holds most gives up its messages."""
 
 _MAX_HALF_CLOSED = 1024
 _MAX_UNDECIDED = 1024
@@ -120,7 +120,7 @@ class ConnectionDecoder(Decoder):
         end = self.recognise(replace(run, payload=b"", ends_stream=True))
         return [*(found or ()), *(end or ())]
 
-    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         """A connection inside a carrier's is the same Connection as that one."""
         outer = carrier if isinstance(carrier, CarrierMessage) else None
         named = [each for each in self._carriers if outer and each.name in outer.inner_protocol]

@@ -37,10 +37,13 @@ class WebGameDecoder(MessageDecoder):
     @abstractmethod
     def read(self, message: CarrierMessage) -> CarrierMessage | None: ...
 
-    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
-        if not isinstance(carrier, CarrierMessage) or (found := self.read(carrier)) is None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
+        # Unread bytes are no CarrierMessage, but have no type that a game reads either.
+        if (found := self.read(carrier)) is None:  # type: ignore[arg-type]
             return None
-        if carrier.is_partial:  # what the game finds wrong may follow from that
+        if (
+            carrier.problems and carrier.is_partial
+        ):  # what the game finds wrong may follow from that
             found.problems = carrier.problems
         return (found,)
 

@@ -9,20 +9,11 @@ from netkit.wire.secrets import masked, masked_bytes
 
 
 class MaskedMessage(Message):
-    shows_secrets = False
     headers: tuple[Fields, Fields] | None = None
     """The framing's header as it is, and masked."""
 
-    def reveal_secrets(self) -> None:
-        super().reveal_secrets()
-        self._show_secrets(True)
-
-    def conceal_secrets(self) -> None:
-        super().conceal_secrets()
-        self._show_secrets(False)
-
     def _show_secrets(self, shows: bool) -> None:
-        self.shows_secrets = shows
+        super()._show_secrets(shows)
         if self.headers and self.framing:
             self.framing = self.framing._replace(header=self.headers[0 if shows else 1])
 

@@ -11,7 +11,7 @@ from netkit.wire.text import compact
 
 _SUMMARY_LENGTH = 160
 _CONTEXT_LENGTH = 2048
-"""Only its end may show that something is a secret, as with `user:password@`."""
+"""How much text is searched, since only its end may mark a secret, as in `user:password@`."""
 
 
 @dataclass(eq=False)
@@ -35,16 +35,17 @@ class EngineIoSession:
     """The client of its first connection."""
     revision: int
     socket_ids: dict[str, str] = field(default_factory=dict)
-    """By namespace."""
+    """The client's Socket.IO id in each namespace."""
 
 
 class CarrierMessage(Message):
-    _shows_secrets = False
     session: EngineIoSession | None = None
     carrier: "CarrierMessage | None" = None
     """The message of the layer below."""
     header: Fields | None = None
     """The carriers' details, with no secret masked."""
+    is_game = False
+    """Whether it is a game's message, and not a carrier's."""
     inner_protocol = ""
     """What the connection's handshake says that its payloads are."""
 
@@ -123,12 +124,6 @@ class CarrierMessage(Message):
     def inner_header(self) -> Fields:
         return dict(self._visible(self.details()))
 
-    def reveal_secrets(self) -> None:
-        self._shows_secrets = True
-
-    def conceal_secrets(self) -> None:
-        self._shows_secrets = False
-
     def fields(self) -> Fields:
         return dict(self._visible(self.content))
 
@@ -142,16 +137,16 @@ class CarrierMessage(Message):
     def excerpt(self, value: Any) -> str:
         """Enough of a value for a summary, with no secret in it."""
         text = (value if isinstance(value, str) else compact(value))[:_CONTEXT_LENGTH]
-        if may_hold_secrets(text) and not self._shows_secrets:
+        if may_hold_secrets(text) and not self.shows_secrets:
             text = masked_text(text)
         return text[: 2 * _SUMMARY_LENGTH]
 
     def hex_excerpt(self, data: bytes, size: int) -> str:
         data = data[:_CONTEXT_LENGTH]
-        return (data if self._shows_secrets else masked_bytes(data))[:size].hex()
+        return (data if self.shows_secrets else masked_bytes(data))[:size].hex()
 
     def _visible(self, value: Any) -> Any:
-        return value if self._shows_secrets else masked(value)
+        return value if self.shows_secrets else masked(value)
 
 
 class StreamEnd(CarrierMessage):
@@ -182,5 +177,4 @@ def as_carrier_message(message: Message) -> CarrierMessage | None:
 
 def carrier_of(message: CarrierMessage) -> CarrierMessage:
     """The message of the carrier right below a game's, or a carrier's own message."""
-    is_carrier = message.protocol in ("http", "websocket", "mqtt", "engineio", "socketio")
-    return message if is_carrier or message.carrier is None else message.carrier
+    return message.carrier if message.is_game and message.carrier else message

@@ -32,11 +32,8 @@ class UndecodedRun(Undecoded):
     def inner(self) -> Sequence[Packet]:
         return self._holding(None)
 
-    def reveal_secrets(self) -> None:
-        self.packet = self.unmasked
-
-    def conceal_secrets(self) -> None:
-        self.packet = self.masked
+    def _show_secrets(self, shows: bool) -> None:
+        self.packet = self.unmasked if shows else self.masked
 
 
 class StreamDecoder(ABC, Generic[T]):
@@ -79,7 +76,7 @@ class StreamDecoder(ABC, Generic[T]):
     @property
     def held(self) -> int:
         """The bytes held, roughly: the parser and the frames each copy the pending ones."""
-        inflated = self._parser.inflated if self._parser else 0
+        inflated = self._parser.inflated if self._parser is not None else 0
         if not self._size:
             return inflated
         return 3 * len(self._pending) + _FRAME_OVERHEAD * len(self._frames) + inflated
@@ -224,7 +221,7 @@ class DuplexDecoder:
         return (self._request if is_request else self._reply).feed(packet)
 
     def miss_start(self, packet: Packet) -> None:
-        """The capture has the start of the other direction, but not of this packet's."""
+        """Note that the capture lacks the start of this packet's direction."""
         (self._request if packet.src == self.connection.client else self._reply).miss_start()
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:

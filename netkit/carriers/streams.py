@@ -11,7 +11,7 @@ from netkit.wire.framing import Framing, IncompleteError, OversizedError, Unit
 from netkit.wire.protobuf.records import MalformedError
 
 MAX_BUFFERED = 32 * 2**20
-"""In all streams together. Past it, the stream that holds most gives up its message."""
+"""The limit for all streams. Past it, the stream that holds most gives up its message."""
 
 MAX_LEAD_IN = 1024
 """How many frames a message may bring along to reach a segment that begins with a message."""
@@ -86,7 +86,7 @@ class Streams:
 
 
 class _Splitter:
-    """Until it is `synced`, it tries each place where a message might begin.
+    """One stream's buffer. Until it is synced, it tries each place where a message might begin.
 
     Those are the magic's occurrences, or with no magic the starts of segments.
     """
@@ -129,7 +129,7 @@ class _Splitter:
         return self._split(cause)
 
     def _split(self, cause: str | None) -> Iterator[Message]:
-        """With a `cause`, nothing more will come to complete what is buffered."""
+        """Cut messages off the buffer. With a `cause`, nothing more will come to complete one."""
         reader, data = self._reader, cast(bytes, self._buffer)
         while data:
             try:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from netkit import registry
 from netkit.carriers.base import Carrier, StreamCarrier
@@ -13,7 +13,7 @@ from netkit.message import Endpoint, Message, Packet, Undecoded, counted
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from netkit.carriers.connections import ConnectionDecoder
 
@@ -24,12 +24,24 @@ _HIDDEN = {
 }
 
 
-class _Rider(NamedTuple):
+@dataclass(slots=True)
+class _Rider:
     """A decoder to which a layer's messages are offered."""
 
     decoder: Decoder
     is_carrier: bool
     is_wanted: bool
+
+
+class _Layers(dict[str, list[_Rider]]):
+    """The riders of each layer, which are made when they are first asked for."""
+
+    def __init__(self, make: Callable[[str], list[_Rider]]) -> None:
+        self._make = make
+
+    def __missing__(self, layer: str) -> list[_Rider]:
+        riders = self[layer] = self._make(layer)
+        return riders
 
 
 class DecoderChain(Decoder):
@@ -50,14 +62,14 @@ class DecoderChain(Decoder):
         self._wanted = {each.name for each in protocols}
         self._anywhere = [each for each in protocols if ANY_CARRIER in each.over]
         self._decoders = {each: bare[each] for each in protocols if each in bare}
-        self._layers: dict[str, list[_Rider]] = {}
+        self._riders = _Layers(self._make_riders)
         self._server_ports: set[int] = set()
         self._held: dict[frozenset[Endpoint], Message] = {}
         self._hidden: Counter[str] = Counter()
 
     @property
     def reclaimed_bytes(self) -> int:
-        return sum(rider.decoder.reclaimed_bytes for rider in self._layers.get("tcp", ()))
+        return sum(rider.decoder.reclaimed_bytes for rider in self._riders.get("tcp", ()))
 
     def note_server_port(self, port: int) -> None:
         self._server_ports.add(port)
@@ -73,10 +85,10 @@ class DecoderChain(Decoder):
         ]
 
     def expects(self, packet: Packet) -> bool:
-        return any(rider.decoder.expects(packet) for rider in self._riders(packet.transport))
+        return any(rider.decoder.expects(packet) for rider in self._riders[packet.transport])
 
-    def recognise(self, packet: Packet, *, is_certain: bool = False) -> Sequence[Message] | None:
-        for rider in self._riders("udp" if packet.stream is None else "tcp"):
+    def recognise(self, packet: Packet, is_certain: bool = False) -> Sequence[Message] | None:
+        for rider in self._riders["udp" if packet.stream is None else "tcp"]:
             if (messages := rider.decoder.recognise(packet)) is not None:
                 return self._climb(messages, is_certain)
         return None
@@ -99,7 +111,7 @@ class DecoderChain(Decoder):
         return self._climb(self._connections.decode_as(carrier, packet), is_certain=True)
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
-        for decoder, *_ in self._riders(packet.transport):
+        for decoder in (rider.decoder for rider in self._riders[packet.transport]):
             if decoder.expects(packet):
                 return self._climb(decoder.decode_incomplete(packet), is_certain=True)
         bare = self._bare.get(self._protocols[0])
@@ -129,7 +141,7 @@ class DecoderChain(Decoder):
         """A request that only its reply can identify is offered just after that reply."""
         ends = frozenset((message.packet.src, message.packet.dst))
         earlier = None if isinstance(message, Undecoded) else self._held.pop(ends, None)
-        riders = self._riders(message.protocol) if message.can_be_held else ()
+        riders = self._riders[message.protocol] if message.can_be_held else ()
         if any(rider.decoder.needs_reply(message) for rider in riders):
             self._held[ends] = message
             shown: Sequence[Message] = ()
@@ -139,17 +151,17 @@ class DecoderChain(Decoder):
 
     def _offer(self, message: Message, is_certain: bool) -> Sequence[Message]:
         """What is shown for a carrier's message: whatever rides on it, or else the message."""
-        shown: list[Message] = []
+        shown: Sequence[Message] = ()
         is_end = message.packet.ends_stream  # of which every rider must learn
-        for decoder, is_carrier, is_wanted in self._riders(message.protocol):
-            is_its_own = is_certain and decoder.name == self.name
-            found = decoder.decode_carried(message, is_certain=is_its_own)
+        for rider in self._riders[message.protocol]:
+            decoder = rider.decoder
+            found = decoder.decode_carried(message, is_certain and decoder.name == self.name)
             if found is None:
                 continue
-            shown += self._climb(found, is_certain) if is_carrier else found
+            shown = [*shown, *(self._climb(found, is_certain) if rider.is_carrier else found)]
             if message.problems and not any(_has_problems_of(message, each) for each in shown):
                 return [*shown, message]
-            if (shown or is_wanted) and not is_end:
+            if (shown or rider.is_wanted) and not is_end:
                 return shown
         if not is_end and (message.protocol in self._wanted or self._shows(message, is_certain)):
             return (message,)
@@ -213,12 +225,7 @@ class DecoderChain(Decoder):
 
     @property
     def _connections(self) -> ConnectionDecoder:
-        return cast("ConnectionDecoder", self._riders("tcp")[0].decoder)
-
-    def _riders(self, layer: str) -> list[_Rider]:
-        if layer not in self._layers:
-            self._layers[layer] = self._make_riders(layer)
-        return self._layers[layer]
+        return cast("ConnectionDecoder", self._riders["tcp"][0].decoder)
 
     def _make_riders(self, layer: str) -> list[_Rider]:
         above: list[Protocol]
@@ -261,7 +268,7 @@ class DecoderChain(Decoder):
         return decoder
 
     def _all_decoders(self) -> list[Decoder]:
-        riders = (rider.decoder for layer in self._layers.values() for rider in layer)
+        riders = (rider.decoder for layer in self._riders.values() for rider in layer)
         return list(dict.fromkeys([*riders, *self._decoders.values()]))
 
 

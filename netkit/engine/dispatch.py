@@ -37,7 +37,7 @@ def choose(
     rest_as_raw: bool = False,
     shows_secrets: bool = False,
 ) -> Choice:
-    """From `--protocol` values, each `NAME` or `NAME:PORT`, and the user's own game."""
+    """The choice that `--protocol` values, each `NAME` or `NAME:PORT`, and a profile make."""
     named, by_port = [], {}
     for request in requests:
         name, colon, port = request.partition(":")

@@ -58,7 +58,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
         )
 
     def for_sending(self, message_type: str) -> "ProtobufGame":
-        """With no type given, a reply is read as the type sent, or as any that fits it better."""
+        """The game for live use. With no type given, a reply is read as the best fit."""
         if self.schema is None or not self.lacks_type:
             return self
         sent = [self._types.find(message_type).root.descriptor] if message_type else []

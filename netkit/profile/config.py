@@ -24,7 +24,7 @@ _DISCOVERY = (
 
 @dataclass(frozen=True)
 class Sources:
-    """Paths, as the user wrote them."""
+    """The schema's paths, as the user wrote them."""
 
     protos: Sequence[str] = ()
     proto_paths: Sequence[str] = ()
@@ -101,7 +101,7 @@ def parse_profile(values: dict[str, Any], default_name: str) -> Profile:
 
 
 def _name(text: str) -> str:
-    """As it would be typed in a target."""
+    """The game's name as it would be typed in a target."""
     name = re.sub(r"[^\w.-]+", "-", unicodedata.normalize("NFC", text)).lower()
     if name in ("raw", "tcp", "udp"):
         raise UsageError(

@@ -79,10 +79,10 @@ class ProfileDecoder(Decoder):
             return self._masked(self._streams.feed(packet))
         return self._masked(super().decode_incomplete(packet))
 
-    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         if carrier.holds_text:
             return None
-        return super().decode_carried(carrier, is_certain=is_certain)
+        return super().decode_carried(carrier, is_certain)
 
     def interrupt(self, packet: Packet) -> Sequence[Message] | None:
         if packet.ends_stream:
@@ -94,7 +94,7 @@ class ProfileDecoder(Decoder):
         return self._framing_detector.advice()
 
     def _masked(self, messages: Sequence[Message]) -> list[Message]:
-        """Bytes that could not be cut into messages hold the same secrets."""
+        """Mask the bytes that could not be cut into messages, since they hold the same secrets."""
         return [
             self._reader.undecoded(each.packet, each.type, each.problems)
             if type(each) is Undecoded
@@ -140,7 +140,7 @@ class ProfileDecoder(Decoder):
         return bool(packet.payload and self._fits(packet))
 
     def _fits(self, packet: Packet) -> bool | None:
-        """None if more of a stream is needed to tell."""
+        """Whether the first message is the game's. None if more of a stream is needed to tell."""
         try:
             first = next(self.units(packet))
         except IncompleteError:

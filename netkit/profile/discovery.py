@@ -27,12 +27,10 @@ class Announcements:
     ) -> None:
         self._spec, self._writer, self._default_port = spec, writer, port
         self._ref = ref = types.find(spec.announcement, from_client=False)
-        self._name = field_path("discovery.name_field", spec.name_field, ref, types, wanted="text")
-        self._port = field_path(
-            "discovery.port_field", spec.port_field, ref, types, wanted="number"
-        )
+        self._name = field_path("discovery.name_field", spec.name_field, ref, types, "text")
+        self._port = field_path("discovery.port_field", spec.port_field, ref, types, "number")
         self._players = field_path(
-            "discovery.players_field", spec.players_field, ref, types, wanted="number or list"
+            "discovery.players_field", spec.players_field, ref, types, "number", "list"
         )
         self._query = None if spec.query is None else types.find(spec.query)
         query = (

@@ -13,7 +13,7 @@ from netkit.wire.protobuf.mapping import text_of
 
 
 class FieldPath:
-    """In an envelope, the path may start from the envelope or from the member inside it."""
+    """A field's path. In an envelope, it may start from the envelope or from its member."""
 
     def __init__(self, path: str, ref: TypeRef, types: TypeTable) -> None:
         names, scope = path.split("."), ref.root.descriptor
@@ -38,6 +38,12 @@ class FieldPath:
     @property
     def is_text(self) -> bool:
         return self.field.type == Field.TYPE_STRING
+
+    @property
+    def holds(self) -> str:
+        if self.field.is_repeated:
+            return "list"
+        return "number" if self.is_integer else "text" if self.is_text else "other"
 
     def read(self, message: TypedMessage) -> Any:
         if self._in_header:
@@ -74,21 +80,14 @@ def _follow(scope: Descriptor, names: list[str]) -> Field:
 
 
 def field_path(
-    key: str, path: str | None, ref: TypeRef, types: TypeTable, *, wanted: str
+    key: str, path: str | None, ref: TypeRef, types: TypeTable, *wanted: str
 ) -> FieldPath | None:
-    """`wanted` is `number`, `text`, `number or text`, or `number or list`."""
+    """The path under a profile's key, whose field must hold one of the `wanted` kinds."""
     if path is None:
         return None
     target = FieldPath(path, ref, types)
-    found = (
-        "list"
-        if target.field.is_repeated
-        else "number"
-        if target.is_integer
-        else "text"
-        if target.is_text
-        else "other"
-    )
-    if found not in wanted.split(" or "):
-        raise UsageError(f"{key} must name a field that holds a {wanted}, and {path} does not")
+    if target.holds not in wanted:
+        raise UsageError(
+            f"{key} must name a field that holds a {' or '.join(wanted)}, and {path} does not"
+        )
     return target

@@ -40,7 +40,7 @@ class HeaderMessage:
 @dataclass(frozen=True)
 class Layout:
     datagram: Framing = field(default_factory=Framing)
-    """Once, at the start of each datagram."""
+    """The framing that comes once, at the start of each datagram."""
     message: Framing = field(default_factory=Framing)
     header: HeaderMessage | None = None
 

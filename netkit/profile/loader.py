@@ -29,7 +29,7 @@ _COMPILE_TIME_LIMIT = 60
 def load_game(
     profile_path: str | None, sources: Sources, types: Sequence[str], framing: str | None
 ) -> ProtobufGame:
-    """What the command line gives takes the place of what the profile does."""
+    """Load a game. What the command line gives takes the place of what the profile does."""
     profile = Profile() if profile_path is None else read_profile(Path(profile_path))
     if not (sources.protos or sources.descriptor_sets):
         sources = replace(
@@ -60,6 +60,7 @@ def read_profile(path: Path) -> Profile:
     try:
         profile = parse_profile(tomllib.loads(text), default_name=path.stem)
     except (ValueError, UsageError, RecursionError) as error:
+        # tomllib gives the line only in its text, before Python 3.14.
         line = re.search(r"\(at line (\d+),", str(error))
         raise UsageError(
             f"{path}: {error}{paste_hint(text, int(line[1])) if line else ''}"
@@ -84,7 +85,7 @@ def _parse_framing(text: str) -> Layout:
 
 
 def _compile(protos: Sequence[str], proto_paths: Sequence[str]) -> bytes:
-    """With the compiler inside grpcio-tools, in a process of its own to catch what it prints."""
+    """Compile with grpcio-tools' protoc, in a process of its own to catch what it prints."""
     for path in map(Path, protos):
         if b"\0" in read_bytes(path, MAX_SCHEMA_SIZE):
             raise UsageError(f"{path} is not UTF-8 text; if it is compiled, use --descriptor-set")

@@ -31,18 +31,10 @@ class ProfilePinger(Pinger, Observer):
         self._reply = types.find(spec.reply, from_client=False)
         self._parts = writer.compose(self._request, spec.fields)
         self._number = field_path(
-            "ping.number_field",
-            spec.number_field,
-            self._request,
-            types,
-            wanted="number or text",
+            "ping.number_field", spec.number_field, self._request, types, "number", "text"
         )
         self._echo = field_path(
-            "ping.reply_number_field",
-            spec.reply_number_field,
-            self._reply,
-            types,
-            wanted="number or text",
+            "ping.reply_number_field", spec.reply_number_field, self._reply, types, "number", "text"
         )
         self.is_numbered = self._number is not None
 

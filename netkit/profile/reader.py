@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
+
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from netkit.carriers.masking import MaskedBytes, MaskedMessage
 from netkit.carriers.streams import UnitReader
@@ -97,9 +100,7 @@ class ProfileReader(UnitReader):
         else:
             fields |= to_fields(proto)
             if types.type_field is not None:
-                # An unknown value of a closed enum reads as the default, which would pick wrongly.
-                is_lost = any(f" in {types.type_field}" in problem for problem in problems)
-                type_id = -1 if is_lost else getattr(proto, types.type_field)
+                type_id = _type_id_in(proto, types.type_field)
         return fields, type_id, [f"header: {problem}" for problem in problems]
 
     def _roots(self, type_id: int | None, packet: Packet) -> Sequence[RootType]:
@@ -162,6 +163,16 @@ class ProfileReader(UnitReader):
 
     def _located(self, problem: str) -> str:
         return f"body {problem}" if self.framing.parts and problem.startswith("offset") else problem
+
+
+def _type_id_in(header: Any, name: str) -> int:
+    """An unknown value of a closed enum reads as the default, which would pick wrongly."""
+    field, value = header.DESCRIPTOR.fields_by_name[name], int(getattr(header, name))
+    if field.enum_type is None:
+        return value
+    unknown: Any = UnknownFieldSet(header)
+    is_set_aside = any(each.field_number == field.number for each in unknown)
+    return -1 if is_set_aside or value not in field.enum_type.values_by_number else value
 
 
 def header_shape(types: TypeTable) -> Shape:

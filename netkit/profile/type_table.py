@@ -11,7 +11,7 @@ from netkit.errors import UsageError, unknown_name
 from netkit.profile.config import Profile
 from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.redaction import secret_fields
-from netkit.wire.protobuf.schema import Schema, class_of
+from netkit.wire.protobuf.schema import AmbiguousNameError, Schema, class_of
 
 
 class RootType:
@@ -45,7 +45,7 @@ def root_type(descriptor: Descriptor) -> RootType:
 
 @dataclass(frozen=True)
 class TypeRef:
-    """What a TYPE on the command line means: a root, or one member of an envelope."""
+    """What a TYPE on the command line means: a root type, or one member of an envelope."""
 
     root: RootType
     member: str | None = None
@@ -96,9 +96,9 @@ class TypeTable:
                 return TypeRef(root, None, self._id_of(root))
         try:
             root = root_type(schema.find(name))
-        except UsageError as error:
-            if "could be" in str(error):
-                raise
+        except AmbiguousNameError:
+            raise
+        except UsageError:
             names = (each for root in known for each in root.members or [root.descriptor.name])
             raise unknown_name("message type", name, names) from None
         if self.by_id and root not in self.roots:

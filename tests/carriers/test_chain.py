@@ -215,10 +215,11 @@ def test_a_protocols_carriers_follow_from_what_it_rides_on(name, carriers):
 
 
 def test_a_udp_capture_loads_no_carriers_parser():
+    parsers = tuple(f"netkit.wire.{each.name}" for each in registry.carriers())
     program = (
-        "import sys; from netkit import api;"
+        f"import sys; from netkit import api; PARSERS = {parsers};"
         f"assert list(api.read_capture({str(SNAKE)!r}));"
-        "print([m for m in sys.modules if m.startswith('netkit.carriers.') and m.count('.') > 2])"
+        "print([m for m in sys.modules if m.startswith(PARSERS)])"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 

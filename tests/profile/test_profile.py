@@ -1,6 +1,7 @@
 import pytest
 
 from netkit.errors import UsageError
+from netkit.message import NOWHERE, Packet
 from netkit.profile.config import Sources
 from netkit.profile.loader import load_game
 from tests.support.schemas import ORBIT, game_of
@@ -75,3 +76,21 @@ def test_an_endless_key_is_refused_before_it_is_parsed(local, tmp_path):
     path = tmp_path / "dots.toml"
     path.write_text("a." * 30_000 + "b = 1")
     assert local.run("decode --hex 00 --profile", path).is_one_line_error(2, "1,000 dots")
+
+
+@pytest.mark.parametrize("syntax", ["proto2", "proto3"])
+def test_an_unknown_enum_value_in_a_header_picks_no_type(syntax):
+    game = game_of(
+        """schema.proto = "game.proto"
+        framing.message = [{length = "u8", counts = "header"}, {header = "H", type_field = "kind"}]
+        types.FIRST = "M"
+        """,
+        f"""syntax = "{syntax}"; enum Kind {{ FIRST = 0; }}
+        message H {{ optional Kind kind = 1; }} message M {{ optional int32 x = 1; }}""",
+    )
+    known, unknown = (
+        game.decoder().decode(Packet(None, None, NOWHERE, NOWHERE, bytes([2, 8, kind, 8, 1])))[0]
+        for kind in (0, 9)
+    )
+    assert known.type == "M"
+    assert unknown.type == "message"

@@ -46,7 +46,7 @@ class EngineIoDecoder(MessageDecoder):
         self._by_id: LruCache[str, EngineIoSession] = LruCache(MAX_SESSIONS, inf)
         self._by_websocket: WeakKeyDictionary[Connection, EngineIoSession] = WeakKeyDictionary()
 
-    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         if isinstance(carrier, StreamEnd):  # a session does not outlive its WebSocket
             if session := self._by_websocket.get(carrier.connection):
                 self._close(session)

@@ -52,7 +52,7 @@ class SocketIoDecoder(MessageDecoder):
         )
         self._held = self._dropped = 0
 
-    def decode_carried(self, carrier: Message, *, is_certain: bool) -> Sequence[Message] | None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         return self._assembled(carrier) if isinstance(carrier, EngineMessage) else None
 
     def advice(self) -> list[str]:

@@ -23,7 +23,7 @@ _MEANINGS = {status.value: status.name.lower() for status in Status}
 
 
 class BeadMessage(CarrierMessage):
-    protocol = "beadgame"
+    protocol, is_game = "beadgame", True
 
     @property
     def topic(self) -> str:

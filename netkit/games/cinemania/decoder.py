@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class CinemaniaMessage(CarrierMessage):
     """Its `data` is decoded, where the wire has a string that holds JSON."""
 
-    protocol = "cinemania"
+    protocol, is_game = "cinemania", True
 
     @property
     def state(self) -> Any:

@@ -19,7 +19,7 @@ _ITS_OWN = re.compile("teller|guesser|duck move|get round data|get all decisions
 
 
 class DuxitMessage(CarrierMessage):
-    protocol = "duxit"
+    protocol, is_game = "duxit", True
 
     @property
     def refusal(self) -> str | None:

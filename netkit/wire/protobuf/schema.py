@@ -15,6 +15,10 @@ from netkit.errors import UsageError, unknown_name
 _WELL_KNOWN = "google/protobuf/"
 
 
+class AmbiguousNameError(UsageError):
+    """A short name that several messages have."""
+
+
 class Schema:
     def __init__(self, descriptor_sets: Sequence[bytes], origin: str) -> None:
         self._pool = DescriptorPool()
@@ -57,7 +61,7 @@ class Schema:
                 return matches[0]
             if matches:
                 names = ", ".join(each.full_name for each in matches)
-                raise UsageError(f"'{name}' could be {names}; give its full name")
+                raise AmbiguousNameError(f"'{name}' could be {names}; give its full name")
         known = (each.full_name if "." in name else each.name for each in self.messages)
         raise unknown_name("message", name, known)
 
