@@ -26,13 +26,15 @@ def test_the_manuals_example(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     exec((ROOT / "docs/python.md").read_text().split("```")[1].removeprefix("python"), {})
     out = capsys.readouterr().out
-    assert ("41220 bob" in out, "STEER-4 10.77.0.11:35668 [156," in out) == (True, True)
+    assert "41220 bob" in out
+    assert "STEER-4 10.77.0.11:35668 [156," in out
 
 
 def test_checking_a_capture():
     verdicts = api.check_capture(CAPTURES / "snake-probe.pcap", skip=["STEER"], strict=True)
     failed = {each.rule for each in verdicts if each.verdict == "fail"}
-    assert (failed >= {"PLR-2", "JOIN-8"}, "STEER-4" in failed) == (True, False)
+    assert failed >= {"PLR-2", "JOIN-8"}
+    assert "STEER-4" not in failed
     with pytest.raises(api.NetkitError, match="no traffic to check"):
         api.check_capture(CAPTURES / "orbit.pcap")
 
@@ -84,7 +86,8 @@ def test_rules(netkit_check):
     netkit_check()
 """
     output = run_pytest(host, tmp_path, text)
-    assert ("1 failed" in output, "fail PLR-2 for 127.0.0.1:" in output) == (True, True), output
+    assert "1 failed" in output
+    assert "fail PLR-2 for 127.0.0.1:" in output
 
 
 def test_the_api_leaves_signal_handlers_alone(local, monkeypatch):

@@ -210,7 +210,8 @@ def test_bodies_are_parsed_by_their_type():
     asked, answered, binary = read([form, response({"x": [1]}), response(b"\xff")])
     assert asked.fields()["form"] == {"a": "1 2", "b": "é"}
     assert answered.fields()["json"] == {"x": [1]}
-    assert (binary.fields()["body"], binary.fields()["body_hex"]) == (None, "ff")
+    assert (binary.fields()["body"]) is None
+    assert binary.fields()["body_hex"] == "ff"
 
 
 @pytest.mark.parametrize(
@@ -239,7 +240,8 @@ def test_a_capture_may_hold_one_direction():
 def test_a_bad_mqtt_packet_costs_only_itself():
     bad = mqtt(UP, 0x36, "a")[1]
     _, malformed, ping = read([MQTT_CONNECT, (UP, bad + b"\xc0\x00")])
-    assert (malformed.problems, ping.type) == (["offset 0: QoS 3 does not exist"], "pingreq")
+    assert malformed.problems == ["offset 0: QoS 3 does not exist"]
+    assert ping.type == "pingreq"
 
 
 def test_other_streams_are_left_alone():

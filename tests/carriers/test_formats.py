@@ -221,7 +221,8 @@ def test_the_answer_to_an_unseen_head_does_not_swallow_the_next():
 
 def test_a_connack_alone_gives_mqtts_version():
     last = read([mqtt(DOWN, 0x20, b"\0\0\0"), mqtt(DOWN, 0x30, "a", b"\0hi")])[-1]
-    assert (last.header, last.content["payload"]) == (None, "hi")
+    assert (last.header) is None
+    assert last.content["payload"] == "hi"
 
 
 def test_an_event_comes_with_its_own_segment():
@@ -240,9 +241,11 @@ def test_an_event_comes_with_its_own_segment():
 )
 def test_mqtts_version_is_guessed_from_what_fits(payloads, version, expected):
     last = read([mqtt(DOWN, 0x30, "a/b", each) for each in payloads], saw_start=False)[-1]
-    assert (last.header, last.content["payload"]) == ({"guess": f"MQTT {version}"}, expected)
+    assert last.header == {"guess": f"MQTT {version}"}
+    assert last.content["payload"] == expected
 
 
 def test_a_games_message_shows_its_carriers_guess():
     (found,) = read([mqtt(DOWN, 0x30, "catgirl/room/1", b'\0{"a":1}')], saw_start=False)
-    assert (found.protocol, found.summary()[-19:]) == ("beadgame", "(MQTT 5 is a guess)")
+    assert found.protocol == "beadgame"
+    assert found.summary()[-19:] == "(MQTT 5 is a guess)"

@@ -120,7 +120,8 @@ def test_a_cut_by_the_capture_is_no_fault(turns, gap):
 
 def test_a_cut_response_keeps_its_status_and_request():
     last = read(CUTS["HTTP"], is_cut=True)[-1]
-    assert (last.refusal, last.request.route) == ("status 500", "/a")
+    assert last.refusal == "status 500"
+    assert last.request.route == "/a"
 
 
 def test_a_download_that_the_client_abandons_is_no_fault():
@@ -134,19 +135,24 @@ def test_a_body_that_runs_to_the_end_of_the_capture_may_be_unfinished():
 def test_a_game_finds_no_fault_in_a_cut_body():
     _, data = request("POST", "/app/index.php/games/passturn", b'device=1&data={"game": {}}')
     (message,) = read([(UP, data[:-3])], is_cut=True)
-    assert (message.protocol, message.is_partial, message.faults) == ("cinemania", True, [])
+    assert message.protocol == "cinemania"
+    assert message.is_partial
+    assert message.faults == []
 
 
 def test_json_past_a_limit_is_no_fault():
     payload = b'{"a":' * 200 + b"1" + b"}" * 200
     last = read([MQTT_CONNECT, mqtt(UP, 0x30, "catgirl/room/1", payload)])[-1]
-    assert (last.protocol, last.is_partial, last.faults) == ("beadgame", True, [])
+    assert last.protocol == "beadgame"
+    assert last.is_partial
+    assert last.faults == []
 
 
 def test_a_lost_opening_is_no_fault():
     turns = [(UP, 10), response(status=100), (UP, b"of a body\r\n"), answer("a"), B, answer("b")]
     messages = read(turns)
-    assert (faults(messages), messages[-1].unit.path) == ([], "/b")
+    assert faults(messages) == []
+    assert messages[-1].unit.path == "/b"
 
 
 def test_pairing_is_a_guess_when_only_the_responses_lack_their_start():
@@ -163,7 +169,9 @@ def test_a_lost_start_of_mqtt_on_a_websocket_is_no_fault():
 def test_compression_against_a_lost_message_is_no_fault():
     first, second = (frame(DOWN, each, 0xC1) for each in deflated(b"once more", b"once more"))
     last = read([*DEFLATE_UPGRADE, lost(first), second])[-1]
-    assert (last.type, last.is_partial, last.faults) == ("text", True, [])
+    assert last.type == "text"
+    assert last.is_partial
+    assert last.faults == []
 
 
 def test_a_gap_inside_a_frame_costs_only_its_message():

@@ -36,4 +36,5 @@ def test_a_problem_is_masked_and_keeps_its_kind():
     message = CarrierMessage.on(
         carrier, "a", {}, {}, problems=[CaptureProblem("cut at /?token=abc")]
     )
-    assert (message.problems, message.faults) == (["cut at /?token=***"], [])
+    assert message.problems == ["cut at /?token=***"]
+    assert message.faults == []

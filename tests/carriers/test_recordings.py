@@ -62,12 +62,10 @@ def test_socketio_equals_the_log(path):
         log, {key: messages[key] for key in messages if key[0][-3:] != ".10"}
     ):
         fields = message.fields()
-        assert (message.type, fields["namespace"], fields.get("ack_id"), fields.get("event")) == (
-            entry["type"].lower(),
-            entry["nsp"],
-            entry.get("id"),
-            entry.get("event"),
-        )
+        assert message.type == entry["type"].lower()
+        assert fields["namespace"] == entry["nsp"]
+        assert fields.get("ack_id") == entry.get("id")
+        assert fields.get("event") == entry.get("event")
         assert fields.get("args", fields.get("data")) == entry.get("args", entry.get("data"))
 
 

@@ -116,7 +116,8 @@ def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed):
 
     saved = []
     assert matches(frames, saved.extend) == matches(saved)
-    assert (len(matches(saved)), len(saved) < len(frames)) == (6, True)
+    assert len(matches(saved)) == 6
+    assert len(saved) < len(frames)
 
 
 @pytest.mark.parametrize("length", ["varint", "u16be"])
@@ -237,7 +238,8 @@ def test_steams_lan_discovery(path):
 @pytest.mark.parametrize("path", outside_files("public/protobuf.pcap"))
 def test_protobuf_over_tcp_with_no_schema(path):
     messages, remarks = decode(frames_in(path), "protobuf")
-    assert ({message.type for message in messages}, remarks) == ({"message"}, [])
+    assert {message.type for message in messages} == {"message"}
+    assert remarks == []
     assert len(messages) == len(decode(frames_in(path), "raw")[0])
     assert messages[0].fields()["4"][2] == {"1": 3, "2": "test3"}
 
