@@ -10,6 +10,7 @@ from tests.support.hosts import TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node
 from tests.support.web import recorded, request
+from tests.support.web_servers import certificate, serve_echo
 
 SNAKE, ORBIT = CAPTURES / "snake-game.pcap", CAPTURES / "orbit.pcap"
 SKIP = "{skip = 1}"
@@ -85,3 +86,36 @@ def test_connect_takes_a_schema_and_a_framing(local, schema):
     with api.connect(target, proto=schema, type="Move", framing=SKIP, listen=False) as client:
         client.send("Move", x=7)
         assert client.expect("Move", within=TIME_LIMIT).fields() == {"x": 7}
+
+
+@pytest.mark.parametrize(
+    ("keywords", "flags"),
+    [
+        ({"rule": "JOIN"}, "--rule JOIN"),
+        ({"skip": ["STEER", "PLR"], "strict": True}, "--skip STEER --skip PLR --strict"),
+        ({"where": "frame < 160", "protocol": "snake"}, "--where 'frame < 160' --protocol snake"),
+    ],
+)
+def test_check_capture_gives_what_check_shows(local, keywords, flags):
+    probe = CAPTURES / "snake-probe.pcap"
+    verdicts = [(v.rule, v.subject, v.verdict) for v in api.check_capture(probe, **keywords)]
+    shown = local.run(f"check {probe} --json {flags}").records
+    assert verdicts == [(each["rule"], each["subject"], each["verdict"]) for each in shown]
+    assert verdicts != [(v.rule, v.subject, v.verdict) for v in api.check_capture(probe)]
+
+
+def test_check_server_saves_its_traffic_and_keeps_an_existing_file(local, tmp_path):
+    target, saved = local.serve("cinemania --port 0").target, tmp_path / "probe.pcap"
+    live = api.check_server(target, write=saved)
+    assert {v.rule for v in api.check_capture(saved)} == {v.rule for v in live}
+    with pytest.raises(api.NetkitError, match="exists"):
+        api.check_server(target, write=saved)
+
+
+def test_connect_trusts_an_unknown_certificate_only_if_insecure(local, tmp_path):
+    target = f"https://127.0.0.1:{serve_echo(local, certificate(tmp_path))}"
+    with api.connect(target) as client, pytest.raises(api.NetkitError, match="certificate"):
+        client.send("request", path="/")
+    with api.connect(target, insecure=True) as client:
+        client.send("request", path="/")
+        assert client.expect("response", within=TIME_LIMIT).fields()["status"] == 200
