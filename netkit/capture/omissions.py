@@ -28,14 +28,14 @@ class Omissions:
         is_listed = name in self._passed_over or len(self._passed_over) < _MAX_REASONS
         self._passed_over[name if is_listed else "of other kinds"] += 1
 
-    def sentences(self, *, with_routine: bool = False) -> list[str]:
+    def sentences(self) -> list[str]:
         sentences = [
             f"{counted(count, noun)} {reason} (first at frame {self._first_frames[noun, reason]})"
             for (noun, reason), count in self._counts.items()
         ]
         names, total = self._passed_over, self._passed_over.total()
         is_ordinary = names.keys() <= ROUTINE and total <= self.frame_count * _ORDINARY_SHARE
-        if total and (with_routine or not is_ordinary):
+        if not is_ordinary:
             listing = ", ".join(f"{count:,} {name}" for name, count in names.most_common())
             sentences.append(f"{counted(total, 'frame')} with no UDP or TCP data: {listing}")
         return sentences

@@ -112,7 +112,7 @@ class CaptureRepair:
         first = max(start - 1, 0)
         times = times_of(frames[first:end])
         is_sorted = times == sorted(times)
-        for index in _breaks(times, first) if not is_sorted or _may_pause(times) else ():
+        for index in _breaks(times, first, is_sorted=is_sorted):
             before = frames[max(span_start, index - CONTEXT) : index]
             if (step := self._steps.between(before, frames[index : index + CONTEXT])) is not None:
                 self._hold(frames[start:index], is_sorted=False)
@@ -124,12 +124,9 @@ class CaptureRepair:
         self._unexamined = frames[end:]
 
     def _begin_span(self, number: int, step_ns: int) -> None:
+        reason = "when all senders fell silent at once, as in a paused capture or a clock's step"
         if step_ns:
             reason = f"taken for a step {'forward' if step_ns > 0 else 'back'} of the clock"
-        else:
-            reason = (
-                "when all senders fell silent at once, as in a paused capture or a clock's step"
-            )
         self._omissions.add("gap", f"not timed, {reason}", number)
         self._offset_ns -= step_ns // _OFFSET_UNIT * _OFFSET_UNIT
         self.spans = [*self.spans[-_MAX_SPANS:], Span(number, self._offset_ns / SECOND)]
@@ -161,9 +158,9 @@ class CaptureRepair:
             self.start_time = _TIME(frames[0]) / SECOND
         # The dissector's own timers need the steady time too.
         _shift(frames, self._offset_ns)
-        result = self._dissect(frames)
+        batch = self._dissect(frames)
         _shift(frames, -self._offset_ns)
-        return result
+        return batch
 
     def _dissect(self, frames: list[Frame]) -> Batch:
         numbers = [frame.number for frame in (frames if self._has_moved else frames[-1:])]
@@ -173,15 +170,12 @@ class CaptureRepair:
         return self._duplicates.drop(self._dissector.dissect(frames)), as_read
 
 
-def _may_pause(times: list[int]) -> bool:
-    """A quick look at sorted times, which rules out nearly all of a busy capture."""
-    return any(b - a > PAUSE for a, b in pairwise([*times[::16], times[-1]]))
-
-
-def _breaks(times: list[int], first_index: int) -> Iterator[int]:
-    """Where a frame does not follow on closely from the one before."""
+def _breaks(times: list[int], first_index: int, *, is_sorted: bool) -> list[int]:
+    """The indexes of the frames that do not follow on closely from the one before."""
+    if is_sorted and all(b - a <= PAUSE for a, b in pairwise([*times[::16], times[-1]])):
+        return []  # a sample is enough to rule out nearly all of a busy capture
     gaps = enumerate((b - a for a, b in pairwise(times)), first_index + 1)
-    return (index for index, gap in gaps if not -JITTER <= gap <= PAUSE)
+    return [index for index, gap in gaps if not -JITTER <= gap <= PAUSE]
 
 
 def _shift(frames: list[Frame], offset_ns: int) -> None:

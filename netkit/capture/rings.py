@@ -19,7 +19,7 @@ _EndpointPairs = set[frozenset[Endpoint]]
 
 
 @dataclass
-class _FileSequence:
+class _Ring:
     """Files that follow one another in time."""
 
     indexes: list[int]
@@ -29,38 +29,34 @@ class _FileSequence:
     first_pairs: _EndpointPairs
     last_pairs: _EndpointPairs
 
-    def is_continued_by(self, later: "_FileSequence") -> bool:
+    def is_continued_by(self, later: "_Ring") -> bool:
         pause = later.start_ns - self.end_ns
         if later.first == self.first or (pause < 0 and later.start_ns == self.start_ns):
             return False  # two records of the same moments
-        if 0 <= pause <= _SHORT_PAUSE_NS:
-            return True
-        return -MAX_OVERLAP_NS <= pause <= _LONGEST_PAUSE_NS and bool(
-            self.last_pairs & later.first_pairs
-        )
+        if self.last_pairs & later.first_pairs:
+            return -MAX_OVERLAP_NS <= pause <= _LONGEST_PAUSE_NS
+        return 0 <= pause <= _SHORT_PAUSE_NS
 
 
 def group_by_capture(paths: Sequence[str]) -> list[list[str]]:
     """The files of each capture. Captures keep the order given; a bad file or a pipe is alone."""
     if len(paths) == 1:
         return [list(paths)]
-    files = [sequence for index, path in enumerate(paths) if (sequence := _scan(index, path))]
+    files = [ring for index, path in enumerate(paths) if (ring := _scan(index, path))]
     alone = set(range(len(paths))) - {file.indexes[0] for file in files}
-    sequences: list[_FileSequence] = []
+    rings: list[_Ring] = []
     for file in sorted(files, key=lambda each: (each.start_ns, each.end_ns)):
-        if sequence := next(
-            (each for each in reversed(sequences) if each.is_continued_by(file)), None
-        ):
-            sequence.indexes += file.indexes
-            sequence.first, sequence.end_ns = file.first, file.end_ns
-            sequence.last_pairs |= file.last_pairs
+        if ring := next((each for each in reversed(rings) if each.is_continued_by(file)), None):
+            ring.indexes += file.indexes
+            ring.first, ring.end_ns = file.first, file.end_ns
+            ring.last_pairs |= file.last_pairs
         else:
-            sequences.append(file)
-    groups = [sequence.indexes for sequence in sequences] + [[index] for index in alone]
+            rings.append(file)
+    groups = [ring.indexes for ring in rings] + [[index] for index in alone]
     return [[paths[index] for index in group] for group in sorted(groups, key=min)]
 
 
-def _scan(index: int, path: str) -> _FileSequence | None:
+def _scan(index: int, path: str) -> _Ring | None:
     if not is_regular_file(path):
         return None
     head, tail = list[Frame](), deque[Frame](maxlen=_FRAMES_COMPARED)
@@ -72,7 +68,7 @@ def _scan(index: int, path: str) -> _FileSequence | None:
     if not head or head[0].time_ns is None or tail[-1].time_ns is None:
         return None
     start, end = head[0].time_ns, tail[-1].time_ns
-    return _FileSequence([index], head[0], start, end, _endpoint_pairs(head), _endpoint_pairs(tail))
+    return _Ring([index], head[0], start, end, _endpoint_pairs(head), _endpoint_pairs(tail))
 
 
 def _endpoint_pairs(frames: Iterable[Frame]) -> _EndpointPairs:

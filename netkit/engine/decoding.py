@@ -68,10 +68,10 @@ class Decoding:
             message.span = self._repair.span_of(message.packet)
         return messages
 
-    def omissions(self, *, with_routine: bool = False) -> list[str]:
-        return self._omissions.sentences(with_routine=with_routine)
+    def omissions(self) -> list[str]:
+        return self._omissions.sentences()
 
-    def remarks(self, *, with_routine: bool = False) -> list[str]:
+    def remarks(self) -> list[str]:
         """What the capture held besides the messages."""
         datagrams = self._dispatcher.unrecognised_datagrams
         tcp_bytes = self._dispatcher.unrecognised_tcp_bytes
@@ -79,7 +79,7 @@ class Decoding:
             *([counted(datagrams, "UDP datagram")] if datagrams else []),
             *([f"{counted(tcp_bytes, 'byte')} of TCP"] if tcp_bytes else []),
         ]
-        remarks = self.omissions(with_routine=with_routine)
+        remarks = self.omissions()
         if unrecognised:
             remarks.append(f"not recognised: {' and '.join(unrecognised)}; --all shows the bytes")
         return remarks + self._dispatcher.advice()

@@ -132,10 +132,10 @@ def test_tshark_reads_the_rarer_link_layers_alike(link, tmp_path):
 ARP_FRAME = ether() / ARP(hwsrc="02:00:00:00:00:01", psrc="10.0.0.2", pdst="10.0.0.1")
 
 
-def counts(frames, **options):
+def counts(frames):
     omissions = Omissions()
     Dissector(omissions).dissect(as_frames([*[datagram(b"hi")] * 20, *frames]))
-    return omissions.sentences(**options)
+    return omissions.sentences()
 
 
 def test_what_is_neither_udp_nor_tcp_is_counted_by_name():
@@ -145,9 +145,12 @@ def test_what_is_neither_udp_nor_tcp_is_counted_by_name():
     ]
 
 
-def test_a_little_routine_traffic_is_mentioned_only_on_request():
+def test_a_little_routine_traffic_is_not_mentioned():
     assert counts([ARP_FRAME]) == []
-    assert counts([ARP_FRAME], with_routine=True) == ["1 frame with no UDP or TCP data: 1 ARP"]
+
+
+def test_much_routine_traffic_is_mentioned():
+    assert counts([ARP_FRAME] * 7) == ["7 frames with no UDP or TCP data: 7 ARP"]
 
 
 def test_the_names_counted_are_limited():
