@@ -25,8 +25,8 @@ _SOCKS4_REPLY_SIZE = 8
 
 
 @dataclass(slots=True, eq=False)
-class StreamStart:
-    """The start of one direction of a connection."""
+class PreambleState:
+    """The first packets of one direction, held until it is known whether they are a preamble."""
 
     is_decided: bool = False
     had_socks: bool = False
@@ -40,10 +40,10 @@ class StreamStart:
 class PreambleRemover:
     def __init__(self, omissions: Omissions) -> None:
         self._omissions = omissions
-        self._undecided: dict[StreamStart, None] = {}
+        self._undecided: dict[PreambleState, None] = {}
 
     def add(
-        self, packet: Packet, start: StreamStart, reverse: StreamStart, out: list[Packet]
+        self, packet: Packet, start: PreambleState, reverse: PreambleState, out: list[Packet]
     ) -> None:
         start.held.append(packet)
         self._undecided[start] = None
@@ -56,7 +56,7 @@ class PreambleRemover:
         if len(self._undecided) > MAX_UNDECIDED:
             self._release(next(iter(self._undecided)), out)
 
-    def _decide(self, start: StreamStart, reverse: StreamStart, out: list[Packet]) -> None:
+    def _decide(self, start: PreambleState, reverse: PreambleState, out: list[Packet]) -> None:
         while size := _proxy_size(data := start.data):
             self._remove(start, size, "PROXY header")
         if size := _socks5_client_size(data) or _socks5_server_size(data):
@@ -74,7 +74,7 @@ class PreambleRemover:
             self._release(reverse, out)
         self._release(start, out)
 
-    def _remove(self, start: StreamStart, size: int, noun: str) -> None:
+    def _remove(self, start: PreambleState, size: int, noun: str) -> None:
         if noun:
             self._omissions.add(noun, "passed over", start.held[0].frame or 0)
         while size:
@@ -83,7 +83,7 @@ class PreambleRemover:
                 start.held.insert(0, replace(first, payload=rest))
             size -= len(first.payload) - len(rest)
 
-    def _release(self, start: StreamStart, out: list[Packet]) -> None:
+    def _release(self, start: PreambleState, out: list[Packet]) -> None:
         out += start.held
         start.held, start.is_decided = [], True
         del self._undecided[start]

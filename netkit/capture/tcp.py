@@ -13,7 +13,7 @@ from struct import Struct
 
 from netkit.capture.names import TCP_KEEP_ALIVE
 from netkit.capture.omissions import Omissions
-from netkit.capture.preambles import PreambleRemover, StreamStart
+from netkit.capture.preambles import PreambleRemover, PreambleState
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, Frame, Packet, Stream
 
@@ -54,7 +54,7 @@ class _Direction:
     waiting: list[tuple[int, int, _Segment]] = field(default_factory=list)
     """A heap by position, then by frame number: of two copies, the earlier wins."""
     held: int = 0
-    preamble: StreamStart = field(default_factory=StreamStart)
+    preamble: PreambleState = field(default_factory=PreambleState)
     ended: bool = False
     is_reset: bool = False
     is_closed: bool = False
@@ -201,7 +201,7 @@ class TcpReassembler:
             out.append(packet)
         else:
             reverse = self._directions.get((direction.dst, direction.src), direction.time or 0.0)
-            other = reverse.preamble if reverse else StreamStart()
+            other = reverse.preamble if reverse else PreambleState()
             self._preambles.add(packet, direction.preamble, other, out)
 
     def _release(self, direction: _Direction, out: list[Packet]) -> None:
