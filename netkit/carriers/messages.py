@@ -82,6 +82,11 @@ class CarrierMessage(Message):
         return message
 
     @property
+    def lowest(self) -> "CarrierMessage":
+        """The message of the carrier that is right on the connection."""
+        return self if self.carrier is None else self.carrier.lowest
+
+    @property
     def from_client(self) -> bool:
         return self.packet.src == self.connection.client
 

@@ -47,14 +47,7 @@ from netkit.tools.check import (
     metavar="ADDR",
     help="Where --client hosts; 0.0.0.0 opens it to the LAN.  [default: 127.0.0.1]",
 )
-@click.option(
-    "-W",
-    "--wait",
-    type=options.Duration(),
-    default="2m",
-    show_default=True,
-    help="How long --client waits for a join.",
-)
+@options.wait("2m", "How long --client waits for a join.")
 @click.option(
     "--intrusive", is_flag=True, help="Also run the probes that can crash or disturb a server."
 )

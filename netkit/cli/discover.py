@@ -21,14 +21,7 @@ from netkit.tools.discover import Discover
 )
 @options.duration("How long to listen.  [default: long enough to hear every server]")
 @options.interfaces
-@click.option(
-    "--protocol",
-    "protocol_names",
-    metavar="NAME",
-    shell_complete=options.protocol_names,
-    multiple=True,
-    help="Look only for this game.",
-)
+@options.protocol_choice("Look only for this game.")
 @profiles.profile
 @tls.tls
 @options.json

@@ -21,14 +21,7 @@ LISTENING_TIME = 900.0
 @click.option("--listen", is_flag=True, help="Wait for `netkit doctor HOST` from another machine.")
 @click.option("--watch", is_flag=True, help="Keep testing HOST, to catch what stops after minutes.")
 @options.duration("How long to listen or watch.  [default: 15m, or until the listener stops]")
-@click.option(
-    "--protocol",
-    "protocol_names",
-    metavar="NAME",
-    shell_complete=options.protocol_names,
-    multiple=True,
-    help="Test only for this game.",
-)
+@options.protocol_choice("Test only for this game.")
 @profiles.profile
 @click.option(
     "--interface",

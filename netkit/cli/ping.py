@@ -14,27 +14,15 @@ from netkit.tools.ping import Ping, PingSchedule
 from netkit.tools.ping.tracker import shortfalls
 
 MAX_TARGETS = 256
+_SHORTEST = 0.001
 
 
 @click.command("ping")
 @click.argument("target_texts", metavar="TARGET...", nargs=-1, required=True)
 @click.option("-c", "--count", type=options.COUNT, help="Stop after this many probes.")
-@click.option(
-    "-i",
-    "--interval",
-    type=options.INTERVAL,
-    default="1s",
-    show_default=True,
-    help="Time between probes.",
-)
-@click.option(
-    "-W",
-    "--wait",
-    "timeout",
-    type=options.INTERVAL,
-    default="1s",
-    show_default=True,
-    help="How long a reply may take. A later one is late, and its probe lost.",
+@options.interval("Time between probes.", _SHORTEST)
+@options.wait(
+    "1s", "How long a reply may take. A later one is late, and its probe lost.", _SHORTEST
 )
 @click.option(
     "-w",
@@ -54,7 +42,7 @@ def command(
     target_texts: Sequence[str],
     count: int | None,
     interval: float,
-    timeout: float,
+    wait: float,
     duration: float | None,
     quiet: bool,
     ipv4: bool,
@@ -84,7 +72,7 @@ def command(
         raise click.UsageError(f"That is over the limit of {MAX_TARGETS} targets.")
     family = socket.AF_INET if ipv4 else socket.AF_INET6 if ipv6 else socket.AF_UNSPEC
     targets = [parse_target(text, profile, access) for text in target_texts]
-    schedule = PingSchedule(count, interval, timeout, options.or_forever(duration))
+    schedule = PingSchedule(count, interval, wait, options.or_forever(duration))
 
     screen = Screen(json=as_json)
     with Ping(targets, schedule, family) as ping:

@@ -48,14 +48,7 @@ if TYPE_CHECKING:
 @click.option("--topspeed", is_flag=True, help="Send as fast as possible.")
 @click.option("--max-gap", type=options.Duration(), help="Shorten longer silences to this.")
 @click.option("--loop", "loops", type=options.COUNT, default=1, help="Play it this many times.")
-@click.option(
-    "-W",
-    "--wait",
-    type=options.Duration(),
-    default="500ms",
-    show_default=True,
-    help="How long to wait for the last reply.",
-)
+@options.wait("500ms", "How long to wait for the last reply.")
 @click.option(
     "--intrusive", is_flag=True, help="Also send what is known to crash a web game's server."
 )

@@ -35,22 +35,8 @@ if TYPE_CHECKING:
 @click.option("--keys", is_flag=True, help="Play from the keyboard: arrows or WASD; q leaves.")
 @click.option("--no-join", is_flag=True, help="Send a bare packet, without joining the game.")
 @click.option("-c", "--count", type=options.COUNT, default=1, help="Send it this many times.")
-@click.option(
-    "-i",
-    "--interval",
-    type=options.Duration(),
-    default="1s",
-    show_default=True,
-    help="Time between repeats.",
-)
-@click.option(
-    "-W",
-    "--wait",
-    type=options.Duration(),
-    default="1s",
-    show_default=True,
-    help="How long to wait for the last reply.",
-)
+@options.interval("Time between repeats.")
+@options.wait("1s", "How long to wait for the last reply.")
 @click.option("--all", "show_all", is_flag=True, help="Show the keep-alives and every State too.")
 @options.write("Save the conversation; this needs no privilege.")
 @profiles.profile_options

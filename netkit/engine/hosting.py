@@ -1,6 +1,7 @@
 """Standing up a server, real or fake."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from netkit.core.node import Node
 from netkit.engine.runner import Runner
@@ -30,9 +31,8 @@ class Host:
         discovery = protocol.discovery
         groups = discovery.addresses if discovery else ()
         shares_port = any(group.port == address.endpoint.port for group in groups)
-        self.transport = transport = runner.listen(
-            transport_class, address, node, shares_port=shares_port
-        )
+        address = replace(address, shares_port=shares_port)
+        self.transport = transport = runner.listen(transport_class, address, node)
         self.local = transport.local
         self.endpoint = Endpoint.of(reachable_address(self.local.host), self.local.port)
         """Where clients reach it."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from netkit.capture.synthesis import Recorder
@@ -75,22 +76,16 @@ class Runner(ExitStack):
         hears_anyone: bool = False,
     ) -> Transport:
         """Add a client. With `hears_anyone`, its socket takes datagrams from any sender."""
+        address = replace(server.address, hears_anyone=hears_anyone)
         transport: Transport = load_class(server.target.protocol.transport_class).connect(
-            server.address,
-            lambda local: make_node(server.peer(local)),
-            self._loop_thread,
-            hears_anyone=hears_anyone,
+            address, lambda local: make_node(server.peer(local)), self._loop_thread
         )
         self._monitors[transport] = monitor
         return transport
 
-    def listen(
-        self, transport_class: str, address: Address, node: Node, *, shares_port: bool = False
-    ) -> Transport:
-        """Add a server. With `shares_port`, others may hear broadcasts on its port."""
-        transport: Transport = load_class(transport_class).listen(
-            address, node, self._loop_thread, shares_port=shares_port
-        )
+    def listen(self, transport_class: str, address: Address, node: Node) -> Transport:
+        """Add a server."""
+        transport: Transport = load_class(transport_class).listen(address, node, self._loop_thread)
         self._monitors[transport] = None
         return transport
 

@@ -33,9 +33,7 @@ def opening_for(message: CarrierMessage) -> Sequence[commands.Command]:
         ]
     if message.session is None:
         return []
-    lowest = message
-    while lowest.carrier is not None:
-        lowest = lowest.carrier
+    lowest = message.lowest
     asked = cast(
         "HttpMessage | None", lowest if lowest.protocol == "http" else lowest.connection.opening
     )

@@ -46,8 +46,7 @@ class CredentialFilter:
 
 def _recorded_host(message: CarrierMessage) -> str:
     """The site that the client asked for, since one address may serve many."""
-    while message.carrier is not None:
-        message = message.carrier
+    message = message.lowest
     request = message if message.protocol == "http" else message.connection.opening
     authority = str(request.content.get("headers", {}).get("host", "")) if request else ""
     host = authority[1:].partition("]")[0] if authority[:1] == "[" else authority.partition(":")[0]

@@ -130,8 +130,7 @@ def _client_key(message: CarrierMessage) -> ClientKey:
 
 def _ends_with_connection(message: CarrierMessage) -> bool:
     """Whether the client ends with its connection. Those of HTTP and polling outlive theirs."""
-    while message.carrier is not None:
-        message = message.carrier
+    message = message.lowest
     return message.protocol != "http" or _is_upgrade(message)
 
 

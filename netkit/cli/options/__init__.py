@@ -86,7 +86,6 @@ def protocol_names(_: click.Context, __: click.Parameter, typed: str) -> list[st
 FILE = click.Path(readable=False)
 """A path, typed only for the shell's completion. The code that opens it reports any failure."""
 COUNT = Whole(1, 10**12)
-INTERVAL = Duration(shortest=0.001)
 
 json = click.option("--json", "as_json", is_flag=True, help="Write one JSON object on each line.")
 tree = click.option("-v", "--verbose", is_flag=True, help="Show each message's field tree.")
@@ -119,6 +118,27 @@ interfaces = click.option(
 
 def duration(help: str = "Stop after this long.") -> Callable[[F], F]:
     return click.option("--duration", type=Duration(), help=help)
+
+
+def wait(default: str, help: str, shortest: float = 0.0) -> Callable[[F], F]:
+    kind = Duration(shortest)
+    return click.option("-W", "--wait", type=kind, default=default, show_default=True, help=help)
+
+
+def interval(help: str, shortest: float = 0.0) -> Callable[[F], F]:
+    kind = Duration(shortest)
+    return click.option("-i", "--interval", type=kind, default="1s", show_default=True, help=help)
+
+
+def protocol_choice(help: str) -> Callable[[F], F]:
+    return click.option(
+        "--protocol",
+        "protocol_names",
+        metavar="NAME",
+        shell_complete=protocol_names,
+        multiple=True,
+        help=help,
+    )
 
 
 def write(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

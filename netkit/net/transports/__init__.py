@@ -28,6 +28,10 @@ class Address:
     """Resolves the broker's address, if that is not this one."""
     is_guessed: bool = False
     """Whether it is a broker's usual place, which the user did not give."""
+    hears_anyone: bool = False
+    """Whether a client's socket takes datagrams from any sender."""
+    shares_port: bool = False
+    """Whether others may hear broadcasts on a server's port."""
 
     @property
     def authority(self) -> str:
@@ -64,20 +68,13 @@ class Transport(ABC):
 
     @classmethod
     def connect(
-        cls,
-        address: Address,
-        make_node: Callable[[Endpoint], Node],
-        loop: Callable[[], Any],
-        *,
-        hears_anyone: bool,
+        cls, address: Address, make_node: Callable[[Endpoint], Node], loop: Callable[[], Any]
     ) -> Self:
         """A client's transport. `loop` gives the run's LoopThread, and `make_node` gets `local`."""
         raise NotImplementedError
 
     @classmethod
-    def listen(
-        cls, address: Address, node: Node, loop: Callable[[], Any], *, shares_port: bool
-    ) -> Self:
+    def listen(cls, address: Address, node: Node, loop: Callable[[], Any]) -> Self:
         """A server's transport."""
         raise NotImplementedError
 

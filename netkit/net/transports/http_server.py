@@ -50,9 +50,7 @@ class HttpServerTransport(Transport):
         self._senders: dict[type[Command], Callable[[Any], object]] = {}
 
     @classmethod
-    def listen(
-        cls, address: Address, node: Node, loop: Callable[[], Any], *, shares_port: bool
-    ) -> Self:
+    def listen(cls, address: Address, node: Node, loop: Callable[[], Any]) -> Self:
         transport = cls(node, loop())
         try:
             transport.local = transport._loop.start(transport._start(address)).result()

@@ -56,12 +56,7 @@ class LibraryTransport(Transport):
 
     @classmethod
     def connect(
-        cls,
-        address: Address,
-        make_node: Callable[[Endpoint], Node],
-        loop: Callable[[], Any],
-        *,
-        hears_anyone: bool,
+        cls, address: Address, make_node: Callable[[Endpoint], Node], loop: Callable[[], Any]
     ) -> Self:
         return cls(make_node(NOWHERE), address, loop())
 

@@ -32,14 +32,9 @@ class SocketTransport(Transport):
 
     @classmethod
     def connect(
-        cls,
-        address: Address,
-        make_node: Callable[[Endpoint], Node],
-        loop: Callable[[], Any],
-        *,
-        hears_anyone: bool,
+        cls, address: Address, make_node: Callable[[Endpoint], Node], loop: Callable[[], Any]
     ) -> Self:
-        if hears_anyone and address.transport == "udp":
+        if address.hears_anyone and address.transport == "udp":
             sock: UdpSocket | TcpSocket = UdpSocket.facing(address.endpoint)
         else:
             sock = connect(address.endpoint, address.transport)
@@ -50,10 +45,8 @@ class SocketTransport(Transport):
             raise
 
     @classmethod
-    def listen(
-        cls, address: Address, node: Node, loop: Callable[[], Any], *, shares_port: bool
-    ) -> Self:
-        return cls(node, UdpSocket.bound(address.endpoint, beside_listeners=shares_port))
+    def listen(cls, address: Address, node: Node, loop: Callable[[], Any]) -> Self:
+        return cls(node, UdpSocket.bound(address.endpoint, beside_listeners=address.shares_port))
 
     @cached_property
     def interfaces(self) -> Sequence[Interface]:

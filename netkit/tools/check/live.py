@@ -1,5 +1,6 @@
 """Running a scenario against a live program, with a judge listening."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from time import monotonic
@@ -19,7 +20,34 @@ from netkit.net.system.interfaces import is_own
 from netkit.net.transports import Address, Traffic, Transport
 from netkit.net.transports.sockets import SocketTransport
 from netkit.protocol import SOCKETS, Checkable
-from netkit.tools.check.stalls import AFTERMATH, HEARTBEAT, Stalls
+
+HEARTBEAT = 0.1
+AFTERMATH = 0.5
+"""How long it takes to read what piled up."""
+_SHORTEST_STALL = 0.5
+
+
+class Stalls:
+    """The times when netkit was held up, for which the subject must not be blamed."""
+
+    def __init__(self, now: float) -> None:
+        self._last_beat = now
+        self._stalls: deque[tuple[float, float]] = deque(maxlen=64)
+
+    def beat(self, now: float) -> float:
+        """Note the time, every HEARTBEAT. Returns how long netkit has just been held up, or 0."""
+        lost = now - self._last_beat
+        if lost > _SHORTEST_STALL:
+            self._stalls.append((self._last_beat, now))
+        self._last_beat = now
+        return lost if lost > _SHORTEST_STALL else 0
+
+    def spoils(self, packet: Packet) -> bool:
+        """Whether it may have come long before the time that it was given."""
+        time = packet.time or 0.0
+        return time - self._last_beat > _SHORTEST_STALL or any(
+            start + _SHORTEST_STALL < time < end + AFTERMATH for start, end in list(self._stalls)
+        )
 
 
 class LiveCheck(Monitor):

@@ -58,7 +58,9 @@ class Ping(ExitStack):
             received = min(tracker.received for tracker in trackers)
             if schedule.wants_more(seq, received) and timer.fires(now):
                 seq += 1
-                yield from [result for prober in self._probers for result in prober.probe(seq)]
+                for prober in self._probers:
+                    prober.probe(seq)
+                yield from self._take_results(-NEVER)
             wake_at = min(tracker.next_timeout for tracker in trackers)
             if schedule.wants_more(seq, received):
                 wake_at = min(wake_at, timer.due)
@@ -71,8 +73,7 @@ class Ping(ExitStack):
         end = time.monotonic() + min(linger, schedule.timeout)
         while time.monotonic() < end:
             yield from self._listen(end)
-        for tracker in trackers:
-            yield from tracker.expire(NEVER)
+        yield from self._take_results(NEVER)
         for _ in self._runner.end():
             pass
 
@@ -82,6 +83,11 @@ class Ping(ExitStack):
         writable = [sock for prober in probers for sock in prober.writable()]
         for _ in self._runner.poll(until, readable, writable):
             pass
-        results = [result for prober in probers for result in prober.read(self._runner.ready)]
-        now = time.monotonic()
-        return results + [result for tracker in self.trackers for result in tracker.expire(now)]
+        for prober in probers:
+            prober.read(self._runner.ready)
+        return self._take_results(time.monotonic())
+
+    def _take_results(self, now: float) -> list[ProbeResult]:
+        for tracker in self.trackers:
+            tracker.expire(now)
+        return [result for tracker in self.trackers for result in tracker.take_results()]

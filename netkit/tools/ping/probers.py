@@ -12,7 +12,7 @@ from netkit.net.poller import Readable
 from netkit.net.stamped import Arrival, Departure, StampedSocket
 from netkit.net.tcp import TcpSocket
 from netkit.protocol import Pingable
-from netkit.tools.ping.tracker import Prober, ProbeResult, ProbeTracker
+from netkit.tools.ping.tracker import Prober, ProbeTracker
 
 _MAX_CONNECTING = 256
 
@@ -38,8 +38,8 @@ class _DatagramProber(Prober):
         self._pinger = pinger
         self._socket: StampedSocket | None = None
 
-    def probe(self, seq: int) -> list[ProbeResult]:
-        results = self.read(())  # a waiting ICMP error would be blamed on this send
+    def probe(self, seq: int) -> None:
+        self.read(())  # a waiting ICMP error would be blamed on this send
         payload = self._pinger.request(seq)
         try:
             # Opened here, so that a missing route is tried again: the network may come back.
@@ -49,32 +49,29 @@ class _DatagramProber(Prober):
             sent_at = time.monotonic()
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
-            results.append(self.tracker.send_failed(seq, error.reason))
+            self.tracker.send_failed(seq, error.reason)
         except OSError as error:
-            results.append(self.tracker.send_failed(seq, explain(error)))
+            self.tracker.send_failed(seq, explain(error))
         else:
             self.tracker.sent(seq, payload, sent_at)
-        return results
 
     def readable(self) -> Sequence[Readable]:
         return list(filter(None, [self._socket, self._socket and self._socket.others]))
 
-    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
-        results = []
+    def read(self, ready: Sequence[Readable]) -> None:
         others = self._socket and self._socket.others
         for payload, source, _ in others.receive() if others and others in ready else ():
             self.tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
-                results += self.tracker.lose(reply.number or self.tracker.latest, reason)
+                self.tracker.lose(reply.number or self.tracker.latest, reason)
         for event in self._socket.events() if self._socket else ():
             if isinstance(event, Departure):
                 self.tracker.departed(*event)
             elif isinstance(event, Arrival):
                 packet = Packet(None, None, self._endpoint, NOWHERE, event.payload)
-                results += _answers(self.tracker, self._pinger, packet, event.kernel_ns)
+                _note_replies(self.tracker, self._pinger, packet, event.kernel_ns)
             else:
-                results += self.tracker.bounced(event.quoted, explain(event.error))
-        return results
+                self.tracker.bounced(event.quoted, explain(event.error))
 
 
 class _StreamProber(Prober):
@@ -87,35 +84,32 @@ class _StreamProber(Prober):
         self._replies = Stream(from_client=False)
         self.callback(self._disconnect)
 
-    def probe(self, seq: int) -> list[ProbeResult]:
+    def probe(self, seq: int) -> None:
         payload = self._pinger.request(seq)
         try:
             self._socket = self._socket or TcpSocket.connected(self._endpoint, self.tracker.timeout)
             self.tracker.sent(seq, payload, time.monotonic())
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
-            return self.tracker.connect_failed(seq, error.cause, error.reason)
+            self.tracker.connect_failed(seq, error.cause, error.reason)
         except OSError as error:
             self._disconnect()
-            return self.tracker.lose(seq, explain(error))
-        return []
+            self.tracker.lose(seq, explain(error))
 
     def readable(self) -> Sequence[Readable]:
         return [self._socket] if self._socket else []
 
-    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
-        results: list[ProbeResult] = []
+    def read(self, ready: Sequence[Readable]) -> None:
         if self._socket is not None and self._socket in ready:
             for run in self._socket.receive():
                 packet = Packet(
                     None, None, self._endpoint, NOWHERE, run.payload, stream=self._replies
                 )
-                results += _answers(self.tracker, self._pinger, packet)
+                _note_replies(self.tracker, self._pinger, packet)
             if self._socket.is_closed:
                 self._disconnect()
                 for seq in self.tracker.waiting:
-                    results += self.tracker.lose(seq, "the server closed the connection")
-        return results
+                    self.tracker.lose(seq, "the server closed the connection")
 
     def _disconnect(self) -> None:
         if self._socket is not None:
@@ -135,41 +129,36 @@ class _ConnectProber(Prober):
         for sock in self._connecting.values():
             sock.close()
 
-    def probe(self, seq: int) -> list[ProbeResult]:
+    def probe(self, seq: int) -> None:
         if len(self._connecting) >= _MAX_CONNECTING:
-            return [self.tracker.send_failed(seq, f"{_MAX_CONNECTING} connections are waiting")]
+            self.tracker.send_failed(seq, f"{_MAX_CONNECTING} connections are waiting")
+            return
         sent_at = time.monotonic()
         try:
             self._connecting[seq] = TcpSocket(self._endpoint)
         except UnreachableError as error:
-            return self.tracker.connect_failed(seq, error.cause, error.reason)
-        self.tracker.sent(seq, b"", sent_at)
-        return []
+            self.tracker.connect_failed(seq, error.cause, error.reason)
+        else:
+            self.tracker.sent(seq, b"", sent_at)
 
     def writable(self) -> Sequence[Readable]:
         return list(self._connecting.values())
 
-    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
-        results, now, waiting = [], time.monotonic(), self.tracker.waiting
+    def read(self, ready: Sequence[Readable]) -> None:
+        now, waiting = time.monotonic(), self.tracker.waiting
         for seq, sock in list(self._connecting.items()):
             if sock in ready:
-                error = sock.connect_error()
-                results += (
+                if error := sock.connect_error():
                     self.tracker.lose(seq, explain(error))
-                    if error
-                    else self.tracker.answered(seq, now)
-                )
+                else:
+                    self.tracker.answered(seq, now)
             if sock in ready or seq not in waiting:
                 self._connecting.pop(seq).close()
-        return results
 
 
-def _answers(
+def _note_replies(
     tracker: ProbeTracker, pinger: Pinger, packet: Packet, kernel_ns: int | None = None
-) -> list[ProbeResult]:
+) -> None:
     now = time.monotonic()
-    return [
-        result
-        for number, remark in pinger.replies(packet)
-        for result in tracker.answered(number, now, kernel_ns, remark)
-    ]
+    for number, remark in pinger.replies(packet):
+        tracker.answered(number, now, kernel_ns, remark)

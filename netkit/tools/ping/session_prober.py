@@ -20,7 +20,7 @@ from netkit.net.failures import ServerError, UnreachableError
 from netkit.net.poller import Readable
 from netkit.net.transports import Traffic, load_class
 from netkit.net.transports.library import LibraryTransport
-from netkit.tools.ping.tracker import Prober, ProbeResult, ProbeTracker
+from netkit.tools.ping.tracker import Prober, ProbeTracker
 
 _MAX_UNANSWERED = 64
 _CLOSED = "the server closed the connection"
@@ -41,26 +41,22 @@ class SessionProber(Prober):
         self._runner, self._session = runner, session
         self._transport = runner.connect(server, lambda _: session, _ProberMonitor(server, self))
         self._tasks: deque[Task[None]] = deque()
-        self._results: list[ProbeResult] = []
         self._departing: list[int] = []
         self._unanswered: deque[tuple[float, int]] = deque(maxlen=_MAX_UNANSWERED)
         self._is_connecting = False
         self._handshake_times: list[float] = []
 
-    def probe(self, seq: int) -> list[ProbeResult]:
-        results = self.read(())
+    def probe(self, seq: int) -> None:
+        self.read(())
         self.tracker.sent(seq, b"", time.monotonic())
         self._tasks = deque(task for task in self._tasks if not task.is_done)
         if len(self._tasks) == _MAX_UNANSWERED:
             self._tasks.popleft().cancel()
         self._tasks.append(self._runner.start(self._probe(seq)))
-        return results
 
-    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]:
+    def read(self, ready: Sequence[Readable]) -> None:
         while self._session.is_disconnected and self._unanswered:
-            self._results += self.tracker.lose(self._unanswered.popleft()[1], _CLOSED)
-        results, self._results = self._results, []
-        return results
+            self.tracker.lose(self._unanswered.popleft()[1], _CLOSED)
 
     def hear(self, message: CarrierMessage) -> None:
         self._session.inbox.clear()
@@ -79,9 +75,9 @@ class SessionProber(Prober):
             for key, seq in [each for each in self._unanswered if each[0] == exchange.key][:1]:
                 self._unanswered.remove((key, seq))
                 if rejection := self._session.rejection(message):
-                    self._results += tracker.lose(seq, rejection)
+                    tracker.lose(seq, rejection)
                 else:
-                    self._results += tracker.answered(seq, now, None, self._session.remark(message))
+                    tracker.answered(seq, now, None, self._session.remark(message))
 
     def _probe(self, seq: int) -> Steps[None]:
         try:
@@ -96,7 +92,7 @@ class SessionProber(Prober):
             cause = error.cause if isinstance(error, UnreachableError) else None
             reason = error.reason if isinstance(error, ServerError) else str(error)
             if seq in self.tracker.waiting:
-                self._results += self.tracker.connect_failed(seq, cause, reason)
+                self.tracker.connect_failed(seq, cause, reason)
         finally:
             self._departing = [each for each in self._departing if each != seq]
 

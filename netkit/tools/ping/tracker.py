@@ -15,6 +15,7 @@ from netkit.message import Endpoint, counted
 from netkit.net.poller import Readable
 
 NO_ANSWER = "no answer"
+Outcome = Literal["reply", "lost", "unsent", "late", "duplicate"]
 
 _LOCAL_ERRORS = (
     errno.ENETUNREACH,
@@ -33,7 +34,7 @@ class ProbeResult:
 
     target: str
     seq: int
-    outcome: Literal["reply", "lost", "unsent", "late", "duplicate"]
+    outcome: Outcome
     rtt_ms: float | None = None
     reason: str = ""
 
@@ -77,6 +78,7 @@ class ProbeTracker:
         self._settled: LruCache[int, _SentProbe] = LruCache(_REMEMBERED_PROBES, lifetime=NEVER)
         self._rtts: dict[int, float] = {}
         self._outcomes: Counter[str] = Counter()
+        self._results: list[ProbeResult] = []
         self._kernel_timed = 0
         self.reason: str | None = None
         self._remarks: dict[str, None] = {}
@@ -105,17 +107,22 @@ class ProbeTracker:
         if self._waiting.pop(seq, None):
             self._waiting[seq] = _SentProbe(b"", now)
 
-    def send_failed(self, seq: int, reason: str) -> ProbeResult:
-        self.reason = reason
-        return self._count(ProbeResult(self.target, seq, "unsent", reason=reason))
+    def take_results(self) -> list[ProbeResult]:
+        results, self._results = self._results, []
+        return results
 
-    def connect_failed(self, seq: int, cause: object, reason: str) -> list[ProbeResult]:
+    def send_failed(self, seq: int, reason: str) -> None:
+        self._waiting.pop(seq, None)
+        self.reason = reason
+        self._count(ProbeResult(self.target, seq, "unsent", reason=reason))
+
+    def connect_failed(self, seq: int, cause: object, reason: str) -> None:
         """Count a probe that got no connection as lost, unless this machine could not even try."""
         if isinstance(cause, OSError) and cause.errno in _LOCAL_ERRORS:
-            self._waiting.pop(seq, None)
-            return [self.send_failed(seq, reason)]
-        self.sent(seq, b"", 0)
-        return self.lose(seq, reason)
+            self.send_failed(seq, reason)
+        else:
+            self.sent(seq, b"", 0)
+            self.lose(seq, reason)
 
     def departed(self, frame: bytes, kernel_ns: int) -> None:
         for probe in reversed(self._waiting.values()):
@@ -125,12 +132,12 @@ class ProbeTracker:
 
     def answered(
         self, seq: int | None, now: float, kernel_ns: int | None = None, remark: str = ""
-    ) -> list[ProbeResult]:
+    ) -> None:
         """Count a reply. One with no number is taken to answer the latest probe."""
         seq = self.latest if seq is None else seq
         probe = self._waiting.get(seq) or self._settled.get(seq, now)
         if probe is None:
-            return []
+            return
         if remark:
             self._remarks[remark] = None
         rtt, is_kernel_timed = now - probe.sent_at, False
@@ -139,33 +146,28 @@ class ProbeTracker:
             rtt, is_kernel_timed = (kernel_ns - probe.kernel_ns) / 1e9, True
         rtt_ms = round(rtt * 1000, 4)
 
-        results = self.lose(seq, NO_ANSWER) if rtt > self.timeout else []
+        if rtt > self.timeout:
+            self.lose(seq, NO_ANSWER)
+        outcome: Outcome = "duplicate" if probe.answered else "late"
         if seq in self._waiting:
             self._settled.put(seq, self._waiting.pop(seq), now)
-            self._rtts[seq] = rtt_ms
+            self._rtts[seq], outcome = rtt_ms, "reply"
             self._kernel_timed += is_kernel_timed
             self.slowest = max(self.slowest, rtt)
-            result = ProbeResult(self.target, seq, "reply", rtt_ms)
-        else:
-            result = ProbeResult(
-                self.target, seq, "duplicate" if probe.answered else "late", rtt_ms
-            )
         probe.answered = True
-        return [*results, self._count(result)]
+        self._count(ProbeResult(self.target, seq, outcome, rtt_ms))
 
-    def bounced(self, quoted: bytes, reason: str) -> list[ProbeResult]:
+    def bounced(self, quoted: bytes, reason: str) -> None:
         """Count an ICMP error. One that quotes nothing is taken to be about the latest probe."""
         self.reason = reason
         for seq, probe in reversed(self._waiting.items()):
             if probe.payload.startswith(quoted):
-                return self.lose(seq, reason)
-        return []
+                self.lose(seq, reason)
+                return
 
-    def expire(self, now: float) -> list[ProbeResult]:
-        results = []
+    def expire(self, now: float) -> None:
         while self._waiting and now >= self.next_timeout:
-            results += self.lose(next(iter(self._waiting)), NO_ANSWER)
-        return results
+            self.lose(next(iter(self._waiting)), NO_ANSWER)
 
     def summary(self) -> Summary:
         spread = Distribution.of([self._rtts[seq] for seq in sorted(self._rtts)])
@@ -188,17 +190,15 @@ class ProbeTracker:
             remarks=tuple(self._remarks),
         )
 
-    def lose(self, seq: int, reason: str) -> list[ProbeResult]:
-        probe = self._waiting.pop(seq, None)
-        if probe is None:
-            return []
-        self._settled.put(seq, probe, probe.sent_at)
-        self.reason = self.reason or reason
-        return [self._count(ProbeResult(self.target, seq, "lost", reason=reason))]
+    def lose(self, seq: int, reason: str) -> None:
+        if probe := self._waiting.pop(seq, None):
+            self._settled.put(seq, probe, probe.sent_at)
+            self.reason = self.reason or reason
+            self._count(ProbeResult(self.target, seq, "lost", reason=reason))
 
-    def _count(self, result: ProbeResult) -> ProbeResult:
+    def _count(self, result: ProbeResult) -> None:
         self._outcomes[result.outcome] += 1
-        return result
+        self._results.append(result)
 
 
 class Prober(ExitStack, ABC):
@@ -210,10 +210,10 @@ class Prober(ExitStack, ABC):
         self._endpoint = endpoint
 
     @abstractmethod
-    def probe(self, seq: int) -> list[ProbeResult]: ...
+    def probe(self, seq: int) -> None: ...
 
     @abstractmethod
-    def read(self, ready: Sequence[Readable]) -> list[ProbeResult]: ...
+    def read(self, ready: Sequence[Readable]) -> None: ...
 
     def readable(self) -> Sequence[Readable]:
         return ()

@@ -3,7 +3,7 @@ import pytest
 from netkit.tools.ping.tracker import ProbeTracker, shortfalls
 
 
-def ledger_of(*rtts_ms):
+def tracker_of(*rtts_ms):
     """One probe a second. None is never answered."""
     tracker = ProbeTracker("t", timeout=0.5)
     for seq, rtt in enumerate(rtts_ms, 1):
@@ -15,28 +15,34 @@ def ledger_of(*rtts_ms):
 
 
 def test_statistics():
-    s = ledger_of(10, 30, None, 20, 100).summary()
+    s = tracker_of(10, 30, None, 20, 100).summary()
     assert (s.sent, s.received, s.loss_percent) == (5, 4, 20)
     assert (s.min_ms, s.median_ms, s.mean_ms, s.max_ms) == (10, 25, 40, 100)
     assert s.jitter_ms == pytest.approx((20 + 10 + 80) / 3, abs=0.001)
-    assert ledger_of(*range(1, 101)).summary().p95_ms == 95
+    assert tracker_of(*range(1, 101)).summary().p95_ms == 95
 
 
 def test_late_and_duplicate_replies_are_counted_apart():
-    tracker = ledger_of(None, 10)
-    outcomes = [probe.outcome for seq in (1, 1, 2, 99) for probe in tracker.answered(seq, now=3)]
-    assert outcomes == ["late", "duplicate", "duplicate"]
+    tracker = tracker_of(None, 10)
+    tracker.take_results()
+    for seq in (1, 1, 2, 99):
+        tracker.answered(seq, now=3)
+    assert [result.outcome for result in tracker.take_results()] == [
+        "late",
+        "duplicate",
+        "duplicate",
+    ]
     s = tracker.summary()
     assert (s.received, s.late, s.duplicates, s.max_ms) == (1, 1, 2, 10)
 
 
 def test_a_reply_read_before_its_timeout_is_noticed_is_still_late():
-    s = ledger_of(600).summary()
+    s = tracker_of(600).summary()
     assert (s.received, s.late, s.loss_percent) == (0, 1, 100)
 
 
 def test_a_failed_send_is_not_a_loss():
-    tracker = ledger_of(10)
+    tracker = tracker_of(10)
     tracker.send_failed(2, "no route")
     s = tracker.summary()
     assert (s.sent, s.unsent, s.loss_percent) == (1, 1, 0)
@@ -46,9 +52,8 @@ def test_an_icmp_error_goes_to_the_probe_it_quotes():
     tracker = ProbeTracker("t", timeout=5)
     tracker.sent(1, b"one", now=0)
     tracker.sent(2, b"two", now=1)
-    assert [(p.seq, p.reason) for p in tracker.bounced(b"one", "port closed")] == [
-        (1, "port closed")
-    ]
+    tracker.bounced(b"one", "port closed")
+    assert [(p.seq, p.reason) for p in tracker.take_results()] == [(1, "port closed")]
 
 
 @pytest.mark.parametrize(
@@ -63,8 +68,8 @@ def test_kernel_stamps_are_used_unless_the_wall_clock_was_stepped(arrival_ns, rt
 
 
 def test_thresholds():
-    summary = ledger_of(10, 20, 90, None).summary()
+    summary = tracker_of(10, 20, 90, None).summary()
     assert shortfalls(summary, max_loss=None, max_rtt=None) == []
     assert shortfalls(summary, max_loss=25, max_rtt=0.02) == []
     assert len(shortfalls(summary, max_loss=24, max_rtt=0.019)) == 2
-    assert shortfalls(ledger_of(None).summary(), None, None) == ["no answer"]
+    assert shortfalls(tracker_of(None).summary(), None, None) == ["no answer"]

@@ -150,8 +150,7 @@ class _DuxitServerJudge:
         self._phases.observe(seat, message)
 
     def _learn_time_scale(self, message: CarrierMessage) -> None:
-        while message.carrier is not None:
-            message = message.carrier
+        message = message.lowest
         if self._check.time_scale is None and message.type == "response":
             with suppress(ValueError):
                 scale = float(message.content["headers"].get(SCALE_HEADER, "nan"))
