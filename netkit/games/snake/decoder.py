@@ -23,6 +23,7 @@ from netkit.shape import Shape
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.shapes import shape_of
 
+NO_TYPE = "no message type is set"
 MAX_ENDPOINTS = 4096
 ENDPOINT_LIFETIME = 60.0
 """After this much silence, the port may have passed to another program."""
@@ -104,7 +105,7 @@ class SnakeDecoder(Decoder):
             return (Undecoded(packet, revision.name, "malformed", problems, salvaged),)
         kind = proto.WhichOneof("Type")
         if kind is None:
-            problems = [*problems, "no message type is set"]
+            problems = [*problems, NO_TYPE]
             return (Undecoded(packet, revision.name, "malformed", problems, to_fields(proto)),)
         if packet.src:
             self._note_sender(packet.src, revision, packet.time or 0.0)

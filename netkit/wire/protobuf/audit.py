@@ -29,6 +29,18 @@ MAX_PROBLEMS = 100
 _FIXED_SIZES = {WireType.FIXED32: 4, WireType.FIXED64: 8}
 
 
+class MissingField(str):
+    """The problem that a required field is absent."""
+
+
+class UnknownEnumValue(str):
+    """The problem that an enum holds a value that its schema does not declare."""
+
+
+class IgnorableProblem(str):
+    """A problem that a proto2 receiver does not notice: an unknown field, or bad UTF-8."""
+
+
 def audit(payload: bytes, descriptor: Descriptor) -> list[str]:
     """The payload's problems in wire order. If it is malformed, the last one says where."""
     problems: list[str] = []
@@ -53,7 +65,7 @@ def _audit_message(
     for record in _records_of(data, start, end, path):
         field = _find_field(descriptor, record.number)
         if field is None:
-            yield f"unknown field {path}{record.number}: {_show(data, record)}"
+            yield IgnorableProblem(f"unknown field {path}{record.number}: {_show(data, record)}")
             continue
         name = path + field.name
         if not _fits(field, record):
@@ -79,7 +91,7 @@ def _audit_message(
             yield from _audit_scalar(data, record, field, name)
     for field in descriptor.fields:
         if field.is_required and field.name not in counts:
-            yield f"missing required field {path}{field.name}"
+            yield MissingField(f"missing required field {path}{field.name}")
 
 
 def _records_of(data: bytes, start: int, end: int, path: str) -> Iterator[Record]:
@@ -95,11 +107,15 @@ def _audit_scalar(data: bytes, record: Record, field: Field, name: str) -> Itera
         try:
             data[record.start : record.end].decode()
         except UnicodeDecodeError:
-            yield f"invalid UTF-8 in {name} at offset {record.start}: {_show(data, record, field)}"
+            yield IgnorableProblem(
+                f"invalid UTF-8 in {name} at offset {record.start}: {_show(data, record, field)}"
+            )
     elif field.type != Field.TYPE_BYTES:
         for number in _varints(data, record, field, name):
             if field.enum_type and signed(number, 32) not in field.enum_type.values_by_number:
-                yield f"unknown {field.enum_type.name} value {signed(number, 32)} in {name}"
+                yield UnknownEnumValue(
+                    f"unknown {field.enum_type.name} value {signed(number, 32)} in {name}"
+                )
 
 
 def _varints(data: bytes, record: Record, field: Field, name: str) -> Iterator[int]:

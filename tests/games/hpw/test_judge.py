@@ -54,6 +54,9 @@ BROKEN_CAPTURES = {
     "HPW-LENGTH short": sends(sealed(PAUSE[:-5])),
     "HPW-SIZE long chat": sends(encode("chat", text="x" * 124)),
     "HPW-NICKNAME long": sends(sealed(b"\2\0\x33\0\0\0" + b"a\0\0\0" * 51 + bytes(4))),
+    "HPW-NICKNAME whose padding reads like another problem": sends(
+        encode("client_info", nickname="a\0in a datagram")
+    ),
     "HPW-VALUE bool": sends(sealed(b"\x05\x02")),
     "HPW-FRAMES two key sets": sends(*frames(1, 2), *frames(2, keys=["bomb"])),
     "HPW-FRAMES counting down": sends(*frames(*range(40, 0, -1))),

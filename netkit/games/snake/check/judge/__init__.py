@@ -16,21 +16,19 @@ from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, Sn
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER, VIEWER
-from netkit.games.snake.decoder import SnakeMessage
+from netkit.games.snake.decoder import NO_TYPE, SnakeMessage
 from netkit.message import Endpoint, Message
+from netkit.wire.protobuf.audit import IgnorableProblem, MissingField, UnknownEnumValue
 
 MAX_ENDPOINTS = 2000
 
 _LONGEST_ABSENCE = 20.0
 """After this many seconds of absence, a node is forgotten and only its verdicts are kept."""
-# By how a problem begins: the rule that it breaks, and what was expected.
-_WIRE_RULES = (
-    ("missing required", "WIRE-2", "every required field"),
-    ("unknown field", None, ""),
-    ("unknown ", "WIRE-3", "a declared value"),
-    ("invalid UTF-8", None, ""),
-    ("", "WIRE-1", "one GameMessage"),
-)
+# The rule that each class of problem breaks, and what was expected. Any other breaks WIRE-1.
+_WIRE_RULES: dict[type, tuple[str, str]] = {
+    MissingField: ("WIRE-2", "every required field"),
+    UnknownEnumValue: ("WIRE-3", "a declared value"),
+}
 
 
 class SnakeJudge(Judge):
@@ -92,7 +90,7 @@ class SnakeJudge(Judge):
                 packet.dst.host.endswith(".255") and packet.dst.port == GROUP.port
             )
         dst = None if self._groups[packet.dst] else check.node(packet.dst)
-        if check_form(message, src) and isinstance(message, SnakeMessage):
+        if _check_form(message, src) and isinstance(message, SnakeMessage):
             if message.type != "ack":
                 check.note_number(src, message.proto.msg_seq)
             if dst is None:
@@ -268,7 +266,7 @@ class SnakeJudge(Judge):
         return replace(verdict, verdict="skip", detail=reason, evidence=())
 
 
-def check_form(message: Message, src: NodeState) -> bool:
+def _check_form(message: Message, src: NodeState) -> bool:
     """Judge a datagram by itself. Returns False if it is too broken for any other rule."""
     is_usable = True
     if not src.has_sent and src.endpoint.port == GROUP.port:
@@ -276,11 +274,10 @@ def check_form(message: Message, src: NodeState) -> bool:
     if not src.has_sent or message.type == "state":
         src.kept("WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
     for problem in message.problems:
-        if problem == "no message type is set":
+        if problem == NO_TYPE:
             src.broken("WIRE-2", [message], "a message type", "none", level="SHOULD")
-            continue
-        rule, expected = next((r, e) for start, r, e in _WIRE_RULES if problem.startswith(start))
-        if rule is not None:
+        elif not isinstance(problem, IgnorableProblem):
+            rule, expected = _WIRE_RULES.get(type(problem), ("WIRE-1", "one GameMessage"))
             src.broken(rule, [message], expected, problem)
             is_usable = False
     return is_usable
