@@ -75,7 +75,8 @@ def test_a_filtered_port_loses_each_probe_within_the_wait(lan, scheme):
     host.firewall("input", "tcp dport 7000 drop")
     # At 5 s for each connection, as without -W, these would outlast the test's time limit.
     result = host.run(f"ping {scheme}://127.0.0.1:7000 -c 10 -i 20ms -W 50ms --json")
-    assert (result.records[-1]["sent"], result.records[-1]["loss_percent"]) == (10, 100)
+    assert result.records[-1]["sent"] == 10
+    assert result.records[-1]["loss_percent"] == 100
 
 
 @pytest.mark.parametrize("game", ["duxit", "beadgame", "cinemania"])

@@ -16,8 +16,13 @@ def tracker_of(*rtts_ms):
 
 def test_statistics():
     s = tracker_of(10, 30, None, 20, 100).summary()
-    assert (s.sent, s.received, s.loss_percent) == (5, 4, 20)
-    assert (s.min_ms, s.median_ms, s.mean_ms, s.max_ms) == (10, 25, 40, 100)
+    assert s.sent == 5
+    assert s.received == 4
+    assert s.loss_percent == 20
+    assert s.min_ms == 10
+    assert s.median_ms == 25
+    assert s.mean_ms == 40
+    assert s.max_ms == 100
     assert s.jitter_ms == pytest.approx((20 + 10 + 80) / 3, abs=0.001)
     assert tracker_of(*range(1, 101)).summary().p95_ms == 95
 
@@ -33,19 +38,26 @@ def test_late_and_duplicate_replies_are_counted_apart():
         "duplicate",
     ]
     s = tracker.summary()
-    assert (s.received, s.late, s.duplicates, s.max_ms) == (1, 1, 2, 10)
+    assert s.received == 1
+    assert s.late == 1
+    assert s.duplicates == 2
+    assert s.max_ms == 10
 
 
 def test_a_reply_read_before_its_timeout_is_noticed_is_still_late():
     s = tracker_of(600).summary()
-    assert (s.received, s.late, s.loss_percent) == (0, 1, 100)
+    assert s.received == 0
+    assert s.late == 1
+    assert s.loss_percent == 100
 
 
 def test_a_failed_send_is_not_a_loss():
     tracker = tracker_of(10)
     tracker.send_failed(2, "no route")
     s = tracker.summary()
-    assert (s.sent, s.unsent, s.loss_percent) == (1, 1, 0)
+    assert s.sent == 1
+    assert s.unsent == 1
+    assert s.loss_percent == 0
 
 
 def test_an_icmp_error_goes_to_the_probe_it_quotes():
@@ -64,7 +76,8 @@ def test_kernel_stamps_are_used_unless_the_wall_clock_was_stepped(arrival_ns, rt
     tracker.sent(1, b"one", now=0)
     tracker.departed(b"headers one", kernel_ns=1_000_000)
     tracker.answered(1, now=0.015, kernel_ns=arrival_ns)
-    assert (tracker.summary().median_ms, tracker.summary().clock) == (rtt_ms, clock)
+    assert tracker.summary().median_ms == rtt_ms
+    assert tracker.summary().clock == clock
 
 
 def test_thresholds():
