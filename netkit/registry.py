@@ -103,13 +103,20 @@ def _plugins() -> dict[str, Protocol]:
     from importlib.metadata import entry_points
     from logging import getLogger
 
+    def leave_out(name: str, reason: str) -> None:
+        getLogger("netkit").warning("netkit: plug-in %r is left out: %s", name, reason)
+
     found: dict[str, Protocol] = {}
     for entry in sorted(entry_points(group=_PLUGIN_GROUP), key=lambda entry: entry.name):
         try:
             found[entry.name] = _checked(entry.load()(), entry.name, taken=found)
         except (Exception, SystemExit) as error:  # a plug-in may fail in any way
-            reason = str(error) if isinstance(error, UsageError) else repr(error)
-            getLogger("netkit").warning("netkit: plug-in %r is left out: %s", entry.name, reason)
+            leave_out(entry.name, str(error) if isinstance(error, UsageError) else repr(error))
+    installed = [name for name, each in found.items() if isinstance(each, Carrier)]
+    for name, protocol in list(found.items()):
+        if unknown := set(protocol.over) - {*TRANSPORTS, ANY_CARRIER, *_CARRIERS, *installed}:
+            leave_out(name, f"its `over` names {min(unknown)!r}, which is no carrier")
+            del found[name]
     return found
 
 
@@ -122,8 +129,6 @@ def _checked(protocol: object, name: str, taken: Iterable[str]) -> Protocol:
         raise UsageError("another protocol has that name")
     if not protocol.over or isinstance(protocol.over, str):
         raise UsageError("its `over` is not a tuple of names")
-    if unknown := set(protocol.over) - {*TRANSPORTS, ANY_CARRIER, *_CARRIERS, *taken}:
-        raise UsageError(f"its `over` names {min(unknown)!r}, which is no carrier")
     protocol.vocabulary()
     if not isinstance(protocol, StreamCarrier):
         protocol.decoder()

@@ -136,6 +136,11 @@ def test_a_verb_that_it_does_not_offer_says_so(netkit, server):
         ("bad", "def (", "SyntaxError"),
         ("bad", "Bad = dict", "not a netkit.protocol.Protocol"),
         ("bad", "from netkit.protocol import Protocol as Bad", "abstract"),
+        (
+            "bad",
+            "from netkit.carriers.raw import Raw\nclass Bad(Raw): name, over = 'bad', ('smoke',)",
+            "'smoke', which is no carrier",
+        ),
         ("snake", "from netkit.games.snake import Snake as Bad", "another protocol has that name"),
     ],
 )

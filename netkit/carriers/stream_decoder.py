@@ -25,15 +25,15 @@ _RECEIVER_LEFT = CaptureProblem("its receiver had closed the connection")
 class UndecodedRun(Undecoded):
     """Bytes of a stream that could not be read, with the secrets starred out."""
 
-    connection: Connection
-    masked: Packet
-    unmasked: Packet
+    packets: tuple[Packet, Packet] | None = None
+    """Its packet masked, and as it is. A gap has no bytes to mask."""
 
     def inner(self) -> Sequence[Packet]:
         return self._holding(None)
 
     def _show_secrets(self, shows: bool) -> None:
-        self.packet = self.unmasked if shows else self.masked
+        if self.packets is not None:
+            self.packet = self.packets[1 if shows else 0]
 
 
 class StreamDecoder(ABC, Generic[T]):
@@ -101,7 +101,7 @@ class StreamDecoder(ABC, Generic[T]):
         self._lose_sync(loses_message=False)
 
     def _gap(self, packet: Packet) -> list[Message]:
-        gap = self._with_connection(UndecodedRun.incomplete(packet, self.name), packet)
+        gap = UndecodedRun.incomplete(packet, self.name)
         self.connection.is_whole = False
         if self._parser is not None and self._parser.skip(packet.missing):
             self._size += packet.missing
@@ -134,14 +134,8 @@ class StreamDecoder(ABC, Generic[T]):
     def undecoded(self, packet: Packet, kind: str, problem: str) -> Message:
         safe = replace(packet, payload=self._masked(packet.payload))
         problems = [type(problem)(masked_text(problem))]  # it may quote the wire
-        return self._with_connection(UndecodedRun(safe, self.name, kind, problems), packet)
-
-    def _with_connection(self, message: UndecodedRun, unmasked: Packet) -> Message:
-        message.connection, message.masked, message.unmasked = (
-            self.connection,
-            message.packet,
-            unmasked,
-        )
+        message = UndecodedRun(safe, self.name, kind, problems)
+        message.packets = safe, packet
         return message
 
     def _parse(self, parser: Parser[T], packet: Packet) -> list[Message]:

@@ -43,7 +43,7 @@ _MAX_TYPES_TO_TRY = 50
 
 
 @dataclass
-class _StreamStart:
+class _HeldSegments:
     packets: list[Packet] = field(default_factory=list)
     data: bytearray = field(default_factory=bytearray)
 
@@ -57,7 +57,7 @@ class StreamDetector:
 
     def __init__(self, fits: Callable[[Packet], bool | None]) -> None:
         self._fits = fits
-        self._starts: LruCache[Stream | None, _StreamStart] = LruCache(_MAX_STREAMS, NEVER)
+        self._starts: LruCache[Stream | None, _HeldSegments] = LruCache(_MAX_STREAMS, NEVER)
 
     def convinces(self, packet: Packet) -> bool:
         """Whether a message ends in this packet. If so, `take` has the packets that began it."""
@@ -74,7 +74,7 @@ class StreamDetector:
             start = None if joined is False or is_too_long else start
         alone = self._fits(packet)  # a capture may begin inside a message
         if not alone and (start is not None or alone is None):
-            start = start or _StreamStart(data=bytearray(packet.payload))
+            start = start or _HeldSegments(data=bytearray(packet.payload))
             start.packets.append(packet)
             self._starts.put(packet.stream, start, 0)
         return bool(alone)
