@@ -48,13 +48,16 @@ class Search(ExitStack):
             )
         self._host, self._port = host, port
         self._sockets: dict[UdpSocket, Protocol] = {}
-        self._query_sockets: dict[Protocol, UdpSocket] = {}
+        self._queries: list[tuple[UdpSocket, Discovery]] = []
         for protocol, discovery in self._discoveries.items():
             self._listen(protocol, discovery)
             if query and discovery.query is not None:
-                self._query_sockets[protocol] = query_socket = self._open_query_socket()
-                self._sockets[query_socket] = protocol
-        if self.listen_errors and not self.listening and not self._query_sockets:
+                anywhere = "::" if host and ":" in host else "0.0.0.0"
+                sock = self.enter_context(UdpSocket.bound(Endpoint.of(anywhere, 0)))
+                sock.report_arrival()
+                self._sockets[sock] = protocol
+                self._queries.append((sock, discovery))
+        if self.listen_errors and not self.listening and not self._queries:
             self.close()
             raise CannotRunError(self.listen_errors[0])
 
@@ -109,27 +112,16 @@ class Search(ExitStack):
                 if group in discovery.addresses:
                     self.listening.append(group)
 
-    def _open_query_socket(self) -> UdpSocket:
-        anywhere = "::" if self._host and ":" in self._host else "0.0.0.0"
-        query_socket = self.enter_context(UdpSocket.bound(Endpoint.of(anywhere, 0)))
-        query_socket.report_arrival()
-        return query_socket
-
     def _send_queries(self) -> None:
-        for protocol, query_socket in self._query_sockets.items():
-            discovery = self._discoveries[protocol]
+        for sock, discovery in self._queries:
             query, group = discovery.query or b"", discovery.addresses[0]
             if self._host is not None:
-                to = Endpoint.of(
-                    self._host,
-                    self._port if self._port and discovery.game_port_answers else group.port,
-                )
-                self._try_sending(f"to {to}", query_socket.send, query, to)
+                port = self._port if self._port and discovery.game_port_answers else group.port
+                to = Endpoint.of(self._host, port)
+                self._try_sending(f"to {to}", sock.send, query, to)
                 continue
             for interface in self.interfaces:
-                self._try_sending(
-                    f"on {interface.name}", query_socket.send_on, interface, query, group
-                )
+                self._try_sending(f"on {interface.name}", sock.send_on, interface, query, group)
 
     def _try_sending(self, where: str, send: Callable[..., None], *arguments: object) -> None:
         try:
@@ -143,20 +135,13 @@ class Search(ExitStack):
         sent_to, interface = NOWHERE, datagram.interface
         if isinstance(sock, GroupListener):
             sent_to, interface = sock.group, interface or sock.interface.name
-        group = sent_to or self._discoveries[protocol].addresses[0]
+        discovery, now = self._discoveries[protocol], time.monotonic()
+        group = sent_to or discovery.addresses[0]
         packet = Packet(None, None, datagram.source, group, datagram.payload)
         for message in protocol.decoder().decode(packet):
             for game in filter(self._is_wanted, protocol.games(message)):
-                yield from self.table.add(
-                    Found(
-                        game,
-                        url(protocol, game.endpoint),
-                        self._discoveries[protocol],
-                        time.monotonic(),
-                        [interface] if interface else [],
-                        {sent_to},
-                    )
-                )
+                target, names = url(protocol, game.endpoint), [interface] if interface else []
+                yield from self.table.add(Found(game, target, discovery, now, names, {sent_to}))
 
     def _is_wanted(self, game: Game) -> bool:
         if self._host is None:

@@ -7,8 +7,9 @@ from netkit.core.discovery import Discovery, Game
 from netkit.message import Endpoint
 
 MAX_GAMES = 2000
+PERIODS_TO_EXPIRY = 3.5
+"""After this many periods with no announcement, a server is taken to have gone."""
 
-_PERIODS_TO_EXPIRY = 3.5
 _ASKED_DIRECTLY = Discovery((), period=0)
 
 
@@ -35,7 +36,7 @@ class Found:
 
     @property
     def expiry(self) -> float:
-        return self.last_heard + _PERIODS_TO_EXPIRY * self.discovery.period
+        return self.last_heard + PERIODS_TO_EXPIRY * self.discovery.period
 
 
 class Change(NamedTuple):

@@ -68,12 +68,6 @@ class TcpSocket:
         self._was_reset = self._was_reset or self.connect_error() is not None
         return self._was_reset
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         self.raw.close()
 

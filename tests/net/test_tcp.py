@@ -1,5 +1,6 @@
 import select
 import socket
+from contextlib import closing
 
 from netkit.message import Endpoint
 from netkit.net.tcp import TcpSocket
@@ -9,7 +10,7 @@ from tests.support.hosts import TIME_LIMIT, address_of, wait_until
 def test_bytes_that_cross_the_peers_close_count_as_a_reset(local):
     listener = local.socket(kind=socket.SOCK_STREAM)
     listener.listen()
-    with TcpSocket.connected(Endpoint(address_of(listener))) as sock:
+    with closing(TcpSocket.connected(Endpoint(address_of(listener)))) as sock:
         listener.accept()[0].close()
         select.select([sock], [], [], TIME_LIMIT)
         assert list(sock.receive()) == []

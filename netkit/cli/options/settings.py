@@ -27,10 +27,8 @@ def client_options() -> list[click.Option]:
     """Every protocol's options in one command, each saying whose it is."""
     found: dict[str | None, click.Option] = {}
     owners: dict[str | None, list[str]] = {}
-    for protocol in registry.recognised():
-        for option in (
-            options_for(protocol.client_settings) if isinstance(protocol, Playable) else ()
-        ):
+    for protocol in (each for each in registry.recognised() if isinstance(each, Playable)):
+        for option in options_for(protocol.client_settings):
             found.setdefault(option.name, option)
             owners.setdefault(option.name, []).append(protocol.name)
     for name, option in found.items():
@@ -120,21 +118,17 @@ class PerProtocol(click.Group):
         settings, callback = self._settings_of(protocol), self._template.callback
         if settings is None or callback is None:
             raise UsageError(f"the profile of {protocol.name} has no [discovery]")
-        protocol_options, lacking = options_for(settings), dict.fromkeys(self._lacks(protocol))
+        lacking = dict.fromkeys(self._lacks(protocol))
+        shared = [param for param in self._template.params if param.name not in lacking]
 
         def run(**values: Any) -> None:
-            given = {
-                option.name or "": values.pop(option.name or "") for option in protocol_options
-            }
+            given = {field.name: values.pop(field.name) for field in dataclasses.fields(settings)}
             callback(protocol, build(settings, given, protocol), **lacking, **values)
 
         return click.Command(
             protocol.name,
             callback=run,
-            params=[
-                *protocol_options,
-                *(p for p in self._template.params if p.name not in lacking),
-            ],
+            params=[*options_for(settings), *shared],
             help=self._template.help,
             short_help=f"See 'netkit {self.name} {protocol.name} --help'.",
         )

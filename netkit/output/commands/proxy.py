@@ -13,8 +13,7 @@ from netkit.output.formats.messages import MessageView
 from netkit.output.screen import Screen
 from netkit.output.spool import Spool
 from netkit.tools.proxy import Proxy
-from netkit.tools.proxy.impairment import Direction
-from netkit.tools.proxy.inspector import FlowCounts, RelayedPacket
+from netkit.tools.proxy.inspector import RelayedPacket
 
 MAX_WAITING = 16 * 2**20
 
@@ -111,15 +110,12 @@ def _show_summary(screen: Screen, proxy: Proxy, not_shown: int) -> None:
         screen.records([{"event": "summary", **ways, **totals}])
         return
     unseen = f"; {counted(not_shown, 'message')} not shown" if not_shown else ""
-    screen.line(
-        counted(inspector.client_count, "connection" if is_tcp else "client") + unseen, "bold"
-    )
+    client, unit = ("connection", "read") if is_tcp else ("client", "datagram")
+    screen.line(counted(inspector.client_count, client) + unseen, "bold")
     for direction, counts in inspector.counts.items():
-        screen.line(_sentence(direction, counts, "read" if is_tcp else "datagram"))
-
-
-def _sentence(direction: Direction, counts: FlowCounts, noun: str) -> str:
-    by_name = asdict(counts)
-    volume = f"{counted(by_name.pop('received'), noun)}, {counted(by_name.pop('bytes'), 'byte')}"
-    effects = ", ".join(f"{count:,} {effect}" for effect, count in by_name.items() if count)
-    return f"{direction.replace('-', ' ')}: {volume}" + (f"; {effects}" if effects else "")
+        rest = asdict(counts)
+        volume = f"{counted(rest.pop('received'), unit)}, {counted(rest.pop('bytes'), 'byte')}"
+        effects = ", ".join(f"{count:,} {effect}" for effect, count in rest.items() if count)
+        screen.line(
+            f"{direction.replace('-', ' ')}: {volume}" + (f"; {effects}" if effects else "")
+        )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from netkit.core.timer import Timer
+from netkit.engine.server_table import PERIODS_TO_EXPIRY
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
 from netkit.net.failures import explain
@@ -13,9 +14,6 @@ from netkit.net.poller import Readable
 from netkit.net.system.interfaces import interfaces_bound_by, interfaces_toward, is_own
 from netkit.net.udp import UdpSocket
 from netkit.protocol import Protocol
-
-_PERIODS_OF_SILENCE = 3.5
-"""After this many periods with no announcement, the server is taken to have gone."""
 
 
 class AnnouncementRelay(ExitStack):
@@ -36,12 +34,8 @@ class AnnouncementRelay(ExitStack):
         if protocol.discovery is None:
             raise UsageError(f"{protocol.name} has no discovery, so there is nothing to --announce")
         self._protocol, self._discovery, self._server = protocol, protocol.discovery, server
-        self._listen_socket, self._local, self._port, self._warn = (
-            listen_socket,
-            listen_socket.local,
-            port,
-            warn,
-        )
+        self._listen_socket, self._local = listen_socket, listen_socket.local
+        self._port, self._warn = port, warn
         self._group = self._discovery.addresses[0]
         self.interfaces = interfaces_bound_by(self._local.host)
         if not self.interfaces:
@@ -106,7 +100,7 @@ class AnnouncementRelay(ExitStack):
     def _announce(self, now: float) -> None:
         discovery = self._discovery
         silence = (now - self._heard_at) / discovery.period
-        if silence > _PERIODS_OF_SILENCE:
+        if silence > PERIODS_TO_EXPIRY:
             self._announcement = None
             self._warn(f"not announcing while no announcement is heard from {self._server}")
         if discovery.query is not None and (self._announcement is None or silence > 1.5):

@@ -84,7 +84,7 @@ class _Impaired(Message):
     """A message as it was sent, with what the proxy did to it."""
 
     def __init__(self, message: Message, effect: Effect) -> None:
-        self._message, self._fate = message, effect
+        self._message, self._effect = message, effect
         self.packet, self.protocol, self.type = message.packet, message.protocol, message.type
         self.problems, self.framing = message.problems, message.framing
         self.needs_tree = message.needs_tree
@@ -99,10 +99,10 @@ class _Impaired(Message):
         return self._message.tree()
 
     def summary(self) -> str:
-        return f"{self._message.summary()} [{self._fate}]"
+        return f"{self._message.summary()} [{self._effect}]"
 
     def record(self) -> Fields:
-        return self._message.record() | {"impairment": self._fate.record()}
+        return self._message.record() | {"impairment": self._effect.record()}
 
 
 class Inspector:

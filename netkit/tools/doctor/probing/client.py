@@ -29,7 +29,7 @@ from netkit.tools.doctor.probing.datagrams import (
     ProbeType,
 )
 from netkit.tools.doctor.probing.probe_log import ProbeLog
-from netkit.tools.doctor.probing.sizes import SizeSearches
+from netkit.tools.doctor.probing.sizes import size_searches
 from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
 
 Progress = Callable[[str], None]
@@ -151,16 +151,19 @@ class ProbeRound:
                 self._hello(count)
 
     def _with_sizes(self, measured: Measurements) -> Measurements:
-        log = self.log
-        searches = SizeSearches(
-            measured.here.link.mtu if measured.here.link else LARGEST, log.echo_rate
-        )
+        log, link = self.log, measured.here.link
+        searches = size_searches(link.mtu if link else LARGEST, log.echo_rate)
         marker = 0
         for _ in self._ticking(_SIZE_TIME):
             # A batch has had its time once a small echo that was sent after it is back.
             if max(log.round_trips) >= marker:
-                if not (batch := searches.next_batch(log.sizes)):
-                    whole, in_fragments = searches.largest
+                while log.sizes:
+                    flag, size = log.sizes.pop()
+                    searches[flag].arrived(size)
+                batch = [(f, n) for f, search in searches.items() for n in search.next_sizes()]
+                if not batch:
+                    whole = searches[Flag.WHOLE].largest
+                    in_fragments = max(whole, searches[Flag.NONE].largest)
                     return replace(measured, largest_whole=whole, largest_in_fragments=in_fragments)
                 marker = TTL + len(log.echoes)
                 for flag, size in batch:

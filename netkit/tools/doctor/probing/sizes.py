@@ -40,25 +40,11 @@ class SizeSearch:
         return self._trying
 
 
-class SizeSearches:
-    """Two searches at once: with fragments forbidden, and allowed."""
-
-    def __init__(self, mtu: int, echo_rate: float) -> None:
-        needed = ceil(log(_CHANCE) / log(1 - echo_rate)) if echo_rate < 1 else 0
-        tries = min(max(needed, _TRIES[0]), _TRIES[-1])
-        self._searches = {
-            Flag.WHOLE: SizeSearch(min(mtu - IP_AND_UDP_HEADERS, LARGEST), tries),
-            Flag.NONE: SizeSearch(LARGEST, tries),
-        }
-
-    @property
-    def largest(self) -> tuple[int, int]:
-        whole, in_fragments = (search.largest for search in self._searches.values())
-        return whole, max(whole, in_fragments)
-
-    def next_batch(self, arrivals: list[tuple[Flag, int]]) -> list[tuple[Flag, int]]:
-        """Take in `arrivals`, which is emptied, and return the datagrams to try next."""
-        while arrivals:
-            flag, size = arrivals.pop()
-            self._searches[flag].arrived(size)
-        return [(f, size) for f, search in self._searches.items() for size in search.next_sizes()]
+def size_searches(mtu: int, echo_rate: float) -> dict[Flag, SizeSearch]:
+    """Start two searches: with fragments forbidden, and allowed."""
+    needed = ceil(log(_CHANCE) / log(1 - echo_rate)) if echo_rate < 1 else 0
+    tries = min(max(needed, _TRIES[0]), _TRIES[-1])
+    return {
+        Flag.WHOLE: SizeSearch(min(mtu - IP_AND_UDP_HEADERS, LARGEST), tries),
+        Flag.NONE: SizeSearch(LARGEST, tries),
+    }
