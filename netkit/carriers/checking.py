@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Generic, NamedTuple, TypeVar, cast
 
@@ -66,10 +67,7 @@ class Subjects(Generic[T]):
 class _HeldBreach(NamedTuple):
     noticed_at: float
     rule: str
-    evidence: list[Message]
-    expected: str
-    seen: str
-    level: Level | None
+    record: Callable[[], None]
 
 
 class DeferredScorecard:
@@ -113,24 +111,18 @@ class DeferredScorecard:
         seen: str,
         level: Level | None = None,
     ) -> None:
-        self._held.append(
-            _HeldBreach(self._now, rule, [*filter(None, evidence)], expected, seen, level)
-        )
+        shown = [*filter(None, evidence)]
+        record = partial(self._scorecard.broken, "", rule, shown, expected, seen, level=level)
+        self._held.append(_HeldBreach(self._now, rule, record))
         self._release(-inf)
 
     def require(
-        self,
-        rule: str,
-        holds: object,
-        evidence: Iterable[Message | None],
-        expected: str,
-        seen: str,
-        level: Level | None = None,
+        self, rule: str, holds: object, evidence: Iterable[Message | None], expected: str, seen: str
     ) -> bool:
         if holds:
             self.kept(rule)
         else:
-            self.broken(rule, evidence, expected, seen, level)
+            self.broken(rule, evidence, expected, seen)
         return bool(holds)
 
     def require_form(self, rule: str, message: Message, value: object, form: Form) -> bool:
@@ -148,5 +140,4 @@ class DeferredScorecard:
 
     def _release(self, before: float) -> None:
         while self._held and (self._held[0].noticed_at < before or len(self._held) > _MAX_OPEN):
-            _, rule, evidence, expected, seen, level = self._held.popleft()
-            self._scorecard.broken("", rule, evidence, expected, seen, level=level)
+            self._held.popleft().record()

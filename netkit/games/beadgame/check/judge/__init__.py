@@ -48,7 +48,8 @@ class BeadJudge(Judge):
             return
         if message.protocol == "beadgame" and message.type in codec.METHODS:
             if not message.from_client and http_of(message).request:
-                self._servers[message.connection.server].answer(message)
+                server = self._servers[message.connection.server]
+                BeadRestRules(server.check, server.commands, message).judge()
         elif message.protocol in ("mqtt", "beadgame"):
             for judge in judges:
                 judge.observe(message, is_only_server=len(judges) == 1)
@@ -97,13 +98,10 @@ class BeadJudge(Judge):
 class _BeadServerJudge:
     def __init__(self, options: CheckOptions) -> None:
         self.check = check = BeadCheckState(options)
-        self._commands = CommandRules(check)
-        self._statuses = StatusRules(check, self._commands)
+        self.commands = CommandRules(check)
+        self._statuses = StatusRules(check, self.commands)
         self.command_sender: Endpoint | None = None
         """The endpoint that sends the commands, for a capture without the server's HTTP."""
-
-    def answer(self, message: CarrierMessage) -> None:
-        BeadRestRules(self.check, self._commands, message).judge()
 
     def observe(self, message: CarrierMessage, *, is_only_server: bool) -> None:
         broker = self.check.broker
@@ -126,9 +124,9 @@ class _BeadServerJudge:
         is_doubtful = room and room.is_untracked and not is_the_servers
         if is_command and (room or is_only_server) and not is_doubtful:
             self.command_sender = self.command_sender or message.sender
-            self._commands.judge_form(message)
+            self.commands.judge_form(message)
         is_old = (message.header or {})["retain"] and not message.from_client
-        if not is_old and not broker.is_copy(message) and not self._commands.observe(message):
+        if not is_old and not broker.is_copy(message) and not self.commands.observe(message):
             self._statuses.observe(message)
 
     def _judge_login(self, connect: CarrierMessage | None) -> None:

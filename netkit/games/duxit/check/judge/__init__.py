@@ -46,22 +46,18 @@ class DuxitJudge(Judge):
 
     def miss(self) -> None:
         for server in self._servers.values():
-            server.resume()
-            server.lose_every_track()
+            server.resume(is_message_missing=True)
 
     def verdicts(self) -> list[Verdict]:
         of_servers = [v for who, judge in self._servers.items() for v in judge.verdicts(who)]
-        return of_servers + [v for who, card in self._clients.items() for v in card.verdicts(who)]
+        return of_servers + [v for who, each in self._clients.items() for v in each.verdicts(who)]
 
 
 class _DuxitServerJudge:
     def __init__(self, options: CheckOptions) -> None:
         self._check = check = DuxitCheckState(options)
-        self._socketio, self._rest, self._timers = (
-            SocketIoRules(check),
-            DuxitRestRules(check),
-            TimerRules(check),
-        )
+        self._socketio, self._rest = SocketIoRules(check), DuxitRestRules(check)
+        self._timers = TimerRules(check)
         self._phases = PhaseRules(check, self._timers)
         self._documented = AsDocumentedRules(check) if options.as_documented else None
 
@@ -92,15 +88,13 @@ class _DuxitServerJudge:
                 for other in seat.others:  # its latest moves may have been misread
                     other.expectations.forget()
 
-    def lose_every_track(self) -> None:
-        for seat in self._check.seats.values():
-            _lose_track(seat)
-
-    def resume(self) -> None:
+    def resume(self, *, is_message_missing: bool = False) -> None:
         for seat in self._check.seats.values():
             seat.phase_start = None
             seat.turn.round.is_irregular = True
             seat.expectations.forget()
+            if is_message_missing:
+                _lose_track(seat)
         for room in self._check.rooms.values():
             room.history = []
         self._socketio, self._rest = SocketIoRules(self._check), DuxitRestRules(self._check)

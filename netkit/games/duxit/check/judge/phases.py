@@ -67,31 +67,24 @@ class PhaseRules:
             return
         seat.room, seat.is_whole = self._check.room(message.content["roomID"]), seat.id is not None
         seat.room.seats = [*seat.room.seats[-2 * model.MAX_PLAYERS :], seat]
-        if seat.is_whole:
-            self._check.require(
-                "DX-S-01",
-                ids[-1:] == [seat.id],
-                [message],
-                "the joiner last in the list",
-                quoted(ids),
-            )
+        if not seat.is_whole:
+            return
+        is_last = ids[-1:] == [seat.id]
+        self._check.require(
+            "DX-S-01", is_last, [message], "the joiner last in the list", quoted(ids)
+        )
+        names_it = having(socketID=seat.id)
         for other in seat.others:
-            if seat.is_whole and other.is_whole and other.id in ids[:-1]:
-                expectation = Expectation(
-                    "DX-S-02",
-                    message,
-                    "update player",
-                    having(socketID=seat.id),
-                    (),
-                    "for the joiner",
+            if other.is_whole and other.id in ids[:-1]:
+                due = Expectation(
+                    "DX-S-02", message, "update player", names_it, (), "for the joiner"
                 )
-                other.expectations.owe(expectation, may_have_come=True)
+                other.expectations.owe(due, may_have_come=True)
 
     def _update_player(self, seat: SeatState, message: CarrierMessage) -> None:
-        if len(seat.ready) < 2 * model.MAX_PLAYERS and "bReady" in message.content:
-            seat.ready[message.content["socketID"]] = bool(message.content["bReady"])
-        elif len(seat.ready) < 2 * model.MAX_PLAYERS:
-            seat.ready.setdefault(message.content["socketID"], False)
+        who = message.content["socketID"]
+        if len(seat.ready) < 2 * model.MAX_PLAYERS:
+            seat.ready[who] = bool(message.content.get("bReady", seat.ready.get(who)))
 
     def _ready_player(self, seat: SeatState, message: CarrierMessage) -> None:
         if message.content["playerID"] in seat.ready:
@@ -134,14 +127,10 @@ class PhaseRules:
     def _teller_decision(self, seat: SeatState, message: CarrierMessage) -> None:
         check, this_round = self._check, seat.turn.round
         hint, (rule, false_hint) = this_round.hint, this_round.false_hint or ("", None)
+        own_rule = FROM_SERVER[message.type].rule
         if seat.is_whole and seat.is_teller != (message.type == "teller select card"):
             role = "teller" if seat.is_teller else "guesser"
-            check.broken(
-                FROM_SERVER[message.type].rule,
-                [message],
-                f"no '{message.type}' for a {role}",
-                "one",
-            )
+            check.broken(own_rule, [message], f"no '{message.type}' for a {role}", "one")
         if message.type == "teller decision" and "cardID" in message.content:
             check.broken("DX-S-14", [message], "the teller's card to stay secret", "its cardID")
         is_due = self._timers.is_due(seat, message.time)
@@ -164,12 +153,7 @@ class PhaseRules:
             this_round.is_irregular = True
         elif hint is not None and not is_due:
             expected = f"the topic {quoted(hint.content['topic'])}"
-            check.broken(
-                FROM_SERVER[message.type].rule,
-                [hint, message],
-                expected,
-                quoted(message.content["topic"]),
-            )
+            check.broken(own_rule, [hint, message], expected, quoted(message.content["topic"]))
         elif is_teller_seen or is_due:
             self._timers.ran_out(seat, message)
             check.kept(*filter(None, [rule]))

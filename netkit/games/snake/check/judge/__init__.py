@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
-from netkit.games.snake.check.judge.announcements import AnnouncementRules, expect_replies
+from netkit.games.snake.check.judge.announcements import AnnouncementRules
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.failover import FailoverRules, RoleChangeRules
 from netkit.games.snake.check.judge.flows import SentMessage
@@ -41,7 +41,7 @@ class SnakeJudge(Judge):
         self._next_closing = 0.0
         self._delivery, self._announcements = DeliveryRules(check), AnnouncementRules(check)
         self._identities = IdRules(check)
-        self._games = HostedGames(check, self._delivery)
+        self._games = HostedGames(self._delivery)
         self._failover = FailoverRules(check, self._games, self._delivery, self._announcements)
         self._role_changes = RoleChangeRules(check, self._games, self._failover)
         self._joins_by_host: dict[tuple[NodeState, str], SnakeMessage] = {}
@@ -106,7 +106,7 @@ class SnakeJudge(Judge):
         if message.type == "announcement":
             self._on_announcement(message, src, is_to_group=True)
         elif message.type == "discover":
-            expect_replies(self._check, self._announcements.announcers, message, src, None)
+            self._announcements.expect_replies(message, src, None)
         else:
             src.broken(
                 "NET-3", [message], "unicast", f"{message.type} sent to {message.packet.dst}"
@@ -157,7 +157,7 @@ class SnakeJudge(Judge):
         elif kind == "announcement":
             self._on_announcement(message, src, is_to_group=False)
         else:
-            expect_replies(self._check, self._announcements.announcers, message, src, dst)
+            self._announcements.expect_replies(message, src, dst)
 
     def _are_in_a_game(self, one: NodeState, other: NodeState) -> bool:
         """Whether one is the other's master. The rules do not say what an outsider is owed."""

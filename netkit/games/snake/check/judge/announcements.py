@@ -1,7 +1,6 @@
 """Who announces what, where and how often: most ANN rules, and the CFG and DISC rules."""
 
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
@@ -45,10 +44,8 @@ class AnnouncementRules:
 
     def on_announcement(self, message: SnakeMessage, src: NodeState, is_to_group: bool) -> None:
         now = self._check.now
-        announcer, games = (
-            self.announcers.setdefault(src, AnnouncerState()),
-            message.proto.announcement.games,
-        )
+        announcer = self.announcers.setdefault(src, AnnouncerState())
+        games = message.proto.announcement.games
         if not is_to_group:
             announcer.replies[message.packet.dst] = now
         elif now - announcer.last_to_group > 0.05:  # copies for other interfaces are the same one
@@ -94,6 +91,33 @@ class AnnouncementRules:
         announcer.last, announcer.last_at, src.config = message, now, game.config
         src.announced_since_state.append(message)
 
+    def expect_replies(
+        self, discover: SnakeMessage, asker: NodeState, dst: NodeState | None
+    ) -> None:
+        """Judge the replies to a Discover when due. `dst` is None if it went to a group."""
+        asked_at, rule = self._check.now, "DISC-1" if dst else "DISC-2"
+        masters = [
+            node
+            for node, each in self.announcers.items()
+            if asked_at - each.last_at < 2 and dst in (None, node) and node is not asker
+        ]
+
+        def judge_replies() -> None:
+            for master in masters:
+                # A live check hears every Discover on the group, but only the replies to its own.
+                is_visible = dst or (
+                    asker.last_sent_to
+                    and any(to.host == asker.endpoint.host for to in master.last_sent_to)
+                )
+                if self.announcers[master].replies.get(asker.endpoint, -NEVER) >= asked_at:
+                    master.kept(rule)
+                elif is_visible and master.last_heard > asked_at + 0.2:
+                    expected = "an Announcement in reply"
+                    master.suspect(rule, [discover], expected, "none", unless="packet loss")
+
+        if dst is not None or discover.packet.dst == GROUP:
+            self._check.after(ANNOUNCEMENT_PERIOD + 0.3, judge_replies)
+
     def _check_config(
         self, message: SnakeMessage, src: NodeState, announcer: AnnouncerState
     ) -> None:
@@ -137,15 +161,11 @@ class AnnouncementRules:
                 "ANN-7", [inherited.last, message], expected, repr(game.game_name), level="SHOULD"
             )
         for node, other in self.announcers.items():
-            is_rival = (
+            # The newcomer is at fault, if the other goes on too and they are not one game split.
+            if (
                 other.last
                 and other.game.game_name == game.game_name
                 and node.endpoint.port != src.endpoint.port
-            )
-            # The newcomer is at fault, if the other goes on too and they are not one game split.
-            if (
-                is_rival
-                and other.last
                 and other.last_at > announcer.last_at > -NEVER
                 and self._is_newer(src, node)
                 and _are_separate_games(game, other.game)
@@ -188,35 +208,3 @@ def _are_separate_games(game: Any, other: Any) -> bool:
         for each in (game, other)
     ]
     return masters[0] == masters[1]
-
-
-def expect_replies(
-    check: SnakeCheckState,
-    announcers: Mapping[NodeState, AnnouncerState],
-    discover: SnakeMessage,
-    asker: NodeState,
-    dst: NodeState | None,
-) -> None:
-    """Judge the replies to a Discover once they are due. `dst` is None if it went to a group."""
-    asked_at, rule = check.now, "DISC-1" if dst else "DISC-2"
-    masters = [
-        node
-        for node, each in announcers.items()
-        if asked_at - each.last_at < 2 and dst in (None, node) and node is not asker
-    ]
-
-    def judge_replies() -> None:
-        for master in masters:
-            # A live check hears every Discover on the group, but only its own sockets' replies.
-            is_visible = dst or (
-                asker.last_sent_to
-                and any(to.host == asker.endpoint.host for to in master.last_sent_to)
-            )
-            if announcers[master].replies.get(asker.endpoint, -NEVER) >= asked_at:
-                master.kept(rule)
-            elif is_visible and master.last_heard > asked_at + 0.2:
-                expected = "an Announcement in reply"
-                master.suspect(rule, [discover], expected, "none", unless="packet loss")
-
-    if dst is not None or discover.packet.dst == GROUP:
-        check.after(ANNOUNCEMENT_PERIOD + 0.3, judge_replies)

@@ -69,7 +69,7 @@ class DeliveryRules:
     def _on_request(
         self, message: SnakeMessage, flow: SnakeFlow, is_in_game: bool, tick: float
     ) -> SentMessage | None:
-        check, now, kind, number = self._check, self._check.now, message.type, message.proto.msg_seq
+        now, kind, number = self._check.now, message.type, message.proto.msg_seq
         earlier = flow.sent.get(number)
         is_same = earlier is not None and _has_same_body(earlier.message, message)
         if (
@@ -92,7 +92,7 @@ class DeliveryRules:
             flow.highest.clear()
             self.flow(flow.dst, flow.src).highest.clear()
         elif kind != "error" and not is_same:  # an Error may borrow its request's number
-            check_number(check, message, earlier, flow, tick)
+            _check_number(message, earlier, flow, tick)
         if earlier is not None and earlier.unanswered:
             earlier.is_in_game = False  # its Ack can no longer be told from this one's
         if previous := flow.latest.get(kind):
@@ -201,16 +201,13 @@ def _has_same_body(one: SnakeMessage, other: SnakeMessage) -> bool:
     return kind == other.type and getattr(one.proto, kind) == getattr(other.proto, kind)
 
 
-def check_number(
-    check: SnakeCheckState,
-    message: SnakeMessage,
-    earlier: SentMessage | None,
-    flow: SnakeFlow,
-    tick: float,
+def _check_number(
+    message: SnakeMessage, earlier: SentMessage | None, flow: SnakeFlow, tick: float
 ) -> None:
     """Judge the number of a new message. `earlier` is another with the same number."""
     sender, number, highest = flow.src, message.proto.msg_seq, flow.highest
-    is_same_session = highest and check.now - highest[-1][0] < 5 * tick + 5
+    now = sender.check.now
+    is_same_session = highest and now - highest[-1][0] < 5 * tick + 5
     if not is_same_session:
         highest.clear()
     elif (
@@ -222,11 +219,11 @@ def check_number(
         sender.broken("SEQ-1", [earlier.message, message], "a new number", seen)
         return
     # A resend whose first copy was lost looks new, so only a number passed long ago counts.
-    while len(highest) > 1 and check.now - highest[1][0] > 1.5 * tick:
+    while len(highest) > 1 and now - highest[1][0] > 1.5 * tick:
         highest.popleft()
     if (
         highest
-        and check.now - highest[0][0] > 1.5 * tick
+        and now - highest[0][0] > 1.5 * tick
         and number < highest[0][1]
         and message.type != "role_change"
     ):
@@ -235,4 +232,4 @@ def check_number(
     elif not highest or number > highest[-1][1]:
         if highest:
             sender.kept("SEQ-2")
-        highest.append((check.now, number, message))
+        highest.append((now, number, message))

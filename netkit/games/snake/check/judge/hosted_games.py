@@ -13,7 +13,6 @@ from netkit.games.snake.check.judge.ticks import DeadCells, TickReplay
 from netkit.games.snake.check.state import (
     ASSUMED_TICK,
     NodeState,
-    SnakeCheckState,
     Streaks,
     is_off_period,
 )
@@ -24,10 +23,10 @@ _REMEMBERED_STATES = 16
 
 
 class HostedGame:
-    def __init__(self, check: SnakeCheckState, master: NodeState, delivery: DeliveryRules) -> None:
-        self._check, self._master = check, master
-        self.joins = JoinRules(check, master)
-        self.roster = RosterRules(check, master, delivery, self.joins)
+    def __init__(self, master: NodeState, delivery: DeliveryRules) -> None:
+        self._check, self._master = master.check, master
+        self.joins = JoinRules(master)
+        self.roster = RosterRules(master, delivery, self.joins)
         self._listings = ListingRules(master)
         self.steers: dict[NodeState, SteerRules] = {}
         self.states: OrderedDict[int, Snapshot] = OrderedDict()
@@ -146,11 +145,11 @@ class HostedGame:
 class HostedGames(dict[NodeState, HostedGame]):
     """The games by master. Indexing adds a missing game, and `get` does not."""
 
-    def __init__(self, check: SnakeCheckState, delivery: DeliveryRules) -> None:
-        self._check, self._delivery = check, delivery
+    def __init__(self, delivery: DeliveryRules) -> None:
+        self._delivery = delivery
 
     def __missing__(self, master: NodeState) -> HostedGame:
-        self[master] = HostedGame(self._check, master, self._delivery)
+        self[master] = HostedGame(master, self._delivery)
         return self[master]
 
 

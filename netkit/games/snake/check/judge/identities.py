@@ -1,5 +1,7 @@
 """The ID rules."""
 
+from functools import partial
+
 from netkit.games.snake.check.state import HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.decoder import SnakeMessage
 
@@ -24,11 +26,9 @@ class IdRules:
         knows_own = src.is_master or (
             src.ids and (answered is None or answered.type != "role_change") and src.acks_seen > 3
         )
-        knows_other = answered is None or (
-            answered.type != "join" and answered.proto.HasField("sender_id")
-        )
-        if message.type == "ack" and answered is None:
-            knows_other = False
+        knows_other = message.type != "ack"
+        if answered is not None:
+            knows_other = answered.type != "join" and answered.proto.HasField("sender_id")
         for field, owner, is_known in (
             ("sender_id", src, knows_own),
             ("receiver_id", dst, knows_other),
@@ -38,16 +38,9 @@ class IdRules:
                     self._given_ids.setdefault(
                         (src, field, owner, getattr(proto, field)), (message, check.now)
                     )
-            elif is_known and src.is_master:
-                src.broken("ID-1", [message], f"a {field}", f"{message.type} without one")
             elif is_known:
-                src.suspect(
-                    "ID-1",
-                    [message],
-                    f"a {field}",
-                    f"{message.type} without one",
-                    unless="packet loss",
-                )
+                record = src.broken if src.is_master else partial(src.suspect, unless="packet loss")
+                record("ID-1", [message], f"a {field}", f"{message.type} without one")
         if proto.HasField("sender_id") and proto.HasField("receiver_id"):
             src.kept("ID-1")
 

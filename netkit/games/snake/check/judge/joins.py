@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, SnakeCheckState
+from netkit.games.snake.check.state import ASSUMED_TICK, NodeState
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, NodeRole
 from netkit.games.snake.decoder import SnakeMessage
@@ -41,8 +41,8 @@ class JoinAttempt:
 class JoinRules:
     """Judges the Joins to one master, and its answers."""
 
-    def __init__(self, check: SnakeCheckState, master: NodeState) -> None:
-        self._check, self._master = check, master
+    def __init__(self, master: NodeState) -> None:
+        self._check, self._master = master.check, master
         self.attempts: dict[NodeState, JoinAttempt] = {}
         self._in_this_tick: deque[JoinAttempt] = deque(maxlen=100)
 

@@ -4,7 +4,7 @@ from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.joins import JoinRules
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, SnakeCheckState, Streaks
+from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, Streaks
 from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER
 from netkit.games.snake.codec.states import listed_endpoint
@@ -13,10 +13,8 @@ _STATES_OF_GRACE = 3
 
 
 class RosterRules:
-    def __init__(
-        self, check: SnakeCheckState, master: NodeState, delivery: DeliveryRules, joins: JoinRules
-    ) -> None:
-        self._check, self._master = check, master
+    def __init__(self, master: NodeState, delivery: DeliveryRules, joins: JoinRules) -> None:
+        self._check, self._master = master.check, master
         self._delivery, self._joins = delivery, joins
         self.last_state_to: dict[NodeState, Snapshot] = {}
         self.roles_sent: dict[tuple[NodeState, int], float] = {}
