@@ -9,6 +9,9 @@ from netkit.wire.secrets import masked, masked_bytes, masked_text
 from netkit.wire.secrets.text import may_hold_secrets
 from netkit.wire.text import compact
 
+OPENING, HEARTBEAT = -2, -1
+"""The keys of exchanges that have no id. They are below any id that a carrier uses."""
+
 _SUMMARY_LENGTH = 160
 _CONTEXT_LENGTH = 2048
 """How much text is searched, since only its end may mark a secret, as in `user:password@`."""
@@ -121,6 +124,10 @@ class CarrierMessage(Message):
     @property
     def framing(self) -> FramingInfo | None:  # type: ignore[override]
         return FramingInfo(self._size, self._visible(self.header)) if self.header else None
+
+    def exchange_key(self) -> tuple[int, bool] | None:
+        """The key that pairs a request with its reply, and whether this is the request."""
+        return self.carrier.exchange_key() if self.carrier else None
 
     def details(self) -> Fields:
         """The header of the messages in its payload, with no secret masked."""

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, cast
 from weakref import WeakKeyDictionary
 
 from netkit.carriers.decoder import MessageDecoder
-from netkit.carriers.messages import CarrierMessage, Connection, EngineIoSession, StreamEnd
+from netkit.carriers.messages import (
+    HEARTBEAT,
+    CarrierMessage,
+    Connection,
+    EngineIoSession,
+    StreamEnd,
+)
 from netkit.core.cache import LruCache
 from netkit.message import Fields, Message, Packet, counted
 from netkit.wire import engineio
@@ -30,6 +36,9 @@ class EngineMessage(CarrierMessage):
     def inner(self) -> Sequence[Packet]:
         payload = self.data.encode() if isinstance(self.data, str) else self.data
         return self._holding(payload) if self.type == "message" else ()
+
+    def exchange_key(self) -> tuple[int, bool] | None:
+        return (HEARTBEAT, self.type == "ping") if self.type in ("ping", "pong") else None
 
     def describe(self) -> str:
         if isinstance(self.data, bytes):

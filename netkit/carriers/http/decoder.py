@@ -94,6 +94,11 @@ class HttpMessage(CarrierMessage):
     def inner(self) -> Sequence[Packet]:
         return self._holding(self.unit.body if self.unit.is_whole else None)
 
+    def exchange_key(self) -> tuple[int, bool] | None:
+        if self.type == "request":
+            return self.number, True
+        return (self.request.number, False) if self.request and self.is_final_response else None
+
     def details(self) -> Fields:
         return {"method": self.unit.method, "path": self.unit.path, "status": self.unit.status}
 

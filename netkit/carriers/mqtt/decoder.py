@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.carriers.messages import HEARTBEAT, OPENING, CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
 from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
 from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, payload_of, topic_of
@@ -19,6 +19,8 @@ REFUSALS = {
     **dict.fromkeys((5, 135), "not authorised"),
 }
 
+_REQUESTS = ("publish", "subscribe", "unsubscribe")
+_REPLIES = ("puback", "pubrec", "suback", "unsuback")
 _HARMLESS_BYTES_OF_CONNECT = 12
 _LONGEST_SHOWN = 1024
 
@@ -43,6 +45,15 @@ class MqttMessage(CarrierMessage):
         if self.type != "publish":
             return ()
         return self._holding(None if self.length > MAX_MESSAGE else payload_of(self.content))
+
+    def exchange_key(self) -> tuple[int, bool] | None:
+        if self.type in ("connect", "connack"):
+            return OPENING, self.type == "connect"
+        if self.type in ("pingreq", "pingresp"):
+            return HEARTBEAT, self.type == "pingreq"
+        if "packet_id" in self.content and self.type in _REQUESTS + _REPLIES:
+            return self.content["packet_id"], self.type in _REQUESTS
+        return None
 
     def details(self) -> Fields:
         if self.type != "publish":

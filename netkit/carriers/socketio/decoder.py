@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
 from typing import Any
+from zlib import crc32
 
 from netkit.carriers.decoder import MessageDecoder
 from netkit.carriers.engineio.decoder import EngineMessage
-from netkit.carriers.messages import CarrierMessage, EngineIoSession, pairs
+from netkit.carriers.messages import OPENING, CarrierMessage, EngineIoSession, pairs
 from netkit.core.cache import LruCache
 from netkit.message import CaptureProblem, Fields, Message, Packet, counted
 from netkit.wire.parsing import MAX_MESSAGE, LimitError, problem_of
@@ -25,6 +26,13 @@ class SocketIoMessage(CarrierMessage):
         """An event's arguments are its payloads: attachments and text as they are, else JSON."""
         arguments = self.content["args"] if self.type == "event" else ()
         return [packet for each in arguments for packet in self._holding(_payload(each))]
+
+    def exchange_key(self) -> tuple[int, bool] | None:
+        namespace = crc32(self.content["namespace"].encode())
+        if self.type in ("connect", "connect_error"):
+            return OPENING - namespace, self.from_client
+        ack_id = self.content.get("ack_id")
+        return None if ack_id is None else (namespace << 32 | ack_id, self.type == "event")
 
     def details(self) -> Fields:
         return {**super().details(), "event": self.content.get("event")}

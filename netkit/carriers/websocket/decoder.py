@@ -1,6 +1,7 @@
 """WebSocket connections."""
 
 from collections.abc import Sequence
+from zlib import crc32
 
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
@@ -36,6 +37,11 @@ class WebSocketMessage(CarrierMessage):
             return ()
         payload = self.data.encode() if isinstance(self.data, str) else self.data
         return self._holding(payload if self.is_whole else None)
+
+    def exchange_key(self) -> tuple[int, bool] | None:
+        if self.type not in ("ping", "pong"):
+            return None
+        return crc32(self.fields()["hex"].encode()), self.type == "ping"
 
     def details(self) -> Fields:
         return {"path": self._handshake["path"]} if "path" in self._handshake else {}

@@ -42,7 +42,7 @@ class BeadObserver(WebObserver):
         self._rooms: LruCache[str, _BeadRoomView] = LruCache(_MAX_ROOMS, inf)
         self._server: Endpoint | None = None
 
-    def news(self, message: CarrierMessage) -> Iterator[Fact]:
+    def state_changes(self, message: CarrierMessage) -> Iterator[Fact]:
         if message.type in codec.METHODS and not message.from_client:
             self._server = server = message.connection.server
             yield Identity(server, "BeadGame", "server", server)

@@ -18,7 +18,7 @@ _EVENTS = {"new": "opened it", "join": "joined", "passturn": "passed the turn", 
 
 
 class CinemaniaObserver(WebObserver):
-    def news(self, message: CarrierMessage) -> Iterator[Fact]:
+    def state_changes(self, message: CarrierMessage) -> Iterator[Fact]:
         if not isinstance(message, CinemaniaMessage):
             return
         server, state = message.connection.server, message.state

@@ -60,7 +60,7 @@ class DuxitObserver(WebObserver):
         self._views: LruCache[Endpoint, _DuxitRoomView] = LruCache(_MAX_PLAYERS_SEEN, inf)
         self._latest_events: LruCache[tuple[Endpoint, str], str] = LruCache(_MAX_PLAYERS_SEEN, inf)
 
-    def news(self, message: CarrierMessage) -> Iterator[Fact]:
+    def state_changes(self, message: CarrierMessage) -> Iterator[Fact]:
         kind, content = message.type, message.content
         client, server = message.client, message.connection.server
         if message.from_client:
