@@ -184,6 +184,6 @@ def status_of(answer: Message) -> int:
     return (base.content.get("status") or 0) if base and base.protocol == "http" else 0
 
 
-def not_the_games(answer: Message) -> str:
+def foreign_answer(answer: Message) -> str:
     """The rejection of an answer that came from a proxy, or from another kind of server."""
     return f"the answer, with status {status_of(answer)}, is not the game's"

@@ -1,4 +1,4 @@
-"""What the carriers, and the protocols on them, have in common as clients.
+"""The base classes that give a carrier, or a protocol on one, its live commands.
 
 Each verb imports its own modules, which keeps them out of the start-up of `decode`.
 """

@@ -8,7 +8,7 @@ from netkit.capture.source import CaptureSource
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.core.node import Event
-from netkit.core.replay import ReplayOptions, SenderFilter
+from netkit.core.replay import ReplayOptions
 from netkit.engine.sampling import filter_for, settle_type
 from netkit.engine.target import Access, parse_address, parse_target
 from netkit.output.commands.replay import show_counts
@@ -102,7 +102,7 @@ def command(
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
     target = parse_target(target_text, profile, access)
-    senders = [SenderFilter(*parse_address("--from", text)) for text in sender_texts]
+    senders = [parse_address("--from", text) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
     with CaptureSource(files, copies_pipes=True) as source:
         if profile is not None and profile.lacks_type:

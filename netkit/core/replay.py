@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from netkit.core.commands import Close, Command
 from netkit.core.node import Node
@@ -19,19 +18,10 @@ Contents = Iterable[tuple[Packet, Sequence[Message]]]
 """Each packet of a capture with its messages. The end of a stream has none."""
 
 
-class SenderFilter(NamedTuple):
-    """A `--from` value."""
-
-    host: str
-    port: int | None
-
-    def matches(self, endpoint: Endpoint) -> bool:
-        return self.host in ("", endpoint.host) and self.port in (None, endpoint.port)
-
-
 @dataclass(frozen=True)
 class ReplayOptions:
-    senders: Sequence[SenderFilter] = ()
+    senders: Sequence[tuple[str, int | None]] = ()
+    """The hosts and ports of `--from`. An empty host, or no port, matches any."""
     where: Callable[[Message], bool] | None = None
     adapts: bool = False
     intrusive: bool = False
@@ -40,6 +30,11 @@ class ReplayOptions:
     without_credentials: Callable[[Command, Message], Command] = lambda command, _: command
     withheld_connections: Collection[tuple[Endpoint, Endpoint]] = ()
     """The clients and servers of those whose bytes hold another host's credentials."""
+
+    def is_chosen(self, sender: Endpoint) -> bool:
+        return not self.senders or any(
+            host in ("", sender.host) and port in (None, sender.port) for host, port in self.senders
+        )
 
 
 @dataclass(slots=True)

@@ -24,7 +24,7 @@ class HttpServer(Node, ABC):
     """A node that answers HTTP, and perhaps uses Socket.IO or a broker. Its time is the epoch's."""
 
     has_socketio = False
-    broker_login: OpenMqtt | None = None
+    broker_login = OpenMqtt()
     topics: Sequence[str] = ()
     """What it subscribes to."""
     headers: Mapping[str, str] = {}

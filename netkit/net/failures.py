@@ -14,7 +14,7 @@ class ServerError(NegativeAnswerError):
 
     def __init__(self, peer: Endpoint, reason: str) -> None:
         super().__init__(f"{peer}: {reason}")
-        self.peer, self.reason = peer, reason
+        self.reason = reason
 
 
 class UnreachableError(ServerError):

@@ -2,8 +2,7 @@
 
 from urllib.parse import urlencode
 
-from netkit.carriers.client import CarrierSession, status_of
-from netkit.carriers.fields import (
+from netkit.carriers.arguments import (
     FORM,
     JSON,
     by_position,
@@ -13,6 +12,7 @@ from netkit.carriers.fields import (
     parse_headers,
     typed_value,
 )
+from netkit.carriers.client import CarrierSession, status_of
 from netkit.core.commands import Command, HttpRequest
 from netkit.core.session import SendOptions
 from netkit.core.steps import Steps

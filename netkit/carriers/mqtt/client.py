@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from netkit.carriers.arguments import by_position, check_fields, encoded, hex_field
 from netkit.carriers.client import CarrierSession
-from netkit.carriers.fields import by_position, check_fields, encoded, hex_field
 from netkit.core.commands import (
     Command,
     OpenMqtt,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from netkit.carriers.client import TIMEOUT, CarrierSession, status_of
-from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.messages import CarrierMessage, as_carrier_message
 from netkit.carriers.replay.commands import commands_for, opening_for
 from netkit.carriers.replay.selector import ConversationSelector, Hazard
 from netkit.core import commands
@@ -66,9 +66,8 @@ class CarrierReplayAdapter(ReplayAdapter):
     def hear(self, client: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
         """Take note of a server's message, and return whether it hands out anything."""
         if message.protocol != "engineio":  # whose refusal only leads to another transport
-            (self._live_statuses if is_live else self._recorded_statuses)[
-                status_of(message) // 100
-            ] += 1
+            statuses = self._live_statuses if is_live else self._recorded_statuses
+            statuses[status_of(message) // 100] += 1
         values = list(self.handed_out(message)) if self.options.adapts else []
         for kind, value in values:
             slot = client, kind
@@ -160,8 +159,8 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         super().on_message(message, is_incoming=is_incoming)
-        if is_incoming and isinstance(message, CarrierMessage):
-            self._adapter.hear(self._key, message, is_live=True)
+        if is_incoming and (carried := as_carrier_message(message)):
+            self._adapter.hear(self._key, carried, is_live=True)
 
     def _begin(self, steps: Steps[None]) -> None:
         self._task.cancel()
@@ -173,11 +172,9 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
             yield from self._close(abruptly=False)
             return
         is_opening = message.protocol == "http" or isinstance(planned[0], commands.HttpRequest)
+        opening = () if self.has_connected or is_opening else opening_for(message)
         try:
-            for command in (
-                *(() if self.has_connected or is_opening else opening_for(message)),
-                *planned,
-            ):
+            for command in (*opening, *planned):
                 self.inbox.clear()
                 allowed = adapter.options.without_credentials(command, message)
                 yield from self.call(adapter.adapt(recorded_client, allowed))

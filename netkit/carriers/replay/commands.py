@@ -1,4 +1,4 @@
-"""The commands that send the like of a recorded message."""
+"""The commands that send a recorded message again."""
 
 import re
 from collections.abc import Sequence
@@ -51,24 +51,18 @@ def opening_for(message: CarrierMessage) -> Sequence[commands.Command]:
 
 
 def commands_for(message: CarrierMessage) -> Sequence[commands.Command]:
-    """What a live client does to send the like of a recorded client's message."""
+    """The commands with which a live client repeats a recorded client's message."""
     base = carrier_of(message)
     content = base.content
     match base.protocol, base.type:
         case "http", "request":
             request = cast("HttpMessage", base)
+            path, headers = content["path"], _headers(request)
             if "upgrade" not in request.unit.headers:
-                return [
-                    commands.HttpRequest(
-                        content["method"], content["path"], _headers(request), request.unit.body
-                    )
-                ]
-            is_carrier = "EIO" in request.query or "mqtt" in str(
-                content["headers"].get("sec-websocket-protocol")
-            )
-            return (
-                [] if is_carrier else [commands.OpenWebSocket(content["path"], _headers(request))]
-            )
+                return [commands.HttpRequest(content["method"], path, headers, request.unit.body)]
+            is_mqtt = "mqtt" in str(content["headers"].get("sec-websocket-protocol"))
+            is_carrier = is_mqtt or "EIO" in request.query
+            return [] if is_carrier else [commands.OpenWebSocket(path, headers)]
         case "websocket", "text" | "binary":
             return [commands.WebSocketFrame(cast("WebSocketMessage", base).data)]
         case ("websocket" | "engineio", "close") | ("mqtt", "disconnect"):

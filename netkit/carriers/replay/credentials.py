@@ -37,11 +37,9 @@ class CredentialFilter:
             f"withheld {name}, recorded for {host}; --send-credentials sends it"
             for name, host in self.withheld
         ]
-        return listed + (
-            ["there may be more credentials withheld than these"]
-            if len(listed) >= _MOST_LISTED
-            else []
-        )
+        if len(listed) >= _MOST_LISTED:
+            listed.append("there may be more credentials withheld than these")
+        return listed
 
 
 def _recorded_host(message: CarrierMessage) -> str:

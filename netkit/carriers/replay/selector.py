@@ -45,7 +45,7 @@ class ConversationSelector(Selector):
                 self._servers_own.add(_ends(message))
             if (
                 shown.protocol == self._name
-                and self._is_chosen(message)
+                and self._options.is_chosen(message.connection.client)
                 and (not where or where(shown))
             ):
                 role = "broker" if "topic" in (message.header or {}) else "server"
@@ -81,10 +81,6 @@ class ConversationSelector(Selector):
     def advice(self) -> str:
         return "--where matches none of it" if self._options.where else super().advice()
 
-    def _is_chosen(self, message: CarrierMessage) -> bool:
-        senders = self._options.senders
-        return not senders or any(each.matches(message.connection.client) for each in senders)
-
     def _foreign(self, message: CarrierMessage) -> str | None:
         is_plain_http = message.protocol == "http" and not _is_upgrade(message)
         if message.connection.server not in self._servers or (
@@ -93,7 +89,7 @@ class ConversationSelector(Selector):
             return f"not {self._name}"
         if _ends(message) in self._servers_own:
             return "from the server"
-        return None if self._is_chosen(message) else "from other senders"
+        return None if self._options.is_chosen(message.connection.client) else "from other senders"
 
     def _unsendable(self, message: CarrierMessage, shown: Message) -> str | None:
         if not message.from_client:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from netkit.carriers.arguments import check_fields, parse_headers, typed_value
 from netkit.carriers.client import TIMEOUT, CarrierSession
-from netkit.carriers.fields import check_fields, parse_headers, typed_value
 from netkit.carriers.messages import CarrierMessage
 from netkit.core.commands import Command, OpenEngineIo, SocketIoPacket
 from netkit.core.session import Peer, SendOptions

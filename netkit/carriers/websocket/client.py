@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from netkit.carriers.arguments import check_fields, hex_field, parse_headers
 from netkit.carriers.client import CarrierSession
-from netkit.carriers.fields import check_fields, hex_field, parse_headers
 from netkit.core.commands import (
     Command,
     OpenWebSocket,

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from netkit.carriers.client import TIMEOUT, CarrierSession, not_the_games, status_of
-from netkit.carriers.fields import JSON, by_position, check_fields, encoded, typed_value
+from netkit.carriers.arguments import JSON, by_position, check_fields, encoded, typed_value
+from netkit.carriers.client import TIMEOUT, CarrierSession, foreign_answer, status_of
 from netkit.core.commands import (
     Command,
     HttpRequest,
@@ -96,7 +96,7 @@ class BeadSession(CarrierSession):
         return self.request_for("test")
 
     def rejection(self, answer: Message) -> str:
-        return "" if status_of(answer) == 200 else not_the_games(answer)
+        return "" if status_of(answer) == 200 else foreign_answer(answer)
 
     def remark(self, answer: Message) -> str:
         is_greeting = answer.fields().get("result") == codec.GREETING

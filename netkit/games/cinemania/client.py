@@ -4,8 +4,8 @@ from dataclasses import replace
 from random import Random
 from urllib.parse import urlencode
 
-from netkit.carriers.client import CarrierSession, not_the_games
-from netkit.carriers.fields import FORM, by_position, check_fields, encoded
+from netkit.carriers.arguments import FORM, by_position, check_fields, encoded
+from netkit.carriers.client import CarrierSession, foreign_answer
 from netkit.core.commands import (
     Command,
     HttpRequest,
@@ -70,7 +70,7 @@ class CinemaniaSession(CarrierSession):
         return self.request_for("available", {})
 
     def rejection(self, answer: Message) -> str:
-        return "" if "success" in answer.fields() else not_the_games(answer)
+        return "" if "success" in answer.fields() else foreign_answer(answer)
 
     def remark(self, answer: Message) -> str:
         return "" if "games" in answer.fields() else "does not answer as Cinemania does"

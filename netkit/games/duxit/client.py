@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from netkit.carriers.client import TIMEOUT, not_the_games
-from netkit.carriers.fields import by_position, check_fields, typed_value
+from netkit.carriers.arguments import by_position, check_fields, typed_value
+from netkit.carriers.client import TIMEOUT, foreign_answer
 from netkit.carriers.socketio.client import NamespaceSession
 from netkit.core.commands import (
     Command,
@@ -67,7 +67,7 @@ class DuxitSession(NamespaceSession):
         return self.asking_about(None)
 
     def rejection(self, answer: Message) -> str:
-        return "" if "CODE" in answer.fields() else not_the_games(answer)
+        return "" if "CODE" in answer.fields() else foreign_answer(answer)
 
     def remark(self, answer: Message) -> str:
         return "" if answer.fields()["CODE"] == UNKNOWN_ROOM else "does not answer as Duxit does"

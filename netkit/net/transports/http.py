@@ -1,9 +1,10 @@
 """An HTTP client, through aiohttp. WebSocket and Socket.IO share its cookies and connections."""
 
 import asyncio
+from abc import abstractmethod
 from base64 import b64encode
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -80,6 +81,24 @@ class HttpClient(LibraryClient):
 
     def url(self, path: str) -> URL:
         return URL(self.origin + quote(path, safe=_URL_MARKS), encoded=True)
+
+
+class OverHttpClient(LibraryClient):
+    """A client that shares the node's HTTP cookies and connections."""
+
+    def __init__(self, transport: LibraryTransport) -> None:
+        super().__init__(transport)
+        self._http = transport.client(HttpClient)
+        self.dialer = self._http.dialer
+
+    @abstractmethod
+    async def _say_goodbye(self) -> None: ...
+
+    async def close(self, seconds: float) -> None:
+        await super().close(seconds)
+        with suppress(NegativeAnswerError):
+            async with explaining_errors(seconds):
+                await self._say_goodbye()
 
 
 @asynccontextmanager

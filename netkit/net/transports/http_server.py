@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
-from netkit.core.commands import Command, Emit, HttpRequest, HttpResponse, OpenMqtt, Publish
+from netkit.core.commands import Command, Emit, HttpRequest, HttpResponse, Publish, Subscribe
 from netkit.core.node import Call, Event, Node
 from netkit.core.server import HttpServer
 from netkit.errors import CannotRunError, NegativeAnswerError
@@ -72,8 +72,8 @@ class HttpServerTransport(Transport):
         self._loop.start(self._stack.aclose()).result()
 
     async def _start(self, address: Address) -> Endpoint:
-        if address.broker is not None and self.node.broker_login is not None:
-            await self._join_broker(address.broker(), self.node.broker_login)
+        if address.broker is not None:
+            await self._join_broker(address.broker())
         app = web.Application(client_max_size=MAX_BODY)
         app.on_response_prepare.append(self._add_headers)
         if self.node.has_socketio:
@@ -96,7 +96,7 @@ class HttpServerTransport(Transport):
         self._stack.callback(listener.close)
         return endpoint_of(listener.sockets[0].getsockname())
 
-    async def _join_broker(self, broker: Address, login: OpenMqtt) -> None:
+    async def _join_broker(self, broker: Address) -> None:
         from netkit.net.transports.mqtt import BrokerConnection
 
         def on_message(topic: str, payload: bytes) -> None:
@@ -105,7 +105,7 @@ class HttpServerTransport(Transport):
         def fail(_: float) -> None:
             raise CannotRunError(f"lost the broker at {broker.endpoint}")
 
-        dialer = Dialer(broker, self._show)
+        dialer, login = Dialer(broker, self._show), self.node.broker_login
         connection = BrokerConnection(dialer, login, lambda _: self._apply(fail), on_message)
         self._senders[Publish] = connection.queue
         # Leaving with no goodbye has the broker send the will, which is how players find out.
@@ -113,7 +113,7 @@ class HttpServerTransport(Transport):
         try:
             await connection.connect()
             for topic in self.node.topics:
-                await connection.subscribe(topic, 0)
+                await connection.do(Subscribe(topic, 0))
         except NegativeAnswerError as error:
             raise CannotRunError(f"cannot use the broker: {error}") from None
 

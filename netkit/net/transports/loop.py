@@ -44,11 +44,6 @@ class LoopThread(ExitStack):
             self._writer.send(b"!")
         return len(self._mail) <= _MAILBOX_SIZE
 
-    async def room(self) -> None:
-        """Wait while the runner is behind."""
-        while len(self._mail) > _MAILBOX_SIZE:
-            await asyncio.sleep(0.01)
-
     def collect(self) -> Iterator[tuple[Transport, Job]]:
         with suppress(BlockingIOError):
             self._reader.recv(2**16)

@@ -77,15 +77,7 @@ class MqttClient(LibraryClient):
             login = command if isinstance(command, OpenMqtt) else OpenMqtt()
             self._connection = BrokerConnection(self.dialer, login, self.report_end)
             await self._connection.connect()
-        match command:
-            case Publish():
-                await self._connection.publish(command)
-            case Subscribe(topic, qos):
-                await self._connection.subscribe(topic, qos)
-            case Unsubscribe(topic):
-                await self._connection.unsubscribe(topic)
-            case PingBroker():
-                self._connection.ping()
+        await self._connection.do(command)
 
     async def close(self, seconds: float) -> None:
         if self._connection is not None:
@@ -134,16 +126,19 @@ class BrokerConnection:
         self._read()  # the peer may have spoken, or closed, already
         await self._until(lambda: self.is_open, "did not answer the connection")
 
-    async def subscribe(self, topic: str, qos: int) -> None:
-        await self._ask("the subscription", lambda: self._client.subscribe(topic, qos))
-
-    async def unsubscribe(self, topic: str) -> None:
-        await self._ask("the unsubscription", lambda: self._client.unsubscribe(topic))
-
-    def ping(self) -> None:
-        """Send a PINGREQ. paho does that only when it is idle, but takes any answer."""
+    async def do(self, command: MqttCommand) -> None:
         self._require_connection()
-        self._socket.send(_PINGREQ)
+        match command:
+            case Publish():
+                if (receipt := self.queue(command)).rc:
+                    raise NegativeAnswerError("the broker did not take the message")
+                await self._until(receipt.is_published, "did not take the message")
+            case Subscribe(topic, qos):
+                await self._ask("the subscription", lambda: self._client.subscribe(topic, qos))
+            case Unsubscribe(topic):
+                await self._ask("the unsubscription", lambda: self._client.unsubscribe(topic))
+            case PingBroker():  # paho pings only when it is idle, but takes any answer
+                self._socket.send(_PINGREQ)
 
     def queue(self, message: Publish) -> paho.MQTTMessageInfo:
         try:
@@ -151,19 +146,11 @@ class BrokerConnection:
         except ValueError as error:
             raise UsageError(f"cannot publish on '{message.topic}': {error}") from None
 
-    async def publish(self, message: Publish) -> None:
-        self._require_connection()
-        receipt = self.queue(message)
-        if receipt.rc:
-            raise NegativeAnswerError("the broker did not take the message")
-        await self._until(receipt.is_published, "did not take the message")
-
     def close(self) -> None:
         self.is_open = False
         self._client.disconnect()
 
     async def _ask(self, what: str, send: Callable[[], object]) -> None:
-        self._require_connection()
         self._is_answered = False
         try:
             send()

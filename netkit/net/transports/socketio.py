@@ -1,6 +1,5 @@
 """A Socket.IO client, through python-engineio and python-socketio."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,7 @@ from socketio.packet import Packet
 
 from netkit.core.commands import OpenEngineIo, SocketIoPacket
 from netkit.errors import NegativeAnswerError
-from netkit.net.transports.http import CLOSED, HANDSHAKE_TIME, HttpClient, explaining_errors
-from netkit.net.transports.library import LibraryClient, LibraryTransport
+from netkit.net.transports.http import CLOSED, HANDSHAKE_TIME, OverHttpClient, explaining_errors
 from netkit.net.transports.loop import SILENT
 
 _PACKET_TYPES = {"connect": 0, "disconnect": 1, "event": 2, "ack": 3}
@@ -21,13 +19,8 @@ def allow_large_polls() -> None:
     engineio.payload.Payload.max_decode_packets = 4096
 
 
-class SocketIoClient(LibraryClient):
-    def __init__(self, transport: LibraryTransport) -> None:
-        super().__init__(transport)
-        self._http = transport.client(HttpClient)
-        self.dialer = self._http.dialer
-        self._session: Any = None
-        allow_large_polls()
+class SocketIoClient(OverHttpClient):
+    _session: Any = None
 
     async def do(self, command: OpenEngineIo | SocketIoPacket) -> None:
         async with explaining_errors(HANDSHAKE_TIME):
@@ -35,14 +28,12 @@ class SocketIoClient(LibraryClient):
                 self._open(command) if isinstance(command, OpenEngineIo) else self._emit(command)
             )
 
-    async def close(self, seconds: float) -> None:
-        await super().close(seconds)
-        with suppress(NegativeAnswerError):
-            async with explaining_errors(seconds):
-                if self._session is not None and self._session.read_loop_task is not None:
-                    await self._session.disconnect()
+    async def _say_goodbye(self) -> None:
+        if self._session is not None and self._session.read_loop_task is not None:
+            await self._session.disconnect()
 
     async def _open(self, command: OpenEngineIo) -> None:
+        allow_large_polls()
         route, mark, query = command.path.partition("?")
         first, *rest = command.transports
         self._session = engineio.AsyncClient(

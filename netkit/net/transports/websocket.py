@@ -1,26 +1,19 @@
 """A WebSocket client, through aiohttp."""
 
 import asyncio
-from contextlib import suppress
 from typing import Any
 
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from netkit.core.commands import OpenWebSocket, WebSocketFrame
-from netkit.errors import NegativeAnswerError
-from netkit.net.transports.http import CLOSED, HANDSHAKE_TIME, HttpClient, explaining_errors
-from netkit.net.transports.library import LibraryClient, LibraryTransport
+from netkit.net.transports.http import CLOSED, HANDSHAKE_TIME, OverHttpClient, explaining_errors
 
 _LARGEST_MESSAGE = 64 * 2**20
 _SERVER_FAILURE_CODES = (1001, 1011, 1012, 1013, 1014)  # going away, an error, a restart...
 
 
-class WebSocketClient(LibraryClient):
-    def __init__(self, transport: LibraryTransport) -> None:
-        super().__init__(transport)
-        self._http = transport.client(HttpClient)
-        self.dialer = self._http.dialer
-        self._socket: ClientWebSocketResponse[Any] | None = None
+class WebSocketClient(OverHttpClient):
+    _socket: "ClientWebSocketResponse[Any] | None" = None
 
     async def do(self, command: OpenWebSocket | WebSocketFrame) -> None:
         async with explaining_errors(HANDSHAKE_TIME):
@@ -30,17 +23,14 @@ class WebSocketClient(LibraryClient):
                 raise ConnectionResetError
             elif isinstance(command.data, str):
                 await self._socket.send_str(command.data)
+            elif command.is_ping:
+                await self._socket.ping(command.data)
             else:
-                await (self._socket.ping if command.is_ping else self._socket.send_bytes)(
-                    command.data
-                )
+                await self._socket.send_bytes(command.data)
 
-    async def close(self, seconds: float) -> None:
-        await super().close(seconds)
-        with suppress(NegativeAnswerError):
-            async with explaining_errors(seconds):
-                if self._socket is not None:
-                    await self._socket.close()
+    async def _say_goodbye(self) -> None:
+        if self._socket is not None:
+            await self._socket.close()
 
     async def _open(self, command: OpenWebSocket) -> None:
         headers = {name.lower(): value for name, value in command.headers.items()}

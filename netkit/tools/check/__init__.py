@@ -9,13 +9,13 @@ from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Rule, Verdict, matching
-from netkit.conformance.scenario import ALIVE, Scenario
+from netkit.conformance.scenario import ALIVE
 from netkit.core.node import Event
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice, scope_of
 from netkit.engine.locate import locate
 from netkit.engine.runner import Runner
-from netkit.engine.target import Server, Target
+from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.files import read_if_json
 from netkit.net.addresses import resolve
@@ -99,7 +99,8 @@ def check_server(
 ) -> CheckResult:
     protocol, server = target.protocol.require(Checkable), locate(target, listen=True)
     scenario = protocol.scenario(server.peer(), options)
-    return _check_live(protocol, scenario, server, options, writer, on_event, signals)
+    with Runner(signals=signals) as runner:
+        return _result_of(LiveCheck(runner, protocol, scenario, server, options, writer), on_event)
 
 
 def check_client(
@@ -113,21 +114,12 @@ def check_client(
     """Host a game at `host`, and judge the program that joins it within `timeout`."""
     checkable = protocol.require(Checkable)
     scenario, address = checkable.client_scenario(timeout), reachable_address(resolve(host))
-    return _check_live(checkable, scenario, address, options, writer, on_event, True)
+    with Runner() as runner:
+        check = LiveCheck(runner, checkable, scenario, address, options, writer)
+        return _result_of(check, on_event)
 
 
-def _check_live(
-    protocol: Checkable,
-    scenario: Scenario,
-    place: Server | str,
-    options: CheckOptions,
-    writer: CaptureWriter | None,
-    on_event: Callable[[Event], object],
-    signals: bool,
-) -> CheckResult:
-    with Runner(signals=signals) as runner:
-        check = LiveCheck(runner, protocol, scenario, place, options, writer)
-        for event in check.run():
-            on_event(event)
-        ending = KeyboardInterrupt() if runner.poller.stop_requested else scenario.error
-        return CheckResult(check.verdicts(), ending)
+def _result_of(check: LiveCheck, on_event: Callable[[Event], object]) -> CheckResult:
+    for event in check.run():
+        on_event(event)
+    return CheckResult(check.verdicts(), check.ending)

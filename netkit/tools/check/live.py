@@ -98,6 +98,10 @@ class LiveCheck(Monitor):
         if scenario.failure is not None:
             raise NegativeAnswerError(scenario.failure)
 
+    @property
+    def ending(self) -> BaseException | None:
+        return KeyboardInterrupt() if self._runner.poller.stop_requested else self._scenario.error
+
     def verdicts(self) -> list[Verdict]:
         found = [each for each in self._judge.verdicts() if each.subject == self._scenario.subject]
         return found + self._scenario.extra_verdicts

@@ -82,12 +82,9 @@ class ReplayPlan:
 
     def new_adapter(self) -> ReplayAdapter:
         protocol = self.target.protocol
-        is_offered = isinstance(protocol, Replayable) or self.options.adapts
-        return (
-            protocol.require(Replayable).replay_adapter(self.options)
-            if is_offered
-            else ReplayAdapter()
-        )
+        if isinstance(protocol, Replayable) or self.options.adapts:
+            return protocol.require(Replayable).replay_adapter(self.options)
+        return ReplayAdapter()
 
     def items(self) -> Iterator[ReplayItem]:
         """One loop's items."""

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from netkit.core.replay import Contents, ReplayItem, ReplayOptions, Selector, SenderFilter
+from netkit.core.replay import Contents, ReplayItem, ReplayOptions, Selector
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
 from netkit.protocol import Protocol
@@ -34,7 +34,7 @@ class SenderSelector(Selector):
     def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
         senders, where = self._options.senders, self._options.where
         withheld = self._options.withheld_connections
-        rule = _senders_rule(senders) if senders else self._endpoints.clients_rule()
+        rule = _senders_rule(self._options) if senders else self._endpoints.clients_rule()
         begun: set[Stream | None] = set()
         broken: set[Stream | None] = set()
         for packet, messages in contents:
@@ -159,9 +159,6 @@ class _Endpoints:
         return not self._sent
 
 
-def _senders_rule(senders: Sequence[SenderFilter]) -> SkipRule:
-    @lru_cache(maxsize=1024)
-    def reason(src: Endpoint) -> str | None:
-        return None if any(sender.matches(src) for sender in senders) else "from other senders"
-
-    return lambda message: reason(message.packet.src)
+def _senders_rule(options: ReplayOptions) -> SkipRule:
+    is_chosen = lru_cache(maxsize=1024)(options.is_chosen)
+    return lambda message: None if is_chosen(message.packet.src) else "from other senders"

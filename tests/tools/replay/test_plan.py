@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from netkit.capture.source import CaptureSource
-from netkit.core.replay import ReplayOptions, SenderFilter
+from netkit.core.replay import ReplayOptions
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError
 from netkit.tools.replay.plan import Pace, ReplayPlan
@@ -86,11 +86,9 @@ def test_two_games_are_ambiguous_until_a_sender_is_picked(tmp_path):
     path = save(tmp_path / "x", [datagram(join()), datagram(join(), "10.0.0.4:1", "10.0.0.3:1")])
     with pytest.raises(UsageError, match=rf"2 servers.*--from.*{CLIENT}.*10.0.0.4:1"):
         planned(path)
-    assert [
-        item.packet.frame for item in planned(path, [SenderFilter("10.0.0.4", None)]).items
-    ] == [2]
+    assert [item.packet.frame for item in planned(path, [("10.0.0.4", None)]).items] == [2]
     with pytest.raises(UsageError, match="nothing to replay"):
-        planned(path, [SenderFilter("10.0.0.4", 2)])
+        planned(path, [("10.0.0.4", 2)])
 
 
 def test_a_game_that_is_only_overheard_causes_no_ambiguity(tmp_path):

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from netkit.carriers.arguments import encoded
 from netkit.carriers.checking import ECHO_TIME, GRACE
-from netkit.carriers.fields import encoded
 from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.judge import CheckOptions
 from netkit.core.commands import OpenMqtt, PingBroker, Publish, Subscribe
