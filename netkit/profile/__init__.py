@@ -15,9 +15,8 @@ from netkit.profile.config import Profile
 from netkit.profile.decoder import ProfileDecoder
 from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAnnouncer
 from netkit.profile.pinger import ProfilePinger
-from netkit.profile.reader import header_shape
 from netkit.profile.type_table import TypeTable
-from netkit.profile.writer import ProfileWriter
+from netkit.profile.writer import OutgoingMessage, template_of
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Announceable, Pingable, Playable
 from netkit.shape import ANY, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
@@ -34,18 +33,13 @@ class ProtobufGame(Playable, Pingable, Announceable):
         self.transport = profile.transport
         self.default_port = next(iter(profile.ports), None)
         self._types = TypeTable(profile, schema)
-        self._writer = ProfileWriter(profile.layout, self._types)
         self._announcements = None
         if profile.discovery is not None:
-            self._announcements = Announcements(
-                profile.discovery, self._types, self._writer, self.default_port
-            )
+            self._announcements = Announcements(profile.discovery, self._types)
             self.discovery = self._announcements.discovery
             self.announcer_settings = AnnouncerSettings
-        if profile.ping is not None:
-            self.pinger(Peer(transport=self.transport)).request(
-                1
-            )  # so that a mistake there is found on loading
+        if profile.ping is not None:  # so that a mistake there is found on loading
+            self.pinger(Peer(transport=self.transport)).request(1)
 
     @property
     def lacks_type(self) -> bool:
@@ -65,13 +59,13 @@ class ProtobufGame(Playable, Pingable, Announceable):
         return self.with_types([each.full_name for each in (*sent, *self.schema.roots())])
 
     def decoder(self) -> ProfileDecoder:
-        return ProfileDecoder(self.profile, self._types)
+        return ProfileDecoder(self._types)
 
     def vocabulary(self) -> Vocabulary:
         roots = self._types.roots
         types = tuple(name for root in roots for name in (root.descriptor.name, *root.members))
         shapes = tuple(shape_of(root.descriptor) for root in roots)
-        return Vocabulary((*types, "message"), shapes or (ANY,), header_shape(self._types))
+        return Vocabulary((*types, "message"), shapes or (ANY,), self._types.header_shape)
 
     def pinger(self, peer: Peer) -> ProfilePinger:
         if self.profile.ping is None:
@@ -79,14 +73,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
                 f"{self.name} has no ping; describe one under [ping] in a profile,"
                 " or ping a plain udp:// or tcp:// target"
             )
-        return ProfilePinger(
-            self.profile.ping,
-            self.profile.ports,
-            self._types,
-            self._writer,
-            self.decoder(),
-            peer.transport,
-        )
+        return ProfilePinger(self.profile.ping, self._types, peer.transport)
 
     def observer(self, games: Sequence[Game] = ()) -> Observer | None:
         return self.pinger(Peer(transport=self.transport)) if self.profile.ping else None
@@ -100,40 +87,34 @@ class ProtobufGame(Playable, Pingable, Announceable):
     ) -> Node:
         if self._announcements is None:
             raise UsageError(f"the profile of {self.name} has no [discovery]")
-        return ProfileAnnouncer(self._announcements, self.decoder(), settings.name, interval, count)
+        return ProfileAnnouncer(self._announcements, settings.name, interval, count)
 
     def session(self, peer: Peer) -> Session:
         def encode(message_type: str, fields: Fields) -> bytes:
-            ref = self._types.find(message_type)
-            return self._writer.write(ref, fields, as_datagram=peer.transport == "udp")
+            return OutgoingMessage(self._types.find(message_type), fields).framed(peer.transport)
 
         return PlainSession(peer, encode, self.pinger(peer) if self.profile.ping else None)
 
     def template(self, message_type: str) -> Fields:
-        return self._writer.template(self._types.find(message_type))
+        return template_of(self._types.find(message_type))
 
     def shape_to_send(self, message_type: str) -> Shape:
         ref = self._types.find(message_type)
-        members = {"header": header_shape(self._types)}
+        members = {"header": self._types.header_shape}
         return object_of(**members | members_to_send(ref.root.descriptor, ref.member))
 
     def secret_names(self) -> frozenset[str]:
-        fields = self._types.secrets
-        marked = [field for field in fields if field.GetOptions().debug_redact]
+        marked = [field for field in self._types.secrets if field.GetOptions().debug_redact]
         return frozenset(name for field in marked for name in (field.name, field.json_name))
 
     def plan(self, options: SendOptions) -> Plan:
         ref = self._types.find(options.type)
         if options.arguments or options.keys:
             raise UsageError(f"give the fields of {options.type} with --data (see --template)")
-        payload = self._writer.write(
-            ref, options.data or {}, as_datagram=options.transport == "udp"
-        )
-        ping = self.profile.ping
-        is_ping = ping is not None and self._types.find(ping.request) == ref
-        payloads = repeat(payload, options.count)
-        if not is_ping:
+        payload = OutgoingMessage(ref, options.data or {}).framed(options.transport)
+        if self.profile.ping is None or self._types.find(self.profile.ping.request) != ref:
             return plan_exchange([payload], options)
+        payloads = repeat(payload, options.count)
         pinger = self.pinger(Peer(transport=options.transport))
         stream = Stream(from_client=False) if options.transport == "tcp" else None
 
@@ -147,9 +128,6 @@ class ProtobufGame(Playable, Pingable, Announceable):
         return Plan(start)
 
     def server_in(self, message: Message) -> Endpoint | None:
-        ends = [
-            end
-            for end in (message.packet.src, message.packet.dst)
-            if end.port in self.profile.ports
-        ]
+        packet = message.packet
+        ends = [end for end in (packet.src, packet.dst) if end.port in self.profile.ports]
         return ends[0] if len(ends) == 1 and not ends[0].is_group else None

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields
@@ -15,11 +15,6 @@ FORMAT = 1
 
 _TOP = ("format", "name", "transport", "ports", "schema", "framing", "types", "ping", "discovery")
 _SCHEMA = ("proto", "proto_path", "descriptor_set", "type", "client_type", "server_type")
-_PING = ("request", "fields", "number_field", "reply", "reply_number_field")
-_DISCOVERY = (
-    *("address", "period", "announcement", "fields", "query", "query_fields"),
-    *("name_field", "players_field", "port_field"),
-)
 
 
 @dataclass(frozen=True)
@@ -31,17 +26,15 @@ class Sources:
     descriptor_sets: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class PingSpec:
+class PingSpec(NamedTuple):
     request: str
     fields: Fields
-    reply: str
     number_field: str | None
+    reply: str
     reply_number_field: str | None
 
 
-@dataclass(frozen=True)
-class DiscoverySpec:
+class DiscoverySpec(NamedTuple):
     address: Endpoint
     period: float
     announcement: str
@@ -111,7 +104,7 @@ def _name(text: str) -> str:
 
 
 def _ping(values: dict[str, Any]) -> PingSpec:
-    table = TomlTable(values, "ping", _PING)
+    table = TomlTable(values, "ping", PingSpec._fields)
     number_field = table.get("number_field", str)
     if "reply_number_field" in table:
         number_field = table.require("number_field", str)
@@ -125,7 +118,7 @@ def _ping(values: dict[str, Any]) -> PingSpec:
 
 
 def _discovery(values: dict[str, Any]) -> DiscoverySpec:
-    table = TomlTable(values, "discovery", _DISCOVERY)
+    table = TomlTable(values, "discovery", DiscoverySpec._fields)
     address = Endpoint(table.require("address", str))
     try:
         is_valid = address.is_group and not address.is_ipv6 and 0 < address.port <= 65535

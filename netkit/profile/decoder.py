@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from netkit.carriers.streams import Streams
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
-from netkit.profile.config import Profile
 from netkit.profile.detection import FramingDetector, StreamDetector
 from netkit.profile.reader import ProfileReader
 from netkit.profile.type_table import TypeTable
@@ -20,18 +19,18 @@ ENDPOINT_LIFETIME = 60.0
 class ProfileDecoder(Decoder):
     """Takes the profile's ports. If it has none, or has a magic, also whatever fits elsewhere."""
 
-    def __init__(self, profile: Profile, types: TypeTable) -> None:
+    def __init__(self, types: TypeTable) -> None:
+        profile = types.profile
         self.name = profile.name
         self._layout = layout = profile.layout
-        self._reader = ProfileReader(profile, types)
+        self._reader = ProfileReader(types)
         self._has_schema = types.schema is not None
         self._streams = Streams(self._reader)
         self._stream_detector = StreamDetector(self._fits)
         self._framing_detector = FramingDetector(types)
-        self._ports = {
-            *profile.ports,
-            *([profile.discovery.address.port] if profile.discovery else []),
-        }
+        self._ports = set(profile.ports)
+        if profile.discovery:
+            self._ports.add(profile.discovery.address.port)
         has_magic = layout.datagram.has_magic or layout.message.has_magic
         self._looks_everywhere = has_magic or not profile.ports
         # With nothing to judge by, the user is asking what any of it is.
@@ -80,9 +79,7 @@ class ProfileDecoder(Decoder):
         return self._masked(super().decode_incomplete(packet))
 
     def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
-        if carrier.holds_text:
-            return None
-        return super().decode_carried(carrier, is_certain)
+        return None if carrier.holds_text else super().decode_carried(carrier, is_certain)
 
     def interrupt(self, packet: Packet) -> Sequence[Message] | None:
         if packet.ends_stream:
@@ -110,19 +107,18 @@ class ProfileDecoder(Decoder):
         messages: list[Message] = []
         start = 0
         try:
-            for unit in self.units(packet):
+            for unit in self._units(packet):
                 message = self._reader.read_unit(unit, packet)
-                if message.framing is not None or unit.end - start != len(packet.payload):
-                    message.framing = (message.framing or FramingInfo(0))._replace(
-                        length=unit.end - start
-                    )
+                length = unit.end - start
+                if message.framing is not None or length != len(packet.payload):
+                    message.framing = (message.framing or FramingInfo(0))._replace(length=length)
                 messages.append(message)
                 start = unit.end
         except MalformedError as error:
             messages.append(Undecoded(packet, self.name, "malformed", [str(error)]))
         return messages
 
-    def units(self, packet: Packet) -> Iterator[Unit]:
+    def _units(self, packet: Packet) -> Iterator[Unit]:
         data, position, skipped = packet.payload, 0, b""
         if packet.stream is None and self._layout.datagram.parts:
             opening = self._layout.datagram.read(data)
@@ -142,7 +138,7 @@ class ProfileDecoder(Decoder):
     def _fits(self, packet: Packet) -> bool | None:
         """Whether the first message is the game's. None if more of a stream is needed to tell."""
         try:
-            first = next(self.units(packet))
+            first = next(self._units(packet))
         except IncompleteError:
             if packet.stream is None or not self._layout.message.is_delimited:
                 return False

@@ -1,11 +1,11 @@
 """Telling from the traffic which streams are a game's, its message type, and its framing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
-from typing import NamedTuple, cast
+from typing import cast
 
 from google.protobuf.descriptor import Descriptor
 
@@ -142,11 +142,6 @@ class _FlowSample:
     packets: int = 0
 
 
-class _Candidate(NamedTuple):
-    toml: str
-    framing: Framing
-
-
 class FramingDetector:
     """When traffic does not decode, finds a common framing under which it would."""
 
@@ -172,25 +167,25 @@ class FramingDetector:
         for flow in self._flows.values():
             # A length prefix lets the odd datagram parse by luck.
             has_failed = flow.understood <= (0 if flow.is_stream else flow.packets // 4)
-            if has_failed and (fit := next(self._fits(flow), None)):
-                votes[fit.toml] += flow.packets
+            if has_failed and (toml := self._first_fit(flow)):
+                votes[toml] += flow.packets
         return [
             f"the bytes fit a framing: try --framing '{toml}'"
             f" (in a profile: framing.message = [{toml}])"
             for toml, _ in votes.most_common(1)
         ]
 
-    def _fits(self, flow: _FlowSample) -> Iterator[_Candidate]:
+    def _first_fit(self, flow: _FlowSample) -> str | None:
         samples = set(flow.samples)
-        for candidate in _candidates():
-            framing = candidate.framing
+        for toml, framing in _candidates():
             # With no length to agree and no schema to match, a skip fits too many things.
             if not framing.is_delimited and (
                 flow.is_stream or (not self._types.schema and len(samples) < 3)
             ):
                 continue
             if all(self._reads(framing, sample, flow.is_stream) for sample in samples):
-                yield candidate
+                return toml
+        return None
 
     def _reads(self, framing: Framing, data: bytes, is_stream: bool) -> bool:
         position, bodies = 0, list[bytes]()
@@ -218,9 +213,10 @@ class FramingDetector:
 
 
 @cache
-def _candidates() -> list[_Candidate]:
-    """Framings, simplest first. A wide length precedes a narrow one, which fits its low byte."""
+def _candidates() -> list[tuple[str, Framing]]:
+    """Framings with their TOML, simplest first."""
     candidates = []
+    # A wide length precedes a narrow one, which fits its low byte.
     names = sorted(INTEGERS, key=lambda name: -INTEGERS[name].size or -1.5)
     spans: tuple[LengthScope, ...] = ("body", "all", "rest")
     layouts = product(range(_LONGEST_SKIP + 1), _SKIPS_AFTER_LENGTH, names, spans)
@@ -238,5 +234,5 @@ def _skip(size: int) -> list[tuple[str, Part]]:
     return [(f"{{skip = {size}}}", Skip(bytes(size)))] if size else []
 
 
-def _candidate(*parts: tuple[str, Part]) -> _Candidate:
-    return _Candidate(", ".join(text for text, _ in parts), Framing([part for _, part in parts]))
+def _candidate(*parts: tuple[str, Part]) -> tuple[str, Framing]:
+    return ", ".join(text for text, _ in parts), Framing([part for _, part in parts])

@@ -9,11 +9,11 @@ from netkit.core.settings import setting
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
 from netkit.profile.config import DiscoverySpec
+from netkit.profile.decoder import ProfileDecoder
 from netkit.profile.field_path import field_path
-from netkit.profile.messages import TypedMessage
+from netkit.profile.messages import is_of_type
 from netkit.profile.type_table import TypeTable
-from netkit.profile.writer import ProfileWriter
-from netkit.protocol import Decoder
+from netkit.profile.writer import OutgoingMessage
 
 
 @dataclass(frozen=True)
@@ -22,27 +22,24 @@ class AnnouncerSettings:
 
 
 class Announcements:
-    def __init__(
-        self, spec: DiscoverySpec, types: TypeTable, writer: ProfileWriter, port: int | None
-    ) -> None:
-        self._spec, self._writer, self._default_port = spec, writer, port
+    def __init__(self, spec: DiscoverySpec, types: TypeTable) -> None:
+        self.spec, self.types = spec, types
+        self._default_port = next(iter(types.profile.ports), None)
         self._ref = ref = types.find(spec.announcement, from_client=False)
-        self._name = field_path("discovery.name_field", spec.name_field, ref, types, "text")
-        self._port = field_path("discovery.port_field", spec.port_field, ref, types, "number")
+        self._name = field_path("discovery.name_field", spec.name_field, ref, "text")
+        self._port = field_path("discovery.port_field", spec.port_field, ref, "number")
         self._players = field_path(
-            "discovery.players_field", spec.players_field, ref, types, "number", "list"
+            "discovery.players_field", spec.players_field, ref, "number", "list"
         )
         self._query = None if spec.query is None else types.find(spec.query)
-        query = (
-            writer.write(self._query, spec.query_fields, as_datagram=True) if self._query else None
-        )
+        query = None
+        if self._query is not None:
+            query = OutgoingMessage(self._query, spec.query_fields).framed("udp")
         self.discovery = Discovery((spec.address,), spec.period, query)
-        writer.compose(ref, spec.fields)  # so that a mistake there is found on loading
+        OutgoingMessage(ref, spec.fields)  # so that a mistake there is found on loading
 
     def game_in(self, message: Message) -> Game | None:
-        if not (
-            isinstance(message, TypedMessage) and self._ref.describes(message.root, message.type)
-        ):
+        if not is_of_type(message, self._ref):
             return None
         source = message.packet.src
         announced_port = self._port.read(message) if self._port else 0
@@ -59,39 +56,30 @@ class Announcements:
         )
 
     def is_query(self, message: Message) -> bool:
-        query = self._query
-        return bool(
-            query
-            and isinstance(message, TypedMessage)
-            and query.describes(message.root, message.type)
-        )
+        return self._query is not None and is_of_type(message, self._query)
 
     def payload(self, name: str | None) -> bytes:
         if name is not None and self._name is None:
             raise UsageError("--name needs discovery.name_field in the profile")
-        header, body = self._writer.compose(self._ref, self._spec.fields)
-        defaults = ((self._name, "netkit"), (self._port, self._default_port))
-        for target, default in defaults:
-            if target is not None and default is not None and not target.is_set(header, body):
-                target.write(header, body, default)
+        message = OutgoingMessage(self._ref, self.spec.fields)
+        for target, default in ((self._name, "netkit"), (self._port, self._default_port)):
+            if target is not None and default is not None and not target.is_set(message):
+                target.write(message, default)
         if name is not None and self._name is not None:
-            self._name.write(header, body, name)
-        return self._writer.frame(self._ref, header, body, as_datagram=True)
+            self._name.write(message, name)
+        return message.framed("udp")
 
 
 class ProfileAnnouncer(Announcer):
     def __init__(
         self,
         announcements: Announcements,
-        decoder: Decoder,
         name: str | None,
         interval: float | None,
         limit: int | None,
     ) -> None:
-        discovery = announcements.discovery
-        super().__init__(discovery.addresses[0], interval or discovery.period, limit)
-        self._announcements, self._decoder = announcements, decoder
-        self._group = discovery.addresses[0]
+        super().__init__(announcements.spec.address, interval or announcements.spec.period, limit)
+        self._announcements, self._decoder = announcements, ProfileDecoder(announcements.types)
         self._payload = announcements.payload(name)
 
     def announcement(self) -> bytes:
@@ -111,4 +99,4 @@ class ProfileAnnouncer(Announcer):
             self.send(self._payload, message.packet.src)
 
     def _decode(self, payload: bytes, source: Endpoint) -> Sequence[Message]:
-        return self._decoder.decode(Packet(None, None, source, self._group, payload))
+        return self._decoder.decode(Packet(None, None, source, self._address, payload))

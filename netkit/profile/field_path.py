@@ -8,20 +8,19 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 
 from netkit.errors import UsageError, unknown_name
 from netkit.profile.messages import TypedMessage
-from netkit.profile.type_table import TypeRef, TypeTable
+from netkit.profile.type_table import TypeRef
+from netkit.profile.writer import OutgoingMessage
 from netkit.wire.protobuf.mapping import text_of
 
 
 class FieldPath:
     """A field's path. In an envelope, it may start from the envelope or from its member."""
 
-    def __init__(self, path: str, ref: TypeRef, types: TypeTable) -> None:
+    def __init__(self, path: str, ref: TypeRef) -> None:
         names, scope = path.split("."), ref.root.descriptor
-        self._in_header = (
-            names[0] == "header" and len(names) > 1 and "header" not in scope.fields_by_name
-        )
-        if self._in_header and types.header is not None:
-            names, scope = names[1:], types.header.descriptor
+        self._in_header = path.startswith("header.") and not ref.root.has_field_named_header
+        if self._in_header and ref.table.header is not None:
+            names, scope = names[1:], ref.table.header.descriptor
         elif ref.member is not None and names[0] != ref.member:
             inner = scope.fields_by_name[ref.member].message_type
             if inner is not None and (
@@ -29,15 +28,9 @@ class FieldPath:
             ):
                 names = [ref.member, *names]
         self._names = names
-        self.field = _follow(scope, names)
-
-    @property
-    def is_integer(self) -> bool:
-        return self.field.enum_type is None and type(self.field.default_value) is int
-
-    @property
-    def is_text(self) -> bool:
-        return self.field.type == Field.TYPE_STRING
+        self.field = field = _follow(scope, names)
+        self.is_integer = field.enum_type is None and type(field.default_value) is int
+        self.is_text = field.type == Field.TYPE_STRING
 
     @property
     def holds(self) -> str:
@@ -58,12 +51,15 @@ class FieldPath:
             return list(map(text_of, value)) if self.field.is_repeated else text_of(value)
         return value
 
-    def is_set(self, header: Any, body: Any) -> bool:
-        return bool(reduce(getattr, self._names, header if self._in_header else body))
+    def is_set(self, message: OutgoingMessage) -> bool:
+        return bool(getattr(self._parent(message), self.field.name))
 
-    def write(self, header: Any, body: Any, value: int | str) -> None:
-        parent = reduce(getattr, self._names[:-1], header if self._in_header else body)
-        setattr(parent, self._names[-1], str(value) if self.is_text else value)
+    def write(self, message: OutgoingMessage, value: int | str) -> None:
+        setattr(self._parent(message), self.field.name, str(value) if self.is_text else value)
+
+    def _parent(self, message: OutgoingMessage) -> Any:
+        top = message.header if self._in_header else message.body
+        return reduce(getattr, self._names[:-1], top)
 
 
 def _follow(scope: Descriptor, names: list[str]) -> Field:
@@ -79,13 +75,11 @@ def _follow(scope: Descriptor, names: list[str]) -> Field:
     return _follow(field.message_type, names[1:])
 
 
-def field_path(
-    key: str, path: str | None, ref: TypeRef, types: TypeTable, *wanted: str
-) -> FieldPath | None:
+def field_path(key: str, path: str | None, ref: TypeRef, *wanted: str) -> FieldPath | None:
     """The path under a profile's key, whose field must hold one of the `wanted` kinds."""
     if path is None:
         return None
-    target = FieldPath(path, ref, types)
+    target = FieldPath(path, ref)
     if target.holds not in wanted:
         raise UsageError(
             f"{key} must name a field that holds a {' or '.join(wanted)}, and {path} does not"

@@ -3,11 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from netkit.carriers.masking import MaskedMessage
-from netkit.message import Fields, Packet, Remarked, counted
-from netkit.profile.type_table import RootType
+from netkit.message import Fields, Message, Packet, Remarked, counted
+from netkit.profile.type_table import RootType, TypeRef
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.redaction import masked_fields, masked_guesses
@@ -45,18 +45,16 @@ class TypedMessage(MaskedMessage):
         return super().record() | {"message": self.root.descriptor.full_name}
 
 
+def is_of_type(message: Message, ref: TypeRef) -> TypeGuard[TypedMessage]:
+    is_same_root = isinstance(message, TypedMessage) and message.root is ref.root
+    return is_same_root and ref.member in (None, message.type)
+
+
 class GuessedMessage(MaskedMessage):
     needs_tree = True
 
-    def __init__(
-        self,
-        packet: Packet,
-        protocol: str,
-        body: bytes,
-        guesses: list[Guess],
-        problems: Sequence[str],
-    ) -> None:
-        self.packet, self.protocol, self.problems = packet, protocol, problems
+    def __init__(self, packet: Packet, protocol: str, body: bytes, guesses: list[Guess]) -> None:
+        self.packet, self.protocol, self.problems = packet, protocol, ()
         self.type = "message"
         self.body = body
         self._guesses = guesses

@@ -1,7 +1,6 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,27 +9,26 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from netkit.carriers.masking import MaskedBytes, MaskedMessage
 from netkit.carriers.streams import UnitReader
 from netkit.message import Fields, FramingInfo, Message, Packet
-from netkit.profile.config import Profile
 from netkit.profile.messages import GuessedMessage, TypedMessage
 from netkit.profile.type_table import RootType, TypeTable
-from netkit.shape import NUMBER, TEXT, Shape
 from netkit.wire.framing import Unit
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.records import MalformedProblem
 from netkit.wire.protobuf.redaction import bytes_mask, masked_fields
 from netkit.wire.protobuf.schemaless import guess_fields, looks_like_protobuf
-from netkit.wire.protobuf.shapes import shape_of
 
 FAIR_SHARE = 0.5
 """A type fits a payload if it understands this much of it. A schema may be out of date."""
 
 
 class ProfileReader(UnitReader):
-    def __init__(self, profile: Profile, types: TypeTable) -> None:
+    def __init__(self, types: TypeTable) -> None:
+        profile = types.profile
         self.name = profile.name
         self.framing = profile.layout.message
         self.server_ports = set(profile.ports)
         self._types = types
-        self._header_shape = header_shape(types)
+        self._offset_prefix = "body " if self.framing.parts else ""
         self._discovery_port = None
         self._discovery_roots: list[RootType] = []
         if discovery := profile.discovery:
@@ -52,7 +50,7 @@ class ProfileReader(UnitReader):
         if header:
             visible = self._masked_header(header)
             message.headers = header, visible
-            message.framing = FramingInfo(len(packet.payload), visible, self._header_shape)
+            message.framing = FramingInfo(len(packet.payload), visible, self._types.header_shape)
         return message
 
     def undecoded(
@@ -110,22 +108,19 @@ class ProfileReader(UnitReader):
             return [types.by_id[type_id]]
         if types.by_id and not types.either:
             return []
-        from_client = self.is_from_client(packet)
-        by_side = {True: types.from_client, False: types.from_server, None: types.either}
-        is_discovery = packet.stream is None and self._discovery_port in (
-            packet.src.port,
-            packet.dst.port,
-        )
-        if not is_discovery:
-            return by_side[from_client]
-        shares_port = self._discovery_port in self.server_ports
-        return [*(by_side[from_client] if shares_port else ()), *self._discovery_roots]
+        usual = self._roots_by_direction(packet)
+        discovery_port = self._discovery_port
+        if packet.stream is not None or discovery_port not in (packet.src.port, packet.dst.port):
+            return usual
+        return [*(usual if discovery_port in self.server_ports else ()), *self._discovery_roots]
 
-    def is_from_client(self, packet: Packet) -> bool | None:
-        if packet.stream is not None and packet.stream.from_client is not None:
-            return packet.stream.from_client
-        to_server = packet.dst.port in self.server_ports
-        return None if to_server == (packet.src.port in self.server_ports) else to_server
+    def _roots_by_direction(self, packet: Packet) -> Sequence[RootType]:
+        from_client = None if packet.stream is None else packet.stream.from_client
+        if from_client is None:
+            from_client = packet.dst.port in self.server_ports
+            if from_client == (packet.src.port in self.server_ports):
+                return self._types.either
+        return self._types.from_client if from_client else self._types.from_server
 
     def _typed(self, payload: bytes, roots: Sequence[RootType], packet: Packet) -> MaskedMessage:
         root = roots[0]
@@ -134,35 +129,29 @@ class ProfileReader(UnitReader):
         proto, problems = root.codec.parse(payload)
         if proto is not None:
             return TypedMessage(packet, self.name, root, proto, problems)
-        problems = [*problems[:-1], self._located(problems[-1])]
+        if isinstance(problems[-1], MalformedProblem):
+            problems = [*problems[:-1], self._offset_prefix + problems[-1]]
         message = self.undecoded(packet, "malformed", problems, root.codec.salvage(payload))
         message.mask_fields = partial(masked_fields, root.descriptor)
         return message
 
     def _guessed(self, payload: bytes, packet: Packet) -> MaskedMessage:
         guesses, flaw = guess_fields(payload)
+        readable = GuessedMessage(packet, self.name, payload, guesses)
         if flaw is None:
-            return GuessedMessage(packet, self.name, payload, guesses, ())
+            return readable
         for newline in (b"\n", b"\r\n"):  # as print() or std::endl leave after a message
-            if (
-                guesses
-                and payload.endswith(newline)
-                and looks_like_protobuf(payload.removesuffix(newline))
-            ):
-                problem = f"the message is followed by a newline, {newline.hex()}"
-                return GuessedMessage(
-                    packet, self.name, payload.removesuffix(newline), guesses, [problem]
-                )
-        readable = GuessedMessage(packet, self.name, payload, guesses, ())
+            body = payload.removesuffix(newline)
+            if guesses and body != payload and looks_like_protobuf(body):
+                readable.body = body
+                readable.problems = [f"the message is followed by a newline, {newline.hex()}"]
+                return readable
         readable.reveal_secrets()
-        problem = f"does not look like protobuf: {self._located(str(flaw))}"
+        problem = f"does not look like protobuf: {self._offset_prefix}{flaw}"
         message = self.undecoded(packet, "malformed", [problem], readable.fields())
         readable.conceal_secrets()
         message.mask_fields = lambda _: readable.fields()
         return message
-
-    def _located(self, problem: str) -> str:
-        return f"body {problem}" if self.framing.parts and problem.startswith("offset") else problem
 
 
 def _type_id_in(header: Any, name: str) -> int:
@@ -173,12 +162,3 @@ def _type_id_in(header: Any, name: str) -> int:
     unknown: Any = UnknownFieldSet(header)
     is_set_aside = any(each.field_number == field.number for each in unknown)
     return -1 if is_set_aside or value not in field.enum_type.values_by_number else value
-
-
-def header_shape(types: TypeTable) -> Shape:
-    framing = {"skipped": TEXT, "type_id": NUMBER, "hex": TEXT}
-    if types.header is None:
-        return Shape("object", members=lambda: framing)
-    shape = shape_of(types.header.descriptor)
-    members = framing | dict(shape.members())
-    return replace(shape, members=lambda: members)

@@ -1,17 +1,20 @@
 """A profile's message types, resolved against its schema."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message_factory import GetMessageClass
 
 from netkit.errors import UsageError, unknown_name
 from netkit.profile.config import Profile
+from netkit.shape import NUMBER, TEXT, Shape, object_of
 from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.redaction import secret_fields
-from netkit.wire.protobuf.schema import AmbiguousNameError, Schema, class_of
+from netkit.wire.protobuf.schema import AmbiguousNameError, Schema
+from netkit.wire.protobuf.shapes import shape_of
 
 
 class RootType:
@@ -19,13 +22,11 @@ class RootType:
 
     def __init__(self, descriptor: Descriptor) -> None:
         self.descriptor = descriptor
-        self.proto_class = class_of(descriptor)
+        self.proto_class = GetMessageClass(descriptor)
+        self.has_field_named_header = "header" in descriptor.fields_by_name
         # An envelope holds one of several messages, and is better known by the one it holds.
-        choices = [
-            o
-            for o in descriptor.oneofs
-            if len(o.fields) > 1 and any(f.message_type for f in o.fields)
-        ]
+        oneofs = [oneof for oneof in descriptor.oneofs if len(oneof.fields) > 1]
+        choices = [oneof for oneof in oneofs if any(field.message_type for field in oneof.fields)]
         self._oneof: str | None = choices[0].name if len(choices) == 1 else None
         self.members: list[str] = [field.name for field in choices[0].fields] if self._oneof else []
 
@@ -38,26 +39,25 @@ class RootType:
         return member or self.descriptor.name
 
 
-@cache
-def root_type(descriptor: Descriptor) -> RootType:
-    return RootType(descriptor)
+root_type = cache(RootType)
 
 
 @dataclass(frozen=True)
 class TypeRef:
     """What a TYPE on the command line means: a root type, or one member of an envelope."""
 
+    table: "TypeTable"
     root: RootType
     member: str | None = None
-    type_id: int = 0
 
-    def describes(self, root: RootType, message_type: str) -> bool:
-        return root is self.root and self.member in (None, message_type)
+    @property
+    def type_id(self) -> int:
+        return next((number for number, root in self.table.by_id.items() if root is self.root), 0)
 
 
 class TypeTable:
     def __init__(self, profile: Profile, schema: Schema | None) -> None:
-        self.schema = schema
+        self.profile, self.schema = profile, schema
         self.from_client = self._roots(profile.client_types)
         self.from_server = self._roots(profile.server_types)
         self.either = list(dict.fromkeys([*self.from_client, *self.from_server]))
@@ -80,20 +80,24 @@ class TypeTable:
     def secrets(self) -> list[FieldDescriptor]:
         return secret_fields(self.schema.messages if self.schema else ())
 
+    @cached_property
+    def header_shape(self) -> Shape:
+        shape = shape_of(self.header.descriptor) if self.header else object_of()
+        members = {"skipped": TEXT, "type_id": NUMBER, "hex": TEXT, **shape.members()}
+        return replace(shape, members=lambda: members)
+
     def find(self, name: str, *, from_client: bool = True) -> TypeRef:
         schema = self._require_schema()
         same_side = self.from_client if from_client else self.from_server
-        known = list(dict.fromkeys([*same_side, *self.roots])) or list(
-            map(root_type, schema.roots())
-        )
+        known = dict.fromkeys([*same_side, *self.roots] or map(root_type, schema.roots()))
         wanted = name.lower().replace("-", "_")
         for root in known:
             for member in root.members:
                 if member.lower() == wanted:
-                    return TypeRef(root, member, self._id_of(root))
+                    return TypeRef(self, root, member)
         for root in self.roots:
             if root.descriptor.name.lower() == wanted:
-                return TypeRef(root, None, self._id_of(root))
+                return TypeRef(self, root)
         try:
             root = root_type(schema.find(name))
         except AmbiguousNameError:
@@ -103,10 +107,7 @@ class TypeTable:
             raise unknown_name("message type", name, names) from None
         if self.by_id and root not in self.roots:
             raise UsageError(f"{root.descriptor.name} has no id in the profile's [types]")
-        return TypeRef(root, None, self._id_of(root))
-
-    def _id_of(self, root: RootType) -> int:
-        return next((number for number, each in self.by_id.items() if each is root), 0)
+        return TypeRef(self, root)
 
     def _roots(self, names: Iterable[str]) -> Sequence[RootType]:
         return [root_type(self._require_schema().find(name)) for name in names]
@@ -126,11 +127,8 @@ class TypeTable:
             raise unknown_name(f"{header.name} field", self.type_field, header.fields_by_name)
         if field.is_repeated or type(field.default_value) is not int:
             raise UsageError(f"type_field {field.name} must be one integer or enum")
-        return (
-            {value.name: value.number for value in field.enum_type.values}
-            if field.enum_type
-            else {}
-        )
+        values = field.enum_type.values if field.enum_type else ()
+        return {value.name: value.number for value in values}
 
 
 def _parse_id(key: str, names: dict[str, int]) -> int:

@@ -3,50 +3,40 @@
 from typing import Any
 
 from netkit.message import Fields
-from netkit.profile.layout import Layout
-from netkit.profile.type_table import TypeRef, TypeTable
+from netkit.profile.type_table import TypeRef
 from netkit.wire.protobuf import compose
 
 
-class ProfileWriter:
-    def __init__(self, layout: Layout, types: TypeTable) -> None:
-        self._layout = layout
-        self._types = types
+class OutgoingMessage:
+    """A body, and a header if the framing has one. Their fields may be set between framings."""
 
-    def template(self, ref: TypeRef) -> Fields:
-        fields = compose.template(ref.root.proto_class(), ref.member)
-        if (header := self._types.header) is not None and self._has_room_for_header(ref):
-            header_fields = compose.template(header.proto_class()) | self._header_defaults()
-            header_fields.pop(self._types.type_field or "", None)
-            return {"header": header_fields} | fields
-        return fields
-
-    def compose(self, ref: TypeRef, data: Fields) -> tuple[Any, Any]:
-        """The header message, if the framing has one, and the body."""
-        types, header = self._types, None
-        if types.header is not None:
-            header = types.header.proto_class()
-            if types.type_field is not None:
-                compose.merge_fields(header, {types.type_field: ref.type_id})
-            compose.merge_fields(header, self._header_defaults())
-            if self._has_room_for_header(ref) and "header" in data:
-                compose.merge_fields(header, data["header"])
+    def __init__(self, ref: TypeRef, data: Fields) -> None:
+        self._type_id, self._layout = ref.type_id, ref.table.profile.layout
+        self.header: Any = None
+        if ref.table.header and (spec := self._layout.header):
+            self.header = ref.table.header.proto_class()
+            if spec.type_field is not None:
+                compose.merge_fields(self.header, {spec.type_field: self._type_id})
+            compose.merge_fields(self.header, spec.send)
+            if "header" in data and not ref.root.has_field_named_header:
+                compose.merge_fields(self.header, data["header"])
                 data = {key: value for key, value in data.items() if key != "header"}
-        return header, compose.build(ref.root.proto_class, ref.member, data)
+        self.body = compose.build(ref.root.proto_class, ref.member, data)
 
-    def frame(self, ref: TypeRef, header: Any, body: Any, *, as_datagram: bool) -> bytes:
-        for proto in (header, body):
+    def framed(self, transport: str) -> bytes:
+        for proto in (self.header, self.body):
             if proto is not None:
                 compose.require_complete(proto)
-        header_bytes = b"" if header is None else header.SerializeToString()
-        data = self._layout.message.write(body.SerializeToString(), ref.type_id, header_bytes)
-        return self._layout.datagram.write(data) if as_datagram else data
+        header = b"" if self.header is None else self.header.SerializeToString()
+        data = self._layout.message.write(self.body.SerializeToString(), self._type_id, header)
+        return self._layout.datagram.write(data) if transport == "udp" else data
 
-    def write(self, ref: TypeRef, data: Fields, *, as_datagram: bool) -> bytes:
-        return self.frame(ref, *self.compose(ref, data), as_datagram=as_datagram)
 
-    def _header_defaults(self) -> Fields:
-        return self._layout.header.send if self._layout.header else {}
-
-    def _has_room_for_header(self, ref: TypeRef) -> bool:
-        return "header" not in ref.root.descriptor.fields_by_name
+def template_of(ref: TypeRef) -> Fields:
+    fields = compose.template(ref.root.proto_class(), ref.member)
+    header, spec = ref.table.header, ref.table.profile.layout.header
+    if header is None or spec is None or ref.root.has_field_named_header:
+        return fields
+    header_fields = compose.template(header.proto_class()) | spec.send
+    header_fields.pop(spec.type_field or "", None)
+    return {"header": header_fields} | fields

@@ -7,6 +7,7 @@ import pytest
 from netkit.carriers import streams
 from netkit.engine.decoding import Decoding, Selection
 from netkit.engine.dispatch import choose
+from netkit.message import NOWHERE, Packet
 from netkit.registry import find
 from tests.support import web
 from tests.support.captures import (
@@ -309,3 +310,12 @@ def test_json_on_mqtt_is_not_taken_for_a_profiles_message():
     publishes = [web.mqtt(web.UP, 0x30, "a", each) for each in (hello("Ada"), b'{"score": 1}')]
     messages = web.read([web.MQTT_CONNECT, *publishes], profile=orbit())
     assert [(m.type, list(m.problems)) for m in messages] == [("hello", []), ("publish", [])]
+
+
+@pytest.mark.parametrize(
+    ("framing", "payload", "place"),
+    [("", b"\x0a\x05", "offset 0"), ("{skip = 1}", b"\x00\x0a\x05", "body offset 0")],
+)
+def test_an_offset_behind_framing_is_said_to_be_in_the_body(framing, payload, place):
+    (message,) = orbit(framing).decoder().decode(Packet(1, 0.0, NOWHERE, NOWHERE, payload))
+    assert message.problems == [f"{place}: field 1 needs 5 bytes but has 0"]

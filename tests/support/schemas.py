@@ -4,9 +4,10 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from google.protobuf.message_factory import GetMessageClass
+
 from netkit.profile.config import Sources
 from netkit.profile.loader import load_game, load_schema
-from netkit.wire.protobuf.schema import class_of
 from tests.support.needs import ROOT
 
 ORBIT = ROOT / "docs/orbit"
@@ -57,7 +58,7 @@ def schema_of(text):
 
 
 def class_in(text, name):
-    return class_of(schema_of(text).find(name))
+    return GetMessageClass(schema_of(text).find(name))
 
 
 def game_of(profile, proto=None):

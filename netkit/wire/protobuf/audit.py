@@ -15,6 +15,7 @@ from netkit.wire.protobuf.mapping import fields_of, wire_type_of
 from netkit.wire.protobuf.records import (
     MAX_DEPTH,
     MalformedError,
+    MalformedProblem,
     Record,
     WireType,
     read_records,
@@ -51,7 +52,7 @@ def audit(payload: bytes, descriptor: Descriptor) -> list[str]:
         if unlisted := sum(1 for _ in walk):
             problems.append(f"and {unlisted} more")
     except MalformedError as error:
-        problems.append(str(error))
+        problems.append(MalformedProblem(error))
     return problems
 
 

@@ -30,6 +30,10 @@ class MalformedError(ValueError):
         self.reason = reason
 
 
+class MalformedProblem(str):
+    """A MalformedError as one of a message's problems. It begins with the offset."""
+
+
 class Record(NamedTuple):
     number: int
     wire_type: WireType

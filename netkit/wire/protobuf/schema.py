@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 
-from google.protobuf import message_factory
 from google.protobuf.descriptor import Descriptor, FileDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
-from google.protobuf.message import Message as Proto
 
 from netkit.errors import UsageError, unknown_name
 
@@ -96,10 +94,6 @@ class Schema:
         except ImportError:
             pass
         raise UsageError(f"{self._origin} lacks {name}; make it with protoc --include_imports")
-
-
-def class_of(descriptor: Descriptor) -> type[Proto]:
-    return message_factory.GetMessageClass(descriptor)
 
 
 def _within(messages: Iterable[Descriptor]) -> Iterator[Descriptor]:
