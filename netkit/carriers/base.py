@@ -9,8 +9,9 @@ from netkit.protocol import Decoder, Protocol
 
 if TYPE_CHECKING:
     from netkit.carriers.messages import Connection
-    from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
+    from netkit.carriers.stream_decoder import DuplexDecoder
     from netkit.shape import Shape
+    from netkit.wire.compression import InflationBudget
     from netkit.wire.http_head import HttpUnit
 
 
@@ -29,7 +30,7 @@ class Carrier(Protocol):
 
 
 class StreamMatch(NamedTuple):
-    """The carrier that a stream's bytes show."""
+    """The carrier that a stream was recognised as."""
 
     carrier: StreamCarrier
     from_client: bool | None
@@ -37,11 +38,19 @@ class StreamMatch(NamedTuple):
     is_start: bool = True
 
 
+class ConnectionContext(NamedTuple):
+    """What all the connections of one layer share."""
+
+    budget: InflationBudget
+    carriers: dict[str, StreamCarrier]
+    """By name, as an `Upgrade` header gives it."""
+
+
 class StreamCarrier(Carrier):
     """A carrier on a byte stream, which is told from the stream's bytes."""
 
     def decoder(self) -> Decoder:
-        """A layer has one ConnectionDecoder for all its stream carriers, made by the chain."""
+        """Never called: the chain decodes all stream carriers together, through `open_decoder`."""
         raise NotImplementedError(f"{self.name} is decoded through a Dispatcher")
 
     @abstractmethod

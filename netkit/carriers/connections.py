@@ -1,29 +1,22 @@
-"""Sorting a byte stream's packets into connections, each on the carrier that its bytes show."""
+"""Sorting a byte stream's packets into connections, and recognising each one's carrier."""
 
-from __future__ import annotations
-
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf
-from typing import TYPE_CHECKING
 
-from netkit.carriers.base import StreamCarrier, StreamMatch
+from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.messages import CarrierMessage, Connection, StreamEnd
-from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
+from netkit.carriers.stream_decoder import DuplexDecoder
 from netkit.core.cache import LruCache
 from netkit.message import UNKNOWN_LOSS, CaptureProblem, Endpoint, Message, Packet, Stream
 from netkit.protocol import Decoder
 from netkit.wire.compression import InflationBudget
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-
-    from netkit.wire.http_head import HttpUnit
 
 MAX_HELD = 128 * 2**20
 """The limit for a layer's connections. Past it, the one that holds most gives up its messages."""
 
 _MAX_HALF_CLOSED = 1024
 _MAX_UNDECIDED = 1024
+_OVER_LIMIT = CaptureProblem(f"over {MAX_HELD // 2**20} MiB of unfinished messages are waiting")
 _FORGOTTEN = CaptureProblem("netkit no longer follows its connection")
 
 
@@ -47,21 +40,19 @@ class _Entry:
 class ConnectionDecoder(Decoder):
     """Decodes all the stream carriers on one layer, since a connection can be only one's."""
 
+    reclaimed_bytes = 0
+
     def __init__(self, carriers: Sequence[StreamCarrier], *, guesses: bool = True) -> None:
         """Without `guesses`, only an unmistakable opening counts."""
         self.name = carriers[0].name
         self._carriers, self._guesses = carriers, guesses
         self._by_ends: dict[tuple[Endpoint, Endpoint], _Entry] = {}
-        self._half_closed: LruCache[_Entry, _Entry] = LruCache(_MAX_HALF_CLOSED, inf)
-        self._starts: LruCache[Stream, list[Packet]] = LruCache(_MAX_UNDECIDED, inf)
-        self._gaps: LruCache[frozenset[Endpoint], bool] = LruCache(_MAX_UNDECIDED, inf)
-        self._context = ConnectionContext(InflationBudget(), self._upgrade)
+        self._half_closed: LruCache[_Entry, _Entry] = LruCache(_MAX_HALF_CLOSED)
+        self._starts: LruCache[Stream, list[Packet]] = LruCache(_MAX_UNDECIDED)
+        self._gaps: LruCache[frozenset[Endpoint], bool] = LruCache(_MAX_UNDECIDED)
+        self._context = ConnectionContext(InflationBudget(), {each.name: each for each in carriers})
         self._server_ports: set[int] = set()
-        self._held = self._reclaimed = 0
-
-    @property
-    def reclaimed_bytes(self) -> int:
-        return self._reclaimed
+        self._held = 0
 
     def note_server_port(self, port: int) -> None:
         self._server_ports.add(port)
@@ -82,10 +73,7 @@ class ConnectionDecoder(Decoder):
             self._account(entry)
         while self._held > MAX_HELD:
             fullest = max(self._by_ends.values(), key=lambda each: each.held)
-            cause = CaptureProblem(
-                f"over {MAX_HELD // 2**20} MiB of unfinished messages are waiting"
-            )
-            messages += fullest.decoder.give_up(packet, cause)
+            messages += fullest.decoder.give_up(packet, _OVER_LIMIT)
             self._account(fullest)
         if packet.ends_stream:
             entry.ended += 1
@@ -185,7 +173,7 @@ class ConnectionDecoder(Decoder):
         if match is None:
             self._starts.put(stream, runs if self._may_yet_start(data) else [], 0)
             return None, packet
-        self._reclaimed += len(data) - len(packet.payload)
+        self.reclaimed_bytes += len(data) - len(packet.payload)
         return match, replace(packet, payload=data, frames=[f for r in runs for f in r.frames])
 
     def _may_yet_start(self, data: bytes) -> bool:
@@ -205,14 +193,6 @@ class ConnectionDecoder(Decoder):
         is_start = match.is_start and not had_gap
         decoder = match.carrier.open_decoder(connection, self._context, is_start=is_start)
         self._by_ends[src, dst] = self._by_ends[dst, src] = _Entry(decoder, {src: stream})
-
-    def _upgrade(
-        self, name: str, connection: Connection, response: HttpUnit | None, is_synced: bool
-    ) -> DuplexDecoder | None:
-        carrier = next((each for each in self._carriers if each.name == name), None)
-        if carrier is None:
-            return None
-        return carrier.upgrade_decoder(connection, response, client_is_synced=is_synced)
 
     def _account(self, entry: _Entry) -> None:
         held = entry.decoder.held

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from math import inf
 
 from netkit.carriers.messages import CarrierMessage
 from netkit.core.cache import LruCache
@@ -32,7 +31,7 @@ class WebGameDecoder(MessageDecoder):
 
     def __init__(self) -> None:
         self._server_ports: set[int] = set()
-        self._servers: LruCache[Endpoint, bool] = LruCache(MAX_SERVERS, inf)
+        self._servers: LruCache[Endpoint, bool] = LruCache(MAX_SERVERS)
 
     @abstractmethod
     def read(self, message: CarrierMessage) -> CarrierMessage | None: ...
@@ -41,9 +40,8 @@ class WebGameDecoder(MessageDecoder):
         # Unread bytes are no CarrierMessage, but have no type that a game reads either.
         if (found := self.read(carrier)) is None:  # type: ignore[arg-type]
             return None
-        if (
-            carrier.problems and carrier.is_partial
-        ):  # what the game finds wrong may follow from that
+        # What the game finds wrong in a partial message may follow from what is lacking.
+        if carrier.problems and carrier.is_partial:
             found.problems = carrier.problems
         return (found,)
 

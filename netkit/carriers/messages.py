@@ -7,7 +7,7 @@ from typing import Any, Self
 from netkit.message import Endpoint, Fields, FramingInfo, Message, Packet
 from netkit.wire.secrets import masked, masked_bytes, masked_text
 from netkit.wire.secrets.text import may_hold_secrets
-from netkit.wire.text import compact
+from netkit.wire.text import as_text, compact
 
 OPENING, HEARTBEAT = -2, -1
 """The keys of exchanges that have no id. They are below any id that a carrier uses."""
@@ -51,6 +51,7 @@ class CarrierMessage(Message):
     """Whether it is a game's message, and not a carrier's."""
     inner_protocol = ""
     """What the connection's handshake says that its payloads are."""
+    length = 0
 
     def __init__(
         self,
@@ -62,10 +63,10 @@ class CarrierMessage(Message):
         problems: Sequence[str] = (),
     ) -> None:
         self.packet, self.connection, self.type = packet, connection, type
-        self.problems = problems and _masked_problems(problems)
+        self.problems = problems and masked_problems(problems)
         self.content = content
         """The fields, with no secret masked."""
-        self._size = len(packet.payload) if size is None else size
+        self.length = len(packet.payload) if size is None else size
 
     @classmethod
     def on(
@@ -118,12 +119,8 @@ class CarrierMessage(Message):
         return self.packet.time or 0.0
 
     @property
-    def length(self) -> int:
-        return self._size
-
-    @property
     def framing(self) -> FramingInfo | None:  # type: ignore[override]
-        return FramingInfo(self._size, self._visible(self.header)) if self.header else None
+        return FramingInfo(self.length, self._visible(self.header)) if self.header else None
 
     def exchange_key(self) -> tuple[int, bool] | None:
         """The key that pairs a request with its reply, and whether this is the request."""
@@ -148,7 +145,7 @@ class CarrierMessage(Message):
 
     def excerpt(self, value: Any) -> str:
         """Enough of a value for a summary, with no secret in it."""
-        text = (value if isinstance(value, str) else compact(value))[:_CONTEXT_LENGTH]
+        text = as_text(value)[:_CONTEXT_LENGTH]
         if may_hold_secrets(text) and not self.shows_secrets:
             text = masked_text(text)
         return text[: 2 * _SUMMARY_LENGTH]
@@ -172,7 +169,7 @@ class StreamEnd(CarrierMessage):
         return (replace(self.packet, carrier=self),)
 
 
-def _masked_problems(problems: Sequence[str]) -> list[str]:
+def masked_problems(problems: Sequence[str]) -> list[str]:
     """Problems may quote the wire. Each keeps its class, which says whose fault it is."""
     return [type(each)(masked_text(each)) for each in problems]
 

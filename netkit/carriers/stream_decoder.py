@@ -2,18 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Generic, TypeVar
 
-from netkit.carriers.messages import Connection
+from netkit.carriers.messages import Connection, masked_problems
 from netkit.carriers.streams import GAP, caused_by, end_of
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
-from netkit.wire.compression import InflationBudget
 from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
-from netkit.wire.secrets import masked_bytes, masked_text
-
-if TYPE_CHECKING:
-    from netkit.wire.http_head import HttpUnit
+from netkit.wire.secrets import masked_bytes
 
 T = TypeVar("T")
 
@@ -36,18 +32,21 @@ class UndecodedRun(Undecoded):
             self.packet = self.packets[1 if shows else 0]
 
 
+@dataclass(eq=False)
 class StreamDecoder(ABC, Generic[T]):
     """One direction of a connection. Until it is `synced`, it waits for a message to begin."""
 
-    name: str
+    name: ClassVar[str]
+    connection: Connection
+    from_client: bool
+    starts_synced: bool
 
-    def __init__(self, connection: Connection, *, from_client: bool, synced: bool = True) -> None:
-        self.connection, self.from_client = connection, from_client
+    def __post_init__(self) -> None:
         self.successor: Callable[[Packet], list[Message]] | None = None
         """Takes over the stream, once it has changed protocol."""
         self.cut_cause: CaptureProblem | None = None
         """Why its sender may now close in the middle of a message."""
-        self._parser = self._new_parser(from_start=True) if synced else None
+        self._parser = self._new_parser(from_start=True) if self.starts_synced else None
         self._pending = bytearray()
         self._frames: list[Frame] = []
         self._size = 0
@@ -63,7 +62,7 @@ class StreamDecoder(ABC, Generic[T]):
     @abstractmethod
     def _message(self, unit: T, packet: Packet, size: int) -> Message: ...
 
-    def _lose_sync(self, *, loses_message: bool) -> None:
+    def lose_sync(self, *, loses_message: bool) -> None:
         self._parser, self.connection.is_whole = None, False
 
     @property
@@ -97,9 +96,6 @@ class StreamDecoder(ABC, Generic[T]):
         self._parser = self._new_parser(from_start=False)
         return self._skip_report() + self._parse(self._parser, packet)
 
-    def miss_start(self) -> None:
-        self._lose_sync(loses_message=False)
-
     def _gap(self, packet: Packet) -> list[Message]:
         gap = UndecodedRun.incomplete(packet, self.name)
         self.connection.is_whole = False
@@ -107,7 +103,7 @@ class StreamDecoder(ABC, Generic[T]):
             self._size += packet.missing
             return [gap, *self._parse(self._parser, replace(packet, missing=0))]
         messages = self.give_up(packet, GAP)
-        self._lose_sync(loses_message=self.synced)
+        self.lose_sync(loses_message=self.synced)
         return [*messages, gap]
 
     def _end(self, packet: Packet) -> list[Message]:
@@ -123,18 +119,13 @@ class StreamDecoder(ABC, Generic[T]):
         messages, problem = self._skip_report(), caused_by(cause, "the message is unfinished")
         unit = self._parser.cut(problem) if self._parser else None
         if unit is not None or self._size:
-            unfinished, size = self._take(replace(packet, payload=b"", missing=0, frames=()), b"")
-            if unit is None:
-                messages.append(self.undecoded(unfinished, "truncated", problem))
-            else:
-                messages.append(self._message(unit, unfinished, size))
-            self._lose_sync(loses_message=unit is None)
+            empty = replace(packet, payload=b"", missing=0, frames=())
+            messages.append(self._broken(unit, *self._take(empty, b""), "truncated", problem))
         return messages
 
     def undecoded(self, packet: Packet, kind: str, problem: str) -> Message:
         safe = replace(packet, payload=self._masked(packet.payload))
-        problems = [type(problem)(masked_text(problem))]  # it may quote the wire
-        message = UndecodedRun(safe, self.name, kind, problems)
+        message = UndecodedRun(safe, self.name, kind, masked_problems([problem]))
         message.packets = safe, packet
         return message
 
@@ -163,14 +154,17 @@ class StreamDecoder(ABC, Generic[T]):
         return messages
 
     def _unreadable(self, parser: Parser[T], problem: str, last: Packet, tail: bytes) -> Message:
-        bad, size = self._take(last, tail)
         unit = parser.cut(type(problem)(f"{problem}, so the rest of the segment is not read"))
+        kind = "truncated" if isinstance(problem, CaptureProblem) else "malformed"
+        return self._broken(unit, *self._take(last, tail), kind, problem)
+
+    def _broken(self, unit: T | None, run: Packet, size: int, kind: str, problem: str) -> Message:
+        """The message at which sync is lost: as much of a unit as was read, or else its bytes."""
         if unit is None:
-            kind = "truncated" if isinstance(problem, CaptureProblem) else "malformed"
-            message = self.undecoded(bad, kind, problem)
+            message = self.undecoded(run, kind, problem)
         else:
-            message = self._message(unit, bad, size)
-        self._lose_sync(loses_message=unit is None)
+            message = self._message(unit, run, size)
+        self.lose_sync(loses_message=unit is None)
         return message
 
     def _take(self, last: Packet, tail: bytes) -> tuple[Packet, int]:
@@ -180,9 +174,8 @@ class StreamDecoder(ABC, Generic[T]):
         payload = bytes(self._pending) + (tail if is_contiguous else b"")
         frames = [*self._frames, *last.frames]
         self._pending, self._frames, self._size = bytearray(), [], 0
-        return Packet(
-            last.frame, last.time, last.src, last.dst, payload, frames, 0, last.stream
-        ), size
+        whole = Packet(last.frame, last.time, last.src, last.dst, payload, frames, 0, last.stream)
+        return whole, size
 
     def _skip_report(self) -> list[Message]:
         """One message for all the skipped bytes, unshown: nothing tells which are secret."""
@@ -197,12 +190,9 @@ class StreamDecoder(ABC, Generic[T]):
 class DuplexDecoder:
     """The two directions of a connection."""
 
-    def __init__(
-        self, connection: Connection, request: StreamDecoder[T], reply: StreamDecoder[T]
-    ) -> None:
-        self.connection = connection
+    def __init__(self, request: StreamDecoder[T], reply: StreamDecoder[T]) -> None:
         self._request, self._reply = request, reply
-        self.name = request.name
+        self.connection, self.name = request.connection, request.name
 
     @property
     def held(self) -> int:
@@ -216,7 +206,8 @@ class DuplexDecoder:
 
     def miss_start(self, packet: Packet) -> None:
         """Note that the capture lacks the start of this packet's direction."""
-        (self._request if packet.src == self.connection.client else self._reply).miss_start()
+        stream = self._request if packet.src == self.connection.client else self._reply
+        stream.lose_sync(loses_message=False)
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
         client, server = self.connection.client, self.connection.server
@@ -224,11 +215,3 @@ class DuplexDecoder:
             *self._request.give_up(replace(packet, src=client, dst=server), cause),
             *self._reply.give_up(replace(packet, src=server, dst=client), cause),
         ]
-
-
-class ConnectionContext(NamedTuple):
-    """What all the connections of one layer share."""
-
-    budget: InflationBudget
-    upgrade: "Callable[[str, Connection, HttpUnit | None, bool], DuplexDecoder | None]"
-    """Gives the decoder for a name in an `Upgrade` header, if a carrier has that name."""

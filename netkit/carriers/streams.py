@@ -14,11 +14,12 @@ MAX_BUFFERED = 32 * 2**20
 """The limit for all streams. Past it, the stream that holds most gives up its message."""
 
 MAX_LEAD_IN = 1024
-"""How many frames a message may bring along to reach a segment that begins with a message."""
+"""The most earlier frames that are kept with a message, so that they can be decoded alone."""
 
 _MAX_LEAD_IN_BYTES = 16 * 2**20  # in all streams together
 _PACKET_OVERHEAD = 512
 
+_OVER_LIMIT = CaptureProblem(f"over {MAX_BUFFERED:,} bytes of unfinished messages are waiting")
 GAP = CaptureProblem("a gap follows")
 
 
@@ -30,7 +31,7 @@ def end_of(packet: Packet) -> str:
 
 
 def caused_by(cause: str, effect: str) -> str:
-    """A problem that is the capture's if its cause is."""
+    """Join an effect and its cause in one problem, a CaptureProblem if the cause is one."""
     return type(cause)(f"{effect}, and {cause}")
 
 
@@ -70,10 +71,7 @@ class Streams:
             del self._splitters[packet.stream]
         while self._held > MAX_BUFFERED:
             fullest = max(self._splitters.values(), key=lambda each: each.held)
-            cause = CaptureProblem(
-                f"over {MAX_BUFFERED:,} bytes of unfinished messages are waiting"
-            )
-            messages += self._account(fullest, fullest.give_up(cause))
+            messages += self._account(fullest, fullest.split(_OVER_LIMIT))
         return messages
 
     def _account(self, splitter: "_Splitter", work: Iterator[Message]) -> list[Message]:
@@ -107,9 +105,9 @@ class _Splitter:
 
     def feed(self, packet: Packet) -> Iterator[Message]:
         if packet.ends_stream:
-            yield from self.give_up(end_of(packet))
+            yield from self.split(end_of(packet))
         elif packet.missing:
-            yield from self.give_up(GAP)
+            yield from self.split(GAP)
             yield Undecoded.incomplete(packet, self._reader.name)
             self._synced &= packet.missing <= self._to_discard
             self._to_discard = max(self._to_discard - packet.missing, 0)
@@ -120,15 +118,12 @@ class _Splitter:
                 self._to_discard -= size
                 problem = CaptureProblem("the rest of a message that is not whole")
                 yield self._undecoded(size, "truncated", problem)
-            yield from self._split(cause=None)
+            yield from self.split(cause=None)
 
     def forget_lead_in(self) -> None:
         self._lead_in, self.lead_in_bytes = [], 0
 
-    def give_up(self, cause: str) -> Iterator[Message]:
-        return self._split(cause)
-
-    def _split(self, cause: str | None) -> Iterator[Message]:
+    def split(self, cause: str | None) -> Iterator[Message]:
         """Cut messages off the buffer. With a `cause`, nothing more will come to complete one."""
         reader, data = self._reader, cast(bytes, self._buffer)
         while data:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from netkit.carriers.base import StreamCarrier, StreamMatch
+from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
     from netkit.carriers.messages import Connection
-    from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
+    from netkit.carriers.stream_decoder import DuplexDecoder
 
 _HELLO = rb"(?s)\x16\x03[\x00-\x04]..([\x01\x02])\x00..\x03"
 _APPLICATION_DATA = rb"(?s)\x17\x03[\x01-\x03](..)"

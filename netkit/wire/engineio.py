@@ -4,7 +4,6 @@ import re
 from base64 import b64decode
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 from netkit.wire.parsing import LimitError
 
@@ -18,22 +17,17 @@ _LENGTH_IN_UTF16 = re.compile(rb"((?:\d\x00){1,9}):\x00")
 _BINARY_HEADER = re.compile(rb"([\x00\x01])([\x00-\x09]{1,9})\xff")
 
 
-class EnginePacket(NamedTuple):
-    type: str
-    data: str | bytes
-
-
-def parse_packet(data: str | bytes, revision: int) -> EnginePacket:
-    """Parse a WebSocket message, or one part of a polling body."""
+def parse_packet(data: str | bytes, revision: int) -> tuple[str, str | bytes]:
+    """The type and data of a WebSocket message, or of one part of a polling body."""
     if isinstance(data, bytes):
         if revision > 3:
-            return EnginePacket("message", data)
-        return EnginePacket(_type(str(data[0]) if data else ""), data[1:])
+            return "message", data
+        return _type(str(data[0]) if data else ""), data[1:]
     if not data.startswith("b"):
-        return EnginePacket(_type(data[:1]), data[1:])
+        return _type(data[:1]), data[1:]
     if revision > 3:
-        return EnginePacket("message", b64decode(data[1:], validate=True))
-    return EnginePacket(_type(data[1:2]), b64decode(data[2:], validate=True))
+        return "message", b64decode(data[1:], validate=True)
+    return _type(data[1:2]), b64decode(data[2:], validate=True)
 
 
 def revision_of(body: bytes) -> int:

@@ -32,6 +32,10 @@ class HttpUnit:
     def media_type(self) -> str:
         return self.headers.get("content-type", "").partition(";")[0].strip().lower()
 
+    @property
+    def is_final_response(self) -> bool:
+        return (self.status or 0) >= 200 or self.status == 101
+
     def codings(self, header: str) -> list[str]:
         items = self.headers.get(header, "").lower().split(",")
         names = (item.partition(";")[0].strip() for item in items)

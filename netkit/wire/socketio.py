@@ -1,6 +1,7 @@
 """Socket.IO packets, with their binary attachments put back in place."""
 
 import re
+from dataclasses import dataclass, field
 from typing import Any
 
 from netkit.message import Fields
@@ -22,40 +23,32 @@ class StrayAttachmentError(ValueError):
     pass
 
 
-class Assembler:
-    """Joins packets and their attachments, for one direction of one session."""
+@dataclass
+class SocketIoUnit:
+    """A packet. Its fields keep their placeholders until all its attachments have come."""
 
-    def __init__(self) -> None:
-        self._waiting: tuple[str, Fields] | None = None
-        self._expected = self.held = self.size = 0
-        self._attachments: list[bytes] = []
+    type: str
+    fields: Fields
+    lacking: int
+    """How many attachments are still to come."""
+    size: int = 0
+    attachments: list[bytes] = field(default_factory=list)
 
-    def abandon(self) -> tuple[str, Fields] | None:
-        """The packet that still waits for attachments, with its placeholders left in."""
-        waiting, self._waiting, self._attachments, self.held = self._waiting, None, [], 0
-        return waiting
 
-    def add(self, data: str | bytes) -> tuple[str, Fields] | None:
-        """The packet that this Engine.IO message completes, if any."""
-        waiting, self._waiting = self._waiting, None
-        if isinstance(data, str):
-            kind, fields, self._expected = _parse(data)
-            waiting, self._attachments, self.held = (kind, fields), [], 0
-        elif waiting is None:
-            raise StrayAttachmentError("an attachment that no packet announced")
-        else:
-            self._attachments.append(data)
-        self.size = self.held = self.held + len(data)
-        if self.held > MAX_MESSAGE:
-            self._attachments, self.held = [], 0
-            raise TooLargeError
-        if len(self._attachments) < self._expected:
-            self._waiting = waiting
-            return None
-        attachments, self._attachments, self.held = self._attachments, [], 0
-        if not attachments:
-            return waiting
-        return waiting[0], _filled(waiting[1], [each.hex() for each in attachments], set())
+def assemble(data: str | bytes, waiting: SocketIoUnit | None) -> SocketIoUnit:
+    """The packet that an Engine.IO message begins, or the waiting one with this attachment."""
+    unit = _parse(data) if isinstance(data, str) else waiting
+    if unit is None:
+        raise StrayAttachmentError("an attachment that no packet announced")
+    unit.size += len(data)
+    if unit.size > MAX_MESSAGE:
+        raise TooLargeError
+    if isinstance(data, bytes):
+        unit.attachments.append(data)
+        unit.lacking -= 1
+        if not unit.lacking:
+            unit.fields = _filled(unit.fields, unit.attachments, set())
+    return unit
 
 
 def with_bytes(value: Any) -> Any:
@@ -69,7 +62,7 @@ def with_bytes(value: Any) -> Any:
     return value
 
 
-def _parse(text: str) -> tuple[str, Fields, int]:
+def _parse(text: str) -> SocketIoUnit:
     header = _HEADER.match(text)
     if header is None:
         raise ValueError("not a Socket.IO packet")
@@ -84,10 +77,10 @@ def _parse(text: str) -> tuple[str, Fields, int]:
         fields |= {"args": data, "ack_id": header["ack_id"] and int(header["ack_id"])}
     elif data is not None:
         fields["data"] = data
-    return kind, fields, int(header["attachments"] or 0)
+    return SocketIoUnit(kind, fields, int(header["attachments"] or 0))
 
 
-def _filled(value: Any, attachments: list[str], used: set[int]) -> Any:
+def _filled(value: Any, attachments: list[bytes], used: set[int]) -> Any:
     if isinstance(value, list):
         return [_filled(item, attachments, used) for item in value]
     if not isinstance(value, dict):
@@ -101,4 +94,4 @@ def _filled(value: Any, attachments: list[str], used: set[int]) -> Any:
     if not 0 <= number < len(attachments) or number in used:
         raise ValueError(f"a placeholder names attachment {number}, which is absent or taken")
     used.add(number)
-    return {HEX: attachments[number]}
+    return {HEX: attachments[number].hex()}

@@ -30,11 +30,8 @@ def parse_json(text: str | bytes) -> Any:
         value = _DECODER.decode(source)
     except RecursionError:
         raise _too_deep() from None
-    return (
-        value
-        if containers < MAX_DEPTH and not _NEEDS_SANITISING.search(source)
-        else sanitised(value)
-    )
+    is_safe = containers < MAX_DEPTH and not _NEEDS_SANITISING.search(source)
+    return value if is_safe else sanitised(value)
 
 
 def json_or_none(text: str | bytes | None) -> Any:
@@ -42,6 +39,12 @@ def json_or_none(text: str | bytes | None) -> Any:
         return parse_json(text) if text else None
     except ValueError:
         return None
+
+
+def json_field(text: str) -> dict[str, Any]:
+    """The `json` field of a message, which it has only if its text is a JSON object or array."""
+    value = json_or_none(text) if text[:1] in ("{", "[") else None
+    return {} if value is None else {"json": value}
 
 
 def json_problem(text: str, fault: str) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from math import inf
 from typing import TYPE_CHECKING, cast
 from weakref import WeakKeyDictionary
 
@@ -34,8 +33,7 @@ class EngineMessage(CarrierMessage):
     data: str | bytes = ""
 
     def inner(self) -> Sequence[Packet]:
-        payload = self.data.encode() if isinstance(self.data, str) else self.data
-        return self._holding(payload) if self.type == "message" else ()
+        return self._holding(_encoded(self.data)) if self.type == "message" else ()
 
     def exchange_key(self) -> tuple[int, bool] | None:
         return (HEARTBEAT, self.type == "ping") if self.type in ("ping", "pong") else None
@@ -52,7 +50,7 @@ class EngineIoDecoder(MessageDecoder):
     name = "engineio"
 
     def __init__(self) -> None:
-        self._by_id: LruCache[str, EngineIoSession] = LruCache(MAX_SESSIONS, inf)
+        self._by_id: LruCache[str, EngineIoSession] = LruCache(MAX_SESSIONS)
         self._by_websocket: WeakKeyDictionary[Connection, EngineIoSession] = WeakKeyDictionary()
 
     def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
@@ -92,12 +90,7 @@ class EngineIoDecoder(MessageDecoder):
             parts = engineio.split_body(unit.body, session.revision)
         except ValueError as error:
             return [_malformed(message, session, message.text, error)]
-        return [
-            self._packet(
-                message, session, part, len(part.encode() if isinstance(part, str) else part)
-            )
-            for part in parts
-        ]
+        return [self._packet(message, session, part, len(_encoded(part))) for part in parts]
 
     def _framed(self, message: "WebSocketMessage") -> list[CarrierMessage] | None:
         """The Engine.IO packet in a WebSocket message, or None if this is not Engine.IO."""
@@ -123,9 +116,8 @@ class EngineIoDecoder(MessageDecoder):
         session_id = query.get("sid")
         session = self._by_id.get(session_id, 0) if session_id else None
         if session is None:
-            session = EngineIoSession(
-                session_id, message.connection.client, 3 if query.get("EIO") in ("2", "3") else 4
-            )
+            revision = 3 if query.get("EIO") in ("2", "3") else 4
+            session = EngineIoSession(session_id, message.connection.client, revision)
         if session_id:
             self._by_id.put(session_id, session, 0)
         return session
@@ -136,9 +128,8 @@ class EngineIoDecoder(MessageDecoder):
         try:
             kind, data = engineio.parse_packet(part, session.revision)
         except ValueError as error:
-            return _malformed(
-                carrier, session, part if isinstance(part, str) else part.hex(), error
-            )
+            text = part if isinstance(part, str) else part.hex()
+            return _malformed(carrier, session, text, error)
         content: Fields = {"data": data} if isinstance(data, str) else {"data_hex": data.hex()}
         if kind == "open" and isinstance(terms := json_or_none(data), dict):
             content = terms | content
@@ -151,6 +142,10 @@ class EngineIoDecoder(MessageDecoder):
         return message
 
 
+def _encoded(data: str | bytes) -> bytes:
+    return data.encode() if isinstance(data, str) else data
+
+
 def _header(carrier: CarrierMessage, session: EngineIoSession) -> Fields:
     return {"session": session.id, "via": "polling" if carrier.protocol == "http" else "websocket"}
 
@@ -158,10 +153,8 @@ def _header(carrier: CarrierMessage, session: EngineIoSession) -> Fields:
 def _malformed(
     carrier: CarrierMessage, session: EngineIoSession, text: str, error: ValueError
 ) -> EngineMessage:
-    header = _header(carrier, session)
-    message = EngineMessage.on(
-        carrier, "malformed", {"data": text}, header, None, [problem_of(error)]
-    )
+    header, problems = _header(carrier, session), [problem_of(error)]
+    message = EngineMessage.on(carrier, "malformed", {"data": text}, header, None, problems)
     message.data, message.session = text, session
     return message
 

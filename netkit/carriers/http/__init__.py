@@ -6,8 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from netkit.carriers.base import StreamCarrier, StreamMatch
-from netkit.carriers.http.patterns import REQUEST_START, RESPONSE_START
+from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.protocol import CommandProtocol
 from netkit.core.settings import Repeated, setting
 from netkit.shape import ANY, NUMBER, TEXT, Shape, Vocabulary, object_of
@@ -15,9 +14,11 @@ from netkit.shape import ANY, NUMBER, TEXT, Shape, Vocabulary, object_of
 if TYPE_CHECKING:
     from netkit.carriers.http.client import HttpSession
     from netkit.carriers.messages import Connection
-    from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
+    from netkit.carriers.stream_decoder import DuplexDecoder
     from netkit.core.session import Peer
 
+_REQUEST_START = rb"(?:\r?\n){0,2}[A-Za-z][A-Za-z_-]{2,23} [^\r\n]+ HTTP/1\.\d *\r?\n"
+_RESPONSE_START = rb"HTTP/1\.\d +\d{3}"
 _UNFINISHED_START = rb"[\r\n]{0,4}(?:[A-Z][ -~\x80-\xff]{0,8000}\r?)?"
 _TEXTS = Shape("map", members=lambda: {"value": TEXT})
 _NONE = Repeated()
@@ -50,9 +51,9 @@ class Http(CommandProtocol, StreamCarrier):
         return HttpDecoder(connection, context, synced=connection.is_whole)
 
     def match_start(self, data: bytes) -> StreamMatch | None:
-        if re.match(REQUEST_START, data):
+        if re.match(_REQUEST_START, data):
             return StreamMatch(self, from_client=True)
-        return StreamMatch(self, from_client=False) if re.match(RESPONSE_START, data) else None
+        return StreamMatch(self, from_client=False) if re.match(_RESPONSE_START, data) else None
 
     def may_yet_start(self, data: bytes) -> bool:
         return bool(re.fullmatch(_UNFINISHED_START, data))

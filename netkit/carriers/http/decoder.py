@@ -1,23 +1,23 @@
 """HTTP connections, which may be upgraded to another carrier."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from typing import Any
 from urllib.parse import parse_qsl
 
+from netkit.carriers.base import ConnectionContext
 from netkit.carriers.http.pairing import Pairing
-from netkit.carriers.http.patterns import REQUEST_START, RESPONSE_START
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.opaque import Opaque
-from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder, StreamDecoder
+from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
 from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
 from netkit.wire.event_stream import ServerEvent
 from netkit.wire.http import HttpParser, Unit
 from netkit.wire.http_head import HttpUnit
 from netkit.wire.parsing import Parser
-from netkit.wire.text import json_or_none, text_of
+from netkit.wire.text import json_field, json_or_none, text_of
 
 _FIRST_BYTES_OF_WEBSOCKET = (b"\x81", b"\x82", b"\x88", b"\x89", b"\xc1", b"\xc2")
 _ANSWERED_EARLY = CaptureProblem("the server had answered it already")
@@ -39,10 +39,24 @@ class HttpMessage(CarrierMessage):
     """A response has the `method` and `path` of its request, if that was seen."""
 
     protocol = "http"
-    unit: HttpUnit
     request: "HttpMessage | None" = None
     number = 0
     """A request's serial number."""
+
+    def __init__(
+        self, packet: Packet, connection: Connection, unit: HttpUnit, size: int, *doubts: str
+    ) -> None:
+        self.unit, text = unit, text_of(unit.body)
+        content = self.details() | {"version": unit.version, "headers": unit.headers, "body": text}
+        if text is None:
+            content["body_hex"] = unit.body.hex()
+        elif "json" in self.media_type or text.lstrip()[:1] in ("{", "["):
+            if (value := json_or_none(text)) is not None:
+                content["json"] = value
+        elif text and self.media_type == _FORM:
+            content["form"] = dict(parse_qsl(text, keep_blank_values=True))
+        kind = "request" if unit.status is None else "response"
+        super().__init__(packet, connection, kind, content, size, [*unit.problems, *doubts])
 
     @property
     def client(self) -> Endpoint:
@@ -75,10 +89,6 @@ class HttpMessage(CarrierMessage):
         return self.content.get("json")
 
     @property
-    def is_final_response(self) -> bool:
-        return (self.unit.status or 0) >= 200 or self.unit.status == 101
-
-    @property
     def refusal(self) -> str | None:
         return f"status {self.unit.status}" if (self.unit.status or 0) >= 400 else None
 
@@ -97,7 +107,8 @@ class HttpMessage(CarrierMessage):
     def exchange_key(self) -> tuple[int, bool] | None:
         if self.type == "request":
             return self.number, True
-        return (self.request.number, False) if self.request and self.is_final_response else None
+        is_reply = self.unit.is_final_response
+        return (self.request.number, False) if is_reply and self.request else None
 
     def details(self) -> Fields:
         return {"method": self.unit.method, "path": self.unit.path, "status": self.unit.status}
@@ -117,19 +128,6 @@ class HttpMessage(CarrierMessage):
             return f"{line}: {counted(len(unit.body), 'byte')} {self.media_type}".rstrip()
         return f"{line}: {self.excerpt(body)}" if body else line
 
-    def read(self, unit: HttpUnit) -> None:
-        self.unit, text = unit, text_of(unit.body)
-        content: Fields = {"method": unit.method, "path": unit.path, "status": unit.status}
-        content |= {"version": unit.version, "headers": unit.headers, "body": text}
-        if text is None:
-            content["body_hex"] = unit.body.hex()
-        elif "json" in self.media_type or text.lstrip()[:1] in ("{", "["):
-            if (value := json_or_none(text)) is not None:
-                content["json"] = value
-        elif text and self.media_type == _FORM:
-            content["form"] = dict(parse_qsl(text, keep_blank_values=True))
-        self.content = content
-
 
 class EventMessage(CarrierMessage):
     """One server-sent event."""
@@ -147,16 +145,10 @@ class EventMessage(CarrierMessage):
 class HttpDecoder(DuplexDecoder):
     def __init__(self, connection: Connection, context: ConnectionContext, *, synced: bool) -> None:
         self.pairing: Pairing[HttpMessage] = Pairing()
-        self.budget, self._upgrade = context
+        self.budget, self.carriers = context
         self.successor: DuplexDecoder | None = None
-        requests = self._requests = _RequestStream(
-            self, connection, from_client=True, synced=synced
-        )
-        super().__init__(
-            connection,
-            requests,
-            _ResponseStream(self, connection, from_client=False, synced=synced),
-        )
+        self.requests = _RequestStream(connection, True, synced, self)
+        super().__init__(self.requests, _ResponseStream(connection, False, synced, self))
 
     @property
     def held(self) -> int:
@@ -177,20 +169,15 @@ class HttpDecoder(DuplexDecoder):
         self.pairing.forget()
         return messages
 
-    def answer_early(self) -> HttpUnit | None:
-        """The request whose body is still on its way, which now needs no other response."""
-        head = self._requests.head
-        if head is not None:
-            self._request.cut_cause = _ANSWERED_EARLY
-        return head
-
     def switch(self, request: HttpMessage | None, response: HttpUnit | None) -> None:
         """Change protocol. The capture may lack the response, as one of a single direction does."""
         self.pairing.forget()
         self.pairing.upgrade = None
         terms = response.headers if response else request.unit.headers if request else {}
-        name = terms.get("upgrade", "").lower()
-        successor = self._upgrade(name, self.connection, response, self._request.synced)
+        carrier = self.carriers.get(terms.get("upgrade", "").lower())
+        successor = carrier and carrier.upgrade_decoder(
+            self.connection, response, client_is_synced=self._request.synced
+        )
         # It is kept as long as the connection, and a real handshake has no body.
         if successor and request and not request.unit.body:
             self.connection.opening = request
@@ -199,75 +186,68 @@ class HttpDecoder(DuplexDecoder):
         self._request.successor = self._reply.successor = self.successor.feed
 
 
+@dataclass(eq=False)
 class _HttpStream(StreamDecoder[Unit]):
     name = "http"
+    duplex: HttpDecoder
 
-    def __init__(
-        self, duplex: HttpDecoder, connection: Connection, *, from_client: bool, synced: bool
-    ) -> None:
-        self._duplex, self._pairing = duplex, duplex.pairing
-        super().__init__(connection, from_client=from_client, synced=synced)
+    def _begins_message(self, data: bytes) -> bool:
+        match = self.duplex.carriers[self.name].match_start(data)
+        return match is not None and match.from_client == self.from_client
 
-    def _lose_sync(self, *, loses_message: bool) -> None:
-        super()._lose_sync(loses_message=loses_message)
+    def lose_sync(self, *, loses_message: bool) -> None:
+        super().lose_sync(loses_message=loses_message)
+        pairing = self.duplex.pairing
         if loses_message:
-            (self._pairing.lose_request if self.from_client else self._pairing.lose_response)()
-        self._pairing.doubt()
+            (pairing.lose_request if self.from_client else pairing.lose_response)()
+        pairing.doubt()
 
 
 class _RequestStream(_HttpStream):
-    @property
-    def head(self) -> HttpUnit | None:
-        return self._parser.head if isinstance(self._parser, HttpParser) else None
+    def answer_early(self) -> HttpUnit | None:
+        """The request whose body is still on its way, which now needs no other response."""
+        head = self._parser.head if isinstance(self._parser, HttpParser) else None
+        if head is not None:
+            self.cut_cause = _ANSWERED_EARLY
+        return head
 
     def _new_parser(self, *, from_start: bool) -> Parser[Unit]:
-        return HttpParser(self._duplex.budget)
-
-    def _begins_message(self, data: bytes) -> bool:
-        return bool(re.match(REQUEST_START, data))
+        return HttpParser(self.duplex.budget)
 
     def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
         assert isinstance(unit, HttpUnit)
-        message = HttpMessage(packet, self.connection, "request", {}, size, unit.problems)
-        message.read(unit)
+        message = HttpMessage(packet, self.connection, unit, size)
         message.number = next(_request_numbers)
         if self.cut_cause is _ANSWERED_EARLY:
             self.cut_cause = None
         else:
-            self._pairing.add_request(message)
+            self.duplex.pairing.add_request(message)
         return message
 
 
 class _ResponseStream(_HttpStream):
     def _new_parser(self, *, from_start: bool) -> Parser[Unit]:
-        if len(self._pairing) > 1:  # the responses to some of them may have been missed
-            self._pairing.doubt()
-        return HttpParser(self._duplex.budget, self._method_answered)
+        if len(self.duplex.pairing) > 1:  # the responses to some of them may have been missed
+            self.duplex.pairing.doubt()
+        return HttpParser(self.duplex.budget, self._method_answered)
 
     def _method_answered(self) -> str | None:
-        request, _ = self._pairing.next_request()
+        request, _ = self.duplex.pairing.next_request()
         return request.unit.method if request else None
-
-    def _begins_message(self, data: bytes) -> bool:
-        return bool(re.match(RESPONSE_START, data))
 
     def _message(self, unit: Unit, packet: Packet, size: int) -> Message:
         if isinstance(unit, ServerEvent):
-            value = (
-                json_or_none(data) if (data := unit.fields.get("data", ""))[:1] in "{[" else None
-            )
-            content = unit.fields if value is None else unit.fields | {"json": value}
+            content = unit.fields | json_field(unit.fields.get("data", ""))
             return EventMessage(packet, self.connection, "event", content, size, unit.problems)
-        request, doubts = self._pairing.next_request()
-        message = HttpMessage(packet, self.connection, "response", {}, size, unit.problems + doubts)
-        message.request, message.unit = request, unit
+        request, doubts = self.duplex.pairing.next_request()
         asked = request.unit if request else None
-        if message.is_final_response:
-            asked = asked if len(self._pairing) else self._duplex.answer_early()
-            self._pairing.add_final_response()
+        if unit.is_final_response:
+            asked = asked if len(self.duplex.pairing) else self.duplex.requests.answer_early()
+            self.duplex.pairing.add_final_response()
         if asked is not None:
             unit.method, unit.path = asked.method, asked.path
-        message.read(unit)
+        message = HttpMessage(packet, self.connection, unit, size, *doubts)
+        message.request = request
         if unit.status == 101 or (unit.method == "CONNECT" and (unit.status or 0) // 100 == 2):
-            self._duplex.switch(request, unit)
+            self.duplex.switch(request, unit)
         return message

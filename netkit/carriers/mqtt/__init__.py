@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from netkit.carriers.base import StreamCarrier, StreamMatch
+from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.protocol import CommandProtocol
 from netkit.core.settings import setting
 from netkit.protocol import Identifiable, Watchable
@@ -15,7 +15,7 @@ from netkit.shape import ANY, BOOL, NUMBER, TEXT, Vocabulary, object_of
 if TYPE_CHECKING:
     from netkit.carriers.messages import Connection
     from netkit.carriers.mqtt.client import MqttSession
-    from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
+    from netkit.carriers.stream_decoder import DuplexDecoder
     from netkit.core.discovery import Game
     from netkit.core.node import Node
     from netkit.core.session import Peer, SessionTask

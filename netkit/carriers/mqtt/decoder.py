@@ -1,6 +1,7 @@
 """MQTT connections, on TCP or on a WebSocket."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from netkit.carriers.messages import HEARTBEAT, OPENING, CarrierMessage, Connection
@@ -9,7 +10,7 @@ from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, c
 from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, payload_of, topic_of
 from netkit.wire.parsing import MAX_MESSAGE, Parser, is_whole_frames
 from netkit.wire.secrets.text import may_hold_secrets
-from netkit.wire.text import json_or_none
+from netkit.wire.text import json_field
 
 REFUSALS = {
     **dict.fromkeys((1, 132), "unsupported protocol version"),
@@ -31,15 +32,12 @@ class MqttMessage(CarrierMessage):
     protocol = "mqtt"
 
     def fields(self) -> Fields:
-        payload = self.content.get("payload", "")
-        if payload[:1] in ("{", "[") and (value := json_or_none(payload)) is not None:
-            self.content["json"] = value
+        self.content |= json_field(self.content.get("payload", ""))
         return super().fields()
 
     @property
     def holds_text(self) -> bool:  # type: ignore[override]
-        payload = self.content.get("payload", "")
-        return payload[:1] in ("{", "[") and json_or_none(payload) is not None
+        return bool(json_field(self.content.get("payload", "")))
 
     def inner(self) -> Sequence[Packet]:
         if self.type != "publish":
@@ -92,22 +90,20 @@ class MqttMessage(CarrierMessage):
             return f"{self.type} {content['packet_id']}"
         return super().describe()
 
-
-class _GuessedVersionMessage(MqttMessage):
     def summary(self) -> str:
         return super().summary() + guess_remark(self)
 
 
 def guess_remark(message: CarrierMessage) -> str:
     """The end of a summary, if the MQTT version is a guess."""
-    guess = (message.header or {}).get("guess")
+    guess = message.header and message.header.get("guess")
     return f" ({guess} is a guess)" if guess else ""
 
 
-def duplex_decoder(connection: Connection, *, synced: bool = True) -> DuplexDecoder:
+def duplex_decoder(connection: Connection, *, synced: bool) -> DuplexDecoder:
     dialect = Dialect()
-    client, server = (_MqttStream(connection, side, dialect, synced) for side in (True, False))
-    return DuplexDecoder(connection, client, server)
+    client, server = (_MqttStream(connection, side, synced, dialect) for side in (True, False))
+    return DuplexDecoder(client, server)
 
 
 def is_publication(data: bytes) -> bool:
@@ -128,20 +124,16 @@ def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
     return units if is_flawless else []
 
 
+@dataclass(eq=False)
 class _MqttStream(StreamDecoder[MqttUnit]):
     name = "mqtt"
-
-    def __init__(
-        self, connection: Connection, from_client: bool, dialect: Dialect, synced: bool
-    ) -> None:
-        self._dialect = dialect
-        super().__init__(connection, from_client=from_client, synced=synced)
+    dialect: Dialect
 
     def _new_parser(self, *, from_start: bool) -> Parser[MqttUnit]:
-        return MqttParser(self._dialect, from_start=from_start)
+        return MqttParser(self.dialect, from_start=from_start)
 
     def _begins_message(self, data: bytes) -> bool:
-        return bool(_whole_units(data, Dialect(self._dialect.has_properties)))
+        return bool(_whole_units(data, Dialect(self.dialect.has_properties)))
 
     def _masked(self, data: bytes) -> bytes:
         if self.from_client and data.startswith(b"\x10"):
@@ -152,10 +144,8 @@ class _MqttStream(StreamDecoder[MqttUnit]):
         kind, content, problems, guessed_version = unit
         if kind in Undecoded.TYPES:
             return self.undecoded(packet, kind, problems[0])
-        if guessed_version is None:
-            message = MqttMessage(packet, self.connection, kind, content, size, problems)
-        else:
-            message = _GuessedVersionMessage(packet, self.connection, kind, content, size, problems)
+        message = MqttMessage(packet, self.connection, kind, content, size, problems)
+        if guessed_version is not None:
             message.header = {"guess": f"MQTT {guessed_version}"}
         if kind == "connect":
             self.connection.opening = message

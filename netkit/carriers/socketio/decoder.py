@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from math import inf
 from typing import Any
 from zlib import crc32
 
@@ -12,11 +11,13 @@ from netkit.carriers.messages import OPENING, CarrierMessage, EngineIoSession, p
 from netkit.core.cache import LruCache
 from netkit.message import CaptureProblem, Fields, Message, Packet, counted
 from netkit.wire.parsing import MAX_MESSAGE, LimitError, problem_of
-from netkit.wire.socketio import HEX, Assembler, StrayAttachmentError
-from netkit.wire.text import as_text, compact
+from netkit.wire.socketio import HEX, SocketIoUnit, StrayAttachmentError, assemble
+from netkit.wire.text import as_text
 
 _MAX_NAMESPACES = 64
 _MAX_UNFINISHED = 1024
+
+_Direction = tuple[EngineIoSession, bool]
 
 
 class SocketIoMessage(CarrierMessage):
@@ -55,79 +56,69 @@ class SocketIoDecoder(MessageDecoder):
     name = "socketio"
 
     def __init__(self) -> None:
-        self._unfinished: LruCache[tuple[EngineIoSession, bool], Assembler] = LruCache(
-            _MAX_UNFINISHED, inf
-        )
+        self._unfinished: LruCache[_Direction, SocketIoUnit] = LruCache(_MAX_UNFINISHED)
         self._held = self._dropped = 0
-
-    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
-        return self._assembled(carrier) if isinstance(carrier, EngineMessage) else None
 
     def advice(self) -> list[str]:
         if count := self._dropped + len(self._unfinished):
             return [f"{counted(count, 'Socket.IO packet')} left out, for lack of attachments"]
         return []
 
-    def _assembled(self, message: EngineMessage) -> list[CarrierMessage] | None:
+    def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         """The Socket.IO packet that a message completes, or None if this is not Socket.IO."""
-        session = message.session
-        if message.type != "message" or session is None:
+        if not isinstance(carrier, EngineMessage) or carrier.type != "message":
             return None
-        key = session, message.from_client
-        assembler = self._unfinished.remove(key) or Assembler()
-        self._held -= assembler.held
-        found: list[CarrierMessage] = []
-        if isinstance(message.data, str) and (abandoned := assembler.abandon()):
-            fault = "the next packet came before all its attachments"
-            problem = fault if _is_all_seen(message) else CaptureProblem(fault)
-            found.append(self._socketio(message, session, abandoned, assembler.size, [problem]))
+        session = carrier.session
+        assert session is not None
+        direction = session, carrier.from_client
+        found = []
+        if waiting := self._unfinished.remove(direction):
+            self._held -= waiting.size
+            if isinstance(carrier.data, str):
+                fault = "the next packet came before all its attachments"
+                problem = fault if _is_all_seen(carrier) else CaptureProblem(fault)
+                found.append(_message(carrier, session, waiting, waiting.size, problem))
         try:
-            packet = assembler.add(message.data)
+            unit = assemble(carrier.data, waiting)
         except ValueError as error:
             if session.socket_ids or isinstance(error, LimitError):  # or it may be bare Engine.IO
-                is_excused = isinstance(error, StrayAttachmentError) and not _is_all_seen(message)
+                is_excused = isinstance(error, StrayAttachmentError) and not _is_all_seen(carrier)
                 problem = CaptureProblem(error) if is_excused else problem_of(error)
-                message.problems = [*message.problems, problem]
+                carrier.problems = [*carrier.problems, problem]
             return found or None
-        if packet is None:
-            self._keep(key, assembler)
+        if unit.lacking:
+            self._keep(direction, unit)
             return found
-        size = max(message.length, assembler.size)
-        return [*found, self._socketio(message, session, packet, size)]
+        return [*found, _message(carrier, session, unit, max(carrier.length, unit.size))]
 
-    def _socketio(
-        self,
-        message: EngineMessage,
-        session: EngineIoSession,
-        packet: tuple[str, Fields],
-        size: int,
-        problems: Sequence[str] = (),
-    ) -> SocketIoMessage:
-        kind, content = packet
-        is_welcome = kind == "connect" and not message.from_client
-        if is_welcome and len(session.socket_ids) < _MAX_NAMESPACES:
-            data = content.get("data")
-            socket_id = data.get("sid") if isinstance(data, dict) else session.id
-            session.socket_ids[content["namespace"]] = as_text(socket_id)
-        header = {**(message.header or {}), "player": session.socket_ids.get(content["namespace"])}
-        return SocketIoMessage.on(message, kind, content, header, size, problems)
-
-    def _keep(self, key: tuple[EngineIoSession, bool], assembler: Assembler) -> None:
-        evicted = self._unfinished.put(key, assembler, 0)
-        self._held += assembler.held - (evicted.held if evicted else 0)
+    def _keep(self, direction: _Direction, unit: SocketIoUnit) -> None:
+        evicted = self._unfinished.put(direction, unit, 0)
+        self._held += unit.size - (evicted.size if evicted else 0)
         self._dropped += evicted is not None
         while self._held > 4 * MAX_MESSAGE:
-            self._held -= self._unfinished.remove_oldest().held
+            self._held -= self._unfinished.remove_oldest().size
             self._dropped += 1
+
+
+def _message(
+    carrier: EngineMessage, session: EngineIoSession, unit: SocketIoUnit, size: int, *problems: str
+) -> SocketIoMessage:
+    namespace, data = unit.fields["namespace"], unit.fields.get("data")
+    is_welcome = unit.type == "connect" and not carrier.from_client
+    if is_welcome and len(session.socket_ids) < _MAX_NAMESPACES:
+        socket_id = data.get("sid") if isinstance(data, dict) else session.id
+        session.socket_ids[namespace] = as_text(socket_id)
+    header = carrier.details() | {"player": session.socket_ids.get(namespace)}
+    return SocketIoMessage.on(carrier, unit.type, unit.fields, header, size, problems)
 
 
 def _is_all_seen(message: CarrierMessage) -> bool:
     """Polling spreads over connections, of which the capture may lack any."""
-    return message.connection.is_whole and (message.header or {}).get("via") == "websocket"
+    return message.connection.is_whole and message.details().get("via") == "websocket"
 
 
 def _payload(argument: Any) -> bytes:
     if isinstance(argument, dict) and argument.keys() == {HEX}:
         with suppress(TypeError, ValueError):  # the sender's own JSON may have that key
             return bytes.fromhex(argument[HEX])
-    return (argument if isinstance(argument, str) else compact(argument)).encode()
+    return as_text(argument).encode()

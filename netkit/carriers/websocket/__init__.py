@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netkit.carriers.base import StreamCarrier, StreamMatch
+from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.http import HeaderSettings
 from netkit.carriers.protocol import CommandProtocol
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Vocabulary, object_of
 
 if TYPE_CHECKING:
     from netkit.carriers.messages import Connection
-    from netkit.carriers.stream_decoder import ConnectionContext, DuplexDecoder
+    from netkit.carriers.stream_decoder import DuplexDecoder
     from netkit.carriers.websocket.client import WebSocketSession
     from netkit.core.session import Peer
     from netkit.wire.http_head import HttpUnit

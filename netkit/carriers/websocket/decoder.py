@@ -1,13 +1,14 @@
 """WebSocket connections."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from zlib import crc32
 
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
 from netkit.message import Fields, Message, Packet, counted
 from netkit.wire.parsing import Parser, is_whole_frames
-from netkit.wire.text import json_or_none
+from netkit.wire.text import json_field
 from netkit.wire.websocket import WebSocketParser, WebSocketUnit, frame_end
 
 _FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
@@ -51,9 +52,7 @@ class WebSocketMessage(CarrierMessage):
         if isinstance(self.data, bytes):
             self.content["hex"] = self.data.hex()
         elif self.type == "text":
-            self.content["text"] = self.data
-            if self.data[:1] in ("{", "[") and (value := json_or_none(self.data)) is not None:
-                self.content["json"] = value
+            self.content |= {"text": self.data} | json_field(self.data)
         return super().fields()
 
     def describe(self) -> str:
@@ -61,23 +60,17 @@ class WebSocketMessage(CarrierMessage):
             return f"close {self.content['code'] or ''} {self.excerpt(self.data)}".rstrip()
         if isinstance(self.data, str):
             return f"text {self.excerpt(self.data)}"
-        size = counted(len(self.data), "byte")
+        line = f"{self.type}, {counted(len(self.data), 'byte')}"
         more = "..." if len(self.data) > _SHOWN_BYTES else ""
-        return (
-            f"{self.type}, {size}: {self.hex_excerpt(self.data, _SHOWN_BYTES)}{more}".removesuffix(
-                ": "
-            )
-        )
+        return f"{line}: {self.hex_excerpt(self.data, _SHOWN_BYTES)}{more}" if self.data else line
 
 
 def duplex_decoder(
     connection: Connection, extensions: str | None, synced: tuple[bool, bool]
 ) -> DuplexDecoder:
     """`extensions` is None if the handshake was not seen. `synced` has the client's first."""
-    client = _WebSocketStream(connection, True, extensions, synced[0])
-    return DuplexDecoder(
-        connection, client, _WebSocketStream(connection, False, extensions, synced[1])
-    )
+    client = _WebSocketStream(connection, True, synced[0], extensions)
+    return DuplexDecoder(client, _WebSocketStream(connection, False, synced[1], extensions))
 
 
 def is_text_frames(data: bytes) -> bool:
@@ -92,18 +85,14 @@ def is_text_frames(data: bytes) -> bool:
     return bool(texts) and all(isinstance(t, str) and t and t.isprintable() for t in texts)
 
 
+@dataclass(eq=False)
 class _WebSocketStream(StreamDecoder[WebSocketUnit]):
     name = "websocket"
-
-    def __init__(
-        self, connection: Connection, from_client: bool, extensions: str | None, synced: bool
-    ) -> None:
-        self._extensions = extensions
-        super().__init__(connection, from_client=from_client, synced=synced)
+    extensions: str | None
 
     def _new_parser(self, *, from_start: bool) -> Parser[WebSocketUnit]:
         return WebSocketParser(
-            from_client=self.from_client, extensions=self._extensions, from_start=from_start
+            from_client=self.from_client, extensions=self.extensions, from_start=from_start
         )
 
     def _begins_message(self, data: bytes) -> bool:
