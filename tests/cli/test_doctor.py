@@ -93,6 +93,8 @@ def test_a_terminal_gets_a_table_and_commands_that_can_be_copied(host):
         ("10.1.0.255", "the address that"),
         ("239.192.0.4", "the address that"),
         ("fd00::1", "IPv4"),
+        (":9192", "give a name or an IPv4 address"),
+        ("10.1", "'10.1' is not an IP address; give a name or an IPv4 address"),
         ("--protocol raw", "no port or group"),
         ("--port 9192", "snake uses port 9192"),
     ],

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from netkit.engine.dispatch import choose
-from netkit.engine.target import parse_address
+from netkit.engine.target import split_address
 from netkit.errors import UsageError
 from netkit.message import Endpoint
 from netkit.net.addresses import resolve
@@ -81,9 +81,13 @@ def check_peer(
 
 def peer_address(text: str) -> str:
     """Resolve HOST, which may be a target pasted from `discover`."""
-    host, _ = parse_address("HOST", text.strip().rpartition("://")[2].removesuffix("/"))
+    advice = "give a name or an IPv4 address, as LAN games use"
+    try:
+        host, _ = split_address(text.strip().rpartition("://")[2].removesuffix("/"))
+    except ValueError as error:
+        raise UsageError(f"bad HOST '{text}': {error}; {advice}") from None
     if not host or ":" in host:
-        raise UsageError(f"bad HOST '{text}': give a name or an IPv4 address, as LAN games use")
+        raise UsageError(f"bad HOST '{text}': {advice}")
     address = resolve(host, socket.AF_INET)
     is_subnet = any(address in each.broadcast_addresses for each in usable_interfaces())
     if is_subnet or address == "0.0.0.0" or Endpoint.of(address, 0).is_group:
