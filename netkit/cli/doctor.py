@@ -12,6 +12,8 @@ from netkit.output.screen import Screen
 from netkit.tools import doctor
 from netkit.tools.doctor.destinations import PORT, Destinations
 from netkit.tools.doctor.finding import Finding
+from netkit.tools.doctor.probing.listener import ProbeListener
+from netkit.tools.doctor.probing.sockets import ProbeSockets
 
 LISTENING_TIME = 900.0
 
@@ -78,7 +80,8 @@ def command(
     screen = Screen(json=as_json)
     if listen:
         seconds = LISTENING_TIME if duration is None else duration
-        with doctor.listen(destinations, seconds) as listener, Poller() as poller:
+        with ProbeSockets(destinations) as sockets, Poller() as poller:
+            listener = ProbeListener(sockets, seconds)
             outlive_reader(poller.request_stop)
             show_listening(screen, listener.links, port, seconds)
             for event in listener.run(poller):

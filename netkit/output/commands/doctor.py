@@ -51,11 +51,11 @@ def show_changes(
     """Show each delivery result whose verdict has changed."""
     known = {(each.check, each.facts.get("direction")): each.verdict for each in before}
     minutes, seconds = divmod(round(elapsed), 60)
-    for cell in (each for each in after if each.check in DELIVERIES):
-        if known.get((cell.check, cell.facts["direction"])) != cell.verdict:
-            record = {"event": "change", "elapsed": round(elapsed, 1), **cell.record()}
-            text = f"{minutes}:{seconds:02} {_plain(cell, with_fix=False)}"
-            screen.result(text, record, _STYLES[cell.verdict])
+    for result in (each for each in after if each.check in DELIVERIES):
+        if known.get((result.check, result.facts["direction"])) != result.verdict:
+            record = {"event": "change", "elapsed": round(elapsed, 1), **result.record()}
+            text = f"{minutes}:{seconds:02} {_plain(result, with_fix=False)}"
+            screen.result(text, record, _STYLES[result.verdict])
 
 
 def _plain(finding: Finding, *, with_fix: bool = True) -> str:

@@ -8,8 +8,8 @@ each system's commands.
 import socket
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
+from itertools import product
 
 from netkit.engine.dispatch import choose
 from netkit.engine.target import split_address
@@ -27,7 +27,6 @@ from netkit.tools.doctor.finding import Finding
 from netkit.tools.doctor.machine import read_machine
 from netkit.tools.doctor.measurements import DIRECTIONS, Direction, Measurements
 from netkit.tools.doctor.probing.client import ProbeRound, Progress
-from netkit.tools.doctor.probing.listener import ProbeListener
 from netkit.tools.doctor.probing.sockets import ProbeSockets
 from netkit.tools.doctor.results import delivery_result
 
@@ -53,13 +52,6 @@ def check_this_machine(destinations: Destinations, interface_names: Sequence[str
         lan_interfaces(interface_names)  # refuses a name that is unknown or has no address
     machine = read_machine(destinations, usable_interfaces())
     return check_machine(machine, destinations, may_capture(), interface_names)
-
-
-@contextmanager
-def listen(destinations: Destinations, duration: float) -> Iterator[ProbeListener]:
-    with ProbeSockets(destinations) as sockets:
-        lan_interfaces()  # refuses a machine that has no address
-        yield ProbeListener(sockets, duration)
 
 
 def check_peer(
@@ -106,7 +98,7 @@ class History:
     def add(self, measured: Measurements, elapsed: float) -> Measurements:
         """Return the measurements, with the sizes and outages known from earlier rounds."""
         first = self._first = self._first or measured
-        for key in ((delivery, direction) for delivery in DELIVERIES for direction in DIRECTIONS):
+        for key in product(DELIVERIES, DIRECTIONS):
             flows = measured.flows(*key)
             if delivery_result(measured, *key).verdict in ("pass", "warn"):
                 self._has_worked.add(key)

@@ -22,10 +22,6 @@ def delivery_of(dst: Endpoint) -> Delivery:
     return "unicast" if dst.host == PEER else "broadcast" if dst.host == BROADCAST else "multicast"
 
 
-def describe(dst: Endpoint) -> str:
-    return dst if delivery_of(dst) == "multicast" else f"port {dst.port}"
-
-
 @dataclass(frozen=True)
 class Destinations:
     """The games' destinations, and doctor's own, which show whether a fault is a game's alone.

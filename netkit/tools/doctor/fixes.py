@@ -120,13 +120,6 @@ def renew_address(machine: Machine, link: Link) -> Fix:
     return Fix("Unless the others have such an address too, check the router, then:", (command,))
 
 
-def host_network(where: str) -> Fix:
-    return Fix(
-        f"Publishing a port does not carry them. On {where}, use the host's network:",
-        ("docker run --network host IMAGE",),
-    )
-
-
 def _word(machine: Machine, text: str) -> str:
     """Quote text for that machine's shell. The other machine chose it, and may be hostile."""
     if machine.platform != "win32":

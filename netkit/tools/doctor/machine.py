@@ -84,9 +84,6 @@ class Machine:
         held = tuple(port for port in self.ports if port.state != "free")
         return replace(self, links=links, ports=held)
 
-    def route(self, host: str) -> Route | None:
-        return next((route for route in self.routes if str(route.host) == host), None)
-
 
 def read_machine(destinations: Destinations, interfaces: Sequence[Interface]) -> Machine:
     """Read this machine's settings. This process must hold none of the games' ports."""

@@ -1,8 +1,9 @@
 """The measurements as findings: what arrived, round trips, hops and sizes. Causes come later."""
 
+from itertools import product
 from statistics import median
 
-from netkit.tools.doctor.destinations import DELIVERIES, Delivery, describe
+from netkit.tools.doctor.destinations import DELIVERIES, Delivery
 from netkit.tools.doctor.finding import Finding, Fix, Verdict
 from netkit.tools.doctor.measurements import DIRECTIONS, Count, Direction, Measurements
 
@@ -15,12 +16,8 @@ _ADVICE = dict.fromkeys(("fail", "warn"), Fix("See the ranked causes."))
 
 
 def results(measured: Measurements) -> list[Finding]:
-    cells = [
-        delivery_result(measured, delivery, direction)
-        for delivery in DELIVERIES
-        for direction in DIRECTIONS
-    ]
-    return [*cells, _round_trip(measured), _hops(measured), _sizes(measured)]
+    deliveries = [delivery_result(measured, *each) for each in product(DELIVERIES, DIRECTIONS)]
+    return [*deliveries, _round_trip(measured), _hops(measured), _sizes(measured)]
 
 
 def is_lossy(delivery: Delivery, count: Count) -> bool:
@@ -36,10 +33,11 @@ def delivery_result(measured: Measurements, delivery: Delivery, direction: Direc
     working = [flow for flow in judged if measured.works(flow)]
     counted = working or dead
     total = measured.sum_of(counted)
+    is_unanswered = measured.there is None and not measured.is_firewalled
     verdict: Verdict
     if dead:
         verdict = "warn" if games and all(map(measured.is_own, dead)) and working else "fail"
-        where = ", ".join(describe(flow.dst) for flow in dead)
+        where = ", ".join(f.dst if delivery == "multicast" else f"port {f.dst.port}" for f in dead)
         detail = f"nothing arrived on {where}" if working else "nothing arrived"
     elif working:
         verdict = "warn" if is_lossy(delivery, total) else "pass"
@@ -48,11 +46,7 @@ def delivery_result(measured: Measurements, delivery: Delivery, direction: Direc
             detail += ", on doctor's own port only"
     elif measured.is_firewalled and direction == "in":
         verdict, detail = "fail", "nothing arrived"
-    elif (
-        measured.there is None
-        and not measured.is_firewalled
-        and (delivery, direction) == ("unicast", "out")
-    ):
+    elif is_unanswered and (delivery, direction) == ("unicast", "out"):
         verdict, detail = "fail", "no answer"
     else:
         verdict, detail = "unknown", "could not be tested"

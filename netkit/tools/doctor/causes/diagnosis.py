@@ -1,6 +1,6 @@
 """The state that the cause rules share: the measurements, and what is still unexplained."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from ipaddress import IPv4Network
 from typing import NamedTuple
 
@@ -37,10 +37,11 @@ class Diagnosis:
     def __init__(self, measured: Measurements, there: Side) -> None:
         self.measured, self.here, self.there = measured, measured.here, there
         self.unexplained = [flow for flow in measured.counts if measured.is_dead(flow)]
-
-    def views(self) -> Iterator[Viewpoint]:
-        yield Viewpoint(self.there, self.here, "in", "out")
-        yield Viewpoint(self.here, self.there, "out", "in")
+        self.group_flows = [flow for flow in measured.counts if flow.delivery != "unicast"]
+        self.views = (
+            Viewpoint(there, self.here, "in", "out"),
+            Viewpoint(self.here, there, "out", "in"),
+        )
 
     def explain(self, flows: Iterable[ProbeFlow]) -> list[ProbeFlow]:
         """Mark these flows as explained, and return those that were still unexplained."""
@@ -52,7 +53,3 @@ class Diagnosis:
         """If no broadcast or multicast works, explain all of it, and return whether any was new."""
         flows = self.group_flows
         return not any(map(self.measured.works, flows)) and bool(self.explain(flows))
-
-    @property
-    def group_flows(self) -> list[ProbeFlow]:
-        return [flow for flow in self.measured.counts if flow.delivery != "unicast"]

@@ -7,7 +7,7 @@ from netkit.message import BROADCAST
 from netkit.net.system.capturing import permission_advice
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.destinations import Destinations, delivery_of
-from netkit.tools.doctor.finding import Finding, Fix, ranked
+from netkit.tools.doctor.finding import Finding, Fix, Verdict, ranked
 from netkit.tools.doctor.machine import Link, Machine, Port, Route
 
 HERE = "this machine"
@@ -56,6 +56,12 @@ def misroutings(
         else:
             detail = f"{where} sends {subject} by {routes[0].exit}, and not by {link}"
             yield Finding("wrong_route", "fail", detail, fix, facts)
+
+
+def in_container(subject: str, host: str, verdict: Verdict) -> Finding:
+    detail = f"{subject} is a container behind a bridge, which broadcast and multicast do not cross"
+    text = f"Publishing a port does not carry them. On {host}, use the host's network:"
+    return Finding("container", verdict, detail, Fix(text, ("docker run --network host IMAGE",)))
 
 
 def _traffic(route: Route) -> str:
@@ -107,8 +113,7 @@ def _network(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
         detail = f"{wanted[0]} made up its address, {wanted[0].address.ip}: DHCP did not answer"
         yield Finding("no_dhcp", "warn", detail, fixes.renew_address(machine, wanted[0]))
     elif all(link.is_behind_bridge for link in wanted):
-        detail = "this is a container behind a bridge, which broadcast and multicast do not cross"
-        yield Finding("container", "warn", detail, fixes.host_network("the host"))
+        yield in_container("this", "the host", "warn")
 
 
 def _routes(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
@@ -172,9 +177,5 @@ def _capture(machine: Machine, wanted: Sequence[Link], may_capture: bool) -> Fin
 
 def _untested_network(wanted: Sequence[Link]) -> Finding:
     address = wanted[0].address.ip if wanted else "ADDRESS"
-    return Finding(
-        "delivery",
-        "unknown",
-        "one machine cannot tell what the network delivers",
-        Fix(f"Run `netkit doctor --listen` here, and `netkit doctor {address}` on another."),
-    )
+    fix = Fix(f"Run `netkit doctor --listen` here, and `netkit doctor {address}` on another.")
+    return Finding("delivery", "unknown", "one machine cannot tell what the network delivers", fix)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes.diagnosis import Diagnosis
-from netkit.tools.doctor.causes.one_machine import judge_port, misroutings
+from netkit.tools.doctor.causes.one_machine import in_container, judge_port, misroutings
 from netkit.tools.doctor.destinations import PEER
 from netkit.tools.doctor.finding import Finding, Fix
 from netkit.tools.doctor.measurements import DIRECTIONS, ProbeFlow, Side
@@ -16,17 +16,13 @@ LOCAL_NETWORK = Fix(
 
 
 def container(diagnosis: Diagnosis) -> Iterator[Finding]:
-    for side, other, _, receiving in diagnosis.views():
+    for side, other, _, receiving in diagnosis.views:
         if not (side.link and other.link and side.link.is_behind_bridge):
             continue
         if not side.link.reaches(other.link.address.ip) and diagnosis.explain(
             [*diagnosis.group_flows, *diagnosis.measured.flows("unicast", receiving)]
         ):
-            detail = (
-                f"{side.name} is a container behind a bridge,"
-                " which broadcast and multicast do not cross"
-            )
-            yield Finding("container", "fail", detail, fixes.host_network("its host"))
+            yield in_container(side.name, "its host", "fail")
 
 
 def virtual_network(diagnosis: Diagnosis) -> Iterator[Finding]:
@@ -78,7 +74,7 @@ def routes(diagnosis: Diagnosis) -> Iterator[Finding]:
     # Both sides may be at fault for one flow, so each is held against all that are dead.
     is_own = diagnosis.measured.is_own
     dead = [f for f in diagnosis.unexplained if f.delivery == "unicast" or not is_own(f)]
-    for side, _, sending, _ in diagnosis.views():
+    for side, _, sending, _ in diagnosis.views:
         if side.link is None:
             continue
         wrong = []
@@ -97,7 +93,7 @@ def routes(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 
 def refusals(diagnosis: Diagnosis) -> Iterator[Finding]:
-    for side, _, sending, _ in diagnosis.views():
+    for side, _, sending, _ in diagnosis.views:
         refused = [
             f for f in diagnosis.unexplained if f.direction == sending and f.dst in side.refusals
         ]
@@ -123,7 +119,7 @@ def refusal(side: Side, flows: list[ProbeFlow]) -> Finding | None:
 
 
 def held_ports(diagnosis: Diagnosis) -> Iterator[Finding]:
-    for side, *_ in diagnosis.views():
+    for side, *_ in diagnosis.views:
         for port in side.machine.ports:
             finding = judge_port(side.machine, side.name, port, diagnosis.measured.destinations)
             if finding.verdict in ("fail", "warn"):

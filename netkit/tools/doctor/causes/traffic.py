@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from netkit.tools.doctor import fixes
-from netkit.tools.doctor.causes.diagnosis import Diagnosis, Viewpoint
+from netkit.tools.doctor.causes.diagnosis import Diagnosis
 from netkit.tools.doctor.destinations import DELIVERIES, Delivery
 from netkit.tools.doctor.finding import Finding, Fix
 from netkit.tools.doctor.measurements import ProbeFlow
@@ -21,7 +21,7 @@ _NETWORK_FIXES = {
 
 def inbound_blocked(diagnosis: Diagnosis) -> Iterator[Finding]:
     measured = diagnosis.measured
-    for view in diagnosis.views():
+    for view in diagnosis.views:
         flows = measured.flows(None, view.receiving)
         # With the games' ports open, what stays shut is doctor's own.
         shut = [flow for flow in flows if measured.is_own(flow)]
@@ -47,7 +47,7 @@ def inbound_blocked(diagnosis: Diagnosis) -> Iterator[Finding]:
 def ports_blocked(diagnosis: Diagnosis) -> Iterator[Finding]:
     """Find a port that is shut to unicast, broadcast and multicast, while others are open."""
     measured = diagnosis.measured
-    for view in diagnosis.views():
+    for view in diagnosis.views:
         flows = measured.flows(None, view.receiving)
         open_ports = {flow.dst.port for flow in flows if measured.works(flow)}
         dead = [
@@ -87,20 +87,14 @@ def outages(diagnosis: Diagnosis) -> Iterator[Finding]:
 def delivery_dropped(diagnosis: Diagnosis) -> Iterator[Finding]:
     measured = diagnosis.measured
     for delivery in DELIVERIES:
-        has_game = any(not measured.is_own(flow) for flow in measured.flows(delivery))
-        flows = [
-            f
-            for f in measured.flows(delivery)
-            if delivery == "unicast" or measured.is_own(f) != has_game
-        ]
-        if dead := diagnosis.explain(flows):
-            views = [v for v in diagnosis.views() if any(f.direction == v.receiving for f in dead)]
-            yield _dropped(diagnosis, delivery, dead, views)
+        flows = measured.flows(delivery)
+        games = [flow for flow in flows if not measured.is_own(flow)]
+        if dead := diagnosis.explain(games if games and delivery != "unicast" else flows):
+            yield _dropped(diagnosis, delivery, dead)
 
 
-def _dropped(
-    diagnosis: Diagnosis, delivery: Delivery, dead: list[ProbeFlow], views: list[Viewpoint]
-) -> Finding:
+def _dropped(diagnosis: Diagnosis, delivery: Delivery, dead: list[ProbeFlow]) -> Finding:
+    views = [v for v in diagnosis.views if any(flow.direction == v.receiving for flow in dead)]
     way = "in both directions" if views[1:] else f"on its way to {views[0].side.name}"
     detail = f"{delivery} is dropped {way}"
     working = {f.delivery for f in diagnosis.measured.counts if diagnosis.measured.works(f)}
@@ -118,7 +112,7 @@ def _dropped(
 
 
 def loss(diagnosis: Diagnosis) -> Iterator[Finding]:
-    for side, other, sending, _ in diagnosis.views():
+    for side, other, sending, _ in diagnosis.views:
         counts = {delivery: diagnosis.measured.total(delivery, sending) for delivery in DELIVERIES}
         delivery = next((each for each in DELIVERIES if is_lossy(each, counts[each])), None)
         if delivery is None:
@@ -146,7 +140,7 @@ def small_mtu(diagnosis: Diagnosis) -> Iterator[Finding]:
         " and fragments are dropped, so a game may be joined and then freeze"
     )
     fix = Fix("Let fragments through the firewalls and the router, or keep messages that small.")
-    links = [(view.side, view.side.link) for view in diagnosis.views() if view.side.link]
+    links = [(view.side, view.side.link) for view in diagnosis.views if view.side.link]
     if links and verdict == "fail":
         side, link = min(links, key=lambda pair: pair[1].mtu)
         if link.mtu < 1500 and link.is_real:

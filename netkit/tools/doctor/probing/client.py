@@ -6,11 +6,10 @@ so that the listener is found whichever way still works.
 """
 
 import errno
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
 
 from netkit.core.timer import Timer
@@ -18,16 +17,8 @@ from netkit.message import Endpoint
 from netkit.net.poller import Poller
 from netkit.net.stamped import IcmpError, StampedSocket
 from netkit.tools.doctor.destinations import delivery_of
-from netkit.tools.doctor.machine import find_route
 from netkit.tools.doctor.measurements import Measurements
-from netkit.tools.doctor.probing.datagrams import (
-    LARGEST,
-    NO_COOKIE,
-    SAFE_SIZE,
-    Flag,
-    Probe,
-    ProbeType,
-)
+from netkit.tools.doctor.probing.datagrams import LARGEST, SAFE_SIZE, Flag, Probe, ProbeType
 from netkit.tools.doctor.probing.probe_log import ProbeLog
 from netkit.tools.doctor.probing.sizes import size_searches
 from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
@@ -47,58 +38,56 @@ _MAX_TTL = 30
 _HELLO_SIZES = (SAFE_SIZE, SAFE_SIZE, 1200)  # a report is never larger than its request
 
 
+@dataclass
 class ProbeRound:
-    def __init__(
-        self,
-        sockets: ProbeSockets,
-        host: str,
-        poller: Poller,
-        progress: Progress,
-        *,
-        is_first: bool,
-    ) -> None:
-        self._sockets, self._destinations, self._host = sockets, sockets.destinations, host
-        self._poller, self._progress, self._is_first = poller, progress, is_first
-        self._listener = Endpoint.of(host, self._destinations.own_port)
-        self.log = ProbeLog(os.urandom(8), IPv4Address(host), self._destinations)
+    sockets: ProbeSockets
+    host: str
+    poller: Poller
+    progress: Progress
+    is_first: bool
+
+    def __post_init__(self) -> None:
+        self._destinations = self.sockets.destinations
+        self._listener = Endpoint.of(self.host, self._destinations.own_port)
+        self.log = ProbeLog(self.sockets, IPv4Address(self.host))
         self._ticks = Timer(_TICK)
         self._tick = 0
         """The tick stays 0, which is not counted, until the listener is known to be there."""
 
     def run(self) -> Measurements | None:
         """Return what the round measured, or None if it was interrupted."""
-        sockets, log = self._sockets, self.log
-        if self._is_first:
+        sockets, log = self.sockets, self.log
+        if self.is_first:
             sockets.bind_game_ports()
         with StampedSocket() as connected:
-            self._progress(f"calling {self._host}")
+            self.progress(f"calling {self.host}")
             self._connect(connected)
             if log.report is not None:
-                self._progress("testing unicast, broadcast and multicast")
+                self.progress("testing unicast, broadcast and multicast")
                 self._probe()
                 self._settle(connected)
-        route = find_route(self._host, sockets.interfaces)
-        measured = log.measurements(sockets.machine, route, sockets.listens_on, sockets.refusals)
+        measured = log.measurements()
         sockets.release_game_ports()
-        if self._is_first and measured.round_trips:
-            self._progress("measuring datagram sizes")
+        if self.is_first and measured.round_trips:
+            self.progress("measuring datagram sizes")
             measured = self._with_sizes(measured)
-        return None if self._poller.stop_requested else measured
+        return None if self.poller.stop_requested else measured
 
     def _ticking(self, longest: float) -> Iterator[int]:
         """Count up at each tick, and listen in between."""
         end, count = time.monotonic() + longest, 0
-        while not self._poller.stop_requested and (now := time.monotonic()) < end:
+        while not self.poller.stop_requested and (now := time.monotonic()) < end:
             if self._ticks.fires(now):
                 yield count
                 count += 1
-            for probe, datagram in self._sockets.receive(self._poller, self._ticks.due):
+            for probe, datagram in self.sockets.receive(self.poller, self._ticks.due):
                 self.log.receive(probe, datagram, time.monotonic())
 
     def _connect(self, connected: StampedSocket) -> None:
         log, ticks_left = self.log, _BEACON_ONLY_TIME / _TICK
         for count in self._ticking(_CONNECT_TIME):
-            ticks_left -= log.report is not None
+            if log.report is not None:
+                ticks_left -= 1
             if (log.counts and log.round_trips) or ticks_left < 0:
                 log.icmp_error = None
                 return
@@ -115,7 +104,7 @@ class ProbeRound:
             is_closed = error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
             self.log.icmp_error = "closed" if is_closed else "unreachable"
         with suppress(OSError):
-            connected.raw.connect((self._host, self._destinations.own_port))
+            connected.raw.connect((self.host, self._listener.port))
             connected.raw.send(b"netkit doctor")
 
     def _probe(self) -> None:
@@ -131,7 +120,7 @@ class ProbeRound:
             # Unicast goes to a game's port only when doctor, and not a game, is known to have it.
             theirs = log.listener_listens_on
             self._send_probes(*(e for e in wanted if delivery_of(e) != "unicast" or e in theirs))
-            for dst in self._sockets.listens_on if log.has_cookie else ():
+            for dst in self.sockets.listens_on if log.has_cookie else ():
                 if delivery_of(dst) == "unicast" and dst in wanted:
                     self._request(ProbeType.ASK, dst)
             self._hello_or_echo(count)
@@ -152,7 +141,8 @@ class ProbeRound:
 
     def _with_sizes(self, measured: Measurements) -> Measurements:
         log, link = self.log, measured.here.link
-        searches = size_searches(link.mtu if link else LARGEST, log.echo_rate)
+        echo_rate = len(log.round_trips) / len(log.echoes)
+        searches = size_searches(link.mtu if link else LARGEST, echo_rate)
         marker = 0
         for _ in self._ticking(_SIZE_TIME):
             # A batch has had its time once a small echo that was sent after it is back.
@@ -171,25 +161,25 @@ class ProbeRound:
             self._timed_echo()
         return measured
 
-    def _message(
-        self, kind: ProbeType, dst: Endpoint, number: int, flags: Flag = Flag.NONE
-    ) -> Probe:
-        if self._is_first:
+    def _message(self, kind: ProbeType, dst: Endpoint, number: int, flags: Flag) -> Probe:
+        if self.is_first:
             flags |= Flag.FIRST_ROUND
-        return Probe(kind, flags, self.log.session, self._host, dst, number, self.log.cookie)
+        probe = Probe(kind, flags, self.log.session, self.host, dst, number)
+        return probe if kind is ProbeType.PROBE else probe._replace(cookie=self.log.cookie)
 
     def _send_probes(self, *destinations: Endpoint) -> None:
         for dst in destinations:
             self.log.sent[dst].append(self._tick)
-            probe = self._message(ProbeType.PROBE, dst, self._tick)._replace(cookie=NO_COOKIE)
-            if delivery_of(dst) == "unicast":
-                direct = probe._replace(flags=probe.flags | Flag.DIRECT)
-                self._sockets.send(direct, Endpoint.of(self._host, dst.port))
+            is_unicast = delivery_of(dst) == "unicast"
+            flags = Flag.DIRECT if is_unicast else Flag.NONE
+            probe = self._message(ProbeType.PROBE, dst, self._tick, flags)
+            if is_unicast:
+                self.sockets.send(probe, Endpoint.of(self.host, dst.port))
             elif dst in self._destinations.groups:
-                self._sockets.send(probe, dst)
+                self.sockets.send(probe, dst)
             else:
-                for interface in self._sockets.networks:
-                    self._sockets.send_on(interface, probe)
+                for interface in self.sockets.networks:
+                    self.sockets.send_on(interface, probe)
 
     def _hello_or_echo(self, count: int) -> None:
         if count % _HELLO_EVERY == 0:
@@ -210,10 +200,10 @@ class ProbeRound:
     def _echo(self, number: int, flag: Flag = Flag.NONE, size: int = 0, ttl: int = TTL) -> None:
         dst = self._destinations.own_unicast
         echo = self._message(ProbeType.ECHO, dst, number, Flag.DIRECT | flag)
-        self._sockets.send_control(echo, self._listener, size, ttl)
+        self.sockets.send_control(echo, self._listener, size, ttl)
 
     def _request(self, kind: ProbeType, dst: Endpoint, size: int = 0) -> None:
         direct = self._message(kind, dst, self._tick, Flag.DIRECT)
-        self._sockets.send_control(direct, self._listener, size)
+        self.sockets.send_control(direct, self._listener, size)
         if not self.log.round_trips and (kind is ProbeType.HELLO or self._tick % _GAME_EVERY == 1):
-            self._sockets.broadcast_control(self._message(kind, dst, self._tick), size)
+            self.sockets.broadcast_control(self._message(kind, dst, self._tick, Flag.NONE), size)

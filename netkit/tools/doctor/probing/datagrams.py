@@ -88,11 +88,8 @@ def parse(data: bytes) -> Probe | None:
     )
     if (prefix, length, magic) != (_PREFIX, _length_field(len(data)), _MAGIC):
         return None
-    if (
-        not min(ProbeType) <= kind <= max(ProbeType)
-        or flags > sum(Flag)
-        or SMALLEST + body_size > len(data)
-    ):
+    is_known = min(ProbeType) <= kind <= max(ProbeType) and flags <= sum(Flag)
+    if not is_known or SMALLEST + body_size > len(data):
         return None
     dst = Endpoint.of(socket.inet_ntoa(group), port)
     body = data[SMALLEST : SMALLEST + body_size]

@@ -18,6 +18,7 @@ from netkit.core.node import Event
 from netkit.core.timer import Timer
 from netkit.message import Endpoint
 from netkit.net.poller import Poller
+from netkit.net.system.interfaces import lan_interfaces
 from netkit.net.udp import Datagram
 from netkit.tools.doctor.destinations import DELIVERIES, PEER, delivery_of
 from netkit.tools.doctor.machine import Link, Route, find_route
@@ -59,9 +60,9 @@ class _ClientRound:
 
 class ProbeListener:
     def __init__(self, sockets: ProbeSockets, duration: float) -> None:
+        lan_interfaces()  # refuses a machine that has no address
         self._sockets, self._destinations = sockets, sockets.destinations
-        self._refreshed = time.monotonic()
-        self._end = self._refreshed + duration
+        self._end = time.monotonic() + duration
         self._name, self._secret = os.urandom(8), os.urandom(32)
         self._clients: LruCache[bytes, _ClientRound] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
         self._beacon = 0
@@ -89,12 +90,8 @@ class ProbeListener:
         if not any(client.is_first_round for client in self._clients.values()):
             self._sockets.release_game_ports()
         # Never between the rounds of a watch: joining again would revive a lapsed membership.
-        if not self._clients and now - self._refreshed > _IDLE_REFRESH:
-            self._refresh(now)
-
-    def _refresh(self, now: float) -> None:
-        self._refreshed = now
-        self._sockets.refresh()
+        if not self._clients and now - self._sockets.refreshed_at > _IDLE_REFRESH:
+            self._sockets.refresh()
 
     def _send_beacon(self, now: float) -> None:
         self._beacon += 1
@@ -122,9 +119,7 @@ class ProbeListener:
         return next((each.name for each in self._sockets.interfaces if each.owns(host)), None)
 
     def _receive(self, probe: Probe, datagram: Datagram, now: float) -> None:
-        client = self._clients.get(probe.session, now) or self._new_client(
-            probe, datagram.source, now
-        )
+        client = self._clients.get(probe.session, now) or self._new_client(probe, datagram, now)
         self._clients.put(probe.session, client, now)
         if probe.kind in (ProbeType.PROBE, ProbeType.HELLO) and probe.number < MAX_TICK:
             client.latest = max(client.latest, probe.number)
@@ -133,46 +128,42 @@ class ProbeListener:
         if probe.kind in (ProbeType.HELLO, ProbeType.ASK, ProbeType.ECHO):
             self._answer(probe, datagram, client, now)
 
-    def _new_client(self, probe: Probe, source: Endpoint, now: float) -> _ClientRound:
+    def _new_client(self, probe: Probe, datagram: Datagram, now: float) -> _ClientRound:
         is_first_round = Flag.FIRST_ROUND in probe.flags
         if is_first_round:
-            if now - self._refreshed > _QUICKEST_REFRESH:  # a fix may just have been made
-                self._refresh(now)
+            if now - self._sockets.refreshed_at > _QUICKEST_REFRESH:
+                self._sockets.refresh()  # a fix may just have been made
             self._sockets.bind_game_ports()
-        route = find_route(source.host, self._sockets.interfaces)
+        route = find_route(datagram.source.host, self._sockets.interfaces)
         return _ClientRound(probe.session, route, probe.host, is_first_round)
 
     def _answer(self, request: Probe, datagram: Datagram, client: _ClientRound, now: float) -> None:
         source, size = datagram.source, len(datagram.payload)
         cookie = hmac.digest(self._secret, source.encode(), "sha256")[:8]
-        flags = Flag.FROM_LISTENER | request.flags & Flag.WHOLE
-        answer = request._replace(flags=flags, cookie=self._name, body=b"")
+
+        def answer(kind: ProbeType, cookie: bytes = self._name, body: bytes = b"") -> Probe:
+            flags = Flag.FROM_LISTENER | request.flags & Flag.WHOLE
+            return request._replace(kind=kind, flags=flags, cookie=cookie, body=body)
+
         if not hmac.compare_digest(request.cookie, cookie):
             if self._challenges_left:
                 self._challenges_left -= 1
                 client.challenges += 1
-                self._sockets.send_control(
-                    answer._replace(kind=ProbeType.CHALLENGE, cookie=cookie), source
-                )
+                self._sockets.send_control(answer(ProbeType.CHALLENGE, cookie), source)
             return
         client.is_verified = True
         if request.kind is ProbeType.ECHO:
-            self._sockets.send_control(answer._replace(kind=ProbeType.REPLY), source, size)
+            self._sockets.send_control(answer(ProbeType.REPLY), source, size)
         elif request.kind is ProbeType.HELLO:
             name = self._owner(client.wanted) or client.route.interface or ""
-            answer = answer._replace(
-                kind=ProbeType.REPORT, body=self._report(name, client, now).encode()
-            )
-            if len(answer.encode()) <= size:
-                self._sockets.send_control(answer, source)
+            report = answer(ProbeType.REPORT, body=self._report(name, client, now).encode())
+            if len(report.encode()) <= size:
+                self._sockets.send_control(report, source)
         elif delivery_of(request.dst) == "unicast":
-            port = (
-                source.port if request.dst == self._destinations.own_unicast else request.dst.port
-            )
+            is_own = request.dst == self._destinations.own_unicast
+            to = source if is_own else Endpoint.of(source.host, request.dst.port)
             client.sent[str(request.dst)] += 1
-            self._sockets.send(
-                answer._replace(kind=ProbeType.PROBE), Endpoint.of(source.host, port)
-            )
+            self._sockets.send(answer(ProbeType.PROBE), to)
 
     def _report(self, interface_name: str, client: _ClientRound | None, now: float) -> Report:
         return Report(

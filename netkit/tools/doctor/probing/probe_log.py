@@ -1,7 +1,8 @@
 """What the client sent and received in one round, and the Measurements that follow from it."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from ipaddress import IPv4Address
 from math import inf
@@ -9,20 +10,21 @@ from typing import Literal
 
 from netkit.message import Endpoint
 from netkit.net.udp import Datagram
-from netkit.tools.doctor.destinations import Destinations, delivery_of
-from netkit.tools.doctor.machine import Link, Machine, Route
+from netkit.tools.doctor.destinations import delivery_of
+from netkit.tools.doctor.machine import Link, Machine, Route, find_route
 from netkit.tools.doctor.measurements import Count, Measurements, ProbeFlow, Side
 from netkit.tools.doctor.probing.datagrams import NO_COOKIE, Flag, Probe, ProbeType
-from netkit.tools.doctor.probing.report import ProbeCounts, Refusal, Report, parse_report
-from netkit.tools.doctor.probing.sockets import TTL
+from netkit.tools.doctor.probing.report import ProbeCounts, Report, parse_report
+from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
 
 _BEACONS_IN_A_ROUND = 8
 _FEWEST_BEACONS = 4
 
 
 class ProbeLog:
-    def __init__(self, session: bytes, host: IPv4Address, destinations: Destinations) -> None:
-        self.session, self._host, self._destinations = session, host, destinations
+    def __init__(self, sockets: ProbeSockets, host: IPv4Address) -> None:
+        self._sockets, self._destinations, self._host = sockets, sockets.destinations, host
+        self.session = os.urandom(8)
         self.cookie = NO_COOKIE
         self.report: Report | None = None
         self.listener_listens_on: set[str] = set()
@@ -44,10 +46,6 @@ class ProbeLog:
     @property
     def has_cookie(self) -> bool:
         return self.cookie != NO_COOKIE
-
-    @property
-    def echo_rate(self) -> float:
-        return len(self.round_trips) / len(self.echoes)
 
     def receive(self, probe: Probe, datagram: Datagram, now: float) -> None:
         if Flag.FROM_LISTENER not in probe.flags or probe.dst not in self._destinations.all:
@@ -89,14 +87,10 @@ class ProbeLog:
         elif reply.number in self.echoes:
             self.round_trips.setdefault(reply.number, now - self.echoes[reply.number])
 
-    def measurements(
-        self,
-        machine: Machine,
-        route: Route,
-        listens_on: Sequence[Endpoint],
-        refusals: dict[str, Refusal],
-    ) -> Measurements:
-        here = Side("this machine", machine, self._facing(machine, route), route, dict(refusals))
+    def measurements(self) -> Measurements:
+        machine, refusals = self._sockets.machine, dict(self._sockets.refusals)
+        route = find_route(str(self._host), self._sockets.interfaces)
+        here = Side("this machine", machine, self._facing(machine, route), route, refusals)
         unanswered = Measurements(self._destinations, self._host, here, None, {}, self.icmp_error)
         has_left = self.round_trips and self.icmp_error == "closed"
         if self.report is None or has_left or not self.report.seconds_left:
@@ -109,7 +103,7 @@ class ProbeLog:
             self.counts.route if self.counts else None,
             self.report.refusals,
         )
-        counts = dict([*self._outward(), *self._inward(self.report, listens_on)])
+        counts = dict([*self._outward(), *self._inward(self.report)])
         return replace(
             unanswered,
             there=there,
@@ -139,19 +133,16 @@ class ProbeLog:
                 sent = sum(0 < tick < latest for tick in ticks)
                 yield ProbeFlow(dst, "out"), Count(sent, heard.get(dst, 0))
 
-    def _inward(
-        self, report: Report, listens_on: Sequence[Endpoint]
-    ) -> Iterator[tuple[ProbeFlow, Count]]:
+    def _inward(self, report: Report) -> Iterator[tuple[ProbeFlow, Count]]:
         beacons = set[int]().union(*self._beacons.values())
         # The first and the last beacon may have been heard only in part.
         first, last = min(beacons, default=0), max(beacons, default=0)
         if last - first < _FEWEST_BEACONS:  # too little got through to count by
             first, last = last - _BEACONS_IN_A_ROUND, last + 1
-        for dst in (each for each in listens_on if each in report.sends):
+        for dst in (each for each in self._sockets.listens_on if each in report.sends):
             if delivery_of(dst) != "unicast":
-                count = Count(
-                    last - first - 1, sum(first < beacon < last for beacon in self._beacons[dst])
-                )
+                heard = sum(first < beacon < last for beacon in self._beacons[dst])
+                count = Count(last - first - 1, heard)
             elif self.counts and self.has_cookie:
                 count = Count(self.counts.sent.get(dst, 0), self._answers[dst])
             elif self.counts and dst == self._destinations.own_unicast:

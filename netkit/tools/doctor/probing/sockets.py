@@ -1,6 +1,7 @@
 """The sockets of the client or of the listener."""
 
 import errno
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
@@ -45,18 +46,16 @@ class ProbeSockets(ExitStack):
         self._sender = self.enter_context(UdpSocket())
         self._sender.allow_broadcast()
         self._per_interface = self.enter_context(UdpSocket())
-        self._groups: dict[UdpSocket, Endpoint] = {}
+        self._groups: list[UdpSocket] = []
         self._game_ports: dict[UdpSocket, Endpoint] = {}
         self.callback(self._close_game_sockets)
         self.refresh()
 
     @property
     def listens_on(self) -> list[Endpoint]:
-        has_own_port = self._control.local.port == self.destinations.own_port
-        own = [
-            self.destinations.own_unicast,
-            *(self.destinations.own_groups if has_own_port else ()),
-        ]
+        own = [self.destinations.own_unicast]
+        if self._control.local.port == self.destinations.own_port:
+            own += self.destinations.own_groups
         return [*own, *dict.fromkeys([*self._game_ports.values(), *self._game_groups])]
 
     @property
@@ -65,6 +64,7 @@ class ProbeSockets(ExitStack):
 
     def refresh(self) -> None:
         """Look at the machine again, and join the games' groups as a game started now would."""
+        self.refreshed_at = time.monotonic()
         self._close_game_sockets()
         self.refusals.clear()
         self.interfaces = usable_interfaces()
@@ -128,8 +128,7 @@ class ProbeSockets(ExitStack):
             name = find_route(group.host, self.interfaces).interface
             chosen = [each for each in self.interfaces if each.name == name]
         try:
-            for listener in listeners_for(group, chosen):
-                self._groups[listener] = group
+            self._groups += listeners_for(group, chosen)
         except CannotRunError:
             return False
         return True
@@ -137,4 +136,4 @@ class ProbeSockets(ExitStack):
     def _close_game_sockets(self) -> None:
         self.release_game_ports()
         while self._groups:
-            self._groups.popitem()[0].close()
+            self._groups.pop().close()
