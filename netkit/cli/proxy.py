@@ -10,7 +10,7 @@ from netkit.net.poller import Poller
 from netkit.output.commands.proxy import show_proxy
 from netkit.output.screen import Screen
 from netkit.output.spool import spooled_stdout
-from netkit.tools.proxy import Proxy, ProxyOptions
+from netkit.tools.proxy import Proxy
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ def command(
         directions=tuple(each for each in DIRECTIONS if direction in ("both", each)),
         seed=randrange(10**6) if seed is None else seed,
     )
-    proxy = Proxy(ProxyOptions(impairment, profile and profile.for_sending(""), **values))
+    proxy = Proxy(impairment, profile and profile.for_sending(""), **values)
     with (
         Poller() as poller,
         spooled_stdout(None if write_path else poller.request_stop) as spool,

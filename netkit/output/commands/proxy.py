@@ -45,7 +45,7 @@ def show_proxy(
 
 
 def _introduce(screen: Screen, proxy: Proxy) -> None:
-    impairment, server = proxy.options.impairment, proxy.target.url(proxy.server)
+    impairment, server = proxy.impairment, proxy.target.url(proxy.server)
     screen.result(proxy.url, {"target": proxy.url}, style="bold cyan")
     seed = f" with --seed {impairment.seed}" if impairment.is_random else ""
     screen.hint(f"relaying to {server}{seed}; Ctrl-C stops")
@@ -103,7 +103,7 @@ def _size_of(item: RelayedPacket | Event) -> int:
 
 
 def _show_summary(screen: Screen, proxy: Proxy, not_shown: int) -> None:
-    inspector, seed, is_tcp = proxy.inspector, proxy.options.impairment.seed, proxy.is_tcp
+    inspector, seed, is_tcp = proxy.inspector, proxy.impairment.seed, proxy.is_tcp
     if screen.json:
         ways = {way.replace("-", "_"): asdict(counts) for way, counts in inspector.counts.items()}
         totals = {"clients": inspector.client_count, "not_shown": not_shown, "seed": seed}

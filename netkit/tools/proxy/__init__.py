@@ -30,8 +30,10 @@ from netkit.tools.proxy.tcp import TcpRelay
 from netkit.tools.proxy.udp import UdpRelay
 
 
-@dataclass(frozen=True)
-class ProxyOptions:
+@dataclass(eq=False)
+class Proxy(ExitStack):
+    """Making one checks the options and finds the server. Entering it opens the sockets."""
+
     impairment: Impairment
     profile: Protocol | None
     to: str
@@ -43,28 +45,24 @@ class ProxyOptions:
     show_secrets: bool
     quiet: bool
 
-
-class Proxy(ExitStack):
-    """Making one checks the options and finds the server. Entering it opens the sockets."""
-
-    def __init__(self, options: ProxyOptions) -> None:
+    def __post_init__(self) -> None:
         super().__init__()
-        self.target = target = parse_target(options.to, options.profile)
-        self.options, self.is_tcp = options, target.transport == "tcp"
-        self.local, impairment = _listen_endpoint(options.listen), options.impairment
+        self.target = target = parse_target(self.to, self.profile)
+        self.is_tcp = target.transport == "tcp"
+        self.local, impairment = _listen_endpoint(self.listen), self.impairment
         if self.is_tcp and impairment.needs_datagrams:
             raise UsageError(
                 "TCP never loses, repeats, reorders or damages; use --delay or --jitter"
             )
-        if options.where is not None and not impairment:
+        if self.where is not None and not impairment:
             raise UsageError("--where chooses what to impair; add --loss, --delay or the like")
         self.server = server = locate(target).endpoint
         if server.is_group or server.host in ("0.0.0.0", "::"):
-            raise UsageError(f"bad --to '{options.to}': give the address of one server")
-        choice = replace(self._choice(), shows_secrets=options.show_secrets)
+            raise UsageError(f"bad --to '{self.to}': give the address of one server")
+        choice = replace(self._choice(), shows_secrets=self.show_secrets)
         self.decoding, scope = Decoding(choice), scope_of(choice.protocols)
-        where = None if options.where is None else compile_filter(options.where, scope)
-        self.inspector = Inspector(impairment, self.decoding, where, is_quiet=options.quiet)
+        where = None if self.where is None else compile_filter(self.where, scope)
+        self.inspector = Inspector(impairment, self.decoding, where, is_quiet=self.quiet)
         self.announcer: AnnouncementRelay | None = None
         self._due = -NEVER
 
@@ -86,7 +84,7 @@ class Proxy(ExitStack):
         _refuse_loop(self.local, server)  # a free port may be that of a server yet to start
         host = reachable_address(local.host)
         self.url = replace(self.target, host=host).url(Endpoint.of(host, self.local.port))
-        if self.options.announce:
+        if self.announce:
             sock = sock or self.enter_context(UdpSocket.bound(Endpoint.of(local.host, 0)))
             self.announcer = self.enter_context(
                 AnnouncementRelay(protocol, server, sock, self.local.port, self.inspector.warn)
@@ -106,11 +104,10 @@ class Proxy(ExitStack):
 
     def _choice(self) -> Choice:
         """A datagram is decoded as its target's game, flaws and all. A stream is recognised."""
-        name, options = self.target.protocol.name, self.options
-        requests, profile = options.protocol_requests, options.profile
-        if not requests and name != "raw" and (profile or not self.is_tcp):
-            return choose([name, f"{name}:{self.server.port}"], profile)
-        return choose(requests, profile, rest_as_raw=options.show_all or not requests)
+        name, requests = self.target.protocol.name, self.protocol_requests
+        if not requests and name != "raw" and (self.profile or not self.is_tcp):
+            return choose([name, f"{name}:{self.server.port}"], self.profile)
+        return choose(requests, self.profile, rest_as_raw=self.show_all or not requests)
 
 
 def _listen_endpoint(texts: Sequence[str]) -> Endpoint:

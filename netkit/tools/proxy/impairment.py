@@ -24,7 +24,7 @@ class Effect(NamedTuple):
             damaged = bytearray(payload)
             damaged[offset] ^= 1 << bit
             payload = bytes(damaged)
-        return [] if self.dropped else [payload] * (1 + self.duplicated)
+        return [] if self.dropped else [payload, payload] if self.duplicated else [payload]
 
     def record(self) -> Fields:
         """Return the effects that apply, for JSON."""

@@ -105,34 +105,32 @@ class _Impaired(Message):
         return self._message.record() | {"impairment": self._effect.record()}
 
 
+@dataclass
 class Inspector:
-    def __init__(
-        self,
-        impairment: Impairment,
-        decoding: Decoding,
-        where: Callable[[Message], bool] | None,
-        *,
-        is_quiet: bool,
-    ) -> None:
+    impairment: Impairment
+    decoding: Decoding
+    where: Callable[[Message], bool] | None
+    is_quiet: bool
+
+    def __post_init__(self) -> None:
         self.counts = {direction: FlowCounts() for direction in DIRECTIONS}
         self.client_count = 0
-        self._impairment, self._decoding, self._where = impairment, decoding, where
-        self._is_quiet = is_quiet
         self._recorder: Recorder | None = None
         self._pending: list[RelayedPacket | Event] = []
         self._warned: set[str] = set()
-        if where is not None:  # so that a comparison with the wrong clock is refused at the start
-            where(Undecoded(Packet(None, time.time(), NOWHERE, NOWHERE, b""), "raw", "skipped"))
+        if self.where:  # so that a comparison with the wrong clock is refused at the start
+            packet = Packet(None, time.time(), NOWHERE, NOWHERE, b"")
+            self.where(Undecoded(packet, "raw", "skipped"))
 
     def record_to(self, writer: CaptureWriter) -> None:
-        self._recorder = Recorder(writer, impaired=bool(self._impairment))
+        self._recorder = Recorder(writer, impaired=bool(self.impairment))
 
     def add_client(
         self, client: Endpoint, upstream: Endpoint, server: Endpoint, *, is_tcp: bool
     ) -> tuple[Flow, Flow]:
         """Return a new client's flows: to the server, and back."""
         self.client_count += 1
-        if not self._is_quiet:
+        if not self.is_quiet:
             text = f"client {client}, which the server sees as {upstream}"
             self._pending.append(Event("client", text, {"client": client, "upstream": upstream}))
         # To `check`, a server that listed a player at the right host but another port is wrong.
@@ -140,7 +138,7 @@ class Inspector:
 
         def new_flow(direction: Direction, ends: Ends, recorded_ends: Ends) -> Flow:
             stream = Stream(from_client=direction == "to-server") if is_tcp else None
-            rng = self._impairment.rng_for(self.client_count, direction)
+            rng = self.impairment.rng_for(self.client_count, direction)
             return Flow(*ends, recorded_ends, stream, rng, self.counts[direction])
 
         return (
@@ -150,13 +148,12 @@ class Inspector:
 
     def inspect(self, flow: Flow, payload: bytes, *, can_wait: bool = True) -> Effect:
         """Return what to do to a payload. Without `can_wait`, one to be delayed is dropped."""
-        packet = Packet(None, time.time(), flow.src, flow.dst, payload, stream=flow.stream)
-        relayed = self._note(flow, packet)
+        relayed = self._note(flow, payload)
         flow.counts.received += 1
         flow.counts.bytes += len(payload)
         effect = UNTOUCHED
-        if flow.rng and (self._where is None or any(map(self._where, relayed.decode()))):
-            effect = self._impairment.draw(flow.rng, len(payload))
+        if flow.rng and (self.where is None or any(map(self.where, relayed.decode()))):
+            effect = self.impairment.draw(flow.rng, len(payload))
         if effect != UNTOUCHED:
             if can_wait or not (effect.delay or effect.reordered):
                 flow.counts.add(effect)
@@ -170,9 +167,7 @@ class Inspector:
 
     def end(self, flow: Flow) -> None:
         """End a stream, so that its decoder reports half a message."""
-        last = Packet(None, time.time(), flow.src, flow.dst, b"", stream=flow.stream)
-        last.ends_stream = True
-        self._note(flow, last)
+        self._note(flow, b"", ends_stream=True)
 
     def note_unsent(self, flow: Flow, reason: str) -> None:
         flow.counts.unsent += 1
@@ -194,17 +189,20 @@ class Inspector:
         pending, self._pending = self._pending, []
         return pending
 
-    def _note(self, flow: Flow, packet: Packet) -> RelayedPacket:
-        if self._decoding.start_time is None:
-            self._decoding.start_time = packet.time
+    def _note(self, flow: Flow, payload: bytes, *, ends_stream: bool = False) -> RelayedPacket:
+        now = time.time()
+        packet = Packet(None, now, flow.src, flow.dst, payload, stream=flow.stream)
+        packet.ends_stream = ends_stream
+        if self.decoding.start_time is None:
+            self.decoding.start_time = now
         if self._recorder:
-            recorded = Packet(None, packet.time, *flow.recorded_ends, packet.payload)
-            recorded.stream, recorded.ends_stream = packet.stream, packet.ends_stream
+            recorded = Packet(None, now, *flow.recorded_ends, payload)
+            recorded.stream, recorded.ends_stream = flow.stream, ends_stream
             self._recorder.add(recorded)
             packet.frame = recorded.frame
-        relayed = RelayedPacket(packet, self._decoding)
-        if flow.stream and (self._where or not self._is_quiet):
+        relayed = RelayedPacket(packet, self.decoding)
+        if flow.stream and (self.where or not self.is_quiet):
             relayed.decode()  # a stream's decoder must miss nothing
-        if not self._is_quiet:
+        if not self.is_quiet:
             self._pending.append(relayed)
         return relayed

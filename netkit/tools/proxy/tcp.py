@@ -105,7 +105,7 @@ class TcpRelay:
                 forwarder.read(now)
             deadlines.append(forwarder.write(now))
         for pair in [each for each in self._connections if _is_over(each)]:
-            self._disconnect(pair, reset=any(forwarder.was_reset for forwarder in pair))
+            self._disconnect(pair)
         for upstream, (_, _, deadline) in list(self._connecting.items()):
             if upstream in woken or now >= deadline:
                 self._finish_connecting(upstream, is_late=upstream not in woken)
@@ -121,8 +121,7 @@ class TcpRelay:
             end.close()
         for forwarder in self._forwarders():
             forwarder.end(is_cut=True)
-        for pair in list(self._connections):
-            self._disconnect(pair, reset=False)
+            forwarder.source.close()
 
     def _forwarders(self) -> list[_Forwarder]:
         return [forwarder for pair in self._connections for forwarder in pair]
@@ -168,11 +167,11 @@ class TcpRelay:
         tcp.close(end, reset=True)
         self._inspector.warn(reason)
 
-    def _disconnect(self, pair: tuple[_Forwarder, _Forwarder], *, reset: bool) -> None:
+    def _disconnect(self, pair: tuple[_Forwarder, _Forwarder]) -> None:
         self._connections.remove(pair)
         for forwarder in pair:
             forwarder.end()
-            tcp.close(forwarder.source, reset=reset)
+            tcp.close(forwarder.source, reset=any(each.was_reset for each in pair))
 
 
 def _is_over(pair: tuple[_Forwarder, _Forwarder]) -> bool:

@@ -1,8 +1,9 @@
 """Relaying datagrams. Each client has its own socket to the server, which so tells them apart."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from netkit.message import Endpoint
 from netkit.net.failures import UnreachableError, explain, wrong_source
@@ -31,14 +32,13 @@ class UdpRelay:
         self.local = listen_socket.local
         self._listen_socket, self._server, self._inspector = listen_socket, server, inspector
         self._is_everywhere = self.local.host in ("0.0.0.0", "::")
-        self._others: set[UdpSocket] = set()
         self._has_heard_others = False
         self._clients: dict[Endpoint, _UdpClient] = {}
-        self._by_upstream: dict[Readable, _UdpClient] = {}
+        self._handlers: dict[Readable, Callable[[], None]] = {listen_socket: self._read_clients}
         self._delay_line: DelayLine[tuple[_UdpClient, Flow]] = DelayLine()
 
     def readers(self) -> Sequence[Readable]:
-        return [self._listen_socket, *self._by_upstream, *self._others]
+        return list(self._handlers)
 
     def writers(self) -> Sequence[Readable]:
         return ()
@@ -46,12 +46,8 @@ class UdpRelay:
     def handle(self, ready: Sequence[Readable]) -> float:
         """Read what has come, send what is due, and return when more will be."""
         for sock in ready:
-            if sock is self._listen_socket:
-                self._read_clients()
-            elif client := self._by_upstream.get(sock):
-                self._read_server(client)
-            elif isinstance(sock, UdpSocket) and sock in self._others:
-                self._read_others(sock)
+            if read := self._handlers.get(sock):
+                read()
         self._send_due(time.monotonic())
         return self._delay_line.deadline
 
@@ -91,7 +87,7 @@ class UdpRelay:
 
     def _send_due(self, now: float) -> None:
         for (client, flow), payload in self._delay_line.take_due(now):
-            if client.upstream not in self._by_upstream:
+            if client.upstream not in self._handlers:
                 flow.counts.unsent += 1  # its client has made way for another
                 continue
             sock = client.upstream if flow is client.up else self._listen_socket
@@ -113,8 +109,10 @@ class UdpRelay:
             self._inspector.warn(f"cannot take a client: {explain(cause)}")
             return None
         flows = self._inspector.add_client(source, upstream.local, self._server, is_tcp=False)
-        self._clients[source] = self._by_upstream[upstream] = client = _UdpClient(upstream, *flows)
-        self._others.update([upstream.others] if upstream.others else [])
+        self._clients[source] = client = _UdpClient(upstream, *flows)
+        self._handlers[upstream] = partial(self._read_server, client)
+        if upstream.others:
+            self._handlers[upstream.others] = partial(self._read_others, upstream.others)
         return client
 
     def _would_loop(self, source: Endpoint) -> bool:
@@ -131,8 +129,9 @@ class UdpRelay:
             unconfirmed if len(unconfirmed) >= _ROOM_FOR_UNCONFIRMED else everyone,
             key=lambda client: client.last_heard,
         )
-        del self._clients[quietest.up.src], self._by_upstream[quietest.upstream]
-        self._others -= {quietest.upstream.others}
+        del self._clients[quietest.up.src], self._handlers[quietest.upstream]
+        if quietest.upstream.others:
+            del self._handlers[quietest.upstream.others]
         quietest.upstream.close()
         self._inspector.warn(
             f"over the limit of {MAX_CLIENTS} clients, so the quietest are forgotten"
