@@ -1,5 +1,3 @@
-from contextlib import closing
-
 import click
 
 from netkit.cli import options
@@ -20,16 +18,16 @@ def command(as_json: bool) -> None:
       netkit demo
     """
     screen = Screen(json=as_json)
-    with closing(tour(as_json=as_json)) as steps:
-        for step in steps:
-            if isinstance(step, str):
-                screen.result(step, {"target": step}, style="cyan")
-            elif as_json:
-                screen.records([{"step": step.purpose, "command": f"netkit {step.arguments}"}])
-            else:
-                screen.line("")
-                screen.line(f"# {step.purpose}", "dim")
-                screen.line(f"$ netkit {step.arguments}", "bold green")
+
+    def show_step(purpose: str, arguments: str) -> None:
+        if as_json:
+            screen.records([{"step": purpose, "command": f"netkit {arguments}"}])
+        else:
+            screen.line("")
+            screen.line(f"# {purpose}", "dim")
+            screen.line(f"$ netkit {arguments}", "bold green")
+
+    tour(show_step, lambda url: screen.result(url, {"target": url}, "cyan"), as_json=as_json)
     screen.hint(
         "Next: 'netkit discover' looks for games on your LAN, and 'netkit watch' follows one."
     )

@@ -4,11 +4,10 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import netkit
 from netkit.errors import CannotRunError, NegativeAnswerError
@@ -36,28 +35,22 @@ _TOURS = (
 """Each tour is a server, and then the commands to run against it."""
 
 
-class DemoStep(NamedTuple):
-    purpose: str
-    arguments: str
-
-
-def tour(*, as_json: bool) -> Generator[DemoStep | str, None, None]:
-    """Yield each step before it runs, and each server's target once it has started.
-
-    A step is a process of its own, which writes to this one's output.
-    """
+def tour(
+    show_step: Callable[[str, str], None], show_target: Callable[[str], None], *, as_json: bool
+) -> None:
+    """Show each step's purpose and arguments, and run it as a process that shares this output."""
     loopback = interfaces_bound_by("127.0.0.1")
     if not loopback:
         raise CannotRunError("the loopback interface is down")
     interface = shlex.quote(loopback[0].name)
     with TemporaryDirectory(prefix="netkit-demo-") as folder:
-        for server, *steps in _TOURS:
-            yield DemoStep(*server)
-            with _serving(server[1]) as target:
-                yield target
+        for (purpose, serve), *steps in _TOURS:
+            show_step(purpose, serve)
+            with _serving(serve) as target:
+                show_target(target)
                 for purpose, template in steps:
                     arguments = template.format(target=target, interface=interface)
-                    yield DemoStep(purpose, arguments)
+                    show_step(purpose, arguments)
                     _run(arguments, folder, as_json=as_json)
 
 

@@ -1,18 +1,16 @@
 """`netkit run`: validating scripts, and then running them against a server."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from typing import Any
 
 from netkit.conformance.rules import Verdict
-from netkit.engine.client import Client, ExpectationError
+from netkit.engine.client import ExpectationError
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.locate import locate
 from netkit.engine.target import Server, Target
 from netkit.errors import NegativeAnswerError, UsageError, unknown_name
-from netkit.tools.run.dry_client import DryClient
-from netkit.tools.run.runner import ScriptRunner, new_session
-from netkit.tools.run.script import Test, read_tests
+from netkit.tools.run.runner import ScriptRunner
+from netkit.tools.run.script import Test, all_steps, read_tests
 from netkit.tools.run.variables import names_in
 
 
@@ -26,7 +24,7 @@ class Suite:
         self.tests = [test for script in scripts for test in read_tests(script)]
         if not self.tests:
             raise UsageError(f"there is no test in {', '.join(scripts)}")
-        self._steps = [step for test in self.tests for step in test.all_steps()]
+        self._steps = [step for test in self.tests for step in all_steps(test)]
         used = set(names_in([[step.argument, step.options] for step in self._steps]))
         for name in overrides.keys() - used:
             raise unknown_name("variable", name, sorted(used))
@@ -40,22 +38,17 @@ class Suite:
         return (self._run(test, server) for test in self.tests)
 
     def _validate(self, test: Test) -> None:
-        session, runner = new_session(self._target), self._runner(test, is_dry=True)
-        runner.run(lambda peer: DryClient(peer, session, runner.scope))
-        if not any(step.action in ("expect", "expect_no", "join") for step in test.all_steps()):
+        ScriptRunner(self._target, test, self._overrides, self._secrets).run()
+        if not any(step.action in ("expect", "expect_no", "join") for step in all_steps(test)):
             raise UsageError(f"{test.place}: '{test.name}' expects nothing, so it could never fail")
 
     def _run(self, test: Test, server: Server) -> Verdict:
-        runner = self._runner(test, is_dry=False)
-        with ExitStack() as stack:
+        with ScriptRunner(self._target, test, self._overrides, self._secrets, server) as runner:
             try:
-                runner.run(lambda _: stack.enter_context(Client(server)))
+                runner.run()
             except NegativeAnswerError as error:
                 nearest = error.nearest if isinstance(error, ExpectationError) else []
                 detail = f"{runner.place}: {self._secrets.hide(str(error))}"
                 evidence = self._secrets.hide_in(nearest)
                 return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, evidence)
         return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)
-
-    def _runner(self, test: Test, *, is_dry: bool) -> ScriptRunner:
-        return ScriptRunner(self._target, test, self._overrides, self._secrets, is_dry=is_dry)

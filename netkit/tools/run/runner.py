@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from itertools import product, repeat
 from typing import Any
 
@@ -10,7 +11,7 @@ from netkit.core.session import Peer, Session
 from netkit.engine.client import Client, ExpectationError
 from netkit.engine.dispatch import scope_of
 from netkit.engine.known_secrets import KnownSecrets
-from netkit.engine.target import Target
+from netkit.engine.target import Server, Target
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields, Message
 from netkit.protocol import Playable
@@ -19,7 +20,7 @@ from netkit.query.where import compile_filter
 from netkit.shape import TEXT, Shape, object_of
 from netkit.tools.run.dry_client import DryClient
 from netkit.tools.run.scalars import as_typed, resolved
-from netkit.tools.run.script import ScriptStep, Test
+from netkit.tools.run.script import ScriptStep, Test, all_steps
 from netkit.tools.run.variables import fill, fill_expression, names_in, require_room
 from netkit.wire.durations import parse_duration
 from netkit.wire.hex import parse_hex
@@ -39,53 +40,52 @@ _JOIN_OPTIONS = object_of(
 """The options of a join that take text."""
 
 
-def new_session(target: Target) -> Session:
+def _new_session(target: Target) -> Session:
     """Make a session that checks messages, and is never run."""
     peer = Peer(transport=target.transport, path=target.path)
     return target.protocol.require(Playable).session(peer)
 
 
-class ScriptRunner:
+@dataclass(eq=False)
+class ScriptRunner(ExitStack):
     """A dry run does not wait, goes through a repeat once, and saves example values."""
 
-    def __init__(
-        self,
-        target: Target,
-        test: Test,
-        overrides: Mapping[str, Any],
-        secrets: KnownSecrets,
-        *,
-        is_dry: bool,
-    ) -> None:
-        self.place, self.scope = test.place, scope_of(target.protocols)
-        self._target, self._test, self._secrets, self._is_dry = target, test, secrets, is_dry
-        self._variables = test.variables | dict(overrides)
-        self._clients: dict[str, Client | DryClient] = {}
+    target: Target
+    test: Test
+    overrides: Mapping[str, Any]
+    secrets: KnownSecrets
+    server: Server | None = None
+    """None for a dry run."""
 
-    def run(self, connect: Callable[[str], Client | DryClient]) -> None:
-        """`connect` makes the client of a peer, when a step first needs it."""
-        self._connect = connect
+    def __post_init__(self) -> None:
+        super().__init__()
+        self.place, self._scope = self.test.place, scope_of(self.target.protocols)
+        self._variables = self.test.variables | dict(self.overrides)
+        self._clients: dict[str, Client | DryClient] = {}
+        self._dry_session = _new_session(self.target)
+
+    def run(self) -> None:
         self._learn(self._variables)
         # A mistake may quote a value before the step that shows it to be a secret.
-        for step in self._test.all_steps():
+        for step in all_steps(self.test):
             with suppress(UsageError):
                 require_room([step.argument, step.options], self._variables)
                 self._learn_from(step)
         try:
-            self._walk(self._test.steps)
+            self._walk(self.test.steps)
         except UsageError as error:
-            raise UsageError(f"{self.place}: {self._secrets.hide(str(error))}") from None
+            raise UsageError(f"{self.place}: {self.secrets.hide(str(error))}") from None
 
     def _learn(self, value: Any) -> None:
-        self._secrets.learn(resolved(value))
-        self._secrets.learn(as_typed(value))
+        self.secrets.learn(resolved(value))
+        self.secrets.learn(as_typed(value))
 
     def _learn_from(self, step: ScriptStep) -> None:
         self._learn(fill(step.options.get("fields", step.argument), self._variables))
         if "where" in step.options:
             where = str(step.options["where"])
             for as_text in (False, True):
-                self._secrets.learn_condition(
+                self.secrets.learn_condition(
                     fill_expression(where, self._variables, repeat(as_text))
                 )
 
@@ -99,21 +99,24 @@ class ScriptRunner:
                 self._act(step)
 
     def _repeat(self, step: ScriptStep) -> None:
-        count = self._count(step)
+        times = str(resolved(fill(step.argument, self._variables)))
+        if not (times.isdecimal() and len(times) < 9 and 1 <= int(times) <= MAX_REPEATS):
+            raise UsageError(f"repeat takes a number from 1 to {MAX_REPEATS:,}")
         outer_round = {"n": self._variables["n"]} if "n" in self._variables else {}
-        for round_number in range(1, 2 if self._is_dry else count + 1):
+        for round_number in range(1, int(times) + 1 if self.server else 2):
             self._variables["n"] = round_number
             self._walk(step.steps)
         self._variables |= outer_round
 
     def _act(self, step: ScriptStep) -> None:
         argument, options = fill(step.argument, self._variables), step.options
-        peer, saves = str(fill(options.get("peer", ""), self._variables)), _mapping(options, "save")
+        peer = str(fill(options.get("peer", ""), self._variables))
+        saves = _mapping("save", options.get("save"))
         self._learn_from(step)
         where = self._condition(str(options["where"])) if "where" in options else None
         match step.action:
             case "send":
-                fields = fill(_mapping(options, "fields"), self._variables)
+                fields = fill(_mapping("fields", options.get("fields")), self._variables)
                 fields = self._fields(str(argument), fields)
                 self._client(peer).send(str(argument), **fields)
             case "send_hex" if isinstance(digits := as_typed(argument), str):
@@ -122,7 +125,7 @@ class ScriptRunner:
                 raise UsageError('send_hex takes hex digits, such as "08 01"')
             case "expect":
                 paths = list(map(str, saves.values()))
-                columns = Columns(paths, self.scope, option="save") if saves else None
+                columns = Columns(paths, self._scope, option="save") if saves else None
                 seconds = self._seconds(options.get("within", 1))
                 message = self._client(peer).expect(str(argument), where, within=seconds)
                 if columns is not None:
@@ -143,13 +146,16 @@ class ScriptRunner:
                 self._client(peer).leave()
             case _:
                 seconds = self._seconds(argument)
-                time.sleep(0 if self._is_dry else seconds)
+                time.sleep(seconds if self.server else 0)
 
     def _client(self, peer: str) -> Client | DryClient:
         if peer not in self._clients:
-            if len(self._clients) == MAX_PEERS and not self._is_dry:
+            if self.server is None:
+                self._clients[peer] = DryClient(peer, self._dry_session, self._scope)
+            elif len(self._clients) == MAX_PEERS:
                 raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
-            self._clients[peer] = self._connect(peer)
+            else:
+                self._clients[peer] = self.enter_context(Client(self.server))
         return self._clients[peer]
 
     def _save(self, saves: Fields, columns: Columns, message: Message | None) -> None:
@@ -157,14 +163,14 @@ class ScriptRunner:
         saved = {name: found[str(path).strip()] for name, path in saves.items()}
         self._variables |= saved
         if message is not None:  # an example is no secret
-            self._secrets.learn(saved)
+            self.secrets.learn(saved)
 
     def _values(self, columns: Columns, message: Message) -> Fields:
         message.conceal_secrets()
         visible = columns.row(message)
         message.reveal_secrets()
         row = columns.row(message)
-        self._secrets.learn_masked(row, visible)
+        self.secrets.learn_masked(row, visible)
         found = dict(zip(columns.names, row, strict=True))
         for name in (name for name, value in found.items() if value is None):
             raise ExpectationError(f"expected a {name} to save", [message])
@@ -173,17 +179,17 @@ class ScriptRunner:
     def _fields(self, message_type: str, fields: Fields) -> Fields:
         if resolved(fields) == fields:
             return fields
-        shape = self._target.protocol.require(Playable).shape_to_send(message_type)
+        shape = self.target.protocol.require(Playable).shape_to_send(message_type)
         return _reading(
-            fields, shape, lambda each: new_session(self._target).compose(message_type, each)
+            fields, shape, lambda each: _new_session(self.target).compose(message_type, each)
         )
 
     def _join_options(self, argument: Any) -> Fields:
         if resolved(argument) in (None, True):
             return {}
-        given = _mapping({"join": argument}, "join")
+        given = _mapping("join", argument)
         options = {name: value for name, value in given.items() if value is not None}
-        return _reading(options, _JOIN_OPTIONS, new_session(self._target).join)
+        return _reading(options, _JOIN_OPTIONS, _new_session(self.target).join)
 
     def _condition(self, where: str) -> str:
         """A variable goes in as its value, or as it was typed if it is compared with text."""
@@ -192,7 +198,7 @@ class ScriptRunner:
         readings = dict.fromkeys(fill_expression(where, self._variables, each) for each in choices)
         for reading in readings if len(readings) > 1 else ():
             with suppress(UsageError):
-                compile_filter(reading, self.scope)
+                compile_filter(reading, self._scope)
                 return reading
         return next(iter(readings))
 
@@ -201,12 +207,6 @@ class ScriptRunner:
         if seconds > MAX_WAIT:
             raise UsageError(f"{value} is over the limit of {MAX_WAIT:g} seconds")
         return seconds
-
-    def _count(self, step: ScriptStep) -> int:
-        times = str(resolved(fill(step.argument, self._variables)))
-        if not (times.isdecimal() and len(times) < 9 and 1 <= int(times) <= MAX_REPEATS):
-            raise UsageError(f"repeat takes a number from 1 to {MAX_REPEATS:,}")
-        return int(times)
 
 
 def _reading(fields: Fields, shape: Shape, check: Callable[[Fields], object]) -> Fields:
@@ -220,8 +220,7 @@ def _reading(fields: Fields, shape: Shape, check: Callable[[Fields], object]) ->
     return with_text
 
 
-def _mapping(options: Mapping[str, Any], key: str) -> Fields:
-    value = options.get(key) or {}
-    if not isinstance(value, dict):
+def _mapping(key: str, value: Any) -> Fields:
+    if value and not isinstance(value, dict):
         raise UsageError(f"{key} must be a mapping, such as {{name: value}}")
-    return value
+    return value or {}

@@ -1,20 +1,12 @@
 """Reading the YAML of `netkit run`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, events
 from ruamel.yaml.constructor import ConstructorError, RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.events import (
-    AliasEvent,
-    CollectionEndEvent,
-    CollectionStartEvent,
-    Event,
-    ScalarEvent,
-)
 
 from netkit.errors import UsageError, unknown_name
 from netkit.files import paste_hint, read_text
@@ -56,13 +48,10 @@ class Test:
     variables: dict[str, Any]
     steps: tuple[ScriptStep, ...]
 
-    def all_steps(self) -> list[ScriptStep]:
-        """List its steps in order, with those inside each repeat."""
 
-        def flat(steps: tuple[ScriptStep, ...]) -> list[ScriptStep]:
-            return [each for step in steps for each in (step, *flat(step.steps))]
-
-        return flat(self.steps)
+def all_steps(parent: Test | ScriptStep) -> list[ScriptStep]:
+    """List the steps in order, with those inside each repeat."""
+    return [each for step in parent.steps for each in (step, *all_steps(step))]
 
 
 def read_tests(path: str) -> list[Test]:
@@ -108,7 +97,7 @@ _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.constru
 def _documents(path: str) -> list[Any]:
     text = read_text(Path(path), MAX_SCRIPT_SIZE)
     try:
-        _measure(YAML().parse(text), path)
+        _measure(text, path)
         yaml = YAML()
         yaml.Constructor = _Constructor
         return list(yaml.load_all(text))
@@ -122,21 +111,21 @@ def _documents(path: str) -> list[Any]:
         raise UsageError(f"{path} is not valid YAML: {reason}") from None
 
 
-def _measure(events: Iterable[Event], path: str) -> None:
+def _measure(text: str, path: str) -> None:
     """Check the limits before anything is built: a few aliases can stand for billions of values."""
     total = 0
     sizes: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []
-    for event in events:
-        if isinstance(event, AliasEvent):
+    for event in YAML().parse(text):
+        if isinstance(event, events.AliasEvent):
             total += sizes.get(event.anchor, 1)
-        elif isinstance(event, ScalarEvent):
+        elif isinstance(event, events.ScalarEvent):
             sizes[event.anchor] = 1 + len(event.value) // _CHARACTERS_PER_VALUE
             total += sizes[event.anchor]
-        elif isinstance(event, CollectionStartEvent):
+        elif isinstance(event, events.CollectionStartEvent):
             unclosed.append((event.anchor, total))
             total += 1
-        elif isinstance(event, CollectionEndEvent):
+        elif isinstance(event, events.CollectionEndEvent):
             anchor, before = unclosed.pop()
             sizes[anchor] = total - before
         if total > MAX_VALUES:
@@ -158,10 +147,10 @@ class _ScriptParser:
                 f"{place}: format is {document['format']}, and this netkit reads format {_FORMAT}"
             )
         self._check_keys(document, _TEST_KEYS)
-        variables = self._plain(document.get("vars") or {})
+        variables = _plain(document.get("vars") or {})
         if not isinstance(variables, dict):
             raise UsageError(f"{place}: vars must be a mapping")
-        name = str(self._plain(document.get("name")) or Path(self._path).stem)
+        name = str(_plain(document.get("name")) or Path(self._path).stem)
         return Test(name, place, variables, self._steps(document))
 
     def _steps(self, parent: Any) -> tuple[ScriptStep, ...]:
@@ -182,38 +171,23 @@ class _ScriptParser:
                 f"{place}: {' and '.join(actions)} need a step each; begin each with a dash"
             )
         if not actions:
-            raise UsageError(
-                f"{place}: {unknown_name('step', str(next(iter(step))), _OPTIONS_BY_ACTION)}"
-            )
+            error = unknown_name("step", str(next(iter(step))), _OPTIONS_BY_ACTION)
+            raise UsageError(f"{place}: {error}")
         (action,) = actions
         self._check_keys(step, (action, *_OPTIONS_BY_ACTION[action]))
         for key, value in step.items():
             if value is None and key not in ("join", "leave"):
                 raise UsageError(f"{self._place(step, key)}: {key} needs a value")
-        options = {
-            key: self._plain(value) for key, value in step.items() if key not in (action, "steps")
-        }
-        return ScriptStep(
-            place,
-            action,
-            self._plain(step[action]),
-            options,
-            self._steps(step) if action == "repeat" else (),
-        )
+        options = {key: _plain(step[key]) for key in step if key not in (action, "steps")}
+        argument = _plain(step[action])
+        steps = self._steps(step) if action == "repeat" else ()
+        return ScriptStep(place, action, argument, options, steps)
 
     def _check_keys(self, mapping: Any, allowed: tuple[str, ...]) -> None:
         for key in mapping:
             if key not in allowed:
-                raise UsageError(
-                    f"{self._place(mapping, key)}: {unknown_name('key', str(key), allowed)}"
-                )
-
-    def _plain(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {_text(key): self._plain(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._plain(item) for item in value]
-        return value if value is None or isinstance(value, Scalar) else _text(value)
+                error = unknown_name("key", str(key), allowed)
+                raise UsageError(f"{self._place(mapping, key)}: {error}")
 
     def _place(self, node: Any, key: Any = None) -> str:
         marks = getattr(node, "lc", None)
@@ -221,6 +195,12 @@ class _ScriptParser:
         return f"{self._path}:{line + 1}"
 
 
-def _text(value: Any) -> str:
-    """JSON, which is YAML too, may write an emoji as a pair of escapes."""
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_plain(str(key)): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if value is None or isinstance(value, Scalar):
+        return value
+    # JSON, which is YAML too, may write an emoji as a pair of escapes.
     return str(value).encode("utf-16", "surrogatepass").decode("utf-16")

@@ -7,7 +7,7 @@ from netkit.engine.target import parse_target, without_password, without_passwor
 from netkit.errors import UsageError
 from netkit.profile import ProtobufGame
 from netkit.tools.run.dry_client import DryClient
-from netkit.tools.run.runner import ScriptRunner, new_session
+from netkit.tools.run.runner import ScriptRunner
 from netkit.tools.run.script import read_tests
 from tests.support.peers import Responder, run_node
 from tests.support.schemas import schema_of
@@ -25,7 +25,7 @@ TYPED = ["007", "1.10", "0x1F", "1e3", "1_000", "no", "true", "+1", "2024-01-02T
 
 
 @pytest.fixture
-def dry_run(tmp_path):
+def dry_run(tmp_path, monkeypatch):
     """The last argument of each send and join, and each `where`."""
 
     def dry_run(target, text):
@@ -50,8 +50,8 @@ def dry_run(tmp_path):
         (tmp_path / "t.yaml").write_text(text)
         (test,) = read_tests(str(tmp_path / "t.yaml"))
         server = parse_target(f"{target}://127.0.0.1:1", PROFILE if target == "udp" else None)
-        runner = ScriptRunner(server, test, {}, KnownSecrets(server), is_dry=True)
-        runner.run(lambda peer: Recording(peer, new_session(server), runner.scope))
+        monkeypatch.setattr("netkit.tools.run.runner.DryClient", Recording)
+        ScriptRunner(server, test, {}, KnownSecrets(server)).run()
         return seen
 
     return dry_run
