@@ -1,4 +1,4 @@
-"""The state that the cause rules share: the measurements, and what is still unexplained."""
+"""The state that the causes share: the measurements, and what is still unexplained."""
 
 from collections.abc import Iterable
 from ipaddress import IPv4Network
