@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 from netkit.capture import link
 from netkit.capture.fragments import Defragmenter
-from netkit.capture.link import ETHERNET, Contents
+from netkit.capture.link import ETHERNET, IP_TUNNELS, VXLAN_PORTS, Contents
 from netkit.capture.names import ip_protocol_name, link_type_name
 from netkit.capture.omissions import Omissions
-from netkit.capture.tunnels import IP_TUNNELS, VXLAN_PORTS, vxlan
 from netkit.message import Endpoint, Frame, Packet
 
 if TYPE_CHECKING:
@@ -49,11 +48,12 @@ class Dissector:
         self._omissions = omissions
         self._fragments = Defragmenter(omissions)
         self._tcp: TcpReassembler | None = None
-        self._packets: list[Packet] = []
+        self._packets: list[Packet] = []  # one call's; the reassembler appends to it too
 
     def dissect(self, frames: Sequence[Frame]) -> list[Packet]:
         self._omissions.frame_count += len(frames)
-        self._packets = packets = []
+        packets = self._packets
+        packets.clear()
         for frame in frames:
             try:
                 # Nearly every frame has plain headers, which one unpack can show.
@@ -72,7 +72,7 @@ class Dissector:
                             continue
                         if protocol == TCP and (end := _IP_START + ip_size) > _TRANSPORT_START:
                             tcp, pair = self._reassembler(), _endpoints(ends)
-                            tcp.add(pair, data, _TRANSPORT_START, end, (frame,), time, packets)
+                            tcp.add(pair, data, _TRANSPORT_START, end, (frame,), time)
                             continue
                 if find_ip := link.LINK_LAYERS.get(frame.link_type):
                     self._ip(find_ip(data), data, (frame,), 0)
@@ -81,21 +81,21 @@ class Dissector:
                     self._omit(frame, f"left out, of unsupported link type {name}")
             except (IndexError, struct.error):
                 self._omit(frame, "left out, cut short inside the headers")
-        return packets
+        return packets.copy()
 
     def finish(self) -> list[Packet]:
         """End the capture, and return the packets that waited for frames that never came."""
-        packets: list[Packet] = []
+        self._packets.clear()
         self._fragments.finish()
         if self._tcp:
-            self._tcp.finish(packets)
-        return packets
+            self._tcp.finish()
+        return self._packets.copy()
 
     def _reassembler(self) -> "TcpReassembler":
         if self._tcp is None:
             from netkit.capture.tcp import TcpReassembler
 
-            self._tcp = TcpReassembler(self._omissions)
+            self._tcp = TcpReassembler(self._omissions, self._packets)
         return self._tcp
 
     def _ip(self, part: Contents, data: bytes, frames: Sequence[Frame], depth: int) -> None:
@@ -163,7 +163,7 @@ class Dissector:
             elif size or end < start + 8:
                 self._omit(frame, "left out, with an impossible UDP length")
                 return
-            if ports.endswith(VXLAN_PORTS) and (inner := vxlan(data[:end], start + 8)):
+            if ports.endswith(VXLAN_PORTS) and (inner := link.vxlan(data[:end], start + 8)):
                 self._ip(inner, data[:end], frames, depth + 1)
                 return
             src, dst = _endpoints(hosts + ports)
@@ -174,7 +174,7 @@ class Dissector:
             self._packets.append(Packet(frame.number, time, src, dst, payload, frames, missing))
         elif protocol == TCP:
             pair = _endpoints(hosts + data[start : start + 4])
-            self._reassembler().add(pair, data, start, end, frames, time, self._packets)
+            self._reassembler().add(pair, data, start, end, frames, time)
         elif tunnel := IP_TUNNELS.get(protocol):
             self._ip(tunnel(data[:end], start), data[:end], frames, depth + 1)
         else:

@@ -1,9 +1,9 @@
-"""Link layers. Each function returns the part of a frame that is IP, or names what it holds."""
+"""Link layers and tunnels. Each function returns the part that is IP, or names what is there."""
 
 from collections.abc import Callable
 from struct import unpack_from
 
-from netkit.capture.names import LLC, PPP_CONTROL, WIFI_CONTROL, ethertype_name
+from netkit.capture.names import GRE_KEEP_ALIVE, LLC, PPP_CONTROL, WIFI_CONTROL, ethertype_name
 
 BSD_LOOPBACK, ETHERNET, RAW_IP, LINUX_COOKED, RADIOTAP, LINUX_COOKED_V2 = 0, 1, 101, 113, 127, 276
 
@@ -19,6 +19,10 @@ _IP_FAMILIES = (2, 10, 23, 24, 28, 30)  # AF_INET, then AF_INET6 on each family 
 _PPP_IP, _PPP_MPLS = (0x21, 0x57), (0x0281, 0x0283)
 _NFLOG_PAYLOAD = 9
 _MAX_LAYERS = 16
+# GRE's flags, and what it carries.
+_CHECKSUM, _ROUTING, _KEY, _SEQUENCE, _ACKNOWLEDGMENT = 0x8000, 0x4000, 0x2000, 0x1000, 0x0080
+_BRIDGED_ETHERNET, _PPP, _ERSPAN, _ERSPAN_III = 0x6558, 0x880B, 0x88BE, 0x22EB
+_ERSPAN_HOLDS_IP = 2
 
 TOO_DEEP = "too deeply nested"
 
@@ -151,6 +155,41 @@ def _pktap(data: bytes) -> Contents:
     return slice(size + part.start, part.stop and size + part.stop)
 
 
+def _gre(data: bytes, start: int) -> Contents:
+    flags, protocol = u16(data, start), u16(data, start + 2)
+    is_pptp = flags & 0x07 == 1
+    optional = (_CHECKSUM | _ROUTING, _KEY, _SEQUENCE, _ACKNOWLEDGMENT if is_pptp else 0)
+    start += 4 + sum(4 for field in optional if flags & field)
+    if flags & _ROUTING:  # RFC 1701's source routes, which end with an empty one
+        while size := data[start + 3]:
+            start += 4 + size
+        start += 4
+    if protocol == 0 or (is_pptp and not flags & _SEQUENCE):
+        return GRE_KEEP_ALIVE
+    if protocol == _BRIDGED_ETHERNET:
+        return ethernet(data, start)
+    if protocol == _PPP:
+        return ppp(data, start)
+    if protocol == _ERSPAN:  # type I has no sequence number, and no header of its own
+        return ethernet(data, start + 8 if flags & _SEQUENCE else start)
+    if protocol == _ERSPAN_III:
+        frame_type, has_subheader = data[start + 10] >> 2 & 0x1F, data[start + 11] & 1
+        start += 20 if has_subheader else 12
+        return slice(start, None) if frame_type == _ERSPAN_HOLDS_IP else ethernet(data, start)
+    return by_ethertype(data, protocol, start)
+
+
+def vxlan(data: bytes, start: int) -> Contents | None:
+    """VXLAN's contents, or None if the header is not VXLAN's: a game may use the port too."""
+    header = data[start : start + 8]
+    if len(data) < start + 8 + 14 or header[7]:
+        return None
+    has_group_policy = header[0] == 0x88
+    if has_group_policy or header.startswith(b"\x08\x00\x00\x00"):
+        return ethernet(data, start + 8)
+    return None
+
+
 LINK_LAYERS: dict[int, Callable[[bytes], Contents]] = {
     BSD_LOOPBACK: _loopback,
     ETHERNET: ethernet,
@@ -170,3 +209,14 @@ LINK_LAYERS: dict[int, Callable[[bytes], Contents]] = {
     258: _pktap,
     LINUX_COOKED_V2: lambda data: by_ethertype(data, u16(data, 0), 20),
 }
+
+VXLAN_PORTS = ((4789).to_bytes(2), (8472).to_bytes(2))
+"""VXLAN's standard port, and Linux's default."""
+
+IP_TUNNELS: dict[int, Callable[[bytes, int], Contents]] = {
+    4: raw_ip,
+    41: raw_ip,
+    47: _gre,
+    137: lambda data, start: by_ethertype(data, _MPLS_TYPES[0], start),  # MPLS
+}
+"""The tunnels by IP protocol number."""

@@ -107,5 +107,5 @@ def _open(interface: Interface, bpf: str | None, promiscuous: bool) -> "SuperSoc
         if isinstance(error.__context__, ImportError):
             raise CannotRunError("--bpf needs libpcap; install it, or leave --bpf out") from None
         raise CannotRunError(capturing.permission_advice(interface.name)) from None
-    capturing.tune(sock.ins, interface)
+    capturing.prepare_socket(sock.ins, interface)
     return sock

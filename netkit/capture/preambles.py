@@ -38,25 +38,24 @@ class PreambleState:
 
 
 class PreambleRemover:
-    def __init__(self, omissions: Omissions) -> None:
-        self._omissions = omissions
+    def __init__(self, omissions: Omissions, out: list[Packet]) -> None:
+        """Packets are appended to `out` as they are released."""
+        self._omissions, self._out = omissions, out
         self._undecided: dict[PreambleState, None] = {}
 
-    def add(
-        self, packet: Packet, start: PreambleState, reverse: PreambleState, out: list[Packet]
-    ) -> None:
+    def add(self, packet: Packet, start: PreambleState, reverse: PreambleState) -> None:
         start.held.append(packet)
         self._undecided[start] = None
         try:
-            self._decide(start, reverse, out)
+            self._decide(start, reverse)
         except IndexError:  # more bytes are needed
             is_full = len(start.held) >= MAX_PACKETS or len(start.data) >= MAX_SIZE
             if is_full or packet.missing or packet.ends_stream:
-                self._release(start, out)
+                self._release(start)
         if len(self._undecided) > MAX_UNDECIDED:
-            self._release(next(iter(self._undecided)), out)
+            self._release(next(iter(self._undecided)))
 
-    def _decide(self, start: PreambleState, reverse: PreambleState, out: list[Packet]) -> None:
+    def _decide(self, start: PreambleState, reverse: PreambleState) -> None:
         while size := _proxy_size(data := start.data):
             self._remove(start, size, "PROXY header")
         if size := _socks5_client_size(data) or _socks5_server_size(data):
@@ -69,10 +68,10 @@ class PreambleRemover:
         ):
             self._remove(reverse, size, "SOCKS handshake")
             self._remove(start, _SOCKS4_REPLY_SIZE, "")
-            self._release(reverse, out)
+            self._release(reverse)
         if reverse.held and not start.had_socks:  # it was sent first
-            self._release(reverse, out)
-        self._release(start, out)
+            self._release(reverse)
+        self._release(start)
 
     def _remove(self, start: PreambleState, size: int, noun: str) -> None:
         if noun:
@@ -83,8 +82,8 @@ class PreambleRemover:
                 start.held.insert(0, replace(first, payload=rest))
             size -= len(first.payload) - len(rest)
 
-    def _release(self, start: PreambleState, out: list[Packet]) -> None:
-        out += start.held
+    def _release(self, start: PreambleState) -> None:
+        self._out += start.held
         start.held, start.is_decided = [], True
         del self._undecided[start]
 

@@ -1,14 +1,13 @@
 """Frames from a file or a pipe, whose format is told by its content."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
 from netkit.capture import pcap, pcapng
-from netkit.capture.compression import decompressing
 from netkit.errors import CannotRunError, DamagedCaptureError, UsageError
 from netkit.message import Frame
 
@@ -17,6 +16,11 @@ STDIN = "-"
 _CHUNK_SIZE = 2**13
 """The chunk is small, so that a batch of frames stays in the CPU's cache."""
 _MAGIC_SIZE = 4
+_ZSTD_STEP = 128
+"""zstandard has no limit on one call's output, and this much input makes at most 4 MiB."""
+
+Read = Callable[[int], bytes]
+"""A read returns what has arrived, or b"" at the end. It raises EOFError or DamagedCaptureError."""
 
 
 def open_capture(path: str) -> AbstractContextManager[BufferedReader]:
@@ -37,7 +41,7 @@ def open_capture(path: str) -> AbstractContextManager[BufferedReader]:
 def read_frames(file: BufferedReader, name: str) -> Iterator[list[Frame]]:
     """Yield frames as soon as they are whole. Damage is raised after the frames before it."""
     name = "standard input" if name == STDIN else name
-    read, unparsed = decompressing(file), b""
+    read, unparsed = _decompressing(file), b""
     try:
         while len(unparsed) < _MAGIC_SIZE and (chunk := read(_CHUNK_SIZE)):
             unparsed += chunk
@@ -82,3 +86,48 @@ def _parser_for(magic: bytes, name: str) -> pcap.PcapParser | pcapng.PcapngParse
 
 def _after(frame_count: int) -> str:
     return f"after frame {frame_count}" if frame_count else "before its first frame"
+
+
+def _decompressing(file: BufferedReader) -> Read:
+    """The first byte identifies gzip, lz4 and zstd."""
+    match file.peek(1)[:1]:
+        case b"\x1f":
+            import gzip
+            import zlib
+
+            return _reporting(gzip.GzipFile(fileobj=file).read1, gzip.BadGzipFile, zlib.error)
+        case b"\x04":
+            import lz4.frame
+
+            return _reporting(lz4.frame.LZ4FrameFile(file).read1, RuntimeError)
+        case b"\x28" | b"\x50":  # pzstd begins with a skippable frame
+            from zstandard import ZstdError
+
+            pieces = filter(None, _zstd_pieces(file))
+            return _reporting(lambda _: next(pieces, b""), ZstdError)
+    return file.read1
+
+
+def _reporting(read: Read, *damage: type[Exception]) -> Read:
+    def checked(size: int) -> bytes:
+        try:
+            return read(size)
+        except damage as error:
+            raise DamagedCaptureError(str(error)) from None
+
+    return checked
+
+
+def _zstd_pieces(file: BufferedReader) -> Iterator[bytes]:
+    """zstandard's own stream reader takes a file that is cut short for a whole one."""
+    from zstandard import ZstdDecompressor
+
+    decompressor, unused = ZstdDecompressor(), b""
+    while unused or file.peek(1):
+        frame = decompressor.decompressobj()
+        while not frame.eof:
+            data, unused = unused or file.read1(_ZSTD_STEP), b""
+            if not data:
+                raise EOFError
+            yield frame.decompress(data)
+        unused = frame.unused_data

@@ -33,7 +33,10 @@ _FIRST_SEQ_STEP = 0x9E3779B1
 
 
 class Mark(IntEnum):
-    """DSCPs from the pool for local use. Unlike a comment, one survives any copying of a frame."""
+    """A note on a recorded packet, kept in its IP header's DSCP field, as a value for local use.
+
+    Unlike a pcapng comment, it survives any copying of the frame.
+    """
 
     NONE = 0
     IMPAIRED = 47
@@ -62,9 +65,7 @@ class Recorder:
 
     def add(self, packet: Packet) -> None:
         """Give the packet its frame number now, and save it at the next `flush`."""
-        frames = (
-            self._segments(packet) if packet.stream else [frame_for(packet, self.mark(packet) << 2)]
-        )
+        frames = self._segments(packet) if packet.stream else [frame_for(packet, self.mark(packet))]
         for frame in frames:
             self._frames.append(frame)
             packet.frame = frame.number = self._writer.frame_count + len(self._frames)
@@ -107,7 +108,7 @@ class Recorder:
         seq, ack = self._next_seqs[src, dst], self._next_seqs[dst, src] if flags & ACK else 0
         self._next_seqs[src, dst] = (seq + len(data) + (1 if flags & (SYN | FIN) else 0)) % 2**32
         before_checksum = struct.pack("!HHIIBBH", src.port, dst.port, seq, ack, 0x50, flags, 0xFFFF)
-        return _ip_frame(packet, TCP, before_checksum, bytes(2) + data, self.mark(packet) << 2)
+        return _ip_frame(packet, TCP, before_checksum, bytes(2) + data, self.mark(packet))
 
 
 def mark_of(packet: Packet) -> int:
@@ -119,19 +120,15 @@ def mark_of(packet: Packet) -> int:
     return int.from_bytes(header[0][:2]) >> (6 if packet.src.is_ipv6 else 2) & 0x3F
 
 
-def frame_for(datagram: Packet, traffic_class: int = 0) -> Frame:
+def frame_for(datagram: Packet, mark: Mark = Mark.NONE) -> Frame:
     header = struct.pack("!HHH", datagram.src.port, datagram.dst.port, 8 + len(datagram.payload))
-    return _ip_frame(datagram, UDP, header, datagram.payload, traffic_class)
+    return _ip_frame(datagram, UDP, header, datagram.payload, mark)
 
 
 def _ip_frame(
-    packet: Packet,
-    protocol: int,
-    before_checksum: bytes,
-    after_checksum: bytes,
-    traffic_class: int,
+    packet: Packet, protocol: int, before_checksum: bytes, after_checksum: bytes, mark: Mark
 ) -> Frame:
-    hosts = _packed_hosts(packet.src, packet.dst)
+    hosts, traffic_class = _packed_hosts(packet.src, packet.dst), mark << 2
     size = len(before_checksum) + 2 + len(after_checksum)
     checksum = _checksum(
         hosts + struct.pack("!HH", protocol, size) + before_checksum + after_checksum

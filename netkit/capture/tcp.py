@@ -73,10 +73,11 @@ class _Direction:
 
 
 class TcpReassembler:
-    def __init__(self, omissions: Omissions) -> None:
-        self._omissions = omissions
+    def __init__(self, omissions: Omissions, out: list[Packet]) -> None:
+        """Packets are appended to `out` as they are released."""
+        self._omissions, self._out = omissions, out
         self._directions: LruCache[tuple[str, str], _Direction] = LruCache(MAX_STREAMS, LIFETIME)
-        self._preambles = PreambleRemover(omissions)
+        self._preambles = PreambleRemover(omissions, out)
         self._held = 0
         self._acks_ahead: dict[_Direction, _Segment] = {}
         """Acknowledgements of bytes that have not been seen, oldest first."""
@@ -89,9 +90,8 @@ class TcpReassembler:
         end: int,
         frames: Sequence[Frame],
         time: float | None,
-        out: list[Packet],
     ) -> None:
-        """Take the segment at `data[start:end]`, and append to `out` the packets it releases."""
+        """Take the segment at `data[start:end]`."""
         seq, ack, header_words, flags = _HEADER.unpack_from(data, start)
         start += (header_words >> 4) * 4
         if header_words < 0x50 or end < start:
@@ -100,30 +100,30 @@ class TcpReassembler:
             return
         (src, dst), payload = endpoints, data[start:end]
         missing = end - start - len(payload)
-        self._add(_Segment(src, dst, seq, ack, flags, payload, missing, frames, time), out)
+        self._add(_Segment(src, dst, seq, ack, flags, payload, missing, frames, time))
 
-    def _add(self, segment: _Segment, out: list[Packet]) -> None:
+    def _add(self, segment: _Segment) -> None:
         now = segment.time or 0.0
         while self._acks_ahead:
             oldest, ack = next(iter(self._acks_ahead.items()))
             if now - (ack.time or 0.0) <= _ACK_LEAD:
                 break
-            self._skip_acknowledged(oldest, out)
+            self._skip_acknowledged(oldest)
         reverse = self._directions.get((segment.dst, segment.src), now)
         # One more than has been seen may be for a FIN.
         if reverse and segment.flags & ACK and reverse.locate(segment.ack) > reverse.position + 1:
             self._acks_ahead.setdefault(reverse, replace(segment, data=b""))
-        if self._deliver_if_next(segment, now, out):
+        if self._deliver_if_next(segment, now):
             return
         for idle in self._directions.remove_expired(now):
-            self._close(idle, out)
+            self._close(idle)
         while (
             reverse
             and segment.flags & ACK
             and reverse.waiting
             and reverse.locate(segment.ack) > reverse.waiting[0][0]
         ):
-            self._skip_hole(reverse, out)
+            self._skip_hole(reverse)
         if segment.flags & RST:
             if sender := self._directions.get((segment.src, segment.dst), now):
                 sender.is_reset = True
@@ -133,7 +133,7 @@ class TcpReassembler:
             return
 
         seq = (segment.seq + 1) % 2**32 if segment.flags & SYN else segment.seq
-        direction = self._direction(segment, seq, now, out)
+        direction = self._direction(segment, seq, now)
         if direction.ended:
             return
         position, number = direction.locate(seq), segment.frames[-1].number
@@ -141,18 +141,18 @@ class TcpReassembler:
             self._omissions.add("TCP segment", "left out, from before the stream's start", number)
         heappush(direction.waiting, (position, number, segment))
         self._account(direction, len(segment.data) + _SEGMENT_OVERHEAD)
-        self._release(direction, out)
+        self._release(direction)
 
         while direction.held > MAX_HELD_PER_STREAM:
-            self._skip_hole(direction, out)
+            self._skip_hole(direction)
         while self._held > MAX_HELD:
-            self._evict(self._directions.remove_oldest(), f"{MAX_HELD >> 20} MiB behind holes", out)
+            self._evict(self._directions.remove_oldest(), f"{MAX_HELD >> 20} MiB behind holes")
 
-    def finish(self, out: list[Packet]) -> None:
+    def finish(self) -> None:
         while self._directions:
-            self._close(self._directions.remove_oldest(), out)
+            self._close(self._directions.remove_oldest())
 
-    def _deliver_if_next(self, segment: _Segment, now: float, out: list[Packet]) -> bool:
+    def _deliver_if_next(self, segment: _Segment, now: float) -> bool:
         """The fast path, for a segment that is next in its stream while no hole is waiting."""
         if self._held or segment.missing or segment.flags & (SYN | FIN | RST):
             return False
@@ -167,10 +167,10 @@ class TcpReassembler:
         self._directions.put(key, direction, now)
         direction.frame, direction.time = segment.frames[-1].number, segment.time
         direction.position += len(segment.data)
-        out.append(direction.packet(segment.data, segment.frames))
+        self._out.append(direction.packet(segment.data, segment.frames))
         return True
 
-    def _direction(self, segment: _Segment, seq: int, now: float, out: list[Packet]) -> _Direction:
+    def _direction(self, segment: _Segment, seq: int, now: float) -> _Direction:
         key, is_syn = (segment.src, segment.dst), segment.flags & SYN
         direction = self._directions.get(key, now)
         from_client = not segment.flags & ACK if is_syn else None
@@ -178,7 +178,7 @@ class TcpReassembler:
             if direction.first_seq == seq:
                 direction.stream.from_client = from_client
             else:  # a new connection between the same ports
-                self._close(direction, out)
+                self._close(direction)
                 direction = None
         if direction is None:
             if _is_keep_alive(segment):
@@ -186,7 +186,7 @@ class TcpReassembler:
                 seq += 1
             direction = _Direction(segment.src, segment.dst, seq, Stream(from_client))
         if evicted := self._directions.put(key, direction, now):
-            self._evict(evicted, f"{MAX_STREAMS:,} streams", out)
+            self._evict(evicted, f"{MAX_STREAMS:,} streams")
         return direction
 
     def _mark_closed(self, segment: _Segment) -> None:
@@ -196,15 +196,15 @@ class TcpReassembler:
                 direction.is_closed = True
                 self._directions.mark_closed(key)
 
-    def _deliver(self, direction: _Direction, packet: Packet, out: list[Packet]) -> None:
+    def _deliver(self, direction: _Direction, packet: Packet) -> None:
         if direction.preamble.is_decided:
-            out.append(packet)
+            self._out.append(packet)
         else:
             reverse = self._directions.get((direction.dst, direction.src), direction.time or 0.0)
             other = reverse.preamble if reverse else PreambleState()
-            self._preambles.add(packet, direction.preamble, other, out)
+            self._preambles.add(packet, direction.preamble, other)
 
-    def _release(self, direction: _Direction, out: list[Packet]) -> None:
+    def _release(self, direction: _Direction) -> None:
         """Deliver what no longer waits on a hole."""
         waiting = direction.waiting
         while waiting and waiting[0][0] <= direction.position:
@@ -216,56 +216,56 @@ class TcpReassembler:
             if (segment.time or 0.0, number) > (direction.time or 0.0, direction.frame):
                 direction.frame, direction.time = number, segment.time
             if fresh := segment.data[direction.position - position :]:
-                self._deliver(direction, direction.packet(fresh, segment.frames), out)
+                self._deliver(direction, direction.packet(fresh, segment.frames))
                 direction.position += len(fresh)
             end = position + len(segment.data) + segment.missing
             if end > direction.position:
-                self._gap(direction, end, "cut short by the snap length", out)
+                self._gap(direction, end, "cut short by the snap length")
             if segment.flags & FIN and end == direction.position:
-                self._end(direction, out)
+                self._end(direction)
                 self._mark_closed(segment)
 
-    def _skip_hole(self, direction: _Direction, out: list[Packet]) -> None:
+    def _skip_hole(self, direction: _Direction) -> None:
         position, number, segment = direction.waiting[0]
         if not direction.ended:
             direction.frame, direction.time = number, segment.time
-            self._gap(direction, position, "missing from the capture", out)
+            self._gap(direction, position, "missing from the capture")
         direction.position = position
-        self._release(direction, out)
+        self._release(direction)
 
-    def _skip_acknowledged(self, direction: _Direction, out: list[Packet]) -> None:
+    def _skip_acknowledged(self, direction: _Direction) -> None:
         if (ack := self._acks_ahead.pop(direction, None)) is None:
             return
         end = direction.locate(ack.ack)
         while direction.waiting and direction.waiting[0][0] <= end:
-            self._skip_hole(direction, out)
+            self._skip_hole(direction)
         if not direction.ended and end > direction.position + 1:
             direction.frame, direction.time = ack.frames[-1].number, ack.time
-            self._gap(direction, end, "missing from the capture", out)
+            self._gap(direction, end, "missing from the capture")
 
-    def _gap(self, direction: _Direction, end: int, reason: str, out: list[Packet]) -> None:
-        self._deliver(direction, direction.packet(b"", missing=end - direction.position), out)
+    def _gap(self, direction: _Direction, end: int, reason: str) -> None:
+        self._deliver(direction, direction.packet(b"", missing=end - direction.position))
         self._omissions.add("TCP segment", reason, direction.frame)
         direction.position = end
 
-    def _evict(self, direction: _Direction, limit: str, out: list[Packet]) -> None:
+    def _evict(self, direction: _Direction, limit: str) -> None:
         if direction.waiting or (direction.position and not direction.is_closed):
             reason = f"dropped while open, to stay within the limit of {limit}"
             self._omissions.add("TCP stream", reason, direction.frame)
-        self._close(direction, out)
+        self._close(direction)
 
-    def _close(self, direction: _Direction, out: list[Packet]) -> None:
+    def _close(self, direction: _Direction) -> None:
         while direction.waiting:
-            self._skip_hole(direction, out)
-        self._skip_acknowledged(direction, out)
+            self._skip_hole(direction)
+        self._skip_acknowledged(direction)
         direction.stream.is_cut = not (direction.ended or direction.is_reset)
-        self._end(direction, out)
+        self._end(direction)
 
-    def _end(self, direction: _Direction, out: list[Packet]) -> None:
+    def _end(self, direction: _Direction) -> None:
         if direction.position and not direction.ended:
             last = direction.packet(b"")
             last.ends_stream = True
-            self._deliver(direction, last, out)
+            self._deliver(direction, last)
         direction.ended = True
 
     def _account(self, direction: _Direction, size: int) -> None:

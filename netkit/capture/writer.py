@@ -45,12 +45,9 @@ class CaptureWriter(AbstractContextManager["CaptureWriter"]):
 
     def write(self, frames: Iterable[Frame], comments: Mapping[int, str] | None = None) -> None:
         """Append the frames. `comments` are by frame number, and Wireshark shows them."""
+        comments = comments or {}
         blocks = [
-            _packet_block(
-                frame,
-                self.interface_for(frame.link_type),
-                comments.get(frame.number) if comments else None,
-            )
+            _packet_block(frame, self.interface_for(frame.link_type), comments.get(frame.number))
             for frame in frames
         ]
         self._append(b"".join(blocks))

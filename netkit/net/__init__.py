@@ -1,1 +1,1 @@
-"""Sockets, interfaces, waiting and the keyboard. Every difference between systems lives here."""
+"""Sockets, interfaces, waiting and the keyboard. Their differences between systems stay here."""

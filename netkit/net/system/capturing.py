@@ -18,7 +18,8 @@ _PACKET_STATISTICS = 6
 _PACKET_IGNORE_OUTGOING = 23
 
 
-def tune(sock: socket.socket, interface: Interface) -> None:
+def prepare_socket(sock: socket.socket, interface: Interface) -> None:
+    """Give a capture socket a large buffer, and have it see each loopback packet once."""
     if sys.platform != "linux":
         return
     try:

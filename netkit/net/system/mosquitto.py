@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO
 
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
@@ -32,15 +31,13 @@ def private_broker() -> Iterator[Endpoint]:
         )
     last_log_line = ""
     with TemporaryDirectory(prefix="netkit-") as folder:
-        for preferred in (USUAL_PORT, 0):
-            port = _free_port(preferred)
-            if port is None:
-                continue
-            settings, log = Path(folder, "mosquitto.conf"), Path(folder, "log")
+        settings, log = Path(folder, "mosquitto.conf"), Path(folder, "log")
+        command = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, program, "-c", str(settings)]
+        for port in filter(None, map(_free_port, (USUAL_PORT, 0))):
             settings.write_text(_SETTINGS.format(port=port, host=_HOST))
             with (
-                log.open("wb") as output,
-                _running([program, "-c", str(settings)], output) as broker,
+                log.open("wb") as out,
+                subprocess.Popen(command, stdin=subprocess.PIPE, stdout=out, stderr=out) as broker,
             ):
                 if _comes_up(broker, log):
                     yield Endpoint.of(_HOST, port)
@@ -62,8 +59,8 @@ set_tcp_nodelay true
 """
 
 
-# Only a pipe's end tells every system that netkit was killed. Linux's parent-death signal is
-# cleared when mosquitto gives up root.
+# This runs mosquitto until its own stdin closes, which tells every system that netkit is done or
+# was killed. Linux's parent-death signal is cleared when mosquitto gives up root.
 _SUPERVISOR = """\
 import os, signal, subprocess, sys, threading
 broker = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
@@ -72,16 +69,6 @@ for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
 threading.Thread(target=lambda: (os.read(0, 1), broker.terminate()), daemon=True).start()
 os._exit(broker.wait() != 0)
 """
-
-
-@contextmanager
-def _running(command: list[str], output: BinaryIO) -> Iterator["subprocess.Popen[bytes]"]:
-    """Run a program until this block ends, or this process does."""
-    supervised = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, *command]
-    with subprocess.Popen(
-        supervised, stdin=subprocess.PIPE, stdout=output, stderr=output
-    ) as process:
-        yield process
 
 
 def _comes_up(process: "subprocess.Popen[bytes]", log: Path) -> bool:
