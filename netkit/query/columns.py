@@ -44,6 +44,5 @@ def _example(path: Path) -> Any:
 
 
 def _steps(name: str) -> list[Step]:
-    return [int(index) if index else key or word for index, key, word in _STEP.findall(name)] or [
-        name
-    ]
+    steps = [int(index) if index else key or word for index, key, word in _STEP.findall(name)]
+    return steps or [name]

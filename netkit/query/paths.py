@@ -128,32 +128,23 @@ class Path:
         else:
             shape, getter = _ATTRIBUTES[self._root]
             value = getter(message)
-        found: list[tuple[Any, Shape]] = []
-        _collect(value, shape, self._steps, with_defaults, found)
+        found = _values_at(self._steps, value, shape, with_defaults)
         return [as_number(v) if s.kind == "number" and not as_json else v for v, s in found]
 
 
-def _collect(
-    value: Any,
-    shape: Shape,
-    steps: Sequence[Step],
-    with_defaults: bool,
-    found: list[tuple[Any, Shape]],
-) -> None:
-    if value is None:
-        return
+def _values_at(
+    steps: Sequence[Step], value: Any, shape: Shape, with_defaults: bool
+) -> list[tuple[Any, Shape]]:
     if isinstance(value, list):
         if steps and isinstance(index := steps[0], int):
             value, steps = [value[index]] if -len(value) <= index < len(value) else [], steps[1:]
-        for item in value:
-            _collect(item, shape, steps, with_defaults, found)
-    elif not steps:
-        found.append((value, shape))
-    elif isinstance(value, dict):
+        return [found for item in value for found in _values_at(steps, item, shape, with_defaults)]
+    if steps and isinstance(value, dict):
         name = str(steps[0])
         member = shape.member(name) or ANY
         default = member.default if with_defaults and shape.kind != "map" else None
-        _collect(value.get(name, default), member, steps[1:], with_defaults, found)
+        return _values_at(steps[1:], value.get(name, default), member, with_defaults)
+    return [] if steps or value is None else [(value, shape)]
 
 
 def as_number(value: Any) -> Any:

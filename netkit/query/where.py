@@ -54,29 +54,28 @@ def compile_filter(text: str, scope: Scope, *, name: str = "--where") -> Filter:
 
     def matches(message: Message) -> bool:
         subject = scope.subject(message)
-        try:
-            for clock, seconds in compiler.clock_readings:
-                _refuse_wrong_clock(clock, seconds, subject.origin or 0.0)
-        except UsageError as error:
-            raise UsageError(f"bad {name}: {error}") from None
+        for clock, seconds in compiler.clock_readings:
+            if mistake := _clock_mistake(clock, seconds, subject.origin or 0.0):
+                raise UsageError(f"bad {name}: {mistake}")
         return test(subject)
 
     return matches
 
 
-def _refuse_wrong_clock(name: str, seconds: float, origin: float) -> None:
-    """Raise if that clock could never be near `seconds`, in traffic that began at `origin`."""
+def _clock_mistake(name: str, seconds: float, origin: float) -> str | None:
+    """Why that clock could never be near `seconds`, in traffic that began at `origin`."""
     if origin < _EARLIEST_DATE:
-        return
+        return None
     if name == "time" and seconds < _EARLIEST_DATE:
-        raise UsageError(
+        return (
             f"time counts from 1970, so it is never near {seconds};"
             " for the seconds that the table shows, use elapsed"
         )
     if name == "time" and seconds > _LATEST_DATE:
-        raise UsageError("time counts seconds, so it is never so large")
+        return "time counts seconds, so it is never so large"
     if name == "elapsed" and seconds >= _EARLIEST_DATE:
-        raise UsageError("elapsed counts seconds from the first frame; for a date, use time")
+        return "elapsed counts seconds from the first frame; for a date, use time"
+    return None
 
 
 def _parse(text: str) -> ast.expr:

@@ -13,21 +13,20 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 
 from netkit.wire.protobuf.mapping import fields_of, wire_type_of
 from netkit.wire.protobuf.records import (
+    FIXED_SIZES,
     MAX_DEPTH,
     MalformedError,
     MalformedProblem,
     Record,
     WireType,
+    read_packed_varints,
     read_records,
-    read_varint,
     signed,
 )
 from netkit.wire.protobuf.redaction import holds_secrets
 from netkit.wire.secrets import MASK, masked_bytes
 
 MAX_PROBLEMS = 100
-
-_FIXED_SIZES = {WireType.FIXED32: 4, WireType.FIXED64: 8}
 
 
 class MissingField(str):
@@ -111,26 +110,15 @@ def _audit_scalar(data: bytes, record: Record, field: Field, name: str) -> Itera
             yield IgnorableProblem(
                 f"invalid UTF-8 in {name} at offset {record.start}: {_show(data, record, field)}"
             )
-    elif field.type != Field.TYPE_BYTES:
-        for number in _varints(data, record, field, name):
-            if field.enum_type and signed(number, 32) not in field.enum_type.values_by_number:
-                yield UnknownEnumValue(
-                    f"unknown {field.enum_type.name} value {signed(number, 32)} in {name}"
-                )
-
-
-def _varints(data: bytes, record: Record, field: Field, name: str) -> Iterator[int]:
-    """A numeric record's varints: one, or many if it is packed. Checks the size of fixed ones."""
-    if size := _FIXED_SIZES.get(wire_type_of(field)):
+    elif size := FIXED_SIZES.get(wire_type_of(field)):
         if (record.end - record.start) % size:
-            raise MalformedError(
-                record.offset, f"{name} is not a whole number of {size}-byte values"
-            )
-        return
-    position = record.start
-    while position < record.end:
-        value, position = read_varint(data, position, record.end)
-        yield value
+            reason = f"{name} is not a whole number of {size}-byte values"
+            raise MalformedError(record.offset, reason)
+    elif field.type != Field.TYPE_BYTES:
+        for varint in read_packed_varints(data, record.start, record.end):
+            number = signed(varint, 32)
+            if field.enum_type and number not in field.enum_type.values_by_number:
+                yield UnknownEnumValue(f"unknown {field.enum_type.name} value {number} in {name}")
 
 
 def _find_field(descriptor: Descriptor, number: int) -> Field | None:

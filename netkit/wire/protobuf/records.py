@@ -20,6 +20,7 @@ class WireType(IntEnum):
     FIXED32 = 5
 
 
+FIXED_SIZES: dict[int, int] = {WireType.FIXED32: 4, WireType.FIXED64: 8}
 _WIRE_TYPES = {each.value: each for each in WireType}
 
 
@@ -56,6 +57,12 @@ def read_varint(data: bytes, offset: int, end: int) -> tuple[int, int]:
     if end - offset >= _MAX_VARINT_BYTES:
         raise MalformedError(offset, f"a varint runs past {_MAX_VARINT_BYTES} bytes")
     raise MalformedError(offset, "the data ends inside a varint")
+
+
+def read_packed_varints(data: bytes, start: int, end: int) -> Iterator[int]:
+    while start < end:
+        value, start = read_varint(data, start, end)
+        yield value
 
 
 def write_varint(value: int) -> bytes:
@@ -103,7 +110,7 @@ def _read_record(data: bytes, offset: int, end: int, depth: int) -> tuple[Record
     if wire_type is WireType.BYTES:
         size, start = read_varint(data, start, end)
     else:
-        size = 8 if wire_type is WireType.FIXED64 else 4
+        size = FIXED_SIZES[wire_type]
     if size > end - start:
         raise MalformedError(offset, f"field {number} needs {size} bytes but has {end - start}")
     after = start + size

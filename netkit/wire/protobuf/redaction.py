@@ -19,7 +19,13 @@ from netkit.wire.protobuf.mapping import (
     json_key,
     wire_type_of,
 )
-from netkit.wire.protobuf.records import MalformedError, WireType, read_varint, write_varint
+from netkit.wire.protobuf.records import (
+    FIXED_SIZES,
+    MalformedError,
+    WireType,
+    read_varint,
+    write_varint,
+)
 from netkit.wire.protobuf.schemaless import Guess
 from netkit.wire.secrets import MASK, is_secret_name, masked, masked_bytes, masked_under, starred
 
@@ -73,8 +79,8 @@ def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int
     for tag in tags.finditer(data):
         with suppress(MalformedError):
             start, wire_type = tag.end(), tag[0][0] & 7
-            if wire_type in (WireType.FIXED32, WireType.FIXED64):
-                end = start + (4 if wire_type == WireType.FIXED32 else 8)
+            if wire_type in FIXED_SIZES:
+                end = start + FIXED_SIZES[wire_type]
             else:
                 number, end = read_varint(data, start, len(data))
                 if wire_type == WireType.BYTES:

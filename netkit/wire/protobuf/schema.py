@@ -1,6 +1,7 @@
 """A user's schema, from its descriptors, with no generated code."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from google.protobuf.descriptor import Descriptor, FileDescriptor
@@ -87,12 +88,10 @@ class Schema:
 
     def _well_known(self, name: str) -> FileDescriptorProto:
         stem = name.removeprefix(_WELL_KNOWN).removesuffix(".proto")
-        try:
+        with suppress(ImportError):
             if name.startswith(_WELL_KNOWN) and stem.isidentifier():
                 module = import_module(f"google.protobuf.{stem}_pb2")
                 return FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
-        except ImportError:
-            pass
         raise UsageError(f"{self._origin} lacks {name}; make it with protoc --include_imports")
 
 

@@ -13,8 +13,8 @@ from netkit.wire.protobuf.records import (
     MalformedError,
     Record,
     WireType,
+    read_packed_varints,
     read_records,
-    read_varint,
     signed,
 )
 
@@ -135,11 +135,8 @@ def _packed_readings(raw: bytes) -> dict[str, Any]:
     if len(raw) > _MAX_PACKED * 8:
         return readings
     with suppress(MalformedError):
-        values, position = [], 0
-        while position < len(raw):
-            value, position = read_varint(raw, position, len(raw))
-            values.append(_exact(signed(value)))
-        readings["packed varints"] = values
+        varints = read_packed_varints(raw, 0, len(raw))
+        readings["packed varints"] = [_exact(signed(value)) for value in varints]
     for name, code, size in (("packed floats", "f", 4), ("packed doubles", "d", 8)):
         if len(raw) % size == 0:
             reals = struct.unpack(f"<{len(raw) // size}{code}", raw)
