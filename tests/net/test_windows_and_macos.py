@@ -16,9 +16,8 @@ from netkit.net.groups import can_bind, listeners_for
 from netkit.net.stamped import Arrival, StampedSocket
 from netkit.net.system import ports
 from netkit.net.system.firewall import read_firewall
-from netkit.net.system.interfaces import all_interfaces
+from netkit.net.system.interfaces import all_interfaces, route_to
 from netkit.net.system.keyboard import Keyboard
-from netkit.net.system.routes import route_to
 from netkit.net.udp import UdpSocket
 from tests.support.needs import ROOT
 

@@ -1,12 +1,21 @@
-"""This machine's network interfaces."""
+"""This machine's network interfaces, and which of them the system would choose."""
 
 import socket
+import struct
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Interface, ip_address
 
 from netkit.errors import CannotRunError, unknown_name
 from netkit.message import BROADCAST, Endpoint
+
+# From Linux's rtnetlink.h.
+_NEW_ROUTE, _GET_ROUTE, _REQUEST = 24, 26, 1
+_DESTINATION, _OUTPUT_INTERFACE = 1, 4
+_HEADER = struct.Struct("IHHII")
+_ROUTE = struct.Struct("BB10x")
+_ATTRIBUTE = struct.Struct("HH")
 
 
 @dataclass(frozen=True)
@@ -88,12 +97,11 @@ def interfaces_toward(host: str) -> list[Interface]:
     """The IPv4 interface by which `host` is reached; none if there is no route."""
     if ":" in host:
         return []
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        try:
-            probe.connect((host, 9))  # sends nothing: it only consults the routing table
-        except OSError:
-            return []
-        return interfaces_bound_by(probe.getsockname()[0])
+    try:
+        source = _source_address(host, may_broadcast=False)
+    except OSError:
+        return []
+    return interfaces_bound_by(source)
 
 
 def reachable_address(bound_to: str) -> str:
@@ -106,3 +114,44 @@ def reachable_address(bound_to: str) -> str:
 
 def is_own(endpoint: Endpoint) -> bool:
     return any(interface.owns(endpoint.host) for interface in all_interfaces())
+
+
+def route_to(host: str, interfaces: Sequence[Interface]) -> str | None:
+    """The name of the interface for an IPv4 host, group or broadcast; None if there is no route."""
+    try:
+        if name := _route_by_netlink(host):
+            return name
+        source = _source_address(host, may_broadcast=True)
+    except OSError:
+        return None
+    return next((each.name for each in interfaces if each.owns(source)), None)
+
+
+def _source_address(host: str, *, may_broadcast: bool) -> str:
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, may_broadcast)
+        probe.connect((host, 9))  # sends nothing: it only consults the routing table
+        return str(probe.getsockname()[0])
+
+
+def _route_by_netlink(host: str) -> str | None:
+    """Ask Linux for the route. A source address can mislead, as it may be another interface's."""
+    if sys.platform != "linux":
+        return None
+    query = _ROUTE.pack(socket.AF_INET, 32) + _ATTRIBUTE.pack(8, _DESTINATION)
+    query += socket.inet_aton(host)
+    try:
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
+            kernel.settimeout(1)
+            kernel.send(_HEADER.pack(_HEADER.size + len(query), _GET_ROUTE, _REQUEST, 0, 0) + query)
+            answer = kernel.recv(4096)
+    except OSError:  # some sandboxes have no netlink
+        return None
+    end, kind, *_ = _HEADER.unpack_from(answer)
+    offset = _HEADER.size + _ROUTE.size
+    while kind == _NEW_ROUTE and offset < end:
+        length, name = _ATTRIBUTE.unpack_from(answer, offset)
+        if name == _OUTPUT_INTERFACE:
+            return socket.if_indextoname(*struct.unpack_from("I", answer, offset + _ATTRIBUTE.size))
+        offset += (length + 3) & ~3
+    return None

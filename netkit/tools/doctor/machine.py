@@ -12,8 +12,7 @@ from netkit.net.groups import can_bind
 from netkit.net.system import ports
 from netkit.net.system.adapters import Kind, is_behind_bridge, kind_of
 from netkit.net.system.firewall import Firewall, read_firewall
-from netkit.net.system.interfaces import Interface
-from netkit.net.system.routes import route_to
+from netkit.net.system.interfaces import Interface, route_to
 from netkit.net.udp import UdpSocket
 from netkit.tools.doctor.destinations import Destinations
 
