@@ -7,6 +7,7 @@ import click
 from netkit.capture.reader import STDIN
 from netkit.cli import options
 from netkit.cli.options import profiles
+from netkit.engine.decoding import require_messages
 from netkit.engine.dispatch import scope_of
 from netkit.engine.sampling import DecodeSetup
 from netkit.errors import DamagedCaptureError, NetkitError
@@ -27,13 +28,7 @@ _PROGRESS_DELAY = 1.0
 
 @click.command("decode")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(readable=False))
-@click.option(
-    "--interface",
-    "interfaces",
-    metavar="NAME",
-    multiple=True,
-    help="Capture live; 'any' is every interface.",
-)
+@options.capture_interfaces
 @click.option("--hex", "hex_text", metavar="BYTES", help="Decode one datagram, given in hex.")
 @options.protocols
 @profiles.profile_options
@@ -46,7 +41,7 @@ _PROGRESS_DELAY = 1.0
     help="csv is safe to open in a spreadsheet.",
 )
 @click.option("--all", "show_all", is_flag=True, help="Show unrecognised traffic too, as bytes.")
-@click.option("--bpf", metavar="FILTER", help="Capture only what this tcpdump filter passes.")
+@options.bpf
 @click.option("-c", "--count", type=options.COUNT, help="Stop after this many messages.")
 @options.duration("Stop capturing after this long.")
 @options.write("Save the frames; with --where or --protocol, only those that match.")
@@ -55,7 +50,7 @@ _PROGRESS_DELAY = 1.0
 @options.json
 def command(
     files: Sequence[str],
-    interfaces: Sequence[str],
+    interface_names: Sequence[str],
     hex_text: str | None,
     protocol_requests: Sequence[str],
     profile: "ProtobufGame | None",
@@ -89,9 +84,9 @@ def command(
       netkit decode --interface eth0 --bpf udp --write game.pcapng
       sudo tcpdump -U -w - udp | netkit decode -
     """
-    if [bool(files), bool(interfaces), hex_text is not None].count(True) != 1:
+    if [bool(files), bool(interface_names), hex_text is not None].count(True) != 1:
         raise click.UsageError("Give one source: capture files, '-', --interface or --hex.")
-    if not interfaces and (bpf is not None or duration is not None):
+    if not interface_names and (bpf is not None or duration is not None):
         raise click.UsageError("--bpf and --duration are for a live capture, with --interface.")
     if hex_text is not None and write_path is not None:
         raise click.UsageError("--hex has no frames for --write to save.")
@@ -125,12 +120,12 @@ def command(
             view().show(messages)
             for remark in remarks:
                 screen.hint(remark)
-        elif interfaces:
-            with run.open_interfaces(interfaces, bpf, options.or_forever(duration)) as capture:
+        elif interface_names:
+            with run.open_interfaces(interface_names, bpf, options.or_forever(duration)) as capture:
                 _show(screen, view(), capture)
         else:
             _show_files(screen, view, run, files)
-        run.require_messages()
+        require_messages(run.decoded, run.kept)
 
 
 def _show_files(

@@ -50,7 +50,7 @@ def command(
       netkit discover snake://192.168.1.20:41000
     """
     screen = Screen(json=as_json)
-    profile = None if profile_path is None else profiles.load(profile_path)
+    profile = profiles.load(profile_path)
     wanted = choose(protocol_names, profile).protocols
     with Discover(
         target_text, wanted, profile, access, interface_names, query=query, watch=watch

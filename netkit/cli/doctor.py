@@ -25,13 +25,7 @@ LISTENING_TIME = 900.0
 @options.duration("How long to listen or watch.  [default: 15m, or until the listener stops]")
 @options.protocol_choice("Test only for this game.")
 @profiles.profile
-@click.option(
-    "--interface",
-    "interface_names",
-    metavar="NAME",
-    multiple=True,
-    help="On one machine: the network you play on, if it is a VPN.",
-)
+@options.interface_choice("On one machine: the network you play on, if it is a VPN.")
 @click.option(
     "--port",
     type=options.Whole(1, 65535),
@@ -73,7 +67,7 @@ def command(
         raise click.UsageError("Between two machines, HOST's address chooses the interface.")
     if any(":" in name for name in protocol_names):
         raise click.UsageError("--protocol takes a name; other ports go in a --profile.")
-    profile = None if profile_path is None else profiles.load(profile_path)
+    profile = profiles.load(profile_path)
     destinations = doctor.destinations_for(
         protocol_names, profile, port, between_machines=listen or host_text is not None
     )

@@ -8,7 +8,7 @@ from netkit.cli.options import profiles
 from netkit.output.commands.stats import show_stats
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
-from netkit.tools.stats.capture import measure_capture
+from netkit.tools.stats import measure_capture
 
 if TYPE_CHECKING:
     from netkit.profile import ProtobufGame

@@ -14,14 +14,8 @@ from netkit.tools.watch import Watch, source_kind
 
 @click.command("watch")
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=options.FILE)
-@click.option(
-    "--interface",
-    "interfaces",
-    metavar="NAME",
-    multiple=True,
-    help="Capture live; 'any' is every interface.",
-)
-@click.option("--bpf", metavar="FILTER", help="Capture only what this tcpdump filter passes.")
+@options.capture_interfaces
+@options.bpf
 @options.speed
 @options.duration()
 @options.protocols
@@ -30,7 +24,7 @@ from netkit.tools.watch import Watch, source_kind
 @options.json
 def command(
     sources: Sequence[str],
-    interfaces: Sequence[str],
+    interface_names: Sequence[str],
     bpf: str | None,
     speed: float | None,
     duration: float | None,
@@ -51,23 +45,22 @@ def command(
       netkit watch eth0
       netkit watch hpw://192.168.1.20
     """
-    if bool(sources) == bool(interfaces):
+    if bool(sources) == bool(interface_names):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
     screen = Screen(json=as_json)
-    profile = None if profile_path is None else profiles.load(profile_path)
+    profile = profiles.load(profile_path)
     if speed is not None and source_kind(sources) != "file":
         raise click.UsageError("--speed is for a capture file.")
     if bpf is not None and source_kind(sources) != "interface":
         raise click.UsageError("--bpf is for an interface.")
     with Watch(
-        sources, interfaces, protocol_requests, profile, access, bpf=bpf, speed=speed or 1.0
+        sources, interface_names, protocol_requests, profile, access, bpf=bpf, speed=speed or 1.0
     ) as watch:
         has_keys = screen.is_rich and sys.stdin.isatty()
         keyboard = watch.enter_context(Keyboard()) if has_keys else None
         updates = watch.follow(options.or_forever(duration), keyboard)
-        (show_dashboard if screen.is_rich else show_events)(
-            screen, watch.state, watch.source, updates
-        )
+        show = show_dashboard if screen.is_rich else show_events
+        show(screen, watch, updates)
         for remark in watch.source.remarks():
             screen.warning(remark)
     if watch.source.failure is not None:

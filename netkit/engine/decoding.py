@@ -1,12 +1,10 @@
 """From a source of frames to messages."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 from netkit import registry
 from netkit.capture.omissions import Omissions
 from netkit.capture.repair import CaptureRepair
-from netkit.core.cache import LruCache
 from netkit.engine.dispatch import Choice, Dispatcher
 from netkit.errors import NegativeAnswerError
 from netkit.message import Frame, Message, Packet, Undecoded, counted
@@ -14,33 +12,15 @@ from netkit.message import Frame, Message, Packet, Undecoded, counted
 _PORTION = 2**16
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Which of the decoded messages to keep."""
-
-    where: Callable[[Message], bool] | None = None
-    limit: int | None = None
-    save: Callable[[Sequence[Frame]], None] | None = None
-    saves_all: bool = True
-    """If not, only the frames that carried the kept messages are saved."""
-
-
 class Decoding:
     """One pass over one capture."""
 
-    def __init__(
-        self, choice: Choice, selection: Selection | None = None, *, is_live: bool = False
-    ) -> None:
+    def __init__(self, choice: Choice, *, is_live: bool = False) -> None:
         """With `is_live`, no frame waits for others that may belong before it."""
         self._omissions = Omissions()
         self._repair = CaptureRepair(self._omissions, is_live=is_live)
         self._dispatcher = Dispatcher(choice)
-        self._selection = selection or Selection()
-        self._saved: LruCache[int, bool] = LruCache(8192)
         self.start_time: float | None = None
-        self.frame_count = 0
-        self.decoded_count = 0
-        self.message_count = 0
 
     @property
     def clock_offset(self) -> float:
@@ -49,16 +29,23 @@ class Decoding:
 
     def messages(self, batches: Iterable[list[Frame]]) -> Iterator[list[Message]]:
         """The messages, in batches that may be empty. Damage is raised after the last."""
-        for batch in self.packets(batches):
-            for packets, frames in _portions(*batch):
-                yield self._select(self.decode(packets), frames)
-                if self.message_count == self._selection.limit:
-                    return
+        return (self.decode(packets) for packets, _ in self.packets(batches))
 
     def packets(self, batches: Iterable[list[Frame]]) -> Iterator[tuple[list[Packet], list[Frame]]]:
-        for batch in self._repair.packets(batches):
+        """The packets and their frames, in portions that are safe to decode at once.
+
+        Filling a hole in a stream may release megabytes, all compressed.
+        """
+        for packets, frames in self._repair.packets(batches):
             self.start_time = self._repair.start_time
-            yield batch
+            start = size = 0
+            for end, packet in enumerate(packets):
+                if packet.stream is not None and (size := size + len(packet.payload)) > _PORTION:
+                    last = packet.frame or 0
+                    yield packets[start : end + 1], [each for each in frames if each.number <= last]
+                    frames = [each for each in frames if each.number > last]
+                    start, size = end + 1, 0
+            yield packets[start:], frames
 
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
         messages, origin = self._dispatcher.decode(packets), self.start_time
@@ -84,42 +71,6 @@ class Decoding:
             remarks.append(f"not recognised: {' and '.join(unrecognised)}; --all shows the bytes")
         return remarks + self._dispatcher.advice()
 
-    def _select(self, messages: list[Message], frames: list[Frame]) -> list[Message]:
-        selection = self._selection
-        self.decoded_count += len(messages)
-        if selection.where is not None:
-            messages = list(filter(selection.where, messages))
-        if selection.limit is not None and self.message_count + len(messages) >= selection.limit:
-            del messages[selection.limit - self.message_count :]
-            last = max(message.packet.frame or 0 for message in messages)
-            frames = [frame for frame in frames if frame.number <= last]
-        self.frame_count += len(frames)
-        self.message_count += len(messages)
-        if selection.save is not None:
-            selection.save(frames if selection.saves_all else self._frames_of(messages))
-        return messages
-
-    def _frames_of(self, messages: list[Message]) -> list[Frame]:
-        """The frames that carried these messages, without those that are saved already."""
-        frames = {frame.number: frame for message in messages for frame in message.packet.frames}
-        fresh = [frames[number] for number in sorted(frames) if not self._saved.get(number, 0)]
-        for frame in fresh:
-            self._saved.put(frame.number, True, 0)
-        return fresh
-
-
-def _portions(
-    packets: list[Packet], frames: list[Frame]
-) -> Iterator[tuple[list[Packet], list[Frame]]]:
-    """Split a batch, since filling a hole in a stream may release megabytes, all compressed."""
-    start = size = 0
-    for end, packet in enumerate(packets):
-        if packet.stream is not None and (size := size + len(packet.payload)) > _PORTION:
-            last = packet.frame or 0
-            yield packets[start : end + 1], [frame for frame in frames if frame.number <= last]
-            start, size, frames = end + 1, 0, [frame for frame in frames if frame.number > last]
-    yield packets[start:], frames
-
 
 def require_messages(decoded: int, kept: int) -> None:
     if not decoded:
@@ -132,15 +83,6 @@ def decode_alone(
     packet: Packet, choice: Choice, *, is_explicit: bool
 ) -> tuple[Sequence[Message], list[str]]:
     """One datagram out of context, and remarks. It is shown even if nothing recognises it."""
-    messages, remarks = _decode_alone(packet, choice, is_explicit)
-    for message in messages if choice.shows_secrets else ():
-        message.reveal_secrets()
-    return messages, remarks
-
-
-def _decode_alone(
-    packet: Packet, choice: Choice, is_explicit: bool
-) -> tuple[Sequence[Message], list[str]]:
     dispatcher = Dispatcher(choice)
     if not choice.by_port and (messages := dispatcher.decode([packet])):
         return messages, dispatcher.advice()

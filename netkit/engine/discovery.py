@@ -72,9 +72,8 @@ class Search(ExitStack):
         interfaces = ", ".join(f"{each.name} ({each.address})" for each in self.interfaces)
         ports: dict[str, list[str]] = {}
         for group in self.listening:
-            ports.setdefault("broadcast" if group.host == BROADCAST else group.host, []).append(
-                str(group.port)
-            )
+            host = "broadcast" if group.host == BROADCAST else group.host
+            ports.setdefault(host, []).append(str(group.port))
         groups = " and ".join(f"{host}:{','.join(numbers)}" for host, numbers in ports.items())
         return f"to {groups} on {interfaces}"
 

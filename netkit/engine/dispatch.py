@@ -104,16 +104,13 @@ class Dispatcher:
                     messages += found
                     break
             else:
-                self._count_unrecognised(packet)
+                if packet.stream is None:
+                    self.unrecognised_datagrams += 1
+                else:
+                    self._unclaimed_tcp_bytes += len(packet.payload)
         for message in messages if self._shows_secrets else ():
             message.reveal_secrets()
         return messages
-
-    def _count_unrecognised(self, packet: Packet) -> None:
-        if packet.stream is None:
-            self.unrecognised_datagrams += 1
-        else:
-            self._unclaimed_tcp_bytes += len(packet.payload)
 
     def _decode_by_address(self, packet: Packet) -> Sequence[Message] | None:
         decoder = self._by_port.get(packet.dst.port) or self._by_port.get(packet.src.port)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -24,22 +25,20 @@ if TYPE_CHECKING:
 MAX_FRAMES = 20_000
 
 
+@dataclass
 class DecodeSetup:
     """The protocols and the filter of one command. Both wait for a schema's type, if need be."""
 
-    def __init__(
-        self,
-        requests: Sequence[str],
-        profile: ProtobufGame | None,
-        where: str | None,
-        *,
-        rest_as_raw: bool = False,
-        shows_secrets: bool = False,
-        where_name: str = "--where",
-    ) -> None:
-        self.requests, self._where, self._where_name = requests, where, where_name
-        self._rest_as_raw, self._shows_secrets = rest_as_raw, shows_secrets
-        self._use(profile)
+    requests: Sequence[str]
+    profile: ProtobufGame | None
+    where: str | None
+    _: KW_ONLY
+    rest_as_raw: bool = False
+    shows_secrets: bool = False
+    where_name: str = "--where"
+
+    def __post_init__(self) -> None:
+        self._use(self.profile)
 
     @property
     def is_settled(self) -> bool:
@@ -66,10 +65,10 @@ class DecodeSetup:
         self.profile = profile
         self._untyped = profile if profile is not None and profile.lacks_type else None
         self.choice = choose(
-            self.requests, profile, rest_as_raw=self._rest_as_raw, shows_secrets=self._shows_secrets
+            self.requests, profile, rest_as_raw=self.rest_as_raw, shows_secrets=self.shows_secrets
         )
-        where = self._where if self.is_settled else None
-        self.matches = filter_for(where, self.choice.protocols, self._where_name)
+        where = self.where if self.is_settled else None
+        self.matches = filter_for(where, self.choice.protocols, self.where_name)
 
 
 def names_a_protocol(requests: Sequence[str]) -> bool:
@@ -122,13 +121,13 @@ class _Sample:
         assert game.schema is not None
         self._game, self.detector = game, TypeDetector(game.schema)
         self._dispatcher = Dispatcher(Choice([game]))
-        self._decoder = self._dispatcher.bare[game]
 
     def add(self, packets: Iterable[Packet]) -> None:
         self.detector.add(self._dispatcher.decode(packets))
 
     def conclude(self, hint: Hint) -> ProtobufGame:
-        return self._game.with_types([self.detector.conclude(hint, self._decoder.advice())])
+        advice = self._dispatcher.bare[self._game].advice()
+        return self._game.with_types([self.detector.conclude(hint, advice)])
 
 
 def _raising(error: Exception) -> Iterator[list[Frame]]:

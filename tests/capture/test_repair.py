@@ -12,7 +12,7 @@ from scapy.layers.l2 import Dot1Q
 
 from netkit.capture import repair
 from netkit.capture.synthesis import frame_for
-from netkit.engine.decoding import Decoding, Selection
+from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError
 from netkit.message import Endpoint, Frame, Packet
@@ -91,9 +91,9 @@ def test_moved_frames_are_counted():
 def test_every_frame_is_saved_as_it_was_read(batch_size):
     names = "two-interfaces.pcapng", "any-on-a-bridge.pcap", "clock-back.pcap"
     for name in names:
-        frames, saved = frames_in(DATA / name), []
+        frames = frames_in(DATA / name)
         batches = (frames[n : n + batch_size] for n in range(0, len(frames), batch_size))
-        list(Decoding(choose(["raw"]), Selection(save=saved.extend)).messages(batches))
+        saved = [each for _, read in Decoding(choose(["raw"])).packets(batches) for each in read]
         assert saved == frames_in(DATA / name)
 
 
@@ -110,7 +110,7 @@ def test_only_so_many_frames_are_read_ahead(period, most):
         [replace(first, number=n, time_ns=round(n * period * 1e9)) for n in islice(serials, 50)]
         for _ in range(2000)
     )
-    list(Decoding(choose(["raw"]), Selection(limit=1)).messages(source))
+    next(filter(None, Decoding(choose(["raw"])).messages(source)))
     assert next(serials) < most
 
 

@@ -5,10 +5,10 @@ from random import Random
 import pytest
 
 from netkit.carriers import streams
-from netkit.engine.decoding import Decoding, Selection
-from netkit.engine.dispatch import choose
+from netkit.engine.sampling import DecodeSetup
 from netkit.message import NOWHERE, Packet
 from netkit.registry import find
+from netkit.tools.decode import DecodePass, DecodeRun
 from tests.support import web
 from tests.support.captures import (
     CLIENT,
@@ -110,10 +110,10 @@ def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed):
     cuts = sorted({*Random(seed).sample(range(1, len(data)), 30), *ends[5::6]})
     frames = as_frames(stream(*(data[a:b] for a, b in pairwise([0, *cuts]))))
 
-    def matches(frames, save=None):
-        selection = Selection(lambda m: m.packet.payload == units[2], save=save, saves_all=False)
-        batches = Decoding(choose([], game), selection).messages([frames])
-        return [(m.packet.frame, m.type) for batch in batches for m in batch]
+    def matches(frames, save=lambda _: None):
+        run = DecodeRun(DecodeSetup([], game, None), print, write_path="unused")
+        run.setup.matches, run.save = lambda m: m.packet.payload == units[2], save
+        return [(m.packet.frame, m.type) for _, batch in DecodePass(run, [frames]) for m in batch]
 
     saved = []
     assert matches(frames, saved.extend) == matches(saved)

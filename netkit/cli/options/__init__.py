@@ -107,13 +107,15 @@ protocols = click.option(
     " 'protobuf' needs no schema; 'raw' decodes nothing.",
 )
 speed = click.option("--speed", type=Factor(), help="2 is twice as fast as recorded.")
-interfaces = click.option(
-    "--interface",
-    "interface_names",
-    metavar="NAME",
-    multiple=True,
-    help="Use only this interface; may be repeated.  [default: all]",
-)
+bpf = click.option("--bpf", metavar="FILTER", help="Capture only what this tcpdump filter passes.")
+
+
+def interface_choice(help: str) -> Callable[[F], F]:
+    return click.option("--interface", "interface_names", metavar="NAME", multiple=True, help=help)
+
+
+interfaces = interface_choice("Use only this interface; may be repeated.  [default: all]")
+capture_interfaces = interface_choice("Capture live; 'any' is every interface.")
 
 
 def duration(help: str = "Stop after this long.") -> Callable[[F], F]:

@@ -9,30 +9,21 @@ import click
 from netkit.cli.options import FILE
 from netkit.engine.target import Access
 
-_BROKER = click.option(
-    "--broker",
-    metavar="TARGET",
-    help="(beadgame) The MQTT broker.  [default: port 1883 of the same host]",
-)
-_TLS = (
-    click.option(
-        "--ca-file", metavar="FILE.pem", type=FILE, help="For TLS, trust only this issuer."
-    ),
-    click.option("--insecure", is_flag=True, help="For TLS, accept any certificate."),
-)
-
 
 def tls(function: Callable[..., None]) -> Callable[..., None]:
     """Add the options, and pass what they say as `access`."""
 
+    @click.option(
+        "--ca-file", metavar="FILE.pem", type=FILE, help="For TLS, trust only this issuer."
+    )
+    @click.option("--insecure", is_flag=True, help="For TLS, accept any certificate.")
     @wraps(function)
     def run(ca_file: str | None, insecure: bool, broker: str | None = None, **values: Any) -> None:
         function(access=Access(broker, ca_file, insecure), **values)
 
-    for option in reversed(_TLS):
-        run = option(run)
     return run
 
 
 def tls_and_broker(function: Callable[..., None]) -> Callable[..., None]:
-    return _BROKER(tls(function))
+    help = "(beadgame) The MQTT broker.  [default: port 1883 of the same host]"
+    return click.option("--broker", metavar="TARGET", help=help)(tls(function))

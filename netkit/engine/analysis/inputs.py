@@ -39,7 +39,6 @@ class Inputs(Series[Press]):
 
     def _take(self, number: int, item: Press) -> None:
         frame, frames, held = number, self._frames, frozenset(item.keys)
-        receivers_frame = item.receivers_frame
         index = bisect_left(frames, frame)
         if index < len(frames) and frames[index] == frame:
             self.duplicates += 1
@@ -50,8 +49,8 @@ class Inputs(Series[Press]):
         self.late += index < len(frames)
         if index and held != self._keys[index - 1]:
             present = max(frame, frames[-1])
-            if receivers_frame is not None and receivers_frame - frame <= _SAME_CLOCK:
-                present = max(present, receivers_frame)
+            if item.receivers_frame is not None and item.receivers_frame - frame <= _SAME_CLOCK:
+                present = max(present, item.receivers_frame)
             self.rollbacks += 1
             self.deepest_rollback = max(self.deepest_rollback, present - frame + 1)
         frames.insert(index, frame)

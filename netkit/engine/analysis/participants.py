@@ -49,7 +49,7 @@ class Participant:
 
 class Participants:
     def __init__(self) -> None:
-        self._participants: LruCache[Endpoint, Participant] = LruCache(MAX_PARTICIPANTS, NEVER)
+        self._participants: LruCache[Endpoint, Participant] = LruCache(MAX_PARTICIPANTS)
 
     def __iter__(self) -> Iterator[Participant]:
         return iter(self._participants.values())

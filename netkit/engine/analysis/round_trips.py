@@ -76,10 +76,9 @@ class RoundTrips:
             return
         self.counts["requests"] += 1
         self._is_on_datagrams = request.is_datagram
-        self.counts["reordered"] += request.is_datagram and key < self._highest_keys.get(
-            message.type, -NEVER
-        )
-        self._highest_keys[message.type] = max(key, self._highest_keys.get(message.type, key))
+        highest = self._highest_keys.get(message.type, key)
+        self.counts["reordered"] += request.is_datagram and key < highest
+        self._highest_keys[message.type] = max(key, highest)
         pending = _PendingRequest(key, digest, next(self._indexes), now)
         self._open[pending.index] = pending
         self._by_key.setdefault(key, []).append(pending)

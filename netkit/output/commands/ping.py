@@ -56,10 +56,8 @@ def _show_summary(screen: Screen, summary: Summary) -> None:
         counts.append(f"{summary.loss_percent:g}% loss")
     screen.line(f"{summary.target}: {', '.join(counts + _anomalies(summary))}", "bold")
     if summary.received:
-        figures = zip(
-            ("min", "median", "mean", "p95", "max", "jitter"), _figures(summary), strict=True
-        )
-        screen.line(", ".join(f"{name} {figure}" for name, figure in figures) + " ms")
+        figures = (f"{name} {figure}" for name, figure in _figures(summary).items())
+        screen.line(f"{', '.join(figures)} ms")
     if summary.connect_ms is not None:
         screen.line(f"connecting took {milliseconds(summary.connect_ms)} ms, which is not counted")
     for remark in summary.remarks:
@@ -94,7 +92,7 @@ def _table(trackers: Sequence[ProbeTracker]) -> "RenderableType":
             cell(summary.target, "cyan"),
             str(summary.sent),
             cell(percent(summary.loss_percent), "green" if summary.loss_percent == 0 else "red"),
-            *_figures(summary),
+            *_figures(summary).values(),
         )
         remarks = [*filter(None, [summary.reason]), *_anomalies(summary), *summary.remarks]
         if remarks:
@@ -110,9 +108,6 @@ def _anomalies(summary: Summary) -> list[str]:
     ]
 
 
-def _figures(summary: Summary) -> list[str]:
-    s = summary
-    return [
-        milliseconds(value)
-        for value in (s.min_ms, s.median_ms, s.mean_ms, s.p95_ms, s.max_ms, s.jitter_ms)
-    ]
+def _figures(summary: Summary) -> dict[str, str]:
+    names = ("min", "median", "mean", "p95", "max", "jitter")
+    return {name: milliseconds(getattr(summary, f"{name}_ms")) for name in names}

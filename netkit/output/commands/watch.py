@@ -4,30 +4,27 @@ from collections.abc import Iterable
 
 from netkit.core.node import Event
 from netkit.output.screen import Screen
-from netkit.tools.watch.sources import Source
-from netkit.tools.watch.state import WatchState
+from netkit.tools.watch import Watch
 
 
-def show_dashboard(
-    screen: Screen, state: WatchState, source: Source, updates: Iterable[list[Event]]
-) -> None:
+def show_dashboard(screen: Screen, watch: Watch, updates: Iterable[list[Event]]) -> None:
     from rich.live import Live
 
     from netkit.output.commands.dashboard import Caption, Dashboard
 
     def caption() -> Caption:
+        source = watch.source
         return Caption(source.title, source.now, source.elapsed, source.status(), source.keys)
 
-    dashboard = Dashboard(state, caption())
+    dashboard = Dashboard(watch.state, caption())
     with Live(dashboard, console=screen.console, screen=True, auto_refresh=False) as live:
         for _ in updates:
             dashboard.caption = caption()
             live.refresh()
 
 
-def show_events(
-    screen: Screen, state: WatchState, source: Source, updates: Iterable[list[Event]]
-) -> None:
+def show_events(screen: Screen, watch: Watch, updates: Iterable[list[Event]]) -> None:
+    state, source = watch.state, watch.source
     screen.hint(f"watching {source.title}; Ctrl-C stops")
     for events in updates:
         for event in events:

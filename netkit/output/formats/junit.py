@@ -19,20 +19,11 @@ def render(title: str, verdicts: Sequence[Verdict]) -> bytes:
     root = ElementTree.Element("testsuites", name=printable(title))
     for subject, group in by_subject(verdicts):
         subject, counts = printable(subject), Counter(each.verdict for each in group)
-        totals = {
-            "tests": len(group),
-            "failures": counts["fail"],
-            "errors": 0,
-            "skipped": counts["skip"],
-        }
-        suite = ElementTree.SubElement(
-            root, "testsuite", {"name": subject} | {k: str(v) for k, v in totals.items()}
-        )
+        suite = ElementTree.SubElement(root, "testsuite", name=subject, tests=str(len(group)))
+        suite.attrib.update(failures=str(counts["fail"]), errors="0", skipped=str(counts["skip"]))
         for verdict in group:
-            name, why = (
-                printable(f"{verdict.rule} {verdict.text}".strip()),
-                printable(explanation(verdict)),
-            )
+            name = printable(f"{verdict.rule} {verdict.text}".strip())
+            why = printable(explanation(verdict))
             case = ElementTree.SubElement(suite, "testcase", classname=subject, name=name)
             if verdict.verdict == "fail":
                 evidence = "\n".join(

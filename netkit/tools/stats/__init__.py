@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from netkit import registry
+from netkit.capture.source import CaptureSource
 from netkit.core.facts import Buttons, Fact, GameEvent, Identity, Reply, Request, RoomStatus, Tick
 from netkit.engine.analysis.inputs import Inputs, Press
 from netkit.engine.analysis.observing import Observers
@@ -13,8 +14,14 @@ from netkit.engine.analysis.participants import Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.engine.analysis.ticks import Ticks, TickTime
 from netkit.engine.analysis.volume import Volume
+from netkit.engine.decoding import Decoding, require_messages
+from netkit.engine.sampling import DecodeSetup, names_a_protocol
+from netkit.errors import DamagedCaptureError
 from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol
+
+if TYPE_CHECKING:
+    from netkit.profile import ProtobufGame
 
 MAX_CONVERSATIONS = 2000
 MAX_TIMELINE = 2000
@@ -81,7 +88,7 @@ class Stats:
         self.timeline: list[TimelineEntry] = []
         self.rooms: dict[str, RoomStatus] = {}
         """Each room, as it was last seen."""
-        self.entries_left_out = 0
+        self.message_count = self.entries_left_out = 0
         self.duration = 0.0
         self.problems: Counter[Endpoint] = Counter()
         self.first_problems: dict[Endpoint, Message] = {}
@@ -92,6 +99,7 @@ class Stats:
         return sorted(reported, key=lambda each: -each.total.bytes)
 
     def add(self, message: Message, origin: float | None) -> None:
+        self.message_count += 1
         packet = message.packet
         time = None if packet.time is None else packet.time - (origin or 0)
         now = self.duration if time is None else time
@@ -233,3 +241,39 @@ class Stats:
             self.timeline.append(entry)
         else:
             self.entries_left_out += 1
+
+
+class StatsResult(NamedTuple):
+    stats: Stats
+    remarks: list[str]
+    ending: BaseException | None
+    """What cut the reading short. The figures are for what came before it."""
+
+    def require_complete(self) -> None:
+        if self.ending is not None:
+            raise self.ending
+        require_messages(self.stats.message_count, len(self.stats.conversations))
+
+
+def measure_capture(
+    paths: Sequence[str],
+    requests: Sequence[str],
+    profile: "ProtobufGame | None",
+    where: str | None,
+    hint: Callable[[str], None],
+    update: Callable[[str, float | None], None],
+) -> StatsResult:
+    ending = None
+    with CaptureSource(paths) as source:
+        setup = DecodeSetup(requests, profile, where, rest_as_raw=not names_a_protocol(requests))
+        batches = setup.settle(source.batches(), hint)
+        decoding, stats = Decoding(setup.choice), Stats(setup.choice.protocols, setup.matches)
+        try:
+            for messages in decoding.messages(batches):
+                for message in messages:
+                    stats.add(message, decoding.start_time)
+                update(source.name, source.fraction_done())
+        except (DamagedCaptureError, KeyboardInterrupt) as error:
+            ending = error
+    stats.finish()
+    return StatsResult(stats, [*source.remarks(), *decoding.remarks()], ending)

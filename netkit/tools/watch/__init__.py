@@ -56,10 +56,8 @@ class Watch(ExitStack):
                 target = _target(names[0], profile, access, protocol_requests)
                 self.source = TargetSource(runner, target)
             stack.enter_context(self.source)
-            self.state, self._poller = (
-                WatchState(choice.protocols, self.source.games),
-                runner.poller,
-            )
+            self.state = WatchState(choice.protocols, self.source.games)
+            self._poller = runner.poller
             self.push(stack.pop_all())
 
     def follow(self, duration: float, keyboard: Keyboard | None) -> Iterator[list[Event]]:

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -80,11 +80,11 @@ class WatchState:
     def __init__(self, protocols: Sequence[Protocol], games: Sequence[Game] = ()) -> None:
         self._observers = Observers(protocols, games)
         self._links: LruCache[tuple[Endpoint, Endpoint], RoundTrips] = LruCache(
-            2 * MAX_PARTICIPANTS, NEVER
+            2 * MAX_PARTICIPANTS
         )
-        self._key_states: LruCache[Endpoint, KeyState] = LruCache(MAX_PARTICIPANTS, NEVER)
+        self._key_states: LruCache[Endpoint, KeyState] = LruCache(MAX_PARTICIPANTS)
         self.participants = Participants()
-        self.rooms: LruCache[str, RoomStatus] = LruCache(MAX_PARTICIPANTS, NEVER)
+        self.rooms: LruCache[str, RoomStatus] = LruCache(MAX_PARTICIPANTS)
         self.key_names: dict[str, None] = {}
         self.board: Board | None = None
         self._board_time = -NEVER
@@ -157,9 +157,9 @@ class WatchState:
         """Each server, followed by its clients. Those who have gone come last, for a while."""
 
         def is_shown(each: Participant) -> bool:
-            return (each.role != GONE or each.last_heard is not None) and now - (
-                each.last_heard or now
-            ) < _LINGER
+            if each.last_heard is None:
+                return each.role != GONE
+            return now - (each.last_heard or now) < _LINGER
 
         def place(each: Participant) -> tuple[bool, bool, str, bool, str]:
             server = each.server or ""
@@ -177,21 +177,16 @@ class WatchState:
 
     def health(self, participant: Participant, now: float) -> LinkHealth:
         """Measure the path to their server, by its worse direction, which crosses the network."""
-        rtts, losses = [], []
-        for asked, link in self._links_of(participant):
-            link.settle(now)
-            peer = self.participants.find(asked)
-            loss = link.recent_loss_percent(peer_is_gone=peer is not None and peer.is_absent(now))
-            rtts += [statistics.median(link.times_ms)] if link.times_ms else []
-            losses += [] if loss is None else [loss]
-        return LinkHealth(max(rtts, default=None), max(losses, default=None))
-
-    def _links_of(self, participant: Participant) -> Iterator[tuple[Endpoint, RoundTrips]]:
-        """Yield each of the participant's RoundTrips, with the end that owes the replies."""
         who, server = participant.endpoint, participant.server
-        keys = (
-            [(who, server), (server, who)]
-            if server
-            else [key for key in self._links if key[0] == who]
+        routes = (
+            [(who, server), (server, who)] if server else [r for r in self._links if r[0] == who]
         )
-        return ((key[1], link) for key in keys if (link := self._links.get(key, 0)))
+        rtts, losses = [], []
+        for src, dst in routes:
+            if link := self._links.get((src, dst), 0):
+                link.settle(now)
+                peer = self.participants.find(dst)
+                loss = link.recent_loss_percent(peer_is_gone=bool(peer and peer.is_absent(now)))
+                rtts += [statistics.median(link.times_ms)] if link.times_ms else []
+                losses += [] if loss is None else [loss]
+        return LinkHealth(max(rtts, default=None), max(losses, default=None))
