@@ -200,7 +200,7 @@ class Message(ABC):
         """What a carrier's message adds to the header of the messages in its payloads."""
         return {}
 
-    def _holding(self, payload: bytes | None) -> Sequence[Packet]:
+    def payload_packets(self, payload: bytes | None) -> Sequence[Packet]:
         """The `inner()` of a message with one payload, which is None if it is not whole."""
         if payload is None:
             return (replace(self.packet, payload=b"", missing=UNKNOWN_LOSS, carrier=self),)

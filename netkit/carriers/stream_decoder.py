@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, TypeVar
 
+from netkit.carriers.length_prefixed import GAP, caused_by, end_of
 from netkit.carriers.messages import Connection, masked_problems
-from netkit.carriers.streams import GAP, caused_by, end_of
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
 from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
 from netkit.wire.secrets import masked_bytes
@@ -25,7 +25,7 @@ class UndecodedRun(Undecoded):
     """Its packet masked, and as it is. A gap has no bytes to mask."""
 
     def inner(self) -> Sequence[Packet]:
-        return self._holding(None)
+        return self.payload_packets(None)
 
     def _show_secrets(self, shows: bool) -> None:
         if self.packets is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from netkit.carriers.streams import Streams
+from netkit.carriers.length_prefixed import LengthPrefixedStreams
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
 from netkit.profile.detection import FramingDetector, StreamDetector
@@ -25,7 +25,7 @@ class ProfileDecoder(Decoder):
         self._layout = layout = profile.layout
         self._reader = ProfileReader(types)
         self._has_schema = types.schema is not None
-        self._streams = Streams(self._reader)
+        self._streams = LengthPrefixedStreams(self._reader)
         self._stream_detector = StreamDetector(self._fits)
         self._framing_detector = FramingDetector(types)
         self._ports = set(profile.ports)

@@ -6,8 +6,8 @@ from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from netkit.carriers.length_prefixed import UnitReader
 from netkit.carriers.masking import MaskedBytes, MaskedMessage
-from netkit.carriers.streams import UnitReader
 from netkit.message import Fields, FramingInfo, Message, Packet
 from netkit.profile.messages import GuessedMessage, TypedMessage
 from netkit.profile.type_table import RootType, TypeTable

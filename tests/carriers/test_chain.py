@@ -168,7 +168,7 @@ class Channel(Word):
     protocol = "channels"
 
     def inner(self):
-        return self._holding(self.packet.payload[1:])
+        return self.payload_packets(self.packet.payload[1:])
 
     def inner_header(self):
         return {"channel": self.packet.payload[0]}

@@ -7,7 +7,7 @@ import pytest
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
 from netkit.carriers.engineio import decoder
-from netkit.carriers.streams import Streams, UnitReader
+from netkit.carriers.length_prefixed import LengthPrefixedStreams, UnitReader
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.message import Endpoint
 from netkit.wire.framing import INTEGERS, Framing, Length
@@ -294,7 +294,7 @@ def test_a_games_own_stream_is_blamed_only_for_closing(data, gap, is_cut, blames
         name, framing = "own", Framing([Length(INTEGERS["u32be"])])
         read_unit = is_plausible = None  # no message here is ever whole
 
-    streams = Streams(Reader())
+    streams = LengthPrefixedStreams(Reader())
     run = packets([(UP, data), *gap], is_cut=is_cut)
     messages = [message for packet in run for message in streams.feed(packet)]
     assert messages

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from netkit.carriers import streams
+from netkit.carriers import length_prefixed
 from netkit.engine.sampling import DecodeSetup
 from netkit.message import NOWHERE, Packet
 from netkit.registry import find
@@ -134,7 +134,7 @@ def test_with_no_ports_or_magic_only_a_whole_message_claims_a_stream(length):
 
 def test_unfinished_messages_are_limited(framed, monkeypatch):
     game, (_, big, cy, _) = framed
-    monkeypatch.setattr(streams, "MAX_BUFFERED", 700)
+    monkeypatch.setattr(length_prefixed, "MAX_BUFFERED", 700)
     assert read(game, stream(big[:250], big[250:] + cy)) == ["truncated", "truncated", "Cy"]
 
 

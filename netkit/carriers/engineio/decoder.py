@@ -33,7 +33,7 @@ class EngineMessage(CarrierMessage):
     data: str | bytes = ""
 
     def inner(self) -> Sequence[Packet]:
-        return self._holding(_encoded(self.data)) if self.type == "message" else ()
+        return self.payload_packets(_encoded(self.data)) if self.type == "message" else ()
 
     def exchange_key(self) -> tuple[int, bool] | None:
         return (HEARTBEAT, self.type == "ping") if self.type in ("ping", "pong") else None

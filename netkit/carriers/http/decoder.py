@@ -102,7 +102,7 @@ class HttpMessage(CarrierMessage):
         return self.type == "request" and self.weight <= _MAX_HELD_REQUEST
 
     def inner(self) -> Sequence[Packet]:
-        return self._holding(self.unit.body if self.unit.is_whole else None)
+        return self.payload_packets(self.unit.body if self.unit.is_whole else None)
 
     def exchange_key(self) -> tuple[int, bool] | None:
         if self.type == "request":

@@ -42,7 +42,7 @@ class MqttMessage(CarrierMessage):
     def inner(self) -> Sequence[Packet]:
         if self.type != "publish":
             return ()
-        return self._holding(None if self.length > MAX_MESSAGE else payload_of(self.content))
+        return self.payload_packets(None if self.length > MAX_MESSAGE else payload_of(self.content))
 
     def exchange_key(self) -> tuple[int, bool] | None:
         if self.type in ("connect", "connack"):

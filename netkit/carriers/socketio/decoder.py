@@ -26,7 +26,7 @@ class SocketIoMessage(CarrierMessage):
     def inner(self) -> Sequence[Packet]:
         """An event's arguments are its payloads: attachments and text as they are, else JSON."""
         arguments = self.content["args"] if self.type == "event" else ()
-        return [packet for each in arguments for packet in self._holding(_payload(each))]
+        return [packet for each in arguments for packet in self.payload_packets(_payload(each))]
 
     def exchange_key(self) -> tuple[int, bool] | None:
         namespace = crc32(self.content["namespace"].encode())

@@ -37,7 +37,7 @@ class WebSocketMessage(CarrierMessage):
         if self.type not in ("text", "binary"):
             return ()
         payload = self.data.encode() if isinstance(self.data, str) else self.data
-        return self._holding(payload if self.is_whole else None)
+        return self.payload_packets(payload if self.is_whole else None)
 
     def exchange_key(self) -> tuple[int, bool] | None:
         if self.type not in ("ping", "pong"):

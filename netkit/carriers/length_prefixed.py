@@ -47,7 +47,7 @@ class UnitReader(ABC):
         """Whether this is a message, rather than bytes from the middle of one."""
 
 
-class Streams:
+class LengthPrefixedStreams:
     def __init__(self, reader: UnitReader) -> None:
         self._reader = reader
         self._splitters: dict[Stream, _Splitter] = {}
