@@ -14,7 +14,7 @@ from netkit.wire.secrets.names import (
 )
 from netkit.wire.secrets.text import MASK as MASK
 from netkit.wire.secrets.text import (
-    Span,
+    Extent,
     may_hold_secrets,
     replaced,
     secret_spans,
@@ -74,7 +74,7 @@ def masked_bytes(data: bytes) -> bytes:
     return starred(data, secret_spans(text, is_binary=True)) if may_hold_secrets(text) else data
 
 
-def starred(data: bytes, spans: Iterable[Span]) -> bytes:
+def starred(data: bytes, spans: Iterable[Extent]) -> bytes:
     shown = bytearray(data)
     for start, end in spans:
         shown[start:end] = b"*" * (end - start)

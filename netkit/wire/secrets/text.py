@@ -19,7 +19,7 @@ from netkit.wire.secrets.names import (
 
 MASK = "***"
 
-Span = tuple[int, int]
+Extent = tuple[int, int]
 
 _MAX_ESCAPING = 4
 """How many times a text may have been quoted or percent-encoded."""
@@ -74,7 +74,7 @@ def may_hold_secrets(text: str) -> bool:
     return _HINT.search(text.lower()) is not None
 
 
-def secret_spans(text: str, *, is_binary: bool = False) -> list[Span]:
+def secret_spans(text: str, *, is_binary: bool = False) -> list[Extent]:
     """Where the text's secrets are, in order and with no overlaps."""
     spans = list(_at_any_depth(text, _MAX_ESCAPING))
     if is_binary:  # as MQTT and MessagePack write a pair: a name, a length, a value
@@ -82,13 +82,13 @@ def secret_spans(text: str, *, is_binary: bool = False) -> list[Span]:
     return merged(spans)
 
 
-def subprotocol_spans(offered: str) -> list[Span]:
+def subprotocol_spans(offered: str) -> list[Extent]:
     """A browser cannot set a WebSocket's headers, so it offers its token as a subprotocol."""
     found = _AFTER_SUBPROTOCOL.search(offered)
     return [found.span(1)] if found else []
 
 
-def replaced(text: str, spans: Iterable[Span]) -> str:
+def replaced(text: str, spans: Iterable[Extent]) -> str:
     kept, position = [], 0
     for start, end in spans:
         kept.append(text[position:start])
@@ -96,8 +96,8 @@ def replaced(text: str, spans: Iterable[Span]) -> str:
     return MASK.join([*kept, text[position:]])
 
 
-def merged(spans: Iterable[Span]) -> list[Span]:
-    joined: list[Span] = []
+def merged(spans: Iterable[Extent]) -> list[Extent]:
+    joined: list[Extent] = []
     for start, end in sorted(spans):
         if joined and start <= joined[-1][1]:
             joined[-1] = joined[-1][0], max(end, joined[-1][1])
@@ -106,7 +106,7 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return joined
 
 
-def _at_any_depth(text: str, depth: int) -> Iterator[Span]:
+def _at_any_depth(text: str, depth: int) -> Iterator[Extent]:
     yield from _by_shape(text)
     yield from _by_name(text)
     if not (depth and _ESCAPE.search(text)):
@@ -123,7 +123,7 @@ def _at_any_depth(text: str, depth: int) -> Iterator[Span]:
         yield start + savings[bisect_left(places, start)], end + savings[bisect_left(places, end)]
 
 
-def _by_shape(text: str) -> Iterator[Span]:
+def _by_shape(text: str) -> Iterator[Extent]:
     yield from (each.span() for each in _JWT.finditer(text) if each[1])
     yield from (each.span(1) for shape in _SHAPES for each in shape.finditer(text))
     for bearer in _BEARER.finditer(text):
@@ -131,7 +131,7 @@ def _by_shape(text: str) -> Iterator[Span]:
             yield bearer.span(1)
 
 
-def _by_name(text: str) -> Iterator[Span]:
+def _by_name(text: str) -> Iterator[Extent]:
     for query in _QUERY.finditer(text):
         for parameter in _PARAMETER.finditer(text, *query.span()):
             if secrecy_of(parameter[1], in_query=True) is Secrecy.CERTAIN:
@@ -148,7 +148,7 @@ def _by_name(text: str) -> Iterator[Span]:
             yield from spans
 
 
-def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Span], int]:
+def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Extent], int]:
     """The secrets in the value after a label, and where to read on."""
     text, start = label.string, label.end()
     may_be_a_word = kind == "pair" and not is_certain  # ["pass", "draw"]
@@ -177,7 +177,7 @@ def _is_quoted(text: str, start: int) -> bool:
     return text.startswith(('"', "'"), start) and text[start + 1 : start + 2] not in ",}]"
 
 
-def _after_colon(label: re.Match[str], is_certain: bool) -> tuple[Span, bool]:
+def _after_colon(label: re.Match[str], is_certain: bool) -> tuple[Extent, bool]:
     """The value, and whether this may be prose, or an event's name such as `auth:login`."""
     text, start = label.string, label.end()
     if text.endswith("\n", 0, label.start()) or (label.start() == 0 and label[0].endswith(" ")):
@@ -187,7 +187,7 @@ def _after_colon(label: re.Match[str], is_certain: bool) -> tuple[Span, bool]:
     return _matched_span(_WORD, text, start), True
 
 
-def _content(element: re.Match[str], is_certain: bool) -> Span:
+def _content(element: re.Match[str], is_certain: bool) -> Extent:
     text, start = element.string, element.end("attributes") + 1
     if not is_certain:
         start, end = _matched_span(_CHARACTERS, text, start)
@@ -196,9 +196,9 @@ def _content(element: re.Match[str], is_certain: bool) -> Span:
     return start, len(text) if end < 0 else end
 
 
-def _container(text: str, start: int) -> tuple[list[Span], int]:
+def _container(text: str, start: int) -> tuple[list[Extent], int]:
     """Every string and number in a JSON array or object."""
-    spans: list[Span] = []
+    spans: list[Extent] = []
     depth = 0
     for token in _JSON_TOKEN.finditer(text, start):
         if token.lastindex is None:
@@ -210,7 +210,7 @@ def _container(text: str, start: int) -> tuple[list[Span], int]:
     return spans, len(text)
 
 
-def _likely_container(text: str, start: int) -> list[Span]:
+def _likely_container(text: str, start: int) -> list[Extent]:
     """The secrets in a JSON array or object that may as well be a game's."""
     flat = _matched_span(_FLAT, text, start + 1)
     if text[start] == "{":
@@ -220,10 +220,10 @@ def _likely_container(text: str, start: int) -> list[Span]:
     return [each.span(1) for each in strings if not is_plain_word(each[1])]
 
 
-def _inside(scalar: re.Match[str]) -> Span:
+def _inside(scalar: re.Match[str]) -> Extent:
     return scalar.span(scalar.lastindex or 0)
 
 
-def _matched_span(pattern: re.Pattern[str], text: str, start: int) -> Span:
+def _matched_span(pattern: re.Pattern[str], text: str, start: int) -> Extent:
     found = pattern.match(text, start)
     return found.span() if found else (start, start)
