@@ -34,3 +34,11 @@ def lan():
     """Hosts in network namespaces, with no link to this machine's own interfaces."""
     with Lan() as network:
         yield network
+
+
+@pytest.fixture
+def isolated(lan):
+    """A namespace in which the test itself runs too, for other people's servers."""
+    host = lan.host()
+    host.enter()
+    return host

@@ -112,8 +112,10 @@ def high_descriptors():
     ("scheme", "sent", "expected"),
     [("snake", "ping", "ack"), ("beadgame", "test", "test"), ("mqtt", "pingreq", "pingresp")],
 )
-def test_the_api_works_with_descriptors_above_1023(local, high_descriptors, scheme, sent, expected):
-    server = local.serve("snake") if scheme == "snake" else serve_beadgame(local)
+def test_the_api_works_with_descriptors_above_1023(
+    isolated, high_descriptors, scheme, sent, expected
+):
+    server = isolated.serve("snake") if scheme == "snake" else serve_beadgame(isolated)
     with api.connect(server.broker if scheme == "mqtt" else server.target) as client:
         client.send(sent)
         assert client.expect(expected, within=10).type == expected

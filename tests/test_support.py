@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from netkit.net.system.interfaces import all_interfaces
@@ -35,3 +37,12 @@ def test_a_proxy_that_is_open_to_the_lan_needs_a_namespace(local, options):
 @pytest.mark.parametrize("address", ["127.0.0.1:0", "[::1]:0", "localhost:1", ":1", "1"])
 def test_a_proxy_on_loopback_needs_none(local, address):
     assert local.argv(f"proxy --to 127.0.0.1:2 --listen {address}")[-1] == address
+
+
+def test_mosquitto_cannot_be_started_outside_a_namespace(local):
+    with pytest.raises(AssertionError, match="use the isolated fixture"):
+        local.argv("serve beadgame --port 0")
+
+
+def test_an_isolated_test_runs_in_its_namespace(isolated):
+    assert Path("/proc/thread-self/ns/net").samefile(Path("/run/netns", isolated.namespace))

@@ -56,17 +56,17 @@ CANNOT_TELL = {
 
 
 @pytest.fixture
-def servers(local):
+def servers(isolated):
     """The port of a healthy server for each scheme."""
-    beadgame = serve_beadgame(local)
-    ports = dict.fromkeys(("http", "ws", "socketio"), serve_echo(local))
-    sink = local.socket(kind=socket.SOCK_STREAM)
+    beadgame = serve_beadgame(isolated)
+    ports = dict.fromkeys(("http", "ws", "socketio"), serve_echo(isolated))
+    sink = isolated.socket(kind=socket.SOCK_STREAM)
     sink.listen(100)
     ports["tcp"] = sink.getsockname()[1]
     targets = {"beadgame": beadgame.target, "mqtt": beadgame.broker}
     options = {"snake": "--tick 400ms --width 100 --height 100"}
     for game in ("snake", "hpw", "duxit", "cinemania"):
-        targets[game] = local.serve(f"{game} --port 0 {options.get(game, '')}").target
+        targets[game] = isolated.serve(f"{game} --port 0 {options.get(game, '')}").target
     return ports | {scheme: urlsplit(target).port for scheme, target in targets.items()}
 
 
@@ -96,7 +96,7 @@ def rows(folder, *, checks):
         yield "check", scheme, "check {}"
 
 
-def record(local, servers, folder):
+def record(isolated, servers, folder):
     """A capture of each conversation with its healthy server, for `replay`."""
     texts = {"ws": f"text hello {REPEAT}"}
     commands = {
@@ -105,13 +105,13 @@ def record(local, servers, folder):
         for scheme, port in servers.items()
         if scheme != "hpw"
     }
-    results = run_together(local, commands, folder, time_limit=60)
+    results = run_together(isolated, commands, folder, time_limit=60)
     assert {name: each.err for name, each in results.items() if each.code} == {}
 
 
 @pytest.mark.parametrize("fault", [None, "dies", "stalls", "resets", "errs"])
-def test_a_command_fails_if_and_only_if_its_server_does(local, servers, tmp_path, fault):
-    record(local, servers, tmp_path)
+def test_a_command_fails_if_and_only_if_its_server_does(isolated, servers, tmp_path, fault):
+    record(isolated, servers, tmp_path)
     commands, expected = {}, 1 if fault else 0
     with FaultyNetwork() as network:
         for after in (0, 0.5) if fault else (0,):
@@ -124,7 +124,7 @@ def test_a_command_fails_if_and_only_if_its_server_does(local, servers, tmp_path
                 address = target(scheme, port, servers)
                 name = f"{verb} {scheme}", after
                 commands[name] = command.format(address.split()[0] if verb == "ping" else address)
-        results = run_together(local, commands, tmp_path, time_limit=120)
+        results = run_together(isolated, commands, tmp_path, time_limit=120)
     wrong = {
         name: (each.code, each.err[-300:])
         for name, each in results.items()

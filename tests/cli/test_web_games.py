@@ -76,8 +76,8 @@ server.Room.handle, server.DuxitServer.on_event = trusting, fragile
     assert "an event with no argument" in failures["ALIVE"]
 
 
-def test_check_plays_beadgame_passes_the_reference_and_closes_its_rooms(local):
-    server = serve_beadgame(local)
+def test_check_plays_beadgame_passes_the_reference_and_closes_its_rooms(isolated):
+    server = serve_beadgame(isolated)
     found = outcomes(api.check_server(server.target, broker=server.broker, intrusive=True))
     assert {found[rule] for rule in ("BG-ST-02", "BG-ST-05", "BG-ST-08", "BG-CMD-07", "ALIVE")} == {
         "pass"
@@ -121,15 +121,15 @@ def test_serve_says_how_to_get_mosquitto(monkeypatch):
         pass
 
 
-def test_serve_finds_mosquitto_where_debian_puts_it(local):
+def test_serve_finds_mosquitto_where_debian_puts_it(isolated):
     need(Path("/usr/sbin/mosquitto").exists(), "mosquitto in /usr/sbin")
-    result = local.run("serve beadgame --port 0 --duration 10ms", env={"PATH": ""})
+    result = isolated.run("serve beadgame --port 0 --duration 10ms", env={"PATH": ""})
     assert result.code == 0, result.err
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
-def test_the_private_broker_dies_with_netkit(local, ending):
-    server = serve_beadgame(local)
+def test_the_private_broker_dies_with_netkit(isolated, ending):
+    server = serve_beadgame(isolated)
     children = psutil.Process(server.popen.pid).children(recursive=True)
     (broker,) = (each for each in children if each.name() == "mosquitto")
     server.popen.send_signal(ending)
@@ -173,9 +173,9 @@ def test_replay_adapts_to_another_room_teller_and_deck(local):
     assert cards("send guesser decision") == cards("guesser select card")
 
 
-def test_replay_plays_beadgames_players_and_not_its_server(local):
-    server = serve_beadgame(local)
-    result = local.run(
+def test_replay_plays_beadgames_players_and_not_its_server(isolated):
+    server = serve_beadgame(isolated)
+    result = isolated.run(
         f"replay {BEADGAME} --to {server.target} --broker {server.broker} --adapt",
         *("--max-gap", "50ms", "--json", "--all"),
     )
@@ -198,22 +198,22 @@ def test_replay_adapts_cinemanias_game_id(local):
 
 
 @pytest.mark.parametrize(("options", "count"), [("", 0), ("--intrusive", 1)])
-def test_replay_holds_back_what_would_harm_the_real_server(local, tmp_path, options, count):
-    server, path = serve_beadgame(local), tmp_path / "harm.pcapng"
+def test_replay_holds_back_what_would_harm_the_real_server(isolated, tmp_path, options, count):
+    server, path = serve_beadgame(isolated), tmp_path / "harm.pcapng"
     script = ["send", server.broker, "publish", "catgirl/room/x"]
     for name, payload in (("null", "null"), ("debug", '{"status": "88"}')):
-        local.run("", *script, payload, "--write", path, "--force")
-        records = local.run(
+        isolated.run("", *script, payload, "--write", path, "--force")
+        records = isolated.run(
             f"replay {path} --to {server.target} --dry-run --json {options}"
         ).records
         assert sum(r.get("protocol") == "beadgame" for r in records) == count * (name == "null")
 
 
 @pytest.mark.parametrize("game", ["beadgame", "duxit", "cinemania"])
-def test_the_example_scripts_pass(local, game):
-    server = serve_beadgame(local) if game == "beadgame" else local.serve(f"{game} --port 0")
+def test_the_example_scripts_pass(isolated, game):
+    server = serve_beadgame(isolated) if game == "beadgame" else isolated.serve(f"{game} --port 0")
     options = ["--broker", server.broker] if game == "beadgame" else []
-    result = local.run(f"run {ROOT}/docs/scripts/{game} --target {server.target}", *options)
+    result = isolated.run(f"run {ROOT}/docs/scripts/{game} --target {server.target}", *options)
     assert result.code == 0, result.out
 
 
@@ -268,10 +268,10 @@ def test_watch_shows_rooms_phases_and_scores(local, path, text):
     assert terminal.finish() == 0
 
 
-def test_watch_follows_a_live_beadgame_server(local):
-    server = serve_beadgame(local)
-    terminal = Terminal(local, f"watch {server.target} --broker {server.broker}")
-    local.run(f"send {server.target} createroom ann")
+def test_watch_follows_a_live_beadgame_server(isolated):
+    server = serve_beadgame(isolated)
+    terminal = Terminal(isolated, f"watch {server.target} --broker {server.broker}")
+    isolated.run(f"send {server.target} createroom ann")
     terminal.wait_for("waiting for a guest")
 
 

@@ -143,12 +143,15 @@ def test_cinemania(local):
     assert ends_cleanly(server)
 
 
-def test_beadgame(local):
+def test_beadgame(isolated):
     need_program("mosquitto")
-    server, random = start(local, "beadgame"), Random(0)
+    server, random = start(isolated, "beadgame"), Random(0)
     broker = re.search(r"mqtt://\S+", server.await_line("broker", "err"))[0]
     address = "127.0.0.1", int(broker.rpartition(":")[2])
-    requests, line = Requests(local, server, "beadgame"), local.enter_context(connect(address))
+    requests, line = (
+        Requests(isolated, server, "beadgame"),
+        isolated.enter_context(connect(address)),
+    )
     line.sendall(web.mqtt(UP, 0x10, "MQTT", b"\x04\x02\x00\x00", "flood")[1])
 
     def publish(room, text):
@@ -169,7 +172,7 @@ def test_beadgame(local):
 
     flood(server, send_batch)
     script = f"run docs/scripts/beadgame --target {server.target} --broker {broker}"
-    assert local.run(script).code == 0
+    assert isolated.run(script).code == 0
     assert ends_cleanly(server)
 
 

@@ -7,6 +7,7 @@ import os
 import queue
 import re
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -99,7 +100,7 @@ class Host(ExitStack):
     def __init__(self, namespace=None):
         super().__init__()
         self.namespace = namespace
-        self.prefix = ["ip", "netns", "exec", namespace] if namespace else []
+        self.prefix = [shutil.which("ip"), "netns", "exec", namespace] if namespace else []
 
     def argv(self, command, *more, without=None):
         """`without` names a capability to drop, or `all`."""
@@ -108,6 +109,8 @@ class Host(ExitStack):
             raise AssertionError(
                 f"'{command}' would touch this machine's network; use the lan fixture"
             )
+        if self.namespace is None and _starts_mosquitto(arguments):
+            raise AssertionError(f"'{command}' would start mosquitto; use the isolated fixture")
         drop = (
             ["setpriv", f"--bounding-set=-{without}", f"--inh-caps=-{without}"] if without else []
         )
@@ -150,11 +153,15 @@ class Host(ExitStack):
         chain = f"chain {hook} {{ type filter hook {hook} priority 0; {rule}; }}"
         self.shell("nft -f -", stdin=f"table inet test {{ {chain}; }}")
 
+    def enter(self):
+        """Move the calling thread, and so whatever it starts, here until the host is closed."""
+        self.callback(_enter_namespace, os.open("/proc/thread-self/ns/net", os.O_RDONLY))
+        _enter_namespace(os.open(f"/run/netns/{self.namespace}", os.O_RDONLY))
+
     def socket(self, address="127.0.0.1", port=0, kind=socket.SOCK_DGRAM):
         def create():
             if self.namespace:  # which changes only this short-lived thread
-                with Path("/run/netns", self.namespace).open() as handle:
-                    assert ctypes.CDLL(None).setns(handle.fileno(), _CLONE_NEWNET) == 0
+                _enter_namespace(os.open(f"/run/netns/{self.namespace}", os.O_RDONLY))
             return socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
 
         with ThreadPoolExecutor(1) as pool:
@@ -163,6 +170,15 @@ class Host(ExitStack):
             sock.bind((address, port))
         sock.settimeout(TIME_LIMIT)
         return sock
+
+
+def _enter_namespace(descriptor):
+    assert ctypes.CDLL(None).setns(descriptor, _CLONE_NEWNET) == 0
+    os.close(descriptor)
+
+
+def _starts_mosquitto(arguments):
+    return arguments[:2] == ["serve", "beadgame"] and not {"--broker", "--help"} & {*arguments}
 
 
 def _uses_every_interface(arguments):
