@@ -11,9 +11,9 @@ from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Verdict
 from netkit.engine.client import Client, ExpectationError
+from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.dispatch import choose
 from netkit.engine.locate import locate
-from netkit.engine.sampling import DecodeSetup
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message

@@ -113,8 +113,8 @@ class FramingInfo(NamedTuple):
     shape: Shape = ANY
 
 
-class Remarked(NamedTuple):
-    """A value in a field tree, with a word about it."""
+class AnnotatedValue(NamedTuple):
+    """A value in a field tree, and a remark to show beside it."""
 
     value: Any
     remark: str

@@ -7,11 +7,10 @@ import click
 from netkit.capture.reader import STDIN
 from netkit.cli import options
 from netkit.cli.options import profiles
+from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.decoding import require_messages
-from netkit.engine.dispatch import scope_of
-from netkit.engine.sampling import DecodeSetup
 from netkit.errors import DamagedCaptureError, NetkitError
-from netkit.output.formats import message_view
+from netkit.output.formats import FORMATS, message_view
 from netkit.output.formats.messages import MessageView
 from netkit.output.pipe import outlive_reader
 from netkit.output.progress import progress
@@ -22,7 +21,6 @@ from netkit.wire.hex import parse_hex
 if TYPE_CHECKING:
     from netkit.profile import ProtobufGame
 
-_CSV_COLUMNS = "frame,time,src,dst,protocol,type,length,summary,problems"
 _PROGRESS_DELAY = 1.0
 
 
@@ -37,7 +35,7 @@ _PROGRESS_DELAY = 1.0
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["text", "json", "csv"], case_sensitive=False),
+    type=click.Choice(list(FORMATS), case_sensitive=False),
     help="csv is safe to open in a spreadsheet.",
 )
 @click.option("--all", "show_all", is_flag=True, help="Show unrecognised traffic too, as bytes.")
@@ -93,8 +91,8 @@ def command(
     if as_json and format_name not in (None, "json"):
         raise click.UsageError(f"Give --json or --format {format_name}, not both.")
 
-    as_csv = format_name == "csv"
-    screen = Screen(json=as_json or format_name == "json", plain=as_csv)
+    format_name = format_name or ("json" if as_json else "text")
+    screen = Screen(json=format_name == "json", plain=format_name != "text")
     setup = DecodeSetup(
         protocol_requests, profile, where, rest_as_raw=show_all, shows_secrets=show_secrets
     )
@@ -102,13 +100,10 @@ def command(
     @cache
     def view() -> MessageView:
         """Columns can be checked only once a schema's type is settled."""
-        if fields is None and not as_csv:
-            return message_view(screen, verbose=verbose)
-        from netkit.output.formats.rows import RowView
-        from netkit.query.columns import Columns
-
-        names = (_CSV_COLUMNS if fields is None else fields).split(",")
-        return RowView(screen, Columns(names, scope_of(setup.choice.protocols)), as_csv=as_csv)
+        protocols = setup.choice.protocols
+        return message_view(
+            screen, format_name, verbose=verbose, fields=fields, protocols=protocols
+        )
 
     if setup.is_settled:
         view()

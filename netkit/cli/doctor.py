@@ -28,7 +28,7 @@ LISTENING_TIME = 900.0
 @options.interface_choice("On one machine: the network you play on, if it is a VPN.")
 @click.option(
     "--port",
-    type=options.Whole(1, 65535),
+    type=options.BoundedInt(1, 65535),
     default=PORT,
     show_default=True,
     help="doctor's own UDP port, the same on both machines.",

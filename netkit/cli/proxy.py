@@ -50,7 +50,7 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
     help="Impair only one way.",
 )
 @click.option("--where", metavar="EXPR", help="""Impair only matching messages: 'type == "ack"'.""")
-@click.option("--seed", type=options.Whole(), help="Make the impairment repeatable.")
+@click.option("--seed", type=options.BoundedInt(), help="Make the impairment repeatable.")
 @click.option("--announce", is_flag=True, help="Advertise the game at the proxy's address.")
 @options.protocols
 @profiles.profile_options

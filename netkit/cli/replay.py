@@ -9,7 +9,7 @@ from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.core.node import Event
 from netkit.core.replay import ReplayOptions
-from netkit.engine.sampling import filter_for, settle_type
+from netkit.engine.decode_setup import filter_for, settle_type
 from netkit.engine.target import Access, parse_address, parse_target
 from netkit.output.commands.replay import show_counts
 from netkit.output.formats import message_view

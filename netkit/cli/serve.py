@@ -22,7 +22,7 @@ from netkit.tools.serve import Serving
 )
 @click.option(
     "--port",
-    type=options.Whole(0, 65535),
+    type=options.BoundedInt(0, 65535),
     help="The port.  [default: the protocol's, or any free one]",
 )
 @click.option(

@@ -25,23 +25,23 @@ _HIDDEN = {
 
 
 @dataclass(slots=True)
-class _Rider:
-    """A decoder to which a layer's messages are offered."""
+class _UpperDecoder:
+    """A decoder of the next layer up, to which a layer's messages are offered."""
 
     decoder: Decoder
     is_carrier: bool
     is_wanted: bool
 
 
-class _Layers(dict[str, list[_Rider]]):
-    """The riders of each layer, which are made when they are first asked for."""
+class _Layers(dict[str, list[_UpperDecoder]]):
+    """The decoders above each layer, which are made when they are first asked for."""
 
-    def __init__(self, make: Callable[[str], list[_Rider]]) -> None:
+    def __init__(self, make: Callable[[str], list[_UpperDecoder]]) -> None:
         self._make = make
 
-    def __missing__(self, layer: str) -> list[_Rider]:
-        riders = self[layer] = self._make(layer)
-        return riders
+    def __missing__(self, layer: str) -> list[_UpperDecoder]:
+        uppers = self[layer] = self._make(layer)
+        return uppers
 
 
 class DecoderChain(Decoder):
@@ -62,14 +62,14 @@ class DecoderChain(Decoder):
         self._wanted = {each.name for each in protocols}
         self._anywhere = [each for each in protocols if ANY_CARRIER in each.over]
         self._decoders = {each: bare[each] for each in protocols if each in bare}
-        self._riders = _Layers(self._make_riders)
+        self._uppers = _Layers(self._make_uppers)
         self._server_ports: set[int] = set()
         self._held: dict[frozenset[Endpoint], Message] = {}
         self._hidden: Counter[str] = Counter()
 
     @property
     def reclaimed_bytes(self) -> int:
-        return sum(rider.decoder.reclaimed_bytes for rider in self._riders.get("tcp", ()))
+        return sum(upper.decoder.reclaimed_bytes for upper in self._uppers.get("tcp", ()))
 
     def note_server_port(self, port: int) -> None:
         self._server_ports.add(port)
@@ -85,11 +85,11 @@ class DecoderChain(Decoder):
         ]
 
     def expects(self, packet: Packet) -> bool:
-        return any(rider.decoder.expects(packet) for rider in self._riders[packet.transport])
+        return any(upper.decoder.expects(packet) for upper in self._uppers[packet.transport])
 
     def recognise(self, packet: Packet, is_certain: bool = False) -> Sequence[Message] | None:
-        for rider in self._riders["udp" if packet.stream is None else "tcp"]:
-            if (messages := rider.decoder.recognise(packet)) is not None:
+        for upper in self._uppers["udp" if packet.stream is None else "tcp"]:
+            if (messages := upper.decoder.recognise(packet)) is not None:
                 return self._climb(messages, is_certain)
         return None
 
@@ -111,7 +111,7 @@ class DecoderChain(Decoder):
         return self._climb(self._connections.decode_as(carrier, packet), is_certain=True)
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
-        for decoder in (rider.decoder for rider in self._riders[packet.transport]):
+        for decoder in (upper.decoder for upper in self._uppers[packet.transport]):
             if decoder.expects(packet):
                 return self._climb(decoder.decode_incomplete(packet), is_certain=True)
         bare = self._bare.get(self._protocols[0])
@@ -141,8 +141,8 @@ class DecoderChain(Decoder):
         """A request that only its reply can identify is offered just after that reply."""
         ends = frozenset((message.packet.src, message.packet.dst))
         earlier = None if isinstance(message, Undecoded) else self._held.pop(ends, None)
-        riders = self._riders[message.protocol] if message.can_be_held else ()
-        if any(rider.decoder.needs_reply(message) for rider in riders):
+        uppers = self._uppers[message.protocol] if message.can_be_held else ()
+        if any(upper.decoder.needs_reply(message) for upper in uppers):
             self._held[ends] = message
             shown: Sequence[Message] = ()
         else:
@@ -152,16 +152,16 @@ class DecoderChain(Decoder):
     def _offer(self, message: Message, is_certain: bool) -> Sequence[Message]:
         """What is shown for a carrier's message: whatever rides on it, or else the message."""
         shown: Sequence[Message] = ()
-        is_end = message.packet.ends_stream  # of which every rider must learn
-        for rider in self._riders[message.protocol]:
-            decoder = rider.decoder
+        is_end = message.packet.ends_stream  # of which every decoder above must learn
+        for upper in self._uppers[message.protocol]:
+            decoder = upper.decoder
             found = decoder.decode_carried(message, is_certain and decoder.name == self.name)
             if found is None:
                 continue
-            shown = [*shown, *(self._climb(found, is_certain) if rider.is_carrier else found)]
+            shown = [*shown, *(self._climb(found, is_certain) if upper.is_carrier else found)]
             if message.problems and not any(_has_problems_of(message, each) for each in shown):
                 return [*shown, message]
-            if (shown or rider.is_wanted) and not is_end:
+            if (shown or upper.is_wanted) and not is_end:
                 return shown
         if not is_end and (message.protocol in self._wanted or self._shows(message, is_certain)):
             return (message,)
@@ -225,9 +225,9 @@ class DecoderChain(Decoder):
 
     @property
     def _connections(self) -> ConnectionDecoder:
-        return cast("ConnectionDecoder", self._riders["tcp"][0].decoder)
+        return cast("ConnectionDecoder", self._uppers["tcp"][0].decoder)
 
-    def _make_riders(self, layer: str) -> list[_Rider]:
+    def _make_uppers(self, layer: str) -> list[_UpperDecoder]:
         above: list[Protocol]
         if layer in TRANSPORTS:  # where the dispatcher serves all but carriers
             above = [p for p in self._needed if layer in p.over and isinstance(p, Carrier)]
@@ -237,16 +237,16 @@ class DecoderChain(Decoder):
             above = [each for each in self._needed if carrier in registry.over(each)]
             has_streams = carrier.carries_streams
         wanted = {*self._wanted, *self._searched}
-        riders = [
-            _Rider(self._decoder(each), isinstance(each, Carrier), each.name in wanted)
+        uppers = [
+            _UpperDecoder(self._decoder(each), isinstance(each, Carrier), each.name in wanted)
             for each in above
             if not isinstance(each, StreamCarrier)
         ]
         streams = [each for each in above if isinstance(each, StreamCarrier)]
         if streams and has_streams:
             is_wanted = any(each.name in wanted for each in streams)
-            riders.insert(0, _Rider(self._connection_decoder(layer), True, is_wanted))
-        return riders
+            uppers.insert(0, _UpperDecoder(self._connection_decoder(layer), True, is_wanted))
+        return uppers
 
     def _connection_decoder(self, layer: str) -> Decoder:
         """It knows the unwanted carriers too, lest their connections be taken for others'."""
@@ -268,8 +268,8 @@ class DecoderChain(Decoder):
         return decoder
 
     def _all_decoders(self) -> list[Decoder]:
-        riders = (rider.decoder for layer in self._riders.values() for rider in layer)
-        return list(dict.fromkeys([*riders, *self._decoders.values()]))
+        uppers = (upper.decoder for layer in self._uppers.values() for upper in layer)
+        return list(dict.fromkeys([*uppers, *self._decoders.values()]))
 
 
 def _has_problems_of(carrier: Message, message: Message) -> bool:

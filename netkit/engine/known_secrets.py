@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 from warnings import catch_warnings
 
 from netkit.engine.target import Target
-from netkit.message import Fields, Message, Remarked
+from netkit.message import AnnotatedValue, Fields, Message
 from netkit.protocol import Playable
 from netkit.wire.secrets import MASK, masked, masked_under
 from netkit.wire.secrets.text import merged, replaced, secret_spans
@@ -80,9 +80,9 @@ class KnownSecrets:
     def hide(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {self.hide(name): self.hide(item) for name, item in value.items()}
-        if isinstance(value, Remarked):
+        if isinstance(value, AnnotatedValue):
             hidden = self.hide(value.value)  # a remark may be another reading of the value
-            return Remarked(hidden, self.hide(value.remark) if hidden == value.value else "")
+            return AnnotatedValue(hidden, self.hide(value.remark) if hidden == value.value else "")
         if isinstance(value, list):
             return list(map(self.hide, value))
         if isinstance(value, str):

@@ -15,7 +15,7 @@ def percent(value: float | None) -> str:
     return f"{value:.1f}%" if 0 < value < 10 else f"{value:.0f}%"
 
 
-def seating(room: RoomStatus) -> str:
+def player_list(room: RoomStatus) -> str:
     """List a room's players, with the leader first where there are scores."""
     ranked = sorted(room.players, key=lambda player: -(player[1] or 0))
     return ", ".join(name if score is None else f"{name} {score}" for name, score in ranked)

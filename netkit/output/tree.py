@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from netkit.message import Fields, Remarked
+from netkit.message import AnnotatedValue, Fields
 
 _INLINE_WIDTH = 60
 
@@ -13,7 +13,7 @@ def tree_lines(fields: Fields, depth: int = 0) -> Iterator[tuple[str, str, str]]
     """An indented name, its value and a remark for each line, unescaped."""
     for name, value in fields.items():
         remark = ""
-        if isinstance(value, Remarked):
+        if isinstance(value, AnnotatedValue):
             value, remark = value.value, f"  ({value.remark})"
         if isinstance(value, list) and _inline(value) is None:
             yield from tree_lines({f"{name}[{i}]": item for i, item in enumerate(value)}, depth)
@@ -29,7 +29,7 @@ def _inline(value: Any) -> str | None:
     if not isinstance(value, dict | list):
         return _scalar(value)
     items = value.values() if isinstance(value, dict) else value
-    if any(isinstance(item, dict | list | Remarked) for item in items):
+    if any(isinstance(item, dict | list | AnnotatedValue) for item in items):
         return None
     if isinstance(value, dict):
         text = "{" + ", ".join(f"{name}: {_scalar(item)}" for name, item in value.items()) + "}"

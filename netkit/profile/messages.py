@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeGuard
 
 from netkit.carriers.masking import MaskedMessage
-from netkit.message import Fields, Message, Packet, Remarked, counted
+from netkit.message import AnnotatedValue, Fields, Message, Packet, counted
 from netkit.profile.type_table import RootType, TypeRef
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
@@ -104,14 +104,14 @@ def _by_path(guesses: list[Guess], prefix: str) -> Iterator[tuple[str, Fields]]:
                 yield from _by_path(guess.value, path + ".")
 
 
-def _remarked(guess: Guess, value: Any) -> Remarked:
+def _remarked(guess: Guess, value: Any) -> AnnotatedValue:
     others = (
         "also parses as a message"
         if name == "message"
         else f"or {name} {_cut(_brief(other), _REMARK_LENGTH)}"
         for name, other in guess.alternatives.items()
     )
-    return Remarked(value, " ".join([f"{guess.kind}?", *others]))
+    return AnnotatedValue(value, " ".join([f"{guess.kind}?", *others]))
 
 
 def _brief(value: Any) -> str:

@@ -11,8 +11,8 @@ from netkit.capture.rings import group_by_capture
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.core.cache import LruCache
+from netkit.engine.decode_setup import DecodeSetup, names_a_protocol
 from netkit.engine.decoding import Decoding, decode_alone
-from netkit.engine.sampling import DecodeSetup, names_a_protocol
 from netkit.message import NOWHERE, Frame, Message, Packet, counted
 
 
@@ -96,7 +96,7 @@ class DecodePass:
         self.ring = source if source and len(source.paths) > 1 else None
         """The source, if it is in several files."""
         is_live = source is None or not source.is_seekable
-        self._batches = run.setup.settle(batches, run.hint, is_live=is_live, rescue=run.save)
+        self._batches = run.setup.settle(batches, run.hint, is_live=is_live, save=run.save)
         self.decoding = Decoding(run.setup.choice, is_live=is_live)
         self._saved: LruCache[int, bool] = LruCache(8192)
         self._frame_count = self._message_count = 0

@@ -13,7 +13,7 @@ from netkit import registry
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.engine.target import parse_target
 from netkit.errors import NetkitError
-from netkit.output.formats.rows import RowView
+from netkit.output.formats.rows import CsvRowView, JsonRowView
 from netkit.output.screen import Screen
 from netkit.profile import ProtobufGame
 from netkit.profile.loader import read_profile
@@ -79,7 +79,8 @@ def filters(random):
     else:
         columns = Columns(mutated_text(random, random.choice(_COLUMNS)).split(","), scope)
         with harmless_output():
-            RowView(Screen(json=random.random() < 0.5), columns, as_csv=True).show(messages)
+            as_json = random.random() < 0.5
+            (JsonRowView if as_json else CsvRowView)(Screen(json=as_json), columns).show(messages)
 
 
 def profiles(random):

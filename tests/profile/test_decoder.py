@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from netkit.carriers import length_prefixed
-from netkit.engine.sampling import DecodeSetup
+from netkit.engine.decode_setup import DecodeSetup
 from netkit.message import NOWHERE, Packet
 from netkit.registry import find
 from netkit.tools.decode import DecodePass, DecodeRun

@@ -40,7 +40,7 @@ class Duration(click.ParamType[float]):
         return seconds
 
 
-class Whole(click.ParamType[int]):
+class BoundedInt(click.ParamType[int]):
     name = "n"
 
     def __init__(self, lowest: float = -inf, highest: float = inf) -> None:
@@ -85,7 +85,7 @@ def protocol_names(_: click.Context, __: click.Parameter, typed: str) -> list[st
 
 FILE = click.Path(readable=False)
 """A path, typed only for the shell's completion. The code that opens it reports any failure."""
-COUNT = Whole(1, 10**12)
+COUNT = BoundedInt(1, 10**12)
 
 json = click.option("--json", "as_json", is_flag=True, help="Write one JSON object on each line.")
 tree = click.option("-v", "--verbose", is_flag=True, help="Show each message's field tree.")

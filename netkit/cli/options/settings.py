@@ -8,13 +8,13 @@ import click
 
 from netkit import registry
 from netkit.cli import options
-from netkit.cli.options import Duration, Whole, profiles
+from netkit.cli.options import BoundedInt, Duration, profiles
 from netkit.core.settings import Factor, Repeated, Seconds, Setting
 from netkit.errors import UsageError, unknown_name
 from netkit.protocol import Playable, Protocol
 from netkit.wire.durations import duration_text
 
-_TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: Whole}
+_TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: BoundedInt}
 
 
 def options_for(settings: type) -> list[click.Option]:

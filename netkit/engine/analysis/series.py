@@ -1,4 +1,4 @@
-"""A rising count, such as frames or States, that may begin again."""
+"""Splitting a stream of sequence numbers into runs, since a sender may restart its count."""
 
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
@@ -11,7 +11,7 @@ _RESTART_THRESHOLD = 240
 
 
 class Series(ABC, Generic[T]):
-    """Cuts the count into runs.
+    """Passes each numbered item to `_take`, and calls `_forget_run` when the count restarts.
 
     A number far below the highest is either a straggler or the start of a new run. It waits
     until the numbers after it show which.

@@ -12,7 +12,7 @@ from rich.text import Text
 from netkit.core.facts import GONE, Picture, RoomStatus
 from netkit.engine.analysis.participants import Participant
 from netkit.message import Message, counted
-from netkit.output.figures import milliseconds, percent, seating
+from netkit.output.figures import milliseconds, percent, player_list
 from netkit.output.tables import cell
 from netkit.tools.watch.state import KeyState, WatchState
 
@@ -212,7 +212,7 @@ def draw_board(
 
 
 def _rooms(rooms: Sequence[RoomStatus], width: int) -> Iterator[Text]:
-    rows = [(each.name, each.phase or "", seating(each)) for each in rooms]
+    rows = [(each.name, each.phase or "", player_list(each)) for each in rooms]
     widths = [min(max(6, *(len(row[i]) + 1 for row in rows)), 24) for i in (0, 1)]
     widths.append(width - sum(widths) - 2)
     yield _headings(("Room", "Phase", "Players"), widths)

@@ -7,7 +7,7 @@ from netkit.core.distribution import Distribution
 from netkit.engine.analysis.volume import Volume
 from netkit.message import Fields, counted
 from netkit.output.escape import printable
-from netkit.output.figures import milliseconds, percent, seating
+from netkit.output.figures import milliseconds, percent, player_list
 from netkit.output.screen import Screen
 from netkit.tools.stats import Conversation, Stats
 from netkit.tools.stats.findings import findings
@@ -81,7 +81,7 @@ def _rooms(screen: Screen, stats: Stats, everything: bool) -> None:
         screen.line("")
         screen.line("Rooms, as last seen", "bold underline")
     for room in rooms if everything else rooms[:_SHOWN_CONVERSATIONS]:
-        screen.paragraph(f"{room.name} ({room.phase or 'closed'}): {seating(room)}")
+        screen.paragraph(f"{room.name} ({room.phase or 'closed'}): {player_list(room)}")
     if len(rooms) > _SHOWN_CONVERSATIONS and not everything:
         screen.line(f"and {len(rooms) - _SHOWN_CONVERSATIONS:,} more; --all shows them", "dim")
 

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import sys
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,11 +20,9 @@ _WIDEST_COLUMN = 40
 
 
 class RowView(MessageView):
-    def __init__(self, screen: Screen, columns: Columns, *, as_csv: bool) -> None:
+    def __init__(self, screen: Screen, columns: Columns) -> None:
         super().__init__(screen)
         self._columns = columns
-        self._as_csv = as_csv
-        self._widths: list[int] | None = None
         self._file: list[str] = []
         self._has_heading = False
 
@@ -32,27 +31,39 @@ class RowView(MessageView):
 
     def _write(self, messages: Sequence[Message], origin: float) -> None:
         names = [*self._columns.names, *(["file"] if self._file else [])]
-        rows = [
-            self._columns.row(message, as_json=self._screen.json) + self._file
-            for message in messages
-        ]
-        if self._screen.json:
-            self._screen.records(dict(zip(names, row, strict=True)) for row in rows)
-        elif self._as_csv:
-            heading = [] if self._has_heading else [names]
-            cells = ([spreadsheet_cell(value) for value in row] for row in (*heading, *rows))
-            csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
-        elif self._screen.is_rich:
-            self._write_table(names, [list(map(_text, row)) for row in rows])
-        else:
-            sys.stdout.write("".join("\t".join(map(_text, row)) + "\n" for row in rows))
+        rows = [self._columns.row(m, as_json=self._screen.json) + self._file for m in messages]
+        self._write_rows(names, rows)
         self._has_heading = True
         sys.stdout.flush()
 
-    def _write_table(self, names: list[str], rows: list[list[str]]) -> None:
+    @abstractmethod
+    def _write_rows(self, names: list[str], rows: list[list[Any]]) -> None: ...
+
+
+class JsonRowView(RowView):
+    def _write_rows(self, names: list[str], rows: list[list[Any]]) -> None:
+        self._screen.records(dict(zip(names, row, strict=True)) for row in rows)
+
+
+class CsvRowView(RowView):
+    def _write_rows(self, names: list[str], rows: list[list[Any]]) -> None:
+        cells = (map(spreadsheet_cell, r) for r in (rows if self._has_heading else [names, *rows]))
+        csv.writer(sys.stdout, lineterminator="\n").writerows(cells)
+
+
+class TextRowView(RowView):
+    def _write_rows(self, names: list[str], rows: list[list[Any]]) -> None:
+        sys.stdout.write("".join("\t".join(map(_text, row)) + "\n" for row in rows))
+
+
+class TableRowView(RowView):
+    _widths: list[int] | None = None
+
+    def _write_rows(self, names: list[str], rows: list[list[Any]]) -> None:
         from rich.cells import cell_len
         from rich.segment import Segment, Segments
 
+        rows = [list(map(_text, row)) for row in rows]
         needed = [
             min(max(map(cell_len, column)), _WIDEST_COLUMN)
             for column in zip(names, *rows, strict=True)

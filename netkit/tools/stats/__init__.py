@@ -14,8 +14,8 @@ from netkit.engine.analysis.participants import Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.engine.analysis.ticks import Ticks, TickTime
 from netkit.engine.analysis.volume import Volume
+from netkit.engine.decode_setup import DecodeSetup, names_a_protocol
 from netkit.engine.decoding import Decoding, require_messages
-from netkit.engine.sampling import DecodeSetup, names_a_protocol
 from netkit.errors import DamagedCaptureError
 from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol

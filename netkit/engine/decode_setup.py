@@ -1,4 +1,4 @@
-"""What to look for in a capture, whose start may have to show which message a schema sends."""
+"""The protocols and the filter of a decode, and detecting the type that a schema sends."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ MAX_FRAMES = 20_000
 
 @dataclass
 class DecodeSetup:
-    """The protocols and the filter of one command. Both wait for a schema's type, if need be."""
+    """One command's protocols and filter. If a schema names no type, `settle` completes them."""
 
     requests: Sequence[str]
     profile: ProtobufGame | None
@@ -45,13 +45,11 @@ class DecodeSetup:
         return self._untyped is None
 
     def settle(
-        self, batches: Batches, hint: Hint, *, is_live: bool = False, rescue: Save | None = None
+        self, batches: Batches, hint: Hint, *, is_live: bool = False, save: Save | None = None
     ) -> Batches:
         """Choose the schema's type if it has none, and give back all the batches."""
         if self._untyped is not None:
-            game, batches = settle_type(
-                self._untyped, batches, hint, is_live=is_live, rescue=rescue
-            )
+            game, batches = settle_type(self._untyped, batches, hint, is_live=is_live, save=save)
             self._use(game)
         return batches
 
@@ -87,12 +85,12 @@ def filter_for(
 
 
 def settle_type(
-    game: ProtobufGame, batches: Batches, hint: Hint, *, is_live: bool, rescue: Save | None = None
+    game: ProtobufGame, batches: Batches, hint: Hint, *, is_live: bool, save: Save | None = None
 ) -> tuple[ProtobufGame, Batches]:
     """The game with its type chosen, and all the batches, those that were looked at included.
 
-    A live source is not kept waiting once a type has a clear lead. If none has, `rescue`
-    gets the frames that were read, which cannot be read again.
+    A live source is not kept waiting once a type has a clear lead. If no type fits, `save`
+    gets the frames that were read from it, since they cannot be read again.
     """
     sample, dissector = _Sample(game), Dissector(Omissions())
     source, seen = iter(batches), list[Frame]()
@@ -109,8 +107,8 @@ def settle_type(
     try:
         return sample.conclude(hint), chain([seen], source)
     except UsageError:
-        if is_live and rescue is not None:
-            rescue(seen)
+        if is_live and save is not None:
+            save(seen)
         raise
 
 
