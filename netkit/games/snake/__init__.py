@@ -123,7 +123,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.snake.check.scenario.master import MasterScenario
 
-        return MasterScenario(peer.endpoint, peer.games, intrusive=options.intrusive)
+        return MasterScenario(peer, intrusive=options.intrusive)
 
     def client_scenario(self, timeout: float) -> Scenario:
         from netkit.games.snake.check.scenario.client import ClientScenario

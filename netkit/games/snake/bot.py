@@ -4,13 +4,7 @@ from netkit.core.discovery import Game
 from netkit.core.node import NEVER
 from netkit.core.session import Peer
 from netkit.games.snake.client.member import SnakeMember, join_message
-from netkit.games.snake.codec.schema.modern_pb2 import (
-    ROBOT,
-    Direction,
-    GameMessage,
-    GameState,
-    PlayerType,
-)
+from netkit.games.snake.codec.schema.modern_pb2 import ROBOT, Direction, GameState, PlayerType
 from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.model import OPPOSITE, STEPS, World
 from netkit.games.snake.settings import SnakeClientSettings
@@ -38,32 +32,25 @@ def choose_direction(board: World, player_id: int) -> Direction:
 
 class SnakeBot(SnakeMember):
     def __init__(self, name: str, game: Game, peer: Peer, kind: PlayerType = ROBOT) -> None:
-        super().__init__(peer, game)
+        request = join_message(SnakeClientSettings(name=name), game)
+        request.join.player_type = kind
+        super().__init__(peer, game, request)
         self._size = game.details["width"], game.details["height"]
-        self._request = join_message(SnakeClientSettings(name=name), game)
-        self._request.join.player_type = kind
-        self._join_at = -NEVER
         self._is_stopping = False
-
-    def advance(self, now: float) -> float:
-        if now >= self._join_at:
-            self._join_at = NEVER
-            self.begin_join(self._request, now)
-        return min(super().advance(now), self._join_at)
 
     def on_state(self, state: GameState, now: float) -> None:
         board, own_id = board_of(state, *self._size), self.channel.own_id
         if own_id is None or own_id not in board.snakes or board.snakes[own_id].is_zombie:
-            self._join_at = min(self._join_at, now + _REJOIN_DELAY)
+            self.join_at = min(self.join_at, now + _REJOIN_DELAY)
             return
         direction = choose_direction(board, own_id)
         if direction != board.snakes[own_id].heading:
-            self.channel.send(GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now)
+            self.steer(direction, now)
 
     def on_outside(self, reason: str | None, now: float) -> None:
         self.finished = self._is_stopping
-        self._join_at = NEVER if self.finished else now + _REJOIN_DELAY
+        self.join_at = NEVER if self.finished else now + _REJOIN_DELAY
 
     def stop(self, now: float) -> None:
-        self._join_at, self._is_stopping = NEVER, True
+        self.join_at, self._is_stopping = NEVER, True
         super().stop(now)

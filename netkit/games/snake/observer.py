@@ -120,7 +120,8 @@ class SnakeObserver(Observer):
             node.role, node.server = "MASTER", src
         # With no players it only announces.
         timeout = max(_timeout(node), 1.5 * ANNOUNCEMENT_PERIOD)
-        yield Identity(src, _host_name(node.game), "MASTER", src, timeout)
+        name = node.game.details["master_name"] if node.game else None
+        yield Identity(src, name, "MASTER", src, timeout)
         if event is not None:
             yield event
 
@@ -187,9 +188,9 @@ class SnakeObserver(Observer):
 
     def _endpoint_of(self, player: Any, src: Endpoint, master: _ObservedNode) -> Endpoint:
         """Return a player's endpoint as seen on the wire, or else as listed, often wrongly."""
-        if player.role == MASTER and master.members.get(player.id) in (None, src):
-            return src
         known = master.members.get(player.id)
+        if player.role == MASTER and known in (None, src):
+            return src
         host = text_of(player.ip_address).rpartition("/")[2]
         return known or Endpoint.of(host or "?", player.port if host else player.id)
 
@@ -208,10 +209,6 @@ def _timeout(master: _ObservedNode) -> float:
         master.game.details["state_delay_ms"] if master.game else GameConfig().state_delay_ms
     )
     return max(PEER_TIMEOUT * tick_ms / 1000, _SHORTEST_NOTABLE_SILENCE)
-
-
-def _host_name(game: Game | None) -> str | None:
-    return game.details["master_name"] if game else None
 
 
 def _draw(state: Any, game: Game | None, owners: dict[int, Endpoint]) -> Picture:

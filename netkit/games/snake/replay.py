@@ -1,6 +1,7 @@
 """`replay --adapt`: a recorded client's part, played to a master that never met it."""
 
 from collections import deque
+from copy import deepcopy
 
 from netkit.core.replay import ClientKey, ReplayAdapter, ReplayClient, ReplayItem
 from netkit.core.session import Peer
@@ -50,8 +51,7 @@ class SnakeReplayClient(SnakeMember, ReplayClient):
             return "resends"
         self._last_payloads[kind] = payload
 
-        live = GameMessage()
-        live.CopyFrom(message.proto)
+        live = deepcopy(message.proto)
         for field in ("msg_seq", "sender_id", "receiver_id"):
             live.ClearField(field)
         if kind == "join":

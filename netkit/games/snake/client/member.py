@@ -19,6 +19,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     MASTER,
     NORMAL,
     VIEWER,
+    Direction,
     GameMessage,
     GameState,
 )
@@ -64,8 +65,11 @@ def join_message(settings: SnakeClientSettings, game: Game | None) -> GameMessag
 class SnakeMember(Node):
     """A client that joins, stays and leaves. Subclasses play through the `on_` methods."""
 
-    def __init__(self, peer: Peer, game: Game | None) -> None:
+    def __init__(self, peer: Peer, game: Game | None, request: GameMessage | None = None) -> None:
+        """With a `request`, it joins at once, and again whenever `join_at` comes."""
         super().__init__()
+        self._request = request
+        self.join_at = NEVER if request is None else -NEVER
         self.peer = peer
         self.game = game
         self.phase = JoinPhase.OUTSIDE
@@ -114,6 +118,9 @@ class SnakeMember(Node):
         elif self.phase is not JoinPhase.LEAVING:
             self._exit(None, now)
 
+    def steer(self, direction: Direction, now: float, number: int | None = None) -> int:
+        return self.channel.send(GameMessage(msg_seq=number, steer={"direction": direction}), now)
+
     def follow(self, master: Endpoint, master_id: int | None, now: float) -> None:
         self.peer = replace(self.peer, endpoint=master)
         if self.game is not None:  # so that joining again addresses the new master
@@ -154,23 +161,23 @@ class SnakeMember(Node):
                 self._exit(f'the master refused: "{text_of(message.error.error_message)}"', now)
 
     def advance(self, now: float) -> float:
+        if self._request is not None and now >= self.join_at:
+            self.join_at = NEVER
+            self.begin_join(self._request, now)
         if now >= self._deadline:
             self._on_deadline(now)
-        if self.phase in (JoinPhase.OUTSIDE, JoinPhase.JOINING):
-            return self._deadline
-        return min(self._deadline, self.channel.advance(now))
+        is_admitted = self.phase not in (JoinPhase.OUTSIDE, JoinPhase.JOINING)
+        upkeep = self.channel.advance(now) if is_admitted else NEVER
+        return min(self._deadline, self.join_at, upkeep)
 
     def _on_deadline(self, now: float) -> None:
-        master = self.peer.endpoint
+        master, waited = self.peer.endpoint, f"{self._state_timeout:g} s"
         if self.phase is JoinPhase.LEAVING:
             self._exit(None, now)
+        elif self.phase is JoinPhase.PLAYING:
+            self._exit(f"no State from {master} in {waited}", now)
         elif self.phase is not JoinPhase.JOINING:
-            lack = (
-                "no State"
-                if self.phase is JoinPhase.PLAYING
-                else "neither an id nor a State naming us"
-            )
-            self._exit(f"{lack} from {master} in {self._state_timeout:g} s", now)
+            self._exit(f"neither an id nor a State naming us from {master} in {waited}", now)
         elif self._attempts < JOIN_ATTEMPTS:
             self._send_join(now)
         else:
@@ -240,11 +247,5 @@ class SnakeMember(Node):
 
 class SnakeSpectator(SnakeMember):
     def __init__(self, peer: Peer) -> None:
-        super().__init__(peer, chosen_game(peer))
-
-    def advance(self, now: float) -> float:
-        if not self.join_request.HasField("join"):
-            self.begin_join(
-                join_message(SnakeClientSettings("netkit watch", viewer=True), self.game), now
-            )
-        return super().advance(now)
+        game, settings = chosen_game(peer), SnakeClientSettings("netkit watch", viewer=True)
+        super().__init__(peer, game, join_message(settings, game))

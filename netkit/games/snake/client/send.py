@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, repeat
 
-from netkit.core.discovery import Game
 from netkit.core.exchange import Exchange
 from netkit.core.node import NEVER
 from netkit.core.session import Peer, Plan, SendOptions, SendSession
@@ -24,7 +24,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
 )
 from netkit.games.snake.decoder import SnakeMessage, read
 from netkit.games.snake.model import OPPOSITE
-from netkit.message import Endpoint, Fields, Message
+from netkit.message import Fields, Message
 from netkit.shape import Shape, object_of
 from netkit.wire.protobuf import compose
 from netkit.wire.protobuf.mapping import descriptor_of, text_of
@@ -78,35 +78,19 @@ def plan(options: SendOptions) -> Plan:
     if kind != "join" and not options.keys:
         compose.require_complete(getattr(messages[0], kind))
     if kind in _SENT_FROM_OUTSIDE or not options.join:
-        return Plan(partial(_outside_game, messages, options), needs_announcement=kind == "join")
+        return Plan(partial(_UnjoinedSend, messages, options), needs_announcement=kind == "join")
     return Plan(partial(_in_game, messages, options), needs_announcement=True)
 
 
-def _outside_game(messages: list[GameMessage], options: SendOptions, peer: Peer) -> SendSession:
-    kind = messages[0].WhichOneof("Type")
-    defaults = GameMessage()
-    if kind == "join":
-        defaults = join_message(options.settings, chosen_game(peer, options.settings.game))
-    elif kind == "discover":
-        defaults.sender_id = 0  # one real program needs the field to be present
-
-    return _UnjoinedSend(
-        peer.endpoint, defaults, chain.from_iterable(repeat(messages, options.count)), options, kind
-    )
-
-
 def _in_game(messages: list[GameMessage], options: SendOptions, peer: Peer) -> SendSession:
-    game = chosen_game(peer, options.settings.game)
-    request, message = join_message(options.settings, game), messages[0]
-    if message.HasField("join"):
-        request.MergeFrom(message)
-        return _JoinedSend(peer, game, request)
     if options.keys:
-        return _SteerSend(peer, game, request, None)
+        return _SteerSend(peer, options, None)
     if options.arguments:
         moves = [each.steer.direction for each in messages]
-        return _SteerSend(peer, game, request, chain.from_iterable(repeat(moves, options.count)))
-    return _MessageSend(peer, game, request, message, options)
+        return _SteerSend(peer, options, chain.from_iterable(repeat(moves, options.count)))
+    if messages[0].HasField("join"):
+        return _JoinedSend(peer, options, messages[0])
+    return _MessageSend(peer, options, messages[0])
 
 
 def message_kind(message_type: str) -> str:
@@ -119,27 +103,24 @@ def message_kind(message_type: str) -> str:
 def _steer(base: GameMessage, word: str) -> GameMessage:
     if word.upper() not in Direction.keys():  # noqa: SIM118
         raise unknown_name("direction", word, map(str.lower, Direction.keys()))
-    message = GameMessage()
-    message.CopyFrom(base)
+    message = deepcopy(base)
     message.steer.MergeFrom(GameMessage.SteerMsg(direction=word.upper()))
     return message
 
 
 class _UnjoinedSend(Exchange):
-    def __init__(
-        self,
-        peer: Endpoint,
-        defaults: GameMessage,
-        messages: Iterable[GameMessage],
-        options: SendOptions,
-        kind: str,
-    ) -> None:
-        self._defaults, self._kind = defaults, kind
+    def __init__(self, messages: list[GameMessage], options: SendOptions, peer: Peer) -> None:
+        self._kind = kind = messages[0].WhichOneof("Type")
+        self._defaults, settings = GameMessage(), options.settings
+        if kind == "join":
+            self._defaults = join_message(settings, chosen_game(peer, settings.game))
+        elif kind == "discover":
+            self._defaults.sender_id = 0  # one real program needs the field to be present
         self._numbers: deque[int] = deque(maxlen=1000)
-        payloads = (self._encode(message, number) for number, message in enumerate(messages, 1))
-        super().__init__(
-            peer, payloads, options, reply_is_due=kind in (*ACKNOWLEDGED_TYPES, "discover")
-        )
+        repeated = chain.from_iterable(repeat(messages, options.count))
+        payloads = (self._encode(message, number) for number, message in enumerate(repeated, 1))
+        reply_is_due = kind in (*ACKNOWLEDGED_TYPES, "discover")
+        super().__init__(peer.endpoint, payloads, options, reply_is_due=reply_is_due)
 
     def is_answer(self, payload: bytes) -> bool:
         reply = read(payload)
@@ -164,19 +145,15 @@ class _UnjoinedSend(Exchange):
 class _JoinedSend(SnakeMember, SendSession):
     """Joins a game, and leaves at the first State unless a subclass has more to do."""
 
-    def __init__(self, peer: Peer, game: Game | None, request: GameMessage) -> None:
-        super().__init__(peer, game)
-        self._request: GameMessage | None = request
+    def __init__(self, peer: Peer, options: SendOptions, join: GameMessage | None = None) -> None:
+        game = chosen_game(peer, options.settings.game)
+        request = join_message(options.settings, game)
+        request.MergeFrom(join or GameMessage())
+        super().__init__(peer, game, request)
         self.asked: deque[int] = deque(maxlen=1000)
         """The numbers of the messages sent on the user's behalf."""
         self.state_to_show: int | None = None
         """The order of a State that the user should see."""
-
-    def advance(self, now: float) -> float:
-        if self._request is not None:
-            self.begin_join(self._request, now)
-            self._request = None
-        return super().advance(now)
 
     def on_joined(self, now: float) -> None:
         name, player_id = self.join_request.join.player_name, self.channel.own_id
@@ -209,15 +186,8 @@ class _JoinedSend(SnakeMember, SendSession):
 class _MessageSend(_JoinedSend):
     """Delivers one message inside a game, `options.count` times."""
 
-    def __init__(
-        self,
-        peer: Peer,
-        game: Game | None,
-        request: GameMessage,
-        message: GameMessage,
-        options: SendOptions,
-    ) -> None:
-        super().__init__(peer, game, request)
+    def __init__(self, peer: Peer, options: SendOptions, message: GameMessage) -> None:
+        super().__init__(peer, options)
         self._message = message
         self._options = options
         self._unsent = options.count
@@ -275,10 +245,8 @@ class _PendingTurn:
 class _SteerSend(_JoinedSend):
     """Makes one of `moves` on each tick, or, if there are none, whatever keys are pressed."""
 
-    def __init__(
-        self, peer: Peer, game: Game | None, request: GameMessage, moves: Iterable[Direction] | None
-    ) -> None:
-        super().__init__(peer, game, request)
+    def __init__(self, peer: Peer, options: SendOptions, moves: Iterable[Direction] | None) -> None:
+        super().__init__(peer, options)
         self._moves = None if moves is None else iter(moves)
         self._heading: Direction | None = None
         self._turn: _PendingTurn | None = None
@@ -307,9 +275,7 @@ class _SteerSend(_JoinedSend):
                 self.begin_leave(now)
 
     def _steer(self, direction: Direction, heading: Direction, now: float) -> None:
-        number = self.channel.send(
-            GameMessage(steer=GameMessage.SteerMsg(direction=direction)), now
-        )
+        number = self.steer(direction, now)
         self.asked.append(number)
         self._turn = _PendingTurn(direction, heading, number)
 
@@ -326,16 +292,12 @@ class _SteerSend(_JoinedSend):
         elif heading == turn.direction != turn.heading_before:
             outcome, text = "turned", f"took effect in state #{state_order}"
         elif is_reversal and turn.states_since_ack:
-            outcome, text = (
-                "reversal",
-                f"was dropped, rightly: it would reverse a snake heading {actual}",
-            )
+            outcome = "reversal"
+            text = f"was dropped, rightly: it would reverse a snake heading {actual}"
         elif turn.states_since_ack >= _STATES_OF_GRACE or turn.states_seen >= _STATES_WITHOUT_ACK:
             ack = "acknowledged" if turn.states_since_ack else "not acknowledged"
-            outcome, text = (
-                "ignored",
-                f"was {ack} and had no effect: still {actual} in state #{state_order}",
-            )
+            outcome = "ignored"
+            text = f"was {ack} and had no effect: still {actual} in state #{state_order}"
             self.failure = "the master ignored a legal turn"
         else:
             return

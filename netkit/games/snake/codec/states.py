@@ -1,4 +1,4 @@
-"""A Board to and from the GameState that carries it."""
+"""A World to and from the GameState that carries it."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator

@@ -61,6 +61,7 @@ def _role_change(proto: Any) -> str:
 SUMMARIES: dict[str, Callable[[Any], str]] = {
     "ping": lambda proto: f"ping {proto.msg_seq}",
     "ack": lambda proto: f"ack {proto.msg_seq}",
+    "discover": lambda _: "discover",
     "steer": _steer,
     "state": _state,
     "announcement": _announcement,

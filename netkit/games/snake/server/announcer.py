@@ -32,9 +32,7 @@ class SnakeAnnouncer(Announcer):
                 source, "malformed", f"bytes that are not Snake: {payload[:32].hex()}", now
             )
             return
-        self.note_response(
-            source, kind, SUMMARIES[kind](message) if kind in SUMMARIES else kind, now
-        )
+        self.note_response(source, kind, SUMMARIES[kind](message), now)
         if kind == "discover":
             self.send(self.announcement(), source)
         elif kind == "ping":

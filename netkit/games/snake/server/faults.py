@@ -68,10 +68,14 @@ class FaultInjector(Node):
         self._memory: dict[object, Any] = {}
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
-        self._pass_in(self._node.receive, payload, source, now)
+        if altered := self._alter("in", Send(payload, source)):
+            self._node.receive(altered.payload, source, now)
+        self._pass_out()
 
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
-        self._pass_in(self._node.overhear, payload, source, now)
+        if altered := self._alter("in", Send(payload, source)):
+            self._node.overhear(altered.payload, source, now)
+        self._pass_out()
 
     def advance(self, now: float) -> float:
         deadline = self._node.advance(now)
@@ -80,17 +84,6 @@ class FaultInjector(Node):
 
     def stop(self, now: float) -> None:
         self._node.stop(now)
-        self._pass_out()
-
-    def _pass_in(
-        self,
-        handle: Callable[[bytes, Endpoint, float], None],
-        payload: bytes,
-        source: Endpoint,
-        now: float,
-    ) -> None:
-        if altered := self._alter("in", Send(payload, source)):
-            handle(altered.payload, source, now)
         self._pass_out()
 
     def _pass_out(self) -> None:
@@ -110,11 +103,9 @@ class FaultInjector(Node):
         alter(packet)
         for reply in packet.replies:
             self.send(reply.SerializeToString(), send.to)
-        return (
-            None
-            if packet.is_dropped
-            else Send(packet.message.SerializePartialToString() + packet.trailer, packet.peer)
-        )
+        if packet.is_dropped:
+            return None
+        return Send(packet.message.SerializePartialToString() + packet.trailer, packet.peer)
 
 
 def _fault(rule: str, *kinds: str, direction: str = "out") -> Callable[[Alteration], Alteration]:
@@ -188,7 +179,7 @@ def _announce_negative_food(packet: Intercepted) -> None:
 
 
 @_fault("CFG-2", "announcement")
-def _waver_about_food(packet: Intercepted) -> None:
+def _vary_the_food_setting(packet: Intercepted) -> None:
     packet.memory["odd"] = not packet.memory.get("odd")
     packet.game.config.food_static = int(packet.memory["odd"])
 
@@ -259,15 +250,13 @@ def _start_at_ten(packet: Intercepted) -> None:
 
 @_fault("LEAVE-1", "role_change")
 def _say_goodbye_backwards(packet: Intercepted) -> None:
-    if (
-        packet.message.role_change.sender_role == VIEWER
-        and not packet.message.role_change.receiver_role
-    ):
-        packet.message.role_change.CopyFrom(GameMessage.RoleChangeMsg(receiver_role=VIEWER))
+    change = packet.message.role_change
+    if change.sender_role == VIEWER and not change.receiver_role:
+        change.CopyFrom(GameMessage.RoleChangeMsg(receiver_role=VIEWER))
 
 
 @_fault("MOVE-1", "state")
-def _lurch_sideways(packet: Intercepted) -> None:
+def _shift_sideways(packet: Intercepted) -> None:
     shift, width = 3 * (packet.state.state_order % 2), packet.settings.width
     for cell in (*packet.state.foods, *(snake.points[0] for snake in packet.state.snakes)):
         cell.x = (cell.x + shift) % width

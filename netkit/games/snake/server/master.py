@@ -51,24 +51,6 @@ class TakeoverState:
     numbers: Iterator[int]
     now: float
 
-    @property
-    def first_free_id(self) -> int:
-        ids = [
-            *(p.id for p in self.state.players.players),
-            *(s.player_id for s in self.state.snakes),
-        ]
-        return min(max(ids) + _TAKEOVER_MARGIN, 2**30)
-
-    @property
-    def first_free_order(self) -> int:
-        return min(self.state.state_order + _TAKEOVER_MARGIN, 2**31 - 2**24)
-
-    def own_entry(self) -> GamePlayer:
-        own = next(player for player in self.state.players.players if player.id == self.own_id)
-        return GamePlayer(
-            name=text_of(own.name), id=own.id, role=MASTER, type=own.type, score=own.score
-        )
-
     def others(self) -> dict[Endpoint, GamePlayer]:
         others = {}
         for player in self.state.players.players:
@@ -126,11 +108,14 @@ class Master(Node):
         self.board.scatter_food(settings.food, Outcome(), self._random)
 
     def _inherit(self, takeover: TakeoverState) -> None:
-        self._numbers, self._own = takeover.numbers, takeover.own_entry()
-        self._player_ids, self._state_order = (
-            count(takeover.first_free_id),
-            takeover.first_free_order,
+        state, self._numbers = takeover.state, takeover.numbers
+        own = next(player for player in state.players.players if player.id == takeover.own_id)
+        self._own = GamePlayer(
+            name=text_of(own.name), id=own.id, role=MASTER, type=own.type, score=own.score
         )
+        used_ids = [p.id for p in state.players.players] + [s.player_id for s in state.snakes]
+        self._player_ids = count(min(max(used_ids) + _TAKEOVER_MARGIN, 2**30))
+        self._state_order = min(state.state_order + _TAKEOVER_MARGIN, 2**31 - 2**24)
         self.board = takeover.board(self._settings)
         for endpoint, player in takeover.others().items():
             channel = self._channel_to(endpoint, takeover.now)
@@ -156,7 +141,7 @@ class Master(Node):
         elif kind == "discover":
             self.send(self._announcement(), source)
         elif kind == "join":
-            self._on_join(message, source, member, now)
+            self._on_join(message, channel, now)
         elif kind in ACKNOWLEDGED_TYPES:
             channel.acknowledge(message, now)
             if member is not None and kind == "steer":
@@ -205,20 +190,17 @@ class Master(Node):
         )
         return min(self._ticks.due, self._announcements.due, *channel_deadlines)
 
-    def _on_join(
-        self, message: GameMessage, source: Endpoint, member: _RemotePlayer | None, now: float
-    ) -> None:
-        join = message.join
+    def _on_join(self, message: GameMessage, channel: ReliableChannel, now: float) -> None:
+        join, source = message.join, channel.peer
+        member = self._members.get(source)
         if member is not None and not member.has_left:
             has_what_it_asks = (member.player.role == VIEWER) == (join.requested_role == VIEWER)
             if message.msg_seq == member.join_number or has_what_it_asks:
-                member.channel.acknowledge(message, now)
+                channel.acknowledge(message, now)
                 return
         name = text_of(join.player_name)
         if reason := self._reason_to_refuse(join.requested_role, name):
-            self._refuse(
-                member.channel if member else self._channel_to(source, now), name, reason, now
-            )
+            self._refuse(channel, name, reason, now)
             return
         if member is not None:
             self._retire(member, "leave", "left to join again", now)

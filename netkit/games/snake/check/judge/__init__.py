@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
-from netkit.games.snake.check.judge.announcements import AnnouncementRules
+from netkit.games.snake.check.judge.announcements import AnnouncementRules, master_ids
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.failover import FailoverRules, RoleChangeRules
 from netkit.games.snake.check.judge.flows import SentMessage
@@ -114,12 +114,7 @@ class SnakeJudge(Judge):
 
     def _on_announcement(self, message: SnakeMessage, src: NodeState, *, is_to_group: bool) -> None:
         games = message.proto.announcement.games
-        masters = [
-            player.id
-            for game in games[:1]
-            for player in game.players.players
-            if player.role == MASTER
-        ]
+        masters = master_ids(games[0]) if games else []
         if masters and (not src.ids or masters[0] in src.ids):
             self._acts_as_master(message, src)
             src.ids.add(masters[0])

@@ -63,9 +63,7 @@ class AnnouncementRules:
             )
             return
         game = games[0]
-        master_id = next(
-            (player.id for player in game.players.players if player.role == MASTER), None
-        )
+        master_id = next(iter(master_ids(game)), None)
         if master_id is None and not src.is_master:
             src.broken(
                 "ANN-6", [message], "only a MASTER to announce", "a game with no MASTER in it"
@@ -161,14 +159,15 @@ class AnnouncementRules:
                 "ANN-7", [inherited.last, message], expected, repr(game.game_name), level="SHOULD"
             )
         for node, other in self.announcers.items():
-            # The newcomer is at fault, if the other goes on too and they are not one game split.
+            # The newcomer is at fault, if the other goes on too and they are not one game split,
+            # whose halves would have masters with different ids.
             if (
                 other.last
                 and other.game.game_name == game.game_name
                 and node.endpoint.port != src.endpoint.port
                 and other.last_at > announcer.last_at > -NEVER
                 and self._is_newer(src, node)
-                and _are_separate_games(game, other.game)
+                and set(master_ids(game)) == set(master_ids(other.game))
             ):
                 src.broken(
                     "ANN-7", [other.last, message], "a name of its own", f"that of {node.endpoint}"
@@ -201,10 +200,5 @@ class AnnouncementRules:
                 node.kept("ANN-2")
 
 
-def _are_separate_games(game: Any, other: Any) -> bool:
-    """Whether two games are not halves of one, which would have masters with different ids."""
-    masters = [
-        {player.id for player in each.players.players if player.role == MASTER}
-        for each in (game, other)
-    ]
-    return masters[0] == masters[1]
+def master_ids(game: Any) -> list[int]:
+    return [player.id for player in game.players.players if player.role == MASTER]

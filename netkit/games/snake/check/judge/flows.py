@@ -78,10 +78,8 @@ def judge_flow(flow: SnakeFlow, reverse: SnakeFlow) -> None:
 def _judge_ack_numbers(flow: SnakeFlow, reverse: SnakeFlow) -> None:
     acker, unmatched, needless = flow.dst, flow.unmatched, flow.acks_of_acks
     if unmatched.count >= max(_ENOUGH, 9 * unmatched.kept) and len(flow.sent) >= _ENOUGH:
-        expected, seen = (
-            "the number of the message confirmed",
-            "numbers that the other end never used",
-        )
+        expected = "the number of the message confirmed"
+        seen = "numbers that the other end never used"
         acker.broken("ACK-2", unmatched.evidence, expected, seen, times=unmatched.count)
     elif unmatched.kept:
         acker.kept("ACK-2")

@@ -51,13 +51,9 @@ class HostedGame:
             self.states.clear()  # a new game from the same socket
             self.latest = known = None
         if known is not None:
-            earlier = known.message.proto.state.state
-            if not any(
-                _is_same_field(state, each) for each in self._versions.get(known.order, [earlier])
-            ):
-                self._versions = {
-                    known.order: [*self._versions.get(known.order, [earlier])[-20:], state]
-                }
+            versions = self._versions.get(known.order, [known.message.proto.state.state])
+            if not any(_is_same_field(state, each) for each in versions):
+                self._versions = {known.order: [*versions[-20:], state]}
                 seen = f"{known.order} again, with another field"
                 self._master.broken("STATE-2", [known.message, message], "a new state_order", seen)
                 known = self._admit(message, is_revision=True)

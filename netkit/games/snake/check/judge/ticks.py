@@ -75,10 +75,8 @@ class TickReplay:
                 self._broken("SPAWN-2", "two cells", f"{len(cells)} in new snake {id}")
                 continue
             # It may have moved once already, and the others may have moved before or after it came.
-            squares, crowds = (
-                map(after.square, cells[:2]),
-                (before.occupied(), after.occupied(but=id)),
-            )
+            squares = map(after.square, cells[:2])
+            crowds = before.occupied(), after.occupied(but=id)
             if all(square & crowd for square in squares for crowd in crowds):
                 self._broken(
                     "SPAWN-1",
@@ -198,10 +196,8 @@ class TickReplay:
         after, (width, height) = self._after, self._after.size or (0, 0)
         if len(after.food) < 0.1 * width * height:
             cells = set(body.cells[:-1]) - after.occupied()  # whichever way it last moved
-            dead_cells.cells, dead_cells.food = (
-                dead_cells.cells + len(cells),
-                dead_cells.food + len(cells & after.food),
-            )
+            dead_cells.cells += len(cells)
+            dead_cells.food += len(cells & after.food)
             dead_cells.last = after
 
     def _scores(self, hits: Counter[int | None]) -> None:
@@ -211,10 +207,8 @@ class TickReplay:
                 before.is_playing(id) and after.is_playing(id) and after.snakes[id].is_alive
             ):
                 continue
-            gain, due = (
-                after.players[id].score - before.players[id].score,
-                (id in self._ate) + hits[id],
-            )
+            gain = after.players[id].score - before.players[id].score
+            due = (id in self._ate) + hits[id]
             rule = "SCORE-2" if hits[id] else "SCORE-1"
             if gain != due:
                 cause = "being hit" if hits[id] else "one food" if due else "a plain move"

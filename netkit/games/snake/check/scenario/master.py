@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import combinations
 
 from netkit.conformance.scenario import Scenario
-from netkit.core.discovery import Game
 from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
@@ -48,10 +47,10 @@ class MasterScenario(Scenario):
     _player: ScriptedClient
     _viewer: ScriptedClient
 
-    def __init__(self, master: Endpoint, games: Sequence[Game], *, intrusive: bool) -> None:
+    def __init__(self, peer: Peer, *, intrusive: bool) -> None:
         super().__init__()
         self._intrusive = intrusive
-        game = chosen_game(Peer(master, master, games))
+        master, game = peer.endpoint, chosen_game(peer)
         if game is None:
             raise NegativeAnswerError(
                 f"heard no announcement from {master}, and the checks need its config"
@@ -153,11 +152,7 @@ class MasterScenario(Scenario):
         player = yield from self._living_player()
         strategy, player.strategy = player.strategy, towards_the_nearest_edge
         yield from self._ticks(
-            12,
-            until=lambda: (
-                (s := player.snake) is None
-                or is_across_an_edge(s.cells[0], s.cells[-1], len(s.cells))
-            ),
+            12, until=lambda: not player.snake or is_across_an_edge(player.snake)
         )
         player.strategy = strategy
 
@@ -237,7 +232,7 @@ class MasterScenario(Scenario):
         yield Wait(self._tick, lambda: self._has_heard(since))
         if any(client.was_handed_the_game for client in self._clients):
             self.report(
-                "warning", f"the master handed the game over during '{probe}', so the trial ends"
+                "warning", f"the master handed the game over during '{probe}', so the check ends"
             )
             return False
         if self._has_heard(since) or (yield from self._answers_an_outsider()):

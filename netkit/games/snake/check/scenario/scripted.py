@@ -46,9 +46,6 @@ class ScriptedClient(SnakeMember):
     def score(self) -> int:
         return sum(p.score for p in self.state.players.players if p.id == self.channel.own_id)
 
-    def steer(self, direction: Direction, now: float, number: int | None = None) -> int:
-        return self.channel.send(GameMessage(msg_seq=number, steer={"direction": direction}), now)
-
     def say_goodbye(self, now: float) -> None:
         """Leave but keep answering, so that the master must act on the message, not on silence."""
         self.strategy = None
@@ -97,8 +94,9 @@ def towards_the_nearest_edge(board: World, player_id: int) -> Direction:
     return min(_ways(board, player_id), key=lambda way: distances[STEPS[way]])
 
 
-def is_across_an_edge(head: tuple[int, int], tail: tuple[int, int], length: int) -> bool:
-    return abs(head[0] - tail[0]) + abs(head[1] - tail[1]) > length
+def is_across_an_edge(snake: SnakeBody) -> bool:
+    head, tail = snake.cells[0], snake.cells[-1]
+    return abs(head[0] - tail[0]) + abs(head[1] - tail[1]) > len(snake.cells)
 
 
 def colliding(attacker: int | None, victim: int | None) -> Strategy:
