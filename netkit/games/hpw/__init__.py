@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
-from random import randrange
 from typing import TYPE_CHECKING
 
 from netkit.core.discovery import Discovery, Game
@@ -72,30 +70,20 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
 
     def service(self, settings: HpwServerSettings) -> Service:
         from netkit.core.server import Service
-        from netkit.games.hpw.bot import BotInput, HpwBot
+        from netkit.games.hpw.bot import HpwBot
         from netkit.games.hpw.model import FrameClock
         from netkit.games.hpw.server import Lobby
 
-        session, seed = FrameClock(settings.rate), _seed(settings)
-        bots = [
-            partial(
-                HpwBot,
-                replace(settings, name=f"bot {n}"),
-                session,
-                BotInput(session, f"{seed} {n}"),
-            )
-            for n in range(1, settings.bots + 1)
-        ]
-        return Service(Lobby(settings, session, BotInput(session, seed)), bots)
+        clock = FrameClock(settings.rate)
+        bots = [partial(HpwBot, number + 1, settings, clock) for number in range(settings.bots)]
+        return Service(Lobby(settings, clock), bots)
 
     def guest(self, settings: HpwServerSettings, server: Endpoint | None) -> Node:
-        from netkit.games.hpw.bot import BotInput, HpwGuest
-        from netkit.games.hpw.model import FrameClock
+        from netkit.games.hpw.bot import HpwGuest
 
         if settings.bots:
             raise UsageError("only the lobby's own server can have --bots")
-        session = FrameClock(settings.rate)
-        return HpwGuest(server, settings, session, BotInput(session, _seed(settings)))
+        return HpwGuest(server, settings)
 
     def spectator(self, peer: Peer) -> Node:
         from netkit.games.hpw.client import HpwSpectator
@@ -139,10 +127,6 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
 
     def server_in(self, message: Message) -> Endpoint | None:
         return message.packet.src if self.games(message) else None
-
-
-def _seed(settings: HpwServerSettings) -> str:
-    return str(randrange(2**32) if settings.seed is None else settings.seed)
 
 
 def _dialect(games: Sequence[Game]) -> Dialect:

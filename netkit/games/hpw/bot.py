@@ -1,13 +1,14 @@
 """Players that press buttons by themselves: the server's bots, and a guest in another's lobby."""
 
+from dataclasses import replace
 from functools import lru_cache
-from random import Random
+from random import Random, randrange
 
 from netkit.core.node import NEVER
 from netkit.core.session import Peer
 from netkit.games.hpw.client import LobbyMember
 from netkit.games.hpw.codec import accept, encode
-from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, SERVER_TIMEOUT
+from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
 from netkit.games.hpw.decoder import is_announcement
 from netkit.games.hpw.model import FrameClock
 from netkit.games.hpw.settings import HpwServerSettings
@@ -24,8 +25,10 @@ _PRESS_TIME = 0.4
 class BotInput:
     """A bot's buttons. They are a function of the frame, so any can be sent again."""
 
-    def __init__(self, clock: FrameClock, seed: str) -> None:
-        self._clock, self._seed = clock, seed
+    def __init__(self, clock: FrameClock, seed: int | None, number: int = 0) -> None:
+        """Bots that share a seed differ by `number`."""
+        seed = randrange(2**32) if seed is None else seed
+        self._clock, self._seed = clock, f"{seed} {number}" if number else str(seed)
         self._next_frame: int | None = None
 
     def due(self) -> list[bytes]:
@@ -55,14 +58,10 @@ def _keys(seed: str, press: int) -> tuple[str, ...]:
 
 class _AutoPlayer(LobbyMember):
     def __init__(
-        self,
-        server: Endpoint | None,
-        settings: HpwServerSettings,
-        clock: FrameClock,
-        bot_input: BotInput,
+        self, server: Endpoint | None, settings: HpwServerSettings, clock: FrameClock, number: int
     ) -> None:
         super().__init__(server, settings, min(ANNOUNCEMENT_PERIOD, settings.timeout / 3))
-        self._clock, self._input = clock, bot_input
+        self._clock, self._input = clock, BotInput(clock, settings.seed, number)
 
     def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
         if kind == "need_sync" and (buttons := self._input.again(fields["frame"])):
@@ -78,9 +77,9 @@ class HpwBot(_AutoPlayer):
     """A bot in the server's process. It learns the other players from the clock that they share."""
 
     def __init__(
-        self, settings: HpwServerSettings, clock: FrameClock, bot_input: BotInput, peer: Peer
+        self, number: int, settings: HpwServerSettings, clock: FrameClock, peer: Peer
     ) -> None:
-        super().__init__(peer.endpoint, settings, clock, bot_input)
+        super().__init__(peer.endpoint, replace(settings, name=f"bot {number}"), clock, number)
         clock.bots.add(peer.local)
         self._greeted: set[Endpoint] = set()
 
@@ -101,14 +100,8 @@ class HpwBot(_AutoPlayer):
 class HpwGuest(_AutoPlayer):
     """A player in another's lobby. With no server given, it joins whichever it hears next."""
 
-    def __init__(
-        self,
-        server: Endpoint | None,
-        settings: HpwServerSettings,
-        clock: FrameClock,
-        bot_input: BotInput,
-    ) -> None:
-        super().__init__(server, settings, clock, bot_input)
+    def __init__(self, server: Endpoint | None, settings: HpwServerSettings) -> None:
+        super().__init__(server, settings, FrameClock(settings.rate), number=0)
         self._joins_any_lobby = server is None
         self._is_synced = False
 
@@ -144,9 +137,7 @@ class HpwGuest(_AutoPlayer):
         self.server, self._is_synced = None, False
 
     def advance(self, now: float) -> float:
-        self.last_heard = now if self.last_heard is None else self.last_heard
-        if self.server is not None and now - self.last_heard > SERVER_TIMEOUT:
-            self.on_dismissed(f"no answer from {self.server} in {SERVER_TIMEOUT:g} s", now)
+        self.give_up_if_silent(now)
         deadline, next_frame = super().advance(now), NEVER
         if self.server is not None and self._is_synced and not self.finished:
             next_frame = self._clock.advance(now)

@@ -11,12 +11,8 @@ from netkit.core.session import Peer, Pinger, PingReply, Plan, SendOptions, Send
 from netkit.core.steps import NOW, Steps
 from netkit.core.timer import Timer
 from netkit.errors import UsageError, unknown_name
-from netkit.games.hpw.codec import TYPES, Dialect, accept, encode, layout_of, packets
-from netkit.games.hpw.codec.constants import (
-    ANNOUNCEMENT_PERIOD,
-    SERVER_TIMEOUT,
-    VERSION,
-)
+from netkit.games.hpw.codec import TYPES, Dialect, accept, encode, layout_of, ping_reply
+from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, SERVER_TIMEOUT, VERSION
 from netkit.games.hpw.decoder import is_introduction
 from netkit.games.hpw.settings import HpwClientSettings, PlayerSettings
 from netkit.message import Endpoint, Fields, Message, Packet
@@ -66,14 +62,23 @@ class LobbyMember(Node):
         self.failure, self.finished = reason, True
 
     def introduce(self, to: Endpoint) -> None:
-        self.send(packets.introduction(self._settings), to)
+        if self._settings.dialect == "struct":
+            self.send(encode("client_info", nickname=self._settings.name, version=VERSION), to)
+        else:
+            self.send(encode("connection_info", is_server=False, nickname=self._settings.name), to)
+
+    def give_up_if_silent(self, now: float) -> None:
+        if self.last_heard is None:
+            self.last_heard = now
+        elif self.server is not None and now - self.last_heard > SERVER_TIMEOUT:
+            self.on_dismissed(f"no answer from {self.server} in {SERVER_TIMEOUT:g} s", now)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
         kind, fields = accept(payload)
         if not kind:
             return
         if kind == "ping" and fields["resend"]:
-            self.send(packets.ping_reply(fields), source)
+            self.send(ping_reply(fields), source)
         elif kind in ("pause", "need_sync"):
             self.is_paused = kind == "pause"
         if source == self.server:
@@ -107,10 +112,7 @@ class HpwSpectator(LobbyMember):
     def on_period(self, server: Endpoint, now: float) -> None:
         super().on_period(server, now)
         self.send(encode("ping", time=now, resend=True), server)
-        if self.last_heard is None:
-            self.last_heard = now
-        elif now - self.last_heard > SERVER_TIMEOUT:
-            self.on_dismissed(f"no answer from {server} in {SERVER_TIMEOUT:g} s", now)
+        self.give_up_if_silent(now)
 
 
 class HpwPinger(Pinger):
@@ -181,19 +183,16 @@ class _LobbySend(LobbyMember, SendSession):
 
 class _PacketSend(_LobbySend):
     def __init__(
-        self,
-        server: Endpoint,
-        payloads: Iterator[bytes],
-        options: SendOptions,
-        wanted_frame: int | None,
+        self, server: Endpoint, payloads: Iterator[bytes], options: SendOptions, asked: Fields
     ) -> None:
         super().__init__(server, options.settings)
         self._payloads, self._options = payloads, options
         self._next = next(payloads, None)
         self._due: float | None = None
-        self._obeys_pause = options.type.lower() == "buttons"
-        self.wanted_frame = wanted_frame
-        self._is_answered = wanted_frame is None
+        kind = message_kind(options.type)
+        self._obeys_pause = kind == "buttons"
+        self.wanted_frame = asked["frame"] if kind == "need_sync" else None
+        self._is_answered = self.wanted_frame is None
         self._was_paused = False
 
     def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
@@ -289,15 +288,9 @@ def plan(options: SendOptions) -> Plan:
         options = replace(options, interval=1 / settings.rate)
 
     def start(peer: Peer) -> SendSession:
-        payloads = _payloads(kind, variants, options)
+        payloads, asked = _payloads(kind, variants, options), variants[0]
         if kind in _SENT_INSIDE and options.join:
-            return _PacketSend(
-                peer.endpoint,
-                payloads,
-                options,
-                variants[0]["frame"] if kind == "need_sync" else None,
-            )
-        asked = variants[0]
+            return _PacketSend(peer.endpoint, payloads, options, asked)
         if kind == "need_sync" or (kind == "ping" and asked["resend"]):
             answers = partial(_answers, kind, asked)
             return Exchange(peer.endpoint, payloads, options, reply_is_due=True, answers=answers)

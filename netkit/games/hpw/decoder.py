@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from netkit.core.cache import LruCache
 from netkit.core.discovery import Game
 from netkit.games.hpw import codec
+from netkit.games.hpw.codec.constants import MAX_DATAGRAM
+from netkit.games.hpw.codec.values import HpwProblem
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded, counted
 from netkit.protocol import Decoder
 from netkit.shape import Shape
@@ -122,8 +124,9 @@ class HpwDecoder(Decoder):
         layout, fields, problems, is_authentic = reading
         if is_authentic and packet.src:
             self._senders.put(packet.src, True, packet.time or 0.0)
-        if packet.stream is None:
-            problems += codec.size_problem(packet.payload)
+        if packet.stream is None and (size := len(packet.payload)) > MAX_DATAGRAM:
+            text = f"{size:,} bytes is over the game's limit of {MAX_DATAGRAM} in a datagram"
+            problems.append(HpwProblem(text, "size"))
         if layout is None:
             return (Undecoded(packet, NAME, "malformed", problems, fields),)
         return (HpwMessage(packet, layout, fields, problems),)

@@ -55,11 +55,8 @@ class HpwObserver(Observer):
             yield GameEvent("chat", src, f"said: {fields['text']}")
         elif kind in ("pause", "need_sync") and self._is_paused != (kind == "pause"):
             self._is_paused = not self._is_paused
-            yield (
-                GameEvent("pause", src, "paused")
-                if self._is_paused
-                else GameEvent("resume", src, "resumed")
-            )
+            event, text = ("pause", "paused") if self._is_paused else ("resume", "resumed")
+            yield GameEvent(event, src, text)
 
     def _introduction(self, src: Endpoint, dst: Endpoint, name: str) -> Iterator[Fact]:
         # Players greet each other too, and then share the server of the one who was greeted.

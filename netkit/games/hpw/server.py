@@ -1,13 +1,14 @@
 """H.P.W's servers: a lobby that admits players and plays too, and the fake one of `broadcast`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from netkit.core.announcer import Announcer
 from netkit.core.node import Node
 from netkit.core.timer import Timer
 from netkit.games.hpw.bot import BotInput
-from netkit.games.hpw.codec import accept, encode, packets
-from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS
+from netkit.games.hpw.codec import accept, encode, ping_reply
+from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD, BROADCASTS, MAX_DATAGRAM, VERSION
 from netkit.games.hpw.decoder import HpwDecoder, is_announcement, is_introduction
 from netkit.games.hpw.model import FrameClock
 from netkit.games.hpw.settings import HpwServerSettings, PlayerSettings
@@ -29,9 +30,9 @@ class _LobbyPlayer:
 class Lobby(Node):
     """The server. The game knows a player by IP address; here the port tells neighbours apart."""
 
-    def __init__(self, settings: HpwServerSettings, clock: FrameClock, bot_input: BotInput) -> None:
+    def __init__(self, settings: HpwServerSettings, clock: FrameClock) -> None:
         super().__init__()
-        self._settings, self._clock, self._input = settings, clock, bot_input
+        self._settings, self._clock, self._input = settings, clock, BotInput(clock, settings.seed)
         self._players: dict[Endpoint, _LobbyPlayer] = {}
         self._period = Timer(ANNOUNCEMENT_PERIOD)
 
@@ -43,7 +44,7 @@ class Lobby(Node):
             self._admit(fields["nickname"], source, now)
             return
         if kind == "ping" and fields["resend"]:
-            self.send(packets.ping_reply(fields), source)
+            self.send(ping_reply(fields), source)
         elif kind == "need_sync" and (buttons := self._input.again(fields["frame"])):
             self.send(buttons, source)
 
@@ -67,9 +68,7 @@ class Lobby(Node):
                 self._remove(player, "timeout", "went silent")
         present = self._present()
         if self._period.fires(now):
-            self.send(
-                packets.announcement(self._settings, len(present), self._listing()), BROADCASTS[0]
-            )
+            self.send(_announcement(self._settings, len(present), self._listing()), BROADCASTS[0])
             self._send_to_all(encode("connected", self._settings.dialect))
             self._send_to_all(encode("ping", time=now, resend=True))
         next_frame = self._clock.advance(now)
@@ -178,7 +177,7 @@ class Lobby(Node):
 class HpwAnnouncer(Announcer):
     def __init__(self, settings: PlayerSettings, interval: float, limit: int | None) -> None:
         super().__init__(BROADCASTS[0], interval, limit)
-        self._payload = packets.announcement(settings, present=0)
+        self._payload = _announcement(settings, present=0)
 
     def announcement(self) -> bytes:
         return self._payload
@@ -190,4 +189,18 @@ class HpwAnnouncer(Announcer):
         for message in HpwDecoder().decode(Packet(None, None, source, NOWHERE, payload)):
             self.note_response(source, message.type, message.summary(), now)
         if kind == "ping" and fields["resend"]:
-            self.send(packets.ping_reply(fields), source)
+            self.send(ping_reply(fields), source)
+
+
+def _announcement(settings: PlayerSettings, present: int, players: Sequence[Fields] = ()) -> bytes:
+    """Build an announcement. The stream dialect lists as many of `players` as fit a datagram."""
+    if settings.dialect == "struct":
+        return encode(
+            "server_info", nickname=settings.name, connected_players=present, version=VERSION
+        )
+    lengths = range(len(players), -1, -1)
+    packets = (
+        encode("connection_info", is_server=True, nickname=settings.name, players=players[:n])
+        for n in lengths
+    )
+    return next(packet for packet in packets if len(packet) <= MAX_DATAGRAM)

@@ -3,12 +3,7 @@
 from typing import Literal, NamedTuple
 
 from netkit.games.hpw.codec import values
-from netkit.games.hpw.codec.constants import (
-    MAX_CHAT,
-    MAX_DATAGRAM,
-    MAX_LISTED_PLAYERS,
-    MAX_NICKNAME,
-)
+from netkit.games.hpw.codec.constants import MAX_CHAT, MAX_LISTED_PLAYERS, MAX_NICKNAME
 from netkit.games.hpw.codec.values import (
     F64,
     U16,
@@ -33,7 +28,7 @@ class PacketLayout(NamedTuple):
     body: RecordValue
 
 
-_NICKNAME, _PADDED = values.TextValue(MAX_NICKNAME, is_nickname=True), values.PaddedNickname()
+_NICKNAME, _PADDED = values.TextValue(MAX_NICKNAME, "nickname"), values.PaddedNickname()
 _PLAYERS = ListValue(
     RecordValue(nickname=_NICKNAME, ip=values.AddressValue(), connected=BoolValue()),
     MAX_LISTED_PLAYERS,
@@ -66,9 +61,7 @@ LAYOUTS = (
         9, "buttons", None, RecordValue(frame=U32, keys=ListValue(values.KeyValue(), _MAX_KEYS))
     ),
     PacketLayout(10, "pause", None, RecordValue(frame=U32)),
-    PacketLayout(
-        11, "chat", None, RecordValue(frame=U32, text=values.TextValue(MAX_CHAT, is_nickname=False))
-    ),
+    PacketLayout(11, "chat", None, RecordValue(frame=U32, text=values.TextValue(MAX_CHAT))),
 )
 TYPES = tuple(dict.fromkeys(layout.type for layout in LAYOUTS))
 HIGHEST_TAG = max(layout.tag for layout in LAYOUTS)
@@ -108,6 +101,10 @@ def encode(message_type: str, dialect: Dialect = "struct", /, **fields: object) 
     return data + checksum(data)
 
 
+def ping_reply(request: Fields) -> bytes:
+    return encode("ping", time=request["time"], resend=False)
+
+
 def read(payload: bytes) -> Reading:
     fields: Fields = {}
     cursor = BodyCursor(payload[:-_CHECKSUM_SIZE], 1)
@@ -140,13 +137,6 @@ def read(payload: bytes) -> Reading:
             text = f"{counted(len(extra), 'byte')} after the checksum: {extra.hex()}"
             problems.append(HpwProblem(text, "length"))
     return Reading(layout, fields, problems, is_authentic)
-
-
-def size_problem(datagram: bytes) -> list[str]:
-    if len(datagram) <= MAX_DATAGRAM:
-        return []
-    text = f"{len(datagram):,} bytes is over the game's limit of {MAX_DATAGRAM} in a datagram"
-    return [HpwProblem(text, "size")]
 
 
 def accept(datagram: bytes) -> tuple[str, Fields]:

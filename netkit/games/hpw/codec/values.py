@@ -122,21 +122,16 @@ class TextValue(Value):
 
     shape, blank = TEXT, ""
 
-    def __init__(self, limit: int, *, is_nickname: bool) -> None:
+    def __init__(self, limit: int, kind: ProblemKind = "value") -> None:
         """A nickname that is too long is cut when written. Other text is refused."""
-        self._limit, self._is_cut = limit, is_nickname
-        self._kind: ProblemKind = "nickname" if is_nickname else "value"
+        self._limit, self._kind = limit, kind
 
     def read(self, cursor: BodyCursor, name: str) -> str:
         count = cursor.count(name)
         text = self._decode(cursor.take(4 * count, name), cursor, name)
         if count > self._limit:
-            cursor.problems.append(
-                HpwProblem(
-                    f"{name} has {count:,} characters, over the limit of {self._limit:,}",
-                    self._kind,
-                )
-            )
+            problem = f"{name} has {count:,} characters, over the limit of {self._limit:,}"
+            cursor.problems.append(HpwProblem(problem, self._kind))
         return text
 
     def write(self, value: Any, name: str) -> bytes:
@@ -154,7 +149,7 @@ class TextValue(Value):
             return data.decode("utf-32-le", errors="replace")
 
     def _encode(self, value: Any, name: str) -> bytes:
-        if isinstance(value, str) and len(value) > self._limit and not self._is_cut:
+        if isinstance(value, str) and len(value) > self._limit and self._kind != "nickname":
             raise UsageError(f"{name} is over the limit of {self._limit:,} characters")
         try:
             return str.encode(value[: self._limit], "utf-32-le")
@@ -166,7 +161,7 @@ class PaddedNickname(TextValue):
     """A nickname that is padded with zeros to its full length."""
 
     def __init__(self) -> None:
-        super().__init__(MAX_NICKNAME, is_nickname=True)
+        super().__init__(MAX_NICKNAME, "nickname")
 
     def read(self, cursor: BodyCursor, name: str) -> str:
         text, _, rest = self._decode(cursor.take(4 * MAX_NICKNAME, name), cursor, name).partition(
