@@ -7,7 +7,7 @@ from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.judge.commands import CommandRules
-from netkit.games.beadgame.check.judge.rest import BeadRestRules
+from netkit.games.beadgame.check.judge.http import BeadHttpRules
 from netkit.games.beadgame.check.judge.statuses import StatusRules
 from netkit.games.beadgame.check.rules import PLAYER_RULES
 from netkit.games.beadgame.check.state import BeadCheckState
@@ -49,7 +49,7 @@ class BeadJudge(Judge):
         if message.protocol == "beadgame" and message.type in codec.METHODS:
             if not message.from_client and http_of(message).request:
                 server = self._servers[message.connection.server]
-                BeadRestRules(server.check, server.commands, message).judge()
+                BeadHttpRules(server.check, server.commands, message).judge()
         elif message.protocol in ("mqtt", "beadgame"):
             for judge in judges:
                 judge.observe(message, is_only_server=len(judges) == 1)

@@ -11,7 +11,7 @@ from netkit.conformance.rules import Verdict
 from netkit.core.cache import LruCache
 from netkit.games.cinemania.check.judge import consistency
 from netkit.games.cinemania.check.judge.document import Review, review
-from netkit.games.cinemania.check.judge.rest import CinemaniaRestRules
+from netkit.games.cinemania.check.judge.http import CinemaniaHttpRules
 from netkit.games.cinemania.check.rules import CLIENT_RULES, STATE_RULES
 from netkit.games.cinemania.check.state import MAX_GAMES, CinemaniaCheckState
 from netkit.games.cinemania.codec import raw_state, read_form
@@ -43,7 +43,7 @@ class CinemaniaJudge(Judge):
             return
         check, form = self._servers[server], read_form(http.request.text if http.request else "")
         upload = json_or_none(form.get("data"))
-        CinemaniaRestRules(check, form, upload, message).judge()
+        CinemaniaHttpRules(check, form, upload, message).judge()
         key = server, str((message.content if message.type == "new" else form).get("game"))
         if message.state:
             self._latest.put(key, self._judge_state(check, message, key), 0)

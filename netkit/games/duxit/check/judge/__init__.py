@@ -8,9 +8,9 @@ from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
 from netkit.games.duxit.check.judge.as_documented import AsDocumentedRules
+from netkit.games.duxit.check.judge.http import DuxitHttpRules
 from netkit.games.duxit.check.judge.moves import MoveRules
 from netkit.games.duxit.check.judge.phases import PhaseRules
-from netkit.games.duxit.check.judge.rest import DuxitRestRules
 from netkit.games.duxit.check.judge.socketio import SocketIoRules
 from netkit.games.duxit.check.judge.timers import TimerRules
 from netkit.games.duxit.check.rules import CLIENT_RULES
@@ -56,7 +56,7 @@ class DuxitJudge(Judge):
 class _DuxitServerJudge:
     def __init__(self, options: CheckOptions) -> None:
         self._check = check = DuxitCheckState(options)
-        self._socketio, self._rest = SocketIoRules(check), DuxitRestRules(check)
+        self._socketio, self._http = SocketIoRules(check), DuxitHttpRules(check)
         self._timers = TimerRules(check)
         self._phases = PhaseRules(check, self._timers)
         self._documented = AsDocumentedRules(check) if options.as_documented else None
@@ -65,7 +65,7 @@ class _DuxitServerJudge:
         """Judge a message, and return it with the key names that the rules use."""
         self._check.follow(message)
         self._learn_time_scale(message)
-        self._rest.settle(message.time)
+        self._http.settle(message.time)
         if message.protocol == "duxit":
             self._check.is_duxit = True
             if self._documented and message.type != REST:
@@ -73,7 +73,7 @@ class _DuxitServerJudge:
         elif message.protocol in ("engineio", "socketio"):
             self._socketio.observe(message)
         if message.type == REST and not message.from_client:
-            self._rest.answer(message)
+            self._http.answer(message)
         elif message.session is not None:
             self._follow(self._check.seat_of(message.session), message)
         return message
@@ -97,11 +97,11 @@ class _DuxitServerJudge:
                 _lose_track(seat)
         for room in self._check.rooms.values():
             room.history = []
-        self._socketio, self._rest = SocketIoRules(self._check), DuxitRestRules(self._check)
+        self._socketio, self._http = SocketIoRules(self._check), DuxitHttpRules(self._check)
         self._timers.forget_clock()
 
     def verdicts(self, server: Endpoint) -> list[Verdict]:
-        self._rest.settle(inf)
+        self._http.settle(inf)
         if self._documented:
             self._documented.conclude()
         return self._check.verdicts(server) if self._check.is_duxit else []

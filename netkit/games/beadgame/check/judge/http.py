@@ -32,7 +32,7 @@ _STATE_KEYS = ("player1", "player2", "playcou", "p1status", "p2status")
 _TIME_TO_FREE_A_SEAT = 0.2
 
 
-class BeadRestRules:
+class BeadHttpRules:
     def __init__(
         self, check: BeadCheckState, commands: CommandRules, message: CarrierMessage
     ) -> None:

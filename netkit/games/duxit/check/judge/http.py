@@ -24,7 +24,7 @@ _RULES = {
 }
 
 
-class DuxitRestRules:
+class DuxitHttpRules:
     """Judges each REST answer a moment late, as it races with the events that change the room."""
 
     def __init__(self, check: DuxitCheckState) -> None:

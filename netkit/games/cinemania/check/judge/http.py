@@ -29,7 +29,7 @@ _REPLIES: dict[str, dict[str, Form]] = {
 }
 
 
-class CinemaniaRestRules:
+class CinemaniaHttpRules:
     """Judges one answer, given the form that was posted and the state in that form."""
 
     def __init__(
