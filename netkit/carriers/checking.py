@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.messages import CarrierMessage
@@ -14,7 +14,7 @@ from netkit.conformance.judge import over_the_limit
 from netkit.conformance.rules import Level, Rule, Verdict
 from netkit.conformance.scorecard import Scorecard
 from netkit.core.cache import LruCache
-from netkit.message import Endpoint, Message
+from netkit.message import Endpoint, Fields, Message
 
 AS_DOCUMENTED = "--as-documented"
 """What a rule needs, if only the game's own document asks for it."""
@@ -45,23 +45,19 @@ def http_of(message: CarrierMessage) -> HttpMessage:
     return cast(HttpMessage, message.carrier)
 
 
-class Subjects(Generic[T]):
+class Subjects(dict[Endpoint, T]):
     """A record for each endpoint, made when it is first needed."""
 
     def __init__(self, make: Callable[[], T]) -> None:
         self._make = make
-        self._records: dict[Endpoint, T] = {}
-        self.items, self.values = self._records.items, self._records.values
 
-    def __getitem__(self, who: Endpoint) -> T:
-        if who not in self._records:
-            if len(self._records) >= MAX_SUBJECTS:
-                raise over_the_limit(MAX_SUBJECTS, "endpoints")
-            self._records[who] = self._make()
-        return self._records[who]
+    def __missing__(self, who: Endpoint) -> T:
+        if len(self) >= MAX_SUBJECTS:
+            raise over_the_limit(MAX_SUBJECTS, "endpoints")
+        return self.setdefault(who, self._make())
 
     def known(self, *endpoints: Endpoint) -> list[T]:
-        return [self._records[who] for who in endpoints if who in self._records]
+        return [self[who] for who in endpoints if who in self]
 
 
 class _HeldBreach(NamedTuple):
@@ -81,7 +77,7 @@ class DeferredScorecard:
         self._scorecard = Scorecard(rules)
         self._now = 0.0
         self._held: deque[_HeldBreach] = deque()
-        self._last_heard: LruCache[tuple[Endpoint, Endpoint], float] = LruCache(_MAX_STREAMS, inf)
+        self._last_heard: LruCache[tuple[Endpoint, Endpoint], float] = LruCache(_MAX_STREAMS)
 
     def follow(self, message: Message) -> bool:
         """Take note of any message that concerns the subject, before it is judged.
@@ -141,3 +137,23 @@ class DeferredScorecard:
     def _release(self, before: float) -> None:
         while self._held and (self._held[0].noticed_at < before or len(self._held) > _MAX_OPEN):
             self._held.popleft().record()
+
+
+@dataclass
+class MessageRules:
+    """Rules that judge one message. It is the evidence of a breach, after any `earlier` ones."""
+
+    check: DeferredScorecard
+    message: CarrierMessage
+
+    @property
+    def content(self) -> Fields:
+        return self.message.content
+
+    def broken(self, rule: str, expected: str, seen: str, *earlier: Message | None) -> None:
+        self.check.broken(rule, [*earlier, self.message], expected, seen)
+
+    def require(
+        self, rule: str, holds: object, expected: str, seen: str, *earlier: Message | None
+    ) -> bool:
+        return self.check.require(rule, holds, [*earlier, self.message], expected, seen)

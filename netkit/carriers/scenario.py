@@ -2,26 +2,26 @@
 
 from abc import abstractmethod
 from contextlib import suppress
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from netkit.carriers.client import CarrierSession
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
 from netkit.core.commands import HttpResponse
-from netkit.core.session import Peer
 from netkit.core.steps import Steps, no_steps
 from netkit.errors import NegativeAnswerError
 
-S = TypeVar("S", bound=CarrierSession)
+Client = TypeVar("Client", bound=CarrierSession)
+Added = TypeVar("Added", bound=CarrierSession)
 
 
-class CarrierScenario(Scenario):
+class CarrierScenario(Scenario, Generic[Client]):
     """Greets the server before the probes and after them, which gives the ALIVE verdict."""
 
-    def __init__(self, peer: Peer, options: CheckOptions, client: CarrierSession) -> None:
-        """`client` is the session that greets."""
+    def __init__(self, client: Client, options: CheckOptions) -> None:
         super().__init__()
-        self.subject, self.peer, self.options, self._greeter = peer.endpoint, peer, options, client
+        self.client, self.options = client, options
+        self.peer, self.subject = client.peer, client.peer.endpoint
 
     @abstractmethod
     def probes(self) -> Steps[None]: ...
@@ -30,12 +30,12 @@ class CarrierScenario(Scenario):
         """Remove what it made on the server."""
         return no_steps()
 
-    def add(self, session: S) -> S:
+    def add(self, session: Added) -> Added:
         self.add_node(lambda _: session)
         return session
 
     def steps(self) -> Steps[None]:
-        self.add(self._greeter)
+        self.add(self.client)
         try:
             yield from self._greet()
         except NegativeAnswerError as error:
@@ -57,6 +57,6 @@ class CarrierScenario(Scenario):
             yield from self.tidy()
 
     def _greet(self) -> Steps[None]:
-        answer = yield from self._greeter.call(self._greeter.ping(0))
+        answer = yield from self.client.call(self.client.ping(0))
         if isinstance(answer, HttpResponse):
-            self._greeter.refuse_gateway_error(answer.status)
+            self.client.refuse_gateway_error(answer.status)

@@ -82,7 +82,7 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.beadgame.check.scenario import BeadScenario
 
-        return BeadScenario(peer, options)
+        return BeadScenario(self.session(peer), options)
 
     def spectator(self, peer: Peer) -> Node:
         session = self.session(peer)

@@ -5,13 +5,7 @@ from typing import Any
 
 from netkit.carriers.arguments import JSON, by_position, check_fields, encoded, typed_value
 from netkit.carriers.client import TIMEOUT, CarrierSession, foreign_answer, status_of
-from netkit.core.commands import (
-    Command,
-    HttpRequest,
-    OpenMqtt,
-    Publish,
-    Subscribe,
-)
+from netkit.core.commands import Command, HttpRequest, OpenMqtt, Publish, Subscribe
 from netkit.core.discovery import Game
 from netkit.core.session import Peer, SendOptions
 from netkit.core.steps import Steps, Wait, in_turn

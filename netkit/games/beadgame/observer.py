@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import inf
 from typing import Any
 
 from netkit.carriers.messages import CarrierMessage
@@ -39,7 +38,7 @@ class _BeadRoomView:
 
 class BeadObserver(WebObserver):
     def __init__(self) -> None:
-        self._rooms: LruCache[str, _BeadRoomView] = LruCache(_MAX_ROOMS, inf)
+        self._rooms: LruCache[str, _BeadRoomView] = LruCache(_MAX_ROOMS)
         self._server: Endpoint | None = None
 
     def state_changes(self, message: CarrierMessage) -> Iterator[Fact]:

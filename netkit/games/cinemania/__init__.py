@@ -78,7 +78,7 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.cinemania.check.scenario import CinemaniaScenario
 
-        return CinemaniaScenario(peer, options)
+        return CinemaniaScenario(self.session(peer), options)
 
     def judge_document(self, name: str, text: str) -> list[Verdict]:
         from netkit.games.cinemania.check.judge.document import judge_document

@@ -6,10 +6,7 @@ from urllib.parse import urlencode
 
 from netkit.carriers.arguments import FORM, by_position, check_fields, encoded
 from netkit.carriers.client import CarrierSession, foreign_answer
-from netkit.core.commands import (
-    Command,
-    HttpRequest,
-)
+from netkit.core.commands import Command, HttpRequest
 from netkit.core.discovery import Game
 from netkit.core.session import Peer, SendOptions
 from netkit.core.steps import Steps

@@ -29,17 +29,14 @@ ACTIONS = {
     "leave": Action("games", ("device", "game")),
 }
 
-_ROUTE = re.compile(r".*/(devices|games)/(\w+)/?")
+_ROUTE = re.compile(r".*/((?:devices|games)/\w+)/?")
+_ACTION_AT = {f"{action.controller}/{name}": name for name, action in ACTIONS.items()}
 _RAW_STATE = re.compile(r"(?:^|&)data=(?=\{\s*\")")
 
 
 def action_at(route: str) -> str | None:
     found = _ROUTE.fullmatch(route)
-    return (
-        found[2]
-        if found and found[2] in ACTIONS and ACTIONS[found[2]].controller == found[1]
-        else None
-    )
+    return _ACTION_AT.get(found[1]) if found else None
 
 
 def path_of(base: str, action: str) -> str:

@@ -32,14 +32,10 @@ class CinemaniaObserver(WebObserver):
                 message.type, server, f"game {number}: {form.get('device')} {_EVENTS[message.type]}"
             )
         if can_be_edited(state) and message.type != "new":
-            game, seated = (
-                state["game"],
-                [each for each in state["players"] if str(each.get("id")) != str(NOBODY)],
-            )
-            mover = next(
-                (each.get("name") for each in seated if each.get("id") == game.get("player")),
-                "nobody",
-            )
+            game = state["game"]
+            seated = [each for each in state["players"] if str(each.get("id")) != str(NOBODY)]
+            movers = (each.get("name") for each in seated if each.get("id") == game.get("player"))
+            mover = next(movers, "nobody")
             doing = "has moved" if message.from_client else "to move"
             phase = f"turn {named(game.get('turn'))}, {named(mover)} {doing}"
             money = [(named(each.get("name")), each.get("money")) for each in seated]

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from itertools import count
-from math import inf
 
 from netkit.core.cache import LruCache
 from netkit.core.commands import HttpRequest, HttpResponse
@@ -47,8 +46,8 @@ class _StoredGame:
 class CinemaniaServer(HttpServer):
     def __init__(self) -> None:
         super().__init__()
-        self._devices: LruCache[str, bool] = LruCache(MAX_DEVICES, inf)
-        self._games: LruCache[str, _StoredGame] = LruCache(MAX_GAMES, inf)
+        self._devices: LruCache[str, bool] = LruCache(MAX_DEVICES)
+        self._games: LruCache[str, _StoredGame] = LruCache(MAX_GAMES)
         self._ids = count(1)
 
     def answer(self, request: HttpRequest, now: float) -> HttpResponse:

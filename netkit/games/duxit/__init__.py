@@ -79,4 +79,4 @@ class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.duxit.check.scenario import DuxitScenario
 
-        return DuxitScenario(peer, options)
+        return DuxitScenario(self.session(peer), options)

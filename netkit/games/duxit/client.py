@@ -7,12 +7,7 @@ from urllib.parse import quote
 from netkit.carriers.arguments import by_position, check_fields, typed_value
 from netkit.carriers.client import TIMEOUT, foreign_answer
 from netkit.carriers.socketio.client import NamespaceSession
-from netkit.core.commands import (
-    Command,
-    HttpRequest,
-    OpenEngineIo,
-    SocketIoPacket,
-)
+from netkit.core.commands import Command, HttpRequest, OpenEngineIo, SocketIoPacket
 from netkit.core.discovery import Game
 from netkit.core.session import Peer, SendOptions
 from netkit.core.steps import Steps, Wait, in_turn

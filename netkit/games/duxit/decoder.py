@@ -80,13 +80,8 @@ class DuxitDecoder(WebGameDecoder):
         route, unit = _ROUTE.fullmatch(message.route), message.unit
         if route is None or unit.method not in ("GET", "POST") or unit.status == 100:
             return None
-        body = (
-            message.json
-            if isinstance(message.json, dict)
-            else {"body": message.text}
-            if unit.body
-            else {}
-        )
+        unparsed = {"body": message.text} if unit.body else {}
+        body = message.json if isinstance(message.json, dict) else unparsed
         is_proof = unit.status is not None and body.keys() in ({"roomID"}, {"CODE", "MESSAGE"})
         if not self._knows(message, is_proof=is_proof):
             return None

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from math import inf
 
 from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.observer import WebObserver
 from netkit.conformance.forms import fits, named
 from netkit.core.cache import LruCache
 from netkit.core.facts import Fact, GameEvent, Identity, RoomStatus
-from netkit.games.duxit.codec import FROM_SERVER, REST
+from netkit.games.duxit.codec import FROM_SERVER
 from netkit.games.duxit.model import MAX_PLAYERS, PHASE_AFTER, Phase
 from netkit.message import Endpoint, Fields
 
@@ -57,8 +56,8 @@ class _DuxitRoomView:
 
 class DuxitObserver(WebObserver):
     def __init__(self) -> None:
-        self._views: LruCache[Endpoint, _DuxitRoomView] = LruCache(_MAX_PLAYERS_SEEN, inf)
-        self._latest_events: LruCache[tuple[Endpoint, str], str] = LruCache(_MAX_PLAYERS_SEEN, inf)
+        self._views: LruCache[Endpoint, _DuxitRoomView] = LruCache(_MAX_PLAYERS_SEEN)
+        self._latest_events: LruCache[tuple[Endpoint, str], str] = LruCache(_MAX_PLAYERS_SEEN)
 
     def state_changes(self, message: CarrierMessage) -> Iterator[Fact]:
         kind, content = message.type, message.content
@@ -72,14 +71,12 @@ class DuxitObserver(WebObserver):
                 )
             return
         yield Identity(server, "Duxit", "server", server)
-        if kind == REST or kind not in FROM_SERVER or not fits(content, FROM_SERVER[kind].argument):
+        if kind not in FROM_SERVER or not fits(content, FROM_SERVER[kind].argument):
             return
-        view = (
-            _DuxitRoomView(content["roomID"])
-            if kind == "enter room"
-            else self._views.get(client, 0)
-        )
-        view = view or _DuxitRoomView("(unseen)")
+        if kind == "enter room":
+            view = _DuxitRoomView(content["roomID"])
+        else:
+            view = self._views.get(client, 0) or _DuxitRoomView("(unseen)")
         self._views.put(client, view, 0)
         view.update(kind, content)
         own_id = (message.header or {}).get("player") or ""
@@ -94,10 +91,9 @@ class DuxitObserver(WebObserver):
         seats = [(name, view.totals.get(who)) for who, name in view.names.items()]
         yield RoomStatus(view.room, phase, seats)
         # Every player gets the event, and it is reported once.
-        if (text := _event_text(kind, content, view)) and self._latest_events.get(
-            (server, view.room), 0
-        ) != text:
-            self._latest_events.put((server, view.room), text, 0)
+        text, room = _event_text(kind, content, view), (server, view.room)
+        if text and self._latest_events.get(room, 0) != text:
+            self._latest_events.put(room, text, 0)
             yield GameEvent("phase", server, f"room {view.room}: {text}")
 
 

@@ -102,15 +102,9 @@ class Room:
         card = argument.get("cardID")
         match event, self.phase:
             case "send chat", _:
-                self.broadcast(
-                    event, {"message": argument["message"], "nickname": seat.nickname}, but=seat
-                )
+                self.broadcast(event, argument | {"nickname": seat.nickname}, but=seat)
             case "send duck move", _:
-                self.broadcast(
-                    "get duck move",
-                    {"x": argument["x"], "y": argument["y"], "playerID": seat.id},
-                    but=seat,
-                )
+                self.broadcast("get duck move", argument | {"playerID": seat.id}, but=seat)
             case "player connect voice", _:
                 self.broadcast("another voice connected", {"socketID": seat.id}, but=seat)
             case "player disconnect voice", _:
@@ -278,11 +272,9 @@ class DuxitServer(HttpServer):
             return NOT_FOUND
         room = self._rooms.get(route[1])
         refusal = model.UNKNOWN_ROOM if room is None else room.refusal
-        return (
-            _json(200, {})
-            if refusal is None
-            else _json(403, {"CODE": refusal, "MESSAGE": REFUSALS[refusal]})
-        )
+        if refusal is None:
+            return _json(200, {})
+        return _json(403, {"CODE": refusal, "MESSAGE": REFUSALS[refusal]})
 
     def on_event(self, sender: str, event: str, arguments: Sequence[Any], now: float) -> None:
         argument = _checked(event, arguments)

@@ -7,21 +7,19 @@ from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.judge import CheckOptions
 from netkit.core.commands import OpenMqtt, PingBroker, Publish, Subscribe
-from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait, together
 from netkit.errors import NegativeAnswerError
 from netkit.games.beadgame.client import BeadSession
 from netkit.games.beadgame.codec import PREFIX, ROOMS, Status
-from netkit.message import Fields
 from netkit.wire.text import compact
 
 _SETTLE = Wait(ECHO_TIME + 0.1)
 
 
-class BeadScenario(CarrierScenario):
-    def __init__(self, peer: Peer, options: CheckOptions) -> None:
-        self._client, self._watcher = BeadSession(peer), BeadSession(peer)
-        super().__init__(peer, options, self._client)
+class BeadScenario(CarrierScenario[BeadSession]):
+    def __init__(self, client: BeadSession, options: CheckOptions) -> None:
+        super().__init__(client, options)
+        self._watcher = BeadSession(self.peer)
         self._rooms: list[str] = []
         self._has_its_broker = False
 
@@ -51,25 +49,25 @@ class BeadScenario(CarrierScenario):
             self.begin("the payload null")
             room = yield from self._create()
             yield _SETTLE
-            yield from self._client.publish(room, "null")
+            yield from self.client.publish(room, "null")
             yield Wait(1)
 
     def _call(self, name: str, **body: object) -> Steps[None]:
-        yield from self._client.call(self._client.request_for(name, body))
+        yield from self.client.call(self.client.request_for(name, body))
 
     def _create(self) -> Steps[str]:
-        self._rooms.append((yield from self._client.new_id()))
+        self._rooms.append((yield from self.client.new_id()))
         yield from self._call("createroom", id=self._rooms[-1])
         return self._rooms[-1]
 
     def _join(self, room: str) -> Steps[str]:
-        guest = yield from self._client.new_id()
+        guest = yield from self.client.new_id()
         yield from self._call("joinroom", roomid=room, id=guest)
         return guest
 
-    def _send_status(self, room: str, sender: str, status: int | str, **more: str) -> Steps[None]:
-        message: Fields = {"id": sender, "status": status, **more}
-        yield from self._client.publish(room, message)
+    def _send_status(self, room: str, sender: str, status: int | str) -> Steps[None]:
+        action = {"action": "OrangeCat 100 20"} if status == Status.MOVE else {}
+        return self.client.publish(room, {"id": sender, "status": status, **action})
 
     def _list_rooms(self) -> Steps[None]:
         yield _SETTLE
@@ -77,7 +75,7 @@ class BeadScenario(CarrierScenario):
         yield _SETTLE
 
     def _endpoints(self) -> Steps[None]:
-        room, unused = (yield from self._create()), (yield from self._client.new_id())
+        room, unused = (yield from self._create()), (yield from self.client.new_id())
         topic = f"{ROOMS if self.options.as_documented else 'room/'}{room}"
         yield from self._call("mqttpub", topic=topic, message="from netkit")
         yield Wait(GRACE, lambda: self._watcher.find("newroom") or self._watcher.find("other"))
@@ -91,11 +89,11 @@ class BeadScenario(CarrierScenario):
         yield from self._call("createroom")
         yield from self._call("joinroom", roomid=unused, id=room)
         yield from self._call("joinroom", roomid=room)
-        creating = self._client.request_for("createroom", {"id": unused})
+        creating = self.client.request_for("createroom", {"id": unused})
         self._rooms.append(unused)  # in case one of these is taken
-        yield from self._client.call(replace(creating, headers={"Content-Type": "text/plain"}))
-        yield from self._client.call(replace(creating, body=b"{"))
-        yield from self._client.call(replace(creating, method="GET", body=b""))
+        yield from self.client.call(replace(creating, headers={"Content-Type": "text/plain"}))
+        yield from self.client.call(replace(creating, body=b"{"))
+        yield from self.client.call(replace(creating, method="GET", body=b""))
         yield _SETTLE
         yield from self._call("createroom", id=room)
         yield from self._call("joinroom", roomid=room, id=room)
@@ -115,19 +113,14 @@ class BeadScenario(CarrierScenario):
         ]
         moves += [(guest, Status.MOVE), (guest, Status.CANCEL), (host, Status.FINISH)]
         for sender, status in (*moves, (guest, Status.LEAVE), (host, Status.LEAVE)):
-            yield from self._send_status(
-                host,
-                sender,
-                status,
-                **({"action": "OrangeCat 100 20"} if status == Status.MOVE else {}),
-            )
+            yield from self._send_status(host, sender, status)
             yield from self._list_rooms()
 
     def _outsiders(self) -> Steps[None]:
-        host, outsider = (yield from self._create()), (yield from self._client.new_id())
+        host, outsider = (yield from self._create()), (yield from self.client.new_id())
         yield from self._join(host)
         yield _SETTLE
-        yield from self._client.publish(host, "not JSON")
+        yield from self.client.publish(host, "not JSON")
         yield from self._list_rooms()
         for sender, status in (
             (outsider, Status.READY),
@@ -140,11 +133,8 @@ class BeadScenario(CarrierScenario):
 
     def _lost_host(self) -> Steps[None]:
         room, host = (yield from self._create()), self.add(BeadSession(self.peer))
-        yield from host.call(
-            OpenMqtt(
-                room, will=Publish(ROOMS + room, encoded({"id": room, "status": Status.LOST}), 2)
-            )
-        )
+        will = Publish(ROOMS + room, encoded({"id": room, "status": Status.LOST}), 2)
+        yield from host.call(OpenMqtt(room, will=will))
         yield from self._list_rooms()
         yield from host.close(abruptly=True)
         yield from self._list_rooms()

@@ -12,7 +12,7 @@ from netkit.conformance.judge import CheckOptions
 from netkit.core.cache import LruCache
 from netkit.games.beadgame.check.rules import SERVER_RULES
 from netkit.games.beadgame.codec import ROOMS, room_in
-from netkit.message import Fields, Message
+from netkit.message import Fields
 from netkit.wire.mqtt import topic_matches, topic_of
 
 _MAX_CONNECTIONS = 1024
@@ -58,7 +58,7 @@ class Broker:
 
     def __init__(self) -> None:
         self.server_connection: Connection | None = None
-        self._subscribers: LruCache[Connection, _Subscriber] = LruCache(_MAX_CONNECTIONS, inf)
+        self._subscribers: LruCache[Connection, _Subscriber] = LruCache(_MAX_CONNECTIONS)
         self._recent: deque[tuple[object, float, set[Connection]]] = deque(maxlen=_MAX_RECENT)
         self._pending: deque[PendingBreach] = deque(maxlen=_MAX_RECENT)
 
@@ -144,7 +144,7 @@ class BeadRoomState:
     history: list[tuple[float, State]]
     rule: str
     """The rule that explains the present state."""
-    cause: CarrierMessage | None = None
+    cause: CarrierMessage
     is_untracked: bool = False
     """Whether the room is in a state that no rule covers, or that has been reported already."""
     is_in_battle: bool = False
@@ -184,8 +184,8 @@ class BeadCheckState(DeferredScorecard):
         super().__init__(SERVER_RULES)
         self.broker = Broker()
         self.is_as_documented = options.as_documented
-        self.rooms: LruCache[str, BeadRoomState] = LruCache(_MAX_ROOMS, inf)
-        self.fresh_ids: LruCache[str, CarrierMessage] = LruCache(_MAX_ROOMS, inf)
+        self.rooms: LruCache[str, BeadRoomState] = LruCache(_MAX_ROOMS)
+        self.fresh_ids: LruCache[str, CarrierMessage] = LruCache(_MAX_ROOMS)
         """The ids from /uid that name no known room."""
 
     def reset(self) -> None:
@@ -196,20 +196,19 @@ class BeadCheckState(DeferredScorecard):
     def room_at(self, topic: str) -> BeadRoomState | None:
         return self.rooms.get(room_in(topic) or "", 0)
 
-    def add(self, room: BeadRoomState) -> BeadRoomState:
-        self.rooms.put(room.name, room, 0)
-        self.fresh_ids.remove(room.name)
+    def add(self, name: str, state: State, rule: str, cause: CarrierMessage) -> BeadRoomState:
+        room = BeadRoomState(name, cause.time, [(cause.time, state)], rule, cause)
+        self.rooms.put(name, room, 0)
+        self.fresh_ids.remove(name)
         return room
 
     def suspect(
         self,
         room: BeadRoomState,
         rule: str,
-        evidence: Sequence[Message | None],
+        evidence: Sequence[CarrierMessage],
         expected: str,
         seen: str,
-        *,
-        at: float,
         unless: Callable[[], object] = lambda: False,
     ) -> None:
         """Record a breach that stands only if all of the room's messages were seen."""
@@ -219,10 +218,4 @@ class BeadCheckState(DeferredScorecard):
                 room.is_untracked = True
                 self.broken(rule, evidence, expected, seen)
 
-        self.broker.defer(PendingBreach(room.topic, room.since, at, confirm))
-
-
-def agrees(state: State, entry: State) -> bool:
-    if state is None or entry is None:
-        return state is entry
-    return all(str(entry.get(key)) == str(value) for key, value in state.items())
+        self.broker.defer(PendingBreach(room.topic, room.since, evidence[-1].time, confirm))

@@ -11,7 +11,7 @@ class Fault(NamedTuple):
     rule: str
     path: str
     expected: str
-    seen: str
+    seen: object
 
 
 STRUCTURE_RULES = (

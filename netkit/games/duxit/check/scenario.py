@@ -9,9 +9,7 @@ from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.forms import fits
-from netkit.conformance.judge import CheckOptions
 from netkit.core.commands import HttpRequest, SocketIoPacket
-from netkit.core.session import Peer
 from netkit.core.steps import NOW, Steps, Wait, together
 from netkit.errors import NegativeAnswerError
 from netkit.games.duxit import model
@@ -46,19 +44,16 @@ _Tactic = Callable[[_ScriptedPlayer, str, Move | None], list[Move]]
 """A tactic turns an event, and an honest player's answer to it, into the moves to send."""
 
 
-class DuxitScenario(CarrierScenario):
-    def __init__(self, peer: Peer, options: CheckOptions) -> None:
-        self._rest = DuxitSession(peer)
-        super().__init__(peer, options, self._rest)
-        self._player_count = 0
+class DuxitScenario(CarrierScenario[DuxitSession]):
+    _player_count = 0
 
     def probes(self) -> Steps[None]:
         self._end = (yield NOW) + TIME_LIMIT
         self.begin("the handshake and REST")
         yield from self._handshakes()
         self.begin("the lobby, and four games side by side (up to 150 s)")
-        games = [self._game(3, _honest, rematch=True), self._game(3, _cheating, rounds=2)]
-        games += [self._game(3, _idle, rounds=1), self._game(3, _slow_after_quick, rounds=2)]
+        games = [self._game(_honest, rematch=True), self._game(_cheating, rounds=2)]
+        games += [self._game(_idle, rounds=1), self._game(_slow_after_quick, rounds=2)]
         yield from together([self._lobby(), self._couple(), *games])
         if self.options.intrusive:
             self.begin("an event with no argument")
@@ -68,12 +63,12 @@ class DuxitScenario(CarrierScenario):
 
     def _handshakes(self) -> Steps[None]:
         yield from self._ask(None)
-        handshake = f"{self._rest.handshake.path}?EIO=4&transport="
+        handshake = f"{self.client.handshake.path}?EIO=4&transport="
         for method, query in (("GET", "none"), ("GET", "polling&sid=none"), ("POST", "polling")):
-            yield from self._rest.call(HttpRequest(method, handshake + query))
+            yield from self.client.call(HttpRequest(method, handshake + query))
 
     def _ask(self, room: str | None) -> Steps[None]:
-        return self._rest.call(self._rest.asking_about(room))
+        return self.client.call(self.client.asking_about(room))
 
     def _new_player(self) -> Steps[_ScriptedPlayer]:
         player = self.add(_ScriptedPlayer(self.peer))
@@ -87,7 +82,7 @@ class DuxitScenario(CarrierScenario):
         players = []
         for _ in range(count):
             players.append((yield from self._new_player()))
-        room = yield from self._rest.create_room()
+        room = yield from self.client.create_room()
         for player in players:
             yield from player.move("join player", roomID=room)
             if not (yield from player.await_event("enter room")) and player is players[0]:
@@ -139,10 +134,8 @@ class DuxitScenario(CarrierScenario):
         yield from self._ready(players)
         yield Wait(GRACE + 0.2)
 
-    def _game(
-        self, count: int, tactic: _Tactic, *, rounds: int = 1000, rematch: bool = False
-    ) -> Steps[None]:
-        room, players = yield from self._seat(count)
+    def _game(self, tactic: _Tactic, *, rounds: int = 1000, rematch: bool = False) -> Steps[None]:
+        room, players = yield from self._seat(model.MIN_PLAYERS)
         yield from self._ready(players)
         ending = yield from self._play(players, tactic, rounds, room)
         if rematch and ending == "game end":
@@ -191,9 +184,8 @@ def _honest(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move
     if move and move[0] == "send teller decision":
         return [("send teller picking", {"cardID": move[1]["cardID"]}), move]
     if move and move[0] == "vote card":
-        others = [
-            card for card in player.bot.table if card not in (player.bot.card, move[1]["cardID"])
-        ]
+        taken = player.bot.card, move[1]["cardID"]
+        others = [card for card in player.bot.table if card not in taken]
         return [*(("vote card", {"cardID": card}) for card in others[:1]), move]
     return [move] if move else []
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from math import inf
 
-from netkit.carriers.checking import ECHO_TIME, GRACE, DeferredScorecard
+from netkit.carriers.checking import ECHO_TIME, GRACE, DeferredScorecard, MessageRules
 from netkit.carriers.messages import CarrierMessage, EngineIoSession
 from netkit.conformance.judge import CheckOptions
 from netkit.core.cache import LruCache
@@ -30,10 +30,10 @@ class Expectation:
     rule: str
     cause: Message
     event: str
-    matches: Callable[[CarrierMessage], object] = lambda _: True
-    voided_by: Collection[str] = ()
+    matches: Callable[[CarrierMessage], object]
+    voided_by: Collection[str]
     """Events which show that the server had moved on when the cause reached it."""
-    wording: str = ""
+    wording: str
 
     @property
     def time(self) -> float:
@@ -66,9 +66,7 @@ class Expectations:
 
     def receive(self, message: CarrierMessage) -> Expectation | None:
         """Match an event, and return the expectation that forbade it, if any."""
-        owed = next(
-            (expectation for expectation in self._owed if expectation.covers(message)), None
-        )
+        owed = next((each for each in self._owed if each.covers(message)), None)
         forbidden = None if owed else next((c for c in self._forbidden if c.covers(message)), None)
         if owed:
             self._owed.remove(owed)
@@ -89,11 +87,9 @@ class Expectations:
     def settle(self, now: float) -> None:
         """Close the overdue expectations, now that the client is seen to be still there."""
         while self._owed and now - self._owed[0].time > GRACE:
-            expectation = self._owed.popleft()
-            expected = f"'{expectation.event}' {expectation.wording}".rstrip()
-            self._check.broken(
-                expectation.rule, [expectation.cause], expected, f"none in {GRACE:g} s"
-            )
+            owed = self._owed.popleft()
+            expected = f"'{owed.event}' {owed.wording}"
+            self._check.broken(owed.rule, [owed.cause], expected, f"none in {GRACE:g} s")
         while self._forbidden and now - self._forbidden[0].time > ECHO_TIME:
             self._check.kept(self._forbidden.popleft().rule)
 
@@ -192,6 +188,14 @@ class SeatState:
         return [seat for seat in (self.room.seats if self.room else ()) if seat is not self]
 
     @property
+    def has_offered_own_card(self) -> bool:
+        return any(each.content.get("cardID") in self.hand for each in self.turn.offers)
+
+    @property
+    def countdown_rule(self) -> str:
+        return "DX-ST-05" if self.games else "DX-ST-01"
+
+    @property
     def room_code(self) -> int:
         if len(self.ready) >= model.MAX_PLAYERS:
             return model.FULL_ROOM
@@ -204,8 +208,10 @@ class DuxitCheckState(DeferredScorecard):
         self.is_as_documented = options.as_documented
         self.time_scale = options.time_scale
         self.is_duxit = False
-        self.rooms: LruCache[str, DuxitRoomState] = LruCache(_MAX_SEATS, inf)
-        self.seats: LruCache[EngineIoSession, SeatState] = LruCache(_MAX_SEATS, inf)
+        self.rooms: LruCache[str, DuxitRoomState] = LruCache(_MAX_SEATS)
+        self.seats: LruCache[EngineIoSession, SeatState] = LruCache(_MAX_SEATS)
+        self.clock_offset: tuple[float, CarrierMessage] | None = None
+        """How far the server's clock is ahead, and the event that showed it."""
 
     def seat_of(self, session: EngineIoSession) -> SeatState:
         seat = self.seats.get(session, 0) or SeatState(session, Expectations(self))
@@ -219,3 +225,11 @@ class DuxitCheckState(DeferredScorecard):
 
     def scaled(self, seconds: float) -> float:
         return seconds * (self.time_scale or 1.0)
+
+
+@dataclass
+class SeatRules(MessageRules):
+    """Rules that judge one message to or from one player."""
+
+    check: DuxitCheckState
+    seat: SeatState

@@ -8,7 +8,7 @@ from netkit.conformance.rules import Verdict
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.judge.commands import CommandRules
 from netkit.games.beadgame.check.judge.http import BeadHttpRules
-from netkit.games.beadgame.check.judge.statuses import StatusRules
+from netkit.games.beadgame.check.judge.statuses import follow_player
 from netkit.games.beadgame.check.rules import PLAYER_RULES
 from netkit.games.beadgame.check.state import BeadCheckState
 from netkit.games.beadgame.decoder import BeadMessage
@@ -31,8 +31,8 @@ class BeadJudge(Judge):
 
     def __init__(self, options: CheckOptions) -> None:
         self._first = _BeadServerJudge(options)
-        self._servers = Subjects(
-            lambda: _BeadServerJudge(options) if self._servers.items() else self._first
+        self._servers: Subjects[_BeadServerJudge] = Subjects(
+            lambda: _BeadServerJudge(options) if self._servers else self._first
         )
         self._players = Subjects(lambda: DeferredScorecard(PLAYER_RULES))
 
@@ -63,7 +63,7 @@ class BeadJudge(Judge):
             judge.check.reset()
 
     def verdicts(self) -> list[Verdict]:
-        servers = dict(self._servers.items())
+        servers = dict(self._servers)
         if not servers and self._first.command_sender is not None:
             servers[self._first.command_sender] = self._first
         of_servers = [v for who, judge in servers.items() for v in judge.check.verdicts(who)]
@@ -86,12 +86,9 @@ class BeadJudge(Judge):
                 message.content.get("payload", "") if game_problems(message) else message.content
             )
             if scorecard.require_form("BG-MQTT-05", message, value, _STATUS):
+                is_debug = codec.number_in(status) in codec.DEBUG_STATUSES
                 scorecard.require(
-                    "BG-DIFF-18",
-                    codec.number_in(status) not in codec.DEBUG_STATUSES,
-                    [message],
-                    "a status up to 9",
-                    str(status),
+                    "BG-DIFF-18", not is_debug, [message], "a status up to 9", str(status)
                 )
 
 
@@ -99,7 +96,6 @@ class _BeadServerJudge:
     def __init__(self, options: CheckOptions) -> None:
         self.check = check = BeadCheckState(options)
         self.commands = CommandRules(check)
-        self._statuses = StatusRules(check, self.commands)
         self.command_sender: Endpoint | None = None
         """The endpoint that sends the commands, for a capture without the server's HTTP."""
 
@@ -127,20 +123,15 @@ class _BeadServerJudge:
             self.commands.judge_form(message)
         is_old = (message.header or {})["retain"] and not message.from_client
         if not is_old and not broker.is_copy(message) and not self.commands.observe(message):
-            self._statuses.observe(message)
+            follow_player(self.check, self.commands, message)
 
     def _judge_login(self, connect: CarrierMessage | None) -> None:
         if connect is None or connect.protocol != "mqtt":
             return
         check, content = self.check, connect.content
         seen = f"clean={content['clean']}, keep-alive {content['keep_alive']} s"
-        check.require(
-            "BG-MQTT-01",
-            content["clean"] and 0 < content["keep_alive"] <= 60,
-            [connect],
-            "both",
-            seen,
-        )
+        is_good = content["clean"] and 0 < content["keep_alive"] <= 60
+        check.require("BG-MQTT-01", is_good, [connect], "both", seen)
         if check.require("BG-MQTT-02", "will" in content, [connect], "a will", "none"):
             will = {"will": content["will"], "payload": json_object(content["will"].get("payload"))}
             check.require_form("BG-MQTT-02", connect, will, _WILL)

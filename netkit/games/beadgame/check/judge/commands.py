@@ -34,8 +34,11 @@ class OwedPublish:
     type: str | None
     content: Fields
     """The fields that the message must have. With no `type`, they are its carrier's."""
-    is_quirk: bool = False
-    """Whether the real server sends this message though it should not."""
+
+    @property
+    def is_quirk(self) -> bool:
+        """Whether the real server sends this message though it should not."""
+        return self.rule in ("BG-DIFF-03", "BG-DIFF-15")
 
     def covers(self, message: BeadMessage) -> bool:
         source = message if self.type or message.carrier is None else message.carrier
@@ -106,9 +109,8 @@ class CommandRules:
         """Judge a command's form. Every copy is judged, since not all of them show the QoS."""
         kind, check, qos = message.type, self._check, self._check.broker.qos_sent(message)
         is_on_log = message.topic == LOG
-        rule = _FORM_RULES.get(kind) or {"join": "BG-CMD-03" if is_on_log else "BG-CMD-02"}.get(
-            kind
-        )
+        join_rule = "BG-CMD-03" if is_on_log else "BG-CMD-02"
+        rule = join_rule if kind == "join" else _FORM_RULES.get(kind)
         if rule is None:
             return
         if kind != "join":
@@ -137,7 +139,7 @@ class CommandRules:
     def _is_genuine(self, message: BeadMessage) -> bool:
         """An echo bears its player's id, so only the move before it shows who sent it."""
         room = self._check.room_at(message.topic)
-        move = room.cause.content if room and room.cause else {}
+        move = room.cause.content if room else {}
         return message.type != "echo" or message.content == move | {"command": "echo"}
 
     def _apply(self, message: BeadMessage, *, is_explained: bool) -> None:
@@ -164,9 +166,7 @@ class CommandRules:
             if not is_explained:
                 rule = room.rule if room.rule in _SILENT_RULES else STATE_RULES[kind]
                 seen = f"it, with the room as {quoted(room.state)}"
-                self._check.suspect(
-                    room, rule, [room.cause, message], f"no '{kind}'", seen, at=message.time
-                )
+                self._check.suspect(room, rule, [room.cause, message], f"no '{kind}'", seen)
             room.is_in_battle = kind == "start"
             seats = dict.fromkeys(("p1status", "p2status"), IN_BATTLE if kind == "start" else IDLE)
             room.become(

@@ -1,20 +1,15 @@
 """Judging the answers to the calls that make, join and list rooms."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 
-from netkit.carriers.checking import ECHO_TIME, http_of
+from netkit.carriers.checking import ECHO_TIME, MessageRules, http_of
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import TEXT, Form, ValueForm, one_of, pattern, quoted
 from netkit.games.beadgame import codec
 from netkit.games.beadgame.check.judge.commands import CommandRules, OwedPublish
-from netkit.games.beadgame.check.state import (
-    BeadCheckState,
-    BeadRoomState,
-    PendingBreach,
-    State,
-    agrees,
-)
+from netkit.games.beadgame.check.state import BeadCheckState, BeadRoomState, PendingBreach, State
 from netkit.games.beadgame.codec import IDLE, LOG, PREFIX
 from netkit.games.beadgame.decoder import UID
 from netkit.message import Fields
@@ -75,7 +70,7 @@ class BeadHttpRules:
         if name == "test":
             self._expect("BG-HTTP-01", codec.GREETING)
         elif name == "roomlist":
-            RoomListRules(check, self._request, message).judge()
+            RoomListRules(check, message, self._request).judge()
         elif self._check.require_form("BG-HTTP-02", message, self._response.json, UID):
             new = message.content["id"]
             if earlier := check.fresh_ids.get(new, 0):
@@ -94,12 +89,7 @@ class BeadHttpRules:
             )
             return
         if room := check.rooms.get(host, 0):
-            self._depending_on(
-                room,
-                lambda state: (
-                    ("BG-HTTP-04", "success") if state is None else ("BG-HTTP-05", "repeat")
-                ),
-            )
+            self._depending_on(room, _due_on_creating)
         elif check.fresh_ids.get(host, 0) or self._result != "repeat":
             self._expect("BG-HTTP-04", "success")
         if self._result == "success" and not (room and room.state):
@@ -107,22 +97,17 @@ class BeadHttpRules:
 
     def _open(self, host: str) -> None:
         state = {"player1": host, "player2": "", "playcou": 1, "p1status": IDLE, "p2status": IDLE}
-        asked, now = self._request.time, self._message.time
-        room = self._check.add(
-            BeadRoomState(
-                host, now, [(asked, None), (now, state)], "BG-ROOM-02", self._message, created=now
-            )
-        )
+        room = self._check.add(host, state, "BG-ROOM-02", self._message)
+        room.history.insert(0, (self._request.time, None))
+        room.created = now = self._message.time
         self._owe("BG-CMD-01", LOG, "newroom", {"roomname": host})
         broker = self._check.broker
 
         def confirm() -> None:
             if room.state is not None:
+                is_subscribed = broker.server_follows(room.topic)
                 self._require(
-                    "BG-MQTT-03",
-                    broker.server_follows(room.topic),
-                    f"a subscription to {room.topic}",
-                    "none",
+                    "BG-MQTT-03", is_subscribed, f"a subscription to {room.topic}", "none"
                 )
 
         broker.defer(PendingBreach(room.topic, now, now, confirm, is_needed_by_server=True))
@@ -130,18 +115,13 @@ class BeadHttpRules:
     def _join(self, body: Fields) -> None:
         name, guest = body.get("roomid"), body.get("id")
         room = self._check.rooms.get(name, 0) if isinstance(name, str) else None
-        if (
-            guest is None
-            or name is None
-            or (isinstance(name, str) and self._check.fresh_ids.get(name, 0))
-        ):
+        is_unused = isinstance(name, str) and self._check.fresh_ids.get(name, 0)
+        if guest is None or name is None or is_unused:
             self._expect("BG-HTTP-09", "error")
         elif (guest == name or not codec.is_usable_id(guest)) and self._result != "full":
             rule = "BG-DIFF-16" if guest == name else "BG-DIFF-17"
-            if (
-                not self._require(rule, self._result != "success", "a refusal", "'success'")
-                and room
-            ):
+            is_refused = self._require(rule, self._result != "success", "a refusal", "'success'")
+            if room and not is_refused:
                 room.is_untracked = True
         elif room is not None:
             self._depending_on(room, self._due_on_joining)
@@ -170,123 +150,103 @@ class BeadHttpRules:
             self._owe(rule, f"{PREFIX}{topic}", None, {"payload": text})
 
     def _owe(self, rule: str, topic: str, type: str | None, content: Fields) -> None:
-        due = OwedPublish(rule, self._message, topic, type, content, is_quirk=rule == "BG-DIFF-03")
+        due = OwedPublish(rule, self._message, topic, type, content)
         self._commands.owe(due, since=self._request.time)
 
     def _depending_on(self, room: BeadRoomState, due: Callable[[State], tuple[str, str]]) -> None:
-        start, end = self._request.time, self._message.time
-        possible = dict(map(due, room.states_around(start, end)))
-        if rule := next(
-            (rule for rule, result in possible.items() if result == self._result), None
-        ):
-            self._check.kept(rule)
-            return
+        for rule, result in map(due, room.states_around(self._request.time, self._message.time)):
+            if result == self._result:
+                self._check.kept(rule)
+                return
         rule, result = due(room.state)
-        self._check.suspect(room, rule, self._evidence, f"'{result}'", quoted(self._result), at=end)
+        self._check.suspect(room, rule, self._evidence, f"'{result}'", quoted(self._result))
 
 
-class RoomListRules:
+@dataclass
+class RoomListRules(MessageRules):
     """Judges /roomlist, against what the traffic so far has made of each room."""
 
-    def __init__(
-        self, check: BeadCheckState, request: CarrierMessage, answer: CarrierMessage
-    ) -> None:
-        self._check, self._request, self._answer = check, request, answer
+    check: BeadCheckState
+    request: CarrierMessage
 
     def judge(self) -> None:
-        check, answer, rooms = self._check, self._answer, self._check.rooms
-        entries = answer.content.get("rooms")
-        if not check.require_form(
-            "BG-HTTP-03", answer, entries if entries is not None else answer.content, [{}]
-        ):
+        rooms, entries = self.check.rooms, self.content.get("rooms")
+        given = self.content if entries is None else entries
+        if not self.check.require_form("BG-HTTP-03", self.message, given, [{}]):
             return
         if not all(self._is_well_formed(entry) for entry in entries or ()):
             return
         listed = {each["roomname"]: each for each in entries or () if TEXT.fits(each["roomname"])}
         names = [quoted(each["roomname"]) for each in entries or ()]
+        seen = ", ".join(names[:8])
         if names:
-            check.require(
-                "BG-ROOM-03",
-                len(set(names)) == len(names),
-                [answer],
-                "each name once",
-                ", ".join(names[:8]),
-            )
+            self.require("BG-ROOM-03", len(set(names)) == len(names), "each name once", seen)
         ages = [room.created for name in listed if (room := rooms.get(name, 0)) and room.created]
         if any(later < earlier - ECHO_TIME for earlier, later in pairwise(ages)):
-            check.broken("BG-HTTP-03", [answer], "the oldest room first", ", ".join(names[:8]))
+            self.broken("BG-HTTP-03", "the oldest room first", seen)
         for room in rooms.values():
             if not room.is_untracked:
                 self._compare(room, listed.get(room.name))
         for name, entry in listed.items():
             if not rooms.get(name, 0) and codec.is_usable_id(name):
-                self._check.add(
-                    BeadRoomState(
-                        name, answer.time, [(answer.time, _state_of(entry))], "BG-ST-10", answer
-                    )
-                )
+                self.check.add(name, _state_of(entry), "BG-ST-10", self.message)
 
     def _is_well_formed(self, entry: Fields) -> bool:
-        check, answer = self._check, self._answer
-        if not check.require_form("BG-ROOM-01", answer, entry, _ENTRY):
+        if not self.check.require_form("BG-ROOM-01", self.message, entry, _ENTRY):
             return False
         if extra := entry.keys() - set(codec.ROOM_KEYS):
-            check.broken("BG-ROOM-01", [answer], "no other key", ", ".join(sorted(extra)))
+            self.broken("BG-ROOM-01", "no other key", ", ".join(sorted(extra)))
         if entry["playcou"] not in (1, 2):
-            check.broken("BG-ROOM-03", [answer], "a playcou of 1 or 2", str(entry["playcou"]))
-        ready = [
-            each for each in (entry["p1status"], entry["p2status"]) if codec.number_in(each) == 1
-        ]
-        if ready and self._check.is_as_documented:
-            check.require("BG-DIFF-06", ready[0] == 1, [answer], "1", quoted(ready[0]))
+            self.broken("BG-ROOM-03", "a playcou of 1 or 2", str(entry["playcou"]))
+        ready = [entry[key] for key in ("p1status", "p2status") if codec.number_in(entry[key]) == 1]
+        if ready and self.check.is_as_documented:
+            self.require("BG-DIFF-06", ready[0] == 1, "1", quoted(ready[0]))
         return entry["playcou"] in (1, 2)
 
     def _compare(self, room: BeadRoomState, entry: State) -> None:
-        start, answer = self._request.time, self._answer
+        start, answer = self.request.time, self.message
         is_settled = room.history[-1][0] < start - ECHO_TIME
 
         def is_possible() -> bool:
-            return any(agrees(state, entry) for state in room.states_around(start, answer.time))
+            return any(_agrees(state, entry) for state in room.states_around(start, answer.time))
 
-        if not agrees(room.state, entry):
-            due, shown = _differences(room.state, entry), _differences(entry, room.state)
-            expected, seen = f"room {room.name} {due}", f"it {shown}"
-            self._check.suspect(
-                room,
-                room.rule,
-                [room.cause, answer],
-                expected,
-                seen,
-                at=answer.time,
-                unless=is_possible,
-            )
+        if not _agrees(room.state, entry):
+            expected = f"room {room.name} {_differences(room.state, entry)}"
+            seen = f"it {_differences(entry, room.state)}"
+            evidence = room.cause, answer
+            self.check.suspect(room, room.rule, evidence, expected, seen, unless=is_possible)
             return
-        self._check.kept(room.rule)
+        self.check.kept(room.rule)
         if entry is None:
             return
         self._compare_time(room, entry["time"])
         if (departure := room.departed_guest) and start - departure.time > _TIME_TO_FREE_A_SEAT:
             room.departed_guest, seen = None, f"{quoted(entry['player2'])} still seated"
-            self._check.require(
-                "BG-DIFF-14", entry["playcou"] == 1, [departure, answer], "a free seat", seen
-            )
+            self.require("BG-DIFF-14", entry["playcou"] == 1, "a free seat", seen, departure)
         if is_settled:
             room.become(_state_of(entry), "BG-ST-10", answer)
 
     def _compare_time(self, room: BeadRoomState, time: str) -> None:
-        check, answer, earlier = self._check, self._answer, room.time_listed
-        if earlier is None:
-            room.time_listed, room.time_listed_at = time, answer.time
-        elif not self._check.is_as_documented:
-            check.require("BG-ROOM-04", time == earlier, [answer], earlier, time)
-        elif room.active_at < self._request.time - ECHO_TIME:
-            check.require(
-                "BG-DIFF-08", time != earlier, [answer], f"a time after {earlier}", "the same"
-            )
+        if (earlier := room.time_listed) is None:
+            room.time_listed, room.time_listed_at = time, self.message.time
+        elif not self.check.is_as_documented:
+            self.require("BG-ROOM-04", time == earlier, earlier, time)
+        elif room.active_at < self.request.time - ECHO_TIME:
+            self.require("BG-DIFF-08", time != earlier, f"a time after {earlier}", "the same")
+
+
+def _due_on_creating(state: State) -> tuple[str, str]:
+    return ("BG-HTTP-04", "success") if state is None else ("BG-HTTP-05", "repeat")
 
 
 def _state_of(entry: Fields) -> Fields:
     return {key: entry[key] for key in _STATE_KEYS}
+
+
+def _agrees(state: State, entry: State) -> bool:
+    if state is None or entry is None:
+        return state is entry
+    return all(str(entry.get(key)) == str(value) for key, value in state.items())
 
 
 def _differences(state: State, other: State) -> str:

@@ -1,7 +1,6 @@
 """Judging the states in HTTP traffic, each against the one before, and the server's answers."""
 
 import re
-from math import inf
 
 from netkit.carriers.checking import DeferredScorecard, Subjects, http_of
 from netkit.carriers.http.decoder import HttpMessage
@@ -11,9 +10,12 @@ from netkit.conformance.rules import Verdict
 from netkit.core.cache import LruCache
 from netkit.games.cinemania.check.judge import consistency
 from netkit.games.cinemania.check.judge.document import Review, review
-from netkit.games.cinemania.check.judge.http import CinemaniaHttpRules
+from netkit.games.cinemania.check.judge.http import (
+    MAX_GAMES,
+    CinemaniaCheckState,
+    CinemaniaHttpRules,
+)
 from netkit.games.cinemania.check.rules import CLIENT_RULES, STATE_RULES
-from netkit.games.cinemania.check.state import MAX_GAMES, CinemaniaCheckState
 from netkit.games.cinemania.codec import raw_state, read_form
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.message import Endpoint, Message
@@ -26,7 +28,7 @@ class CinemaniaJudge(Judge):
     def __init__(self) -> None:
         self._clients = Subjects(lambda: DeferredScorecard((*STATE_RULES, *CLIENT_RULES)))
         self._servers = Subjects(CinemaniaCheckState)
-        self._latest: LruCache[tuple[Endpoint, str], Review] = LruCache(MAX_GAMES, inf)
+        self._latest: LruCache[tuple[Endpoint, str], Review] = LruCache(MAX_GAMES)
 
     def observe(self, message: Message) -> None:
         servers = self._servers.known(message.packet.src, message.packet.dst)
@@ -57,25 +59,19 @@ class CinemaniaJudge(Judge):
         for check in servers:
             check.reset()
         if servers:
-            self._latest = LruCache(MAX_GAMES, inf)
+            self._latest = LruCache(MAX_GAMES)
 
     def verdicts(self) -> list[Verdict]:
-        subjects = dict([*self._servers.items(), *self._clients.items()])
+        subjects = {**self._servers, **self._clients}
         return [verdict for who, each in subjects.items() for verdict in each.verdicts(who)]
 
     def _upload(self, message: CinemaniaMessage, body: str) -> None:
         scorecard, device = self._clients[message.client], message.content.get("device")
         bare = _CHANGED_BY_DECODING.search(raw_state(body) or "")
-        scorecard.require(
-            "CM-FORM",
-            not bare,
-            [message],
-            "it percent-encoded",
-            f"a bare '{bare and bare[0]}'",
-        )
-        state = self._judge_state(
-            scorecard, message, (message.connection.server, str(message.content.get("game")))
-        ).state
+        seen = f"a bare '{bare and bare[0]}'"
+        scorecard.require("CM-FORM", not bare, [message], "it percent-encoded", seen)
+        key = message.connection.server, str(message.content.get("game"))
+        state = self._judge_state(scorecard, message, key).state
         if state is not None and message.type == "passturn":
             mover = state["game"]["player"]
             scorecard.require(
@@ -94,7 +90,9 @@ class CinemaniaJudge(Judge):
             rules.append("CM-HISTORY")
         scorecard.kept(*(rule for rule in rules if all(each.rule != rule for each in now.faults)))
         for fault in faults:
-            scorecard.broken(fault.rule, [message], f"{fault.expected} at {fault.path}", fault.seen)
+            scorecard.broken(
+                fault.rule, [message], f"{fault.expected} at {fault.path}", str(fault.seen)
+            )
         return now
 
 

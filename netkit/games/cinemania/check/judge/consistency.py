@@ -23,7 +23,7 @@ _HIGHEST_LEVEL = _MOST_ROOMS = 3
 def faults_of(state: Fields) -> Iterator[Fault]:
     for name, size in (("players", SEATS), ("board", CELLS)):
         if len(state[name]) != size:
-            yield Fault("CM-SIZE", f"$.{name}", f"{size} entries", str(len(state[name])))
+            yield Fault("CM-SIZE", f"$.{name}", f"{size} entries", len(state[name]))
     for check in (_cells, _places, _seats, _calendar, _movies, _buildings):
         yield from check(state)
 
@@ -33,33 +33,26 @@ def changes(before: Fields, after: Fields) -> Iterator[Fault]:
         for index, (old, new) in enumerate(zip(before[name], after[name], strict=False)):
             if old[key] != new[key]:
                 yield Fault(
-                    "CM-HISTORY",
-                    f"$.{name}[{index}].{key}",
-                    f"{old[key]}, as before",
-                    str(new[key]),
+                    "CM-HISTORY", f"$.{name}[{index}].{key}", f"{old[key]}, as before", new[key]
                 )
     if after["game"]["turn"] < (turn := before["game"]["turn"]):
-        yield Fault("CM-HISTORY", "$.game.turn", f"at least {turn}", str(after["game"]["turn"]))
+        yield Fault("CM-HISTORY", "$.game.turn", f"at least {turn}", after["game"]["turn"])
 
 
 def _cells(state: Fields) -> Iterator[Fault]:
     board = state["board"]
     for index, cell in enumerate(board):
         if not HQ <= cell["type"] <= LOGISTICS:
-            yield Fault("CM-CELL", f"$.board[{index}].type", "1 to 6", str(cell["type"]))
+            yield Fault("CM-CELL", f"$.board[{index}].type", "1 to 6", cell["type"])
         if not 0 <= cell.get("level", 0) <= _HIGHEST_LEVEL:
-            yield Fault("CM-CELL", f"$.board[{index}].level", "0 to 3", str(cell["level"]))
+            yield Fault("CM-CELL", f"$.board[{index}].level", "0 to 3", cell["level"])
         if len(cell.get("rooms", ())) > _MOST_ROOMS:
-            yield Fault("CM-CELL", f"$.board[{index}].rooms", "at most 3", str(len(cell["rooms"])))
+            yield Fault("CM-CELL", f"$.board[{index}].rooms", "at most 3", len(cell["rooms"]))
     for start in range(0, CELLS if len(board) == CELLS else 0, STREET_LENGTH):
         first, *rest = kinds = [cell["type"] for cell in board[start : start + STREET_LENGTH]]
         if (first, sorted(rest)) != (HQ, sorted(STREET)) and set(kinds) <= set(range(1, 7)):
-            yield Fault(
-                "CM-BOARD",
-                f"$.board[{start}:{start + STREET_LENGTH}]",
-                f"type 1, then {sorted(STREET)} in any order",
-                str(kinds),
-            )
+            expected = f"type 1, then {sorted(STREET)} in any order"
+            yield Fault("CM-BOARD", f"$.board[{start}:{start + STREET_LENGTH}]", expected, kinds)
 
 
 def _places(state: Fields) -> Iterator[Fault]:
@@ -68,13 +61,11 @@ def _places(state: Fields) -> Iterator[Fault]:
     for seat, player in enumerate(state["players"]):
         path, home = f"$.players[{seat}]", player["hq"]
         if player["position"] not in kinds:
-            yield Fault(
-                "CM-INDEX", f"{path}.position", "a cell of the board", str(player["position"])
-            )
+            yield Fault("CM-INDEX", f"{path}.position", "a cell of the board", player["position"])
         if kinds.get(home) != HQ:
             yield Fault("CM-INDEX", f"{path}.hq", "a cell of type 1", _cell(home, kinds))
         elif home != seat * STREET_LENGTH and seat < SEATS:
-            yield Fault("CM-BOARD", f"{path}.hq", str(seat * STREET_LENGTH), str(home))
+            yield Fault("CM-BOARD", f"{path}.hq", str(seat * STREET_LENGTH), home)
         for number, index in enumerate(player["properties"]):
             place = f"{path}.properties[{number}]"
             if kinds.get(index, SCRIPT) in (SCRIPT, CHANCE):
@@ -82,12 +73,8 @@ def _places(state: Fields) -> Iterator[Fault]:
             elif kinds[index] == HQ:
                 yield Fault("CM-OWNER", place, "no headquarters", _cell(index, kinds))
             elif index in owners and not _is_bankrupt(player):
-                yield Fault(
-                    "CM-OWNER",
-                    place,
-                    "a cell with no other owner",
-                    f"{index}, which seat {owners[index]} has",
-                )
+                seen = f"{index}, which seat {owners[index]} has"
+                yield Fault("CM-OWNER", place, "a cell with no other owner", seen)
             if not _is_bankrupt(player):
                 owners.setdefault(index, seat)
 
@@ -107,7 +94,7 @@ def _seats(state: Fields) -> Iterator[Fault]:
 def _calendar(state: Fields) -> Iterator[Fault]:
     turn, year = state["game"]["turn"], state["game"]["year"]
     if year != turn - 1:
-        yield Fault("CM-CALENDAR", "$.game.year", str(turn - 1), str(year))
+        yield Fault("CM-CALENDAR", "$.game.year", str(turn - 1), year)
     for seat, player in enumerate(state["players"]):
         moments = {"lastTurn": player["lastTurn"]}
         moments |= {
@@ -115,9 +102,7 @@ def _calendar(state: Fields) -> Iterator[Fault]:
         }
         for name, moment in moments.items():
             if moment > turn:
-                yield Fault(
-                    "CM-CALENDAR", f"$.players[{seat}].{name}", f"at most {turn}", str(moment)
-                )
+                yield Fault("CM-CALENDAR", f"$.players[{seat}].{name}", f"at most {turn}", moment)
 
 
 def _movies(state: Fields) -> Iterator[Fault]:
@@ -143,10 +128,10 @@ def _buildings(state: Fields) -> Iterator[Fault]:
         if is_building and index in owned and cell["level"] == 0:
             yield Fault("CM-BUILDING", f"{path}.level", "1 to 3, as it is owned", "0")
         elif is_building and index not in listed and cell["level"] > 0:
-            yield Fault("CM-BUILDING", f"{path}.level", "0, as nobody owns it", str(cell["level"]))
+            yield Fault("CM-BUILDING", f"{path}.level", "0, as nobody owns it", cell["level"])
         elif cell["type"] == CINEMA and index not in listed and cell["rooms"]:
             yield Fault(
-                "CM-BUILDING", f"{path}.rooms", "none, as nobody owns it", str(len(cell["rooms"]))
+                "CM-BUILDING", f"{path}.rooms", "none, as nobody owns it", len(cell["rooms"])
             )
 
 

@@ -85,19 +85,17 @@ def _blanked(match: re.Match[str]) -> str:
 
 
 def _is_wiki_shaped(state: Any) -> bool:
-    def entries(name: str) -> list[Fields]:
-        listed = state.get(name)
-        return (
-            [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-        )
+    def any_has(name: str, key: str) -> bool:
+        return any(isinstance(each, dict) and key in each for each in _list_in(state, name))
 
-    if not isinstance(state, dict) or any("hq" in player for player in entries("players")):
+    if not isinstance(state, dict) or any_has("players", "hq"):
         return False
-    marks = (
-        ("extra" in cell for cell in entries("board")),
-        ("color" in each for each in entries("players")),
-    )
-    return "films" in state or "movies" in state or any(map(any, marks))
+    has_films = "films" in state or "movies" in state
+    return has_films or any_has("board", "extra") or any_has("players", "color")
+
+
+def _list_in(state: Fields, name: str) -> list[Any]:
+    return listed if isinstance(listed := state.get(name), list) else []
 
 
 def _wiki_faults(state: Fields) -> Iterator[Fault]:
@@ -130,14 +128,14 @@ def _wiki_faults(state: Fields) -> Iterator[Fault]:
         },
     }
     for name, by_type in extras.items():
-        for index, entry in enumerate(state[name] if isinstance(state.get(name), list) else ()):
+        for index, entry in enumerate(_list_in(state, name)):
             kind = entry.get("type") if isinstance(entry, dict) else None
             if type(kind) is int and kind in by_type:
                 yield from _faults(entry, {"extra": by_type[kind]}, f"$.{name}[{index}]")
 
 
 def _index(state: Fields, name: str) -> ValueForm:
-    size = len(state[name]) if isinstance(state.get(name), list) else 0
+    size = len(_list_in(state, name))
     return ValueForm(
         f"an index into the {size} of {name}",
         lambda value: type(value) is int and 0 <= value < size,

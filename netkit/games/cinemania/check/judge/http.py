@@ -1,15 +1,20 @@
 """Judging the server's answers, by following its devices and games."""
 
 from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
+from netkit.carriers.checking import DeferredScorecard
 from netkit.conformance.forms import TEXT, Form, ValueForm, fits, one_of, quoted
-from netkit.games.cinemania.check.state import CinemaniaCheckState, SeenGame
+from netkit.core.cache import LruCache
+from netkit.games.cinemania.check.rules import SERVER_RULES, STATE_RULES
 from netkit.games.cinemania.codec import ACTIONS, SEATS, is_missing
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.games.cinemania.model import can_be_edited, next_seat
 from netkit.message import Fields
 
+MAX_GAMES = 512
+_MAX_DEVICES = 4096
 _COUNT = ValueForm(
     "a number, quoted or not", lambda value: str(value).isdecimal() and len(str(value)) < 20
 )
@@ -27,6 +32,28 @@ _REPLIES: dict[str, dict[str, Form]] = {
     "passturn": {"currentPlayer": _COUNT, "turn": _COUNT, "currentDeviceId": TEXT},
     "leave": {},
 }
+
+
+@dataclass
+class SeenGame:
+    """A game that was seen from its start. Players who are not in the capture may join and move."""
+
+    upload: Any
+    members: dict[int, str] = field(default_factory=dict)
+    mover: str | None = None
+    turn: int = 1
+
+
+class CinemaniaCheckState(DeferredScorecard):
+    """What is known of one server: its devices and its games."""
+
+    def __init__(self) -> None:
+        super().__init__((*STATE_RULES, *SERVER_RULES))
+        self.reset()
+
+    def reset(self) -> None:
+        self.is_registered: LruCache[str, bool] = LruCache(_MAX_DEVICES)
+        self.games: LruCache[str, SeenGame] = LruCache(MAX_GAMES)
 
 
 class CinemaniaHttpRules:

@@ -65,14 +65,8 @@ class StateReader:
         if isinstance(state, dict):
             version = state.get("version")
             if "version" not in state or self._read(version, int, "$.version") != 1:
-                self.faults = [
-                    Fault(
-                        "CM-VERSION",
-                        "$.version",
-                        "1",
-                        quoted(version) if "version" in state else "nothing",
-                    )
-                ]
+                seen = quoted(version) if "version" in state else "nothing"
+                self.faults = [Fault("CM-VERSION", "$.version", "1", seen)]
             state = {key: value for key, value in state.items() if key != "version"}
         return self._read(state, _STATE, "$")
 
@@ -111,12 +105,9 @@ class StateReader:
             converted = value if isinstance(value, str) else quoted(value)
         if converted is None:
             return self._fault("CM-KEY", path, _WORDS[kind], value)
-        if kind is int and (
-            converted % 1 or not -(limit := 2 ** (63 if is_game_id else 31)) <= converted < limit
-        ):
-            self._fault(
-                "CM-NUMBER", path, f"a whole number of {64 if is_game_id else 32} bits", value
-            )
+        bits = 64 if is_game_id else 32
+        if kind is int and (converted % 1 or not -(2 ** (bits - 1)) <= converted < 2 ** (bits - 1)):
+            self._fault("CM-NUMBER", path, f"a whole number of {bits} bits", value)
         elif (
             isinstance(value, str) != (kind is str)
             and not is_game_id

@@ -57,8 +57,6 @@ class _DuxitServerJudge:
     def __init__(self, options: CheckOptions) -> None:
         self._check = check = DuxitCheckState(options)
         self._socketio, self._http = SocketIoRules(check), DuxitHttpRules(check)
-        self._timers = TimerRules(check)
-        self._phases = PhaseRules(check, self._timers)
         self._documented = AsDocumentedRules(check) if options.as_documented else None
 
     def observe(self, message: CarrierMessage) -> CarrierMessage:
@@ -98,7 +96,7 @@ class _DuxitServerJudge:
         for room in self._check.rooms.values():
             room.history = []
         self._socketio, self._http = SocketIoRules(self._check), DuxitHttpRules(self._check)
-        self._timers.forget_clock()
+        self._check.clock_offset = None
 
     def verdicts(self, server: Endpoint) -> list[Verdict]:
         self._http.settle(inf)
@@ -117,17 +115,17 @@ class _DuxitServerJudge:
                 seat.room.hear_from_player(message.time)
         if kind == "close" or (kind == "disconnect" and message.content["namespace"] == "/"):
             if is_on_socket:
-                self._timers.not_overdue(seat, message)
-            MoveRules(self._check, seat, message).depart()
+                TimerRules(self._check, message, seat).not_overdue()
+            MoveRules(self._check, message, seat).depart()
             _lose_track(seat)
         elif message.from_client and (is_game or kind == "event"):
-            MoveRules(self._check, seat, message).judge()
+            MoveRules(self._check, message, seat).judge()
         elif kind == "connect" and not message.from_client and seat.room is None:
             seat.is_whole = True
         elif is_game and kind in FROM_SERVER:
             self._server_event(seat, message)
         if is_on_socket and not message.from_client:
-            self._timers.not_overdue(seat, message)
+            TimerRules(self._check, message, seat).not_overdue()
 
     def _server_event(self, seat: SeatState, message: CarrierMessage) -> None:
         rule, form = FROM_SERVER[message.type]
@@ -141,7 +139,7 @@ class _DuxitServerJudge:
             return
         if seat.expectations.receive(message) and message.type == "guesser select card":
             seat.turn.round.is_irregular = True
-        self._phases.observe(seat, message)
+        PhaseRules(self._check, message, seat).observe()
 
     def _learn_time_scale(self, message: CarrierMessage) -> None:
         message = message.lowest

@@ -45,14 +45,10 @@ class DuxitHttpRules:
             code = content["CODE"]
         if room := self._check.rooms.get(name, 0):
             self._waiting.append((message, room, code))
-        elif _SOCKET_ID.fullmatch(name):
-            self._check.require(
-                "DX-DIFF-20", code == model.UNKNOWN_ROOM, [message], _words(1), _seen(message)
-            )
         elif code in (None, model.UNKNOWN_ROOM) or not re.fullmatch(model.ROOM_CODE, name):
-            self._check.require(
-                "DX-HTTP-03", code == model.UNKNOWN_ROOM, [message], _words(1), _seen(message)
-            )
+            rule = "DX-DIFF-20" if _SOCKET_ID.fullmatch(name) else "DX-HTTP-03"
+            is_refused, expected = code == model.UNKNOWN_ROOM, _words(model.UNKNOWN_ROOM)
+            self._check.require(rule, is_refused, [message], expected, _seen(message))
 
     def settle(self, now: float) -> None:
         while self._waiting and now - self._waiting[0][0].time > ECHO_TIME:

@@ -6,11 +6,11 @@ from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.conformance.forms import fits
 from netkit.games.duxit import model
-from netkit.games.duxit.check.state import JOINABLE, DuxitCheckState, Expectation, SeatState
+from netkit.games.duxit.check.state import JOINABLE, Expectation, SeatRules, SeatState
 from netkit.games.duxit.codec import FROM_CLIENT
 from netkit.games.duxit.model import PHASE_AFTER, Phase
 
-ROSTER_EVENTS = ("update player", "ready player", "exit player")
+_ROSTER_EVENTS = ("update player", "ready player", "exit player")
 
 _RELAYS = {
     "send chat": ("DX-S-08", "send chat", None),
@@ -33,35 +33,30 @@ def having(**values: object) -> Callable[[CarrierMessage], bool]:
     return lambda message: all(message.content.get(key) == value for key, value in values.items())
 
 
-class MoveRules:
+class MoveRules(SeatRules):
     """Judges one event from one player, whose view of the game may lag behind the server's."""
 
-    def __init__(self, check: DuxitCheckState, seat: SeatState, message: CarrierMessage) -> None:
-        self._check, self._seat, self._message = check, seat, message
-        self._content = message.content
-        self._is_well_formed = message.type in FROM_CLIENT and fits(
-            message.content, FROM_CLIENT[message.type].argument
-        )
+    @property
+    def _is_well_formed(self) -> bool:
+        return fits(self.content, FROM_CLIENT[self.message.type].argument)
 
     def judge(self) -> None:
-        seat, kind = self._seat, self._message.type
+        seat, kind = self.seat, self.message.type
         if kind == "join player":
             self._join()
         elif kind not in FROM_CLIENT:
             self._forbid([seat], "DX-IO-09", "event", "an unknown event")
         elif seat.room is None and seat.is_whole and kind in _RELAYS:
-            everyone = filter(_are_all_players_seen, self._neighbours())
-            self._forbid(
-                everyone, "DX-C-01", _RELAYS[kind][1], "an event from outside", self._echo()
-            )
+            others, event = self._in_other_rooms(), _RELAYS[kind][1]
+            self._forbid(others, "DX-C-01", event, "an event from outside", self._echo())
         elif seat.room is not None and seat.is_whole and seat.phase != Phase.TERMINATED:
             if _PHASE_OF.get(kind, seat.phase) != seat.phase:
-                seat.out_of_phase[kind] = self._message
+                seat.out_of_phase[kind] = self.message
             handle = self._relay if kind in _RELAYS else getattr(self, "_" + kind.replace(" ", "_"))
             handle()
 
     def depart(self) -> None:
-        seat, room = self._seat, self._seat.room
+        seat, room = self.seat, self.seat.room
         seat.expectations.forget()
         if room is None:
             return
@@ -69,7 +64,7 @@ class MoveRules:
         room.seats.remove(seat)
         if not others:
             was_alone = seat.is_whole and seat.phase == Phase.WAITING and len(seat.ready) == 1
-            room.becomes(model.UNKNOWN_ROOM if was_alone else None, self._message.time)
+            room.becomes(model.UNKNOWN_ROOM if was_alone else None, self.message.time)
         if seat.id is None:
             return
         if seat.phase == Phase.WAITING:
@@ -80,8 +75,8 @@ class MoveRules:
             self._owe(playing, "DX-ST-04", "game terminated", voided_by=["exit player"])
 
     def _join(self) -> None:
-        seat, now = self._seat, self._message.time
-        room = self._check.rooms.get(str(self._content.get("roomID")), 0)
+        seat, now = self.seat, self.message.time
+        room = self.check.rooms.get(str(self.content.get("roomID")), 0)
         if seat.room is not None:
             self._forbid([seat], "DX-DIFF-20", "enter room", "a second join", voided_by=())
         if room is None or seat.room is not None or not room.history:
@@ -100,41 +95,31 @@ class MoveRules:
                 [seat], "DX-ST-03", "enter room", "joining a closed room", _is_seventh_or(code)
             )
 
-    def _neighbours(self) -> list[SeatState]:
-        """Return the latest players on this server who are in a room."""
-        return [each for each in self._check.seats.values()[-_MAX_NEIGHBOURS:] if each.room]
+    def _in_other_rooms(self) -> list[SeatState]:
+        """Return the latest players in other rooms, where all of a room's players are seen."""
+        latest = self.check.seats.values()[-_MAX_NEIGHBOURS:]
+        elsewhere = (each for each in latest if each.room not in (None, self.seat.room))
+        return list(filter(_are_all_players_seen, elsewhere))
 
     def _echo(self) -> Callable[[CarrierMessage], bool]:
-        id_key = _RELAYS[self._message.type][2]
-        passed_on = {
-            key: self._content.get(key) for key in FROM_CLIENT[self._message.type].argument
-        }
-        return having(**passed_on, **({id_key: self._seat.id} if id_key else {}))
+        id_key = _RELAYS[self.message.type][2]
+        passed_on = {key: self.content.get(key) for key in FROM_CLIENT[self.message.type].argument}
+        return having(**passed_on, **({id_key: self.seat.id} if id_key else {}))
 
     def _relay(self) -> None:
-        seat, (rule, event, _) = self._seat, _RELAYS[self._message.type]
+        seat, kind, echo = self.seat, self.message.type, self._echo()
+        rule, event, _ = _RELAYS[kind]
         if not self._is_well_formed:
-            self._forbid(
-                seat.others, "DX-DIFF-17", event, "a value of the wrong type", self._echo()
-            )
+            self._forbid(seat.others, "DX-DIFF-17", event, "a value of the wrong type", echo)
             return
-        self._owe(seat.others, rule, event, self._echo(), ["game terminated"])
-        elsewhere = (each for each in self._neighbours() if each.room is not seat.room)
-        self._forbid(
-            filter(_are_all_players_seen, elsewhere),
-            rule,
-            event,
-            "a move in another room",
-            self._echo(),
-        )
+        self._owe(seat.others, rule, event, echo, ["game terminated"])
+        self._forbid(self._in_other_rooms(), rule, event, "a move in another room", echo)
         if event != "send chat" or _are_all_players_seen(seat):
-            self._forbid(
-                [seat], FROM_CLIENT[self._message.type].rule, event, "its own", self._echo()
-            )
+            self._forbid([seat], FROM_CLIENT[kind].rule, event, "its own", echo)
 
     def _update_player(self) -> None:
-        seat = self._seat
-        changes = {k: v for k, v in self._content.items() if v and k in ("nickname", "color")}
+        seat = self.seat
+        changes = {k: v for k, v in self.content.items() if v and k in ("nickname", "color")}
         echo = having(socketID=seat.id, **changes)
         if seat.phase != Phase.WAITING:
             self._forbid([seat], "DX-C-02", "update player", "an update outside the lobby", echo)
@@ -144,29 +129,21 @@ class MoveRules:
             self._forbid([seat], "DX-DIFF-17", "update player", "a value of the wrong type", echo)
 
     def _ready_player(self) -> None:
-        seat, is_ready = self._seat, self._content.get("bReady")
+        seat, is_ready = self.seat, self.content.get("bReady")
         if seat.phase in _IN_PLAY:
-            self._forbid(
-                seat.others,
-                "DX-C-03",
-                "ready player",
-                "a ready during the game",
-                having(playerID=seat.id),
-            )
+            echo = having(playerID=seat.id)
+            self._forbid(seat.others, "DX-C-03", "ready player", "a ready during the game", echo)
             return
-        seat.own_ready_time = self._message.time
+        seat.own_ready_time = self.message.time
         if not isinstance(is_ready, bool):
             seat.is_whole = seat.phase == Phase.WAITING and not seat.ready.get(seat.id or "")
             return
         seat.ready[seat.id or ""] = is_ready
+        echo = having(playerID=seat.id, bReady=is_ready)
         self._owe(
-            seat.others,
-            "DX-S-04",
-            "ready player",
-            having(playerID=seat.id, bReady=is_ready),
-            ["get round data", "game terminated"],
+            seat.others, "DX-S-04", "ready player", echo, ["get round data", "game terminated"]
         )
-        unsettling = (*PHASE_AFTER, *ROSTER_EVENTS)
+        unsettling = (*PHASE_AFTER, *_ROSTER_EVENTS)
         if seat.phase == Phase.READY and not is_ready:
             self._owe([seat], "DX-ST-02", "game start aborted", voided_by=unsettling)
         elif (
@@ -174,12 +151,10 @@ class MoveRules:
             and all(seat.ready.values())
             and seat.phase == Phase.WAITING
         ):
-            self._owe(
-                [seat], "DX-ST-05" if seat.games else "DX-ST-01", "all ready", voided_by=unsettling
-            )
+            self._owe([seat], seat.countdown_rule, "all ready", voided_by=unsettling)
 
     def _send_teller_picking(self) -> None:
-        seat, card = self._seat, self._content.get("cardID")
+        seat, card = self.seat, self.content.get("cardID")
         echo = having(cardPosition=seat.hand.index(card) if card in seat.hand else -1)
         tellers = [each for each in seat.others if each.is_teller][:1]
         if seat.phase != Phase.TELLER:
@@ -187,61 +162,48 @@ class MoveRules:
         elif not seat.is_teller:
             self._forbid(tellers, "DX-DIFF-14", "get teller picking", "a guesser's picking", echo)
         elif self._is_well_formed and seat.turn.round.hint is None:
-            start, length = seat.phase_start, self._check.scaled(model.SECONDS[Phase.TELLER])
-            is_safe = start and self._message.time + GRACE < start.time + length
+            start, length = seat.phase_start, self.check.scaled(model.SECONDS[Phase.TELLER])
+            is_safe = start and self.message.time + GRACE < start.time + length
             could_end = _HINTS if seat.turn.round.false_hint or not is_safe else _HINTS[-1:]
             self._owe(seat.others, "DX-S-13", "get teller picking", echo, could_end)
 
     def _send_teller_decision(self) -> None:
-        seat, card, topic = self._seat, self._content.get("cardID"), self._content.get("topic")
+        seat, card, topic = self.seat, self.content.get("cardID"), self.content.get("topic")
         this_round = seat.turn.round
         if seat.phase != Phase.TELLER:
             return
         if not (card and topic):
-            this_round.false_hint = "DX-C-09", self._message
+            this_round.false_hint = "DX-C-09", self.message
         elif not seat.is_teller:
-            this_round.false_hint = "DX-DIFF-14", self._message
+            this_round.false_hint = "DX-DIFF-14", self.message
         elif card not in seat.hand or not self._is_well_formed:
-            this_round.false_hint = (
-                "DX-DIFF-15" if card not in seat.hand else "DX-DIFF-17",
-                self._message,
-            )
+            rule = "DX-DIFF-17" if card in seat.hand else "DX-DIFF-15"
+            this_round.false_hint = rule, self.message
         elif this_round.hint is None:
-            this_round.hint = self._message
+            this_round.hint = self.message
             self._owe([seat], "DX-S-15", "teller select card")
 
     def _send_guesser_decision(self) -> None:
-        seat, card = self._seat, self._content.get("cardID")
-        is_first = not any(each.content.get("cardID") in seat.hand for each in seat.turn.offers)
+        seat, card = self.seat, self.content.get("cardID")
+        may_hand_in = not (seat.has_offered_own_card or seat.is_teller) and seat.turn.card is None
         echo = having(cardID=card)
         if seat.phase not in (Phase.GUESSER, Phase.DISCUSSION):
             self._forbid([seat], "DX-C-10", "guesser select card", "a card out of phase", echo)
-        elif card in seat.hand and seat.may_have_counted(self._message.type):
+        elif card in seat.hand and seat.may_have_counted(self.message.type):
             pass
-        elif card in seat.hand and is_first and not seat.is_teller and seat.turn.card is None:
-            self._owe(
-                [seat],
-                "DX-S-16",
-                "guesser select card",
-                echo,
-                ("guesser select card", *_AFTER_CARDS),
-            )
-            self._owe(
-                seat.others,
-                "DX-S-17",
-                "other guesser decision",
-                having(playerID=seat.id),
-                _AFTER_CARDS,
-            )
+        elif card in seat.hand and may_hand_in:
+            event, names_it = "guesser select card", having(playerID=seat.id)
+            self._owe([seat], "DX-S-16", event, echo, (event, *_AFTER_CARDS))
+            self._owe(seat.others, "DX-S-17", "other guesser decision", names_it, _AFTER_CARDS)
         elif card not in seat.hand or not seat.turn.round.is_irregular:
             what = "a second card" if card in seat.hand else "a card that was never dealt"
             self._forbid([seat], "DX-DIFF-15", "guesser select card", what, echo)
         if seat.phase == Phase.GUESSER:
-            seat.turn.offers = [*seat.turn.offers[:8], self._message]
+            seat.turn.offers = [*seat.turn.offers[:8], self.message]
 
     def _skip_player(self) -> None:
-        seat = self._seat
-        seat.turn.skip = seat.last_skip = self._message
+        seat = self.seat
+        seat.turn.skip = seat.last_skip = self.message
         everyone = [
             each
             for each in (seat, *seat.others)
@@ -251,9 +213,9 @@ class MoveRules:
             self._owe([seat], "DX-S-19", "end discussion", voided_by=["game terminated"])
 
     def _vote_card(self) -> None:
-        turn = self._seat.turn
-        votes = turn.votes if self._seat.phase == Phase.VOTE else turn.early_votes
-        votes.append(self._message)
+        turn = self.seat.turn
+        votes = turn.votes if self.seat.phase == Phase.VOTE else turn.early_votes
+        votes.append(self.message)
         del votes[:-32]
 
     def _owe(
@@ -266,9 +228,9 @@ class MoveRules:
     ) -> None:
         for seat in seats:
             if seat.is_whole:
-                wording = f"for {seat.session.client} after '{self._message.type}'"
+                wording = f"for {seat.session.client} after '{self.message.type}'"
                 seat.expectations.owe(
-                    Expectation(rule, self._message, event, matches, voided_by, wording)
+                    Expectation(rule, self.message, event, matches, voided_by, wording)
                 )
 
     def _forbid(
@@ -282,7 +244,7 @@ class MoveRules:
     ) -> None:
         for seat in seats:
             seat.expectations.forbid(
-                Expectation(rule, self._message, event, matches, voided_by, wording)
+                Expectation(rule, self.message, event, matches, voided_by, wording)
             )
 
 

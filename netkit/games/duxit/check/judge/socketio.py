@@ -16,9 +16,7 @@ _PING_SLACK = 3.0
 class SocketIoRules:
     def __init__(self, check: DuxitCheckState) -> None:
         self._check = check
-        self._heartbeats: LruCache[EngineIoSession, tuple[CarrierMessage, float]] = LruCache(
-            4096, inf
-        )
+        self._heartbeats: LruCache[EngineIoSession, tuple[CarrierMessage, float]] = LruCache(4096)
 
     def observe(self, message: CarrierMessage) -> None:
         if message.protocol == "engineio":
