@@ -72,14 +72,14 @@ class BeadDecoder(WebGameDecoder):
                 _published(message) if topic_of(message.content).startswith(codec.PREFIX) else None
             )
         if message.protocol == "http" and message.type in ("request", "response"):
-            return self._rest(cast("HttpMessage", message))
+            return self._http(cast("HttpMessage", message))
         return None
 
     def needs_reply(self, request: Message) -> bool:
         http = cast("HttpMessage", request)
         return not self._knows(http) and _endpoint(http) in METHODS
 
-    def _rest(self, message: "HttpMessage") -> CarrierMessage | None:
+    def _http(self, message: "HttpMessage") -> CarrierMessage | None:
         name, unit, value = _endpoint(message), message.unit, message.json
         if name not in METHODS or unit.status == 100:
             return None

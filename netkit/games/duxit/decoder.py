@@ -55,7 +55,7 @@ class DuxitDecoder(WebGameDecoder):
         if message.protocol == "socketio" and message.type == "event":
             return self._event(message)
         if message.protocol == "http" and message.type in ("request", "response"):
-            return self._rest(cast("HttpMessage", message))
+            return self._http(cast("HttpMessage", message))
         return None
 
     def needs_reply(self, request: Message) -> bool:
@@ -76,7 +76,7 @@ class DuxitDecoder(WebGameDecoder):
             header = header | {"ack_id": message.content["ack_id"]}
         return DuxitMessage.on(message, name, content, header)
 
-    def _rest(self, message: "HttpMessage") -> CarrierMessage | None:
+    def _http(self, message: "HttpMessage") -> CarrierMessage | None:
         route, unit = _ROUTE.fullmatch(message.route), message.unit
         if route is None or unit.method not in ("GET", "POST") or unit.status == 100:
             return None

@@ -7,11 +7,12 @@ from random import Random
 
 import pytest
 
+from netkit.carriers.http.decoder import HttpMessage
 from netkit.games.beadgame.check.rules import RULES
 from netkit.games.beadgame.codec import LOG
 from tests.support.captures import decode, frames_in
 from tests.support.needs import CAPTURES
-from tests.support.web import DOWN, UP, Log, at, findings, mqtt, read, verdicts
+from tests.support.web import DOWN, UP, Log, findings, mqtt, read, verdicts
 
 SCENARIO, REAL_GAME = (
     Path(__file__).with_name("scenario.pcapng.gz"),
@@ -25,8 +26,10 @@ def answer(kind, was, now, nth=0, status=200):
     def tamper(log):
         found = log.all(kind, where=lambda m: was in (None, m.carrier.text, m.header["status"]))
         edited = log.edit(found[nth])
-        edited.carrier = at(edited.carrier, edited.time)
-        edited.carrier.read(replace(edited.carrier.unit, body=now.encode(), status=status))
+        http = edited.carrier
+        unit = replace(http.unit, body=now.encode(), status=status)
+        edited.carrier = HttpMessage(http.packet, http.connection, unit, http.length)
+        edited.carrier.request = http.request
         edited.content = edited.carrier.json or {"result": now}
 
     return tamper
