@@ -78,7 +78,7 @@ def main() -> None:
 
 
 def grows_in_step(title: str, command: list[str], captures: list[Path]) -> bool:
-    start, usual, large = (measure([*NETKIT, *command, str(each)], runs=1) for each in captures)
+    start, usual, large = (measure([*NETKIT, *command, str(each)]) for each in captures)
     short, long = (cost.cpu_seconds - start.cpu_seconds for cost in (usual, large))
     print(
         f"  {command[0]:7}{title:21}{short:5.2f} s, then {long:5.2f} s ({long / short:4.1f}x);"

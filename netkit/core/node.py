@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 NEVER = inf
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # not frozen, which would slow a replay at top speed
 class Send:
     payload: bytes
     to: Endpoint

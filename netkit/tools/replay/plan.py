@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 from netkit import registry
 from netkit.capture.source import CaptureSource
@@ -20,6 +19,7 @@ from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
 from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, UsageError
+from netkit.message import Message, Packet
 from netkit.protocol import Replayable
 from netkit.tools.replay.senders import SenderSelector
 
@@ -40,8 +40,10 @@ class ReplaySchedule:
         self._elapsed, self._latest = 0.0, NEVER
 
     def at(self, time: float | None) -> float:
-        if time is not None and (self._latest == NEVER or time > self._latest):
-            self._elapsed += min(max(time - self._latest, 0), self._pace.max_gap)
+        if time is not None and self._latest == NEVER:
+            self._latest = time
+        elif time is not None and time > self._latest:
+            self._elapsed += min(time - self._latest, self._pace.max_gap)
             self._latest = time
         return self._elapsed / self._pace.speed
 
@@ -118,15 +120,23 @@ class ReplayPlan:
         decoding = Decoding(Choice(protocols, shows_secrets=self.shows_secrets))
         try:
             for packets, _ in decoding.packets(self._source.batches()):
-                for packet in packets:
-                    found = decoding.decode((packet,))
-                    if len(found) == 1:
-                        yield found[0].packet, found
-                    else:  # a run of a stream may hold several messages, each with its own bytes
-                        for _, group in groupby(found, lambda message: id(message.packet)):
-                            yield (messages := list(group))[0].packet, messages
-                    if packet.ends_stream:
-                        yield packet, ()
+                # Datagrams are decoded together, which is quicker. A stream's state must keep step.
+                has_streams = any(packet.stream for packet in packets)
+                for run in ([each] for each in packets) if has_streams else [packets]:
+                    yield from _by_packet(decoding.decode(run))
+                    if run and run[-1].ends_stream:
+                        yield run[-1], ()
         except DamagedCaptureError as error:
             self.damage = error
         self.remarks = self._source.remarks() + decoding.remarks()
+
+
+def _by_packet(messages: list[Message]) -> Contents:
+    """A datagram may hold several messages, while each message of a stream has its own packet."""
+    groups: list[tuple[Packet, list[Message]]] = []
+    for message in messages:
+        if groups and groups[-1][0] is message.packet:
+            groups[-1][1].append(message)
+        else:
+            groups.append((message.packet, [message]))
+    return groups
