@@ -81,7 +81,7 @@ def netkit(context: click.Context) -> None:
 
 
 def main() -> None:
-    gc.set_threshold(10_000)  # importing, and a batch of frames, make many objects and no garbage
+    gc.set_threshold(40_000)  # the frames held for sorting are many objects, and none is garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in _ENDINGS:
