@@ -6,7 +6,7 @@ import shlex
 import sys
 import time
 
-from tests.support.hosts import Result
+from tests.support.hosts import Host, Result
 
 _PRELOADED = [
     *("aiohttp", "engineio", "socketio", "paho.mqtt.client", __name__),
@@ -15,15 +15,13 @@ _PRELOADED = [
 
 
 def run_together(host, commands, folder, time_limit):
-    """The Result of each command. One that is still running at the limit is killed."""
+    """The Result of each command, in the host's namespace. At the limit, it is killed."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(_PRELOADED)
     processes = {}
     for number, (name, command) in enumerate(commands.items()):
-        assert host.namespace is None
-        host.argv(command)  # which refuses a command that would leave loopback
         paths = folder / f"{number}.out", folder / f"{number}.err"
-        process = context.Process(target=_run, args=(command, paths), daemon=True)
+        process = context.Process(target=_run, args=(host.namespace, command, paths), daemon=True)
         process.start()
         processes[name] = process, paths
     deadline, results = time.monotonic() + time_limit, {}
@@ -35,9 +33,10 @@ def run_together(host, commands, folder, time_limit):
     return results
 
 
-def _run(command, paths):
+def _run(namespace, command, paths):
     from netkit.cli import main
 
+    Host(namespace).enter()  # the fork server stays in the namespace where it began
     for descriptor, path in enumerate(paths, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), descriptor)
     sys.argv = ["netkit", *shlex.split(command)]

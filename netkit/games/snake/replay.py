@@ -70,11 +70,15 @@ class SnakeReplayClient(SnakeMember, ReplayClient):
 
     def stop(self, now: float) -> None:
         self._stopping = True
+        if self.phase not in (JoinPhase.JOINING, JoinPhase.ADMITTED):
+            self.begin_leave(now)
+
+    def begin_leave(self, now: float) -> None:
+        # A short recording may end before the wait for a State runs out.
         silence = now - self.channel.last_heard
         if self.phase is JoinPhase.PLAYING and silence > max(2 * self.tick, _LONGEST_SILENCE):
             self.failure = f"nothing from {self.peer.endpoint} in the last {silence:.1f} s"
-        if self.phase not in (JoinPhase.JOINING, JoinPhase.ADMITTED):
-            self.begin_leave(now)
+        super().begin_leave(now)
 
     def on_joined(self, now: float) -> None:
         name, player_id = self.join_request.join.player_name, self.channel.own_id
