@@ -11,6 +11,7 @@ from netkit.core.session import Peer
 from netkit.message import Endpoint, Message, Packet, Undecoded
 
 MAX_CLIENTS = 256
+ENDED = "after the live game or connection had ended"
 
 ClientKey = Hashable
 """One recorded client: a sender of datagrams, a connection, a session, or a host using HTTP."""

@@ -6,6 +6,7 @@ import sys
 from netkit.errors import CannotRunError, NegativeAnswerError
 from netkit.message import Endpoint
 
+CLOSED = "the server closed the connection"
 RESET = "reset the connection, so it may not have read what was sent"
 
 
@@ -30,7 +31,7 @@ def explain(error: OSError, platform: str = sys.platform) -> str:
     if error.errno == errno.ECONNREFUSED or (error.errno, platform) == (errno.ECONNRESET, "win32"):
         return "port closed (the host is up, but nothing listens there)"
     if error.errno in (errno.ECONNRESET, errno.EPIPE):
-        return "the server closed the connection"
+        return CLOSED
     if error.errno == errno.EHOSTUNREACH and platform == "darwin":
         return "no route (or this terminal lacks the Local Network permission in System Settings)"
     if error.errno in (errno.EHOSTUNREACH, errno.EHOSTDOWN):

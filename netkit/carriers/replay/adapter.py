@@ -12,6 +12,7 @@ from netkit.carriers.replay.commands import commands_for, opening_for
 from netkit.carriers.replay.selector import ConversationSelector, Hazard
 from netkit.core import commands
 from netkit.core.replay import (
+    ENDED,
     ClientKey,
     ReplayAdapter,
     ReplayClient,
@@ -137,7 +138,7 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
 
     def play(self, item: ReplayItem, now: float) -> str | None:
         if self.failure is not None:
-            return "after the live game or connection had ended"
+            return ENDED
         self._begin(self._play(item.client, cast(CarrierMessage, item.messages[0])))
         return None
 

@@ -15,11 +15,10 @@ from yarl import URL
 from netkit import __version__
 from netkit.core.commands import HttpRequest, HttpResponse
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.net.failures import UnreachableError
+from netkit.net.failures import CLOSED, UnreachableError
 from netkit.net.transports.dialer import Dialer
 from netkit.net.transports.library import LibraryClient, LibraryTransport
 
-CLOSED = "the server closed the connection"
 HANDSHAKE_TIME = 10.0
 _RESPONSE_TIME = 30.0
 _LARGEST_BODY = 16 * 2**20

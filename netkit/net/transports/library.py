@@ -16,7 +16,7 @@ from netkit.net.transports import Address, Report, Traffic, Transport, load_clas
 from netkit.net.transports.dialer import Dialer, tls_context
 from netkit.net.transports.loop import LoopThread
 
-GOODBYE_TIME = 1.0
+_CLOSING_TIME = 1.0
 
 C = TypeVar("C", bound="LibraryClient")
 
@@ -147,9 +147,9 @@ class LibraryTransport(Transport):
                 dialer.abort()
             # One that rides on another goes first.
             for client in reversed(clients):
-                await client.close(0 if is_abrupt else GOODBYE_TIME)
+                await client.close(0 if is_abrupt else _CLOSING_TIME)
             for dialer in dialers:
-                await dialer.drain(GOODBYE_TIME / 4)
+                await dialer.drain(_CLOSING_TIME / 4)
         finally:
             for dialer in dialers:
                 dialer.abort()

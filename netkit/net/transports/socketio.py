@@ -8,7 +8,8 @@ from socketio.packet import Packet
 
 from netkit.core.commands import OpenEngineIo, SocketIoPacket
 from netkit.errors import NegativeAnswerError
-from netkit.net.transports.http import CLOSED, HANDSHAKE_TIME, OverHttpClient, explaining_errors
+from netkit.net.failures import CLOSED
+from netkit.net.transports.http import HANDSHAKE_TIME, OverHttpClient, explaining_errors
 from netkit.net.transports.loop import SILENT
 
 _PACKET_TYPES = {"connect": 0, "disconnect": 1, "event": 2, "ack": 3}

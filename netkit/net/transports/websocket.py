@@ -6,7 +6,8 @@ from typing import Any
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from netkit.core.commands import OpenWebSocket, WebSocketFrame
-from netkit.net.transports.http import CLOSED, HANDSHAKE_TIME, OverHttpClient, explaining_errors
+from netkit.net.failures import CLOSED
+from netkit.net.transports.http import HANDSHAKE_TIME, OverHttpClient, explaining_errors
 
 _LARGEST_MESSAGE = 64 * 2**20
 _SERVER_FAILURE_CODES = (1001, 1011, 1012, 1013, 1014)  # going away, an error, a restart...

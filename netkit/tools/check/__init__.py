@@ -11,8 +11,9 @@ from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import Rule, Verdict, matching
 from netkit.conformance.scenario import ALIVE
 from netkit.core.node import Event
+from netkit.engine.decode_setup import filter_for
 from netkit.engine.decoding import Decoding
-from netkit.engine.dispatch import Choice, scope_of
+from netkit.engine.dispatch import Choice
 from netkit.engine.locate import locate
 from netkit.engine.runner import Runner
 from netkit.engine.target import Target
@@ -21,7 +22,6 @@ from netkit.files import read_if_json
 from netkit.net.addresses import resolve
 from netkit.net.system.interfaces import reachable_address
 from netkit.protocol import Checkable, Protocol
-from netkit.query.where import compile_filter
 from netkit.tools.check.judges import Judges
 from netkit.tools.check.live import LiveCheck
 
@@ -73,7 +73,7 @@ def check_capture(
 ) -> CheckResult:
     """Judge every node in a capture, or a game's state in a JSON file."""
     choice = replace(choice, candidates=registry.with_carriers(choice.candidates))
-    matches = None if where is None else compile_filter(where, scope_of(choice.protocols))
+    matches = filter_for(where, choice.protocols)
     if source.only_file and (text := read_if_json(source.only_file, source.name)) is not None:
         checkable = [each for each in choice.protocols if isinstance(each, Checkable)]
         return CheckResult(

@@ -7,7 +7,7 @@ from netkit.core.session import Pinger
 from netkit.engine.runner import Runner
 from netkit.engine.target import Server
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
-from netkit.net.failures import UnreachableError, explain, wrong_source
+from netkit.net.failures import CLOSED, UnreachableError, explain, wrong_source
 from netkit.net.poller import Readable
 from netkit.net.stamped import Arrival, Departure, StampedSocket
 from netkit.net.tcp import TcpSocket
@@ -109,7 +109,7 @@ class _StreamProber(Prober):
             if self._socket.is_closed:
                 self._disconnect()
                 for seq in self.tracker.waiting:
-                    self.tracker.lose(seq, "the server closed the connection")
+                    self.tracker.lose(seq, CLOSED)
 
     def _disconnect(self) -> None:
         if self._socket is not None:

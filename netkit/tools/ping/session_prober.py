@@ -16,14 +16,13 @@ from netkit.engine.target import Server
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.clock import EPOCH_OFFSET
-from netkit.net.failures import ServerError, UnreachableError
+from netkit.net.failures import CLOSED, ServerError, UnreachableError
 from netkit.net.poller import Readable
 from netkit.net.transports import Traffic, load_class
 from netkit.net.transports.library import LibraryTransport
 from netkit.tools.ping.tracker import Prober, ProbeTracker
 
 _MAX_UNANSWERED = 64
-_CLOSED = "the server closed the connection"
 
 
 class SessionProber(Prober):
@@ -56,7 +55,7 @@ class SessionProber(Prober):
 
     def read(self, ready: Sequence[Readable]) -> None:
         while self._session.is_disconnected and self._unanswered:
-            self.tracker.lose(self._unanswered.popleft()[1], _CLOSED)
+            self.tracker.lose(self._unanswered.popleft()[1], CLOSED)
 
     def hear(self, message: CarrierMessage) -> None:
         self._session.inbox.clear()

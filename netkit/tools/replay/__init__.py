@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from netkit.capture.source import CaptureSource
 from netkit.core.node import NEVER
-from netkit.core.replay import MAX_CLIENTS, ClientKey, ReplayClient, ReplayItem, ReplayOptions
+from netkit.core.replay import (
+    ENDED,
+    MAX_CLIENTS,
+    ClientKey,
+    ReplayClient,
+    ReplayItem,
+    ReplayOptions,
+)
 from netkit.engine.locate import locate
 from netkit.engine.runner import GOODBYE_TIME, Monitor, Runner
 from netkit.engine.target import Target
@@ -24,7 +31,6 @@ _SPIN_TIME = 0.0003
 _SENDS_BETWEEN_READS = 32
 _MOST_FAILURES = 5
 _CLOSED = "after the server closed the connection"
-_ENDED = "after the live game or connection had ended"
 
 
 @dataclass
@@ -61,9 +67,12 @@ class Replay(ExitStack):
         self._is_plain_stream = target.transport == "tcp" and target.protocol.name == "raw"
         credentials = None
         if target.transport == "tcp" and not sends_credentials:
-            from netkit.tools.replay.credentials import connections_with_credentials, filter_for
+            from netkit.tools.replay.credentials import (
+                connections_with_credentials,
+                credential_filter,
+            )
 
-            credentials = filter_for(target)
+            credentials = credential_filter(target)
             withheld = (
                 connections_with_credentials(source, credentials) if self._is_plain_stream else ()
             )
@@ -172,7 +181,7 @@ class Replay(ExitStack):
         self.items_done += 1
         key = self._adapter.map_client(item)
         if key is None:
-            self.counts.skipped[_ENDED] += 1
+            self.counts.skipped[ENDED] += 1
             return
         client = self._playing.get(key) or self._connect(key)
         reason = client.node.play(item, now) if client.transport.is_open else _CLOSED

@@ -14,7 +14,7 @@ from netkit.errors import DamagedCaptureError
 from netkit.message import Endpoint
 
 
-def filter_for(target: Target) -> CredentialFilter:
+def credential_filter(target: Target) -> CredentialFilter:
     return CredentialFilter(*({e.host.lower(), e.address()} for e in (target, target.broker)))
 
 
