@@ -93,7 +93,7 @@ class ProfileDecoder(Decoder):
     def _masked(self, messages: Sequence[Message]) -> list[Message]:
         """Mask the bytes that could not be cut into messages, since they hold the same secrets."""
         return [
-            self._reader.undecoded(each.packet, each.type, each.problems)
+            self._reader.bodies.undecoded(each.packet, each.type, each.problems)
             if type(each) is Undecoded
             else each
             for each in messages

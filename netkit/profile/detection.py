@@ -9,15 +9,16 @@ from typing import cast
 
 from google.protobuf.descriptor import Descriptor
 
+from netkit.carriers.protobuf.messages import GuessedMessage
 from netkit.core.cache import LruCache
 from netkit.core.node import NEVER
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
-from netkit.profile.messages import GuessedMessage
 from netkit.profile.reader import FAIR_SHARE
-from netkit.profile.type_table import TypeTable, root_type
+from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import INTEGERS, Framing, IncompleteError, Length, LengthScope, Part, Skip
 from netkit.wire.protobuf.records import MalformedError
+from netkit.wire.protobuf.root_type import root_type
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.protobuf.schemaless import looks_like_protobuf
 

@@ -11,8 +11,7 @@ from netkit.message import Endpoint, Message, Packet
 from netkit.profile.config import DiscoverySpec
 from netkit.profile.decoder import ProfileDecoder
 from netkit.profile.field_path import field_path
-from netkit.profile.messages import is_of_type
-from netkit.profile.type_table import TypeTable
+from netkit.profile.type_table import TypeTable, is_of_type
 from netkit.profile.writer import OutgoingMessage
 
 

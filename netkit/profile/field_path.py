@@ -6,8 +6,8 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
+from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.errors import UsageError, unknown_name
-from netkit.profile.messages import TypedMessage
 from netkit.profile.type_table import TypeRef
 from netkit.profile.writer import OutgoingMessage
 from netkit.wire.protobuf.mapping import text_of

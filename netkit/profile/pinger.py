@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.core.facts import Fact, Observer, Reply, Request
 from netkit.core.session import Pinger, PingReply
 from netkit.message import Message, Packet
 from netkit.profile.config import PingSpec
 from netkit.profile.decoder import ProfileDecoder
 from netkit.profile.field_path import FieldPath, field_path
-from netkit.profile.messages import TypedMessage, is_of_type
-from netkit.profile.type_table import TypeTable
+from netkit.profile.type_table import TypeTable, is_of_type
 from netkit.profile.writer import OutgoingMessage
 
 

@@ -1,21 +1,19 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from netkit.carriers.length_prefixed import UnitReader
-from netkit.carriers.masking import MaskedBytes, MaskedMessage
+from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.message import Fields, FramingInfo, Message, Packet
-from netkit.profile.messages import GuessedMessage, TypedMessage
-from netkit.profile.type_table import RootType, TypeTable
+from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import Unit
 from netkit.wire.protobuf.mapping import to_fields
-from netkit.wire.protobuf.records import MalformedProblem
-from netkit.wire.protobuf.redaction import bytes_mask, masked_fields
-from netkit.wire.protobuf.schemaless import guess_fields, looks_like_protobuf
+from netkit.wire.protobuf.redaction import masked_fields
+from netkit.wire.protobuf.root_type import RootType
+from netkit.wire.protobuf.schemaless import looks_like_protobuf
 
 FAIR_SHARE = 0.5
 """A type fits a payload if it understands this much of it. A schema may be out of date."""
@@ -28,7 +26,7 @@ class ProfileReader(UnitReader):
         self.framing = profile.layout.message
         self.server_ports = set(profile.ports)
         self._types = types
-        self._offset_prefix = "body " if self.framing.parts else ""
+        self.bodies = BodyReader(self.name, types.schema, is_framed=bool(self.framing.parts))
         self._discovery_port = None
         self._discovery_roots: list[RootType] = []
         if discovery := profile.discovery:
@@ -42,9 +40,13 @@ class ProfileReader(UnitReader):
         roots = self._roots(type_id, packet)
         if not roots and type_id is not None and self._types.by_id:
             problems.append(f"type id {type_id} is not in the profile's [types]")
-        message = (
-            self._typed(unit.body, roots, packet) if roots else self._guessed(unit.body, packet)
-        )
+        if roots:
+            root = roots[0]
+            if len(roots) > 1:
+                root = max(roots, key=lambda each: each.codec.share_understood(unit.body))
+            message = self.bodies.typed(unit.body, root, packet)
+        else:
+            message = self.bodies.guessed(unit.body, packet)
         if problems:
             message.problems = [*problems, *message.problems]
         if header:
@@ -53,23 +55,12 @@ class ProfileReader(UnitReader):
             message.framing = FramingInfo(len(packet.payload), visible, self._types.header_shape)
         return message
 
-    def undecoded(
-        self, packet: Packet, kind: str, problems: Sequence[str], read_so_far: Fields | None = None
-    ) -> MaskedBytes:
-        message = MaskedBytes(packet, self.name, kind, problems, read_so_far)
-        message.mask_bytes = self._mask_bytes
-        return message
-
-    @cached_property
-    def _mask_bytes(self) -> Callable[[bytes], bytes]:
-        return bytes_mask(self._types.secrets)
-
     def _masked_header(self, header: Fields) -> Fields:
         if self._types.header is None:
             return header
         descriptor = self._types.header.descriptor
         if "hex" in header and "hex" not in descriptor.fields_by_name:
-            return header | {"hex": self._mask_bytes(bytes.fromhex(header["hex"])).hex()}
+            return header | {"hex": self.bodies.mask_bytes(bytes.fromhex(header["hex"])).hex()}
         return masked_fields(descriptor, header)
 
     def is_plausible(self, unit: Unit, packet: Packet) -> bool:
@@ -121,37 +112,6 @@ class ProfileReader(UnitReader):
             if from_client == (packet.src.port in self.server_ports):
                 return self._types.either
         return self._types.from_client if from_client else self._types.from_server
-
-    def _typed(self, payload: bytes, roots: Sequence[RootType], packet: Packet) -> MaskedMessage:
-        root = roots[0]
-        if len(roots) > 1:
-            root = max(roots, key=lambda each: each.codec.share_understood(payload))
-        proto, problems = root.codec.parse(payload)
-        if proto is not None:
-            return TypedMessage(packet, self.name, root, proto, problems)
-        if isinstance(problems[-1], MalformedProblem):
-            problems = [*problems[:-1], self._offset_prefix + problems[-1]]
-        message = self.undecoded(packet, "malformed", problems, root.codec.salvage(payload))
-        message.mask_fields = partial(masked_fields, root.descriptor)
-        return message
-
-    def _guessed(self, payload: bytes, packet: Packet) -> MaskedMessage:
-        guesses, flaw = guess_fields(payload)
-        readable = GuessedMessage(packet, self.name, payload, guesses)
-        if flaw is None:
-            return readable
-        for newline in (b"\n", b"\r\n"):  # as print() or std::endl leave after a message
-            body = payload.removesuffix(newline)
-            if guesses and body != payload and looks_like_protobuf(body):
-                readable.body = body
-                readable.problems = [f"the message is followed by a newline, {newline.hex()}"]
-                return readable
-        readable.reveal_secrets()
-        problem = f"does not look like protobuf: {self._offset_prefix}{flaw}"
-        message = self.undecoded(packet, "malformed", [problem], readable.fields())
-        readable.conceal_secrets()
-        message.mask_fields = lambda _: readable.fields()
-        return message
 
 
 def _type_id_in(header: Any, name: str) -> int:

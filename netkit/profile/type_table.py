@@ -2,44 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
+from typing import TypeGuard
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
-from google.protobuf.message_factory import GetMessageClass
 
+from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.errors import UsageError, unknown_name
+from netkit.message import Message
 from netkit.profile.config import Profile
 from netkit.shape import NUMBER, TEXT, Shape, object_of
-from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.redaction import secret_fields
+from netkit.wire.protobuf.root_type import RootType, root_type
 from netkit.wire.protobuf.schema import AmbiguousNameError, Schema
 from netkit.wire.protobuf.shapes import shape_of
-
-
-class RootType:
-    """A message that is sent whole, and not only as part of another."""
-
-    def __init__(self, descriptor: Descriptor) -> None:
-        self.descriptor = descriptor
-        self.proto_class = GetMessageClass(descriptor)
-        self.has_field_named_header = "header" in descriptor.fields_by_name
-        # An envelope holds one of several messages, and is better known by the one it holds.
-        oneofs = [oneof for oneof in descriptor.oneofs if len(oneof.fields) > 1]
-        choices = [oneof for oneof in oneofs if any(field.message_type for field in oneof.fields)]
-        self._oneof: str | None = choices[0].name if len(choices) == 1 else None
-        self.members: list[str] = [field.name for field in choices[0].fields] if self._oneof else []
-
-    @cached_property
-    def codec(self) -> Codec[Any]:
-        return Codec(self.proto_class)
-
-    def type_of(self, proto: Any) -> str:
-        member: str | None = self._oneof and proto.WhichOneof(self._oneof)
-        return member or self.descriptor.name
-
-
-root_type = cache(RootType)
 
 
 @dataclass(frozen=True)
@@ -53,6 +29,11 @@ class TypeRef:
     @property
     def type_id(self) -> int:
         return next((number for number, root in self.table.by_id.items() if root is self.root), 0)
+
+
+def is_of_type(message: Message, ref: TypeRef) -> TypeGuard[TypedMessage]:
+    is_same_root = isinstance(message, TypedMessage) and message.root is ref.root
+    return is_same_root and ref.member in (None, message.type)
 
 
 class TypeTable:

@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from netkit.errors import UsageError
+from netkit.profile.compiler import load_schema
 from netkit.profile.config import Sources
-from netkit.profile.loader import load_schema
 from netkit.tools.run.script import read_tests
 from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.mapping import to_fields

@@ -6,8 +6,9 @@ from tempfile import TemporaryDirectory
 
 from google.protobuf.message_factory import GetMessageClass
 
+from netkit.profile.compiler import load_schema
 from netkit.profile.config import Sources
-from netkit.profile.loader import load_game, load_schema
+from netkit.profile.loader import load_game
 from tests.support.needs import ROOT
 
 ORBIT = ROOT / "docs/orbit"

@@ -3,14 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 from netkit.carriers.masking import MaskedMessage
-from netkit.message import AnnotatedValue, Fields, Message, Packet, counted
-from netkit.profile.type_table import RootType, TypeRef
+from netkit.message import AnnotatedValue, Fields, Packet, counted
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.redaction import masked_fields, masked_guesses
+from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import Guess
 from netkit.wire.protobuf.shapes import shape_of
 from netkit.wire.secrets import MASK
@@ -43,11 +43,6 @@ class TypedMessage(MaskedMessage):
 
     def record(self) -> Fields:
         return super().record() | {"message": self.root.descriptor.full_name}
-
-
-def is_of_type(message: Message, ref: TypeRef) -> TypeGuard[TypedMessage]:
-    is_same_root = isinstance(message, TypedMessage) and message.root is ref.root
-    return is_same_root and ref.member in (None, message.type)
 
 
 class GuessedMessage(MaskedMessage):

@@ -1,0 +1,1 @@
+"""Protobuf bodies as messages, for a profile and for gRPC."""
