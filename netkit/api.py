@@ -159,7 +159,7 @@ def _load(
     types: Sequence[str],
     framing: str | None,
 ) -> "ProtobufGame | None":
-    sources = [_listed(each) for each in (proto, proto_path, descriptor_set)]
+    sources = _listed(proto), _listed(proto_path), _listed(descriptor_set)
     if profile is None and framing is None and not types and not any(sources):
         return None
     from netkit.profile.config import Sources

@@ -4,44 +4,57 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from netkit.errors import UsageError
 from netkit.files import read_bytes
 from netkit.profile.config import Sources
+from netkit.profile.proto_files import MAX_SCHEMA_SIZE, ProtoFile, locate, with_imports
 from netkit.wire.protobuf.schema import Schema
-
-MAX_SCHEMA_SIZE = 64 * 2**20
 
 _COMPILE_TIME_LIMIT = 60
 
 
+class CompileError(UsageError):
+    """What protoc found wrong."""
+
+
 def load_schema(sources: Sources) -> Schema | None:
-    sets = [read_bytes(Path(path), MAX_SCHEMA_SIZE) for path in sources.descriptor_sets]
-    if sources.protos:
-        sets.append(_compile(sources.protos, sources.proto_paths))
-    return Schema(sets, ", ".join([*sources.descriptor_sets, *sources.protos])) if sets else None
+    compiled = [locate(written, sources) for written in sources.descriptor_sets]
+    named = [locate(written, sources) for written in sources.protos]
+    if not compiled and not named:
+        return None
+    sets = tuple(read_bytes(path, MAX_SCHEMA_SIZE) for path in compiled)
+    try:
+        return _schema(sets, with_imports(named, sources), ", ".join(map(str, compiled + named)))
+    except CompileError as error:
+        if not (folders := [str(path) for path in named if path.is_dir()]):
+            raise
+        raise UsageError(
+            f"{error} All the files under {' and '.join(folders)} are compiled as one schema. If"
+            " they do not belong together, name only the files or the subfolder that you need;"
+            " in a profile, each [[service]] can have its own."
+        ) from None
 
 
-def _compile(protos: Sequence[str], proto_paths: Sequence[str]) -> bytes:
+@lru_cache(maxsize=16)
+def _schema(sets: tuple[bytes, ...], files: tuple[ProtoFile, ...], origin: str) -> Schema:
+    """Cached by the files' contents, so that services with the same sources share a schema."""
+    return Schema([*sets, _compile(files)] if files else sets, origin)
+
+
+def _compile(files: tuple[ProtoFile, ...]) -> bytes:
     """Compile with grpcio-tools' protoc, in a process of its own to catch what it prints."""
-    for path in map(Path, protos):
-        if b"\0" in read_bytes(path, MAX_SCHEMA_SIZE):
-            raise UsageError(f"{path} is not UTF-8 text; if it is compiled, use --descriptor-set")
-    for folder in proto_paths:
-        if not Path(folder).is_dir():
-            raise UsageError(f"{folder}: no such directory")
-    files = [Path(path).absolute() for path in protos]
-    folders = [*(Path(p).absolute() for p in proto_paths), *(f.parent for f in files), Path.cwd()]
     with TemporaryDirectory() as scratch:
-        output = Path(scratch, "schema")
-        includes = [f"--proto_path={os.path.normpath(folder)}" for folder in dict.fromkeys(folders)]
-        arguments = [*includes, "--include_imports", f"-o{output}", *map(os.path.normpath, files)]
+        output, arguments = Path(scratch, "schema"), Path(scratch, "arguments")
+        lines = [f"--proto_path={file.name}={file.path}" for file in files]
+        lines += ["--include_imports", f"-o{output}", *(str(file.path) for file in files)]
+        arguments.write_bytes(os.fsencode("\n".join(lines)))
         try:
             done = subprocess.run(
-                [sys.executable, "-P", "-m", "grpc_tools.protoc", *arguments],
+                [sys.executable, "-P", "-m", "grpc_tools.protoc", f"@{arguments}"],
                 capture_output=True,
                 errors="replace",
                 timeout=_COMPILE_TIME_LIMIT,
@@ -50,7 +63,7 @@ def _compile(protos: Sequence[str], proto_paths: Sequence[str]) -> bytes:
         except subprocess.TimeoutExpired:
             raise UsageError(f"the schema took over {_COMPILE_TIME_LIMIT} s to compile") from None
         if done.returncode:
-            raise UsageError(_first_error(done.stderr))
+            raise CompileError(_first_error(done.stderr))
         return output.read_bytes()
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from netkit.errors import UsageError
@@ -24,6 +25,8 @@ class Sources:
     protos: Sequence[str] = ()
     proto_paths: Sequence[str] = ()
     descriptor_sets: Sequence[str] = ()
+    base: str | Path = ""
+    """The folder that they are relative to: the profile's, or else the current one."""
 
 
 class PingSpec(NamedTuple):
@@ -76,7 +79,11 @@ def parse_profile(values: dict[str, Any], default_name: str) -> Profile:
         name=_name(top.get("name", str) or default_name),
         transport=top.choice("transport", {"udp": "udp", "tcp": "tcp"}, "udp"),
         ports=ports,
-        sources=Sources(*(schema.several(key, str) for key in _SCHEMA[:3])),
+        sources=Sources(
+            protos=schema.several("proto", str),
+            proto_paths=schema.several("proto_path", str),
+            descriptor_sets=schema.several("descriptor_set", str),
+        ),
         client_types=schema.several("client_type", str) or both,
         server_types=schema.several("server_type", str) or both,
         types_by_id={key: TomlTable(types, "types", types).require(key, str) for key in types},

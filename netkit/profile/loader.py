@@ -25,9 +25,9 @@ def load_game(
     """Load a game. What the command line gives takes the place of what the profile does."""
     profile = Profile() if profile_path is None else read_profile(Path(profile_path))
     if not (sources.protos or sources.descriptor_sets):
-        sources = replace(
-            profile.sources, proto_paths=[*sources.proto_paths, *profile.sources.proto_paths]
-        )
+        given = [str(Path(folder).absolute()) for folder in sources.proto_paths]
+        sources = replace(profile.sources, proto_paths=[*given, *profile.sources.proto_paths])
+    profile = replace(profile, sources=sources)
     if types:
         profile = replace(profile, client_types=types, server_types=types)
     if framing is not None:
@@ -51,10 +51,7 @@ def read_profile(path: Path) -> Profile:
         raise UsageError(
             f"{path}: {error}{paste_hint(text, int(line[1])) if line else ''}"
         ) from None
-    groups = vars(profile.sources).values()
-    return replace(
-        profile, sources=Sources(*([str(path.parent / p) for p in paths] for paths in groups))
-    )
+    return replace(profile, sources=replace(profile.sources, base=path.parent))
 
 
 def _parse_framing(text: str) -> Layout:

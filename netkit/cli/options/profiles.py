@@ -29,8 +29,8 @@ def profile_options(function: Callable[..., None]) -> Callable[..., None]:
     """Add the options, and pass what they describe as `profile`, which is None if none is given."""
 
     @profile
-    @_paths("--proto", "protos", "FILE", "Your game's .proto file; may be repeated.")
-    @_paths("--proto-path", "proto_paths", "DIR", "Another folder in which to look for imports.")
+    @_paths("--proto", "protos", "PATH", "Your game's .proto file or folder; may be repeated.")
+    @_paths("--proto-path", "proto_paths", "DIR", "Another folder in which to look for schemas.")
     @_paths(
         "--descriptor-set", "descriptor_sets", "FILE", "A compiled schema, in place of --proto."
     )
@@ -61,7 +61,8 @@ def load(
         return None
     from netkit.profile.config import Sources
     from netkit.profile.loader import load_game
+    from netkit.profile.proto_files import named_files
 
     game = load_game(profile_path, Sources(*sources), types, framing)
-    protect([*game.profile.sources.protos, *game.profile.sources.descriptor_sets])
+    protect([str(path) for path in named_files(game.profile.sources)])
     return game
