@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    kind: Literal["number", "text", "bool", "enum", "object", "map", "any"]
+    kind: Literal["number", "text", "bool", "enum", "time", "object", "map", "any"]
+    """A `time` is a date or a duration, written as text."""
     is_repeated: bool = False
     default: Any = None
     """The value of a field that is left out, where leaving it out does not mean it is absent."""
@@ -37,3 +38,5 @@ class Vocabulary(NamedTuple):
     header: Shape | None = None
     dialects: tuple[str, ...] = ()
     """Values of a message's `protocol`, besides the protocol's own name."""
+    is_open: bool = False
+    """Whether it learns types and fields from the traffic, so that any name may be right."""

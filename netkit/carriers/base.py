@@ -36,6 +36,8 @@ class StreamMatch(NamedTuple):
     from_client: bool | None
     """None if these bytes could have gone either way."""
     is_start: bool = True
+    is_sure: bool = True
+    """If not, it counts only once the other direction has matched too, in the other role."""
 
 
 class ConnectionContext(NamedTuple):

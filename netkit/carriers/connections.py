@@ -16,8 +16,11 @@ MAX_HELD = 128 * 2**20
 
 _MAX_HALF_CLOSED = 1024
 _MAX_UNDECIDED = 1024
+_MAX_UNSURE, _MAX_UNSURE_RUNS = 32, 16
 _OVER_LIMIT = CaptureProblem(f"over {MAX_HELD // 2**20} MiB of unfinished messages are waiting")
 _FORGOTTEN = CaptureProblem("netkit no longer follows its connection")
+
+_Matches = list[tuple[StreamMatch, Packet]]
 
 
 @dataclass(eq=False)
@@ -50,6 +53,7 @@ class ConnectionDecoder(Decoder):
         self._half_closed: LruCache[_Entry, _Entry] = LruCache(_MAX_HALF_CLOSED)
         self._starts: LruCache[Stream, list[Packet]] = LruCache(_MAX_UNDECIDED)
         self._gaps: LruCache[frozenset[Endpoint], bool] = LruCache(_MAX_UNDECIDED)
+        self._unsure: LruCache[frozenset[Endpoint], _Matches] = LruCache(_MAX_UNSURE)
         self._context = ConnectionContext(InflationBudget(), {each.name: each for each in carriers})
         self._server_ports: set[int] = set()
         self._held = 0
@@ -140,15 +144,34 @@ class ConnectionDecoder(Decoder):
         if packet.missing:
             self._note_gap(packet)
         match, packet = self._sniff(packet)
-        match = match or (assumed if packet.payload else None)
-        if match is None:
+        if assumed is not None and packet.payload and not (match and match.is_sure):
+            match = assumed
+        runs = self._confirmed(match, packet) if packet.payload else []
+        if match is None or not runs:
             return messages or None
         self._open(packet, match, outer)
-        return messages + (self.recognise(packet) or [])
+        return messages + [message for run in runs for message in self.recognise(run) or ()]
+
+    def _confirmed(self, match: StreamMatch | None, packet: Packet) -> list[Packet]:
+        """The packets that a match opens its connection with, which are none while it is unsure."""
+        ends = frozenset((packet.src, packet.dst))
+        held = self._unsure.remove(ends) or []
+        if match is None:
+            return []
+        held = [(each, run) for each, run in held if each.carrier is match.carrier]
+        if match.is_sure or any(
+            run.src != packet.src and each.from_client != match.from_client for each, run in held
+        ):
+            self.reclaimed_bytes += sum(len(run.payload) for _, run in held)
+            return [*(run for _, run in held), packet]
+        self._unsure.put(ends, [*held, (match, packet)][-_MAX_UNSURE_RUNS:], 0)
+        return []
 
     def _note_gap(self, packet: Packet) -> None:
         """A connection on no known carrier has a gap, so it can now be found only midway."""
-        self._gaps.put(frozenset((packet.src, packet.dst)), True, 0)
+        ends = frozenset((packet.src, packet.dst))
+        self._gaps.put(ends, True, 0)
+        self._unsure.remove(ends)
 
     def _sniff(self, packet: Packet) -> tuple[StreamMatch | None, Packet]:
         """The packet comes back with any earlier bytes that were too few to judge by."""

@@ -29,6 +29,10 @@ _MAX_PACKETS = 1024
 
 SAMPLE_SIZE = 300
 
+_NO_FRAMING_FOUND = (
+    "if bytes come before or after each message, describe them with --framing;"
+    " with no schema, --protocol raw shows them"
+)
 _LISTED = 8
 _COVERAGE = 0.9
 """Of the payloads that fit any type, the winner must fit this share."""
@@ -39,6 +43,8 @@ _DATAGRAMS_PER_FLOW = 8
 _BYTES_PER_STREAM = 4096
 _LONGEST_SKIP = 16
 _SKIPS_AFTER_LENGTH = (0, 1, 2, 4)
+_LENGTHS = ("u32be", "u32le", "u16be", "u16le", "varint", "u8")
+"""A wide length precedes a narrow one, which fits its low byte."""
 _UNITS_TO_TRY = 8
 _MAX_TYPES_TO_TRY = 50
 
@@ -125,7 +131,7 @@ class TypeDetector:
             hint(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
             return str(leader.full_name)
         if not self._votes:
-            advice = advice or ["--protocol protobuf reads it with no schema"]
+            advice = advice or [_NO_FRAMING_FOUND]
             raise UsageError(f"no message in the schema fits this traffic; {advice[0]}")
         listed = ", ".join(
             f"{each.full_name} ({n})" for each, n in self._votes.most_common(_LISTED)
@@ -196,7 +202,9 @@ class FramingDetector:
                 bodies.append(unit.body)
                 position = unit.end
         except IncompleteError:
-            if not is_stream or len(bodies) < (1 if self._types.schema else 2):
+            # Almost any bytes read as the start of a long message, so most must have been read.
+            is_too_few = len(bodies) < (1 if self._types.schema else 2) or 2 * position < len(data)
+            if not is_stream or is_too_few:
                 return False
         except MalformedError:
             return False
@@ -217,10 +225,8 @@ class FramingDetector:
 def _candidates() -> list[tuple[str, Framing]]:
     """Framings with their TOML, simplest first."""
     candidates = []
-    # A wide length precedes a narrow one, which fits its low byte.
-    names = sorted(INTEGERS, key=lambda name: -INTEGERS[name].size or -1.5)
     spans: tuple[LengthScope, ...] = ("body", "all", "rest")
-    layouts = product(range(_LONGEST_SKIP + 1), _SKIPS_AFTER_LENGTH, names, spans)
+    layouts = product(range(_LONGEST_SKIP + 1), _SKIPS_AFTER_LENGTH, _LENGTHS, spans)
     for before, after, name, counts in sorted(layouts, key=lambda each: each[0] + each[1]):
         if counts == "rest" and not after:
             continue

@@ -6,8 +6,12 @@ from typing import Any, get_args
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Fields
 from netkit.profile.toml_table import TomlTable
+from netkit.wire.checksums import CHECKSUMS
 from netkit.wire.framing import (
     INTEGERS,
+    ByteOrder,
+    Checksum,
+    ChecksumScope,
     Framing,
     Header,
     Length,
@@ -15,7 +19,9 @@ from netkit.wire.framing import (
     Magic,
     Part,
     Skip,
+    Trailer,
     TypeId,
+    follows_body,
 )
 
 MAX_SKIP = 4096
@@ -26,7 +32,11 @@ _KEYS_BY_PART = {
     "type_id": (),
     "length": ("counts",),
     "header": ("type_field", "send"),
+    "trailer": ("send",),
+    "checksum": ("order", "covers", "before_body"),
 }
+_ORDERS: dict[str, ByteOrder] = {order: order for order in get_args(ByteOrder)}
+_COVERS: dict[str, ChecksumScope] = {scope: scope for scope in get_args(ChecksumScope)}
 _SPANS: dict[str, LengthScope] = {span: span for span in get_args(LengthScope)}
 
 
@@ -76,6 +86,13 @@ def parse_layout(values: dict[str, Any]) -> Layout:
         raise table.error(
             "message", 'has a length that counts a header message, but no header; try "all"'
         )
+    if parts != sorted(parts, key=follows_body):
+        raise table.error(
+            "message",
+            "must end with its trailer and checksum, unless the checksum has before_body = true",
+        )
+    if sum(isinstance(part, Checksum) for part in parts) > 1:
+        raise table.error("message", "may hold one checksum")
     return Layout(Framing(datagram), Framing(parts), headers[0] if headers else None)
 
 
@@ -96,15 +113,35 @@ def _part(table: TomlTable) -> Part:
             raise table.error("magic", "is empty")
         return Magic(table.hex("magic"))
     if "skip" in table:
-        size = table.require("skip", int)
-        if not 0 < size <= MAX_SKIP:
-            raise table.error("skip", f"must be from 1 to {MAX_SKIP}")
-        fill = table.hex("send") if "send" in table else bytes(size)
-        if len(fill) != size:
-            raise table.error("send", f"must be as long as the skip, {size} bytes")
-        return Skip(fill)
+        return Skip(_fill(table, "skip"))
+    if "trailer" in table:
+        return Trailer(_fill(table, "trailer"))
+    if "checksum" in table:
+        return _checksum(table)
     if "type_id" in table:
         return TypeId(table.choice("type_id", INTEGERS))
     if "length" in table:
         return Length(table.choice("length", INTEGERS), table.choice("counts", _SPANS, "body"))
     return Header()
+
+
+def _fill(table: TomlTable, key: str) -> bytes:
+    size = table.require(key, int)
+    if not 0 < size <= MAX_SKIP:
+        raise table.error(key, f"must be from 1 to {MAX_SKIP}")
+    fill = table.hex("send") if "send" in table else bytes(size)
+    if len(fill) != size:
+        raise table.error("send", f"must be as long as the {key}, {size} bytes")
+    return fill
+
+
+def _checksum(table: TomlTable) -> Checksum:
+    checksum = Checksum(
+        table.choice("checksum", CHECKSUMS),
+        table.choice("order", _ORDERS, "big"),
+        table.choice("covers", _COVERS, "body"),
+        before_body=bool(table.get("before_body", bool)),
+    )
+    if checksum.covers == "after" and not checksum.before_body:
+        raise table.error("covers", 'can be "after" only with before_body = true')
+    return checksum

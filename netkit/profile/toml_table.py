@@ -13,6 +13,7 @@ _KINDS = {
     int: "a whole number",
     float: "a number",
     dict: "a table",
+    bool: "true or false",
 }
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from netkit.errors import UsageError
 from netkit.message import Message
-from netkit.query.paths import Path, Scope, Step
+from netkit.query.paths import EXTENSION, Path, Scope, Step
 
-_STEP = re.compile(r"\[(-?\d{1,9})\]|\[\"([^\"]*)\"\]|([^.\[\]]+)")
+_STEP = re.compile(rf"\[(-?\d{{1,9}})\]|\[\"([^\"]*)\"\]|({EXTENSION}|[^.\[\]]+)")
 
 
 class Columns:

@@ -13,6 +13,9 @@ from netkit.shape import ANY, NUMBER, TEXT, Shape, object_of
 
 Step = str | int
 
+EXTENSION = r"(?<![\w\]])\[[A-Za-z_][\w.]*\]"
+"""The name of a protobuf extension, in brackets as JSON has it. After a name, they are an index."""
+
 _ATTRIBUTES: dict[str, tuple[Shape, Callable[[Message], Any]]] = {
     "frame": (NUMBER, lambda message: message.packet.frame),
     "time": (NUMBER, lambda message: message.recorded_time),
@@ -71,6 +74,10 @@ class Scope:
             "type": Shape("enum", names=dict.fromkeys(types)),
             "protocol": Shape("enum", names=dict.fromkeys(names)),
         }
+        self.is_open = bool(vocabularies) and vocabularies[0].is_open
+        if self.is_open:
+            self.fields.append(ANY)
+            self.attributes["type"] = TEXT
         if not self.has_field("elapsed"):  # a game's own keeps the name
             self.attributes["elapsed"] = NUMBER
         self._first_time: float | None = None
@@ -89,7 +96,7 @@ class Path:
     """A checked path. A message's attributes come first; `fields.type` reaches a hidden field."""
 
     def __init__(self, steps: Sequence[Step], scope: Scope) -> None:
-        self.text = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
+        self.text = _text_of(steps)
         first = str(steps[0])
         is_field = scope.has_field(first)
         if first in scope.attributes:
@@ -100,11 +107,12 @@ class Path:
             self._root, self._steps, roots = first, steps[1:], scope.fields
         else:
             self._root, self._steps, roots = "fields", steps, scope.fields
-            if not is_field and not first.isdecimal():  # with no schema, fields are numbers
+            is_number = first.isdecimal()  # as fields are with no schema
+            if not (is_field or is_number or scope.is_open):
                 roots = []
         followed = [found for root in roots if (found := _follow(root, self._steps))]
         if not followed:
-            raise _unknown_path(self.text, scope)
+            raise _past_a_value(self._steps, roots) or _unknown_path(self.text, scope)
         self.shapes = [shape for shape, _ in followed]
         self.is_address = self._root in _ADDRESSES
         self.is_clock = self._root in ("time", "elapsed")
@@ -168,6 +176,19 @@ def _follow(shape: Shape, steps: Sequence[Step]) -> tuple[Shape, bool] | None:
             return None
         shape, fans_out, in_list = member, fans_out or in_list, member.is_repeated
     return shape, fans_out or in_list
+
+
+def _text_of(steps: Sequence[Step]) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
+
+
+def _past_a_value(steps: Sequence[Step], roots: Sequence[Shape]) -> UsageError | None:
+    """The error for a path such as `sent_at.seconds`, which goes on after a single value."""
+    parents = [found[0] for root in roots if (found := _follow(root, steps[:-1]))]
+    if len(steps) < 2 or not parents or any(each.kind == "object" for each in parents):
+        return None
+    parent = _text_of(steps[:-1])
+    return UsageError(f"{parent} is one value, with no '{steps[-1]}' in it; use {parent} itself")
 
 
 def _unknown_path(text: str, scope: Scope) -> UsageError:

@@ -6,8 +6,6 @@ is refused. So a filter can run no code.
 
 import ast
 import operator
-import re
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -23,15 +21,13 @@ from netkit.query.relations import (
     parse_address,
     parse_seconds,
 )
-
-MAX_LENGTH = 4000
+from netkit.query.syntax import ALLOWED, parse_filter
 
 Filter = Callable[[Message], bool]
 _Test = Callable[[Subject], bool]
 
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _TRUTHS = {"true": True, "false": False}
-_ALLOWED = "use fields, values, comparisons, in, len(), and, or, not"
 _EARLIEST_DATE, _LATEST_DATE = 10**8, 10**11
 """1973 and 5138. A clock that shows less was never set, and counts from its machine's start."""
 
@@ -46,7 +42,7 @@ def compile_filter(text: str, scope: Scope, *, name: str = "--where") -> Filter:
     """A filter raises UsageError if the traffic's clock shows that a comparison is a mistake."""
     compiler = _Compiler(scope)
     try:
-        test = compiler.test(_parse(text))
+        test = compiler.test(parse_filter(text))
     except UsageError as error:
         raise UsageError(f"bad {name}: {error}") from None
     except RecursionError:
@@ -76,24 +72,6 @@ def _clock_mistake(name: str, seconds: float, origin: float) -> str | None:
     if name == "elapsed" and seconds >= _EARLIEST_DATE:
         return "elapsed counts seconds from the first frame; for a date, use time"
     return None
-
-
-def _parse(text: str) -> ast.expr:
-    if len(text) > MAX_LENGTH:
-        raise UsageError(f"it is over the limit of {MAX_LENGTH:,} characters")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(" ".join(text.strip().splitlines()), mode="eval").body
-    except (SyntaxError, ValueError, MemoryError) as error:
-        unquoted = re.sub(r"\"[^\"]*\"|'[^']*'", "", text)
-        for mistake, hint in (
-            (r"&&|\|\||!(?!=)", "write and, or, not"),
-            (r"(?<![=!<>])=(?!=)", "compare with =="),
-            (r"\d\.\d+\.\d|[“”‘’]", "put addresses and other text in plain quotes"),  # noqa: RUF001
-        ):
-            if re.search(mistake, unquoted):
-                raise UsageError(hint) from None
-        raise UsageError(f"{getattr(error, 'msg', 'it cannot be read')}; {_ALLOWED}") from None
 
 
 class _Compiler:
@@ -201,7 +179,7 @@ def _relation(op: ast.cmpop, paths: list[Path], texts: list[str]) -> Relation:
             for text in texts:
                 _check_address(text, path)
             return is_same_address
-        if all(shape.kind == "any" for shape in path.shapes):
+        if all(shape.kind in ("any", "time") for shape in path.shapes):
             for text in texts if ordering else ():
                 if parse_seconds(text) is None and isinstance(as_number(text), str):
                     raise UsageError(
@@ -244,14 +222,14 @@ def _steps(node: ast.expr) -> list[Step]:
         case ast.Subscript(parent, ast.UnaryOp(ast.USub(), ast.Constant(int() as index))):
             return [*_steps(parent), -index]
         case _:
-            raise UsageError(f"'{ast.unparse(node)}' is not allowed; {_ALLOWED}")
+            raise UsageError(f"'{ast.unparse(node)}' is not allowed; {ALLOWED}")
 
 
 def _as_field_values(value: Any, path: Path) -> list[Any]:
     """A literal in the forms that the field can take. One that could never match is an error."""
     kinds = {shape.kind for shape in path.shapes}
     names = {name: number for shape in path.shapes for name, number in shape.names.items()}
-    if kinds & {"any", "map"}:
+    if kinds & {"any", "map", "time"}:
         return [value]
     forms: list[Any]
     if isinstance(value, bool):

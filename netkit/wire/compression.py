@@ -15,6 +15,8 @@ _BROTLI_PIECE = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 _WINDOW = 2**zlib.MAX_WBITS
 _FLUSH_MARKER = b"\x00\x00\xff\xff"
+_LAST_BLOCK = b"\x01" + _FLUSH_MARKER
+_LONGEST_TRIED = 2**20
 
 
 class InflationBudget:
@@ -197,6 +199,16 @@ class MessageInflater:
 
     def end_message(self) -> Iterator[bytes]:
         return self.feed(_FLUSH_MARKER if self._has_input else b"")
+
+
+def is_deflated_message(data: bytes) -> bool:
+    """Whether it has the form of a permessage-deflate message, whatever it refers back to."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS, bytes(_WINDOW))
+    try:
+        inflater.decompress(data + _FLUSH_MARKER + _LAST_BLOCK, _LONGEST_TRIED)
+    except zlib.error:
+        return False
+    return inflater.eof and not inflater.unused_data
 
 
 def _slices(data: bytes, size: int) -> Iterator[bytes]:

@@ -1,16 +1,20 @@
-"""What a game puts in front of each message: a list of parts, in wire order, then the body."""
+"""What a game puts around each message's body: a list of parts, in wire order."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from netkit.errors import UsageError
+from netkit.wire.checksums import Algorithm
 from netkit.wire.protobuf.records import MalformedError, read_varint, write_varint
 
 MAX_MESSAGE_SIZE = 8 * 2**20
 
-LengthScope = Literal["body", "header", "header+body", "rest", "all"]
+LengthScope = Literal["body", "header", "header+body", "body+trailer", "rest", "all"]
 """What a length counts. `rest` is all that follows the length; `all` includes every part."""
+ChecksumScope = Literal["body", "before", "after"]
+"""What a checksum covers: the body, or all of the message on one side of the checksum."""
+ByteOrder = Literal["big", "little"]
 
 
 class IncompleteError(MalformedError):
@@ -30,7 +34,7 @@ class OversizedError(MalformedError):
 class Integer:
     size: int = 0
     """The size in bytes, or 0 for a varint."""
-    order: Literal["big", "little"] = "big"
+    order: ByteOrder = "big"
 
     def read(self, data: bytes, offset: int) -> tuple[int, int]:
         if self.size and offset + self.size <= len(data):
@@ -48,10 +52,8 @@ class Integer:
 INTEGERS = {
     "varint": Integer(),
     "u8": Integer(1),
-    "u16be": Integer(2, "big"),
-    "u16le": Integer(2, "little"),
-    "u32be": Integer(4, "big"),
-    "u32le": Integer(4, "little"),
+    **{f"u{8 * size}be": Integer(size, "big") for size in (2, 3, 4, 8)},
+    **{f"u{8 * size}le": Integer(size, "little") for size in (2, 3, 4, 8)},
 }
 
 
@@ -82,7 +84,46 @@ class Header:
     """A protobuf message before the body, whose size an earlier Length gives."""
 
 
-Part = Magic | Skip | TypeId | Length | Header
+@dataclass(frozen=True)
+class Trailer:
+    """Any bytes after the body."""
+
+    fill: bytes
+
+
+@dataclass(frozen=True)
+class Checksum:
+    algorithm: Algorithm
+    order: ByteOrder = "big"
+    covers: ChecksumScope = "body"
+    before_body: bool = False
+
+    @property
+    def fill(self) -> bytes:
+        return bytes(self.algorithm.size)
+
+    def of(self, message: bytes, offset: int, body: bytes) -> bytes:
+        """The bytes that belong at `offset` in the message."""
+        size, compute = self.algorithm
+        sides = {"body": body, "before": message[:offset], "after": message[offset + size :]}
+        return compute(sides[self.covers]).to_bytes(size, self.order)
+
+    def problems(self, message: bytes, offset: int, body: bytes) -> tuple[str, ...]:
+        found, right = (
+            message[offset : offset + self.algorithm.size],
+            self.of(message, offset, body),
+        )
+        if found == right:
+            return ()
+        remark = ", which is the other byte order" if found == right[::-1] else ""
+        return (f"the checksum is {found.hex()}, not {right.hex()}{remark}",)
+
+
+Part = Magic | Skip | TypeId | Length | Header | Trailer | Checksum
+
+
+def follows_body(part: Part) -> bool:
+    return isinstance(part, Trailer) or (isinstance(part, Checksum) and not part.before_body)
 
 
 class Unit(NamedTuple):
@@ -93,6 +134,8 @@ class Unit(NamedTuple):
     type_id: int | None = None
     header: bytes | None = None
     skipped: bytes = b""
+    trailer: bytes = b""
+    problems: tuple[str, ...] = ()
 
 
 class Framing:
@@ -101,12 +144,17 @@ class Framing:
         self.is_delimited = any(isinstance(p, Length) and p.counts != "header" for p in parts)
         """Whether a length ends each message. If not, a message takes all the data there is."""
         self.has_magic = any(isinstance(part, Magic) for part in parts)
+        self._leading = [part for part in parts if not follows_body(part)]
+        self._trailing = [p for p in parts if isinstance(p, Trailer | Checksum) and follows_body(p)]
+        self._trailing_size = sum(len(part.fill) for part in self._trailing)
+        self._checksum = next((part for part in parts if isinstance(part, Checksum)), None)
 
     def read(self, data: bytes, start: int = 0) -> Unit:
         """The message at `start`. Raises MalformedError, or IncompleteError if it needs more."""
         position, end, type_id, header, skipped = start, None, None, None, b""
         sizes: dict[LengthScope, int] = {}
-        for part in self.parts:
+        checksum_at, trailing_size = 0, self._trailing_size
+        for part in self._leading:
             match part:
                 case Magic(value):
                     found = bytes(data[position : position + len(value)])
@@ -130,19 +178,38 @@ class Framing:
                         end = size + (after if counts == "rest" else start)
                 case Header():
                     header, position = _take(data, position, sizes["header"])
+                case Checksum():
+                    checksum_at = position
+                    _, position = _take(data, position, len(part.fill))
 
         if "body" in sizes:
-            end = position + sizes["body"]
+            end = position + sizes["body"] + trailing_size
         elif "header+body" in sizes:
-            end = position + sizes["header+body"] - sizes["header"]
+            end = position + sizes["header+body"] - sizes["header"] + trailing_size
+        elif "body+trailer" in sizes:
+            end = position + sizes["body+trailer"]
         elif end is None:
-            end = len(data)
-        if end < position:
+            end = max(len(data), position + trailing_size)
+        if end < position + trailing_size:
             raise MalformedError(start, "the length is shorter than the framing that it counts")
         if end > len(data):
             reason = f"the message needs {end - start:,} bytes but has {len(data) - start:,}"
             raise IncompleteError(start, reason, end)
-        return Unit(bytes(data[position:end]), end, type_id, header, skipped)
+
+        body, trailer, position = (
+            bytes(data[position : end - trailing_size]),
+            b"",
+            end - trailing_size,
+        )
+        for part in self._trailing:
+            if isinstance(part, Checksum):
+                checksum_at = position
+            else:
+                trailer += data[position : position + len(part.fill)]
+            position += len(part.fill)
+        checksum = self._checksum
+        problems = checksum.problems(data[start:end], checksum_at - start, body) if checksum else ()
+        return Unit(body, end, type_id, header, skipped, trailer, problems)
 
     def write(self, body: bytes, type_id: int = 0, header: bytes = b"") -> bytes:
         # A varint that counts itself may grow by doing so.
@@ -152,19 +219,33 @@ class Framing:
         return data
 
     def _write(self, body: bytes, type_id: int, header: bytes, total: int) -> bytes:
-        sizes = {"body": len(body), "header": len(header), "header+body": len(header) + len(body)}
-        data = body
-        for part in reversed(self.parts):
+        """Written from the end, since a length may count what follows it."""
+        sizes = {
+            "body": len(body),
+            "header": len(header),
+            "header+body": len(header) + len(body),
+            "body+trailer": len(body) + self._trailing_size,
+            "all": total,
+        }
+        data, checksum_from_end = b"", 0
+        for part in reversed([*self._leading, body, *self._trailing]):
             match part:
-                case Magic(value) | Skip(value):
+                case bytes(value) | Magic(value) | Skip(value) | Trailer(value):
                     data = value + data
                 case TypeId(integer):
                     data = integer.write(type_id) + data
                 case Length(integer, counts):
-                    data = integer.write((sizes | {"rest": len(data), "all": total})[counts]) + data
+                    data = integer.write((sizes | {"rest": len(data)})[counts]) + data
                 case Header():
                     data = header + data
-        return data
+                case Checksum():
+                    data = part.fill + data
+                    checksum_from_end = len(data)
+        if self._checksum is None:
+            return data
+        offset = len(data) - checksum_from_end
+        value = self._checksum.of(data, offset, body)
+        return data[:offset] + value + data[offset + len(value) :]
 
     def next_magic(self, data: bytes) -> int | None:
         """The first offset after 0 where a message could begin, if a leading magic can tell."""

@@ -48,6 +48,14 @@ def frame_end(data: bytes, start: int) -> int | None:
     return None if header is None else start + header.size + header.length
 
 
+def whole_frames(data: bytes) -> Iterator[tuple[int, bytes]]:
+    """The first byte and the unmasked payload of each frame, in data that ends with a frame."""
+    start = 0
+    while header := _header(data[start : start + _LONGEST_HEADER]):
+        start += header.size + header.length
+        yield header.first_byte, _unmasked(data[start - header.length : start], header.mask, 0)
+
+
 class WebSocketParser(Parser[WebSocketUnit]):
     def __init__(self, *, from_client: bool, extensions: str | None, from_start: bool) -> None:
         """`extensions` are those that the handshake agreed on, or None if it was not seen."""

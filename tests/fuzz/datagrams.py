@@ -30,6 +30,8 @@ _FRAMINGS = (
     '{magic = "4f 52"}, {length = "u16be"}',
     '{skip = 2}, {length = "u8", counts = "all"}',
     '{magic = "ff"}, {length = "u32le", counts = "rest"}, {skip = 1}',
+    '{length = "u24be", counts = "body+trailer"}, {checksum = "crc32"}, {trailer = 3}',
+    '{checksum = "xor8", before_body = true, covers = "after"}, {trailer = 1}',
     '{length = "u8", counts = "header"}, {length = "varint", counts = "header+body"},'
     ' {header = "Envelope"}',
 )

@@ -36,6 +36,7 @@ _FILTERS = (
     "len(state.state.snakes[0].points) > 2 and state.state.snakes[-1].player_id",
     'json.time > "2026-05-01T12:00:00Z" or json.took < "500ms" or json.a == json.b',
     'headers["content-type"] not in ["a"] and header.topic and args[0].roomID >= true',
+    'from == 1 and json.class.[pkg.extra] in [lambda, "is"]',
     'fields.type == src_host or "a" in summary or time > frame',
 )
 _COLUMNS = ("src,join.player_name,state.state.snakes[0]", 'headers["host"],json,args[-1],3.1')

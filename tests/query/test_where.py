@@ -114,7 +114,7 @@ def test_a_mistake_is_an_error_and_not_an_empty_result(text, complaint):
     ],
 )
 def test_an_expression_can_run_no_code(text):
-    with pytest.raises(UsageError, match=r"not allowed|unknown field"):
+    with pytest.raises(UsageError, match=r"not allowed|unknown field|invalid syntax"):
         compile_filter(text, Scope([SNAKE]))
 
 

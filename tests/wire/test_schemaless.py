@@ -80,3 +80,8 @@ def test_deep_nesting_is_cut_off():
         found, depth = found.value[0], depth + 1
     assert depth == 32
     assert found.kind == "bytes"
+
+
+def test_a_negative_int32_that_was_not_extended_to_64_bits():
+    (guess,), _ = guess_fields(bytes.fromhex("1090ab969f0d"))
+    assert guess.alternatives["int32"] == -739928688

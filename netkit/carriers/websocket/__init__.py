@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from netkit.core.session import Peer
     from netkit.wire.http_head import HttpUnit
 
-_FINAL_TEXT_FRAME = 0x81
+FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
+"""What a message of one frame can begin with."""
 
 
 class WebSocket(CommandProtocol, StreamCarrier):
@@ -48,11 +49,13 @@ class WebSocket(CommandProtocol, StreamCarrier):
         return duplex_decoder(connection, agreed, (client_is_synced, response is not None))
 
     def match_midway(self, data: bytes) -> StreamMatch | None:
-        if data[0] != _FINAL_TEXT_FRAME:
+        if data[0] not in FIRST_BYTES:
             return None
-        from netkit.carriers.websocket.decoder import is_text_frames
+        from netkit.carriers.websocket.decoder import begins_frames, is_unmistakable
 
-        return StreamMatch(self, self.is_from_client(data), False) if is_text_frames(data) else None
+        if not begins_frames(data):
+            return None
+        return StreamMatch(self, self.is_from_client(data), False, is_unmistakable(data))
 
     def is_from_client(self, data: bytes) -> bool:
         return data[1:2] >= b"\x80"  # the mask bit

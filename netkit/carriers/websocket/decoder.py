@@ -6,12 +6,16 @@ from zlib import crc32
 
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
+from netkit.carriers.websocket import FIRST_BYTES
 from netkit.message import Fields, Message, Packet, counted
+from netkit.wire.compression import is_deflated_message
 from netkit.wire.parsing import Parser, is_whole_frames
-from netkit.wire.text import json_field
-from netkit.wire.websocket import WebSocketParser, WebSocketUnit, frame_end
+from netkit.wire.protobuf.schemaless import looks_like_protobuf
+from netkit.wire.text import json_field, text_of
+from netkit.wire.websocket import WebSocketParser, WebSocketUnit, frame_end, whole_frames
 
-_FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
+_FINAL_TEXT, _FINAL_BINARY, _FINAL_COMPRESSED = 0x81, 0x82, (0xC1, 0xC2)
+_SHORTEST_EVIDENCE = 4
 _SHOWN_BYTES = 48
 
 
@@ -73,16 +77,27 @@ def duplex_decoder(
     return DuplexDecoder(client, _WebSocketStream(connection, False, synced[1], extensions))
 
 
-def is_text_frames(data: bytes) -> bool:
-    """Whether bytes from the middle of an unknown stream can only be WebSocket text."""
-    if not is_whole_frames(data, frame_end):
+def begins_frames(data: bytes) -> bool:
+    """Whether a segment holds whole frames, of which the first begins a message."""
+    return len(data) >= 2 and data[0] in FIRST_BYTES and is_whole_frames(data, frame_end)
+
+
+def is_unmistakable(data: bytes) -> bool:
+    """Whether frames hold what chance would not give: their headers alone are only two bytes."""
+    return all(first in FIRST_BYTES for first, _ in whole_frames(data)) and any(
+        _is_unmistakable(first, payload) for first, payload in whole_frames(data)
+    )
+
+
+def _is_unmistakable(first_byte: int, payload: bytes) -> bool:
+    if first_byte == _FINAL_TEXT:
+        text = text_of(payload)
+        return bool(text and text.isprintable())
+    if len(payload) < _SHORTEST_EVIDENCE:
         return False
-    parser = WebSocketParser(from_client=data[1] >= 0x80, extensions="", from_start=True)
-    try:
-        texts = [None if unit.problems else unit.data for unit, _ in parser.feed(data)]
-    except ValueError:
-        return False
-    return bool(texts) and all(isinstance(t, str) and t and t.isprintable() for t in texts)
+    if first_byte == _FINAL_BINARY:
+        return looks_like_protobuf(payload)
+    return first_byte in _FINAL_COMPRESSED and is_deflated_message(payload)
 
 
 @dataclass(eq=False)
@@ -96,12 +111,7 @@ class _WebSocketStream(StreamDecoder[WebSocketUnit]):
         )
 
     def _begins_message(self, data: bytes) -> bool:
-        return (
-            len(data) >= 2
-            and data[0] in _FIRST_BYTES
-            and (self.from_client or data[1] < 0x80)
-            and is_whole_frames(data, frame_end)
-        )
+        return begins_frames(data) and (self.from_client or data[1] < 0x80)
 
     def _masked(self, data: bytes) -> bytes:
         """A frame's own mask travels with it, and so hides nothing."""

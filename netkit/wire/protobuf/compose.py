@@ -1,5 +1,7 @@
 """Messages from the JSON that users type."""
 
+import binascii
+from base64 import b64decode
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -8,7 +10,14 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message as Proto
 
 from netkit.errors import UsageError, unknown_name
-from netkit.wire.protobuf.mapping import descriptor_of, has_special_form, is_map
+from netkit.wire.protobuf.mapping import (
+    descriptor_of,
+    entries_of,
+    has_special_form,
+    is_map,
+    json_key,
+    map_key,
+)
 
 P = TypeVar("P", bound=Proto)
 
@@ -22,10 +31,41 @@ def merge_fields(proto: Proto, fields: dict[str, Any]) -> None:
     descriptor = descriptor_of(proto)
     try:
         json_format.ParseDict(_checked(fields, descriptor), proto, False, descriptor.file.pool)
-    except (json_format.ParseError, OverflowError) as error:
+        _set_opaque_anys(proto, fields)
+    except (json_format.ParseError, OverflowError, binascii.Error) as error:
         # The runtime repeats itself for each level of nesting; the innermost part has the path.
         reason = str(error).splitlines()[0].rpartition(" field: ")[2].rstrip(".")
         raise UsageError(f"bad message fields: {reason}") from None
+
+
+def _is_opaque_any(value: Any, descriptor: Descriptor) -> bool:
+    """Whether it is an Any as `decode` shows one whose type is not in the schema."""
+    return (
+        descriptor.full_name == "google.protobuf.Any"
+        and isinstance(value, dict)
+        and value.keys() <= {"type_url", "value"}
+        and all(isinstance(each, str) for each in value.values())
+    )
+
+
+def _set_opaque_anys(proto: Any, fields: Any) -> None:
+    """The JSON mapping has no form for these, so `_checked` left them empty."""
+    descriptor = descriptor_of(proto)
+    pairs: Iterable[tuple[Any, Any]]
+    if _is_opaque_any(fields, descriptor):
+        proto.type_url = fields.get("type_url", "")
+        proto.value = b64decode(fields.get("value", ""), validate=True)
+    for field, value in () if has_special_form(descriptor) else proto.ListFields():
+        given = fields.get(json_key(field), fields.get(field.json_name))
+        if field.message_type is None or not given:
+            continue
+        if not is_map(field):
+            pairs = zip(value, given, strict=True) if field.is_repeated else [(value, given)]
+        else:
+            pairs = [(item, given.get(map_key(key))) for key, item in entries_of(value)]
+        for item, item_given in pairs:
+            if isinstance(item, Proto) and item_given:
+                _set_opaque_anys(item, item_given)
 
 
 def build(proto_class: type[P], member: str | None, data: dict[str, Any]) -> P:
@@ -73,7 +113,7 @@ def require_complete(proto: Any) -> None:
 
 def _checked(value: Any, descriptor: Descriptor) -> Any:
     if has_special_form(descriptor):
-        return value
+        return {} if _is_opaque_any(value, descriptor) else value
     if not isinstance(value, dict):
         raise UsageError(
             f"bad message fields: {descriptor.name} takes a JSON object, not {value!r}"
@@ -84,8 +124,11 @@ def _checked(value: Any, descriptor: Descriptor) -> Any:
         field = by_name.get(name)
         if field is None and not name.startswith("["):  # brackets mark an extension
             raise unknown_name(f"{descriptor.name} field", name, descriptor.fields_by_name)
-        if field is None or inner is None or is_map(field):
+        if field is None or inner is None or (is_map(field) and not isinstance(inner, dict)):
             checked[name] = inner
+        elif field.message_type is not None and is_map(field):
+            item_field = field.message_type.fields_by_name["value"]
+            checked[name] = {key: _checked_item(item, item_field) for key, item in inner.items()}
         elif field.is_repeated and isinstance(inner, list):
             checked[name] = [_checked_item(item, field) for item in inner]
         else:

@@ -20,11 +20,14 @@ from netkit.wire.protobuf.records import WireType
 
 Converter = Callable[[Any], Any]
 
-_WRAPPERS = "Bool Bytes Double Float Int32 Int64 String UInt32 UInt64".split()  # noqa: SIM905
-_SPECIAL_FORMS = frozenset(
+_WRAPPERS = frozenset(
+    f"google.protobuf.{name}Value"
+    for name in ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
+)
+_SPECIAL_FORMS = _WRAPPERS | {
     f"google.protobuf.{name}"
     for name in ("Any", "Duration", "FieldMask", "ListValue", "Struct", "Timestamp", "Value")
-) | {f"google.protobuf.{name}Value" for name in _WRAPPERS}
+}
 _WIRE_TYPES = {
     Field.TYPE_DOUBLE: WireType.FIXED64,
     Field.TYPE_FIXED64: WireType.FIXED64,
@@ -63,6 +66,10 @@ def text_of(value: str | bytes) -> str:
 def has_special_form(descriptor: Descriptor) -> bool:
     """Whether this is a well-known type that JSON does not write as an object of its fields."""
     return descriptor.full_name in _SPECIAL_FORMS
+
+
+def is_wrapper(descriptor: Descriptor) -> bool:
+    return descriptor.full_name in _WRAPPERS
 
 
 def json_key(field: Field) -> str:
@@ -110,7 +117,7 @@ def _plan(field: Field) -> tuple[str, Converter | None]:
     name = json_key(field)
     if field.message_type is not None and is_map(field):
         convert_value = _converter(field.message_type.fields_by_name["value"]) or (lambda v: v)
-        return name, lambda entries: {_map_key(k): convert_value(v) for k, v in entries_of(entries)}
+        return name, lambda entries: {map_key(k): convert_value(v) for k, v in entries_of(entries)}
     convert = _converter(field)
     if not field.is_repeated:
         return name, convert
@@ -131,7 +138,7 @@ def _converter(field: Field) -> Converter | None:
     return _SCALARS.get(field.type)
 
 
-def _map_key(key: str | int) -> str:
+def map_key(key: str | int) -> str:
     return str(key).lower() if isinstance(key, int) else key
 
 

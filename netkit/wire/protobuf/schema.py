@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from google.protobuf.descriptor import Descriptor, FileDescriptor
+from google.protobuf.descriptor import Descriptor, FileDescriptor, ServiceDescriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
@@ -12,6 +12,7 @@ from google.protobuf.message import DecodeError
 from netkit.errors import UsageError, unknown_name
 
 _WELL_KNOWN = "google/protobuf/"
+_HELD_BY_ANY = ("duration", "empty", "field_mask", "struct", "timestamp", "wrappers")
 
 
 class AmbiguousNameError(UsageError):
@@ -40,9 +41,17 @@ class Schema:
             for message in _within(self._added[name].message_types_by_name.values())
         ]
         self.messages = [each for each in self._all if not each.file.name.startswith(_WELL_KNOWN)]
-
-        if not self._all:
+        self.services: list[ServiceDescriptor] = [
+            service
+            for name in self._files
+            for service in self._added[name].services_by_name.values()
+        ]
+        if not self._all and not self.services:
             raise UsageError(f"{origin} defines no message")
+        # An Any may hold a well-known type that the schema does not import.
+        for stem in _HELD_BY_ANY if f"{_WELL_KNOWN}any.proto" in self._added else ():
+            with suppress(UsageError):  # the schema has its own copy, under another name
+                self._add(f"{_WELL_KNOWN}{stem}.proto")
 
     def find(self, name: str) -> Descriptor:
         """Find a message by its full name, or by any unique ending of it, in any letter case."""

@@ -79,6 +79,8 @@ def _guess(data: bytes, record: Record, depth: int) -> Guess:
             others = {"zigzag": _exact(value >> 1 ^ -(value & 1))} if value else {}
             if signed(value) < 0:
                 others["unsigned"] = _exact(value)
+            elif value >> 31 == 1:  # some encoders do not extend a negative int32 to 64 bits
+                others["int32"] = signed(value, 32)
             return Guess(number, "varint", _exact(signed(value)), others)
         case WireType.FIXED32 | WireType.FIXED64:
             return _guess_fixed(number, data[record.start : record.end])

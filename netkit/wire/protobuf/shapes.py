@@ -7,7 +7,13 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Shape
-from netkit.wire.protobuf.mapping import fields_of, has_special_form, is_map, json_key
+from netkit.wire.protobuf.mapping import fields_of, has_special_form, is_map, is_wrapper, json_key
+
+_SINGLE_VALUES = {
+    "google.protobuf.Timestamp": Shape("time"),
+    "google.protobuf.Duration": Shape("time"),
+    "google.protobuf.FieldMask": TEXT,
+}
 
 
 @cache
@@ -31,11 +37,18 @@ def members_to_send(descriptor: Descriptor, member: str | None) -> dict[str, Sha
     return {**members, **inner}
 
 
+def _held_shape(descriptor: Descriptor) -> Shape:
+    """JSON writes some well-known types as one value, so their own fields cannot be named."""
+    if is_wrapper(descriptor):
+        return replace(_field_shape(descriptor.fields[0]), default=None)
+    return _SINGLE_VALUES.get(descriptor.full_name) or shape_of(descriptor)
+
+
 def _field_shape(field: Field) -> Shape:
     if (inner := field.message_type) is not None:
         if is_map(field):
             return Shape("map", members=shape_of(inner).members)
-        return replace(shape_of(inner), is_repeated=field.is_repeated)
+        return replace(_held_shape(inner), is_repeated=field.is_repeated)
     default: object
     if field.enum_type is not None:
         names = {value.name: value.number for value in field.enum_type.values}
