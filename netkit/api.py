@@ -21,7 +21,7 @@ from netkit.tools import check
 from netkit.tools.decode import DecodeRun
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 __all__ = [
     "Client",
@@ -43,7 +43,7 @@ def read_capture(
     *,
     where: str | None = None,
     protocol: Sequence[str] = (),
-    profile: File | None = None,
+    profile: File | Sequence[File] | None = None,
     proto: File | Sequence[File] = (),
     proto_path: File | Sequence[File] = (),
     descriptor_set: File | Sequence[File] = (),
@@ -53,10 +53,10 @@ def read_capture(
     all: bool = False,
 ) -> Iterator[Message]:
     """The messages that `decode` would show, one at a time. Its remarks go to the `netkit` log."""
-    game = _load(profile, proto, proto_path, descriptor_set, type, framing)
+    loaded = _load(profile, proto, proto_path, descriptor_set, type, framing)
     setup = DecodeSetup(
         _listed(protocol),
-        game,
+        loaded,
         where,
         rest_as_raw=all,
         shows_secrets=show_secrets,
@@ -75,7 +75,7 @@ def read_capture(
 def connect(
     target: str,
     *,
-    profile: File | None = None,
+    profile: File | Sequence[File] | None = None,
     proto: File | Sequence[File] = (),
     proto_path: File | Sequence[File] = (),
     descriptor_set: File | Sequence[File] = (),
@@ -88,10 +88,8 @@ def connect(
 ) -> Client:
     """A client of a server. With `listen`, it first waits a moment for the game's announcement."""
     access = Access(broker, fspath(ca_file) if ca_file else None, insecure)
-    game = _load(profile, proto, proto_path, descriptor_set, type, framing)
-    return Client(
-        locate(parse_target(target, game and game.for_sending(""), access), listen=listen)
-    )
+    loaded = _load(profile, proto, proto_path, descriptor_set, type, framing)
+    return Client(locate(parse_target(target, loaded, access, sends=""), listen=listen))
 
 
 def check_capture(
@@ -152,18 +150,17 @@ def _listed(values: File | Sequence[File]) -> list[str]:
 
 
 def _load(
-    profile: File | None,
+    profile: File | Sequence[File] | None,
     proto: File | Sequence[File],
     proto_path: File | Sequence[File],
     descriptor_set: File | Sequence[File],
     types: Sequence[str],
     framing: str | None,
-) -> "ProtobufGame | None":
+) -> "Profile | None":
     sources = _listed(proto), _listed(proto_path), _listed(descriptor_set)
     if profile is None and framing is None and not types and not any(sources):
         return None
     from netkit.profile.config import Sources
-    from netkit.profile.loader import load_game
+    from netkit.profile.loader import load_profile
 
-    path = None if profile is None else fspath(profile)
-    return load_game(path, Sources(*sources), _listed(types), framing)
+    return load_profile(_listed(profile or ()), Sources(*sources), _listed(types), framing)

@@ -70,7 +70,7 @@ class Frame:
     wire_length: int
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Stream:
     """One direction of one TCP connection. Its packets all refer to the same object."""
 
@@ -150,6 +150,8 @@ class Message(ABC):
     shows_secrets = False
     holds_text = False
     """Whether a carrier marks its payload as text or JSON, so that no binary schema applies."""
+    holds_binary = False
+    """Whether a carrier marks its payload as binary, so that even an empty one is a message."""
     can_be_held = False
     """Whether it is a request that is small enough to be held back until its reply comes."""
     origin: float | None = None

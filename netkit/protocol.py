@@ -64,15 +64,19 @@ class Decoder(ABC):
         for packet in carrier.inner():
             if packet.missing or packet.ends_stream:
                 messages = self.interrupt(packet)
-            elif not packet.payload:
-                continue
             else:
-                messages = self.decode(packet) if is_certain else self.recognise(packet)
+                messages = self.decode_payload(packet, is_certain)
                 for message in messages or () if carrier.problems else ():
                     message.problems = [*carrier.problems, *message.problems]
             if messages is not None:
                 found = [*(found or ()), *messages]
         return found
+
+    def decode_payload(self, packet: Packet, is_certain: bool) -> Sequence[Message] | None:
+        """The messages in one whole payload of a carrier, or None if it is not this protocol's."""
+        if not packet.payload:
+            return None
+        return self.decode(packet) if is_certain else self.recognise(packet)
 
     def interrupt(self, packet: Packet) -> Sequence[Message] | None:
         """A carrier lost a payload, or ended. Gives up any message that spans its payloads."""
@@ -101,6 +105,8 @@ class Protocol(ABC):
     default_port: int | None = None
     tls_port: int | None = None
     """The port for TLS. With one, targets are URLs, which may have a login and a path."""
+    needs_tls = False
+    """Whether its targets are over TLS, though their scheme does not say so."""
     needs_broker = False
     """Whether its clients use an MQTT broker besides their target."""
     transport_class = SOCKETS

@@ -30,7 +30,7 @@ _CARRIERS = {
 _RECOGNISED = _GAMES | _CARRIERS
 # These take whatever they are given, so they are used only when named.
 _ON_REQUEST = {
-    "protobuf": "profile:ProtobufGame",
+    "protobuf": "profile.game:ProtobufGame",
     "raw": "carriers.raw:Raw",
 }
 _ALIASES = {"ws": "websocket"}
@@ -38,15 +38,13 @@ _PLUGIN_GROUP = "netkit.protocols"
 DEFAULT = "snake"
 
 
-def find(name: str, profile: Protocol | None = None) -> Protocol:
-    """A protocol by name. The `profile` answers to its own name, and to `protobuf`."""
-    if profile is not None and name.lower() in (profile.name, "protobuf"):
-        return profile
+def find(name: str, others: Iterable[str] = ()) -> Protocol:
+    """A protocol by name. `others` are more names that the user may have meant."""
     known = _ALIASES.get(name.lower(), name.lower())
     if location := _RECOGNISED.get(known) or _ON_REQUEST.get(known):
         return _load(location)
     if known not in _plugins():
-        raise unknown_name("protocol", name, [*([profile.name] if profile else []), *names()])
+        raise unknown_name("protocol", name, [*others, *names()])
     return _plugins()[known]
 
 

@@ -32,7 +32,7 @@ def _broadcast(
     count: int | None,
     duration: float | None,
     interface_names: Sequence[str],
-    profile_path: str | None,
+    profile_paths: Sequence[str],
     as_json: bool,
 ) -> None:
     """Announce a fake server on every interface, and list who responds.

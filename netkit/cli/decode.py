@@ -19,7 +19,7 @@ from netkit.tools.decode import DecodePass, DecodeRun
 from netkit.wire.hex import parse_hex
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 _PROGRESS_DELAY = 1.0
 
@@ -51,7 +51,7 @@ def command(
     interface_names: Sequence[str],
     hex_text: str | None,
     protocol_requests: Sequence[str],
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     where: str | None,
     fields: str | None,
     format_name: str | None,

@@ -32,7 +32,7 @@ def command(
     duration: float | None,
     interface_names: Sequence[str],
     protocol_names: Sequence[str],
-    profile_path: str | None,
+    profile_paths: Sequence[str],
     access: Access,
     as_json: bool,
 ) -> None:
@@ -50,7 +50,7 @@ def command(
       netkit discover snake://192.168.1.20:41000
     """
     screen = Screen(json=as_json)
-    profile = profiles.load(profile_path)
+    profile = profiles.load(profile_paths)
     wanted = choose(protocol_names, profile).protocols
     with Discover(
         target_text, wanted, profile, access, interface_names, query=query, watch=watch

@@ -40,7 +40,7 @@ def command(
     watch: bool,
     duration: float | None,
     protocol_names: Sequence[str],
-    profile_path: str | None,
+    profile_paths: Sequence[str],
     interface_names: Sequence[str],
     port: int,
     as_json: bool,
@@ -67,7 +67,7 @@ def command(
         raise click.UsageError("Between two machines, HOST's address chooses the interface.")
     if any(":" in name for name in protocol_names):
         raise click.UsageError("--protocol takes a name; other ports go in a --profile.")
-    profile = profiles.load(profile_path)
+    profile = profiles.load(profile_paths)
     destinations = doctor.destinations_for(
         protocol_names, profile, port, between_machines=listen or host_text is not None
     )

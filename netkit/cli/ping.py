@@ -1,5 +1,6 @@
 import socket
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,9 +10,11 @@ from netkit.engine.target import Access, parse_target
 from netkit.output.commands.ping import show_ping
 from netkit.output.pipe import outlive_reader
 from netkit.output.screen import Screen
-from netkit.protocol import Protocol
 from netkit.tools.ping import Ping, PingSchedule
 from netkit.tools.ping.tracker import shortfalls
+
+if TYPE_CHECKING:
+    from netkit.profile import Profile
 
 MAX_TARGETS = 256
 _SHORTEST = 0.001
@@ -49,7 +52,7 @@ def command(
     ipv6: bool,
     max_loss: float | None,
     max_rtt: float | None,
-    profile: Protocol | None,
+    profile: "Profile | None",
     access: Access,
     as_json: bool,
 ) -> None:

@@ -14,7 +14,7 @@ from netkit.tools.proxy import Proxy
 from netkit.tools.proxy.impairment import DIRECTIONS, Impairment
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 _LONGEST_DELAY = 10.0
 _AMOUNTS = ("loss", "delay", "jitter", "duplicate", "reorder", "corrupt")
@@ -64,7 +64,7 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 def command(
     direction: str,
     seed: int | None,
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     duration: float | None,
     write_path: str | None,
     force: bool,
@@ -89,7 +89,7 @@ def command(
         directions=tuple(each for each in DIRECTIONS if direction in ("both", each)),
         seed=randrange(10**6) if seed is None else seed,
     )
-    proxy = Proxy(impairment, profile and profile.for_sending(""), **values)
+    proxy = Proxy(impairment, profile, **values)
     with (
         Poller() as poller,
         spooled_stdout(None if write_path else poller.request_stop) as spool,

@@ -20,7 +20,7 @@ from netkit.tools.replay import Replay
 from netkit.tools.replay.plan import Pace
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 
 @click.command("replay")
@@ -78,7 +78,7 @@ def command(
     dry_run: bool,
     show_all: bool,
     where: str | None,
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -105,9 +105,9 @@ def command(
     senders = [parse_address("--from", text) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
     with CaptureSource(files, copies_pipes=True) as source:
-        if profile is not None and profile.lacks_type:
+        if profile is not None and profile.untyped:
             profile, _ = settle_type(profile, source.batches(), screen.hint, is_live=False)
-            target = parse_target(target_text, profile)
+            target = parse_target(target_text, profile, access)
         matches = filter_for(where, target.protocols)
         choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)
         with Replay(

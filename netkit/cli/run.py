@@ -16,7 +16,7 @@ from netkit.tools.run import Suite
 from netkit.tools.run.scalars import Scalar
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 
 @click.command("run")
@@ -38,7 +38,7 @@ def command(
     target_text: str,
     assignments: Sequence[str],
     dry_run: bool,
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     junit: str | None,
     html: str | None,
     force: bool,
@@ -55,7 +55,7 @@ def command(
       netkit run ping.yaml --target 127.0.0.1 --profile game.toml --junit out.xml
     """
     screen, reports = Screen(json=as_json), Reports(junit, html, force)
-    target = parse_target(target_text, profile and profile.for_sending(""), access)
+    target = parse_target(target_text, profile, access, sends="")
     suite = Suite(target, scripts, dict(map(_assignment, assignments)))
     if dry_run:
         screen.hint(f"{len(suite.tests)} valid; nothing was sent")

@@ -22,7 +22,7 @@ from netkit.wire.parsing import MAX_MESSAGE
 from netkit.wire.text import compact, without_repeats
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 
 @click.command("send")
@@ -59,7 +59,7 @@ def command(
     show_all: bool,
     write_path: str | None,
     force: bool,
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -93,7 +93,7 @@ def command(
     screen = Screen(json=as_json)
     if template and message_type is None:  # which needs no target
         target_text, message_type = "localhost", target_text
-    target = parse_target(target_text, profile and profile.for_sending(message_type or ""), access)
+    target = parse_target(target_text, profile, access, sends=message_type or "")
     protocol = target.protocol.require(Playable)
     sending = SendOptions(
         type=message_type or (protocol.keyboard_type if keys else ""),

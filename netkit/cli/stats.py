@@ -11,7 +11,7 @@ from netkit.output.screen import Screen
 from netkit.tools.stats import measure_capture
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 
 @click.command("stats")
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def command(
     files: Sequence[str],
     protocol_requests: Sequence[str],
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     where: str | None,
     show_all: bool,
     as_json: bool,

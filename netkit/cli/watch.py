@@ -29,7 +29,7 @@ def command(
     speed: float | None,
     duration: float | None,
     protocol_requests: Sequence[str],
-    profile_path: str | None,
+    profile_paths: Sequence[str],
     access: Access,
     as_json: bool,
 ) -> None:
@@ -48,7 +48,7 @@ def command(
     if bool(sources) == bool(interface_names):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
     screen = Screen(json=as_json)
-    profile = profiles.load(profile_path)
+    profile = profiles.load(profile_paths)
     if speed is not None and source_kind(sources) != "file":
         raise click.UsageError("--speed is for a capture file.")
     if bpf is not None and source_kind(sources) != "interface":

@@ -11,6 +11,7 @@ from netkit import registry
 from netkit.carriers.base import Carrier, StreamCarrier
 from netkit.message import Endpoint, Message, Packet, Undecoded, counted
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
+from netkit.wire.text import is_text
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -55,12 +56,11 @@ class DecoderChain(Decoder):
     ) -> None:
         """`bare` has the decoders that also get packets directly.
 
-        With `shows_rest`, the carriers' messages around an ANY_CARRIER protocol's are shown.
+        With `shows_rest`, the carriers' messages around those of a schema are shown.
         """
         self.name = protocols[0].name
         self._protocols, self._bare, self._shows_rest = protocols, bare, shows_rest
         self._wanted = {each.name for each in protocols}
-        self._anywhere = [each for each in protocols if ANY_CARRIER in each.over]
         self._decoders = {each: bare[each] for each in protocols if each in bare}
         self._uppers = _Layers(self._make_uppers)
         self._server_ports: set[int] = set()
@@ -179,14 +179,15 @@ class DecoderChain(Decoder):
             return False
         self._hidden["connection"] += message.type == "encrypted"
         is_ours = is_certain or any(
-            self._decoder(p).expects(message.packet) for p in self._anywhere
+            self._decoder(p).expects(message.packet) for p in self._payload_readers
         )
         if self._shows_rest or (is_ours and message.problems):
             return True
-        if not message.holds_text and any(each.payload for each in message.inner()):
+        payloads = () if message.holds_text else (each.payload for each in message.inner())
+        if any(each and (message.holds_binary or not is_text(each)) for each in payloads):
             self._hidden["payload"] += 1
             return False
-        has_port = all(each.default_port is not None for each in self._anywhere)
+        has_port = all(each.default_port is not None for each in self._payload_readers)
         if message.type in carrier.text_types and (is_ours or not has_port):
             return True
         self._hidden["other message"] += 1
@@ -198,9 +199,15 @@ class DecoderChain(Decoder):
         return registry.with_carriers(self._protocols)
 
     @cached_property
+    def _payload_readers(self) -> list[Protocol]:
+        """The wanted protocols that know nothing of their carriers, as a schema does not."""
+        others = (each for each in self._protocols if not isinstance(each, Carrier))
+        return [each for each in others if self._decoder(each).reads_packets]
+
+    @cached_property
     def _searched(self) -> dict[str, Carrier]:
-        """The carriers that are read for the sake of an ANY_CARRIER protocol."""
-        return {each.name: each for protocol in self._anywhere for each in registry.over(protocol)}
+        """The carriers that are read for the sake of their payloads."""
+        return {each.name: each for p in self._payload_readers for each in registry.over(p)}
 
     @cached_property
     def _needed(self) -> list[Protocol]:
@@ -253,7 +260,7 @@ class DecoderChain(Decoder):
         from netkit.carriers.connections import ConnectionDecoder
 
         carriers = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
-        guesses = layer == "tcp" and len(self._anywhere) < len(self._protocols)
+        guesses = layer == "tcp" and not all(each in self._bare for each in self._protocols)
         decoder = ConnectionDecoder([c for c in carriers if layer in c.over], guesses=guesses)
         return self._told_ports(decoder)
 

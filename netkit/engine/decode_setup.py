@@ -15,7 +15,7 @@ from netkit.message import Frame, Message, Packet
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator, Sequence
 
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
     from netkit.protocol import Protocol
 
     Batches = Iterable[list[Frame]]
@@ -30,7 +30,7 @@ class DecodeSetup:
     """One command's protocols and filter. If a schema names no type, `settle` completes them."""
 
     requests: Sequence[str]
-    profile: ProtobufGame | None
+    profile: Profile | None
     where: str | None
     _: KW_ONLY
     rest_as_raw: bool = False
@@ -49,8 +49,8 @@ class DecodeSetup:
     ) -> Batches:
         """Choose the schema's type if it has none, and give back all the batches."""
         if self._untyped is not None:
-            game, batches = settle_type(self._untyped, batches, hint, is_live=is_live, save=save)
-            self._use(game)
+            profile, batches = settle_type(self._untyped, batches, hint, is_live=is_live, save=save)
+            self._use(profile)
         return batches
 
     def settle_on(self, packet: Packet, hint: Hint) -> None:
@@ -59,9 +59,9 @@ class DecodeSetup:
             sample.add([packet])
             self._use(sample.conclude(hint))
 
-    def _use(self, profile: ProtobufGame | None) -> None:
+    def _use(self, profile: Profile | None) -> None:
         self.profile = profile
-        self._untyped = profile if profile is not None and profile.lacks_type else None
+        self._untyped = profile if profile is not None and profile.untyped else None
         self.choice = choose(
             self.requests, profile, rest_as_raw=self.rest_as_raw, shows_secrets=self.shows_secrets
         )
@@ -85,21 +85,21 @@ def filter_for(
 
 
 def settle_type(
-    game: ProtobufGame, batches: Batches, hint: Hint, *, is_live: bool, save: Save | None = None
-) -> tuple[ProtobufGame, Batches]:
-    """The game with its type chosen, and all the batches, those that were looked at included.
+    profile: Profile, batches: Batches, hint: Hint, *, is_live: bool, save: Save | None = None
+) -> tuple[Profile, Batches]:
+    """The profile with its types chosen, and all the batches, those that were looked at included.
 
     A live source is not kept waiting once a type has a clear lead. If no type fits, `save`
     gets the frames that were read from it, since they cannot be read again.
     """
-    sample, dissector = _Sample(game), Dissector(Omissions())
+    sample, dissector = _Sample(profile), Dissector(Omissions())
     source, seen = iter(batches), list[Frame]()
     try:
         for frames in source:
             seen += frames
             sample.add(dissector.dissect(frames))
-            detector = sample.detector
-            if detector.has_enough or len(seen) >= MAX_FRAMES or (is_live and detector.leader()):
+            is_enough = all(d.has_enough or (is_live and d.leader()) for d in sample.detectors)
+            if is_enough or len(seen) >= MAX_FRAMES:
                 break
     except DamagedCaptureError as damage:
         source = _raising(damage)
@@ -113,19 +113,25 @@ def settle_type(
 
 
 class _Sample:
-    def __init__(self, game: ProtobufGame) -> None:
+    def __init__(self, profile: Profile) -> None:
         from netkit.profile.detection import TypeDetector
 
-        assert game.schema is not None
-        self._game, self.detector = game, TypeDetector(game.schema)
-        self._dispatcher = Dispatcher(Choice([game]))
+        self._profile, self._games = profile, profile.untyped
+        self.detectors = [TypeDetector(each.schema) for each in self._games if each.schema]
+        self._dispatcher = Dispatcher(Choice(profile.services))
 
     def add(self, packets: Iterable[Packet]) -> None:
-        self.detector.add(self._dispatcher.decode(packets))
+        messages = self._dispatcher.decode(packets)
+        for game, detector in zip(self._games, self.detectors, strict=True):
+            detector.add(each for each in messages if each.protocol == game.name)
 
-    def conclude(self, hint: Hint) -> ProtobufGame:
-        advice = self._dispatcher.bare[self._game].advice()
-        return self._game.with_types([self.detector.conclude(hint, advice)])
+    def conclude(self, hint: Hint) -> Profile:
+        bare = self._dispatcher.bare
+        types = {
+            game: detector.conclude(hint, bare[game].advice() if game in bare else [])
+            for game, detector in zip(self._games, self.detectors, strict=True)
+        }
+        return self._profile.with_types(types)
 
 
 def _raising(error: Exception) -> Iterator[list[Frame]]:

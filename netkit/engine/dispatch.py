@@ -12,6 +12,7 @@ from netkit.message import Message, Packet
 from netkit.protocol import TRANSPORTS, Decoder, Protocol
 
 if TYPE_CHECKING:
+    from netkit.profile import Profile
     from netkit.query.paths import Scope
 
 
@@ -32,22 +33,24 @@ class Choice:
 
 def choose(
     requests: Sequence[str],
-    profile: Protocol | None = None,
+    profile: "Profile | None" = None,
     *,
     rest_as_raw: bool = False,
     shows_secrets: bool = False,
 ) -> Choice:
     """The choice that `--protocol` values, each `NAME` or `NAME:PORT`, and a profile make."""
     named, by_port = [], {}
+    own = profile.services if profile else []
     for request in requests:
         name, colon, port = request.partition(":")
+        found = (profile and profile.named(name)) or [registry.find(name, (p.name for p in own))]
         if not colon:
-            named.append(registry.find(name, profile))
+            named += found
         elif port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535:
-            by_port[int(port)] = registry.find(name, profile)
+            by_port[int(port)] = found[0]
         else:
             raise UsageError(f"bad --protocol '{request}': write NAME or NAME:PORT")
-    candidates = named or ([profile] if profile else registry.recognised())
+    candidates = named or own or registry.recognised()
     return Choice(
         [*candidates, *([registry.find("raw")] if rest_as_raw else [])], by_port, shows_secrets
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote
 
 from netkit import registry
@@ -16,8 +16,11 @@ from netkit.errors import UsageError
 from netkit.message import NOWHERE, Endpoint
 from netkit.net.addresses import resolve
 from netkit.net.transports import Address
-from netkit.protocol import Playable, Protocol
+from netkit.protocol import TRANSPORTS, Playable, Protocol
 from netkit.wire.secrets import MASK, masked_text
+
+if TYPE_CHECKING:
+    from netkit.profile import Profile
 
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?P<port>[^:]*))?")
 _WEB_ADDRESS = re.compile(r"(?:(?P<login>[^/]*)@)?(?P<address>[^/?#]*)(?P<path>[^#]*)(?:#.*)?")
@@ -123,23 +126,31 @@ def looks_like_target(text: str) -> bool:
 
 
 def parse_target(
-    text: str, profile: Protocol | None = None, access: Access | None = None
+    text: str,
+    profile: "Profile | None" = None,
+    access: Access | None = None,
+    *,
+    sends: str | None = None,
 ) -> Target:
     """`PROTOCOL://HOST[:PORT]`, where the protocol and perhaps the port may be left out.
 
     A web target may have `USER:PASSWORD@` and a path too, and a last `s` on its scheme for TLS.
+    A live command gives the type that it `sends`, or "", which helps to choose a service.
     """
     scheme, address = text.strip().split("://", 1) if "://" in text else ("", text.strip())
     if ":" in scheme:  # that `://` is in a password or a query
         scheme, address = "", text.strip()
-    scheme = scheme.lower() or (profile.name if profile else registry.DEFAULT)
-    protocol, is_tls = _protocol_for(scheme, profile)
-    transport = scheme if scheme in ("udp", "tcp") else protocol.transport
-    shown = without_password(text)
-    if profile not in (None, protocol):
+    scheme, shown = scheme.lower(), without_password(text)
+    if profile is None:
+        protocol, is_tls = _built_in(scheme or registry.DEFAULT)
+    elif found := _service(profile, scheme, address, sends):
+        protocol, is_tls = found
+    else:
         raise UsageError(
             f"{shown} is built in, and needs no schema or profile; leave out {scheme}://"
         )
+    scheme = scheme or protocol.name
+    transport = scheme if scheme in TRANSPORTS else protocol.transport
     login, path, default_port = "", "", protocol.default_port
     if protocol.tls_port and (parts := _WEB_ADDRESS.fullmatch(address)):
         login, address, path = (
@@ -200,16 +211,34 @@ def without_passwords_of(arguments: Iterable[str], error: str) -> str:
     return error
 
 
-def _protocol_for(scheme: str, profile: Protocol | None) -> tuple[Protocol, bool]:
-    if scheme in ("udp", "tcp"):
-        return profile or registry.find("raw"), False
+def _built_in(scheme: str) -> tuple[Protocol, bool]:
+    """A scheme's protocol, and whether it is over TLS."""
+    if scheme in (*TRANSPORTS, "tls"):
+        return registry.find("raw"), scheme == "tls"
+    protocol, is_tls = _named(scheme)
+    if not (isinstance(protocol, Playable) or protocol.default_port or protocol.discovery):
+        raise UsageError(f"{scheme} is only decoded; there is no {scheme}:// target")
+    return protocol, is_tls
+
+
+def _service(
+    profile: "Profile", scheme: str, address: str, sends: str | None
+) -> tuple[Protocol, bool] | None:
+    """The service that a scheme names, or that is to be sent on the carrier that it names."""
+    is_tls = False
+    if scheme and scheme not in TRANSPORTS and not profile.named(scheme):
+        carrier, is_tls = _named(scheme, (each.name for each in profile.services))
+        scheme = carrier.name
+    port = re.search(r":(\d{1,5})(?:[/?#]|\Z)", address.rpartition("@")[2])
+    service = profile.service_for(scheme, int(port[1]) if port else None, sends)
+    return None if service is None else (service, is_tls or service.needs_tls)
+
+
+def _named(scheme: str, others: Iterable[str] = ()) -> tuple[Protocol, bool]:
     with suppress(UsageError):
         if scheme.endswith("s") and (plain := registry.find(scheme[:-1])).tls_port:
             return plain, True
-    protocol = registry.find(scheme, profile)
-    if not (isinstance(protocol, Playable) or protocol.default_port or protocol.discovery):
-        raise UsageError(f"{scheme} is only decoded; there is no {scheme}:// target")
-    return protocol, False
+    return registry.find(scheme, others), False
 
 
 def _check_access(target: Target) -> None:

@@ -1,133 +1,68 @@
-"""Any protobuf game: from a profile, from a bare schema, or from nothing at all."""
+"""A user's own protocols: the services of their profiles, or what a bare schema describes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import repeat
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from netkit.core.discovery import Game
-from netkit.core.exchange import Exchange, PlainSession, plan_exchange
-from netkit.core.facts import Observer
-from netkit.core.node import Node
-from netkit.core.session import Peer, Plan, SendOptions, Session
 from netkit.errors import UsageError
-from netkit.message import Endpoint, Fields, Message, Packet, Stream
-from netkit.profile.config import Profile
-from netkit.profile.decoder import ProfileDecoder
-from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAnnouncer
-from netkit.profile.pinger import ProfilePinger
-from netkit.profile.type_table import TypeTable
-from netkit.profile.writer import OutgoingMessage, template_of
-from netkit.protocol import ANY_CARRIER, TRANSPORTS, Announceable, Pingable, Playable
-from netkit.shape import ANY, Shape, Vocabulary, object_of
-from netkit.wire.protobuf.schema import Schema
-from netkit.wire.protobuf.shapes import members_to_send, shape_of
+from netkit.profile.config import CARRIERS, ServiceSpec
+from netkit.profile.game import ProtobufGame
+from netkit.protocol import TRANSPORTS, Protocol
 
 
-class ProtobufGame(Playable, Pingable, Announceable):
-    over = (*TRANSPORTS, ANY_CARRIER)
+@dataclass(frozen=True)
+class Profile:
+    specs: Mapping[Protocol, ServiceSpec]
+    """Each service, with what describes it."""
+    files: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of the services in each profile, by the name of that profile."""
 
-    def __init__(self, profile: Profile | None = None, schema: Schema | None = None) -> None:
-        self.profile = profile = profile or Profile()
-        self.schema = schema
-        self.name = profile.name
-        self.transport = profile.transport
-        self.default_port = next(iter(profile.ports), None)
-        self._types = TypeTable(profile, schema)
-        self._announcements = None
-        if profile.discovery is not None:
-            self._announcements = Announcements(profile.discovery, self._types)
-            self.discovery = self._announcements.discovery
-            self.announcer_settings = AnnouncerSettings
-        if profile.ping is not None:  # so that a mistake there is found on loading
-            self.pinger(Peer(transport=self.transport)).request(1)
+    @classmethod
+    def of(cls, game: ProtobufGame) -> "Profile":
+        return cls({game: game.spec})
 
     @property
-    def lacks_type(self) -> bool:
-        """Whether there is a schema, but no word yet on which of its messages is sent."""
-        return self.schema is not None and not self._types.roots
+    def services(self) -> list[Protocol]:
+        return list(self.specs)
 
-    def with_types(self, names: Sequence[str]) -> "ProtobufGame":
-        return ProtobufGame(
-            replace(self.profile, client_types=names, server_types=names), self.schema
-        )
+    @property
+    def untyped(self) -> list[ProtobufGame]:
+        """The services that have a schema, but no word on which of its messages is sent."""
+        return [each for each in self.specs if isinstance(each, ProtobufGame) and each.lacks_type]
 
-    def for_sending(self, message_type: str) -> "ProtobufGame":
-        """The game for live use. With no type given, a reply is read as the best fit."""
-        if self.schema is None or not self.lacks_type:
-            return self
-        sent = [self._types.find(message_type).root.descriptor] if message_type else []
-        return self.with_types([each.full_name for each in (*sent, *self.schema.roots())])
+    def with_types(self, types: Mapping[ProtobufGame, str]) -> "Profile":
+        typed: dict[Protocol, Protocol] = {g: g.with_types([name]) for g, name in types.items()}
+        return replace(self, specs={typed.get(s, s): spec for s, spec in self.specs.items()})
 
-    def decoder(self) -> ProfileDecoder:
-        return ProfileDecoder(self._types)
+    def named(self, name: str) -> list[Protocol]:
+        """The service of that name, or all those of a profile. `protobuf` means every one."""
+        names = self.files.get(name := name.lower(), [name])
+        return [each for each in self.specs if each.name in names or name == "protobuf"]
 
-    def vocabulary(self) -> Vocabulary:
-        roots = self._types.roots
-        types = tuple(name for root in roots for name in (root.descriptor.name, *root.members))
-        shapes = tuple(shape_of(root.descriptor) for root in roots)
-        return Vocabulary((*types, "message"), shapes or (ANY,), self._types.header_shape)
+    def service_for(self, scheme: str, port: int | None, sends: str | None) -> Protocol | None:
+        """The service that a target means, or None if its scheme is no service's or carrier's.
 
-    def pinger(self, peer: Peer) -> ProfilePinger:
-        if self.profile.ping is None:
-            raise UsageError(
-                f"{self.name} has no ping; describe one under [ping] in a profile,"
-                " or ping a plain udp:// or tcp:// target"
-            )
-        return ProfilePinger(self.profile.ping, self._types, peer.transport)
+        With `sends`, which is a type or "", it is made ready for a live command.
+        """
+        found = self.named(scheme) if scheme else self.services
+        carrier = scheme if scheme in CARRIERS and not found else None
+        if carrier is not None:
+            found = self._able_to_ride(carrier)
+        found = [each for each in found if port in self.specs[each].ports] or found
+        if sends and len(found) > 1:
+            games = (each for each in found if isinstance(each, ProtobufGame))
+            found = [each for each in games if each.has_type(sends)] or found
+        if len({each.default_port for each in found}) > 1:
+            names = ", ".join(f"{each.name}://" for each in found)
+            raise UsageError(f"there are several services; begin the target with one of {names}")
+        service = next(iter(found), None)
+        if not isinstance(service, ProtobufGame):
+            return service
+        if carrier is not None and (service.spec.carrier or carrier not in TRANSPORTS):
+            service = service.on_carrier(carrier)
+        return service if sends is None else service.for_sending(sends)
 
-    def observer(self, games: Sequence[Game] = ()) -> Observer | None:
-        return self.pinger(Peer(transport=self.transport)) if self.profile.ping else None
-
-    def games(self, message: Message) -> Sequence[Game]:
-        game = self._announcements and self._announcements.game_in(message)
-        return [game] if game else []
-
-    def announcer(
-        self, settings: AnnouncerSettings, interval: float | None, count: int | None
-    ) -> Node:
-        if self._announcements is None:
-            raise UsageError(f"the profile of {self.name} has no [discovery]")
-        return ProfileAnnouncer(self._announcements, settings.name, interval, count)
-
-    def session(self, peer: Peer) -> Session:
-        def encode(message_type: str, fields: Fields) -> bytes:
-            return OutgoingMessage(self._types.find(message_type), fields).framed(peer.transport)
-
-        return PlainSession(peer, encode, self.pinger(peer) if self.profile.ping else None)
-
-    def template(self, message_type: str) -> Fields:
-        return template_of(self._types.find(message_type))
-
-    def shape_to_send(self, message_type: str) -> Shape:
-        ref = self._types.find(message_type)
-        members = {"header": self._types.header_shape}
-        return object_of(**members | members_to_send(ref.root.descriptor, ref.member))
-
-    def secret_names(self) -> frozenset[str]:
-        marked = [field for field in self._types.secrets if field.GetOptions().debug_redact]
-        return frozenset(name for field in marked for name in (field.name, field.json_name))
-
-    def plan(self, options: SendOptions) -> Plan:
-        ref = self._types.find(options.type)
-        if options.arguments or options.keys:
-            raise UsageError(f"give the fields of {options.type} with --data (see --template)")
-        payload = OutgoingMessage(ref, options.data or {}).framed(options.transport)
-        if self.profile.ping is None or self._types.find(self.profile.ping.request) != ref:
-            return plan_exchange([payload], options)
-        payloads = repeat(payload, options.count)
-        pinger = self.pinger(Peer(transport=options.transport))
-        stream = Stream(from_client=False) if options.transport == "tcp" else None
-
-        def start(peer: Peer) -> Exchange:
-            def answers(data: bytes) -> bool:
-                packet = Packet(None, None, peer.endpoint, peer.local, data, stream=stream)
-                return bool(list(pinger.replies(packet)))
-
-            return Exchange(peer.endpoint, payloads, options, reply_is_due=True, answers=answers)
-
-        return Plan(start)
-
-    def server_in(self, message: Message) -> Endpoint | None:
-        packet = message.packet
-        ends = [end for end in (packet.src, packet.dst) if end.port in self.profile.ports]
-        return ends[0] if len(ends) == 1 and not ends[0].is_group else None
+    def _able_to_ride(self, carrier: str) -> list[Protocol]:
+        """The services that are meant for a carrier, or else all that could be sent on it."""
+        meant = [s for s, spec in self.specs.items() if (spec.carrier or spec.transport) == carrier]
+        games = (each for each in self.specs if isinstance(each, ProtobufGame))
+        return meant or [*(() if carrier == "grpc" else games)]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +13,23 @@ from netkit.profile.layout import Layout, parse_layout
 from netkit.profile.toml_table import TomlTable
 
 FORMAT = 1
+MAX_SERVICES = 64
 
-_TOP = ("format", "name", "transport", "ports", "schema", "framing", "types", "ping", "discovery")
-_SCHEMA = ("proto", "proto_path", "descriptor_set", "type", "client_type", "server_type")
+_SERVICE = (
+    *("name", "transport", "carrier", "ports", "strict", "schema", "framing"),
+    *("types", "topics", "paths", "embedded", "ping", "discovery"),
+)
+_SOURCES = ("proto", "proto_path", "descriptor_set")
+_SIDES = ("client_type", "server_type")
+_SCHEMA = (
+    *(*_SOURCES, "type", *_SIDES, "first_client_type", "first_server_type"),
+    *("id_option", "first_id", "raw"),
+)
+CARRIERS = {
+    **dict.fromkeys(("udp", "kcp", "enet"), "udp"),
+    **dict.fromkeys(("tcp", "tls", "websocket", "mqtt", "http", "grpc"), "tcp"),
+}
+"""What a service can ride on, and the transport under each."""
 
 
 @dataclass(frozen=True)
@@ -49,55 +63,154 @@ class DiscoverySpec(NamedTuple):
     port_field: str | None
 
 
+class Sides(NamedTuple):
+    """The names of the types that each end sends."""
+
+    client: Sequence[str] = ()
+    server: Sequence[str] = ()
+
+
+class EmbeddedSpec(NamedTuple):
+    """A bytes field whose type is chosen `by` a field beside it."""
+
+    by: str
+    types: Mapping[str, str]
+
+
 @dataclass(frozen=True)
-class Profile:
+class ServiceSpec:
     name: str = "protobuf"
     transport: str = "udp"
+    carrier: str | None = None
+    """The one thing that it rides on. With none, it is read on anything."""
     ports: Sequence[int] = ()
+    is_strict: bool = False
+    others_ports: Set[int] = frozenset()
+    """The ports of the services beside it, whose traffic it leaves to them."""
     sources: Sources = field(default_factory=Sources)
-    client_types: Sequence[str] = ()
-    server_types: Sequence[str] = ()
+    types: Sides = field(default_factory=Sides)
+    first_types: Sides = field(default_factory=Sides)
+    types_by_topic: Mapping[str, Sides] = field(default_factory=dict)
+    types_by_path: Mapping[str, Sides] = field(default_factory=dict)
     types_by_id: Mapping[str, str] = field(default_factory=dict)
+    id_option: str | None = None
+    first_id: int | None = None
+    raw_types: Sequence[str] = ()
+    embedded: Mapping[str, EmbeddedSpec] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
     ping: PingSpec | None = None
     discovery: DiscoverySpec | None = None
 
 
-def parse_profile(values: dict[str, Any], default_name: str) -> Profile:
+def parse_profile(values: dict[str, Any], default_name: str) -> tuple[str, list[ServiceSpec]]:
+    """The profile's name and its services. Each `[[service]]` inherits the top-level keys."""
     if values.get("format", FORMAT) != FORMAT:
         raise UsageError(f"format is {values['format']!r}, and this netkit reads format {FORMAT}")
     if not values:
         raise UsageError("the profile is empty")
-    top = TomlTable(values, "", _TOP)
-    schema = TomlTable(top.get("schema", dict) or {}, "schema", _SCHEMA)
+    top = TomlTable(values, "", ("format", *_SERVICE, "service"))
+    name = _name(top.get("name", str) or default_name)
+    shared = {key: value for key, value in values.items() if key in _SERVICE and key != "name"}
+    tables = top.several("service", dict) or [{}]
+    if len(tables) > MAX_SERVICES:
+        raise top.error("service", f"is over the limit of {MAX_SERVICES} services")
+    services = []
+    for number, own in enumerate(tables, 1):
+        try:
+            services.append(
+                _service(_inherit(shared, own), name if number == 1 else f"{name}-{number}")
+            )
+        except UsageError as error:
+            raise UsageError(f"service {number}: {error}" if own else str(error)) from None
+    return name, services
+
+
+def _inherit(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """A service's key replaces the profile's. `schema` is inherited key by key."""
+    schemas = shared.get("schema"), own.get("schema")
+    if isinstance(schemas[0], dict) and isinstance(schemas[1], dict):
+        own = own | {"schema": schemas[0] | schemas[1]}
+    return shared | own
+
+
+def _service(values: dict[str, Any], default_name: str) -> ServiceSpec:
+    top = TomlTable(values, "", _SERVICE)
+    schema = top.table("schema", _SCHEMA)
     ports = top.several("ports", int)
     if not all(0 < port <= 65535 for port in ports):
         raise top.error("ports", "must be from 1 to 65535")
-    both = schema.several("type", str)
-    types = top.get("types", dict) or {}
-    profile = Profile(
-        name=_name(top.get("name", str) or default_name),
-        transport=top.choice("transport", {"udp": "udp", "tcp": "tcp"}, "udp"),
+    carrier = top.choice("carrier", {each: each for each in CARRIERS}) if "carrier" in top else None
+    usual = CARRIERS.get(carrier or "udp")
+    name = _name(top.get("name", str) or default_name)
+    types, embedded = top.table("types"), top.table("embedded")
+    spec = ServiceSpec(
+        name=ServiceSpec.name if name == carrier != "grpc" else name,  # as in a file kcp.toml
+        transport=top.choice("transport", {"udp": "udp", "tcp": "tcp"}, usual),
+        carrier=carrier,
         ports=ports,
+        is_strict=bool(top.get("strict", bool)),
         sources=Sources(
             protos=schema.several("proto", str),
             proto_paths=schema.several("proto_path", str),
             descriptor_sets=schema.several("descriptor_set", str),
         ),
-        client_types=schema.several("client_type", str) or both,
-        server_types=schema.several("server_type", str) or both,
-        types_by_id={key: TomlTable(types, "types", types).require(key, str) for key in types},
+        types=_sides(schema),
+        first_types=Sides(*(schema.several(f"first_{key}", str) for key in _SIDES)),
+        types_by_topic=_by_pattern(top.table("topics")),
+        types_by_path=_by_pattern(top.table("paths")),
+        types_by_id={key: types.require(key, str) for key in types},
+        id_option=schema.get("id_option", str),
+        first_id=schema.get("first_id", int),
+        raw_types=schema.several("raw", str),
+        embedded={key: _embedded(embedded.table(key, EmbeddedSpec._fields)) for key in embedded},
         layout=parse_layout(top.get("framing", dict) or {}),
         ping=_ping(top.require("ping", dict)) if "ping" in top else None,
         discovery=_discovery(top.require("discovery", dict)) if "discovery" in top else None,
     )
-    if bool(profile.client_types) != bool(profile.server_types):
+    if carrier is not None and spec.transport != usual:
+        raise top.error("transport", f"is {spec.transport}, but {carrier} is sent over {usual}")
+    if spec.is_strict and not ports:
+        raise top.error("strict", "needs ports")
+    if bool(spec.types.client) != bool(spec.types.server):
         raise UsageError("give both schema.client_type and schema.server_type, or schema.type")
-    if types and not profile.layout.chooses_type:
-        raise UsageError(
-            "[types] needs a type_id, or a header with a type_field, in framing.message"
-        )
-    return profile
+    _check_ids(spec)
+    return spec
+
+
+def _check_ids(spec: ServiceSpec) -> None:
+    if spec.id_option is not None and spec.first_id is not None:
+        raise UsageError("give schema.id_option or schema.first_id, not both")
+    if (spec.first_id or 0) < 0:
+        raise UsageError("schema.first_id must be 0 or more")
+    for key, is_given in (
+        ("[types]", bool(spec.types_by_id)),
+        ("schema.id_option", spec.id_option is not None),
+        ("schema.first_id", spec.first_id is not None),
+    ):
+        if is_given and not spec.layout.chooses_type:
+            raise UsageError(
+                f"{key} needs a type_id, or a header with a type_field, in framing.message"
+            )
+
+
+def _sides(table: TomlTable) -> Sides:
+    return Sides(*(table.several(key, str) or table.several("type", str) for key in _SIDES))
+
+
+def _by_pattern(table: TomlTable) -> dict[str, Sides]:
+    """Each value is a type, a list of types, or a table with one for each side."""
+    return {
+        pattern: _sides(table.table(pattern, ("type", *_SIDES)))
+        if table.is_table(pattern)
+        else Sides(table.several(pattern, str), table.several(pattern, str))
+        for pattern in table
+    }
+
+
+def _embedded(table: TomlTable) -> EmbeddedSpec:
+    table.require("types", dict)
+    types = table.table("types")
+    return EmbeddedSpec(table.require("by", str), {key: types.require(key, str) for key in types})
 
 
 def _name(text: str) -> str:

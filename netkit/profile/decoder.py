@@ -6,43 +6,47 @@ from netkit.carriers.length_prefixed import LengthPrefixedStreams
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
 from netkit.profile.detection import FramingDetector, StreamDetector
-from netkit.profile.reader import ProfileReader
+from netkit.profile.reader import ProfileReader, is_marked
 from netkit.profile.type_table import TypeTable
 from netkit.protocol import Decoder
 from netkit.wire.framing import IncompleteError, Magic, Unit
-from netkit.wire.protobuf.records import MalformedError
+from netkit.wire.protobuf.records import MalformedError, WireType
+from netkit.wire.text import is_text
 
 MAX_ENDPOINTS = 4096
 ENDPOINT_LIFETIME = 60.0
 
 
 class ProfileDecoder(Decoder):
-    """Takes the profile's ports. If it has none, or has a magic, also whatever fits elsewhere."""
+    """Takes a service's ports, and whatever fits elsewhere if there is evidence enough."""
 
     def __init__(self, types: TypeTable) -> None:
-        profile = types.profile
-        self.name = profile.name
-        self._layout = layout = profile.layout
+        self._spec = spec = types.spec
+        self.name = spec.name
+        self._layout = layout = spec.layout
         self._reader = ProfileReader(types)
+        self._chooser = self._reader.chooser
         self._has_schema = types.schema is not None
         self._streams = LengthPrefixedStreams(self._reader)
         self._stream_detector = StreamDetector(self._fits)
         self._framing_detector = FramingDetector(types)
-        self._ports = set(profile.ports)
-        if profile.discovery:
-            self._ports.add(profile.discovery.address.port)
-        has_magic = layout.datagram.has_magic or layout.message.has_magic
-        self._looks_everywhere = has_magic or not profile.ports
+        self._discovery_ports = {spec.discovery.address.port} if spec.discovery else set()
+        self._ports = {*spec.ports, *self._discovery_ports}
+        self._is_selective = bool(spec.is_strict or spec.carrier or spec.others_ports)
+        is_any_marked = is_marked(layout.datagram) or is_marked(layout.message)
+        self._looks_everywhere = is_any_marked or not spec.ports
         # With nothing to judge by, the user is asking what any of it is.
         self._takes_everything = not (
-            types.schema or profile.ports or layout.message.parts or has_magic
+            types.schema or spec.ports or layout.message.parts or layout.datagram.has_magic
         )
         self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
 
     def note_server_port(self, port: int) -> None:
-        self._reader.server_ports.add(port)
+        self._chooser.server_ports.add(port)
 
     def expects(self, packet: Packet) -> bool:
+        if self._is_selective and self._excludes(packet):
+            return False
         now = packet.time or 0.0
         if packet.missing:  # what came before a gap can never be completed
             self._stream_detector.take(packet.stream)
@@ -55,7 +59,12 @@ class ProfileDecoder(Decoder):
         )
 
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        if self.expects(packet) or (self._looks_everywhere and self._convinces(packet)):
+        if self.expects(packet):
+            return self.decode(packet)
+        if self._is_selective and self._excludes(packet):
+            return None
+        is_on_its_carrier = self._spec.carrier and packet.carrier
+        if (self._looks_everywhere or is_on_its_carrier) and self._convinces(packet):
             return self.decode(packet)
         self._framing_detector.observe(packet, was_understood=False)
         return None
@@ -74,12 +83,27 @@ class ProfileDecoder(Decoder):
         return self._masked(messages)
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        self._chooser.note_begun(packet)
         if packet.stream is not None and self._layout.message.is_delimited:
             return self._masked(self._streams.feed(packet))
         return self._masked(super().decode_incomplete(packet))
 
     def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         return None if carrier.holds_text else super().decode_carried(carrier, is_certain)
+
+    def decode_payload(self, packet: Packet, is_certain: bool) -> Sequence[Message] | None:
+        chooser = self._chooser
+        if chooser.is_off_route(packet) or (self._is_selective and self._excludes(packet)):
+            return None
+        is_routed = chooser.routed(packet) is not None
+        if packet.payload:
+            is_message = is_routed or not self._is_text(packet)
+        else:
+            is_marked_binary = packet.carrier is not None and packet.carrier.holds_binary
+            is_message = is_marked_binary and not self._layout.message.parts
+        if not is_message:
+            return None
+        return self.decode(packet) if is_certain or is_routed else self.recognise(packet)
 
     def interrupt(self, packet: Packet) -> Sequence[Message] | None:
         if packet.ends_stream:
@@ -89,6 +113,27 @@ class ProfileDecoder(Decoder):
 
     def advice(self) -> list[str]:
         return self._framing_detector.advice()
+
+    def _excludes(self, packet: Packet) -> bool:
+        """Whether it is another service's, or not where this one is held to."""
+        spec, ports = self._spec, (packet.src.port, packet.dst.port)
+        if packet.stream is None and not self._discovery_ports.isdisjoint(ports):
+            return False
+        if self._ports.isdisjoint(ports) and (
+            spec.is_strict or not spec.others_ports.isdisjoint(ports)
+        ):
+            return True
+        if spec.carrier not in (None, "tls") and packet.carrier is None:
+            return packet.transport != spec.carrier
+        return bool(spec.is_strict or spec.carrier) and packet.transport != spec.transport
+
+    def _is_text(self, packet: Packet) -> bool:
+        """Short text often parses as numbers. A length that agrees is better evidence."""
+        body, carrier = packet.payload, packet.carrier
+        if self._layout.message.parts or (carrier and carrier.holds_binary) or not is_text(body):
+            return False
+        types = self._chooser.candidates(None, packet) if body[0] & 7 == WireType.BYTES else ()
+        return all(root.codec.parse_clean(body) is None for root in types)
 
     def _masked(self, messages: Sequence[Message]) -> list[Message]:
         """Mask the bytes that could not be cut into messages, since they hold the same secrets."""
@@ -143,8 +188,9 @@ class ProfileDecoder(Decoder):
             if packet.stream is None or not self._layout.message.is_delimited:
                 return False
             lead = self._layout.message.parts[0]
-            return (isinstance(lead, Magic) and packet.payload.startswith(lead.value)) or None
+            is_lead = isinstance(lead, Magic) and packet.payload.startswith(lead.value)
+            return (is_lead and is_marked(self._layout.message)) or None
         except MalformedError:
             return False
-        has_magic = packet.stream is None and self._layout.datagram.has_magic
+        has_magic = packet.stream is None and is_marked(self._layout.datagram)
         return has_magic or self._reader.is_plausible(first, packet)

@@ -23,7 +23,7 @@ class AnnouncerSettings:
 class Announcements:
     def __init__(self, spec: DiscoverySpec, types: TypeTable) -> None:
         self.spec, self.types = spec, types
-        self._default_port = next(iter(types.profile.ports), None)
+        self._default_port = next(iter(types.spec.ports), None)
         self._ref = ref = types.find(spec.announcement, from_client=False)
         self._name = field_path("discovery.name_field", spec.name_field, ref, "text")
         self._port = field_path("discovery.port_field", spec.port_field, ref, "number")

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from netkit.errors import UsageError
 from netkit.files import paste_hint, read_text
-from netkit.profile import ProtobufGame
+from netkit.profile import Profile
 from netkit.profile.compiler import load_schema
-from netkit.profile.config import Profile, Sources, parse_profile
+from netkit.profile.config import ServiceSpec, Sides, Sources, parse_profile
+from netkit.profile.game import ProtobufGame
 from netkit.profile.layout import Layout, parse_layout
+from netkit.protocol import Protocol
 
 MAX_PROFILE_SIZE = 2**16
 
@@ -19,39 +21,58 @@ _MAX_DOTS = 1000
 """tomllib takes memory by the square of a dotted key's length."""
 
 
-def load_game(
-    profile_path: str | None, sources: Sources, types: Sequence[str], framing: str | None
-) -> ProtobufGame:
-    """Load a game. What the command line gives takes the place of what the profile does."""
-    profile = Profile() if profile_path is None else read_profile(Path(profile_path))
+def load_profile(
+    paths: Sequence[str], sources: Sources, types: Sequence[str], framing: str | None
+) -> Profile:
+    """Load profiles. What the command line gives takes the place of what each service does."""
+    profiles = {path: read_profile(Path(path)) for path in paths} or {"": ("", [ServiceSpec()])}
+    ports = {port for _, specs in profiles.values() for spec in specs for port in spec.ports}
+    services: dict[Protocol, ServiceSpec] = {}
+    files: dict[str, list[str]] = {}
+    for path, (name, specs) in profiles.items():
+        files.setdefault(name, []).extend(spec.name for spec in specs)
+        for written in specs:
+            spec = _overridden(written, sources, types, framing)
+            spec = replace(spec, others_ports=ports - set(spec.ports))
+            schema = load_schema(spec.sources)
+            try:
+                if any(each.name == spec.name for each in services):
+                    raise UsageError(f"two services are named {spec.name}; give each a name")
+                services[ProtobufGame(spec, schema)] = spec
+            except UsageError as error:
+                places = filter(None, [path, spec.name if len(specs) > 1 else ""])
+                raise UsageError(": ".join([*places, str(error)])) from None
+    return Profile(services, files)
+
+
+def _overridden(
+    spec: ServiceSpec, sources: Sources, types: Sequence[str], framing: str | None
+) -> ServiceSpec:
     if not (sources.protos or sources.descriptor_sets):
         given = [str(Path(folder).absolute()) for folder in sources.proto_paths]
-        sources = replace(profile.sources, proto_paths=[*given, *profile.sources.proto_paths])
-    profile = replace(profile, sources=sources)
-    if types:
-        profile = replace(profile, client_types=types, server_types=types)
-    if framing is not None:
-        profile = replace(profile, layout=_parse_framing(framing))
-    schema = load_schema(sources)
-    try:
-        return ProtobufGame(profile, schema)
-    except UsageError as error:
-        raise UsageError(f"{profile_path}: {error}" if profile_path else str(error)) from None
+        sources = replace(spec.sources, proto_paths=[*given, *spec.sources.proto_paths])
+    return replace(
+        spec,
+        sources=sources,
+        types=Sides(types, types) if types else spec.types,
+        layout=spec.layout if framing is None else _parse_framing(framing),
+    )
 
 
-def read_profile(path: Path) -> Profile:
+def read_profile(path: Path) -> tuple[str, list[ServiceSpec]]:
+    """A profile's name, and its services."""
     text = read_text(path, MAX_PROFILE_SIZE)
     if any(line.count(".") > _MAX_DOTS for line in text.split("\n")):
         raise UsageError(f"{path}: a line is over the limit of {_MAX_DOTS:,} dots")
     try:
-        profile = parse_profile(tomllib.loads(text), default_name=path.stem)
+        name, specs = parse_profile(tomllib.loads(text), default_name=path.stem)
     except (ValueError, UsageError, RecursionError) as error:
         # tomllib gives the line only in its text, before Python 3.14.
         line = re.search(r"\(at line (\d+),", str(error))
         raise UsageError(
             f"{path}: {error}{paste_hint(text, int(line[1])) if line else ''}"
         ) from None
-    return replace(profile, sources=replace(profile.sources, base=path.parent))
+    return name, [replace(s, sources=replace(s.sources, base=path.parent)) for s in specs]
 
 
 def _parse_framing(text: str) -> Layout:

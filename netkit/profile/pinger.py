@@ -18,7 +18,7 @@ class ProfilePinger(Pinger, Observer):
 
     def __init__(self, spec: PingSpec, types: TypeTable, transport: str) -> None:
         self._decoder, self._transport = ProfileDecoder(types), transport
-        self._server_ports = types.profile.ports
+        self._server_ports = types.spec.ports
         self._request = request = types.find(spec.request)
         self._reply = reply = types.find(spec.reply, from_client=False)
         self._message = OutgoingMessage(request, spec.fields)

@@ -1,18 +1,19 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from netkit.carriers.length_prefixed import UnitReader
 from netkit.carriers.protobuf.bodies import BodyReader
+from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.message import Fields, FramingInfo, Message, Packet
+from netkit.profile.embedded import read_embedded
+from netkit.profile.type_chooser import TypeChooser, best_fit
 from netkit.profile.type_table import TypeTable
-from netkit.wire.framing import Unit
+from netkit.wire.framing import Framing, Magic, Unit
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.redaction import masked_fields
-from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import looks_like_protobuf
 
 FAIR_SHARE = 0.5
@@ -21,32 +22,29 @@ FAIR_SHARE = 0.5
 
 class ProfileReader(UnitReader):
     def __init__(self, types: TypeTable) -> None:
-        profile = types.profile
-        self.name = profile.name
-        self.framing = profile.layout.message
-        self.server_ports = set(profile.ports)
-        self._types = types
+        self.name = types.spec.name
+        self.framing = types.spec.layout.message
+        self.chooser = TypeChooser(types)
         self.bodies = BodyReader(self.name, types.schema, is_framed=bool(self.framing.parts))
-        self._discovery_port = None
-        self._discovery_roots: list[RootType] = []
-        if discovery := profile.discovery:
-            self._discovery_port = discovery.address.port
-            self._discovery_roots = [types.find(discovery.announcement, from_client=False).root]
-            if discovery.query:
-                self._discovery_roots.append(types.find(discovery.query).root)
+        self._types = types
+        self._counts_first = bool(types.first.by_side[None])
 
     def read_unit(self, unit: Unit, packet: Packet) -> Message:
         header, type_id, problems = self._read_header(unit)
-        roots = self._roots(type_id, packet)
-        if not roots and type_id is not None and self._types.by_id:
-            problems.append(f"type id {type_id} is not in the profile's [types]")
+        roots = self.chooser.candidates(type_id, packet)
+        if self._counts_first:
+            self.chooser.note_begun(packet)
         if roots:
-            root = roots[0]
-            if len(roots) > 1:
-                root = max(roots, key=lambda each: each.codec.share_understood(unit.body))
+            root, doubts = best_fit(unit.body, roots) if len(roots) > 1 else (roots[0], [])
             message = self.bodies.typed(unit.body, root, packet)
+            problems += doubts
         else:
             message = self.bodies.guessed(unit.body, packet)
+            if type_id is not None and self._types.by_id:
+                problems.append(f"type id {type_id} is not in the profile's [types]")
+        if self._types.embedded and isinstance(message, TypedMessage):
+            message.embedded, flaws = read_embedded(message.proto, self._types.embedded)
+            problems += flaws
         if problems:
             message.problems = [*problems, *message.problems]
         if header:
@@ -65,9 +63,9 @@ class ProfileReader(UnitReader):
 
     def is_plausible(self, unit: Unit, packet: Packet) -> bool:
         _, type_id, problems = self._read_header(unit)
-        if self.framing.has_magic:
+        if is_marked(self.framing):
             return True
-        roots = self._roots(type_id, packet)
+        roots = self.chooser.candidates(type_id, packet)
         if problems or (self._types.by_id and not roots):
             return False
         if not unit.body:
@@ -92,26 +90,11 @@ class ProfileReader(UnitReader):
                 type_id = _type_id_in(proto, types.type_field)
         return fields, type_id, [f"header: {problem}" for problem in problems]
 
-    def _roots(self, type_id: int | None, packet: Packet) -> Sequence[RootType]:
-        """The types that this message may have, likeliest first."""
-        types = self._types
-        if types.by_id and type_id in types.by_id:
-            return [types.by_id[type_id]]
-        if types.by_id and not types.either:
-            return []
-        usual = self._roots_by_direction(packet)
-        discovery_port = self._discovery_port
-        if packet.stream is not None or discovery_port not in (packet.src.port, packet.dst.port):
-            return usual
-        return [*(usual if discovery_port in self.server_ports else ()), *self._discovery_roots]
 
-    def _roots_by_direction(self, packet: Packet) -> Sequence[RootType]:
-        from_client = None if packet.stream is None else packet.stream.from_client
-        if from_client is None:
-            from_client = packet.dst.port in self.server_ports
-            if from_client == (packet.src.port in self.server_ports):
-                return self._types.either
-        return self._types.from_client if from_client else self._types.from_server
+def is_marked(framing: Framing) -> bool:
+    """Whether a framing's magic is evidence: one byte, or only zeros, may be anybody's."""
+    magic = b"".join(part.value for part in framing.parts if isinstance(part, Magic))
+    return len(magic) > 1 and any(magic)
 
 
 def _type_id_in(header: Any, name: str) -> int:

@@ -1,6 +1,6 @@
 """Reading a TOML table strictly, so that a slip is an error that names the key."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from netkit.errors import UsageError, unknown_name
@@ -27,6 +27,17 @@ class TomlTable:
 
     def __contains__(self, key: str) -> bool:
         return key in self._values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def is_table(self, key: str) -> bool:
+        return isinstance(self._values.get(key), dict)
+
+    def table(self, key: str, keys: Collection[str] | None = None) -> "TomlTable":
+        """The table under a key, which is empty if it is absent. It may have any key by default."""
+        values = self.get(key, dict) or {}
+        return TomlTable(values, self._prefix + key, values if keys is None else keys)
 
     def get(self, key: str, kind: type[T]) -> T | None:
         return self._checked(key, self._values[key], kind) if key in self else None

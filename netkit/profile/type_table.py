@@ -1,6 +1,6 @@
 """A profile's message types, resolved against its schema."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeGuard
@@ -10,8 +10,11 @@ from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.errors import UsageError, unknown_name
 from netkit.message import Message
-from netkit.profile.config import Profile
+from netkit.profile.config import ServiceSpec, Sides
+from netkit.profile.embedded import EmbeddedField
+from netkit.profile.type_ids import id_names, ids_from_option, ids_in_order, parse_id
 from netkit.shape import NUMBER, TEXT, Shape, object_of
+from netkit.wire.protobuf.raw_type import PLAIN_FIELDS, RawType, plain_type
 from netkit.wire.protobuf.redaction import secret_fields
 from netkit.wire.protobuf.root_type import RootType, root_type
 from netkit.wire.protobuf.schema import AmbiguousNameError, Schema
@@ -36,26 +39,45 @@ def is_of_type(message: Message, ref: TypeRef) -> TypeGuard[TypedMessage]:
     return is_same_root and ref.member in (None, message.type)
 
 
+class Roots:
+    """The types that each end sends in one context."""
+
+    def __init__(self, client: Sequence[RootType] = (), server: Sequence[RootType] = ()) -> None:
+        either = list(dict.fromkeys([*client, *server]))
+        self.by_side: dict[bool | None, Sequence[RootType]] = {
+            True: client,
+            False: server,
+            None: either,
+        }
+        """By whether the client sent it, which may be unknown."""
+
+
 class TypeTable:
-    def __init__(self, profile: Profile, schema: Schema | None) -> None:
-        self.profile, self.schema = profile, schema
-        self.from_client = self._roots(profile.client_types)
-        self.from_server = self._roots(profile.server_types)
-        self.either = list(dict.fromkeys([*self.from_client, *self.from_server]))
+    def __init__(self, spec: ServiceSpec, schema: Schema | None) -> None:
+        self.spec, self.schema = spec, schema
+        raw = (self._require_schema().find(name) for name in spec.raw_types)
+        self._raw = {descriptor: RawType(descriptor) for descriptor in raw}
+        self.usual, self.first = self._roots(spec.types), self._roots(spec.first_types)
+        self.by_topic = {key: self._roots(sides) for key, sides in spec.types_by_topic.items()}
+        self.by_path = {key: self._roots(sides) for key, sides in spec.types_by_path.items()}
         self.header: RootType | None = None
         self.type_field: str | None = None
-        id_names: dict[str, int] = {}
-        if header := profile.layout.header:
-            (self.header,), self.type_field = self._roots([header.type]), header.type_field
-            id_names = self._id_names(self.header.descriptor)
-        self.by_id = {
-            _parse_id(key, id_names): self._roots([name])[0]
-            for key, name in profile.types_by_id.items()
-        }
+        names: dict[str, int] = {}
+        if header := spec.layout.header:
+            self.header, self.type_field = self._root_named(header.type), header.type_field
+            if header.type_field is not None:
+                names = id_names(self.header.descriptor, header.type_field, "type_field")
+        self.by_id = {number: self._root(each) for number, each in self._schema_ids().items()}
+        for key, name in spec.types_by_id.items():
+            self.by_id[parse_id(key, names)] = self._root_named(name)
+        self.embedded = [
+            EmbeddedField(self._require_schema(), name, each, self._root_named)
+            for name, each in spec.embedded.items()
+        ]
 
-    @property
+    @cached_property
     def roots(self) -> list[RootType]:
-        return list(dict.fromkeys([*self.either, *self.by_id.values()]))
+        return list(dict.fromkeys([*self.sent_by(None), *self.by_id.values()]))
 
     @cached_property
     def secrets(self) -> list[FieldDescriptor]:
@@ -68,9 +90,8 @@ class TypeTable:
         return replace(shape, members=lambda: members)
 
     def find(self, name: str, *, from_client: bool = True) -> TypeRef:
-        schema = self._require_schema()
-        same_side = self.from_client if from_client else self.from_server
-        known = dict.fromkeys([*same_side, *self.roots] or map(root_type, schema.roots()))
+        known = dict.fromkeys([*self.sent_by(from_client), *self.roots])
+        known = known or dict.fromkeys(map(self._root, self._require_schema().roots()))
         wanted = name.lower().replace("-", "_")
         for root in known:
             for member in root.members:
@@ -80,7 +101,7 @@ class TypeTable:
             if root.descriptor.name.lower() == wanted:
                 return TypeRef(self, root)
         try:
-            root = root_type(schema.find(name))
+            root = self._root(self._require_schema().find(name))
         except AmbiguousNameError:
             raise
         except UsageError:
@@ -90,8 +111,29 @@ class TypeTable:
             raise UsageError(f"{root.descriptor.name} has no id in the profile's [types]")
         return TypeRef(self, root)
 
-    def _roots(self, names: Iterable[str]) -> Sequence[RootType]:
-        return [root_type(self._require_schema().find(name)) for name in names]
+    def sent_by(self, client: bool | None) -> list[RootType]:
+        contexts = (self.usual, self.first, *self.by_topic.values(), *self.by_path.values())
+        return [root for each in contexts for root in each.by_side[client]]
+
+    def _schema_ids(self) -> dict[int, Descriptor]:
+        if self.spec.id_option is not None:
+            return ids_from_option(self._require_schema(), self.spec.id_option)
+        if self.spec.first_id is not None:
+            return ids_in_order(self._require_schema(), self.spec.first_id)
+        return {}
+
+    def _roots(self, sides: Sides) -> Roots:
+        return Roots(*([self._root_named(name) for name in names] for names in sides))
+
+    def _root_named(self, name: str) -> RootType:
+        """A schema's own Text or Bytes takes the name from the plain type."""
+        own = (each.name.lower() for each in self.schema.messages) if self.schema else ()
+        if name in PLAIN_FIELDS and name not in own:
+            return plain_type(name)
+        return self._root(self._require_schema().find(name))
+
+    def _root(self, descriptor: Descriptor) -> RootType:
+        return self._raw.get(descriptor) or root_type(descriptor)
 
     def _require_schema(self) -> Schema:
         if self.schema is None:
@@ -99,28 +141,3 @@ class TypeTable:
                 "naming a message type needs a schema: a .proto file or a descriptor set"
             )
         return self.schema
-
-    def _id_names(self, header: Descriptor) -> dict[str, int]:
-        if self.type_field is None:
-            return {}
-        field = header.fields_by_name.get(self.type_field)
-        if field is None:
-            raise unknown_name(f"{header.name} field", self.type_field, header.fields_by_name)
-        if field.is_repeated or type(field.default_value) is not int:
-            raise UsageError(f"type_field {field.name} must be one integer or enum")
-        values = field.enum_type.values if field.enum_type else ()
-        return {value.name: value.number for value in values}
-
-
-def _parse_id(key: str, names: dict[str, int]) -> int:
-    if key in names:
-        return names[key]
-    try:
-        number = int(key, 16 if key.lower().startswith("0x") else 10)
-    except ValueError:
-        number = -1
-    if number < 0:
-        raise unknown_name(
-            "key", f"types.{key}", [f"types.{name}" for name in names] or ["a number"]
-        )
-    return number

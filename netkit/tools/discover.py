@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from netkit.core.discovery import Game
 from netkit.core.session import SessionTask
@@ -15,6 +16,9 @@ from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
 from netkit.net.system.interfaces import interfaces_toward, lan_interfaces
 from netkit.protocol import Identifiable, Protocol, Servable
 
+if TYPE_CHECKING:
+    from netkit.profile import Profile
+
 _ASKING_TIME = 4.0
 
 
@@ -23,7 +27,7 @@ class Discover(ExitStack):
         self,
         asked: str | None,
         wanted: Sequence[Protocol],
-        profile: Protocol | None,
+        profile: "Profile | None",
         access: Access,
         interface_names: Sequence[str],
         *,
@@ -111,7 +115,7 @@ class Discover(ExitStack):
 
 
 def _targets(
-    text: str, wanted: Sequence[Protocol], profile: Protocol | None, access: Access
+    text: str, wanted: Sequence[Protocol], profile: "Profile | None", access: Access
 ) -> list[Target]:
     target = parse_target(text, profile, access)
     if "://" in text or profile is not None or target.port is not None:

@@ -21,6 +21,12 @@ def text_of(data: bytes) -> str | None:
         return None
 
 
+def is_text(data: bytes) -> bool:
+    """Whether the bytes are lines of printable text. The first may not be a control character."""
+    text = text_of(data) if data >= b" " else None
+    return text is not None and "".join(text.split()).isprintable()
+
+
 def parse_json(text: str | bytes) -> Any:
     source = text if isinstance(text, str) else text.decode()
     containers = source.count("[") + source.count("{")

@@ -22,7 +22,7 @@ from tests.fuzz.samples import CAPTURES, packets_in
 from tests.support import web
 from tests.support.captures import CLIENT, SERVER
 from tests.support.needs import ROOT
-from tests.support.schemas import every_field_type, game_of
+from tests.support.schemas import as_profile, every_field_type, game_of
 from tests.support.web import UP
 
 _FRAMINGS = (
@@ -49,13 +49,13 @@ def _framed_game(parts):
 
 def framing(random):
     game = _framed_game(random.choice(_FRAMINGS))
-    write = game.profile.layout.message.write
+    write = game.spec.layout.message.write
     bodies = [each.payload[4:] for each in packets_in(ROOT / "captures/orbit.pcap")]
     units = [write(body, 0, body) for body in random.choices(bodies, k=8)]
     units = some_changed(random, units, lambda unit: mutated_bytes(random, unit))
     turns = disordered(random, [*((UP, unit) for unit in units if unit), (UP, 5)])
     packets = web.packets(turns, piece=random.choice((None, 7)), saw_start=random.random() < 0.7)
-    show(Dispatcher(choose((), game)).decode([*packets, _datagram(b"".join(units))]))
+    show(Dispatcher(choose((), as_profile(game))).decode([*packets, _datagram(b"".join(units))]))
 
 
 def _random_fields(random, depth=0):

@@ -15,7 +15,8 @@ from netkit.engine.target import parse_target
 from netkit.errors import NetkitError
 from netkit.output.formats.rows import CsvRowView, JsonRowView
 from netkit.output.screen import Screen
-from netkit.profile import ProtobufGame
+from netkit.profile import Profile
+from netkit.profile.game import ProtobufGame
 from netkit.profile.loader import read_profile
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
@@ -91,9 +92,9 @@ def profiles(random):
     elif isinstance(values := mutated_json(random, tomllib.loads(text)), dict):
         text = "\n".join(_toml_pairs(values))
     with TemporaryDirectory() as folder:
-        profile = read_profile(_saved(folder, text))
-    game = ProtobufGame(profile, _orbit().schema)
-    show(Dispatcher(choose((), game)).decode(packets_in(ROOT / "captures/orbit.pcap")))
+        _, (spec, *_) = read_profile(_saved(folder, text))
+    game = ProtobufGame(spec, _orbit().schema)
+    show(Dispatcher(choose((), Profile.of(game))).decode(packets_in(ROOT / "captures/orbit.pcap")))
     game.template("ping")
 
 
@@ -166,7 +167,9 @@ def scripts(random):
         text = mutated_text(random, text, ["&a [*a]", "<<: *a", "!!set {a}", "? [a]: !!binary a"])
     else:
         text = bad_json(random, json.dumps(document))
-    target = parse_target(f"{name}://127.0.0.1:1", _orbit() if name == "orbit" else None)
+    target = parse_target(
+        f"{name}://127.0.0.1:1", Profile.of(_orbit()) if name == "orbit" else None
+    )
     with TemporaryDirectory() as folder:
         Suite(target, [str(_saved(folder, text))], {})
 

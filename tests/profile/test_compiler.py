@@ -3,7 +3,7 @@ import pytest
 from netkit.errors import UsageError
 from netkit.profile.compiler import load_schema
 from netkit.profile.config import Sources
-from netkit.profile.loader import load_game
+from netkit.profile.loader import load_profile
 from netkit.profile.proto_files import MAX_FILES
 
 TREE = {
@@ -62,7 +62,9 @@ def test_a_profiles_proto_is_looked_for_in_the_proto_path(save, tmp_path, monkey
     (tmp_path / "profiles").mkdir()
     (tmp_path / "profiles/game.toml").write_text(f'schema.proto = "{proto}"')
     monkeypatch.chdir(tmp_path)
-    game = load_game("profiles/game.toml", Sources(proto_paths=["schemas"]), (), None)
+    (game,) = load_profile(
+        ["profiles/game.toml"], Sources(proto_paths=["schemas"]), (), None
+    ).services
     assert "Envelope" in names_in(game.schema)
 
 

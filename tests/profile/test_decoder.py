@@ -7,6 +7,7 @@ import pytest
 from netkit.carriers import length_prefixed
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.message import NOWHERE, Packet
+from netkit.profile import Profile
 from netkit.registry import find
 from netkit.tools.decode import DecodePass, DecodeRun
 from tests.support import web
@@ -48,7 +49,7 @@ def read(game, frames):
 )
 def framed(request):
     game = orbit(request.param, "ports = [50000]")
-    return game, [game.profile.layout.message.write(hello(pilot)) for pilot in PILOTS]
+    return game, [game.spec.layout.message.write(hello(pilot)) for pilot in PILOTS]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -111,7 +112,7 @@ def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed):
     frames = as_frames(stream(*(data[a:b] for a, b in pairwise([0, *cuts]))))
 
     def matches(frames, save=lambda _: None):
-        run = DecodeRun(DecodeSetup([], game, None), print, write_path="unused")
+        run = DecodeRun(DecodeSetup([], Profile.of(game), None), print, write_path="unused")
         run.setup.matches, run.save = lambda m: m.packet.payload == units[2], save
         return [(m.packet.frame, m.type) for _, batch in DecodePass(run, [frames]) for m in batch]
 
@@ -124,7 +125,7 @@ def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed):
 @pytest.mark.parametrize("length", ["varint", "u16be"])
 def test_with_no_ports_or_magic_only_a_whole_message_claims_a_stream(length):
     game = orbit(f'{{length = "{length}"}}')
-    big, cy = (game.profile.layout.message.write(hello(pilot)) for pilot in PILOTS[1:3])
+    big, cy = (game.spec.layout.message.write(hello(pilot)) for pilot in PILOTS[1:3])
     web = stream(b"GET / HTTP/1.1\r\n", b"Host: a\r\n" * 20, src="10.0.0.7:1", dst="10.0.0.8:80")
     assert read(game, web) == []
     assert read(game, [*web, *stream(big[:1], big[1:50], big[50:] + cy)]) == PILOTS[1:3]
@@ -263,7 +264,7 @@ def test_when_decoding_fails_the_framing_that_fits_is_suggested(framing, has_sch
         f"framing.message = [{framing}]".replace("skip = 2", 'skip = 2, send = "ffff"').replace(
             "skip = 3", 'skip = 3, send = "ffffff"'
         )
-    ).profile.layout
+    ).spec.layout
     units = [layout.message.write(hello(pilot)) for pilot in PILOTS]
     frames = (
         map(datagram, units)
@@ -286,7 +287,7 @@ def test_each_direction_of_a_connection_has_its_own_type(handshake):
     game = game_of(f'ports = 50000\n{types}\nframing.message = [{{length = "varint"}}]')
     up = class_in(ORBIT_PROTO, "Hello")(pilot="Ada").SerializeToString()
     down = class_in(ORBIT_PROTO, "Ship")(pilot="Bo").SerializeToString()
-    write = game.profile.layout.message.write
+    write = game.spec.layout.message.write
     frames = stream(write(up), handshake=handshake)
     frames += stream(write(down), handshake=False, src=SERVER, dst=CLIENT)
     assert read(game, frames) == ["Hello", "Ship"]

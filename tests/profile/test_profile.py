@@ -3,7 +3,7 @@ import pytest
 from netkit.errors import UsageError
 from netkit.message import NOWHERE, Packet
 from netkit.profile.config import Sources
-from netkit.profile.loader import load_game
+from netkit.profile.loader import load_profile
 from tests.support.schemas import ORBIT, game_of
 
 GOOD = (ORBIT / "orbit.toml").read_text().replace("orbit.proto", "game.proto")
@@ -55,14 +55,15 @@ def test_files_as_notepad_saves_them_in_a_folder_with_an_odd_name(tmp_path, enco
         (ORBIT / "orbit.proto").read_text(), encoding, newline="\r\n"
     )
     for arguments in (
-        (str(folder / "game.toml"), Sources()),
-        (None, Sources([str(folder / "game.proto")])),
+        ([str(folder / "game.toml")], Sources()),
+        ([], Sources([str(folder / "game.proto")])),
     ):
         if encoding == "utf-16":
             with pytest.raises(UsageError, match="not UTF-8"):
-                load_game(*arguments, (), None)
+                load_profile(*arguments, (), None)
         else:
-            assert load_game(*arguments, (), None).template("hello")["hello"] == {"pilot": ""}
+            (game,) = load_profile(*arguments, (), None).services
+            assert game.template("hello")["hello"] == {"pilot": ""}
 
 
 def test_an_empty_profile_or_schema_is_named():

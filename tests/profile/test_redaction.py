@@ -3,7 +3,7 @@ from base64 import b64encode
 import pytest
 
 from netkit.message import NOWHERE, Packet
-from netkit.profile import ProtobufGame
+from netkit.profile.game import ProtobufGame
 from netkit.query.columns import Columns
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter

@@ -17,6 +17,7 @@ from netkit.engine.dispatch import choose
 from netkit.games.snake.codec import schema
 from netkit.message import Endpoint, Frame
 from tests.support.needs import need_program
+from tests.support.schemas import as_profile
 
 CLIENT, SERVER = "10.0.0.2:40000", "10.0.0.1:50000"
 
@@ -73,7 +74,7 @@ def as_frames(packets, link_type=1):
 
 def decode(frames, *protocols, profile=None):
     """The messages, and the remarks about everything else."""
-    decoding = Decoding(choose(protocols, profile))
+    decoding = Decoding(choose(protocols, as_profile(profile)))
     return [
         message for batch in decoding.messages([frames]) for message in batch
     ], decoding.remarks()

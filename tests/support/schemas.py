@@ -6,9 +6,11 @@ from tempfile import TemporaryDirectory
 
 from google.protobuf.message_factory import GetMessageClass
 
+from netkit.profile import Profile
 from netkit.profile.compiler import load_schema
 from netkit.profile.config import Sources
-from netkit.profile.loader import load_game
+from netkit.profile.game import ProtobufGame
+from netkit.profile.loader import load_profile
 from tests.support.needs import ROOT
 
 ORBIT = ROOT / "docs/orbit"
@@ -63,8 +65,17 @@ def class_in(text, name):
 
 
 def game_of(profile, proto=None):
+    (game,) = profile_of(profile, proto).services
+    return game
+
+
+def as_profile(profile):
+    return Profile.of(profile) if isinstance(profile, ProtobufGame) else profile
+
+
+def profile_of(profile, proto=None):
     """`proto` is saved beside the profile as game.proto."""
     with TemporaryDirectory() as folder:
         Path(folder, "game.toml").write_text(profile)
         Path(folder, "game.proto").write_text(proto or (ORBIT / "orbit.proto").read_text())
-        return load_game(f"{folder}/game.toml", Sources(), (), None)
+        return load_profile([f"{folder}/game.toml"], Sources(), (), None)

@@ -16,6 +16,7 @@ from netkit.engine.dispatch import Dispatcher, choose
 from netkit.message import Endpoint, Packet, Stream
 from netkit.tools.check.judges import Judges
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
+from tests.support.schemas import as_profile
 
 UP, DOWN = True, False
 UPGRADE = (
@@ -54,7 +55,7 @@ def recorded(folder, turns):
 
 
 def read(turns, *wanted, profile=None, shows_secrets=False, **how):
-    dispatcher = Dispatcher(choose(wanted, profile, shows_secrets=shows_secrets))
+    dispatcher = Dispatcher(choose(wanted, as_profile(profile), shows_secrets=shows_secrets))
     return dispatcher.decode(packets(turns, **how))
 
 

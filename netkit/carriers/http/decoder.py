@@ -98,6 +98,11 @@ class HttpMessage(CarrierMessage):
         return self.unit.is_whole and not is_binary
 
     @property
+    def holds_binary(self) -> bool:  # type: ignore[override]
+        has_body = (self.unit.status or self.unit.method) in (200, 201, "POST", "PUT", "PATCH")
+        return has_body and self.unit.method != "HEAD" and "proto" in self.media_type
+
+    @property
     def can_be_held(self) -> bool:  # type: ignore[override]
         return self.type == "request" and self.weight <= _MAX_HELD_REQUEST
 

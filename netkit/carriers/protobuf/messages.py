@@ -3,12 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from netkit.carriers.masking import MaskedMessage
 from netkit.message import AnnotatedValue, Fields, Packet, counted
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.raw_type import RawType
 from netkit.wire.protobuf.redaction import masked_fields, masked_guesses
 from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import Guess
@@ -17,9 +18,28 @@ from netkit.wire.secrets import MASK
 
 _SUMMARY_LENGTH = 100
 _REMARK_LENGTH = 60
+_ROUTE = {
+    **dict.fromkeys(("topic", "event", "status", "method", "path"), "{}"),
+    "channel": "channel {}",
+    "conv": "conv {}",
+}
+
+
+class Embedded(NamedTuple):
+    """A message that was read from another's bytes field."""
+
+    steps: Sequence[str | int]
+    root: RootType
+    proto: Any
+
+    @property
+    def path(self) -> str:
+        return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in self.steps)[1:]
 
 
 class TypedMessage(MaskedMessage):
+    embedded: Sequence[Embedded] = ()
+
     def __init__(
         self, packet: Packet, protocol: str, root: RootType, proto: Any, problems: Sequence[str]
     ) -> None:
@@ -29,20 +49,50 @@ class TypedMessage(MaskedMessage):
         self.proto = proto
 
     def fields(self) -> Fields:
-        fields = to_fields(self.proto)
-        return fields if self.shows_secrets else masked_fields(self.root.descriptor, fields)
+        fields = self._fields_of(self.root, self.proto)
+        for each in self.embedded:  # whose bytes hold its secrets too
+            if self._fields_of(each.root, each.proto) != to_fields(each.proto):
+                _replace(fields, each.steps, MASK)
+        return fields
 
     def shape(self) -> Shape:
         return shape_of(self.root.descriptor)
 
+    def tree(self) -> Fields:
+        return self._header_tree() | self._expanded()
+
     def summary(self) -> str:
-        fields = self.fields()
-        if self.type in self.root.members and isinstance(fields[self.type], dict):
-            fields = fields.pop(self.type) | fields
-        return _cut(f"{self.type} {_brief(fields)[1:-1]}".rstrip(), _SUMMARY_LENGTH)
+        fields = self._expanded()
+        if self.type in self.root.members:
+            member = fields.pop(self.type, {})
+            fields = (member if isinstance(member, dict) else {self.type: member}) | fields
+            for name, value in self.root.enum_for(self.type).items():
+                fields = {key: each for key, each in fields.items() if (key, each) != (name, value)}
+        text = _cut(f"{self.type} {_brief(fields)[1:-1]}".rstrip(), _SUMMARY_LENGTH)
+        return _route_of(self.packet) + text
 
     def record(self) -> Fields:
-        return super().record() | {"message": self.root.descriptor.full_name}
+        record = super().record() | _name_of(self.root)
+        if self.embedded:
+            record["embedded"] = self.embedded_records()
+        return record
+
+    def embedded_records(self) -> list[Fields]:
+        return [
+            {"path": e.path, **_name_of(e.root), "fields": self._fields_of(e.root, e.proto)}
+            for e in self.embedded
+        ]
+
+    def _fields_of(self, root: RootType, proto: Any) -> Fields:
+        fields = to_fields(proto)
+        return fields if self.shows_secrets else masked_fields(root.descriptor, fields)
+
+    def _expanded(self) -> Fields:
+        """The fields, with each embedded message in place of its bytes."""
+        fields = self.fields()
+        for each in self.embedded:
+            _replace(fields, each.steps, self._fields_of(each.root, each.proto))
+        return fields
 
 
 class GuessedMessage(MaskedMessage):
@@ -64,13 +114,38 @@ class GuessedMessage(MaskedMessage):
         return ANY
 
     def summary(self) -> str:
-        return f"message with {counted(len(self._guesses), 'field')}; the types are guesses"
+        count = counted(len(self._guesses), "field")
+        return f"{_route_of(self.packet)}message with {count}; the types are guesses"
 
     def record(self) -> Fields:
         return super().record() | {"guesses": dict(_by_path(self._visible(), ""))}
 
     def _visible(self) -> list[Guess]:
         return self._guesses if self.shows_secrets else masked_guesses(self._guesses)
+
+
+def _route_of(packet: Packet) -> str:
+    """Where a carrier sent the message, as the start of a summary."""
+    if packet.carrier is None:
+        return ""
+    header = packet.carrier.inner_header()
+    words = [
+        form.format(header[key]) for key, form in _ROUTE.items() if header.get(key) is not None
+    ]
+    return f"[{_cut(' '.join(words).partition('?')[0], _SUMMARY_LENGTH)}] " if words else ""
+
+
+def _name_of(root: RootType) -> Fields:
+    is_plain = isinstance(root, RawType) and root.is_plain
+    return {} if is_plain else {"message": root.descriptor.full_name}
+
+
+def _replace(fields: Any, steps: Sequence[str | int], value: Any) -> None:
+    """Set a value at any depth, unless what would hold it is masked."""
+    for step in steps[:-1]:
+        fields = None if fields in (MASK, None) else fields[step]
+    if isinstance(fields, dict):
+        fields[steps[-1]] = value
 
 
 def _grouped(guesses: list[Guess]) -> dict[str, list[Guess]]:

@@ -30,6 +30,10 @@ class WebSocketMessage(CarrierMessage):
         return self.type == "text"
 
     @property
+    def holds_binary(self) -> bool:  # type: ignore[override]
+        return self.type == "binary"
+
+    @property
     def inner_protocol(self) -> str:  # type: ignore[override]
         return str(self._handshake.get("headers", {}).get("sec-websocket-protocol", ""))
 

@@ -1,6 +1,6 @@
 """The options that describe a user's own game."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +10,15 @@ from netkit.cli.options import FILE, F
 from netkit.cli.options.overwriting import protect
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 profile = click.option(
     "--profile",
-    "profile_path",
+    "profile_paths",
     metavar="GAME.toml",
     type=FILE,
-    help="A file that describes your own protobuf game.",
+    multiple=True,
+    help="A file that describes your own protobuf game; may be repeated.",
 )
 
 
@@ -47,22 +48,22 @@ def profile_options(function: Callable[..., None]) -> Callable[..., None]:
         help="""What precedes each message, such as '{length = "u32be"}'.""",
     )
     @wraps(function)
-    def run(profile_path: str | None, types: Any, framing: str | None, **values: Any) -> None:
+    def run(profile_paths: Sequence[str], types: Any, framing: str | None, **values: Any) -> None:
         sources = [values.pop(name) for name in ("protos", "proto_paths", "descriptor_sets")]
-        function(profile=load(profile_path, sources, types, framing), **values)
+        function(profile=load(profile_paths, sources, types, framing), **values)
 
     return run
 
 
 def load(
-    profile_path: str | None, sources: Any = (), types: Any = (), framing: str | None = None
-) -> "ProtobufGame | None":
-    if profile_path is None and framing is None and not types and not any(sources):
+    paths: Sequence[str], sources: Any = (), types: Any = (), framing: str | None = None
+) -> "Profile | None":
+    if not paths and framing is None and not types and not any(sources):
         return None
     from netkit.profile.config import Sources
-    from netkit.profile.loader import load_game
+    from netkit.profile.loader import load_profile
     from netkit.profile.proto_files import named_files
 
-    game = load_game(profile_path, Sources(*sources), types, framing)
-    protect([str(path) for path in named_files(game.profile.sources)])
-    return game
+    loaded = load_profile(paths, Sources(*sources), types, framing)
+    protect([str(path) for spec in loaded.specs.values() for path in named_files(spec.sources)])
+    return loaded

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
@@ -13,6 +13,9 @@ from netkit.core.settings import Factor, Repeated, Seconds, Setting
 from netkit.errors import UsageError, unknown_name
 from netkit.protocol import Playable, Protocol
 from netkit.wire.durations import duration_text
+
+if TYPE_CHECKING:
+    pass
 
 _TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: BoundedInt}
 
@@ -97,24 +100,24 @@ class PerProtocol(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A profile brings its own protocol, which then need not be named."""
-        peek = click.Command(None, params=[click.Option(["--profile"])], add_help_option=False)
+        option = click.Option(["--profile"], multiple=True)
+        peek = click.Command(None, params=[option], add_help_option=False)
         lenient: dict[str, Any] = {"ignore_unknown_options": True, "allow_extra_args": True}
-        profile_path = peek.make_context(None, list(args), **lenient).params["profile"]
-        if profile_path is not None and any(
-            each.name == "profile_path" for each in self._template.params
-        ):
-            ctx.obj = profiles.load(profile_path)
-            args = [ctx.obj.name, *args] if args[0].startswith("-") else args
+        paths = peek.make_context(None, list(args), **lenient).params["profile"]
+        if paths and any(each.name == "profile_paths" for each in self._template.params):
+            ctx.obj = profiles.load(paths)
+            first = next(filter(self._settings_of, ctx.obj.services), ctx.obj.services[0])
+            args = [first.name, *args] if args[0].startswith("-") else args
         return super().parse_args(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        profile: Protocol | None = ctx.obj
-        names = [profile.name] if profile else self.list_commands(ctx)
+        own = {each.name: each for each in ctx.obj.services} if ctx.obj else {}
+        names = list(own) or self.list_commands(ctx)
         if cmd_name.lower() not in names:
             if ctx.resilient_parsing:
                 return None
             raise unknown_name("protocol", cmd_name, names)
-        protocol = registry.find(cmd_name, profile)
+        protocol = own.get(cmd_name.lower()) or registry.find(cmd_name)
         settings, callback = self._settings_of(protocol), self._template.callback
         if settings is None or callback is None:
             raise UsageError(f"the profile of {protocol.name} has no [discovery]")

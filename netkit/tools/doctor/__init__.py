@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import TYPE_CHECKING
 
 from netkit.engine.dispatch import choose
 from netkit.engine.target import split_address
@@ -19,7 +20,6 @@ from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
 from netkit.net.system.capturing import may_capture
 from netkit.net.system.interfaces import lan_interfaces, usable_interfaces
-from netkit.protocol import Protocol
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.causes.one_machine import check_machine
 from netkit.tools.doctor.destinations import DELIVERIES, Delivery, Destinations
@@ -30,11 +30,14 @@ from netkit.tools.doctor.probing.client import ProbeRound, Progress
 from netkit.tools.doctor.probing.sockets import ProbeSockets
 from netkit.tools.doctor.results import delivery_result
 
+if TYPE_CHECKING:
+    from netkit.profile import Profile
+
 _ROUND_TIME = 7
 
 
 def destinations_for(
-    protocol_names: Sequence[str], profile: Protocol | None, port: int, *, between_machines: bool
+    protocol_names: Sequence[str], profile: "Profile | None", port: int, *, between_machines: bool
 ) -> Destinations:
     """Return what to test for the games that are named, or else for all that have discovery."""
     chosen = choose(protocol_names, profile).protocols

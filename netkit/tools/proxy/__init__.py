@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from netkit.core.node import NEVER
 from netkit.engine.decoding import Decoding
@@ -21,7 +21,6 @@ from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
 from netkit.net.system.interfaces import is_own, reachable_address
 from netkit.net.udp import UdpSocket
-from netkit.protocol import Protocol
 from netkit.query.where import compile_filter
 from netkit.tools.proxy.announcements import AnnouncementRelay
 from netkit.tools.proxy.impairment import Impairment
@@ -29,13 +28,16 @@ from netkit.tools.proxy.inspector import Inspector
 from netkit.tools.proxy.tcp import TcpRelay
 from netkit.tools.proxy.udp import UdpRelay
 
+if TYPE_CHECKING:
+    from netkit.profile import Profile
+
 
 @dataclass(eq=False)
 class Proxy(ExitStack):
     """Making one checks the options and finds the server. Entering it opens the sockets."""
 
     impairment: Impairment
-    profile: Protocol | None
+    profile: "Profile | None"
     to: str
     listen: Sequence[str]
     where: str | None
@@ -47,7 +49,7 @@ class Proxy(ExitStack):
 
     def __post_init__(self) -> None:
         super().__init__()
-        self.target = target = parse_target(self.to, self.profile)
+        self.target = target = parse_target(self.to, self.profile, sends="")
         self.is_tcp = target.transport == "tcp"
         self.local, impairment = _listen_endpoint(self.listen), self.impairment
         if self.is_tcp and impairment.needs_datagrams:

@@ -21,7 +21,7 @@ from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol
 
 if TYPE_CHECKING:
-    from netkit.profile import ProtobufGame
+    from netkit.profile import Profile
 
 MAX_CONVERSATIONS = 2000
 MAX_TIMELINE = 2000
@@ -258,7 +258,7 @@ class StatsResult(NamedTuple):
 def measure_capture(
     paths: Sequence[str],
     requests: Sequence[str],
-    profile: "ProtobufGame | None",
+    profile: "Profile | None",
     where: str | None,
     hint: Callable[[str], None],
     update: Callable[[str, float | None], None],

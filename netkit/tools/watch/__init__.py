@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from netkit.capture.source import CaptureSource
 from netkit.core.node import Event
@@ -15,9 +15,11 @@ from netkit.errors import UsageError
 from netkit.message import Message
 from netkit.net.system.interfaces import all_interfaces
 from netkit.net.system.keyboard import Keyboard
-from netkit.protocol import Protocol
 from netkit.tools.watch.sources import FileSource, InterfaceSource, Source, TargetSource
 from netkit.tools.watch.state import WatchState
+
+if TYPE_CHECKING:
+    from netkit.profile import Profile
 
 REFRESH_INTERVAL = 0.1
 
@@ -37,7 +39,7 @@ class Watch(ExitStack):
         names: Sequence[str],
         interfaces: Sequence[str],
         protocol_requests: Sequence[str],
-        profile: Protocol | None,
+        profile: "Profile | None",
         access: Access,
         *,
         bpf: str | None,
@@ -91,7 +93,7 @@ def _interface_names() -> list[str]:
 
 
 def _target(
-    text: str, profile: Protocol | None, access: Access, protocol_requests: Sequence[str]
+    text: str, profile: "Profile | None", access: Access, protocol_requests: Sequence[str]
 ) -> Target:
     if not (":" in text or text.replace(".", "").isdecimal()):
         raise UsageError(

@@ -5,7 +5,8 @@ import pytest
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.target import parse_target, without_password, without_passwords_of
 from netkit.errors import UsageError
-from netkit.profile import ProtobufGame
+from netkit.profile import Profile
+from netkit.profile.game import ProtobufGame
 from netkit.tools.run.dry_client import DryClient
 from netkit.tools.run.runner import ScriptRunner
 from netkit.tools.run.script import read_tests
@@ -20,7 +21,7 @@ message M {
   map<string, string> tags = 5; bool on = 6;
 }
 """
-PROFILE = ProtobufGame(schema=schema_of(PROTO)).with_types(["M"])
+PROFILE = Profile.of(ProtobufGame(schema=schema_of(PROTO)).with_types(["M"]))
 TYPED = ["007", "1.10", "0x1F", "1e3", "1_000", "no", "true", "+1", "2024-01-02T03:04:05Z", "7"]
 
 

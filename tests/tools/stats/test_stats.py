@@ -12,7 +12,7 @@ from netkit.tools.stats import Stats
 from netkit.tools.stats.findings import findings
 from tests.support.captures import CLIENT, SERVER, as_frames, datagram, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
-from tests.support.schemas import game_of
+from tests.support.schemas import as_profile, game_of
 from tests.support.snake import announcement
 from tests.support.snake import encode as snake
 
@@ -210,7 +210,7 @@ def test_a_freeze_stands_out_but_a_pause_does_not(is_paused):
 def test_the_largest_is_a_whole_datagram():
     game = game_of('ports = [50000]\nframing.message = [{length = "u8"}]')
     messages, _ = decode(as_frames([datagram(b"\x02\x08\x01" * 500)]), profile=game)
-    stats = gather(messages, choose([], game))
+    stats = gather(messages, choose([], as_profile(game)))
     total = from_client(stats).total
     assert total.count == 500
     assert total.bytes == 1500
