@@ -21,12 +21,15 @@ EXAMPLES = sorted(path.name for path in CAPTURES.glob("*.pcap*"))
 
 
 def assert_pinned(path, text):
-    opener = gzip.open if path.suffix == ".gz" else open
-    if os.environ.get("NETKIT_REPIN"):
-        with opener(path, "wt", encoding="utf-8") as file:
-            file.write(text)
-    with opener(path, "rt", encoding="utf-8") as file:
-        assert text.splitlines() == file.read().splitlines()
+    if os.environ.get("NETKIT_REPIN") and not (path.exists() and pinned(path) == text):
+        data = text.encode()
+        path.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
+    assert text.splitlines() == pinned(path).splitlines()
+
+
+def pinned(path):
+    data = path.read_bytes()
+    return (gzip.decompress(data) if path.suffix == ".gz" else data).decode()
 
 
 @pytest.mark.parametrize(
