@@ -166,6 +166,10 @@ class Message(ABC):
     def summary(self) -> str:
         """One line that a player can read. It may hold text from the wire, unescaped."""
 
+    def is_a(self, type_name: str) -> bool:
+        """Whether it is what a script means by that type."""
+        return type_name.lower() == self.type.lower()
+
     @property
     def sender(self) -> Endpoint:
         """The source, under one name for all the connections that a participant uses."""

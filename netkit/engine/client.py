@@ -227,7 +227,7 @@ def type_filter(message_type: str, scope: Scope) -> Callable[[Message], object]:
     types = scope.attributes["type"].names
     if message_type.lower() not in map(str.lower, types):
         raise unknown_name("message type", message_type, types)
-    return compile_filter(f"type == {message_type!r}", scope)
+    return lambda message: message.is_a(message_type)
 
 
 def _describe(message_type: str, where: Condition) -> str:

@@ -143,6 +143,8 @@ def _service(values: dict[str, Any], default_name: str) -> ServiceSpec:
     usual = CARRIERS.get(carrier or "udp")
     name = _name(top.get("name", str) or default_name)
     types, embedded = top.table("types"), top.table("embedded")
+    if unquoted := next((key for key in embedded if "." not in key), None):
+        raise embedded.error(unquoted, 'must name its field, in quotes: [embedded."Message.field"]')
     spec = ServiceSpec(
         name=ServiceSpec.name if name == carrier != "grpc" else name,  # as in a file kcp.toml
         transport=top.choice("transport", {"udp": "udp", "tcp": "tcp"}, usual),

@@ -25,8 +25,6 @@ class EmbeddedField:
     ) -> None:
         """`name` is written as `Message.field`."""
         message, _, field = name.rpartition(".")
-        if not message:
-            raise UsageError(f'write embedded.{name} as [embedded."MESSAGE.{name}"]')
         parent = schema.find(message)
         if field not in parent.fields_by_name:
             raise unknown_name(f"{parent.name} field", field, parent.fields_by_name)
@@ -73,7 +71,7 @@ def read_embedded(proto: Any, fields: Sequence[EmbeddedField]) -> tuple[list[Emb
             if (root := field.type_in(parent)) is not None:
                 inner, flaws = root.codec.parse(getattr(parent, field.field.name))
                 embedded = Embedded((*steps, json_key(field.field)), root, inner)
-                found += [] if inner is None else [embedded]
+                found.append(embedded)
                 problems += [f"{embedded.path}: {flaw}" for flaw in flaws]
     return found, problems
 

@@ -10,7 +10,7 @@ from netkit.message import AnnotatedValue, Fields, Packet, counted
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.raw_type import RawType
-from netkit.wire.protobuf.redaction import masked_fields, masked_guesses
+from netkit.wire.protobuf.redaction import masked_fields, masked_guesses, secret_fields
 from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import Guess
 from netkit.wire.protobuf.shapes import shape_of
@@ -31,10 +31,18 @@ class Embedded(NamedTuple):
     steps: Sequence[str | int]
     root: RootType
     proto: Any
+    """None if it is malformed."""
 
     @property
     def path(self) -> str:
         return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in self.steps)[1:]
+
+    @property
+    def has_secrets(self) -> bool:
+        if self.proto is None:
+            return bool(secret_fields([self.root.descriptor]))
+        fields = to_fields(self.proto)
+        return masked_fields(self.root.descriptor, fields) != fields
 
 
 class TypedMessage(MaskedMessage):
@@ -50,10 +58,14 @@ class TypedMessage(MaskedMessage):
 
     def fields(self) -> Fields:
         fields = self._fields_of(self.root, self.proto)
-        for each in self.embedded:  # whose bytes hold its secrets too
-            if self._fields_of(each.root, each.proto) != to_fields(each.proto):
+        for each in () if self.shows_secrets else self.embedded:
+            if each.has_secrets:  # which are in its bytes too
                 _replace(fields, each.steps, MASK)
         return fields
+
+    def is_a(self, type_name: str) -> bool:
+        """An envelope answers to its own name too."""
+        return super().is_a(type_name) or type_name.lower() == self.root.descriptor.name.lower()
 
     def shape(self) -> Shape:
         return shape_of(self.root.descriptor)
@@ -81,6 +93,7 @@ class TypedMessage(MaskedMessage):
         return [
             {"path": e.path, **_name_of(e.root), "fields": self._fields_of(e.root, e.proto)}
             for e in self.embedded
+            if e.proto is not None
         ]
 
     def _fields_of(self, root: RootType, proto: Any) -> Fields:
@@ -91,7 +104,8 @@ class TypedMessage(MaskedMessage):
         """The fields, with each embedded message in place of its bytes."""
         fields = self.fields()
         for each in self.embedded:
-            _replace(fields, each.steps, self._fields_of(each.root, each.proto))
+            if each.proto is not None:
+                _replace(fields, each.steps, self._fields_of(each.root, each.proto))
         return fields
 
 
