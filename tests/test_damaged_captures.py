@@ -19,6 +19,12 @@ from tests.support.simulation import Network
 
 SEEDS = range(int(os.environ.get("NETKIT_SEEDS", "6")))
 GAMES = ("snake", "hpw-game.pcap", "duxit-game.pcap", "beadgame-game.pcap", "cinemania-game.pcapng")
+CASES = dict.fromkeys(
+    [
+        *((game, seed) for game in GAMES for seed in SEEDS),
+        ("duxit-game.pcap", 937),  # only new connections follow a step of the clock
+    ]
+)
 
 
 @cache
@@ -43,7 +49,7 @@ def whole(tmp_path_factory):
     return cache(lambda game: damage.examine(damage.save_in_parts(frames_of(game), folder)))
 
 
-@pytest.fixture(scope="module", params=[(g, s) for g in GAMES for s in SEEDS], ids=str)
+@pytest.fixture(scope="module", params=list(CASES), ids=str)
 def case(request, whole, tmp_path_factory):
     game, seed = request.param
     random, frames = Random(f"{game} {seed}"), frames_of(game)

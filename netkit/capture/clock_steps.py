@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, takewhile
+from heapq import heappop, heappush
+from itertools import pairwise
 from typing import NamedTuple
 
 from netkit.capture.dissect import packets_in
@@ -27,6 +28,7 @@ _BUSY = 20
 _LONGEST_IDLE = 3 * 3600 * SECOND
 _SLOWEST_TICK = SECOND
 _MAX_FLOWS = 1024
+_MAX_INTERVALS = 2**15
 _MILLISECOND = 10**6
 # The layout that RFC 7323 recommends. Searching for it finds a bare acknowledgement's too.
 _WITH_TIMESTAMP = re.compile(
@@ -38,6 +40,7 @@ _LONGEST_HEADERS = 200
 
 
 class _Timestamp(NamedTuple):
+    frame: int
     time: int
     """The frame's time, by the capture's clock."""
     value: int
@@ -46,11 +49,27 @@ class _Timestamp(NamedTuple):
     flow: bytes
 
 
+class _Interval(NamedTuple):
+    """The time from one segment of a flow to its next."""
+
+    first_frame: int
+    last_frame: int
+    start: int
+    end: int
+    error: int
+    """How much the capture's clock gained on the sender's."""
+
+
 class ClockStepFinder:
     def __init__(self) -> None:
         self._timestamps = _TcpTimestamps()
         self._longest_silence = 0
         self._last = -CONTEXT, 0  # the frame number and size of the latest step
+
+    def read(self, *batches: Sequence[Frame]) -> None:
+        """Take evidence from the frames on either side of a gap, before `between` is asked."""
+        for frames in batches:
+            self._timestamps.read(frames)
 
     def between(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
         """The clock's step in nanoseconds, if any. Zero is a silence that may or may not be real.
@@ -68,7 +87,8 @@ class ClockStepFinder:
             step = self._in_silence(before, after)
         if step is not None:
             self._last = after[0].number, step
-            self._timestamps.forget_times()
+        if step:
+            self._timestamps.forget_before(after[0].number)
         return step
 
     def _is_half_of_a_pair(self, gap: int, after: Sequence[Frame]) -> bool:
@@ -87,10 +107,17 @@ class ClockStepFinder:
         if min(later) < earlier[-1] + gap // 2 and min(later) > earlier[-1] - MAX_DISORDER:
             return None  # a late frame falls in it
         longest, self._longest_silence = self._longest_silence, max(self._longest_silence, gap)
-        error = self._timestamps.error(before, after)
-        if error is not None:
-            self._longest_silence = max(longest, gap - error)
-            return min(error, gap) if error else None
+        if interval := self._timestamps.around(after[0].number, earlier[-1], later[0]):
+            error = interval.error
+            if error == 0:
+                return None
+            fits, ends_here = error < gap + _SMALLEST_STEP, interval.end < later[0] + PAUSE
+            fits_nowhere_else = error > interval.end - interval.start - gap
+            if fits and (ends_here or fits_nowhere_else):
+                self._longest_silence = max(longest, gap - error)
+                return min(error, gap)
+            if fits or ends_here:
+                return 0
         if gap < SECOND:
             return None
         is_mid_game = _interrupts_busy_senders(before, after, gap)
@@ -107,28 +134,45 @@ class _TcpTimestamps:
     def __init__(self) -> None:
         self._counts_milliseconds: LruCache[bytes, bool] = LruCache(_MAX_FLOWS)
         self._latest: LruCache[bytes, _Timestamp] = LruCache(_MAX_FLOWS)
-        self._read_up_to = 0
+        self._read_up_to = self._last_step = 0
+        self._ahead: list[_Interval] = []  # a heap
+        self._begun: list[_Interval] = []
 
-    def forget_times(self) -> None:
-        self._latest = LruCache(_MAX_FLOWS)
-
-    def error(self, before: Sequence[Frame], after: Sequence[Frame]) -> int | None:
-        """How much the capture's clock gained between the two, or None if nothing tells."""
-        for stamp in _timestamps(each for each in before if each.number > self._read_up_to):
-            self._compare(stamp)
+    def read(self, frames: Sequence[Frame]) -> None:
+        read_up_to = self._read_up_to
+        if not frames or frames[-1].number <= read_up_to:
+            return
+        self._read_up_to = frames[-1].number
+        for stamp in _timestamps(each for each in frames if each.number > read_up_to):
+            earlier = self._latest.get(stamp.flow, 0)
             self._latest.put(stamp.flow, stamp, 0)
-        self._read_up_to = before[-1].number
-        first, errors = after[0].time_ns or 0, []
-        resumed = takewhile(lambda frame: abs((frame.time_ns or 0) - first) < PAUSE, after)
-        for stamp in _timestamps(resumed):
-            if (error := self._compare(stamp)) == 0:
-                return 0
-            errors += [] if error is None else [error]
-        return min(errors, key=abs, default=None)
+            error = self._error(earlier, stamp) if earlier else None
+            if earlier and error is not None and stamp.time - earlier.time > PAUSE:
+                interval = _Interval(earlier.frame, stamp.frame, earlier.time, stamp.time, error)
+                heappush(self._ahead, interval)
+                if len(self._ahead) > _MAX_INTERVALS:
+                    heappop(self._ahead)
 
-    def _compare(self, stamp: _Timestamp) -> int | None:
-        if (earlier := self._latest.get(stamp.flow, 0)) is None:
-            return None
+    def forget_before(self, frame: int) -> None:
+        self._last_step = frame
+
+    def around(self, frame: int, start: int, end: int) -> _Interval | None:
+        """The interval that tells most about the gap before that frame. Ask in frame order."""
+        while self._ahead and self._ahead[0].first_frame < frame:
+            self._begun.append(heappop(self._ahead))
+        self._begun = [
+            each
+            for each in self._begun
+            if each.first_frame >= self._last_step and each.last_frame >= frame
+        ]
+        return min(
+            (each for each in self._begun if each.start <= start and each.end > (start + end) // 2),
+            key=lambda each: (each.error != 0, each.end - each.start),
+            default=None,
+        )
+
+    def _error(self, earlier: _Timestamp, stamp: _Timestamp) -> int | None:
+        """How much the capture's clock gained between the two, or None if they do not tell."""
         passed = stamp.time - earlier.time
         counted = ((stamp.value - earlier.value + 2**31) % 2**32 - 2**31) * _MILLISECOND
         if counted >= 4 * _MILLISECOND and abs(passed - counted) < counted // 2:
@@ -187,4 +231,6 @@ def _timestamps(frames: Iterable[Frame]) -> Iterator[_Timestamp]:
         if found := _WITH_TIMESTAMP.search(frame.data, 0, _LONGEST_HEADERS):
             hosts, value = found["ipv4"] or found["ipv6"], int.from_bytes(found["value"])
             sender = hosts[: len(hosts) // 2]
-            yield _Timestamp(frame.time_ns or 0, value, sender, hosts + found["ports"])
+            yield _Timestamp(
+                frame.number, frame.time_ns or 0, value, sender, hosts + found["ports"]
+            )

@@ -5,9 +5,10 @@ given once. The frames themselves, and their numbers, stay as they were.
 """
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, sub
 
 from netkit.capture.clock_steps import (
     CONTEXT,
@@ -26,6 +27,7 @@ from netkit.message import Frame, Packet, Span
 
 MAX_HELD_FRAMES = 16_384
 MAX_HELD_BYTES = 16 * 2**20
+"""Both limits hold for sorting, and again for reading on after a gap."""
 
 _MAX_SPANS = 1024
 _BATCH_SIZE = 256
@@ -43,7 +45,7 @@ class CaptureRepair:
         """With `is_live`, no frame waits for others that may belong before it."""
         self._omissions, self._is_live = omissions, is_live
         self._dissector, self._duplicates = Dissector(omissions), DuplicateFilter(omissions)
-        self._steps = ClockStepFinder()
+        self._steps, self._lookahead = ClockStepFinder(), _Lookahead()
         self.start_time: float | None = None
         self.spans = [Span()]
         """The latest spans, oldest first."""
@@ -61,7 +63,12 @@ class CaptureRepair:
         """Yield the repaired packets. A failure is raised after the last."""
         try:
             for frames in batches:
-                yield from self._add(frames)
+                if self._lookahead.delays(frames):
+                    self._steps.read(self._held, self._examined, self._unexamined, frames)
+                    for due in self._lookahead.release(everything=self._is_live):
+                        yield from self._add(due)
+                else:
+                    yield from self._add(frames)
         except (DamagedCaptureError, KeyboardInterrupt):
             yield from self._finish()
             raise
@@ -92,10 +99,12 @@ class CaptureRepair:
         self._size += added
         if self._size <= MAX_HELD_BYTES:
             return False
-        self._size = sum(len(frame.data) for frame in (*self._held, *self._unexamined))
+        self._size = _size_of(self._held + self._unexamined)
         return self._size > MAX_HELD_BYTES // 2
 
     def _finish(self) -> Iterator[Batch]:
+        for due in self._lookahead.release(everything=True):
+            yield from self._add(due)
         yield from self._drain()
         yield self._dissector.finish(), []
 
@@ -168,6 +177,40 @@ class CaptureRepair:
         as_read = self._unreturned[:count]
         del self._unreturned[:count]
         return self._duplicates.drop(self._dissector.dissect(frames)), as_read
+
+
+class _Lookahead:
+    """Delays the frames from a gap on, since an idle connection may yet show a step in it."""
+
+    def __init__(self) -> None:
+        self._batches: deque[tuple[list[Frame], bool]] = deque()
+        self._last: list[Frame] = []
+        self._count = self._size = 0
+
+    def delays(self, frames: list[Frame]) -> bool:
+        """Take the frames if they hold a gap or follow one, and return whether they do."""
+        times = times_of(self._last + frames)
+        self._last = frames[-1:] or self._last
+        has_gap = max(map(sub, times[1:], times), default=0) > PAUSE
+        if has_gap or self._batches:
+            self._batches.append((frames, has_gap))
+            self._count += len(frames)
+            self._size += _size_of(frames)
+        return bool(self._batches)
+
+    def release(self, *, everything: bool) -> Iterator[list[Frame]]:
+        while self._batches and (everything or self._is_full() or not self._batches[0][1]):
+            frames, _ = self._batches.popleft()
+            self._count -= len(frames)
+            self._size -= _size_of(frames)
+            yield frames
+
+    def _is_full(self) -> bool:
+        return self._count > MAX_HELD_FRAMES or self._size > MAX_HELD_BYTES
+
+
+def _size_of(frames: Iterable[Frame]) -> int:
+    return sum([len(frame.data) for frame in frames])
 
 
 def _breaks(times: list[int], first_index: int, *, is_sorted: bool) -> list[int]:

@@ -231,11 +231,11 @@ def test_two_sessions_hours_apart_stay_so():
     assert longest_gap(datagrams([0, 1]) + later) == HOUR - 1
 
 
-def segments(capture_times, own_times, rate=1000):
+def segments(capture_times, own_times, rate=1000, port=20):
     def segment(n, own):
         stamp = ("Timestamp", (round(own * rate) + 5, 0))
         return ether() / IP(src="10.0.0.2", dst="10.0.0.1") / TCP(
-            seq=n, flags="PA", options=[("NOP", None), ("NOP", None), stamp]
+            sport=port, seq=n, flags="PA", options=[("NOP", None), ("NOP", None), stamp]
         ) / b"x"  # fmt: skip
 
     pairs = enumerate(zip(capture_times, own_times, strict=True))
@@ -256,6 +256,65 @@ def test_tcp_timestamps_show_that_a_long_silence_is_real():
 def test_tcp_timestamps_of_another_rate_show_no_step(rate):
     times = [0, 0.1, 0.2, 25, 25.1, 50]
     assert spans(segments(times, times, rate)) == [0]
+
+
+def beside_an_idle_connection(times, resumes_at, step):
+    """Datagrams at those times, with a connection that says nothing from 0.1 s on."""
+    idle = segments([0, 0.1, resumes_at + step], [0, 0.1, resumes_at])
+    return in_time_order(idle + datagrams(times))
+
+
+def in_time_order(frames):
+    ordered = sorted(frames, key=lambda frame: frame.time_ns)
+    return [replace(frame, number=number) for number, frame in enumerate(ordered, 1)]
+
+
+def busy(start, seconds, period=0.01):
+    return [start + n * period for n in range(round(seconds / period))]
+
+
+def spans_in_batches(frames, size=50):
+    batches = (frames[n : n + size] for n in range(0, len(frames), size))
+    messages = (each for batch in Decoding(choose(["raw"])).messages(batches) for each in batch)
+    return sorted({message.span for message in messages})
+
+
+@pytest.mark.parametrize("step", [5, HOUR])
+@pytest.mark.parametrize("seconds_before", [0.01, 1.5])
+def test_a_connection_that_resumes_much_later_shows_a_step(step, seconds_before):
+    before = busy(0.11, seconds_before)
+    frames = beside_an_idle_connection(before + busy(before[-1] + step, 2), before[-1] + 2, step)
+    assert spans_in_batches(frames)[1:] == [(len(before) + 3, pytest.approx(-step, abs=0.003))]
+
+
+def test_tcp_timestamps_show_a_step_in_a_live_capture():
+    source = ([frame] for frame in segments([0, 0.1, 30.1], [0, 0.1, 25.1]))
+    *_, (last,) = filter(None, Decoding(choose(["raw"]), is_live=True).messages(source))
+    assert last.span == (3, pytest.approx(-5, abs=0.003))
+
+
+def test_a_gap_is_timed_if_that_connection_agrees_with_the_clock():
+    assert spans_in_batches(beside_an_idle_connection(busy(5, 2), 7, step=0)) == [(0, 0)]
+
+
+def test_no_gap_that_may_hold_the_step_is_timed():
+    times = [*busy(10, 1), *busy(12, 1), *busy(20, 1)]  # the second gap is too short for it
+    frames = beside_an_idle_connection(times, 16, step=5)
+    assert spans_in_batches(frames) == [(0, 0), (3, 0), (203, 0)]
+
+
+def test_a_gap_that_another_connection_vouches_for_is_timed():
+    other = segments([0.01, 0.05, 10], [0.01, 0.05, 10], port=21)
+    frames = in_time_order(beside_an_idle_connection(busy(20, 1), 16, step=5) + other)
+    assert spans_in_batches(frames) == [(0, 0), (6, 0)]
+
+
+@pytest.mark.parametrize("size", [10, 60_000])
+def test_only_so_much_is_read_on_after_a_gap(size):
+    first, serials = replace(datagrams([0])[0], data=bytes(size)), count(1)
+    source = ([replace(first, number=n, time_ns=n * 10**9)] for n in islice(serials, 10**5))
+    next(each for _, each in Decoding(choose(["raw"])).packets(source) if each)
+    assert next(serials) < min(repair.MAX_HELD_FRAMES, repair.MAX_HELD_BYTES // size) + 100
 
 
 def unanswered(*later):
