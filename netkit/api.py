@@ -17,6 +17,7 @@ from netkit.engine.locate import locate
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
+from netkit.net.transports import TlsOptions
 from netkit.tools import check
 from netkit.tools.decode import DecodeRun
 
@@ -85,9 +86,11 @@ def connect(
     broker: str | None = None,
     ca_file: File | None = None,
     insecure: bool = False,
+    cert: File | None = None,
+    key: File | None = None,
 ) -> Client:
     """A client of a server. With `listen`, it first waits a moment for the game's announcement."""
-    access = Access(broker, fspath(ca_file) if ca_file else None, insecure)
+    access = Access(broker, TlsOptions(_path(ca_file), insecure, _path(cert), _path(key)))
     loaded = _load(profile, proto, proto_path, descriptor_set, type, framing)
     return Client(locate(parse_target(target, loaded, access, sends=""), listen=listen))
 
@@ -125,13 +128,14 @@ def check_server(
     broker: str | None = None,
     ca_file: File | None = None,
     insecure: bool = False,
+    cert: File | None = None,
+    key: File | None = None,
     write: File | None = None,
     force: bool = False,
 ) -> list[Verdict]:
     """Probe a live server, and give a verdict for each rule."""
-    parsed = parse_target(
-        target, None, Access(broker, fspath(ca_file) if ca_file else None, insecure)
-    )
+    access = Access(broker, TlsOptions(_path(ca_file), insecure, _path(cert), _path(key)))
+    parsed = parse_target(target, None, access)
     rules = check.chosen_rules([parsed.protocol], _listed(rule), _listed(skip))
     options = CheckOptions(as_documented, time_scale, intrusive)
     with CaptureWriter(fspath(write), overwrite=force) if write else nullcontext() as writer:
@@ -142,6 +146,10 @@ def _verdicts(result: check.CheckResult, rules: set[str], strict: bool) -> list[
     if result.ending is not None:
         raise result.ending
     return check.select(result.verdicts, rules, strict=strict)
+
+
+def _path(file: File | None) -> str | None:
+    return fspath(file) if file else None
 
 
 def _listed(values: File | Sequence[File]) -> list[str]:

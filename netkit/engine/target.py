@@ -15,7 +15,7 @@ from netkit.core.session import Peer
 from netkit.errors import UsageError
 from netkit.message import NOWHERE, Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.transports import Address
+from netkit.net.transports import Address, TlsOptions
 from netkit.protocol import TRANSPORTS, Playable, Protocol
 from netkit.wire.secrets import MASK, masked_text
 
@@ -30,11 +30,10 @@ _LOGIN_ADVICE = "only a web target takes USER:PASSWORD@, with any / in it writte
 
 @dataclass(frozen=True)
 class Access:
-    """What it takes to reach a web server, besides its address."""
+    """What it takes to reach a server, besides its address."""
 
     broker: str | None = None
-    ca_file: str | None = None
-    insecure: bool = False
+    tls: TlsOptions = field(default_factory=TlsOptions)
 
 
 @dataclass(frozen=True)
@@ -105,11 +104,10 @@ class Server:
             target.transport,
             target.host,
             target.is_tls,
-            access.ca_file,
-            access.insecure,
-            target.username,
-            target.password,
-            broker if target.protocol.needs_broker else None,
+            access.tls,
+            username=target.username,
+            password=target.password,
+            broker=broker if target.protocol.needs_broker else None,
         )
 
     def peer(self, local: Endpoint = NOWHERE) -> Peer:
@@ -150,7 +148,7 @@ def parse_target(
             f"{shown} is built in, and needs no schema or profile; leave out {scheme}://"
         )
     scheme = scheme or protocol.name
-    transport = scheme if scheme in TRANSPORTS else protocol.transport
+    transport = "tcp" if is_tls else scheme if scheme in TRANSPORTS else protocol.transport
     login, path, default_port = "", "", protocol.default_port
     if protocol.tls_port and (parts := _WEB_ADDRESS.fullmatch(address)):
         login, address, path = (
@@ -246,8 +244,10 @@ def _check_access(target: Target) -> None:
     if access.broker is not None and not needs_broker:
         raise UsageError(f"--broker does not apply to {target.protocol.name}")
     has_tls = target.is_tls or (needs_broker and target.broker.is_tls)
-    if (access.ca_file or access.insecure) and not has_tls:
-        raise UsageError(f"--ca-file and --insecure are for TLS, which {target.scheme}:// is not")
+    if access.tls != TlsOptions() and not has_tls:
+        raise UsageError(
+            f"--ca-file, --insecure and --cert are for TLS, which {target.scheme}:// is not"
+        )
 
 
 def parse_address(option: str, text: str) -> tuple[str, int | None]:

@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
@@ -13,7 +14,7 @@ from netkit.message import Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
 from netkit.net.failures import UnreachableError, bind_failure
 from netkit.net.poller import wait_for
-from netkit.net.udp import Datagram, UdpSocket
+from netkit.net.udp import Datagram
 
 CONNECT_TIMEOUT = 5.0
 
@@ -33,12 +34,18 @@ class TcpSocket:
         self.peer = peer
         self.is_closed = False
         """Whether the peer has closed it."""
+        self.is_connected = False
+        self.is_ready = False
+        """Whether it is connected, and done with any handshake."""
+        self.failure: OSError | None = None
+        """Why it is closed, if a layer on top of TCP has broken."""
         self._was_reset = False
         self.backlog: list[bytes] = []
         """What was read while a send waited for room, lest both ends wait for each other."""
         self.raw = socket.socket(socket.AF_INET6 if peer.is_ipv6 else socket.AF_INET)
         self.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.raw.setblocking(False)
+        self.started_at = time.monotonic()
         try:
             self.raw.connect(socket_address(peer))
         except BlockingIOError:
@@ -47,15 +54,33 @@ class TcpSocket:
             self.raw.close()
             raise UnreachableError(peer, error) from None
 
-    @classmethod
-    def connected(cls, peer: Endpoint, timeout: float = CONNECT_TIMEOUT) -> Self:
-        sock = cls(peer)
-        is_decided = wait_for([], [sock], timeout)
-        error = sock.connect_error() if is_decided else _error(errno.ETIMEDOUT)
-        if error is not None:
-            sock.close()
-            raise UnreachableError(peer, error)
-        return sock
+    def wait_until_ready(self) -> Self:
+        """Finish connecting, or close and raise UnreachableError."""
+        deadline = self.started_at + CONNECT_TIMEOUT
+        try:
+            while not self.is_ready:
+                watched = ([self], []) if self.is_connected else ([], [self])
+                seconds = deadline - time.monotonic()
+                if seconds <= 0 or not wait_for(*watched, seconds):
+                    raise self.timeout_error()
+                self.continue_connecting()
+        except OSError as error:
+            self.close()
+            raise UnreachableError(self.peer, error) from None
+        return self
+
+    def continue_connecting(self) -> None:
+        """Take the next step, once it is writable or, if connected, readable. Raises OSError."""
+        if not self.is_connected and (error := self.connect_error()):
+            raise error
+        self.is_connected = True
+        self.is_ready = self._shake_hands()
+
+    def _shake_hands(self) -> bool:
+        return True
+
+    def timeout_error(self) -> OSError:
+        return _error(errno.ETIMEDOUT)
 
     def connect_error(self) -> OSError | None:
         number = self.raw.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
@@ -67,6 +92,11 @@ class TcpSocket:
         # A reset that follows an orderly close is not reported to a reader.
         self._was_reset = self._was_reset or self.connect_error() is not None
         return self._was_reset
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether `receive` has news, though the descriptor may not be readable."""
+        return bool(self.backlog)
 
     def close(self) -> None:
         self.raw.close()
@@ -111,12 +141,6 @@ class TcpSocket:
                 self.is_closed = True
                 return
             yield chunk
-
-
-def connect(peer: Endpoint, transport: str) -> TcpSocket | UdpSocket:
-    if transport == "tcp":
-        return TcpSocket.connected(peer)
-    return UdpSocket.connected(peer).hear_others()
 
 
 def listen(local: Endpoint) -> socket.socket:

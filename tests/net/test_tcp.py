@@ -10,7 +10,7 @@ from tests.support.hosts import TIME_LIMIT, address_of, wait_until
 def test_bytes_that_cross_the_peers_close_count_as_a_reset(local):
     listener = local.socket(kind=socket.SOCK_STREAM)
     listener.listen()
-    with closing(TcpSocket.connected(Endpoint(address_of(listener)))) as sock:
+    with closing(TcpSocket(Endpoint(address_of(listener))).wait_until_ready()) as sock:
         listener.accept()[0].close()
         select.select([sock], [], [], TIME_LIMIT)
         assert list(sock.receive()) == []

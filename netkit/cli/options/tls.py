@@ -1,4 +1,4 @@
-"""The options for reaching a web server."""
+"""The options for reaching a server over TLS, or through a broker."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -8,6 +8,7 @@ import click
 
 from netkit.cli.options import FILE
 from netkit.engine.target import Access
+from netkit.net.transports import TlsOptions
 
 
 def tls(function: Callable[..., None]) -> Callable[..., None]:
@@ -17,9 +18,14 @@ def tls(function: Callable[..., None]) -> Callable[..., None]:
         "--ca-file", metavar="FILE.pem", type=FILE, help="For TLS, trust only this issuer."
     )
     @click.option("--insecure", is_flag=True, help="For TLS, accept any certificate.")
+    @click.option(
+        "--cert", metavar="FILE.pem", type=FILE, help="For TLS, show this client certificate."
+    )
+    @click.option("--key", metavar="FILE.pem", type=FILE, help="Its key, if not in the same file.")
     @wraps(function)
-    def run(ca_file: str | None, insecure: bool, broker: str | None = None, **values: Any) -> None:
-        function(access=Access(broker, ca_file, insecure), **values)
+    def run(broker: str | None = None, **values: Any) -> None:
+        options = TlsOptions(*map(values.pop, ("ca_file", "insecure", "cert", "key")))
+        function(access=Access(broker, options), **values)
 
     return run
 

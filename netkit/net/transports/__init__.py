@@ -7,8 +7,23 @@ from importlib import import_module
 from typing import Any, Self
 
 from netkit.core.node import Event, Node
+from netkit.errors import UsageError
 from netkit.message import NOWHERE, Endpoint, Message, Packet
 from netkit.net.poller import Readable
+
+
+@dataclass(frozen=True)
+class TlsOptions:
+    """Which servers a client trusts, and the certificate that it shows them."""
+
+    ca_file: str | None = None
+    insecure: bool = False
+    cert: str | None = None
+    key: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.key is not None and self.cert is None:
+            raise UsageError("--key needs its certificate; add --cert")
 
 
 @dataclass(frozen=True)
@@ -20,8 +35,9 @@ class Address:
     name: str = ""
     """As the user gave it, for the certificate and the Host header."""
     is_tls: bool = False
-    ca_file: str | None = None
-    insecure: bool = False
+    tls: TlsOptions = field(default_factory=TlsOptions)
+    alpn: tuple[str, ...] = ()
+    """The protocols to offer in a TLS handshake."""
     username: str | None = None
     password: str | None = field(default=None, repr=False)
     broker: Callable[[], "Address"] | None = None

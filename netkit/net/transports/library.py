@@ -13,8 +13,9 @@ from netkit.errors import NegativeAnswerError, NetkitError
 from netkit.message import NOWHERE, Endpoint
 from netkit.net.failures import ServerError
 from netkit.net.transports import Address, Report, Traffic, Transport, load_class
-from netkit.net.transports.dialer import Dialer, tls_context
+from netkit.net.transports.dialer import Dialer
 from netkit.net.transports.loop import LoopThread
+from netkit.net.transports.tls import tls_context
 
 _CLOSING_TIME = 1.0
 
@@ -41,6 +42,7 @@ class LibraryClient(ABC):
     def report_end(self, fault: str | None) -> None:
         """Tell the node that the server has ended the connection, and how if it broke."""
         if not self._is_closing:
+            fault = self.dialer.failure.reason if fault and self.dialer.failure else fault
             self._transport.report_end(fault and f"{self.dialer.address.endpoint}: {fault}")
 
 
@@ -52,7 +54,7 @@ class LibraryTransport(Transport):
         self._dialers: list[Dialer] = []
         self._work: set[Future[Any]] = set()
         if address.is_tls:
-            tls_context(address.ca_file, insecure=address.insecure)  # which checks --ca-file
+            tls_context(address.tls, address.alpn)  # which checks the files
 
     @classmethod
     def connect(

@@ -1,4 +1,4 @@
-"""A node on a UDP socket or a TCP connection."""
+"""A node on a UDP socket or a TCP connection, which may have TLS."""
 
 import errno
 import time
@@ -14,9 +14,18 @@ from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.groups import GroupListener, listeners_for
 from netkit.net.poller import Readable
 from netkit.net.system.interfaces import Interface, interfaces_bound_by
-from netkit.net.tcp import TcpSocket, connect
+from netkit.net.tcp import TcpSocket
 from netkit.net.transports import Address, Report, Traffic, Transport
 from netkit.net.udp import UdpSocket
+
+
+def stream_socket(address: Address) -> TcpSocket:
+    """A socket that has begun to connect, with TLS if the address has it."""
+    if not address.is_tls:
+        return TcpSocket(address.endpoint)
+    from netkit.net.transports.tls import TlsSocket
+
+    return TlsSocket(address)
 
 
 class SocketTransport(Transport):
@@ -34,10 +43,13 @@ class SocketTransport(Transport):
     def connect(
         cls, address: Address, make_node: Callable[[Endpoint], Node], loop: Callable[[], Any]
     ) -> Self:
-        if address.hears_anyone and address.transport == "udp":
-            sock: UdpSocket | TcpSocket = UdpSocket.facing(address.endpoint)
+        sock: UdpSocket | TcpSocket
+        if address.transport == "tcp":
+            sock = stream_socket(address).wait_until_ready()
+        elif address.hears_anyone:
+            sock = UdpSocket.facing(address.endpoint)
         else:
-            sock = connect(address.endpoint, address.transport)
+            sock = UdpSocket.connected(address.endpoint).hear_others()
         try:
             return cls(make_node(sock.local), sock)
         except BaseException:
@@ -68,12 +80,16 @@ class SocketTransport(Transport):
     def was_reset(self) -> bool:
         return self._tcp is not None and self._tcp.was_reset
 
+    @property
+    def _has_unread(self) -> bool:
+        return self._tcp is not None and self.is_open and self._tcp.has_unread
+
     def advance(self, now: float) -> float:
         deadline = self.node.advance(now)
-        return now if self._tcp and self._tcp.backlog else deadline
+        return now if self._has_unread else deadline
 
     def read(self, ready: Sequence[Readable]) -> Iterator[Report]:
-        if self.socket in ready or (self._tcp and self._tcp.backlog):
+        if self.socket in ready or self._has_unread:
             for payload, source, _ in self.socket.receive():
                 packet = Packet(None, clock(), source, self.local, payload, stream=self._inbound)
                 self.node.receive(payload, source, time.monotonic())
@@ -82,6 +98,8 @@ class SocketTransport(Transport):
             if self._tcp and self._tcp.is_closed:
                 self.node.disconnected(time.monotonic())
                 yield from self.end()
+                if self._tcp.failure is not None:
+                    raise UnreachableError(self._tcp.peer, self._tcp.failure)
         if self.socket.others and self.socket.peer and self.socket.others in ready:
             yield from self._read_strays(self.socket.others, self.socket.peer)
         for listener in self._listeners:

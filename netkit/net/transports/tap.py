@@ -31,6 +31,7 @@ class Tap(asyncio.Protocol, asyncio.Transport):
         self._open_streams: set[Stream] = set()
         self._local = self._peer = NOWHERE
         self._pauses: set[str] = set()
+        self.on_error: Callable[[Exception], None] = lambda _: None
 
     @property
     def is_open(self) -> bool:
@@ -53,6 +54,8 @@ class Tap(asyncio.Protocol, asyncio.Transport):
         return self._library.eof_received()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        if exc is not None:
+            self.on_error(exc)
         for stream in (self._inbound, self._outbound) if exc else (self._outbound, self._inbound):
             self._end(stream)
         self._library.connection_lost(exc)

@@ -10,7 +10,9 @@ from netkit.message import NOWHERE, Endpoint, Packet, Stream
 from netkit.net.failures import CLOSED, UnreachableError, explain, wrong_source
 from netkit.net.poller import Readable
 from netkit.net.stamped import Arrival, Departure, StampedSocket
-from netkit.net.tcp import TcpSocket
+from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
+from netkit.net.transports import Address
+from netkit.net.transports.sockets import stream_socket
 from netkit.protocol import Pingable
 from netkit.tools.ping.tracker import Prober, ProbeTracker
 
@@ -22,14 +24,20 @@ def prober_for(runner: Runner, server: Server, timeout: float, interval: float) 
     if isinstance(pinger, Pinger) and not pinger.is_numbered:
         timeout = min(timeout, interval)  # a reply can only be matched to the latest request
     tracker = ProbeTracker(server.url, timeout)
+    if server.target.is_tls:
+        from netkit.net.transports.tls import tls_context
+
+        # Now, since loading the issuers would hold up a probe.
+        tls_context(server.address.tls, server.address.alpn)
     if pinger is None:
-        return _ConnectProber(server.endpoint, tracker)
+        return _ConnectProber(server.address, tracker)
     if not isinstance(pinger, Pinger):
         from netkit.tools.ping.session_prober import SessionProber
 
         return SessionProber(runner, server, tracker, pinger)
-    prober = _StreamProber if server.target.transport == "tcp" else _DatagramProber
-    return prober(server.endpoint, tracker, pinger)
+    if server.target.transport == "tcp":
+        return _StreamProber(server.address, tracker, pinger)
+    return _DatagramProber(server.endpoint, tracker, pinger)
 
 
 class _DatagramProber(Prober):
@@ -77,39 +85,67 @@ class _DatagramProber(Prober):
 class _StreamProber(Prober):
     """A prober that sends on one connection, and makes it again, untimed, if it breaks."""
 
-    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker, pinger: Pinger) -> None:
-        super().__init__(endpoint, tracker)
-        self._pinger = pinger
+    def __init__(self, address: Address, tracker: ProbeTracker, pinger: Pinger) -> None:
+        super().__init__(address.endpoint, tracker)
+        self._address, self._pinger = address, pinger
         self._socket: TcpSocket | None = None
         self._replies = Stream(from_client=False)
         self.callback(self._disconnect)
 
     def probe(self, seq: int) -> None:
-        payload = self._pinger.request(seq)
+        sock, patience = self._socket, max(CONNECT_TIMEOUT, self.tracker.timeout)
+        if sock and not sock.is_ready and time.monotonic() > sock.started_at + patience:
+            self._disconnect()
         try:
-            self._socket = self._socket or TcpSocket.connected(self._endpoint, self.tracker.timeout)
-            self.tracker.sent(seq, payload, time.monotonic())
-            self._socket.send(payload, self._endpoint)
+            self._socket = self._socket or stream_socket(self._address)
         except UnreachableError as error:
             self.tracker.connect_failed(seq, error.cause, error.reason)
-        except OSError as error:
-            self._disconnect()
-            self.tracker.lose(seq, explain(error))
+            return
+        self.tracker.sent(seq, b"", time.monotonic(), explain(self._socket.timeout_error()))
+        if self._socket.is_ready:
+            self._send(self._socket, [seq])
 
     def readable(self) -> Sequence[Readable]:
-        return [self._socket] if self._socket else []
+        return [self._socket] if self._socket and self._socket.is_connected else []
+
+    def writable(self) -> Sequence[Readable]:
+        return [self._socket] if self._socket and not self._socket.is_connected else []
 
     def read(self, ready: Sequence[Readable]) -> None:
-        if self._socket is not None and self._socket in ready:
-            for run in self._socket.receive():
+        sock = self._socket
+        if sock is None or sock not in ready:
+            return
+        if not sock.is_ready:
+            self._continue_connecting(sock)
+        if sock is self._socket and sock.is_ready:
+            for run in sock.receive():
                 packet = Packet(
                     None, None, self._endpoint, NOWHERE, run.payload, stream=self._replies
                 )
                 _note_replies(self.tracker, self._pinger, packet)
-            if self._socket.is_closed:
-                self._disconnect()
-                for seq in self.tracker.waiting:
-                    self.tracker.lose(seq, CLOSED)
+            if sock.is_closed:
+                self._fail(explain(sock.failure) if sock.failure else CLOSED)
+
+    def _continue_connecting(self, sock: TcpSocket) -> None:
+        if not _take_step(sock, self.tracker, self.tracker.waiting):
+            self._disconnect()
+        elif sock.is_ready:
+            _note_connect_time(sock, self.tracker)
+            self._send(sock, self.tracker.waiting)
+
+    def _send(self, sock: TcpSocket, probes: Sequence[int]) -> None:
+        try:
+            for seq in probes:
+                payload = self._pinger.request(seq)
+                self.tracker.restart(seq, time.monotonic())
+                sock.send(payload, self._endpoint)
+        except OSError as error:
+            self._fail(explain(error))
+
+    def _fail(self, reason: str) -> None:
+        self._disconnect()
+        for seq in self.tracker.waiting:
+            self.tracker.lose(seq, reason)
 
     def _disconnect(self) -> None:
         if self._socket is not None:
@@ -118,11 +154,13 @@ class _StreamProber(Prober):
 
 
 class _ConnectProber(Prober):
-    """A prober that times a new connection, and closes it as soon as it is made."""
+    """A prober that times a new TCP connection. With TLS, a handshake must follow, untimed."""
 
-    def __init__(self, endpoint: Endpoint, tracker: ProbeTracker) -> None:
-        super().__init__(endpoint, tracker)
+    def __init__(self, address: Address, tracker: ProbeTracker) -> None:
+        super().__init__(address.endpoint, tracker)
+        self._address = address
         self._connecting: dict[int, TcpSocket] = {}
+        self._round_trips: dict[int, float] = {}
         self.callback(self._close_all)
 
     def _close_all(self) -> None:
@@ -133,27 +171,51 @@ class _ConnectProber(Prober):
         if len(self._connecting) >= _MAX_CONNECTING:
             self.tracker.send_failed(seq, f"{_MAX_CONNECTING} connections are waiting")
             return
-        sent_at = time.monotonic()
         try:
-            self._connecting[seq] = TcpSocket(self._endpoint)
+            self._connecting[seq] = sock = stream_socket(self._address)
         except UnreachableError as error:
             self.tracker.connect_failed(seq, error.cause, error.reason)
         else:
-            self.tracker.sent(seq, b"", sent_at)
+            self.tracker.sent(seq, b"", sock.started_at)
+
+    def readable(self) -> Sequence[Readable]:
+        return [sock for sock in self._connecting.values() if sock.is_connected]
 
     def writable(self) -> Sequence[Readable]:
-        return list(self._connecting.values())
+        return [sock for sock in self._connecting.values() if not sock.is_connected]
 
     def read(self, ready: Sequence[Readable]) -> None:
-        now, waiting = time.monotonic(), self.tracker.waiting
+        now, tracker = time.monotonic(), self.tracker
         for seq, sock in list(self._connecting.items()):
             if sock in ready:
-                if error := sock.connect_error():
-                    self.tracker.lose(seq, explain(error))
-                else:
-                    self.tracker.answered(seq, now)
-            if sock in ready or seq not in waiting:
+                round_trip = self._round_trips.setdefault(seq, now - sock.started_at)
+                if _take_step(sock, tracker, [seq]) and sock.is_ready:
+                    if self._address.is_tls:
+                        _note_connect_time(sock, tracker)
+                    tracker.restart(seq, now - round_trip)
+                    tracker.answered(seq, now)
+            if seq not in tracker.waiting:
                 self._connecting.pop(seq).close()
+                self._round_trips.pop(seq, None)
+
+
+def _take_step(sock: TcpSocket, tracker: ProbeTracker, probes: Sequence[int]) -> bool:
+    """Go on connecting, or lose the probes if that fails. A handshake has a wait of its own."""
+    was_connected = sock.is_connected
+    try:
+        sock.continue_connecting()
+    except OSError as error:
+        for seq in probes:
+            tracker.lose(seq, explain(error))
+        return False
+    for seq in () if was_connected else probes:
+        tracker.restart(seq, time.monotonic(), explain(sock.timeout_error()))
+    return True
+
+
+def _note_connect_time(sock: TcpSocket, tracker: ProbeTracker) -> None:
+    if tracker.connect_ms is None:
+        tracker.connect_ms = round((time.monotonic() - sock.started_at) * 1000, 4)
 
 
 def _note_replies(

@@ -66,6 +66,8 @@ class Summary:
 class _SentProbe:
     payload: bytes
     sent_at: float
+    silence: str
+    """The reason to give if nothing answers."""
     kernel_ns: int | None = None
     answered: bool = False
 
@@ -98,14 +100,14 @@ class ProbeTracker:
     def next_timeout(self) -> float:
         return next((probe.sent_at + self.timeout for probe in self._waiting.values()), NEVER)
 
-    def sent(self, seq: int, payload: bytes, now: float) -> None:
-        self._waiting[seq] = _SentProbe(payload, now)
+    def sent(self, seq: int, payload: bytes, now: float, silence: str = NO_ANSWER) -> None:
+        self._waiting[seq] = _SentProbe(payload, now, silence)
         self.latest = seq
 
-    def restart(self, seq: int, now: float) -> None:
+    def restart(self, seq: int, now: float, silence: str = NO_ANSWER) -> None:
         """Time a probe from now, since what went before was only connecting."""
         if self._waiting.pop(seq, None):
-            self._waiting[seq] = _SentProbe(b"", now)
+            self._waiting[seq] = _SentProbe(b"", now, silence)
 
     def take_results(self) -> list[ProbeResult]:
         results, self._results = self._results, []
@@ -167,7 +169,8 @@ class ProbeTracker:
 
     def expire(self, now: float) -> None:
         while self._waiting and now >= self.next_timeout:
-            self.lose(next(iter(self._waiting)), NO_ANSWER)
+            seq, probe = next(iter(self._waiting.items()))
+            self.lose(seq, probe.silence)
 
     def summary(self) -> Summary:
         spread = Distribution.of([self._rtts[seq] for seq in sorted(self._rtts)])

@@ -31,6 +31,11 @@ from netkit.tools.proxy.udp import UdpRelay
 if TYPE_CHECKING:
     from netkit.profile import Profile
 
+_CANNOT_READ_TLS = (
+    "TLS is relayed as it is, so its messages cannot be shown;"
+    " save it with --write, and read that with decode --tls-keylog"
+)
+
 
 @dataclass(eq=False)
 class Proxy(ExitStack):
@@ -58,6 +63,8 @@ class Proxy(ExitStack):
             )
         if self.where is not None and not impairment:
             raise UsageError("--where chooses what to impair; add --loss, --delay or the like")
+        if self.where is not None and target.is_tls:
+            raise UsageError("--where cannot choose among messages that TLS encrypts")
         self.server = server = locate(target).endpoint
         if server.is_group or server.host in ("0.0.0.0", "::"):
             raise UsageError(f"bad --to '{self.to}': give the address of one server")
@@ -65,6 +72,8 @@ class Proxy(ExitStack):
         self.decoding, scope = Decoding(choice), scope_of(choice.protocols)
         where = None if self.where is None else compile_filter(self.where, scope)
         self.inspector = Inspector(impairment, self.decoding, where, is_quiet=self.quiet)
+        if target.is_tls:
+            self.inspector.warn(_CANNOT_READ_TLS)
         self.announcer: AnnouncementRelay | None = None
         self._due = -NEVER
 
@@ -107,6 +116,8 @@ class Proxy(ExitStack):
     def _choice(self) -> Choice:
         """A datagram is decoded as its target's game, flaws and all. A stream is recognised."""
         name, requests = self.target.protocol.name, self.protocol_requests
+        if self.target.is_tls:
+            return choose(["tls"], rest_as_raw=True)
         if not requests and name != "raw" and (self.profile or not self.is_tcp):
             return choose([name, f"{name}:{self.server.port}"], self.profile)
         return choose(requests, self.profile, rest_as_raw=self.show_all or not requests)
