@@ -145,7 +145,7 @@ def test_a_script_can_send_back_a_token_that_reports_still_mask(local, tmp_path)
         ("""send beadgame://127.0.0.1:9 mqttpub room/a '{"status":[22]}'""", "never sent"),
         ("send beadgame://127.0.0.1:9 mqttpub room/a null", "ends the real server"),
         ("send http://ann:hunter2@127.0.0.1:x get", "ann:***@"),
-        ("ping tls://127.0.0.1", "only decoded"),
+        ("ping engineio://127.0.0.1", "only decoded"),
         ("check mqtt://127.0.0.1:9", "no rule"),
         ("watch duxit://127.0.0.1:9", "no way to join and watch"),
     ],

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import ssl
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from netkit.net.clock import clock
@@ -11,7 +12,7 @@ from netkit.net.failures import UnreachableError
 from netkit.net.tcp import CONNECT_TIMEOUT
 from netkit.net.transports import Address, Traffic
 from netkit.net.transports.tap import Tap
-from netkit.net.transports.tls import explained, tls_context
+from netkit.net.transports.tls import DROPPED, explained, tls_context
 
 P = TypeVar("P", bound=asyncio.Protocol)
 
@@ -30,7 +31,8 @@ class Dialer:
         address, start = self.address, clock()
         context = tls_context(address.tls, address.alpn) if address.is_tls else None
         tap, self.failure = Tap(protocol, self._show), None
-        tap.on_error = self._note_error
+        if address.is_tls:
+            tap.on_error = partial(self._note_tls_error, tap)
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 await asyncio.get_running_loop().create_connection(
@@ -60,8 +62,10 @@ class Dialer:
         for tap in self._taps:
             tap.abort()
 
-    def _note_error(self, error: Exception) -> None:
+    def _note_tls_error(self, tap: Tap, error: Exception) -> None:
         """In TLS 1.3, a server refuses a client's certificate only after the handshake."""
+        endpoint = self.address.endpoint
         if isinstance(error, ssl.SSLError):
-            cause = explained(error, in_handshake=False)
-            self.failure = UnreachableError(self.address.endpoint, cause)
+            self.failure = UnreachableError(endpoint, explained(error, in_handshake=False))
+        elif not tap.has_received:  # after a failed write, asyncio does not read the alert
+            self.failure = UnreachableError(endpoint, OSError(DROPPED))

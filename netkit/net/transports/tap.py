@@ -31,6 +31,7 @@ class Tap(asyncio.Protocol, asyncio.Transport):
         self._open_streams: set[Stream] = set()
         self._local = self._peer = NOWHERE
         self._pauses: set[str] = set()
+        self.has_received = False
         self.on_error: Callable[[Exception], None] = lambda _: None
 
     @property
@@ -44,6 +45,7 @@ class Tap(asyncio.Protocol, asyncio.Transport):
         self._library.connection_made(self)
 
     def data_received(self, data: bytes) -> None:
+        self.has_received = True
         if not self._record(self._inbound, data):
             self._pause("reader")
             asyncio.get_running_loop().call_later(_BACKOFF, self._resume, "reader")

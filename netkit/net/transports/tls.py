@@ -37,6 +37,7 @@ _ALERTS = {
     "UNSUPPORTED_PROTOCOL": "it speaks neither TLS 1.2 nor 1.3",
     "TLSV1_ALERT_NO_APPLICATION_PROTOCOL": "it does not speak this protocol over TLS (ALPN)",
 }
+DROPPED = f"it dropped the connection after the TLS handshake; perhaps {_NO_CERTIFICATE}"
 _PERHAPS_PLAIN = "if the server is plain, use the scheme without TLS"
 
 
