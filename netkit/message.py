@@ -72,12 +72,14 @@ class Frame:
 
 @dataclass(slots=True, weakref_slot=True, eq=False)
 class Stream:
-    """One direction of one TCP connection. Its packets all refer to the same object."""
+    """One direction of one connection. Its packets all refer to the same object."""
 
     from_client: bool | None
     """None when the capture missed the handshake, so the stream may begin mid-message."""
     is_cut: bool = False
     """Whether netkit lost sight of it before its sender closed it. Known when it ends."""
+    transport: str = "tcp"
+    """It is `udp` for the messages of KCP and ENet."""
 
 
 @dataclass(slots=True)
@@ -101,7 +103,7 @@ class Packet:
 
     @property
     def transport(self) -> str:
-        return "udp" if self.stream is None else "tcp"
+        return "udp" if self.stream is None else self.stream.transport
 
 
 class FramingInfo(NamedTuple):
@@ -154,6 +156,10 @@ class Message(ABC):
     """Whether a carrier marks its payload as binary, so that even an empty one is a message."""
     can_be_held = False
     """Whether it is a request that is small enough to be held back until its reply comes."""
+    is_upkeep = False
+    """Whether it is only a carrier's ack or the like, which is measured and never shown."""
+    doubt: CaptureProblem | None = None
+    """Why a carrier's payload may not be whole, so that no flaw in it is its sender's fault."""
     origin: float | None = None
     """When its capture began; None for a socket's traffic."""
     span = Span()

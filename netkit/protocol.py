@@ -38,6 +38,8 @@ class Decoder(ABC):
     name: str
     reads_packets = True
     """False for a decoder that can read only its carriers' messages."""
+    shows_upkeep = False
+    """Set on a carrier's decoder that is to give its `is_upkeep` messages too."""
 
     @abstractmethod
     def expects(self, packet: Packet) -> bool:
@@ -86,6 +88,10 @@ class Decoder(ABC):
         """Whether only the reply to a carrier's request will show if it is this protocol's."""
         return False
 
+    def finish(self) -> Sequence[Message]:
+        """The capture has ended. A carrier on UDP gives up the messages that it still holds."""
+        return ()
+
     def note_server_port(self, port: int) -> None:
         """Learn a server's port, which helps a protocol whose two directions differ."""
 
@@ -107,6 +113,8 @@ class Protocol(ABC):
     """The port for TLS. With one, targets are URLs, which may have a login and a path."""
     needs_tls = False
     """Whether its targets are over TLS, though their scheme does not say so."""
+    takes_query = False
+    """Whether a target that is no URL may end in options for it, as in `?conv=7`."""
     needs_broker = False
     """Whether its clients use an MQTT broker besides their target."""
     transport_class = SOCKETS

@@ -126,6 +126,43 @@ class PingBroker(MqttCommand):
 
 
 @dataclass(frozen=True)
+class OpenKcp(Command):
+    client_class = "netkit.wire.kcp_link:KcpLink"
+    opens_connection = invites_messages = True
+
+    conv: int
+
+
+@dataclass(frozen=True)
+class OpenEnet(Command):
+    client_class = "netkit.wire.enet_link:EnetLink"
+    opens_connection = invites_messages = True
+
+    connect_id: int
+    data: int = 0
+    has_checksum: bool = False
+
+
+class _ArqCommand(Command):
+    client_class = "netkit.wire.arq.link:ArqLink"
+
+
+@dataclass(frozen=True)
+class SendPayload(_ArqCommand):
+    """A message on KCP or ENet. A reliable one is done once it is acknowledged."""
+
+    payload: bytes
+    channel: int = 0
+    is_reliable: bool = True
+
+
+@dataclass(frozen=True)
+class ArqPing(_ArqCommand):
+    is_timed: bool = True
+    """If not, more follow it until the server answers."""
+
+
+@dataclass(frozen=True)
 class Emit(Command):
     """A server's Socket.IO event."""
 

@@ -1,7 +1,7 @@
 """What a protocol can tell `stats` and `watch` about its traffic, in terms common to all games."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from netkit.message import Endpoint, Message
@@ -15,10 +15,14 @@ class Request(NamedTuple):
     """Whether the same bytes, sent after the reply, are a new request and not a resend."""
     is_datagram: bool = True
     """In datagrams, a sender's keys of one type rise and silence means loss. Streams lose none."""
+    series: Hashable = None
+    """What else, besides their type, the requests whose keys rise have in common."""
 
 
 class Reply(NamedTuple):
     key: float
+    is_implied: bool = False
+    """Whether it only shows that the request arrived, as a cumulative ack does."""
 
 
 class Tick(NamedTuple):

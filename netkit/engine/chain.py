@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from netkit import registry
 from netkit.carriers.base import Carrier, StreamCarrier
-from netkit.message import Endpoint, Message, Packet, Undecoded, counted
+from netkit.message import CaptureProblem, Endpoint, Message, Packet, Undecoded, counted
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
 from netkit.wire.text import is_text
 
@@ -117,6 +117,12 @@ class DecoderChain(Decoder):
         bare = self._bare.get(self._protocols[0])
         return bare.decode_incomplete(packet) if bare else ()
 
+    def finish(self) -> Sequence[Message]:
+        uppers = self._uppers.get("udp", ())
+        return self._climb(
+            [m for upper in uppers for m in upper.decoder.finish()], is_certain=False
+        )
+
     def _decode_alone(self, packet: Packet) -> Sequence[Message]:
         """Bytes from `--hex` are one payload, or else the whole of a carrier's stream."""
         protocol = self._protocols[0]
@@ -131,7 +137,9 @@ class DecoderChain(Decoder):
     def _climb(self, messages: Sequence[Message], is_certain: bool) -> list[Message]:
         shown: list[Message] = []
         for message in messages:
-            if self._held or message.can_be_held:
+            if message.is_upkeep:
+                shown.append(message)
+            elif self._held or message.can_be_held:
                 shown += self._offer_or_hold(message, is_certain)
             else:
                 shown += self._offer(message, is_certain)
@@ -159,6 +167,8 @@ class DecoderChain(Decoder):
             if found is None:
                 continue
             shown = [*shown, *(self._climb(found, is_certain) if upper.is_carrier else found)]
+            for each in (each for each in shown if each.problems) if message.doubt else ():
+                each.problems = [*map(CaptureProblem, (*each.problems, message.doubt))]
             if message.problems and not any(_has_problems_of(message, each) for each in shown):
                 return [*shown, message]
             if (shown or upper.is_wanted) and not is_end:
@@ -262,14 +272,15 @@ class DecoderChain(Decoder):
         carriers = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
         guesses = layer == "tcp" and not all(each in self._bare for each in self._protocols)
         decoder = ConnectionDecoder([c for c in carriers if layer in c.over], guesses=guesses)
-        return self._told_ports(decoder)
+        return self._informed(decoder)
 
     def _decoder(self, protocol: Protocol) -> Decoder:
         if protocol not in self._decoders:
-            self._decoders[protocol] = self._told_ports(protocol.decoder())
+            self._decoders[protocol] = self._informed(protocol.decoder())
         return self._decoders[protocol]
 
-    def _told_ports(self, decoder: Decoder) -> Decoder:
+    def _informed(self, decoder: Decoder) -> Decoder:
+        decoder.shows_upkeep = self.shows_upkeep
         for port in self._server_ports:
             decoder.note_server_port(port)
         return decoder

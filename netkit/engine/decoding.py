@@ -6,7 +6,7 @@ from netkit import registry
 from netkit.capture.omissions import Omissions
 from netkit.capture.repair import CaptureRepair
 from netkit.engine.dispatch import Choice, Dispatcher
-from netkit.errors import NegativeAnswerError
+from netkit.errors import DamagedCaptureError, NegativeAnswerError
 from netkit.message import Frame, Message, Packet, Undecoded, counted
 
 _PORTION = 2**16
@@ -20,6 +20,7 @@ class Decoding:
         self._omissions = Omissions()
         self._repair = CaptureRepair(self._omissions, is_live=is_live)
         self._dispatcher = Dispatcher(choice)
+        self._has_ended = False
         self.start_time: float | None = None
 
     @property
@@ -34,8 +35,21 @@ class Decoding:
     def packets(self, batches: Iterable[list[Frame]]) -> Iterator[tuple[list[Packet], list[Frame]]]:
         """The packets and their frames, in portions that are safe to decode at once.
 
-        Filling a hole in a stream may release megabytes, all compressed.
+        The last is empty, and decoding it gives the messages that were still held.
         """
+        try:
+            yield from self._portions(batches)
+        except (DamagedCaptureError, KeyboardInterrupt):
+            self._has_ended = True
+            yield [], []
+            raise
+        self._has_ended = True
+        yield [], []
+
+    def _portions(
+        self, batches: Iterable[list[Frame]]
+    ) -> Iterator[tuple[list[Packet], list[Frame]]]:
+        """Filling a hole in a stream may release megabytes, all compressed."""
         for packets, frames in self._repair.packets(batches):
             self.start_time = self._repair.start_time
             start = size = 0
@@ -49,6 +63,8 @@ class Decoding:
 
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
         messages, origin = self._dispatcher.decode(packets), self.start_time
+        if self._has_ended:
+            messages += self._dispatcher.finish()
         for message in messages:
             message.origin = origin
         for message in messages if len(self._repair.spans) > 1 else ():

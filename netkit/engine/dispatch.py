@@ -25,6 +25,7 @@ class Choice:
     shows_secrets: bool = False
     is_certain: bool = False
     """Whether all the traffic is the first candidate's, as on a live connection to its server."""
+    shows_upkeep: bool = False
 
     @property
     def protocols(self) -> list[Protocol]:
@@ -59,6 +60,7 @@ def choose(
 class Dispatcher:
     def __init__(self, choice: Choice) -> None:
         self._shows_rest = any(each.name == "raw" for each in choice.candidates)
+        self._shows_upkeep = choice.shows_upkeep
         self.bare = {each: each.decoder() for each in choice.protocols if _runs_bare(each)}
         """The decoders that get UDP and TCP packets directly."""
         self._candidates = self._decoders_for(choice.candidates)
@@ -111,6 +113,14 @@ class Dispatcher:
                     self.unrecognised_datagrams += 1
                 else:
                     self._unclaimed_tcp_bytes += len(packet.payload)
+        return self._revealed(messages)
+
+    def finish(self) -> list[Message]:
+        """The messages that were still held when the capture ended."""
+        used = dict.fromkeys([*self._candidates, *self._by_port.values()])
+        return self._revealed([message for decoder in used for message in decoder.finish()])
+
+    def _revealed(self, messages: list[Message]) -> list[Message]:
         for message in messages if self._shows_secrets else ():
             message.reveal_secrets()
         return messages
@@ -129,6 +139,7 @@ class Dispatcher:
         for protocol in dict.fromkeys(protocols):
             if chained and protocol is chained[0]:
                 decoders.append(DecoderChain(chained, self.bare, shows_rest=self._shows_rest))
+                decoders[-1].shows_upkeep = self._shows_upkeep
             if protocol in self.bare:
                 decoders.append(self.bare[protocol])
         return decoders

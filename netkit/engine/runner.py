@@ -39,9 +39,10 @@ class Monitor:
         writer: CaptureWriter | None = None,
         *,
         shows_secrets: bool = False,
+        shows_upkeep: bool = False,
     ) -> None:
         choice = Choice(with_carriers([protocol]), shows_secrets=shows_secrets, is_certain=True)
-        self._dispatcher = Dispatcher(choice)
+        self._dispatcher = Dispatcher(replace(choice, shows_upkeep=shows_upkeep))
         if server_port is not None:
             self._dispatcher.note_server_port(server_port)
         self.recorder = Recorder(writer) if writer else None

@@ -157,6 +157,9 @@ def parse_target(
             parts["path"].replace("?", "/?", parts["path"].startswith("?")),
         )
         default_port = protocol.tls_port if is_tls else default_port
+    elif "?" in address and any(each.takes_query for each in registry.with_carriers([protocol])):
+        address, _, query = address.partition("?")
+        path = f"?{query}"
     try:
         host, port = split_address(address.removesuffix("/"))
         if not host:

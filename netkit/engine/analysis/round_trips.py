@@ -2,10 +2,11 @@
 
 from array import array
 from collections import Counter, OrderedDict, deque
-from collections.abc import MutableSequence
+from collections.abc import Hashable, MutableSequence
 from dataclasses import dataclass
 from itertools import count
 
+from netkit.core.cache import LruCache
 from netkit.core.facts import Request
 from netkit.core.node import NEVER
 from netkit.message import Message
@@ -22,6 +23,7 @@ class _PendingRequest:
     sent_at: float
     sends: int = 1
     replies: int = 0
+    has_arrived: bool = False
 
 
 class RoundTrips:
@@ -35,7 +37,7 @@ class RoundTrips:
         self._open: OrderedDict[int, _PendingRequest] = OrderedDict()  # by index, oldest send first
         self._by_key: dict[float, list[_PendingRequest]] = {}
         self._indexes = count()
-        self._highest_keys: dict[str, float] = {}
+        self._highest_keys: LruCache[Hashable, float] = LruCache(_MAX_OPEN)
         self._latest_answered = -1
         self._is_on_datagrams = self._is_loss_known = True
         self._outcomes: deque[_PendingRequest] = deque(maxlen=window or 0)
@@ -76,9 +78,11 @@ class RoundTrips:
             return
         self.counts["requests"] += 1
         self._is_on_datagrams = request.is_datagram
-        highest = self._highest_keys.get(message.type, key)
+        series = message.type, request.series
+        highest = self._highest_keys.get(series, 0)
+        highest = key if highest is None else highest
         self.counts["reordered"] += request.is_datagram and key < highest
-        self._highest_keys[message.type] = max(key, highest)
+        self._highest_keys.put(series, max(key, highest), 0)
         pending = _PendingRequest(key, digest, next(self._indexes), now)
         self._open[pending.index] = pending
         self._by_key.setdefault(key, []).append(pending)
@@ -89,7 +93,7 @@ class RoundTrips:
         if not waiting:
             return
         pending = max(waiting, key=lambda each: (not each.replies, each.sent_at))
-        pending.replies += 1
+        pending.replies, pending.has_arrived = pending.replies + 1, True
         self.sends_since_reply, self._last_reply_at = 0, now
         # Nothing tells which copy of a resent request was answered.
         if pending.sends == 1 and now >= pending.sent_at:
@@ -97,6 +101,11 @@ class RoundTrips:
             is_unambiguous = self._is_on_datagrams and len(self._by_key[key]) == 1
             self.counts["reordered"] += is_unambiguous and pending.index < self._latest_answered
             self._latest_answered = max(self._latest_answered, pending.index)
+
+    def note_arrival(self, key: float) -> None:
+        """The request arrived, though its own reply may be lost."""
+        for pending in self._by_key.get(key, ()):
+            pending.has_arrived = True
 
     def settle(self, now: float) -> None:
         while self._open:
@@ -122,7 +131,7 @@ class RoundTrips:
         for pending in list(self._open.values()):
             self._close(pending)
             if pending.sent_at >= self._last_reply_at - margin:
-                self.counts["unacknowledged"] -= not pending.replies
+                self.counts["unacknowledged"] -= not pending.has_arrived
                 self.counts["settled sends"] -= pending.sends - pending.replies
         self.sends_since_reply = 0
 
@@ -137,7 +146,7 @@ class RoundTrips:
         self._by_key[pending.key].remove(pending)
         if not self._by_key[pending.key]:
             del self._by_key[pending.key]
-        self.counts["unacknowledged"] += not pending.replies
+        self.counts["unacknowledged"] += not pending.has_arrived
         self.counts["settled sends"] += pending.sends
         self.counts["settled replies"] += pending.replies
         self._outcomes.append(pending)
