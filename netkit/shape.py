@@ -16,11 +16,27 @@ class Shape:
     """An enum's values, with their numbers."""
     members: Callable[[], Mapping[str, "Shape"]] = dict
     """A function, since a shape may contain itself. A map's one member is called `value`."""
+    is_required: bool = False
+    example: Any = None
+    """A valid value, where not every value of its kind is one."""
 
     def member(self, name: str) -> "Shape | None":
         if self.kind == "any":
             return ANY
         return self.members().get("value" if self.kind == "map" else name)
+
+
+def example_of(shape: Shape, enclosing: tuple[Shape, ...] = ()) -> Any:
+    """A value that a field of this shape would take."""
+    if shape.example is not None:
+        return shape.example
+    if shape.kind in ("object", "map"):
+        return {
+            name: example_of(member, (*enclosing, shape))
+            for name, member in shape.members().items()
+            if member.is_required and member not in enclosing
+        }
+    return next(iter(shape.names), {"text": "1", "bool": True}.get(shape.kind, 1))
 
 
 def object_of(**members: Shape) -> Shape:
