@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any, NamedTuple, Self
 
@@ -33,6 +34,7 @@ class Endpoint(str):
         return self.rpartition(":")[0].strip("[]")
 
     @property
+    @lru_cache(maxsize=4096)  # noqa: B019  (it is a small string)
     def port(self) -> int:
         return int(self.rpartition(":")[2].strip("*") or 0)
 

@@ -115,6 +115,8 @@ class Protocol(ABC):
     """Whether its targets are over TLS, though their scheme does not say so."""
     takes_query = False
     """Whether a target that is no URL may end in options for it, as in `?conv=7`."""
+    has_framing = True
+    """Whether it can cut a bare TCP stream into messages."""
     needs_broker = False
     """Whether its clients use an MQTT broker besides their target."""
     transport_class = SOCKETS

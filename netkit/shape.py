@@ -56,3 +56,5 @@ class Vocabulary(NamedTuple):
     """Values of a message's `protocol`, besides the protocol's own name."""
     is_open: bool = False
     """Whether it learns types and fields from the traffic, so that any name may be right."""
+    record_keys: Shape | None = None
+    """What its messages add to the JSON record. A field of the same name comes first."""

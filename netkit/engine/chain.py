@@ -270,7 +270,8 @@ class DecoderChain(Decoder):
         from netkit.carriers.connections import ConnectionDecoder
 
         carriers = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
-        guesses = layer == "tcp" and not all(each in self._bare for each in self._protocols)
+        # A game's own framing could pass for a carrier's.
+        guesses = not all(each in self._bare and each.has_framing for each in self._protocols)
         decoder = ConnectionDecoder([c for c in carriers if layer in c.over], guesses=guesses)
         return self._informed(decoder)
 

@@ -169,6 +169,11 @@ class FramingDetector:
         elif not flow.is_stream and len(flow.samples) < _DATAGRAMS_PER_FLOW:
             flow.samples.append(packet.payload)
 
+    def has_understood(self, packet: Packet) -> bool:
+        """Whether it needs to see no more of this packet's flow."""
+        flow = self._flows.get((packet.src, packet.dst))
+        return flow is None or flow.understood >= max(_DATAGRAMS_PER_FLOW, flow.packets / 2)
+
     def advice(self) -> list[str]:
         votes: Counter[str] = Counter()
         for flow in self._flows.values():

@@ -19,7 +19,7 @@ from netkit.profile.pinger import ProfilePinger
 from netkit.profile.type_table import TypeTable
 from netkit.profile.writer import OutgoingMessage, template_of
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Announceable, Pingable, Playable
-from netkit.shape import ANY, Shape, Vocabulary, object_of
+from netkit.shape import ANY, TEXT, Shape, Vocabulary, object_of
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.protobuf.shapes import members_to_send, shape_of
 
@@ -31,6 +31,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
         self.name = spec.name
         self.transport = spec.transport
         self.needs_tls = spec.carrier == "tls"
+        self.has_framing = spec.layout.message.is_delimited
         self.default_port = next(iter(spec.ports), None)
         self._types = TypeTable(spec, schema)
         self._announcements = None
@@ -81,7 +82,13 @@ class ProtobufGame(Playable, Pingable, Announceable):
         roots = self._types.roots
         types = tuple(name for root in roots for name in (root.descriptor.name, *root.members))
         shapes = tuple(shape_of(root.descriptor) for root in roots)
-        return Vocabulary((*types, "message"), shapes or (ANY,), self._types.header_shape)
+        embedded = replace(object_of(path=TEXT, message=TEXT, fields=ANY), is_repeated=True)
+        return Vocabulary(
+            (*types, "message"),
+            shapes or (ANY,),
+            self._types.header_shape,
+            record_keys=object_of(message=TEXT, embedded=embedded) if roots else None,
+        )
 
     def pinger(self, peer: Peer) -> ProfilePinger:
         if self.spec.ping is None:

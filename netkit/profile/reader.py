@@ -1,10 +1,12 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from netkit.carriers.length_prefixed import UnitReader
+from netkit.carriers.masking import MaskedMessage
 from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.message import Fields, FramingInfo, Message, Packet
@@ -14,6 +16,7 @@ from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import Framing, Magic, Unit
 from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.redaction import masked_fields
+from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import looks_like_protobuf
 
 FAIR_SHARE = 0.5
@@ -34,23 +37,27 @@ class ProfileReader(UnitReader):
         roots = self.chooser.candidates(type_id, packet)
         if self._counts_first:
             self.chooser.note_begun(packet)
-        if roots:
-            root, doubts = best_fit(unit.body, roots) if len(roots) > 1 else (roots[0], [])
-            message = self.bodies.typed(unit.body, root, packet)
-            problems += doubts
-        else:
-            message = self.bodies.guessed(unit.body, packet)
-            if type_id is not None and self._types.by_id:
-                problems.append(f"type id {type_id} is not in the profile's [types]")
+        message = self.read_body(unit.body, roots, packet)
+        if not roots and type_id is not None and self._types.by_id:
+            problems.append(f"type id {type_id} is not in the profile's [types]")
+        if problems or unit.problems:
+            message.problems = [*unit.problems, *problems, *message.problems]
+        if header:
+            visible = self._masked_header(header)
+            message.headers = header, visible
+            message.framing = FramingInfo(len(packet.payload), visible, self._types.header_shape)
+        return message
+
+    def read_body(self, body: bytes, roots: Sequence[RootType], packet: Packet) -> MaskedMessage:
+        if not roots:
+            return self.bodies.guessed(body, packet)
+        root, problems = best_fit(body, roots) if len(roots) > 1 else (roots[0], [])
+        message = self.bodies.typed(body, root, packet)
         if self._types.embedded and isinstance(message, TypedMessage):
             message.embedded, flaws = read_embedded(message.proto, self._types.embedded)
             problems += flaws
         if problems:
             message.problems = [*problems, *message.problems]
-        if header:
-            visible = self._masked_header(header)
-            message.headers = header, visible
-            message.framing = FramingInfo(len(packet.payload), visible, self._types.header_shape)
         return message
 
     def _masked_header(self, header: Fields) -> Fields:
@@ -79,6 +86,8 @@ class ProfileReader(UnitReader):
         type_id, types = unit.type_id, self._types
         if type_id is not None:
             fields["type_id"] = type_id
+        if unit.trailer:
+            fields["trailer"] = unit.trailer.hex()
         if types.header is None or unit.header is None:
             return fields, type_id, []
         proto, problems = types.header.codec.parse(unit.header)

@@ -86,7 +86,8 @@ class TypeTable:
     @cached_property
     def header_shape(self) -> Shape:
         shape = shape_of(self.header.descriptor) if self.header else object_of()
-        members = {"skipped": TEXT, "type_id": NUMBER, "hex": TEXT, **shape.members()}
+        texts = dict.fromkeys(("skipped", "trailer", "hex"), TEXT)
+        members = {**texts, "type_id": NUMBER, **shape.members()}
         return replace(shape, members=lambda: members)
 
     def find(self, name: str, *, from_client: bool = True) -> TypeRef:

@@ -68,6 +68,7 @@ class Scope:
         self.fields = [*(shape for each in vocabularies for shape in each.fields), _UNDECODED]
         self.headers = [each.header for each in vocabularies if each.header is not None]
         self.headers += carriers_headers
+        self.record_keys = [each.record_keys for each in vocabularies if each.record_keys]
         types = [*(name for each in vocabularies for name in each.types), *Undecoded.TYPES]
         names = [*(p.name for p in protocols), *(d for each in vocabularies for d in each.dialects)]
         self.attributes = {name: shape for name, (shape, _) in _ATTRIBUTES.items()} | {
@@ -103,6 +104,8 @@ class Path:
             self._root, self._steps, roots = first, steps[1:], [scope.attributes[first]]
         elif first == "header" and scope.headers and not is_field:
             self._root, self._steps, roots = first, steps[1:], scope.headers
+        elif not is_field and any(each.member(first) for each in scope.record_keys):
+            self._root, self._steps, roots = "record", steps, scope.record_keys
         elif first == "fields":
             self._root, self._steps, roots = first, steps[1:], scope.fields
         else:
@@ -131,6 +134,8 @@ class Path:
             value, shape = subject.fields, message.shape()
         elif self._root == "header":
             value, shape = message.shown_header(), message.header_shape()
+        elif self._root == "record":
+            value, shape = message.record(), ANY
         elif self._root == "elapsed":
             value, shape = subject.elapsed, NUMBER
         else:
@@ -205,7 +210,7 @@ def _unknown_path(text: str, scope: Scope) -> UsageError:
 
 def _all_paths(scope: Scope) -> Iterator[str]:
     """Every path in the scope, shortest first."""
-    level = [("", shape) for shape in scope.fields] + [
+    level = [("", shape) for shape in (*scope.fields, *scope.record_keys)] + [
         ("header.", shape) for shape in scope.headers
     ]
     while level:

@@ -111,3 +111,16 @@ def test_an_any_holds_a_well_known_type_that_is_not_imported():
 )
 def test_an_any_is_sent_as_it_was_decoded(proto, name, wire):
     assert sent_back(read(proto, name, wire)[1]) == bytes.fromhex(wire)
+
+
+def test_a_filter_names_the_type_and_what_is_embedded():
+    text = """syntax = "proto3"; package p;
+        message M { int32 kind = 1; bytes data = 2; } message Spot { int64 x = 1; }"""
+    game = game_of(
+        """schema = {proto = "game.proto", type = "M"}
+        embedded."M.data" = {by = "kind", types = {3 = "Spot"}}""",
+        text,
+    )
+    packet = Packet(None, None, NOWHERE, NOWHERE, bytes.fromhex("0803 1202 0807"))
+    where = 'message == "p.M" and embedded.message == "p.Spot" and embedded.fields.x > 6'
+    assert compile_filter(where, Scope([game]))(game.decoder().decode(packet)[0])

@@ -1,9 +1,10 @@
 """Protobuf messages, read with a schema or guessed without one."""
 
-import json
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
+
+from google.protobuf.descriptor import FieldDescriptor
 
 from netkit.carriers.masking import MaskedMessage
 from netkit.message import AnnotatedValue, Fields, Packet, counted
@@ -12,12 +13,14 @@ from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.raw_type import RawType
 from netkit.wire.protobuf.redaction import masked_fields, masked_guesses, secret_fields
 from netkit.wire.protobuf.root_type import RootType
-from netkit.wire.protobuf.schemaless import Guess
+from netkit.wire.protobuf.schemaless import Guess, Labelled, labelled
 from netkit.wire.protobuf.shapes import shape_of
+from netkit.wire.protobuf.summary import Summariser, brief, is_plain_message
 from netkit.wire.secrets import MASK
 
 _SUMMARY_LENGTH = 100
 _REMARK_LENGTH = 60
+_SUMMARISERS = {shows: Summariser(shows_secrets=shows) for shows in (False, True)}
 _ROUTE = {
     **dict.fromkeys(("topic", "event", "status", "method", "path"), "{}"),
     "channel": "channel {}",
@@ -74,17 +77,28 @@ class TypedMessage(MaskedMessage):
         return self._header_tree() | self._expanded()
 
     def summary(self) -> str:
+        members = _plain_members(self.root)
+        if self.embedded or self.type not in members:
+            text = self._summary_of_json()
+        else:
+            summariser = _SUMMARISERS[self.shows_secrets]
+            text = self.type + summariser.pairs(self.proto, _SUMMARY_LENGTH, members[self.type])
+        if len(text) > _SUMMARY_LENGTH:
+            text = _cut(text, _SUMMARY_LENGTH)
+        return text if self.packet.carrier is None else _route_of(self.packet) + text
+
+    def _summary_of_json(self) -> str:
         fields = self._expanded()
         if self.type in self.root.members:
             member = fields.pop(self.type, {})
             fields = (member if isinstance(member, dict) else {self.type: member}) | fields
             for name, value in self.root.enum_for(self.type).items():
                 fields = {key: each for key, each in fields.items() if (key, each) != (name, value)}
-        text = _cut(f"{self.type} {_brief(fields)[1:-1]}".rstrip(), _SUMMARY_LENGTH)
-        return _route_of(self.packet) + text
+        return f"{self.type} {brief(fields)[1:-1]}".rstrip()
 
     def record(self) -> Fields:
-        record = super().record() | _name_of(self.root)
+        record = super().record()
+        record |= _name_of(self.root)
         if self.embedded:
             record["embedded"] = self.embedded_records()
         return record
@@ -119,7 +133,7 @@ class GuessedMessage(MaskedMessage):
         self._guesses = guesses
 
     def fields(self) -> Fields:
-        return _by_number(self._visible(), lambda guess, value: value)
+        return _by_number(self._visible())
 
     def tree(self) -> Fields:
         return self._header_tree() | _by_number(self._visible(), _remarked)
@@ -132,10 +146,26 @@ class GuessedMessage(MaskedMessage):
         return f"{_route_of(self.packet)}message with {count}; the types are guesses"
 
     def record(self) -> Fields:
-        return super().record() | {"guesses": dict(_by_path(self._visible(), ""))}
+        record = super().record()
+        record["guesses"] = {}
+        _add_readings(record["guesses"], labelled(self._visible()), "")
+        return record
 
     def _visible(self) -> list[Guess]:
         return self._guesses if self.shows_secrets else masked_guesses(self._guesses)
+
+
+@cache
+def _plain_members(root: RootType) -> dict[str, FieldDescriptor | None]:
+    """The types that can be summarised with no JSON, and the envelope's field for each."""
+    members: dict[str, FieldDescriptor | None] = {root.descriptor.name: None}
+    for name in root.members:
+        members.pop(name, None)
+        if is_plain_message(field := root.descriptor.fields_by_name[name]) and not root.enum_for(
+            name
+        ):
+            members[name] = field
+    return members
 
 
 def _route_of(packet: Packet) -> str:
@@ -149,6 +179,7 @@ def _route_of(packet: Packet) -> str:
     return f"[{_cut(' '.join(words).partition('?')[0], _SUMMARY_LENGTH)}] " if words else ""
 
 
+@cache
 def _name_of(root: RootType) -> Fields:
     is_plain = isinstance(root, RawType) and root.is_plain
     return {} if is_plain else {"message": root.descriptor.full_name}
@@ -162,51 +193,39 @@ def _replace(fields: Any, steps: Sequence[str | int], value: Any) -> None:
         fields[steps[-1]] = value
 
 
-def _grouped(guesses: list[Guess]) -> dict[str, list[Guess]]:
-    groups = defaultdict(list)
+def _by_number(guesses: list[Guess], present: Callable[[Guess, Any], Any] | None = None) -> Fields:
+    fields: Fields = {}
     for guess in guesses:
-        groups[str(guess.number)].append(guess)
-    return groups
-
-
-def _by_number(guesses: list[Guess], present: Callable[[Guess, Any], Any]) -> Fields:
-    fields = {}
-    for number, group in _grouped(guesses).items():
-        values = [
-            present(g, _by_number(g.value, present) if g.is_nested else g.value) for g in group
-        ]
-        fields[number] = values if len(values) > 1 else values[0]
+        name, value = (
+            guess.name,
+            _by_number(guess.value, present) if guess.is_nested else guess.value,
+        )
+        if present is not None:
+            value = present(guess, value)
+        if name not in fields:
+            fields[name] = value
+        elif type(fields[name]) is list:
+            fields[name].append(value)
+        else:
+            fields[name] = [fields[name], value]
     return fields
 
 
-def _by_path(guesses: list[Guess], prefix: str) -> Iterator[tuple[str, Fields]]:
-    for number, group in _grouped(guesses).items():
-        for index, guess in enumerate(group):
-            path = prefix + number + (f"[{index}]" if len(group) > 1 else "")
-            yield path, {"guess": guess.kind, "or": guess.alternatives}
-            if guess.is_nested:
-                yield from _by_path(guess.value, path + ".")
+def _add_readings(by_path: Fields, guesses: Labelled, prefix: str) -> None:
+    for label, guess in guesses:
+        by_path[path := prefix + label] = guess.readings
+        if guess.is_nested:
+            _add_readings(by_path, guess.parts, path + ".")
 
 
 def _remarked(guess: Guess, value: Any) -> AnnotatedValue:
     others = (
         "also parses as a message"
         if name == "message"
-        else f"or {name} {_cut(_brief(other), _REMARK_LENGTH)}"
+        else f"or {name} {_cut(brief(other), _REMARK_LENGTH)}"
         for name, other in guess.alternatives.items()
     )
     return AnnotatedValue(value, " ".join([f"{guess.kind}?", *others]))
-
-
-def _brief(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + " ".join(f"{name}={_brief(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_brief, value[:_SUMMARY_LENGTH])) + "]"
-    if value == MASK:
-        return MASK
-    is_word = isinstance(value, str) and value.replace("_", "").removeprefix("-").isalnum()
-    return value if is_word else json.dumps(value, ensure_ascii=False)
 
 
 def _cut(text: str, length: int) -> str:

@@ -47,7 +47,8 @@ class Codec(Generic[P]):
 
     def parse(self, payload: bytes) -> tuple[P | None, Sequence[str]]:
         """The message, or None if it is malformed, and its problems."""
-        if (proto := self.parse_clean(payload)) is not None:
+        proto = self.parse_whole(payload)
+        if proto is not None and not self.has_bad_value(proto):
             return proto, ()
         from netkit.wire.protobuf.audit import audit
 

@@ -40,17 +40,25 @@ _WIRE_TYPES = {
     Field.TYPE_MESSAGE: WireType.BYTES,
     Field.TYPE_GROUP: WireType.GROUP,
 }
-# All types share the method. Looked up once: a message searches its fields for a name first.
-_list_fields: Callable[[Any], Iterable[tuple[Any, Any]]] = DescriptorProto.ListFields
+# All types share these methods. Looked up once: a message searches its fields for a name first.
+list_fields: Callable[[Any], list[tuple[Any, Any]]] = DescriptorProto.ListFields  # type: ignore[assignment]
+has_field: Callable[[Any, Any], bool] = DescriptorProto.HasField
+which_oneof: Callable[..., Any] = DescriptorProto.WhichOneof
 _plans: dict[Field, tuple[str, Converter | None]] = {}
 
 
 def to_fields(proto: Proto) -> dict[str, Any]:
     fields = {}
-    for field, value in _list_fields(proto):
+    for field, value in list_fields(proto):
         name, convert = _plans.get(field) or _plans.setdefault(field, _plan(field))
         fields[name] = value if convert is None else convert(value)
     return fields
+
+
+def to_json(field: Field, value: Any) -> Any:
+    """One field's value, as `to_fields` gives it."""
+    _, convert = _plans.get(field) or _plans.setdefault(field, _plan(field))
+    return value if convert is None else convert(value)
 
 
 def descriptor_of(proto: Proto) -> Descriptor:

@@ -49,11 +49,12 @@ class Record(NamedTuple):
 
 def read_varint(data: bytes, offset: int, end: int) -> tuple[int, int]:
     """The varint at `offset`, and the offset after it."""
-    value = 0
-    for index, byte in enumerate(data[offset : min(end, offset + _MAX_VARINT_BYTES)]):
-        value |= (byte & 0x7F) << (7 * index)
+    value, shift, position = 0, 0, offset
+    while position < end and shift < 7 * _MAX_VARINT_BYTES:
+        byte, position = data[position], position + 1
         if byte < 0x80:
-            return value & (2**64 - 1), offset + index + 1
+            return (value | byte << shift) & (2**64 - 1), position
+        value, shift = value | (byte & 0x7F) << shift, shift + 7
     if end - offset >= _MAX_VARINT_BYTES:
         raise MalformedError(offset, f"a varint runs past {_MAX_VARINT_BYTES} bytes")
     raise MalformedError(offset, "the data ends inside a varint")
@@ -82,10 +83,16 @@ def read_records(data: bytes, start: int = 0, end: int | None = None) -> Iterato
     """The records of `data[start:end]`, then MalformedError if they do not fill it exactly."""
     end = len(data) if end is None else end
     while start < end:
-        record, start = _read_record(data, start, end, depth=0)
-        if record.wire_type is WireType.END_GROUP:
-            raise MalformedError(record.offset, f"group {record.number} ends but never began")
+        record, start = read_record(data, start, end)
         yield record
+
+
+def read_record(data: bytes, offset: int, end: int) -> tuple[Record, int]:
+    """The record at `offset`, and the offset after it."""
+    record, after = _read_record(data, offset, end, depth=0)
+    if record.wire_type is WireType.END_GROUP:
+        raise MalformedError(offset, f"group {record.number} ends but never began")
+    return record, after
 
 
 def _read_record(data: bytes, offset: int, end: int, depth: int) -> tuple[Record, int]:

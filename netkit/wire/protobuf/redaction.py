@@ -4,7 +4,6 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -34,13 +33,17 @@ Mask = Callable[[Any], Any]
 
 def masked_fields(descriptor: Descriptor, fields: dict[str, Any]) -> dict[str, Any]:
     """A message's JSON, masked. Only fields that can lead to text or a secret are visited."""
-    if not (masks := _masks(descriptor)):
-        return fields
-    return fields | {name: mask(fields[name]) for name, mask in masks if name in fields}
+    masks = masks_of(descriptor)
+    shown = fields
+    for name in fields:
+        if name in masks:
+            shown = fields.copy() if shown is fields else shown
+            shown[name] = masks[name](fields[name])
+    return shown
 
 
 def masked_guesses(guesses: list[Guess]) -> list[Guess]:
-    return [_masked_guess(guess) for guess in guesses]
+    return [_masked_guess(guess) if guess.may_be_secret else guess for guess in guesses]
 
 
 def is_secret(field: Field) -> bool:
@@ -91,13 +94,14 @@ def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int
 
 
 @cache
-def _masks(descriptor: Descriptor) -> list[tuple[str, Mask]]:
-    return [
-        (json_key(field), _mask(field))
+def masks_of(descriptor: Descriptor) -> dict[str, Mask]:
+    """The masks for a message's JSON, by the keys that need one."""
+    return {
+        json_key(field): _mask(field)
         for field in fields_of(descriptor)
         if any(each.cpp_type == Field.CPPTYPE_STRING for each in fields_within([field]))
         or holds_secrets(field)
-    ]
+    }
 
 
 def _mask(field: Field) -> Mask:
@@ -146,4 +150,5 @@ def _masked_guess(guess: Guess) -> Guess:
         value = masked_under("hex", guess.value) if guess.kind == "bytes" else masked(guess.value)
     # The other readings are of the same bytes.
     others = masked(guess.alternatives) if value == guess.value else {}
-    return replace(guess, value=value, alternatives=others)
+    is_unchanged = value == guess.value and others == guess.alternatives
+    return guess if is_unchanged else Guess(guess.number, guess.kind, value, others)

@@ -9,6 +9,7 @@ from google.protobuf.descriptor import Descriptor, EnumValueDescriptor, FieldDes
 from google.protobuf.message_factory import GetMessageClass
 
 from netkit.wire.protobuf.codec import Codec
+from netkit.wire.protobuf.mapping import which_oneof
 
 
 class RootType:
@@ -35,7 +36,7 @@ class RootType:
         return Codec(self.proto_class)
 
     def type_of(self, proto: Any) -> str:
-        member: str | None = self._oneof and proto.WhichOneof(self._oneof)
+        member: str | None = self._oneof and which_oneof(proto, self._oneof)
         if self._enum:
             member = self._member_by_value.get(getattr(proto, self._enum))
             if member is None or not proto.HasField(member):

@@ -3,20 +3,24 @@
 The wire format has no types, so every value here is a guess, with the other readings beside it.
 """
 
+import re
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from netkit.wire.protobuf.mapping import shortest_float
 from netkit.wire.protobuf.records import (
     MalformedError,
-    Record,
     WireType,
     read_packed_varints,
-    read_records,
+    read_record,
+    read_varint,
     signed,
 )
+from netkit.wire.secrets.text import may_hold_secrets
+from netkit.wire.text import text_of
 
 MAX_GUESSED_DEPTH = 32
 """Deeper than this, a value is left as bytes."""
@@ -25,67 +29,122 @@ _HIGHEST_LIKELY_FIELD = 100_000
 _MAX_PACKED = 256
 _EXACT_IN_JSON = 2**53
 _WHITESPACE = str.maketrans("", "", "\t\n\r")
+_CONTROL_BYTE = re.compile(rb"[\0-\x08]").search
+_LONGEST_CACHED = 64
+_VARINT, _BYTES, _GROUP = WireType.VARINT.value, WireType.BYTES.value, WireType.GROUP.value
 
 
-@dataclass
 class Guess:
-    number: int
-    kind: str
-    value: Any
-    """The likeliest value. A message's or a group's is a list of Guesses."""
-    alternatives: dict[str, Any] = field(default_factory=dict)
+    """One field. Equal bytes may give the same object, so it is never changed."""
 
-    @property
-    def is_nested(self) -> bool:
-        return self.kind in ("message", "group")
+    is_nested = False
+    parts: "Labelled" = ()
+    """The fields in a message or a group."""
+    may_be_secret = False
+
+    def __init__(self, number: int, kind: str, value: Any, alternatives: dict[str, Any]) -> None:
+        self.number, self.name, self.kind = number, str(number), kind
+        self.value = value
+        """The likeliest value. A message's or a group's is a list of Guesses."""
+        self.alternatives = alternatives
+        self.readings = {"guess": kind, "or": alternatives}
+        if kind in ("message", "group"):
+            self.is_nested, self.parts = True, labelled(value)
+            self.may_be_secret = "string" in alternatives or any(g.may_be_secret for g in value)
+        elif kind == "string":
+            self.may_be_secret = may_hold_secrets(value)
+        elif kind == "bytes":
+            self.may_be_secret = True
+
+
+Labelled = Sequence[tuple[str, Guess]]
+
+
+def labelled(guesses: list[Guess]) -> Labelled:
+    """The fields under their steps in a path: `3`, or `3[0]` for one that is repeated."""
+    if len(by_name := {guess.name: guess for guess in guesses}) == len(guesses):
+        return list(by_name.items())
+    groups: dict[str, list[Guess]] = {name: [] for name in by_name}
+    for guess in guesses:
+        groups[guess.name].append(guess)
+    return [
+        (f"{name}[{index}]" if len(group) > 1 else name, guess)
+        for name, group in groups.items()
+        for index, guess in enumerate(group)
+    ]
 
 
 def guess_fields(data: bytes) -> tuple[list[Guess], MalformedError | None]:
     """The fields that can be read, and why the rest does not look like protobuf."""
-    records, flaw = _likely_records(data, 0, len(data))
-    return [_guess(data, record, depth=1) for record in records], flaw
+    records, flaw = _likely_records(data)
+    return _guesses(records, 1), flaw
 
 
 def looks_like_protobuf(data: bytes) -> bool:
-    return _likely_records(data, 0, len(data))[1] is None
+    return _likely_records(data)[1] is None
 
 
-def _likely_records(
-    data: bytes, start: int, end: int
-) -> tuple[list[Record], MalformedError | None]:
-    records: list[Record] = []
-    scalar_types: dict[int, WireType] = {}
+def _likely_records(data: bytes) -> tuple[list[bytes], MalformedError | None]:
+    """The bytes of each record, up to the first flaw."""
+    records: list[bytes] = []
+    scalar_types: dict[int, int] = {}
+    offset, size = 0, len(data)
     try:
-        for record in read_records(data, start, end):
-            number, wire_type = record.number, record.wire_type
-            if number > _HIGHEST_LIKELY_FIELD:
-                raise MalformedError(record.offset, f"field number {number:,} is implausibly high")
-            # Bytes may go with any other type, as a repeated field can be packed in part.
-            if (
-                wire_type is not WireType.BYTES
-                and scalar_types.setdefault(number, wire_type) is not wire_type
+        while offset < size:
+            tag = data[offset]
+            number, wire_type = tag >> 3, tag & 7
+            is_short = 0 < number < 16 and offset + 1 < size  # as most tags are
+            if is_short and wire_type == _VARINT:
+                end = (
+                    offset + 2
+                    if data[offset + 1] < 0x80
+                    else read_varint(data, offset + 1, size)[1]
+                )
+            elif (
+                is_short and wire_type == _BYTES and data[offset + 1] < min(size - offset - 1, 0x80)
             ):
-                raise MalformedError(record.offset, f"field {number} has two wire types")
-            records.append(record)
+                end = offset + 2 + data[offset + 1]
+            else:
+                (number, wire_type, *_), end = read_record(data, offset, size)
+                if number > _HIGHEST_LIKELY_FIELD:
+                    raise MalformedError(offset, f"field number {number:,} is implausibly high")
+            # Bytes may go with any other type, as a repeated field can be packed in part.
+            if wire_type != _BYTES and scalar_types.setdefault(number, wire_type) != wire_type:
+                raise MalformedError(offset, f"field {number} has two wire types")
+            records.append(data[offset:end])
+            offset = end
     except MalformedError as flaw:
         return records, flaw
     return records, None
 
 
-def _guess(data: bytes, record: Record, depth: int) -> Guess:
-    number, value = record.number, record.value
-    match record.wire_type:
-        case WireType.VARINT:
-            others = {"zigzag": _exact(value >> 1 ^ -(value & 1))} if value else {}
-            if signed(value) < 0:
-                others["unsigned"] = _exact(value)
-            elif value >> 31 == 1:  # some encoders do not extend a negative int32 to 64 bits
-                others["int32"] = signed(value, 32)
-            return Guess(number, "varint", _exact(signed(value)), others)
-        case WireType.FIXED32 | WireType.FIXED64:
-            return _guess_fixed(number, data[record.start : record.end])
-        case _:
-            return _guess_delimited(data, record, depth)
+def _guesses(records: list[bytes], depth: int) -> list[Guess]:
+    return [(_guess if len(r) > _LONGEST_CACHED else _cached_guess)(r, depth) for r in records]
+
+
+def _guess(record: bytes, depth: int) -> Guess:
+    tag, start = read_varint(record, 0, len(record))
+    number, wire_type = tag >> 3, tag & 7
+    if wire_type == _VARINT:
+        return _guess_varint(number, read_varint(record, start, len(record))[0])
+    if wire_type == _BYTES:
+        return _guess_delimited(number, record[read_varint(record, start, len(record))[1] :], depth)
+    if wire_type == _GROUP:
+        end = read_record(record, 0, len(record))[0].end
+        return _guess_delimited(number, record[start:end], depth, is_group=True)
+    return _guess_fixed(number, record[start:])
+
+
+_cached_guess = lru_cache(maxsize=2048)(_guess)  # ids, names and small messages recur
+
+
+def _guess_varint(number: int, value: int) -> Guess:
+    others = {"zigzag": _exact(value >> 1 ^ -(value & 1))} if value else {}
+    if value >> 63:
+        return Guess(number, "varint", _exact(signed(value)), others | {"unsigned": _exact(value)})
+    if value >> 31 == 1:  # some encoders do not extend a negative int32 to 64 bits
+        others["int32"] = signed(value, 32)
+    return Guess(number, "varint", _exact(value), others)
 
 
 def _guess_fixed(number: int, raw: bytes) -> Guess:
@@ -100,45 +159,38 @@ def _guess_fixed(number: int, raw: bytes) -> Guess:
     return Guess(number, kind, readings.pop(kind), readings)
 
 
-def _guess_delimited(data: bytes, record: Record, depth: int) -> Guess:
-    raw, is_group = data[record.start : record.end], record.wire_type is WireType.GROUP
-    inner, flaw = _likely_records(data, record.start, record.end)
+def _guess_delimited(number: int, raw: bytes, depth: int, *, is_group: bool = False) -> Guess:
+    inner, flaw = _likely_records(raw)
+    wire_types = {record[0] & 7 for record in inner}
     # Groups are rare in real messages, and text is full of bytes that look like their tags.
-    is_message = flaw is None and (
-        is_group or all(r.wire_type is not WireType.GROUP for r in inner)
-    )
+    is_message = flaw is None and (is_group or _GROUP not in wire_types)
     text = None if is_group else _as_text(raw)
     # A message whose field 1 is text of 32 to 126 bytes is all printable but for a leading "\n".
     if text is not None and not (is_message and text[:1].isspace() and text[0] != " "):
-        return Guess(
-            record.number, "string", text, {"message": raw.hex()} if raw and flaw is None else {}
-        )
-
-    others = {} if is_group else _packed_readings(raw)
-    if is_message and depth < MAX_GUESSED_DEPTH:
-        if text is not None:
-            others = {"string": text}
-        fields = [_guess(data, each, depth + 1) for each in inner]
-        if any(each.wire_type is not WireType.VARINT for each in inner):
-            others.pop("packed varints", None)  # nearly any bytes can be read that way
-        return Guess(record.number, "group" if is_group else "message", fields, others)
-    return Guess(record.number, "bytes", raw.hex(), others)
+        return Guess(number, "string", text, {"message": raw.hex()} if raw and not flaw else {})
+    if not is_message or depth >= MAX_GUESSED_DEPTH:
+        return Guess(number, "bytes", raw.hex(), {} if is_group else _packed_readings(raw))
+    if is_group:
+        return Guess(number, "group", _guesses(inner, depth + 1), {})
+    # Nearly any bytes can be read as varints, so that reading needs more for it.
+    as_varints = wire_types <= {_VARINT}
+    others = _packed_readings(raw, as_varints=as_varints) if text is None else {"string": text}
+    return Guess(number, "message", _guesses(inner, depth + 1), others)
 
 
 def _as_text(raw: bytes) -> str | None:
-    with suppress(UnicodeDecodeError):
-        if (text := raw.decode()).translate(_WHITESPACE).isprintable():
-            return text
-    return None
+    text = None if _CONTROL_BYTE(raw) else text_of(raw)
+    return text if text is not None and text.translate(_WHITESPACE).isprintable() else None
 
 
-def _packed_readings(raw: bytes) -> dict[str, Any]:
+def _packed_readings(raw: bytes, *, as_varints: bool = True) -> dict[str, Any]:
     readings: dict[str, Any] = {}
     if len(raw) > _MAX_PACKED * 8:
         return readings
-    with suppress(MalformedError):
-        varints = read_packed_varints(raw, 0, len(raw))
-        readings["packed varints"] = [_exact(signed(value)) for value in varints]
+    if as_varints:
+        with suppress(MalformedError):
+            varints = read_packed_varints(raw, 0, len(raw))
+            readings["packed varints"] = [_exact(signed(value)) for value in varints]
     for name, code, size in (("packed floats", "f", 4), ("packed doubles", "d", 8)):
         if len(raw) % size == 0:
             reals = struct.unpack(f"<{len(raw) // size}{code}", raw)

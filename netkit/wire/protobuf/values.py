@@ -10,15 +10,10 @@ from typing import Any
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
-from google.protobuf.descriptor_pb2 import DescriptorProto
 
-from netkit.wire.protobuf.mapping import entries_of, fields_within, is_map
+from netkit.wire.protobuf.mapping import entries_of, fields_within, has_field, is_map, which_oneof
 
 Test = Callable[[Any], bool]
-
-# All types share these methods. Looked up once: a message searches its fields for a name first.
-_has_field: Callable[[Any, Any], bool] = DescriptorProto.HasField
-_which_oneof: Callable[..., Any] = DescriptorProto.WhichOneof
 
 
 @cache
@@ -37,11 +32,11 @@ def bad_value_test(descriptor: Descriptor) -> Test:
             if type(getattr(proto, name)) is bytes:
                 return True
         for oneof in oneofs:
-            name = _which_oneof(proto, oneof)
+            name = which_oneof(proto, oneof)
             if name in tests and tests[name](getattr(proto, name)):
                 return True
         for name, optional in others:
-            if (not optional or _has_field(proto, name)) and tests[name](getattr(proto, name)):
+            if (not optional or has_field(proto, name)) and tests[name](getattr(proto, name)):
                 return True
         return False
 

@@ -1,0 +1,86 @@
+"""A message's fields on one line, as in `id=7 at={x=1 y=2} tags=[a, b]`.
+
+Only as much of a message is read as there is room for, since most of a large one is never shown.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor as Field
+
+from netkit.wire.protobuf.mapping import has_special_form, is_map, json_key, list_fields, to_json
+from netkit.wire.protobuf.redaction import is_secret, masks_of
+from netkit.wire.secrets import MASK
+
+Writer = Callable[[Any, int], str]
+"""Gives a value as text, which is right only as far as the room that it is given."""
+
+_MAX_ITEMS = 100
+_INTEGERS = (Field.CPPTYPE_INT32, Field.CPPTYPE_INT64, Field.CPPTYPE_UINT32, Field.CPPTYPE_UINT64)
+
+
+class Summariser(dict[Field, tuple[str, Writer | None]]):
+    """Holds each field's label, and its Writer unless it is a plain integer."""
+
+    def __init__(self, *, shows_secrets: bool) -> None:
+        self._shows_secrets = shows_secrets
+
+    def pairs(self, proto: Any, room: int, member: Field | None = None) -> str:
+        """Each field as ` name=value`. Those of an envelope's `member` come first, in its place."""
+        text = ""
+        for field, value in list_fields(proto):
+            label, write = self[field]
+            if write is None:
+                text = f"{text}{label}{value}"
+            elif field is member:
+                text = self.pairs(value, room) + text
+            elif len(text) <= room:
+                text = f"{text}{label}{write(value, room - len(text) - len(label))}"
+        return text
+
+    def __missing__(self, field: Field) -> tuple[str, Writer | None]:
+        plan = self[field] = f" {json_key(field)}=", self._writer(field)
+        return plan
+
+    def _writer(self, field: Field) -> Writer | None:
+        if is_plain_message(field):
+            return self._messages if field.is_repeated else self._message
+        masks = {} if self._shows_secrets else masks_of(field.containing_type)
+        if mask := masks.get(json_key(field)):
+            return lambda value, _: brief(mask(to_json(field, value)))
+        if field.cpp_type in _INTEGERS and not field.is_repeated:
+            return None
+        return lambda value, _: brief(to_json(field, value))
+
+    def _message(self, proto: Any, room: int) -> str:
+        return f"{{{self.pairs(proto, room)[1:]}}}"
+
+    def _messages(self, protos: Iterable[Any], room: int) -> str:
+        text = ""
+        for proto in protos:
+            text += f", {self._message(proto, room - len(text))}"
+            if len(text) > room:
+                break
+        return f"[{text[2:]}]"
+
+
+def is_plain_message(field: Field) -> bool:
+    """Whether a field's JSON is its message's fields, with no more masked than each one needs."""
+    inner = field.message_type
+    return inner is not None and not (has_special_form(inner) or is_map(field) or is_secret(field))
+
+
+def brief(value: Any) -> str:
+    """A JSON value in the same style."""
+    if isinstance(value, str):
+        is_word = value.replace("_", "").removeprefix("-").isalnum() or value == MASK
+        return value if is_word else _encode(value)
+    if isinstance(value, dict):
+        return "{" + " ".join([f"{name}={brief(item)}" for name, item in value.items()]) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(brief, value[:_MAX_ITEMS])) + "]"
+    return _encode(value) if value is None or isinstance(value, bool) else repr(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False).encode
