@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from netkit import registry
@@ -50,6 +50,8 @@ class Conversation:
     chosen: set[type] = field(default_factory=set)
     """The kinds of fact in those of its messages that are to be reported."""
     cut_short: int = 0
+    is_stream: bool = False
+    """Whether a message need not fit in one packet, as on TCP, KCP and ENet."""
 
     def end_runs(self) -> None:
         for series in (self.inputs, self.ticks):
@@ -99,7 +101,7 @@ class Stats:
         return sorted(reported, key=lambda each: -each.total.bytes)
 
     def add(self, message: Message, origin: float | None) -> None:
-        self.message_count += 1
+        self.message_count += not message.is_upkeep
         packet = message.packet
         time = None if packet.time is None else packet.time - (origin or 0)
         now = self.duration if time is None else time
@@ -112,7 +114,7 @@ class Stats:
         self.duration = max(self.duration, now)
         conversation = self._conversation(message.sender, message.receiver, packet.transport)
         is_chosen = self._where is None or self._where(message)
-        if is_chosen:
+        if is_chosen and not message.is_upkeep:
             self._count(message, conversation, time)
         if (sender := self.participants.find(message.sender)) and sender.is_silent(now):
             self._note_silence(sender, f"was silent for {now - (sender.last_heard or 0):.1f} s")
@@ -129,6 +131,7 @@ class Stats:
     def _count(self, message: Message, conversation: Conversation, time: float | None) -> None:
         packet = message.packet
         conversation.protocols[message.protocol] = None
+        conversation.is_stream |= packet.stream is not None
         # A datagram may hold several.
         carrier_size = message.length if packet.stream else len(packet.payload) + packet.missing
         for volume in (conversation.total, conversation.by_type[message.type]):
@@ -184,6 +187,8 @@ class Stats:
             case Request() if is_timed:
                 conversation.round_trips = conversation.round_trips or RoundTrips(_REPLY_TIMEOUT)
                 conversation.round_trips.request(fact, message, now)
+            case Reply(key, is_implied=True) if reverse and reverse.round_trips:
+                reverse.round_trips.note_arrival(key)
             case Reply(key) if reverse and reverse.round_trips:
                 reverse.round_trips.reply(key, now)
             case Tick(number, period) if is_timed:
@@ -267,7 +272,8 @@ def measure_capture(
     with CaptureSource(paths) as source:
         setup = DecodeSetup(requests, profile, where, rest_as_raw=not names_a_protocol(requests))
         batches = setup.settle(source.batches(), hint)
-        decoding, stats = Decoding(setup.choice), Stats(setup.choice.protocols, setup.matches)
+        decoding = Decoding(replace(setup.choice, shows_upkeep=True))
+        stats = Stats(setup.choice.protocols, setup.matches)
         try:
             for messages in decoding.messages(batches):
                 for message in messages:

@@ -58,7 +58,7 @@ def _all_findings(stats: Stats) -> Iterator[StatsFinding]:
         if each.round_trips and each.round_trips.counts["settled sends"] >= _ENOUGH_SAMPLES:
             yield from _round_trip_findings(each.round_trips, route)
         yield from _timing_findings(each, route)
-        if each.transport == "udp" and (size := each.total.largest) > _ONE_ETHERNET_FRAME:
+        if not each.is_stream and (size := each.total.largest) > _ONE_ETHERNET_FRAME:
             text = f"Datagrams {route} reach {size:,} bytes, which most networks will fragment."
             yield StatsFinding("size", size, text)
 

@@ -1,0 +1,77 @@
+"""What the clients of KCP and ENet share."""
+
+from collections.abc import Sequence
+from dataclasses import fields as fields_of
+from typing import Any
+from urllib.parse import parse_qsl
+
+from netkit.carriers.arguments import check_fields, encoded, hex_field, typed_value
+from netkit.carriers.client import CarrierSession
+from netkit.core.commands import ArqPing, Command
+from netkit.core.session import Peer, SendOptions
+from netkit.core.settings import Setting
+from netkit.core.steps import Steps, in_turn
+from netkit.errors import UsageError
+from netkit.message import Fields
+
+
+class ArqSession(CarrierSession):
+    """Its options are those of its target's query, and over them those that a route gives."""
+
+    templates = {"text": {"text": ""}, "hex": {"hex": ""}, "data": {"hex": ""}}
+    upkeep = ("connect", "verify")
+
+    def __init__(self, peer: Peer, settings_class: type) -> None:
+        super().__init__(peer)
+        self._settings_class = settings_class
+        self._kinds = {each.name: type(each.default) for each in fields_of(self._settings_class)}
+        query = parse_qsl(peer.path.partition("?")[2], keep_blank_values=True)
+        self._query = {name.replace("-", "_"): _option_value(text) for name, text in query}
+        check_fields(self._query, self._kinds)
+        self._chosen: Fields = {}
+
+    def settings_for(self, route: Fields) -> Any:
+        given = {name: route[name] for name in self._kinds if name in route}
+        given |= self._query | self._chosen
+        check_fields(given, self._kinds)
+        for field in fields_of(self._settings_class):
+            limits = field.metadata[Setting].limits
+            if limits and not limits[0] <= given.get(field.name, 0) <= limits[1]:
+                raise UsageError(f"{field.name} must be from {limits[0]} to {limits[1]}")
+        return self._settings_class(**given)
+
+    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
+        self.known_type(message_type)
+        check_fields(fields, {"text": str, "json": object, "hex": str, **self._kinds})
+        content = fields.get("json", fields.get("text", ""))
+        payload = hex_field(fields, "hex") if "hex" in fields else encoded(content)
+        return in_turn(self.open(), self.call(self.wrap(payload, fields)))
+
+    def compose_bytes(self, payload: bytes) -> Steps[None]:
+        return in_turn(self.open(), self.call(self.wrap(payload, {})))
+
+    def compose_arguments(self, options: SendOptions) -> Steps[None]:
+        name = "text" if self.known_type(options.type) == "text" else "hex"
+        listed: list[Fields] = [{name: each} for each in options.arguments]
+        if options.data is not None:
+            listed.append({"json": options.data} if name == "text" else options.data)
+        return in_turn(*(self.compose(options.type, fields) for fields in listed or [{}]))
+
+    def join(self, options: Fields) -> Steps[Fields]:
+        check_fields(options, self._kinds)
+        self._chosen = options
+        return self.open_to_join()
+
+    def opening(self) -> Sequence[Command]:
+        return self.opening_for({})
+
+    def ping(self, number: int) -> Command:
+        return ArqPing(is_timed=number != 0)
+
+
+def _option_value(text: str) -> Any:
+    """A name alone is true, and a number may be in hexadecimal."""
+    try:
+        return int(text, 0)
+    except ValueError:
+        return typed_value(text or "true")

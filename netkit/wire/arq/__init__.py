@@ -1,0 +1,1 @@
+"""Automatic repeat request: what KCP and ENet share in making UDP reliable."""
