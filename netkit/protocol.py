@@ -193,6 +193,14 @@ class Playable(Protocol):
         return frozenset()
 
 
+class Reflective(Playable):
+    """A protocol whose servers tell what they take, so that `send` with no type lists it."""
+
+    @abstractmethod
+    def plan_template(self, options: SendOptions) -> Plan:
+        """A client that reports one Event, `template`, with the skeleton as its `fields`."""
+
+
 class Pingable(Protocol):
     """A protocol whose servers `ping` can time."""
 

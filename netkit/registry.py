@@ -21,13 +21,14 @@ _GAMES = {
 }
 _CARRIERS = {
     "http": "carriers.http:Http",
+    "http2": "carriers.http2:Http2",
     "websocket": "carriers.websocket:WebSocket",
     "mqtt": "carriers.mqtt:Mqtt",
     "engineio": "carriers.engineio:EngineIo",
     "socketio": "carriers.socketio:SocketIo",
     "tls": "carriers.tls:Tls",
 }
-_RECOGNISED = _GAMES | _CARRIERS
+_RECOGNISED = _GAMES | {"grpc": "carriers.grpc:Grpc"} | _CARRIERS
 # These take whatever they are given, so they are used only when named.
 _ON_REQUEST = {
     "protobuf": "profile.game:ProtobufGame",

@@ -51,6 +51,9 @@ class ConnectionContext(NamedTuple):
 class StreamCarrier(Carrier):
     """A carrier on a byte stream, which is told from the stream's bytes."""
 
+    upgrade_name: str | None = None
+    """What an `Upgrade` header calls it, if not by its name."""
+
     def decoder(self) -> Decoder:
         """Never called: the chain decodes all stream carriers together, through `open_decoder`."""
         raise NotImplementedError(f"{self.name} is decoded through a Dispatcher")

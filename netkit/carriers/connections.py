@@ -54,7 +54,8 @@ class ConnectionDecoder(Decoder):
         self._starts: LruCache[Stream, list[Packet]] = LruCache(_MAX_UNDECIDED)
         self._gaps: LruCache[frozenset[Endpoint], bool] = LruCache(_MAX_UNDECIDED)
         self._unsure: LruCache[frozenset[Endpoint], _Matches] = LruCache(_MAX_UNSURE)
-        self._context = ConnectionContext(InflationBudget(), {each.name: each for each in carriers})
+        by_name = {each.upgrade_name or each.name: each for each in carriers}
+        self._context = ConnectionContext(InflationBudget(), by_name)
         self._server_ports: set[int] = set()
         self._held = 0
 

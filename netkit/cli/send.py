@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,14 +16,16 @@ from netkit.files import read_bytes
 from netkit.message import Fields
 from netkit.output.formats import message_view
 from netkit.output.screen import Screen
-from netkit.protocol import Playable
-from netkit.tools.send import send
+from netkit.protocol import Playable, Reflective
+from netkit.tools.send import send, template_for
 from netkit.wire.hex import parse_hex
 from netkit.wire.parsing import MAX_MESSAGE
 from netkit.wire.text import compact, without_repeats
 
 if TYPE_CHECKING:
     from netkit.profile import Profile
+
+_NOT_SPACE = re.compile(r"\S")
 
 
 @click.command("send")
@@ -72,7 +75,8 @@ def command(
     one turn on each tick, and says whether it took effect.
 
     TYPE is a message's type as decode shows it. For a plain udp:// or tcp:// target it is text,
-    line or hex; for http:// it is the method; for socketio:// it is the event.
+    line or hex; for http:// it is the method; for socketio:// it is the event. For grpc:// it is
+    the method, and with none they are listed; --data may hold several requests.
 
     \b
     Examples:
@@ -86,6 +90,7 @@ def command(
       netkit send tcp://192.168.1.20:7000 line hello
       netkit send http://192.168.1.20:8080 post /rooms --data '{"name": "lab"}'
       netkit send mqtt://192.168.1.20 publish demo/chat hello --qos 1
+      netkit send grpc://192.168.1.20:50051 Arena/Join --data '{"name": "ann"}'
       netkit send duxit://192.168.1.20 'send chat' hello --room P4DEQ
     """
     if hex_text is not None and (message_type or data or template or keys):
@@ -95,10 +100,13 @@ def command(
         target_text, message_type = "localhost", target_text
     target = parse_target(target_text, profile, access, sends=message_type or "")
     protocol = target.protocol.require(Playable)
+    is_reflective = isinstance(protocol, Reflective)
+    values = None if data is None else _parse_data(data)
     sending = SendOptions(
         type=message_type or (protocol.keyboard_type if keys else ""),
         arguments=arguments,
-        data=None if data is None else _parse_data(data),
+        data=None if values is None or is_reflective else _only_object(values),
+        series=_series(values) if values is not None and is_reflective else None,
         count=count,
         interval=interval,
         wait=wait,
@@ -107,10 +115,10 @@ def command(
         transport=target.transport,
         settings=settings.build(protocol.client_settings, client_settings, protocol),
     )
-    if hex_text is None and not sending.type:
+    if hex_text is None and not sending.type and not is_reflective:
         raise click.UsageError("Give a message TYPE, or --hex.")
     if template:
-        print(json.dumps(protocol.template(sending.type), indent=None if as_json else 2))
+        print(json.dumps(template_for(target, sending), indent=None if as_json else 2))
         return
 
     view = message_view(screen, verbose=verbose)
@@ -126,7 +134,8 @@ def command(
             view.show_one(item)
 
 
-def _parse_data(text: str) -> Fields:
+def _parse_data(text: str) -> list[Any]:
+    """The JSON values in --data, which may follow one another."""
     source: str | bytes = text
     if text == "@-":
         source = sys.stdin.buffer.read(MAX_MESSAGE + 1)
@@ -134,16 +143,30 @@ def _parse_data(text: str) -> Fields:
             raise UsageError(f"--data is over the limit of {MAX_MESSAGE:,} bytes")
     elif text.startswith("@"):
         source = read_bytes(Path(text[1:]), MAX_MESSAGE)
+    decoder, values = json.JSONDecoder(object_pairs_hook=without_repeats), []
     try:
-        data = json.loads(source, object_pairs_hook=without_repeats)
-        compact(data).encode()
+        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
+        position = 0
+        while (start := _NOT_SPACE.search(text, position)) or not values:
+            value, position = decoder.raw_decode(text, start.start() if start else position)
+            values.append(value)
+        compact(values).encode()
     except UnicodeEncodeError:
         raise UsageError("--data has half of a character, or text that is not UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"--data is not valid JSON: {error}") from None
-    if not isinstance(data, dict):
-        raise UsageError("--data must be a JSON object; --template prints one")
-    return data
+    return values
+
+
+def _only_object(values: list[Any]) -> Fields:
+    match values:
+        case [dict(fields)]:
+            return fields
+    raise UsageError("--data must be a JSON object; --template prints one")
+
+
+def _series(values: list[Any]) -> list[Any]:
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
 
 
 command.params[-1:-1] = settings.client_options()

@@ -41,6 +41,20 @@ class HttpResponse:
     content_type: str = "application/json"
 
 
+@dataclass(frozen=True)
+class GrpcRequest(HttpRequest):
+    """Some of a call's messages, each with its length prefix. The result is the call's status."""
+
+    client_class = "netkit.net.transports.grpc:GrpcClient"
+
+    call: int | None = None
+    """Commands with the same number make one call, until one of them `ends` its requests."""
+    ends: bool = True
+    waits: bool = True
+    """Whether it is done only when the call is. If not, it has no result."""
+    deadline: float | None = None
+
+
 class _WebSocketCommand(Command):
     client_class = "netkit.net.transports.websocket:WebSocketClient"
 

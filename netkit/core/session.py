@@ -131,6 +131,8 @@ class SendOptions:
     type: str = ""
     arguments: Sequence[str] = ()
     data: Fields | None = None
+    series: Sequence[Any] | None = None
+    """A Reflective protocol's data: the JSON of each message."""
     count: int = 1
     interval: float = 1.0
     wait: float = 1.0

@@ -225,7 +225,7 @@ class Client:
 
 def type_filter(message_type: str, scope: Scope) -> Callable[[Message], object]:
     types = scope.attributes["type"].names
-    if message_type.lower() not in map(str.lower, types):
+    if not scope.is_open and message_type.lower() not in map(str.lower, types):
         raise unknown_name("message type", message_type, types)
     return lambda message: message.is_a(message_type)
 

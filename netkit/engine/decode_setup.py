@@ -99,7 +99,7 @@ def settle_type(
             seen += frames
             sample.add(dissector.dissect(frames))
             is_enough = all(d.has_enough or (is_live and d.leader()) for d in sample.detectors)
-            if is_enough or len(seen) >= MAX_FRAMES:
+            if is_enough or (is_live and sample.has_calls) or len(seen) >= MAX_FRAMES:
                 break
     except DamagedCaptureError as damage:
         source = _raising(damage)
@@ -119,13 +119,19 @@ class _Sample:
         self._profile, self._games = profile, profile.untyped
         self.detectors = [TypeDetector(each.schema) for each in self._games if each.schema]
         self._dispatcher = Dispatcher(Choice(profile.services))
+        self.has_calls = False
+        """Whether it has the gRPC calls that a bare schema declares, which may be all there is."""
 
     def add(self, packets: Iterable[Packet]) -> None:
         messages = self._dispatcher.decode(packets)
+        if implied := self._profile.implied:
+            self.has_calls |= any(each.protocol == implied.name for each in messages)
         for game, detector in zip(self._games, self.detectors, strict=True):
             detector.add(each for each in messages if each.protocol == game.name)
 
     def conclude(self, hint: Hint) -> Profile:
+        if self.has_calls and not any(each.leader() for each in self.detectors):
+            return self._profile.without(self._games)
         bare = self._dispatcher.bare
         types = {
             game: detector.conclude(hint, bare[game].advice() if game in bare else [])

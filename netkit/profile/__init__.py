@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from netkit.carriers.grpc import Grpc
 from netkit.errors import UsageError
 from netkit.profile.config import CARRIERS, ServiceSpec
 from netkit.profile.game import ProtobufGame
@@ -15,6 +16,8 @@ class Profile:
     """Each service, with what describes it."""
     files: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The names of the services in each profile, by the name of that profile."""
+    implied: Grpc | None = None
+    """The service that a bare schema declares, besides whatever else its messages are sent on."""
 
     @classmethod
     def of(cls, game: ProtobufGame) -> "Profile":
@@ -33,6 +36,9 @@ class Profile:
         typed: dict[Protocol, Protocol] = {g: g.with_types([name]) for g, name in types.items()}
         return replace(self, specs={typed.get(s, s): spec for s, spec in self.specs.items()})
 
+    def without(self, games: Sequence[ProtobufGame]) -> "Profile":
+        return replace(self, specs={s: spec for s, spec in self.specs.items() if s not in games})
+
     def named(self, name: str) -> list[Protocol]:
         """The service of that name, or all those of a profile. `protobuf` means every one."""
         names = self.files.get(name := name.lower(), [name])
@@ -49,8 +55,8 @@ class Profile:
             found = self._able_to_ride(carrier)
         found = [each for each in found if port in self.specs[each].ports] or found
         if sends and len(found) > 1:
-            games = (each for each in found if isinstance(each, ProtobufGame))
-            found = [each for each in games if each.has_type(sends)] or found
+            found = [each for each in found if _takes(each, sends)] or found
+        found = [each for each in found if each is not self.implied] or found
         if len({each.default_port for each in found}) > 1:
             names = ", ".join(f"{each.name}://" for each in found)
             raise UsageError(f"there are several services; begin the target with one of {names}")
@@ -66,3 +72,9 @@ class Profile:
         meant = [s for s, spec in self.specs.items() if (spec.carrier or spec.transport) == carrier]
         games = (each for each in self.specs if isinstance(each, ProtobufGame))
         return meant or [*(() if carrier == "grpc" else games)]
+
+
+def _takes(service: Protocol, message_type: str) -> bool:
+    if isinstance(service, Grpc):
+        return service.has_method(message_type)
+    return isinstance(service, ProtobufGame) and service.has_type(message_type)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from netkit.carriers.grpc import Grpc
 from netkit.errors import UsageError
 from netkit.files import paste_hint, read_text
 from netkit.profile import Profile
@@ -14,6 +15,7 @@ from netkit.profile.config import ServiceSpec, Sides, Sources, parse_profile
 from netkit.profile.game import ProtobufGame
 from netkit.profile.layout import Layout, parse_layout
 from netkit.protocol import Protocol
+from netkit.wire.protobuf.schema import Schema
 
 MAX_PROFILE_SIZE = 2**16
 
@@ -29,6 +31,7 @@ def load_profile(
     ports = {port for _, specs in profiles.values() for spec in specs for port in spec.ports}
     services: dict[Protocol, ServiceSpec] = {}
     files: dict[str, list[str]] = {}
+    implied = None
     for path, (name, specs) in profiles.items():
         files.setdefault(name, []).extend(spec.name for spec in specs)
         for written in specs:
@@ -38,11 +41,22 @@ def load_profile(
             try:
                 if any(each.name == spec.name for each in services):
                     raise UsageError(f"two services are named {spec.name}; give each a name")
-                services[ProtobufGame(spec, schema)] = spec
+                if not path and schema and schema.services:
+                    implied = Grpc(schema)
+                    services[implied] = ServiceSpec("grpc", "tcp", "grpc", sources=spec.sources)
+                services[_service(spec, schema)] = spec
             except UsageError as error:
                 places = filter(None, [path, spec.name if len(specs) > 1 else ""])
                 raise UsageError(": ".join([*places, str(error)])) from None
-    return Profile(services, files)
+    return Profile(services, files, implied)
+
+
+def _service(spec: ServiceSpec, schema: Schema | None) -> Protocol:
+    if spec.carrier != "grpc":
+        return ProtobufGame(spec, schema)
+    if schema is not None and not schema.services:
+        raise UsageError("its carrier is grpc, but its schema declares no service")
+    return Grpc(schema, spec.name, spec.ports, is_strict=spec.is_strict)
 
 
 def _overridden(

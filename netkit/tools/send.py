@@ -5,14 +5,25 @@ from contextlib import ExitStack
 
 from netkit.capture.writer import CaptureWriter
 from netkit.core.node import Event
-from netkit.core.session import Plan, SendSession
+from netkit.core.session import Plan, SendOptions, SendSession
 from netkit.engine.locate import locate
 from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
-from netkit.message import Message
+from netkit.message import Fields, Message
 from netkit.net.failures import RESET
 from netkit.net.system.keyboard import Keyboard
+from netkit.protocol import Playable, Reflective
+
+
+def template_for(target: Target, options: SendOptions) -> Fields:
+    """A skeleton for the data of a type. Only a Reflective protocol may ask the server."""
+    protocol = target.protocol.require(Playable)
+    if not isinstance(protocol, Reflective):
+        return protocol.template(options.type)
+    (event,) = (e for e in send(target, protocol.plan_template(options)) if isinstance(e, Event))
+    fields: Fields = event.details["fields"]
+    return fields
 
 
 def send(

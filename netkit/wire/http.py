@@ -178,45 +178,45 @@ class HttpParser(Parser[Unit]):
         if unit.status is None or self._state is _State.DONE:
             return
         if unit.media_type == "text/event-stream":
-            self._events = _EventBody(self._decompressor())
+            self._events = _EventBody(_decompressor(unit, self._budget))
         else:
             self._may_lack_body = method is None
-
-    def _decompressor(self) -> BodyDecompressor | None:
-        unit = self._unit
-        transfer = [name for name in unit.codings("transfer-encoding") if name != "chunked"]
-        if not (names := unit.codings("content-encoding") + transfer):
-            return None
-        return BodyDecompressor(names, self._budget, unit.problems)
 
     def _conclude(self) -> Unit | None:
         unit: Unit | None = self._unit
         if self._events is not None:
             unit = self._events.parser.cut("the event stream ends before the event's blank line")
-        elif self._body.data:
-            self._unit.body, self._unit.is_whole = self._plain_body()
         else:
-            self._unit.is_whole = self._body.is_whole
+            self._unit.body, self._unit.is_whole = plain_body(self._unit, self._body, self._budget)
         self._reset()
         return unit
 
-    def _plain_body(self) -> tuple[bytes, bool]:
-        """The body, decompressed as far as possible or else as sent, and whether it is whole."""
-        sent, plain = self._body, Content("the decompressed body", self._unit.problems)
-        try:
-            if (decompressor := self._decompressor()) is None:
-                return sent.value(), sent.is_whole
-            for piece in decompressor.feed(bytes(sent.data)):
-                plain.add(piece)
-                if not plain.is_whole:
-                    return plain.value(), False
-            if sent.is_whole and not decompressor.is_complete:
-                raise ValueError("the compressed body is cut short")
-        except ValueError as error:
-            is_range = self._unit.status == 206
-            plain.stop(_RANGE_OF_COMPRESSED if is_range else problem_of(error))
-        plain.is_whole &= sent.is_whole
-        return (plain.value() if plain.data or plain.is_whole else bytes(sent.data)), plain.is_whole
+
+def plain_body(unit: HttpUnit, sent: Content, budget: InflationBudget) -> tuple[bytes, bool]:
+    """The body, decompressed as far as possible or else as sent, and whether it is whole."""
+    if not sent.data:
+        return b"", sent.is_whole
+    plain = Content("the decompressed body", unit.problems)
+    try:
+        if (decompressor := _decompressor(unit, budget)) is None:
+            return sent.value(), sent.is_whole
+        for piece in decompressor.feed(bytes(sent.data)):
+            plain.add(piece)
+            if not plain.is_whole:
+                return plain.value(), False
+        if sent.is_whole and not decompressor.is_complete:
+            raise ValueError("the compressed body is cut short")
+    except ValueError as error:
+        plain.stop(_RANGE_OF_COMPRESSED if unit.status == 206 else problem_of(error))
+    plain.is_whole &= sent.is_whole
+    return (plain.value() if plain.data or plain.is_whole else bytes(sent.data)), plain.is_whole
+
+
+def _decompressor(unit: HttpUnit, budget: InflationBudget) -> BodyDecompressor | None:
+    transfer = [name for name in unit.codings("transfer-encoding") if name != "chunked"]
+    if not (names := unit.codings("content-encoding") + transfer):
+        return None
+    return BodyDecompressor(names, budget, unit.problems)
 
 
 _RANGE_OF_COMPRESSED = CaptureProblem("a range of a compressed body cannot be read alone")

@@ -23,7 +23,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # Last words that leave a name's meaning as it was, as in `token_value`.
 _FORMS = re.compile(
     r"(?: (?:confirm|confirmation|again|repeat|new|old|hash|value|data|string|str|text|bytes"
-    r"|raw|plain|hex|b|base|pem|header|v))+$"
+    r"|raw|plain|hex|b|bin|base|pem|header|v))+$"
 )
 _PASSWORD = re.compile("pass(?:word|wd|phrase|code)")
 _ABOUT_A_PASSWORD = re.compile(

@@ -1,0 +1,116 @@
+"""The schemas that servers give by reflection."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.message import DecodeError
+
+from netkit.carriers.grpc.methods import Method, methods_in
+from netkit.carriers.grpc.standard import REFLECTION, standard_methods
+from netkit.errors import UsageError
+from netkit.wire.protobuf.schema import Schema
+
+MAX_REFLECTED = 32 * 2**20
+"""The limit for the descriptors that are kept, and again for the schemas built of them."""
+MAX_FILES = 10_000
+
+_SCHEMA_OVERHEAD = 2**16
+
+
+def reflection_reply(payload: bytes) -> Any:
+    """A ServerReflectionResponse of either version, or None if it is malformed."""
+    return standard_methods()[REFLECTION[0]].reply.codec.parse_leniently(payload)
+
+
+class ReflectionStore:
+    """What all the servers in one capture have given. Those that give the same files share them."""
+
+    def __init__(self) -> None:
+        self._files: dict[bytes, FileDescriptorProto] = {}
+        self._schemas: dict[frozenset[bytes], dict[str, Method]] = {}
+        self._file_bytes = self._schema_bytes = 0
+        self.problems: dict[str, None] = {}
+        """Why something that a server gave is not used."""
+
+    def file(self, data: bytes) -> FileDescriptorProto | None:
+        if data not in self._files:
+            if self._file_bytes + len(data) > MAX_REFLECTED or len(self._files) >= MAX_FILES:
+                self._note(f"over {MAX_REFLECTED // 2**20} MiB or {MAX_FILES:,} files were given")
+                return None
+            try:
+                self._files[data] = FileDescriptorProto.FromString(data)
+            except DecodeError:
+                self._note("a file is not a descriptor")
+                return None
+            self._file_bytes += len(data)
+        return self._files[data]
+
+    def methods(self, files: frozenset[bytes]) -> dict[str, Method]:
+        if files not in self._schemas:
+            size = _SCHEMA_OVERHEAD + sum(map(len, files))
+            if self._schema_bytes + size > MAX_REFLECTED:
+                self._note(f"the schemas are over the limit of {MAX_REFLECTED // 2**20} MiB")
+                return {}
+            self._schema_bytes += size
+            self._schemas[files] = self._built(files)
+        return self._schemas[files]
+
+    def _built(self, files: frozenset[bytes]) -> dict[str, Method]:
+        whole = FileDescriptorSet(file=[self._files[each] for each in files]).SerializeToString()
+        try:
+            return methods_in(Schema([whole], "the schema"))
+        except (UsageError, RecursionError):
+            self._note("a file is not valid, or lacks one that it imports")
+            return {}
+
+    def _note(self, problem: str) -> None:
+        self.problems[problem] = None
+
+
+class ReflectedSchema:
+    """The files that one server has given. A service is built when it is first asked for."""
+
+    def __init__(self, store: ReflectionStore) -> None:
+        self._store = store
+        self._files: dict[str, tuple[bytes, FileDescriptorProto]] = {}
+        self._homes: dict[str, str] = {}  # the file of each service
+        self._services: dict[str, dict[str, Method]] = {}
+
+    def add(self, files: Iterable[bytes]) -> None:
+        for data in files:
+            file = self._store.file(data)
+            if file is None or self._files.get(file.name, (b"",))[0] == data:
+                continue
+            self._files[file.name] = data, file
+            self._services.clear()
+            for service in file.service:
+                self._homes[f"{file.package}.{service.name}".removeprefix(".")] = file.name
+
+    def lacking(self) -> set[str]:
+        """The files that those given import."""
+        imported = {name for _, file in self._files.values() for name in file.dependency}
+        return imported - self._files.keys()
+
+    def method(self, name: str) -> Method | None:
+        return self.methods_of(name.partition("/")[0]).get(name)
+
+    def methods(self) -> dict[str, Method]:
+        return {k: v for service in self._homes for k, v in self.methods_of(service).items()}
+
+    def methods_of(self, service: str) -> dict[str, Method]:
+        if service not in self._homes:
+            return {}
+        if service not in self._services:
+            found = self._store.methods(self._with_imports(self._homes[service]))
+            self._services[service] = {k: v for k, v in found.items() if k.startswith(f"{service}/")}
+        return self._services[service]
+
+    def _with_imports(self, name: str) -> frozenset[bytes]:
+        found: dict[str, bytes] = {}
+        names = [name]
+        for each in names:  # which grows
+            if each in self._files and each not in found:
+                found[each], file = self._files[each]
+                names += file.dependency
+        return frozenset(found.values())

@@ -1,0 +1,196 @@
+"""Making a capture's gRPC calls again, on one connection for each recorded host."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import cast
+
+from netkit.carriers.client import CarrierSession
+from netkit.carriers.grpc.calls import CallMessage, GrpcCall
+from netkit.carriers.grpc.client import DEADLINE
+from netkit.carriers.http2.messages import Http2Data
+from netkit.carriers.http2.streams import StreamHalf
+from netkit.carriers.messages import as_carrier_message
+from netkit.core.commands import GrpcRequest
+from netkit.core.node import NEVER, Call
+from netkit.core.replay import (
+    ENDED,
+    ClientKey,
+    Contents,
+    ReplayAdapter,
+    ReplayClient,
+    ReplayItem,
+    ReplayOptions,
+    Selector,
+)
+from netkit.core.session import Peer
+from netkit.core.steps import Steps, Task, no_steps
+from netkit.errors import NegativeAnswerError, UsageError
+from netkit.message import Endpoint, Message, counted
+from netkit.wire.grpc import framed
+from netkit.wire.grpc_status import GrpcStatus, metadata_in
+
+_MOST_STATUSES = 32
+
+
+class GrpcReplayAdapter(ReplayAdapter):
+    """The replay fails if a status other than OK comes more often than it was recorded."""
+
+    is_conversation = True
+
+    def __init__(self, name: str, options: ReplayOptions) -> None:
+        if options.adapts:
+            raise UsageError(f"{name} has no session for --adapt to mend")
+        self._name, self.options = name, options
+        self._recorded: Counter[str] = Counter()
+        self.statuses: Counter[str] = Counter()
+
+    def selector(self) -> Selector:
+        return _CallSelector(self._name, self.options)
+
+    def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
+        return _GrpcReplayClient(peer, self)
+
+    def expect(self, reply: ReplayItem) -> bool:
+        status = _call_message(reply.messages[0]).status
+        if status is not None and len(self._recorded) < _MOST_STATUSES:
+            self._recorded[status.name] += 1
+        return False
+
+    def is_reply(self, message: Message) -> bool:
+        return message.protocol == self._name and super().is_reply(message)
+
+    def failures(self, server: Endpoint) -> list[str]:
+        unrecorded = self.statuses - self._recorded
+        del unrecorded["OK"]
+        return [f"{server} ended {counted(n, 'call')} with {name}" for name, n in unrecorded.items()]
+
+
+class _CallSelector(Selector):
+    def __init__(self, name: str, options: ReplayOptions) -> None:
+        self._name, self._options = name, options
+        self._servers: set[Endpoint] = set()
+
+    def survey(self, contents: Contents) -> bool:
+        is_found = False
+        for shown in (each for _, found in contents for each in found):
+            is_found |= shown.protocol == self._name
+            if shown.protocol == self._name and self._reason_to_skip(shown) is None:
+                self._servers.add(shown.packet.dst)
+            if len(self._servers) > 1:
+                raise UsageError(
+                    f"the capture has several servers ({', '.join(sorted(self._servers))});"
+                    """ pick one with --where 'dst == "ADDR:PORT"'"""
+                )
+        return is_found
+
+    def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
+        for packet, messages in contents:
+            for shown in (each for each in messages if each.protocol == self._name):
+                message = _call_message(shown)
+                if not message.from_client:
+                    if packet.src in self._servers:
+                        yield ReplayItem(_client_key(message), packet, [shown], is_reply=True)
+                elif reason := self._reason_to_skip(shown):
+                    skipped[reason] += 1
+                else:
+                    yield ReplayItem(_client_key(message), packet, [shown])
+
+    def advice(self) -> str:
+        return "--where matches none of it" if self._options.where else "no whole call is chosen"
+
+    def _reason_to_skip(self, shown: Message) -> str | None:
+        message, options = _call_message(shown), self._options
+        if not (message.from_client and options.is_chosen(message.connection.client)):
+            return "from other senders"
+        if message.call is None or message.type != "message":
+            return "upkeep, which the live connection does for itself"
+        if message.data is None:
+            return "not wholly captured"
+        if message.call.method_name is None:
+            return "of a call whose method the capture lacks"
+        if options.where is not None and not options.where(shown):
+            return "not matched by --where"
+        options.without_credentials(_request(message, options), message)  # for a dry run's list
+        return None
+
+
+class _GrpcReplayClient(CarrierSession, ReplayClient):
+    """A recorded request ends in a frame that is no message, so each is watched for its end."""
+
+    def __init__(self, peer: Peer, adapter: GrpcReplayAdapter) -> None:
+        super().__init__(peer)
+        self._adapter = adapter
+        self._unended: dict[StreamHalf, GrpcRequest] = {}
+        self._endings: list[Call] = []
+        self._task, self._is_stopping = Task(no_steps()), False
+
+    def play(self, item: ReplayItem, now: float) -> str | None:
+        if self.failure is not None:
+            return ENDED
+        self._task, self.is_busy = Task(self._play(_call_message(item.messages[0]))), True
+        return None
+
+    def stop(self, now: float) -> None:
+        self._task.cancel()
+        self._is_stopping = True
+        self._end(list(self._unended))
+
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        """Nothing waits for a message, so none is kept."""
+
+    def advance(self, now: float) -> float:
+        deadline = self._task.advance(now)
+        self.is_busy = not self._task.is_done
+        if not self.is_busy:
+            self._end([half for half in self._unended if half.has_ended])
+        for call in (each for each in self._endings if each.is_done):
+            if isinstance(call.result, GrpcStatus):
+                self._adapter.statuses[call.result.name] += 1
+            elif call.error is not None:
+                self.failure = self.failure or str(call.error)
+        self._endings = [each for each in self._endings if not each.is_done]
+        self.awaits_replies = bool(self._endings or self._unended)
+        self.finished = self._is_stopping
+        return NEVER if self.finished else deadline
+
+    def _play(self, message: CallMessage) -> Steps[None]:
+        options = self._adapter.options
+        request = cast(GrpcRequest, options.without_credentials(_request(message, options), message))
+        try:
+            yield from self.call(request, DEADLINE)
+        except NegativeAnswerError as error:
+            self.failure = f"frame {message.packet.frame}: {error}"
+            return
+        if isinstance(message.carrier, Http2Data):
+            self._unended[message.carrier.stream.request] = request
+        elif message.is_last:
+            self._endings.append(self.issue(_ending(request)))
+
+    def _end(self, halves: list[StreamHalf]) -> None:
+        self._endings += [self.issue(_ending(self._unended.pop(each))) for each in halves]
+
+
+def _ending(request: GrpcRequest) -> GrpcRequest:
+    return replace(request, body=b"", ends=True, waits=True)
+
+
+def _call_message(shown: Message) -> CallMessage:
+    return cast(CallMessage, as_carrier_message(shown))
+
+
+def _client_key(message: CallMessage) -> ClientKey:
+    return message.connection.client.any_port
+
+
+def _request(message: CallMessage, options: ReplayOptions) -> GrpcRequest:
+    call = cast(GrpcCall, message.call)
+    return GrpcRequest(
+        "POST",
+        f"{options.path.rstrip('/')}/{call.method_name}",
+        metadata_in(call.request.headers) if call.request else {},
+        framed(message.data or b""),
+        call=call.number,
+        ends=False,
+        waits=False,
+    )

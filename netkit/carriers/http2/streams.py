@@ -1,0 +1,274 @@
+"""From the frames of one HTTP/2 stream to its request and its response."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+from netkit.carriers.http2.messages import Http2Data, Http2Event, Http2Message
+from netkit.carriers.length_prefixed import caused_by
+from netkit.carriers.messages import Connection
+from netkit.message import CaptureProblem, Fields, Frame, Message, Packet, counted
+from netkit.wire.compression import InflationBudget
+from netkit.wire.grpc import GrpcParser, GrpcUnit, begins_messages, is_grpc
+from netkit.wire.http import plain_body
+from netkit.wire.http2 import DataFrame, HeadersFrame
+from netkit.wire.http2_headers import status_code
+from netkit.wire.http_head import HttpUnit
+from netkit.wire.parsing import MAX_MESSAGE, Content
+
+CLOSED = CaptureProblem("its stream was closed")
+
+_OVERHEAD = 512
+_MAX_FRAMES = MAX_MESSAGE // _OVERHEAD
+_NO_START = CaptureProblem("the capture lacks its start")
+_MAY_LACK = CaptureProblem("a gap may hide a part of the body")
+
+_stream_numbers = count(1)
+
+
+@dataclass(eq=False)
+class Http2Link:
+    """What the streams of one connection share."""
+
+    connection: Connection
+    budget: InflationBudget
+    knows_roles: bool = False
+    """Whether anything but the ports tells which end is the client."""
+    carries_grpc: bool = False
+
+
+class Http2Stream:
+    def __init__(self, link: Http2Link, stream_id: int) -> None:
+        self.link, self.id, self.number = link, stream_id, next(_stream_numbers)
+        self.request, self.response = StreamHalf(), StreamHalf()
+        self.is_grpc = self._was_reset = False
+
+    @property
+    def is_closing(self) -> bool:
+        """Whether it is over, but for any frames that were on their way."""
+        return self._was_reset or self.response.has_ended
+
+    @property
+    def held(self) -> int:
+        return self.request.held + self.response.held
+
+    def add_headers(self, half: "StreamHalf", frame: HeadersFrame, packet: Packet) -> list[Message]:
+        block = frame.block
+        has_pseudo = next(iter(block.fields), "").startswith(":")
+        if half.has_ended:
+            return []
+        if half.has_begun or not (has_pseudo or block.unknown):
+            return self._add_trailers(half, frame, packet)
+        half.set_head(frame, packet)
+        unit = half.unit
+        if half is self.response:
+            unit.method, unit.path = self.request.unit.method, self.request.unit.path
+            if (unit.status or 200) < 200:  # the final response is still to come
+                self.response = StreamHalf()
+                return [self._whole(half, packet, "response")]
+        has_no_type = block.unknown and "content-type" not in unit.headers
+        if (is_grpc(unit.media_type) and not unit.codings("content-encoding")) or (
+            has_no_type and self._seems_grpc(unit.headers)
+        ):
+            half.has_ended = frame.ends_stream
+            return self._begin_messages(half, packet)
+        return self.end(half, packet) if frame.ends_stream else []
+
+    def add_data(self, half: "StreamHalf", frame: DataFrame, packet: Packet) -> list[Message]:
+        if half.has_ended:
+            return []
+        messages: list[Message] = []
+        if half.parser is None and half.may_be_grpc:
+            if self._seems_grpc({}) or begins_messages(frame.data):
+                messages = self._begin_messages(half, packet)
+            elif half.is_contiguous and half.has_head and frame.data:
+                half.may_be_grpc = False
+        self.link.budget.credit(len(frame.data))
+        half.add_piece(packet, len(frame.data) + frame.missing)
+        if half.parser is not None:
+            units = half.parser.feed(frame.data)
+            if frame.missing:
+                units += half.parser.skip(frame.missing)
+            messages += self._data(half, units, packet)
+        else:
+            half.body.add(frame.data)
+            if frame.missing:
+                half.body.skip()
+                half.is_contiguous = False
+        return messages + self.end(half, packet) if frame.ends_stream else messages
+
+    def end(self, half: "StreamHalf", packet: Packet) -> list[Message]:
+        """Its sender has ended a half, as it should."""
+        half.has_ended = True
+        if half.parser is not None:
+            units = half.parser.cut("the message is unfinished, and its stream ends")
+            return self._data(half, units, packet)
+        if not (half.has_head or half.size):
+            return []
+        return [self._whole(half, packet, self._type_of(half))]
+
+    def cut(self, half: "StreamHalf", packet: Packet, cause: str) -> list[Message]:
+        """Give up whatever is unfinished in a half. Whole gRPC messages may still follow."""
+        if half.has_ended or not half.has_begun:
+            return []
+        problem = caused_by(cause, "the message is unfinished")
+        if half.parser is not None:
+            return self._data(half, half.parser.cut(problem), packet)
+        half.body.stop(problem)
+        return self.end(half, packet)
+
+    def lose(self, half: "StreamHalf", packet: Packet, cause: str) -> list[Message]:
+        """Some frames of a half's direction were not read, and any of them may have been its."""
+        half.is_contiguous = False
+        if half.parser is not None:
+            messages = self.cut(half, packet, cause)
+            half.parser.lose_sync()
+            return messages
+        if half.has_begun and not half.has_ended:
+            half.body.stop(_MAY_LACK)
+        return []
+
+    def reset(self, packet: Packet, error: str) -> list[Message]:
+        event = self._event(packet, "reset", {"error": error})
+        has_begun = self.request.has_begun or self.response.has_begun
+        event.is_on_grpc = self.is_grpc if has_begun else self.link.carries_grpc
+        event.interrupts, self._was_reset = has_begun and not self.is_closing, True
+        return [*self.give_up(packet, CLOSED), event]
+
+    def give_up(self, packet: Packet, cause: str) -> list[Message]:
+        client, server = self.link.connection.client, self.link.connection.server
+        empty = replace(packet, payload=b"", missing=0, frames=(), ends_stream=False)
+        return [
+            *self.cut(self.request, replace(empty, src=client, dst=server), cause),
+            *self.cut(self.response, replace(empty, src=server, dst=client), cause),
+        ]
+
+    def _event(self, packet: Packet, kind: str, content: Fields) -> Http2Event:
+        event = Http2Event(packet, self.link.connection, kind, {"stream": self.id} | content)
+        event.stream, event.is_on_grpc = self, self.is_grpc
+        return event
+
+    def _seems_grpc(self, headers: dict[str, str]) -> bool:
+        """For a half whose content type the capture lacks."""
+        has_no_type = "content-type" not in self.request.unit.headers
+        return (
+            self.is_grpc
+            or (self.link.carries_grpc and has_no_type)
+            or any(name.startswith("grpc-") for name in headers)
+        )
+
+    def _add_trailers(
+        self, half: "StreamHalf", frame: HeadersFrame, packet: Packet
+    ) -> list[Message]:
+        block = frame.block
+        if half.parser is None and (half.has_head or half.size):
+            half.unit.headers = half.unit.headers | block.fields
+            half.unit.problems += block.problems
+            half.unknown += block.unknown
+            return self.end(half, packet)
+        self.is_grpc = self._seems_grpc(block.fields)
+        unknown = {"unknown_headers": block.unknown} if block.unknown else {}
+        event = self._event(packet, "trailers", {"headers": block.fields} | unknown)
+        event.problems = block.problems
+        return [*self.end(half, packet), event]
+
+    def _begin_messages(self, half: "StreamHalf", packet: Packet) -> list[Message]:
+        self.is_grpc = self.link.carries_grpc = True
+        unit = half.unit
+        encoding = unit.headers.get("grpc-encoding", "" if half.is_head_known else None)
+        from_start = half.has_head and half.is_contiguous and not half.size
+        half.parser = GrpcParser(self.link.budget, unit.media_type, encoding, from_start=from_start)
+        half.parser.skipped = half.size
+        half.body.data.clear()
+        if not half.has_head:
+            return []
+        head = self._message(half, half.take(packet), self._type_of(half), unit, len(packet.payload))
+        head.is_head_only, head.ends_stream = True, half.has_ended
+        return [head]
+
+    def _data(self, half: "StreamHalf", units: list[GrpcUnit], packet: Packet) -> list[Message]:
+        if not units:
+            return []
+        whole, connection = half.take(packet), self.link.connection
+        if half.parser is not None and half.parser.held:  # the next one begins in this frame
+            half.frames += packet.frames
+        return [Http2Data(whole, connection, self, unit) for unit in units]
+
+    def _whole(self, half: "StreamHalf", packet: Packet, kind: str) -> Http2Message:
+        unit = replace(half.unit)
+        if not half.has_head:
+            unit.method, unit.path = self.request.unit.method, self.request.unit.path
+            half.body.stop(_NO_START)
+        elif half.unknown and not unit.problems:
+            lacking = counted(half.unknown, "header")
+            unit.problems.append(CaptureProblem(f"the capture lacks the table entries of {lacking}"))
+        unit.body, unit.is_whole = plain_body(unit, half.body, self.link.budget)
+        half.body.data.clear()
+        return self._message(half, half.take(packet), kind, unit, half.head_size + half.size)
+
+    def _message(
+        self, half: "StreamHalf", packet: Packet, kind: str, unit: HttpUnit, size: int
+    ) -> Http2Message:
+        message = Http2Message(packet, self, kind, unit, size)
+        if half.unknown:
+            message.content["unknown_headers"] = half.unknown
+        if kind == "request" and not unit.body:  # which tells what host the connection is to
+            self.link.connection.opening = self.link.connection.opening or message
+        return message
+
+    def _type_of(self, half: "StreamHalf") -> str:
+        return "request" if half is self.request else "response"
+
+
+class StreamHalf:
+    """One direction of a stream."""
+
+    def __init__(self) -> None:
+        self.unit = HttpUnit("2", {})
+        self.body = Content("the body", self.unit.problems)
+        self.parser: GrpcParser | None = None
+        """It takes the place of the body, once that is known to be gRPC's."""
+        self.frames: list[Frame] = []
+        self.has_head = self.has_ended = False
+        self.may_be_grpc = self.is_contiguous = True
+        self.unknown = self.head_size = self.size = self._fields_size = 0
+
+    @property
+    def has_begun(self) -> bool:
+        return self.has_head or self.size > 0
+
+    @property
+    def is_head_known(self) -> bool:
+        return self.has_head and not self.unknown
+
+    @property
+    def held(self) -> int:
+        pending = len(self.body.data) if self.parser is None else self.parser.held
+        return 2 * pending + self._fields_size + _OVERHEAD * (1 + len(self.frames))
+
+    def set_head(self, frame: HeadersFrame, packet: Packet) -> None:
+        block, unit = frame.block, self.unit
+        fields = block.fields
+        unit.headers = {name: value for name, value in fields.items() if not name.startswith(":")}
+        if ":authority" in fields:
+            unit.headers.setdefault("host", fields[":authority"])
+        unit.method, unit.path = fields.get(":method"), fields.get(":path")
+        unit.status = status_code(fields)
+        unit.problems += block.problems
+        self.has_head = self.is_contiguous = True
+        self.may_be_grpc = block.unknown > 0 and "content-type" not in fields
+        self.unknown, self._fields_size = block.unknown, block.size
+        self.head_size = len(packet.payload)
+        self.frames += packet.frames
+
+    def add_piece(self, packet: Packet, size: int) -> None:
+        self.size += size
+        if len(self.frames) < _MAX_FRAMES and (self.parser or self.body.is_whole):
+            self.frames += packet.frames
+
+    def take(self, last: Packet) -> Packet:
+        """The packet of a message that `last` completes, with the frames that led to it."""
+        frames, self.frames = self.frames, []
+        if frames == last.frames:
+            return last
+        distinct = {each.number: each for each in (*frames, *last.frames)}
+        return replace(last, frames=list(distinct.values()))
