@@ -143,7 +143,7 @@ def _parse_data(text: str) -> list[Any]:
             raise UsageError(f"--data is over the limit of {MAX_MESSAGE:,} bytes")
     elif text.startswith("@"):
         source = read_bytes(Path(text[1:]), MAX_MESSAGE)
-    decoder, values = json.JSONDecoder(object_pairs_hook=without_repeats), []
+    decoder, values = json.JSONDecoder(object_pairs_hook=without_repeats), list[Any]()
     try:
         text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
         position = 0

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from netkit.message import CaptureProblem, counted
+from netkit.wire.compression import BodyDecompressor, InflationBudget
 from netkit.wire.http_head import HttpUnit
 from netkit.wire.parsing import MAX_MESSAGE, Content, problem_of
-from netkit.wire.compression import BodyDecompressor, InflationBudget
 from netkit.wire.protobuf.records import FIXED_SIZES, MalformedError, WireType, read_varint
 
 MEDIA_TYPE = "application/grpc"
@@ -218,7 +218,9 @@ def begins_messages(data: bytes, known_flags: int = _COMPRESSED) -> bool:
         empty += not length  # zeros in the middle of a message would look like several
         if flags & ~known_flags or length > MAX_MESSAGE or empty > 1:
             return False
-        if not (_coding_of(body) if flags & _COMPRESSED else flags or _begins_protobuf(body, length)):
+        if not (
+            _coding_of(body) if flags & _COMPRESSED else flags or _begins_protobuf(body, length)
+        ):
             return False
     return position >= max(len(data), 1)
 
@@ -237,9 +239,9 @@ def _begins_protobuf(start: bytes, length: int) -> bool:
             tag, position = read_varint(start, position, len(start))
             if tag & 7 in FIXED_SIZES:
                 position += FIXED_SIZES[WireType(tag & 7)]
-            elif tag & 7 in (WireType.VARINT, WireType.LEN):
+            elif tag & 7 in (WireType.VARINT, WireType.BYTES):
                 value, position = read_varint(start, position, len(start))
-                position += value if tag & 7 == WireType.LEN else 0
+                position += value if tag & 7 == WireType.BYTES else 0
             else:
                 return False
         except MalformedError:

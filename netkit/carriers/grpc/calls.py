@@ -85,7 +85,9 @@ class TypeGuess:
         kept = []
         for method, first_is_client in self._candidates:
             is_request = first_is_client == (sender == self._first)
-            if is_repeat and not (method.streams_requests if is_request else method.streams_replies):
+            if is_repeat and not (
+                method.streams_requests if is_request else method.streams_replies
+            ):
                 continue
             root = method.request if is_request else method.reply
             if root not in fits:

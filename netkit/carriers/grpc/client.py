@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from itertools import count
+from typing import cast
 
 from netkit.carriers.arguments import check_fields
 from netkit.carriers.client import CarrierSession
@@ -103,16 +104,21 @@ class GrpcSession(CarrierSession):
 
     def rejection(self, answer: Message) -> str:
         """Any status shows a gRPC server, unless it is a proxy's word that there is none."""
-        carried = as_carrier_message(answer)
-        status = carried.status if isinstance(carried, CallMessage) else None
+        message = as_carrier_message(answer)
+        if not isinstance(message, CallMessage):
+            return "the answer is not gRPC"
+        status = message.status
         is_absent = status is not None and (not status.is_sent or status.name == "UNAVAILABLE")
         return masked_text(str(status)) if is_absent else ""
 
     def remark(self, answer: Message) -> str:
-        status = answer.fields().get("status", "UNKNOWN")
-        if answer.type == "status":
-            return "has no health service" if status == "UNIMPLEMENTED" else f"answers {status}"
-        return "" if status == "SERVING" else f"says that it is {status}"
+        message = cast(CallMessage, as_carrier_message(answer))
+        if (status := message.status) is not None:
+            is_unoffered = status.name == "UNIMPLEMENTED"
+            return "has no health service" if is_unoffered else f"answers with {status.name}"
+        health = standard_methods()[HEALTH_CHECK].reply.codec.salvage(message.data or b"")
+        state = health.get("status", "UNKNOWN")
+        return "" if state == "SERVING" else f"gives its health as {state}"
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         carried = as_carrier_message(message)
@@ -166,7 +172,9 @@ class GrpcSession(CarrierSession):
             if status.name != "UNIMPLEMENTED":
                 break
         if status.name == "UNIMPLEMENTED" and status.is_sent:
-            raise UsageError(f"{self.peer.endpoint} has no reflection; give its schema with --proto")
+            raise UsageError(
+                f"{self.peer.endpoint} has no reflection; give its schema with --proto"
+            )
         questions = [{"file_containing_symbol": each} for each in self._services]
         asked: set[str] = set()
         for _ in range(_MAX_IMPORT_ROUNDS):
@@ -179,7 +187,9 @@ class GrpcSession(CarrierSession):
         if status.code:
             reason = masked_text(str(status))
             raise NegativeAnswerError(f"{self.peer.endpoint}: reflection failed with {reason}")
-        return {k: v for each in self._services for k, v in self._reflected.methods_of(each).items()}
+        return {
+            k: v for each in self._services for k, v in self._reflected.methods_of(each).items()
+        }
 
 
 def _checked_metadata(headers: Mapping[str, object]) -> dict[str, str]:

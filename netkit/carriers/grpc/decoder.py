@@ -19,7 +19,13 @@ from netkit.core.cache import LruCache
 from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
 from netkit.wire.compression import InflationBudget
 from netkit.wire.grpc import GrpcUnit, is_grpc, units_in_body
-from netkit.wire.grpc_status import GrpcStatus, metadata_in, status_in, status_of_reset, web_trailers
+from netkit.wire.grpc_status import (
+    GrpcStatus,
+    metadata_in,
+    status_in,
+    status_of_reset,
+    web_trailers,
+)
 from netkit.wire.http_head import HttpUnit
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.text import json_field, text_of
@@ -41,7 +47,11 @@ class GrpcDecoder(MessageDecoder):
 
     def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
         packet = carrier.packet
-        if self._ports and packet.src.port not in self._ports and packet.dst.port not in self._ports:
+        if (
+            self._ports
+            and packet.src.port not in self._ports
+            and packet.dst.port not in self._ports
+        ):
             return None
         if isinstance(carrier, Http2Data):
             stream = carrier.stream
@@ -61,7 +71,9 @@ class GrpcDecoder(MessageDecoder):
             count = counted(self._untyped, "gRPC message")
             lines.append(f"no schema for {count}; give the service's with --proto")
         if self._unknown_statuses:
-            lines.append(f"the capture lacks the status of {counted(self._unknown_statuses, 'call')}")
+            lines.append(
+                f"the capture lacks the status of {counted(self._unknown_statuses, 'call')}"
+            )
         return lines
 
     def _call_on(self, stream: Http2Stream) -> GrpcCall:
@@ -145,7 +157,9 @@ class GrpcDecoder(MessageDecoder):
         if unit.kind == "trailers":
             return self._read_end(carrier, call, web_trailers(unit.data))
         from_client, last = carrier.from_client, carrier.packet
-        outer = self._message(carrier, "message", {}, call, call.header(head, from_client=from_client))
+        outer = self._message(
+            carrier, "message", {}, call, call.header(head, from_client=from_client)
+        )
         outer.is_first = not (call.has_request if from_client else call.has_reply)
         call.has_request |= from_client
         call.has_reply |= not from_client
@@ -156,7 +170,8 @@ class GrpcDecoder(MessageDecoder):
         packet.carrier = outer
         method = self._method(call.method_name, carrier.connection.server)
         if unit.kind != "message":
-            return [self._reader(method and method.schema).undecoded(packet, unit.kind, problems)]
+            reader = self._reader(method.schema if method else None)
+            return [reader.undecoded(packet, unit.kind, problems)]
         outer.data = unit.data
         if head.media_type.partition("+")[2] not in ("", "proto"):  # such as JSON
             text = text_of(unit.data)
@@ -187,7 +202,9 @@ class GrpcDecoder(MessageDecoder):
         if call.guess is None:
             reflected = self._reflected.get(outer.connection.server, 0)
             own = {**(reflected.methods() if reflected else {}), **self._methods}
-            is_sure = not isinstance(outer.carrier, Http2Data) or outer.carrier.stream.link.knows_roles
+            is_sure = (
+                not isinstance(outer.carrier, Http2Data) or outer.carrier.stream.link.knows_roles
+            )
             call.guess = TypeGuess(
                 (standard_methods() | own).values() if own else (),
                 first_is_client=outer.from_client if is_sure else None,

@@ -103,7 +103,9 @@ class ReflectedSchema:
             return {}
         if service not in self._services:
             found = self._store.methods(self._with_imports(self._homes[service]))
-            self._services[service] = {k: v for k, v in found.items() if k.startswith(f"{service}/")}
+            self._services[service] = {
+                k: v for k, v in found.items() if k.startswith(f"{service}/")
+            }
         return self._services[service]
 
     def _with_imports(self, name: str) -> frozenset[bytes]:

@@ -63,7 +63,9 @@ class GrpcReplayAdapter(ReplayAdapter):
     def failures(self, server: Endpoint) -> list[str]:
         unrecorded = self.statuses - self._recorded
         del unrecorded["OK"]
-        return [f"{server} ended {counted(n, 'call')} with {name}" for name, n in unrecorded.items()]
+        return [
+            f"{server} ended {counted(n, 'call')} with {name}" for name, n in unrecorded.items()
+        ]
 
 
 class _CallSelector(Selector):
@@ -156,7 +158,9 @@ class _GrpcReplayClient(CarrierSession, ReplayClient):
 
     def _play(self, message: CallMessage) -> Steps[None]:
         options = self._adapter.options
-        request = cast(GrpcRequest, options.without_credentials(_request(message, options), message))
+        request = cast(
+            GrpcRequest, options.without_credentials(_request(message, options), message)
+        )
         try:
             yield from self.call(request, DEADLINE)
         except NegativeAnswerError as error:

@@ -46,6 +46,8 @@ class GrpcSend(SessionTask[None], SendSession):
         if is_incoming and isinstance(carried, CallMessage):
             self._replies += carried.data is not None
             self._unreadable += isinstance(message, Undecoded)
+            if carried.data and not self.session.is_reflecting:  # a reply is never cut short
+                message.needs_tree |= message.summary().endswith("...")
 
     def call(self) -> Steps[None]:
         method = yield from self.session.method(self.options.type)

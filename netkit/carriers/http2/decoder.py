@@ -135,7 +135,7 @@ class Http2Decoder(DuplexDecoder):
             messages = stream.add_headers(half, frame, packet)
         else:
             messages = stream.reset(packet, frame.error)
-        if stream.request.has_ended and stream.response.has_ended:
+        if stream.request.has_ended and stream.response.has_ended and not stream.was_reset:
             del self._streams[stream.id]
             return messages
         self._held += stream.held

@@ -91,7 +91,12 @@ class Http2Data(CarrierMessage):
     def details(self) -> Fields:
         asked = self.stream.request.unit
         status = None if self.from_client else self.stream.response.unit.status
-        return {"method": asked.method, "path": asked.path, "status": status, "stream": self.stream.id}
+        return {
+            "method": asked.method,
+            "path": asked.path,
+            "status": status,
+            "stream": self.stream.id,
+        }
 
     def fields(self) -> Fields:
         self.content = self.details() | {"body_hex": self.unit.data.hex()}

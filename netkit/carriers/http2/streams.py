@@ -40,12 +40,12 @@ class Http2Stream:
     def __init__(self, link: Http2Link, stream_id: int) -> None:
         self.link, self.id, self.number = link, stream_id, next(_stream_numbers)
         self.request, self.response = StreamHalf(), StreamHalf()
-        self.is_grpc = self._was_reset = False
+        self.is_grpc = self.was_reset = False
 
     @property
     def is_closing(self) -> bool:
         """Whether it is over, but for any frames that were on their way."""
-        return self._was_reset or self.response.has_ended
+        return self.was_reset or self.response.has_ended
 
     @property
     def held(self) -> int:
@@ -131,7 +131,7 @@ class Http2Stream:
         event = self._event(packet, "reset", {"error": error})
         has_begun = self.request.has_begun or self.response.has_begun
         event.is_on_grpc = self.is_grpc if has_begun else self.link.carries_grpc
-        event.interrupts, self._was_reset = has_begun and not self.is_closing, True
+        event.interrupts, self.was_reset = has_begun and not self.is_closing, True
         return [*self.give_up(packet, CLOSED), event]
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
@@ -181,7 +181,9 @@ class Http2Stream:
         half.body.data.clear()
         if not half.has_head:
             return []
-        head = self._message(half, half.take(packet), self._type_of(half), unit, len(packet.payload))
+        head = self._message(
+            half, half.take(packet), self._type_of(half), unit, len(packet.payload)
+        )
         head.is_head_only, head.ends_stream = True, half.has_ended
         return [head]
 
@@ -200,7 +202,9 @@ class Http2Stream:
             half.body.stop(_NO_START)
         elif half.unknown and not unit.problems:
             lacking = counted(half.unknown, "header")
-            unit.problems.append(CaptureProblem(f"the capture lacks the table entries of {lacking}"))
+            unit.problems.append(
+                CaptureProblem(f"the capture lacks the table entries of {lacking}")
+            )
         unit.body, unit.is_whole = plain_body(unit, half.body, self.link.budget)
         half.body.data.clear()
         return self._message(half, half.take(packet), kind, unit, half.head_size + half.size)

@@ -97,7 +97,9 @@ class ClientConnection(asyncio.Protocol):
 
     async def open_stream(self, headers: Sequence[tuple[str, str]]) -> ClientStream:
         h2 = self._h2
-        await self._until(lambda: h2.open_outbound_streams < h2.remote_settings.max_concurrent_streams)
+        await self._until(
+            lambda: h2.open_outbound_streams < h2.remote_settings.max_concurrent_streams
+        )
         stream = ClientStream(h2.get_next_available_stream_id())
         try:
             h2.send_headers(stream.id, headers)
@@ -194,7 +196,9 @@ class ClientConnection(asyncio.Protocol):
 def _not_http2(start: bytes) -> str:
     if start.startswith(_TLS_RECORDS):
         return "the server wants TLS; add an s to the scheme"
-    return "the server speaks HTTP/1, not HTTP/2" if start == b"HTTP" else "the answer is not HTTP/2"
+    return (
+        "the server speaks HTTP/1, not HTTP/2" if start == b"HTTP" else "the answer is not HTTP/2"
+    )
 
 
 def _text(value: bytes | str) -> str:
