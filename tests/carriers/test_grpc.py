@@ -76,7 +76,9 @@ def test_messages_are_cut_out_of_any_frames_among_other_streams(size):
     ]
 
 
-@pytest.mark.parametrize(("name", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+@pytest.mark.parametrize(
+    ("name", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)]
+)
 def test_a_compressed_message_is_read(name, compress):
     turns = Talk().call(1, "Join", grpc_encoding=name), data(UP, 1, prefixed(compress(JOIN_ANN), 1))
     assert told(read(*turns)) == [ANN]
@@ -156,7 +158,9 @@ def test_reflection_gives_the_types(version):
     assert told(messages[2:]) == [ANN, HI]
 
 
-@pytest.mark.parametrize("file", [b"\xff", arena_file().replace(b"google/", b"goggle/")], ids=range(2))
+@pytest.mark.parametrize(
+    "file", [b"\xff", arena_file().replace(b"google/", b"goggle/")], ids=range(2)
+)
 def test_reflection_that_cannot_be_used_is_named(file):
     talk, dispatcher = Talk(), Dispatcher(choose(()))
     dispatcher.decode(web.packets([*OPENING, *reflected(talk, 0, file), *talk.unary(3)]))
@@ -175,7 +179,9 @@ def test_the_standard_services_are_those_of_grpcio(module):
             ]
             for name, message in file.message_types_by_name.items()
         }
-        methods = [(m.name, m.client_streaming, m.server_streaming) for m in proto.service[0].method]
+        methods = [
+            (m.name, m.client_streaming, m.server_streaming) for m in proto.service[0].method
+        ]
         return messages, methods
 
     package = module.DESCRIPTOR.package
@@ -232,7 +238,9 @@ def test_midway_several_types_that_fit_are_only_listed():
 def test_midway_a_method_from_the_lost_table_is_unknown():
     talk = Talk()
     talk.unary(1)
-    messages = web.read([*talk.unary(3), *talk.unary(5, "Leave", b"\x08\x07", b"")], saw_start=False)
+    messages = web.read(
+        [*talk.unary(3), *talk.unary(5, "Leave", b"\x08\x07", b"")], saw_start=False
+    )
     methods = [each.shown_header()["method"] for each in messages]
     assert methods == [None, None, "/arena.v1.Arena/Leave", "/arena.v1.Arena/Leave"]
 
@@ -260,7 +268,11 @@ def test_a_gap_inside_a_frame_costs_one_message():
 @pytest.mark.parametrize("capture", RECORDINGS)
 @pytest.mark.parametrize(
     "options",
-    ["", f"--proto {ARENA}", f"--profile {ROOT}/docs/profiles/grpc.toml --proto-path {ARENA.parent}"],
+    [
+        "",
+        f"--proto {ARENA}",
+        f"--profile {ROOT}/docs/profiles/grpc.toml --proto-path {ARENA.parent}",
+    ],
     ids=["reflection", "proto", "profile"],
 )
 def test_the_recording_decodes_to_exactly_what_was_logged(local, capture, options):
@@ -272,7 +284,11 @@ def test_the_recording_decodes_to_exactly_what_was_logged(local, capture, option
         method = methods[entry["method"][1:]]
         root = method.request if entry["direction"] == "to_server" else method.reply
         proto = root.proto_class.FromString(bytes.fromhex(entry["hex"]))
-        return entry["method"], entry["type"], MessageToDict(proto, preserving_proto_field_name=True)
+        return (
+            entry["method"],
+            entry["type"],
+            MessageToDict(proto, preserving_proto_field_name=True),
+        )
 
     def found(record):
         fields, method = record["fields"], record["header"]["method"]

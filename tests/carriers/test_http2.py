@@ -99,7 +99,9 @@ def test_a_reset_cuts_a_body_short_and_is_nobodys_fault():
 
 def test_a_goaway_is_named():
     (event,) = read(goaway(11, b"too_many_pings"))
-    assert event.summary() == 'goaway error="ENHANCE_YOUR_CALM" last_stream=1 debug="too_many_pings"'
+    assert (
+        event.summary() == 'goaway error="ENHANCE_YOUR_CALM" last_stream=1 debug="too_many_pings"'
+    )
 
 
 def test_secrets_in_headers_are_masked():
