@@ -47,7 +47,7 @@ class ProtobufGame(Playable, Pingable, Announceable):
         if (carrier := self.spec.carrier) is None:
             return (*TRANSPORTS, ANY_CARRIER)
         # Live traffic is read, and saved, above TLS.
-        usual = ("tcp", "tls") if carrier == "tls" else (carrier,)
+        usual = {"tls": ("tcp", "tls"), "http": ("http", "http2")}.get(carrier, (carrier,))
         return (*usual, "udp") if self.spec.discovery else usual
 
     @property

@@ -3,6 +3,8 @@
 import struct
 from collections.abc import Iterator
 
+from netkit.wire.grpc import begins_messages
+
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HEAD = struct.Struct("!IBI")
 """The length with the type in its last byte, the flags, and the stream."""
@@ -18,6 +20,7 @@ _ERRORS = (
     *("STREAM_CLOSED", "FRAME_SIZE_ERROR", "REFUSED_STREAM", "CANCEL", "COMPRESSION_ERROR"),
     *("CONNECT_ERROR", "ENHANCE_YOUR_CALM", "INADEQUATE_SECURITY", "HTTP_1_1_REQUIRED"),
 )
+_PSEUDO_HEADERS = range(0x82, 0x8F)  # a method, path, scheme or status from the static table
 _USUAL_FRAME = 2**14
 _LARGEST_LIKELY_DATA = 2**22
 _HIGHEST_LIKELY_STREAM = 2**28
@@ -42,6 +45,21 @@ def whole_frames(data: bytes) -> list[tuple[int, int, bytes]]:
         end = start + length
         frames.append((kind, flags, data[start:end]))
     return frames if end == len(data) else []
+
+
+def is_unmistakable(data: bytes) -> bool:
+    """Whether bytes from the middle of an unknown connection can only be HTTP/2's."""
+    return any(_is_evidence(*frame) for frame in whole_frames(data))
+
+
+def _is_evidence(kind: int, flags: int, payload: bytes) -> bool:
+    """Whether another protocol's length prefix is unlikely to look like this frame."""
+    if kind == DATA:
+        return begins_messages(payload)
+    if kind == HEADERS:
+        start = payload[5:] if flags & HAS_PRIORITY else payload
+        return any(byte in _PSEUDO_HEADERS for byte in start[:1])
+    return kind == PING or (kind == WINDOW_UPDATE and any(payload))
 
 
 def _heads(data: bytes) -> Iterator[tuple[int, int, int, int, int]]:

@@ -169,12 +169,20 @@ def test_reflection_that_cannot_be_used_is_named(file):
 
 @pytest.mark.parametrize("module", [reflection_pb2, health_pb2])
 def test_the_standard_services_are_those_of_grpcio(module):
+    def names(*descriptors):
+        return [each and each.name for each in descriptors]
+
     def outline(file):
         proto = FileDescriptorProto.FromString(file.serialized_pb)
         messages = {
             name: [
-                (f.name, f.number, f.type, f.is_repeated, f.message_type and f.message_type.name)
-                + (f.containing_oneof and f.containing_oneof.name,)
+                (
+                    f.name,
+                    f.number,
+                    f.type,
+                    f.is_repeated,
+                    *names(f.message_type, f.containing_oneof),
+                )
                 for f in message.fields
             ]
             for name, message in file.message_types_by_name.items()

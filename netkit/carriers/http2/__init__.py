@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Shape, Vocabulary, object_of
-from netkit.wire import http2_frames as frames
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 
 _TEXTS = Shape("map", members=lambda: {"value": TEXT})
 _FIRST_SETTINGS = b"\x04\0\0\0\0\0"
-_PSEUDO_HEADERS = range(0x82, 0x8F)  # a method, path, scheme or status from the static table
+_PREFACE_LINE = b"PRI * HTTP/2.0\r\n"
 
 
 class Http2(StreamCarrier):
@@ -57,27 +56,20 @@ class Http2(StreamCarrier):
         return Http2Decoder(connection, InflationBudget(), synced, upgrade=response)
 
     def match_start(self, data: bytes) -> StreamMatch | None:
-        if data.startswith(frames.PREFACE):
+        if data.startswith(_PREFACE_LINE):
             return StreamMatch(self, from_client=True)
-        # A server may send its SETTINGS before it has the preface.
-        is_settings = data[3:9] == _FIRST_SETTINGS and frames.whole_frames(data)
-        return StreamMatch(self, None) if is_settings else None
+        if data[3:9] != _FIRST_SETTINGS:  # which a server may send before it has the preface
+            return None
+        from netkit.wire.http2_frames import whole_frames
+
+        return StreamMatch(self, None) if whole_frames(data) else None
 
     def may_yet_start(self, data: bytes) -> bool:
-        return frames.PREFACE.startswith(data)
+        return _PREFACE_LINE.startswith(data)
 
     def match_midway(self, data: bytes) -> StreamMatch | None:
-        is_http2 = any(_is_evidence(*frame) for frame in frames.whole_frames(data))
-        return StreamMatch(self, None, is_start=False) if is_http2 else None
+        if data[0]:  # the top of a frame's length
+            return None
+        from netkit.wire.http2_frames import is_unmistakable
 
-
-def _is_evidence(kind: int, flags: int, payload: bytes) -> bool:
-    """Whether another protocol's length prefix is unlikely to look like this frame."""
-    if kind == frames.DATA:
-        from netkit.wire.grpc import begins_messages
-
-        return begins_messages(payload)
-    if kind == frames.HEADERS:
-        start = payload[5:] if flags & frames.HAS_PRIORITY else payload
-        return any(byte in _PSEUDO_HEADERS for byte in start[:1])
-    return kind == frames.PING or (kind == frames.WINDOW_UPDATE and any(payload))
+        return StreamMatch(self, None, is_start=False) if is_unmistakable(data) else None
