@@ -13,11 +13,12 @@ from netkit.conformance.rules import Verdict
 from netkit.engine.client import Client, ExpectationError
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.dispatch import choose
+from netkit.engine.group_client import client_of
 from netkit.engine.locate import locate
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
-from netkit.net.transports import TlsOptions
+from netkit.net.transports import MulticastOptions, TlsOptions
 from netkit.tools import check
 from netkit.tools.decode import DecodeRun
 
@@ -88,11 +89,16 @@ def connect(
     insecure: bool = False,
     cert: File | None = None,
     key: File | None = None,
+    interface: str | None = None,
 ) -> Client:
-    """A client of a server. With `listen`, it first waits a moment for the game's announcement."""
-    access = Access(broker, TlsOptions(_path(ca_file), insecure, _path(cert), _path(key)))
+    """A client of a server, or a member of a multicast group.
+
+    With `listen`, it first waits a moment for the game's announcement.
+    """
+    tls = TlsOptions(_path(ca_file), insecure, _path(cert), _path(key))
+    access = Access(broker, tls, MulticastOptions(interface))
     loaded = _load(profile, proto, proto_path, descriptor_set, type, framing)
-    return Client(locate(parse_target(target, loaded, access, sends=""), listen=listen))
+    return client_of(locate(parse_target(target, loaded, access, sends=""), listen=listen))
 
 
 def check_capture(

@@ -111,13 +111,17 @@ class Recorder:
         return _ip_frame(packet, TCP, before_checksum, bytes(2) + data, self.mark(packet))
 
 
+def is_recorded_by_netkit(packet: Packet) -> bool:
+    if not packet.frames or packet.frames[0].link_type != RAW_IP:
+        return False
+    return _RECORDER_HEADER.match(packet.frames[0].data) is not None
+
+
 def mark_of(packet: Packet) -> int:
     """Real traffic may have a Mark's DSCP too, so the rest of the header must be a Recorder's."""
-    if not packet.frames or packet.frames[0].link_type != RAW_IP:
+    if not is_recorded_by_netkit(packet):
         return Mark.NONE
-    if (header := _RECORDER_HEADER.match(packet.frames[0].data)) is None:
-        return Mark.NONE
-    return int.from_bytes(header[0][:2]) >> (6 if packet.src.is_ipv6 else 2) & 0x3F
+    return int.from_bytes(packet.frames[0].data[:2]) >> (6 if packet.src.is_ipv6 else 2) & 0x3F
 
 
 def frame_for(datagram: Packet, mark: Mark = Mark.NONE) -> Frame:

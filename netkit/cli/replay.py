@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from netkit.core.node import Event
 from netkit.core.replay import ReplayOptions
 from netkit.engine.decode_setup import filter_for, settle_type
 from netkit.engine.target import Access, parse_address, parse_target
+from netkit.net.transports import MulticastOptions
 from netkit.output.commands.replay import show_counts
 from netkit.output.formats import message_view
 from netkit.output.formats.messages import MessageView
@@ -55,6 +57,17 @@ if TYPE_CHECKING:
 @click.option(
     "--send-credentials", is_flag=True, help="Send recorded cookies and logins to another host too."
 )
+@click.option(
+    "--interface",
+    metavar="NAME",
+    help="For a multicast group, send on this interface.  [default: as routed]",
+)
+@click.option(
+    "--ttl",
+    type=click.IntRange(0, 255),
+    metavar="N",
+    help="For a multicast group; 0 stays on this machine.  [default: 1, the local network]",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
 @click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
 @options.where
@@ -75,6 +88,8 @@ def command(
     wait: float,
     intrusive: bool,
     send_credentials: bool,
+    interface: str | None,
+    ttl: int | None,
     dry_run: bool,
     show_all: bool,
     where: str | None,
@@ -95,12 +110,14 @@ def command(
       netkit replay game.pcap --to 127.0.0.1:41000 --adapt
       netkit replay game.pcap --to 127.0.0.1:41000 --from 10.0.0.12 --speed 4
       netkit replay tcp.pcap --to tcp://127.0.0.1:7000 --where 'dst_port == 7000'
+      netkit replay vision.pcap --to udp://224.5.23.2:10006 --interface lo
       netkit replay duxit.pcap --to duxit://127.0.0.1 --adapt
     """
     if topspeed and speed is not None:
         raise click.UsageError("Give --speed or --topspeed, not both.")
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
+    access = replace(access, multicast=MulticastOptions(interface, ttl))
     target = parse_target(target_text, profile, access)
     senders = [parse_address("--from", text) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)

@@ -1,6 +1,7 @@
 """From a target to the server it means, by listening only."""
 
 import socket
+from ipaddress import ip_address
 
 from netkit.core.discovery import Game
 from netkit.engine.discovery import Search
@@ -14,6 +15,10 @@ from netkit.net.system.interfaces import interfaces_toward
 def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSPEC) -> Server:
     """Listen for the server's announcement if the port is needed from it, or if asked to."""
     host = target.address(family)
+    if target.transport == "udp" and target.group is None and ip_address(host).is_multicast:
+        raise UsageError(f"{target} is a group; write its address and port, as in {host}:PORT")
+    if target.group is not None:
+        return Server(target, target.group)
     if target.port is not None:
         games = _overhear(target, host) if listen and target.protocol.discovery else []
         return Server(target, Endpoint.of(host, target.port), games)

@@ -78,7 +78,7 @@ class Runner(ExitStack):
     ) -> Transport:
         """Add a client. With `hears_anyone`, its socket takes datagrams from any sender."""
         address = replace(server.address, hears_anyone=hears_anyone)
-        transport: Transport = load_class(server.target.protocol.transport_class).connect(
+        transport: Transport = load_class(server.target.transport_class).connect(
             address, lambda local: make_node(server.peer(local)), self._loop_thread
         )
         self._monitors[transport] = monitor

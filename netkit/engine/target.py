@@ -15,8 +15,8 @@ from netkit.core.session import Peer
 from netkit.errors import UsageError
 from netkit.message import NOWHERE, Endpoint
 from netkit.net.addresses import resolve
-from netkit.net.transports import Address, TlsOptions
-from netkit.protocol import TRANSPORTS, Playable, Protocol
+from netkit.net.transports import Address, MulticastOptions, TlsOptions
+from netkit.protocol import SOCKETS, TRANSPORTS, Playable, Protocol
 from netkit.wire.secrets import MASK, masked_text
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?P<port>[^:]*))?")
 _WEB_ADDRESS = re.compile(r"(?:(?P<login>[^/]*)@)?(?P<address>[^/?#]*)(?P<path>[^#]*)(?:#.*)?")
 _LOGIN = re.compile(r"\A((?:[^:]*://)?+[^:]*:)(.*)@", re.DOTALL)
+_MULTICAST = "netkit.net.transports.multicast:MulticastTransport"
 _LOGIN_ADVICE = "only a web target takes USER:PASSWORD@, with any / in it written as %2F"
 
 
@@ -34,6 +35,7 @@ class Access:
 
     broker: str | None = None
     tls: TlsOptions = field(default_factory=TlsOptions)
+    multicast: MulticastOptions = field(default_factory=MulticastOptions)
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,24 @@ class Target:
         if not self.protocol.needs_broker:
             return self
         return parse_broker(self.access.broker or Endpoint.of(self.host, 1883), self.access)
+
+    @property
+    def group(self) -> Endpoint | None:
+        """The multicast group and port, if the target is one."""
+        with suppress(ValueError):  # a name
+            if self.transport == "udp" and self.port and ip_address(self.host).is_multicast:
+                return Endpoint.of(self.host, self.port)
+        return None
+
+    @property
+    def can_join(self) -> bool:
+        """Whether it is a group that a client can join."""
+        is_ipv4_group = self.group is not None and not self.group.is_ipv6
+        return is_ipv4_group and self.protocol.transport_class == SOCKETS
+
+    @property
+    def transport_class(self) -> str:
+        return _MULTICAST if self.can_join else self.protocol.transport_class
 
     def url(self, endpoint: Endpoint) -> str:
         # A certificate is for a name.
@@ -108,6 +128,7 @@ class Server:
             username=target.username,
             password=target.password,
             broker=broker if target.protocol.needs_broker else None,
+            multicast=access.multicast,
         )
 
     def peer(self, local: Endpoint = NOWHERE) -> Peer:
@@ -246,6 +267,8 @@ def _check_access(target: Target) -> None:
     access, needs_broker = target.access, target.protocol.needs_broker
     if access.broker is not None and not needs_broker:
         raise UsageError(f"--broker does not apply to {target.protocol.name}")
+    if access.multicast != MulticastOptions() and not target.can_join:
+        raise UsageError(f"--interface and --ttl are for an IPv4 group, which {target} is not")
     has_tls = target.is_tls or (needs_broker and target.broker.is_tls)
     if access.tls != TlsOptions() and not has_tls:
         raise UsageError(

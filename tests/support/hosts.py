@@ -26,6 +26,7 @@ ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERE
 
 _CLONE_NEWNET = 0x40000000
 _LOOPBACK = re.compile(r"(127\.[\d.]+|localhost|\[::1\])?(:\d+)?|::1|\d+")  # a bare port is too
+_GROUP = re.compile(r"(\w+://)?(2(2[4-9]|3\d)(\.\d+){3}|\[ff[\da-f]{2}:.*\])(:\d+)?")
 _namespace_numbers = itertools.count()
 
 
@@ -193,6 +194,11 @@ def _uses_every_interface(arguments):
         or (command in ("decode", "watch") and any(a.startswith("--interface") for a in arguments))
         or (command == "watch" and not any("://" in a or Path(a).is_file() for a in arguments))
         or (command == "proxy" and "--announce" in words)
+        or (
+            command in ("replay", "run", "send", "ping")
+            and "--dry-run" not in words
+            and any(map(_GROUP.fullmatch, words))
+        )
         or not all(map(_LOOPBACK.fullmatch, binds))
     )
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from netkit.core.node import Event, Node
 from netkit.errors import UsageError
@@ -24,6 +24,13 @@ class TlsOptions:
     def __post_init__(self) -> None:
         if self.key is not None and self.cert is None:
             raise UsageError("--key needs its certificate; add --cert")
+
+
+class MulticastOptions(NamedTuple):
+    """How a client reaches a group. None stands for the default."""
+
+    interface: str | None = None
+    ttl: int | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Address:
     """Whether a client's socket takes datagrams from any sender."""
     shares_port: bool = False
     """Whether others may hear broadcasts on a server's port."""
+    multicast: MulticastOptions = field(default_factory=MulticastOptions)
 
     @property
     def authority(self) -> str:

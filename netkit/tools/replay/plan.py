@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from netkit import registry
 from netkit.capture.source import CaptureSource
+from netkit.capture.synthesis import is_recorded_by_netkit
 from netkit.core.node import NEVER
 from netkit.core.replay import (
     MAX_CLIENTS,
@@ -19,8 +21,8 @@ from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
 from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, UsageError
-from netkit.message import Message, Packet
-from netkit.protocol import Replayable
+from netkit.message import Message, Packet, Undecoded
+from netkit.protocol import Protocol, Replayable
 from netkit.tools.replay.senders import SenderSelector
 
 
@@ -68,9 +70,12 @@ class ReplayPlan:
         self.damage: DamagedCaptureError | None = None
         self.remarks: list[str] = []
         self.skipped: Counter[str] = Counter()
-        self._selector = self.new_adapter().selector() or SenderSelector(
-            target.protocol, target.transport, options
-        )
+        self._selector = self.new_adapter().selector() or SenderSelector(target, options)
+        self._by_port: dict[int, Protocol] = {}
+        if port := self._unusual_port():
+            self._by_port = {port: target.protocol}
+            if not self._has_flawless_message():
+                self._by_port = {}
         if not self._selector.survey(self._contents()):
             raise self.damage or UsageError(
                 f"{source.name} has no {target.scheme} messages over {target.transport.upper()};"
@@ -99,6 +104,25 @@ class ReplayPlan:
             schedule.begin_loop()
             yield from ((schedule.at(i.packet.time), i) for i in self.items() if not i.is_reply)
 
+    def _unusual_port(self) -> int | None:
+        """Where the server may be, if the protocol does not recognise its traffic unaided."""
+        for packet, messages in islice(self._contents(), 1):
+            if is_recorded_by_netkit(packet):
+                is_missed = all(each.protocol == "raw" for each in messages)
+                is_reply = packet.stream is not None and packet.stream.from_client is False
+                port = (packet.src if is_reply else packet.dst).port
+                return port if is_missed or not self._has_flawless_message() else None
+        return None if self._has_flawless_message() else self.target.port
+
+    def _has_flawless_message(self) -> bool:
+        protocol = self.target.protocol
+        names = protocol.name, *protocol.vocabulary().dialects
+        return any(
+            message.protocol in names and not (message.problems or isinstance(message, Undecoded))
+            for _, messages in self._contents()
+            for message in messages
+        )
+
     def _count(self) -> None:
         connected: set[ClientKey] = set()
         for item in self._selector.select(self._contents(), Counter()):
@@ -117,7 +141,7 @@ class ReplayPlan:
 
     def _contents(self) -> Contents:
         protocols = list(dict.fromkeys([*self.target.protocols, registry.find("raw")]))
-        decoding = Decoding(Choice(protocols, shows_secrets=self.shows_secrets))
+        decoding = Decoding(Choice(protocols, self._by_port, shows_secrets=self.shows_secrets))
         try:
             for packets, _ in decoding.packets(self._source.batches()):
                 # Datagrams are decoded together, which is quicker. A stream's state must keep step.

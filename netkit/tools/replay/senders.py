@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from netkit.core.replay import Contents, ReplayItem, ReplayOptions, Selector
+from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
 from netkit.protocol import Protocol
+from netkit.tools.replay.groups import Destinations
 
 _MAX_SURVEYED = 20_000
 _MAX_LISTED = 12
@@ -18,8 +20,9 @@ SkipRule = Callable[[Message], str | None]
 
 
 class SenderSelector(Selector):
-    def __init__(self, protocol: Protocol, transport: str, options: ReplayOptions) -> None:
-        self._protocol, self._transport, self._options = protocol, transport, options
+    def __init__(self, target: Target, options: ReplayOptions) -> None:
+        self._protocol, self._transport, self._options = target.protocol, target.transport, options
+        self._destinations = Destinations(target.group, options) if target.group else None
 
     def survey(self, contents: Contents) -> bool:
         ours = (
@@ -28,13 +31,16 @@ class SenderSelector(Selector):
             if found and not self._foreign(packet, found)
             for m in found
         )
-        self._endpoints = _Endpoints(self._protocol, ours, self._options.where)
+        observed = map(self._destinations.observe, ours) if self._destinations else ours
+        self._endpoints = _Endpoints(self._protocol, observed, self._options.where)
         return not self._endpoints.is_empty
 
     def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
-        senders, where = self._options.senders, self._options.where
-        withheld = self._options.withheld_connections
-        rule = _senders_rule(self._options) if senders else self._endpoints.clients_rule()
+        where, withheld, rule = (
+            self._options.where,
+            self._options.withheld_connections,
+            self._rule(),
+        )
         begun: set[Stream | None] = set()
         broken: set[Stream | None] = set()
         for packet, messages in contents:
@@ -67,6 +73,13 @@ class SenderSelector(Selector):
         if self._options.withheld_connections:
             hint = f"what is chosen is {_WITHHELD}"
         return f"{hint}. The capture has {self._endpoints.listing()}"
+
+    def _rule(self) -> SkipRule:
+        by_sender = _senders_rule(self._options)
+        if self._destinations is None:
+            return by_sender if self._options.senders else self._endpoints.clients_rule()
+        by_destination = self._destinations.rule()
+        return lambda message: by_destination(message) or by_sender(message)
 
     def _foreign(self, packet: Packet, messages: Sequence[Message]) -> str | None:
         if packet.transport != self._transport:

@@ -4,6 +4,8 @@ from typing import Any
 
 from netkit.core.session import Session
 from netkit.engine.client import type_filter
+from netkit.engine.group_client import ALREADY_A_MEMBER
+from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Fields
 from netkit.query.paths import Scope
@@ -13,10 +15,11 @@ from netkit.query.where import compile_filter
 class DryClient:
     """Checks each call that a Client would be given, and sends nothing."""
 
-    def __init__(self, peer: str, session: Session, scope: Scope) -> None:
+    def __init__(self, peer: str, session: Session, scope: Scope, target: Target) -> None:
         self._name = f"peer '{peer}'" if peer else "the unnamed peer"
-        self._session, self._scope = session, scope
-        self._can_receive, self._has_joined = session.receives_before_sending, False
+        self._session, self._scope, self._target = session, scope, target
+        self._can_receive = session.receives_before_sending or target.can_join
+        self._has_joined = False
 
     def send(self, message_type: str, /, **fields: Any) -> None:
         self._can_receive = True
@@ -28,6 +31,8 @@ class DryClient:
 
     def expect(self, message_type: str, where: str | None, *, within: float) -> None:
         # A misspelt peer would be a new socket that hears nothing, and so passes any expect_no.
+        if self._target.group and not self._target.can_join:
+            raise UsageError(f"{self._target} cannot be listened to; only an IPv4 group can")
         if not self._can_receive:
             raise UsageError(f"{self._name} has sent nothing, so nothing can come to it")
         type_filter(message_type, self._scope)
@@ -38,6 +43,8 @@ class DryClient:
         self.expect(message_type, where, within=duration)
 
     def join(self, /, **options: Any) -> Fields:
+        if self._target.can_join:
+            raise UsageError(ALREADY_A_MEMBER)
         if self._has_joined:
             raise UsageError(f"{self._name} has joined already; name another with peer:")
         self._can_receive = self._has_joined = True

@@ -10,6 +10,7 @@ from typing import Any
 from netkit.core.session import Peer, Session
 from netkit.engine.client import Client, ExpectationError
 from netkit.engine.dispatch import scope_of
+from netkit.engine.group_client import client_of
 from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.target import Server, Target
 from netkit.errors import UsageError, unknown_name
@@ -151,11 +152,11 @@ class ScriptRunner(ExitStack):
     def _client(self, peer: str) -> Client | DryClient:
         if peer not in self._clients:
             if self.server is None:
-                self._clients[peer] = DryClient(peer, self._dry_session, self._scope)
+                self._clients[peer] = DryClient(peer, self._dry_session, self._scope, self.target)
             elif len(self._clients) == MAX_PEERS:
                 raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
             else:
-                self._clients[peer] = self.enter_context(Client(self.server))
+                self._clients[peer] = self.enter_context(client_of(self.server))
         return self._clients[peer]
 
     def _save(self, saves: Fields, columns: Columns, message: Message | None) -> None:
