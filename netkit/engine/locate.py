@@ -16,7 +16,7 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
     """Listen for the server's announcement if the port is needed from it, or if asked to."""
     host = target.address(family)
     if target.transport == "udp" and target.group is None and ip_address(host).is_multicast:
-        raise UsageError(f"{target} is a group; write its address and port, as in {host}:PORT")
+        raise UsageError(f"{target} is a group; write its address, {host}")
     if target.group is not None:
         return Server(target, target.group)
     if target.port is not None:

@@ -71,8 +71,8 @@ class Target:
     def group(self) -> Endpoint | None:
         """The multicast group and port, if the target is one."""
         with suppress(ValueError):  # a name
-            if self.transport == "udp" and self.port and ip_address(self.host).is_multicast:
-                return Endpoint.of(self.host, self.port)
+            if self.transport == "udp" and ip_address(self.host).is_multicast:
+                return Endpoint.of(self.host, self.port or 0)
         return None
 
     @property
@@ -205,6 +205,8 @@ def parse_target(
         *who,
         access or Access(),
     )
+    if target.group is not None and target.port is None:
+        raise UsageError(f"a group needs a port: {target}:PORT")
     _check_access(target)
     return target
 

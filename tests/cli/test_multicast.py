@@ -120,6 +120,7 @@ def test_expect_no_fails_on_a_silent_group(run):
     ("steps", "options", "target", "reason"),
     [
         ("join", "", TARGET, "needs no join"),
+        (HEAR, "", f"snake://{GROUP}", "a group needs a port"),
         (HEAR, "", "udp://[ff02::1]:1", "only an IPv4 group"),
         (HEAR, "--interface red", "udp://10.1.0.2:1", "are for an IPv4 group"),
     ],

@@ -38,7 +38,7 @@ class Destinations:
                     for place, count in listed.most_common(_MAX_LISTED)
                 )
                 raise UsageError(
-                    f"none of these messages was sent to {recorded}; to send it what went"
+                    f"found nothing that was sent to {recorded}; to send it what went"
                     f" elsewhere, choose one place with --where 'dst == \"ADDR:PORT\"': {places}"
                 )
             (recorded,) = self._chosen
