@@ -27,6 +27,8 @@ _CARRIERS = {
     "engineio": "carriers.engineio:EngineIo",
     "socketio": "carriers.socketio:SocketIo",
     "tls": "carriers.tls:Tls",
+    "kcp": "carriers.kcp:Kcp",
+    "enet": "carriers.enet:Enet",
 }
 _RECOGNISED = _GAMES | {"grpc": "carriers.grpc:Grpc"} | _CARRIERS
 # These take whatever they are given, so they are used only when named.
