@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tests.support import damage
 from tests.support.captures import decode, frames_in, is_impaired
 
 
@@ -33,3 +34,10 @@ def test_a_capture_that_opens_with_a_keep_alive():
 
 def test_ordinary_traffic_with_dscp_47():
     assert {is_impaired(each.packet) for each in messages("dscp47.pcap")} == {False}
+
+
+def test_that_traffic_has_all_its_failures():
+    verdicts, _ = damage.examine([Path(__file__).with_name("data") / "dscp47.pcap"])
+    assert sorted(rule for rule, _ in damage.failures(verdicts)) == [
+        *("PLR-2", "SEQ-1", "STATE-2", "STEER-3", "STEER-4", "TIME-1", "ZOMBIE-1")
+    ]

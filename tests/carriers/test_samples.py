@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import damage
 from tests.support.captures import decode, frames_in
 
 DATA = Path(__file__).parent / "data"
@@ -75,6 +76,12 @@ def test_mqtt_5_with_no_connect():
     assert [(r["fields"]["payload"].encode().hex(), r["header"], r["problems"]) for r in found] == [
         (f"080{n}1203616e6e1803", {"guess": "MQTT 5"}, []) for n in (1, 2, 3, 4)
     ]
+
+
+def test_the_real_cinemania_server_and_client_have_no_fault():
+    verdicts, stats = damage.examine([DATA / "cinemania-real.pcap"])
+    assert {each.verdict for each in verdicts} == {"pass", "skip"}
+    assert stats.problems == {}
 
 
 def with_schema(local, *more):

@@ -5,6 +5,7 @@ import signal
 import time
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -61,6 +62,16 @@ def test_every_request_has_its_round_trip(name):
     assert {(each.loss_percent, each.counts["resends"], bool(each.times_ms)) for each in trips} == {
         (0, 0, True)
     }
+
+
+def test_watch_shows_no_disorder_or_copies(local, tmp_path):
+    whole, random = CAPTURES / "snake-game.pcap", Random(1)
+    frames = damage.shuffle(damage.duplicate(frames_in(whole), random), random)
+    shown, right = (
+        [each | {"frame": 0} for each in local.run("watch --speed 1000 --json", path).records]
+        for path in (*damage.save_in_parts(frames, tmp_path), whole)
+    )
+    assert shown == right != []
 
 
 def test_a_missing_switch_to_websocket_makes_no_faulty_message(examine):

@@ -1,19 +1,22 @@
 """What a live command makes of answers that are unusual, wrong, or from the wrong place."""
 
+import os
 import socket
+import subprocess
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import brotli
 import psutil
 import pytest
 
+from netkit.net.poller import allow_open_files
 from tests.support.captures import datagram, save
 from tests.support.faults import BAD_GATEWAY
-from tests.support.hosts import address_of, wait_until
-from tests.support.needs import CAPTURES
+from tests.support.hosts import TIME_LIMIT, address_of, wait_until
+from tests.support.needs import CAPTURES, ROOT
 from tests.support.web import recorded, request, response
-from tests.support.web_servers import certificate, serve_canned, serve_echo
+from tests.support.web_servers import certificate, serve_beadgame, serve_canned, serve_echo
 
 SNAKE_PING = bytes.fromhex("08011200")
 
@@ -79,6 +82,21 @@ def test_a_filtered_port_loses_each_probe_within_the_wait(lan, scheme):
     assert result.records[-1]["loss_percent"] == 100
 
 
+@pytest.mark.parametrize("scheme", ["duxit", "http", "mqtt"])
+def test_the_probes_after_a_server_is_killed_are_lost(isolated, scheme):
+    server = serve_beadgame(isolated) if scheme == "mqtt" else isolated.serve("duxit")
+    target = server.broker if scheme == "mqtt" else server.target.replace("duxit", scheme)
+    ping = isolated.start(f"ping {target} -i 100ms -W 10s --max-loss 1% --json")
+    ping.await_line('"seq"')
+    server.kill()
+    for _ in range(2):
+        ping.await_line("port closed")
+    *probes, totals = ping.interrupt().records
+    refused = sum("port closed" in (each["reason"] or "") for each in probes)
+    assert totals["unsent"] == 0
+    assert totals["sent"] - totals["received"] >= refused
+
+
 @pytest.mark.parametrize("game", ["duxit", "beadgame", "cinemania"])
 def test_a_gateways_error_is_not_a_games_answer(local, game):
     port, _ = serve_canned(local, BAD_GATEWAY)
@@ -137,6 +155,41 @@ def test_ping_takes_hundreds_of_web_targets(local):
     targets = [f"http://127.0.0.1:{port}/{number}" for number in range(230)]
     result = local.run("ping -c 1 -W 20s --json", *targets)
     assert sum(record.get("received", 0) for record in result.records) == 230
+
+
+def test_ping_works_with_descriptors_above_1023(local):
+    port, _ = serve_canned(local, response()[1])
+    allow_open_files(2048)
+    with ExitStack() as stack:
+        while stack.enter_context(open(os.devnull)).fileno() < 1024:  # noqa: PTH123
+            pass
+        argv = local.argv(f"ping -c 1 -W 20s http://127.0.0.1:{port}")
+        done = subprocess.run(argv, pass_fds=range(3, 1025), timeout=TIME_LIMIT, cwd=ROOT)
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize("scheme", ["http", "ws", "mqtt"])
+def test_a_targets_password_is_in_no_output_or_report(isolated, tmp_path, scheme):
+    if scheme == "mqtt":
+        port = serve_beadgame(isolated).broker.rpartition(":")[2]
+    else:
+        port, _ = serve_canned(isolated, BAD_GATEWAY)
+    target = f"{scheme}://ann:hunter2@127.0.0.1:{port}"
+    step = {"http": "request", "ws": "ping", "mqtt": "pingreq"}[scheme]
+    (script := tmp_path / "s.yaml").write_text(
+        f"steps: [send: {step}, {{expect: malformed, within: 100ms}}]"
+    )
+    reports = f"--junit {tmp_path}/r.xml --html {tmp_path}/r.html"
+    sent = {"http": "get /", "ws": "ping", "mqtt": "publish a b"}[scheme]
+    results = [
+        isolated.run(f"run {script} --target {target} {reports}"),
+        isolated.run(f"ping {target} -c 1 --json"),
+        isolated.run(f"send {target} {sent} -v"),
+    ]
+    shown = [each.out + each.err for each in results]
+    shown += [(tmp_path / name).read_text() for name in ("r.xml", "r.html")]
+    assert 2 not in [each.code for each in results]
+    assert [text for text in shown if "hunter2" in text or "YW5uOmh1" in text] == []
 
 
 def test_a_tls_targets_only_connection_is_to_the_server(local, tmp_path):

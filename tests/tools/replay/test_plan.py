@@ -1,6 +1,7 @@
 from collections import namedtuple
 from math import inf
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -9,14 +10,17 @@ from netkit.core.replay import ReplayOptions
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError
 from netkit.tools.replay.plan import Pace, ReplayPlan
-from tests.support.captures import CLIENT, SERVER, datagram, save
+from tests.support import damage
+from tests.support.captures import CLIENT, SERVER, datagram, frames_in, save
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.snake import announcement, encode, join
+
+FAULTS = Path(__file__).parents[2] / "capture/data"
 
 
 def planned(path, senders=(), to="127.0.0.1:1", **pace):
     """The times, the items and what was skipped."""
-    with CaptureSource([str(path)]) as source:
+    with CaptureSource(path if isinstance(path, list) else [str(path)]) as source:
         plan = ReplayPlan(source, parse_target(to), ReplayOptions(senders), Pace(**pace))
         return Planned(*map(list, zip(*plan.timed_items(), strict=True)), plan.skipped)
 
@@ -55,8 +59,35 @@ def test_pace(paced, pace, times):
 
 
 def test_a_clock_that_steps_back_makes_no_burst():
-    path = Path(__file__).parents[2] / "capture/data/clock-back.pcap"
-    assert planned(path, to="udp://127.0.0.1:1").times == [0, 0.5, 1, 1.5, 2]
+    assert planned(FAULTS / "clock-back.pcap", to="udp://127.0.0.1:1").times == [0, 0.5, 1, 1.5, 2]
+
+
+def test_a_clock_that_steps_forward_is_not_waited_for(tmp_path):
+    frames = [datagram(encode("ping", n), time=n / 2 + (7200 if n > 2 else 0)) for n in range(5)]
+    times = planned(save(tmp_path / "x", frames)).times
+    assert times == pytest.approx([0, 0.5, 1, 1.5, 2], abs=0.003)
+
+
+def test_a_keep_alives_byte_is_not_sent():
+    items = planned(FAULTS / "keepalive-first.pcap", to="tcp://127.0.0.1:1").items
+    data = b"".join(item.packet.payload for item in items)
+    assert (len(data), data[:3]) == (55, b"\x00\x09\x08")
+
+
+def sent(paths):
+    times, items, _ = planned(paths)
+    return [(time, item.packet.payload) for time, item in zip(times, items, strict=True)]
+
+
+def test_several_files_are_replayed_as_one_capture(tmp_path):
+    whole = CAPTURES / "snake-game.pcap"
+    assert sent(damage.save_in_parts(frames_in(whole), tmp_path, [300, 700])[::-1]) == sent(whole)
+
+
+@pytest.mark.parametrize("fault", [damage.shuffle, damage.duplicate])
+def test_a_captures_disorder_and_copies_are_not_replayed(tmp_path, fault):
+    whole = CAPTURES / "snake-game.pcap"
+    assert sent(damage.save_in_parts(fault(frames_in(whole), Random(1)), tmp_path)) == sent(whole)
 
 
 def test_everything_skipped_has_a_reason(tmp_path):

@@ -137,21 +137,31 @@ def test_what_is_compared_with_a_secret_is_one(where, shown):
     assert secrets.hide(where) == shown
 
 
-def test_a_saved_secret_is_in_no_report(local, tmp_path):
+LEARNT = {
+    "saved": "{expect: M, save: {kept: card}, within: 20s}",
+    "sent": "{send: M, fields: {password: $kept}}",
+    "compared": "{expect: M, where: card == $kept, within: 20s}",
+}
+
+
+@pytest.mark.parametrize("view", ["", "--json"])
+@pytest.mark.parametrize("how", LEARNT)
+def test_a_secret_is_in_no_report(local, tmp_path, how, view):
     secret = "hunter2" * 20  # a summary cuts it
     answers = {b"\x10\x01": b"\x22\x8c\x01" + secret.encode()}
     server = run_node(local, Responder(lambda payload: [(0, answers.get(payload, payload))]))
     (tmp_path / "m.proto").write_text(PROTO)
-    (tmp_path / "t.yaml").write_text("""
+    (tmp_path / "t.yaml").write_text(f"""
+    vars: {{kept: {"none" if how == "saved" else secret}}}
     steps:
-      - {send: M, fields: {n: 1}}
-      - {expect: M, save: {kept: card}, within: 20s}
-      - {send: M, fields: {name: $kept}}
-      - {expect_no: M, where: name == $kept and len(name) == 140, for: 20s}
+      - {{send: M, fields: {{n: 1}}}}
+      - {LEARNT[how]}
+      - {{send: M, fields: {{name: $kept}}}}
+      - {{expect_no: M, where: name == $kept and len(name) == 140, for: 20s}}
     """)
     result = local.run(
         f"run {tmp_path}/t.yaml --target {str(server).rpartition('/')[2]}"
-        f" --proto {tmp_path}/m.proto --json --junit {tmp_path}/r.xml --html {tmp_path}/r.html"
+        f" --proto {tmp_path}/m.proto {view} --junit {tmp_path}/r.xml --html {tmp_path}/r.html"
     )
     shown = [result.out, (tmp_path / "r.xml").read_text(), (tmp_path / "r.html").read_text()]
     assert all("expected no M" in each for each in shown)
