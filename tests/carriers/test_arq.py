@@ -391,6 +391,13 @@ def test_random_datagrams_are_not_claimed():
     assert dispatcher.unrecognised_datagrams == 30_000
 
 
+def test_other_datagrams_load_neither_decoder(local, tmp_path):
+    path = save(tmp_path / "a.pcap", [datagram(b"M-SEARCH * HTTP/1.1\r\nHost: a\r\n\r\n")])
+    done = local.run("decode", path, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "netkit.carriers.arq\n" in done.err
+    assert "netkit.carriers.arq.decoder" not in done.err
+
+
 OTHERS = [
     *sorted(CAPTURES.glob("*.pcap*")),
     *outside_files("recordings/protobuf/robocup-ssl/a.pcap"),

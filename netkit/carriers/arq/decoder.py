@@ -63,6 +63,9 @@ class ArqDecoder(Decoder, Generic[F]):
     def expects(self, packet: Packet) -> bool:
         return packet.stream is None and self._find(packet) is not None
 
+    def recognise(self, packet: Packet) -> Sequence[Message] | None:
+        return self._read(packet, is_certain=False)
+
     def decode(self, packet: Packet) -> Sequence[Message]:
         return self._read(packet, is_certain=True) or ()
 

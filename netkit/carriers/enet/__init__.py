@@ -27,6 +27,12 @@ class Enet(ArqCarrier):
     name = "enet"
     inner_header = object_of(channel=NUMBER, reliability=TEXT)
     client_settings = EnetSettings
+    # A connect, plain or from libenet's range coder; or a peer id below 512, and then a command.
+    beginning = (
+        rb"\x8f\xff..(?:....)?\x82\xff\x00\x01|\xcf\xff..(?:....)?\x83\x7b\x88\xb1"
+        rb"|[\x00\x01\x10\x11\x20\x21\x30\x31].(?:....)?[\x01\x07\x0c\x44\x49]"
+        rb"|[\x80\x81\x90\x91\xa0\xa1\xb0\xb1]...(?:....)?[\x01\x07\x0c\x44\x49\x83-\x88\x8a\x8b]"
+    )
 
     def vocabulary(self) -> Vocabulary:
         numbers = dict.fromkeys(("channels", "mtu", "data", "peer_id"), NUMBER)
@@ -34,7 +40,7 @@ class Enet(ArqCarrier):
         types = ("data", "connect", "verify", "disconnect", "compressed")
         return Vocabulary(types, (fields,), self.inner_header)
 
-    def decoder(self) -> Decoder:
+    def load_decoder(self) -> Decoder:
         from netkit.carriers.enet.decoder import EnetDecoder
 
         return EnetDecoder()

@@ -1,6 +1,5 @@
 """Recognising ENet on any port, and following its connections."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,13 +11,6 @@ from netkit.wire.arq.window import unwrapped
 from netkit.wire.enet import CONTROL_CHANNEL, EnetCommand, EnetDatagram, EnetKind
 from netkit.wire.parsing import KEPT_OF_OVERSIZED, MAX_MESSAGE
 
-# How a stranger's datagram must begin: as a connect, or with a peer id below 512 and a command.
-_BEGINNING = re.compile(
-    rb"(?s)\x8f\xff..(?:....)?\x82\xff\x00\x01"
-    rb"|\xcf\xff..(?:....)?\x83\x7b\x88\xb1"  # the same, from libenet's range coder
-    rb"|[\x00\x01\x10\x11\x20\x21\x30\x31].(?:....)?[\x01\x07\x0c\x44\x49]"
-    rb"|[\x80\x81\x90\x91\xa0\xa1\xb0\xb1]...(?:....)?[\x01\x07\x0c\x44\x49\x83-\x86\x88\x8a\x8b]"
-)
 _RELIABILITY = {
     EnetKind.RELIABLE: "reliable",
     EnetKind.FRAGMENT: "reliable",
@@ -68,11 +60,6 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
     name = "enet"
     flow_class = _EnetFlow
     _compressed = 0
-
-    def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        if _BEGINNING.match(packet.payload) or (self._size and self._find(packet)):
-            return self._read(packet, is_certain=False)
-        return None
 
     def advice(self) -> list[str]:
         unread = f"not read: {counted(self._compressed, 'datagram')} with ENet's compression"

@@ -24,11 +24,12 @@ class Kcp(ArqCarrier):
     name = "kcp"
     inner_header = object_of(conv=NUMBER, guess=TEXT)
     client_settings = KcpSettings
+    beginning = rb".{4}[\x51-\x54].{17}\0\0"  # a command, and a length that a datagram can hold
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(("data",), (object_of(hex=TEXT, text=TEXT, json=ANY),), self.inner_header)
 
-    def decoder(self) -> Decoder:
+    def load_decoder(self) -> Decoder:
         from netkit.carriers.kcp.decoder import KcpDecoder
 
         return KcpDecoder()

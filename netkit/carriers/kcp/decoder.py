@@ -71,12 +71,6 @@ class KcpDecoder(ArqDecoder[_KcpFlow]):
     name = "kcp"
     flow_class = _KcpFlow
 
-    def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        data = packet.payload
-        if (len(data) >= 24 and data[4] in kcp.COMMANDS) or (self._size and self._find(packet)):
-            return self._read(packet, is_certain=False)
-        return None
-
     def _read(self, packet: Packet, *, is_certain: bool) -> Sequence[Message] | None:
         (segments, flaw), conv = kcp.read_segments(packet.payload), kcp.conv_of(packet.payload)
         association, now = self._association(packet), packet.time or 0.0
