@@ -7,6 +7,7 @@ from typing import Any
 from netkit.errors import UsageError
 from netkit.message import Message
 from netkit.query.paths import EXTENSION, Path, Scope, Step
+from netkit.shape import example_of
 
 _STEP = re.compile(rf"\[(-?\d{{1,9}})\]|\[\"([^\"]*)\"\]|({EXTENSION}|[^.\[\]]+)")
 
@@ -37,9 +38,7 @@ class Columns:
 
 
 def _example(path: Path) -> Any:
-    shape = path.shapes[0]
-    by_kind: dict[str, Any] = {"text": "1", "bool": True, "object": {}, "map": {}}
-    value = next(iter(shape.names), by_kind.get(shape.kind, 1))
+    value = example_of(path.shapes[0])
     return [value] if path.is_repeated else value
 
 

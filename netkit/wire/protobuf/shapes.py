@@ -10,9 +10,12 @@ from netkit.shape import ANY, BOOL, NUMBER, TEXT, Shape
 from netkit.wire.protobuf.mapping import fields_of, has_special_form, is_map, is_wrapper, json_key
 
 _SINGLE_VALUES = {
-    "google.protobuf.Timestamp": Shape("time"),
-    "google.protobuf.Duration": Shape("time"),
+    "google.protobuf.Timestamp": Shape("time", example="1970-01-01T00:00:01Z"),
+    "google.protobuf.Duration": Shape("time", example="1s"),
     "google.protobuf.FieldMask": TEXT,
+    "google.protobuf.Any": Shape("any", example={}),
+    "google.protobuf.Struct": Shape("any", example={}),
+    "google.protobuf.ListValue": Shape("any", example=[]),
 }
 
 
@@ -48,11 +51,14 @@ def _field_shape(field: Field) -> Shape:
     if (inner := field.message_type) is not None:
         if is_map(field):
             return Shape("map", members=shape_of(inner).members)
-        return replace(_held_shape(inner), is_repeated=field.is_repeated)
+        held = _held_shape(inner)
+        return replace(held, is_repeated=field.is_repeated, is_required=field.is_required)
     default: object
     if field.enum_type is not None:
         names = {value.name: value.number for value in field.enum_type.values}
         shape, default = Shape("enum", names=names), next(iter(names))
+    elif field.type == Field.TYPE_BYTES:
+        shape, default = Shape("text", example="1111"), ""
     elif field.cpp_type == Field.CPPTYPE_STRING:
         shape, default = TEXT, ""
     elif field.cpp_type == Field.CPPTYPE_BOOL:
@@ -62,4 +68,5 @@ def _field_shape(field: Field) -> Shape:
     else:
         shape, default = NUMBER, 0
     is_implicit = not field.has_presence and not field.is_repeated
-    return replace(shape, is_repeated=field.is_repeated, default=default if is_implicit else None)
+    shape = replace(shape, is_repeated=field.is_repeated, is_required=field.is_required)
+    return replace(shape, default=default if is_implicit else None)
