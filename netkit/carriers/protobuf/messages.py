@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 from google.protobuf.descriptor import FieldDescriptor
 
 from netkit.carriers.masking import MaskedMessage
-from netkit.message import AnnotatedValue, Fields, Packet, counted
+from netkit.message import AnnotatedValue, Fields, Message, Packet, counted
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
-from netkit.wire.protobuf.raw_type import RawType
-from netkit.wire.protobuf.redaction import masked_fields, masked_guesses, secret_fields
+from netkit.wire.protobuf.redaction import is_plain_message, masked_guesses, secret_fields, to_masked_fields
 from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import Guess, Labelled, labelled
 from netkit.wire.protobuf.shapes import shape_of
-from netkit.wire.protobuf.summary import Summariser, brief, is_plain_message
+from netkit.wire.protobuf.summary import Summariser, brief
 from netkit.wire.secrets import MASK
 
 _SUMMARY_LENGTH = 100
@@ -44,8 +43,7 @@ class Embedded(NamedTuple):
     def has_secrets(self) -> bool:
         if self.proto is None:
             return bool(secret_fields([self.root.descriptor]))
-        fields = to_fields(self.proto)
-        return masked_fields(self.root.descriptor, fields) != fields
+        return to_masked_fields(self.proto) != to_fields(self.proto)
 
 
 class TypedMessage(MaskedMessage):
@@ -60,8 +58,10 @@ class TypedMessage(MaskedMessage):
         self.proto = proto
 
     def fields(self) -> Fields:
-        fields = self._fields_of(self.root, self.proto)
-        for each in () if self.shows_secrets else self.embedded:
+        if self.shows_secrets:
+            return to_fields(self.proto)
+        fields = to_masked_fields(self.proto)
+        for each in self.embedded:
             if each.has_secrets:  # which are in its bytes too
                 _replace(fields, each.steps, MASK)
         return fields
@@ -97,29 +97,29 @@ class TypedMessage(MaskedMessage):
         return f"{self.type} {brief(fields)[1:-1]}".rstrip()
 
     def record(self) -> Fields:
-        record = super().record()
-        record |= _name_of(self.root)
+        record = Message.record(self)  # super() takes as long as the rest
+        if self.root.shown_name:
+            record["message"] = self.root.shown_name
         if self.embedded:
             record["embedded"] = self.embedded_records()
         return record
 
     def embedded_records(self) -> list[Fields]:
         return [
-            {"path": e.path, **_name_of(e.root), "fields": self._fields_of(e.root, e.proto)}
+            {"path": e.path, **_name_of(e.root), "fields": self._fields_of(e.proto)}
             for e in self.embedded
             if e.proto is not None
         ]
 
-    def _fields_of(self, root: RootType, proto: Any) -> Fields:
-        fields = to_fields(proto)
-        return fields if self.shows_secrets else masked_fields(root.descriptor, fields)
+    def _fields_of(self, proto: Any) -> Fields:
+        return to_fields(proto) if self.shows_secrets else to_masked_fields(proto)
 
     def _expanded(self) -> Fields:
         """The fields, with each embedded message in place of its bytes."""
         fields = self.fields()
         for each in self.embedded:
             if each.proto is not None:
-                _replace(fields, each.steps, self._fields_of(each.root, each.proto))
+                _replace(fields, each.steps, self._fields_of(each.proto))
         return fields
 
 
@@ -179,10 +179,8 @@ def _route_of(packet: Packet) -> str:
     return f"[{_cut(' '.join(words).partition('?')[0], _SUMMARY_LENGTH)}] " if words else ""
 
 
-@cache
 def _name_of(root: RootType) -> Fields:
-    is_plain = isinstance(root, RawType) and root.is_plain
-    return {} if is_plain else {"message": root.descriptor.full_name}
+    return {"message": root.shown_name} if root.shown_name else {}
 
 
 def _replace(fields: Any, steps: Sequence[str | int], value: Any) -> None:

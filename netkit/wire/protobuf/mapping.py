@@ -19,6 +19,8 @@ from google.protobuf.message import Message as Proto
 from netkit.wire.protobuf.records import WireType
 
 Converter = Callable[[Any], Any]
+Plan = tuple[str, Converter | None]
+"""A field's key in JSON, and how its value becomes JSON; None if it already is."""
 
 _WRAPPERS = frozenset(
     f"google.protobuf.{name}Value"
@@ -44,21 +46,23 @@ _WIRE_TYPES = {
 list_fields: Callable[[Any], list[tuple[Any, Any]]] = DescriptorProto.ListFields  # type: ignore[assignment]
 has_field: Callable[[Any, Any], bool] = DescriptorProto.HasField
 which_oneof: Callable[..., Any] = DescriptorProto.WhichOneof
-_plans: dict[Field, tuple[str, Converter | None]] = {}
 
 
-def to_fields(proto: Proto) -> dict[str, Any]:
-    fields = {}
-    for field, value in list_fields(proto):
-        name, convert = _plans.get(field) or _plans.setdefault(field, _plan(field))
-        fields[name] = value if convert is None else convert(value)
-    return fields
+def fields_converter(plan: Callable[[Field], Plan]) -> Callable[[Proto], dict[str, Any]]:
+    """A function from a message to its JSON, which plans each field when it first meets it."""
+    plans: dict[Field, Plan] = {}
 
+    def to_fields(proto: Proto) -> dict[str, Any]:
+        fields = {}
+        for field, value in list_fields(proto):
+            try:
+                name, convert = plans[field]
+            except KeyError:
+                name, convert = plans[field] = plan(field)
+            fields[name] = value if convert is None else convert(value)
+        return fields
 
-def to_json(field: Field, value: Any) -> Any:
-    """One field's value, as `to_fields` gives it."""
-    _, convert = _plans.get(field) or _plans.setdefault(field, _plan(field))
-    return value if convert is None else convert(value)
+    return to_fields
 
 
 def descriptor_of(proto: Proto) -> Descriptor:
@@ -121,15 +125,23 @@ def entries_of(entries: Any) -> list[tuple[Any, Any]]:
     return found
 
 
-def _plan(field: Field) -> tuple[str, Converter | None]:
+def plain_plan(field: Field) -> Plan:
     name = json_key(field)
     if field.message_type is not None and is_map(field):
         convert_value = _converter(field.message_type.fields_by_name["value"]) or (lambda v: v)
         return name, lambda entries: {map_key(k): convert_value(v) for k, v in entries_of(entries)}
     convert = _converter(field)
-    if not field.is_repeated:
-        return name, convert
-    return name, list if convert is None else lambda values: list(map(convert, values))
+    return name, for_each(convert) if field.is_repeated else convert
+
+
+to_fields = fields_converter(plain_plan)
+
+
+def for_each(convert: Converter | None) -> Converter:
+    """The converter of a repeated field. Its slice is a list, which iterates faster."""
+    if convert is None:
+        return lambda values: values[:]
+    return lambda values: [convert(value) for value in values[:]]
 
 
 def _converter(field: Field) -> Converter | None:

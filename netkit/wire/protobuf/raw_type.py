@@ -26,7 +26,8 @@ class RawType(RootType):
         fields = descriptor.fields
         if len(fields) != 1 or fields[0].type not in (_BYTES, _STRING) or fields[0].is_repeated:
             raise UsageError(f"{descriptor.name} cannot be raw: it needs one bytes field, alone")
-        self.field, self.is_plain = fields[0], is_plain
+        self.field = fields[0]
+        self.shown_name = None if is_plain else descriptor.full_name
 
     @cached_property
     def codec(self) -> Codec[Any]:

@@ -11,7 +11,11 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from netkit.wire.protobuf.mapping import (
+    Plan,
+    fields_converter,
     fields_of,
+    for_each,
+    plain_plan,
     fields_within,
     has_special_form,
     is_map,
@@ -26,20 +30,34 @@ from netkit.wire.protobuf.records import (
     write_varint,
 )
 from netkit.wire.protobuf.schemaless import Guess
-from netkit.wire.secrets import MASK, is_secret_name, masked, masked_bytes, masked_under, starred
+from netkit.wire.secrets import MASK, is_secret_name, masked, masked_bytes, masked_text, masked_under, starred
 
 Mask = Callable[[Any], Any]
 
 
 def masked_fields(descriptor: Descriptor, fields: dict[str, Any]) -> dict[str, Any]:
     """A message's JSON, masked. Only fields that can lead to text or a secret are visited."""
-    masks = masks_of(descriptor)
-    shown = fields
-    for name in fields:
-        if name in masks:
-            shown = fields.copy() if shown is fields else shown
-            shown[name] = masks[name](fields[name])
-    return shown
+    masks = _masks(descriptor)
+    return fields | {name: mask(fields[name]) for name, mask in masks.items() if name in fields}
+
+
+def masked_plan(field: Field) -> Plan:
+    """The plan that gives a field's JSON as `masked_fields` would leave it."""
+    name, convert = plain_plan(field)
+    if (mask := _masks(field.containing_type).get(name)) is None:
+        return name, convert
+    if is_plain_message(field):
+        return name, for_each(to_masked_fields) if field.is_repeated else to_masked_fields
+    return name, mask if convert is None else lambda value: mask(convert(value))
+
+
+to_masked_fields = fields_converter(masked_plan)
+
+
+def is_plain_message(field: Field) -> bool:
+    """Whether a field's JSON is its message's fields, with no more masked than each one needs."""
+    inner = field.message_type
+    return inner is not None and not (has_special_form(inner) or is_map(field) or is_secret(field))
 
 
 def masked_guesses(guesses: list[Guess]) -> list[Guess]:
@@ -94,7 +112,7 @@ def _after_tags(data: bytes, tags: re.Pattern[bytes]) -> Iterator[tuple[int, int
 
 
 @cache
-def masks_of(descriptor: Descriptor) -> dict[str, Mask]:
+def _masks(descriptor: Descriptor) -> dict[str, Mask]:
     """The masks for a message's JSON, by the keys that need one."""
     return {
         json_key(field): _mask(field)
@@ -124,7 +142,7 @@ def _entry(key: str, value: Any) -> Any:
 def _item_mask(field: Field) -> Mask:
     inner = field.message_type
     if inner is None:
-        return _masked_base64 if field.type == Field.TYPE_BYTES else masked
+        return _SCALAR_MASKS.get(field.type, masked)
     if is_map(field):
         return _item_mask(inner.fields_by_name["value"])
     if inner.full_name == "google.protobuf.Any":
@@ -141,6 +159,9 @@ def _masked_any(descriptor: Descriptor, value: dict[str, Any]) -> Any:
 
 def _masked_base64(text: str) -> str:
     return b64encode(masked_bytes(b64decode(text))).decode()
+
+
+_SCALAR_MASKS: dict[int, Mask] = {Field.TYPE_BYTES: _masked_base64, Field.TYPE_STRING: masked_text}
 
 
 def _masked_guess(guess: Guess) -> Guess:

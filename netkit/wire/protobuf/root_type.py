@@ -21,6 +21,7 @@ class RootType:
 
     def __init__(self, descriptor: Descriptor) -> None:
         self.descriptor = descriptor
+        self.shown_name: str | None = descriptor.full_name
         self.proto_class = GetMessageClass(descriptor)
         self.has_field_named_header = "header" in descriptor.fields_by_name
         oneofs = [oneof for oneof in descriptor.oneofs if len(oneof.fields) > 1]

@@ -9,8 +9,8 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from netkit.wire.protobuf.mapping import has_special_form, is_map, json_key, list_fields, to_json
-from netkit.wire.protobuf.redaction import is_secret, masks_of
+from netkit.wire.protobuf.mapping import json_key, list_fields, plain_plan
+from netkit.wire.protobuf.redaction import is_plain_message, is_secret, masked_plan
 from netkit.wire.secrets import MASK
 
 Writer = Callable[[Any, int], str]
@@ -24,7 +24,7 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
     """Holds each field's label, and its Writer unless it is a plain integer."""
 
     def __init__(self, *, shows_secrets: bool) -> None:
-        self._shows_secrets = shows_secrets
+        self._plan = plain_plan if shows_secrets else masked_plan
 
     def pairs(self, proto: Any, room: int, member: Field | None = None) -> str:
         """Each field as ` name=value`. Those of an envelope's `member` come first, in its place."""
@@ -46,12 +46,10 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
     def _writer(self, field: Field) -> Writer | None:
         if is_plain_message(field):
             return self._messages if field.is_repeated else self._message
-        masks = {} if self._shows_secrets else masks_of(field.containing_type)
-        if mask := masks.get(json_key(field)):
-            return lambda value, _: brief(mask(to_json(field, value)))
-        if field.cpp_type in _INTEGERS and not field.is_repeated:
+        if field.cpp_type in _INTEGERS and not (field.is_repeated or is_secret(field)):
             return None
-        return lambda value, _: brief(to_json(field, value))
+        _, convert = self._plan(field)
+        return lambda value, _: brief(value if convert is None else convert(value))
 
     def _message(self, proto: Any, room: int) -> str:
         return f"{{{self.pairs(proto, room)[1:]}}}"
@@ -63,12 +61,6 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
             if len(text) > room:
                 break
         return f"[{text[2:]}]"
-
-
-def is_plain_message(field: Field) -> bool:
-    """Whether a field's JSON is its message's fields, with no more masked than each one needs."""
-    inner = field.message_type
-    return inner is not None and not (has_special_form(inner) or is_map(field) or is_secret(field))
 
 
 def brief(value: Any) -> str:
