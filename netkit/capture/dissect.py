@@ -71,7 +71,7 @@ class Dissector:
                             packets.append(Packet(frame.number, time, src, dst, payload, (frame,)))
                             continue
                         if protocol == TCP and (end := _IP_START + ip_size) > _TRANSPORT_START:
-                            tcp, pair = self._reassembler(), _endpoints(ends)
+                            tcp, pair = self._tcp or self._reassembler(), _endpoints(ends)
                             tcp.add(pair, data, _TRANSPORT_START, end, (frame,), time)
                             continue
                 if find_ip := link.LINK_LAYERS.get(frame.link_type):

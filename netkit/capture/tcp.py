@@ -25,6 +25,7 @@ LIFETIME = 3 * 3600.0
 
 FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 
+_CONTROL = SYN | FIN | RST
 _HEADER = Struct("!4xIIBB6x")
 _ACK_LEAD = 1.0
 """How long before its data an acknowledgement may be captured."""
@@ -50,6 +51,7 @@ class _Direction:
     dst: Endpoint
     first_seq: int
     stream: Stream
+    reverse: "_Direction | None" = None
     position: int = 0
     waiting: list[tuple[int, int, _Segment]] = field(default_factory=list)
     """A heap by position, then by frame number: of two copies, the earlier wins."""
@@ -98,23 +100,42 @@ class TcpReassembler:
             reason = "left out, with an impossible TCP header"
             self._omissions.add("frame", reason, frames[-1].number)
             return
-        (src, dst), payload = endpoints, data[start:end]
+        payload, now = data[start:end], time or 0.0
         missing = end - start - len(payload)
-        self._add(_Segment(src, dst, seq, ack, flags, payload, missing, frames, time))
+        if self._acks_ahead:
+            self._skip_overdue(now)
+        direction = self._directions.get(endpoints, now)
+        # Nearly every segment is the next of its stream, and acknowledges only what was seen.
+        if (
+            direction is not None
+            and seq == (direction.first_seq + direction.position) % 2**32
+            and not (self._held or missing or flags & _CONTROL or direction.ended)
+            and direction.preamble.is_decided
+            and (
+                (back := direction.reverse) is None
+                or (back.first_seq + back.position + 1 - ack) % 2**32 < 2**31
+            )
+        ):
+            if payload:
+                self._directions.put(endpoints, direction, now)
+                direction.frame, direction.time = frames[-1].number, time
+                direction.position += len(payload)
+                self._out.append(direction.packet(payload, frames))
+        else:
+            self._add(_Segment(*endpoints, seq, ack, flags, payload, missing, frames, time), now)
 
-    def _add(self, segment: _Segment) -> None:
-        now = segment.time or 0.0
+    def _skip_overdue(self, now: float) -> None:
         while self._acks_ahead:
             oldest, ack = next(iter(self._acks_ahead.items()))
             if now - (ack.time or 0.0) <= _ACK_LEAD:
                 break
             self._skip_acknowledged(oldest)
+
+    def _add(self, segment: _Segment, now: float) -> None:
         reverse = self._directions.get((segment.dst, segment.src), now)
         # One more than has been seen may be for a FIN.
         if reverse and segment.flags & ACK and reverse.locate(segment.ack) > reverse.position + 1:
             self._acks_ahead.setdefault(reverse, replace(segment, data=b""))
-        if self._deliver_if_next(segment, now):
-            return
         for idle in self._directions.remove_expired(now):
             self._close(idle)
         while (
@@ -152,24 +173,6 @@ class TcpReassembler:
         while self._directions:
             self._close(self._directions.remove_oldest())
 
-    def _deliver_if_next(self, segment: _Segment, now: float) -> bool:
-        """The fast path, for a segment that is next in its stream while no hole is waiting."""
-        if self._held or segment.missing or segment.flags & (SYN | FIN | RST):
-            return False
-        if not segment.data:
-            return True
-        key = segment.src, segment.dst
-        direction = self._directions.get(key, now)
-        if direction is None or direction.ended or not direction.preamble.is_decided:
-            return False
-        if segment.seq != (direction.first_seq + direction.position) % 2**32:
-            return False
-        self._directions.put(key, direction, now)
-        direction.frame, direction.time = segment.frames[-1].number, segment.time
-        direction.position += len(segment.data)
-        self._out.append(direction.packet(segment.data, segment.frames))
-        return True
-
     def _direction(self, segment: _Segment, seq: int, now: float) -> _Direction:
         key, is_syn = (segment.src, segment.dst), segment.flags & SYN
         direction = self._directions.get(key, now)
@@ -185,6 +188,8 @@ class TcpReassembler:
                 self._omissions.pass_over(TCP_KEEP_ALIVE)
                 seq += 1
             direction = _Direction(segment.src, segment.dst, seq, Stream(from_client))
+            if reverse := self._directions.get((segment.dst, segment.src), now):
+                direction.reverse, reverse.reverse = reverse, direction
         if evicted := self._directions.put(key, direction, now):
             self._evict(evicted, f"{MAX_STREAMS:,} streams")
         return direction
@@ -258,6 +263,8 @@ class TcpReassembler:
         while direction.waiting:
             self._skip_hole(direction)
         self._skip_acknowledged(direction)
+        if reverse := direction.reverse:  # so that neither waits for the garbage collector
+            direction.reverse = reverse.reverse = None
         direction.stream.is_cut = not (direction.ended or direction.is_reset)
         self._end(direction)
 

@@ -145,7 +145,7 @@ class CarrierMessage(Message):
 
     def excerpt(self, value: Any) -> str:
         """Enough of a value for a summary, with no secret in it."""
-        text = as_text(value)[:_CONTEXT_LENGTH]
+        text = (value if type(value) is str else as_text(value))[:_CONTEXT_LENGTH]
         if may_hold_secrets(text) and not self.shows_secrets:
             text = masked_text(text)
         return text[: 2 * _SUMMARY_LENGTH]

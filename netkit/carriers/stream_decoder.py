@@ -88,6 +88,8 @@ class StreamDecoder(ABC, Generic[T]):
         if packet.ends_stream:
             return self._end(packet)
         if self._parser is not None:
+            if not self._size and (unit := self._parser.read_whole(packet.payload)) is not None:
+                return [self._message(unit, packet, len(packet.payload))]
             return self._parse(self._parser, packet)
         if not self._begins_message(packet.payload):
             self._skipped = self._skipped or packet

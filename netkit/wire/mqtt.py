@@ -78,6 +78,10 @@ class MqttParser(Parser[MqttUnit]):
                     yield unit, end
             start = end
 
+    def read_whole(self, data: bytes) -> MqttUnit | None:
+        is_short_packet = 1 < len(data) < 0x82 and data[1] == len(data) - 2 and data[0] >= 0x10
+        return self._read(data) if is_short_packet else None
+
     def _add_piece(self, data: bytes, start: int) -> tuple[MqttUnit | None, int]:
         """Add to a packet that comes in pieces."""
         size = frame_end(self._partial[:5] + data[start : start + 5], 0)

@@ -70,11 +70,13 @@ class MqttCursor:
         return self.binary().hex()
 
     def text(self) -> str:
-        start = self.position
-        self.position = end = start + 2 + self.short()
-        if end > len(self.data):
+        data, start = self.data, self.position
+        if start + 2 > len(data):
+            raise _past_the_end(start)
+        self.position = end = start + 2 + (data[start] << 8 | data[start + 1])
+        if end > len(data):
             raise _past_the_end(start + 2)
-        data = self.data[start + 2 : end]
+        data = data[start + 2 : end]
         if 0 in data:
             self.note(start, "a string holds a null character")
         try:

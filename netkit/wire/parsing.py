@@ -45,6 +45,10 @@ class Parser(ABC, Generic[T]):
         None stands for framing that belongs to no unit.
         """
 
+    def read_whole(self, data: bytes) -> T | None:
+        """Between units, the one that is exactly `data`, if that is quick to tell."""
+        return None
+
     def skip(self, size: int) -> bool:
         """Pass over a gap, if it lies within a unit. Feeding no bytes then yields one it ended."""
         return False

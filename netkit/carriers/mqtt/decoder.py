@@ -24,6 +24,7 @@ _REQUESTS = ("publish", "subscribe", "unsubscribe")
 _REPLIES = ("puback", "pubrec", "suback", "unsuback")
 _HARMLESS_BYTES_OF_CONNECT = 12
 _LONGEST_SHOWN = 1024
+_TERMS = [[f"QoS {qos}{end}" for qos in range(3)] for end in ("", ", retained")]
 
 _may_hold_secrets = lru_cache(maxsize=1024)(may_hold_secrets)  # the same few topics recur
 
@@ -71,8 +72,8 @@ class MqttMessage(CarrierMessage):
                 text = content.get("payload")
                 if text is None:
                     text = counted(len(content["payload_hex"]) // 2, "byte")
-                terms = f"QoS {content['qos']}{', retained' if content['retain'] else ''}"
                 topic = content["topic"] or topic_of(content)
+                terms = _TERMS[content["retain"]][content["qos"]]
                 shown = self.excerpt(topic) if _may_hold_secrets(topic[:_LONGEST_SHOWN]) else topic
                 return f"publish {shown} ({terms}) {self.excerpt(text)}"
             case "connect":
@@ -91,7 +92,8 @@ class MqttMessage(CarrierMessage):
         return super().describe()
 
     def summary(self) -> str:
-        return super().summary() + guess_remark(self)
+        text = CarrierMessage.summary(self)  # super() is slow
+        return text + guess_remark(self) if self.header else text
 
 
 def guess_remark(message: CarrierMessage) -> str:

@@ -10,7 +10,12 @@ from netkit.carriers.masking import MaskedMessage
 from netkit.message import AnnotatedValue, Fields, Message, Packet, counted
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
-from netkit.wire.protobuf.redaction import is_plain_message, masked_guesses, secret_fields, to_masked_fields
+from netkit.wire.protobuf.redaction import (
+    is_plain_message,
+    masked_guesses,
+    secret_fields,
+    to_masked_fields,
+)
 from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import Guess, Labelled, labelled
 from netkit.wire.protobuf.shapes import shape_of

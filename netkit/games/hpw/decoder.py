@@ -103,13 +103,14 @@ class HpwDecoder(Decoder):
 
     def __init__(self) -> None:
         self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
+        self._has_senders = False
 
     def expects(self, packet: Packet) -> bool:
         now = packet.time or 0.0
         return bool(self._senders.get(packet.src, now) or self._senders.get(packet.dst, now))
 
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        if self.expects(packet):
+        if self._has_senders and self.expects(packet):
             return self.decode(packet)
         # The checksum is slow, and an unknown sender's bytes seldom deserve it.
         if not packet.payload or packet.payload[0] > codec.HIGHEST_TAG:
@@ -124,6 +125,7 @@ class HpwDecoder(Decoder):
         layout, fields, problems, is_authentic = reading
         if is_authentic and packet.src:
             self._senders.put(packet.src, True, packet.time or 0.0)
+            self._has_senders = True
         if packet.stream is None and (size := len(packet.payload)) > MAX_DATAGRAM:
             text = f"{size:,} bytes is over the game's limit of {MAX_DATAGRAM} in a datagram"
             problems.append(HpwProblem(text, "size"))

@@ -14,12 +14,12 @@ from netkit.wire.protobuf.mapping import (
     Plan,
     fields_converter,
     fields_of,
-    for_each,
-    plain_plan,
     fields_within,
+    for_each,
     has_special_form,
     is_map,
     json_key,
+    plain_plan,
     wire_type_of,
 )
 from netkit.wire.protobuf.records import (
@@ -30,7 +30,15 @@ from netkit.wire.protobuf.records import (
     write_varint,
 )
 from netkit.wire.protobuf.schemaless import Guess
-from netkit.wire.secrets import MASK, is_secret_name, masked, masked_bytes, masked_text, masked_under, starred
+from netkit.wire.secrets import (
+    MASK,
+    is_secret_name,
+    masked,
+    masked_bytes,
+    masked_text,
+    masked_under,
+    starred,
+)
 
 Mask = Callable[[Any], Any]
 
