@@ -10,6 +10,7 @@ from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.tools.stats import Stats
 from netkit.tools.stats.findings import findings
 from netkit.wire import kcp
+from netkit.wire.enet import EnetCommand, EnetKind, write_datagram
 from tests.support.arq import (
     CLIENT,
     RELIABLE,
@@ -174,6 +175,15 @@ def test_a_capture_may_end_inside_a_message(record, local, tmp_path):
     assert done.records[-1]["problems"] == ["the capture lacks 1 of its 3 fragments"]
 
 
+def test_a_datagram_that_a_snap_length_cut_keeps_its_secret(record):
+    packets = record([b'{"password": "hunter2", "rest": "%b"}' % (b"a" * 500)], [])
+    opening = record([b"hi"], [])[:1] if len(packets[0].payload) > 99 else []
+    cut = [replace(p, payload=p.payload[:99], missing=max(len(p.payload) - 99, 0)) for p in packets]
+    (message,) = (m for m in read(opening + cut)[0] if m.type == "truncated")
+    assert message.is_partial
+    assert b"hunter2".hex() not in message.fields()["hex"]
+
+
 def test_two_clients_on_one_host(record):
     other = Endpoint("10.0.0.2:50001")
     first, second = record(payloads(1), []), record(payloads(2), [])
@@ -327,6 +337,22 @@ def test_enet_numbers_wrap(enet):
         recording.run(lambda: len(recording.heard[SERVER]) > start + 500)  # noqa: B023
     messages, _ = read([each for each in recording.link.packets if each.src == CLIENT])
     assert sent_by(CLIENT, messages) == sent
+
+
+def test_an_unsequenced_message_says_nothing_of_its_channels_numbers():
+    def packet(kind, sequence, payload):
+        command = EnetCommand(kind, 0, sequence, {"start": 1}, payload)
+        return Packet(1, 0, CLIENT, SERVER, write_datagram(0, 0, command.encode(), None))
+
+    packets = [packet(EnetKind.UNSEQUENCED, 0, b"a"), packet(EnetKind.RELIABLE, 40_000, b"b")]
+    assert sent_by(CLIENT, read(packets)[0]) == [b"a", b"b"]
+
+
+@pytest.mark.parametrize("checksum", [False, True])
+def test_both_ends_of_enet_begin_again_with_the_same_ids(isolated, checksum):
+    first, second = (enet_recording([each], [], checksum=checksum) for each in (b"a", b"b"))
+    messages, _ = read(first + later(second, 5))
+    assert (sent_by(CLIENT, messages), problems_in(messages)) == ([b"a", b"b"], [])
 
 
 @pytest.mark.parametrize("leaves", [False, True], ids=["beside the first", "after the first"])

@@ -45,6 +45,9 @@ class _LazyDecoder(Decoder):
     def decode(self, packet: Packet) -> Sequence[Message]:
         return self._loaded().decode(packet)
 
+    def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        return self._loaded().decode_incomplete(packet)
+
     def finish(self) -> Sequence[Message]:
         return self._decoder.finish() if self._decoder else ()
 

@@ -69,6 +69,9 @@ class ArqDecoder(Decoder, Generic[F]):
     def decode(self, packet: Packet) -> Sequence[Message]:
         return self._read(packet, is_certain=True) or ()
 
+    def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        return (MaskedBytes.incomplete(packet, self.name),)
+
     def note_server_port(self, port: int) -> None:
         self._server_ports.add(port)
 

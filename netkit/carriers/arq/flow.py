@@ -108,11 +108,11 @@ class ArqFlow:
         yield from self.release(channel, now)
 
     def add_unreliable(
-        self, channel: SequencedChannel, before: int | None, fragment: Fragment, now: float
+        self, channel: SequencedChannel, before: int, fragment: Fragment, now: float
     ) -> Iterator[Message]:
-        """Take a fragment that was sent just `before` a reliable one, or that keeps no order."""
+        """Take a fragment that was sent just `before` a reliable one."""
         self._usage.fragments += _size_of(fragment)
-        if before is None or before <= channel.window.next:
+        if before <= channel.window.next:
             return self._join(channel, fragment, now)
         channel.window.add_before(before, fragment, now)
         return self.release(channel, now)
@@ -135,7 +135,7 @@ class ArqFlow:
         for channel in channels.values():
             yield from self._in_order(channel, channel.window.drain(), 0)
             yield from map(self._message, channel.unfinished.values())
-        if channels and self.latest.src:
+        if self.latest.src and not self.stream.is_cut:
             self.stream.is_cut = True
             end = replace(self.packet_of(b""), frames=(), ends_stream=True)
             yield StreamEnd(end, self.connection, self.protocol)
@@ -183,7 +183,7 @@ class ArqFlow:
         channel.follows_gap = bool(lost)
         if lost and channel.has_begun and self.reports_gaps:
             problem = CaptureProblem(f"the capture lacks {counted(len(lost), 'segment')}")
-            yield self._payload(
+            yield self.payload_message(
                 "gap", replace(self.packet_of(b""), frames=()), channel.header, problem
             )
 
@@ -230,20 +230,20 @@ class ArqFlow:
                 frames=[frame for each in packets for frame in each.frames],
             )
         if total is not None and total > MAX_MESSAGE:
-            return self._payload("truncated", packet, header, oversized("the message"))
+            return self.payload_message("truncated", packet, header, oversized("the message"))
         if lacking := unfinished.parts - len(fragments):
             problem = f"the capture lacks {lacking:,} of its {unfinished.parts:,} fragments"
-            return self._payload("truncated", packet, header, CaptureProblem(problem))
+            return self.payload_message("truncated", packet, header, CaptureProblem(problem))
         if total not in (None, len(packet.payload)):
             problem = f"its fragments hold {len(packet.payload):,} bytes, and not {total:,}"
-            return self._payload("malformed", packet, header, problem)
+            return self.payload_message("malformed", packet, header, problem)
         if not unfinished.may_lack_start:
-            return self._payload("data", packet, header)
-        message = self._payload("data", packet, header | {"guess": "its start"})
+            return self.payload_message("data", packet, header)
+        message = self.payload_message("data", packet, header | {"guess": "its start"})
         message.doubt = _MAY_LACK_START
         return message
 
-    def _payload(self, type: str, packet: Packet, header: Fields, *problems: str) -> Message:
+    def payload_message(self, type: str, packet: Packet, header: Fields, *problems: str) -> Message:
         message = PayloadMessage(packet, self.connection, type, {}, None, problems)
         message.protocol, message.header = self.protocol, header
         return message

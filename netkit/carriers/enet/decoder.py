@@ -2,28 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import inf
 
 from netkit.carriers.arq.decoder import ArqDecoder, Association
 from netkit.carriers.arq.flow import ArqFlow, Fragment, SequencedChannel
 from netkit.message import CaptureProblem, Message, Packet, counted
 from netkit.wire import enet
-from netkit.wire.arq.window import unwrapped
+from netkit.wire.arq.window import REORDER_TIME, unwrapped
 from netkit.wire.enet import CONTROL_CHANNEL, EnetCommand, EnetDatagram, EnetKind
 from netkit.wire.parsing import KEPT_OF_OVERSIZED, MAX_MESSAGE
 
-_RELIABILITY = {
-    EnetKind.RELIABLE: "reliable",
-    EnetKind.FRAGMENT: "reliable",
-    EnetKind.UNRELIABLE: "unreliable",
-    EnetKind.UNRELIABLE_FRAGMENT: "unreliable",
-    EnetKind.UNSEQUENCED: "unsequenced",
-}
 _NOTICES = {
     EnetKind.CONNECT: ("connect", ("channels", "mtu", "data")),
     EnetKind.VERIFY: ("verify", ("channels", "mtu", "peer_id")),
     EnetKind.DISCONNECT: ("disconnect", ("data",)),
 }
 _COMPRESSED = CaptureProblem("ENet's compression is not read; capture the game with it off")
+_BAD_ACK = "an ack names two different commands"
 _LATEST = "latest"
 """The id under which the newest connection's flows are filed too, for those that lack their own."""
 
@@ -34,6 +29,8 @@ class _EnetFlow(ArqFlow):
     seed: int | None = None
     """The connect id, if the checksums are known to be enet_crc32's."""
     control_number = 0
+    accepted_at = inf
+    """When its sender was first seen to be past the handshake."""
 
     def channel(self, number: int, first: int) -> SequencedChannel:
         """`first` is where it is taken to begin if the capture lacks the handshake."""
@@ -44,10 +41,9 @@ class _EnetFlow(ArqFlow):
         return self.channels[number]
 
     def number(self, channel: int, sequence: int) -> int:
-        if channel == CONTROL_CHANNEL:
-            near = self.control_number
-        else:
-            near = self.channel(channel, sequence + 1).window.next
+        near = (
+            self.channels[channel].window.next if channel in self.channels else self.control_number
+        )
         return unwrapped(sequence, near, enet.SEQUENCE_BITS)
 
     def is_damaged(self, datagram: EnetDatagram, data: bytes) -> bool:
@@ -70,11 +66,9 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
         latest = association.flows.get((packet.src, _LATEST))
         datagram = _best_reading(packet.payload, has_checksum=bool(latest and latest.has_checksum))
         flow = association.flows.get((packet.src, datagram.recipient))
-        if flow is None and (datagram.flaw or not all(map(_is_as_written, datagram.commands))):
-            flaw = datagram.flaw or "an ack names two different commands"
-            return [self._malformed(packet, flaw)] if is_certain else None
-        if flow is not None and flow.is_damaged(datagram, packet.payload):
-            return [self._malformed(packet, "the checksum is wrong")]
+        awaited = latest if latest and not latest.has_recipient else None
+        if flow is None and not _may_be_new(datagram, is_awaited=awaited is not None or is_certain):
+            return [self._malformed(packet, datagram.flaw or _BAD_ACK)] if is_certain else None
         messages: list[Message] = []
         if handshake := next((c for c in datagram.commands if "connect_id" in c.fields), None):
             flow = self._flow_of_handshake(packet, association, handshake)
@@ -83,19 +77,21 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
                 messages += _bind(association, flow.reverse, enet.recipient_in(handshake))
         elif flow is None:
             is_connect = datagram.recipient == enet.NO_PEER
-            flow = latest
-            if flow is None or flow.has_recipient:
-                flow = self._open(packet, association, is_connect or None)
+            flow = awaited or self._open(packet, association, is_connect or None)
             messages += () if is_connect else _bind(association, flow, datagram.recipient)
+        elif flow.is_damaged(datagram, packet.payload):
+            return [self._malformed(packet, "the checksum is wrong")]
+        else:
+            flow.accepted_at = min(flow.accepted_at, packet.time or 0.0)
         flow.latest = packet
         if datagram.is_compressed:
             messages += self._refuse_compression(flow)
         elif datagram.flaw is None:
             flow.has_checksum = flow.reverse.has_checksum = datagram.has_checksum
         for command in datagram.commands:
+            messages += self._follow(flow, command, packet.time or 0.0)
             if self._wants_upkeep(packet):
                 messages += self._transmissions(flow, command, datagram.sent_time)
-            messages += self._follow(flow, command, packet.time or 0.0)
         return self._conclude(association, packet, messages, datagram.flaw)
 
     def _open(
@@ -109,7 +105,9 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
         self, packet: Packet, association: Association[_EnetFlow], handshake: EnetCommand
     ) -> _EnetFlow:
         connect_id, is_connect = handshake.fields["connect_id"], handshake.kind == EnetKind.CONNECT
-        if (flow := association.flows.get((packet.src, ("connect", connect_id)))) is None:
+        flow = association.flows.get((packet.src, ("connect", connect_id)))
+        # A program that is run again may choose the same id.
+        if flow is None or (is_connect and (packet.time or 0) > flow.accepted_at + REORDER_TIME):
             flow = self._open(packet, association, is_connect)
             is_checked = enet.has_valid_checksum(packet.payload, 0 if is_connect else connect_id)
             for each in (flow.reverse, flow):
@@ -135,27 +133,30 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
         elif wants_ack and self._is_new(flow.serial, kind, channel, sequence, sent_time):
             if kind == EnetKind.VERIFY:
                 yield flow.acknowledged(CONTROL_CHANNEL, 1)
-            if payload or kind == EnetKind.RELIABLE:
-                flow.channel(channel, sequence)
             type = "ping" if kind == EnetKind.PING else "segment"
             yield flow.sent(type, channel, flow.number(channel, sequence), payload)
 
     def _follow(self, flow: _EnetFlow, command: EnetCommand, now: float) -> Iterator[Message]:
-        kind, channel, sequence, fields, _, wants_ack = command
-        if kind in _RELIABILITY:
-            yield from self._follow_payload(flow, command, now)
-        elif kind != EnetKind.ACK:
-            flow.control_number = (
-                flow.number(channel, sequence) if wants_ack else flow.control_number
+        kind, channel, sequence, fields, payload, wants_ack = command
+        if kind == EnetKind.ACK:
+            answered, number = (
+                flow.reverse.channels.get(channel),
+                flow.reverse.number(channel, sequence),
             )
-            if kind in _NOTICES and self._is_new(flow.serial, kind):
-                type, names = _NOTICES[kind]
-                checksum = {"checksum": True} if flow.has_checksum and type == "connect" else {}
-                yield flow.notice(type, {name: fields[name] for name in names} | checksum)
-        elif answered := flow.reverse.channels.get(channel):
-            number = flow.reverse.number(channel, sequence)
-            if answered.window.lacks(number):
+            if answered and answered.window.lacks(number):
                 answered.window.confirm(number + 1)
+        elif kind == EnetKind.UNSEQUENCED:
+            if self._is_new(flow.serial, kind, fields["start"]):
+                header = {"channel": channel, "reliability": "unsequenced"}
+                yield flow.payload_message("data", flow.packet_of(payload), header)
+        elif channel != CONTROL_CHANNEL:
+            yield from self._follow_payload(flow, command, now)
+        elif wants_ack:
+            flow.control_number = flow.number(channel, sequence)
+        if kind in _NOTICES and self._is_new(flow.serial, kind):
+            type, names = _NOTICES[kind]
+            checksum = {"checksum": True} if flow.has_checksum and type == "connect" else {}
+            yield flow.notice(type, {name: fields[name] for name in names} | checksum)
 
     def _follow_payload(
         self, flow: _EnetFlow, command: EnetCommand, now: float
@@ -172,12 +173,11 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
             fragment = Fragment(packet, channel.header, number + remaining, remaining, parts, total)
             yield from flow.add(channel, number, fragment, now)
         elif self._is_new(flow.serial, kind, channel_id, sequence, fields["start"], index):
-            header = {"channel": channel_id, "reliability": _RELIABILITY[kind]}
+            header = channel.header | {"reliability": "unreliable"}
             fragment = Fragment(
-                packet, header, (sequence, fields["start"], kind), remaining, parts, total
+                packet, header, (sequence, fields["start"]), remaining, parts, total
             )
-            before = None if kind == EnetKind.UNSEQUENCED else number + 1
-            yield from flow.add_unreliable(channel, before, fragment, now)
+            yield from flow.add_unreliable(channel, number + 1, fragment, now)
 
 
 def _bind(association: Association[_EnetFlow], flow: _EnetFlow, recipient: int) -> list[Message]:
@@ -194,5 +194,9 @@ def _best_reading(data: bytes, *, has_checksum: bool) -> EnetDatagram:
     return other if other.flaw is None else likelier
 
 
-def _is_as_written(command: EnetCommand) -> bool:
-    return command.kind != EnetKind.ACK or command.sequence == command.fields["sequence"]
+def _may_be_new(datagram: EnetDatagram, *, is_awaited: bool) -> bool:
+    """Whether a datagram of no known flow is just as libenet would write it."""
+    if datagram.is_compressed:
+        return is_awaited or datagram.recipient == enet.NO_PEER
+    acks = (each for each in datagram.commands if each.kind == EnetKind.ACK)
+    return datagram.flaw is None and all(ack.sequence == ack.fields["sequence"] for ack in acks)
