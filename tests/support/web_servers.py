@@ -122,5 +122,8 @@ def serve_canned(host, response):
             while True:  # until the listener times out or is closed
                 threading.Thread(target=answer, args=listener.accept()[:1], daemon=True).start()
 
-    threading.Thread(target=accept, daemon=True).start()
+    (thread := threading.Thread(target=accept, daemon=True)).start()
+    # Left waiting, it would hold open whatever next gets the listener's descriptor.
+    host.callback(thread.join)
+    host.callback(listener.shutdown, socket.SHUT_RDWR)
     return listener.getsockname()[1], requests
