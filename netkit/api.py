@@ -6,6 +6,7 @@ from logging import getLogger
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
+from netkit.capture.key_log import KeyLog
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
@@ -53,6 +54,7 @@ def read_capture(
     framing: str | None = None,
     show_secrets: bool = False,
     all: bool = False,
+    tls_keylog: File | None = None,
 ) -> Iterator[Message]:
     """The messages that `decode` would show, one at a time. Its remarks go to the `netkit` log."""
     loaded = _load(profile, proto, proto_path, descriptor_set, type, framing)
@@ -63,6 +65,7 @@ def read_capture(
         rest_as_raw=all,
         shows_secrets=show_secrets,
         where_name="where",
+        keys=KeyLog(_path(tls_keylog)),
     )
     log = getLogger("netkit").info
     with DecodeRun(setup, log) as run:
@@ -111,11 +114,12 @@ def check_capture(
     time_scale: float | None = None,
     protocol: Sequence[str] = (),
     where: str | None = None,
+    tls_keylog: File | None = None,
 ) -> list[Verdict]:
     """A verdict for each rule and node in a capture, which may be in several files."""
     choice = choose(_listed(protocol))
     rules = check.chosen_rules(choice.protocols, _listed(rule), _listed(skip))
-    with CaptureSource(_listed(path)) as source:
+    with CaptureSource(_listed(path), KeyLog(_path(tls_keylog))) as source:
         result = check.check_capture(source, choice, CheckOptions(as_documented, time_scale), where)
     if not (verdicts := _verdicts(result, rules, strict)):
         raise UsageError(f"{source.name} has no traffic to check")

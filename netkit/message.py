@@ -80,6 +80,8 @@ class Stream:
     """None when the capture missed the handshake, so the stream may begin mid-message."""
     is_cut: bool = False
     """Whether netkit lost sight of it before its sender closed it. Known when it ends."""
+    needs_history: bool = False
+    """Whether its messages can be decoded only after the earlier bytes of its connection."""
     transport: str = "tcp"
     """It is `udp` for the messages of KCP and ENet."""
 

@@ -1,7 +1,7 @@
 """The pcapng format: sections, each with its own byte order and interfaces."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ _OPTION_TIME_OFFSET = 14
 _BYTE_ORDERS = {struct.pack(order + "I", BYTE_ORDER_MARK): order for order in "<>"}
 _SMALLEST_BLOCK = 12
 _MAX_INTERFACES = 65_536
+_TLS_KEY_LOG = 0x544C534B
 
 
 class Block(IntEnum):
@@ -25,6 +26,7 @@ class Block(IntEnum):
     OBSOLETE_PACKET = 2
     SIMPLE_PACKET = 3
     ENHANCED_PACKET = 6
+    DECRYPTION_SECRETS = 10
 
 
 # Journal entries and custom blocks hold no packet, but Wireshark gives them frame numbers.
@@ -39,7 +41,8 @@ class _InterfaceDescription(NamedTuple):
 
 
 class PcapngParser:
-    def __init__(self) -> None:
+    def __init__(self, on_key_log: Callable[[bytes], None] | None = None) -> None:
+        self._on_key_log = on_key_log
         self._begin_section("<")
         self.frame_count = 0
 
@@ -98,6 +101,10 @@ class PcapngParser:
             frames.append(Frame(self.frame_count, None, link_type, data, wire_length))
         elif kind == Block.INTERFACE:
             self._add_interface(body)
+        elif kind == Block.DECRYPTION_SECRETS:
+            secrets_type, size = struct.unpack_from(self._order + "II", body)
+            if secrets_type == _TLS_KEY_LOG and self._on_key_log is not None:
+                self._on_key_log(body[8 : 8 + size])
         elif kind in _NUMBERED_BLOCKS:
             self.frame_count += 1
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from netkit.capture import pcap, pcapng
+from netkit.capture.key_log import KeyLog
 from netkit.errors import CannotRunError, DamagedCaptureError, UsageError
 from netkit.message import Frame
 
@@ -38,8 +39,13 @@ def open_capture(path: str) -> AbstractContextManager[BufferedReader]:
         raise CannotRunError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_frames(file: BufferedReader, name: str) -> Iterator[list[Frame]]:
-    """Yield frames as soon as they are whole. Damage is raised after the frames before it."""
+def read_frames(
+    file: BufferedReader, name: str, keys: KeyLog | None = None
+) -> Iterator[list[Frame]]:
+    """Yield frames as soon as they are whole. Damage is raised after the frames before it.
+
+    Any TLS secrets in the capture go to `keys`.
+    """
     name = "standard input" if name == STDIN else name
     read, unparsed = _decompressing(file), b""
     try:
@@ -49,7 +55,7 @@ def read_frames(file: BufferedReader, name: str) -> Iterator[list[Frame]]:
         raise UsageError(f"{name} is not a pcap or pcapng capture, or is cut short") from None
     except DamagedCaptureError:
         raise UsageError(f"{name} is not a pcap or pcapng capture, plain or compressed") from None
-    parser = _parser_for(unparsed[:_MAGIC_SIZE], name)
+    parser = _parser_for(unparsed[:_MAGIC_SIZE], name, keys)
 
     frames: list[Frame] = []
     try:
@@ -71,9 +77,11 @@ def read_frames(file: BufferedReader, name: str) -> Iterator[list[Frame]]:
         ) from None
 
 
-def _parser_for(magic: bytes, name: str) -> pcap.PcapParser | pcapng.PcapngParser:
+def _parser_for(
+    magic: bytes, name: str, keys: KeyLog | None
+) -> pcap.PcapParser | pcapng.PcapngParser:
     if magic == pcapng.MAGIC:
-        return pcapng.PcapngParser()
+        return pcapng.PcapngParser(None if keys is None else keys.embed)
     if magic in pcap.VARIANTS:
         return pcap.PcapParser(magic)
     if not magic:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from io import BufferedReader
 from typing import cast
 
+from netkit.capture.key_log import KeyLog
 from netkit.capture.reader import STDIN, open_capture, read_frames
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Frame
@@ -21,10 +22,14 @@ class CaptureSource(ExitStack):
     A pipe cannot be looked into first, so with one among them the order given is kept.
     """
 
-    def __init__(self, paths: Sequence[str], *, copies_pipes: bool = False) -> None:
+    def __init__(
+        self, paths: Sequence[str], keys: KeyLog | None = None, *, copies_pipes: bool = False
+    ) -> None:
         """With `copies_pipes`, a pipe is saved to a temporary file, so that it can be reread."""
         super().__init__()
         self.paths = list(paths)
+        self.keys = keys or KeyLog()
+        """The TLS secrets that were given, and those that have been read from the capture."""
         # A ring may have more files than a process can hold open, so each is opened in its turn.
         self._held: dict[str, BufferedReader] = {}
         with ExitStack() as stack:
@@ -99,7 +104,7 @@ class CaptureSource(ExitStack):
     def _read(self, path: str) -> Iterator[list[Frame]]:
         before = self._bytes_read
         with self._open(path) as file:
-            for frames in read_frames(file, path):
+            for frames in read_frames(file, path, self.keys):
                 if self._size:
                     self._bytes_read = before + file.tell()
                 yield frames

@@ -4,15 +4,10 @@ from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder
 from netkit.message import Message, Packet
 
-_SUMMARIES = {
-    "encrypted": "encrypted from here on; to read it, capture the game with TLS off",
-    "tunnel": "a tunnel or another protocol from here on, which is not read",
-}
-
 
 class _Notice(CarrierMessage):
     def describe(self) -> str:
-        return _SUMMARIES[self.type]
+        return "a tunnel or another protocol from here on, which is not read"
 
 
 class Opaque(DuplexDecoder):

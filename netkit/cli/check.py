@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from netkit import registry
+from netkit.capture.key_log import KeyLog
 from netkit.capture.reader import STDIN
 from netkit.capture.source import CaptureSource
 from netkit.cli import options
@@ -70,6 +71,7 @@ from netkit.tools.check import (
 )
 @click.option("--skip", metavar="ID", multiple=True, help="Leave out this rule or family.")
 @options.protocols
+@options.tls_keylog
 @options.where
 @click.option("--all", "show_all", is_flag=True, help="Show what passed and what was skipped too.")
 @tls.tls_and_broker
@@ -89,6 +91,7 @@ def command(
     only: Sequence[str],
     skip: Sequence[str],
     protocol_requests: Sequence[str],
+    tls_keylog: str | None,
     where: str | None,
     show_all: bool,
     junit: str | None,
@@ -126,6 +129,7 @@ def command(
         ("--write", write_path and not is_live, "a live check"),
         ("--intrusive", intrusive and (client or not is_live), "a target"),
         ("--where", where and is_live, "a capture"),
+        ("--tls-keylog", tls_keylog and is_live, "a capture"),
         ("--bind", bind and not client, "--client"),
     ):
         if is_misplaced:
@@ -148,7 +152,7 @@ def command(
         else:
             require_checkable(choice.protocols, rules)
             with (
-                CaptureSource(sources) as capture,
+                CaptureSource(sources, KeyLog(tls_keylog)) as capture,
                 progress(screen, after=1.0, beside_output=False) as update,
             ):
                 result = check_capture(

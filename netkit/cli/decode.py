@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from netkit.capture.key_log import KeyLog
 from netkit.capture.reader import STDIN
 from netkit.cli import options
 from netkit.cli.options import profiles
@@ -30,6 +31,7 @@ _PROGRESS_DELAY = 1.0
 @click.option("--hex", "hex_text", metavar="BYTES", help="Decode one datagram, given in hex.")
 @options.protocols
 @profiles.profile_options
+@options.tls_keylog
 @options.where
 @click.option("--fields", metavar="A,B.C", help="Show only these columns.")
 @click.option(
@@ -52,6 +54,7 @@ def command(
     hex_text: str | None,
     protocol_requests: Sequence[str],
     profile: "Profile | None",
+    tls_keylog: str | None,
     where: str | None,
     fields: str | None,
     format_name: str | None,
@@ -77,6 +80,7 @@ def command(
       netkit decode game.pcap --where 'type == "steer"' --fields steer.direction
       netkit decode web.pcap --protocol socketio
       netkit decode mine.pcap --proto mine.proto
+      netkit decode https.pcap --tls-keylog keys.log
       netkit decode unknown.pcap --protocol protobuf
       netkit decode --hex '08 01 1a 02 08 03' -v
       netkit decode --interface eth0 --bpf udp --write game.pcapng
@@ -88,13 +92,20 @@ def command(
         raise click.UsageError("--bpf and --duration are for a live capture, with --interface.")
     if hex_text is not None and write_path is not None:
         raise click.UsageError("--hex has no frames for --write to save.")
+    if hex_text is not None and tls_keylog is not None:
+        raise click.UsageError("--tls-keylog is for a capture, which has the handshake.")
     if as_json and format_name not in (None, "json"):
         raise click.UsageError(f"Give --json or --format {format_name}, not both.")
 
     format_name = format_name or ("json" if as_json else "text")
     screen = Screen(json=format_name == "json", plain=format_name != "text")
     setup = DecodeSetup(
-        protocol_requests, profile, where, rest_as_raw=show_all, shows_secrets=show_secrets
+        protocol_requests,
+        profile,
+        where,
+        rest_as_raw=show_all,
+        shows_secrets=show_secrets,
+        keys=KeyLog(tls_keylog),
     )
 
     @cache

@@ -123,7 +123,9 @@ def command(
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
     with CaptureSource(files, copies_pipes=True) as source:
         if profile is not None and profile.untyped:
-            profile, _ = settle_type(profile, source.batches(), screen.hint, is_live=False)
+            profile, _ = settle_type(
+                profile, source.batches(), source.keys, screen.hint, is_live=False
+            )
             target = parse_target(target_text, profile, access)
         matches = filter_for(where, target.protocols)
         choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 
 import click
 
+from netkit.capture.key_log import KeyLog
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
 from netkit.engine.target import Access
@@ -20,6 +21,7 @@ from netkit.tools.watch import Watch, source_kind
 @options.duration()
 @options.protocols
 @profiles.profile
+@options.tls_keylog
 @tls.tls_and_broker
 @options.json
 def command(
@@ -30,6 +32,7 @@ def command(
     duration: float | None,
     protocol_requests: Sequence[str],
     profile_paths: Sequence[str],
+    tls_keylog: str | None,
     access: Access,
     as_json: bool,
 ) -> None:
@@ -53,8 +56,17 @@ def command(
         raise click.UsageError("--speed is for a capture file.")
     if bpf is not None and source_kind(sources) != "interface":
         raise click.UsageError("--bpf is for an interface.")
+    if tls_keylog is not None and source_kind(sources) == "target":
+        raise click.UsageError("--tls-keylog is for a capture or an interface.")
     with Watch(
-        sources, interface_names, protocol_requests, profile, access, bpf=bpf, speed=speed or 1.0
+        sources,
+        interface_names,
+        protocol_requests,
+        profile,
+        access,
+        bpf=bpf,
+        speed=speed or 1.0,
+        keys=KeyLog(tls_keylog),
     ) as watch:
         has_keys = screen.is_rich and sys.stdin.isatty()
         keyboard = watch.enter_context(Keyboard()) if has_keys else None

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
     from netkit.carriers.connections import ConnectionDecoder
+    from netkit.carriers.decryption import Decryption
 
 _HIDDEN = {
     "payload": "not recognised: {} of HTTP, WebSocket or MQTT",
     "other message": "not shown: {} of the carriers; --all shows them",
-    "connection": "not read: {} encrypted with TLS",
 }
 
 
@@ -52,7 +52,12 @@ class DecoderChain(Decoder):
     """
 
     def __init__(
-        self, protocols: Sequence[Protocol], bare: Mapping[Protocol, Decoder], *, shows_rest: bool
+        self,
+        protocols: Sequence[Protocol],
+        bare: Mapping[Protocol, Decoder],
+        decryption: Decryption,
+        *,
+        shows_rest: bool,
     ) -> None:
         """`bare` has the decoders that also get packets directly.
 
@@ -60,6 +65,7 @@ class DecoderChain(Decoder):
         """
         self.name = protocols[0].name
         self._protocols, self._bare, self._shows_rest = protocols, bare, shows_rest
+        self._decryption = decryption
         self._wanted = {each.name for each in protocols}
         self._decoders = {each: bare[each] for each in protocols if each in bare}
         self._uppers = _Layers(self._make_uppers)
@@ -187,7 +193,8 @@ class DecoderChain(Decoder):
         carrier = self._searched.get(message.protocol)
         if carrier is None:
             return False
-        self._hidden["connection"] += message.type == "encrypted"
+        if message.type == "encrypted" and not self._shows_rest:  # the omissions have it
+            return False
         is_ours = is_certain or any(
             self._decoder(p).expects(message.packet) for p in self._payload_readers
         )
@@ -268,8 +275,12 @@ class DecoderChain(Decoder):
     def _connection_decoder(self, layer: str) -> Decoder:
         """It knows the unwanted carriers too, lest their connections be taken for others'."""
         from netkit.carriers.connections import ConnectionDecoder
+        from netkit.carriers.tls import Tls
 
-        carriers = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
+        known = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
+        carriers = [Tls(self._decryption) if isinstance(c, Tls) else c for c in known]
+        if self._wanted == {"tls"}:  # for which no other connection can be taken
+            carriers = [c for c in carriers if isinstance(c, Tls)]
         # A game's own framing could pass for a carrier's.
         guesses = not all(each in self._bare and each.has_framing for each in self._protocols)
         decoder = ConnectionDecoder([c for c in carriers if layer in c.over], guesses=guesses)

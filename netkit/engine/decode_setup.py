@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from netkit.capture.dissect import Dissector
+from netkit.capture.key_log import KeyLog
 from netkit.capture.omissions import Omissions
+from netkit.carriers.decryption import Decryption
 from netkit.engine.dispatch import Choice, Dispatcher, choose, scope_of
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Frame, Message, Packet
@@ -36,6 +38,7 @@ class DecodeSetup:
     rest_as_raw: bool = False
     shows_secrets: bool = False
     where_name: str = "--where"
+    keys: KeyLog = field(default_factory=KeyLog)
 
     def __post_init__(self) -> None:
         self._use(self.profile)
@@ -49,13 +52,15 @@ class DecodeSetup:
     ) -> Batches:
         """Choose the schema's type if it has none, and give back all the batches."""
         if self._untyped is not None:
-            profile, batches = settle_type(self._untyped, batches, hint, is_live=is_live, save=save)
+            profile, batches = settle_type(
+                self._untyped, batches, self.keys, hint, is_live=is_live, save=save
+            )
             self._use(profile)
         return batches
 
     def settle_on(self, packet: Packet, hint: Hint) -> None:
         if self._untyped is not None:
-            sample = _Sample(self._untyped)
+            sample = _Sample(self._untyped, self.keys)
             sample.add([packet])
             self._use(sample.conclude(hint))
 
@@ -85,14 +90,20 @@ def filter_for(
 
 
 def settle_type(
-    profile: Profile, batches: Batches, hint: Hint, *, is_live: bool, save: Save | None = None
+    profile: Profile,
+    batches: Batches,
+    keys: KeyLog,
+    hint: Hint,
+    *,
+    is_live: bool,
+    save: Save | None = None,
 ) -> tuple[Profile, Batches]:
     """The profile with its types chosen, and all the batches, those that were looked at included.
 
     A live source is not kept waiting once a type has a clear lead. If no type fits, `save`
     gets the frames that were read from it, since they cannot be read again.
     """
-    sample, dissector = _Sample(profile), Dissector(Omissions())
+    sample, dissector = _Sample(profile, keys), Dissector(Omissions())
     source, seen = iter(batches), list[Frame]()
     try:
         for frames in source:
@@ -113,12 +124,13 @@ def settle_type(
 
 
 class _Sample:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, keys: KeyLog) -> None:
         from netkit.profile.detection import TypeDetector
 
         self._profile, self._games = profile, profile.untyped
         self.detectors = [TypeDetector(each.schema) for each in self._games if each.schema]
-        self._dispatcher = Dispatcher(Choice(profile.services))
+        self._unread = Omissions()
+        self._dispatcher = Dispatcher(Choice(profile.services), Decryption(keys, self._unread.add))
         self.has_calls = False
         """Whether it has the gRPC calls that a bare schema declares, which may be all there is."""
 
@@ -132,9 +144,9 @@ class _Sample:
     def conclude(self, hint: Hint) -> Profile:
         if self.has_calls and not any(each.leader() for each in self.detectors):
             return self._profile.without(self._games)
-        bare = self._dispatcher.bare
+        bare, unread = self._dispatcher.bare, self._unread.sentences()
         types = {
-            game: detector.conclude(hint, bare[game].advice() if game in bare else [])
+            game: detector.conclude(hint, (bare[game].advice() if game in bare else []) + unread)
             for game, detector in zip(self._games, self.detectors, strict=True)
         }
         return self._profile.with_types(types)

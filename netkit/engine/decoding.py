@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from netkit import registry
+from netkit.capture.key_log import KeyLog
 from netkit.capture.omissions import Omissions
 from netkit.capture.repair import CaptureRepair
+from netkit.carriers.decryption import Decryption
 from netkit.engine.dispatch import Choice, Dispatcher
 from netkit.errors import DamagedCaptureError, NegativeAnswerError
 from netkit.message import Frame, Message, Packet, Undecoded, counted
@@ -15,11 +17,14 @@ _PORTION = 2**16
 class Decoding:
     """One pass over one capture."""
 
-    def __init__(self, choice: Choice, *, is_live: bool = False) -> None:
+    def __init__(
+        self, choice: Choice, keys: KeyLog | None = None, *, is_live: bool = False
+    ) -> None:
         """With `is_live`, no frame waits for others that may belong before it."""
         self._omissions = Omissions()
         self._repair = CaptureRepair(self._omissions, is_live=is_live)
-        self._dispatcher = Dispatcher(choice)
+        decryption = Decryption(keys or KeyLog(), self._omissions.add, is_live)
+        self._dispatcher = Dispatcher(choice, decryption)
         self._has_ended = False
         self.start_time: float | None = None
 

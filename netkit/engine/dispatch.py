@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from netkit import registry
 from netkit.carriers.base import Carrier
+from netkit.carriers.decryption import Decryption
 from netkit.engine.chain import DecoderChain
 from netkit.errors import UsageError
 from netkit.message import Message, Packet
@@ -58,7 +59,8 @@ def choose(
 
 
 class Dispatcher:
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: Choice, decryption: Decryption | None = None) -> None:
+        self._decryption = decryption or Decryption()
         self._shows_rest = any(each.name == "raw" for each in choice.candidates)
         self._shows_upkeep = choice.shows_upkeep
         self.bare = {each: each.decoder() for each in choice.protocols if _runs_bare(each)}
@@ -138,7 +140,9 @@ class Dispatcher:
         decoders: list[Decoder] = []
         for protocol in dict.fromkeys(protocols):
             if chained and protocol is chained[0]:
-                decoders.append(DecoderChain(chained, self.bare, shows_rest=self._shows_rest))
+                decoders.append(
+                    DecoderChain(chained, self.bare, self._decryption, shows_rest=self._shows_rest)
+                )
                 decoders[-1].shows_upkeep = self._shows_upkeep
             if protocol in self.bare:
                 decoders.append(self.bare[protocol])

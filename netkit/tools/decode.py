@@ -8,9 +8,9 @@ from itertools import groupby, takewhile
 
 from netkit.capture.dissect import payload_of_frame
 from netkit.capture.rings import group_by_capture
+from netkit.capture.selection import FrameSelection
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
-from netkit.core.cache import LruCache
 from netkit.engine.decode_setup import DecodeSetup, names_a_protocol
 from netkit.engine.decoding import Decoding, decode_alone
 from netkit.message import NOWHERE, Frame, Message, Packet, counted
@@ -56,7 +56,7 @@ class DecodeRun(ExitStack):
 
     @contextmanager
     def open_files(self, paths: Sequence[str]) -> Iterator["DecodePass"]:
-        with CaptureSource(paths) as source:
+        with CaptureSource(paths, self.setup.keys) as source:
             yield DecodePass(self, source.batches(), source)
 
     @contextmanager
@@ -97,14 +97,21 @@ class DecodePass:
         """The source, if it is in several files."""
         is_live = source is None or not source.is_seekable
         self._batches = run.setup.settle(batches, run.hint, is_live=is_live, save=run.save)
-        self.decoding = Decoding(run.setup.choice, is_live=is_live)
-        self._saved: LruCache[int, bool] = LruCache(8192)
+        self.decoding = Decoding(run.setup.choice, run.setup.keys, is_live=is_live)
+        self._selection = FrameSelection(is_live=is_live)
         self._frame_count = self._message_count = 0
 
     def __iter__(self) -> Iterator[tuple[str | None, list[Message]]]:
         """Batches of messages, which may be empty, each with its file if there are several."""
+        try:
+            yield from self._decode()
+        finally:
+            if frames := self._selection.take():
+                self._run.save(frames)
+
+    def _decode(self) -> Iterator[tuple[str | None, list[Message]]]:
         for packets, frames in self.decoding.packets(self._batches):
-            messages = self._select(self.decoding.decode(packets), frames)
+            messages = self._select(self.decoding.decode(packets), packets, frames)
             if self.ring and messages:
                 located = [_in_its_file(self.ring, message) for message in messages]
                 for path, pairs in groupby(located, lambda pair: pair[0]):
@@ -123,11 +130,18 @@ class DecodePass:
         return text if drops is None else f"{text}; {drops:,} dropped by the kernel"
 
     def hints(self) -> list[str]:
-        """How the frame numbers in the remarks map to a ring's files."""
+        """How the frame numbers in the remarks map to a ring's files, and what is saved of TLS."""
         remarks = self.ring.remarks() if self.ring and self.decoding.omissions() else ()
-        return [f"in these counts, {remark}" for remark in remarks]
+        hints = [f"in these counts, {remark}" for remark in remarks]
+        if added := self._selection.added:
+            hints.append(f"also saved: {counted(added, 'frame')} that the matching ones depend on")
+        if self._run.write_path is not None and self._run.setup.keys.has_embedded:
+            hints.append("the TLS secrets in the capture are not saved with its frames")
+        return hints
 
-    def _select(self, messages: list[Message], frames: list[Frame]) -> list[Message]:
+    def _select(
+        self, messages: list[Message], packets: list[Packet], frames: list[Frame]
+    ) -> list[Message]:
         """Apply the filter and the limit, and save the frames of what is kept."""
         run, ring, matches = self._run, self.ring, self._run.setup.matches
         run.decoded += len(messages)
@@ -142,16 +156,8 @@ class DecodePass:
         self._frame_count += len(frames)
         if run.write_path is not None:
             saves_all = matches is None and not names_a_protocol(run.setup.requests)
-            run.save(frames if saves_all else self._frames_of(messages))
+            run.save(frames if saves_all else self._selection.select(packets, messages))
         return messages
-
-    def _frames_of(self, messages: list[Message]) -> list[Frame]:
-        """The frames that carried these messages, without those that are saved already."""
-        frames = {frame.number: frame for message in messages for frame in message.packet.frames}
-        fresh = [frames[number] for number in sorted(frames) if not self._saved.get(number, 0)]
-        for frame in fresh:
-            self._saved.put(frame.number, True, 0)
-        return fresh
 
 
 def _in_its_file(ring: CaptureSource, message: Message) -> tuple[str, Message]:

@@ -5,11 +5,11 @@ from contextlib import suppress
 from random import Random
 
 from netkit.errors import NetkitError
-from tests.fuzz import captures, carriers, datagrams, typed
+from tests.fuzz import captures, carriers, datagrams, tls, typed
 
 TARGETS = {
     target.__name__: target
-    for module in (captures, datagrams, carriers, typed)
+    for module in (captures, datagrams, carriers, tls, typed)
     for target in module.TARGETS
 }
 

@@ -7,10 +7,11 @@ import subprocess
 import brotli
 import pytest
 
+from tests.fuzz import tls
 from tests.support.captures import CLIENT, SERVER, save, stream
 from tests.support.hosts import TIME_LIMIT
 from tests.support.needs import ROOT, need_program
-from tests.support.web import recorded, request, response
+from tests.support.web import DOWN, UP, recorded, request, response
 
 MIB = 2**20
 
@@ -81,6 +82,24 @@ def test_compressed_messages_behind_a_hole(capped, tmp_path):
     syn, first, *rest = stream(*[data] * 300, src=SERVER, dst=CLIENT)
     path = save(tmp_path / "hole.pcap", [syn, *rest, first])
     assert capped("decode", path).count("200: aaa") == 300
+
+
+def test_tls_with_a_huge_gap_before_each_record(capped, tmp_path):
+    (log := tmp_path / "keys.log").write_text(tls.KEY_LOG)
+    (_, hello), (_, answer), (_, first) = *tls.HELLOS, tls.sealed(UP, 0, b"a\x17")
+    frames, (_, unreadable) = [], tls.sealed(UP, 10**9, b"b\x17")
+    for port in range(2000, 2030):
+        client = f"10.0.0.2:{port}"
+        syn, opening, *rest = stream(hello, first, *[10**7, unreadable] * 20, src=client)
+        frames += [syn, opening, *stream(answer, src=SERVER, dst=client), *rest]
+    output = capped(f"decode --tls-keylog {log}", save(tmp_path / "gaps.pcap", frames))
+    assert "30 runs of TLS records lost" in output
+
+
+def test_tls_with_an_endless_handshake_message(capped, tmp_path):
+    flight = tls.record(22, b"\x0b\xff\xff\xff") + tls.record(22, bytes(2**14)) * 100
+    output = capped("decode", recorded(tmp_path, [*tls.HELLOS, (DOWN, flight)]))
+    assert "its handshake does not finish" in output
 
 
 PCAP = struct.pack("<IHHIIII", 0xA1B2C3D4, 2, 4, 0, 0, 2**18, 1)

@@ -106,6 +106,12 @@ protocols = click.option(
     help="Show only this protocol, or force it on a port."
     " 'protobuf' needs no schema; 'raw' decodes nothing.",
 )
+tls_keylog = click.option(
+    "--tls-keylog",
+    metavar="FILE",
+    type=FILE,
+    help="Decrypt TLS with the secrets in this file, which SSLKEYLOGFILE named.",
+)
 speed = click.option("--speed", type=Factor(), help="2 is twice as fast as recorded.")
 bpf = click.option("--bpf", metavar="FILTER", help="Capture only what this tcpdump filter passes.")
 

@@ -79,7 +79,8 @@ def check_capture(
         return CheckResult(
             [v for each in checkable for v in each.judge_document(source.name, text)]
         )
-    judges, decoding, ending = Judges(choice.protocols, options, matches), Decoding(choice), None
+    judges, ending = Judges(choice.protocols, options, matches), None
+    decoding = Decoding(choice, source.keys)
     try:
         for messages in decoding.messages(source.batches()):
             judges.observe(messages)

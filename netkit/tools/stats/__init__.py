@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from netkit import registry
+from netkit.capture.key_log import KeyLog
 from netkit.capture.source import CaptureSource
 from netkit.core.facts import Buttons, Fact, GameEvent, Identity, Reply, Request, RoomStatus, Tick
 from netkit.engine.analysis.inputs import Inputs, Press
@@ -267,12 +268,14 @@ def measure_capture(
     where: str | None,
     hint: Callable[[str], None],
     update: Callable[[str, float | None], None],
+    keys: KeyLog | None = None,
 ) -> StatsResult:
     ending = None
-    with CaptureSource(paths) as source:
-        setup = DecodeSetup(requests, profile, where, rest_as_raw=not names_a_protocol(requests))
+    with CaptureSource(paths, keys) as source:
+        shows_rest = not names_a_protocol(requests)
+        setup = DecodeSetup(requests, profile, where, rest_as_raw=shows_rest, keys=source.keys)
         batches = setup.settle(source.batches(), hint)
-        decoding = Decoding(replace(setup.choice, shows_upkeep=True))
+        decoding = Decoding(replace(setup.choice, shows_upkeep=True), source.keys)
         stats = Stats(setup.choice.protocols, setup.matches)
         try:
             for messages in decoding.messages(batches):

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from netkit.capture.key_log import KeyLog
 from netkit.capture.source import CaptureSource
 from netkit.core.node import Event
 from netkit.engine.dispatch import choose
@@ -44,6 +45,7 @@ class Watch(ExitStack):
         *,
         bpf: str | None,
         speed: float,
+        keys: KeyLog | None = None,
     ) -> None:
         super().__init__()
         choice, kind = choose(protocol_requests, profile), source_kind(names)
@@ -51,9 +53,10 @@ class Watch(ExitStack):
         with ExitStack() as stack:
             runner = stack.enter_context(Runner())
             if kind == "interface":
-                self.source = InterfaceSource(names or interfaces, bpf, choice)
+                self.source = InterfaceSource(names or interfaces, bpf, choice, keys)
             elif kind == "file":
-                self.source = FileSource(stack.enter_context(CaptureSource(names)), choice, speed)
+                capture = stack.enter_context(CaptureSource(names, keys))
+                self.source = FileSource(capture, choice, speed)
             else:
                 target = _target(names[0], profile, access, protocol_requests)
                 self.source = TargetSource(runner, target)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 
+from netkit.capture.key_log import KeyLog
 from netkit.capture.live import LiveCapture
 from netkit.capture.source import CaptureSource
 from netkit.core.discovery import Game
@@ -67,7 +68,7 @@ class FileSource(Source):
 
     def __init__(self, source: CaptureSource, choice: Choice, speed: float) -> None:
         super().__init__(source.name)
-        self._decoding = Decoding(choice, is_live=not source.is_seekable)
+        self._decoding = Decoding(choice, source.keys, is_live=not source.is_seekable)
         self._playback = Playback(self._messages(source), speed)
         self._start = self._playback.start
         self._polled_at: float | None = None
@@ -112,10 +113,12 @@ class FileSource(Source):
 
 
 class InterfaceSource(Source):
-    def __init__(self, names: Sequence[str], bpf: str | None, choice: Choice) -> None:
+    def __init__(
+        self, names: Sequence[str], bpf: str | None, choice: Choice, keys: KeyLog | None
+    ) -> None:
         super().__init__(", ".join(names))
         self._capture = self.enter_context(LiveCapture(names, bpf))
-        self._decoding = Decoding(choice, is_live=True)
+        self._decoding = Decoding(choice, keys, is_live=True)
         self._batches: Iterator[list[Message]] | None = None
 
     @property
