@@ -5,7 +5,7 @@ from dataclasses import replace
 from netkit.carriers.decryption import Decryption
 from netkit.carriers.messages import Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, UndecodedRun
-from netkit.carriers.tls.direction import TlsDirection, Hole
+from netkit.carriers.tls.direction import Hole, TlsDirection
 from netkit.carriers.tls.messages import TlsData, TlsNotice
 from netkit.carriers.tls.negotiation import MISSED_HANDSHAKE, Negotiation
 from netkit.core.tls_secrets import MAX_SECRETS
