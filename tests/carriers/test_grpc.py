@@ -6,6 +6,7 @@ import json
 import zlib
 
 import pytest
+from google.protobuf import timestamp_pb2
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.json_format import MessageToDict
 from grpc_health.v1 import health_pb2
@@ -22,10 +23,12 @@ from tests.support.grpc import (
     OPENING,
     WELCOME,
     Talk,
+    arena_file,
     arena_profile,
     data,
     goaway,
     prefixed,
+    reflected,
     reset,
 )
 from tests.support.needs import ROOT, outside_files
@@ -44,17 +47,6 @@ def read(*turns, **how):
 
 def told(messages):
     return [(each.type, each.fields(), *each.problems) for each in messages]
-
-
-def reflected(talk, version, *files):
-    reply = reflection_pb2.ServerReflectionResponse(
-        file_descriptor_response={"file_descriptor_proto": files}
-    )
-    return talk.unary(1, f"/{REFLECTION[version]}", b"\x22\x01a", reply.SerializeToString())
-
-
-def arena_file():
-    return arena_profile().services[0].schema.services[0].file.serialized_pb
 
 
 def test_a_call_is_its_two_messages():
@@ -156,6 +148,13 @@ def test_reflection_gives_the_types(version):
     talk = Talk()
     messages = read(*reflected(talk, version, arena_file()), *talk.unary(3), profile=None)
     assert told(messages[2:]) == [ANN, HI]
+
+
+def test_reflection_may_leave_the_imports_unnamed_as_nodes_does():
+    talk, file = Talk(), FileDescriptorProto.FromString(arena_file())
+    file.ClearField("dependency")
+    files = file.SerializeToString(), timestamp_pb2.DESCRIPTOR.serialized_pb
+    assert told(read(*reflected(talk, 0, *files), *talk.unary(3), profile=None)[2:]) == [ANN, HI]
 
 
 @pytest.mark.parametrize(

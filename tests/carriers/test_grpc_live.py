@@ -130,10 +130,17 @@ def test_a_script_holds_a_stream_open_between_other_calls(arena, tmp_path):
 def test_a_replay_fails_on_a_status_that_was_not_recorded(arena, tmp_path, name, code):
     talk = Talk()
     turns = [*OPENING, talk.call(1, "Play"), data(UP, 1, prefixed(b"\x08\x01"))]
-    turns += [*talk.unary(3, request=name), data(UP, 1, prefixed(b"")), data(UP, 1, b"", ends=True)]
+    turns += [*talk.unary(3, request=name), data(UP, 1, prefixed(b"") * 2, ends=True)]
     capture = web.recorded(tmp_path, turns)
-    done = arena.host.run(f"replay {capture} --to {arena.target} --json --wait 20s")
-    assert (done.code, done.records[-1]["replies"]) == (code, 3), done.err
+    done = arena.host.run(f"replay {capture} --to {arena.target} -v --proto {ARENA} --wait 20s")
+    assert done.code == code, done.err
+    assert "units=[{id=3}]" in done.out, "the three requests of the stream went on one call"
+
+
+def test_a_replay_fails_if_a_call_that_was_answered_is_not(arena, tmp_path):
+    capture = web.recorded(tmp_path, [*OPENING, *Talk().unary(1, request=b"\x0a\x05stall")])
+    done = arena.host.run(f"replay {capture} --to {arena.target}")
+    assert (done.code, "sent nothing like frame" in done.err) == (1, True)
 
 
 def test_a_replay_keeps_credentials_from_another_host(local, tmp_path):

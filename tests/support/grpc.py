@@ -4,9 +4,11 @@ import struct
 import sys
 from functools import cache
 
+from grpc_reflection.v1alpha import reflection_pb2
 from hpack import Encoder
 from hyperframe import frame as frames
 
+from netkit.carriers.grpc.standard import REFLECTION
 from netkit.profile.config import Sources
 from netkit.profile.loader import load_profile
 from tests.support.needs import ROOT
@@ -77,6 +79,17 @@ class Talk:
             *(self.call(stream, method), data(UP, stream, prefixed(request), ends=True)),
             *(self.answer(stream), data(DOWN, stream, prefixed(reply)), self.trailers(stream)),
         ]
+
+
+def reflected(talk, version, *files):
+    reply = reflection_pb2.ServerReflectionResponse(
+        file_descriptor_response={"file_descriptor_proto": files}
+    )
+    return talk.unary(1, f"/{REFLECTION[version]}", b"\x22\x01a", reply.SerializeToString())
+
+
+def arena_file():
+    return arena_profile().services[0].schema.services[0].file.serialized_pb
 
 
 def serve_arena(host, *options):

@@ -22,7 +22,10 @@ class GrpcCall:
         if stream_id is not None:
             self._header["stream"] = stream_id
         self._headers: dict[bool, Fields] = {}
-        self.has_request = self.has_reply = self.has_status = False
+        self.has_reply = self.has_status = False
+        self.requests = 0
+        self.requests_passed = 0
+        """How many of them a replay has sent or skipped. One packet may hold several."""
         self.guess: TypeGuess | None = None
 
     def header(self, head: HttpUnit | None, *, from_client: bool) -> Fields:
@@ -42,8 +45,6 @@ class CallMessage(CarrierMessage):
     status: GrpcStatus | None = None
     is_first = False
     """Whether it is its sender's first in the call."""
-    is_last = False
-    """Whether it is the last in a body that came whole."""
 
     @property
     def client(self) -> Endpoint:

@@ -61,11 +61,15 @@ class GrpcSession(CarrierSession):
     def known_method(self, typed: str) -> Method | None:
         """The method of that name, or None if only the server can tell."""
         standard = standard_methods()
-        if self._has_schema:
-            own = {name: each for name, each in self._methods.items() if name not in standard}
-            return find_method(typed, own, standard | dict(self._methods))
-        is_standard = typed.lstrip("/").startswith("grpc.") and matching(typed, standard)
-        return find_method(typed, standard) if is_standard else None
+        if typed.lstrip("/").startswith("grpc.") and matching(typed, standard):
+            return find_method(typed, self._methods, standard)
+        if not self._has_schema:
+            return None
+        own = {name: each for name, each in self._methods.items() if name not in standard}
+        if not matching(typed, own) and (unreadable := self.unreadable_services()):
+            names = ", ".join(unreadable)
+            raise UsageError(f"the server does not describe {names}; give its schema with --proto")
+        return find_method(typed, own, self._methods)
 
     def method(self, typed: str) -> Steps[Method]:
         if (method := self.known_method(typed)) is None:

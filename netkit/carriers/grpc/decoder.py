@@ -1,7 +1,6 @@
 """The calls in HTTP/2 streams and in gRPC-Web bodies, typed by their methods."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import cast
 from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
@@ -13,7 +12,7 @@ from netkit.carriers.grpc.standard import REFLECTION, standard_methods
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.http2.messages import Http2Data, Http2Event, Http2Message
 from netkit.carriers.http2.streams import Http2Stream
-from netkit.carriers.messages import CarrierMessage, as_carrier_message
+from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.core.cache import LruCache
 from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
@@ -95,8 +94,6 @@ class GrpcDecoder(MessageDecoder):
         messages: list[Message] = []
         for each in units_in_body(unit, carrier.length, self._budget) if has_messages else ():
             messages += self._read_unit(carrier, each, call, unit)
-        if last := messages and as_carrier_message(messages[-1]):
-            cast(CallMessage, last).is_last = True
         is_final = carrier.type == "response" and unit.is_final_response
         if is_final and (unit.is_whole or not has_messages):
             messages += self._read_end(carrier, call, unit.headers)
@@ -160,8 +157,8 @@ class GrpcDecoder(MessageDecoder):
         outer = self._message(
             carrier, "message", {}, call, call.header(head, from_client=from_client)
         )
-        outer.is_first = not (call.has_request if from_client else call.has_reply)
-        call.has_request |= from_client
+        outer.is_first = not (call.requests if from_client else call.has_reply)
+        call.requests += from_client
         call.has_reply |= not from_client
         outer.problems = problems = list(dict.fromkeys([*outer.problems, *unit.problems]))
         packet = Packet(

@@ -1,9 +1,9 @@
 """The schemas that servers give by reflection."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
 
 from netkit.carriers.grpc.methods import Method, methods_in
@@ -38,11 +38,10 @@ class ReflectionStore:
             if self._file_bytes + len(data) > MAX_REFLECTED or len(self._files) >= MAX_FILES:
                 self._note(f"over {MAX_REFLECTED // 2**20} MiB or {MAX_FILES:,} files were given")
                 return None
-            try:
-                self._files[data] = FileDescriptorProto.FromString(data)
-            except DecodeError:
+            if (file := _descriptor_in(data)) is None:
                 self._note("a file is not a descriptor")
                 return None
+            self._files[data] = file
             self._file_bytes += len(data)
         return self._files[data]
 
@@ -78,7 +77,10 @@ class ReflectedSchema:
         self._services: dict[str, dict[str, Method]] = {}
 
     def add(self, files: Iterable[bytes]) -> None:
-        for data in files:
+        """Take the files of one reply."""
+        given = {data: file for data in files if (file := self._store.file(data)) is not None}
+        is_unlinked = len(given) > 1 and not any(file.dependency for file in given.values())
+        for data in _with_imports_inferred(given.values()) if is_unlinked else given:
             file = self._store.file(data)
             if file is None or self._files.get(file.name, (b"",))[0] == data:
                 continue
@@ -116,3 +118,34 @@ class ReflectedSchema:
                 found[each], file = self._files[each]
                 names += file.dependency
         return frozenset(found.values())
+
+
+def _descriptor_in(data: bytes) -> FileDescriptorProto | None:
+    try:
+        file = FileDescriptorProto.FromString(data)
+    except DecodeError:
+        return None
+    # The runtime gives bytes for a name that is not UTF-8.
+    has_names = all(isinstance(name, str) for name in (file.name, *file.dependency))
+    return file if has_names and file.IsInitialized() else None
+
+
+def _with_imports_inferred(files: Collection[FileDescriptorProto]) -> Iterator[bytes]:
+    """Node's server sends a file with those that it uses, but names none of them as an import."""
+    homes = {t.name: file.name for file in files for t in (*file.message_type, *file.enum_type)}
+    for file in files:
+        own = {each.name for each in (*file.message_type, *file.enum_type)}
+        methods = [method for service in file.service for method in service.method]
+        used = [*_types_in(file.message_type), *(m.input_type for m in methods)]
+        used += (each.output_type for each in methods)
+        parts = {part for name in used for part in str(name).split(".")} - own
+        linked = FileDescriptorProto()
+        linked.CopyFrom(file)
+        linked.dependency.extend(sorted({str(homes[part]) for part in parts & homes.keys()}))
+        yield linked.SerializeToString()
+
+
+def _types_in(messages: Iterable[DescriptorProto]) -> Iterator[str]:
+    for message in messages:
+        yield from (field.type_name for field in message.field)
+        yield from _types_in(message.nested_type)

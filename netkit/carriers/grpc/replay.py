@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 from netkit.carriers.client import CarrierSession
 from netkit.carriers.grpc.calls import CallMessage, GrpcCall
@@ -34,7 +34,10 @@ _MOST_STATUSES = 32
 
 
 class GrpcReplayAdapter(ReplayAdapter):
-    """The replay fails if a status other than OK comes more often than it was recorded."""
+    """Waits for a call's first reply where the recorded one came.
+
+    The replay fails if a status other than OK comes more often than it was recorded.
+    """
 
     is_conversation = True
 
@@ -43,7 +46,10 @@ class GrpcReplayAdapter(ReplayAdapter):
             raise UsageError(f"{name} has no session for --adapt to mend")
         self._name, self.options = name, options
         self._recorded: Counter[str] = Counter()
+        self._awaited: int | None = None
         self.statuses: Counter[str] = Counter()
+        self.unanswered: set[int] = set()
+        """The recorded calls that have been made again, and have had no live reply yet."""
 
     def selector(self) -> Selector:
         return _CallSelector(self._name, self.options)
@@ -52,15 +58,22 @@ class GrpcReplayAdapter(ReplayAdapter):
         return _GrpcReplayClient(peer, self)
 
     def expect(self, reply: ReplayItem) -> bool:
-        status = _call_message(reply.messages[0]).status
-        if status is not None and len(self._recorded) < _MOST_STATUSES:
-            self._recorded[status.name] += 1
-        return False
+        message = _call_message(reply.messages[0])
+        if message.status is not None and len(self._recorded) < _MOST_STATUSES:
+            self._recorded[message.status.name] += 1
+        self._awaited = message.call.number if message.call and message.is_first else None
+        return not self.has_caught_up
+
+    @property
+    def has_caught_up(self) -> bool:
+        return self._awaited not in self.unanswered
 
     def is_reply(self, message: Message) -> bool:
         return message.protocol == self._name and super().is_reply(message)
 
     def failures(self, server: Endpoint) -> list[str]:
+        if not self.has_caught_up:  # the recorded statuses of other calls are still to be read
+            return []
         unrecorded = self.statuses - self._recorded
         del unrecorded["OK"]
         return [
@@ -93,10 +106,13 @@ class _CallSelector(Selector):
                 if not message.from_client:
                     if packet.src in self._servers:
                         yield ReplayItem(_client_key(message), packet, [shown], is_reply=True)
-                elif reason := self._reason_to_skip(shown):
+                    continue
+                if reason := self._reason_to_skip(shown):
                     skipped[reason] += 1
                 else:
                     yield ReplayItem(_client_key(message), packet, [shown])
+                if message.call is not None and message.type == "message":
+                    message.call.requests_passed += 1
 
     def advice(self) -> str:
         return "--where matches none of it" if self._options.where else "no whole call is chosen"
@@ -117,14 +133,22 @@ class _CallSelector(Selector):
         return None
 
 
+class _OpenCall(NamedTuple):
+    request: GrpcRequest
+    half: StreamHalf | None
+    """The recorded request, unless it came whole."""
+
+
 class _GrpcReplayClient(CarrierSession, ReplayClient):
     """A recorded request ends in a frame that is no message, so each is watched for its end."""
 
     def __init__(self, peer: Peer, adapter: GrpcReplayAdapter) -> None:
         super().__init__(peer)
         self._adapter = adapter
-        self._unended: dict[StreamHalf, GrpcRequest] = {}
-        self._endings: list[Call] = []
+        self._open: dict[GrpcCall, _OpenCall] = {}
+        self._endings: dict[Call, int] = {}
+        self._departing = 0
+        self._recorded_numbers: dict[int, int] = {}  # by the live call's
         self._task, self._is_stopping = Task(no_steps()), False
 
     def play(self, item: ReplayItem, now: float) -> str | None:
@@ -136,47 +160,47 @@ class _GrpcReplayClient(CarrierSession, ReplayClient):
     def stop(self, now: float) -> None:
         self._task.cancel()
         self._is_stopping = True
-        self._end(list(self._unended))
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
-        """Nothing waits for a message, so none is kept."""
+        carried = as_carrier_message(message)
+        if not (isinstance(carried, CallMessage) and carried.call and carried.is_first):
+            return
+        if is_incoming:
+            self._adapter.unanswered.discard(self._recorded_numbers.pop(carried.call.number, 0))
+        else:
+            self._recorded_numbers[carried.call.number] = self._departing
 
     def advance(self, now: float) -> float:
         deadline = self._task.advance(now)
         self.is_busy = not self._task.is_done
-        if not self.is_busy:
-            self._end([half for half in self._unended if half.has_ended])
-        for call in (each for each in self._endings if each.is_done):
-            if isinstance(call.result, GrpcStatus):
-                self._adapter.statuses[call.result.name] += 1
-            elif call.error is not None:
-                self.failure = self.failure or str(call.error)
-        self._endings = [each for each in self._endings if not each.is_done]
-        self.awaits_replies = bool(self._endings or self._unended)
+        for call, (request, half) in list(self._open.items()):
+            if call.requests_passed == call.requests and (half is None or half.has_ended):
+                del self._open[call]
+                ending = replace(request, body=b"", ends=True, waits=True)
+                self._endings[self.issue(ending)] = call.number
+        for ended in [each for each in self._endings if each.is_done]:
+            self._adapter.unanswered.discard(self._endings.pop(ended))
+            if isinstance(ended.result, GrpcStatus):
+                self._adapter.statuses[ended.result.name] += 1
+            elif ended.error is not None:
+                self.failure = self.failure or str(ended.error)
+        self.awaits_replies = bool(self._endings or self._open)
         self.finished = self._is_stopping
         return NEVER if self.finished else deadline
 
     def _play(self, message: CallMessage) -> Steps[None]:
-        options = self._adapter.options
-        request = cast(
-            GrpcRequest, options.without_credentials(_request(message, options), message)
-        )
+        options, call = self._adapter.options, cast(GrpcCall, message.call)
+        allowed = options.without_credentials(_request(message, options), message)
+        if call not in self._open:
+            self._departing = call.number
+            self._adapter.unanswered.add(call.number)
         try:
-            yield from self.call(request, DEADLINE)
+            yield from self.call(allowed, DEADLINE)
         except NegativeAnswerError as error:
             self.failure = f"frame {message.packet.frame}: {error}"
             return
-        if isinstance(message.carrier, Http2Data):
-            self._unended[message.carrier.stream.request] = request
-        elif message.is_last:
-            self._endings.append(self.issue(_ending(request)))
-
-    def _end(self, halves: list[StreamHalf]) -> None:
-        self._endings += [self.issue(_ending(self._unended.pop(each))) for each in halves]
-
-
-def _ending(request: GrpcRequest) -> GrpcRequest:
-    return replace(request, body=b"", ends=True, waits=True)
+        half = message.carrier.stream.request if isinstance(message.carrier, Http2Data) else None
+        self._open[call] = _OpenCall(cast(GrpcRequest, allowed), half)
 
 
 def _call_message(shown: Message) -> CallMessage:
