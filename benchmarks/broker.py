@@ -25,12 +25,12 @@ Segment = tuple[Endpoint, Endpoint, int, bytes]
 
 
 def write_broker(path: Path, packet_count: int) -> None:
-    write_pcap(path, islice(_frames(), packet_count), spacing_us=1000)
+    write_pcap(path, islice(frames_of(_segments(Random(1))), packet_count), spacing_us=1000)
 
 
-def _frames() -> Iterator[bytes]:
+def frames_of(segments: Iterator[Segment]) -> Iterator[bytes]:
     sent: Counter[tuple[Endpoint, Endpoint]] = Counter()
-    for src, dst, flags, data in _segments(Random(1)):
+    for src, dst, flags, data in segments:
         hosts = inet_aton(src.host) + inet_aton(dst.host)
         ip = struct.pack("!BxH4xBB2x", 0x45, 40 + len(data), 64, 6) + hosts
         numbers = sent[src, dst], sent[dst, src]
