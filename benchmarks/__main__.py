@@ -8,7 +8,7 @@ import time
 
 from tests.support.needs import ROOT
 
-BENCHMARKS = ("decode", "rtt", "replay", "live", "watch", "proxy", "check", "growth")
+BENCHMARKS = ("decode", "grpc", "rtt", "replay", "live", "watch", "proxy", "check", "growth")
 
 
 def main() -> None:

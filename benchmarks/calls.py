@@ -46,7 +46,9 @@ def _segments(random: Random) -> Iterator[Segment]:
     for client, talk in talks.items():
         yield from ((client, SERVER, SYN, b""), (SERVER, client, SYN | ACK, b""))
         yield client, SERVER, ACK, b""
-        yield from (segment(client, each) for each in (*OPENING, talk.call(1, "Play"), talk.answer(1)))
+        yield from (
+            segment(client, each) for each in (*OPENING, talk.call(1, "Play"), talk.answer(1))
+        )
     for tick in count(1):
         client = random.choice(CLIENTS)
         if random.random() < _SHARE_OF_UNARY:

@@ -19,7 +19,9 @@ def main() -> None:
         tshark = [*tshark_for_calls(), "-r", str(capture)]
         met = [
             compare("gRPC, summary", {"netkit": netkit, "tshark": tshark}, 1),
-            compare("gRPC, JSON", {"netkit": [*netkit, "--json"], "tshark": [*tshark, "-T", "ek"]}, 5),
+            compare(
+                "gRPC, JSON", {"netkit": [*netkit, "--json"], "tshark": [*tshark, "-T", "ek"]}, 5
+            ),
         ]
     sys.exit(0 if all(met) else 1)
 

@@ -48,12 +48,13 @@ class GrpcParser:
     def __init__(
         self, budget: InflationBudget, media_type: str, encoding: str | None, *, from_start: bool
     ) -> None:
-        """`encoding` is the `grpc-encoding`, or None if the capture lacks that header."""
+        """`encoding` is the `grpc-encoding`, or None if the capture may lack that header."""
         self._budget, self._encoding = budget, encoding
-        is_web = media_type.startswith(f"{MEDIA_TYPE}-web")
-        self._known_flags = _COMPRESSED | _TRAILERS if is_web else _COMPRESSED
+        may_be_web = not media_type or media_type.startswith(f"{MEDIA_TYPE}-web")
+        self._known_flags = _COMPRESSED | _TRAILERS if may_be_web else _COMPRESSED
         self._is_text = media_type.startswith(f"{MEDIA_TYPE}-web-text")
         self._is_synced = from_start
+        self._is_sync_guessed = False
         self._text = self._prefix = b""
         self._body: Content | None = None
         self._problems: list[str] = []
@@ -76,7 +77,7 @@ class GrpcParser:
             if not begins_messages(data, self._known_flags):
                 self.skipped += len(data)
                 return units
-            units, self._is_synced = self._skip_report(), True
+            units, self._is_synced, self._is_sync_guessed = self._skip_report(), True, True
         data, self._prefix = self._prefix + data, b""
         position = 0
         while position < len(data):
@@ -139,6 +140,7 @@ class GrpcParser:
             self.skipped += size
             return []
         self._is_synced, self._body, self._prefix, self._text = False, None, b"", b""
+        problem = CaptureProblem(problem) if self._is_sync_guessed else problem
         return [GrpcUnit("malformed", b"", size, [problem])]
 
     def _skip_report(self) -> list[GrpcUnit]:

@@ -12,7 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection_pb2
 
-from netkit.carriers.grpc.standard import REFLECTION, standard_methods
+from netkit.carriers.grpc.standard import standard_methods
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.wire.parsing import MAX_MESSAGE
 from tests.support import web

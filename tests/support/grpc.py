@@ -81,11 +81,11 @@ class Talk:
         ]
 
 
-def reflected(talk, version, *files):
+def reflected(talk, version, *files, stream=1):
     reply = reflection_pb2.ServerReflectionResponse(
         file_descriptor_response={"file_descriptor_proto": files}
     )
-    return talk.unary(1, f"/{REFLECTION[version]}", b"\x22\x01a", reply.SerializeToString())
+    return talk.unary(stream, f"/{REFLECTION[version]}", b"\x22\x01a", reply.SerializeToString())
 
 
 def arena_file():

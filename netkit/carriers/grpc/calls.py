@@ -9,8 +9,19 @@ from netkit.message import Endpoint, Fields
 from netkit.wire.grpc_status import GrpcStatus, metadata_in
 from netkit.wire.http_head import HttpUnit
 from netkit.wire.protobuf.root_type import RootType
+from netkit.wire.secrets import masked
 
 _call_numbers = count(1)
+
+
+class CallSide:
+    """What the messages in one direction of a call have in common."""
+
+    def __init__(self, header: Fields, head: HttpUnit | None) -> None:
+        metadata = metadata_in(head.headers) if head else {}
+        self.header = header | {"metadata": metadata} if metadata else header
+        self.masked_header = masked(self.header)
+        self.is_protobuf = not head or head.media_type.partition("+")[2] in ("", "proto")
 
 
 class GrpcCall:
@@ -21,30 +32,44 @@ class GrpcCall:
         self._header: Fields = {"method": self.method_name and f"/{self.method_name}"}
         if stream_id is not None:
             self._header["stream"] = stream_id
-        self._headers: dict[bool, Fields] = {}
+        self._sides: dict[bool, CallSide] = {}
         self.has_reply = self.has_status = False
         self.requests = 0
         self.requests_passed = 0
         """How many of them a replay has sent or skipped. One packet may hold several."""
         self.guess: TypeGuess | None = None
 
-    def header(self, head: HttpUnit | None, *, from_client: bool) -> Fields:
-        """The details of the messages in one direction, which began with `head`."""
-        if from_client not in self._headers:
-            metadata = metadata_in(head.headers) if head else {}
-            self._headers[from_client] = self._header | ({"metadata": metadata} if metadata else {})
-        return self._headers[from_client]
+    def side(self, head: HttpUnit | None, *, from_client: bool) -> CallSide:
+        """The direction that began with `head`."""
+        if from_client not in self._sides:
+            self._sides[from_client] = CallSide(self._header, head)
+        return self._sides[from_client]
 
 
 class CallMessage(CarrierMessage):
     """A status, a message that is not protobuf, or the carrier of one that is."""
 
-    call: GrpcCall | None = None
     data: bytes | None = None
     """The message, if it is whole."""
     status: GrpcStatus | None = None
     is_first = False
     """Whether it is its sender's first in the call."""
+
+    def __init__(
+        self,
+        protocol: str,
+        carrier: CarrierMessage,
+        kind: str,
+        call: GrpcCall | None,
+        side: CallSide,
+    ) -> None:
+        self.protocol, self.type, self.call, self._side = protocol, kind, call, side
+        self.carrier, self.packet, self.connection = carrier, carrier.packet, carrier.connection
+        self.problems, self.length = carrier.problems, carrier.length
+        self.header, self.content = side.header, {}
+
+    def inner_header(self) -> Fields:
+        return dict(self._side.header if self.shows_secrets else self._side.masked_header)
 
     @property
     def client(self) -> Endpoint:

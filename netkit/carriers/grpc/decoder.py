@@ -5,17 +5,17 @@ from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
 from netkit.carriers.decoder import MAX_SERVERS, MessageDecoder
-from netkit.carriers.grpc.calls import CallMessage, GrpcCall, TypeGuess
+from netkit.carriers.grpc.calls import CallMessage, CallSide, GrpcCall, TypeGuess
 from netkit.carriers.grpc.methods import Method
 from netkit.carriers.grpc.reflection import ReflectedSchema, ReflectionStore, reflection_reply
 from netkit.carriers.grpc.standard import REFLECTION, standard_methods
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.http2.messages import Http2Data, Http2Event, Http2Message
 from netkit.carriers.http2.streams import Http2Stream
-from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.messages import CarrierMessage, masked_problems
 from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.core.cache import LruCache
-from netkit.message import CaptureProblem, Endpoint, Fields, Message, Packet, counted
+from netkit.message import CaptureProblem, Endpoint, Message, Packet, counted
 from netkit.wire.compression import InflationBudget
 from netkit.wire.grpc import GrpcUnit, is_grpc, units_in_body
 from netkit.wire.grpc_status import (
@@ -76,7 +76,9 @@ class GrpcDecoder(MessageDecoder):
         return lines
 
     def _call_on(self, stream: Http2Stream) -> GrpcCall:
-        if (call := self._calls.get(stream)) is None:
+        call = self._calls.get(stream)
+        # A request that waited behind a hole in the capture may come after its reply.
+        if call is None or (call.method_name is None and stream.request.unit.path):
             call = self._calls[stream] = GrpcCall(stream.request.unit, stream.id)
         return call
 
@@ -105,7 +107,9 @@ class GrpcDecoder(MessageDecoder):
             is_notable = content["error"] == "ENHANCE_YOUR_CALM" or (
                 event.interrupts and content["error"] != "NO_ERROR"
             )
-            return [self._message(event, "goaway", content, None, {})] if is_notable else ()
+            goaway = CallMessage(self.name, event, "goaway", None, CallSide({}, None))
+            goaway.content = content
+            return [goaway] if is_notable else ()
         call = self._call_on(stream)
         if event.type == "trailers":
             return () if event.from_client else self._read_end(event, call, content["headers"])
@@ -139,11 +143,15 @@ class GrpcDecoder(MessageDecoder):
     def _status(
         self, carrier: CarrierMessage, call: GrpcCall, status: GrpcStatus | None
     ) -> CallMessage:
-        fields: Fields = {"code": None, "status": None}
+        side = call.side(None, from_client=carrier.from_client)
+        message = CallMessage(self.name, carrier, "status", call, side)
+        message.content = {"code": None, "status": None}
         if status is not None:
-            fields = {"code": status.code, "status": status.name, "message": status.message}
-        header = call.header(None, from_client=carrier.from_client)
-        message = self._message(carrier, "status", fields, call, header)
+            message.content = {
+                "code": status.code,
+                "status": status.name,
+                "message": status.message,
+            }
         message.is_first = not (call.has_reply or carrier.from_client)
         message.status, call.has_status = status, True
         return message
@@ -154,13 +162,13 @@ class GrpcDecoder(MessageDecoder):
         if unit.kind == "trailers":
             return self._read_end(carrier, call, web_trailers(unit.data))
         from_client, last = carrier.from_client, carrier.packet
-        outer = self._message(
-            carrier, "message", {}, call, call.header(head, from_client=from_client)
-        )
+        side = call.side(head, from_client=from_client)
+        outer = CallMessage(self.name, carrier, "message", call, side)
         outer.is_first = not (call.requests if from_client else call.has_reply)
         call.requests += from_client
         call.has_reply |= not from_client
-        outer.problems = problems = list(dict.fromkeys([*outer.problems, *unit.problems]))
+        if unit.problems:
+            outer.problems = list(dict.fromkeys([*outer.problems, *masked_problems(unit.problems)]))
         packet = Packet(
             last.frame, last.time, last.src, last.dst, unit.data, last.frames, 0, last.stream
         )
@@ -168,16 +176,16 @@ class GrpcDecoder(MessageDecoder):
         method = self._method(call.method_name, carrier.connection.server)
         if unit.kind != "message":
             reader = self._reader(method.schema if method else None)
-            return [reader.undecoded(packet, unit.kind, problems)]
+            return [reader.undecoded(packet, unit.kind, outer.problems)]
         outer.data = unit.data
-        if head.media_type.partition("+")[2] not in ("", "proto"):  # such as JSON
+        if not side.is_protobuf:
             text = text_of(unit.data)
             outer.content = {"hex": unit.data.hex()} if text is None else {"text": text}
             outer.content |= json_field(text or "")
             return [outer]
         message = self._read_body(packet, outer, call, method)
-        if problems:
-            message.problems = [*problems, *message.problems]
+        if outer.problems:
+            message.problems = [*outer.problems, *message.problems]
         return [message]
 
     def _read_body(
@@ -237,15 +245,3 @@ class GrpcDecoder(MessageDecoder):
         if schema not in self._readers:
             self._readers[schema] = BodyReader(self.name, schema, is_framed=False)
         return self._readers[schema]
-
-    def _message(
-        self,
-        carrier: CarrierMessage,
-        kind: str,
-        content: Fields,
-        call: GrpcCall | None,
-        header: Fields,
-    ) -> CallMessage:
-        message = CallMessage.on(carrier, kind, content, header)
-        message.protocol, message.call = self.name, call
-        return message

@@ -12,10 +12,10 @@ from netkit.errors import UsageError
 from netkit.wire.protobuf.schema import Schema
 
 MAX_REFLECTED = 32 * 2**20
-"""The limit for the descriptors that are kept, and again for the schemas built of them."""
-MAX_FILES = 10_000
+"""The limit for all that reflection gives in one capture, which bounds the time and the memory."""
 
-_SCHEMA_OVERHEAD = 2**16
+# What these count for, besides their bytes.
+_FILE_COST, _SCHEMA_COST, _NAME_COST = 2**10, 2**16, 2**6
 
 
 def reflection_reply(payload: bytes) -> Any:
@@ -29,31 +29,29 @@ class ReflectionStore:
     def __init__(self) -> None:
         self._files: dict[bytes, FileDescriptorProto] = {}
         self._schemas: dict[frozenset[bytes], dict[str, Method]] = {}
-        self._file_bytes = self._schema_bytes = 0
+        self._left = MAX_REFLECTED
         self.problems: dict[str, None] = {}
         """Why something that a server gave is not used."""
 
+    def spend(self, size: int) -> bool:
+        """Count something against the limit, and return whether there was room for it."""
+        self._left -= size
+        if self._left < 0:
+            self._note(f"it is over the limit of {MAX_REFLECTED // 2**20} MiB")
+        return self._left >= 0
+
     def file(self, data: bytes) -> FileDescriptorProto | None:
-        if data not in self._files:
-            if self._file_bytes + len(data) > MAX_REFLECTED or len(self._files) >= MAX_FILES:
-                self._note(f"over {MAX_REFLECTED // 2**20} MiB or {MAX_FILES:,} files were given")
-                return None
+        if data not in self._files and self.spend(_FILE_COST + len(data)):
             if (file := _descriptor_in(data)) is None:
                 self._note("a file is not a descriptor")
-                return None
-            self._files[data] = file
-            self._file_bytes += len(data)
-        return self._files[data]
+            else:
+                self._files[data] = file
+        return self._files.get(data)
 
     def methods(self, files: frozenset[bytes]) -> dict[str, Method]:
-        if files not in self._schemas:
-            size = _SCHEMA_OVERHEAD + sum(map(len, files))
-            if self._schema_bytes + size > MAX_REFLECTED:
-                self._note(f"the schemas are over the limit of {MAX_REFLECTED // 2**20} MiB")
-                return {}
-            self._schema_bytes += size
+        if files and files not in self._schemas and self.spend(_SCHEMA_COST + sum(map(len, files))):
             self._schemas[files] = self._built(files)
-        return self._schemas[files]
+        return self._schemas.get(files, {})
 
     def _built(self, files: frozenset[bytes]) -> dict[str, Method]:
         whole = FileDescriptorSet(file=[self._files[each] for each in files]).SerializeToString()
@@ -84,6 +82,8 @@ class ReflectedSchema:
             file = self._store.file(data)
             if file is None or self._files.get(file.name, (b"",))[0] == data:
                 continue
+            if not self._store.spend(_NAME_COST * (1 + len(file.service))):
+                return
             self._files[file.name] = data, file
             self._services.clear()
             for service in file.service:
@@ -114,7 +114,7 @@ class ReflectedSchema:
         found: dict[str, bytes] = {}
         names = [name]
         for each in names:  # which grows
-            if each in self._files and each not in found:
+            if each in self._files and each not in found and self._store.spend(_NAME_COST):
                 found[each], file = self._files[each]
                 names += file.dependency
         return frozenset(found.values())

@@ -69,7 +69,7 @@ class Http2Decoder(DuplexDecoder):
         if upgrade is not None:  # whose request is answered on stream 1
             first = self._streams[1] = Http2Stream(self._link, 1)
             first.request.unit.method, first.request.unit.path = upgrade.method, upgrade.path
-            first.request.has_ended, self._held = True, first.held
+            first.request.has_ended = True
 
     @property
     def held(self) -> int:
@@ -77,6 +77,8 @@ class Http2Decoder(DuplexDecoder):
 
     def feed(self, packet: Packet) -> list[Message]:
         link = self._link
+        if packet.stream is not None:
+            packet.stream.needs_history = True
         if not link.knows_roles:
             saw_start = packet.stream is not None and packet.stream.from_client is not None
             link.knows_roles = saw_start
@@ -97,7 +99,7 @@ class Http2Decoder(DuplexDecoder):
             cause = GAP if packet.missing else _UNREAD
             for stream in self._streams.values():
                 messages += stream.lose(self._half(stream, packet), empty, cause)
-        self._held = sum(stream.held for stream in self._streams.values())
+        self._held += sum(stream.weigh() for stream in self._streams.values())
         return messages
 
     def give_up(self, packet: Packet, cause: str) -> list[Message]:
@@ -123,8 +125,6 @@ class Http2Decoder(DuplexDecoder):
         assert not isinstance(frame, GoAwayFrame)
         if (stream := self._streams.get(frame.stream)) is None:
             stream = self._streams[frame.stream] = Http2Stream(self._link, frame.stream)
-        else:
-            self._held -= stream.held
         was_closing = stream.is_closing
         if isinstance(frame, DataFrame):
             messages = stream.add_data(self._half(stream, packet), frame, packet)
@@ -136,10 +136,10 @@ class Http2Decoder(DuplexDecoder):
         else:
             messages = stream.reset(packet, frame.error)
         if stream.request.has_ended and stream.response.has_ended and not stream.was_reset:
-            del self._streams[stream.id]
+            self._held -= self._streams.pop(stream.id).held
             return messages
-        self._held += stream.held
-        if stream.is_closing and not was_closing:
+        self._held += stream.weigh()
+        if not was_closing and stream.is_closing:
             self._closing.append(stream.id)
         if len(self._closing) > _MAX_CLOSING:
             messages += self._drop(self._closing.popleft(), packet, CLOSED)

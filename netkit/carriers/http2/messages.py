@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from netkit.carriers.http.decoder import HttpMessage
-from netkit.carriers.messages import CarrierMessage, Connection
+from netkit.carriers.messages import CarrierMessage
 from netkit.message import Endpoint, Fields, Packet, counted
 from netkit.wire.grpc import GrpcUnit
 from netkit.wire.http_head import HttpUnit
@@ -77,10 +77,8 @@ class Http2Data(CarrierMessage):
 
     protocol = "http2"
 
-    def __init__(
-        self, packet: Packet, connection: Connection, stream: "Http2Stream", unit: GrpcUnit
-    ) -> None:
-        super().__init__(packet, connection, "data", {}, unit.size, unit.problems)
+    def __init__(self, packet: Packet, stream: "Http2Stream", unit: GrpcUnit) -> None:
+        super().__init__(packet, stream.link.connection, "data", {}, unit.size, unit.problems)
         self.stream, self.unit = stream, unit
 
     def inner(self) -> Sequence[Packet]:

@@ -1,24 +1,24 @@
 """From the frames of one HTTP/2 stream to its request and its response."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import count
 
 from netkit.carriers.http2.messages import Http2Data, Http2Event, Http2Message
 from netkit.carriers.length_prefixed import caused_by
 from netkit.carriers.messages import Connection
-from netkit.message import CaptureProblem, Fields, Frame, Message, Packet, counted
+from netkit.message import CaptureProblem, Fields, Message, Packet, counted
 from netkit.wire.compression import InflationBudget
 from netkit.wire.grpc import GrpcParser, GrpcUnit, begins_messages, is_grpc
 from netkit.wire.http import plain_body
 from netkit.wire.http2 import DataFrame, HeadersFrame
 from netkit.wire.http2_headers import status_code
 from netkit.wire.http_head import HttpUnit
-from netkit.wire.parsing import MAX_MESSAGE, Content
+from netkit.wire.parsing import Content
 
 CLOSED = CaptureProblem("its stream was closed")
 
-_OVERHEAD = 512
-_MAX_FRAMES = MAX_MESSAGE // _OVERHEAD
+_OVERHEAD = 2048
 _NO_START = CaptureProblem("the capture lacks its start")
 _MAY_LACK = CaptureProblem("a gap may hide a part of the body")
 
@@ -41,15 +41,18 @@ class Http2Stream:
         self.link, self.id, self.number = link, stream_id, next(_stream_numbers)
         self.request, self.response = StreamHalf(), StreamHalf()
         self.is_grpc = self.was_reset = False
+        self.held = 0
+        """The bytes that it held when it was last weighed."""
 
     @property
     def is_closing(self) -> bool:
         """Whether it is over, but for any frames that were on their way."""
         return self.was_reset or self.response.has_ended
 
-    @property
-    def held(self) -> int:
-        return self.request.held + self.response.held
+    def weigh(self) -> int:
+        """Bring `held` up to date, and return by how much it has grown."""
+        before, self.held = self.held, _OVERHEAD + self.request.held() + self.response.held()
+        return self.held - before
 
     def add_headers(self, half: "StreamHalf", frame: HeadersFrame, packet: Packet) -> list[Message]:
         block = frame.block
@@ -65,9 +68,8 @@ class Http2Stream:
             if (unit.status or 200) < 200:  # the final response is still to come
                 self.response = StreamHalf()
                 return [self._whole(half, packet, "response")]
-        has_no_type = block.unknown and "content-type" not in unit.headers
         if (is_grpc(unit.media_type) and not unit.codings("content-encoding")) or (
-            has_no_type and self._seems_grpc(unit.headers)
+            half.may_be_grpc and self._seems_grpc(unit.headers)
         ):
             half.has_ended = frame.ends_stream
             return self._begin_messages(half, packet)
@@ -83,12 +85,12 @@ class Http2Stream:
             elif half.is_contiguous and half.has_head and frame.data:
                 half.may_be_grpc = False
         self.link.budget.credit(len(frame.data))
-        half.add_piece(packet, len(frame.data) + frame.missing)
+        half.size += len(frame.data) + frame.missing
         if half.parser is not None:
             units = half.parser.feed(frame.data)
             if frame.missing:
                 units += half.parser.skip(frame.missing)
-            messages += self._data(half, units, packet)
+            messages += self._data(units, packet)
         else:
             half.body.add(frame.data)
             if frame.missing:
@@ -101,7 +103,7 @@ class Http2Stream:
         half.has_ended = True
         if half.parser is not None:
             units = half.parser.cut("the message is unfinished, and its stream ends")
-            return self._data(half, units, packet)
+            return self._data(units, packet)
         if not (half.has_head or half.size):
             return []
         return [self._whole(half, packet, self._type_of(half))]
@@ -112,7 +114,7 @@ class Http2Stream:
             return []
         problem = caused_by(cause, "the message is unfinished")
         if half.parser is not None:
-            return self._data(half, half.parser.cut(problem), packet)
+            return self._data(half.parser.cut(problem), packet)
         half.body.stop(problem)
         return self.end(half, packet)
 
@@ -149,10 +151,10 @@ class Http2Stream:
 
     def _seems_grpc(self, headers: dict[str, str]) -> bool:
         """For a half whose content type the capture lacks."""
-        has_no_type = "content-type" not in self.request.unit.headers
+        may_be = self.request.may_be_grpc and self.request.unit.method in ("POST", None)
         return (
             self.is_grpc
-            or (self.link.carries_grpc and has_no_type)
+            or (self.link.carries_grpc and may_be)
             or any(name.startswith("grpc-") for name in headers)
         )
 
@@ -181,22 +183,15 @@ class Http2Stream:
         half.body.data.clear()
         if not half.has_head:
             return []
-        head = self._message(
-            half, half.take(packet), self._type_of(half), unit, len(packet.payload)
-        )
+        head = self._message(half, packet, self._type_of(half), unit, len(packet.payload))
         head.is_head_only, head.ends_stream = True, half.has_ended
         return [head]
 
-    def _data(self, half: "StreamHalf", units: list[GrpcUnit], packet: Packet) -> list[Message]:
-        if not units:
-            return []
-        whole, connection = half.take(packet), self.link.connection
-        if half.parser is not None and half.parser.held:  # the next one begins in this frame
-            half.frames += packet.frames
-        return [Http2Data(whole, connection, self, unit) for unit in units]
+    def _data(self, units: list[GrpcUnit], packet: Packet) -> list[Message]:
+        return [Http2Data(packet, self, unit) for unit in units]
 
     def _whole(self, half: "StreamHalf", packet: Packet, kind: str) -> Http2Message:
-        unit = replace(half.unit)
+        unit = copy(half.unit)
         if not half.has_head:
             unit.method, unit.path = self.request.unit.method, self.request.unit.path
             half.body.stop(_NO_START)
@@ -207,7 +202,7 @@ class Http2Stream:
             )
         unit.body, unit.is_whole = plain_body(unit, half.body, self.link.budget)
         half.body.data.clear()
-        return self._message(half, half.take(packet), kind, unit, half.head_size + half.size)
+        return self._message(half, packet, kind, unit, half.head_size + half.size)
 
     def _message(
         self, half: "StreamHalf", packet: Packet, kind: str, unit: HttpUnit, size: int
@@ -231,9 +226,10 @@ class StreamHalf:
         self.body = Content("the body", self.unit.problems)
         self.parser: GrpcParser | None = None
         """It takes the place of the body, once that is known to be gRPC's."""
-        self.frames: list[Frame] = []
         self.has_head = self.has_ended = False
-        self.may_be_grpc = self.is_contiguous = True
+        self.may_be_grpc = True
+        """Whether the capture lacks its content type, and its body has not told."""
+        self.is_contiguous = True
         self.unknown = self.head_size = self.size = self._fields_size = 0
 
     @property
@@ -244,10 +240,9 @@ class StreamHalf:
     def is_head_known(self) -> bool:
         return self.has_head and not self.unknown
 
-    @property
     def held(self) -> int:
         pending = len(self.body.data) if self.parser is None else self.parser.held
-        return 2 * pending + self._fields_size + _OVERHEAD * (1 + len(self.frames))
+        return 2 * pending + self._fields_size
 
     def set_head(self, frame: HeadersFrame, packet: Packet) -> None:
         block, unit = frame.block, self.unit
@@ -262,17 +257,3 @@ class StreamHalf:
         self.may_be_grpc = block.unknown > 0 and "content-type" not in fields
         self.unknown, self._fields_size = block.unknown, block.size
         self.head_size = len(packet.payload)
-        self.frames += packet.frames
-
-    def add_piece(self, packet: Packet, size: int) -> None:
-        self.size += size
-        if len(self.frames) < _MAX_FRAMES and (self.parser or self.body.is_whole):
-            self.frames += packet.frames
-
-    def take(self, last: Packet) -> Packet:
-        """The packet of a message that `last` completes, with the frames that led to it."""
-        frames, self.frames = self.frames, []
-        if frames == last.frames:
-            return last
-        distinct = {each.number: each for each in (*frames, *last.frames)}
-        return replace(last, frames=list(distinct.values()))
