@@ -28,6 +28,7 @@ from netkit.wire.parsing import LimitError, Parser
 MAX_BLOCK = 4 * MAX_HEAD
 """The limit for a header block as it is sent, and for any other frame but DATA."""
 
+_LARGEST_PIECE = 2**16  # of DATA, which may have megabytes, and a message in every five bytes
 _READ_TYPES = frozenset((DATA, HEADERS, RST_STREAM, PUSH_PROMISE, GOAWAY, CONTINUATION))
 
 
@@ -102,7 +103,7 @@ class Http2Parser(Parser[Http2Frame]):
                 self._check(kind, length)
             start = position + HEAD.size
             if start + length > size:
-                self._needed = HEAD.size + length
+                self._needed = HEAD.size + min(length, _LARGEST_PIECE if kind == DATA else length)
                 break
             position = start + length
             if kind in _READ_TYPES and (
@@ -111,12 +112,15 @@ class Http2Parser(Parser[Http2Frame]):
                 yielded = position
                 yield read, position - earlier
         self._buffer += data[position:]
-        if position > max(yielded, earlier) and self._opening is None:
+        if len(self._buffer) >= self._needed > 0 and (piece := self._take_piece()):
+            yield piece, size - earlier
+        elif position > max(yielded, earlier) and self._opening is None:
             yield None, position - earlier
 
     def skip(self, size: int) -> bool:
         if self._holed is None and (start := self._unfinished_data()) is not None:
-            self._holed, self._needed = start, self._needed - len(self._buffer)
+            whole = HEAD.size + int.from_bytes(self._buffer[:3])
+            self._holed, self._needed = start, whole - len(self._buffer)
             self._buffer = bytearray()
         if self._holed is None or size > self._needed:
             return False
@@ -127,13 +131,23 @@ class Http2Parser(Parser[Http2Frame]):
         start = self._holed or self._unfinished_data()
         return start and start._replace(ends_stream=False, missing=0)
 
+    def _take_piece(self) -> DataFrame | None:
+        """What has come of a long DATA frame. The rest is then awaited as a shorter frame."""
+        piece = self._unfinished_data()
+        if piece is None or not (piece.data and piece.missing):
+            return None
+        del self._buffer[-len(piece.data) :]
+        self._buffer[:3] = (int.from_bytes(self._buffer[:3]) - len(piece.data)).to_bytes(3)
+        self._needed = 0
+        return piece._replace(ends_stream=False, missing=0)
+
     def _unfinished_data(self) -> DataFrame | None:
-        if len(self._buffer) <= HEAD.size or self._may_have_preface:
+        if len(self._buffer) < HEAD.size or self._may_have_preface:
             return None
         word, flags, stream = HEAD.unpack_from(self._buffer)
-        if word & 0xFF != DATA:
-            return None
         data, length = bytes(self._buffer[HEAD.size :]), word >> 8
+        if word & 0xFF != DATA or (flags & PADDED and not data):
+            return None
         if flags & PADDED:
             length = max(length - 1 - data[0], 0)
             data = data[1 : 1 + length]

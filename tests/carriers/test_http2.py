@@ -50,6 +50,15 @@ def test_interleaved_streams_are_paired_however_the_bytes_are_cut(piece):
     ]
 
 
+@pytest.mark.parametrize("padding", [0, 200])
+@pytest.mark.parametrize("piece", [1400, 2**16 + 9, 200_100])
+def test_a_frame_of_any_length_is_whole(padding, piece):
+    body = bytes(range(250)) * 800
+    turns = Talk().request(1, "POST", "/"), data(UP, 1, body, ends=True, padding=padding)
+    (message,) = read(*turns, piece=piece)
+    assert (message.unit.body, message.problems) == (body, [])
+
+
 def test_trailers_join_the_headers():
     assert read(*interleaved())[-1].fields()["headers"]["checksum"] == "1"
 

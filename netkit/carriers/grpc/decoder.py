@@ -29,6 +29,11 @@ from netkit.wire.http_head import HttpUnit
 from netkit.wire.protobuf.schema import Schema
 from netkit.wire.text import json_field, text_of
 
+MAX_GUESSED = 2**20
+"""The largest message that is read with no schema, which takes a hundred times its size."""
+
+_GUESSED_PER_BYTE = 32  # on the wire, since a few compressed ones can stand for a megabyte
+_UNGUESSED = CaptureProblem("it is too large to be read without its schema")
 _NO_METHOD = "the capture lacks its method"
 _MOST_NAMED = 3
 
@@ -42,6 +47,7 @@ class GrpcDecoder(MessageDecoder):
         self._reflected: LruCache[Endpoint, ReflectedSchema] = LruCache(MAX_SERVERS)
         self._readers: dict[Schema | None, BodyReader] = {}
         self._budget = InflationBudget()
+        self._guessable = MAX_GUESSED
         self._untyped = self._unknown_statuses = 0
 
     def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
@@ -193,16 +199,23 @@ class GrpcDecoder(MessageDecoder):
     ) -> Message:
         if method is None:
             if call.method_name is None:
-                return self._guess(packet, outer, call)
+                return self._read_by_fit(packet, outer, call)
             self._untyped += 1
-            return self._reader(None).guessed(packet.payload, packet)
+            return self._read_untyped(packet, outer.length)
         from_client = outer.from_client
         if not from_client and method.name in REFLECTION:
             self._learn(packet.src, packet.payload)
         root = method.request if from_client else method.reply
         return self._reader(method.schema).typed(packet.payload, root, packet)
 
-    def _guess(self, packet: Packet, outer: CallMessage, call: GrpcCall) -> Message:
+    def _read_untyped(self, packet: Packet, wire_size: int) -> Message:
+        self._guessable = min(self._guessable + _GUESSED_PER_BYTE * wire_size, MAX_GUESSED)
+        if len(packet.payload) > self._guessable:
+            return self._reader(None).undecoded(packet, "message", [_UNGUESSED])
+        self._guessable -= len(packet.payload)
+        return self._reader(None).guessed(packet.payload, packet)
+
+    def _read_by_fit(self, packet: Packet, outer: CallMessage, call: GrpcCall) -> Message:
         """Read a message of an unknown method as the one type that fits, or else as no type."""
         if call.guess is None:
             reflected = self._reflected.get(outer.connection.server, 0)
@@ -220,7 +233,7 @@ class GrpcDecoder(MessageDecoder):
             message = self._reader(method.schema).typed(packet.payload, root, packet)
             doubt = f"{_NO_METHOD}, so its type is a guess"
         else:
-            message = self._reader(None).guessed(packet.payload, packet)
+            message = self._read_untyped(packet, outer.length)
             names = list(dict.fromkeys(root.descriptor.name for root in types))
             listed = ", ".join(names[:_MOST_NAMED]) + (", ..." if names[_MOST_NAMED:] else "")
             doubt = f"{_NO_METHOD}, and several types fit: {listed}" if types else _NO_METHOD
