@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.calls import write_calls
 from benchmarks.check import JUDGE_ALL, write_correct_game
 from benchmarks.game import ETHERNET, write_game, write_pcap
 from benchmarks.measure import GNU_TIME, NETKIT, measure, report, require
@@ -63,6 +64,7 @@ def main() -> None:
         cases = [
             ("a Snake game", write_game, [decode, ["stats"], check, replay]),
             ("a correct Snake game", write_correct_game, [check]),
+            ("gRPC calls", write_calls, [decode]),
             ("a new UDP flow each", writer_of(new_datagram_flow), [decode]),
             ("unfinished fragments", writer_of(new_fragment), [decode]),
             ("a new TCP flow each", writer_of(new_tcp_flow), [[*decode, f"--profile={profile}"]]),

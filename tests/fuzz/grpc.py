@@ -4,6 +4,7 @@ import base64
 import gzip
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from hyperframe.frame import HeadersFrame
 
 from netkit.engine.dispatch import choose
 from tests.fuzz.consumers import analyse, show
@@ -24,6 +25,7 @@ from tests.support.grpc import (
 )
 from tests.support.web import DOWN, UP
 
+MIB = 2**20
 _SNAPSHOT = bytes.fromhex("0801120a080115000000402201611a020801")
 
 
@@ -105,3 +107,46 @@ def grpc_reflection(random):
 
 
 TARGETS = (http2, grpc_web, grpc_reflection)
+
+
+def _on_http2(make):
+    """A conversation that `make` writes with one connection's header tables."""
+    return lambda: [*OPENING, *make(Talk())]
+
+
+def _zipped_calls(talk, message, count, method="/grpc.health.v1.Health/Check"):
+    frame = data(UP, 1, prefixed(gzip.compress(message), 1))
+    return [talk.call(1, method, grpc_encoding="gzip"), *[frame] * count]
+
+
+def _header_bombs(talk):
+    first = talk.request(1, "GET", "/", ends=True, x="y" * 3900)
+    bombs = (HeadersFrame(n, b"\xbe" * 16, flags=["END_HEADERS"]) for n in range(3, 19_000, 2))
+    return [first, (UP, b"".join(each.serialize() for each in bombs))]
+
+
+def _unfinished_bodies(talk):
+    heads = [talk.request(n, "POST", "/") for n in range(1, 20, 2)]
+    return [*heads, *(data(UP, n, b"a" * 8 * MIB) for n in range(1, 20, 2))]
+
+
+def _endless_reflection(talk):
+    files = (arena_file().replace(b"Unit", b"U%03d" % n) for n in range(600))
+    return [
+        turn
+        for n, file in enumerate(files)
+        for turn in (*reflected(talk, 0, file, stream=4 * n + 1), *talk.unary(4 * n + 3))
+    ]
+
+
+COSTLY = {
+    "gRPC bombs": (_on_http2(lambda t: _zipped_calls(t, bytes(17 * MIB), 20)), "limit of 16 MiB"),
+    "gRPC bombs with no schema": (
+        _on_http2(lambda t: _zipped_calls(t, b"\x08\x01" * 2**17, 30, "/a.B/C")),
+        "too large to be read without its schema",
+    ),
+    "header bombs": (_on_http2(_header_bombs), "limit of 1,032 times"),
+    "unfinished HTTP/2 bodies": (_on_http2(_unfinished_bodies), "128 MiB of unfinished"),
+    "endless reflection": (_on_http2(_endless_reflection), "limit of 32 MiB"),
+}
+"""Conversations past a limit, and the words that must then be shown."""

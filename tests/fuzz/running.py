@@ -5,11 +5,11 @@ from contextlib import suppress
 from random import Random
 
 from netkit.errors import NetkitError
-from tests.fuzz import captures, carriers, datagrams, tls, typed
+from tests.fuzz import captures, carriers, datagrams, grpc, tls, typed
 
 TARGETS = {
     target.__name__: target
-    for module in (captures, datagrams, carriers, tls, typed)
+    for module in (captures, datagrams, carriers, grpc, tls, typed)
     for target in module.TARGETS
 }
 

@@ -7,7 +7,7 @@ import subprocess
 import brotli
 import pytest
 
-from tests.fuzz import tls
+from tests.fuzz import grpc, tls
 from tests.support.captures import CLIENT, SERVER, save, stream
 from tests.support.hosts import TIME_LIMIT
 from tests.support.needs import ROOT, need_program
@@ -35,6 +35,7 @@ def zipped(data):
 
 POLL = request("GET", "/socket.io/?EIO=4&sid=a")
 CONVERSATIONS = {
+    **grpc.COSTLY,
     "many bombs": (
         lambda: [request("POST", "/", **zipped(bytes(16 * MIB)))] * 50,
         "POST /: \\x00",

@@ -153,11 +153,8 @@ class GrpcDecoder(MessageDecoder):
         message = CallMessage(self.name, carrier, "status", call, side)
         message.content = {"code": None, "status": None}
         if status is not None:
-            message.content = {
-                "code": status.code,
-                "status": status.name,
-                "message": status.message,
-            }
+            message.content = {"code": status.code, "status": status.name}
+            message.content["message"] = status.message
         message.is_first = not (call.has_reply or carrier.from_client)
         message.status, call.has_status = status, True
         return message
