@@ -19,6 +19,7 @@ _RECEIVE_STAMP = (socket.SOL_SOCKET, 35)  # SO_TIMESTAMPNS
 _SEND_STAMP = (socket.SOL_SOCKET, 37)  # SO_TIMESTAMPING
 _TX_SOFTWARE, _REPORT_SOFTWARE = 1 << 1, 1 << 4
 _RECVERR = {socket.AF_INET: (socket.IPPROTO_IP, 11), socket.AF_INET6: (41, 25)}
+_SENDER = {socket.AF_INET: slice(20, 24), socket.AF_INET6: slice(24, 40)}  # SO_EE_OFFENDER
 _ORIGIN_LOCAL, _ORIGIN_TIMESTAMPING = 1, 4
 
 _TIMESPEC = struct.Struct("ll")
@@ -40,6 +41,8 @@ class IcmpError(NamedTuple):
     quoted: bytes
     """As much of the payload as the ICMP error quoted, which may be none."""
     error: OSError
+    sender: str | None = None
+    """The address that it came from, on systems that say."""
 
 
 class StampedSocket(UdpSocket):
@@ -48,7 +51,7 @@ class StampedSocket(UdpSocket):
         if sys.platform == "linux":
             self.raw.setsockopt(*_RECEIVE_STAMP, 1)
             self.raw.setsockopt(*_SEND_STAMP, _TX_SOFTWARE | _REPORT_SOFTWARE)
-            self.raw.setsockopt(*_RECVERR[self.raw.family], 1)
+        keep_icmp_errors(self.raw)
 
     def events(self) -> Iterator[Departure | Arrival | IcmpError]:
         """Yield what is waiting. A datagram's departure comes before any arrival that it caused."""
@@ -56,12 +59,12 @@ class StampedSocket(UdpSocket):
             try:
                 arrival = self._arrival()
             except BlockingIOError:
-                yield from self._error_queue()
+                yield from error_queue(self.raw)
                 return
             except OSError as error:
-                yield from list(self._error_queue()) or [IcmpError(b"", error)]
+                yield from list(error_queue(self.raw)) or [IcmpError(b"", error)]
             else:
-                yield from self._error_queue()
+                yield from error_queue(self.raw)
                 yield arrival
 
     def _arrival(self) -> Arrival:
@@ -71,20 +74,29 @@ class StampedSocket(UdpSocket):
         stamps = (data for level, kind, data in control if (level, kind) == _RECEIVE_STAMP)
         return Arrival(payload, next(map(_nanoseconds, stamps), None))
 
-    def _error_queue(self) -> Iterator[Departure | IcmpError]:
-        if sys.platform != "linux":
+
+def keep_icmp_errors(sock: socket.socket) -> None:
+    """Have Linux keep a socket's ICMP errors for `error_queue`."""
+    if sys.platform == "linux":
+        sock.setsockopt(*_RECVERR[sock.family], 1)
+
+
+def error_queue(sock: socket.socket) -> Iterator[Departure | IcmpError]:
+    if sys.platform != "linux":
+        return
+    while True:
+        try:
+            payload, ancillary, _, _ = sock.recvmsg(2**16, 512, socket.MSG_ERRQUEUE)
+        except BlockingIOError:
             return
-        while True:
-            try:
-                payload, ancillary, _, _ = self.raw.recvmsg(2**16, 512, socket.MSG_ERRQUEUE)
-            except BlockingIOError:
-                return
-            control = {(level, kind): data for level, kind, data in ancillary}
-            number, origin = struct.unpack_from("IB", control[_RECVERR[self.raw.family]])
-            if origin == _ORIGIN_TIMESTAMPING:
-                yield Departure(payload, _nanoseconds(control[_SEND_STAMP]))
-            elif origin != _ORIGIN_LOCAL:  # which the failed send has already reported
-                yield IcmpError(payload, OSError(number, os.strerror(number)))
+        control = {(level, kind): data for level, kind, data in ancillary}
+        report = control[_RECVERR[sock.family]]
+        number, origin = struct.unpack_from("IB", report)
+        if origin == _ORIGIN_TIMESTAMPING:
+            yield Departure(payload, _nanoseconds(control[_SEND_STAMP]))
+        elif origin != _ORIGIN_LOCAL:  # which the failed send has already reported
+            sender = socket.inet_ntop(sock.family, report[_SENDER[sock.family]])
+            yield IcmpError(payload, OSError(number, os.strerror(number)), sender)
 
 
 def _nanoseconds(timespec: bytes) -> int:

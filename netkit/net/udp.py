@@ -16,6 +16,8 @@ _READ_SIZE = 2**16
 _READS_PER_TURN = 256  # so that a flood cannot starve the timers
 _RECEIVE_BUFFER = 4 * 2**20
 _IP_PKTINFO = {"linux": 8, "darwin": 26}.get(sys.platform)
+# The option that asks for a datagram's TTL, then the message that gives it.
+_RECEIVE_TTL, _TTL = (24, 24) if sys.platform == "darwin" else (12, 2)
 # The option, then its values for off and on.
 _DONT_FRAGMENT = {"linux": (10, 0, 2), "darwin": (28, 0, 1), "win32": (14, 0, 1)}
 
@@ -36,6 +38,8 @@ class UdpSocket:
         self.peer: Endpoint | None = None
         self.others: UdpSocket | None = None
         """After `hear_others`: what is sent to this port by anyone but the peer."""
+        self.latest_ttl: int | None = None
+        """After `report_arrival`: the TTL of the datagram just received, on systems that say."""
         self._reports_arrival = False
 
     @classmethod
@@ -137,6 +141,7 @@ class UdpSocket:
     def report_arrival(self) -> None:
         if _IP_PKTINFO is not None and self.raw.family == socket.AF_INET:
             self.raw.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
+            self.raw.setsockopt(socket.IPPROTO_IP, _RECEIVE_TTL, 1)
             self._reports_arrival = True
 
     def send(self, payload: bytes, to: Endpoint) -> None:
@@ -190,7 +195,9 @@ class UdpSocket:
         if sys.platform == "win32" or not self._reports_arrival:
             payload, address = self.raw.recvfrom(_READ_SIZE)
             return Datagram(payload, self.peer or endpoint_of(address))
-        payload, control, _, address = self.raw.recvmsg(_READ_SIZE, 64)
-        (index,) = struct.unpack_from("I", control[0][2])
+        payload, ancillary, _, address = self.raw.recvmsg(_READ_SIZE, 128)
+        control: dict[int | None, bytes] = {kind: data for _, kind, data in ancillary}
+        self.latest_ttl = int.from_bytes(control[_TTL], sys.byteorder) if _TTL in control else None
+        (index,) = struct.unpack_from("I", control[_IP_PKTINFO])
         name = socket.if_indextoname(index) if index else None
         return Datagram(payload, endpoint_of(address), name)
