@@ -205,8 +205,6 @@ class Pingable(Protocol):
     """A protocol whose servers `ping` can time."""
 
     feature = "ping"
-    shortest_interval = 0.0
-    """The seconds between pings below which its servers ration their answers."""
 
     @abstractmethod
     def pinger(self, peer: Peer) -> Pinger | Session | None:
