@@ -12,6 +12,7 @@ from netkit.carriers.grpc.standard import REFLECTION, standard_methods
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.http2.messages import Http2Data, Http2Event, Http2Message
 from netkit.carriers.http2.streams import Http2Stream
+from netkit.carriers.masking import MaskedMessage
 from netkit.carriers.messages import CarrierMessage, masked_problems
 from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.core.cache import LruCache
@@ -205,7 +206,7 @@ class GrpcDecoder(MessageDecoder):
         root = method.request if from_client else method.reply
         return self._reader(method.schema).typed(packet.payload, root, packet)
 
-    def _read_untyped(self, packet: Packet, wire_size: int) -> Message:
+    def _read_untyped(self, packet: Packet, wire_size: int) -> MaskedMessage:
         self._guessable = min(self._guessable + _GUESSED_PER_BYTE * wire_size, MAX_GUESSED)
         if len(packet.payload) > self._guessable:
             return self._reader(None).undecoded(packet, "message", [_UNGUESSED])

@@ -132,17 +132,20 @@ def _descriptor_in(data: bytes) -> FileDescriptorProto | None:
 
 def _with_imports_inferred(files: Collection[FileDescriptorProto]) -> Iterator[bytes]:
     """Node's server sends a file with those that it uses, but names none of them as an import."""
-    homes = {t.name: file.name for file in files for t in (*file.message_type, *file.enum_type)}
+    homes = {name: file.name for file in files for name in _declared(file)}
     for file in files:
-        own = {each.name for each in (*file.message_type, *file.enum_type)}
         methods = [method for service in file.service for method in service.method]
         used = [*_types_in(file.message_type), *(m.input_type for m in methods)]
         used += (each.output_type for each in methods)
-        parts = {part for name in used for part in str(name).split(".")} - own
+        parts = {part for name in used for part in str(name).split(".")} - _declared(file)
         linked = FileDescriptorProto()
         linked.CopyFrom(file)
-        linked.dependency.extend(sorted({str(homes[part]) for part in parts & homes.keys()}))
+        linked.dependency.extend(sorted({homes[part] for part in parts & homes.keys()}))
         yield linked.SerializeToString()
+
+
+def _declared(file: FileDescriptorProto) -> set[str]:
+    return {each.name for each in file.message_type} | {each.name for each in file.enum_type}
 
 
 def _types_in(messages: Iterable[DescriptorProto]) -> Iterator[str]:
