@@ -188,6 +188,14 @@ class Playable(Protocol):
         texts = {name: TEXT for name, value in template.items() if isinstance(value, str)}
         return object_of(**known | texts)
 
+    def login_shape(self) -> Shape | None:
+        """The fields of its login, if that is made of its own messages."""
+        return None
+
+    def with_login(self, fields: Fields) -> Playable:
+        """The protocol, with these values in its login."""
+        raise UsageError("--login is for a profile that has a login under [session]")
+
     def secret_names(self) -> frozenset[str]:
         """The fields that hold secrets, though their names do not say so."""
         return frozenset()

@@ -1,6 +1,7 @@
 """Checking the fields and arguments that a user gives for a carrier's message."""
 
 from collections.abc import Iterable, Mapping
+from types import UnionType
 from typing import Any
 
 from netkit.core.session import SendOptions
@@ -11,6 +12,13 @@ from netkit.wire.text import as_text, parse_json
 
 JSON = {"Content-Type": "application/json"}
 FORM = {"Content-Type": "application/x-www-form-urlencoded;charset=UTF-8"}
+_KINDS: dict[object, str] = {
+    str: "text",
+    int: "a whole number",
+    bool: "true or false",
+    list: "a list",
+    str | list: "text or a list",
+}
 
 
 def encoded(value: Any) -> bytes:
@@ -30,13 +38,17 @@ def typed_value(argument: str) -> Any:
         return argument
 
 
-def check_fields(fields: Fields, kinds: Mapping[str, type], needed: Iterable[str] = ()) -> None:
+def check_fields(
+    fields: Fields,
+    kinds: Mapping[str, type | UnionType],
+    needed: Iterable[str] = (),
+    noun: str = "field",
+) -> None:
     for name, value in fields.items():
         if name not in kinds:
-            raise unknown_name("field", str(name), kinds)
+            raise unknown_name(noun, str(name), kinds)
         if not isinstance(value, kinds[name]):
-            words = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
-            raise UsageError(f"{name} must be {words.get(kinds[name], 'a mapping')}")
+            raise UsageError(f"{name} must be {_KINDS.get(kinds[name], 'a mapping')}")
     for name in (name for name in needed if name not in fields):
         raise UsageError(f"the field '{name}' is needed")
 

@@ -17,8 +17,13 @@ from netkit.message import Fields, Message
 TIMEOUT = 5.0
 """For an answer that the carrier itself does not wait for."""
 _GATEWAY_ERRORS = (502, 503, 504)
+_HARMLESS_CLOSE_CODES = (None, 1000, 1001, 1005)
 
 Matcher = Callable[[CarrierMessage], object]
+
+
+class LoginError(NegativeAnswerError):
+    """The server refused a protocol's own login, or did not answer it."""
 
 
 class CarrierSession(Session):
@@ -30,10 +35,14 @@ class CarrierSession(Session):
     """The types that `send` shows only with --all."""
     receives_before_sending = False
     """It connects only when it first sends."""
+    is_logging_in = False
+    """Whether it awaits the answer to a login of the protocol's own, which has a time limit."""
 
     def __init__(self, peer: Peer) -> None:
         super().__init__()
         self.peer, self.path = peer, peer.path
+        self.refusal: str | None = None
+        """The server's reason for the first thing that it refused."""
         self._requests: list[float] | None = None
         self._forget_connection()
 
@@ -43,6 +52,17 @@ class CarrierSession(Session):
         self.has_invited_messages = self.is_disconnected = self._was_dismissed = False
         self.fault: str | None = None
         """How the lasting connection broke, if it did."""
+
+    @property
+    def is_connectionless(self) -> bool:
+        return False
+
+    @property
+    def needs_opening(self) -> bool:
+        return bool(self.opening()) and (self.is_disconnected or not self.has_connected)
+
+    def take_options(self, options: SendOptions) -> None:
+        """Take the options of `send` that apply to all that it sends."""
 
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         raise unknown_name("message type", message_type, self.templates)
@@ -58,8 +78,15 @@ class CarrierSession(Session):
         """The commands that open its lasting connection, if it needs one."""
         return ()
 
+    def check_opening(self) -> None:
+        """Raise if the user's options are such that it could never be opened."""
+        self.opening()
+
     def opening_for(self, route: Fields) -> Sequence[Command]:
-        """The commands that make this carrier ready for another protocol's payloads."""
+        """The commands that make this carrier ready for another protocol's payloads.
+
+        The first makes the connection. An equal route gives equal commands.
+        """
         return ()
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
@@ -69,6 +96,23 @@ class CarrierSession(Session):
     def ping(self, number: int) -> Command:
         """A harmless command that the server must answer, once the connection is open."""
         raise UsageError("this protocol has no ping")
+
+    def ping_on(self, route: Fields, number: int) -> Command:
+        """The carrier's own ping, for a protocol that rides on it."""
+        return self.ping(number)
+
+    def exchange_in(self, message: Message, *, is_incoming: bool) -> Request | Reply | None:
+        """The client's request or the server's reply that a message is, for pairing pings."""
+        exchange = exchange_in(carried) if (carried := as_carrier_message(message)) else None
+        return exchange if isinstance(exchange, Reply) == is_incoming else None
+
+    def refusal_in(self, message: Message) -> str | None:
+        """The server's reason, if its message is a refusal."""
+        return carriers_refusal(message)
+
+    def is_shown(self, message: Message, name: str) -> bool:
+        """Whether `send` shows a message without --all. `name` is the protocol's."""
+        return message.protocol == name and message.type not in self.upkeep
 
     def rejection(self, answer: Message) -> str:
         """Why the answer to a ping does not count. Empty if it does."""
@@ -135,9 +179,15 @@ class CarrierSession(Session):
         if carried := as_carrier_message(message):
             base = carrier_of(carried)
             self._was_dismissed |= (base.protocol, base.type) == ("socketio", "disconnect")
-            if self._requests is not None and self._is_ping_answer(carried, self._requests):
-                self._ping_answer: Message | None = message
-                return
+        if is_incoming and self.refusal is None:
+            self.refusal = self.refusal_in(message)
+        if self._requests is not None:
+            match self.exchange_in(message, is_incoming=is_incoming):
+                case Request(key):
+                    self._requests.append(key)
+                case Reply(key) if key in self._requests:
+                    self._ping_answer: Message | None = message
+                    return
         super().on_message(message, is_incoming=is_incoming)
 
     def disconnected(self, now: float, fault: str | None = None) -> None:
@@ -171,11 +221,15 @@ class CarrierSession(Session):
         if rejection := self.rejection(answer):
             raise NegativeAnswerError(rejection)
 
-    def _is_ping_answer(self, message: CarrierMessage, requests: list[float]) -> bool:
-        exchange = exchange_in(message)
-        if isinstance(exchange, Request) and message.from_client:
-            requests.append(exchange.key)
-        return isinstance(exchange, Reply) and not message.from_client and exchange.key in requests
+
+def carriers_refusal(message: Message) -> str | None:
+    """The server's reason, if a message is a refusal in its carrier's terms."""
+    carried = as_carrier_message(message)
+    # A refused Engine.IO transport is followed by another, or else the command itself fails.
+    if carried is None or carried.protocol == "engineio" or carried.from_client:
+        return None
+    code = carried.content.get("code") if carried.protocol == "websocket" else None
+    return carried.refusal if code in _HARMLESS_CLOSE_CODES else f"close code {code}"
 
 
 def status_of(answer: Message) -> int:

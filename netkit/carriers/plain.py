@@ -20,11 +20,13 @@ class PlainProtocol(Playable):
     def encode(self, message_type: str, fields: Fields) -> bytes: ...
 
     def session(self, peer: Peer) -> Session:
-        from netkit.core.exchange import PlainSession
+        from netkit.carriers.codec_session import CodecSession
         from netkit.core.session import Pinger
 
         pinger = self.pinger(peer) if isinstance(self, Pingable) else None
-        return PlainSession(peer, self.encode, pinger if isinstance(pinger, Pinger) else None)
+        return CodecSession(
+            peer, self.encode, pinger=pinger if isinstance(pinger, Pinger) else None
+        )
 
     def plan(self, options: SendOptions) -> Plan:
         if options.arguments or options.keys:

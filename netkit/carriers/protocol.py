@@ -6,6 +6,7 @@ Each verb imports its own modules, which keeps them out of the start-up of `deco
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import fields
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,11 @@ from netkit.errors import UsageError
 from netkit.protocol import Pingable, Playable, Replayable
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
+    from types import UnionType
 
     from netkit.carriers.client import CarrierSession
+    from netkit.carriers.send import CarrierSend
     from netkit.core.discovery import Game
     from netkit.core.facts import Observer
     from netkit.core.replay import ReplayAdapter, ReplayOptions
@@ -32,6 +35,11 @@ class CommandProtocol(Playable, Pingable, Replayable):
     transport = "tcp"
     tls_port: int | None = 443
     transport_class = "netkit.net.transports.library:LibraryTransport"
+
+    @cached_property
+    def route_keys(self) -> Mapping[str, type | UnionType]:
+        """What a route on this carrier may give, with the kind of each. Its options, by default."""
+        return {each.name: type(each.default) for each in fields(self.client_settings)}
 
     @abstractmethod
     def session(self, peer: Peer) -> CarrierSession: ...
@@ -59,21 +67,33 @@ class CommandProtocol(Playable, Pingable, Replayable):
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.carriers.replay.adapter import CarrierReplayAdapter
 
-        return CarrierReplayAdapter(self.name, options)
+        return CarrierReplayAdapter(self.name, options, self)
 
     def _plan(self, compose: Callable[[CarrierSession], Steps[None]], options: SendOptions) -> Plan:
         from netkit.carriers.send import CarrierSend
-        from netkit.core.session import Peer, Plan
 
-        if options.keys:
-            raise UsageError(f"{self.name} is not played with --keys")
-        compose(self.session(Peer()))  # which checks the message
+        return plan_send(self.name, self.session, CarrierSend, compose, options)
 
-        def start(peer: Peer) -> CarrierSend:
-            session = self.session(peer)
-            return CarrierSend(self.name, session, partial(compose, session), options)
 
-        return Plan(start)
+def plan_send(
+    name: str,
+    new_session: Callable[[Peer], CarrierSession],
+    send_class: type[CarrierSend],
+    compose: Callable[[CarrierSession], Steps[None]],
+    options: SendOptions,
+) -> Plan:
+    """The plan of a `send` whose message `compose` sends on a session."""
+    from netkit.core.session import Peer, Plan
+
+    def start(peer: Peer) -> CarrierSend:
+        session = new_session(peer)
+        session.take_options(options)
+        return send_class(name, session, partial(compose, session), options)
+
+    if options.keys:
+        raise UsageError(f"{name} is not played with --keys")
+    compose(start(Peer(transport=options.transport, path=options.path)).session)  # to check it
+    return Plan(start)
 
 
 class CarriedProtocol(CommandProtocol):
@@ -96,5 +116,9 @@ class CarriedProtocol(CommandProtocol):
     def session(self, peer: Peer) -> CarrierSession:
         from netkit.carriers.codec_session import CodecSession
 
-        route = self.route | ({"path": peer.path} if peer.path else {})
-        return CodecSession(self.carrier.session(peer), self.encode, route)
+        return CodecSession(peer, self.encode, self.carrier, self.route)
+
+    def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
+        from netkit.carriers.replay.adapter import CarrierReplayAdapter
+
+        return CarrierReplayAdapter(self.name, options, self.carrier)

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from netkit.carriers.masking import MaskedBytes
-from netkit.core.exchange import PlainSession, plan_exchange
+from netkit.core.exchange import plan_exchange
 from netkit.core.session import Peer, Pinger, PingReply, Plan, SendOptions, Session
 from netkit.errors import UsageError, unknown_name
 from netkit.protocol import TRANSPORTS, Decoder, Pingable, Playable
@@ -63,12 +63,14 @@ class Raw(Playable, Pingable):
         return EchoPinger() if peer.transport == "udp" else None
 
     def session(self, peer: Peer) -> Session:
+        from netkit.carriers.codec_session import CodecSession
+
         def encode(message_type: str, fields: Fields) -> bytes:
             if message_type not in _ENCODERS or fields.keys() != {message_type}:
                 raise UsageError("a plain target takes bytes, or text with fields: {text: ...}")
             return _ENCODERS[message_type](str(fields[message_type]))
 
-        return PlainSession(peer, encode)
+        return CodecSession(peer, encode)
 
     def shape_to_send(self, message_type: str) -> Shape:
         return object_of(**dict.fromkeys(_ENCODERS, TEXT))

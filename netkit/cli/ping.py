@@ -6,7 +6,9 @@ import click
 
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
+from netkit.cli.options.data import login
 from netkit.engine.target import Access, parse_target
+from netkit.message import Fields
 from netkit.output.commands.ping import show_ping
 from netkit.output.pipe import outlive_reader
 from netkit.output.screen import Screen
@@ -38,6 +40,7 @@ _SHORTEST = 0.001
 @click.option("-6", "ipv6", is_flag=True, help="Use IPv6.")
 @click.option("--max-loss", type=options.Percentage(), help="Fail if more than this is lost.")
 @click.option("--max-rtt", type=options.Duration(), help="Fail if the median is longer than this.")
+@login
 @profiles.profile_options
 @tls.tls
 @options.json
@@ -52,13 +55,15 @@ def command(
     ipv6: bool,
     max_loss: float | None,
     max_rtt: float | None,
+    login: Fields | None,
     profile: "Profile | None",
     access: Access,
     as_json: bool,
 ) -> None:
     """Measure round trips to game servers, in the game's own protocol.
 
-    It does not join the game. It fails if a target never answers, or misses a threshold.
+    It does not join the game, unless a profile has a login. It fails if a target never answers,
+    or misses a threshold.
 
     \b
     Examples:
@@ -74,7 +79,9 @@ def command(
     if len(target_texts) > MAX_TARGETS:
         raise click.UsageError(f"That is over the limit of {MAX_TARGETS} targets.")
     family = socket.AF_INET if ipv4 else socket.AF_INET6 if ipv6 else socket.AF_UNSPEC
-    targets = [parse_target(text, profile, access) for text in target_texts]
+    targets = [
+        parse_target(text, profile, access, sends="").with_login(login) for text in target_texts
+    ]
     schedule = PingSchedule(count, interval, wait, options.or_forever(duration))
 
     screen = Screen(json=as_json)

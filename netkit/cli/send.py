@@ -1,31 +1,24 @@
 import json
-import re
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from netkit.cli import options
 from netkit.cli.options import profiles, settings, tls
+from netkit.cli.options.data import json_values, login
 from netkit.core.session import SendOptions
 from netkit.engine.target import Access, parse_target
 from netkit.errors import UsageError
-from netkit.files import read_bytes
 from netkit.message import Fields
 from netkit.output.formats import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Playable, Reflective
 from netkit.tools.send import send, template_for
 from netkit.wire.hex import parse_hex
-from netkit.wire.parsing import MAX_MESSAGE
-from netkit.wire.text import compact, without_repeats
 
 if TYPE_CHECKING:
     from netkit.profile import Profile
-
-_NOT_SPACE = re.compile(r"\S")
 
 
 @click.command("send")
@@ -36,7 +29,8 @@ _NOT_SPACE = re.compile(r"\S")
 @click.option("--template", is_flag=True, help="Print a skeleton for --data, and send nothing.")
 @click.option("--hex", "hex_text", metavar="BYTES", help="Send exactly these bytes.")
 @click.option("--keys", is_flag=True, help="Play from the keyboard: arrows or WASD; q leaves.")
-@click.option("--no-join", is_flag=True, help="Send a bare packet, without joining the game.")
+@click.option("--no-join", is_flag=True, help="Send a bare packet, without joining or logging in.")
+@login
 @click.option("-c", "--count", type=options.COUNT, default=1, help="Send it this many times.")
 @options.interval("Time between repeats.")
 @options.wait("1s", "How long to wait for the last reply.")
@@ -56,6 +50,7 @@ def command(
     hex_text: str | None,
     keys: bool,
     no_join: bool,
+    login: Fields | None,
     count: int,
     interval: float,
     wait: float,
@@ -87,6 +82,7 @@ def command(
       netkit send 192.168.1.20:41000 join --data '{"player_name": "Ann"}'
       netkit send 192.168.1.20:41000 --hex '08 01 12 00'
       netkit send 192.168.1.20 move --data '{"x": 1}' --profile game.toml
+      netkit send ws://192.168.1.20:8080/ws move --data '{"x": 1}' --proto game.proto
       netkit send tcp://192.168.1.20:7000 line hello
       netkit send http://192.168.1.20:8080 post /rooms --data '{"name": "lab"}'
       netkit send mqtt://192.168.1.20 publish demo/chat hello --qos 1
@@ -98,10 +94,10 @@ def command(
     screen = Screen(json=as_json)
     if template and message_type is None:  # which needs no target
         target_text, message_type = "localhost", target_text
-    target = parse_target(target_text, profile, access, sends=message_type or "")
+    target = parse_target(target_text, profile, access, sends=message_type or "").with_login(login)
     protocol = target.protocol.require(Playable)
     is_reflective = isinstance(protocol, Reflective)
-    values = None if data is None else _parse_data(data)
+    values = None if data is None else json_values("--data", data)
     sending = SendOptions(
         type=message_type or (protocol.keyboard_type if keys else ""),
         arguments=arguments,
@@ -114,6 +110,8 @@ def command(
         keys=keys,
         transport=target.transport,
         settings=settings.build(protocol.client_settings, client_settings, protocol),
+        given_settings=settings.given_in(client_settings),
+        path=target.path,
     )
     if hex_text is None and not sending.type and not is_reflective:
         raise click.UsageError("Give a message TYPE, or --hex.")
@@ -132,30 +130,6 @@ def command(
             target, plan, keys=keys, everything=show_all, shows_secrets=show_secrets, writer=writer
         ):
             view.show_one(item)
-
-
-def _parse_data(text: str) -> list[Any]:
-    """The JSON values in --data, which may follow one another."""
-    source: str | bytes = text
-    if text == "@-":
-        source = sys.stdin.buffer.read(MAX_MESSAGE + 1)
-        if len(source) > MAX_MESSAGE:
-            raise UsageError(f"--data is over the limit of {MAX_MESSAGE:,} bytes")
-    elif text.startswith("@"):
-        source = read_bytes(Path(text[1:]), MAX_MESSAGE)
-    decoder, values = json.JSONDecoder(object_pairs_hook=without_repeats), list[Any]()
-    try:
-        text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
-        position = 0
-        while (start := _NOT_SPACE.search(text, position)) or not values:
-            value, position = decoder.raw_decode(text, start.start() if start else position)
-            values.append(value)
-        compact(values).encode()
-    except UnicodeEncodeError:
-        raise UsageError("--data has half of a character, or text that is not UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--data is not valid JSON: {error}") from None
-    return values
 
 
 def _only_object(values: list[Any]) -> Fields:

@@ -23,6 +23,15 @@ class Close(Command):
 
 
 @dataclass(frozen=True)
+class Write(Command):
+    """A payload for a bare socket, which needs no library."""
+
+    invites_messages = True
+
+    payload: bytes
+
+
+@dataclass(frozen=True)
 class HttpRequest(Command):
     client_class = "netkit.net.transports.http:HttpClient"
 

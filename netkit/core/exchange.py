@@ -1,12 +1,11 @@
-"""The simplest clients, which only send payloads and listen."""
+"""The simplest client, which only sends payloads and listens."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, repeat
 
 from netkit.core.node import NEVER
-from netkit.core.session import Peer, Pinger, Plan, SendOptions, SendSession, Session
-from netkit.core.steps import Steps
-from netkit.message import Endpoint, Fields
+from netkit.core.session import Plan, SendOptions, SendSession
+from netkit.message import Endpoint
 
 _AFTER_LAST_REPLY = 0.2
 
@@ -72,16 +71,3 @@ def plan_exchange(payloads: Sequence[bytes], options: SendOptions) -> Plan:
     """Send these payloads, to which no reply is owed."""
     repeated = chain.from_iterable(repeat(payloads, options.count))
     return Plan(lambda peer: Exchange(peer.endpoint, repeated, options, reply_is_due=False))
-
-
-class PlainSession(Session):
-    """A session on a socket, for a protocol with no joining and no upkeep."""
-
-    def __init__(
-        self, peer: Peer, encode: Callable[[str, Fields], bytes], pinger: Pinger | None = None
-    ) -> None:
-        super().__init__()
-        self.peer, self._encode, self.pinger = peer, encode, pinger
-
-    def compose(self, message_type: str, fields: Fields) -> Steps[None]:
-        return self.compose_bytes(self._encode(message_type, fields))

@@ -29,6 +29,8 @@ class ReplayOptions:
     path: str = ""
     """The target's."""
     without_credentials: Callable[[Command, Message], Command] = lambda command, _: command
+    withholds: Callable[[Collection[str], Message], bool] = lambda *_: False
+    """Whether the named credentials must be taken out of a recorded message."""
     withheld_connections: Collection[tuple[Endpoint, Endpoint]] = ()
     """The clients and servers of those whose bytes hold another host's credentials."""
 
@@ -46,6 +48,8 @@ class ReplayItem:
     packet: Packet
     messages: Sequence[Message]
     is_reply: bool = False
+    is_greeting: bool = False
+    """Whether it is a reply that came before the client had sent anything."""
 
 
 class Selector(ABC):
@@ -86,7 +90,7 @@ class ReplayAdapter:
     """Makes a replay's clients, and maps what the recorded server handed out to the live one's."""
 
     is_conversation = False
-    """If so, no gap is shorter than recorded, and each loop has new clients."""
+    """If so, replies are read, no gap is shorter than recorded, and each loop has new clients."""
     timeout = 5.0
     """How long the live server may take to hand out what the recorded one had by then."""
 
@@ -98,6 +102,9 @@ class ReplayAdapter:
         client = ReplayClient()
         client.peer = peer
         return client
+
+    def preview(self, item: ReplayItem) -> None:
+        """See an item before the replay, so that a dry run lists what is withheld from it."""
 
     def map_client(self, item: ReplayItem) -> ClientKey | None:
         """Who sends this live, if anyone still can."""

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from netkit.core.discovery import Game
 from netkit.core.node import NEVER, Node
@@ -61,7 +62,7 @@ class Session(Node, ABC):
     pinger: Pinger | None = None
     """The pinger for `confirm_alive`, if every server of the protocol answers it."""
     is_in_game = False
-    example_identity: ClassVar[Mapping[str, Any]] = {}
+    example_identity: Mapping[str, Any] = MappingProxyType({})
     """Values like those that `join` returns."""
 
     def __init__(self) -> None:
@@ -77,9 +78,20 @@ class Session(Node, ABC):
         """Whether a server can reach it before it has sent anything, as on a TCP connection."""
         return self.peer.transport == "tcp"
 
+    @property
+    def is_connectionless(self) -> bool:
+        """Whether a ping from another socket shows as much of the server as one from its own."""
+        return self.peer.transport == "udp"
+
     @abstractmethod
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         """Send a message, given as `decode` would show it."""
+
+    def compose_routed(self, message_type: str, fields: Fields, route: Fields) -> Steps[None]:
+        """Send a message to a place of its own on a carrier, such as a topic."""
+        if route:
+            raise UsageError("only a profile's or a plug-in's message on a carrier takes a route")
+        return self.compose(message_type, fields)
 
     def compose_bytes(self, payload: bytes) -> Steps[None]:
         self.send(payload, self.peer.endpoint)
@@ -141,6 +153,10 @@ class SendOptions:
     transport: str = "udp"
     settings: Any = None
     """An instance of the protocol's `client_settings`."""
+    given_settings: Fields = field(default_factory=dict)
+    """Those of them that the user gave."""
+    path: str = ""
+    """The target's."""
 
 
 class SendSession(Node):

@@ -77,7 +77,7 @@ class Client:
         """Join the game, and return what that taught us, such as our `id`."""
         self._secrets.learn(options)
         try:
-            return self._run(self._sending(self._session.join(options)))
+            identity = self._run(self._sending(self._session.join(options)))
         except UnreachableError:
             raise
         except NegativeAnswerError as error:
@@ -86,13 +86,16 @@ class Client:
             ) from None
         finally:
             self._is_sending = False
+        self._secrets.learn(identity)
+        return identity
 
     def leave(self) -> None:
         self._run(self._session.leave())
 
-    def send(self, message_type: str, /, **fields: Any) -> None:
-        self._secrets.learn(fields)
-        self._run(self._sending(self._session.compose(message_type, fields)))
+    def send(self, message_type: str, route: Fields | None = None, /, **fields: Any) -> None:
+        """A profile's message on a carrier may have a `route` of its own, such as a topic."""
+        self._secrets.learn([fields, route])
+        self._run(self._sending(self._session.compose_routed(message_type, fields, route or {})))
 
     def send_bytes(self, payload: bytes) -> None:
         self._run(self._sending(self._session.compose_bytes(payload)))
@@ -144,7 +147,7 @@ class Client:
         runner, session, heard = self._runner, self._session, self._session.heard
         if not self._transport.is_open:  # a live server may drop a bad client, but takes another
             runner.remove(runner.connect(self._server, lambda _: Node(), None))
-        elif self._server.target.transport != "udp":
+        elif not session.is_connectionless:
             yield from session.confirm_alive()
         else:
             yield Wait(_IN_GAME_SILENCE if session.is_in_game else 0, lambda: session.heard > heard)

@@ -13,7 +13,7 @@ from netkit import registry
 from netkit.core.discovery import Game
 from netkit.core.session import Peer
 from netkit.errors import UsageError
-from netkit.message import NOWHERE, Endpoint
+from netkit.message import NOWHERE, Endpoint, Fields
 from netkit.net.addresses import resolve
 from netkit.net.transports import Address, MulticastOptions, TlsOptions
 from netkit.protocol import SOCKETS, TRANSPORTS, Playable, Protocol
@@ -26,6 +26,7 @@ _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<host>[^\s:/\[\]@?#]*))(?::(?
 _WEB_ADDRESS = re.compile(r"(?:(?P<login>[^/]*)@)?(?P<address>[^/?#]*)(?P<path>[^#]*)(?:#.*)?")
 _LOGIN = re.compile(r"\A((?:[^:]*://)?+[^:]*:)(.*)@", re.DOTALL)
 _MULTICAST = "netkit.net.transports.multicast:MulticastTransport"
+_MQTT_ON_WEBSOCKET = {"mqtt+ws": "mqtt", "mqtt+wss": "mqtts"}
 _LOGIN_ADVICE = "only a web target takes USER:PASSWORD@, with any / in it written as %2F"
 
 
@@ -85,6 +86,12 @@ class Target:
     def transport_class(self) -> str:
         return _MULTICAST if self.can_join else self.protocol.transport_class
 
+    def with_login(self, fields: Fields | None) -> Self:
+        """The target, with these values in its protocol's login."""
+        if fields is None:
+            return self
+        return replace(self, protocol=self.protocol.require(Playable).with_login(fields))
+
     def url(self, endpoint: Endpoint) -> str:
         # A certificate is for a name.
         place = Endpoint.of(self.host, endpoint.port) if self.is_tls else endpoint
@@ -119,6 +126,7 @@ class Server:
         def broker() -> Address:
             return replace(Server.at(target.broker).address, is_guessed=access.broker is None)
 
+        is_on_websocket = target.scheme in _MQTT_ON_WEBSOCKET
         return Address(
             self.endpoint,
             target.transport,
@@ -128,6 +136,7 @@ class Server:
             username=target.username,
             password=target.password,
             broker=broker if target.protocol.needs_broker else None,
+            websocket_path=(target.path or "/mqtt") if is_on_websocket else None,
             multicast=access.multicast,
         )
 
@@ -160,9 +169,10 @@ def parse_target(
     if ":" in scheme:  # that `://` is in a password or a query
         scheme, address = "", text.strip()
     scheme, shown = scheme.lower(), without_password(text)
+    named = _MQTT_ON_WEBSOCKET.get(scheme, scheme)
     if profile is None:
-        protocol, is_tls = _built_in(scheme or registry.DEFAULT)
-    elif found := _service(profile, scheme, address, sends):
+        protocol, is_tls = _built_in(named or registry.DEFAULT)
+    elif found := _service(profile, named, address, sends):
         protocol, is_tls = found
     else:
         raise UsageError(
@@ -177,7 +187,8 @@ def parse_target(
             parts["address"],
             parts["path"].replace("?", "/?", parts["path"].startswith("?")),
         )
-        default_port = protocol.tls_port if is_tls else default_port
+        lowest = registry.find("websocket") if scheme in _MQTT_ON_WEBSOCKET else protocol
+        default_port = lowest.tls_port if is_tls else lowest.default_port
     elif "?" in address and any(each.takes_query for each in registry.with_carriers([protocol])):
         address, _, query = address.partition("?")
         path = f"?{query}"
@@ -185,7 +196,7 @@ def parse_target(
         host, port = split_address(address.removesuffix("/"))
         if not host:
             raise ValueError("it has no host")
-        if "@" in path and protocol.name == "mqtt":
+        if "@" in path and "mqtt" in (protocol.name, protocol.over[0]):
             raise ValueError("it has a path")  # else `ann:12/34@host` is the host ann, port 12
         if port == 0:
             raise ValueError("nothing can listen on port 0")
@@ -255,7 +266,9 @@ def _service(
         scheme = carrier.name
     port = re.search(r":(\d{1,5})(?:[/?#]|\Z)", address.rpartition("@")[2])
     service = profile.service_for(scheme, int(port[1]) if port else None, sends)
-    return None if service is None else (service, is_tls or service.needs_tls)
+    if service is None:
+        return None
+    return profile.riding(service, registry.carriers()), is_tls or service.needs_tls
 
 
 def _named(scheme: str, others: Iterable[str] = ()) -> tuple[Protocol, bool]:

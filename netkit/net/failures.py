@@ -15,7 +15,7 @@ class ServerError(NegativeAnswerError):
 
     def __init__(self, peer: Endpoint, reason: str) -> None:
         super().__init__(f"{peer}: {reason}")
-        self.reason = reason
+        self.peer, self.reason = peer, reason
 
 
 class UnreachableError(ServerError):

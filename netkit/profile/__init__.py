@@ -67,6 +67,11 @@ class Profile:
             service = service.on_carrier(carrier)
         return service if sends is None else service.for_sending(sends)
 
+    @staticmethod
+    def riding(service: Protocol, carriers: Sequence[Protocol]) -> Protocol:
+        """A service, ready to be sent on whichever of the carriers it names."""
+        return service.riding(carriers) if isinstance(service, ProtobufGame) else service
+
     def _able_to_ride(self, carrier: str) -> list[Protocol]:
         """The services that are meant for a carrier, or else all that could be sent on it."""
         meant = [s for s, spec in self.specs.items() if (spec.carrier or spec.transport) == carrier]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Fields
 from netkit.profile.layout import Layout, parse_layout
+from netkit.profile.session_spec import SessionSpec, parse_session
 from netkit.profile.toml_table import TomlTable
 
 FORMAT = 1
@@ -17,7 +18,7 @@ MAX_SERVICES = 64
 
 _SERVICE = (
     *("name", "transport", "carrier", "ports", "strict", "schema", "framing"),
-    *("types", "topics", "paths", "embedded", "ping", "discovery"),
+    *("types", "topics", "paths", "embedded", "route", "session", "ping", "discovery"),
 )
 _SOURCES = ("proto", "proto_path", "descriptor_set")
 _SIDES = ("client_type", "server_type")
@@ -49,6 +50,7 @@ class PingSpec(NamedTuple):
     number_field: str | None
     reply: str
     reply_number_field: str | None
+    where: str | None
 
 
 class DiscoverySpec(NamedTuple):
@@ -98,6 +100,9 @@ class ServiceSpec:
     raw_types: Sequence[str] = ()
     embedded: Mapping[str, EmbeddedSpec] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
+    route: Fields = field(default_factory=dict)
+    """Its keys are a carrier's, so they are checked once a live command has chosen one."""
+    session: SessionSpec = field(default_factory=SessionSpec)
     ping: PingSpec | None = None
     discovery: DiscoverySpec | None = None
 
@@ -166,6 +171,8 @@ def _service(values: dict[str, Any], default_name: str) -> ServiceSpec:
         raw_types=schema.several("raw", str),
         embedded={key: _embedded(embedded.table(key, EmbeddedSpec._fields)) for key in embedded},
         layout=parse_layout(top.get("framing", dict) or {}),
+        route=top.get("route", dict) or {},
+        session=parse_session(top.get("session", dict) or {}),
         ping=_ping(top.require("ping", dict)) if "ping" in top else None,
         discovery=_discovery(top.require("discovery", dict)) if "discovery" in top else None,
     )
@@ -236,6 +243,7 @@ def _ping(values: dict[str, Any]) -> PingSpec:
         reply=table.require("reply", str),
         number_field=number_field,
         reply_number_field=table.get("reply_number_field", str) or number_field,
+        where=table.get("where", str),
     )
 
 

@@ -12,6 +12,8 @@ from netkit.profile.type_table import TypeRef
 from netkit.profile.writer import OutgoingMessage
 from netkit.wire.protobuf.mapping import text_of
 
+_INTEGERS = (Field.CPPTYPE_INT32, Field.CPPTYPE_INT64, Field.CPPTYPE_UINT32, Field.CPPTYPE_UINT64)
+
 
 class FieldPath:
     """A field's path. In an envelope, it may start from the envelope or from its member."""
@@ -29,13 +31,13 @@ class FieldPath:
                 names = [ref.member, *names]
         self._names = names
         self.field = field = _follow(scope, names)
-        self.is_integer = field.enum_type is None and type(field.default_value) is int
+        self.is_integer = field.cpp_type in _INTEGERS
         self.is_text = field.type == Field.TYPE_STRING
 
     @property
     def holds(self) -> str:
         if self.field.is_repeated:
-            return "list"
+            return "list of numbers" if self.is_integer else "list"
         return "number" if self.is_integer else "text" if self.is_text else "other"
 
     def read(self, message: TypedMessage) -> Any:
@@ -51,11 +53,21 @@ class FieldPath:
             return list(map(text_of, value)) if self.field.is_repeated else text_of(value)
         return value
 
+    def is_in(self, message: TypedMessage) -> bool:
+        """Whether a message gives the field. With no presence, a default value does not count."""
+        if self._in_header or not self.field.has_presence:
+            return bool(self.read(message))
+        return bool(reduce(getattr, self._names[:-1], message.proto).HasField(self.field.name))
+
     def is_set(self, message: OutgoingMessage) -> bool:
         return bool(getattr(self._parent(message), self.field.name))
 
     def write(self, message: OutgoingMessage, value: int | str) -> None:
-        setattr(self._parent(message), self.field.name, str(value) if self.is_text else value)
+        parent, name = self._parent(message), self.field.name
+        if self.field.is_repeated:
+            getattr(parent, name)[:] = [value]
+        else:
+            setattr(parent, name, str(value) if self.is_text else value)
 
     def _parent(self, message: OutgoingMessage) -> Any:
         top = message.header if self._in_header else message.body
@@ -80,7 +92,7 @@ def field_path(key: str, path: str | None, ref: TypeRef, *wanted: str) -> FieldP
     if path is None:
         return None
     target = FieldPath(path, ref)
-    if target.holds not in wanted:
+    if target.holds not in wanted and not ("list" in wanted and target.field.is_repeated):
         raise UsageError(
             f"{key} must name a field that holds a {' or '.join(wanted)}, and {path} does not"
         )

@@ -58,6 +58,7 @@ def test_a_recording_decodes_to_exactly_what_was_logged(recording):
         is_protobuf = "not protobuf" not in entry["type"]
         fields = expected_fields(entry, schemas) if is_protobuf else None
         logged[entry["type"] if is_protobuf else None].append(fields)
+    found.pop("MumbleProto.UserRemove", None)  # sent after the client had stopped logging
     assert [problem for record in records for problem in record["problems"]] == []
     assert len(found.pop(None, [])) == len(logged.pop(None, []))
     assert {name: sorted(map(canonical, each)) for name, each in found.items()} == {

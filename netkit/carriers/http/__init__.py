@@ -29,13 +29,19 @@ class HeaderSettings:
     header: Repeated = setting(_NONE, "An HTTP header, as 'Name: value'; may be repeated.")
 
 
+@dataclass(frozen=True)
+class HttpSettings(HeaderSettings):
+    method: str | None = setting(None, "The method for a schema's message, in place of POST.")
+
+
 class Http(CommandProtocol, StreamCarrier):
     name = "http"
     over = ("tcp", "tls")
     inner_header = object_of(method=TEXT, path=TEXT, status=NUMBER)
     text_types = ("event",)
     default_port = 80
-    client_settings = HeaderSettings
+    client_settings = HttpSettings
+    route_keys = {"path": str, "method": str, "content_type": str, "headers": dict}
 
     def vocabulary(self) -> Vocabulary:
         head = {"method": TEXT, "path": TEXT, "status": NUMBER, "version": TEXT, "headers": _TEXTS}

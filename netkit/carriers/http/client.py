@@ -13,6 +13,7 @@ from netkit.carriers.arguments import (
     typed_value,
 )
 from netkit.carriers.client import CarrierSession, status_of
+from netkit.carriers.route import merged, path_in
 from netkit.core.commands import Command, HttpRequest
 from netkit.core.session import SendOptions
 from netkit.core.steps import Steps
@@ -35,14 +36,15 @@ class HttpSession(CarrierSession):
             headers, body = FORM, urlencode(fields["form"]).encode()
         given = {str(name).title(): str(value) for name, value in fields.get("headers", {}).items()}
         path, method = fields.get("path") or self.path or "/", fields.get("method", "GET").upper()
-        if not path.startswith("/") or not method.replace("-", "").isalpha():
-            raise UsageError(f"bad request '{method} {path}': write a method, and a path from /")
-        return self.call(HttpRequest(method, path, headers | given, body))
+        return self.call(_request(method, path, headers | given, body))
 
     def compose_arguments(self, options: SendOptions) -> Steps[None]:
         headers = parse_headers(options.settings.header)
         if options.type.lower() == "request":
-            return self.compose("request", {"headers": headers} | by_position(options))
+            given = {"headers": headers, "method": options.settings.method or "GET"}
+            return self.compose("request", given | by_position(options))
+        if options.settings.method is not None:
+            raise UsageError(f"{options.type} is the method already; leave out --method")
         fields: Fields = {"method": options.type, "headers": headers}
         arguments = list(options.arguments)
         if arguments and arguments[0].startswith("/"):
@@ -58,11 +60,21 @@ class HttpSession(CarrierSession):
         return self.compose("request", fields)
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
-        headers = {"Content-Type": route.get("content_type", "application/octet-stream")}
-        return HttpRequest("POST", route.get("path", "/"), headers, payload)
+        media = {"Content-Type": route.get("content_type", "application/octet-stream")}
+        headers = merged({"headers": media}, route)["headers"]
+        return _request(route.get("method", "POST").upper(), path_in(route), headers, payload)
 
     def ping(self, number: int) -> Command:
         return HttpRequest("GET", self.path or "/")
 
+    def ping_on(self, route: Fields, number: int) -> Command:
+        return HttpRequest("GET", path_in(route), route.get("headers", {}))
+
     def remark(self, answer: Message) -> str:
         return f"answers with status {status_of(answer)}" if status_of(answer) >= 400 else ""
+
+
+def _request(method: str, path: str, headers: Fields, body: bytes) -> HttpRequest:
+    if not path.startswith("/") or not method.replace("-", "").isalpha():
+        raise UsageError(f"bad request '{method} {path}': write a method, and a path from /")
+    return HttpRequest(method, path, headers, body)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.protocol import CommandProtocol
-from netkit.core.settings import setting
+from netkit.core.settings import Repeated, setting
 from netkit.protocol import Identifiable, Watchable
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, Vocabulary, object_of
 
@@ -24,10 +24,13 @@ _CONNECT = rb"\x10[\x80-\xff]{0,3}[\x00-\x7f]\x00(?:\x04MQTT|\x06MQIsdp)"
 _CONNACK = rb"(?s)\x20(?:\x02[\x00\x01][\x00-\x05]|[\x03-\x7f][\x00\x01][\x00\x80-\x9f](.))"
 _LONGEST_CONNECT_START = 13
 _PUBLISH = 3
+_NONE = Repeated()
 
 
 @dataclass(frozen=True)
 class MqttSettings:
+    topic: str | None = setting(None, "The topic to publish on.")
+    subscribe: Repeated = setting(_NONE, "A topic filter for the replies; may be repeated.")
     qos: int = setting(0, "The QoS of a publish.", limits=(0, 2))
     retain: bool = setting(False, "Have the broker keep the message.")
     mqtt_version: Literal["3.1", "3.1.1", "5"] = setting("3.1.1", "The version to speak.")
@@ -40,6 +43,16 @@ class Mqtt(CommandProtocol, StreamCarrier, Identifiable, Watchable):
     text_types = ("publish",)
     default_port, tls_port = 1883, 8883
     client_settings = MqttSettings
+    route_keys = {
+        "topic": str,
+        "subscribe": str | list,
+        "qos": int,
+        "retain": bool,
+        "mqtt_version": object,
+        "keep_alive": int,
+        "will": dict,
+        **dict.fromkeys(("client_id", "username", "password"), str),
+    }
     watching = "subscribed"
 
     def vocabulary(self) -> Vocabulary:

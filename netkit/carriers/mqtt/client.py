@@ -21,6 +21,13 @@ from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Fields
 from netkit.wire.text import compact
 
+_LOGIN_KINDS = {
+    **dict.fromkeys(("client_id", "username", "password"), str),
+    "version": object,
+    "keep_alive": int,
+    "will": dict,
+}
+
 
 class MqttSession(CarrierSession):
     templates = {
@@ -30,7 +37,7 @@ class MqttSession(CarrierSession):
         "pingreq": {},
     }
     upkeep = ("connect", "connack", "pubrec", "pubrel")
-    _login = OpenMqtt()
+    _opening = OpenMqtt()
 
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         kind = self.known_type(message_type)
@@ -46,35 +53,42 @@ class MqttSession(CarrierSession):
 
     def compose_arguments(self, options: SendOptions) -> Steps[None]:
         kind, settings = self.known_type(options.type), options.settings
-        joining = self.join({"version": settings.mqtt_version})
+        subscribing = (self.call(Subscribe(each)) for each in settings.subscribe)
+        joining = in_turn(self.join({"version": settings.mqtt_version}), *subscribing)
+        given = {} if settings.topic is None else {"topic": settings.topic}
         if kind != "publish":
             listed = [{"topic": topic} for topic in options.arguments] or [options.data or {}]
-            return in_turn(joining, *(self.compose(kind, fields) for fields in listed))
-        fields: Fields = {"qos": settings.qos, "retain": settings.retain}
-        if len(options.arguments) == 1 and options.data is not None:
-            fields |= {"topic": options.arguments[0], "json": options.data}
+            return in_turn(joining, *(self.compose(kind, given | fields) for fields in listed))
+        fields: Fields = {"qos": settings.qos, "retain": settings.retain} | given
+        topic = () if given else ("topic",)
+        if len(options.arguments) == len(topic) and options.data is not None:
+            fields |= by_position(replace(options, data={"json": options.data}), *topic)
         else:
-            fields |= by_position(options, "topic", "payload")
+            fields |= by_position(options, *topic, "payload")
         return in_turn(joining, self.compose(kind, fields))
 
     def join(self, options: Fields) -> Steps[Fields]:
-        texts = dict.fromkeys(("client_id", "username", "password"), str)
-        check_fields(options, {**texts, "version": object, "keep_alive": int, "will": dict})
-        version = str(options.get("version", "3.1.1"))
-        if version not in ("3.1", "3.1.1", "5"):
-            raise UsageError("version must be 3.1, 3.1.1 or 5")
-        will = _publication(options["will"]) if "will" in options else None
-        self._login = replace(OpenMqtt(**options), version=version, will=will)
+        self._opening = _login(options)
         return self.open_to_join()
 
     def opening(self) -> Sequence[Command]:
-        return [self._login]
+        return [self._opening]
 
     def opening_for(self, route: Fields) -> Sequence[Command]:
-        return [OpenMqtt(), *([Subscribe(route["subscribe"])] if "subscribe" in route else [])]
+        login = {key: route[key] for key in _LOGIN_KINDS if key in route}
+        login |= {"version": route["mqtt_version"]} if "mqtt_version" in route else {}
+        filters = route.get("subscribe", ())
+        filters = [filters] if isinstance(filters, str) else filters
+        return [_login(login), *(Subscribe(str(each)) for each in filters)]
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
-        return Publish(route["topic"], payload)
+        if "topic" not in route:
+            raise UsageError(
+                "the message has no topic; give one with --topic, a step's route,"
+                " or topic = ... under [route] in a profile"
+            )
+        terms: Fields = {key: route[key] for key in ("topic", "qos", "retain") if key in route}
+        return replace(_publication(terms), payload=payload)
 
     def ping(self, number: int) -> Command:
         return PingBroker()
@@ -93,6 +107,15 @@ class MqttSession(CarrierSession):
         yield from self.call(Subscribe("#"))
         yield Wait(NEVER, lambda: self.is_disconnected)
         raise NegativeAnswerError(self.fault)
+
+
+def _login(options: Fields) -> OpenMqtt:
+    check_fields(options, _LOGIN_KINDS)
+    version = str(options.get("version", "3.1.1"))
+    if version not in ("3.1", "3.1.1", "5"):
+        raise UsageError("version must be 3.1, 3.1.1 or 5")
+    will = _publication(options["will"]) if "will" in options else None
+    return replace(OpenMqtt(**options), version=version, will=will)
 
 
 def _publication(fields: Fields) -> Publish:

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, cast
 
 from netkit.carriers.client import TIMEOUT, CarrierSession, status_of
 from netkit.carriers.messages import CarrierMessage, as_carrier_message
-from netkit.carriers.replay.commands import commands_for, opening_for
+from netkit.carriers.protocol import CommandProtocol
+from netkit.carriers.replay.commands import WEB_CARRIERS, commands_for, opening_for, with_payload
 from netkit.carriers.replay.selector import ConversationSelector, Hazard
 from netkit.core import commands
 from netkit.core.replay import (
@@ -33,8 +35,11 @@ class CarrierReplayAdapter(ReplayAdapter):
 
     is_conversation = True
 
-    def __init__(self, name: str, options: ReplayOptions) -> None:
-        self._name, self.options = name, options
+    def __init__(
+        self, name: str, options: ReplayOptions, carrier: CommandProtocol | None = None
+    ) -> None:
+        """`name` is the protocol's, and `carrier` the one whose payloads it is."""
+        self.name, self.options, self.carrier = name, options, carrier
         self._recorded: defaultdict[Hashable, list[Any]] = defaultdict(list)
         self._live: defaultdict[Hashable, list[Any]] = defaultdict(list)
         self._behind: set[Hashable] = set()
@@ -43,11 +48,36 @@ class CarrierReplayAdapter(ReplayAdapter):
         self._recorded_statuses: Counter[int] = Counter()
         self._live_statuses: Counter[int] = Counter()
 
-    def selector(self) -> Selector:
-        return ConversationSelector(self._name, self.options, self.is_servers_own, self.hazard)
+    def selector(self) -> Selector | None:
+        return ConversationSelector(self)
 
     def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
         return _CarrierReplayClient(peer, self, key)
+
+    def opening_for(self, message: CarrierMessage) -> Sequence[commands.Command]:
+        """What must come before a client's first message."""
+        wrapper = self._wrapper
+        return wrapper.opening_for(message.details()) if wrapper else opening_for(message)
+
+    def commands_for(
+        self, message: CarrierMessage, payload: bytes | None = None
+    ) -> Sequence[commands.Command]:
+        """The commands that repeat a client's message, with any new payload in it."""
+        if (wrapper := self._wrapper) is None:
+            planned = commands_for(message)
+            return planned if payload is None else [with_payload(c, payload) for c in planned]
+        whole = (each.payload for each in message.inner() if not each.missing)
+        return [wrapper.wrap(payload or each, message.details()) for each in whole]
+
+    @cached_property
+    def _wrapper(self) -> CarrierSession | None:
+        if self.carrier is None or self.carrier.name in WEB_CARRIERS:
+            return None
+        return self.carrier.session(Peer(path=self.options.path))
+
+    def payload_of(self, item: ReplayItem) -> bytes | None:
+        """The payload to send for an item, or None for the recorded one."""
+        return None
 
     def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         """The values in a server's message that a client will send back, each with its kind."""
@@ -62,7 +92,13 @@ class CarrierReplayAdapter(ReplayAdapter):
         return None
 
     def expect(self, reply: ReplayItem) -> bool:
-        return self.hear(reply.client, cast(CarrierMessage, reply.messages[0]), is_live=False)
+        awaited = [self.listen(reply.client, each, is_live=False) for each in reply.messages]
+        return any(awaited)
+
+    def listen(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
+        """`hear`, for a message of any layer."""
+        carried = as_carrier_message(message)
+        return carried is not None and self.hear(client, carried, is_live=is_live)
 
     def hear(self, client: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
         """Take note of a server's message, and return whether it hands out anything."""
@@ -70,6 +106,10 @@ class CarrierReplayAdapter(ReplayAdapter):
             statuses = self._live_statuses if is_live else self._recorded_statuses
             statuses[status_of(message) // 100] += 1
         values = list(self.handed_out(message)) if self.options.adapts else []
+        return self.note(client, values, is_live=is_live)
+
+    def note(self, client: ClientKey, values: Sequence[tuple[str, Any]], *, is_live: bool) -> bool:
+        """Pair values with those of their kind from the other server. False if there are none."""
         for kind, value in values:
             slot = client, kind
             recorded, live = self._recorded[slot], self._live[slot]
@@ -89,9 +129,7 @@ class CarrierReplayAdapter(ReplayAdapter):
 
     def is_reply(self, message: Message) -> bool:
         return (
-            message.protocol == self._name
-            and super().is_reply(message)
-            and status_of(message) < 500
+            message.protocol == self.name and super().is_reply(message) and status_of(message) < 500
         )
 
     def failures(self, server: Endpoint) -> list[str]:
@@ -139,7 +177,7 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
     def play(self, item: ReplayItem, now: float) -> str | None:
         if self.failure is not None:
             return ENDED
-        self._begin(self._play(item.client, cast(CarrierMessage, item.messages[0])))
+        self._begin(self._play(item))
         return None
 
     def end_connection(self) -> None:
@@ -160,25 +198,26 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         super().on_message(message, is_incoming=is_incoming)
-        if is_incoming and (carried := as_carrier_message(message)):
-            self._adapter.hear(self._key, carried, is_live=True)
+        if is_incoming:
+            self._adapter.listen(self._key, message, is_live=True)
 
     def _begin(self, steps: Steps[None]) -> None:
         self._task.cancel()
         self._task, self.is_busy = Task(steps), True
 
-    def _play(self, recorded_client: ClientKey, message: CarrierMessage) -> Steps[None]:
-        planned, adapter = commands_for(message), self._adapter
+    def _play(self, item: ReplayItem) -> Steps[None]:
+        message, adapter = cast(CarrierMessage, as_carrier_message(item.messages[0])), self._adapter
+        planned = adapter.commands_for(message, adapter.payload_of(item))
         if isinstance(planned[0], commands.Close):
             yield from self._close(abruptly=False)
             return
         is_opening = message.protocol == "http" or isinstance(planned[0], commands.HttpRequest)
-        opening = () if self.has_connected or is_opening else opening_for(message)
+        opening = () if self.has_connected or is_opening else adapter.opening_for(message)
         try:
             for command in (*opening, *planned):
                 self.inbox.clear()
                 allowed = adapter.options.without_credentials(command, message)
-                yield from self.call(adapter.adapt(recorded_client, allowed))
+                yield from self.call(adapter.adapt(item.client, allowed))
                 if isinstance(command, commands.SocketIoPacket) and command.type == "connect":
                     yield Wait(TIMEOUT, lambda: self.find("connect") or self.find("connect_error"))
         except NegativeAnswerError as error:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlencode
 
@@ -19,6 +20,8 @@ _CONNECTION_HEADERS = re.compile(
     r"host|connection|upgrade|keep-alive|expect|te|(content|transfer|accept)-encoding"
     r"|content-length|sec-websocket-(key|version|extensions)"
 )
+WEB_CARRIERS = ("http", "websocket", "mqtt", "engineio", "socketio")
+"""Those whose own messages are repeated. Of any other carrier, only the payloads are."""
 _HANDSHAKE_PARAMETERS = ("EIO", "transport", "t", "sid", "b64")
 
 
@@ -86,6 +89,18 @@ def commands_for(message: CarrierMessage) -> Sequence[commands.Command]:
         case "mqtt", "unsubscribe":
             return [commands.Unsubscribe(topic) for topic in content["topics"]]
     return []
+
+
+def with_payload(command: commands.Command, payload: bytes) -> commands.Command:
+    """The same command, with another payload of the protocol that rides on it."""
+    match command:
+        case commands.HttpRequest():
+            return replace(command, body=payload)
+        case commands.WebSocketFrame():
+            return replace(command, data=payload)
+        case commands.Publish():
+            return replace(command, payload=payload)
+    return command
 
 
 def _publish(fields: Fields) -> commands.Publish:

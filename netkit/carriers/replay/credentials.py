@@ -2,10 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import cast
 from urllib.parse import unquote_plus
 
-from netkit.carriers.messages import CarrierMessage
+from netkit.carriers.messages import as_carrier_message
 from netkit.core import commands
 from netkit.message import Message
 from netkit.wire.secrets import is_secret_name
@@ -23,14 +22,24 @@ class CredentialFilter:
         """Each by what it was, and the host that it was recorded for."""
 
     def apply(self, command: commands.Command, recorded: Message) -> commands.Command:
-        host = _recorded_host(cast(CarrierMessage, recorded))
+        host = _recorded_host(recorded)
         is_login = isinstance(command, commands.OpenMqtt)
         if host in (self._broker_hosts if is_login else self._server_hosts):
             return command
         allowed, names = _without_credentials(command)
+        self._list(names, host)
+        return allowed if names else command
+
+    def withholds(self, names: Collection[str], recorded: Message) -> bool:
+        """Whether these credentials, which are in a recorded message, must be taken out of it."""
+        if (host := _recorded_host(recorded)) in self._server_hosts:
+            return False
+        self._list(names, host)
+        return True
+
+    def _list(self, names: Collection[str], host: str) -> None:
         if len(self.withheld) < _MOST_LISTED:
             self.withheld |= dict.fromkeys((name, host) for name in names)
-        return allowed if names else command
 
     def sentences(self) -> list[str]:
         listed = [
@@ -42,9 +51,11 @@ class CredentialFilter:
         return listed
 
 
-def _recorded_host(message: CarrierMessage) -> str:
+def _recorded_host(recorded: Message) -> str:
     """The site that the client asked for, since one address may serve many."""
-    message = message.lowest
+    if (carried := as_carrier_message(recorded)) is None:
+        return recorded.packet.dst.host
+    message = carried.lowest
     request = message if message.protocol == "http" else message.connection.opening
     authority = str(request.content.get("headers", {}).get("host", "")) if request else ""
     host = authority[1:].partition("]")[0] if authority[:1] == "[" else authority.partition(":")[0]

@@ -1,16 +1,18 @@
 """Choosing the conversations in a capture that belong with one kind of server."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier_of
-from netkit.carriers.replay.commands import commands_for, opening_for
 from netkit.carriers.websocket.decoder import WebSocketMessage
-from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, ReplayOptions, Selector
+from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, Selector
 from netkit.errors import UsageError
-from netkit.message import Endpoint, Message
+from netkit.message import Endpoint, Message, Packet
+
+if TYPE_CHECKING:
+    from netkit.carriers.replay.adapter import CarrierReplayAdapter
 
 _CUT = "not wholly captured"
 
@@ -24,15 +26,9 @@ class Hazard(NamedTuple):
 
 
 class ConversationSelector(Selector):
-    def __init__(
-        self,
-        name: str,
-        options: ReplayOptions,
-        is_servers_own: Callable[[CarrierMessage], bool],
-        hazard: Callable[[CarrierMessage], Hazard | None],
-    ) -> None:
-        self._name, self._options = name, options
-        self._is_servers_own, self._hazard = is_servers_own, hazard
+    def __init__(self, adapter: "CarrierReplayAdapter") -> None:
+        self._adapter, self._name, self._options = adapter, adapter.name, adapter.options
+        self._carrier_name = adapter.carrier.name if adapter.carrier else adapter.name
         self._servers: set[Endpoint] = set()
         self._servers_own: set[tuple[Endpoint, Endpoint]] = set()
 
@@ -41,7 +37,7 @@ class ConversationSelector(Selector):
         for shown in (each for _, found in contents for each in found):
             if (message := as_carrier_message(shown)) is None:
                 continue
-            if self._is_servers_own(message) and len(self._servers_own) < MAX_CLIENTS:
+            if self._adapter.is_servers_own(message) and len(self._servers_own) < MAX_CLIENTS:
                 self._servers_own.add(_ends(message))
             if (
                 shown.protocol == self._name
@@ -61,22 +57,20 @@ class ConversationSelector(Selector):
 
     def select(self, contents: Contents, skipped: Counter[str]) -> Iterator[ReplayItem]:
         lasting: dict[tuple[Endpoint, Endpoint], ClientKey] = {}
-        for packet, messages in contents:
+        for packet, messages in _by_carrier_message(contents):
             is_closed = not messages and packet.stream and not packet.stream.is_cut
             if is_closed and (key := lasting.pop((packet.src, packet.dst), None)):
                 yield ReplayItem(key, packet, ())
-            for shown in messages:
-                if (message := as_carrier_message(shown)) is None:
-                    if shown.protocol != "raw" and packet.dst in self._servers:
+            for shown in [messages] if _carrier_around(messages) else ([m] for m in messages):
+                if (message := as_carrier_message(shown[0])) is None:
+                    if shown[0].protocol != "raw" and packet.dst in self._servers:
                         skipped[_CUT] += 1
                 elif reason := self._foreign(message) or self._unsendable(message, shown):
                     skipped.update([reason] if message.from_client else [])
                 else:
                     if _ends_with_connection(message):
                         lasting[_ends(message)] = _client_key(message)
-                    yield ReplayItem(
-                        _client_key(message), packet, [message], not message.from_client
-                    )
+                    yield ReplayItem(_client_key(message), packet, shown, not message.from_client)
 
     def advice(self) -> str:
         return "--where matches none of it" if self._options.where else super().advice()
@@ -84,30 +78,54 @@ class ConversationSelector(Selector):
     def _foreign(self, message: CarrierMessage) -> str | None:
         is_plain_http = message.protocol == "http" and not _is_upgrade(message)
         if message.connection.server not in self._servers or (
-            is_plain_http and self._name in ("websocket", "socketio")
+            is_plain_http and self._carrier_name in ("websocket", "socketio")
         ):
             return f"not {self._name}"
         if _ends(message) in self._servers_own:
             return "from the server"
         return None if self._options.is_chosen(message.connection.client) else "from other senders"
 
-    def _unsendable(self, message: CarrierMessage, shown: Message) -> str | None:
+    def _unsendable(self, message: CarrierMessage, shown: Sequence[Message]) -> str | None:
         if not message.from_client:
             return None
-        hazard, where = self._hazard(message), self._options.where
+        hazard, where = self._adapter.hazard(message), self._options.where
         if hazard and not hazard.is_ever_sent:
             return f"{hazard.reason}, which is never sent"
         if hazard and not self._options.intrusive:
             return f"{hazard.reason}, which crashes the real server; --intrusive sends it"
         if not _is_whole(carrier_of(message)):
             return _CUT
-        if not (commands := commands_for(message)):
+        if not (commands := self._adapter.commands_for(message)):
             return "upkeep, which the live connection does for itself"
-        if where is not None and not where(shown):
+        if where is not None and not any(map(where, shown)):
             return "not matched by --where"
-        for command in (*opening_for(message), *commands):  # so that a dry run lists them too
+        # So that a dry run lists them too.
+        for command in (*self._adapter.opening_for(message), *commands):
             self._options.without_credentials(command, message)
         return None
+
+
+def _carrier_around(messages: Sequence[Message]) -> Message | None:
+    """The carrier's message that holds these, if their protocol knows nothing of carriers."""
+    is_plain = messages and not isinstance(messages[0], CarrierMessage)
+    return messages[0].packet.carrier if is_plain else None
+
+
+def _by_carrier_message(contents: Contents) -> Contents:
+    """The messages that a framing cut from one payload are sent together again."""
+    held: tuple[Packet, list[Message]] | None = None
+    for packet, messages in contents:
+        carrier = _carrier_around(messages)
+        if held and carrier is held[0].carrier:
+            held[1].extend(messages)
+            continue
+        if held:
+            yield held
+        held = (packet, list(messages)) if carrier else None
+        if held is None:
+            yield packet, messages
+    if held:
+        yield held
 
 
 def _ends(message: CarrierMessage) -> tuple[Endpoint, Endpoint]:

@@ -28,6 +28,7 @@ class WebSocket(CommandProtocol, StreamCarrier):
     text_types = ("text",)
     default_port = 80
     client_settings = HeaderSettings
+    route_keys = {"path": str, "subprotocol": str, "headers": dict}
 
     def vocabulary(self) -> Vocabulary:
         fields = object_of(text=TEXT, json=ANY, hex=TEXT, compressed=BOOL, code=NUMBER, reason=ANY)

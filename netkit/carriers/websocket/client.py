@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from netkit.carriers.arguments import check_fields, hex_field, parse_headers
 from netkit.carriers.client import CarrierSession
+from netkit.carriers.route import path_in
 from netkit.core.commands import (
     Command,
     OpenWebSocket,
@@ -52,7 +53,8 @@ class WebSocketSession(CarrierSession):
         return [self._opening]
 
     def opening_for(self, route: Fields) -> Sequence[Command]:
-        return [OpenWebSocket(route.get("path", "/"))]
+        offer = {"Sec-WebSocket-Protocol": route["subprotocol"]} if "subprotocol" in route else {}
+        return [OpenWebSocket(path_in(route), offer | route.get("headers", {}))]
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
         return WebSocketFrame(payload)

@@ -39,8 +39,12 @@ def client_options() -> list[click.Option]:
     return list(found.values())
 
 
+def given_in(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value not in (None, ())}
+
+
 def build(settings: type, values: Mapping[str, Any], protocol: Protocol) -> Any:
-    given = {name: value for name, value in values.items() if value not in (None, ())}
+    given = given_in(values)
     for name in given.keys() - {field.name for field in dataclasses.fields(settings)}:
         raise UsageError(f"{_flag(name)} does not apply to {protocol.name}")
     return settings(**given)

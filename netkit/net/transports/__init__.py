@@ -49,6 +49,8 @@ class Address:
     password: str | None = field(default=None, repr=False)
     broker: Callable[[], "Address"] | None = None
     """Resolves the broker's address, if that is not this one."""
+    websocket_path: str | None = None
+    """Set for a broker that is reached through a WebSocket."""
     is_guessed: bool = False
     """Whether it is a broker's usual place, which the user did not give."""
     hears_anyone: bool = False
@@ -110,6 +112,11 @@ class Transport(ABC):
     def was_reset(self) -> bool:
         """Whether the peer reset the connection, and so may not have read all that was sent."""
         return False
+
+    @property
+    def connect_seconds(self) -> float | None:
+        """How long the latest connection took to make, with its TLS, if that was timed."""
+        return None
 
     def advance(self, now: float) -> float:
         return self.node.advance(now)

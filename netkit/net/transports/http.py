@@ -16,6 +16,7 @@ from netkit import __version__
 from netkit.core.commands import HttpRequest, HttpResponse
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.failures import CLOSED, UnreachableError
+from netkit.net.transports import Address
 from netkit.net.transports.dialer import Dialer
 from netkit.net.transports.library import LibraryClient, LibraryTransport
 
@@ -40,9 +41,9 @@ class _Connector(aiohttp.BaseConnector):
 
 
 class HttpClient(LibraryClient):
-    def __init__(self, transport: LibraryTransport) -> None:
+    def __init__(self, transport: LibraryTransport, server: Address | None = None) -> None:
         super().__init__(transport)
-        server = transport.address
+        server = server or transport.address
         self.dialer = transport.dialer(server)
         self.origin = f"{'https' if server.is_tls else 'http'}://{server.authority}"
         headers = {"Host": server.authority, "User-Agent": f"netkit/{__version__}"}

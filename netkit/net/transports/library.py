@@ -64,7 +64,6 @@ class LibraryTransport(Transport):
 
     @property
     def connect_seconds(self) -> float | None:
-        """How long the latest connection took to make, with its TLS."""
         return next((each.connect_seconds for each in self._dialers), None)
 
     def flush(self) -> list[Report]:

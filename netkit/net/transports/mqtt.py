@@ -1,8 +1,8 @@
 """An MQTT client, through paho, on the asyncio loop."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any, cast
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, cast
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
@@ -11,6 +11,9 @@ from netkit.core.commands import MqttCommand, OpenMqtt, PingBroker, Publish, Sub
 from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.transports.dialer import Dialer
 from netkit.net.transports.library import LibraryClient, LibraryTransport
+
+if TYPE_CHECKING:
+    from netkit.net.transports.websocket_stream import WebSocketStream
 
 _TIMEOUT = 5.0
 _KEEP_ALIVE_CHECK = 0.5
@@ -67,7 +70,15 @@ class MqttClient(LibraryClient):
     def __init__(self, transport: LibraryTransport) -> None:
         super().__init__(transport)
         address = transport.address
-        self.dialer = transport.dialer(address.broker() if address.broker else address)
+        broker = address.broker() if address.broker else address
+        self._websocket: WebSocketStream | None = None
+        if broker.websocket_path is None:
+            self.dialer = transport.dialer(broker)
+        else:
+            from netkit.net.transports import websocket_stream
+
+            self._websocket = websocket_stream.WebSocketStream(transport, broker, "mqtt")
+            self.dialer = self._websocket.dialer
         self._connection: BrokerConnection | None = None
 
     async def do(self, command: MqttCommand) -> None:
@@ -76,12 +87,14 @@ class MqttClient(LibraryClient):
                 self._connection.close()
             login = command if isinstance(command, OpenMqtt) else OpenMqtt()
             self._connection = BrokerConnection(self.dialer, login, self.report_end)
-            await self._connection.connect()
+            await self._connection.connect(self._websocket.connect if self._websocket else None)
         await self._connection.do(command)
 
     async def close(self, seconds: float) -> None:
         if self._connection is not None:
             self._connection.close()
+        if self._websocket is not None:
+            await self._websocket.finish(seconds)
 
 
 class BrokerConnection:
@@ -118,8 +131,10 @@ class BrokerConnection:
                 message.topic, bytes(message.payload)
             )
 
-    async def connect(self) -> None:
-        await self._dialer.connect(self._socket)
+    async def connect(
+        self, dial: Callable[[asyncio.Protocol], Awaitable[object]] | None = None
+    ) -> None:
+        await (dial or self._dialer.connect)(self._socket)
         endpoint = self._dialer.address.endpoint
         self._client.connect(endpoint.host, endpoint.port, self._login.keep_alive)
         self._keep_alive()

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from netkit.core.node import Event, Node, Send
+from netkit.core.commands import Write
+from netkit.core.node import Call, Event, Node, Send
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Packet, Stream
 from netkit.net.clock import clock
@@ -111,9 +112,8 @@ class SocketTransport(Transport):
         for action in self.node.take_actions():
             if isinstance(action, Event):
                 done.append(action)
-            elif not isinstance(action, Send):  # a socket's only command is Close
-                if self._tcp:
-                    self._tcp.finish_sending()
+            elif isinstance(action, Call):
+                done += self._carry_out(action)
             elif self.socket.peer is None and action.to.is_group:
                 for interface in self.interfaces:
                     done += self._send(action, interface)
@@ -135,6 +135,15 @@ class SocketTransport(Transport):
     def close(self) -> None:
         for each in (self.socket, *self._listeners):
             each.close()
+
+    def _carry_out(self, call: Call) -> list[Report]:
+        """A socket's only commands are Write and Close."""
+        call.is_done = True
+        if isinstance(call.command, Write) and self.socket.peer is not None:
+            return self._send(Send(call.command.payload, self.socket.peer), None)
+        if self._tcp:
+            self._tcp.finish_sending()
+        return []
 
     def _read_strays(self, others: UdpSocket, peer: Endpoint) -> Iterator[Report]:
         for payload, source, _ in others.receive():

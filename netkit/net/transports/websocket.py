@@ -9,7 +9,7 @@ from netkit.core.commands import OpenWebSocket, WebSocketFrame
 from netkit.net.failures import CLOSED
 from netkit.net.transports.http import HANDSHAKE_TIME, OverHttpClient, explaining_errors
 
-_LARGEST_MESSAGE = 64 * 2**20
+LARGEST_MESSAGE = 64 * 2**20
 _SERVER_FAILURE_CODES = (1001, 1011, 1012, 1013, 1014)  # going away, an error, a restart...
 
 
@@ -40,7 +40,7 @@ class WebSocketClient(OverHttpClient):
             self._http.url(command.path),
             headers=headers,
             protocols=offered,
-            max_msg_size=_LARGEST_MESSAGE,
+            max_msg_size=LARGEST_MESSAGE,
         )
         self._reader = asyncio.create_task(self._read(self._socket))
 

@@ -10,6 +10,7 @@ from netkit.core.timer import Timer
 from netkit.engine.locate import locate
 from netkit.engine.runner import Runner
 from netkit.engine.target import Target
+from netkit.net.failures import UnreachableError
 from netkit.net.poller import allow_open_files
 from netkit.tools.ping.probers import prober_for
 from netkit.tools.ping.tracker import ProbeResult
@@ -81,8 +82,12 @@ class Ping(ExitStack):
         probers = self._probers
         readable = [sock for prober in probers for sock in prober.readable()]
         writable = [sock for prober in probers for sock in prober.writable()]
-        for _ in self._runner.poll(until, readable, writable):
-            pass
+        try:
+            for _ in self._runner.poll(until, readable, writable):
+                pass
+        except UnreachableError as error:
+            if not any(prober.take_error(error) for prober in probers):
+                raise
         for prober in probers:
             prober.read(self._runner.ready)
         return self._take_results(time.monotonic())

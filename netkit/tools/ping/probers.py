@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from netkit.core.session import Pinger
+from netkit.core.session import Pinger, Session
 from netkit.engine.runner import Runner
 from netkit.engine.target import Server
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
@@ -21,7 +21,8 @@ _MAX_CONNECTING = 256
 
 def prober_for(runner: Runner, server: Server, timeout: float, interval: float) -> Prober:
     pinger = server.target.protocol.require(Pingable).pinger(server.peer())
-    if isinstance(pinger, Pinger) and not pinger.is_numbered:
+    own = pinger.pinger if isinstance(pinger, Session) else pinger
+    if own is not None and not own.is_numbered:
         timeout = min(timeout, interval)  # a reply can only be matched to the latest request
     tracker = ProbeTracker(server.url, timeout)
     if server.target.is_tls:

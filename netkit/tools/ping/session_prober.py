@@ -1,15 +1,15 @@
-"""Timing a carrier's own round trip, from the moments at which its bytes pass the tap."""
+"""Timing a session's round trip, from the moments at which its bytes pass the transport."""
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
-from netkit.carriers.client import CarrierSession
-from netkit.carriers.messages import CarrierMessage, as_carrier_message
-from netkit.carriers.observer import exchange_in
+from netkit.carriers.client import CarrierSession, LoginError
+from netkit.core.commands import Write
 from netkit.core.facts import Reply, Request
-from netkit.core.node import NEVER
-from netkit.core.session import Session
+from netkit.core.node import NEVER, Node
+from netkit.core.session import Peer, Session
 from netkit.core.steps import Steps, Task, Wait
 from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Server
@@ -18,15 +18,15 @@ from netkit.message import Message
 from netkit.net.clock import EPOCH_OFFSET
 from netkit.net.failures import CLOSED, ServerError, UnreachableError
 from netkit.net.poller import Readable
-from netkit.net.transports import Traffic, load_class
-from netkit.net.transports.library import LibraryTransport
+from netkit.net.transports import Traffic, Transport, load_class
+from netkit.protocol import Pingable
 from netkit.tools.ping.tracker import Prober, ProbeTracker
 
 _MAX_UNANSWERED = 64
 
 
 class SessionProber(Prober):
-    """A prober that pings through a session.
+    """A prober that pings through a session, and has a new one for each connection.
 
     A probe's wait starts again with each step of a handshake, and when its request leaves.
     """
@@ -36,17 +36,25 @@ class SessionProber(Prober):
     ) -> None:
         super().__init__(server.endpoint, tracker)
         assert isinstance(session, CarrierSession)
-        load_class(session.ping(0).client_class)  # now, or the first probe would time the import
-        self._runner, self._session = runner, session
-        self._transport = runner.connect(server, lambda _: session, _ProberMonitor(server, self))
+        self._runner, self._server, self._session = runner, server, session
+        self._transport: Transport | None = None
         self._tasks: deque[Task[None]] = deque()
         self._departing: list[int] = []
         self._unanswered: deque[tuple[float, int]] = deque(maxlen=_MAX_UNANSWERED)
-        self._is_connecting = False
+        self._is_connecting = self._is_spent = self._was_admitted = False
+        self._refusal: str | None = None
         self._handshake_times: list[float] = []
+        session.check_opening()
+        ping = session.ping(0)
+        if not isinstance(ping, Write):  # now, or the first probe would time the imports
+            load_class(ping.client_class)
+            self._dial()
 
     def probe(self, seq: int) -> None:
         self.read(())
+        if self._refusal is not None:
+            self.tracker.connect_failed(seq, None, self._refusal)
+            return
         self.tracker.sent(seq, b"", time.monotonic())
         self._tasks = deque(task for task in self._tasks if not task.is_done)
         if len(self._tasks) == _MAX_UNANSWERED:
@@ -56,27 +64,45 @@ class SessionProber(Prober):
     def read(self, ready: Sequence[Readable]) -> None:
         while self._session.is_disconnected and self._unanswered:
             self.tracker.lose(self._unanswered.popleft()[1], CLOSED)
+        if self._session.is_logging_in:
+            self._restart_all(time.monotonic())
 
-    def hear(self, message: CarrierMessage) -> None:
-        self._session.inbox.clear()
-        now, exchange, tracker = message.time - EPOCH_OFFSET, exchange_in(message), self.tracker
+    def take_error(self, error: UnreachableError) -> bool:
+        if self._transport is None or error.peer != self._endpoint:
+            return False
+        while self._tasks:
+            self._tasks.pop().cancel()
+        self._runner.remove(self._transport)
+        self._transport = None
+        for seq in self.tracker.waiting:
+            self.tracker.lose(seq, error.reason)
+        return True
+
+    def hear(self, message: Message, *, is_incoming: bool) -> None:
+        session, tracker = self._session, self.tracker
+        session.inbox.clear()
+        now = (message.packet.time or 0.0) - EPOCH_OFFSET
+        exchange = session.exchange_in(message, is_incoming=is_incoming)
         if self._is_connecting:
             self._handshake_times[1:] = [now]
-            for seq in tracker.waiting:
-                tracker.restart(seq, now)
-        elif isinstance(exchange, Request) and message.from_client:
+            self._restart_all(now)
+        elif isinstance(exchange, Request):
             # With none departing, the library is asking again on a new connection.
             seq = self._departing.pop(0) if self._departing else tracker.latest
             tracker.restart(seq, now)
             self._unanswered.append((exchange.key, seq))
             self._note_connect_time()
-        elif isinstance(exchange, Reply) and not message.from_client:
+        elif isinstance(exchange, Reply):
             for key, seq in [each for each in self._unanswered if each[0] == exchange.key][:1]:
                 self._unanswered.remove((key, seq))
-                if rejection := self._session.rejection(message):
+                if rejection := session.rejection(message):
                     tracker.lose(seq, rejection)
                 else:
-                    tracker.answered(seq, now, None, self._session.remark(message))
+                    tracker.answered(seq, now, None, session.remark(message))
+
+    def _restart_all(self, now: float) -> None:
+        for seq in self.tracker.waiting:
+            self.tracker.restart(seq, now)
 
     def _probe(self, seq: int) -> Steps[None]:
         try:
@@ -90,23 +116,41 @@ class SessionProber(Prober):
         except NegativeAnswerError as error:
             cause = error.cause if isinstance(error, UnreachableError) else None
             reason = error.reason if isinstance(error, ServerError) else str(error)
-            if seq in self.tracker.waiting:
+            if isinstance(error, LoginError):
+                for each in self.tracker.waiting:
+                    self.tracker.lose(each, reason)
+                # A server may ban whoever keeps trying a login that it has never taken.
+                self._refusal = None if self._was_admitted else reason
+            elif seq in self.tracker.waiting:
                 self.tracker.connect_failed(seq, cause, reason)
         finally:
             self._departing = [each for each in self._departing if each != seq]
 
     def _connect(self) -> Steps[None]:
-        session = self._session
-        if session.opening() and (session.is_disconnected or not session.has_connected):
-            self._is_connecting, self._handshake_times = True, []
-            try:
-                yield from session.close(abruptly=True)
-                yield from session.open()
-            finally:
-                self._is_connecting = False
+        if self._transport is not None and not self._session.needs_opening:
+            return
+        self._is_connecting, self._handshake_times = True, []
+        try:
+            if self._transport is None or self._is_spent:
+                self._dial()
+            self._is_spent = True
+            yield from self._session.open()
+            self._was_admitted = True
+        finally:
+            self._is_connecting = False
+
+    def _dial(self) -> None:
+        if self._transport is not None:
+            self._runner.remove(self._transport)
+            self._transport = None
+        server = self._server
+        make = cast("Callable[[Peer], Node]", server.target.protocol.require(Pingable).pinger)
+        self._transport = self._runner.connect(server, make, _ProberMonitor(server, self))
+        self._session = cast(CarrierSession, self._transport.node)
+        self._restart_all(time.monotonic())
 
     def _note_connect_time(self) -> None:
-        if self.tracker.connect_ms is None and isinstance(self._transport, LibraryTransport):
+        if self.tracker.connect_ms is None and self._transport is not None:
             times = self._handshake_times or [0.0]
             seconds = (self._transport.connect_seconds or 0) + times[-1] - times[0]
             self.tracker.connect_ms = round(seconds * 1000, 4)
@@ -119,6 +163,6 @@ class _ProberMonitor(Monitor):
 
     def feed(self, traffic: Traffic) -> Sequence[Message]:
         messages = super().feed(traffic)
-        for message in filter(None, map(as_carrier_message, messages)):
-            self._prober.hear(message)
+        for message in () if traffic.is_stray else messages:
+            self._prober.hear(message, is_incoming=not traffic.outgoing)
         return messages

@@ -12,6 +12,7 @@ from netkit.core.cache import LruCache
 from netkit.core.distribution import Distribution
 from netkit.core.node import NEVER
 from netkit.message import Endpoint, counted
+from netkit.net.failures import UnreachableError
 from netkit.net.poller import Readable
 
 NO_ANSWER = "no answer"
@@ -217,6 +218,10 @@ class Prober(ExitStack, ABC):
 
     @abstractmethod
     def read(self, ready: Sequence[Readable]) -> None: ...
+
+    def take_error(self, error: UnreachableError) -> bool:
+        """Count an error that the runner met as a loss. False if it is not about this target."""
+        return False
 
     def readable(self) -> Sequence[Readable]:
         return ()

@@ -24,6 +24,7 @@ from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Message
 from netkit.net.failures import RESET, UnreachableError
 from netkit.net.transports import Report, Traffic, Transport
+from netkit.protocol import Playable
 from netkit.tools.replay.plan import Pace, ReplayPlan, ReplaySchedule
 
 _SPIN_TIME = 0.0003
@@ -66,7 +67,8 @@ class Replay(ExitStack):
         super().__init__()
         self._is_plain_stream = target.transport == "tcp" and target.protocol.name == "raw"
         credentials = None
-        if target.transport == "tcp" and not sends_credentials:
+        has_login = isinstance(target.protocol, Playable) and target.protocol.login_shape()
+        if (target.transport == "tcp" or has_login) and not sends_credentials:
             from netkit.tools.replay.credentials import (
                 connections_with_credentials,
                 credential_filter,
@@ -77,7 +79,10 @@ class Replay(ExitStack):
                 connections_with_credentials(source, credentials) if self._is_plain_stream else ()
             )
             options = replace(
-                options, without_credentials=credentials.apply, withheld_connections=withheld
+                options,
+                without_credentials=credentials.apply,
+                withholds=credentials.withholds,
+                withheld_connections=withheld,
             )
         self.plan = plan = ReplayPlan(source, target, options, pace, shows_secrets=shows_secrets)
         self._adapter = plan.new_adapter()
@@ -108,7 +113,8 @@ class Replay(ExitStack):
         self._server = locate(target, listen=plan.options.adapts)
         self._runner = self.enter_context(Runner())
         self._monitor = None
-        if decodes or (target.transport == "tcp" and not self._is_plain_stream):
+        has_messages = target.transport == "tcp" and not self._is_plain_stream
+        if decodes or has_messages or self._adapter.is_conversation:
             self._monitor = Monitor(
                 target.protocol, self._server.endpoint.port, shows_secrets=plan.shows_secrets
             )
@@ -156,6 +162,8 @@ class Replay(ExitStack):
     def _await_server(self, reply: ReplayItem) -> Iterator[Report]:
         """Wait for the live server to hand out what the recorded one does here."""
         adapter, client = self._adapter, self._playing.get(reply.client)
+        if client is None and reply.is_greeting:
+            client = self._connect(reply.client)
         if client is None or client.node.failure or not adapter.expect(reply):
             return
 
@@ -261,7 +269,7 @@ class Replay(ExitStack):
             if isinstance(report, Traffic) and not (report.outgoing or report.is_stray):
                 counts.reply_bytes += len(report.packet.payload)
                 if counts.replies is not None:
-                    is_datagram = report.packet.stream is None
+                    is_datagram = report.packet.stream is None and not self._adapter.is_conversation
                     counts.replies += (
                         1 if is_datagram else sum(map(self._adapter.is_reply, report.messages))
                     )

@@ -70,7 +70,10 @@ class ReplayPlan:
         self.damage: DamagedCaptureError | None = None
         self.remarks: list[str] = []
         self.skipped: Counter[str] = Counter()
-        self._selector = self.new_adapter().selector() or SenderSelector(target, options)
+        self._adapter = self.new_adapter()
+        self._selector = self._adapter.selector() or SenderSelector(
+            target, options, with_replies=self._adapter.is_conversation
+        )
         self._by_port: dict[int, Protocol] = {}
         if port := self._unusual_port():
             self._by_port = {port: target.protocol}
@@ -129,6 +132,7 @@ class ReplayPlan:
             if not item.messages:
                 connected.discard(item.client)
             elif not item.is_reply:
+                self._adapter.preview(item)
                 self.length += self.pace.loops
                 self.client_count += item.client not in connected
                 connected.add(item.client)

@@ -10,6 +10,7 @@ from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
 from netkit.protocol import Protocol
 from netkit.tools.replay.groups import Destinations
+from netkit.tools.replay.replies import Replies
 
 _MAX_SURVEYED = 20_000
 _MAX_LISTED = 12
@@ -20,7 +21,10 @@ SkipRule = Callable[[Message], str | None]
 
 
 class SenderSelector(Selector):
-    def __init__(self, target: Target, options: ReplayOptions) -> None:
+    def __init__(
+        self, target: Target, options: ReplayOptions, *, with_replies: bool = False
+    ) -> None:
+        self._with_replies = with_replies
         self._protocol, self._transport, self._options = target.protocol, target.transport, options
         self._destinations = Destinations(target.group, options) if target.group else None
 
@@ -43,6 +47,7 @@ class SenderSelector(Selector):
         )
         begun: set[Stream | None] = set()
         broken: set[Stream | None] = set()
+        replies = Replies() if self._with_replies else None
         for packet, messages in contents:
             stream = packet.stream
             if not messages:
@@ -64,9 +69,12 @@ class SenderSelector(Selector):
                 reason = "not matched by --where"
             if reason is None:
                 begun.add(stream)
-                yield ReplayItem(stream or packet.src, packet, messages)
+                item = ReplayItem(stream or packet.src, packet, messages)
+                yield from replies.greetings_before(item) if replies else ()
+                yield item
             else:
                 skipped[reason] += 1
+                yield from replies.items_in(packet, messages) if replies else ()
 
     def advice(self) -> str:
         hint = "--where matches none of it" if self._options.where else "pick senders with --from"

@@ -21,9 +21,9 @@ class DryClient:
         self._can_receive = session.receives_before_sending or target.can_join
         self._has_joined = False
 
-    def send(self, message_type: str, /, **fields: Any) -> None:
+    def send(self, message_type: str, route: Fields | None = None, /, **fields: Any) -> None:
         self._can_receive = True
-        self._session.compose(message_type, fields)
+        self._session.compose_routed(message_type, fields, route or {})
 
     def send_bytes(self, payload: bytes) -> None:
         self._can_receive = True

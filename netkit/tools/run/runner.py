@@ -35,10 +35,11 @@ _MAX_AMBIGUOUS = 6
 _JOIN_OPTIONS = object_of(
     **dict.fromkeys(("name", "game", "room", "id", "namespace", "path"), TEXT),
     **dict.fromkeys(("client_id", "username", "password", "version"), TEXT),
+    **dict.fromkeys(("topic", "subscribe", "subprotocol", "mqtt_version"), TEXT),
     headers=Shape("map", members=lambda: {"value": TEXT}),
     will=object_of(topic=TEXT, payload=TEXT, payload_hex=TEXT),
 )
-"""The options of a join that take text."""
+"""The options of a join, and the keys of a route, that take text."""
 
 
 def _new_session(target: Target) -> Session:
@@ -83,6 +84,7 @@ class ScriptRunner(ExitStack):
 
     def _learn_from(self, step: ScriptStep) -> None:
         self._learn(fill(step.options.get("fields", step.argument), self._variables))
+        self._learn(fill(step.options.get("route"), self._variables))
         if "where" in step.options:
             where = str(step.options["where"])
             for as_text in (False, True):
@@ -118,8 +120,10 @@ class ScriptRunner(ExitStack):
         match step.action:
             case "send":
                 fields = fill(_mapping("fields", options.get("fields")), self._variables)
-                fields = self._fields(str(argument), fields)
-                self._client(peer).send(str(argument), **fields)
+                route = fill(_mapping("route", options.get("route")), self._variables)
+                route = resolved(route, _JOIN_OPTIONS)
+                fields = self._fields(str(argument), fields, route)
+                self._client(peer).send(str(argument), route, **fields)
             case "send_hex" if isinstance(digits := as_typed(argument), str):
                 self._client(peer).send_bytes(parse_hex(digits))
             case "send_hex":
@@ -177,12 +181,14 @@ class ScriptRunner(ExitStack):
             raise ExpectationError(f"expected a {name} to save", [message])
         return found
 
-    def _fields(self, message_type: str, fields: Fields) -> Fields:
+    def _fields(self, message_type: str, fields: Fields, route: Fields) -> Fields:
         if resolved(fields) == fields:
             return fields
         shape = self.target.protocol.require(Playable).shape_to_send(message_type)
         return _reading(
-            fields, shape, lambda each: _new_session(self.target).compose(message_type, each)
+            fields,
+            shape,
+            lambda each: _new_session(self.target).compose_routed(message_type, each, route),
         )
 
     def _join_options(self, argument: Any) -> Fields:
@@ -190,7 +196,9 @@ class ScriptRunner(ExitStack):
             return {}
         given = _mapping("join", argument)
         options = {name: value for name, value in given.items() if value is not None}
-        return _reading(options, _JOIN_OPTIONS, _new_session(self.target).join)
+        login = self.target.protocol.require(Playable).login_shape() or object_of()
+        shape = object_of(**{**_JOIN_OPTIONS.members(), **login.members()})
+        return _reading(options, shape, _new_session(self.target).join)
 
     def _condition(self, where: str) -> str:
         """A variable goes in as its value, or as it was typed if it is compared with text."""

@@ -19,7 +19,7 @@ MAX_DEPTH = 100
 
 _CHARACTERS_PER_VALUE = 100
 _OPTIONS_BY_ACTION = {
-    "send": ("fields", "peer"),
+    "send": ("fields", "route", "peer"),
     "send_hex": ("peer",),
     "expect": ("where", "within", "save", "peer"),
     "expect_no": ("where", "for", "peer"),

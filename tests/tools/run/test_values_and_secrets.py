@@ -33,8 +33,8 @@ def dry_run(tmp_path, monkeypatch):
         seen = []
 
         class Recording(DryClient):
-            def send(self, message_type, /, **fields):
-                super().send(message_type, **fields)
+            def send(self, message_type, route, /, **fields):
+                super().send(message_type, route, **fields)
                 seen.append(fields)
 
             def join(self, /, **options):

@@ -1,0 +1,151 @@
+"""Replaying a profile's clients, with the ids that the live server hands out."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from netkit.carriers.client import carriers_refusal
+from netkit.carriers.protobuf.messages import TypedMessage
+from netkit.carriers.protocol import CommandProtocol
+from netkit.carriers.replay.adapter import CarrierReplayAdapter
+from netkit.core.replay import ClientKey, ReplayClient, ReplayItem, ReplayOptions, Selector
+from netkit.core.session import Peer
+from netkit.message import Endpoint, Message, Packet
+from netkit.profile.session_rules import ExpectStep, SessionRules, masked_summary
+from netkit.profile.type_table import TypeTable
+from netkit.profile.writer import converted, reframed
+from netkit.wire.protobuf.mapping import is_map
+from netkit.wire.protobuf.redaction import is_secret
+
+_LOGIN = "login step "
+"""With a number, the kind of a login's answer. No field has such a name."""
+
+
+class ProfileReplayAdapter(CarrierReplayAdapter):
+    """It waits for each answer to the recorded login, and with --adapt for each id."""
+
+    def __init__(
+        self,
+        types: TypeTable,
+        rules: SessionRules,
+        options: ReplayOptions,
+        carrier: CommandProtocol | None,
+    ) -> None:
+        super().__init__(types.spec.name, options, carrier)
+        self._layout, self._rules, self.timeout = types.spec.layout, rules, rules.spec.timeout
+        self._expected = [step for step in rules.login if isinstance(step, ExpectStep)]
+        self._answers: Counter[tuple[ClientKey, bool]] = Counter()
+        self._live_ids: dict[tuple[ClientKey, str, Any], Any] = {}
+        """By the client that was handed each, and also by None."""
+        self._recorded_refusals = self._live_refusals = 0
+        self._refusal = self._last_words = self._parting = ""
+
+    def selector(self) -> Selector | None:
+        return super().selector() if self.carrier else None
+
+    def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
+        return super().client(peer, key) if self.carrier else _SocketReplayClient(peer, self, key)
+
+    def listen(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
+        if refusal := carriers_refusal(message) or self._rules.refusal_in(message):
+            self._live_refusals += is_live
+            self._recorded_refusals += not is_live
+            self._refusal = refusal if is_live else self._refusal
+        values = list(self._rules.ids_in(message)) if self.options.adapts else []
+        if (step := self._answers[client, is_live]) < len(self._expected):
+            if self._expected[step].matches(message):
+                self._answers[client, is_live] += 1
+                values.append((f"{_LOGIN}{step}", None))
+            elif is_live:
+                self._last_words = masked_summary(message)
+        return self.note(client, values, is_live=is_live)
+
+    def note_closed(self, client: ClientKey) -> None:
+        if self._answers[client, True] < len(self._expected) and self._last_words:
+            self._parting = f"closed the connection after {self._last_words!r}"
+
+    def pair(self, client: ClientKey, kind: str, recorded: Any, live: Any) -> None:
+        self._live_ids[client, kind, recorded] = self._live_ids[None, kind, recorded] = live
+
+    def failures(self, server: Endpoint) -> list[str]:
+        """A refusal that the recorded server did not give, or an end to an unanswered login."""
+        if self._live_refusals > self._recorded_refusals:
+            return [f"{server} refused: {self._refusal}"]
+        return [f"{server} {self._parting}"] if self._parting and not self.has_caught_up else []
+
+    def preview(self, item: ReplayItem) -> None:
+        self.payload_of(item)
+
+    def payload_of(self, item: ReplayItem) -> bytes | None:
+        if item.messages[0].protocol != self.name:
+            return None
+        by_packet = [list(run) for _, run in groupby(item.messages, lambda each: id(each.packet))]
+        return b"".join(self._payload(item.client, run[0].packet, run) for run in by_packet)
+
+    def _payload(self, client: ClientKey, packet: Packet, messages: Sequence[Message]) -> bytes:
+        bodies = [self._new_body(client, each) for each in messages]
+        is_unchanged = all(each is None for each in bodies)
+        return packet.payload if is_unchanged else reframed(self._layout, packet, bodies)
+
+    def _new_body(self, client: ClientKey, message: Message) -> bytes | None:
+        if not isinstance(message, TypedMessage):
+            return None
+        is_login = self._rules.is_login(message)
+        if not (is_login or self._live_ids):
+            return None
+        proto = type(message.proto)()
+        proto.CopyFrom(message.proto)
+        for holder, field in list(_set_fields(proto)):
+            if self._live_ids and field.name in self._rules.ids and field.message_type is None:
+                self._swap_id(client, holder, field)
+            elif is_login and is_secret(field):
+                self._withhold(holder, field, message)
+        return None if proto == message.proto else message.root.body_of(proto)
+
+    def _swap_id(self, client: ClientKey, holder: Any, field: Any) -> None:
+        def live(recorded: Any) -> Any:
+            kind = field.name, converted(recorded, self._rules.ids[field.name].path.field)
+            found = self._live_ids.get((client, *kind), self._live_ids.get((None, *kind)))
+            return recorded if found is None else converted(found, field)
+
+        value = getattr(holder, field.name)
+        if field.is_repeated:
+            value[:] = list(map(live, value))
+        else:
+            setattr(holder, field.name, live(value))
+
+    def _withhold(self, holder: Any, field: Any, message: Message) -> None:
+        if self.options.withholds([f"the login's {field.name}"], message):
+            holder.ClearField(field.name)
+            if field.is_required and field.message_type is None:
+                setattr(holder, field.name, field.default_value)
+
+
+class _SocketReplayClient(ReplayClient):
+    def __init__(self, peer: Peer, adapter: ProfileReplayAdapter, key: ClientKey) -> None:
+        super().__init__()
+        self.peer, self._adapter, self._key = peer, adapter, key
+
+    def play(self, item: ReplayItem, now: float) -> str | None:
+        self.send(self._adapter.payload_of(item) or item.packet.payload, self.peer.endpoint)
+        return None
+
+    def on_message(self, message: Message, *, is_incoming: bool) -> None:
+        if is_incoming:
+            self._adapter.listen(self._key, message, is_live=True)
+
+    def disconnected(self, now: float, fault: str | None = None) -> None:
+        super().disconnected(now, fault)
+        self._adapter.note_closed(self._key)
+
+
+def _set_fields(proto: Any) -> Iterator[tuple[Any, Any]]:
+    """Each field that is set, at any depth outside a map, with the message that holds it."""
+    for field, value in proto.ListFields():
+        if field.is_extension:
+            continue
+        yield proto, field
+        if field.message_type is not None and not is_map(field):
+            for each in value if field.is_repeated else [value]:
+                yield from _set_fields(each)
