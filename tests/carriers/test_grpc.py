@@ -12,8 +12,10 @@ from google.protobuf.json_format import MessageToDict
 from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection_pb2
 
+from netkit.carriers.grpc import Grpc
 from netkit.carriers.grpc.standard import standard_methods
 from netkit.engine.dispatch import Dispatcher, choose
+from netkit.errors import UsageError
 from netkit.wire.parsing import MAX_MESSAGE
 from tests.support import web
 from tests.support.captures import decode, frames_in
@@ -32,7 +34,7 @@ from tests.support.grpc import (
     reset,
 )
 from tests.support.needs import ROOT, outside_files
-from tests.support.schemas import profile_of
+from tests.support.schemas import profile_of, schema_of
 from tests.support.web import DOWN, UP
 
 ANN = ("JoinRequest", {"name": "ann"})
@@ -196,6 +198,25 @@ def test_the_standard_services_are_those_of_grpcio(module):
     assert outline(own.request.descriptor.file) == outline(module.DESCRIPTOR)
 
 
+def wrapper_method():
+    proto = """syntax = "proto3"; import "google/protobuf/wrappers.proto";
+        service S { rpc M(google.protobuf.Int32Value) returns (google.protobuf.Int32Value); }"""
+    return Grpc(schema_of(proto)).methods["S/M"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "wire"), [(7, b"\x08\x07"), ({"value": 7}, b"\x08\x07"), ({}, b"")]
+)
+def test_a_wrapper_is_sent_as_its_json_or_as_decode_shows_it(fields, wire):
+    assert wrapper_method().encode(fields) == wire
+
+
+@pytest.mark.parametrize("fields", ["a", {"other": 1}, [1]])
+def test_a_wrong_value_for_a_wrapper_is_a_usage_error(fields):
+    with pytest.raises(UsageError):
+        wrapper_method().encode(fields)
+
+
 def web_bodies(is_text):
     trailers = prefixed(b"grpc-status:9\r\nGrpc-Message: full\r\n", 0x80)
     encode = base64.b64encode if is_text else bytes
@@ -250,6 +271,14 @@ def test_midway_a_method_from_the_lost_table_is_unknown():
     )
     methods = [each.shown_header()["method"] for each in messages]
     assert methods == [None, None, "/arena.v1.Arena/Leave", "/arena.v1.Arena/Leave"]
+
+
+@pytest.mark.parametrize(("text", "types"), [("", ["message"]), ("no", ["message", "status"])])
+def test_midway_an_unknown_status_is_shown_only_if_it_has_a_message(text, types):
+    talk = Talk()
+    talk.trailers(1)
+    turns = [data(DOWN, 3, prefixed(WELCOME)), talk.trailers(3, grpc_message=text)]
+    assert [each.type for each in web.read(turns, saw_start=False)] == types
 
 
 def test_midway_a_compressed_message_is_told_by_its_magic():

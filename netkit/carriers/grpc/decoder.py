@@ -118,6 +118,7 @@ class GrpcDecoder(MessageDecoder):
             goaway.content = content
             return [goaway] if is_notable else ()
         call = self._call_on(stream)
+        call.has_reply |= stream.response.size > 0  # its direction may have been learnt only now
         if event.type == "trailers":
             return () if event.from_client else self._read_end(event, call, content["headers"])
         if not event.interrupts or call.has_status:
@@ -132,7 +133,7 @@ class GrpcDecoder(MessageDecoder):
         if call.has_status:
             return ()
         if "grpc-status" not in trailers and "unknown_headers" in carrier.content:
-            if call.has_reply and "grpc-message" not in trailers:
+            if call.has_reply and not trailers.get("grpc-message"):
                 self._unknown_statuses += 1
                 return ()
             message = self._status(carrier, call, None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from google.protobuf.descriptor import MethodDescriptor
 
@@ -10,6 +11,8 @@ from netkit.message import Fields
 from netkit.wire.protobuf import compose
 from netkit.wire.protobuf.root_type import RootType, root_type
 from netkit.wire.protobuf.schema import Schema
+
+_WRAPPERS = "google/protobuf/wrappers.proto"
 
 
 class Method:
@@ -27,8 +30,13 @@ class Method:
     def reply(self) -> RootType:
         return root_type(self._descriptor.output_type)
 
-    def encode(self, fields: Fields) -> bytes:
-        proto = compose.build(self.request.proto_class, None, fields)
+    def encode(self, fields: Any) -> bytes:
+        """A request, from its JSON mapping. A wrapper may also be given as `decode` shows it."""
+        if self.request.descriptor.file.name == _WRAPPERS and isinstance(fields, dict):
+            fields = fields["value"] if fields.keys() == {"value"} else fields
+        proto = self.request.proto_class()
+        if fields != {}:  # which is not the JSON of every empty message
+            compose.merge_fields(proto, fields)
         compose.require_complete(proto)
         payload: bytes = proto.SerializeToString()
         return payload

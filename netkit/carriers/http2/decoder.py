@@ -130,7 +130,7 @@ class Http2Decoder(DuplexDecoder):
             messages = stream.add_data(self._half(stream, packet), frame, packet)
         elif isinstance(frame, HeadersFrame):
             if not self._link.knows_roles:
-                self._learn_roles(frame, packet)
+                self._learn_roles(stream, frame, packet)
             half = stream.request if frame.is_promise else self._half(stream, packet)
             messages = stream.add_headers(half, frame, packet)
         else:
@@ -164,9 +164,10 @@ class Http2Decoder(DuplexDecoder):
         event.interrupts = any(not each.is_closing for each in self._streams.values())
         return event
 
-    def _learn_roles(self, frame: HeadersFrame, packet: Packet) -> None:
+    def _learn_roles(self, stream: Http2Stream, frame: HeadersFrame, packet: Packet) -> None:
         fields = frame.block.fields
-        if ":status" in fields or frame.is_promise:
+        ends_call = stream.is_grpc and self._half(stream, packet).has_begun  # with its trailers
+        if ":status" in fields or "grpc-status" in fields or frame.is_promise or ends_call:
             self._learn_client(packet.dst)
         elif ":method" in fields or ":path" in fields:
             self._learn_client(packet.src)

@@ -1,6 +1,5 @@
 """Messages from the JSON that users type."""
 
-import binascii
 from base64 import b64decode
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -32,7 +31,7 @@ def merge_fields(proto: Proto, fields: dict[str, Any]) -> None:
     try:
         json_format.ParseDict(_checked(fields, descriptor), proto, False, descriptor.file.pool)
         _set_opaque_anys(proto, fields)
-    except (json_format.ParseError, OverflowError, binascii.Error) as error:
+    except (json_format.ParseError, OverflowError, TypeError, ValueError) as error:
         # The runtime repeats itself for each level of nesting; the innermost part has the path.
         reason = str(error).splitlines()[0].rpartition(" field: ")[2].rstrip(".")
         raise UsageError(f"bad message fields: {reason}") from None
