@@ -1,7 +1,9 @@
 """TLS for clients: whom they trust, what they show, and a socket that encrypts."""
 
 import errno
+import socket
 import ssl
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -179,7 +181,11 @@ class TlsSocket(TcpSocket):
     def _read(self) -> Iterator[bytes]:
         for chunk in super()._read():
             self._incoming.write(chunk)
-            yield from self._decrypt()
+            plain = list(self._decrypt())
+            if not plain and sys.platform == "linux":
+                # Or a server's first reply waits, behind its session tickets, for a delayed ACK.
+                self.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+            yield from plain
 
     def _decrypt(self) -> Iterator[bytes]:
         try:
