@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from netkit.capture.key_log import KeyLog
 from netkit.capture.source import CaptureSource
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
 @click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
 @options.where
 @profiles.profile_options
+@options.tls_keylog
 @tls.tls_and_broker
 @options.secrets
 @options.tree
@@ -94,6 +96,7 @@ def command(
     show_all: bool,
     where: str | None,
     profile: "Profile | None",
+    tls_keylog: str | None,
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -121,7 +124,7 @@ def command(
     target = parse_target(target_text, profile, access)
     senders = [parse_address("--from", text) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
-    with CaptureSource(files, copies_pipes=True) as source:
+    with CaptureSource(files, KeyLog(tls_keylog), copies_pipes=True) as source:
         if profile is not None and profile.untyped:
             profile, _ = settle_type(
                 profile, source.batches(), source.keys, screen.hint, is_live=False

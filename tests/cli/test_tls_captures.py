@@ -109,7 +109,7 @@ def test_a_web_game_has_the_same_verdicts_inside_tls(game):
 
 @pytest.mark.parametrize(
     "command",
-    ["stats", "check --all", "watch --speed 1000"],
+    ["stats", "check --all", "watch --speed 1000", "replay --dry-run --to duxit://127.0.0.1:9"],
 )
 def test_each_command_takes_the_key_log_and_says_when_it_needs_one(local, game, command):
     assert "not decrypted: no keys were given" in local.run(command, game[0]).err
@@ -137,6 +137,31 @@ def test_a_profile_with_no_keys_says_that_tls_hides_it(local, record, profile):
 def test_secrets_inside_a_pcapng_are_used(record, log):
     messages = api.read_capture(with_secrets_inside(record(REQUESTS), log), protocol="http")
     assert len(list(messages)) == len(REQUESTS)
+
+
+@pytest.mark.parametrize("scheme", ["tls", "tcp"])
+def test_replay_sends_the_plain_text(local, record, log, scheme):
+    command = f"replay {record(REQUESTS)} --tls-keylog {log} --to {scheme}://127.0.0.1:9 --dry-run"
+    sent = [each["fields"]["hex"] for each in local.run(command, "--json").records[:-1]]
+    assert sent == [data.hex() for way, data in REQUESTS if way is UP]
+
+
+def test_replay_through_tls_sends_no_records_that_it_cannot_read(local, record):
+    result = local.run(f"replay {record(TICKS)} --to tls://127.0.0.1:9 --dry-run")
+    assert result.is_one_line_error(2, "not decrypted: no keys were given")
+
+
+def test_replay_withholds_credentials_that_it_has_decrypted(local, record, log):
+    capture = record([web.request("GET", "/", cookie="id=s3cret"), web.response()])
+    result = local.run(f"replay {capture} --tls-keylog {log} --to tls://127.0.0.1:9 --dry-run")
+    assert result.is_one_line_error(2, "--send-credentials")
+
+
+def test_replay_sends_a_profiles_messages_and_nothing_of_tls(local, record, log, profile, cert):
+    port = serve_tls(local, server_context(cert))
+    command = f"replay {record(TICKS)} --tls-keylog {log} --profile {profile} --insecure --json"
+    counts = local.run(f"{command} --to 127.0.0.1:{port}").records[-1]
+    assert (counts["sent"], counts["reply_bytes"]) == (len(TICKS), 3 * len(TICKS))
 
 
 @pytest.mark.parametrize("version", VERSIONS)

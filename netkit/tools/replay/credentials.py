@@ -23,7 +23,8 @@ def connections_with_credentials(
 ) -> set[tuple[Endpoint, Endpoint]]:
     """The clients and servers of the connections that must not be replayed byte for byte."""
     found = set()
-    decoding = Decoding(Choice(registry.with_carriers(map(registry.find, ("socketio", "mqtt")))))
+    protocols = registry.with_carriers(map(registry.find, ("socketio", "mqtt")))
+    decoding = Decoding(Choice(protocols), source.keys)
     with suppress(DamagedCaptureError):  # the replay reports it
         for message in (each for batch in decoding.messages(source.batches()) for each in batch):
             if isinstance(message, CarrierMessage) and message.from_client:

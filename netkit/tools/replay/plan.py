@@ -69,6 +69,7 @@ class ReplayPlan:
         self.shows_secrets = shows_secrets
         self.damage: DamagedCaptureError | None = None
         self.remarks: list[str] = []
+        self._omissions: list[str] = []
         self.skipped: Counter[str] = Counter()
         self._adapter = self.new_adapter()
         self._selector = self._adapter.selector() or SenderSelector(
@@ -80,9 +81,10 @@ class ReplayPlan:
             if not self._has_flawless_message():
                 self._by_port = {}
         if not self._selector.survey(self._contents()):
+            advice = "to replay any bytes, use udp://HOST:PORT or tcp://HOST:PORT"
             raise self.damage or UsageError(
-                f"{source.name} has no {target.scheme} messages over {target.transport.upper()};"
-                " to replay any bytes, use udp://HOST:PORT or tcp://HOST:PORT"
+                f"{source.name} has no {target.scheme} messages over {target.transport.upper()}; "
+                + "; ".join([*self._omissions, advice])
             )
         self.length = self.client_count = 0
         self.datagram_senders: dict[ClientKey, None] = {}
@@ -145,7 +147,11 @@ class ReplayPlan:
 
     def _contents(self) -> Contents:
         protocols = list(dict.fromkeys([*self.target.protocols, registry.find("raw")]))
-        decoding = Decoding(Choice(protocols, self._by_port, shows_secrets=self.shows_secrets))
+        keys = self._source.keys
+        if self.target.protocol.name == "raw" and (self.target.is_tls or keys.path):
+            protocols.insert(0, registry.find("tls"))  # for its plain text, and not its records
+        choice = Choice(protocols, self._by_port, shows_secrets=self.shows_secrets)
+        decoding = Decoding(choice, keys)
         try:
             for packets, _ in decoding.packets(self._source.batches()):
                 # Datagrams are decoded together, which is quicker. A stream's state must keep step.
@@ -156,6 +162,7 @@ class ReplayPlan:
                         yield run[-1], ()
         except DamagedCaptureError as error:
             self.damage = error
+        self._omissions = decoding.omissions()
         self.remarks = self._source.remarks() + decoding.remarks()
 
 

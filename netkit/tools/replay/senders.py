@@ -92,6 +92,11 @@ class SenderSelector(Selector):
     def _foreign(self, packet: Packet, messages: Sequence[Message]) -> str | None:
         if packet.transport != self._transport:
             return f"not {self._transport.upper()}"
+        if messages[0].protocol == "tls" and not packet.missing:
+            if messages[0].type != "data":
+                return "encrypted" if messages[0].type == "encrypted" else "of TLS itself"
+            if self._protocol.name != "raw":
+                return f"not {self._protocol.name}"
         # One decoder reads the whole of a packet, so its first message speaks for the rest.
         name = self._protocol.name
         return f"not {name}" if name != "raw" and messages[0].protocol == "raw" else None
