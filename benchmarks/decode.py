@@ -7,7 +7,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.broker import FRAMES_WITHOUT_A_MESSAGE, write_broker
-from benchmarks.game import NODES, tshark_for_snake, write_game
+from benchmarks.game import NODES, SCHEMA, tshark_for_snake, write_game
 from benchmarks.measure import GNU_TIME, NETKIT, SCAPY, measure, piped, report, require
 
 PACKETS = 100_000
@@ -31,6 +31,16 @@ def main() -> None:
             compare("Snake, summary", summary | {"scapy": [*SCAPY, "summary", str(capture)]}, 1.5),
             compare("Snake, JSON", json | {"scapy": [*SCAPY, "json", str(capture)]}, 10),
         ]
+        proto = ["--proto", str(SCHEMA)]
+        guessing = {
+            "netkit": [*netkit, "--protocol", "protobuf", "--json"],
+            "tshark with no schema": ["tshark", "-n", "-r", str(capture), "-T", "ek"],
+        }
+        met += [
+            compare("--proto, summary", summary | {"netkit": [*netkit, *proto]}, 1),
+            compare("--proto, JSON", json | {"netkit": [*netkit, *proto, "--json"]}, 12),
+            compare("No schema, JSON", json | guessing, 3),
+        ]
         write_broker(capture, PACKETS + FRAMES_WITHOUT_A_MESSAGE)
         compare("MQTT, summary", summary, 1)  # an aim that is not reached, so it fails no run
         met.append(compare("MQTT, JSON", json, 1))
@@ -45,7 +55,7 @@ def compare(title: str, commands: dict[str, list[str]], least_ratio: float) -> b
         if cost.lines < PACKETS:
             sys.exit(f"{name} printed only {cost.lines:,} lines")
         ratio = cost.cpu_seconds / ours.cpu_seconds
-        print(f"  {name:7}{cost.cpu_seconds:6.2f} s {cost.peak_megabytes:5.0f} MB {ratio:6.1f}x")
+        print(f"  {name:22}{cost.cpu_seconds:6.2f} s {cost.peak_megabytes:5.0f} MB {ratio:6.1f}x")
     return report(
         f"{least_ratio}x as fast as tshark, in under {MOST_MEGABYTES} MB",
         costs["tshark"].cpu_seconds >= least_ratio * ours.cpu_seconds

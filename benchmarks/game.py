@@ -37,6 +37,7 @@ MIX = {
     "error": 1,
 }
 NODES = [Endpoint.of(f"10.0.0.{11 + index}", 40001 + index) for index in range(4)]
+SCHEMA = Path(schema.__file__).with_name("modern.proto")
 
 _SETTINGS = GameSettings(name="benchmark", food=1)
 ETHERNET = bytes.fromhex("020000000002 020000000001 0800")
@@ -53,7 +54,7 @@ def tshark_for_snake(folder: Path, ports: Iterable[int]) -> list[str]:
     """With its own protobuf dissector, and a copy of the schema in a folder of its own."""
     schemas = folder / "schemas"
     schemas.mkdir(exist_ok=True)
-    shutil.copy(Path(schema.__file__).with_name("modern.proto"), schemas)
+    shutil.copy(SCHEMA, schemas)
     listed = ",".join(map(str, ports))
     return [
         *("tshark", "-n", "-o", f'uat:protobuf_search_paths:"{schemas}","TRUE"'),

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from netkit.wire.protobuf.mapping import shortest_float
@@ -30,17 +31,20 @@ _MAX_PACKED = 256
 _EXACT_IN_JSON = 2**53
 _WHITESPACE = str.maketrans("", "", "\t\n\r")
 _CONTROL_BYTE = re.compile(rb"[\0-\x08]").search
+_MAY_BE_SECRET = attrgetter("may_be_secret")
 _LONGEST_CACHED = 64
 _VARINT, _BYTES, _GROUP = WireType.VARINT.value, WireType.BYTES.value, WireType.GROUP.value
+_SHORT_VARINT_TAGS = frozenset(number << 3 | _VARINT for number in range(1, 16))
+_SHORT_BYTES_TAGS = frozenset(number << 3 | _BYTES for number in range(1, 16))
 
 
 class Guess:
     """One field. Equal bytes may give the same object, so it is never changed."""
 
-    is_nested = False
-    parts: "Labelled" = ()
-    """The fields in a message or a group."""
-    may_be_secret = False
+    __slots__ = (
+        *("alternatives", "is_nested", "kind", "may_be_secret", "name", "number", "parts"),
+        *("readings", "value"),
+    )
 
     def __init__(self, number: int, kind: str, value: Any, alternatives: dict[str, Any]) -> None:
         self.number, self.name, self.kind = number, str(number), kind
@@ -48,9 +52,10 @@ class Guess:
         """The likeliest value. A message's or a group's is a list of Guesses."""
         self.alternatives = alternatives
         self.readings = {"guess": kind, "or": alternatives}
-        if kind in ("message", "group"):
+        self.is_nested = self.may_be_secret = False
+        if type(value) is list:
             self.is_nested, self.parts = True, labelled(value)
-            self.may_be_secret = "string" in alternatives or any(g.may_be_secret for g in value)
+            self.may_be_secret = "string" in alternatives or any(map(_MAY_BE_SECRET, value))
         elif kind == "string":
             self.may_be_secret = may_hold_secrets(value)
         elif kind == "bytes":
@@ -87,30 +92,27 @@ def looks_like_protobuf(data: bytes) -> bool:
 def _likely_records(data: bytes) -> tuple[list[bytes], MalformedError | None]:
     """The bytes of each record, up to the first flaw."""
     records: list[bytes] = []
-    scalar_types: dict[int, int] = {}
+    scalar_tags: dict[int, int] = {}
     offset, size = 0, len(data)
     try:
         while offset < size:
             tag = data[offset]
-            number, wire_type = tag >> 3, tag & 7
-            is_short = 0 < number < 16 and offset + 1 < size  # as most tags are
-            if is_short and wire_type == _VARINT:
-                end = (
-                    offset + 2
-                    if data[offset + 1] < 0x80
-                    else read_varint(data, offset + 1, size)[1]
-                )
-            elif (
-                is_short and wire_type == _BYTES and data[offset + 1] < min(size - offset - 1, 0x80)
-            ):
-                end = offset + 2 + data[offset + 1]
+            # Most tags are one byte, and so is the length or the varint that follows.
+            second = data[offset + 1] if offset + 1 < size else 0x80
+            if tag in _SHORT_VARINT_TAGS:
+                end = offset + 2 if second < 0x80 else read_varint(data, offset + 1, size)[1]
+            elif tag in _SHORT_BYTES_TAGS and second < 0x80 and offset + 2 + second <= size:
+                end = offset + 2 + second
             else:
-                (number, wire_type, *_), end = read_record(data, offset, size)
-                if number > _HIGHEST_LIKELY_FIELD:
-                    raise MalformedError(offset, f"field number {number:,} is implausibly high")
+                record, end = read_record(data, offset, size)
+                if record.number > _HIGHEST_LIKELY_FIELD:
+                    raise MalformedError(
+                        offset, f"field number {record.number:,} is implausibly high"
+                    )
+                tag = record.number << 3 | record.wire_type
             # Bytes may go with any other type, as a repeated field can be packed in part.
-            if wire_type != _BYTES and scalar_types.setdefault(number, wire_type) != wire_type:
-                raise MalformedError(offset, f"field {number} has two wire types")
+            if tag & 7 != _BYTES and scalar_tags.setdefault(tag >> 3, tag) != tag:
+                raise MalformedError(offset, f"field {tag >> 3} has two wire types")
             records.append(data[offset:end])
             offset = end
     except MalformedError as flaw:
@@ -123,7 +125,7 @@ def _guesses(records: list[bytes], depth: int) -> list[Guess]:
 
 
 def _guess(record: bytes, depth: int) -> Guess:
-    tag, start = read_varint(record, 0, len(record))
+    tag, start = (record[0], 1) if record[0] < 0x80 else read_varint(record, 0, len(record))
     number, wire_type = tag >> 3, tag & 7
     if wire_type == _VARINT:
         return _guess_varint(number, read_varint(record, start, len(record))[0])
@@ -139,7 +141,10 @@ _cached_guess = lru_cache(maxsize=2048)(_guess)  # ids, names and small messages
 
 
 def _guess_varint(number: int, value: int) -> Guess:
-    others = {"zigzag": _exact(value >> 1 ^ -(value & 1))} if value else {}
+    zigzag = value >> 1 ^ -(value & 1)
+    if value < 2**31:
+        return Guess(number, "varint", value, {"zigzag": zigzag} if value else {})
+    others = {"zigzag": _exact(zigzag)}
     if value >> 63:
         return Guess(number, "varint", _exact(signed(value)), others | {"unsigned": _exact(value)})
     if value >> 31 == 1:  # some encoders do not extend a negative int32 to 64 bits
@@ -175,6 +180,7 @@ def _guess_delimited(number: int, raw: bytes, depth: int, *, is_group: bool = Fa
     # Nearly any bytes can be read as varints, so that reading needs more for it.
     as_varints = wire_types <= {_VARINT}
     others = _packed_readings(raw, as_varints=as_varints) if text is None else {"string": text}
+    del raw  # or each level of a large message would hold two copies of it
     return Guess(number, "message", _guesses(inner, depth + 1), others)
 
 
@@ -187,7 +193,9 @@ def _packed_readings(raw: bytes, *, as_varints: bool = True) -> dict[str, Any]:
     readings: dict[str, Any] = {}
     if len(raw) > _MAX_PACKED * 8:
         return readings
-    if as_varints:
+    if as_varints and raw.isascii():
+        readings["packed varints"] = list(raw)
+    elif as_varints:
         with suppress(MalformedError):
             varints = read_packed_varints(raw, 0, len(raw))
             readings["packed varints"] = [_exact(signed(value)) for value in varints]
