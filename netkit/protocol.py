@@ -12,7 +12,7 @@ from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule, Verdict
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from netkit.core.replay import ReplayAdapter, ReplayOptions
     from netkit.core.server import Service
     from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session, SessionTask
+
+    DatagramReader = Callable[[Packet], Message | None]
+    """Gives a datagram's one message, or None unless that is flawless."""
 
 SOCKETS = "netkit.net.transports.sockets:SocketTransport"
 TRANSPORTS = ("udp", "tcp")
@@ -52,6 +55,10 @@ class Decoder(ABC):
     @abstractmethod
     def decode(self, packet: Packet) -> Sequence[Message]:
         """The messages of a packet known to be this protocol's. Bad bytes become problems."""
+
+    def reader_for(self, datagram: Packet) -> DatagramReader | None:
+        """Given a datagram that it has just recognised, a quick way to read more of that flow."""
+        return None
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
         """Decode a packet with `missing` bytes, which must never be read as if it were whole."""

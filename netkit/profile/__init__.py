@@ -32,8 +32,8 @@ class Profile:
         """The services that have a schema, but no word on which of its messages is sent."""
         return [each for each in self.specs if isinstance(each, ProtobufGame) and each.lacks_type]
 
-    def with_types(self, types: Mapping[ProtobufGame, str]) -> "Profile":
-        typed: dict[Protocol, Protocol] = {g: g.with_types([name]) for g, name in types.items()}
+    def with_types(self, types: Mapping[ProtobufGame, Sequence[str]]) -> "Profile":
+        typed: dict[Protocol, Protocol] = {g: g.with_types(names) for g, names in types.items()}
         return replace(self, specs={typed.get(s, s): spec for s, spec in self.specs.items()})
 
     def without(self, games: Sequence[ProtobufGame]) -> "Profile":

@@ -1,6 +1,6 @@
 """Deciding which packets are a profile's, and cutting them into messages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from netkit.carriers.length_prefixed import LengthPrefixedStreams
 from netkit.core.cache import LruCache
@@ -11,14 +11,10 @@ from netkit.profile.type_table import TypeTable
 from netkit.protocol import Decoder
 from netkit.wire.framing import IncompleteError, Magic, Unit
 from netkit.wire.protobuf.records import MalformedError, WireType
-from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.text import is_text
 
 MAX_ENDPOINTS = 4096
 ENDPOINT_LIFETIME = 60.0
-
-_MAX_SETTLED = 256
-_SETTLED_SECONDS = 5.0
 
 
 class ProfileDecoder(Decoder):
@@ -45,12 +41,9 @@ class ProfileDecoder(Decoder):
         )
         self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
         self._is_unframed = not (layout.datagram.parts or layout.message.parts)
-        self._settled: dict[tuple[Endpoint, Endpoint], tuple[float, Sequence[RootType]]] = {}
-        """Flows of unframed datagrams, with when they were last judged, and their types."""
 
     def note_server_port(self, port: int) -> None:
         self._chooser.server_ports.add(port)
-        self._settled.clear()
 
     def expects(self, packet: Packet) -> bool:
         if self._is_selective and self._excludes(packet):
@@ -67,11 +60,6 @@ class ProfileDecoder(Decoder):
         )
 
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
-        # Deciding whose a datagram is takes longer than reading it, so a decision lasts a while.
-        if packet.stream is None and (settled := self._settled.get((packet.src, packet.dst))):
-            since, roots = settled
-            if packet.carrier is None and 0.0 <= (packet.time or 0.0) - since < _SETTLED_SECONDS:
-                return (self._reader.read_body(packet.payload, roots, packet),)
         if self.expects(packet):
             return self.decode(packet)
         if self._is_selective and self._excludes(packet):
@@ -88,13 +76,18 @@ class ProfileDecoder(Decoder):
             messages = [message for each in packets for message in self._streams.feed(each)]
         else:
             messages = [] if packet.ends_stream else self._decode_whole(packet)
-        is_understood = any(map(self._is_understood, messages))
-        self._framing_detector.observe(packet, was_understood=is_understood)
-        if is_understood and self._is_unframed and not (packet.stream or packet.carrier):
-            self._settle(packet)
+        self._framing_detector.observe(
+            packet, was_understood=any(map(self._is_understood, messages))
+        )
         if not self._takes_everything and any(not isinstance(each, Undecoded) for each in messages):
             self._senders.put(packet.src, True, packet.time or 0.0)
         return self._masked(messages)
+
+    def reader_for(self, datagram: Packet) -> Callable[[Packet], Message | None] | None:
+        """One datagram may parse by luck, so a flow waits until its framing is not in doubt."""
+        if not (self._is_unframed and self._framing_detector.has_understood(datagram)):
+            return None
+        return self._reader.flawless_reader(self._chooser.candidates(None, datagram))
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
         self._chooser.note_begun(packet)
@@ -127,14 +120,6 @@ class ProfileDecoder(Decoder):
 
     def advice(self) -> list[str]:
         return self._framing_detector.advice()
-
-    def _settle(self, packet: Packet) -> None:
-        """One datagram may parse by luck, so a flow waits until its framing is not in doubt."""
-        if self._framing_detector.has_understood(packet):
-            if len(self._settled) == _MAX_SETTLED:
-                self._settled.clear()
-            roots = self._chooser.candidates(None, packet)
-            self._settled[packet.src, packet.dst] = packet.time or 0.0, roots
 
     def _excludes(self, packet: Packet) -> bool:
         """Whether it is another service's, or not where this one is held to."""

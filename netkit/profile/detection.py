@@ -97,6 +97,8 @@ class TypeDetector:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._votes: Counter[Descriptor] = Counter()
+        self._sole_votes: Counter[Descriptor] = Counter()
+        """From the payloads that leave no doubt."""
         self._fitting = 0
 
     @property
@@ -115,7 +117,9 @@ class TypeDetector:
         }
         if (best := max(shares.values(), default=0)) >= FAIR_SHARE:
             self._fitting += 1
-            self._votes.update(each for each, share in shares.items() if share == best)
+            winners = [each for each, share in shares.items() if share == best]
+            self._votes.update(winners)
+            self._sole_votes.update(winners if len(winners) == 1 and best == 1 else ())
 
     def leader(self) -> Descriptor | None:
         most = max(self._votes.values(), default=0)
@@ -124,21 +128,26 @@ class TypeDetector:
             leaders = [each for each in self._schema.roots() if each in leaders]
         return leaders[0] if len(leaders) == 1 and most >= _COVERAGE * self._fitting else None
 
-    def conclude(self, hint: Callable[[str], None], advice: list[str]) -> str:
-        """The full name of the type that fits, or an error that lists the candidates."""
+    def conclude(self, hint: Callable[[str], None], advice: list[str]) -> list[str]:
+        """The full names of the types that are sent, or an error that lists the candidates."""
         sample = counted(self._fitting, "sampled payload")
         if leader := self.leader():
             hint(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
-            return str(leader.full_name)
+            return [leader.full_name]
+        if self._sole_votes and self._sole_votes.total() >= _COVERAGE * self._fitting:
+            hint(f"reading each as the type that fits it. Of {sample}: {_listed(self._sole_votes)}")
+            return [each.full_name for each in self._sole_votes]
         if not self._votes:
             advice = advice or [_NO_FRAMING_FOUND]
             raise UsageError(f"no message in the schema fits this traffic; {advice[0]}")
-        listed = ", ".join(
-            f"{each.full_name} ({n})" for each, n in self._votes.most_common(_LISTED)
-        )
         raise UsageError(
-            f"several messages fit; choose one or more with --type. Of {sample}: {listed}"
+            "several messages fit; choose one or more with --type."
+            f" Of {sample}: {_listed(self._votes)}"
         )
+
+
+def _listed(votes: Counter[Descriptor]) -> str:
+    return ", ".join(f"{each.full_name} ({count})" for each, count in votes.most_common(_LISTED))
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -37,7 +37,7 @@ class ProfileReader(UnitReader):
         roots = self.chooser.candidates(type_id, packet)
         if self._counts_first:
             self.chooser.note_begun(packet)
-        message = self.read_body(unit.body, roots, packet)
+        message = self._read_body(unit.body, roots, packet)
         if not roots and type_id is not None and self._types.by_id:
             problems.append(f"type id {type_id} is not in the profile's [types]")
         if problems or unit.problems:
@@ -48,7 +48,24 @@ class ProfileReader(UnitReader):
             message.framing = FramingInfo(len(packet.payload), visible, self._types.header_shape)
         return message
 
-    def read_body(self, body: bytes, roots: Sequence[RootType], packet: Packet) -> MaskedMessage:
+    def flawless_reader(self, roots: Sequence[RootType]) -> Callable[[Packet], Message | None]:
+        """A function that reads an unframed payload, unless it would have a problem."""
+
+        def read_any(packet: Packet) -> Message | None:
+            message = self._read_body(packet.payload, roots, packet)
+            return None if message.problems else message
+
+        if len(roots) != 1 or self._types.embedded:
+            return read_any
+        name, root, parse = self.name, roots[0], roots[0].codec.parse_clean
+
+        def read_typed(packet: Packet) -> Message | None:
+            proto = parse(packet.payload)
+            return None if proto is None else TypedMessage(packet, name, root, proto, ())
+
+        return read_typed
+
+    def _read_body(self, body: bytes, roots: Sequence[RootType], packet: Packet) -> MaskedMessage:
         if not roots:
             return self.bodies.guessed(body, packet)
         root, problems = best_fit(body, roots) if len(roots) > 1 else (roots[0], [])

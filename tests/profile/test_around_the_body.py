@@ -76,7 +76,7 @@ def test_mqtt_from_midway():
 
 
 def test_websocket_from_midway():
-    found = decoded("ws-midstream.pcap", DATA / "ws-midstream.proto", type=["Req", "Res"])
+    found = decoded("ws-midstream.pcap", DATA / "ws-midstream.proto")
     assert [(m.type, list(m.problems)) for m in found] == [("Req", []), ("Res", [])] * 4
 
 

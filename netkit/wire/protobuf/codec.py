@@ -47,8 +47,7 @@ class Codec(Generic[P]):
 
     def parse(self, payload: bytes) -> tuple[P | None, Sequence[str]]:
         """The message, or None if it is malformed, and its problems."""
-        proto = self.parse_whole(payload)
-        if proto is not None and not self.has_bad_value(proto):
+        if (proto := self.parse_clean(payload)) is not None:
             return proto, ()
         from netkit.wire.protobuf.audit import audit
 
