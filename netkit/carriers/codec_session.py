@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from netkit.carriers.arguments import check_fields
 from netkit.carriers.client import CarrierSession
 from netkit.carriers.route import merged, route_of_options, route_of_target
-from netkit.core.commands import Command, Write
+from netkit.core.commands import Command, Subscribe, Write
 from netkit.core.session import Peer, Pinger, SendOptions, Session
 from netkit.core.steps import Steps, in_turn
 from netkit.errors import NegativeAnswerError, UsageError
@@ -43,7 +43,6 @@ class CodecSession(CarrierSession):
         self._commands = carrier.session(peer) if carrier else _SocketSession(peer)
         self.usual_route, self.given_route = route or {}, route_of_target(peer.path)
         self.receives_before_sending = carrier is None and peer.transport == "tcp"
-        self._has_left = False
 
     def _forget_connection(self) -> None:
         super()._forget_connection()
@@ -121,8 +120,6 @@ class CodecSession(CarrierSession):
 
     def open_route(self, route: Fields) -> Steps[None]:
         """Connect, or add to the connection what a message's route needs, as by subscribing."""
-        if self._has_left:
-            raise UsageError("this client has left, which closed its connection; use another")
         if self._opened_route is not None:
             usual = self.route_for("")
             route = self._opened_route | {k: v for k, v in route.items() if usual.get(k) != v}
@@ -133,15 +130,14 @@ class CodecSession(CarrierSession):
             self.refusal = None
             yield from self.call(command)
             if self.refusal is not None:
-                raise NegativeAnswerError(f"the server refused: {self.refusal}")
+                what = f" a subscription to {command.topic}" if isinstance(command, Subscribe) else ""
+                raise NegativeAnswerError(f"the server refused{what}: {self.refusal}")
             self._opened.append(command)
         self._opened_route = route if self._opened_route is None else self._opened_route
 
-    def leave(self) -> Steps[None]:
-        self._has_left = self.carrier is None and self.peer.transport == "tcp"
-        return super().leave()
-
     def confirm_alive(self) -> Steps[None]:
+        if self._opened and not any(each.invites_messages for each in self._opened):
+            raise UsageError("the client subscribes to nothing, so nothing can come to it")
         return super().confirm_alive() if self.carrier else Session.confirm_alive(self)
 
     def _sending(self, payload: bytes, route: Fields) -> Steps[None]:

@@ -17,7 +17,7 @@ from netkit.errors import NegativeAnswerError, NetkitError, unknown_name
 from netkit.message import Fields, Message
 from netkit.net.failures import UnreachableError
 from netkit.net.transports import Transport
-from netkit.protocol import Playable
+from netkit.protocol import SOCKETS, Playable
 from netkit.query.paths import Scope
 from netkit.query.where import compile_filter
 from netkit.wire.durations import duration_text
@@ -55,7 +55,7 @@ class Client:
         target = server.target
         self._server, self._scope = server, scope_of(target.protocols)
         self._secrets = KnownSecrets(target)
-        self._is_sending = self._is_closed = False
+        self._is_sending = self._is_closed = self._has_left = False
         self._failure: NetkitError | None = None
 
         with ExitStack() as stack:
@@ -76,6 +76,7 @@ class Client:
     def join(self, **options: Any) -> Fields:
         """Join the game, and return what that taught us, such as our `id`."""
         self._secrets.learn(options)
+        self._reconnect_after_leaving()
         try:
             identity = self._run(self._sending(self._session.join(options)))
         except UnreachableError:
@@ -91,13 +92,16 @@ class Client:
 
     def leave(self) -> None:
         self._run(self._session.leave())
+        self._has_left = True
 
     def send(self, message_type: str, route: Fields | None = None, /, **fields: Any) -> None:
         """A profile's message on a carrier may have a `route` of its own, such as a topic."""
         self._secrets.learn([fields, route])
+        self._reconnect_after_leaving()
         self._run(self._sending(self._session.compose_routed(message_type, fields, route or {})))
 
     def send_bytes(self, payload: bytes) -> None:
+        self._reconnect_after_leaving()
         self._run(self._sending(self._session.compose_bytes(payload)))
 
     def expect(self, message_type: str, where: Condition = None, *, within: float = 1.0) -> Message:
@@ -134,6 +138,19 @@ class Client:
             self._thread.join()
             self._failure = NegativeAnswerError("the client is closed")
             self._runner.close()
+
+    def _reconnect_after_leaving(self) -> None:
+        """Leaving closes a bare TCP connection for good, whereas a carrier makes its own again."""
+
+        def steps() -> Steps[None]:
+            yield NOW
+            earlier, (self._session, self._transport) = self._transport, self._connect()
+            self._runner.remove(earlier)
+
+        target = self._server.target
+        if self._has_left and (target.transport, target.protocol.transport_class) == ("tcp", SOCKETS):
+            self._run(steps())
+        self._has_left = False
 
     def _sending(self, steps: Steps[T]) -> Steps[T]:
         if not self._is_sending:

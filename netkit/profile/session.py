@@ -15,6 +15,7 @@ from netkit.core.steps import Steps, Wait, in_turn
 from netkit.errors import NegativeAnswerError, UsageError, unknown_name
 from netkit.profile.routes import route_of_type, usual_route
 from netkit.profile.session_rules import ExpectStep, SendStep, masked_summary
+from netkit.profile.type_table import is_of_type
 from netkit.profile.writer import OutgoingMessage
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _MAX_UNREAD = 10_000
 _MOST_QUOTED = 3
+_MOST_UPKEEP = 64
 
 
 class ProfileSession(CodecSession):
@@ -48,6 +50,8 @@ class ProfileSession(CodecSession):
         self._login_fields = game.login_fields
         self._logs_in = self._keeps_alive = True
         self._latest_ping = 0
+        self._upkeep: deque[Message] = deque(maxlen=_MOST_UPKEEP)
+        """The latest keep-alives, and their replies."""
         self._unread: deque[Message] = deque(maxlen=_MAX_UNREAD)
         """What has come for the login to read. A script empties the inbox when it sends."""
 
@@ -56,7 +60,7 @@ class ProfileSession(CodecSession):
         self._ids.clear()
         self._has_begun = self.is_in_game = False
         self._keep_alive_due: float | None = None
-        self._unanswered_keep_alives = 0
+        self._departing_keep_alives = self._unanswered_keep_alives = 0
 
     @property
     def is_connectionless(self) -> bool:
@@ -94,15 +98,19 @@ class ProfileSession(CodecSession):
 
     def check_opening(self) -> None:
         self.opening_for(self._first_route())
-        self._check_login()
+        self._check_upkeep()
 
     def compose_routed(self, message_type: str, fields: Fields, route: Fields) -> Steps[None]:
         ref, route = self._types.find(message_type), self.route_for(message_type, route)
         self._check(ref, fields, route)
         if any(step.ref == ref for step in self._rules.login_sends):
             self._logs_in = False
-        self._check_login()
+        self._check_upkeep()
         return in_turn(self.open_route(route), self._send(ref, fields, route))
+
+    def compose_bytes(self, payload: bytes) -> Steps[None]:
+        self._check_upkeep()
+        return super().compose_bytes(payload)
 
     def open(self) -> Steps[None]:
         return self.open_route(self._first_route())
@@ -129,6 +137,7 @@ class ProfileSession(CodecSession):
             self._keep_alive_due = None
             message = self._filled(step.ref, step.fields)
             if not self._lacking(message):
+                self._departing_keep_alives += 1
                 self._unanswered_keep_alives += self._is_ping(step.ref)
                 self.issue(
                     self.wrap(message.framed(self.peer.transport), self.route_for(step.type))
@@ -167,7 +176,8 @@ class ProfileSession(CodecSession):
         return super().refusal_in(message) or self._rules.refusal_in(message)
 
     def is_shown(self, message: Message, name: str) -> bool:
-        return not self.is_logging_in and super().is_shown(message, name)
+        is_upkeep = self.is_logging_in or message in self._upkeep
+        return not is_upkeep and super().is_shown(message, name)
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         if is_incoming:
@@ -176,9 +186,13 @@ class ProfileSession(CodecSession):
             self.heard += bool(message.problems and self.pinger and self.pinger.reply_in(message))
             if not self._has_begun:
                 self._unread.append(message)
+        elif self._departing_keep_alives and (step := self._rules.keep_alive):
+            if is_of_type(message, step.ref):
+                self._departing_keep_alives -= 1
+                self._upkeep.append(message)
         super().on_message(message, is_incoming=is_incoming)
         if self.inbox and self.inbox[-1] is message and self._answers_keep_alive(message):
-            self.inbox.pop()
+            self._upkeep.append(self.inbox.pop())
 
     def disconnected(self, now: float, fault: str | None = None) -> None:
         """A player who is logged in and then dropped has been let down."""
@@ -245,9 +259,12 @@ class ProfileSession(CodecSession):
     def _fields_of(self, step: SendStep) -> Fields:
         return step.fields | {k: v for k, v in self._login_fields.items() if k in step.members}
 
-    def _check_login(self) -> None:
+    def _check_upkeep(self) -> None:
+        """Raise if the login or the keep-alive could not be sent."""
         for step in self._rules.login_sends if self._logs_in and not self._has_begun else ():
             self._check(step.ref, self._fields_of(step), self.route_for(step.type))
+        if not self._has_begun and (keep_alive := self._rules.keep_alive):
+            self._check(keep_alive.ref, keep_alive.fields, self.route_for(keep_alive.type))
 
     def _check(self, ref: TypeRef, fields: Fields, route: Fields) -> None:
         """Raise if the message could not be sent, whatever ids the server hands out."""

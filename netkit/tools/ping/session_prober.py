@@ -16,9 +16,11 @@ from netkit.engine.target import Server
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.clock import EPOCH_OFFSET
-from netkit.net.failures import CLOSED, ServerError, UnreachableError
+from netkit.net.failures import CLOSED, ServerError, UnreachableError, explain
 from netkit.net.poller import Readable
+from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
 from netkit.net.transports import Traffic, Transport, load_class
+from netkit.net.transports.sockets import SocketTransport, stream_socket
 from netkit.protocol import Pingable
 from netkit.tools.ping.tracker import Prober, ProbeTracker
 
@@ -38,6 +40,9 @@ class SessionProber(Prober):
         assert isinstance(session, CarrierSession)
         self._runner, self._server, self._session = runner, server, session
         self._transport: Transport | None = None
+        self._socket: TcpSocket | None = None
+        """A bare connection that is being made."""
+        self.callback(lambda: self._socket and self._socket.close())
         self._tasks: deque[Task[None]] = deque()
         self._departing: list[int] = []
         self._unanswered: deque[tuple[float, int]] = deque(maxlen=_MAX_UNANSWERED)
@@ -46,9 +51,10 @@ class SessionProber(Prober):
         self._handshake_times: list[float] = []
         session.check_opening()
         ping = session.ping(0)
-        if not isinstance(ping, Write):  # now, or the first probe would time the imports
+        self._is_bare = isinstance(ping, Write)
+        if not self._is_bare:  # now, or the first probe would time the imports
             load_class(ping.client_class)
-            self._dial()
+            self._add_transport()
 
     def probe(self, seq: int) -> None:
         self.read(())
@@ -61,10 +67,16 @@ class SessionProber(Prober):
             self._tasks.popleft().cancel()
         self._tasks.append(self._runner.start(self._probe(seq)))
 
+    def readable(self) -> Sequence[Readable]:
+        return [self._socket] if self._socket and self._socket.is_connected else []
+
+    def writable(self) -> Sequence[Readable]:
+        return [self._socket] if self._socket and not self._socket.is_connected else []
+
     def read(self, ready: Sequence[Readable]) -> None:
         while self._session.is_disconnected and self._unanswered:
             self.tracker.lose(self._unanswered.popleft()[1], CLOSED)
-        if self._session.is_logging_in:
+        if self._session.is_logging_in or self._socket:  # which have time limits of their own
             self._restart_all(time.monotonic())
 
     def take_error(self, error: UnreachableError) -> bool:
@@ -72,10 +84,8 @@ class SessionProber(Prober):
             return False
         while self._tasks:
             self._tasks.pop().cancel()
-        self._runner.remove(self._transport)
-        self._transport = None
-        for seq in self.tracker.waiting:
-            self.tracker.lose(seq, error.reason)
+        self._remove_transport()
+        self._lose_all(error.reason)
         return True
 
     def hear(self, message: Message, *, is_incoming: bool) -> None:
@@ -104,6 +114,10 @@ class SessionProber(Prober):
         for seq in self.tracker.waiting:
             self.tracker.restart(seq, now)
 
+    def _lose_all(self, reason: str) -> None:
+        for seq in self.tracker.waiting:
+            self.tracker.lose(seq, reason)
+
     def _probe(self, seq: int) -> Steps[None]:
         try:
             while self._is_connecting:
@@ -117,8 +131,7 @@ class SessionProber(Prober):
             cause = error.cause if isinstance(error, UnreachableError) else None
             reason = error.reason if isinstance(error, ServerError) else str(error)
             if isinstance(error, LoginError):
-                for each in self.tracker.waiting:
-                    self.tracker.lose(each, reason)
+                self._lose_all(reason)
                 # A server may ban whoever keeps trying a login that it has never taken.
                 self._refusal = None if self._was_admitted else reason
             elif seq in self.tracker.waiting:
@@ -132,22 +145,51 @@ class SessionProber(Prober):
         self._is_connecting, self._handshake_times = True, []
         try:
             if self._transport is None or self._is_spent:
-                self._dial()
+                yield from self._dial()
             self._is_spent = True
             yield from self._session.open()
             self._was_admitted = True
         finally:
             self._is_connecting = False
 
-    def _dial(self) -> None:
+    def _dial(self) -> Steps[None]:
+        self._remove_transport()
+        if not (self._is_bare and self._server.target.transport == "tcp"):
+            self._add_transport()
+            return
+        # The runner would block on connecting, and so hold up the other targets' replies.
+        sock = self._socket = stream_socket(self._server.address)
+        self._handshake_times.append(sock.started_at)
+        try:
+            while not sock.is_ready:
+                seconds = sock.started_at + CONNECT_TIMEOUT - time.monotonic()
+                yield Wait(seconds, lambda: sock in self._runner.ready)
+                if sock not in self._runner.ready:
+                    raise sock.timeout_error()
+                sock.continue_connecting()
+            self._session = self._new_session(self._server.peer(sock.local))
+            self._transport = SocketTransport(self._session, sock)
+            self._runner.observe(self._transport, _ProberMonitor(self._server, self))
+        except OSError as error:
+            self._lose_all(explain(error))
+            raise UnreachableError(self._endpoint, error) from None
+        finally:
+            self._socket = None
+            if self._transport is None:
+                sock.close()
+
+    def _new_session(self, peer: Peer) -> CarrierSession:
+        return cast(CarrierSession, self._server.target.protocol.require(Pingable).pinger(peer))
+
+    def _add_transport(self) -> None:
+        monitor = _ProberMonitor(self._server, self)
+        self._transport = self._runner.connect(self._server, self._new_session, monitor)
+        self._session = cast(CarrierSession, self._transport.node)
+
+    def _remove_transport(self) -> None:
         if self._transport is not None:
             self._runner.remove(self._transport)
-            self._transport = None
-        server = self._server
-        make = cast("Callable[[Peer], Node]", server.target.protocol.require(Pingable).pinger)
-        self._transport = self._runner.connect(server, make, _ProberMonitor(server, self))
-        self._session = cast(CarrierSession, self._transport.node)
-        self._restart_all(time.monotonic())
+        self._transport = None
 
     def _note_connect_time(self) -> None:
         if self.tracker.connect_ms is None and self._transport is not None:

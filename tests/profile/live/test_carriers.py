@@ -156,6 +156,22 @@ def test_the_verbs_on_mqtt(isolated, tmp_path, target):
     assert isolated.run(f"replay {saved} --json --to {command}").records[0]["replies"] == 2
 
 
+def test_an_empty_message_is_typed_on_any_port_of_a_strict_service(isolated, tmp_path):
+    mosquitto(isolated, tmp_path)
+    profile = profile_in(tmp_path, f"ports = 1884\nstrict = true\n{TOPICS}")
+    with api.connect("127.0.0.1:1883", profile=profile) as client:
+        client.send("Chat")
+        assert client.expect("Chat", within=10).fields() == {}
+
+
+def test_silence_proves_nothing_to_a_client_with_no_subscription(isolated, tmp_path):
+    mosquitto(isolated, tmp_path)
+    with api.connect("127.0.0.1", profile=profile_in(tmp_path, TOPICS)) as client:
+        client.join(subscribe=[])
+        with pytest.raises(UsageError, match="subscribes to nothing"):
+            client.expect_no("Chat", duration=0)
+
+
 def test_plain_mqtt_on_a_websocket(isolated, tmp_path):
     broker = mosquitto(isolated, tmp_path, LISTENERS)
     target = "mqtt+ws://127.0.0.1:8080"
@@ -177,4 +193,4 @@ def test_a_denied_subscription_is_a_refusal(isolated, tmp_path):
     settings = f"allow_anonymous true\nplugin {plugin}\nplugin_opt_config_file {rules}"
     mosquitto(isolated, tmp_path, settings)
     result = isolated.run("send 127.0.0.1 Chat --profile", profile_in(tmp_path, TOPICS))
-    assert result.is_one_line_error(1, "the server refused: reason 128")
+    assert result.is_one_line_error(1, "refused a subscription to game/chat")

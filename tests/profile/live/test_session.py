@@ -84,6 +84,30 @@ def test_a_client_logs_in_unless_it_is_told_not_to_or_does_so_itself(local, tmp_
     assert [each[0] >> 3 for each in lobby.received] == [2, 4, 4, 2]
 
 
+def test_a_client_that_has_left_joins_again_on_a_new_connection(local, tmp_path):
+    with api.connect(Lobby(local).target, profile=profile_in(tmp_path, ON_TCP)) as client:
+        client.join()
+        client.leave()
+        assert client.join()["player"] == 12
+
+
+def test_ping_logs_in_again_after_the_server_hangs_up(local, tmp_path):
+    def serve(connection):
+        for message in (packet(2, b""), packet(3, b"")):
+            connection.sendall(message)
+            ping = connection.recv(100)
+        connection.sendall(packet(6, ping[3:]))
+
+    command = f"ping 127.0.0.1:{serve_connections(local, serve)} -c3 -w20s -i100ms --json --profile"
+    assert local.run(command, profile_in(tmp_path, ON_TCP)).records[-1]["received"] >= 3
+
+
+def test_send_shows_neither_the_login_nor_the_keep_alives(local, tmp_path):
+    profile = profile_in(tmp_path, ON_TCP + 'keep_alive = { send = "ping", every = 0.02 }')
+    result = local.run(f"send {Lobby(local).target} chat -W500ms --json --profile", profile)
+    assert [each["type"] for each in result.records] == ["chat", "chat"]
+
+
 def test_keep_alives_are_sent_and_their_replies_are_not_the_users(local, tmp_path):
     profile = profile_in(tmp_path, ON_TCP + 'keep_alive = { send = "ping", every = 0.02 }')
     with api.connect((lobby := Lobby(local)).target, profile=profile) as client:
