@@ -130,7 +130,9 @@ class CodecSession(CarrierSession):
             self.refusal = None
             yield from self.call(command)
             if self.refusal is not None:
-                what = f" a subscription to {command.topic}" if isinstance(command, Subscribe) else ""
+                what = (
+                    f" a subscription to {command.topic}" if isinstance(command, Subscribe) else ""
+                )
                 raise NegativeAnswerError(f"the server refused{what}: {self.refusal}")
             self._opened.append(command)
         self._opened_route = route if self._opened_route is None else self._opened_route

@@ -148,7 +148,10 @@ class Client:
             self._runner.remove(earlier)
 
         target = self._server.target
-        if self._has_left and (target.transport, target.protocol.transport_class) == ("tcp", SOCKETS):
+        if self._has_left and (target.transport, target.protocol.transport_class) == (
+            "tcp",
+            SOCKETS,
+        ):
             self._run(steps())
         self._has_left = False
 

@@ -186,10 +186,9 @@ class ProfileSession(CodecSession):
             self.heard += bool(message.problems and self.pinger and self.pinger.reply_in(message))
             if not self._has_begun:
                 self._unread.append(message)
-        elif self._departing_keep_alives and (step := self._rules.keep_alive):
-            if is_of_type(message, step.ref):
-                self._departing_keep_alives -= 1
-                self._upkeep.append(message)
+        elif self._departing_keep_alives and self._is_keep_alive(message):
+            self._departing_keep_alives -= 1
+            self._upkeep.append(message)
         super().on_message(message, is_incoming=is_incoming)
         if self.inbox and self.inbox[-1] is message and self._answers_keep_alive(message):
             self._upkeep.append(self.inbox.pop())
@@ -288,6 +287,10 @@ class ProfileSession(CodecSession):
 
     def _is_ping(self, ref: TypeRef) -> bool:
         return self.pinger is not None and self.pinger.request_ref == ref
+
+    def _is_keep_alive(self, message: Message) -> bool:
+        step = self._rules.keep_alive
+        return step is not None and is_of_type(message, step.ref)
 
     def _answers_keep_alive(self, message: Message) -> bool:
         reply = self._unanswered_keep_alives and self.pinger and self.pinger.reply_in(message)

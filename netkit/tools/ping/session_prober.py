@@ -2,13 +2,13 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import cast
 
 from netkit.carriers.client import CarrierSession, LoginError
 from netkit.core.commands import Write
 from netkit.core.facts import Reply, Request
-from netkit.core.node import NEVER, Node
+from netkit.core.node import NEVER
 from netkit.core.session import Peer, Session
 from netkit.core.steps import Steps, Task, Wait
 from netkit.engine.runner import Monitor, Runner
@@ -42,7 +42,7 @@ class SessionProber(Prober):
         self._transport: Transport | None = None
         self._socket: TcpSocket | None = None
         """A bare connection that is being made."""
-        self.callback(lambda: self._socket and self._socket.close())
+        self.callback(self._cancel_probes)
         self._tasks: deque[Task[None]] = deque()
         self._departing: list[int] = []
         self._unanswered: deque[tuple[float, int]] = deque(maxlen=_MAX_UNANSWERED)
@@ -82,8 +82,7 @@ class SessionProber(Prober):
     def take_error(self, error: UnreachableError) -> bool:
         if self._transport is None or error.peer != self._endpoint:
             return False
-        while self._tasks:
-            self._tasks.pop().cancel()
+        self._cancel_probes()
         self._remove_transport()
         self._lose_all(error.reason)
         return True
@@ -110,6 +109,10 @@ class SessionProber(Prober):
                 else:
                     tracker.answered(seq, now, None, session.remark(message))
 
+    def _cancel_probes(self) -> None:
+        while self._tasks:
+            self._tasks.pop().cancel()
+
     def _restart_all(self, now: float) -> None:
         for seq in self.tracker.waiting:
             self.tracker.restart(seq, now)
@@ -132,8 +135,9 @@ class SessionProber(Prober):
             reason = error.reason if isinstance(error, ServerError) else str(error)
             if isinstance(error, LoginError):
                 self._lose_all(reason)
-                # A server may ban whoever keeps trying a login that it has never taken.
-                self._refusal = None if self._was_admitted else reason
+                # A server may ban whoever keeps trying a login that it has only ever turned down.
+                has_spoken = self._session.heard or self._session.refusal
+                self._refusal = reason if has_spoken and not self._was_admitted else None
             elif seq in self.tracker.waiting:
                 self.tracker.connect_failed(seq, cause, reason)
         finally:
