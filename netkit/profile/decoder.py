@@ -99,15 +99,18 @@ class ProfileDecoder(Decoder):
         return None if carrier.holds_text else super().decode_carried(carrier, is_certain)
 
     def decode_payload(self, packet: Packet, is_certain: bool) -> Sequence[Message] | None:
-        chooser = self._chooser
-        if chooser.is_off_route(packet) or (self._is_selective and self._excludes(packet)):
+        chooser, is_selective = self._chooser, self._is_selective and not is_certain
+        if chooser.is_off_route(packet) or (is_selective and self._excludes(packet)):
             return None
         is_routed = chooser.routed(packet) is not None
         if packet.payload:
             is_message = is_routed or not self._is_text(packet)
         else:
             is_marked_binary = packet.carrier is not None and packet.carrier.holds_binary
-            is_message = is_marked_binary and not self._layout.message.parts
+            # An empty publish that is retained only clears its topic.
+            retain = (packet.carrier.inner_header() if packet.carrier else {}).get("retain")
+            is_meant = is_marked_binary or (retain is False and (is_routed or is_certain))
+            is_message = is_meant and not self._layout.message.parts
         if not is_message:
             return None
         return self.decode(packet) if is_certain or is_routed else self.recognise(packet)
