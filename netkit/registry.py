@@ -18,6 +18,9 @@ _GAMES = {
     "beadgame": "games.beadgame:BeadGame",
     "duxit": "games.duxit:Duxit",
     "cinemania": "games.cinemania:Cinemania",
+    "minecraft": "games.minecraft:Minecraft",
+    "a2s": "games.a2s:A2s",
+    "quake3": "games.quake3:Quake3",
 }
 _CARRIERS = {
     "http": "carriers.http:Http",

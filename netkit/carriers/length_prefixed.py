@@ -1,10 +1,10 @@
 """Cutting TCP streams into length-prefixed messages, and finding the place again after a gap."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import cast
+from typing import Protocol, cast
 
 from netkit.message import CaptureProblem, Frame, Message, Packet, Stream, Undecoded
 from netkit.wire.framing import Framing, IncompleteError, OversizedError, Unit
@@ -35,7 +35,7 @@ def caused_by(cause: str, effect: str) -> str:
     return type(cause)(f"{effect}, and {cause}")
 
 
-class UnitReader(ABC):
+class UnitReader(Protocol):
     name: str
     framing: Framing
 

@@ -39,7 +39,8 @@ def command(
     """Find servers, by listening on every interface.
 
     Nothing is sent unless you give --query, or someone to ask. A HOST is asked for every game, on
-    the game's usual port. Web games announce nothing, so that is how to find them.
+    the game's usual port. Web games announce nothing, so that is how to find them. Source and
+    Quake 3 games need a HOST or --query.
 
     \b
     Examples:
@@ -67,6 +68,8 @@ def command(
         found = discover.found()
     if found and not watch:
         show_games(screen, found)
+        if len(discover.wanted) > 1:
+            screen.hint(discover.coverage)
     for warning in discover.warnings(has_found=bool(found)):
         screen.warning(warning)
     discover.require_any(has_found=bool(found))

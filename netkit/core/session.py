@@ -38,12 +38,18 @@ class PingReply(NamedTuple):
     number: int | None
     """None where replies do not say which request they answer."""
     remark: str = ""
+    follow_up: bytes | None = None
+    """Set on a reply that only leads up to the ping, like a challenge: what to send and time."""
 
 
 class Pinger(ABC):
     """Numbers the requests of one `ping` run, from 1, and reads the number back from a reply."""
 
     is_numbered = True
+    connects_each_time = False
+    """Whether a server answers one ping on a connection. Each then gets a pinger of its own."""
+    burst: int | None = None
+    """How many quick requests a server answers, if it then answers only one a second."""
 
     @abstractmethod
     def request(self, number: int) -> bytes: ...
@@ -130,7 +136,7 @@ class Session(Node, ABC):
 
     def _answers_own_ping(self, message: Message) -> bool:
         replies = self.pinger.replies(message.packet) if self.pinger and self._is_pinging else ()
-        for number, _ in replies:
+        for number, *_ in replies:
             self._is_pinging = number is not None  # with no number, only the first can be ours
             return number is None or number in _PING_NUMBERS
         return False

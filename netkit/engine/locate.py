@@ -19,10 +19,11 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
         raise UsageError(f"{target} is a group; write its address, {host}")
     if target.group is not None:
         return Server(target, target.group)
+    discovery = target.protocol.discovery
     if target.port is not None:
-        games = _overhear(target, host) if listen and target.protocol.discovery else []
+        games = _overhear(target, host) if listen and discovery and discovery.announces else []
         return Server(target, Endpoint.of(host, target.port), games)
-    if target.protocol.discovery is None:
+    if discovery is None:
         raise UsageError(f"{target} needs a port: {target}:PORT")
 
     games = _overhear(target, host)

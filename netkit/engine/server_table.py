@@ -22,6 +22,10 @@ class Found:
     interfaces: list[str] = field(default_factory=list)
     addresses: set[Endpoint] = field(default_factory=set)
     """Where its announcements were sent."""
+    ttl: int | None = None
+    """The TTL that its latest datagram came with, where the system says."""
+    only_on: str | None = None
+    """The loopback address that it is bound to, if it is on this machine and has no other."""
 
     @property
     def notes(self) -> list[str]:
@@ -30,9 +34,12 @@ class Found:
         strays = [
             a for a in self.discovery.strays if a in self.addresses and a.port == proper[0].port
         ]
-        if not strays or self.addresses.intersection(proper):
-            return list(self.game.notes)
-        return [*self.game.notes, f"heard only on {strays[0]}; clients listen on {proper[0]}"]
+        notes = list(self.game.notes)
+        if strays and not self.addresses.intersection(proper):
+            notes.append(f"heard only on {strays[0]}; clients listen on {proper[0]}")
+        if self.only_on:
+            notes.append(f"listens only on {self.only_on}, so no other machine can reach it")
+        return notes
 
     @property
     def expiry(self) -> float:
@@ -65,6 +72,7 @@ class ServerTable:
         new_interfaces = [name for name in heard.interfaces if name not in known.interfaces]
         has_changed = known.game != heard.game or bool(new_interfaces)
         known.game, known.last_heard = heard.game, heard.last_heard
+        known.ttl = known.ttl if heard.ttl is None else heard.ttl
         known.interfaces += new_interfaces
         known.addresses |= heard.addresses
         return [Change("changed", known)] if has_changed else []

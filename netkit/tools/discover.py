@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
 from netkit.core.discovery import Game
@@ -13,7 +14,8 @@ from netkit.engine.runner import Monitor, Runner
 from netkit.engine.server_table import Change, Found
 from netkit.engine.target import Access, Server, Target, parse_target, without_password
 from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
-from netkit.net.system.interfaces import interfaces_toward, lan_interfaces
+from netkit.net.system.interfaces import interfaces_toward, is_own, lan_interfaces
+from netkit.net.system.ports import holders
 from netkit.protocol import Identifiable, Protocol, Servable
 
 if TYPE_CHECKING:
@@ -38,13 +40,20 @@ class Discover(ExitStack):
         super().__init__()
         self._asked, self._query, self._watch = asked, query, watch
         targets = [] if asked is None else _targets(asked, wanted, profile, access)
-        self._wants_one = len(targets) == 1 and bool(targets[0].port) and not watch
+        # With no port given, a game may be on any that it announces, or any of its usual ones.
+        port = targets[0].port if len(targets) == 1 else None
+        port = port if asked and asked.rstrip("/ ").endswith(f":{port}") else None
+        self._wants_one = port is not None and not watch
         announcing = [each for each in targets if not isinstance(each.protocol, Identifiable)]
         self.search: Search | None = None
+        self.wanted = [each.protocol for each in targets] or wanted
         if asked is None:
             self.search = Search(wanted, lan_interfaces(interface_names), query=query)
+            if not self.search.sought:
+                self.search.close()
+                raise UsageError(f"{wanted[0].name} announces nothing; add --query, or give a HOST")
         elif announcing:
-            host, port = announcing[0].address(), announcing[0].port if len(targets) == 1 else None
+            host = announcing[0].address()
             interfaces = (
                 lan_interfaces(interface_names) if interface_names else interfaces_toward(host)
             )
@@ -66,6 +75,9 @@ class Discover(ExitStack):
         if search := self.search:
             seconds = search.time_to_hear_all if duration is None else duration
             for changes in search.run(seconds, self.runner, expire=self._watch):
+                for kind, found in changes:
+                    if kind == "appeared":
+                        self._note_binding(found)
                 yield changes
                 if changes and self._wants_one:
                     return
@@ -81,7 +93,7 @@ class Discover(ExitStack):
             if question.failure or not question.task.is_done:
                 self._silences.append(question.failure or f"{server.endpoint}: no answer")
             elif games := question.task.result():
-                found += [Found(game, server.url) for game in games]
+                found += [self._note_binding(Found(game, server.url)) for game in games]
             else:
                 name = server.target.protocol.name
                 self._silences.append(f"{server.endpoint}: it answers, but not as {name}")
@@ -95,17 +107,42 @@ class Discover(ExitStack):
             raise CannotRunError(self.search.listen_errors[0])
         return [*self.search.listen_errors, *self.search.failures]
 
+    @property
+    def coverage(self) -> str:
+        """Which games it looked for, and what would find the others."""
+        sought = self.search.sought if self.search and not self._asked else self.wanted
+        others = [] if self._asked else [each for each in self.wanted if each not in sought]
+        by_query = [each for each in others if each.discovery]
+        by_host = [each for each in others if isinstance(each, Identifiable)]
+        parts = [("looked for", sought), ("--query adds", by_query), ("a HOST adds", by_host)]
+        return "; ".join(
+            f"{words} {', '.join(dict.fromkeys(each.name for each in protocols))}"
+            for words, protocols in parts
+            if protocols
+        )
+
     def require_any(self, *, has_found: bool) -> None:
         if has_found or (self.search and self.search.table.has_heard_any):
             return
         if self.search is None:
             raise NegativeAnswerError(f"no server found: {'; '.join(self._silences)}")
-        whom = f"{without_password(self._asked)} " if self._asked else ""
-        asked = f"asked {whom}and " if whom or self._query else ""
+        whom = without_password(self._asked or "")
+        asked = f"asked {whom} and " if whom else "asked and " if self._query else ""
         raise NegativeAnswerError(
-            f"no server found: {asked}listened {self.search.where}."
-            " If a game is running, `netkit doctor` finds out why it is not heard."
+            f"no server found: {asked}listened {self.search.where}; {self.coverage}."
+            f" If a game is running, `netkit doctor {whom or 'HOST'}` says why it is not heard."
         )
+
+    def _note_binding(self, found: Found) -> Found:
+        """Note it if the server is on this machine, and listens only on loopback."""
+        server, name = found.game.endpoint, found.game.protocol
+        if server.is_loopback or is_own(server):
+            transport = next((each.transport for each in self.wanted if each.name == name), "udp")
+            bound = [ip_address(each.address) for each in holders(server.port, transport)]
+            bound = [getattr(each, "ipv4_mapped", None) or each for each in bound]
+            if bound and all(each.is_loopback for each in bound):
+                found.only_on = str(bound[0])
+        return found
 
     def _ask(self, target: Target) -> tuple[Server, SessionTask[list[Game]]]:
         server, protocol = Server.at(target), target.protocol.require(Identifiable)

@@ -57,7 +57,9 @@ def test_with_nothing_to_find_it_says_where_it_listened_and_has_sent_nothing(lan
     capture = other.start("decode --interface red --bpf udp --all")
     capture.await_line("capturing", stream="err")
     assert us.run("discover").is_one_line_error(
-        1, "239.192.0.4:9192 and broadcast:49099,49098,49091 on red (10.1.0.1), lo (127.0.0.1)"
+        1,
+        "239.192.0.4:9192 and broadcast:49099,49098,49091 and 224.0.2.60:4445"
+        " on red (10.1.0.1), lo (127.0.0.1); looked for snake, hpw, minecraft",
     )
     assert capture.interrupt().out == ""
 

@@ -29,10 +29,10 @@ def modules_in(folder):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_a_game_has_only_the_usual_modules(game):
-    assert {"codec", "decoder"} <= modules_in(ROOT / game) <= TOP
+    assert {"codec"} <= modules_in(ROOT / game) <= TOP
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", [each for each in GAMES if (ROOT / each / "check").is_dir()])
 def test_a_games_check_has_only_the_usual_modules(game):
     found = modules_in(ROOT / game / "check")
     assert {"rules", "judge"} <= found <= {"rules", "judge", "state", "scenario"}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from netkit.engine.server_table import Change, Found, ServerTable
-from netkit.message import Fields, counted
+from netkit.message import Fields
 from netkit.output.screen import Screen
 
 if TYPE_CHECKING:
@@ -61,8 +61,7 @@ def _record(found: Found) -> Fields:
 def _line(found: Found) -> str:
     game = found.game
     facts = [
-        "" if game.player_count is None else counted(game.player_count, "player"),
-        game.setup,
+        *game.facts,
         {True: "joinable", False: "not joinable", None: ""}[game.joinable],
         f"on {'+'.join(found.interfaces)}" if found.interfaces else "",
     ]
@@ -75,9 +74,7 @@ def _table(servers: Sequence[Found]) -> "RenderableType":
 
     from netkit.output.tables import cell, new_table
 
-    table = new_table(
-        "Target", "Game", "Players", "Field", "Open", "On", whole=["Target", "Field", "Open"]
-    )
+    table = new_table("Target", "Game", "Players", "Setup", "Open", "On", whole=["Target", "Open"])
     notes = []
     for found in servers:
         game = found.game

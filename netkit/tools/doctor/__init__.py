@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
+from netkit.carriers.status import StatusProtocol
 from netkit.engine.dispatch import choose
 from netkit.engine.target import split_address
 from netkit.errors import UsageError
@@ -41,7 +42,8 @@ def destinations_for(
 ) -> Destinations:
     """Return what to test for the games that are named, or else for all that have discovery."""
     chosen = choose(protocol_names, profile).protocols
-    on_lan = chosen if protocol_names or profile else [each for each in chosen if each.discovery]
+    usual = [each for each in chosen if each.discovery and not isinstance(each, StatusProtocol)]
+    on_lan = chosen if protocol_names or profile else usual
     for each in on_lan if between_machines else ():
         if each.transport == "tcp" and each.discovery is None:
             raise UsageError(

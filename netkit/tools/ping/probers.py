@@ -1,7 +1,8 @@
 """The ways of timing a round trip."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from netkit.core.session import Pinger, Session
 from netkit.engine.runner import Runner
@@ -20,7 +21,8 @@ _MAX_CONNECTING = 256
 
 
 def prober_for(runner: Runner, server: Server, timeout: float, interval: float) -> Prober:
-    pinger = server.target.protocol.require(Pingable).pinger(server.peer())
+    protocol = server.target.protocol.require(Pingable)
+    pinger = protocol.pinger(server.peer())
     own = pinger.pinger if isinstance(pinger, Session) else pinger
     if own is not None and not own.is_numbered:
         timeout = min(timeout, interval)  # a reply can only be matched to the latest request
@@ -36,6 +38,10 @@ def prober_for(runner: Runner, server: Server, timeout: float, interval: float) 
         from netkit.tools.ping.session_prober import SessionProber
 
         return SessionProber(runner, server, tracker, pinger)
+    if pinger.connects_each_time:
+        return _OnePingProber(
+            server.address, tracker, lambda: cast(Pinger, protocol.pinger(server.peer()))
+        )
     if server.target.transport == "tcp":
         return _StreamProber(server.address, tracker, pinger)
     return _DatagramProber(server.endpoint, tracker, pinger)
@@ -46,10 +52,13 @@ class _DatagramProber(Prober):
         super().__init__(endpoint, tracker)
         self._pinger = pinger
         self._socket: StampedSocket | None = None
+        self._start = time.monotonic()
 
     def probe(self, seq: int) -> None:
         self.read(())  # a waiting ICMP error would be blamed on this send
         payload = self._pinger.request(seq)
+        if (burst := self._pinger.burst) and seq > burst + time.monotonic() - self._start:
+            self.tracker.remark(f"may answer only {burst} quick requests, then one a second")
         try:
             # Opened here, so that a missing route is tried again: the network may come back.
             self._socket = self._socket or self.enter_context(
@@ -73,12 +82,14 @@ class _DatagramProber(Prober):
             self.tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
                 self.tracker.lose(reply.number or self.tracker.latest, reason)
-        for event in self._socket.events() if self._socket else ():
+        if (sock := self._socket) is None:
+            return
+        for event in sock.events():
             if isinstance(event, Departure):
                 self.tracker.departed(*event)
             elif isinstance(event, Arrival):
                 packet = Packet(None, None, self._endpoint, NOWHERE, event.payload)
-                _note_replies(self.tracker, self._pinger, packet, event.kernel_ns)
+                _note_replies(self.tracker, self._pinger, packet, sock, event.kernel_ns)
             else:
                 self.tracker.bounced(event.quoted, explain(event.error))
 
@@ -123,7 +134,7 @@ class _StreamProber(Prober):
                 packet = Packet(
                     None, None, self._endpoint, NOWHERE, run.payload, stream=self._replies
                 )
-                _note_replies(self.tracker, self._pinger, packet)
+                _note_replies(self.tracker, self._pinger, packet, sock)
             if sock.is_closed:
                 self._fail(explain(sock.failure) if sock.failure else CLOSED)
 
@@ -186,18 +197,55 @@ class _ConnectProber(Prober):
         return [sock for sock in self._connecting.values() if not sock.is_connected]
 
     def read(self, ready: Sequence[Readable]) -> None:
-        now, tracker = time.monotonic(), self.tracker
+        now = time.monotonic()
         for seq, sock in list(self._connecting.items()):
             if sock in ready:
-                round_trip = self._round_trips.setdefault(seq, now - sock.started_at)
-                if _take_step(sock, tracker, [seq]) and sock.is_ready:
-                    if self._address.is_tls:
-                        _note_connect_time(sock, tracker)
-                    tracker.restart(seq, now - round_trip)
-                    tracker.answered(seq, now)
-            if seq not in tracker.waiting:
-                self._connecting.pop(seq).close()
-                self._round_trips.pop(seq, None)
+                self._advance(seq, sock, now)
+            if seq not in self.tracker.waiting:
+                self._forget(seq)
+
+    def _advance(self, seq: int, sock: TcpSocket, now: float) -> None:
+        round_trip, tracker = self._round_trips.setdefault(seq, now - sock.started_at), self.tracker
+        if _take_step(sock, tracker, [seq]) and sock.is_ready:
+            if self._address.is_tls:
+                _note_connect_time(sock, tracker)
+            tracker.restart(seq, now - round_trip)
+            tracker.answered(seq, now)
+
+    def _forget(self, seq: int) -> None:
+        self._connecting.pop(seq).close()
+        self._round_trips.pop(seq, None)
+
+
+class _OnePingProber(_ConnectProber):
+    """A prober that makes a connection, untimed, for each ping."""
+
+    def __init__(
+        self, address: Address, tracker: ProbeTracker, new_pinger: Callable[[], Pinger]
+    ) -> None:
+        super().__init__(address, tracker)
+        self._new_pinger = new_pinger
+        self._pings: dict[int, tuple[Pinger, Stream]] = {}
+
+    def _advance(self, seq: int, sock: TcpSocket, now: float) -> None:
+        if seq in self._pings:
+            pinger, replies = self._pings[seq]
+            for run in sock.receive():
+                packet = Packet(None, None, self._endpoint, NOWHERE, run.payload, stream=replies)
+                _note_replies(self.tracker, pinger, packet, sock)
+            if sock.is_closed:
+                self.tracker.lose(seq, CLOSED)
+        elif _take_step(sock, self.tracker, [seq]) and sock.is_ready:
+            _note_connect_time(sock, self.tracker)
+            self._pings[seq] = (pinger := self._new_pinger()), Stream(from_client=False)
+            try:
+                sock.send(pinger.request(seq), self._endpoint)
+            except OSError as error:
+                self.tracker.lose(seq, explain(error))
+
+    def _forget(self, seq: int) -> None:
+        super()._forget(seq)
+        self._pings.pop(seq, None)
 
 
 def _take_step(sock: TcpSocket, tracker: ProbeTracker, probes: Sequence[int]) -> bool:
@@ -220,8 +268,19 @@ def _note_connect_time(sock: TcpSocket, tracker: ProbeTracker) -> None:
 
 
 def _note_replies(
-    tracker: ProbeTracker, pinger: Pinger, packet: Packet, kernel_ns: int | None = None
+    tracker: ProbeTracker,
+    pinger: Pinger,
+    packet: Packet,
+    sock: StampedSocket | TcpSocket,
+    kernel_ns: int | None = None,
 ) -> None:
     now = time.monotonic()
-    for number, remark in pinger.replies(packet):
-        tracker.answered(number, now, kernel_ns, remark)
+    for number, remark, follow_up in pinger.replies(packet):
+        seq = tracker.latest if number is None else number
+        if follow_up is None:
+            tracker.answered(seq, now, kernel_ns, remark)
+        elif tracker.follow_up(seq, follow_up, time.monotonic()):
+            try:
+                sock.send(follow_up, packet.src)
+            except OSError as error:
+                tracker.lose(seq, explain(error))

@@ -27,6 +27,7 @@ _LOCAL_ERRORS = (
     errno.EMFILE,
 )
 _REMEMBERED_PROBES = 10_000
+_MAX_FOLLOW_UPS = 2
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class _SentProbe:
     """The reason to give if nothing answers."""
     kernel_ns: int | None = None
     answered: bool = False
+    follow_ups: int = 0
 
 
 class ProbeTracker:
@@ -110,6 +112,19 @@ class ProbeTracker:
         if self._waiting.pop(seq, None):
             self._waiting[seq] = _SentProbe(b"", now, silence)
 
+    def follow_up(self, seq: int, payload: bytes, now: float) -> bool:
+        """Time a probe from a further request. False if it has ended, or has had too many."""
+        probe = self._waiting.get(seq)
+        if probe is None or probe.follow_ups == _MAX_FOLLOW_UPS:
+            self.lose(seq, "it answers only with challenges")
+            return False
+        del self._waiting[seq]
+        self._waiting[seq] = _SentProbe(payload, now, NO_ANSWER, follow_ups=probe.follow_ups + 1)
+        return True
+
+    def remark(self, text: str) -> None:
+        self._remarks[text] = None
+
     def take_results(self) -> list[ProbeResult]:
         results, self._results = self._results, []
         return results
@@ -142,7 +157,7 @@ class ProbeTracker:
         if probe is None:
             return
         if remark:
-            self._remarks[remark] = None
+            self.remark(remark)
         rtt, is_kernel_timed = now - probe.sent_at, False
         # The kernel's stamps are wall-clock time. If that was stepped, they fall outside ours.
         if kernel_ns and probe.kernel_ns and 0 <= (kernel_ns - probe.kernel_ns) / 1e9 <= rtt:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from netkit.carriers.status import StatusProtocol
 from netkit.core.timer import Timer
 from netkit.engine.server_table import PERIODS_TO_EXPIRY
 from netkit.errors import UsageError
@@ -31,8 +32,10 @@ class AnnouncementRelay(ExitStack):
         warn: Callable[[str], None],
     ) -> None:
         super().__init__()
-        if protocol.discovery is None:
-            raise UsageError(f"{protocol.name} has no discovery, so there is nothing to --announce")
+        if protocol.discovery is None or isinstance(protocol, StatusProtocol):
+            raise UsageError(
+                f"{protocol.name} has no discovery to relay, so there is nothing to --announce"
+            )
         self._protocol, self._discovery, self._server = protocol, protocol.discovery, server
         self._listen_socket, self._local = listen_socket, listen_socket.local
         self._port, self._warn = port, warn
