@@ -40,6 +40,9 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         """By the client that was handed each, and also by None."""
         self._recorded_refusals = self._live_refusals = 0
         self._refusal = self._last_words = self._parting = ""
+        self._answered: set[tuple[ClientKey, bool]] = set()
+        """The clients whose latest message has a reply, and whether that is the live one."""
+        self._dropped: set[ClientKey] = set()
 
     def selector(self) -> Selector | None:
         return super().selector() if self.carrier else None
@@ -48,6 +51,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         return super().client(peer, key) if self.carrier else _SocketReplayClient(peer, self, key)
 
     def listen(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
+        self._answered.add((client, is_live))
         if refusal := carriers_refusal(message) or self._rules.refusal_in(message):
             self._live_refusals += is_live
             self._recorded_refusals += not is_live
@@ -61,7 +65,12 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
                 self._last_words = masked_summary(message)
         return self.note(client, values, is_live=is_live)
 
-    def note_closed(self, client: ClientKey) -> None:
+    def note_sent(self, client: ClientKey) -> None:
+        self._answered -= {(client, True), (client, False)}
+
+    def note_dropped(self, client: ClientKey) -> None:
+        if (client, True) not in self._answered:
+            self._dropped.add(client)
         if self._answers[client, True] < len(self._expected) and self._last_words:
             self._parting = f"closed the connection after {self._last_words!r}"
 
@@ -69,9 +78,11 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         self._live_ids[client, kind, recorded] = self._live_ids[None, kind, recorded] = live
 
     def failures(self, server: Endpoint) -> list[str]:
-        """A refusal that the recorded server did not give, or an end to an unanswered login."""
+        """A refusal that the recorded server did not give, or a close in place of an answer."""
         if self._live_refusals > self._recorded_refusals:
             return [f"{server} refused: {self._refusal}"]
+        if any((client, False) in self._answered for client in self._dropped):
+            return [f"{server} closed a connection where the recorded server answered"]
         return [f"{server} {self._parting}"] if self._parting and not self.has_caught_up else []
 
     def preview(self, item: ReplayItem) -> None:
@@ -126,8 +137,14 @@ class _SocketReplayClient(ReplayClient):
     def __init__(self, peer: Peer, adapter: ProfileReplayAdapter, key: ClientKey) -> None:
         super().__init__()
         self.peer, self._adapter, self._key = peer, adapter, key
+        self._has_ended = False
+
+    def end_connection(self) -> None:
+        super().end_connection()
+        self._has_ended = True
 
     def play(self, item: ReplayItem, now: float) -> str | None:
+        self._adapter.note_sent(self._key)
         self.send(self._adapter.payload_of(item) or item.packet.payload, self.peer.endpoint)
         return None
 
@@ -137,7 +154,8 @@ class _SocketReplayClient(ReplayClient):
 
     def disconnected(self, now: float, fault: str | None = None) -> None:
         super().disconnected(now, fault)
-        self._adapter.note_closed(self._key)
+        if not self._has_ended:
+            self._adapter.note_dropped(self._key)
 
 
 def _set_fields(proto: Any) -> Iterator[tuple[Any, Any]]:

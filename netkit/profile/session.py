@@ -106,7 +106,7 @@ class ProfileSession(CodecSession):
         if any(step.ref == ref for step in self._rules.login_sends):
             self._logs_in = False
         self._check_upkeep()
-        return in_turn(self.open_route(route), self._send(ref, fields, route))
+        return in_turn(self.open_route(route), self._send(message_type, fields, route))
 
     def compose_bytes(self, payload: bytes) -> Steps[None]:
         self._check_upkeep()
@@ -212,17 +212,16 @@ class ProfileSession(CodecSession):
         yield from self.open()
         return _as_json(self._ids)
 
-    def _send(self, ref: TypeRef, fields: Fields, route: Fields) -> Steps[None]:
+    def _send(self, message_type: str, fields: Fields, route: Fields) -> Steps[None]:
         def lacking() -> list[str]:
-            return self._lacking(self._filled(ref, fields))
+            return self._lacking(self._filled(self._types.find(message_type), fields))
 
         if lacking():
             yield Wait(self._rules.spec.timeout, lambda: self.is_disconnected or not lacking())
         for name in lacking():
             source = self._rules.ids[name].text
             raise NegativeAnswerError(f"the message needs {name}, and no {source} has come")
-        payload = self._filled(ref, fields).framed(self.peer.transport)
-        yield from self.call(self.wrap(payload, route))
+        yield from self.call(self.wrap(self._framed(message_type, fields), route))
 
     def _log_in(self) -> Steps[None]:
         for step in self._rules.login:
@@ -233,7 +232,7 @@ class ProfileSession(CodecSession):
             else:
                 route = self.route_for(step.type)
                 yield from super().open_route(route)
-                yield from self._send(step.ref, self._fields_of(step), route)
+                yield from self._send(step.type, self._fields_of(step), route)
 
     def _expect(self, step: ExpectStep) -> Steps[None]:
         passed: deque[Message] = deque(maxlen=_MOST_QUOTED)

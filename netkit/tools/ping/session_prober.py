@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import cast
 
 from netkit.carriers.client import CarrierSession, LoginError
@@ -42,6 +43,8 @@ class SessionProber(Prober):
         self._transport: Transport | None = None
         self._socket: TcpSocket | None = None
         """A bare connection that is being made."""
+        self._failed_sockets = self.enter_context(ExitStack())
+        """They are closed after the poll in which they failed, since it may yet wait on them."""
         self.callback(self._cancel_probes)
         self._tasks: deque[Task[None]] = deque()
         self._departing: list[int] = []
@@ -74,6 +77,7 @@ class SessionProber(Prober):
         return [self._socket] if self._socket and not self._socket.is_connected else []
 
     def read(self, ready: Sequence[Readable]) -> None:
+        self._failed_sockets.close()
         while self._session.is_disconnected and self._unanswered:
             self.tracker.lose(self._unanswered.popleft()[1], CLOSED)
         if self._session.is_logging_in or self._socket:  # which have time limits of their own
@@ -180,7 +184,7 @@ class SessionProber(Prober):
         finally:
             self._socket = None
             if self._transport is None:
-                sock.close()
+                self._failed_sockets.callback(sock.close)
 
     def _new_session(self, peer: Peer) -> CarrierSession:
         return cast(CarrierSession, self._server.target.protocol.require(Pingable).pinger(peer))

@@ -12,7 +12,7 @@ import pytest
 from netkit import api
 from netkit.errors import NetkitError
 from tests.support.needs import ROOT, SHARED, need_program
-from tests.support.profile_servers import script_in
+from tests.support.profile_servers import script_in, serve_connections
 from tests.support.web_servers import certificate
 
 MUMBLE = ROOT / "docs/profiles/mumble.toml"
@@ -104,6 +104,17 @@ def test_murmurd_is_pinged_once_it_has_taken_the_login(isolated, murmurd):
         f"ping {murmurd.options} -c3 -i10ms -W10s", "--login", '{"password": "s3same"}'
     )
     assert "3 received" in result.out
+
+
+def test_a_stalled_or_broken_handshake_holds_up_no_other_target(isolated, murmurd):
+    stalled = serve_connections(isolated, lambda connection: connection.makefile("rb").read())
+    broken = serve_connections(isolated, lambda connection: connection.recv(1))
+    targets = f"127.0.0.1:{stalled} 127.0.0.1:{broken} {murmurd.options}"
+    ping = isolated.start(f"ping {targets} -c1 -W10s --login", '{"password": "s3same"}')
+    first_two = sorted([ping.await_line("seq 1"), ping.await_line("seq 1")], key=len)
+    assert first_two[0].endswith(" ms")
+    assert f":{broken} " in first_two[1]
+    assert ping.interrupt().code == 1
 
 
 def test_two_clients_of_murmurd_chat_in_a_script(isolated, murmurd, tmp_path):

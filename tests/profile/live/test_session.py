@@ -152,14 +152,18 @@ def test_an_unanswered_login_says_what_came_instead(local, tmp_path, lingers, co
     assert "s3cret" not in str(error.value)
 
 
-def test_a_server_that_dies_after_the_login_fails_send(local, tmp_path):
+def test_a_server_that_dies_after_the_login_fails_send_and_replay(local, tmp_path):
     def serve(connection):
         for message in (packet(2, b""), packet(3, b"")):
             connection.sendall(message)
             connection.recv(100)
 
-    command = f"send 127.0.0.1:{serve_connections(local, serve)} chat -W10s --profile"
-    assert local.run(command, profile_in(tmp_path, ON_TCP)).is_one_line_error(1, "closed")
+    profile, saved = profile_in(tmp_path, ON_TCP), tmp_path / "x"
+    dying = f"127.0.0.1:{serve_connections(local, serve)} -W10s --profile {profile}"
+    assert local.run(f"send {dying} chat").is_one_line_error(1, "closed")
+    local.run(f"send {Lobby(local).target} chat -W500ms --write {saved} --profile {profile}")
+    replayed = local.run(f"replay {saved} --to {dying}")
+    assert (replayed.code, "where the recorded server answered" in replayed.err) == (1, True)
 
 
 def test_replay_sends_the_recorded_login_with_the_live_ids(local, tmp_path):
