@@ -154,6 +154,13 @@ class Host(ExitStack):
         chain = f"chain {hook} {{ type filter hook {hook} priority 0; {rule}; }}"
         self.shell("nft -f -", stdin=f"table inet test {{ {chain}; }}")
 
+    def set_hosts(self, text):
+        """Give it an /etc/hosts of its own, which `ip netns exec` puts in place."""
+        folder = Path("/etc/netns", self.namespace)
+        folder.mkdir(parents=True)
+        self.callback(shutil.rmtree, folder)
+        (folder / "hosts").write_text(text)
+
     def enter(self):
         """Move the calling thread, and so whatever it starts, here until the host is closed."""
         self.callback(_enter_namespace, os.open("/proc/thread-self/ns/net", os.O_RDONLY))
@@ -221,7 +228,7 @@ class Lan(ExitStack):
         host = self.enter_context(Host(name))
         host.shell("ip link set lo up")
         for interface, address in addresses.items():
-            self._connect(host, interface, address.split())
+            self.connect(host, interface, address.split())
         return host
 
     def filter(self, rule):
@@ -230,19 +237,20 @@ class Lan(ExitStack):
         chain = f"chain forward {{ type filter hook forward priority 0; {rule}; }}"
         self._switch.shell("nft -f -", stdin=f"table bridge test {{ {chain}; }}")
 
-    def _connect(self, host, bridge, addresses):
+    def connect(self, host, bridge, addresses, name=None):
+        name = name or bridge
         if bridge not in self._bridges:
             self._bridges.add(bridge)
             self._switch.shell(f"ip link add name {bridge} up type bridge mcast_snooping 0")
         port = f"port{next(self._ports)}"
         self._switch.shell(
-            f"ip link add name {port} type veth peer name {bridge} netns {host.namespace}"
+            f"ip link add name {port} type veth peer name {name} netns {host.namespace}"
         )
         self._switch.shell(f"ip link set {port} master {bridge} up")
         for address in addresses:
-            host.shell(f"ip address add {address} dev {bridge} {'nodad' if ':' in address else ''}")
-        host.shell(f"ip link set {bridge} up")
-        wait_until(lambda: "state UP" in host.shell(f"ip link show dev {bridge}"))
+            host.shell(f"ip address add {address} dev {name} {'nodad' if ':' in address else ''}")
+        host.shell(f"ip link set {name} up")
+        wait_until(lambda: "state UP" in host.shell(f"ip link show dev {name}"))
         wait_until(lambda: "state forwarding" in self._switch.shell(f"ip -d link show dev {port}"))
 
 

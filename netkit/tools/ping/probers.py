@@ -67,8 +67,10 @@ class _DatagramProber(Prober):
             sent_at = time.monotonic()
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
+            self.tracker.error = error.cause
             self.tracker.send_failed(seq, error.reason)
         except OSError as error:
+            self.tracker.error = error
             self.tracker.send_failed(seq, explain(error))
         else:
             self.tracker.sent(seq, payload, sent_at)
@@ -79,6 +81,7 @@ class _DatagramProber(Prober):
     def read(self, ready: Sequence[Readable]) -> None:
         others = self._socket and self._socket.others
         for payload, source, _ in others.receive() if others and others in ready else ():
+            self.tracker.other_source = source
             self.tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
                 self.tracker.lose(reply.number or self.tracker.latest, reason)
@@ -91,6 +94,7 @@ class _DatagramProber(Prober):
                 packet = Packet(None, None, self._endpoint, NOWHERE, event.payload)
                 _note_replies(self.tracker, self._pinger, packet, sock, event.kernel_ns)
             else:
+                self.tracker.error, self.tracker.reporter = event.error, event.sender
                 self.tracker.bounced(event.quoted, explain(event.error))
 
 

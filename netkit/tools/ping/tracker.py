@@ -86,6 +86,11 @@ class ProbeTracker:
         self._results: list[ProbeResult] = []
         self._kernel_timed = 0
         self.reason: str | None = None
+        self.error: OSError | None = None
+        """The latest error of a datagram, and in `reporter` who sent it, if ICMP did."""
+        self.reporter: str | None = None
+        self.other_source: Endpoint | None = None
+        """Where a datagram came from, if not from the target."""
         self._remarks: dict[str, None] = {}
         self.latest = 0
         self.slowest = 0.0
