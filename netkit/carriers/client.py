@@ -188,7 +188,8 @@ class CarrierSession(Session):
                 case Reply(key) if key in self._requests:
                     self._ping_answer: Message | None = message
                     return
-        super().on_message(message, is_incoming=is_incoming)
+        if not message.is_upkeep:
+            super().on_message(message, is_incoming=is_incoming)
 
     def disconnected(self, now: float, fault: str | None = None) -> None:
         self.is_disconnected, self.fault = True, None if self._was_dismissed else fault

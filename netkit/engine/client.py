@@ -181,7 +181,8 @@ class Client:
 
     def _connect(self) -> tuple[Session, Transport]:
         protocol = self._server.target.protocol.require(Playable)
-        monitor = Monitor(protocol, self._server.endpoint.port, shows_secrets=True)
+        port = self._server.endpoint.port
+        monitor = Monitor(protocol, port, shows_secrets=True, shows_upkeep=True)
         transport = self._runner.connect(self._server, protocol.session, monitor)
         return cast(Session, transport.node), transport
 

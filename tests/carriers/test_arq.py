@@ -13,6 +13,7 @@ from netkit.wire import kcp
 from netkit.wire.enet import EnetCommand, EnetKind, write_datagram
 from tests.support.arq import (
     CLIENT,
+    NOTE,
     RELIABLE,
     SERVER,
     UNRELIABLE_FRAGMENTS,
@@ -20,12 +21,12 @@ from tests.support.arq import (
     EnetRecording,
     kcp_recording,
     read,
+    saved,
 )
 from tests.support.captures import datagram, decode, frames_in, save
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.schemas import profile_of
 
-NOTE = 'syntax = "proto3"; message Note { uint32 n = 1; string text = 2; }'
 SCHEMA = 'schema = {proto = "game.proto", type = "Note"}\n'
 
 
@@ -170,8 +171,7 @@ def test_a_capture_may_end_inside_a_message(record, local, tmp_path):
     large = Random(0).randbytes(4000)
     packets = record([large], [])
     end = next(n for n, each in enumerate(packets) if large[-20:] in each.payload)
-    frames = [datagram(p.payload, p.src, p.dst, p.time) for p in packets[:end]]
-    done = local.run("decode --json", save(tmp_path / "cut.pcap", frames))
+    done = local.run("decode --json", saved(tmp_path, packets[:end]))
     assert done.records[-1]["problems"] == ["the capture lacks 1 of its 3 fragments"]
 
 

@@ -14,9 +14,11 @@ from random import Random
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.message import Endpoint, Packet
+from tests.support.captures import datagram, save
 from tests.support.needs import need
 
 CLIENT, SERVER = Endpoint("10.0.0.2:50000"), Endpoint("10.0.0.1:7777")
+NOTE = 'syntax = "proto3"; message Note { uint32 n = 1; string text = 2; }'
 RELIABLE, UNSEQUENCED, UNRELIABLE_FRAGMENTS = 1, 2, 8
 POINTER, SIZE, U32 = c.c_void_p, c.c_size_t, c.c_uint32
 
@@ -254,6 +256,10 @@ class EnetRecording(ExitStack):
                     self.link.send(
                         end, SERVER if end == CLIENT else CLIENT, self._relay.recv(2**16)
                     )
+
+
+def saved(folder, packets):
+    return save(folder / "a.pcap", [datagram(p.payload, p.src, p.dst, p.time) for p in packets])
 
 
 def read(packets, *protocols, profile=None):

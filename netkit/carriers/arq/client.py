@@ -16,10 +16,12 @@ from netkit.message import Fields
 
 
 class ArqSession(CarrierSession):
-    """Its options are those of its target's query, and over them those that a route gives."""
+    """An option in its target's query comes first, then one in a route, then an earlier choice."""
 
     templates = {"text": {"text": ""}, "hex": {"hex": ""}, "data": {"hex": ""}}
     upkeep = ("connect", "verify")
+    message_options: Sequence[str] = ()
+    """The options that each message may have among its fields."""
 
     def __init__(self, peer: Peer, settings_class: type) -> None:
         super().__init__(peer)
@@ -27,12 +29,13 @@ class ArqSession(CarrierSession):
         self._kinds = {each.name: type(each.default) for each in fields_of(self._settings_class)}
         query = parse_qsl(peer.path.partition("?")[2], keep_blank_values=True)
         self._query = {name.replace("-", "_"): _option_value(text) for name, text in query}
-        check_fields(self._query, self._kinds)
         self._chosen: Fields = {}
+        check_fields(self._query, self._kinds, noun="option")
+        self.settings_for({})  # which checks their values
 
     def settings_for(self, route: Fields) -> Any:
-        given = {name: route[name] for name in self._kinds if name in route}
-        given |= self._query | self._chosen
+        given = self._chosen | {name: route[name] for name in self._kinds if name in route}
+        given |= self._query
         check_fields(given, self._kinds)
         for field in fields_of(self._settings_class):
             limits = field.metadata[Setting].limits
@@ -40,9 +43,13 @@ class ArqSession(CarrierSession):
                 raise UsageError(f"{field.name} must be from {limits[0]} to {limits[1]}")
         return self._settings_class(**given)
 
+    def take_options(self, options: SendOptions) -> None:
+        self._chosen = options.given_settings
+
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         self.known_type(message_type)
-        check_fields(fields, {"text": str, "json": object, "hex": str, **self._kinds})
+        options = {name: self._kinds[name] for name in self.message_options}
+        check_fields(fields, {"text": str, "json": object, "hex": str, **options})
         content = fields.get("json", fields.get("text", ""))
         payload = hex_field(fields, "hex") if "hex" in fields else encoded(content)
         return in_turn(self.open(), self.call(self.wrap(payload, fields)))
@@ -60,6 +67,7 @@ class ArqSession(CarrierSession):
     def join(self, options: Fields) -> Steps[Fields]:
         check_fields(options, self._kinds)
         self._chosen = options
+        self.check_opening()
         return self.open_to_join()
 
     def opening(self) -> Sequence[Command]:

@@ -140,7 +140,7 @@ class ArqFlow:
             end = replace(self.packet_of(b""), frames=(), ends_stream=True)
             yield StreamEnd(end, self.connection, self.protocol)
 
-    def notice(self, type: str, content: Fields, *problems: str) -> Message:
+    def notice(self, type: str, content: Fields, *problems: str) -> CarrierMessage:
         """A message of the carrier's own, such as a handshake's."""
         packet = self.packet_of(self.latest.payload)
         message = CarrierMessage(packet, self.connection, type, content, None, problems)

@@ -20,6 +20,17 @@ class PayloadMessage(CarrierMessage):
     def inner(self) -> Sequence[Packet]:
         return self.payload_packets(self.packet.payload if self.type == "data" else None)
 
+    def inner_header(self) -> Fields:
+        return dict(self.header or {})
+
+    def details(self) -> Fields:
+        """Its header, and what `replay` needs to connect as its client did."""
+        opening = self.connection.opening.content if self.connection.opening else {}
+        names = {"data": "connect_data", "checksum": "checksum"}
+        return super().details() | {
+            new: opening[old] for old, new in names.items() if old in opening
+        }
+
     def fields(self) -> Fields:
         """Most messages are only carriers, so their fields wait until they are asked for."""
         self.content["hex"] = self.packet.payload.hex()

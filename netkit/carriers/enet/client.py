@@ -12,6 +12,8 @@ from netkit.wire.parsing import MAX_MESSAGE, TooLargeError
 
 
 class EnetSession(ArqSession):
+    message_options = ("channel", "unreliable")
+
     @cached_property
     def _connect_id(self) -> int:
         return getrandbits(32)
@@ -23,5 +25,6 @@ class EnetSession(ArqSession):
     def wrap(self, payload: bytes, route: Fields) -> Command:
         if len(payload) > MAX_MESSAGE:
             raise UsageError(str(TooLargeError()))
-        settings = self.settings_for(route)
+        is_unreliable = route.get("reliability", "reliable") != "reliable"  # as it was recorded
+        settings = self.settings_for({"unreliable": True} | route if is_unreliable else route)
         return SendPayload(payload, settings.channel, not settings.unreliable)

@@ -156,7 +156,10 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
         if kind in _NOTICES and self._is_new(flow.serial, kind):
             type, names = _NOTICES[kind]
             checksum = {"checksum": True} if flow.has_checksum and type == "connect" else {}
-            yield flow.notice(type, {name: fields[name] for name in names} | checksum)
+            notice = flow.notice(type, {name: fields[name] for name in names} | checksum)
+            if kind == EnetKind.CONNECT:
+                flow.connection.opening = notice
+            yield notice
 
     def _follow_payload(
         self, flow: _EnetFlow, command: EnetCommand, now: float

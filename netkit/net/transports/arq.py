@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from netkit.core.commands import Close
-from netkit.core.node import NEVER, Call, Event, Node
+from netkit.core.node import NEVER, Action, Call, Event, Node
 from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.net.clock import clock
 from netkit.net.failures import CLOSED, ServerError, UnreachableError
@@ -22,6 +22,7 @@ class ArqTransport(Transport):
         super().__init__(node)
         self._server = server
         self._connection: tuple[UdpSocket, ArqLink[Any]] | None = None
+        self._actions: list[Action] = []
         self._calls: list[Call] = []
         self._error: ServerError | None = None
         """How the latest connection broke."""
@@ -42,6 +43,9 @@ class ArqTransport(Transport):
             self._owes_notice = False
             self.node.disconnected(now, str(self._error) if self._error else None)
         deadline = self.node.advance(now)
+        self._actions += self.node.take_actions()
+        if self._actions:  # which will change the link's deadline
+            return now
         return min(deadline, self._connection[1].deadline if self._connection else NEVER)
 
     def read(self, ready: Sequence[Readable]) -> Iterator[Report]:
@@ -59,7 +63,8 @@ class ArqTransport(Transport):
 
     def flush(self) -> list[Report]:
         events: list[Report] = []
-        for action in self.node.take_actions():
+        actions, self._actions = self._actions + self.node.take_actions(), []
+        for action in actions:
             if isinstance(action, Call):
                 self._perform(action)
             elif isinstance(action, Event):

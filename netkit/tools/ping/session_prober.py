@@ -208,7 +208,7 @@ class SessionProber(Prober):
 
 class _ProberMonitor(Monitor):
     def __init__(self, server: Server, prober: SessionProber) -> None:
-        super().__init__(server.target.protocol, server.endpoint.port)
+        super().__init__(server.target.protocol, server.endpoint.port, shows_upkeep=True)
         self._prober = prober
 
     def feed(self, traffic: Traffic) -> Sequence[Message]:
