@@ -72,6 +72,7 @@ def test_ping_needs_no_reply_from_the_application(serve, isolated):
     done = isolated.run(f"ping {server.target} -c 5 -i 20ms --json")
     summary = done.records[-1]
     assert (done.code, summary["received"], server.heard) == (0, 5, [])
+    assert (summary["connect_ms"] is None) == isinstance(server, KcpServer)
 
 
 def test_ping_hides_no_loss_behind_a_resend(serve, isolated):

@@ -203,7 +203,7 @@ class SessionProber(Prober):
         if self.tracker.connect_ms is None and self._transport is not None:
             times = self._handshake_times or [0.0]
             seconds = (self._transport.connect_seconds or 0) + times[-1] - times[0]
-            self.tracker.connect_ms = round(seconds * 1000, 4)
+            self.tracker.connect_ms = round(seconds * 1000, 4) or None  # KCP has no handshake
 
 
 class _ProberMonitor(Monitor):
