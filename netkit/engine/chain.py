@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from netkit.carriers.decryption import Decryption
 
 _HIDDEN = {
-    "payload": "not recognised: {} of HTTP, WebSocket or MQTT",
+    "payload": "not recognised: {} of HTTP, WebSocket, MQTT, KCP or ENet",
     "other message": "not shown: {} of the carriers; --all shows them",
 }
 

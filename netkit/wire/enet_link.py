@@ -93,6 +93,9 @@ class EnetLink(ArqLink[EnetCommand]):
 
     def _say_goodbye(self, call: Call) -> None:
         self._goodbye = call
+        if self._unreliable.total():  # which the server would drop, if it read both in one turn
+            self._window = 1
+            self._queue(EnetKind.PING, CONTROL_CHANNEL, {}, call)
         self._queue(EnetKind.DISCONNECT, CONTROL_CHANNEL, {"data": 0}, call)
 
     def _encode(self, segment: EnetCommand, now: float) -> bytes:

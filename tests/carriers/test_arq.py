@@ -136,6 +136,13 @@ def test_one_direction_is_enough(record):
     assert sent_by(SERVER, read(packets)[0]) == down
 
 
+def test_a_gap_that_only_acks_tell_of_has_their_frame():
+    opening, *rest = kcp_recording([b"hi"], [b"a", b"b"])
+    acks = [each for each in rest if each.src == CLIENT]
+    gap = read([opening, *acks])[0][-1]
+    assert (gap.type, gap.packet.src, gap.packet.frame) == ("gap", SERVER, acks[-1].frame)
+
+
 @pytest.mark.parametrize("index", [1, 2], ids=["middle", "last"])
 def test_a_missing_fragment_is_the_captures_loss(record, index):
     large = Random(0).randbytes(4000)

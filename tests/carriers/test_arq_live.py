@@ -237,6 +237,15 @@ def test_enet_options_reach_the_server(isolated, checksum):
     ] * 2
 
 
+def test_an_unreliable_message_is_not_overtaken_by_the_goodbye(isolated):
+    server = EnetServer(isolated, answer=lambda _: [], pause=0.05)
+    with api.connect(server.target) as client:
+        client.send("text", text="first")
+        client.send("text", text="last", unreliable=True)
+    server.die()
+    assert server.heard == [b"first", b"last"]
+
+
 def test_a_channel_that_the_server_lacks_is_named(isolated):
     done = isolated.run(f"send {EnetServer(isolated).target} text hi --channel 4")
     assert done.is_one_line_error(2, "there is no channel 4: the server has 4 channels")

@@ -321,14 +321,15 @@ class KcpServer(_EchoServer):
 class EnetServer(_EchoServer):
     """It disconnects whoever sends `kick`."""
 
-    def __init__(self, host, answer=lambda payload: [payload], **options):
-        self._host, self.events = Libenet(**options), []
+    def __init__(self, host, answer=lambda payload: [payload], pause=0, **options):
+        self._host, self.events, self._pause = Libenet(**options), [], pause
         self.port, self.close = self._host.port, self._host.close
         self.target = f"enet://127.0.0.1:{self.port}"
         super().__init__(host, answer)
 
     def serve(self):
-        for kind, peer, details in self._host.events(2):
+        time.sleep(self._pause)  # as between a game's frames
+        for kind, peer, details in self._host.events(0 if self._pause else 2):
             self.events.append((kind, details))
             if kind == "receive" and details[0] == b"kick":
                 self._host.library.enet_peer_disconnect(peer, 9)

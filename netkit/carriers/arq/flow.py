@@ -183,9 +183,10 @@ class ArqFlow:
         channel.follows_gap = bool(lost)
         if lost and channel.has_begun and self.reports_gaps:
             problem = CaptureProblem(f"the capture lacks {counted(len(lost), 'segment')}")
-            yield self.payload_message(
-                "gap", replace(self.packet_of(b""), frames=()), channel.header, problem
-            )
+            # Only the acks may tell of it, in a capture of one direction.
+            seen = max(self.latest, self.reverse.latest, key=lambda each: each.time or 0)
+            packet = replace(self.packet_of(b""), frame=seen.frame, time=seen.time, frames=())
+            yield self.payload_message("gap", packet, channel.header, problem)
 
     def _give_up(self, channel: SequencedChannel, last: int, *, is_over: bool) -> Iterator[Message]:
         """The message that ends at `last` has a gap. It is shown once the rest of it is over."""
