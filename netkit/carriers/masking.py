@@ -4,8 +4,11 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
-from netkit.message import Fields, Message, Undecoded
+from netkit.message import Fields, Message, Undecoded, counted
 from netkit.wire.secrets import masked, masked_bytes
+from netkit.wire.text import compact, is_text
+
+_SUMMARY_CHARACTERS = 160
 
 
 class MaskedMessage(Message):
@@ -25,10 +28,28 @@ class MaskedBytes(MaskedMessage, Undecoded):
     mask_fields: Callable[[Fields], Fields] = staticmethod(masked)
 
     def fields(self) -> Fields:
-        return Undecoded.fields(self._visible())
+        visible = self._visible()
+        text = self._text(visible)
+        return Undecoded.fields(visible) | ({} if text is None else {"text": text})
+
+    def tree(self) -> Fields:
+        tree = super().tree()
+        if self._text(self._visible()) is not None:
+            del tree["hex"]
+        return tree
 
     def summary(self) -> str:
-        return Undecoded.summary(self._visible())
+        visible = self._visible()
+        if (text := self._text(visible)) is None:
+            return Undecoded.summary(visible)
+        more = "..." if len(text) > _SUMMARY_CHARACTERS else ""
+        size = counted(len(self.packet.payload), "byte")
+        return f"{self.type}, {size}: {compact(text[:_SUMMARY_CHARACTERS])}{more}"
+
+    def _text(self, visible: Undecoded) -> str | None:
+        """The payload, if it is text. A problem names an offset, which only hex can show."""
+        payload = visible.packet.payload
+        return payload.decode() if not self.problems and is_text(payload) else None
 
     def _visible(self) -> Undecoded:
         if self.shows_secrets:
