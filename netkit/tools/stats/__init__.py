@@ -20,6 +20,7 @@ from netkit.engine.decoding import Decoding, require_messages
 from netkit.errors import DamagedCaptureError
 from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol
+from netkit.tools.stats.bulk import BulkTraffic
 
 if TYPE_CHECKING:
     from netkit.profile import Profile
@@ -88,6 +89,7 @@ class Stats:
         self._conversations: dict[tuple[Endpoint, Endpoint, str], Conversation] = {}
         self._pauses = 0
         self.participants = Participants()
+        self.bulk = BulkTraffic()
         self.timeline: list[TimelineEntry] = []
         self.rooms: dict[str, RoomStatus] = {}
         """Each room, as it was last seen."""
@@ -278,8 +280,10 @@ def measure_capture(
         decoding = Decoding(replace(setup.choice, shows_upkeep=True), source.keys)
         stats = Stats(setup.choice.protocols, setup.matches)
         try:
-            for messages in decoding.messages(batches):
-                for message in messages:
+            for packets, _ in decoding.packets(batches):
+                if where is None:  # which would hide which flows are the game's
+                    stats.bulk.add(packets, decoding.start_time or 0.0)
+                for message in decoding.decode(packets):
                     stats.add(message, decoding.start_time)
                 update(source.name, source.fraction_done())
         except (DamagedCaptureError, KeyboardInterrupt) as error:

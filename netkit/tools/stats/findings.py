@@ -11,7 +11,7 @@ from netkit.tools.stats import Conversation, Stats
 
 _KINDS = (
     *("problems", "silence", "takeover", "refusal", "loss", "frames", "rollback", "delay"),
-    *("resends", "reordering", "freeze", "ticks", "size"),
+    *("other_traffic", "resends", "reordering", "freeze", "ticks", "size"),
 )
 _PER_KIND = 3
 
@@ -25,6 +25,8 @@ _FREEZE_PERIODS = 4
 _SHORTEST_FREEZE_MS = 100
 _NOTICEABLE_ROLLBACK = 8
 _ONE_ETHERNET_FRAME = 1472
+_HEAVY_BYTES, _HEAVY_MBIT = 250_000, 1.0
+_NOT_GAMES = {"raw", "tls", "http", "http2"}
 
 
 class StatsFinding(NamedTuple):
@@ -53,6 +55,7 @@ def _all_findings(stats: Stats) -> Iterator[StatsFinding]:
     for time, _, kind, who, text in stats.timeline:
         if kind in _KINDS:
             yield StatsFinding(kind, -time, f"At {time:.1f} s {name(who)} {text}.")
+    yield from _other_traffic(stats)
     for each in stats.conversations:
         route = f"from {name(each.src)} to {name(each.dst)}" if each.src else "elsewhere"
         if each.round_trips and each.round_trips.counts["settled sends"] >= _ENOUGH_SAMPLES:
@@ -61,6 +64,22 @@ def _all_findings(stats: Stats) -> Iterator[StatsFinding]:
         if not each.is_stream and (size := each.total.largest) > _ONE_ETHERNET_FRAME:
             text = f"Datagrams {route} reach {size:,} bytes, which most networks will fragment."
             yield StatsFinding("size", size, text)
+
+
+def _other_traffic(stats: Stats) -> Iterator[StatsFinding]:
+    """A capture does not tell what the link can carry, so heavy traffic is only a suspect."""
+    games = [each for each in stats.conversations if each.protocols.keys() - _NOT_GAMES]
+    ends = {end for each in games for end in (each.src, each.dst)}
+    least = max(_HEAVY_BYTES, sum(each.total.bytes for each in games))
+    for each in stats.bulk.transfers(but_for=ends) if games else ():
+        mbit = each.bytes * 8e-6 / max(each.end - each.start, 1.0)
+        if each.bytes >= least and mbit >= _HEAVY_MBIT:
+            text = (
+                f"Other traffic, {each.transport.upper()} from {each.src} to {each.dst}, took"
+                f" {mbit:,.1f} Mbit/s from {each.start:.1f} s to {each.end:.1f} s."
+                " If that fills the link, the game waits behind it."
+            )
+            yield StatsFinding("other_traffic", each.bytes, text)
 
 
 def _round_trip_findings(trips: RoundTrips, route: str) -> Iterator[StatsFinding]:
