@@ -259,7 +259,7 @@ class Identifiable(Protocol):
 class Announceable(Protocol):
     """A protocol whose announcements `broadcast` can send."""
 
-    feature = "announcement"
+    feature = "announcement for broadcast to send"
     announcer_settings: type | None = None
 
     @abstractmethod
@@ -269,7 +269,7 @@ class Announceable(Protocol):
 class Servable(Protocol):
     """A protocol with a server for `serve`."""
 
-    feature = "server"
+    feature = "server for serve to run"
     server_settings: type = NoSettings
     server_transport_class = SOCKETS
     serving_port: int | None = None

@@ -57,7 +57,7 @@ class Raw(Playable, Pingable):
         return RawDecoder()
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(("datagram", "data"), ())
+        return Vocabulary(("datagram", "data"), (object_of(text=TEXT),))
 
     def pinger(self, peer: Peer) -> Pinger | None:
         return EchoPinger() if peer.transport == "udp" else None

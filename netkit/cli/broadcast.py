@@ -70,5 +70,7 @@ def _broadcast(
 
 
 command = PerProtocol(
-    _broadcast, lambda each: each.announcer_settings if isinstance(each, Announceable) else None
+    _broadcast,
+    Announceable,
+    lambda each: each.announcer_settings if isinstance(each, Announceable) else None,
 )

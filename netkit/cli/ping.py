@@ -89,11 +89,13 @@ def command(
         if count is None and duration is None:
             outlive_reader(ping.stop)
         show_ping(screen, ping.trackers, ping.results(), quiet=quiet)
-    failures = [
-        f"{tracker.target}: {reason}"
-        for tracker in ping.trackers
-        for reason in shortfalls(tracker.summary(), max_loss, max_rtt)
-    ]
+    failures = []
+    for target, tracker in zip(targets, ping.trackers, strict=True):
+        summary = tracker.summary()
+        for reason in shortfalls(summary, max_loss, max_rtt):
+            failure = f"{tracker.target}: {reason}"
+            has_heard = summary.received or summary.late
+            failures.append(failure if has_heard else target.with_advice(failure))
     for failure in failures:
         screen.error(failure)
     if failures:

@@ -82,7 +82,7 @@ def command(
       netkit send 192.168.1.20:41000 join --data '{"player_name": "Ann"}'
       netkit send 192.168.1.20:41000 --hex '08 01 12 00'
       netkit send 192.168.1.20 move --data '{"x": 1}' --profile game.toml
-      netkit send ws://192.168.1.20:8080/ws move --data '{"x": 1}' --proto game.proto
+      netkit send ws://192.168.1.20/ws move --data '{"x": 1}' --proto game.proto
       netkit send tcp://192.168.1.20:7000 line hello
       netkit send http://192.168.1.20:8080 post /rooms --data '{"name": "lab"}'
       netkit send mqtt://192.168.1.20 publish demo/chat hello --qos 1

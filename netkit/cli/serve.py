@@ -116,6 +116,7 @@ def _lacking_options(protocol: Protocol) -> list[str]:
 
 command = PerProtocol(
     _serve,
+    Servable,
     lambda each: each.server_settings if isinstance(each, Servable) else None,
     _lacking_options,
 )

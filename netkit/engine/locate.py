@@ -30,9 +30,8 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
     # A server on this machine is heard once for each interface; its port tells it from others.
     by_port = {game.endpoint.port: game for game in games}
     if not by_port:
-        raise NegativeAnswerError(
-            f"heard no announcement from {host}, so its port is unknown; write {target}:PORT"
-        )
+        failure = f"heard no announcement from {host}, so its port is unknown; write {target}:PORT"
+        raise NegativeAnswerError(target.with_advice(failure))
     if len(by_port) > 1:
         choices = (f'{target.url(g.endpoint)} ("{g.name}")' for g in by_port.values())
         raise UsageError(f"{host} hosts several games; choose one: {', '.join(choices)}")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import unquote
 
 from netkit import registry
@@ -51,6 +51,8 @@ class Target:
     username: str | None = None
     password: str | None = field(default=None, repr=False)
     access: Access = field(default_factory=Access)
+    named_by: Literal["scheme", "profile", "default"] = "scheme"
+    """Where its protocol came from."""
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
@@ -85,6 +87,18 @@ class Target:
     @property
     def transport_class(self) -> str:
         return _MULTICAST if self.can_join else self.protocol.transport_class
+
+    def with_advice(self, failure: str) -> str:
+        """A failure in which nothing came from the server, and what to try next."""
+        if self.group is not None:
+            return failure
+        address = str(self).partition("://")[2]
+        doctor = f"`netkit doctor {self if self.named_by == 'scheme' else address}`"
+        if self.named_by == "profile":
+            doctor += ", with the same profile,"
+        elif self.named_by == "default":
+            failure += "; Snake over UDP was assumed (for another game, write PROTOCOL://)"
+        return f"{failure}; {doctor} looks for the cause"
 
     def with_login(self, fields: Fields | None) -> Self:
         """The target, with these values in its protocol's login."""
@@ -215,6 +229,7 @@ def parse_target(
         is_tls,
         *who,
         access or Access(),
+        "profile" if profile else "scheme" if named else "default",
     )
     if target.group is not None and target.port is None:
         raise UsageError(f"a group needs a port: {target}:PORT")

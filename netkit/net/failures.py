@@ -29,7 +29,7 @@ def explain(error: OSError, platform: str = sys.platform) -> str:
     if error.errno == errno.ETIMEDOUT:
         return "no answer"
     if error.errno == errno.ECONNREFUSED or (error.errno, platform) == (errno.ECONNRESET, "win32"):
-        return "port closed (the host is up, but nothing listens there)"
+        return "port closed (by the host, or by a firewall)"
     if error.errno in (errno.ECONNRESET, errno.EPIPE):
         return CLOSED
     if error.errno == errno.EHOSTUNREACH and platform == "darwin":

@@ -1,7 +1,7 @@
 """Sending a message, and collecting the replies."""
 
-from collections.abc import Generator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
 
 from netkit.capture.writer import CaptureWriter
 from netkit.core.node import Event
@@ -36,9 +36,21 @@ def send(
     writer: CaptureWriter | None = None,
 ) -> Generator[Message | Event, None, None]:
     """Yield both sides of the conversation, then raise if it failed."""
+    has_heard = False
+
+    @contextmanager
+    def advising() -> Iterator[None]:
+        try:
+            yield
+        except NegativeAnswerError as error:
+            if has_heard:
+                raise
+            raise NegativeAnswerError(target.with_advice(str(error))) from None
+
     with ExitStack() as stack:
         keyboard = stack.enter_context(Keyboard()) if keys else None
         server = locate(target, listen=plan.needs_announcement)
+        stack.enter_context(advising())
         runner = stack.enter_context(Runner())
         monitor = Monitor(
             target.protocol, server.endpoint.port, writer, shows_secrets=shows_secrets
@@ -50,14 +62,15 @@ def send(
             if isinstance(report, Event):
                 yield report
                 continue
+            has_heard |= not (report.outgoing or report.is_stray) and bool(report.packet.payload)
             for message in report.messages:
                 if report.is_stray or session.concerns_user(message) or everything:
                     yield message
         if transport.was_reset:
             raise NegativeAnswerError(f"{server.endpoint} {RESET}")
-    if runner.poller.stop_requested and not keys:
-        raise KeyboardInterrupt
-    if session.failure is not None:
-        raise NegativeAnswerError(
-            "; ".join(filter(None, [session.failure, transport.wrong_source]))
-        )
+        if runner.poller.stop_requested and not keys:
+            raise KeyboardInterrupt
+        if session.failure is not None:
+            raise NegativeAnswerError(
+                "; ".join(filter(None, [session.failure, transport.wrong_source]))
+            )

@@ -86,6 +86,7 @@ class PerProtocol(click.Group):
     def __init__(
         self,
         template: click.Command,
+        interface: type[Protocol],
         settings_of: Callable[[Protocol], type | None],
         lacks: Callable[[Protocol], Collection[str]] = lambda _: (),
     ) -> None:
@@ -96,7 +97,7 @@ class PerProtocol(click.Group):
             subcommand_metavar="PROTOCOL [OPTIONS]",
             options_metavar="",
         )
-        self._template = template
+        self._template, self._interface = template, interface
         self._settings_of, self._lacks = settings_of, lacks
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -120,6 +121,8 @@ class PerProtocol(click.Group):
         if cmd_name.lower() not in names:
             if ctx.resilient_parsing:
                 return None
+            if not own and cmd_name.lower() in registry.names():
+                registry.find(cmd_name).require(self._interface)
             raise unknown_name("protocol", cmd_name, names)
         protocol = own.get(cmd_name.lower()) or registry.find(cmd_name)
         settings, callback = self._settings_of(protocol), self._template.callback

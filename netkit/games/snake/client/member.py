@@ -181,11 +181,7 @@ class SnakeMember(Node):
         elif self._attempts < JOIN_ATTEMPTS:
             self._send_join(now)
         else:
-            self._exit(
-                f"no answer from {master} to {JOIN_ATTEMPTS} Joins;"
-                " some masters fall silent when the field is full",
-                now,
-            )
+            self._exit(f"no answer from {master} to {JOIN_ATTEMPTS} Joins", now)
 
     def _send_join(self, now: float) -> None:
         self._attempts += 1
