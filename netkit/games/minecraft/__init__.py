@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from netkit.carriers.status import Status
     from netkit.core.session import Peer, Pinger
 
+_MAX_NAMES = 100
+
 
 class Minecraft(StreamStatusProtocol):
     name = "minecraft"
@@ -42,7 +44,7 @@ class Minecraft(StreamStatusProtocol):
             codec.plain_text(said.get("description")),
             _member(players, "online", int),
             _member(players, "max", int),
-            [codec.plain_text(_member(each, "name", str)) for each in sample],
+            [codec.plain_text(_member(each, "name", str)) for each in sample[:_MAX_NAMES]],
             version=codec.plain_text(_member(said.get("version"), "name", str)),
         )
 
