@@ -23,7 +23,7 @@ class _SocketSession(CarrierSession):
     """What stands for the carrier on bare UDP, TCP or TLS."""
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
-        return Write(payload)
+        return Write(payload, self.peer.endpoint)
 
 
 class CodecSession(CarrierSession):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from netkit.message import Endpoint
+
 
 class Command:
     client_class: ClassVar[str]
@@ -29,6 +31,7 @@ class Write(Command):
     invites_messages = True
 
     payload: bytes
+    to: Endpoint
 
 
 @dataclass(frozen=True)

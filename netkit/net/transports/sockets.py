@@ -114,11 +114,8 @@ class SocketTransport(Transport):
                 done.append(action)
             elif isinstance(action, Call):
                 done += self._carry_out(action)
-            elif self.socket.peer is None and action.to.is_group:
-                for interface in self.interfaces:
-                    done += self._send(action, interface)
             else:
-                done += self._send(action, None)
+                done += self._deliver(action)
         return done
 
     def end(self) -> list[Report]:
@@ -139,11 +136,16 @@ class SocketTransport(Transport):
     def _carry_out(self, call: Call) -> list[Report]:
         """A socket's only commands are Write and Close."""
         call.is_done = True
-        if isinstance(call.command, Write) and self.socket.peer is not None:
-            return self._send(Send(call.command.payload, self.socket.peer), None)
+        if isinstance(call.command, Write):
+            return self._deliver(Send(call.command.payload, call.command.to))
         if self._tcp:
             self._tcp.finish_sending()
         return []
+
+    def _deliver(self, send: Send) -> list[Report]:
+        if self.socket.peer is None and send.to.is_group:
+            return [report for each in self.interfaces for report in self._send(send, each)]
+        return self._send(send, None)
 
     def _read_strays(self, others: UdpSocket, peer: Endpoint) -> Iterator[Report]:
         for payload, source, _ in others.receive():
