@@ -63,7 +63,7 @@ class GrpcRequest(HttpRequest):
     """Commands with the same number make one call, until one of them `ends` its requests."""
     ends: bool = True
     waits: bool = True
-    """Whether it is done only when the call is. If not, it has no result."""
+    """Whether it is done only when the call is. If not, a result means that it had ended."""
     deadline: float | None = None
 
 

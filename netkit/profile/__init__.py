@@ -75,8 +75,12 @@ class Profile:
     def _able_to_ride(self, carrier: str) -> list[Protocol]:
         """The services that are meant for a carrier, or else all that could be sent on it."""
         meant = [s for s, spec in self.specs.items() if (spec.carrier or spec.transport) == carrier]
-        games = (each for each in self.specs if isinstance(each, ProtobufGame))
-        return meant or [*(() if carrier == "grpc" else games)]
+        if carrier == "grpc" and not meant:
+            raise UsageError(
+                'grpc:// needs a schema that declares a service, with carrier = "grpc" in a'
+                " profile; with no schema, the server is asked for its own"
+            )
+        return meant or [each for each in self.specs if isinstance(each, ProtobufGame)]
 
 
 def _takes(service: Protocol, message_type: str) -> bool:

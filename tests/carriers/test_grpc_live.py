@@ -8,6 +8,7 @@ import pytest
 from hyperframe import frame as frames
 
 from netkit import api
+from netkit.carriers.grpc.standard import REFLECTION
 from netkit.errors import NegativeAnswerError
 from tests.support import web
 from tests.support.captures import tshark_fields
@@ -72,6 +73,11 @@ def test_a_template_comes_from_reflection(arena):
 
 def test_a_template_from_a_schema_needs_no_server(local):
     assert json.loads(local.run(f"send Join --template --proto {ARENA}").out) == {"name": ""}
+
+
+def test_a_schema_with_no_service_is_refused(local):
+    done = local.run("send grpc://127.0.0.1:1 Join --proto docs/orbit/orbit.proto")
+    assert done.is_one_line_error(2, "needs a schema that declares a service")
 
 
 def test_a_long_reply_is_shown_whole(arena):
@@ -214,6 +220,22 @@ def test_a_server_that_does_not_answer_as_grpc_fails_the_call(local, answer, tex
     port = serve_once(local, b"".join(wire for _, wire in answer(Talk())))
     done = local.run(f"send grpc://127.0.0.1:{port} grpc.health.v1.Health/Check")
     assert done.is_one_line_error(1, text)
+
+
+def test_a_clients_call_that_no_grpc_server_answers_is_an_error(local):
+    port = serve_once(local, Talk().response(1, 404, ends=True)[1])
+    refused = pytest.raises(NegativeAnswerError, match="HTTP status 404")
+    with api.connect(f"grpc://127.0.0.1:{port}") as client, refused:
+        client.send("grpc.health.v1.Health/Check")
+
+
+def test_a_request_for_a_call_that_has_ended_is_an_error(isolated):
+    server = serve_arena(isolated, "--no-reflection")
+    with api.connect(server.target) as client:
+        client.send(REFLECTION[0])
+        client.expect("status", within=20)
+        with pytest.raises(NegativeAnswerError, match="has ended with UNIMPLEMENTED"):
+            client.send(REFLECTION[0])
 
 
 def test_ping_takes_no_web_server_for_a_grpc_one(local):

@@ -13,6 +13,7 @@ from netkit.carriers.grpc.reflection import ReflectedSchema, ReflectionStore, re
 from netkit.carriers.grpc.standard import HEALTH_CHECK, REFLECTION, standard_methods
 from netkit.carriers.messages import as_carrier_message
 from netkit.core.commands import Command, GrpcRequest
+from netkit.core.node import NEVER
 from netkit.core.session import Peer
 from netkit.core.steps import Steps
 from netkit.errors import NegativeAnswerError, UsageError
@@ -141,7 +142,13 @@ class GrpcSession(CarrierSession):
             number = self._open_calls.setdefault(method, next(self._numbers))
         is_unary = not (method.streams_requests or method.streams_replies)
         request = self._request(method, payloads, number, ends=number is None, waits=is_unary)
-        yield from self.call(request)
+        status = yield from self.call(request, NEVER if is_unary else DEADLINE)
+        # The script may expect a status that the server sent, but nothing else would show these.
+        if status is not None and number is not None:
+            del self._open_calls[method]
+            raise NegativeAnswerError(f"the call of {method.name} has ended with {status.name}")
+        if status is not None and not status.is_sent:
+            raise NegativeAnswerError(f"{method.name} failed with {status}")
 
     def _end_calls(self) -> Steps[None]:
         calls, self._open_calls = self._open_calls, {}

@@ -3,8 +3,9 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
+from netkit.carriers.http2.assembly import CLOSED, StreamAssembler
 from netkit.carriers.http2.messages import Http2Event
-from netkit.carriers.http2.streams import CLOSED, Http2Link, Http2Stream, StreamHalf
+from netkit.carriers.http2.streams import Http2Link, Http2Stream, StreamHalf
 from netkit.carriers.length_prefixed import GAP, end_of
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
@@ -63,11 +64,11 @@ class Http2Decoder(DuplexDecoder):
             _FrameStream(connection, False, synced[1], budget),
         )
         self._link = Http2Link(connection, budget, knows_roles=upgrade is not None)
-        self._streams: dict[int, Http2Stream] = {}
+        self._streams: dict[int, StreamAssembler] = {}
         self._closing: deque[int] = deque()  # kept for the frames that were on their way
         self._held = 0
         if upgrade is not None:  # whose request is answered on stream 1
-            first = self._streams[1] = Http2Stream(self._link, 1)
+            first = self._streams[1] = StreamAssembler(self._link, 1)
             first.request.unit.method, first.request.unit.path = upgrade.method, upgrade.path
             first.request.has_ended = True
 
@@ -124,7 +125,7 @@ class Http2Decoder(DuplexDecoder):
     def _add(self, frame: Http2Frame, packet: Packet) -> list[Message]:
         assert not isinstance(frame, GoAwayFrame)
         if (stream := self._streams.get(frame.stream)) is None:
-            stream = self._streams[frame.stream] = Http2Stream(self._link, frame.stream)
+            stream = self._streams[frame.stream] = StreamAssembler(self._link, frame.stream)
         was_closing = stream.is_closing
         if isinstance(frame, DataFrame):
             messages = stream.add_data(self._half(stream, packet), frame, packet)

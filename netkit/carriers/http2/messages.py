@@ -1,16 +1,13 @@
 """What is shown of an HTTP/2 connection."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from netkit.carriers.http.decoder import HttpMessage
+from netkit.carriers.http2.streams import Http2Stream
 from netkit.carriers.messages import CarrierMessage
 from netkit.message import Endpoint, Fields, Packet, counted
 from netkit.wire.grpc import GrpcUnit
 from netkit.wire.http_head import HttpUnit
-
-if TYPE_CHECKING:
-    from netkit.carriers.http2.streams import Http2Stream
 
 _SHOWN_BYTES = 48
 
@@ -23,7 +20,7 @@ class Http2Message(HttpMessage):
     ends_stream = True
 
     def __init__(
-        self, packet: Packet, stream: "Http2Stream", kind: str, unit: HttpUnit, size: int
+        self, packet: Packet, stream: Http2Stream, kind: str, unit: HttpUnit, size: int
     ) -> None:
         self.stream = stream
         super().__init__(packet, stream.link.connection, unit, size)
@@ -66,7 +63,7 @@ class Http2Event(CarrierMessage):
     """Trailers that follow `data`, the reset of a stream, or a GOAWAY, which has no stream."""
 
     protocol = "http2"
-    stream: "Http2Stream | None" = None
+    stream: Http2Stream | None = None
     is_on_grpc = False
     interrupts = False
     """Whether it comes before the end of a response that it concerns."""
@@ -77,7 +74,7 @@ class Http2Data(CarrierMessage):
 
     protocol = "http2"
 
-    def __init__(self, packet: Packet, stream: "Http2Stream", unit: GrpcUnit) -> None:
+    def __init__(self, packet: Packet, stream: Http2Stream, unit: GrpcUnit) -> None:
         super().__init__(packet, stream.link.connection, "data", {}, unit.size, unit.problems)
         self.stream, self.unit = stream, unit
 

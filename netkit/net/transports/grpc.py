@@ -35,8 +35,9 @@ class GrpcClient(LibraryClient):
                 stream = stream or await connection.open_stream(self._headers(command))
                 if not command.ends:
                     self._open_calls[command.call] = connection, stream
+                was_over = stream.is_over
                 await connection.send(stream, command.body, ends=command.ends)
-                if not command.waits:
+                if not (command.waits or was_over):
                     return None
                 await connection.end_of(stream)
         except (TimeoutError, asyncio.CancelledError) as error:
