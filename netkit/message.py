@@ -266,13 +266,13 @@ class Message(ABC):
 
     def record(self) -> Fields:
         """The message as `--json` prints it."""
-        packet = self.packet
+        packet, time = self.packet, self.packet.time
         record = {
             "frame": packet.frame,
-            "time": self.recorded_time,
+            "time": None if time is None else time - self.span.offset,  # quicker than the property
             "src": packet.src or None,
             "dst": packet.dst or None,
-            "transport": packet.transport,
+            "transport": "udp" if packet.stream is None else "tcp",
             "protocol": self.protocol,
             "type": self.type,
             "length": self.length,

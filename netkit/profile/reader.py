@@ -15,6 +15,7 @@ from netkit.profile.type_chooser import TypeChooser, best_fit
 from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import Framing, Magic, Unit
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.raw_type import RawType
 from netkit.wire.protobuf.redaction import masked_fields
 from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import looks_like_protobuf
@@ -55,13 +56,15 @@ class ProfileReader(UnitReader):
             message = self._read_body(packet.payload, roots, packet)
             return None if message.problems else message
 
-        if len(roots) != 1 or self._types.embedded:
+        if len(roots) != 1 or self._types.embedded or isinstance(roots[0], RawType):
             return read_any
-        name, root, parse = self.name, roots[0], roots[0].codec.parse_clean
+        name, root, codec, safe = self.name, roots[0], roots[0].codec, roots[0].safe_members
 
         def read_typed(packet: Packet) -> Message | None:
-            proto = parse(packet.payload)
-            return None if proto is None else TypedMessage(packet, name, root, proto, ())
+            if (proto := codec.parse_whole(packet.payload)) is None:
+                return None
+            message = TypedMessage(packet, name, root, proto, ())
+            return message if message.type in safe or not codec.has_bad_value(proto) else None
 
         return read_typed
 

@@ -80,6 +80,11 @@ def has_special_form(descriptor: Descriptor) -> bool:
     return descriptor.full_name in _SPECIAL_FORMS
 
 
+def is_empty(descriptor: Descriptor) -> bool:
+    """Whether a type can hold nothing, as a ping's often cannot."""
+    return not descriptor.fields and not descriptor.is_extendable
+
+
 def is_wrapper(descriptor: Descriptor) -> bool:
     return descriptor.full_name in _WRAPPERS
 
@@ -147,6 +152,8 @@ def for_each(convert: Converter | None) -> Converter:
 def _converter(field: Field) -> Converter | None:
     """How one value of the field becomes JSON; None if it already is."""
     if field.message_type is not None:
+        if is_empty(field.message_type):
+            return lambda _: {}
         return _special_form if has_special_form(field.message_type) else to_fields
     if field.enum_type is not None:
         if field.enum_type.full_name == "google.protobuf.NullValue":

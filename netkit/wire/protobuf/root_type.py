@@ -10,6 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.mapping import which_oneof
+from netkit.wire.protobuf.values import can_be_bad
 
 
 class RootType:
@@ -35,6 +36,14 @@ class RootType:
     @cached_property
     def codec(self) -> Codec[Any]:
         return Codec(self.proto_class)
+
+    @cached_property
+    def safe_members(self) -> frozenset[str]:
+        """The members with which an envelope can hold no bad value."""
+        if not self._oneof or self.descriptor.is_extendable:
+            return frozenset()
+        risky = {field.name for field in self.descriptor.fields if can_be_bad(field)}
+        return frozenset(set(self.members) - risky if risky.issubset(self.members) else ())
 
     def type_of(self, proto: Any) -> str:
         member: str | None = self._oneof and which_oneof(proto, self._oneof)

@@ -9,7 +9,7 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from netkit.wire.protobuf.mapping import json_key, list_fields, plain_plan
+from netkit.wire.protobuf.mapping import is_empty, json_key, list_fields, plain_plan
 from netkit.wire.protobuf.redaction import is_plain_message, is_secret, masked_plan
 from netkit.wire.secrets import MASK
 
@@ -34,7 +34,7 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
             if write is None:
                 text = f"{text}{label}{value}"
             elif field is member:
-                text = self.pairs(value, room) + text
+                text = text if write is _nothing else self.pairs(value, room) + text
             elif len(text) <= room:
                 text = f"{text}{label}{write(value, room - len(text) - len(label))}"
         return text
@@ -45,6 +45,8 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
 
     def _writer(self, field: Field) -> Writer | None:
         if is_plain_message(field):
+            if not field.is_repeated and field.message_type and is_empty(field.message_type):
+                return _nothing
             return self._messages if field.is_repeated else self._message
         if field.cpp_type in _INTEGERS and not (field.is_repeated or is_secret(field)):
             return None
@@ -61,6 +63,10 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
             if len(text) > room:
                 break
         return f"[{text[2:]}]"
+
+
+def _nothing(proto: Any, room: int) -> str:
+    return "{}"
 
 
 def brief(value: Any) -> str:

@@ -20,7 +20,7 @@ Test = Callable[[Any], bool]
 def bad_value_test(descriptor: Descriptor) -> Test:
     if descriptor.is_extendable:
         return lambda proto: any(_field_test(field)(value) for field, value in proto.ListFields())
-    risky = [field for field in descriptor.fields if any(map(_is_risky, fields_within([field])))]
+    risky = [field for field in descriptor.fields if can_be_bad(field)]
     texts = [f.name for f in risky if f.type == Field.TYPE_STRING and not f.is_repeated]
     nested = [field for field in risky if field.name not in texts]
     tests = {field.name: _field_test(field) for field in nested}
@@ -41,6 +41,10 @@ def bad_value_test(descriptor: Descriptor) -> Test:
         return False
 
     return has_bad_value
+
+
+def can_be_bad(field: Field) -> bool:
+    return any(map(_is_risky, fields_within([field])))
 
 
 def _is_risky(field: Field) -> bool:
