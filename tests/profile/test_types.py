@@ -33,7 +33,7 @@ def alone(service, payload):
 
 
 def sent(service, message_type, fields):
-    return OutgoingMessage(service._types.find(message_type), fields).framed("udp")
+    return OutgoingMessage(service.types.find(message_type), fields).framed("udp")
 
 
 def types(messages):
@@ -190,7 +190,7 @@ message Voice { option (id) = 0; required bytes packet = 1; }
     ],
 )
 def test_ids_come_from_the_schema(key, ids):
-    by_id = game(BY_ID + key, WITH_OPTIONS)._types.by_id
+    by_id = game(BY_ID + key, WITH_OPTIONS).types.by_id
     assert {number: root.descriptor.name for number, root in by_id.items()} == ids
 
 
