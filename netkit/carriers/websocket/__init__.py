@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from netkit.core.session import Peer
     from netkit.wire.http_head import HttpUnit
 
-FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
-"""What a message of one frame can begin with."""
+_FINAL_FRAME = 0x80
 
 
 class WebSocket(CommandProtocol, StreamCarrier):
@@ -50,7 +49,7 @@ class WebSocket(CommandProtocol, StreamCarrier):
         return duplex_decoder(connection, agreed, (client_is_synced, response is not None))
 
     def match_midway(self, data: bytes) -> StreamMatch | None:
-        if data[0] not in FIRST_BYTES:
+        if not data[0] & _FINAL_FRAME:
             return None
         from netkit.carriers.websocket.decoder import begins_frames, is_unmistakable
 

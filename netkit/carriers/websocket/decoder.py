@@ -6,7 +6,6 @@ from zlib import crc32
 
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
-from netkit.carriers.websocket import FIRST_BYTES
 from netkit.message import Fields, Message, Packet, counted
 from netkit.wire.compression import is_deflated_message
 from netkit.wire.parsing import Parser, is_whole_frames
@@ -14,6 +13,7 @@ from netkit.wire.protobuf.schemaless import looks_like_protobuf
 from netkit.wire.text import json_field, text_of
 from netkit.wire.websocket import WebSocketParser, WebSocketUnit, frame_end, whole_frames
 
+_FIRST_BYTES = b"\x81\x82\x88\x89\x8a\xc1\xc2"
 _FINAL_TEXT, _FINAL_BINARY, _FINAL_COMPRESSED = 0x81, 0x82, (0xC1, 0xC2)
 _SHORTEST_EVIDENCE = 4
 _SHOWN_BYTES = 48
@@ -83,12 +83,12 @@ def duplex_decoder(
 
 def begins_frames(data: bytes) -> bool:
     """Whether a segment holds whole frames, of which the first begins a message."""
-    return len(data) >= 2 and data[0] in FIRST_BYTES and is_whole_frames(data, frame_end)
+    return len(data) >= 2 and data[0] in _FIRST_BYTES and is_whole_frames(data, frame_end)
 
 
 def is_unmistakable(data: bytes) -> bool:
     """Whether frames hold what chance would not give: their headers alone are only two bytes."""
-    return all(first in FIRST_BYTES for first, _ in whole_frames(data)) and any(
+    return all(first in _FIRST_BYTES for first, _ in whole_frames(data)) and any(
         _is_unmistakable(first, payload) for first, payload in whole_frames(data)
     )
 
