@@ -17,7 +17,8 @@ from netkit.net.udp import UdpSocket
 # From Linux's headers; Python does not export them.
 _RECEIVE_STAMP = (socket.SOL_SOCKET, 35)  # SO_TIMESTAMPNS
 _SEND_STAMP = (socket.SOL_SOCKET, 37)  # SO_TIMESTAMPING
-_TX_SOFTWARE, _REPORT_SOFTWARE = 1 << 1, 1 << 4
+_TX_SCHED = 1 << 8  # before this machine's own queue, in which a game's datagrams wait too
+_REPORT_SOFTWARE = 1 << 4
 _RECVERR = {socket.AF_INET: (socket.IPPROTO_IP, 11), socket.AF_INET6: (41, 25)}
 _SENDER = {socket.AF_INET: slice(20, 24), socket.AF_INET6: slice(24, 40)}  # SO_EE_OFFENDER
 _ORIGIN_LOCAL, _ORIGIN_TIMESTAMPING = 1, 4
@@ -50,7 +51,7 @@ class StampedSocket(UdpSocket):
         super().__init__(ipv6=ipv6)
         if sys.platform == "linux":
             self.raw.setsockopt(*_RECEIVE_STAMP, 1)
-            self.raw.setsockopt(*_SEND_STAMP, _TX_SOFTWARE | _REPORT_SOFTWARE)
+            self.raw.setsockopt(*_SEND_STAMP, _TX_SCHED | _REPORT_SOFTWARE)
         keep_icmp_errors(self.raw)
 
     def events(self) -> Iterator[Departure | Arrival | IcmpError]:

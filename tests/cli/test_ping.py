@@ -70,6 +70,14 @@ def test_across_a_lan_by_announcement_by_ipv6_and_with_no_privilege(lan):
     assert us.run("ping snake://10.1.0.3").is_one_line_error(1, "heard no announcement")
 
 
+def test_the_wait_in_this_machines_own_queue_counts(lan):
+    us, other = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
+    server = other.serve("hpw --bind 0.0.0.0")
+    us.shell("tc qdisc add dev red root tbf rate 4kbit burst 100 latency 5s")
+    summary = us.run(f"ping -q --json -c 8 -i 10ms -W 5s {server.target}").records[0]
+    assert summary["max_ms"] > 300
+
+
 def test_each_way_of_failing_has_its_own_message(lan):
     us, other = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
     silent = address_of(other.socket("10.1.0.2"))

@@ -38,7 +38,7 @@ class Ping(ExitStack):
         super().__init__()
         allow_open_files(_FILES_PER_TARGET * len(targets) + _OTHER_FILES)
         servers = [locate(target, family=family) for target in targets]
-        self._schedule = schedule
+        self._schedule, self._is_abandoned = schedule, False
         with ExitStack() as stack:
             self._runner = runner = stack.enter_context(Runner())
             self._probers = [
@@ -50,6 +50,11 @@ class Ping(ExitStack):
 
     def stop(self) -> None:
         self._runner.poller.request_stop()
+
+    def abandon(self) -> None:
+        """Stop with no wait for replies that are on their way, which then get no result."""
+        self._is_abandoned = True
+        self.stop()
 
     def results(self) -> Iterator[ProbeResult]:
         schedule, trackers = self._schedule, self.trackers
@@ -72,8 +77,10 @@ class Ping(ExitStack):
         # A reply still on its way is not a loss, and the last one may yet have a duplicate.
         linger = max(_SHORTEST_LINGER, 2 * max(tracker.slowest for tracker in trackers))
         end = time.monotonic() + min(linger, schedule.timeout)
-        while time.monotonic() < end:
+        while time.monotonic() < end and not self._is_abandoned:
             yield from self._listen(end)
+        if self._is_abandoned:
+            return
         yield from self._take_results(NEVER)
         for _ in self._runner.end():
             pass

@@ -150,7 +150,7 @@ class ProbeTracker:
     def departed(self, frame: bytes, kernel_ns: int) -> None:
         for probe in reversed(self._waiting.values()):
             if frame.endswith(probe.payload):
-                probe.kernel_ns = kernel_ns
+                probe.kernel_ns = probe.kernel_ns or kernel_ns  # a bridge or a VLAN stamps again
                 return
 
     def answered(
