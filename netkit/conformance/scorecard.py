@@ -37,6 +37,7 @@ class Scorecard:
         self.times_kept: Counter[tuple[str, str]] = Counter()
         self._breaches: dict[tuple[str, str], _Breach] = {}
         self._skip_reasons: dict[tuple[str, str], str] = {}
+        self._doubts: dict[tuple[str, str], str] = {}
 
     def kept(self, subject: str, *rules: str) -> None:
         for rule in rules:
@@ -53,19 +54,34 @@ class Scorecard:
         level: Level | None = None,
         times: int = 1,
     ) -> None:
+        detail = f"Expected {expected}; saw {seen}."
+        self.record(subject, rule, evidence, detail, level=level, times=times)
+
+    def record(
+        self,
+        subject: str,
+        rule: str,
+        evidence: Iterable[Message],
+        detail: str,
+        *,
+        level: Level | None = None,
+        times: int = 1,
+    ) -> None:
         """Record a breach. `level` is for a part of a rule that is weaker than the rest."""
         level = level or self._rules[rule].level
         breach = self._breaches.get((rule, subject))
         if breach is None or (breach.level, level) == ("SHOULD", "MUST"):
-            breach = self._breaches[rule, subject] = _Breach(
-                level, f"Expected {expected}; saw {seen}."
-            )
+            breach = self._breaches[rule, subject] = _Breach(level, detail)
         if breach.level == level:
             breach.seen.add(*evidence, times=times)
 
     def skip(self, subject: str, rule: str, reason: str) -> None:
         """Give the reason to show if the rule ends up neither kept nor broken."""
         self._skip_reasons.setdefault((rule, subject), reason)
+
+    def doubt(self, subject: str, rule: str, reason: str) -> None:
+        """Keep the rule from passing: it looked broken, but that could not be proven."""
+        self._doubts.setdefault((rule, subject), reason)
 
     def is_broken(self, subject: str, rule: str) -> bool:
         return (rule, subject) in self._breaches
@@ -86,6 +102,8 @@ class Scorecard:
             detail = breach.detail + (f" That happened {count:,} times." if count > 1 else "")
             outcome: Outcome = "fail" if breach.level == "MUST" else "warn"
             return Verdict(rule.id, breach.level, outcome, subject, rule.text, detail, evidence)
+        if doubt := self._doubts.get((rule.id, subject)):
+            return verdict("skip", doubt)
         if times := self.times_kept[rule.id, subject]:
             return verdict("pass", "Kept once." if times == 1 else f"Kept {times:,} times.")
         return verdict(
