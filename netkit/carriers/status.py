@@ -23,7 +23,7 @@ _REPLY_TIME = 30.0
 _LONGEST_TEXT = 200
 
 
-class Status(NamedTuple):
+class StatusBody(NamedTuple):
     """A status message, as a game's codec reads it."""
 
     type: str
@@ -38,11 +38,11 @@ class StatusProtocol(Pingable):
     fields: Shape
 
     @abstractmethod
-    def read(self, packet: Packet) -> Status | None:
+    def read(self, packet: Packet) -> StatusBody | None:
         """The status message in a datagram, if it is one. Raises ValueError for a broken one."""
 
     @abstractmethod
-    def game_in(self, status: Status, source: Endpoint) -> Game | None: ...
+    def game_in(self, status: StatusBody, source: Endpoint) -> Game | None: ...
 
     def decoder(self) -> Decoder:
         return StatusDecoder(self)
@@ -83,7 +83,7 @@ class StatusProtocol(Pingable):
 class StatusMessage(Message):
     problems = ()
 
-    def __init__(self, packet: Packet, protocol: StatusProtocol, status: Status) -> None:
+    def __init__(self, packet: Packet, protocol: StatusProtocol, status: StatusBody) -> None:
         self.packet, self.protocol, self.type = packet, protocol.name, status.type
         self.status, self.game = status, protocol.game_in(status, packet.src)
 
@@ -129,7 +129,7 @@ class StatusDecoder(Decoder):
             return () if packet.ends_stream else (MaskedBytes(packet, self.name, OTHER),)
         return (self._message(packet, status),)
 
-    def _message(self, packet: Packet, status: Status) -> Message:
+    def _message(self, packet: Packet, status: StatusBody) -> Message:
         if status.is_request:
             self._clients.put(packet.src, True, packet.time or 0.0)
         return StatusMessage(packet, self._protocol, status)

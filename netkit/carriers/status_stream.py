@@ -6,7 +6,7 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from netkit.carriers.status import Status, StatusDecoder, StatusProtocol
+from netkit.carriers.status import StatusBody, StatusDecoder, StatusProtocol
 from netkit.message import Message, Packet, Undecoded
 from netkit.wire.parsing import problem_of
 
@@ -28,7 +28,7 @@ class StreamStatusProtocol(StatusProtocol):
         """Whether a segment begins with an unmistakable request or status."""
 
     @abstractmethod
-    def read_body(self, body: bytes, *, from_client: bool) -> Status:
+    def read_body(self, body: bytes, *, from_client: bool) -> StatusBody:
         """A message without its length. Raises ValueError."""
 
     def decoder(self) -> StreamStatusDecoder:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from netkit.carriers.status import Status, StatusProtocol
+from netkit.carriers.status import StatusBody, StatusProtocol
 from netkit.core.discovery import Discovery, Game
 from netkit.games.a2s import codec
 from netkit.shape import ANY, BOOL, NUMBER, TEXT, object_of
@@ -22,10 +22,10 @@ class A2s(StatusProtocol):
     types = codec.TYPES
     fields = object_of(challenge=TEXT, info=ANY, count=NUMBER, split_id=NUMBER, begins_info=BOOL)
 
-    def read(self, packet: Packet) -> Status | None:
+    def read(self, packet: Packet) -> StatusBody | None:
         return codec.read(packet.payload)
 
-    def game_in(self, status: Status, source: Endpoint) -> Game | None:
+    def game_in(self, status: StatusBody, source: Endpoint) -> Game | None:
         if status.fields.get("begins_info"):
             return replace(self.game(source, ""), notes=("its reply is split, and is not read",))
         if (info := status.fields.get("info")) is None:

@@ -1,6 +1,6 @@
 """Valve's server queries. Numbers are little-endian, and a text ends with a zero byte."""
 
-from netkit.carriers.status import Status
+from netkit.carriers.status import StatusBody
 from netkit.message import Fields
 
 WHOLE, SPLIT = b"\xff\xff\xff\xff", b"\xfe\xff\xff\xff"
@@ -18,22 +18,22 @@ _THE_SHIP, _THE_SHIPS_OWN = 2400, "mode:1 witnesses:1 duration:1"
 _EXTRAS = {128: "port:2", 16: "steam_id:8", 64: "tv_port:2 tv_name", 32: "keywords", 1: "game_id:8"}
 
 
-def read(payload: bytes) -> Status | None:
+def read(payload: bytes) -> StatusBody | None:
     header, kind, body = payload[:4], payload[4:5], payload[5:]
     if header == SPLIT and len(payload) > 9:
         is_info = begins_info(payload)
         fields = {"split_id": int.from_bytes(payload[4:8], "little"), "begins_info": is_info}
-        return Status("split", fields, is_convincing=is_info)
+        return StatusBody("split", fields, is_convincing=is_info)
     if header != WHOLE:
         return None
     if payload.startswith(INFO_REQUEST):
         challenge = payload[len(INFO_REQUEST) :][:4].hex()
-        return Status("info_request", {"challenge": challenge} if challenge else {}, True)
+        return StatusBody("info_request", {"challenge": challenge} if challenge else {}, True)
     if kind in _CHALLENGED and len(body) == 4:  # a longer `A` is part of joining
-        return Status(_CHALLENGED[kind], {"challenge": body.hex()}, is_request=kind != b"A")
+        return StatusBody(_CHALLENGED[kind], {"challenge": body.hex()}, is_request=kind != b"A")
     if kind in _LISTS:
-        return Status(_LISTS[kind][0], _unpack(_LISTS[kind][1], body)[0], is_convincing=False)
-    return Status("info", {"info": _info(kind, body)}) if kind in (b"I", b"m") else None
+        return StatusBody(_LISTS[kind][0], _unpack(_LISTS[kind][1], body)[0], is_convincing=False)
+    return StatusBody("info", {"info": _info(kind, body)}) if kind in (b"I", b"m") else None
 
 
 def follow_up(reply: bytes) -> bytes | None:

@@ -11,7 +11,7 @@ from netkit.message import Endpoint
 from netkit.shape import ANY, NUMBER, TEXT, object_of
 
 if TYPE_CHECKING:
-    from netkit.carriers.status import Status
+    from netkit.carriers.status import StatusBody
     from netkit.core.session import Peer, Pinger
 
 _MAX_NAMES = 100
@@ -30,7 +30,7 @@ class Minecraft(StreamStatusProtocol):
     begins = staticmethod(codec.begins)
     read_body = staticmethod(codec.read_body)
 
-    def game_in(self, status: Status, source: Endpoint) -> Game | None:
+    def game_in(self, status: StatusBody, source: Endpoint) -> Game | None:
         fields = status.fields
         if status.type == "announcement":
             server = Endpoint.of(source.host, fields["game_port"])

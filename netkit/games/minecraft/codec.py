@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from netkit.carriers.status import Status
+from netkit.carriers.status import StatusBody
 from netkit.message import Endpoint, Packet
 from netkit.wire.protobuf.records import read_varint, write_varint
 from netkit.wire.text import parse_json
@@ -27,7 +27,7 @@ def ping(number: int) -> bytes:
     return b"\x09\x01" + number.to_bytes(8)
 
 
-def read_announcement(packet: Packet) -> Status | None:
+def read_announcement(packet: Packet) -> StatusBody | None:
     """As the game reads it: other text is passed over, and a port that is no number is 25565."""
     if not (packet.payload.startswith(b"[MOTD]") or packet.dst == GROUP):
         return None
@@ -39,17 +39,19 @@ def read_announcement(packet: Packet) -> Status | None:
     port = int(digits[:10]) if digits.isdigit() else PORT
     if not 0 < port < 65536:
         raise ValueError("the port is not from 1 to 65535")
-    return Status("announcement", {"motd": motd.decode(errors="replace"), "game_port": port})
+    return StatusBody("announcement", {"motd": motd.decode(errors="replace"), "game_port": port})
 
 
-def read_handshake(body: bytes) -> Status | None:
+def read_handshake(body: bytes) -> StatusBody | None:
     """The handshake that asks for the status. One that logs in is not a status message."""
     match = re.fullmatch(_HANDSHAKE, body)
     if not match or read_varint(match[2], 0, len(match[2]))[0] != len(match[3]):
         return None
     version = (read_varint(match[1], 0, len(match[1]))[0] + 2**31) % 2**32 - 2**31
     host, port = match[3].decode(errors="replace"), int.from_bytes(match[4])
-    return Status("handshake", {"protocol_version": version, "host": host, "game_port": port}, True)
+    return StatusBody(
+        "handshake", {"protocol_version": version, "host": host, "game_port": port}, True
+    )
 
 
 def begins(segment: bytes) -> bool:
@@ -59,10 +61,12 @@ def begins(segment: bytes) -> bool:
     return bool(start[2] or read_handshake(segment[offset : offset + size]))
 
 
-def read_body(body: bytes, *, from_client: bool) -> Status:
+def read_body(body: bytes, *, from_client: bool) -> StatusBody:
     if len(body) == 9 and body[0] == 1:
-        return Status("ping" if from_client else "pong", {"number": str(int.from_bytes(body[1:]))})
-    if request := Status("status_request", {}) if body == b"\0" else read_handshake(body):
+        return StatusBody(
+            "ping" if from_client else "pong", {"number": str(int.from_bytes(body[1:]))}
+        )
+    if request := StatusBody("status_request", {}) if body == b"\0" else read_handshake(body):
         return request
     if from_client or body[:1] != b"\0":
         raise ValueError("this is no packet of Server List Ping")
@@ -70,7 +74,7 @@ def read_body(body: bytes, *, from_client: bool) -> Status:
     status = parse_json(body[start : start + size].decode(errors="replace"))
     if not isinstance(status, dict):
         raise ValueError("the status is not a JSON object")
-    return Status("status", {"server": status})
+    return StatusBody("status", {"server": status})
 
 
 def plain_text(component: Any) -> str:

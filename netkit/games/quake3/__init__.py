@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netkit.carriers.status import Status, StatusProtocol
+from netkit.carriers.status import StatusBody, StatusProtocol
 from netkit.core.discovery import Discovery, Game
 from netkit.games.quake3 import codec
 from netkit.shape import ANY, TEXT, object_of
@@ -21,10 +21,10 @@ class Quake3(StatusProtocol):
     types = codec.TYPES
     fields = object_of(challenge=TEXT, info=ANY, player_list=ANY)
 
-    def read(self, packet: Packet) -> Status | None:
+    def read(self, packet: Packet) -> StatusBody | None:
         return codec.read(packet.payload)
 
-    def game_in(self, status: Status, source: Endpoint) -> Game | None:
+    def game_in(self, status: StatusBody, source: Endpoint) -> Game | None:
         if status.is_request:
             return None
         info = {key.lower(): value for key, value in status.fields["info"].items()}

@@ -2,7 +2,7 @@
 
 import re
 
-from netkit.carriers.status import Status
+from netkit.carriers.status import StatusBody
 from netkit.message import Fields
 from netkit.wire.text import text_of
 
@@ -17,20 +17,22 @@ def getinfo(challenge: str) -> bytes:
     return _CONNECTIONLESS + f"getinfo {challenge}".encode()
 
 
-def read(payload: bytes) -> Status | None:
+def read(payload: bytes) -> StatusBody | None:
     if not payload.startswith(_CONNECTIONLESS):
         return None
     data = payload[4:].rstrip(b"\0")
     text = text_of(data) or data.decode("latin-1")
     if request := re.fullmatch(_REQUEST, text):
-        return Status(request[1], {"challenge": request[2]} if request[2] else {}, is_request=True)
+        return StatusBody(
+            request[1], {"challenge": request[2]} if request[2] else {}, is_request=True
+        )
     kind, *lines = text.split("\n")
     if kind not in TYPES[2:]:
         return None
     fields: Fields = {"info": _info(lines[0] if lines else "")}
     if kind == "statusResponse":
         fields["player_list"] = [_player(line) for line in lines[1:] if line]
-    return Status(kind, fields)
+    return StatusBody(kind, fields)
 
 
 def without_colours(text: str) -> str:
