@@ -1,5 +1,6 @@
 """A server of A2S_INFO, written from Valve's "Server queries" page."""
 
+import select
 import socket
 import struct
 import threading
@@ -19,23 +20,38 @@ INFO = (
 )
 
 
-class SourceServer(threading.Thread):
+def in_background(host, sock, serve):
+    """Call `serve` whenever the socket is readable, and stop before the host closes it."""
+    stop = threading.Event()
+
+    def run():
+        for _ in range(2000):
+            if stop.is_set():
+                return
+            if select.select([sock], [], [], 0.05)[0]:
+                with suppress(ConnectionError):
+                    serve()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    host.callback(thread.join)
+    host.callback(stop.set)
+
+
+class SourceServer:
     """It demands a challenge, which takes it `delay` seconds. A `fickle` one accepts none."""
 
-    def __init__(self, sock, *, delay=0.0, fickle=False):
-        super().__init__(daemon=True)
-        self.sock, self.delay, self.fickle = sock, delay, fickle
+    def __init__(self, host, address="127.0.0.1", port=0, *, delay=0.0, fickle=False):
+        self.sock, self.delay, self.fickle = host.socket(address, port), delay, fickle
         self.requests = []
-        self.start()
+        in_background(host, self.sock, self._answer)
 
-    def run(self):
-        with suppress(OSError):
-            for _ in range(1000):
-                request, client = self.sock.recvfrom(2048)
-                self.requests.append(request)
-                challenge = socket.inet_aton(client[0])[2:] + client[1].to_bytes(2)
-                if request == REQUEST + challenge and not self.fickle:
-                    self.sock.sendto(INFO, client)
-                elif request.startswith(REQUEST):
-                    time.sleep(self.delay)
-                    self.sock.sendto(WHOLE + b"A" + challenge, client)
+    def _answer(self):
+        request, client = self.sock.recvfrom(2048)
+        self.requests.append(request)
+        challenge = socket.inet_aton(client[0])[2:] + client[1].to_bytes(2)
+        if request == REQUEST + challenge and not self.fickle:
+            self.sock.sendto(INFO, client)
+        elif request.startswith(REQUEST):
+            time.sleep(self.delay)
+            self.sock.sendto(WHOLE + b"A" + challenge, client)

@@ -2,8 +2,7 @@
 
 import re
 import socket
-import threading
-from contextlib import suppress
+import time
 from functools import cache
 
 import a2s
@@ -12,7 +11,7 @@ import pytest
 from tests.support.captures import decode, frames_in
 from tests.support.hosts import drain
 from tests.support.needs import CAPTURES
-from tests.support.source_server import SourceServer
+from tests.support.source_server import SourceServer, in_background
 
 
 @cache
@@ -21,22 +20,16 @@ def recorded(kind):
     return [each.packet.payload for each in messages if each.type == kind][-1]
 
 
-def in_background(serve):
-    def until_closed():
-        with suppress(OSError):
-            for _ in range(200):
-                serve()
+def serve_quake3(host, address, port):
+    sock = host.socket(address, port)
 
-    threading.Thread(target=until_closed, daemon=True).start()
-
-
-def serve_quake3(sock):
     def answer():
         request, client = sock.recvfrom(2048)
         challenge = re.fullmatch(rb"\xff{4}getinfo (\w+)", request)[1]
         sock.sendto(recorded("infoResponse").replace(b"xxx", challenge), client)
 
-    in_background(answer)
+    in_background(host, sock, answer)
+    return sock
 
 
 def serve_minecraft(host, address="0.0.0.0", port=25565, *, delay=0.0, pongs=True):
@@ -46,30 +39,32 @@ def serve_minecraft(host, address="0.0.0.0", port=25565, *, delay=0.0, pongs=Tru
     def answer():
         with listener.accept()[0] as client, client.makefile("rb") as requests:
             requests.read(requests.read(1)[0] + 2)
-            threading.Event().wait(delay)
+            time.sleep(delay)
             client.sendall(recorded("status"))
             if pongs:
                 client.sendall(requests.read(10))
 
-    in_background(answer)
+    in_background(host, listener, answer)
     return f"minecraft://127.0.0.1:{listener.getsockname()[1]}"
 
 
 def announce(host):
+    """A datagram that is never read keeps the socket readable, and so the loop going."""
     sock = host.socket("10.1.0.2")
+    sock.sendto(b"", sock.getsockname())
 
     def repeat():
         sock.sendto(recorded("announcement"), ("224.0.2.60", 4445))
-        threading.Event().wait(0.3)
+        time.sleep(0.2)
 
-    in_background(repeat)
+    in_background(host, sock, repeat)
 
 
 @pytest.fixture
 def hosts(lan):
     us, them = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
-    serve_quake3(them.socket("0.0.0.0", 27961))
-    SourceServer(them.socket("0.0.0.0", 27016))
+    serve_quake3(them, "0.0.0.0", 27961)
+    SourceServer(them, "0.0.0.0", 27016)
     serve_minecraft(them)
     serve_minecraft(them, port=41234)
     announce(them)
@@ -116,7 +111,7 @@ def test_a_filtered_tcp_port_holds_up_no_other_game(hosts):
 
 
 def test_discover_takes_no_port_that_a_server_may_want(isolated):
-    serve_quake3(isolated.socket("0.0.0.0", 27963))
+    serve_quake3(isolated, "0.0.0.0", 27963)
     isolated.start("discover --query --watch --duration 20s").await_line("quake3://")
     assert ":27960" not in isolated.shell("ss -uan")
 
@@ -132,7 +127,7 @@ def test_a_game_that_announces_nothing_needs_a_query(isolated):
 
 
 def test_python_a2s_takes_the_test_server_for_a_real_one(local):
-    server = SourceServer(local.socket())
+    server = SourceServer(local)
     assert a2s.info(server.sock.getsockname()).server_name == "Dorm ü"
 
 
@@ -145,7 +140,7 @@ def summary(result):
 
 
 def test_a_challenge_is_answered_once_and_is_not_in_the_round_trip(local):
-    server = SourceServer(local.socket(), delay=0.4)
+    server = SourceServer(local, delay=0.4)
     result = local.run(f"ping {a2s_target(server)} -c 2 -i 700ms --json")
     assert (summary(result)["received"], len(server.requests)) == (2, 3)
     assert summary(result)["max_ms"] < 400
@@ -153,13 +148,13 @@ def test_a_challenge_is_answered_once_and_is_not_in_the_round_trip(local):
 
 @pytest.mark.parametrize(("command", "most"), [("ping -c 1", 3), ("discover --duration 500ms", 2)])
 def test_a_server_that_only_challenges_is_given_up(isolated, command, most):
-    server = SourceServer(isolated.socket(), fickle=True)
+    server = SourceServer(isolated, fickle=True)
     assert isolated.run(f"{command} {a2s_target(server)}").code == 1
     assert len(server.requests) == most
 
 
 def test_quake3_is_pinged_and_its_rate_limit_is_explained(local):
-    serve_quake3(sock := local.socket())
+    sock = serve_quake3(local, "127.0.0.1", 0)
     result = local.run(f"ping quake3://127.0.0.1:{sock.getsockname()[1]} -c 12 -i 10ms --json")
     assert summary(result)["received"] == 12
     assert "then one a second" in summary(result)["remarks"][0]
