@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from types import UnionType
+from typing import Any, ClassVar, Protocol
 
 from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier_of
 from netkit.carriers.observer import exchange_in
@@ -221,6 +222,17 @@ class CarrierSession(Session):
         self.refuse_gateway_error(status_of(answer))
         if rejection := self.rejection(answer):
             raise NegativeAnswerError(rejection)
+
+
+class PayloadCarrier(Protocol):
+    """What a protocol needs of the CommandProtocol that it rides on."""
+
+    name: str
+
+    @property
+    def route_keys(self) -> Mapping[str, type | UnionType]: ...
+
+    def session(self, peer: Peer) -> CarrierSession: ...
 
 
 def carriers_refusal(message: Message) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from netkit.carriers.arguments import check_fields
-from netkit.carriers.client import CarrierSession
+from netkit.carriers.client import CarrierSession, PayloadCarrier
 from netkit.carriers.route import merged, route_of_options, route_of_target
 from netkit.core.commands import Command, Subscribe, Write
 from netkit.core.session import Peer, Pinger, SendOptions, Session
@@ -15,7 +15,6 @@ from netkit.errors import NegativeAnswerError, UsageError
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
-    from netkit.carriers.protocol import CommandProtocol
     from netkit.message import Fields, Message
 
 
@@ -33,7 +32,7 @@ class CodecSession(CarrierSession):
         self,
         peer: Peer,
         encode: Callable[[str, Fields], bytes],
-        carrier: CommandProtocol | None = None,
+        carrier: PayloadCarrier | None = None,
         route: Fields | None = None,
         pinger: Pinger | None = None,
     ) -> None:

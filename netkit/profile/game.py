@@ -151,15 +151,13 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
             return self.session(peer)
         return self.new_pinger(peer.transport)
 
-    def new_pinger(self, transport: str, ids: Fields | None = None) -> ProfilePinger:
+    def new_pinger(self, transport: str) -> ProfilePinger:
         if self.spec.ping is None:
             raise UsageError(
                 f"{self.name} has no ping; describe one under [ping] in a profile,"
                 " or ping a plain udp:// or tcp:// target"
             )
-        return ProfilePinger(
-            self.spec.ping, self.types, self._matcher, transport, {} if ids is None else ids
-        )
+        return ProfilePinger(self.spec.ping, self.types, self._matcher, transport)
 
     def observer(self, games: Sequence[Game] = ()) -> Observer | None:
         return self.new_pinger(self.transport) if self.spec.ping else None
@@ -178,7 +176,10 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
     def session(self, peer: Peer) -> ProfileSession:
         from netkit.profile.session import ProfileSession
 
-        return ProfileSession(self, peer)
+        pinger = self.new_pinger(peer.transport) if self.spec.ping else None
+        return ProfileSession(
+            peer, self.types, self.session_rules, self.carrier, pinger, self.login_fields
+        )
 
     def template(self, message_type: str) -> Fields:
         return template_of(self.types.find(message_type))

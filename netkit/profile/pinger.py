@@ -18,12 +18,13 @@ class ProfilePinger(Pinger, Observer):
     """Makes pings, and pairs those in a capture with their replies."""
 
     def __init__(
-        self, spec: PingSpec, types: TypeTable, matcher: MatcherFactory, transport: str, ids: Fields
+        self, spec: PingSpec, types: TypeTable, matcher: MatcherFactory, transport: str
     ) -> None:
-        """`ids` has what the server has handed out, and may change."""
         self._decoder, self._transport = ProfileDecoder(types), transport
         self._server_ports, self._fields = types.spec.ports, spec.fields
-        self._ids, self._id_names = ids, types.spec.session.ids
+        self._id_names = types.spec.session.ids
+        self.ids: Fields = {}
+        """What the server has handed out, which a session keeps up to date."""
         self.request_type = spec.request
         self.request_ref = request = types.find(spec.request)
         reply = types.find(spec.reply, from_client=False)
@@ -35,7 +36,7 @@ class ProfilePinger(Pinger, Observer):
 
     def request(self, number: int) -> bytes:
         message = OutgoingMessage(self.request_ref, self._fields)
-        message.fill(dict.fromkeys(self._id_names) | self._ids)
+        message.fill(dict.fromkeys(self._id_names) | self.ids)
         if self._number is not None:
             self._number.write(message, number)
         return message.framed(self._transport)

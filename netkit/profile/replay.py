@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from netkit.carriers.client import carriers_refusal
+from netkit.carriers.client import PayloadCarrier, carriers_refusal
 from netkit.carriers.protobuf.messages import TypedMessage
-from netkit.carriers.protocol import CommandProtocol
 from netkit.carriers.replay.adapter import CarrierReplayAdapter
 from netkit.core.replay import ClientKey, ReplayClient, ReplayItem, ReplayOptions, Selector
 from netkit.core.session import Peer
@@ -30,7 +29,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         types: TypeTable,
         rules: SessionRules,
         options: ReplayOptions,
-        carrier: CommandProtocol | None,
+        carrier: PayloadCarrier | None,
     ) -> None:
         super().__init__(types.spec.name, options, carrier)
         self._layout, self._rules, self.timeout = types.spec.layout, rules, rules.spec.timeout

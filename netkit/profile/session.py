@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections import deque
 from typing import TYPE_CHECKING
 
-from netkit.carriers.client import LoginError
+from netkit.carriers.client import LoginError, PayloadCarrier
 from netkit.carriers.codec_session import CodecSession
 from netkit.carriers.route import merged
 from netkit.core.facts import Reply, Request
@@ -14,7 +14,7 @@ from netkit.core.node import NEVER
 from netkit.core.steps import Steps, Wait, in_turn
 from netkit.errors import NegativeAnswerError, UsageError, unknown_name
 from netkit.profile.routes import route_of_type, usual_route
-from netkit.profile.session_rules import ExpectStep, SendStep, masked_summary
+from netkit.profile.session_rules import ExpectStep, SendStep, SessionRules, masked_summary
 from netkit.profile.type_table import is_of_type
 from netkit.profile.writer import OutgoingMessage
 
@@ -22,9 +22,8 @@ if TYPE_CHECKING:
     from netkit.core.commands import Command
     from netkit.core.session import Peer, SendOptions
     from netkit.message import Fields, Message
-    from netkit.profile.game import ProtobufGame
     from netkit.profile.pinger import ProfilePinger
-    from netkit.profile.type_table import TypeRef
+    from netkit.profile.type_table import TypeRef, TypeTable
 
 _MAX_UNREAD = 10_000
 _MOST_QUOTED = 3
@@ -36,18 +35,26 @@ class ProfileSession(CodecSession):
 
     pinger: ProfilePinger | None
 
-    def __init__(self, game: ProtobufGame, peer: Peer) -> None:
-        self._types, self._rules = game.types, game.session_rules
-        self._keys = game.carrier.route_keys if game.carrier else {}
+    def __init__(
+        self,
+        peer: Peer,
+        types: TypeTable,
+        rules: SessionRules,
+        carrier: PayloadCarrier | None,
+        pinger: ProfilePinger | None,
+        login_fields: Fields,
+    ) -> None:
+        self._types, self._rules = types, rules
+        self._keys = carrier.route_keys if carrier else {}
         self._ids: Fields = {}
         """What the server has handed out, by the name of the field that takes each back."""
-        pinger = game.new_pinger(peer.transport, self._ids) if game.spec.ping else None
-        route = usual_route(game.types, self._keys)
-        super().__init__(peer, self._framed, game.carrier, route, pinger)
+        if pinger is not None:
+            pinger.ids = self._ids
+        super().__init__(peer, self._framed, carrier, usual_route(types, self._keys), pinger)
         self.example_identity = _as_json(
             {name: each.path.field.default_value for name, each in self._rules.ids.items()}
         )
-        self._login_fields = game.login_fields
+        self._login_fields = login_fields
         self._logs_in = self._keeps_alive = True
         self._latest_ping = 0
         self._upkeep: deque[Message] = deque(maxlen=_MOST_UPKEEP)

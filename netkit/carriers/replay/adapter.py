@@ -7,9 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
-from netkit.carriers.client import TIMEOUT, CarrierSession, status_of
+from netkit.carriers.client import TIMEOUT, CarrierSession, PayloadCarrier, status_of
 from netkit.carriers.messages import CarrierMessage, as_carrier_message
-from netkit.carriers.protocol import CommandProtocol
 from netkit.carriers.replay.commands import WEB_CARRIERS, commands_for, opening_for, with_payload
 from netkit.carriers.replay.selector import ConversationSelector, Hazard
 from netkit.core import commands
@@ -36,7 +35,7 @@ class CarrierReplayAdapter(ReplayAdapter):
     is_conversation = True
 
     def __init__(
-        self, name: str, options: ReplayOptions, carrier: CommandProtocol | None = None
+        self, name: str, options: ReplayOptions, carrier: PayloadCarrier | None = None
     ) -> None:
         """`name` is the protocol's, and `carrier` the one whose payloads it is."""
         self.name, self.options, self.carrier = name, options, carrier

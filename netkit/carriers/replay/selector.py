@@ -2,17 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
+from netkit.carriers.client import PayloadCarrier
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier_of
 from netkit.carriers.websocket.decoder import WebSocketMessage
-from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, Selector
+from netkit.core.commands import Command
+from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, ReplayOptions, Selector
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
-
-if TYPE_CHECKING:
-    from netkit.carriers.replay.adapter import CarrierReplayAdapter
 
 _CUT = "not wholly captured"
 
@@ -25,8 +24,24 @@ class Hazard(NamedTuple):
     """With --intrusive."""
 
 
+class _Adapter(Protocol):
+    """What the selector asks of a CarrierReplayAdapter."""
+
+    name: str
+    options: ReplayOptions
+    carrier: PayloadCarrier | None
+
+    def is_servers_own(self, message: CarrierMessage) -> bool: ...
+
+    def hazard(self, message: CarrierMessage) -> Hazard | None: ...
+
+    def opening_for(self, message: CarrierMessage) -> Sequence[Command]: ...
+
+    def commands_for(self, message: CarrierMessage) -> Sequence[Command]: ...
+
+
 class ConversationSelector(Selector):
-    def __init__(self, adapter: "CarrierReplayAdapter") -> None:
+    def __init__(self, adapter: _Adapter) -> None:
         self._adapter, self._name, self._options = adapter, adapter.name, adapter.options
         self._carrier_name = adapter.carrier.name if adapter.carrier else adapter.name
         self._servers: set[Endpoint] = set()

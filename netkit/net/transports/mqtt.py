@@ -13,7 +13,7 @@ from netkit.net.transports.dialer import Dialer
 from netkit.net.transports.library import LibraryClient, LibraryTransport
 
 if TYPE_CHECKING:
-    from netkit.net.transports.websocket_stream import WebSocketStream
+    from netkit.net.transports.websocket_tunnel import WebSocketTunnel
 
 _TIMEOUT = 5.0
 _KEEP_ALIVE_CHECK = 0.5
@@ -71,13 +71,13 @@ class MqttClient(LibraryClient):
         super().__init__(transport)
         address = transport.address
         broker = address.broker() if address.broker else address
-        self._websocket: WebSocketStream | None = None
+        self._websocket: WebSocketTunnel | None = None
         if broker.websocket_path is None:
             self.dialer = transport.dialer(broker)
         else:
-            from netkit.net.transports import websocket_stream
+            from netkit.net.transports import websocket_tunnel
 
-            self._websocket = websocket_stream.WebSocketStream(transport, broker, "mqtt")
+            self._websocket = websocket_tunnel.WebSocketTunnel(transport, broker, "mqtt")
             self.dialer = self._websocket.dialer
         self._connection: BrokerConnection | None = None
 

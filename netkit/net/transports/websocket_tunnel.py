@@ -12,7 +12,7 @@ from netkit.net.transports.library import LibraryTransport
 from netkit.net.transports.websocket import LARGEST_MESSAGE
 
 
-class WebSocketStream:
+class WebSocketTunnel:
     def __init__(self, transport: LibraryTransport, address: Address, subprotocol: str) -> None:
         self._http = HttpClient(transport, address)
         self._http.session.headers.pop("Authorization", None)  # the login is the library's
