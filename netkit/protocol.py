@@ -12,13 +12,14 @@ from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.shape import TEXT, Shape, Vocabulary, object_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
+    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule, Verdict
     from netkit.conformance.scenario import Scenario
     from netkit.core.discovery import Discovery, Game
-    from netkit.core.facts import Observer
+    from netkit.core.facts import Observer, Picture
     from netkit.core.node import Node
     from netkit.core.replay import ReplayAdapter, ReplayOptions
     from netkit.core.server import Service
@@ -311,3 +312,19 @@ class Checkable(Protocol):
     def judge_document(self, name: str, text: str) -> list[Verdict]:
         """Judge a JSON file, if the protocol's states are kept as such."""
         return []
+
+    def topics(self) -> Mapping[str, str]:
+        """The parts of the protocol in a few words, each with its rules as `--rule` takes them."""
+        return {}
+
+    def common_causes(self) -> Mapping[str, Sequence[str]]:
+        """For a rule, others whose usual mistake breaks it too, besides those that it follows."""
+        return {}
+
+    def explanations(self) -> Mapping[str, Explanation]:
+        """What `check --explain` and the web page say about each rule."""
+        return {}
+
+    def draw_state(self, rule: str, message: Message, game: Game | None) -> Picture | None:
+        """The field in a message, if it has one and the rule is about that."""
+        return None

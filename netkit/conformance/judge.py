@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from netkit.conformance.rules import Verdict
 from netkit.errors import UsageError
-from netkit.message import Message
+from netkit.message import Endpoint, Message
 
 
 class CheckOptions(NamedTuple):
@@ -15,6 +15,8 @@ class CheckOptions(NamedTuple):
     time_scale: float | None = None
     intrusive: bool = False
     """Whether a scenario may run the probes that can crash or disturb a server."""
+    group: Endpoint | None = None
+    """The multicast group that stands in for the protocol's own."""
 
 
 class Judge(ABC):

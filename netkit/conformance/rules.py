@@ -1,10 +1,11 @@
 """Rules, and what is concluded about them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
+from netkit.conformance.figures import CellDetail, Figures
 from netkit.errors import unknown_name
 from netkit.message import Fields, Message
 
@@ -31,6 +32,9 @@ def should(id: str, text: str, needs: str, *, follows: Sequence[str] = ()) -> Ru
     return Rule(id, "SHOULD", text, needs, follows=follows)
 
 
+FINISHED = must("FINISHED", "The run goes to its end, and every probe happens.", "a run")
+
+
 @dataclass(frozen=True)
 class Verdict:
     rule: str
@@ -40,6 +44,30 @@ class Verdict:
     text: str
     detail: str = ""
     evidence: Sequence[Message] = ()
+    name: str | None = None
+    """The name of the subject's player."""
+    roles: Sequence[str] = ()
+    """The roles that the subject held, in order."""
+    topic: str = ""
+    """The part of the protocol that the rule belongs to, such as `steering`."""
+    cause: str | None = None
+    """Another rule that the subject breaks, and that would explain this finding or skip."""
+    is_known: bool = False
+    """Whether a baseline has this finding already."""
+    output: Sequence[str] = ()
+    """The last lines that the subject printed, if netkit started it."""
+    example: Sequence[Message] = field(default=(), repr=False, compare=False)
+    """The evidence of the one breach that `detail` describes."""
+    cells: CellDetail | None = field(default=None, repr=False, compare=False)
+    figures: Figures | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def is_finding(self) -> bool:
+        return self.verdict in ("fail", "warn")
+
+    @property
+    def is_new_failure(self) -> bool:
+        return self.verdict == "fail" and not self.is_known
 
     @property
     def frames(self) -> list[int]:
@@ -60,6 +88,11 @@ class Verdict:
 
     def __str__(self) -> str:
         return f"{self.verdict} {self.rule} for {self.subject}: {self.text} {self.detail}".strip()
+
+
+def unfinished(subject: str, reason: str) -> Verdict:
+    """The verdict that keeps an incomplete run from looking like a success."""
+    return Verdict(FINISHED.id, FINISHED.level, "fail", subject, FINISHED.text, reason)
 
 
 def matching(patterns: Sequence[str], ids: Sequence[str]) -> set[str]:

@@ -29,6 +29,8 @@ class Scenario(Node, ABC):
         self.probe = ""
         self.error: NetkitError | None = None
         self.extra_verdicts: list[Verdict] = []
+        self.shortfalls: list[str] = []
+        """Why probes did not happen, in sentences. With any, the run is incomplete."""
         self.was_held_up = False
         self._task = Task(self.steps())
         self._is_cleaning_up = False
@@ -67,10 +69,17 @@ class Scenario(Node, ABC):
         self.probe = probe
         self.report("probe", probe)
 
+    def fall_short(self, reason: str) -> None:
+        """Say in a sentence why a probe did not happen. Mere bad luck is a skip, and not this."""
+        if reason not in self.shortfalls:
+            self.shortfalls.append(reason)
+
     def conclude(self, fatal_probe: str | None) -> None:
         """Say whether the subject survived."""
         outcome: Outcome = "pass" if fatal_probe is None else "fail"
         detail = f"It stopped answering during the probe '{fatal_probe}'." if fatal_probe else ""
+        if fatal_probe is not None:
+            self.fall_short(detail)
         self.extra_verdicts.append(
             Verdict(ALIVE.id, ALIVE.level, outcome, self.subject or "", ALIVE.text, detail)
         )

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import exp, lgamma, log
 
+from netkit.conformance.figures import CellDetail
 from netkit.conformance.rules import Level, Outcome, Rule, Verdict
 from netkit.message import Message
 
@@ -28,6 +29,7 @@ class Occurrences:
 class _Breach:
     level: Level
     detail: str
+    example: Sequence[Message]
     seen: Occurrences = field(default_factory=Occurrences)
 
 
@@ -37,7 +39,7 @@ class Scorecard:
         self.times_kept: Counter[tuple[str, str]] = Counter()
         self._breaches: dict[tuple[str, str], _Breach] = {}
         self._skip_reasons: dict[tuple[str, str], str] = {}
-        self._doubts: dict[tuple[str, str], str] = {}
+        self._doubts: dict[tuple[str, str], tuple[str, str | None]] = {}
 
     def kept(self, subject: str, *rules: str) -> None:
         for rule in rules:
@@ -68,10 +70,10 @@ class Scorecard:
         times: int = 1,
     ) -> None:
         """Record a breach. `level` is for a part of a rule that is weaker than the rest."""
-        level = level or self._rules[rule].level
+        level, evidence = level or self._rules[rule].level, list(evidence)
         breach = self._breaches.get((rule, subject))
         if breach is None or (breach.level, level) == ("SHOULD", "MUST"):
-            breach = self._breaches[rule, subject] = _Breach(level, detail)
+            breach = self._breaches[rule, subject] = _Breach(level, detail, evidence)
         if breach.level == level:
             breach.seen.add(*evidence, times=times)
 
@@ -79,9 +81,12 @@ class Scorecard:
         """Give the reason to show if the rule ends up neither kept nor broken."""
         self._skip_reasons.setdefault((rule, subject), reason)
 
-    def doubt(self, subject: str, rule: str, reason: str) -> None:
-        """Keep the rule from passing: it looked broken, but that could not be proven."""
-        self._doubts.setdefault((rule, subject), reason)
+    def doubt(self, subject: str, rule: str, reason: str, cause: str | None = None) -> None:
+        """Keep the rule from passing: it looked broken, but that could not be proven.
+
+        `cause` is the broken rule that would explain it, if that is why.
+        """
+        self._doubts.setdefault((rule, subject), (reason, cause))
 
     def is_broken(self, subject: str, rule: str) -> bool:
         return (rule, subject) in self._breaches
@@ -92,18 +97,23 @@ class Scorecard:
                 yield self._verdict(rule, subject)
 
     def _verdict(self, rule: Rule, subject: str) -> Verdict:
-        def verdict(outcome: Outcome, detail: str) -> Verdict:
-            return Verdict(rule.id, rule.level, outcome, subject, rule.text, detail)
+        def verdict(outcome: Outcome, detail: str, cause: str | None = None) -> Verdict:
+            return Verdict(rule.id, rule.level, outcome, subject, rule.text, detail, cause=cause)
 
         if cause := next((each for each in rule.follows if self._masks(each, subject)), None):
-            return verdict("skip", f"It cannot be judged while {cause} is broken.")
+            return verdict("skip", f"It cannot be judged while {cause} is broken.", cause)
         if breach := self._breaches.get((rule.id, subject)):
             count, evidence = breach.seen.count, breach.seen.evidence
             detail = breach.detail + (f" That happened {count:,} times." if count > 1 else "")
-            outcome: Outcome = "fail" if breach.level == "MUST" else "warn"
-            return Verdict(rule.id, breach.level, outcome, subject, rule.text, detail, evidence)
+            return replace(
+                verdict("fail" if breach.level == "MUST" else "warn", detail),
+                level=breach.level,
+                evidence=evidence,
+                example=breach.example,
+                cells=breach.detail if isinstance(breach.detail, CellDetail) else None,
+            )
         if doubt := self._doubts.get((rule.id, subject)):
-            return verdict("skip", doubt)
+            return verdict("skip", *doubt)
         if times := self.times_kept[rule.id, subject]:
             return verdict("pass", "Kept once." if times == 1 else f"Kept {times:,} times.")
         return verdict(

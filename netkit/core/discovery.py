@@ -46,6 +46,10 @@ class Discovery:
             follow_up=follow_up,
         )
 
+    def moved_to(self, group: Endpoint | None) -> dict[Endpoint, Endpoint]:
+        """Each of its addresses, and the group that stands in for it."""
+        return dict.fromkeys(self.addresses, group) if group else {}
+
 
 @dataclass(frozen=True)
 class Game:

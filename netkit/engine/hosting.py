@@ -26,11 +26,12 @@ class Host:
         transport_class: str = SOCKETS,
         interfaces: Sequence[Interface] | None = None,
         overhears: bool = False,
+        group: Endpoint | None = None,
     ) -> None:
         """With `overhears`, the node gets announcements even if the protocol has no query."""
         discovery = protocol.discovery
-        groups = discovery.addresses if discovery else ()
-        shares_port = any(group.port == address.endpoint.port for group in groups)
+        groups = (group,) if group else discovery.addresses if discovery else ()
+        shares_port = any(each.port == address.endpoint.port for each in groups)
         address = replace(address, shares_port=shares_port)
         self.transport = transport = runner.listen(transport_class, address, node)
         self.local = transport.local
@@ -40,6 +41,7 @@ class Host:
         """Where it announces."""
         self.warnings: list[str] = []
         if discovery is not None and isinstance(transport, SocketTransport):
+            transport.moved_groups = discovery.moved_to(group)
             if interfaces is not None:
                 transport.interfaces = interfaces
             self.interfaces = transport.interfaces

@@ -12,8 +12,17 @@ from netkit.message import Endpoint
 from netkit.net.system.interfaces import interfaces_toward
 
 
-def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSPEC) -> Server:
-    """Listen for the server's announcement if the port is needed from it, or if asked to."""
+def locate(
+    target: Target,
+    *,
+    listen: bool = False,
+    family: int = socket.AF_UNSPEC,
+    group: Endpoint | None = None,
+) -> Server:
+    """Listen for the server's announcement if the port is needed from it, or if asked to.
+
+    `group` is where it may announce, besides its protocol's own.
+    """
     host = target.address(family)
     if target.transport == "udp" and target.group is None and ip_address(host).is_multicast:
         raise UsageError(f"{target} is a group; write its address, {host}")
@@ -21,12 +30,13 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
         return Server(target, target.group)
     discovery = target.protocol.discovery
     if target.port is not None:
-        games = _overhear(target, host) if listen and discovery and discovery.announces else []
+        listens = listen and discovery and discovery.announces
+        games = _overhear(target, host, group) if listens else []
         return Server(target, Endpoint.of(host, target.port), games)
     if discovery is None:
         raise UsageError(f"{target} needs a port: {target}:PORT")
 
-    games = _overhear(target, host)
+    games = _overhear(target, host, group)
     # A server on this machine is heard once for each interface; its port tells it from others.
     by_port = {game.endpoint.port: game for game in games}
     if not by_port:
@@ -39,12 +49,13 @@ def locate(target: Target, *, listen: bool = False, family: int = socket.AF_UNSP
     return Server(target, endpoint, games)
 
 
-def _overhear(target: Target, host: str) -> list[Game]:
+def _overhear(target: Target, host: str, group: Endpoint | None) -> list[Game]:
     interfaces = interfaces_toward(host)
     if not interfaces:
         return []
     try:
-        search = Search([target.protocol], interfaces, host=host, port=target.port)
+        also = [group] if group else []
+        search = Search([target.protocol], interfaces, host=host, port=target.port, also=also)
     except CannotRunError:
         if target.port is None:
             raise

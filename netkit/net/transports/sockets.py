@@ -33,6 +33,8 @@ class SocketTransport(Transport):
     def __init__(self, node: Node, socket: UdpSocket | TcpSocket) -> None:
         super().__init__(node)
         self.socket, self.local = socket, socket.local
+        self.moved_groups: dict[Endpoint, Endpoint] = {}
+        """For a protocol's own group, the one to send to and to hear instead."""
         self._listeners: list[GroupListener] = []
         self._reports_groups = False
         self._warnings: set[str] = set()
@@ -69,7 +71,7 @@ class SocketTransport(Transport):
     def join_groups(self, groups: Sequence[Endpoint], *, reports: bool = False) -> None:
         """Hear these groups. With `reports`, what any interface hears comes out as Traffic."""
         self._reports_groups = reports
-        for group in groups:
+        for group in dict.fromkeys(self.moved_groups.get(each, each) for each in groups):
             self._listeners += listeners_for(group, self.interfaces)
 
     @property
@@ -144,6 +146,7 @@ class SocketTransport(Transport):
 
     def _deliver(self, send: Send) -> list[Report]:
         if self.socket.peer is None and send.to.is_group:
+            send = Send(send.payload, self.moved_groups.get(send.to, send.to))
             return [report for each in self.interfaces for report in self._send(send, each)]
         return self._send(send, None)
 

@@ -8,7 +8,7 @@ from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
-from netkit.conformance.rules import Rule, Verdict, matching
+from netkit.conformance.rules import FINISHED, Rule, Verdict, matching
 from netkit.conformance.scenario import ALIVE
 from netkit.core.node import Event
 from netkit.engine.decode_setup import filter_for
@@ -60,7 +60,7 @@ def select(verdicts: Iterable[Verdict], rules: set[str], *, strict: bool) -> lis
     return [
         replace(each, verdict="fail") if strict and each.verdict == "warn" else each
         for each in verdicts
-        if each.rule in rules
+        if each.rule in rules or each.rule == FINISHED.id
     ]
 
 
@@ -98,7 +98,8 @@ def check_server(
     *,
     signals: bool = True,
 ) -> CheckResult:
-    protocol, server = target.protocol.require(Checkable), locate(target, listen=True)
+    protocol = target.protocol.require(Checkable)
+    server = locate(target, listen=True, group=options.group)
     scenario = protocol.scenario(server.peer(), options)
     with Runner(signals=signals) as runner:
         return _result_of(LiveCheck(runner, protocol, scenario, server, options, writer), on_event)

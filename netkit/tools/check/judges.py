@@ -12,6 +12,7 @@ from netkit.core.node import NEVER
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Span
 from netkit.protocol import Checkable, Protocol
+from netkit.tools.check.describing import DescribingJudge
 
 MAX_JUDGES = 2000
 _MAX_SENDERS = 2**16
@@ -70,7 +71,7 @@ class Judges:
                 )
             if len(self._judges) == MAX_JUDGES:
                 raise over_the_limit(MAX_JUDGES, "senders")
-            self._judges[protocol, sender] = protocol.judge(self._options)
+            self._judges[protocol, sender] = DescribingJudge(protocol, self._options)
         return self._judges[protocol, sender]
 
     def verdicts(self) -> list[Verdict]:

@@ -8,7 +8,7 @@ from time import monotonic
 from netkit.capture.synthesis import Mark
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
-from netkit.conformance.rules import Verdict
+from netkit.conformance.rules import Verdict, unfinished
 from netkit.conformance.scenario import Scenario
 from netkit.core.node import Event, Node
 from netkit.engine.runner import Monitor, Runner
@@ -20,6 +20,7 @@ from netkit.net.system.interfaces import is_own
 from netkit.net.transports import Address, Traffic, Transport
 from netkit.net.transports.sockets import SocketTransport
 from netkit.protocol import SOCKETS, Checkable
+from netkit.tools.check.describing import DescribingJudge
 
 HEARTBEAT = 0.1
 AFTERMATH = 0.5
@@ -67,8 +68,9 @@ class LiveCheck(Monitor):
             protocol, place.endpoint.port if isinstance(place, Server) else None, writer
         )
         self._runner, self._scenario, self._place = runner, scenario, place
-        self._judge, self._stalls = protocol.judge(options), Stalls(clock())
+        self._judge, self._stalls = DescribingJudge(protocol, options), Stalls(clock())
         self._groups = protocol.discovery.addresses if protocol.discovery else ()
+        self._moved = protocol.discovery.moved_to(options.group) if protocol.discovery else {}
         self._own: set[Endpoint] = set()
         self._frame_count = 0
         if self.recorder is not None:
@@ -103,8 +105,12 @@ class LiveCheck(Monitor):
         return KeyboardInterrupt() if self._runner.poller.stop_requested else self._scenario.error
 
     def verdicts(self) -> list[Verdict]:
-        found = [each for each in self._judge.verdicts() if each.subject == self._scenario.subject]
-        return found + self._scenario.extra_verdicts
+        scenario = self._scenario
+        found = [each for each in self._judge.verdicts() if each.subject == scenario.subject]
+        extra = list(scenario.extra_verdicts)
+        if scenario.shortfalls:
+            extra.append(unfinished(scenario.subject or "", " ".join(scenario.shortfalls)))
+        return found + self._judge.described(extra)
 
     def feed(self, traffic: Traffic) -> Sequence[Message]:
         if not traffic.outgoing and traffic.packet.src in self._own:
@@ -135,6 +141,8 @@ class LiveCheck(Monitor):
             transport = runner.listen(SOCKETS, Address(Endpoint.of(place, 0)), Node())
             transport.node = make_node(transport.local)
             runner.observe(transport, self)
+        if isinstance(transport, SocketTransport):
+            transport.moved_groups = self._moved
         self._own.add(transport.local)
         return transport
 
