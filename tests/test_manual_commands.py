@@ -13,17 +13,27 @@ from pathlib import Path
 from netkit.games.snake.codec import schema
 from tests.support.hosts import ENVIRONMENT, TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT
-from tests.support.web_servers import serve_beadgame
+from tests.support.schemas import ORBIT
+from tests.support.web_servers import certificate, serve_beadgame
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DATA = ROOT / "tests/carriers/data"
 FILES = {
     "captures": CAPTURES,
     "docs": ROOT / "docs",
     "game.pcap": CAPTURES / "snake-game.pcap",
     "ring_1.pcapng": CAPTURES / "cinemania-game.pcapng",
     "game.proto": Path(schema.__file__).with_name("modern.proto"),
+    "move.proto": ROOT / "tests/profile/data/move.proto",
+    "orbit.proto": ORBIT / "orbit.proto",
+    "keys.log": DATA / "tls/aes-128-gcm.keylog",
+    # Recorded for netkit on loopback, with grpcio and libenet at both ends.
+    "calls.pcap": DATA / "arena.pcap",
+    "enet.pcap": DATA / "enet.pcap",
+    "arena.proto": DATA / "arena.proto",
 }
-LISTENERS = ("netkit serve", "netkit proxy", "netkit doctor --listen")
+LOGIN = '\n[session]\nlogin = [{send = "hello"}, {expect = "ship"}]\n'
+NEEDS_OWN_HOST = r"netkit (serve|proxy|doctor --listen|replay .*239\.192)"
 
 
 def commands():
@@ -41,6 +51,10 @@ def try_out(host, command, folder):
     folder.mkdir()
     for name, source in FILES.items():
         (folder / name).symlink_to(source)
+    (folder / "game.toml").write_text((ORBIT / "orbit.toml").read_text() + LOGIN)
+    if "me.pem" in command:
+        certificate(folder).rename(folder / "me.pem")
+        (folder / "key.pem").rename(folder / "me.key")
     (folder / "join.json").write_text('{"player_name": "Ann"}')
     with subprocess.Popen(
         [*host.prefix, "sh", "-c", f"exec {sys.executable} -m {command}"],
@@ -74,7 +88,7 @@ def test_the_manuals_commands_are_accepted_and_run(lan, tmp_path):
     serve_beadgame(here, "--port 9487")
     shown = commands()
     hosts = [
-        lan.host(eth0=f"192.168.1.{100 + number}/24") if command.startswith(LISTENERS) else here
+        lan.host(eth0=f"192.168.1.{100 + number}/24") if re.match(NEEDS_OWN_HOST, command) else here
         for number, command in enumerate(shown)
     ]
     folders = [tmp_path / str(number) for number in range(len(shown))]

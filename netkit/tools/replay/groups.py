@@ -11,7 +11,7 @@ _MAX_DESTINATIONS = 20_000
 _MAX_LISTED = 12
 
 
-class Destinations:
+class RecordedDestinations:
     """Where a capture's datagrams went. A group gets those of one destination only."""
 
     def __init__(self, group: Endpoint, options: ReplayOptions) -> None:

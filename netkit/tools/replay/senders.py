@@ -9,7 +9,7 @@ from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
 from netkit.protocol import Protocol
-from netkit.tools.replay.groups import Destinations
+from netkit.tools.replay.groups import RecordedDestinations
 from netkit.tools.replay.replies import Replies
 
 _MAX_SURVEYED = 20_000
@@ -26,7 +26,7 @@ class SenderSelector(Selector):
     ) -> None:
         self._with_replies = with_replies
         self._protocol, self._transport, self._options = target.protocol, target.transport, options
-        self._destinations = Destinations(target.group, options) if target.group else None
+        self._destinations = RecordedDestinations(target.group, options) if target.group else None
 
     def survey(self, contents: Contents) -> bool:
         ours = (
