@@ -8,8 +8,9 @@ from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
 from netkit.protocol import Checkable, Decoder, Identifiable, Servable
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
+    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule, Verdict
     from netkit.conformance.scenario import Scenario
@@ -69,6 +70,16 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
         from netkit.games.cinemania.check.rules import RULES
 
         return RULES
+
+    def topics(self) -> Mapping[str, str]:
+        from netkit.games.cinemania.check.topics import TOPICS
+
+        return TOPICS
+
+    def explanations(self) -> Mapping[str, Explanation]:
+        from netkit.games.cinemania.check.explanations import EXPLANATIONS
+
+        return EXPLANATIONS
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.cinemania.check.judge import CinemaniaJudge

@@ -23,8 +23,9 @@ from netkit.protocol import (
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
+    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -99,6 +100,16 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         from netkit.games.hpw.check.rules import RULES
 
         return RULES
+
+    def topics(self) -> Mapping[str, str]:
+        from netkit.games.hpw.check.topics import TOPICS
+
+        return TOPICS
+
+    def explanations(self) -> Mapping[str, Explanation]:
+        from netkit.games.hpw.check.explanations import EXPLANATIONS
+
+        return EXPLANATIONS
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.hpw.check.judge import HpwJudge

@@ -27,12 +27,13 @@ from netkit.shape import Shape, Vocabulary
 from netkit.wire.protobuf.shapes import shape_of
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
+    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
-    from netkit.core.facts import Observer
+    from netkit.core.facts import Observer, Picture
     from netkit.core.node import Node
     from netkit.core.replay import ReplayAdapter, ReplayOptions
     from netkit.core.server import Service
@@ -114,6 +115,26 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
         from netkit.games.snake.check.rules import RULES
 
         return RULES
+
+    def topics(self) -> Mapping[str, str]:
+        from netkit.games.snake.check.topics import TOPICS
+
+        return TOPICS
+
+    def common_causes(self) -> Mapping[str, Sequence[str]]:
+        from netkit.games.snake.check.topics import COMMON_CAUSES
+
+        return COMMON_CAUSES
+
+    def explanations(self) -> Mapping[str, Explanation]:
+        from netkit.games.snake.check.explanations import EXPLANATIONS
+
+        return EXPLANATIONS
+
+    def draw_state(self, rule: str, message: Message, game: Game | None) -> Picture | None:
+        from netkit.games.snake.check.pictures import draw_state
+
+        return draw_state(rule, message, game)
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.snake.check.judge import SnakeJudge
