@@ -28,7 +28,7 @@ _COMMANDS = {
     "proxy": "Relay traffic, and decode, record, delay or drop it.",
     "check": "Say which rules of its protocol a program breaks.",
     "run": "Run your own checks, written in YAML.",
-    "doctor": "Find why a game is not seen on the LAN.",
+    "doctor": "Find why a game cannot be seen, joined or played.",
     "broadcast": "Announce a fake server.",
     "serve": "Run a server that follows the protocol.",
 }

@@ -42,7 +42,7 @@ def test_a_vpn_that_takes_the_group_is_named_and_the_printed_command_mends_it(ho
     (cause,) = causes(result)
     assert result.code == 1
     assert cause["check"] == "wrong_route"
-    assert "239.192.0.4 by zt5u4y25lk (ZeroTier)" in cause["detail"]
+    assert "239.192.0.4 and 224.0.2.60 by zt5u4y25lk (ZeroTier)" in cause["detail"]
     assert host.run("doctor --protocol snake --interface zt5u4y25lk").code == 0
     apply_fix(host, cause)
     assert host.run("doctor").code == 0
@@ -60,9 +60,55 @@ def test_ports_are_told_apart_by_how_they_are_held(host):
     sharing.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     sharing.bind(("0.0.0.0", 49099))
     ports = {r["port"]: r for r in host.run("doctor --json").records if r["check"] == "port"}
-    verdicts = {port: record["verdict"] for port, record in ports.items()}
+    verdicts = {port: ports[port]["verdict"] for port in (9192, 49099, 49098, 49091)}
     assert verdicts == {9192: "fail", 49099: "pass", 49098: "warn", 49091: "pass"}
     assert "(pid " in ports[9192]["holder"]
+
+
+def listen_on_tcp(host, address):
+    """Any program, known only by its socket."""
+    sock = host.socket(address, 7000, socket.SOCK_STREAM)
+    sock.listen(32)
+
+
+def test_a_running_game_is_described_and_the_command_opens_its_own_port(lan, host):
+    target = host.serve("snake --bind 0.0.0.0").target
+    host.firewall("input", "policy drop; udp dport 9192 accept")
+    result = host.run("doctor --json")
+    game, (cause,) = record_of(result, "game"), causes(result)
+    assert f"{game['protocol']}://10.1.0.2:{game['port']}" == target
+    assert game["announces_to"] == ["239.192.0.4:9192"]
+    assert (result.code, cause["check"]) == (1, "port_blocked")
+    apply_fix(host, cause)
+    assert lan.host(eth0="10.1.0.3/24").run(f"ping -c 1 {target}").code == 0
+
+
+def test_any_program_may_be_the_game_and_is_let_in_by_tcp(lan, host):
+    listen_on_tcp(host, "0.0.0.0")
+    host.firewall("input", "policy drop")
+    (cause,) = causes(host.run("doctor --json"))
+    assert cause["check"] == "port_blocked"
+    apply_fix(host, cause)
+    assert lan.host(eth0="10.1.0.3/24").run("ping -c 1 tcp://10.1.0.2:7000").code == 0
+
+
+def test_a_game_on_loopback_is_named(host):
+    host.serve("snake")
+    assert [each["check"] for each in causes(host.run("doctor --json"))] == ["bind_address"]
+
+
+def test_ones_own_address_is_recognised(host):
+    assert causes(host.run("doctor 10.1.0.2 --json"))[0]["check"] == "own_address"
+
+
+def test_a_terminal_gets_a_checklist_that_stops_where_the_way_does(lan, host):
+    listen_on_tcp(lan.host(eth0="10.1.0.3/24"), "127.0.0.1")
+    terminal = Terminal(host, "doctor tcp://10.1.0.3:7000")
+    assert terminal.finish() == 1
+    steps = [line.split()[:2] for line in terminal.text.splitlines() if line[:4].isupper()]
+    assert steps[:4] == [["PASS", "route"], ["PASS", "ARP"], ["PASS", "host"], ["FAIL", "port"]]
+    assert "delay" not in terminal.text
+    assert "127.0.0.1" in terminal.text
 
 
 def test_a_profile_gives_the_ports(host):
@@ -92,7 +138,8 @@ def test_a_terminal_gets_a_table_and_commands_that_can_be_copied(host):
         ("--watch", "needs a HOST"),
         ("10.1.0.255", "the address that"),
         ("239.192.0.4", "the address that"),
-        ("fd00::1", "IPv4"),
+        ("tcp://10.1.0.3", "needs a port"),
+        ("gamebox.invalid", "cannot resolve 'gamebox.invalid'"),
         (":9192", "give a name or an IPv4 address"),
         ("10.1", "'10.1' is not an IP address; give a name or an IPv4 address"),
         ("--protocol raw", "no port or group"),

@@ -1,4 +1,4 @@
-"""Two machines, on LANs that are each broken in one way."""
+"""Two doctors and no game, on LANs that are each broken in one way."""
 
 import socket
 import time
@@ -38,7 +38,7 @@ def test_a_healthy_lan_has_no_fault_and_a_running_game_loses_nothing(lan):
     game.bind(("0.0.0.0", 49099))
     snake = pair.client.serve("snake --bind 0.0.0.0")
     listener = pair.listen()
-    doctor = pair.client.start(f"doctor {LISTENER} --json")
+    doctor = pair.client.start(f"doctor {LISTENER} --json --protocol snake")
     player, moves, heard = pair.client.socket(CLIENT), [], []
     while doctor.popen.poll() is None and len(moves) < 3000:
         moves.append(b"move %d" % len(moves))
@@ -48,18 +48,19 @@ def test_a_healthy_lan_has_no_fault_and_a_running_game_loses_nothing(lan):
     result = doctor.finish()
 
     assert result.code == 0
-    assert causes(result) == []
+    assert [(each["check"], each["verdict"]) for each in causes(result)] == [("no_game", "warn")]
     assert deliveries(result) == HEALTHY
     assert record_of(result, "hops")["routers"] == 0
     assert record_of(result, "rtt")["median_ms"] > 0
     size = record_of(result, "size")
     assert size["largest_unfragmented"] == 1472
     assert size["largest_fragmented"] == 65507
-    assert [data for data, _ in heard + drain(game) if data.startswith(b"move")] == moves
-    assert [dst["port"] for dst in record_of(result, "unicast")["lanes"]].count(49099) == 0
+    assert [data for data, _ in heard + drain(game)] == moves
     found = pair.listener.run("discover --json --protocol snake").records
     assert [each["target"] for each in found] == [snake.target]
-    assert f"{CLIENT} called; its unicast, broadcast, multicast" in listener.interrupt().out
+    assert (
+        f"{CLIENT} called; its one-to-one traffic, broadcast, multicast" in listener.interrupt().out
+    )
 
 
 def test_multicast_dropped(lan):
@@ -93,7 +94,8 @@ def test_inbound_blocked_at_the_client_by_a_firewall_that_admits_replies(lan):
 def test_inbound_blocked_at_the_client_altogether(lan):
     pair = neighbours(lan)
     pair.client.firewall("input", "meta l4proto udp drop")
-    first_cause(pair, "inbound_blocked", "unknown fail, unknown fail, unknown fail")
+    pair.listen()
+    assert causes(pair.run_doctor())[0]["check"] == "inbound_blocked"
 
 
 def test_the_group_routed_to_a_vpn(lan):
@@ -149,15 +151,21 @@ def test_one_way_loss(lan):
 def test_a_port_already_taken(lan):
     pair = neighbours(lan)
     pair.listener.socket("0.0.0.0", 9192)
-    result, cause = first_cause(pair, "port", HEALTHY)
+    _, cause = first_cause(pair, "port", HEALTHY)
     assert f"9192 (snake) on {LISTENER} is held by" in cause["detail"]
-    assert "239.192.0.4:9192" in record_of(result, "coverage")["detail"]
 
 
-def test_no_listener(lan):
+def test_no_listener_is_no_cause(lan):
     result = neighbours(lan).run_doctor()
     assert result.code == 1
-    assert causes(result)[0]["check"] == "no_listener"
+    assert [each["check"] for each in causes(result)] == ["no_game"]
+
+
+def test_a_watch_finds_no_loss_where_there_is_none(lan):
+    pair = neighbours(lan)
+    pair.listen()
+    result = pair.run_doctor("--watch --duration 6s")
+    assert {each["loss_percent"] for each in result.records if "loss_percent" in each} == {0}
 
 
 def test_watch_catches_multicast_that_stops(lan):

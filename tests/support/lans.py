@@ -44,10 +44,10 @@ def across_a_router(lan):
 
 def add_adapter(host, name, address):
     """One that leads nowhere, as a VPN's does with nobody else on it."""
-    host.shell(f"ip link add name {name} type veth peer name void")
+    host.shell(f"ip link add name {name} type veth peer name _{name}")
     host.shell(f"ip address add {address} dev {name}")
     host.shell(f"ip link set {name} up")
-    host.shell("ip link set void up")
+    host.shell(f"ip link set _{name} up")
     wait_until(lambda: "state UP" in host.shell(f"ip link show dev {name}"))
 
 

@@ -4,12 +4,15 @@ from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface
 
 from netkit import registry
+from netkit.message import Endpoint
 from netkit.net.system.firewall import Firewall
 from netkit.tools.doctor.destinations import Destinations
 from netkit.tools.doctor.machine import Link, Machine, Route
-from netkit.tools.doctor.measurements import Count, Measurements, ProbeFlow, Side
+from netkit.tools.doctor.measurements import HERE, Count, Measurements, ProbeFlow, Side
+from netkit.tools.doctor.path import Attempt, GamePath, PlayerPath
 
-DESTINATIONS = Destinations.of([registry.find("snake"), registry.find("hpw")])
+DESTINATIONS = Destinations((registry.find("snake"), registry.find("hpw")))
+HOST = "192.168.1.20"
 PLATFORMS = ("linux", "darwin", "win32")
 ADAPTERS = {"linux": "eth0", "darwin": "en0", "win32": "Ethernet 2"}
 FIREWALLS = {"linux": "ufw", "darwin": "the macOS firewall", "win32": "Windows Firewall"}
@@ -44,7 +47,7 @@ def measurements(here, there, lost=lambda flow: 0, refusals=None, **changes):
     sides = (
         Side(name, each, each.links[0], Route(peer, each.links[0].name, "LAN"), refused)
         for name, each, peer, refused in (
-            ("this machine", here, host, refusals or {}),
+            (HERE, here, host, refusals or {}),
             (str(host), there, own, {}),
         )
     )
@@ -53,7 +56,31 @@ def measurements(here, there, lost=lambda flow: 0, refusals=None, **changes):
     )
 
 
-def silence(here, host="192.168.1.20", refusals=None, **changes):
-    route = Route(IPv4Address(host), here.routes[0].interface, "LAN")
-    side = Side("this machine", here, here.links[0], route, refusals or {})
-    return Measurements(DESTINATIONS, IPv4Address(host), side, None, **changes)
+def attempt(outcome="open", times_ms=(1.0,) * 6, **more):
+    times = times_ms if outcome == "open" else ()
+    return Attempt(Endpoint(f"{HOST}:7000"), outcome, times, **{"pings": 6} | more)
+
+
+def game(outcome="open", transport="udp", **more):
+    """An announced game, unless `heard_at` is given."""
+    group = (Endpoint("239.192.0.4:9192"),)
+    facts = {"attempt": attempt(outcome), "groups": group, "heard_at": group} | more
+    return GamePath("snake", transport, 7000, **facts)
+
+
+def alone(here, *games, host=HOST, knock="closed", refusals=None, **changes):
+    route = Route(IPv4Address(host), here.routes[0].interface, here.routes[0].kind)
+    side = Side(HERE, here, here.links[0], route, refusals or {})
+    knocked = Attempt(Endpoint.of(host, 19192), knock)
+    return replace(PlayerPath(host, (route.host,), side, knocked, games, arp="present"), **changes)
+
+
+def with_listener(lanes, *games, hosting=None, **changes):
+    lanes = replace(lanes, there=replace(lanes.there, hosting=hosting or lanes.there.hosting))
+    knock = Attempt(
+        Endpoint.of(str(lanes.host), 19192), "closed" if lanes.round_trips else "silent"
+    )
+    path = PlayerPath(
+        str(lanes.host), (lanes.host,), lanes.here, knock, games, arp="present", lanes=lanes
+    )
+    return replace(path, **changes)

@@ -1,5 +1,6 @@
 """Telling a real network adapter from those that VPNs, containers and virtual machines add."""
 
+import platform
 import re
 import sys
 from functools import cache
@@ -13,6 +14,7 @@ from netkit.net.system.programs import output_of
 Kind = Literal[
     "LAN", "Wi-Fi", "Hamachi", "Radmin", "ZeroTier", "Tailscale", "VPN", "Docker", "VM", "loopback"
 ]
+Guest = Literal["Docker", "WSL2", "VirtualBox"]
 
 # How names begin on Linux and macOS, and what Windows calls the adapter. The first match wins.
 _NAMES: dict[Kind, str] = {
@@ -34,6 +36,9 @@ _NETWORKS: dict[Kind, IPv4Network] = {
 _CARRIER_GRADE = IPv4Network("100.64.0.0/10")
 _VIRTUALBOX_HOST = IPv4Interface("192.168.56.1/24")
 _CONTAINER_POOLS = (IPv4Network("172.16.0.0/12"), IPv4Network("10.88.0.0/15"))
+_VIRTUALBOX_GUEST = IPv4Interface("10.0.2.15/24")
+GUEST_POOLS = (*_CONTAINER_POOLS, _VIRTUALBOX_GUEST.network, IPv4Network("192.168.122.0/24"))
+"""Where Docker, WSL2, Podman, VirtualBox and libvirt take their guests' addresses from."""
 
 
 def kind_of(interface: Interface) -> Kind:
@@ -57,12 +62,16 @@ def classify(interface: Interface, hint: Kind | None = None) -> Kind:
     return named or "LAN"
 
 
-def is_behind_bridge(interface: Interface) -> bool:
-    """Whether this is a container's end of a Docker or Podman bridge, and not the host's own."""
-    if not any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv")):
-        return False
+def guest_kind(interface: Interface) -> Guest | None:
+    """What kind of guest this machine is, if the interface leads only to its host."""
+    if _VIRTUALBOX_GUEST in interface.addresses:
+        return "VirtualBox"
+    if not any(own.ip in pool for own in interface.addresses for pool in _CONTAINER_POOLS):
+        return None
     is_veth = _setting(interface.name, "iflink") != _setting(interface.name, "ifindex")
-    return is_veth and any(own.ip in n for own in interface.addresses for n in _CONTAINER_POOLS)
+    if is_veth and any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv")):
+        return "Docker"
+    return "WSL2" if "WSL2" in platform.release() else None
 
 
 def wifi_ports(listing: str) -> list[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from netkit.net.system.nftables import Chain, Crossing, Ruleset
 from netkit.net.system.programs import output_of
 
 MAC_FIREWALL = "/usr/libexec/ApplicationFirewall/socketfilterfw"
@@ -21,21 +22,38 @@ class Firewall:
     name: Literal["ufw", "firewalld", "nftables", "Windows Firewall", "the macOS firewall"] | None
     is_on: bool | None
     """Whether it filters inbound traffic, or None when that cannot be read."""
-    admits_replies: bool = True
-    chain: tuple[str, ...] = ()
-    """For nftables: the family, table and name of a chain that drops."""
+    chain: Chain | None = None
+    """For nftables: a chain that may drop what comes in."""
 
 
 UNREADABLE = Firewall(None, None)
 
 
+class Rules:
+    """The firewall as it is now, and what it does to a packet."""
+
+    def __init__(self) -> None:
+        self._ruleset: Ruleset | None = None
+        self.firewall = UNREADABLE
+        if listing := output_of("nft", "--json", "--terse", "list", "ruleset"):  # needs root
+            with suppress(ValueError):
+                self._ruleset, self.firewall = Ruleset(listing), from_nftables(listing)
+        else:
+            self.firewall = read_firewall()
+
+    def dropping(self, *crossings: Crossing) -> tuple[Chain, ...] | None:
+        """The chains that drop one of the packets, or None if it is not known whether any does."""
+        if self._ruleset is not None:
+            return self._ruleset.dropping(*crossings)
+        return () if self.firewall.is_on is False else None
+
+
 def read_firewall() -> Firewall:
+    """What any user may read."""
     if sys.platform == "win32":
         return _windows_firewall()
     if sys.platform == "darwin":
         return from_socketfilterfw(output_of(MAC_FIREWALL, "--getglobalstate") or "")
-    if ruleset := output_of("nft", "--json", "--terse", "list", "ruleset"):  # needs root
-        return from_nftables(ruleset)
     with suppress(OSError):
         if re.search(rb"^ENABLED=yes", Path("/etc/ufw/ufw.conf").read_bytes(), re.MULTILINE):
             return Firewall("ufw", True)
@@ -70,7 +88,7 @@ def from_nftables(ruleset: str) -> Firewall:
                 return Firewall("firewalld", True)
             if '"target": "ufw-' in text:
                 return Firewall("ufw", True)
-            return Firewall("nftables", True, bool(re.search("established|conntrack", text)), key)
+            return Firewall("nftables", True, Chain(*key))
     return Firewall("nftables", False)
 
 

@@ -1,11 +1,13 @@
 """This machine's network interfaces, and which of them the system would choose."""
 
+import re
 import socket
 import struct
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Interface, ip_address
+from pathlib import Path
 
 from netkit.errors import CannotRunError, unknown_name
 from netkit.message import BROADCAST, Endpoint
@@ -114,6 +116,16 @@ def reachable_address(bound_to: str) -> str:
 
 def is_own(endpoint: Endpoint) -> bool:
     return any(interface.owns(endpoint.host) for interface in all_interfaces())
+
+
+def joined_groups() -> set[str]:
+    """The multicast groups that programs on this machine have joined. Only Linux tells."""
+    try:
+        listing = Path("/proc/net/igmp").read_text()
+    except OSError:
+        return set()
+    numbers = (int(each, 16) for each in re.findall(r"^\t+([\dA-F]{8}) ", listing, re.MULTILINE))
+    return {socket.inet_ntoa(struct.pack("I", number)) for number in numbers}
 
 
 def route_to(host: str, interfaces: Sequence[Interface]) -> str | None:

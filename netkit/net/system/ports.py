@@ -16,6 +16,8 @@ class Holder(NamedTuple):
     pid: int | None
     """The pid and the program are None for another user's process."""
     program: str | None
+    port: int = 0
+    transport: str = "udp"
 
 
 def claim(local: Endpoint) -> UdpSocket:
@@ -41,18 +43,24 @@ def is_free(port: int, transport: str = "udp") -> bool:
 
 
 def holders(port: int, transport: str = "udp") -> list[Holder]:
-    """Other processes' sockets on the port. macOS lists them only for root."""
+    """Other processes' sockets on the port."""
+    return [each for each in listening() or () if (each.port, each.transport) == (port, transport)]
+
+
+def listening() -> list[Holder] | None:
+    """Other processes' sockets that anyone may send to. macOS lists them only for root."""
     import psutil
 
     try:
-        sockets = psutil.net_connections("tcp" if transport == "tcp" else "udp")
+        sockets = psutil.net_connections("inet")
     except (psutil.Error, OSError):
-        return []
+        return None
     found = []
     for each in sockets:
-        if each.laddr and each.laddr.port == port and not each.raddr and each.pid != os.getpid():
+        if each.laddr and not each.raddr and each.pid != os.getpid():
             program = None
             with suppress(psutil.Error):
                 program = psutil.Process(each.pid).name() if each.pid else None
-            found.append(Holder(each.laddr.ip, each.pid, program))
+            transport = "tcp" if each.type == socket.SOCK_STREAM else "udp"
+            found.append(Holder(each.laddr.ip, each.pid, program, each.laddr.port, transport))
     return found

@@ -1,95 +1,69 @@
-"""`netkit doctor`: why machines do not see each other's games.
+"""`netkit doctor`: why a player cannot see, join or enjoy a game.
 
-`machine` reads one machine's settings, and `probing` measures the network between two. The rest is
-a pure function of those facts: `results` states them, `causes` explains them, and `fixes` knows
-each system's commands.
+`machine` and `hosting` read one machine's settings and games, and `probing` follows the way to
+another. The rest is a pure function of those facts: `checklist` and `results` state them, `causes`
+explains them, and `fixes` knows each system's commands.
 """
 
-import socket
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import TYPE_CHECKING
 
-from netkit.carriers.status import StatusProtocol
-from netkit.engine.dispatch import choose
-from netkit.engine.target import split_address
-from netkit.errors import UsageError
-from netkit.message import Endpoint
-from netkit.net.addresses import resolve
 from netkit.net.poller import Poller
 from netkit.net.system.capturing import may_capture
+from netkit.net.system.firewall import Rules
 from netkit.net.system.interfaces import lan_interfaces, usable_interfaces
 from netkit.tools.doctor.causes import diagnose
-from netkit.tools.doctor.causes.one_machine import check_machine
+from netkit.tools.doctor.causes.one_machine import check_machine, players_links
 from netkit.tools.doctor.destinations import DELIVERIES, Delivery, Destinations
 from netkit.tools.doctor.finding import Finding
+from netkit.tools.doctor.hosting import LocalGames
 from netkit.tools.doctor.machine import read_machine
 from netkit.tools.doctor.measurements import DIRECTIONS, Direction, Measurements
-from netkit.tools.doctor.probing.client import ProbeRound, Progress
 from netkit.tools.doctor.probing.sockets import ProbeSockets
+from netkit.tools.doctor.probing.walk import Walk
 from netkit.tools.doctor.results import delivery_result
-
-if TYPE_CHECKING:
-    from netkit.profile import Profile
+from netkit.tools.doctor.wanted import Wanted
 
 _ROUND_TIME = 7
-
-
-def destinations_for(
-    protocol_names: Sequence[str], profile: "Profile | None", port: int, *, between_machines: bool
-) -> Destinations:
-    """Return what to test for the games that are named, or else for all that have discovery."""
-    chosen = choose(protocol_names, profile).protocols
-    usual = [each for each in chosen if each.discovery and not isinstance(each, StatusProtocol)]
-    on_lan = chosen if protocol_names or profile else usual
-    for each in on_lan if between_machines else ():
-        if each.transport == "tcp" and each.discovery is None:
-            raise UsageError(
-                f"between machines only UDP is tested; for {each.name}, use `netkit ping`"
-            )
-    return Destinations.of(on_lan, port)
+_PAUSE = 1.0  # a host rations its ICMP errors to one a second
 
 
 def check_this_machine(destinations: Destinations, interface_names: Sequence[str]) -> list[Finding]:
     if interface_names:
         lan_interfaces(interface_names)  # refuses a name that is unknown or has no address
-    machine = read_machine(destinations, usable_interfaces())
-    return check_machine(machine, destinations, may_capture(), interface_names)
+    interfaces, rules = usable_interfaces(), Rules()
+    machine = read_machine(destinations, interfaces, rules.firewall)
+    with LocalGames(destinations) as games:
+        games.refresh(machine, interfaces, rules)
+        if games.has_programs:
+            games.listen(games.seconds_to_hear_all)
+        hosting = games.read(next(iter(players_links(machine, interface_names)), None))
+    return check_machine(machine, hosting, destinations, may_capture(), interface_names)
 
 
-def check_peer(
-    destinations: Destinations, host: str, duration: float, poller: Poller, progress: Progress
+def check_path(
+    wanted: Wanted, duration: float, poller: Poller
 ) -> Iterator[tuple[float, list[Finding]]]:
-    """Yield each round's start time and findings, until `duration` or the listener ends."""
-    with ProbeSockets(destinations, or_any_port=True) as sockets:
+    """Yield each round's start time and findings, until `duration` or a listener ends."""
+    with ProbeSockets(wanted.destinations, or_any_port=True) as sockets:
         start, history, elapsed = time.monotonic(), History(), 0.0
         while True:
-            current = ProbeRound(sockets, host, poller, progress, is_first=not elapsed)
-            if (measured := current.run()) is None:
+            walk = Walk(wanted, sockets, poller, is_first=not elapsed)
+            path = walk.run()
+            if poller.stop_requested:
                 return
-            yield elapsed, diagnose(history.add(measured, elapsed))
-            report, elapsed = current.log.report, time.monotonic() - start
-            if elapsed >= duration or (report and report.seconds_left < _ROUND_TIME):
+            yield (
+                elapsed,
+                diagnose(replace(path, lanes=path.lanes and history.add(path.lanes, elapsed))),
+            )
+            left = walk.seconds_of_listener
+            if time.monotonic() - start >= duration or (left is not None and left < _ROUND_TIME):
                 return
-            sockets.refusals.clear()
-
-
-def peer_address(text: str) -> str:
-    """Resolve HOST, which may be a target pasted from `discover`."""
-    advice = "give a name or an IPv4 address, as LAN games use"
-    try:
-        host, _ = split_address(text.strip().rpartition("://")[2].removesuffix("/"))
-    except ValueError as error:
-        raise UsageError(f"bad HOST '{text}': {error}; {advice}") from None
-    if not host or ":" in host:
-        raise UsageError(f"bad HOST '{text}': {advice}")
-    address = resolve(host, socket.AF_INET)
-    is_subnet = any(address in each.broadcast_addresses for each in usable_interfaces())
-    if is_subnet or address == "0.0.0.0" or Endpoint.of(address, 0).is_group:
-        raise UsageError(f"bad HOST '{text}': give the address that `doctor --listen` printed")
-    return address
+            poller.wait((), time.monotonic() + _PAUSE)
+            sockets.refresh()
+            elapsed = time.monotonic() - start
 
 
 class History:
@@ -107,9 +81,7 @@ class History:
             flows = measured.flows(*key)
             if delivery_result(measured, *key).verdict in ("pass", "warn"):
                 self._has_worked.add(key)
-            elif key in self._has_worked and (
-                measured.there is None or any(map(measured.is_dead, flows))
-            ):
+            elif key in self._has_worked and any(map(measured.is_dead, flows)):
                 self._outages.setdefault(key, elapsed)
         return replace(
             measured,

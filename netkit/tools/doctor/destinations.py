@@ -1,9 +1,8 @@
 """The addresses and ports that doctor tests, each by unicast, broadcast or multicast."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 from netkit.errors import UsageError
 from netkit.message import BROADCAST, Endpoint
@@ -16,44 +15,55 @@ PEER = "0.0.0.0"
 
 Delivery = Literal["unicast", "broadcast", "multicast"]
 DELIVERIES: tuple[Delivery, ...] = ("unicast", "broadcast", "multicast")
+IN_WORDS = {"unicast": "one-to-one traffic", "broadcast": "broadcast", "multicast": "multicast"}
 
 
 def delivery_of(dst: Endpoint) -> Delivery:
     return "unicast" if dst.host == PEER else "broadcast" if dst.host == BROADCAST else "multicast"
 
 
+def announced_at(game: Protocol) -> tuple[Endpoint, ...]:
+    return game.discovery.addresses if game.discovery and game.discovery.announces else ()
+
+
 @dataclass(frozen=True)
 class Destinations:
     """The games' destinations, and doctor's own, which show whether a fault is a game's alone.
 
-    What goes to a game's group leaves as the routing table says, as the game's would. What goes to
-    doctor's own leaves by every interface.
+    A game's group and its port are tested apart, so that no game hears a probe: the group on
+    doctor's port, by the routing table, and the port by unicast, while doctor holds it.
     """
 
-    groups: tuple[Endpoint, ...]
-    ports: tuple[tuple[str, int, str], ...]
-    """The game, number and transport of each port."""
+    games: tuple[Protocol, ...]
     own_port: int = PORT
 
-    @classmethod
-    def of(cls, protocols: Sequence[Protocol], own_port: int = PORT) -> Self:
-        groups: list[Endpoint] = []
+    def __post_init__(self) -> None:
+        for game, port, transport in self.ports:
+            if (port, transport) == (self.own_port, "udp"):
+                raise UsageError(f"{game} uses port {port}; give doctor another with --port")
+
+    @cached_property
+    def announced_at(self) -> list[Endpoint]:
+        return list(dict.fromkeys(each for game in self.games for each in announced_at(game)))
+
+    @cached_property
+    def ports(self) -> list[tuple[str, int, str]]:
+        """The game, number and transport of each port."""
         ports: dict[tuple[int, str], str] = {}
-        for protocol in protocols:
-            if protocol.discovery is None and protocol.default_port is None:
-                raise UsageError(
-                    f"{protocol.name} has no port or group to test; a profile gives them"
-                    " as ports and under [discovery]"
-                )
-            for group in protocol.discovery.addresses if protocol.discovery else ():
-                groups.append(group)
-                ports[group.port, "udp"] = protocol.name
-            if protocol.default_port is not None:
-                ports[protocol.default_port, protocol.transport] = protocol.name
-        if game := ports.get((own_port, "udp")):
-            raise UsageError(f"{game} uses port {own_port}; give doctor another with --port")
-        named = tuple((game, port, transport) for (port, transport), game in ports.items())
-        return cls(tuple(dict.fromkeys(groups)), named, own_port)
+        for game in self.games:
+            ports |= {(group.port, "udp"): game.name for group in announced_at(game)}
+            if game.default_port is not None:
+                ports[game.default_port, game.transport] = game.name
+        return [(name, port, transport) for (port, transport), name in ports.items()]
+
+    @cached_property
+    def groups(self) -> list[Endpoint]:
+        """The games' groups, with no port."""
+        addresses = (each for g in self.games if g.discovery for each in g.discovery.addresses)
+        return list(dict.fromkeys(Endpoint.of(each.host, 0) for each in addresses))
+
+    def on_the_wire(self, group: Endpoint) -> Endpoint:
+        return Endpoint.of(group.host, self.own_port)
 
     @property
     def unicasts(self) -> list[Endpoint]:

@@ -2,11 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
-from ipaddress import IPv4Interface, IPv4Network
+from collections.abc import Iterable, Iterator, Sequence
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from typing import NamedTuple
 
 from netkit.message import BROADCAST
-from netkit.net.system.firewall import MAC_FIREWALL
+from netkit.net.system.firewall import MAC_FIREWALL, Firewall
+from netkit.net.system.nftables import Chain
 from netkit.tools.doctor.finding import Fix
 from netkit.tools.doctor.machine import Link, Machine, Port, Route
 
@@ -24,7 +26,7 @@ def _reroute(machine: Machine, route: Route, link: Link) -> Iterator[str]:
     if machine.platform == "darwin":
         yield f"sudo route -n add -host {host} -interface {name}"
     elif machine.platform != "win32":
-        yield f"sudo ip route replace {host}/32 dev {_word(machine, link.name.partition(':')[0])}"
+        yield f"sudo ip route replace {host}/32 dev {_word(machine, link.device)}"
     elif host.is_multicast or str(host) == BROADCAST:
         # Windows has a route for every group on every adapter, and takes the lowest metric.
         yield f"Set-NetIPInterface -InterfaceAlias {name} -InterfaceMetric 1"
@@ -35,39 +37,95 @@ def _reroute(machine: Machine, route: Route, link: Link) -> Iterator[str]:
         yield f"New-NetRoute -DestinationPrefix {host}/32 -InterfaceAlias {name}"
 
 
-def open_ports(
-    machine: Machine, where: str, link: Link | None, peers: IPv4Network, ports: Iterable[int] = ()
+class Opening(NamedTuple):
+    """Traffic that a firewall should let through."""
+
+    peers: IPv4Network
+    transport: str = "udp"
+    ports: Sequence[int] = ()
+    """With none, any: a game may choose one at random."""
+    is_client: bool = False
+    """Whether the ports are the peers', and not this machine's."""
+
+
+def open_firewall(
+    machine: Machine,
+    where: str,
+    link: Link | None,
+    openings: Sequence[Opening],
+    chains: Sequence[Chain] | None = None,
 ) -> Fix:
-    """Admit UDP from `peers` alone: to `ports`, or to any, as a game may choose one at random."""
-    numbers = sorted(set(ports))
-    listed, firewall = ",".join(map(str, numbers)), machine.firewall
+    """`chains` are those that are known to drop the traffic."""
     if machine.platform == "win32":
-        rule = "New-NetFirewallRule -DisplayName 'LAN games' -Direction Inbound -Protocol UDP"
-        rule += f"{f' -LocalPort {listed}' if listed else ''} -RemoteAddress {peers} -Action Allow"
         alias = f" -InterfaceAlias {_word(machine, link.name)}" if link else ""
         private = f"Set-NetConnectionProfile{alias} -NetworkCategory Private"
-        return Fix(f"On {where}, if you trust this network, {_ADMINISTRATOR}:", (private, rule))
+        text = f"On {where}, if you trust this network, {_ADMINISTRATOR}:"
+        return Fix(text, (private, *map(_windows_rule, openings)))
     if machine.platform == "darwin":
         steps = ("--setblockall off", "--add PROGRAM", "--unblockapp PROGRAM")
         return Fix(
             f"On {where}, with the game's path, and then Python's, as PROGRAM:",
             tuple(f"sudo {MAC_FIREWALL} {step}" for step in steps),
         )
+    commands = tuple(c for each in openings for c in _linux_rules(machine.firewall, each, chains))
+    if not commands:
+        return Fix(f"On {where}, `sudo netkit doctor` reads the rules and prints the command.")
+    return Fix(f"On {where}, if you trust this network:", commands)
+
+
+def _windows_rule(opening: Opening) -> str:
+    peers, transport, ports, is_client = opening
+    direction, end = ("Outbound", "Remote") if is_client else ("Inbound", "Local")
+    listed = f" -{end}Port {_listed(ports)}" if ports else ""
+    return (
+        f"New-NetFirewallRule -DisplayName 'LAN games' -Direction {direction}"
+        f" -Protocol {transport.upper()}{listed} -RemoteAddress {peers} -Action Allow"
+    )
+
+
+def _linux_rules(
+    firewall: Firewall, opening: Opening, chains: Sequence[Chain] | None
+) -> Iterator[str]:
+    peers, transport, ports, is_client = opening
     if firewall.name == "ufw":
-        commands = [f"sudo ufw allow proto udp from {peers}"]
-        commands[0] += f" to any port {listed}" if listed else ""
-    elif firewall.name == "firewalld":
+        ends = (
+            f"out proto {transport} to {peers}" if is_client else f"proto {transport} from {peers}"
+        )
+        place = " port" if is_client else " to any port"
+        yield f"sudo ufw allow {ends}" + (f"{place} {_listed(ports)}" if ports else "")
+    elif firewall.name == "firewalld" and not is_client:
         rule = "sudo firewall-cmd --add-rich-rule='rule family=ipv4 source address={} {} accept'"
-        matches = [f"port port={n} protocol=udp" for n in numbers] or ["protocol value=udp"]
-        commands = [rule.format(peers, match) for match in matches]
-    elif firewall.chain and all(re.fullmatch(r"\w[\w.-]*", part) for part in firewall.chain):
-        match = f"udp dport '{{ {listed} }}'" if listed else "meta l4proto udp"
-        chain = " ".join(firewall.chain)
-        commands = [f"sudo nft insert rule {chain} ip saddr {peers} {match} accept"]
+        matches = [f"port port={number} protocol={transport}" for number in ports]
+        yield from (rule.format(peers, m) for m in matches or [f"protocol value={transport}"])
     else:
-        match = f" -m multiport --dports {listed}" if listed else ""
-        commands = [f"sudo iptables -I INPUT -s {peers} -p udp{match} -j ACCEPT"]
-    return Fix(f"On {where}, if you trust this network:", tuple(commands))
+        numbers = f"'{{ {_listed(ports)} }}'" if ports[1:] else _listed(ports)
+        for chain in chains or filter(None, [firewall.chain]):
+            names = chain.family, chain.table, chain.name
+            address = "daddr" if chain.is_outbound else "saddr"
+            end = "dport" if chain.is_outbound == is_client else "sport"
+            match = f"{transport} {end} {numbers}" if ports else f"meta l4proto {transport}"
+            if all(re.fullmatch(r"\w[\w.-]*", name) for name in names):
+                yield f"sudo nft insert rule {' '.join(names)} ip {address} {peers} {match} accept"
+
+
+def _listed(ports: Iterable[int]) -> str:
+    return ",".join(map(str, sorted(set(ports))))
+
+
+def route_to_peer(
+    machine: Machine, where: str, peer: object, link: Link, via: str | None = None
+) -> Fix:
+    """Reach one machine by `link`, and from its address."""
+    if machine.platform != "linux":
+        return routes(machine, where, [Route(IPv4Address(peer), None)], link)
+    step = f"via {via} " if via else ""
+    device = _word(machine, link.device)
+    command = f"sudo ip route replace {peer}/32 {step}dev {device} src {link.address.ip}"
+    return Fix(f"On {where}:", (command,))
+
+
+def loosen_rp_filter(machine: Machine, link: Link) -> str:
+    return f"sudo sysctl -w {_word(machine, f'net/ipv4/conf/{link.device}/rp_filter=2')}"
 
 
 def show_outbound_rules(machine: Machine, where: str) -> Fix:
@@ -75,8 +133,10 @@ def show_outbound_rules(machine: Machine, where: str) -> Fix:
         "win32": "Get-NetFirewallRule -Direction Outbound -Action Block -Enabled True",
         "darwin": "sudo pfctl -s rules",
     }.get(machine.platform, "sudo nft list ruleset")
-    text = f"On {where}, turn on the VPN's setting that allows the LAN, or find the rule with:"
-    return Fix(text, (command,))
+    return Fix(
+        f"On {where}, turn on the VPN's setting that allows the LAN, or find the rule with"
+        f" `{command}`."
+    )
 
 
 def netmask(machine: Machine, where: str, link: Link, prefix_length: int) -> Fix:
@@ -108,16 +168,19 @@ def find_holder(machine: Machine, where: str, port: Port) -> Fix:
         "win32": f"Get-Process -Id ({cmdlet} -LocalPort {number}).OwningProcess",
         "darwin": f"sudo lsof -nP -i{port.transport.upper()}:{number}",
     }.get(machine.platform, f"sudo ss -lnp --{port.transport} 'sport = :{number}'")
-    return Fix(f"Unless it is the game, close that program. On {where}, this shows it:", (command,))
+    return Fix(f"Unless it is the game, close that program. On {where}, `{command}` shows it.")
 
 
-def renew_address(machine: Machine, link: Link) -> Fix:
+def renew_address(machine: Machine, where: str, link: Link) -> Fix:
     name = _word(machine, link.name)
     command = {
         "win32": f"ipconfig /renew {name}",
         "darwin": f"sudo ipconfig set {name} DHCP",
     }.get(machine.platform, f"sudo nmcli device connect {name}")
-    return Fix("Unless the others have such an address too, check the router, then:", (command,))
+    return Fix(
+        f"That is fine on one cable with no router. If there is one, check it, and on {where} run"
+        f" `{command}`."
+    )
 
 
 def _word(machine: Machine, text: str) -> str:

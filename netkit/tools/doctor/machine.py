@@ -2,17 +2,19 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv4Interface, ip_address
 from typing import Literal
 
-from netkit.errors import CannotRunError
+from netkit.errors import CannotRunError, NegativeAnswerError
 from netkit.message import Endpoint
 from netkit.net.groups import can_bind
 from netkit.net.system import ports
-from netkit.net.system.adapters import Kind, is_behind_bridge, kind_of
-from netkit.net.system.firewall import Firewall, read_firewall
-from netkit.net.system.interfaces import Interface, route_to
+from netkit.net.system.adapters import Guest, Kind, guest_kind, kind_of
+from netkit.net.system.firewall import Firewall
+from netkit.net.system.interfaces import Interface, all_interfaces, route_to
+from netkit.net.system.neighbours import has_strict_rp_filter, own_macs
 from netkit.net.udp import UdpSocket
 from netkit.tools.doctor.destinations import Destinations
 
@@ -25,7 +27,10 @@ class Link:
     kind: Kind
     address: IPv4Interface
     mtu: int = 1500
-    is_behind_bridge: bool = False
+    guest: Guest | None = None
+    """What kind of guest the machine is, if this interface leads only to its host."""
+    mac: str | None = None
+    has_strict_rp_filter: bool = False
 
     def __str__(self) -> str:
         return f"{self.name} ({self.kind})"
@@ -38,12 +43,23 @@ class Link:
     def has_subnet(self) -> bool:
         return self.address.network.prefixlen < 31
 
-    def reaches(self, host: IPv4Address) -> bool:
-        """Whether the host can be reached without a router."""
-        return host in self.address.network
+    @property
+    def device(self) -> str:
+        return self.name.partition(":")[0]  # eth0:1 is another address on eth0
 
-    def is_on(self, interface_name: str) -> bool:
-        return self.name.partition(":")[0] == interface_name.partition(":")[0]
+    @property
+    def some_neighbour(self) -> IPv4Address:
+        """An address that another player on this network might have."""
+        network = self.address.network
+        last = network.broadcast_address - 1 if self.has_subnet else network.network_address
+        return network.network_address + 1 if last == self.address.ip and self.has_subnet else last
+
+    def reaches(self, host: object) -> bool:
+        """Whether the host can be reached without a router."""
+        return isinstance(host, IPv4Address) and host in self.address.network
+
+    def is_on(self, interface_name: str | None) -> bool:
+        return self.device == (interface_name or "").partition(":")[0]
 
 
 @dataclass(frozen=True)
@@ -52,10 +68,18 @@ class Route:
     interface: str | None
     """The outgoing interface, or None if there is no route."""
     kind: Kind | None = None
+    source: IPv4Interface | None = None
+    """The address that a program's datagrams to one host come from, unless it chooses."""
 
     @property
     def exit(self) -> str:
         return f"{self.interface} ({self.kind or 'no address'})"
+
+    @property
+    def is_into_guests(self) -> bool:
+        """Whether the host's address lies in the subnet of this machine's containers or VMs."""
+        is_on_link = self.source is not None and self.host in self.source.network
+        return is_on_link and self.kind in ("Docker", "VM")
 
 
 @dataclass(frozen=True)
@@ -76,31 +100,59 @@ class Machine:
     """The route to each game's group."""
     ports: tuple[Port, ...]
     firewall: Firewall
+    macs: tuple[str, ...] = ()
+    """Those of all its links, since Linux may answer ARP by any of them."""
 
-    def for_network(self, interface_name: str) -> "Machine":
-        """Return what may be reported on one network, without the addresses on the others."""
-        links = tuple(link for link in self.links if link.is_on(interface_name))
-        held = tuple(port for port in self.ports if port.state != "free")
-        return replace(self, links=links, ports=held)
+    def for_network(self, interface_name: str, wanted: IPv4Address | None = None) -> "Machine":
+        """Return what may be reported on one network: of the others, only the `wanted` one."""
+        own = [link.address.ip for link in self.links if link.is_on(interface_name)]
+        links = (
+            link
+            for link in self.links
+            if link.is_on(interface_name) or any(map(link.reaches, [*own, wanted]))
+        )
+        return replace(
+            self,
+            links=tuple(sorted(links, key=lambda link: not link.is_on(interface_name))),
+            ports=tuple(port for port in self.ports if port.state != "free"),
+        )
+
+    def link_with(self, address: object) -> Link | None:
+        return next((link for link in self.links if link.address.ip == address), None)
 
 
-def read_machine(destinations: Destinations, interfaces: Sequence[Interface]) -> Machine:
+def read_machine(
+    destinations: Destinations, interfaces: Sequence[Interface], firewall: Firewall
+) -> Machine:
     """Read this machine's settings. This process must hold none of the games' ports."""
+    macs = own_macs()
     links = tuple(
-        Link(each.name, kind_of(each), address, each.mtu, is_behind_bridge(each))
+        Link(
+            each.name,
+            kind_of(each),
+            address,
+            each.mtu,
+            guest_kind(each),
+            macs.get(each.name),
+            has_strict_rp_filter(each.name),
+        )
         for each in interfaces
         for address in each.addresses
     )
-    hosts = dict.fromkeys(group.host for group in destinations.groups)
-    routes = tuple(find_route(host, interfaces) for host in hosts)
-    held = tuple(_port(*port, destinations.groups) for port in destinations.ports)
-    return Machine(sys.platform, links, routes, held, read_firewall())
+    routes = tuple(find_route(group.host) for group in destinations.groups)
+    held = tuple(_port(*port, destinations.announced_at) for port in destinations.ports)
+    used = dict.fromkeys(link.mac for link in links if link.kind not in ("loopback", "Docker"))
+    return Machine(sys.platform, links, routes, held, firewall, tuple(filter(None, used)))
 
 
-def find_route(host: str, interfaces: Sequence[Interface]) -> Route:
-    name = route_to(host, interfaces)
+def find_route(host: str) -> Route:
+    interfaces = [each for each in all_interfaces() if each.addresses]  # an idle bridge is down
+    name, source = route_to(host, interfaces), None
     kind = next((kind_of(each) for each in interfaces if each.name == name), None)
-    return Route(IPv4Address(host), name, kind)
+    with suppress(NegativeAnswerError):  # no route, or a broadcast address
+        own = IPv4Address(UdpSocket.address_facing(Endpoint.of(host, 9)))
+        source = next((a for each in interfaces for a in each.addresses if a.ip == own), None)
+    return Route(IPv4Address(host), name, kind, source)
 
 
 def _port(game: str, number: int, transport: str, groups: Sequence[Endpoint]) -> Port:

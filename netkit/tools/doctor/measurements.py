@@ -1,4 +1,4 @@
-"""What one round of probes between two machines measured."""
+"""What one round of probes between two doctors measured."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple
 
 from netkit.message import Endpoint
 from netkit.tools.doctor.destinations import Delivery, Destinations, delivery_of
+from netkit.tools.doctor.hosting import Hosting
 from netkit.tools.doctor.machine import Link, Machine, Route
 from netkit.tools.doctor.probing.report import Refusal
 
 Direction = Literal["out", "in"]
 DIRECTIONS: tuple[Direction, ...] = ("out", "in")
+HERE = "this machine"
 
 _CHANCE = 0.002
 """Below this, a flow's silence is not put down to bad luck."""
@@ -44,6 +46,9 @@ class Side:
     route: Route | None
     """The route to the other side, if known."""
     refusals: dict[str, Refusal] = field(default_factory=dict)
+    peer_macs: tuple[str, ...] = ()
+    """The MAC addresses that answered it for the other side's address, the one in use first."""
+    hosting: Hosting = field(default_factory=Hosting)
 
 
 @dataclass(frozen=True)
@@ -51,25 +56,15 @@ class Measurements:
     destinations: Destinations
     host: IPv4Address
     here: Side
-    there: Side | None
-    """The listener's side, or None if nothing was heard from it."""
+    there: Side
     counts: dict[ProbeFlow, Count] = field(default_factory=dict)
     """The counts of the flows that could be tested."""
-    icmp_error: Literal["closed", "unreachable"] | None = None
-    """What ICMP said about doctor's port there."""
     round_trips: tuple[float, ...] = ()
     routers: int | None = None
     largest_whole: int | None = None
     largest_in_fragments: int | None = None
     outages: dict[tuple[Delivery, Direction], float] = field(default_factory=dict)
     """What stopped during a watch, and after how many seconds."""
-
-    @property
-    def is_firewalled(self) -> bool:
-        """Whether all is silent, and this machine's firewall would drop even a reply."""
-        firewall = self.here.machine.firewall
-        is_silent = self.there is None and self.icmp_error is None and not self.here.refusals
-        return is_silent and bool(firewall.is_on) and not firewall.admits_replies
 
     def is_own(self, flow: ProbeFlow) -> bool:
         return flow.dst.port == self.destinations.own_port

@@ -1,23 +1,34 @@
 """The measurements as findings: what arrived, round trips, hops and sizes. Causes come later."""
 
+from collections import Counter
+from collections.abc import Iterator
 from itertools import product
 from statistics import median
 
 from netkit.tools.doctor.destinations import DELIVERIES, Delivery
 from netkit.tools.doctor.finding import Finding, Fix, Verdict
 from netkit.tools.doctor.measurements import DIRECTIONS, Count, Direction, Measurements
+from netkit.tools.doctor.path import SLOW_MS
 
 FULL_SIZE = 1472
 """The largest UDP payload in one Ethernet frame."""
 
 _FEWEST_LOST = 3
 _TOLERABLE_LOSS = {"unicast": 0.02, "broadcast": 0.2, "multicast": 0.2}
-_ADVICE = dict.fromkeys(("fail", "warn"), Fix("See the ranked causes."))
 
 
 def results(measured: Measurements) -> list[Finding]:
     deliveries = [delivery_result(measured, *each) for each in product(DELIVERIES, DIRECTIONS)]
-    return [*deliveries, _round_trip(measured), _hops(measured), _sizes(measured)]
+    figures = [_round_trip(measured), _hops(measured), _sizes(measured)]
+    return [*deliveries, *figures, *_untested(measured)]
+
+
+def _untested(measured: Measurements) -> Iterator[Finding]:
+    tested = Counter(flow.dst for flow in measured.counts)
+    if missing := [group.host for group in measured.destinations.groups if tested[group] < 2]:
+        detail = f"{', '.join(missing)} could not be tested both ways"
+        fix = Fix("Give both doctors the same --protocol or --profile.")
+        yield Finding("coverage", "unknown", detail, fix)
 
 
 def is_lossy(delivery: Delivery, count: Count) -> bool:
@@ -33,33 +44,33 @@ def delivery_result(measured: Measurements, delivery: Delivery, direction: Direc
     working = [flow for flow in judged if measured.works(flow)]
     counted = working or dead
     total = measured.sum_of(counted)
-    is_unanswered = measured.there is None and not measured.is_firewalled
     verdict: Verdict
     if dead:
         verdict = "warn" if games and all(map(measured.is_own, dead)) and working else "fail"
-        where = ", ".join(f.dst if delivery == "multicast" else f"port {f.dst.port}" for f in dead)
+        where = ", ".join(
+            f"port {f.dst.port}" if delivery == "unicast" else f.dst.host for f in dead
+        )
         detail = f"nothing arrived on {where}" if working else "nothing arrived"
     elif working:
         verdict = "warn" if is_lossy(delivery, total) else "pass"
         detail = f"{total.received} of {total.sent} arrived"
         if delivery != "unicast" and not games:
-            detail += ", on doctor's own port only"
-    elif measured.is_firewalled and direction == "in":
-        verdict, detail = "fail", "nothing arrived"
-    elif is_unanswered and (delivery, direction) == ("unicast", "out"):
-        verdict, detail = "fail", "no answer"
+            detail += ", for doctor's own group only"
     else:
         verdict, detail = "unknown", "could not be tested"
     facts = {
         "direction": direction,
         "loss_percent": round(100 * total.loss, 1) if counted else None,
         "lanes": [
-            {"group": None if delivery == "unicast" else flow.dst.host, "port": flow.dst.port}
+            {
+                "group": None if delivery == "unicast" else flow.dst.host,
+                "port": flow.dst.port or measured.destinations.own_port,
+            }
             | measured.counts[flow]._asdict()
             for flow in flows
         ],
     }
-    return Finding(delivery, verdict, detail, _ADVICE.get(verdict), facts)
+    return Finding(delivery, verdict, detail, facts=facts)
 
 
 def size_verdict(measured: Measurements) -> Verdict:
@@ -78,7 +89,9 @@ def _round_trip(measured: Measurements) -> Finding:
         return Finding("rtt", "unknown", "no round trip was completed", facts={"median_ms": None})
     middle, worst = (1000 * pick(measured.round_trips) for pick in (median, max))
     detail = f"a round trip takes {middle:.2f} ms, and at worst {worst:.2f} ms"
-    return Finding("rtt", "pass", detail, facts={"median_ms": round(middle, 3)})
+    return Finding(
+        "rtt", "warn" if middle > SLOW_MS else "pass", detail, facts={"median_ms": round(middle, 3)}
+    )
 
 
 def _hops(measured: Measurements) -> Finding:
@@ -96,4 +109,4 @@ def _sizes(measured: Measurements) -> Finding:
         detail = f"datagrams arrive up to {whole:,} bytes whole, and {in_fragments:,} in fragments"
     verdict = size_verdict(measured)
     facts = {"largest_unfragmented": whole, "largest_fragmented": in_fragments}
-    return Finding("size", verdict, detail, _ADVICE.get(verdict), facts)
+    return Finding("size", verdict, detail, facts=facts)

@@ -1,9 +1,12 @@
+"""Causes that the probes between two doctors show."""
+
 import shlex
 from dataclasses import replace
 
 import pytest
 
 from netkit.net.system.firewall import Firewall
+from netkit.net.system.nftables import Chain
 from netkit.tools.doctor import History
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.machine import Port
@@ -15,7 +18,7 @@ from tests.support.measurements import (
     machine,
     measurements,
     routes,
-    silence,
+    with_listener,
 )
 
 HERE, THERE = machine("linux"), "192.168.1.20/24"
@@ -23,7 +26,9 @@ TAKEN = Port("snake", 9192, "udp", "taken", "java (pid 7)")
 
 
 def causes(facts):
-    return [finding for finding in diagnose(facts) if finding.rank]
+    """Between two doctors, with no game running."""
+    found = diagnose(with_listener(facts))
+    return [finding for finding in found if finding.rank and finding.check != "no_game"]
 
 
 def groups(flow):
@@ -83,7 +88,7 @@ FAULTS = {
         ("join by address",) * 3,
     ),
     "container": (
-        ({"address": "172.17.0.2/16", "adapter": {"is_behind_bridge": True}}, groups, {}),
+        ({"address": "172.17.0.2/16", "adapter": {"guest": "Docker"}}, groups, {}),
         "container",
         ("--network host",) * 3,
     ),
@@ -137,6 +142,15 @@ def test_two_faults_are_both_named_with_the_certain_one_first():
     assert [cause.check for cause in found] == ["wrong_route", "broadcast_dropped"]
 
 
+def test_no_cause_says_that_what_another_blames_arrives():
+    found = causes(
+        measurements(HERE, machine("linux", THERE), lambda f: f.dst in DESTINATIONS.groups)
+    )
+    assert [each.detail.partition("while ")[2] for each in found] == [
+        "one-to-one traffic arrives"
+    ] * 2
+
+
 def test_a_flow_that_is_silent_by_chance_under_heavy_loss_is_not_called_blocked():
     facts = measurements(HERE, machine("linux", THERE), lambda flow: 0.7 * (flow.direction == "in"))
     facts.counts[ProbeFlow(DESTINATIONS.groups[0], "in")] = Count(7, 0)
@@ -144,47 +158,22 @@ def test_a_flow_that_is_silent_by_chance_under_heavy_loss_is_not_called_blocked(
 
 
 @pytest.mark.parametrize(
-    ("facts", "checks"),
-    [
-        (silence(HERE, icmp_error="closed"), ["no_listener"]),
-        (silence(HERE, icmp_error="unreachable"), ["unreachable"]),
-        (silence(HERE), ["no_answer"]),
-        (silence(HERE, "192.168.2.20"), ["different_subnets", "no_answer"]),
-        (silence(machine("linux", routes=routes(None)), "192.168.2.20"), ["no_route"]),
-        (silence(machine("linux", routes=routes("tun0"))), ["wrong_route", "no_answer"]),
-        (silence(machine("win32", firewall_on=True)), ["no_answer", "inbound_blocked"]),
-        (
-            silence(machine("linux", firewall=Firewall("nftables", True, admits_replies=False))),
-            ["inbound_blocked", "no_answer"],
-        ),
-        (
-            silence(HERE, refusals={DESTINATIONS.own_unicast: "forbidden"}),
-            ["outbound_blocked", "no_answer"],
-        ),
-        (
-            silence(machine("darwin"), refusals={DESTINATIONS.own_unicast: "unreachable"}),
-            ["local_network_permission", "no_answer"],
-        ),
-    ],
-)
-def test_when_nothing_is_heard(facts, checks):
-    assert [cause.check for cause in causes(facts)] == checks
-
-
-@pytest.mark.parametrize(
     ("firewall", "command"),
     [
         (Firewall("firewalld", True), "sudo firewall-cmd --add-rich-rule="),
-        (Firewall("nftables", True, chain=("inet", "f", "in")), "sudo nft insert rule inet f in "),
-        (Firewall("nftables", True, chain=("inet", "f; flush ruleset", "x")), "sudo iptables -I"),
-        (Firewall(None, None), "sudo iptables -I INPUT -s 192.168.1.0/24"),
+        (Firewall("nftables", True, Chain("inet", "f", "in")), "sudo nft insert rule inet f in "),
+        (
+            Firewall("nftables", True, Chain("inet", "f; flush ruleset", "x")),
+            "`sudo netkit doctor`",
+        ),
+        (Firewall(None, None), "`sudo netkit doctor`"),
     ],
 )
 def test_each_linux_firewall_gets_its_own_command(firewall, command):
     facts = measurements(
         HERE, machine("linux", THERE, firewall=firewall), lambda f: f.direction == "out"
     )
-    assert causes(facts)[0].fix.commands[0].startswith(command)
+    assert command in str(causes(facts)[0].fix)
 
 
 def test_a_name_from_the_other_machine_stays_one_word_in_a_command():

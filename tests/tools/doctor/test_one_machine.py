@@ -2,14 +2,14 @@ import pytest
 
 from netkit.net.system.firewall import UNREADABLE
 from netkit.tools.doctor.causes.one_machine import check_machine
+from netkit.tools.doctor.hosting import Announcement, Hosting, ServerSocket
 from netkit.tools.doctor.machine import Port
 from tests.support.measurements import ADAPTERS, DESTINATIONS, PLATFORMS, link, machine, routes
 
 
-def causes(facts, chosen=()):
-    return [
-        finding for finding in check_machine(facts, DESTINATIONS, False, chosen) if finding.rank
-    ]
+def causes(facts, chosen=(), hosting=None):
+    findings = check_machine(facts, hosting or Hosting(), DESTINATIONS, False, chosen)
+    return [finding for finding in findings if finding.rank]
 
 
 def beside(platform, other, **changes):
@@ -28,7 +28,9 @@ def test_faults_that_one_machine_can_see(platform):
         (machine(platform, routes=routes(None, None)), ["no_route"]),
         (beside(platform, link("docker0", "192.168.0.1/20", "Docker")), ["overlap"]),
         (machine(platform, "169.254.3.4/16"), ["no_dhcp"]),
-        (machine(platform, "172.17.0.2/16", adapter={"is_behind_bridge": True}), ["container"]),
+        (machine(platform, "172.17.0.2/16", adapter={"guest": "Docker"}), ["container"]),
+        (machine(platform, "172.20.3.4/20", adapter={"guest": "WSL2"}), ["nat"]),
+        (machine(platform, "169.254.3.4/16", routes=routes(None)), ["no_dhcp", "no_route"]),
         (machine(platform, links=(link("lo", "127.0.0.1/8", "loopback"),)), ["no_network"]),
         (machine(platform, firewall_on=True, routes=routes(None)), ["no_route", "firewall"]),
     ]
@@ -42,3 +44,18 @@ def test_for_players_on_a_vpn_it_is_the_lan_that_is_the_wrong_way(platform):
     (cause,) = causes(beside(platform, link("zt0", "10.147.17.5/24", "ZeroTier")), ["zt0"])
     assert f"by {ADAPTERS[platform]} (LAN), and not by zt0 (ZeroTier)" in cause.detail
     assert "zt0" in cause.fix.commands[0]
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_a_running_game_is_judged_by_what_it_does_and_not_by_the_routes(platform):
+    facts = machine(platform, routes=routes(None, None))
+    sock = ServerSocket("java", 7, "udp", "0.0.0.0", 41000, "snake")
+
+    def checks(ttl):
+        heard = Announcement("snake", 41000, ("239.192.0.4:9192",), (ADAPTERS[platform],), ttl)
+        return [
+            each.check for each in causes(facts, (), Hosting((sock,), True, (heard,), ("snake",)))
+        ]
+
+    assert checks(ttl=1) == []
+    assert checks(ttl=0) == ["announcement"]

@@ -1,14 +1,13 @@
 import random
 import zlib
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import orjson
 import pytest
 
-from netkit import registry
-from netkit.games.snake.decoder import read
-from netkit.message import Endpoint, Packet
+from netkit.net.system.nftables import Chain
 from netkit.tools.doctor.causes import diagnose
+from netkit.tools.doctor.hosting import Announcement, Hosting, ServerSocket
 from netkit.tools.doctor.machine import Port
 from netkit.tools.doctor.probing.datagrams import (
     LARGEST,
@@ -21,7 +20,7 @@ from netkit.tools.doctor.probing.datagrams import (
 )
 from netkit.tools.doctor.probing.report import ProbeCounts, Report, parse_report
 from netkit.tools.doctor.probing.sizes import SizeSearch
-from tests.support.measurements import DESTINATIONS, machine, measurements
+from tests.support.measurements import DESTINATIONS, game, machine, measurements, with_listener
 
 PROBE = Probe(
     ProbeType.REPORT, Flag.WHOLE, b"12345678", "10.0.0.1", DESTINATIONS.groups[0], 7, body=b"body"
@@ -31,22 +30,40 @@ MACHINE = machine(
 )
 COUNTS = {str(dst): 90 + n for n, dst in enumerate(DESTINATIONS.all)}
 PROBE_COUNTS = ProbeCounts("0123456789abcdef", 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
-REPORT = Report(MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, PROBE_COUNTS)
+SOCKET = ServerSocket(
+    "javaw.exe", 4120, "udp", "::1", 7000, "snake", None, (Chain("ip", "t", "i"),)
+)
+HOSTING = Hosting(
+    (SOCKET,), True, (Announcement("snake", 7000, ("224.0.0.1:9192",), ("lo",), 1),), ("snake",)
+)
+REPORT = Report(
+    MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, PROBE_COUNTS, HOSTING
+)
 
 
 @pytest.mark.parametrize("size", [SMALLEST + 4, 135, SAFE_SIZE, 16391, LARGEST])
-def test_a_probe_survives_and_is_nothing_to_a_game(size):
+def test_a_probe_survives(size):
     data = PROBE.encode(size)
     assert len(data) == size
     assert parse(data) == PROBE
-    assert read(data).WhichOneof("Type") is None  # but it does parse
-    packet = Packet(None, None, Endpoint("10.0.0.1:5"), Endpoint("10.0.0.2:49099"), data)
-    assert registry.find("hpw").decoder().recognise(packet) is None
 
 
 def test_a_report_survives_and_fits_the_smallest_mtu():
     assert parse_report(REPORT.encode()) == REPORT
     assert SMALLEST + len(REPORT.encode()) <= SAFE_SIZE
+
+
+def test_the_fullest_report_fits_one_frame():
+    rng = random.Random(7)
+    sockets = tuple(
+        replace(
+            SOCKET, name=rng.randbytes(6).hex(), pid=rng.randrange(2**22), port=rng.randrange(2**16)
+        )
+        for _ in range(12)
+    )
+    heard = tuple(replace(HOSTING.announcements[0], port=each.port) for each in sockets[:8])
+    report = replace(REPORT, hosting=Hosting(sockets, False, heard))
+    assert SMALLEST + len(report.encode()) <= 1100
 
 
 def test_damaged_probes_are_refused_or_read_as_they_are():
@@ -88,9 +105,9 @@ def test_a_report_of_the_wrong_shape_is_refused_and_any_other_can_be_judged():
         node[key] = rng.choice(oddities)
         if report := parse_report(zlib.compress(orjson.dumps(tree))):
             accepted += 1
-            findings = diagnose(
-                measurements(machine("linux"), report.machine, lambda _: rng.randrange(2))
-            )
+            lanes = measurements(machine("linux"), report.machine, lambda _: rng.randrange(2))
+            games = rng.choice([(), [game("silent", heard_at=())], [game(heard_at=())]])
+            findings = diagnose(with_listener(lanes, *games, hosting=report.hosting))
             assert orjson.dumps([finding.record() for finding in findings])
     assert 50 < accepted < 750
 

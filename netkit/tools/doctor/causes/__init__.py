@@ -1,46 +1,107 @@
-"""The likely causes of a fault, as a pure function of the measurements.
+"""The likely causes of a fault, as a pure function of what was measured.
 
-To add a cause, write a function in `settings` or `traffic`, and list it in `_CAUSES`.
+They follow the player's way: `reach` for the host, then for each game `port`, `listing` and
+`quality`. Those draw on `server` for the game's own machine, and on `network` for the probes
+between two doctors.
 """
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
-from netkit.tools.doctor.causes import settings, silence, traffic
-from netkit.tools.doctor.causes.diagnosis import Diagnosis
-from netkit.tools.doctor.finding import Finding, Fix, ranked
-from netkit.tools.doctor.measurements import Measurements
+from netkit.tools.doctor.causes import listing, network, port, quality, reach
+from netkit.tools.doctor.checklist import checklist
+from netkit.tools.doctor.finding import Finding, Fix, as_warnings, ranked
+from netkit.tools.doctor.path import SLOW_MS, GamePath, PlayerPath
 from netkit.tools.doctor.results import results
 
-# The strongest evidence first: what is read from settings, then what is inferred from traffic.
-_CAUSES = (
-    settings.container,
-    settings.virtual_network,
-    settings.subnets,
-    settings.routes,
-    settings.refusals,
-    traffic.outages,
-    traffic.inbound_blocked,
-    traffic.ports_blocked,
-    traffic.delivery_dropped,
-    settings.held_ports,
-    traffic.loss,
-    traffic.small_mtu,
-)
+
+def diagnose(path: PlayerPath) -> list[Finding]:
+    """Return the checklist, the results of any probes between doctors, and the likely causes."""
+    causes = ranked(_causes(path))
+    probes = results(path.lanes) if path.lanes else []
+    if not any(each.verdict == "fail" for each in causes):
+        probes = as_warnings(probes)  # the game does not need what failed
+    return [*checklist(path, causes), *probes, *causes]
 
 
-def diagnose(measured: Measurements) -> list[Finding]:
-    """Return the results of the probes, then the likely causes."""
-    if measured.there is None:
-        return [*results(measured), *ranked(silence.no_answer(measured))]
-    diagnosis = Diagnosis(measured, measured.there)
-    causes = [cause for find in _CAUSES for cause in find(diagnosis)]
-    return [*results(measured), *_untested(measured), *ranked(causes)]
+def _causes(path: PlayerPath) -> list[Finding]:
+    is_answered = any(game.is_answered for game in path.games)
+    duplicates = list(reach.duplicate_address(path))
+    if not is_answered:
+        if duplicates:
+            return duplicates
+        if not (path.is_reached or path.is_own) and (causes := reach.unreached(path)):
+            return causes
+    if not path.games:
+        return _without_a_game(path)
+    causes = [cause for game in path.games for cause in _of_game(path, game)]
+    if path.lanes and path.games[0].is_presumed:
+        others = network.against_any_game(path.lanes)
+        causes += as_warnings(others) if is_answered else others
+    elif path.lanes and is_answered:
+        causes = _with_probes(path, causes, network.against_play(path.lanes))
+    if path.is_own:
+        return _at_own_address(path, causes)
+    return [*as_warnings(duplicates), *causes]
 
 
-def _untested(measured: Measurements) -> Iterator[Finding]:
-    tested = Counter(flow.dst for flow in measured.counts)
-    if missing := [group for group in measured.destinations.groups if tested[group] < 2]:
-        detail = f"{', '.join(missing)} could not be tested both ways"
-        fix = Fix("Free the port, and give both doctors the same --protocol or --profile.")
-        yield Finding("coverage", "unknown", detail, fix)
+def _of_game(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
+    if game.port is None:
+        yield from listing.no_game(path, game)
+        return
+    shut = [] if game.is_answered else port.unanswered(path, game)
+    yield from shut
+    yield from port.address_family(path, game)
+    if game.attempt is not None and game.is_answered:
+        yield from quality.latency(path, game.attempt, game.name, is_tcp=game.transport == "tcp")
+        yield from quality.loss(path, game.attempt) if game.transport == "udp" else ()
+    if game.is_announced:
+        yield from listing.joins_elsewhere(path, game)
+    elif game.groups and _is_second_fault(path, game, shut):
+        yield from listing.unannounced(path, game)
+
+
+def _is_second_fault(path: PlayerPath, game: GamePath, shut: list[Finding]) -> bool:
+    """Whether the game is known to run, and what shuts its port would not also hide it."""
+    if not shut:
+        return True
+    is_running = bool(
+        game.heard_at or (path.there and path.there.hosting.on(game.transport, game.port))
+    )
+    return is_running and game.announces and all(each.check == "port_blocked" for each in shut)
+
+
+def _with_probes(path: PlayerPath, causes: list[Finding], probed: list[Finding]) -> list[Finding]:
+    """Add what the doctors' many probes show of loss, which says more than the game's few pings."""
+    losses = [each for each in probed if each.check == "loss"]
+    # The game answers, so small datagrams pass. A queue explains a loss, but for TCP the reverse.
+    rest = [
+        replace(e, verdict="warn") if e.check == "mtu" else e for e in probed if e not in losses
+    ]
+    if losses:
+        causes = [each for each in causes if each.check != "loss"]
+    is_queued = (
+        path.lanes is not None and 1000 * min(path.lanes.round_trips, default=1) > SLOW_MS / 2
+    )
+    return [*causes, *losses, *rest] if is_queued else [*losses, *causes, *rest]
+
+
+def _without_a_game(path: PlayerPath) -> list[Finding]:
+    missing = listing.no_game(path, None)
+    if path.is_own:
+        return _at_own_address(path, missing)
+    slow = list(quality.latency(path, path.knock, str(path.host), is_tcp=True))
+    if path.lanes is None:
+        return [*missing, *slow]
+    # Two doctors can test a network before any game is started.
+    return [*slow, *network.against_any_game(path.lanes), *as_warnings(missing)]
+
+
+def _at_own_address(path: PlayerPath, causes: list[Finding]) -> list[Finding]:
+    """With no game here, another machine was probably meant."""
+    is_empty = any(each.check == "no_game" for each in causes)
+    if path.host.is_loopback and not is_empty:
+        return causes
+    detail = f"{path.host} is this machine's own address"
+    fix = Fix("Run this on a player's machine, with the address of the one that hosts the game.")
+    return [Finding("own_address", "fail" if is_empty else "warn", detail, fix), *causes]

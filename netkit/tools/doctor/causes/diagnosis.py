@@ -1,4 +1,4 @@
-"""The state that the causes share: the measurements, and what is still unexplained."""
+"""The state that the causes in `settings` and `traffic` share: what is still unexplained."""
 
 from collections.abc import Iterable
 from ipaddress import IPv4Network
@@ -23,7 +23,8 @@ class Viewpoint(NamedTuple):
         peers = IPv4Network(peer.address.ip if peer else "0.0.0.0")
         if link and peer and link.reaches(peer.address.ip):
             peers = link.address.network
-        return fixes.open_ports(self.side.machine, self.side.name, link, peers, ports)
+        opening = fixes.Opening(peers, "udp", tuple(ports))
+        return fixes.open_firewall(self.side.machine, self.side.name, link, [opening])
 
     @property
     def firewall_note(self) -> str:
@@ -34,13 +35,14 @@ class Viewpoint(NamedTuple):
 class Diagnosis:
     """Each dead flow is explained once, so a symptom is not listed beside its cause."""
 
-    def __init__(self, measured: Measurements, there: Side) -> None:
-        self.measured, self.here, self.there = measured, measured.here, there
-        self.unexplained = [flow for flow in measured.counts if measured.is_dead(flow)]
+    def __init__(self, measured: Measurements, needed: Iterable[ProbeFlow]) -> None:
+        """Only the `needed` flows are symptoms: what no game uses may well be dead."""
+        self.measured, self.here, self.there = measured, measured.here, measured.there
+        self.unexplained = [flow for flow in needed if measured.is_dead(flow)]
         self.group_flows = [flow for flow in measured.counts if flow.delivery != "unicast"]
         self.views = (
-            Viewpoint(there, self.here, "in", "out"),
-            Viewpoint(self.here, there, "out", "in"),
+            Viewpoint(self.there, self.here, "in", "out"),
+            Viewpoint(self.here, self.there, "out", "in"),
         )
 
     def explain(self, flows: Iterable[ProbeFlow]) -> list[ProbeFlow]:

@@ -1,73 +1,171 @@
-"""The findings of plain `doctor`, as a pure function of one machine's settings."""
+"""The findings of plain `doctor`, as a pure function of one machine's settings and games."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
-from netkit.message import BROADCAST
+from netkit.net.system.adapters import Guest
 from netkit.net.system.capturing import permission_advice
 from netkit.tools.doctor import fixes
-from netkit.tools.doctor.destinations import Destinations, delivery_of
-from netkit.tools.doctor.finding import Finding, Fix, Verdict, ranked
-from netkit.tools.doctor.machine import Link, Machine, Port, Route
+from netkit.tools.doctor.causes import server
+from netkit.tools.doctor.destinations import Destinations, announced_at, delivery_of
+from netkit.tools.doctor.finding import Finding, Fix, Verdict, as_warnings, ranked
+from netkit.tools.doctor.hosting import Hosting, ServerSocket
+from netkit.tools.doctor.machine import Link, Machine, Port
+from netkit.tools.doctor.measurements import HERE
 
-HERE = "this machine"
 _NO_ADDRESS = "no interface but loopback is up with an IPv4 address"
 NO_NETWORK = Finding(
     "no_network", "fail", _NO_ADDRESS, Fix("Plug in the cable, or join the Wi-Fi.")
 )
 
 
+def players_links(machine: Machine, chosen: Sequence[str] = ()) -> list[Link]:
+    """Where players are, the likeliest first: on the `chosen` interfaces, or the real ones."""
+    links = [e for e in machine.links if (e.name in chosen if chosen else e.is_real)]
+    links = links or [link for link in machine.links if link.kind != "loopback"]
+    return sorted(links, key=lambda link: link.address.is_link_local)
+
+
 def check_machine(
-    machine: Machine, destinations: Destinations, may_capture: bool, chosen: Sequence[str] = ()
+    machine: Machine,
+    hosting: Hosting,
+    destinations: Destinations,
+    may_capture: bool,
+    chosen: Sequence[str] = (),
 ) -> list[Finding]:
-    """`chosen` names the interfaces on which the game is played, if not the real ones."""
-    wanted = [e for e in machine.links if (e.name in chosen if chosen else e.is_real)]
-    wanted = wanted or [link for link in machine.links if link.kind != "loopback"]
-    wanted.sort(key=lambda link: link.address.is_link_local)
+    wanted = players_links(machine, chosen)
+    announcing = {each.game for each in hosting.announcements}
+    games = check_games(machine, hosting, destinations, wanted)
+    routes = list(_routes(machine, wanted))
+    if hosting.sockets or all(link.address.is_link_local for link in wanted):
+        routes = as_warnings(routes)  # what runs here is judged by what it does
     findings = [
+        *games,
         *_network(machine, wanted),
-        *_routes(machine, wanted),
-        *(judge_port(machine, HERE, port, destinations) for port in machine.ports),
+        *(each for each in routes if not announcing or each.verdict == "pass"),
+        *(
+            judge_port(machine, HERE, port, destinations)
+            for port in machine.ports
+            if port.game not in announcing or port.state == "free"
+        ),
         *_overlaps(machine.links),
-        _firewall(machine, wanted, destinations),
+        *_firewall(machine, hosting, wanted, destinations),
     ]
     causes = [each for each in findings if each.verdict in ("fail", "warn")]
     return [
         *map(_interface, machine.links),
         *(each for each in findings if each not in causes),
         _capture(machine, wanted, may_capture),
-        _untested_network(wanted),
+        _untested_network(wanted, hosting),
         *ranked(causes),
     ]
 
 
-def misroutings(
-    machine: Machine, where: str, wrong: Sequence[Route], link: Link
+def check_games(
+    machine: Machine, hosting: Hosting, destinations: Destinations, links: Sequence[Link]
+) -> list[Finding]:
+    """Describe and judge the games that run here, and any other program that may be one."""
+    known = [each for each in hosting.sockets if each.game]
+    others = [each for each in hosting.of(None) if not (known and each.is_on_loopback)]
+    findings: list[Finding] = []
+    for sock in {(each.transport, each.port): each for each in [*known, *others]}.values():
+        faults = list(_faults(machine, hosting, destinations, links, sock)) if links else []
+        if sock.game is None:  # it may be meant for this machine alone
+            faults = [
+                replace(e, detail=f"if it is the game: {e.detail}") for e in as_warnings(faults)
+            ]
+        findings += [_game(sock, hosting), *faults]
+    return findings
+
+
+def _faults(
+    machine: Machine,
+    hosting: Hosting,
+    destinations: Destinations,
+    links: Sequence[Link],
+    sock: ServerSocket,
 ) -> Iterator[Finding]:
-    """Yield a finding for each interface that takes traffic which should leave by `link`."""
-    for interface in dict.fromkeys(route.interface for route in wrong):
-        routes = [route for route in wrong if route.interface == interface]
-        subject = " and ".join(map(_traffic, routes))
-        fix = fixes.routes(machine, where, routes, link)
-        facts = {"destinations": [str(route.host) for route in routes], "interface": interface}
-        if interface is None:
-            detail = f"{where} has no default route, and so no route for {subject}"
-            yield Finding("no_route", "fail", detail, fix, facts)
-        else:
-            detail = f"{where} sends {subject} by {routes[0].exit}, and not by {link}"
-            yield Finding("wrong_route", "fail", detail, fix, facts)
+    addresses = [link.address.ip for link in links]
+    narrow = list(server.bind_address(hosting.on(sock.transport, sock.port), HERE, addresses))
+    yield from narrow
+    if sock.dropped_by and (sock.game or not narrow):
+        yield server.firewall(machine, HERE, links[0], sock, links[0].address.network)
+    if not narrow:
+        yield from _announcement(machine, hosting, destinations, links, sock)
 
 
-def in_container(subject: str, host: str, verdict: Verdict) -> Finding:
-    detail = f"{subject} is a container behind a bridge, which broadcast and multicast do not cross"
-    text = f"Publishing a port does not carry them. On {host}, use the host's network:"
-    return Finding("container", verdict, detail, Fix(text, ("docker run --network host IMAGE",)))
+def _game(sock: ServerSocket, hosting: Hosting) -> Finding:
+    addresses = [each.address for each in hosting.on(sock.transport, sock.port)]
+    detail = f"{sock.owner} listens on {sock.label} at {' and '.join(addresses)}"
+    heard = next(
+        (a for a in hosting.announcements if (a.game, a.port) == (sock.game, sock.port)), None
+    )
+    if heard:
+        detail += f", and announces to {', '.join(heard.groups)}"
+        if adapters := [name for name in heard.interfaces if name not in server.LOOPBACK_NAMES]:
+            detail += f" by {', '.join(adapters)}"
+    facts = {
+        "protocol": sock.game,
+        "holder": sock.program,
+        "transport": sock.transport,
+        "port": sock.port,
+        "addresses": addresses,
+        "announces_to": heard.groups if heard else (),
+    }
+    return Finding("game", "pass", detail, facts=facts)
 
 
-def _traffic(route: Route) -> str:
-    if str(route.host) == BROADCAST:
-        return "broadcast"
-    return f"{'multicast' if route.host.is_multicast else 'unicast'} to {route.host}"
+def _announcement(
+    machine: Machine,
+    hosting: Hosting,
+    destinations: Destinations,
+    links: Sequence[Link],
+    sock: ServerSocket,
+) -> Iterator[Finding]:
+    game = next((each for each in destinations.games if each.name == sock.game), None)
+    if game is None or game.discovery is None or game.name not in hosting.listened_for:
+        return
+    heard = [a for a in hosting.announcements if (a.game, a.port) == (game.name, sock.port)]
+    if chains := hosting.silenced.get(game.name):
+        yield server.silenced(machine, HERE, links[0], announced_at(game)[0], chains)
+    elif heard:
+        yield from server.announcement(machine, HERE, links, heard[0], announced_at(game))
+    elif not game.discovery.stream_query:  # or it may be a dedicated server
+        group = announced_at(game)[0]
+        detail = f"{sock.owner} was not heard to announce itself to {group}"
+        fix = Fix(
+            "That is right if it only joins games. If it hosts one, check its group and port."
+        )
+        yield Finding("announcement", "warn", detail, fix)
+
+
+def in_guest(subject: str, guest: Guest, verdict: Verdict) -> Finding:
+    if guest == "Docker":
+        detail = (
+            f"{subject} is a container behind a bridge, which broadcast and multicast do not cross"
+        )
+        return Finding("container", verdict, detail, leave_guest(guest))
+    detail = f"{subject} is a {guest} guest, whose address only its own host can reach"
+    return Finding("nat", verdict, detail, leave_guest(guest))
+
+
+def leave_guest(guest: Guest | None) -> Fix:
+    ways = {
+        "Docker": "`docker run --network host`",
+        "WSL2": "`networkingMode=mirrored` in .wslconfig",
+        "VirtualBox": "a bridged adapter",
+    }
+    way = ways[guest] if guest else ", ".join(f"{way} for {name}" for name, way in ways.items())
+    return Fix(
+        f"Put the guest on the LAN itself: {way}. Or forward the game's port, and give out the"
+        " address of the guest's host."
+    )
+
+
+def no_lease(machine: Machine, where: str, link: Link, verdict: Verdict) -> Finding:
+    detail = f"{link} on {where} made up its address, {link.address.ip}: DHCP did not answer"
+    return Finding("no_dhcp", verdict, detail, fixes.renew_address(machine, where, link))
 
 
 def judge_port(machine: Machine, where: str, port: Port, destinations: Destinations) -> Finding:
@@ -86,7 +184,7 @@ def judge_port(machine: Machine, where: str, port: Port, destinations: Destinati
         return Finding("port", "warn", detail, Fix("Have that program bind 0.0.0.0."), facts)
     # A multicast port is meant to be shared. A game may well keep any other to itself.
     is_for_all = any(
-        g.port == port.number and delivery_of(g) == "multicast" for g in destinations.groups
+        g.port == port.number and delivery_of(g) == "multicast" for g in destinations.announced_at
     )
     detail = f"{held}, which does not share it, so no other program can listen there"
     return Finding("port", "fail" if is_for_all else "warn", detail, fix, facts)
@@ -110,10 +208,9 @@ def _network(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
     if not wanted:
         yield NO_NETWORK
     elif all(link.address.is_link_local for link in wanted):
-        detail = f"{wanted[0]} made up its address, {wanted[0].address.ip}: DHCP did not answer"
-        yield Finding("no_dhcp", "warn", detail, fixes.renew_address(machine, wanted[0]))
-    elif all(link.is_behind_bridge for link in wanted):
-        yield in_container("this", "the host", "warn")
+        yield no_lease(machine, HERE, wanted[0], "warn")
+    elif wanted[0].guest and all(link.guest for link in wanted):
+        yield in_guest("this", wanted[0].guest, "warn")
 
 
 def _routes(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
@@ -123,14 +220,14 @@ def _routes(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
         if len(others) == len(wanted):
             wrong.append(route)
             continue
-        detail = f"{_traffic(route)} leaves by {route.exit}"
+        detail = f"{server.traffic_of(route)} leaves by {route.exit}"
         if others:
             names = " or ".join(dict.fromkeys(link.name for link in others))
             detail += f", so players on {names} may not hear it"
         facts = {"destinations": [str(route.host)], "interface": route.interface}
         yield Finding("route", "pass", detail, facts=facts)
     if wrong:
-        yield from misroutings(machine, HERE, wrong, wanted[0])
+        yield from server.misroutings(machine, HERE, wrong, wanted[0])
 
 
 def _overlaps(links: Sequence[Link]) -> Iterator[Finding]:
@@ -153,18 +250,40 @@ def _overlaps(links: Sequence[Link]) -> Iterator[Finding]:
         yield Finding("overlap", "pass", "no subnets overlap")
 
 
-def _firewall(machine: Machine, wanted: Sequence[Link], destinations: Destinations) -> Finding:
+def _firewall(
+    machine: Machine, hosting: Hosting, wanted: Sequence[Link], destinations: Destinations
+) -> Iterator[Finding]:
     firewall = machine.firewall
+    sockets = [each for each in hosting.sockets if each.game] or hosting.sockets
+    doubtful = [each for each in sockets if each.dropped_by is None]
     if firewall.is_on is None:
-        return Finding("firewall", "unknown", "the firewall's state cannot be read by this user")
-    if not firewall.is_on:
-        return Finding("firewall", "pass", f"{firewall.name} drops nothing that comes in")
-    detail = f"{firewall.name} is on, and may keep the game out; a test from another machine tells"
-    if not wanted:
-        return Finding("firewall", "warn", detail)
-    ports = (dst.port for dst in destinations.unicasts)
-    fix = fixes.open_ports(machine, HERE, wanted[0], wanted[0].address.network, ports)
-    return Finding("firewall", "warn", detail, fix)
+        fix = Fix("`sudo netkit doctor` reads it.") if machine.platform == "linux" else None
+        yield Finding(
+            "firewall", "unknown", "the firewall's rules cannot be read by this user", fix
+        )
+    elif any(each.dropped_by for each in sockets):
+        return  # which is a cause already
+    elif not firewall.is_on:
+        yield Finding("firewall", "pass", f"{firewall.name} drops nothing that comes in")
+    elif sockets and not doubtful:
+        ports = ", ".join(dict.fromkeys(each.label for each in sockets))
+        yield Finding("firewall", "pass", f"{firewall.name} is on, and admits {ports}")
+    else:
+        detail = (
+            f"{firewall.name} is on, and may keep the game out; a test from another machine tells"
+        )
+        fix = Fix("Start the game and run this again, for the command that opens its port.")
+        needed = [(each.transport, each.port) for each in doubtful]
+        # With nothing running, only a game that has fixed ports can be let in.
+        if not needed and len(destinations.games) == 1 and destinations.games[0].default_port:
+            needed = [(transport, port) for _, port, transport in destinations.ports]
+        if needed and wanted:
+            openings = [
+                fixes.Opening(wanted[0].address.network, kind, [p for t, p in needed if t == kind])
+                for kind in dict.fromkeys(transport for transport, _ in needed)
+            ]
+            fix = fixes.open_firewall(machine, HERE, wanted[0], openings)
+        yield Finding("firewall", "warn", detail, fix)
 
 
 def _capture(machine: Machine, wanted: Sequence[Link], may_capture: bool) -> Finding:
@@ -175,7 +294,9 @@ def _capture(machine: Machine, wanted: Sequence[Link], may_capture: bool) -> Fin
     return Finding("capture", "warn", detail, Fix(f"{advice[0].upper()}{advice[1:]}."))
 
 
-def _untested_network(wanted: Sequence[Link]) -> Finding:
-    address = wanted[0].address.ip if wanted else "ADDRESS"
-    fix = Fix(f"Run `netkit doctor --listen` here, and `netkit doctor {address}` on another.")
+def _untested_network(wanted: Sequence[Link], hosting: Hosting) -> Finding:
+    target = str(wanted[0].address.ip) if wanted else "ADDRESS"
+    if len(hosting.sockets) == 1 and not (only := hosting.sockets[0]).game:
+        target = f"{only.transport}://{target}:{only.port}"
+    fix = Fix(f"On a player's machine, run `netkit doctor {target}`.")
     return Finding("delivery", "unknown", "one machine cannot tell what the network delivers", fix)

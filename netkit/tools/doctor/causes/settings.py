@@ -1,13 +1,14 @@
 """Causes that show in a machine's settings, and that the probes bear out."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes.diagnosis import Diagnosis
-from netkit.tools.doctor.causes.one_machine import in_container, judge_port, misroutings
-from netkit.tools.doctor.destinations import PEER
+from netkit.tools.doctor.causes.one_machine import in_guest, judge_port
+from netkit.tools.doctor.causes.server import misroutings
+from netkit.tools.doctor.destinations import IN_WORDS, PEER
 from netkit.tools.doctor.finding import Finding, Fix
-from netkit.tools.doctor.measurements import DIRECTIONS, ProbeFlow, Side
+from netkit.tools.doctor.measurements import DIRECTIONS, Side
 
 LOCAL_NETWORK = Fix(
     "In System Settings, under Privacy & Security, then Local Network, allow the game and the"
@@ -17,12 +18,12 @@ LOCAL_NETWORK = Fix(
 
 def container(diagnosis: Diagnosis) -> Iterator[Finding]:
     for side, other, _, receiving in diagnosis.views:
-        if not (side.link and other.link and side.link.is_behind_bridge):
+        if not (side.link and other.link and side.link.guest):
             continue
         if not side.link.reaches(other.link.address.ip) and diagnosis.explain(
             [*diagnosis.group_flows, *diagnosis.measured.flows("unicast", receiving)]
         ):
-            yield in_container(side.name, "its host", "fail")
+            yield in_guest(side.name, side.link.guest, "fail")
 
 
 def virtual_network(diagnosis: Diagnosis) -> Iterator[Finding]:
@@ -97,17 +98,16 @@ def refusals(diagnosis: Diagnosis) -> Iterator[Finding]:
         refused = [
             f for f in diagnosis.unexplained if f.direction == sending and f.dst in side.refusals
         ]
-        if refused and (finding := refusal(side, refused)):
-            deliveries = {flow.delivery for flow in refused}
+        deliveries = dict.fromkeys(flow.delivery for flow in refused)
+        what = " or ".join(IN_WORDS[each] for each in deliveries)
+        if finding := refusal(side, {side.refusals[flow.dst] for flow in refused}, what):
             diagnosis.explain(
                 f for f in diagnosis.measured.flows(None, sending) if f.delivery in deliveries
             )
             yield finding
 
 
-def refusal(side: Side, flows: list[ProbeFlow]) -> Finding | None:
-    reasons = {side.refusals.get(flow.dst) for flow in flows}
-    what = " or ".join(dict.fromkeys(flow.delivery for flow in flows))
+def refusal(side: Side, reasons: Container[str], what: str) -> Finding | None:
     if "unreachable" in reasons and side.machine.platform == "darwin":
         detail = f"macOS on {side.name} will not send {what}, as when a permission is missing"
         return Finding("local_network_permission", "fail", detail, LOCAL_NETWORK)
@@ -122,5 +122,6 @@ def held_ports(diagnosis: Diagnosis) -> Iterator[Finding]:
     for side, *_ in diagnosis.views:
         for port in side.machine.ports:
             finding = judge_port(side.machine, side.name, port, diagnosis.measured.destinations)
-            if finding.verdict in ("fail", "warn"):
+            is_the_game = any(each.game == port.game for each in side.hosting.announcements)
+            if finding.verdict in ("fail", "warn") and not is_the_game:
                 yield finding

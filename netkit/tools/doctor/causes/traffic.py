@@ -5,15 +5,16 @@ from dataclasses import replace
 
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes.diagnosis import Diagnosis
-from netkit.tools.doctor.destinations import DELIVERIES, Delivery
+from netkit.tools.doctor.destinations import DELIVERIES, IN_WORDS, Delivery
 from netkit.tools.doctor.finding import Finding, Fix
-from netkit.tools.doctor.measurements import ProbeFlow
+from netkit.tools.doctor.measurements import ProbeFlow, Side
 from netkit.tools.doctor.probing.sizes import IP_AND_UDP_HEADERS
 from netkit.tools.doctor.results import is_lossy, size_verdict
 
-_SEVERE_LOSS = 0.1
+BETWEEN = Fix("Neither machine's firewall does that, so look at the router or the access point.")
+SEVERE_LOSS = 0.1
 _NETWORK_FIXES = {
-    "unicast": "Turn off client isolation (AP isolation) on the router, or leave the guest Wi-Fi.",
+    "unicast": "Look for client isolation (AP isolation) on the router, or leave the guest Wi-Fi.",
     "broadcast": "On the router or switch, turn off broadcast filtering and client isolation.",
     "multicast": "On the router or switch, turn off IGMP snooping and multicast filtering.",
 }
@@ -27,6 +28,8 @@ def inbound_blocked(diagnosis: Diagnosis) -> Iterator[Finding]:
         shut = [flow for flow in flows if measured.is_own(flow)]
         dead = [flow for flow in diagnosis.unexplained if flow in flows]
         if any(map(measured.works, shut)) or not any(flow.delivery == "unicast" for flow in dead):
+            continue
+        if view.side.machine.firewall.is_on is False:
             continue
         diagnosis.explain(flows)
         name, note = view.side.name, view.firewall_note
@@ -45,26 +48,20 @@ def inbound_blocked(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 
 def ports_blocked(diagnosis: Diagnosis) -> Iterator[Finding]:
-    """Find a port that is shut to unicast, broadcast and multicast, while others are open."""
+    """Find a port that is shut while others are open."""
     measured = diagnosis.measured
     for view in diagnosis.views:
-        flows = measured.flows(None, view.receiving)
-        open_ports = {flow.dst.port for flow in flows if measured.works(flow)}
-        dead = [
-            flow
-            for flow in flows
-            if flow.dst.port not in open_ports
-            and any(measured.works(own) for own in measured.flows(flow.delivery, view.receiving))
-        ]
-        if ports := sorted({flow.dst.port for flow in diagnosis.explain(dead)}):
+        flows = measured.flows("unicast", view.receiving)
+        dead = diagnosis.explain(flows) if any(map(measured.works, flows)) else []
+        if ports := sorted({flow.dst.port for flow in dead}):
             own_only = ports == [measured.destinations.own_port]
             detail = (
                 f"{view.side.name} gets nothing on UDP {_listed(ports)}, though other ports"
                 f" work: a firewall blocks {'them' if ports[1:] else 'it'}{view.firewall_note}"
             )
-            yield Finding(
-                "port_blocked", "warn" if own_only else "fail", detail, view.open_firewall(ports)
-            )
+            is_between = view.side.machine.firewall.is_on is False
+            fix = BETWEEN if is_between else view.open_firewall(ports)
+            yield Finding("port_blocked", "warn" if own_only else "fail", detail, fix)
 
 
 def outages(diagnosis: Diagnosis) -> Iterator[Finding]:
@@ -76,7 +73,7 @@ def outages(diagnosis: Diagnosis) -> Iterator[Finding]:
         if not stopped:
             continue
         diagnosis.explain(flow for flow in measured.flows(delivery) if flow.direction in stopped)
-        detail = f"{delivery} worked, then stopped after {min(stopped.values()):.0f} s"
+        detail = f"{IN_WORDS[delivery]} worked, then stopped after {min(stopped.values()):.0f} s"
         fix = Fix("Look for what changed then: a VPN that connected, roaming, or power saving.")
         if all(each == "multicast" for each, _ in measured.outages):
             detail += ", as when a switch forgets a membership that no querier renews"
@@ -96,16 +93,24 @@ def delivery_dropped(diagnosis: Diagnosis) -> Iterator[Finding]:
 def _dropped(diagnosis: Diagnosis, delivery: Delivery, dead: list[ProbeFlow]) -> Finding:
     views = [v for v in diagnosis.views if any(flow.direction == v.receiving for flow in dead)]
     way = "in both directions" if views[1:] else f"on its way to {views[0].side.name}"
-    detail = f"{delivery} is dropped {way}"
-    working = {f.delivery for f in diagnosis.measured.counts if diagnosis.measured.works(f)}
-    if others := [each for each in DELIVERIES if each != delivery and each in working]:
+    detail = f"{IN_WORDS[delivery]} is dropped {way}"
+    measured = diagnosis.measured
+    others = [
+        IN_WORDS[each]
+        for each in DELIVERIES
+        if each != delivery
+        and measured.flows(each)
+        and all(map(measured.works, measured.flows(each)))
+    ]
+    if others:
         detail += f", while {' and '.join(others)} arrive{'' if others[1:] else 's'}"
     fix = Fix(_NETWORK_FIXES[delivery])
     suspects = [view for view in views if view.side.machine.firewall.is_on]
     for view in suspects:
         detail += view.firewall_note
     if suspects := suspects or [v for v in views if v.side.machine.firewall.is_on is None]:
-        ports = [] if delivery == "unicast" else [flow.dst.port for flow in dead]
+        hosts = {flow.dst.host for flow in dead}
+        ports = [each.port for each in measured.destinations.announced_at if each.host in hosts]
         opening = suspects[0].open_firewall(ports)
         fix = replace(opening, text=f"{fix.text} Or a firewall is the cause. {opening.text}")
     return Finding(f"{delivery}_dropped", "fail", detail, fix)
@@ -119,15 +124,18 @@ def loss(diagnosis: Diagnosis) -> Iterator[Finding]:
             continue
         count = counts[delivery]
         detail = (
-            f"{count.loss:.0%} of {delivery} from {side.name} to {other.name} is lost"
+            f"{count.loss:.0%} of {IN_WORDS[delivery]} from {side.name} to {other.name} is lost"
             f" ({count.sent - count.received} of {count.sent})"
         )
-        on_wifi = [each.name for each in (side, other) if each.link and each.link.kind == "Wi-Fi"]
-        fix = Fix("Try another cable and switch port, and stop large transfers.")
-        if on_wifi:
-            fix = Fix(f"Move {' and '.join(on_wifi)} nearer the access point, or to a cable.")
-        is_severe = delivery == "unicast" and count.loss >= _SEVERE_LOSS
-        yield Finding("loss", "fail" if is_severe else "warn", detail, fix)
+        is_severe = delivery == "unicast" and count.loss >= SEVERE_LOSS
+        yield Finding("loss", "fail" if is_severe else "warn", detail, against_loss(side, other))
+
+
+def against_loss(*sides: Side | None) -> Fix:
+    on_wifi = [each.name for each in sides if each and each.link and each.link.kind == "Wi-Fi"]
+    if on_wifi:
+        return Fix(f"Move {' and '.join(on_wifi)} nearer the access point, or to a cable.")
+    return Fix("Try another cable and switch port, and stop large transfers.")
 
 
 def small_mtu(diagnosis: Diagnosis) -> Iterator[Finding]:

@@ -1,13 +1,13 @@
-"""The client: one round of `doctor HOST`.
+"""The client: one round of probes between two doctors.
 
-It sends HELLO until the listener answers, probes every destination for two seconds, and then
-measures sizes. Requests go by broadcast and multicast too for as long as unicast has not answered,
-so that the listener is found whichever way still works.
+It calls the listener, and if there is one probes every destination for two seconds. Requests go by
+broadcast and multicast too for as long as unicast has not answered, so that the listener is found
+whichever way still works.
 """
 
 import errno
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
@@ -18,24 +18,23 @@ from netkit.net.poller import Poller
 from netkit.net.stamped import IcmpError, StampedSocket
 from netkit.tools.doctor.destinations import delivery_of
 from netkit.tools.doctor.measurements import Measurements
-from netkit.tools.doctor.probing.datagrams import LARGEST, SAFE_SIZE, Flag, Probe, ProbeType
+from netkit.tools.doctor.probing.datagrams import LARGEST, Flag, Probe, ProbeType
 from netkit.tools.doctor.probing.probe_log import ProbeLog
 from netkit.tools.doctor.probing.sizes import size_searches
 from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
-
-Progress = Callable[[str], None]
 
 _TICK = 0.02
 _PROBE_TICKS = 100
 _HELLO_EVERY, _GAME_EVERY = 5, 10
 _ECHO_PHASE = 2  # a quiet tick, so that no echo waits behind a report
-_CONNECT_TIME = 3.5  # Linux gives up on ARP after 3 seconds
+_CONNECT_TIME = 2.0
+_CALLS = 3  # a host rations its ICMP errors, and the game's port needs some
 _BEACON_ONLY_TIME = 0.75
 _SETTLE_TICKS = 15  # Wi-Fi holds multicast back for sleeping clients
 _SETTLE_TIME = 1.5
-_SIZE_TIME = 10.0
+_LONGEST_PROBING = 3.0
 _MAX_TTL = 30
-_HELLO_SIZES = (SAFE_SIZE, SAFE_SIZE, 1200)  # a report is never larger than its request
+_HELLO_SIZES = (1100, 1100, 1472)  # a report is never larger than its request
 
 
 @dataclass
@@ -43,7 +42,6 @@ class ProbeRound:
     sockets: ProbeSockets
     host: str
     poller: Poller
-    progress: Progress
     is_first: bool
 
     def __post_init__(self) -> None:
@@ -54,24 +52,16 @@ class ProbeRound:
         self._tick = 0
         """The tick stays 0, which is not counted, until the listener is known to be there."""
 
-    def run(self) -> Measurements | None:
-        """Return what the round measured, or None if it was interrupted."""
-        sockets, log = self.sockets, self.log
+    def run(self) -> None:
+        """Fill the log."""
+        self._connect()
+        if self.log.report is None:
+            return
         if self.is_first:
-            sockets.bind_game_ports()
+            self.sockets.bind_game_ports()
+        self._probe()
         with StampedSocket() as connected:
-            self.progress(f"calling {self.host}")
-            self._connect(connected)
-            if log.report is not None:
-                self.progress("testing unicast, broadcast and multicast")
-                self._probe()
-                self._settle(connected)
-        measured = log.measurements()
-        sockets.release_game_ports()
-        if self.is_first and measured.round_trips:
-            self.progress("measuring datagram sizes")
-            measured = self._with_sizes(measured)
-        return None if self.poller.stop_requested else measured
+            self._settle(connected)
 
     def _ticking(self, longest: float) -> Iterator[int]:
         """Count up at each tick, and listen in between."""
@@ -83,26 +73,22 @@ class ProbeRound:
             for probe, datagram in self.sockets.receive(self.poller, self._ticks.due):
                 self.log.receive(probe, datagram, time.monotonic())
 
-    def _connect(self, connected: StampedSocket) -> None:
+    def _connect(self) -> None:
         log, ticks_left = self.log, _BEACON_ONLY_TIME / _TICK
         for count in self._ticking(_CONNECT_TIME):
             if log.report is not None:
                 ticks_left -= 1
             if (log.counts and log.round_trips) or ticks_left < 0:
-                log.icmp_error = None
                 return
-            if count % _GAME_EVERY == 0:
-                self._read_icmp_errors(connected)
-                self._send_probes(self._destinations.own_unicast, *self._destinations.own_groups)
-            self._hello_or_echo(count)
-            if count == _GAME_EVERY:  # for a firewall that admits only the games' ports
-                self._send_probes(*self._destinations.groups)
+            if log.report is not None or log.has_cookie:
+                self._hello_or_echo(count)
+            elif count % _GAME_EVERY == 0 and count < _CALLS * _GAME_EVERY:
+                self._hello(count)
 
     def _read_icmp_errors(self, connected: StampedSocket) -> None:
-        """Only a connected socket learns of ICMP errors. Hosts ration them, so this goes first."""
+        """Only a connected socket learns of ICMP errors."""
         for error in [each.error for each in connected.events() if isinstance(each, IcmpError)]:
-            is_closed = error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
-            self.log.icmp_error = "closed" if is_closed else "unreachable"
+            self.log.has_left = error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
         with suppress(OSError):
             connected.raw.connect((self.host, self._listener.port))
             connected.raw.send(b"netkit doctor")
@@ -110,16 +96,14 @@ class ProbeRound:
     def _probe(self) -> None:
         destinations, log = self._destinations, self.log
         log.is_counting_beacons = True
-        for count in self._ticking(_SIZE_TIME):
+        for count in self._ticking(_LONGEST_PROBING):
             if count == _PROBE_TICKS:
                 break
             self._tick += 1
             wanted = [destinations.own_unicast]
             if count % _GAME_EVERY == 0:
                 wanted = destinations.all
-            # Unicast goes to a game's port only when doctor, and not a game, is known to have it.
-            theirs = log.listener_listens_on
-            self._send_probes(*(e for e in wanted if delivery_of(e) != "unicast" or e in theirs))
+            self._send_probes(*filter(self._is_safe, wanted))
             for dst in self.sockets.listens_on if log.has_cookie else ():
                 if delivery_of(dst) == "unicast" and dst in wanted:
                     self._request(ProbeType.ASK, dst)
@@ -127,6 +111,15 @@ class ProbeRound:
             if log.has_cookie and (ttl := count % (log.least_ttl or _MAX_TTL)):
                 self._echo(ttl, ttl=ttl)
         log.is_counting_beacons = False
+
+    def _is_safe(self, dst: Endpoint) -> bool:
+        """Whether no game would get a probe: on a game's port, only while the listener has it."""
+        if dst not in self._destinations.unicasts:
+            return True
+        report = self.log.report
+        if report is None or report.machine.link_with(IPv4Address(self.host)) is None:
+            return False  # behind NAT, that port of the host is another machine's
+        return self.is_first and dst in report.listens_on
 
     def _settle(self, connected: StampedSocket) -> None:
         settled = self._tick + _SETTLE_TICKS
@@ -139,12 +132,13 @@ class ProbeRound:
                 self._read_icmp_errors(connected)
                 self._hello(count)
 
-    def _with_sizes(self, measured: Measurements) -> Measurements:
+    def with_sizes(self, measured: Measurements, seconds: float) -> Measurements:
+        """Add the largest sizes that get through, if they are found in time."""
         log, link = self.log, measured.here.link
         echo_rate = len(log.round_trips) / len(log.echoes)
         searches = size_searches(link.mtu if link else LARGEST, echo_rate)
         marker = 0
-        for _ in self._ticking(_SIZE_TIME):
+        for _ in self._ticking(seconds):
             # A batch has had its time once a small echo that was sent after it is back.
             if max(log.round_trips) >= marker:
                 while log.sizes:
@@ -176,7 +170,7 @@ class ProbeRound:
             if is_unicast:
                 self.sockets.send(probe, Endpoint.of(self.host, dst.port))
             elif dst in self._destinations.groups:
-                self.sockets.send(probe, dst)
+                self.sockets.send(probe, self._destinations.on_the_wire(dst))
             else:
                 for interface in self.sockets.networks:
                     self.sockets.send_on(interface, probe)

@@ -1,8 +1,4 @@
-"""The datagrams that two doctors exchange.
-
-Games hear those that are sent to their groups. So each is a well-formed protobuf message, which
-holds field 1 as 0 and the probe in field 2047: a game finds nothing in it that it knows.
-"""
+"""The datagrams that two doctors exchange. No game is ever sent one."""
 
 import socket
 import struct
@@ -16,9 +12,8 @@ SAFE_SIZE = 548
 """The largest UDP payload that every IPv4 host must accept."""
 NO_COOKIE = bytes(8)
 
-_PREFIX = b"\x08\x00\xfa\x7f"
-_MAGIC = b"netkit1"
-_HEADER = struct.Struct("!4s3s7sBB8s8s4s4sHIH")
+_MAGIC = b"netkit doctor2"
+_HEADER = struct.Struct("!14sBB8s8s4s4sHIH")
 SMALLEST = _HEADER.size
 
 
@@ -61,10 +56,7 @@ class Probe(NamedTuple):
 
     def encode(self, size: int = 0) -> bytes:
         """Return the datagram, padded to `size`."""
-        size = max(size, SMALLEST + len(self.body))
         header = _HEADER.pack(
-            _PREFIX,
-            _length_field(size),
             _MAGIC,
             self.kind,
             self.flags,
@@ -83,22 +75,14 @@ def parse(data: bytes) -> Probe | None:
     """Return the probe in a datagram, or None for anything else, such as a game's traffic."""
     if len(data) < SMALLEST:
         return None
-    prefix, length, magic, kind, flags, session, cookie, host, group, port, number, body_size = (
-        _HEADER.unpack_from(data)
+    magic, kind, flags, session, cookie, host, group, port, number, body_size = _HEADER.unpack_from(
+        data
     )
-    if (prefix, length, magic) != (_PREFIX, _length_field(len(data)), _MAGIC):
-        return None
     is_known = min(ProbeType) <= kind <= max(ProbeType) and flags <= sum(Flag)
-    if not is_known or SMALLEST + body_size > len(data):
+    if magic != _MAGIC or not is_known or SMALLEST + body_size > len(data):
         return None
     dst = Endpoint.of(socket.inet_ntoa(group), port)
     body = data[SMALLEST : SMALLEST + body_size]
     return Probe(
         ProbeType(kind), Flag(flags), session, socket.inet_ntoa(host), dst, number, cookie, body
     )
-
-
-def _length_field(size: int) -> bytes:
-    """A varint of three bytes whatever its value, so that the header has one size."""
-    length = size - len(_PREFIX) - 3
-    return bytes((length & 0x7F | 0x80, length >> 7 & 0x7F | 0x80, length >> 14))

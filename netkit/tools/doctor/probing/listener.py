@@ -12,6 +12,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address
 
 from netkit.core.cache import LruCache
 from netkit.core.node import Event
@@ -19,8 +20,12 @@ from netkit.core.timer import Timer
 from netkit.message import Endpoint
 from netkit.net.poller import Poller
 from netkit.net.system.interfaces import lan_interfaces
+from netkit.net.system.neighbours import neighbours
 from netkit.net.udp import Datagram
-from netkit.tools.doctor.destinations import DELIVERIES, PEER, delivery_of
+from netkit.tools.doctor.causes.one_machine import check_games
+from netkit.tools.doctor.destinations import DELIVERIES, IN_WORDS, PEER, delivery_of
+from netkit.tools.doctor.finding import Finding
+from netkit.tools.doctor.hosting import LocalGames
 from netkit.tools.doctor.machine import Link, Route, find_route
 from netkit.tools.doctor.probing.datagrams import SAFE_SIZE, Flag, Probe, ProbeType
 from netkit.tools.doctor.probing.report import ProbeCounts, Report
@@ -32,7 +37,8 @@ MAX_TICK = 4096
 _MAX_CLIENTS = 16
 _CLIENT_LIFETIME = 3.0
 _CHALLENGES_PER_BEACON = 4
-_IDLE_REFRESH = 5.0
+_REFRESH = 2.0
+_MAX_MACS = 4
 _QUICKEST_REFRESH = 0.5
 
 
@@ -47,19 +53,21 @@ class _ClientRound:
     sent: Counter[str] = field(default_factory=Counter)
     challenges: int = 0
     is_verified: bool = False
+    macs: set[str] = field(default_factory=set)
 
     def counts(self) -> ProbeCounts:
         heard = {
             str(dst): sum(0 < tick < self.latest for tick in ticks)
             for dst, ticks in self.ticks.items()
         }
+        macs, sent = tuple(sorted(self.macs))[:_MAX_MACS], dict(self.sent)
         return ProbeCounts(
-            self.session.hex(), self.latest, heard, dict(self.sent), self.challenges, self.route
+            self.session.hex(), self.latest, heard, sent, self.challenges, self.route, macs
         )
 
 
 class ProbeListener:
-    def __init__(self, sockets: ProbeSockets, duration: float) -> None:
+    def __init__(self, sockets: ProbeSockets, games: LocalGames, duration: float) -> None:
         lan_interfaces()  # refuses a machine that has no address
         self._sockets, self._destinations = sockets, sockets.destinations
         self._end = time.monotonic() + duration
@@ -67,6 +75,9 @@ class ProbeListener:
         self._clients: LruCache[bytes, _ClientRound] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
         self._beacon = 0
         self._challenges_left = _CHALLENGES_PER_BEACON
+        self._games = games
+        self._games.refresh(sockets.machine, sockets.interfaces, sockets.rules)
+        self._shown: list[str] = []
 
     @property
     def links(self) -> list[Link]:
@@ -74,24 +85,47 @@ class ProbeListener:
         links = sorted(self._sockets.machine.links, key=lambda link: not link.is_real)
         return [link for link in links if link.kind != "loopback"] or links
 
-    def run(self, poller: Poller) -> Iterator[Event]:
+    def run(self, poller: Poller) -> Iterator[Event | Finding]:
         beacons = Timer(BEACON_INTERVAL)
         while not poller.stop_requested and (now := time.monotonic()) < self._end:
             if beacons.fires(now):
                 yield from self._expire(now)
+                self._games.listen(0.001)
+                self._note_macs()
                 self._send_beacon(now)
             for probe, datagram in self._sockets.receive(poller, min(beacons.due, self._end)):
-                if self._is_for_us(probe):
+                if self._is_for_us(probe, datagram.source.host):
                     self._receive(probe, datagram, time.monotonic())
         yield from (_summary(each) for each in self._clients.values() if each.is_first_round)
 
-    def _expire(self, now: float) -> Iterator[Event]:
+    def _expire(self, now: float) -> Iterator[Event | Finding]:
         yield from (_summary(c) for c in self._clients.remove_expired(now) if c.is_first_round)
-        if not any(client.is_first_round for client in self._clients.values()):
-            self._sockets.release_game_ports()
-        # Never between the rounds of a watch: joining again would revive a lapsed membership.
-        if not self._clients and now - self._sockets.refreshed_at > _IDLE_REFRESH:
-            self._sockets.refresh()
+        if any(client.is_first_round for client in self._clients.values()):
+            return
+        self._sockets.release_game_ports()
+        if now - self._sockets.refreshed_at > _REFRESH:
+            self._refresh()
+            yield from self._news_of_games()
+
+    def _refresh(self) -> None:
+        sockets = self._sockets
+        self._games.release_ports()
+        sockets.refresh()
+        self._games.refresh(sockets.machine, sockets.interfaces, sockets.rules)
+
+    def _news_of_games(self) -> Iterator[Finding]:
+        if self._games.seconds_to_hear_all > 0 or not self.links:
+            return
+        machine, link = self._sockets.machine, self.links[0]
+        findings = check_games(machine, self._games.read(link), self._destinations, self.links)
+        yield from (each for each in findings if each.detail not in self._shown)
+        self._shown = [each.detail for each in findings]
+
+    def _note_macs(self) -> None:
+        table = neighbours() if self._clients else {}
+        for client in self._clients.values():
+            if (entry := table.get(str(client.route.host))) and entry.mac:
+                client.macs.add(entry.mac)
 
     def _send_beacon(self, now: float) -> None:
         self._beacon += 1
@@ -100,9 +134,9 @@ class ProbeListener:
             ProbeType.PROBE, Flag.FROM_LISTENER, self._name, PEER, Endpoint(), self._beacon
         )
         for dst in self._destinations.groups:
-            self._sockets.send(beacon._replace(dst=dst), dst)
+            self._sockets.send(beacon._replace(dst=dst), self._destinations.on_the_wire(dst))
         for interface in self._sockets.networks:
-            clients = [each for each in self._clients.values() if interface.owns(each.wanted)]
+            clients = [e for e in self._clients.values() if self._facing(e) == interface.name]
             clients.sort(key=lambda client: client.session)
             in_turn = clients[self._beacon % len(clients)] if clients else None
             body = self._report(interface.name, in_turn, now).encode()
@@ -110,10 +144,17 @@ class ProbeListener:
                 report = beacon._replace(kind=ProbeType.REPORT, dst=dst, body=body)
                 self._sockets.send_on(interface, report, SAFE_SIZE)
 
-    def _is_for_us(self, probe: Probe) -> bool:
+    def _is_for_us(self, probe: Probe, source: str) -> bool:
         if Flag.FROM_LISTENER in probe.flags or probe.dst not in self._destinations.all:
             return False
-        return Flag.DIRECT in probe.flags or self._owner(probe.host) is not None
+        if Flag.DIRECT in probe.flags or self._owner(probe.host) is not None:
+            return True
+        # The address may be of a container or a VM that only this machine can reach.
+        inner = [e for e in self._sockets.machine.links if e.reaches(IPv4Address(probe.host))]
+        return bool(inner) and not any(each.reaches(IPv4Address(source)) for each in inner)
+
+    def _facing(self, client: _ClientRound) -> str:
+        return self._owner(client.wanted) or client.route.interface or ""
 
     def _owner(self, host: str) -> str | None:
         return next((each.name for each in self._sockets.interfaces if each.owns(host)), None)
@@ -125,16 +166,17 @@ class ProbeListener:
             client.latest = max(client.latest, probe.number)
             if probe.kind is ProbeType.PROBE:
                 client.ticks[probe.dst].add(probe.number)
-        if probe.kind in (ProbeType.HELLO, ProbeType.ASK, ProbeType.ECHO):
+        is_asked = Flag.DIRECT in probe.flags or self._owner(probe.host) is not None
+        if is_asked and probe.kind in (ProbeType.HELLO, ProbeType.ASK, ProbeType.ECHO):
             self._answer(probe, datagram, client, now)
 
     def _new_client(self, probe: Probe, datagram: Datagram, now: float) -> _ClientRound:
         is_first_round = Flag.FIRST_ROUND in probe.flags
         if is_first_round:
             if now - self._sockets.refreshed_at > _QUICKEST_REFRESH:
-                self._sockets.refresh()  # a fix may just have been made
+                self._refresh()  # a fix may just have been made
             self._sockets.bind_game_ports()
-        route = find_route(datagram.source.host, self._sockets.interfaces)
+        route = find_route(datagram.source.host)
         return _ClientRound(probe.session, route, probe.host, is_first_round)
 
     def _answer(self, request: Probe, datagram: Datagram, client: _ClientRound, now: float) -> None:
@@ -155,8 +197,8 @@ class ProbeListener:
         if request.kind is ProbeType.ECHO:
             self._sockets.send_control(answer(ProbeType.REPLY), source, size)
         elif request.kind is ProbeType.HELLO:
-            name = self._owner(client.wanted) or client.route.interface or ""
-            report = answer(ProbeType.REPORT, body=self._report(name, client, now).encode())
+            body = self._report(self._facing(client), client, now).encode()
+            report = answer(ProbeType.REPORT, body=body)
             if len(report.encode()) <= size:
                 self._sockets.send_control(report, source)
         elif delivery_of(request.dst) == "unicast":
@@ -166,20 +208,25 @@ class ProbeListener:
             self._sockets.send(answer(ProbeType.PROBE), to)
 
     def _report(self, interface_name: str, client: _ClientRound | None, now: float) -> Report:
+        wanted = IPv4Address(client.wanted) if client else None
+        machine = self._sockets.machine.for_network(interface_name, wanted)
+        link = machine.link_with(wanted) or next(iter(machine.links), None)
         return Report(
-            self._sockets.machine.for_network(interface_name),
+            machine,
             tuple(map(str, self._sockets.listens_on)),
             tuple(map(str, self._destinations.all)),
             {str(dst): reason for dst, reason in self._sockets.refusals.items()},
             int(min(max(self._end - now, 0), 2**31)),
             client.counts() if client else None,
+            self._games.read(link, client.route.host if client else None),
         )
 
 
 def _summary(client: _ClientRound) -> Event:
     host = client.route.host
     deliveries = [delivery for delivery in DELIVERIES if delivery in map(delivery_of, client.ticks)]
-    text = f"{host} called; its {', '.join(deliveries) or 'greeting'} arrived"
+    arrived = ", ".join(IN_WORDS[each] for each in deliveries) or "greeting"
+    text = f"{host} called; its {arrived} arrived"
     if client.route.interface is None:
         text += ", but this machine has no route back to it"
     elif client.challenges and not client.is_verified:

@@ -3,16 +3,14 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from ipaddress import IPv4Address
 from math import inf
-from typing import Literal
 
 from netkit.message import Endpoint
 from netkit.net.udp import Datagram
 from netkit.tools.doctor.destinations import delivery_of
 from netkit.tools.doctor.machine import Link, Machine, Route, find_route
-from netkit.tools.doctor.measurements import Count, Measurements, ProbeFlow, Side
+from netkit.tools.doctor.measurements import HERE, Count, Measurements, ProbeFlow, Side
 from netkit.tools.doctor.probing.datagrams import NO_COOKIE, Flag, Probe, ProbeType
 from netkit.tools.doctor.probing.report import ProbeCounts, Report, parse_report
 from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
@@ -29,7 +27,10 @@ class ProbeLog:
         self.report: Report | None = None
         self.listener_listens_on: set[str] = set()
         self.counts: ProbeCounts | None = None
-        self.icmp_error: Literal["closed", "unreachable"] | None = None
+        self.has_left = False
+        """Whether the listener's port has closed."""
+        self.outer: Machine | None = None
+        """Another listener, which has the host's address on a network inside itself."""
         self.sent: defaultdict[Endpoint, list[int]] = defaultdict(list)
         """The ticks at which each destination was probed."""
         self.echoes: dict[int, float] = {}
@@ -67,7 +68,10 @@ class ProbeLog:
         report = parse_report(probe.body)
         if report is None:
             return
-        if not is_answer and all(link.address.ip != self._host for link in report.machine.links):
+        if not is_answer and report.machine.link_with(self._host) is None:
+            is_inside = any(link.reaches(self._host) for link in report.machine.links[1:])
+            if is_inside and report.counts and report.counts.session == self.session.hex():
+                self.outer = report.machine
             return
         self.report = report
         self.listener_listens_on.update(report.listens_on)
@@ -87,39 +91,46 @@ class ProbeLog:
         elif reply.number in self.echoes:
             self.round_trips.setdefault(reply.number, now - self.echoes[reply.number])
 
-    def measurements(self) -> Measurements:
-        machine, refusals = self._sockets.machine, dict(self._sockets.refusals)
-        route = find_route(str(self._host), self._sockets.interfaces)
-        here = Side("this machine", machine, self._facing(machine, route), route, refusals)
-        unanswered = Measurements(self._destinations, self._host, here, None, {}, self.icmp_error)
-        has_left = self.round_trips and self.icmp_error == "closed"
-        if self.report is None or has_left or not self.report.seconds_left:
-            return unanswered
-        links = self.report.machine.links
+    def here(self) -> Side:
+        machine, route = self._sockets.machine, find_route(str(self._host))
+        refusals = dict(self._sockets.refusals)
+        return Side(HERE, machine, self._facing(machine, route), route, refusals)
+
+    def measurements(self, here: Side) -> Measurements | None:
+        """What the round measured, or None unless a listener was there to its end."""
+        report = self.report
+        if report is None or (self.round_trips and self.has_left) or not report.seconds_left:
+            return None
         there = Side(
             str(self._host),
-            self.report.machine,
-            next((link for link in links if link.address.ip == self._host), links[0]),
+            report.machine,
+            report.machine.link_with(self._host) or report.machine.links[0],
             self.counts.route if self.counts else None,
-            self.report.refusals,
+            report.refusals,
+            self.counts.macs if self.counts else (),
+            report.hosting,
         )
-        counts = dict([*self._outward(), *self._inward(self.report)])
-        return replace(
-            unanswered,
-            there=there,
-            counts={flow: Count(n, min(got, n)) for flow, (n, got) in counts.items() if n},
-            round_trips=tuple(self.round_trips.values()),
-            routers=None if self.least_ttl is None else self.least_ttl - 1,
+        counts = dict([*self._outward(), *self._inward(report)])
+        return Measurements(
+            self._destinations,
+            self._host,
+            here,
+            there,
+            {flow: Count(n, min(got, n)) for flow, (n, got) in counts.items() if n},
+            tuple(self.round_trips.values()),
+            None if self.least_ttl is None else self.least_ttl - 1,
         )
 
     def _facing(self, machine: Machine, route: Route) -> Link | None:
         def likelihood(link: Link) -> tuple[bool, ...]:
             return (
-                link.is_on(self._arrived_by or "") and link.reaches(self._host),
-                link.reaches(self._host) and link.is_on(route.interface or ""),
-                link.is_on(self._arrived_by or ""),
+                link.kind not in ("Docker", "VM") or link.is_on(self._arrived_by),
+                bool(self.round_trips) and link.is_on(route.interface),
+                link.is_on(self._arrived_by) and link.reaches(self._host),
+                link.reaches(self._host) and link.is_on(route.interface),
+                link.is_on(self._arrived_by),
                 link.reaches(self._host),
-                link.is_on(route.interface or ""),
+                link.is_on(route.interface),
                 link.is_real,
             )
 

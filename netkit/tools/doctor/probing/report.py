@@ -1,4 +1,4 @@
-"""The listener's report to the client: its machine's settings, and what it has received."""
+"""The listener's report to the client: its machine, its games, and what it has received."""
 
 import zlib
 from dataclasses import astuple, dataclass, fields, is_dataclass
@@ -8,6 +8,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import orjson
 
+from netkit.tools.doctor.hosting import Hosting
 from netkit.tools.doctor.machine import Machine, Route
 
 _LONGEST_TEXT = 2**14
@@ -27,6 +28,8 @@ class ProbeCounts:
     challenges: int
     route: Route
     """The route back to the client."""
+    macs: tuple[str, ...] = ()
+    """The MAC addresses that answered for the client's address."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Report:
     """The destinations to which the system would not send."""
     seconds_left: int
     counts: ProbeCounts | None
+    hosting: Hosting
 
     def encode(self) -> bytes:
         return zlib.compress(orjson.dumps(astuple(self), default=str), 9)

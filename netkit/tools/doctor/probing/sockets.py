@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
 from netkit.errors import CannotRunError
-from netkit.message import BROADCAST, Endpoint
-from netkit.net.groups import listeners_for
+from netkit.message import Endpoint
 from netkit.net.poller import Poller
 from netkit.net.system.adapters import kind_of
+from netkit.net.system.firewall import Rules
 from netkit.net.system.interfaces import Interface, usable_interfaces
 from netkit.net.system.ports import claim
 from netkit.net.udp import Datagram, UdpSocket
 from netkit.tools.doctor.destinations import GROUP, PEER, Destinations
-from netkit.tools.doctor.machine import find_route, read_machine
+from netkit.tools.doctor.machine import read_machine
 from netkit.tools.doctor.probing.datagrams import Flag, Probe, parse
 from netkit.tools.doctor.probing.report import Refusal
 
@@ -46,34 +46,47 @@ class ProbeSockets(ExitStack):
         self._sender = self.enter_context(UdpSocket())
         self._sender.allow_broadcast()
         self._per_interface = self.enter_context(UdpSocket())
-        self._groups: list[UdpSocket] = []
         self._game_ports: dict[UdpSocket, Endpoint] = {}
-        self.callback(self._close_game_sockets)
+        self.callback(self.release_game_ports)
         self.refresh()
 
     @property
     def listens_on(self) -> list[Endpoint]:
         own = [self.destinations.own_unicast]
         if self._control.local.port == self.destinations.own_port:
-            own += self.destinations.own_groups
-        return [*own, *dict.fromkeys([*self._game_ports.values(), *self._game_groups])]
+            own += [*self.destinations.own_groups, *self.destinations.groups]
+        return [*own, *dict.fromkeys(self._game_ports.values())]
 
     @property
     def networks(self) -> list[Interface]:
         return [each for each in self.interfaces if not each.is_loopback]
 
     def refresh(self) -> None:
-        """Look at the machine again, and join the games' groups as a game started now would."""
+        """Look at the machine again, and join the games' groups as a game started now would.
+
+        A membership is never renewed, which would hide that a switch has forgotten it.
+        """
         self.refreshed_at = time.monotonic()
-        self._close_game_sockets()
+        self.release_game_ports()
         self.refusals.clear()
-        self.interfaces = usable_interfaces()
-        self.machine = read_machine(self.destinations, self.interfaces)
+        self.interfaces, self.rules = usable_interfaces(), Rules()
+        self.machine = read_machine(self.destinations, self.interfaces, self.rules.firewall)
+        self._joined_on = {
+            str(route.host): route.interface
+            for route in self.machine.routes
+            if route.host.is_multicast
+        }
+        memberships = [
+            (group, each)
+            for group, name in self._joined_on.items()
+            for each in self.interfaces
+            if each.name == name
+        ]
         # Linux lets a socket join twenty times, so containers' bridges come last.
-        for interface in sorted(self.networks, key=lambda each: kind_of(each) == "Docker"):
+        networks = sorted(self.networks, key=lambda each: kind_of(each) == "Docker")
+        for group, interface in [*memberships, *((GROUP, each) for each in networks)]:
             with suppress(OSError):  # also when it has joined already
-                self._control.join(GROUP, interface)
-        self._game_groups = [group for group in self.destinations.groups if self._listen(group)]
+                self._control.join(group, interface)
 
     def bind_game_ports(self) -> None:
         """Listen for unicast on those of the games' ports that nobody has."""
@@ -93,8 +106,11 @@ class ProbeSockets(ExitStack):
         with suppress(OSError):
             self._control.limit_hops(ttl)
             self._control.forbid_fragments(Flag.WHOLE in probe.flags)
-        with suppress(OSError):  # too large, or unroutable: silence says as much
+        try:
             self._control.send(probe.encode(size), to)
+        except OSError as error:  # if it is too large, or unroutable, silence says as much
+            if error.errno == errno.EPERM:
+                self.refusals[self.destinations.own_unicast] = "forbidden"
 
     def broadcast_control(self, probe: Probe, size: int = 0) -> None:
         """Send from the control socket to every network, in case unicast does not get through."""
@@ -115,25 +131,13 @@ class ProbeSockets(ExitStack):
             self._per_interface.send_on(interface, probe.encode(size), probe.dst)
 
     def receive(self, poller: Poller, until: float) -> Iterator[tuple[Probe, Datagram]]:
-        ready = poller.wait([self._control, *self._groups, *self._game_ports], until)
+        ready = poller.wait([self._control, *self._game_ports], until)
         # All is read first, as what is done about one datagram may close a socket.
         for datagram in [each for sock in ready for each in sock.receive()]:
-            if probe := parse(datagram.payload):
+            probe = parse(datagram.payload)
+            if probe is None:
+                continue
+            # Linux also delivers a group that another socket has joined on another interface.
+            joined_on = self._joined_on.get(probe.dst.host, datagram.interface)
+            if datagram.interface in (joined_on, None):
                 yield probe, datagram
-
-    def _listen(self, group: Endpoint) -> bool:
-        """Join a group as a game would, and return whether that worked."""
-        chosen = self.interfaces[:1]
-        if group.host != BROADCAST:
-            name = find_route(group.host, self.interfaces).interface
-            chosen = [each for each in self.interfaces if each.name == name]
-        try:
-            self._groups += listeners_for(group, chosen)
-        except CannotRunError:
-            return False
-        return True
-
-    def _close_game_sockets(self) -> None:
-        self.release_game_ports()
-        while self._groups:
-            self._groups.pop().close()

@@ -1,0 +1,164 @@
+"""Why a game is not in the player's server list."""
+
+from collections.abc import Iterator, Sequence
+from ipaddress import IPv4Network
+
+from netkit.message import Endpoint
+from netkit.net.system.nftables import Chain
+from netkit.tools.doctor import fixes
+from netkit.tools.doctor.causes import network, server
+from netkit.tools.doctor.causes.one_machine import in_guest, leave_guest
+from netkit.tools.doctor.causes.port import ASK_SERVER
+from netkit.tools.doctor.causes.reach import ASK_LISTENER
+from netkit.tools.doctor.destinations import delivery_of
+from netkit.tools.doctor.finding import Finding, Fix, as_warnings, possibilities
+from netkit.tools.doctor.measurements import HERE, Side
+from netkit.tools.doctor.path import GamePath, PlayerPath
+
+_LET_IT_HEAR = (
+    "The listener can tell which, if it has the same --profile and its firewall admits the"
+    " announcements."
+)
+
+
+def unannounced(path: PlayerPath, game: GamePath) -> list[Finding]:
+    """Why a game that runs is not heard."""
+    there, lanes, group = path.there, path.lanes, game.groups[0]
+    if game.heard_at:
+        return [server.wrong_group(f"{game.name} announces itself", game.heard_at, game.groups)]
+    known = [*(_on_the_server(path, game, there) if there else ()), *_own_firewall(path, game)]
+    if lanes is not None:
+        known = known or network.against_announcement(lanes, group, not game.announces)
+    if known:
+        return known
+    if game.twin and game.is_answered:
+        detail = f"{game.name} is announced only from {game.twin}, which may be the same machine"
+        return [Finding("announcement", "warn", detail, Fix(ASK_LISTENER))]
+    if there is None or game.scheme not in there.hosting.listened_for:
+        return _from_outside(path, game)
+    if not any(each.game == game.scheme for each in there.hosting.announcements):
+        detail = f"{game.name} runs, but even {there.name} itself hears no announcement at {group}"
+        fix = Fix("Check the group, the port and the message that it announces with.")
+        return [Finding("announcement", "fail", detail, fix)]
+    detail = (
+        f"{game.name} is announced, and {delivery_of(group)} passes,"
+        f" but not to UDP port {group.port}"
+    )
+    fix = Fix("Neither machine's firewall is known to drop it, so look at the router too.")
+    if game.announcement_dropped_by is None:
+        fix = _admit(path, group, None)
+    return [Finding("port_blocked", "fail", detail, fix, {"port": group.port, "transport": "udp"})]
+
+
+def no_game(path: PlayerPath, game: GamePath | None) -> list[Finding]:
+    """The host is there, and nothing shows that a game runs on it. `game` is the one named."""
+    there, name = path.there, f"{game.name} game" if game else "game that netkit knows"
+    if there is None or not there.hosting.is_complete:
+        blocked = list(_own_firewall(path, game))
+        return blocked or possibilities(
+            ASK_SERVER
+            + (
+                ""
+                if game
+                else f" For any other game, give its port: tcp://{path.host}:PORT or udp://."
+            ),
+            no_game=f"{path.host} is there, but no {name} is announced or answers"
+            + (f"; there is one at {game.twin}" if game and game.twin else ""),
+            port_blocked=None
+            if path.knock.outcome == "closed"
+            else f"{path.host} has a firewall, which may hide the game",
+            different_subnets="announcements do not cross the router, so give the game's port"
+            if path.is_routed
+            else None,
+            announcement="a game may run whose announcements do not get here"
+            if game and not path.is_routed
+            else None,
+        )
+    others = [e for e in there.hosting.of(None) if game is None or e.transport == game.transport]
+    if not others:
+        return [
+            Finding("no_game", "fail", f"no {name} runs on {there.name}", Fix("Start the game."))
+        ]
+    listed = ", ".join(f"{each.program} has {each.label}" for each in others[:3])
+    scheme = game.scheme if game else others[0].transport
+    return possibilities(
+        f"Give the game's port, as in `netkit doctor {scheme}://{path.host}:{others[0].port}`.",
+        announcement=f"even {there.name} itself hears no announcement at {game.groups[0]},"
+        f" though {listed}"
+        if game and game.groups
+        else None,
+        no_game=f"no {name} is seen to run on {there.name}" + ("" if game else f"; {listed}"),
+    )
+
+
+def joins_elsewhere(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
+    """doctor listens on the right adapter, but a game that leaves it to the system may not."""
+    link, hosts = path.link, [group.host for group in game.groups]
+    wrong = [
+        route
+        for route in path.here.machine.routes
+        if str(route.host) in hosts
+        and route.host.is_multicast
+        and route.kind not in (None, "LAN", "Wi-Fi")
+    ]
+    if link is not None and link.is_real and not path.is_own:
+        yield from as_warnings(server.misroutings(path.here.machine, HERE, wrong, link))
+
+
+def _on_the_server(path: PlayerPath, game: GamePath, there: Side) -> Iterator[Finding]:
+    link = there.link
+    if link is None or path.is_own:
+        return
+    if there.machine.link_with(path.host) is None:
+        detail = f"the game is in a guest behind {path.host}, which its announcements do not leave"
+        translated = Finding("nat", "fail", detail, leave_guest(None))
+        yield in_guest(there.name, link.guest, "fail") if link.guest else translated
+        return
+    if chains := there.hosting.silenced.get(game.scheme):
+        yield server.silenced(there.machine, there.name, link, game.groups[0], chains)
+    for heard in there.hosting.announcements:
+        if (heard.game, heard.port) == (game.scheme, game.port):
+            yield from server.announcement(there.machine, there.name, [link], heard, game.groups)
+
+
+def _own_firewall(path: PlayerPath, game: GamePath | None) -> Iterator[Finding]:
+    name = path.here.machine.firewall.name
+    if game is not None and game.announcement_dropped_by:
+        group = game.groups[0]
+        check = "inbound_blocked" if path.drops_all_inbound else "port_blocked"
+        detail = f"{name} on this machine drops the announcements, on UDP port {group.port}"
+        yield Finding(check, "fail", detail, _admit(path, group, game.announcement_dropped_by))
+    elif game is None and path.drops_all_inbound and path.link:
+        opening = fixes.Opening(IPv4Network(path.host))
+        fix = fixes.open_firewall(path.here.machine, HERE, path.link, [opening])
+        detail = f"{name} on this machine blocks inbound UDP, and so any announcement"
+        yield Finding("inbound_blocked", "fail", detail, fix)
+
+
+def _admit(path: PlayerPath, group: Endpoint, chains: Sequence[Chain] | None) -> Fix:
+    link = path.link
+    peers = link.address.network if link and link.reaches(path.host) else IPv4Network(path.host)
+    opening = fixes.Opening(peers, "udp", [group.port])
+    return fixes.open_firewall(path.here.machine, HERE, link, [opening], chains)
+
+
+def _from_outside(path: PlayerPath, game: GamePath) -> list[Finding]:
+    link, delivery = path.link, delivery_of(game.groups[0])
+    by_address = Fix(f"Join by address, {Endpoint.of(str(path.host), game.port or 0)}.")
+    if link and link.kind in ("Tailscale", "VPN"):
+        detail = f"the machines are joined by {link}, which may carry no {delivery}"
+        return [Finding("virtual_network", "fail", detail, by_address)]
+    if path.is_routed:
+        detail = f"{path.host} is behind a router, which passes no {delivery}"
+        fix = Fix(f"{by_address.text} Or put both on one router or Wi-Fi network.")
+        return [Finding("different_subnets", "fail", detail, fix)]
+    return possibilities(
+        ASK_LISTENER if path.there is None else _LET_IT_HEAR,
+        announcement=f"{game.name} may announce to another group, by another adapter or not at all"
+        if game.announces
+        else f"{game.name} may be set not to answer a broadcast, or listen on one address only",
+        **{f"{delivery}_dropped": None if path.lanes else f"the network may drop {delivery}"},
+        inbound_blocked=f"a firewall on this machine may drop UDP port {game.groups[0].port}"
+        if game.announcement_dropped_by is None
+        else None,
+    )

@@ -1,0 +1,222 @@
+"""Why a game's own port does not answer, on a host that is there."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from ipaddress import IPv4Network
+
+from netkit.tools.doctor import fixes
+from netkit.tools.doctor.causes import network, server
+from netkit.tools.doctor.causes.one_machine import leave_guest
+from netkit.tools.doctor.causes.reach import ASK_LISTENER, other_adapter
+from netkit.tools.doctor.causes.traffic import BETWEEN
+from netkit.tools.doctor.finding import Finding, Fix, possibilities
+from netkit.tools.doctor.measurements import HERE, Side
+from netkit.tools.doctor.path import Attempt, GamePath, PlayerPath
+
+ASK_SERVER = (
+    "Run `netkit doctor` on the server: it shows whether the game runs, whether it listens only on"
+    " 127.0.0.1 (loopback) where it needs 0.0.0.0, and the command that opens the firewall."
+)
+
+
+def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
+    """The causes with the best evidence: the machines' own accounts, and else the symptoms."""
+    attempt, there = game.attempt, path.there
+    if attempt is not None and attempt.outcome == "open":
+        detail = f"{game.label} is open, but does not answer as {game.name}: {attempt.reason}"
+        fix = Fix("Check that the port is this game's. If it is, the game may be hung.")
+        return [Finding("no_answer", "fail", detail, fix)]
+    known = [*(_on_the_server(path, game, there) if there else ()), *_own_firewall(path, game)]
+    if known or attempt is None:
+        return known
+    if reply := _reply_address(path, game, attempt):
+        return [reply]
+    if there is not None and there.hosting.on(game.transport, game.port):
+        return _on_the_way(path, game, attempt, there)
+    return _from_outside(path, game, attempt)
+
+
+def address_family(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
+    """Find a name whose first address is one that the game does not answer at."""
+    if game.preferred is not None and game.is_answered and not game.preferred.is_answered:
+        detail = (
+            f"{path.name} gives an IPv6 address first, {path.addresses[0]}, but {game.name} answers"
+            f" only on IPv4, and a client may try just the first"
+        )
+        fix = Fix(f"Join by {path.host}, or have the game listen on :: as well.")
+        yield Finding("address_family", "fail", detail, fix)
+
+
+def _on_the_server(path: PlayerPath, game: GamePath, there: Side) -> Iterator[Finding]:
+    link, sockets = there.link, there.hosting.on(game.transport, game.port)
+    if game.port is not None and there.hosting.rules_out(game.transport, game.port):
+        detail = f"nothing on {there.name} listens on {game.label}"
+        if others := there.hosting.sockets:
+            detail += "; " + ", ".join(f"{e.owner} has {e.label}" for e in others[:3])
+        yield Finding(
+            "no_game", "fail", detail, Fix("Start the game, or give the port that it has.")
+        )
+        return
+    if link is None or not sockets:
+        return
+    is_translated = not path.is_own and there.machine.link_with(path.host) is None
+    yield from server.bind_address(
+        sockets, there.name, [link.address.ip if is_translated else path.host]
+    )
+    if sockets[0].dropped_by:
+        yield server.firewall(there.machine, there.name, link, sockets[0], _players(path, there))
+    elif is_translated:
+        detail = (
+            f"the game is in a guest behind {path.host}, at {link.address.ip}, and {game.label}"
+            " is not forwarded to it"
+        )
+        yield Finding("nat", "fail", detail, leave_guest(link.guest))
+
+
+def _own_firewall(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
+    machine = path.here.machine
+    if game.port and (game.dropped_by or (game.attempt and game.attempt.outcome == "forbidden")):
+        fix = fixes.show_outbound_rules(machine, HERE)
+        if game.dropped_by:
+            opening = fixes.Opening(IPv4Network(path.host), game.transport, [game.port], True)
+            fix = fixes.open_firewall(machine, HERE, path.link, [opening], game.dropped_by)
+        detail = f"a firewall on this machine blocks traffic with {game.label} of {path.host}"
+        yield Finding("port_blocked", "fail", detail, fix, _facts(game))
+
+
+def _reply_address(path: PlayerPath, game: GamePath, attempt: Attempt) -> Finding | None:
+    lanes, source = path.lanes, attempt.other_source
+    other = other_adapter(lanes) if lanes and game.transport == "udp" else None
+    if source is not None and source.host == str(path.host):
+        detail = (
+            f"{game.name} answers from port {source.port},"
+            f" so a client that asked {game.port} ignores it"
+        )
+        return Finding("reply_address", "fail", detail, Fix("Have it answer on the same socket."))
+    # A firewall here that admits only replies hides the other address.
+    is_hidden = attempt.outcome == "silent" and path.here.machine.firewall.is_on is not False
+    address = source.host if source else other.address.ip if other and is_hidden else None
+    if address is None:
+        return None
+    detail = (
+        f"replies come from {address} and not from {path.host}, so a client ignores them:"
+        " the server has two addresses on this network, as with cable and Wi-Fi"
+    )
+    fix = Fix(f"Join by {address}, or turn one of the server's two adapters off.")
+    there = lanes.there if lanes else None
+    if other and there and there.link and there.route and there.machine.platform == "linux":
+        same_way = replace(other, address=there.link.address)
+        route = fixes.route_to_peer(there.machine, there.name, there.route.host, same_way)
+        fix = Fix(f"{fix.text} Or, on {there.name}:", route.commands)
+    return Finding("reply_address", "fail", detail, fix, {"source": str(address)})
+
+
+def _on_the_way(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side) -> list[Finding]:
+    """The game is known to listen, and no rule is known to stop it."""
+    sock, lanes = there.hosting.on(game.transport, game.port)[0], path.lanes
+    if attempt.outcome == "closed" and sock.address == "::" and sock.dropped_by is not None:
+        detail = f"on {there.name}, {sock.owner} listens on {game.label} only for IPv6"
+        return [
+            Finding("address_family", "fail", detail, Fix("Have it listen on 0.0.0.0 as well."))
+        ]
+    # A firewall that keeps out all one-to-one traffic would hardly admit the doctors' broadcasts.
+    is_open = sock.dropped_by == () or (
+        lanes and any(map(lanes.works, lanes.flows("broadcast", "out")))
+    )
+    if (
+        lanes
+        and is_open
+        and not path.is_reached
+        and (causes := network.traffic_against_unicast(lanes))
+    ):
+        return causes
+    if sock.dropped_by is None and there.link is not None:
+        suspect = server.firewall(
+            there.machine, there.name, there.link, sock, _players(path, there)
+        )
+        if attempt.outcome != "silent" or game.transport == "tcp":
+            return [replace(suspect, is_possibility=False)]
+        return [
+            suspect,
+            replace(suspect, check="no_answer", detail=_deaf(game), fix=_own_test(path, game)),
+        ]
+    if attempt.outcome != "silent":
+        who = attempt.reporter if attempt.reporter != str(path.host) else None
+        detail = (
+            f"{sock.owner} listens on {game.label}, but {who or 'a firewall'} rejects it on the way"
+        )
+        return [Finding("port_blocked", "fail", detail, BETWEEN, _facts(game))]
+    admitted = f"{sock.owner} listens on {game.label}, and its machine admits it"
+    suspects = "the router" if game.dropped_by == () else "this machine's firewall or the router"
+    return possibilities(
+        _own_test(path, game).text,
+        port_blocked=None if path.is_own else f"{admitted}; {suspects} may drop it",
+        no_answer=_deaf(game) if game.transport == "udp" or path.is_own else None,
+    )
+
+
+def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Finding]:
+    host, port = path.host, game.label
+    is_running = bool(game.heard_at)
+    twin = f"two machines answer for {host}: {' and '.join(path.here.peer_macs)}"
+    duplicate = twin if len(path.here.peer_macs) > 1 else None
+    if attempt.outcome == "closed" and is_running:
+        return possibilities(
+            ASK_LISTENER,
+            duplicate_address=duplicate,
+            port_blocked=f"{game.name} is announced, but {port} is refused;"
+            " a firewall may reject it",
+            bind_address="the game may listen only on 127.0.0.1, or on another adapter",
+        )
+    if attempt.outcome == "closed":
+        no_game = f"{host} is up, but says that nothing listens on {port}"
+        if path.knock.outcome == "rejected":  # a firewall's refusal of UDP looks the same
+            return possibilities(
+                ASK_SERVER,
+                port_blocked=f"a firewall on {host} rejects other ports, and may reject {port}",
+                no_game=no_game,
+            )
+        if host.version == 6:
+            return possibilities(
+                "Try the server's IPv4 address.",
+                address_family=f"{no_game} over IPv6; the game may have only IPv4",
+                no_game="the game may not be running, or listen only on loopback",
+            )
+        return possibilities(ASK_SERVER, duplicate_address=duplicate, no_game=no_game)
+    if attempt.outcome != "silent":
+        detail = f"a firewall on {attempt.reporter or 'the way'} rejects {port}"
+        is_server = attempt.reporter in (None, str(host))
+        fix = Fix(ASK_SERVER if is_server else f"Open {port} on {attempt.reporter}.")
+        return [Finding("port_blocked", "fail", detail, fix, _facts(game))]
+    evidence = f"{game.name} is announced" if is_running else f"{host} is there"
+    return possibilities(
+        ASK_SERVER,
+        port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
+        no_answer=_deaf(game) if game.transport == "udp" else None,
+        no_game=None
+        if is_running or path.knock.outcome == "closed"
+        else "the game may not be running",
+    )
+
+
+def _own_test(path: PlayerPath, game: GamePath) -> Fix:
+    command = f"netkit doctor {path.url(game, '127.0.0.1')}"
+    return Fix(f"On the server, `{command}` tells whether the game answers at all.")
+
+
+def _deaf(game: GamePath) -> str:
+    if game.takes_any_bytes:
+        return "the game may ignore a ping, since netkit does not know its protocol"
+    return "the game may be hung"
+
+
+def _players(path: PlayerPath, there: Side) -> IPv4Network:
+    """The player's network if the server is on it, and else the player alone."""
+    own = there.route.host if there.route else path.link.address.ip if path.link else "0.0.0.0"
+    return (
+        there.link.address.network if there.link and there.link.reaches(own) else IPv4Network(own)
+    )
+
+
+def _facts(game: GamePath) -> dict[str, object]:
+    return {"port": game.port, "transport": game.transport}

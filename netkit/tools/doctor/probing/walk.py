@@ -1,0 +1,172 @@
+"""Following the player's way to a host's games. What only waits is done side by side."""
+
+import time
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import replace
+from ipaddress import ip_address
+
+from netkit.message import Endpoint
+from netkit.net.poller import Poller
+from netkit.net.system.neighbours import (
+    FAR_AWAY,
+    NeighbourState,
+    ask_arp,
+    gateway_toward,
+    neighbours,
+)
+from netkit.net.system.nftables import Chain, Crossing
+from netkit.tools.doctor.hosting import ANY_PORT, Hosting, LocalGames
+from netkit.tools.doctor.measurements import HERE, Side
+from netkit.tools.doctor.path import Attempt, GamePath, PlayerPath
+from netkit.tools.doctor.probing.attempts import TimeLimit, knock
+from netkit.tools.doctor.probing.client import ProbeRound
+from netkit.tools.doctor.probing.sockets import ProbeSockets
+from netkit.tools.doctor.probing.trials import Trials
+from netkit.tools.doctor.wanted import Wanted
+
+_ARP_ASKING = 0.9
+_ARP_CONFIRMATION = 5.6  # Linux asks again 5 seconds after it first uses an old entry
+_SIZE_TIME, _GATEWAY_TIME, _WHOLE_TIME = 2.0, 2.0, 6.2
+_GATEWAY_PORT = 53  # a home router answers there
+_THREADS = 64
+
+
+class Walk:
+    """One examination of the whole way."""
+
+    def __init__(self, wanted: Wanted, sockets: ProbeSockets, stop: Poller, is_first: bool) -> None:
+        self._wanted, self._sockets, self._stop = wanted, sockets, stop
+        self._host, self._start = str(wanted.host), time.monotonic()
+        self._round: ProbeRound | None = None
+        self._here = Side(HERE, sockets.machine, None, None)
+        if wanted.host.version == 4 and not wanted.is_own:
+            self._round = ProbeRound(sockets, self._host, stop, is_first)
+            self._here = self._round.log.here()
+
+    @property
+    def seconds_of_listener(self) -> float | None:
+        report = self._round.log.report if self._round else None
+        return report.seconds_left if report else None
+
+    def run(self) -> PlayerPath:
+        with ThreadPoolExecutor(_THREADS) as pool:
+            try:
+                return self._walk(pool)
+            except BaseException:
+                self._stop.request_stop()
+                raise
+
+    def _walk(self, pool: Executor) -> PlayerPath:
+        wanted, link = self._wanted, self._here.link
+        limit = TimeLimit(self._stop, self._start + _WHOLE_TIME)
+        own_port = Endpoint.of(self._host, wanted.destinations.own_port)
+        knocking = pool.submit(knock, own_port, limit)
+        trials = Trials(wanted, pool, limit)
+        usable = self._sockets.interfaces
+        trials.start([each for each in usable if link is None or link.is_on(each.name)])
+        gateway, is_routed = self._gateway()
+        timing = None
+        if gateway is not None:
+            timing = pool.submit(
+                knock, Endpoint.of(gateway, _GATEWAY_PORT), limit, wait=_GATEWAY_TIME
+            )
+        asking = pool.submit(self._ask_arp, gateway if is_routed else self._host, knocking)
+
+        here, lanes = self._here, None
+        if self._round is not None:
+            probing, log = pool.submit(self._round.run), self._round.log
+            trials.finish_search(lambda: log.report.hosting if log.report else Hosting())
+            probing.result()
+            here = log.here()
+            lanes = log.measurements(here)
+            self._sockets.release_game_ports()
+        else:
+            here = replace(here, hosting=self._own_games() if wanted.is_own else Hosting())
+            trials.finish_search(lambda: here.hosting)
+        games = trials.games(here if wanted.is_own else lanes.there if lanes else None, knocking)
+        arp, macs = asking.result()
+        here = replace(here, peer_macs=() if is_routed else macs)
+        # Last, since large datagrams would delay the pings.
+        if self._round and self._round.is_first and lanes and lanes.round_trips:
+            lanes = self._round.with_sizes(lanes, min(_SIZE_TIME, _WHOLE_TIME - self._elapsed))
+        return PlayerPath(
+            wanted.name,
+            wanted.addresses,
+            here,
+            knocking.result(),
+            tuple(map(self._with_own_firewall, games)),
+            wanted.is_own,
+            arp,
+            is_routed,
+            timing.result() if timing else None,
+            bool(self._dropping_inbound(wanted.destinations.own_groups[-1])),
+            replace(lanes, here=here) if lanes else None,
+            self._round.log.outer if self._round else None,
+        )
+
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._start
+
+    def _gateway(self) -> tuple[str | None, bool]:
+        """The gateway of the player's network, and whether the way to the host is through it."""
+        link, route = self._here.link, self._here.route
+        if link is None or route is None:
+            return None, False
+        is_on_link = route.source is not None and route.host in route.source.network
+        if not is_on_link and (gateway := gateway_toward(self._host)):
+            return gateway, True
+        gateway = gateway_toward(FAR_AWAY)
+        is_near = (
+            gateway is not None and gateway != self._host and link.reaches(ip_address(gateway))
+        )
+        return gateway if is_near else None, False
+
+    def _ask_arp(
+        self, neighbour: str | None, knocking: Future[Attempt]
+    ) -> tuple[NeighbourState | None, tuple[str, ...]]:
+        """Whether the next machine on the way answers ARP, and as which MAC addresses."""
+        route = self._here.route
+        if not (neighbour and route and route.interface and route.source):
+            return None, ()
+        # The first entry counts too: a listener's own ARP request may soon replace it.
+        entries = [neighbours().get(neighbour)]
+        answers = ask_arp(neighbour, route.interface, str(route.source.ip), _ARP_ASKING)
+        is_there = knocking.result().is_from_host or bool(answers)
+        entries.append(neighbours().get(neighbour))
+        while not (is_there or self._stop.stop_requested) and self._elapsed < _ARP_CONFIRMATION:
+            if entries[-1] is None or entries[-1].state != "unconfirmed":
+                break
+            time.sleep(0.25)
+            entries.append(neighbours().get(neighbour))
+        used = [each.mac for each in reversed(entries) if each and each.mac]
+        macs = tuple(dict.fromkeys([*used, *sorted(answers)]))
+        if is_there and macs:
+            return "present", macs
+        return entries[-1].state if entries[-1] else None, macs
+
+    def _own_games(self) -> Hosting:
+        sockets = self._sockets
+        with LocalGames(self._wanted.destinations) as games:
+            games.refresh(sockets.machine, sockets.interfaces, sockets.rules)
+            games.listen(games.seconds_to_hear_all)
+            return games.read(None)
+
+    def _with_own_firewall(self, game: GamePath) -> GamePath:
+        link = self._here.link
+        if link is not None and game.port is not None:
+            src, dst = (
+                Endpoint.of(str(link.address.ip), ANY_PORT),
+                Endpoint.of(self._host, game.port),
+            )
+            request = Crossing(game.transport, src, dst, link.device, is_outbound=True)
+            game = replace(game, dropped_by=self._sockets.rules.dropping(request, request.reply()))
+        if game.groups and game.announces:
+            game = replace(game, announcement_dropped_by=self._dropping_inbound(game.groups[0]))
+        return game
+
+    def _dropping_inbound(self, group: Endpoint) -> tuple[Chain, ...] | None:
+        if (link := self._here.link) is None:
+            return ()
+        src = Endpoint.of(self._host, ANY_PORT)
+        return self._sockets.rules.dropping(Crossing("udp", src, group, link.device, False))

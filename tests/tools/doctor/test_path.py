@@ -1,0 +1,112 @@
+"""Causes on the player's way to a game, on every system."""
+
+from dataclasses import replace
+
+import pytest
+
+from netkit.message import Endpoint
+from netkit.tools.doctor.causes import diagnose
+from netkit.tools.doctor.hosting import Hosting, ServerSocket
+from tests.support.measurements import (
+    HOST,
+    alone,
+    attempt,
+    game,
+    machine,
+    measurements,
+    routes,
+    with_listener,
+)
+
+HERE = machine("linux")
+UNHEARD = {"heard_at": ()}
+FAR = {"knock": "silent", "is_routed": True}
+SLOW = attempt(times_ms=(480.0, 490.0) * 3)
+
+
+def causes(path):
+    return [finding for finding in diagnose(path) if finding.rank]
+
+
+@pytest.mark.parametrize(
+    ("path", "checks"),
+    [
+        (alone(HERE, game()), []),
+        (alone(HERE, game(), knock="silent"), []),
+        (alone(HERE), ["no_game"]),
+        (alone(HERE, knock="silent"), ["no_game", "port_blocked"]),
+        (alone(HERE, knock="silent", arp="absent"), ["unreachable", "unicast_dropped"]),
+        (alone(HERE, knock="silent", arp=None), ["no_answer"]),
+        (alone(HERE, game("closed", **UNHEARD)), ["no_game"]),
+        (alone(HERE, game("closed")), ["port_blocked", "bind_address"]),
+        (alone(HERE, game("silent", "tcp")), ["port_blocked"]),
+        (alone(HERE, game(attempt=attempt(times_ms=()))), ["no_answer"]),
+        (alone(HERE, game(attempt=attempt(times_ms=(1.0,) * 3))), ["loss"]),
+        (alone(HERE, game(attempt=SLOW)), ["latency"]),
+        (alone(HERE, game(**UNHEARD)), ["announcement", "multicast_dropped"]),
+        (alone(HERE, game(heard_at=(Endpoint("224.0.0.1:9192"),))), ["announcement"]),
+        (alone(HERE, game(**UNHEARD), is_routed=True), ["different_subnets"]),
+        (alone(HERE, host="192.168.2.20", **FAR), ["different_subnets", "no_answer"]),
+        (alone(HERE, host="10.0.2.15", **FAR), ["nat", "different_subnets", "no_answer"]),
+        (alone(machine("linux", routes=routes(None, None)), host="10.9.9.9", **FAR), ["no_route"]),
+        (alone(machine("linux", "169.254.1.2/16", routes=routes(None, None)), **FAR), ["no_dhcp"]),
+        (alone(machine("linux", routes=routes("tun0", "VPN")), knock="silent"), ["wrong_route"]),
+        (alone(HERE, knock="forbidden"), ["outbound_blocked"]),
+        (alone(machine("darwin"), knock="unreachable", arp=None), ["local_network_permission"]),
+    ],
+)
+def test_alone(path, checks):
+    assert [cause.check for cause in causes(path)] == checks
+
+
+def test_possibilities_share_the_step_that_tells_them_apart():
+    found = causes(alone(HERE, game("closed")))
+    assert [each.is_possibility for each in found] == [True, True]
+    assert len({each.fix for each in found}) == 1
+
+
+@pytest.mark.parametrize(
+    ("gateway", "words"),
+    [(None, "no gateway answered"), (attempt(), "server's side"), (SLOW, "gateway is slow too")],
+)
+def test_latency_gives_the_delay_the_jitter_and_the_gateways(gateway, words):
+    (cause,) = causes(alone(HERE, game(attempt=SLOW), gateway=gateway))
+    assert "485 ms, with a jitter of 10 ms" in cause.detail
+    assert words in cause.detail
+
+
+@pytest.mark.parametrize(
+    ("platform", "command"),
+    [
+        ("linux", "ufw allow proto tcp from 192.168.1.0/24 to any port 7000"),
+        ("darwin", "--unblockapp"),
+        ("win32", "-Direction Inbound -Protocol TCP -LocalPort 7000 -RemoteAddress 192.168.1.0/24"),
+    ],
+)
+def test_a_fix_opens_the_games_own_port_and_protocol(platform, command):
+    lanes = measurements(HERE, machine(platform, f"{HOST}/24", firewall_on=True))
+    hosting = Hosting((ServerSocket("java", 7, "tcp", "::", 7000, dropped_by=None),))
+    (cause,) = causes(with_listener(lanes, game("silent", "tcp"), hosting=hosting))
+    assert cause.check == "port_blocked"
+    assert command in str(cause.fix)
+
+
+def test_sockets_that_cannot_be_listed_do_not_rule_a_game_out():
+    lanes = measurements(HERE, machine("darwin", f"{HOST}/24"))
+    path = with_listener(lanes, game("silent", "tcp"), hosting=Hosting(is_complete=False))
+    assert [cause.check for cause in causes(path)] == ["port_blocked"]
+
+
+def test_what_a_working_game_does_not_use_fails_nothing():
+    lanes = measurements(
+        HERE, machine("win32", f"{HOST}/24", routes=routes(None, None)), lambda _: 1
+    )
+    findings = diagnose(with_listener(lanes, game()))
+    assert [each for each in findings if each.rank or each.verdict == "fail"] == []
+
+
+def test_a_repeater_that_answers_arp_for_the_server_is_no_duplicate():
+    there = machine("linux", f"{HOST}/24", adapter={"mac": "02:01"}, macs=("02:01",))
+    lanes = measurements(HERE, there)
+    lanes = replace(lanes, here=replace(lanes.here, peer_macs=("02:99",)))
+    assert causes(with_listener(lanes, game())) == []
