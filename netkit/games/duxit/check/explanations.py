@@ -61,7 +61,7 @@ EXPLANATIONS = {
     "DX-HTTP-03": Explanation(
         "The page picks its message by CODE.",
         "A mistyped code gives the wrong message, or an empty lobby.",
-        "Answering 404.",
+        "Answering 404, as seems natural.",
     ),
     "DX-HTTP-04": Explanation(
         "A refused join gets silence, so this is the only warning.",
