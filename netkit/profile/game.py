@@ -19,6 +19,7 @@ from netkit.profile.type_table import TypeRef, TypeTable, is_of_type
 from netkit.profile.writer import template_of
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Announceable, Pingable, Playable, Replayable
 from netkit.shape import ANY, TEXT, Shape, Vocabulary, object_of
+from netkit.wire.protobuf.redaction import redacted_names
 from netkit.wire.protobuf.shapes import members_to_send, shape_of
 
 if TYPE_CHECKING:
@@ -190,8 +191,7 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         return object_of(**members | members_to_send(ref.root.descriptor, ref.member))
 
     def secret_names(self) -> frozenset[str]:
-        marked = [field for field in self.types.secrets if field.GetOptions().debug_redact]
-        return frozenset(name for field in marked for name in (field.name, field.json_name))
+        return redacted_names(self.types.secrets)
 
     def plan(self, options: SendOptions) -> Plan:
         return self._plan(lambda session: session.compose_arguments(options), options)

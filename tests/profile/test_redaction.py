@@ -21,6 +21,8 @@ message Login {
   repeated Card cards = 5; map<string, string> extras = 6; map<string, Card> wallet = 7;
   Place token = 8; Piece player_token = 9; uint64 session_id = 10; google.protobuf.Any any = 11;
   Place home = 12 [debug_redact = true]; bytes blob = 13; Login next = 14;
+  bytes key = 15; repeated bytes channelKey = 16; bytes public_key = 17; bytes turkey = 18;
+  string sort_key = 19;
 }
 """
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2ln"
@@ -46,6 +48,10 @@ def everything(message):
     [
         ({"name": "ann", "password": "me"}, {"name": "ann", "password": "***"}),
         ({"private_key": "AQID"}, {"private_key": "***"}),
+        ({"key": "AQID"}, {"key": "***"}),
+        ({"channelKey": ["AQID"]}, {"channelKey": ["***"]}),
+        ({"public_key": "AQID"}, {"public_key": "AQID"}),
+        ({"turkey": "AQID", "sort_key": "name"}, {"turkey": "AQID", "sort_key": "name"}),
         ({"api_keys": ["a", "b"]}, {"api_keys": ["***", "***"]}),
         (
             {"cards": [{"number": "1", "holder": "a"}]},

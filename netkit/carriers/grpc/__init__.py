@@ -111,11 +111,9 @@ class Grpc(CommandProtocol, Reflective):
         return ANY if method is None else shape_of(method.request.descriptor)
 
     def secret_names(self) -> frozenset[str]:
-        from netkit.wire.protobuf.redaction import secret_fields
+        from netkit.wire.protobuf.redaction import redacted_names, secret_fields
 
-        secrets = secret_fields(self.schema.messages if self.schema else ())
-        marked = [field for field in secrets if field.GetOptions().debug_redact]
-        return frozenset(name for field in marked for name in (field.name, field.json_name))
+        return redacted_names(secret_fields(self.schema.messages if self.schema else ()))
 
     def plan(self, options: SendOptions) -> Plan:
         from netkit.carriers.grpc.send import plan_call, plan_listing

@@ -43,6 +43,18 @@ _LIKELY = re.compile(
     r"|(?<!battle )(?<!season )(?:\b|user|admin|new|old|db)pass)$"
 )
 _IN_QUERY = frozenset(("key", "sig", "signature", "session"))
+_KEY = re.compile(r"\bkeys?$")
+_PUBLIC = re.compile(r"\bpub(?:lic)?\b")
+
+
+def names_key_material(name: str) -> bool:
+    """Whether bytes of this name are a secret key. Text or a number may be a map's key."""
+    words = _words_in(name)
+    return bool(_KEY.search(_FORMS.sub("", words))) and not _PUBLIC.search(words)
+
+
+def _words_in(name: str) -> str:
+    return " ".join(_WORD.findall(unquote_plus(name))).lower()
 
 
 def secrecy_of(name: str, in_query: bool = False) -> Secrecy | None:
@@ -51,7 +63,7 @@ def secrecy_of(name: str, in_query: bool = False) -> Secrecy | None:
 
 @lru_cache(maxsize=4096)  # a game uses the same few names over and over
 def _secrecy_of(name: str, in_query: bool) -> Secrecy | None:
-    words = " ".join(_WORD.findall(unquote_plus(name))).lower()
+    words = _words_in(name)
     if _PASSWORD.search(words.replace(" ", "")):
         return None if _ABOUT_A_PASSWORD.search(words) else Secrecy.CERTAIN
     words = _FORMS.sub("", words)
