@@ -10,9 +10,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.arq import EnetServer, KcpServer
 from tests.support.faults import FaultyNetwork
 from tests.support.forking import run_together
-from tests.support.web_servers import serve_beadgame, serve_echo
+from tests.support.grpc import serve_arena
+from tests.support.tls import serve_tls, server_context
+from tests.support.web_servers import certificate, serve_beadgame, serve_echo
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 
@@ -28,6 +31,10 @@ SENDS = {
     "duxit": "'send chat' hello",
     "beadgame": "roomlist",
     "cinemania": "available",
+    "grpc": "Join",
+    "tls": "line hello",
+    "kcp": "text hello",
+    "enet": "text hello",
 }
 SCRIPTS = {
     "snake": "[{send: ping}, {expect_no: error, for: 3}]",
@@ -40,7 +47,12 @@ SCRIPTS = {
     "duxit": "[join, {expect_no: game start aborted, for: 3}]",
     "beadgame": "[{send: test}, {expect_no: uid, for: 3}]",
     "cinemania": "[{send: available}, {expect_no: join, for: 3}]",
+    "grpc": "[{send: Join}, {expect_no: Snapshot, for: 3}]",
+    "tls": "[{send: text, fields: {text: a}}, {expect_no: data, for: 3}]",
+    "kcp": "[{send: text, fields: {text: a}}, {expect_no: data, for: 3}]",
+    "enet": "[{send: text, fields: {text: a}}, {expect_no: data, for: 3}]",
 }
+ON_UDP = ("snake", "hpw", "kcp", "enet")
 GAMES = ("snake", "hpw", "duxit", "beadgame", "cinemania")
 
 # Left out, because the server owes no answer there, or an HTTP error is one.
@@ -49,20 +61,26 @@ CANNOT_TELL = {
     ("resets", 0): "ping tcp, run tcp",
     ("errs", 0): "ping tcp, send tcp, run tcp, replay tcp, ping http",
     ("stalls", 0.5): "ping tcp, send tcp, run tcp, replay tcp, send hpw, send socketio, send duxit,"
-    " replay ws, replay socketio, replay duxit, subscribe mqtt, watch mqtt",
+    " replay ws, replay socketio, replay duxit, subscribe mqtt, watch mqtt,"
+    " send tls, run tls, replay tls",
     ("resets", 0.5): "ping tcp, run tcp",
     ("errs", 0.5): "ping tcp, run tcp, ping http, send hpw",
 }
 
 
 @pytest.fixture
-def servers(isolated):
+def servers(isolated, tmp_path):
     """The port of a healthy server for each scheme."""
     beadgame = serve_beadgame(isolated)
     ports = dict.fromkeys(("http", "ws", "socketio"), serve_echo(isolated))
     sink = isolated.socket(kind=socket.SOCK_STREAM)
     sink.listen(100)
     ports["tcp"] = sink.getsockname()[1]
+    ports["grpc"] = serve_arena(isolated).port
+    context = server_context(certificate(tmp_path))
+    ports["tls"] = serve_tls(isolated, context, lambda connection: connection.makefile("rb").read())
+    for scheme, server in (("kcp", KcpServer), ("enet", EnetServer)):
+        ports[scheme] = server(isolated, answer=lambda _: []).port
     targets = {"beadgame": beadgame.target, "mqtt": beadgame.broker}
     options = {"snake": "--tick 400ms --width 100 --height 100"}
     for game in ("snake", "hpw", "duxit", "cinemania"):
@@ -71,8 +89,8 @@ def servers(isolated):
 
 
 def target(scheme, port, servers):
-    broker = f" --broker 127.0.0.1:{servers['mqtt']}" if scheme == "beadgame" else ""
-    return f"{scheme}://127.0.0.1:{port}{'/ws' if scheme == 'ws' else ''}{broker}"
+    more = {"ws": "/ws", "tls": " --insecure", "beadgame": f" --broker 127.0.0.1:{servers['mqtt']}"}
+    return f"{scheme}://127.0.0.1:{port}{more.get(scheme, '')}"
 
 
 def sending(scheme):
@@ -117,13 +135,15 @@ def test_a_command_fails_if_and_only_if_its_server_does(isolated, servers, tmp_p
         for after in (0, 0.5) if fault else (0,):
             left_out = CANNOT_TELL.get((fault, after), "").split(", ")
             for verb, scheme, command in rows(tmp_path, checks=fault and not after):
-                transport = "udp" if scheme in ("snake", "hpw") else "tcp"
+                transport = "udp" if scheme in ON_UDP else "tcp"
                 if (transport, fault) == ("udp", "resets") or f"{verb} {scheme}" in left_out:
                     continue
                 port = network.relay(transport, servers[scheme], fault, after)
                 address = target(scheme, port, servers)
                 name = f"{verb} {scheme}", after
-                commands[name] = command.format(address.split()[0] if verb == "ping" else address)
+                commands[name] = command.format(
+                    address.partition(" --broker")[0] if verb == "ping" else address
+                )
         results = run_together(isolated, commands, tmp_path, time_limit=120)
     wrong = {
         name: (each.code, each.err[-300:])
