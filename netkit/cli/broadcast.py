@@ -24,6 +24,7 @@ from netkit.tools.broadcast import Broadcast
 @options.duration()
 @options.interfaces
 @profiles.profile
+@profiles.proto_path
 @options.json
 def _broadcast(
     protocol: Announceable,
@@ -33,6 +34,7 @@ def _broadcast(
     duration: float | None,
     interface_names: Sequence[str],
     profile_paths: Sequence[str],
+    proto_paths: Sequence[str],
     as_json: bool,
 ) -> None:
     """Announce a fake server on every interface, and list who responds.

@@ -23,6 +23,7 @@ from netkit.tools.discover import Discover
 @options.interfaces
 @options.protocol_choice("Look only for this game.")
 @profiles.profile
+@profiles.proto_path
 @tls.tls
 @options.json
 def command(
@@ -33,6 +34,7 @@ def command(
     interface_names: Sequence[str],
     protocol_names: Sequence[str],
     profile_paths: Sequence[str],
+    proto_paths: Sequence[str],
     access: Access,
     as_json: bool,
 ) -> None:
@@ -51,7 +53,7 @@ def command(
       netkit discover snake://192.168.1.20:41000
     """
     screen = Screen(json=as_json)
-    profile = profiles.load(profile_paths)
+    profile = profiles.load_with_paths(profile_paths, proto_paths)
     wanted = choose(protocol_names, profile).protocols
     with Discover(
         target_text, wanted, profile, access, interface_names, query=query, watch=watch

@@ -28,6 +28,7 @@ LISTENING_TIME = 900.0
 @options.duration("How long to listen or watch.  [default: 15m, or until the listener stops]")
 @options.protocol_choice("Test only for this game.")
 @profiles.profile
+@profiles.proto_path
 @options.interface_choice("On one machine: the network you play on, if it is a VPN.")
 @click.option(
     "--port",
@@ -45,6 +46,7 @@ def command(
     duration: float | None,
     protocol_names: Sequence[str],
     profile_paths: Sequence[str],
+    proto_paths: Sequence[str],
     interface_names: Sequence[str],
     port: int,
     access: Access,
@@ -73,7 +75,7 @@ def command(
         raise click.UsageError("Between two machines, HOST's address chooses the interface.")
     if any(":" in name for name in protocol_names):
         raise click.UsageError("--protocol takes a name; another port goes in the target.")
-    profile, screen = profiles.load(profile_paths), Screen(json=as_json)
+    profile, screen = profiles.load_with_paths(profile_paths, proto_paths), Screen(json=as_json)
     if target_text is not None:
         wanted = parse_wanted(target_text, protocol_names, profile, access, port)
         if wanted.is_game_named and not ("://" in target_text or protocol_names or profile):

@@ -21,6 +21,7 @@ from netkit.tools.watch import Watch, source_kind
 @options.duration()
 @options.protocols
 @profiles.profile
+@profiles.proto_path
 @options.tls_keylog
 @tls.tls_and_broker
 @options.json
@@ -32,6 +33,7 @@ def command(
     duration: float | None,
     protocol_requests: Sequence[str],
     profile_paths: Sequence[str],
+    proto_paths: Sequence[str],
     tls_keylog: str | None,
     access: Access,
     as_json: bool,
@@ -51,7 +53,7 @@ def command(
     if bool(sources) == bool(interface_names):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
     screen = Screen(json=as_json)
-    profile = profiles.load(profile_paths)
+    profile = profiles.load_with_paths(profile_paths, proto_paths)
     if speed is not None and source_kind(sources) != "file":
         raise click.UsageError("--speed is for a capture file.")
     if bpf is not None and source_kind(sources) != "interface":

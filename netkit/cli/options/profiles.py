@@ -26,12 +26,17 @@ def _paths(flag: str, name: str, metavar: str, help: str) -> Callable[[F], F]:
     return click.option(flag, name, metavar=metavar, type=FILE, multiple=True, help=help)
 
 
+proto_path = _paths(
+    "--proto-path", "proto_paths", "DIR", "Another folder in which to look for schemas."
+)
+
+
 def profile_options(function: Callable[..., None]) -> Callable[..., None]:
     """Add the options, and pass what they describe as `profile`, which is None if none is given."""
 
     @profile
     @_paths("--proto", "protos", "PATH", "Your game's .proto file or folder; may be repeated.")
-    @_paths("--proto-path", "proto_paths", "DIR", "Another folder in which to look for schemas.")
+    @proto_path
     @_paths(
         "--descriptor-set", "descriptor_sets", "FILE", "A compiled schema, in place of --proto."
     )
@@ -53,6 +58,11 @@ def profile_options(function: Callable[..., None]) -> Callable[..., None]:
         function(profile=load(profile_paths, sources, types, framing), **values)
 
     return run
+
+
+def load_with_paths(paths: Sequence[str], proto_paths: Sequence[str]) -> "Profile | None":
+    """For a command that takes only `--profile` and `--proto-path`."""
+    return load(paths, ((), proto_paths)) if paths else None
 
 
 def load(

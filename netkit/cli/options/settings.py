@@ -105,12 +105,14 @@ class PerProtocol(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A profile brings its own protocol, which then need not be named."""
-        option = click.Option(["--profile"], multiple=True)
-        peek = click.Command(None, params=[option], add_help_option=False)
+        peek = click.Command(None, add_help_option=False)
+        peek.params += [
+            click.Option([flag], multiple=True) for flag in ("--profile", "--proto-path")
+        ]
         lenient: dict[str, Any] = {"ignore_unknown_options": True, "allow_extra_args": True}
-        paths = peek.make_context(None, list(args), **lenient).params["profile"]
-        if paths and any(each.name == "profile_paths" for each in self._template.params):
-            ctx.obj = profiles.load(paths)
+        given = peek.make_context(None, list(args), **lenient).params
+        if given["profile"] and any(each.name == "profile_paths" for each in self._template.params):
+            ctx.obj = profiles.load_with_paths(given["profile"], given["proto_path"])
             first = next(filter(self._settings_of, ctx.obj.services), ctx.obj.services[0])
             args = [first.name, *args] if args[0].startswith("-") else args
         return super().parse_args(ctx, args)
