@@ -59,6 +59,8 @@ class DecodeSetup:
         return batches
 
     def settle_on(self, packet: Packet, hint: Hint) -> None:
+        if self.profile is not None and not (packet.src or self.requests):
+            self._use(self.profile.for_bare_bytes())
         if self._untyped is not None:
             sample = _Sample(self._untyped, self.keys)
             sample.add([packet])

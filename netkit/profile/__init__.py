@@ -25,7 +25,8 @@ class Profile:
 
     @property
     def services(self) -> list[Protocol]:
-        return list(self.specs)
+        """In the order in which to try them: one that would read any carrier's payloads is last."""
+        return sorted(self.specs, key=lambda each: _breadth(self.specs[each]))
 
     @property
     def untyped(self) -> list[ProtobufGame]:
@@ -39,6 +40,16 @@ class Profile:
     def without(self, games: Sequence[ProtobufGame]) -> "Profile":
         return replace(self, specs={s: spec for s, spec in self.specs.items() if s not in games})
 
+    def for_bare_bytes(self) -> "Profile":
+        """The profile for a message with no call around it, whose method would give its type."""
+        specs: dict[Protocol, ServiceSpec] = {}
+        for service, spec in self.specs.items():
+            if isinstance(service, Grpc) and service is not self.implied:
+                specs[ProtobufGame(replace(spec, carrier=None), service.schema)] = spec
+            elif service is not self.implied:
+                specs[service] = spec
+        return Profile(specs, self.files)
+
     def named(self, name: str) -> list[Protocol]:
         """The service of that name, or all those of a profile. `protobuf` means every one."""
         names = self.files.get(name := name.lower(), [name])
@@ -49,7 +60,7 @@ class Profile:
 
         With `sends`, which is a type or "", it is made ready for a live command.
         """
-        found = self.named(scheme) if scheme else self.services
+        found = self.named(scheme) if scheme else list(self.specs)
         carrier = scheme if scheme in CARRIERS and not found else None
         if carrier is not None:
             found = self._able_to_ride(carrier)
@@ -81,6 +92,11 @@ class Profile:
                 " profile; with no schema, the server is asked for its own"
             )
         return meant or [each for each in self.specs if isinstance(each, ProtobufGame)]
+
+
+def _breadth(spec: ServiceSpec) -> int:
+    """gRPC's messages are also HTTP's payloads, and HTTP is one of any carriers."""
+    return {"grpc": 0, None: 2}.get(spec.carrier, 1)
 
 
 def _takes(service: Protocol, message_type: str) -> bool:

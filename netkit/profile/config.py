@@ -151,7 +151,7 @@ def _service(values: dict[str, Any], default_name: str) -> ServiceSpec:
     if unquoted := next((key for key in embedded if "." not in key), None):
         raise embedded.error(unquoted, 'must name its field, in quotes: [embedded."Message.field"]')
     spec = ServiceSpec(
-        name=ServiceSpec.name if name == carrier != "grpc" else name,  # as in a file kcp.toml
+        name=f"{name}-game" if name == carrier != "grpc" else name,  # as in a file kcp.toml
         transport=top.choice("transport", {"udp": "udp", "tcp": "tcp"}, usual),
         carrier=carrier,
         ports=ports,

@@ -1,7 +1,7 @@
 """Telling from the traffic which streams are a game's, its message type, and its framing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -36,11 +36,14 @@ _NO_FRAMING_FOUND = (
 _LISTED = 8
 _COVERAGE = 0.9
 """Of the payloads that fit any type, the winner must fit this share."""
+_FLOW_COVERAGE = 0.75
 
 
 _MAX_FLOWS = 32
 _DATAGRAMS_PER_FLOW = 8
 _BYTES_PER_STREAM = 4096
+_LEAST_EVIDENCE = 4
+"""The bytes of bodies without which a skip alone is not proposed."""
 _LONGEST_SKIP = 16
 _SKIPS_AFTER_LENGTH = (0, 1, 2, 4)
 _LENGTHS = ("u32be", "u32le", "u16be", "u16le", "varint", "u8")
@@ -100,6 +103,8 @@ class TypeDetector:
         self._sole_votes: Counter[Descriptor] = Counter()
         """From the payloads that leave no doubt."""
         self._fitting = 0
+        self._flows: dict[tuple[Endpoint, Endpoint], list[Sequence[Descriptor]]] = {}
+        """The types that each payload voted for, if any."""
 
     @property
     def has_enough(self) -> bool:
@@ -109,17 +114,20 @@ class TypeDetector:
         """Count messages that were decoded with no type, which only took their framing off."""
         for message in messages:
             if isinstance(message, GuessedMessage) and message.body and not self.has_enough:
-                self._vote(message.body)
+                flow = self._flows.setdefault((message.packet.src, message.packet.dst), [])
+                flow.append(self._vote(message.body))
 
-    def _vote(self, payload: bytes) -> None:
+    def _vote(self, payload: bytes) -> Sequence[Descriptor]:
         shares = {
             each: root_type(each).codec.share_understood(payload) for each in self._schema.messages
         }
-        if (best := max(shares.values(), default=0)) >= FAIR_SHARE:
-            self._fitting += 1
-            winners = [each for each, share in shares.items() if share == best]
-            self._votes.update(winners)
-            self._sole_votes.update(winners if len(winners) == 1 and best == 1 else ())
+        if (best := max(shares.values(), default=0)) < FAIR_SHARE:
+            return ()
+        self._fitting += 1
+        winners = [each for each, share in shares.items() if share == best]
+        self._votes.update(winners)
+        self._sole_votes.update(winners if len(winners) == 1 and best == 1 else ())
+        return winners
 
     def leader(self) -> Descriptor | None:
         most = max(self._votes.values(), default=0)
@@ -133,6 +141,7 @@ class TypeDetector:
         sample = counted(self._fitting, "sampled payload")
         if leader := self.leader():
             hint(f"reading as {leader.full_name}, which fits {self._votes[leader]} of {sample}")
+            self._warn_of_chance(leader, hint)
             return [leader.full_name]
         if self._sole_votes and self._sole_votes.total() >= _COVERAGE * self._fitting:
             hint(f"reading each as the type that fits it. Of {sample}: {_listed(self._sole_votes)}")
@@ -144,6 +153,16 @@ class TypeDetector:
             "several messages fit; choose one or more with --type."
             f" Of {sample}: {_listed(self._votes)}"
         )
+
+    def _warn_of_chance(self, leader: Descriptor, hint: Callable[[str], None]) -> None:
+        """Name the flows that the type fits only in part, as it would another protocol's."""
+        fits = {ends: sum(leader in each for each in votes) for ends, votes in self._flows.items()}
+        mixed = [e for e, count in fits.items() if 0 < count < _FLOW_COVERAGE * len(self._flows[e])]
+        for src, dst in mixed[:_LISTED]:
+            hint(
+                f"it fits only {fits[src, dst]} of the {len(self._flows[src, dst])} from {src} to"
+                f" {dst}, so those may be another type; a profile can give each port its own"
+            )
 
 
 def _listed(votes: Counter[Descriptor]) -> str:
@@ -159,10 +178,10 @@ class _FlowSample:
 
 
 class FramingDetector:
-    """When traffic does not decode, finds a common framing under which it would."""
+    """When traffic does not decode, finds a common framing or a port with which it would."""
 
     def __init__(self, types: TypeTable) -> None:
-        self._types = types
+        self._types, self._server_ports = types, set(types.spec.ports)
         self._flows: dict[tuple[Endpoint, Endpoint], _FlowSample] = {}
 
     def observe(self, packet: Packet, *, was_understood: bool) -> None:
@@ -185,24 +204,42 @@ class FramingDetector:
 
     def advice(self) -> list[str]:
         votes: Counter[str] = Counter()
-        for flow in self._flows.values():
+        for (src, dst), flow in self._flows.items():
             # A length prefix lets the odd datagram parse by luck.
             has_failed = flow.understood <= (0 if flow.is_stream else flow.packets // 4)
-            if has_failed and (toml := self._first_fit(flow)):
-                votes[toml] += flow.packets
-        return [
+            if has_failed and (line := self._advice_for(src, dst, flow)):
+                votes[line] += flow.packets
+        return [line for line, _ in votes.most_common(1)]
+
+    def _advice_for(self, src: Endpoint, dst: Endpoint, flow: _FlowSample) -> str | None:
+        spec = self._types.spec
+        if spec.ports and self._server_ports.isdisjoint((src.port, dst.port)):
+            own = spec.layout.message
+            if not (self._types.schema and spec.others_ports.isdisjoint((src.port, dst.port))):
+                return None
+            if not all(self._reads(own, each, flow.is_stream) for each in flow.samples):
+                return None
+            return (
+                f"what {src} sends to {dst} fits {spec.name}, but is not on its ports;"
+                f" add the server's with --protocol {spec.name}:PORT"
+            )
+        toml = self._first_fit(flow)
+        return toml and (
             f"the bytes fit a framing: try --framing '{toml}'"
             f" (in a profile: framing.message = [{toml}])"
-            for toml, _ in votes.most_common(1)
-        ]
+        )
 
     def _first_fit(self, flow: _FlowSample) -> str | None:
         samples = set(flow.samples)
+        if not flow.is_stream and all(map(looks_like_protobuf, samples)):
+            return None  # they need no framing, and one would only cut out a nested message
         for toml, framing in _candidates():
             # With no length to agree and no schema to match, a skip fits too many things.
             if not framing.is_delimited and (
                 flow.is_stream or (not self._types.schema and len(samples) < 3)
             ):
+                continue
+            if not framing.is_delimited and _bytes_after(framing, samples) < _LEAST_EVIDENCE:
                 continue
             if all(self._reads(framing, sample, flow.is_stream) for sample in samples):
                 return toml
@@ -233,6 +270,11 @@ class FramingDetector:
             return True
         roots = self._types.roots or map(root_type, schema.roots()[:_MAX_TYPES_TO_TRY])
         return any(each.codec.parse_clean(body) is not None for each in roots)
+
+
+def _bytes_after(framing: Framing, samples: Iterable[bytes]) -> int:
+    skipped = sum(len(part.fill) for part in framing.parts if isinstance(part, Skip))
+    return sum(len(each[skipped:]) for each in samples)
 
 
 @cache

@@ -13,7 +13,9 @@ from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.engine.decode_setup import DecodeSetup, names_a_protocol
 from netkit.engine.decoding import Decoding, decode_alone
-from netkit.message import NOWHERE, Frame, Message, Packet, counted
+from netkit.engine.dispatch import Choice
+from netkit.message import NOWHERE, CaptureProblem, Frame, Message, Packet, counted
+from netkit.protocol import Protocol
 
 
 class DecodeRun(ExitStack):
@@ -42,7 +44,10 @@ class DecodeRun(ExitStack):
             packet = inner
         setup.settle_on(packet, self.hint)
         is_explicit = bool(setup.profile or setup.requests)
-        messages, remarks = decode_alone(packet, setup.choice, is_explicit=is_explicit)
+        if setup.profile and len(setup.profile.services) > 1 and not (packet.src or setup.requests):
+            messages, remarks = _read_as_best(packet, setup.profile.services), list[str]()
+        else:
+            messages, remarks = decode_alone(packet, setup.choice, is_explicit=is_explicit)
         if setup.shows_secrets:
             for message in messages:
                 message.reveal_secrets()
@@ -166,3 +171,14 @@ def _in_its_file(ring: CaptureSource, message: Message) -> tuple[str, Message]:
     renumbered = copy(message)
     renumbered.packet = replace(message.packet, frame=number)
     return path, renumbered
+
+
+def _read_as_best(packet: Packet, services: Sequence[Protocol]) -> Sequence[Message]:
+    """Bytes with no port are read as the first service that finds no fault in them."""
+    readings = {s.name: decode_alone(packet, Choice([s]), is_explicit=True)[0] for s in services}
+    fitting = [name for name, found in readings.items() if not any(m.faults for m in found)]
+    chosen, *rivals = fitting or readings
+    for message in readings[chosen] if rivals else ():
+        doubt = f"{chosen} is a guess; --protocol can choose {', '.join(rivals)}"
+        message.problems = [CaptureProblem(doubt), *message.problems]
+    return readings[chosen]

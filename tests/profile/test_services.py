@@ -4,8 +4,11 @@ import pytest
 
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError
-from tests.support import web
+from netkit.profile.config import Sources
+from netkit.profile.loader import load_profile
+from tests.support import grpc, web
 from tests.support.captures import CLIENT, as_frames, datagram, decode, save, stream
+from tests.support.needs import ROOT
 from tests.support.schemas import profile_of
 
 PROTO = """syntax = "proto3";
@@ -138,3 +141,76 @@ def test_a_target_that_could_mean_several_services_lists_them():
 def test_a_slip_is_named(profile, complaint):
     with pytest.raises(UsageError, match=complaint):
         profile_of(profile, PROTO)
+
+
+def saved(folder, **profiles):
+    """The paths of these profiles, each in a file of its name beside the schema."""
+    (folder / "game.proto").write_text(PROTO)
+    for name, text in profiles.items():
+        (folder / f"{name}.toml").write_text(text)
+    return [str(folder / f"{name}.toml") for name in profiles]
+
+
+def test_profiles_that_are_named_after_their_carriers_load_together(tmp_path):
+    paths = saved(tmp_path, kcp=one('carrier = "kcp"'), enet=one('carrier = "enet"'))
+    services = load_profile(paths, Sources(), (), None).services
+    assert [each.name for each in services] == ["kcp-game", "enet-game"]
+
+
+@pytest.mark.parametrize("more", ["", 'carrier = "http"'])
+def test_a_call_is_its_grpc_services_whichever_profile_comes_first(tmp_path, more):
+    paths = saved(tmp_path, game=one(more), rpc=f'carrier = "grpc"\nschema.proto = "{grpc.ARENA}"')
+    turns = [*grpc.OPENING, grpc.Talk().call(1, "Join"), grpc.data(web.UP, 1, grpc.prefixed(BODY))]
+    found = web.read(turns, profile=load_profile(paths, Sources(), (), None))
+    assert [(each.protocol, each.type) for each in found] == [("rpc", "JoinRequest")]
+
+
+@pytest.mark.parametrize(
+    ("options", "protocol", "problems"),
+    [
+        ("", "lobby", ["lobby is a guess; --protocol can choose game-2"]),
+        ("--protocol game-2", "game-2", []),
+    ],
+)
+def test_bytes_that_fit_two_services_are_a_guess(local, tmp_path, options, protocol, problems):
+    command = f"decode --json --hex {BODY.hex()} {options} --profile"
+    (record,) = local.run(command, *saved(tmp_path, game=TWO)).records
+    assert (record["protocol"], record["problems"]) == (protocol, problems)
+
+
+def test_bytes_are_one_message_of_a_grpc_profile(local):
+    options = f"--profile={ROOT}/docs/profiles/grpc.toml", f"--proto-path={grpc.ARENA.parent}"
+    (record,) = local.run(f"decode --json --hex {BODY.hex()} --type JoinRequest", *options).records
+    assert (record["message"], record["fields"]) == ("arena.v1.JoinRequest", {"name": "hi"})
+
+
+@pytest.mark.parametrize("command", ["watch x.pcap", "discover", "doctor", "broadcast"])
+def test_every_command_looks_for_a_profiles_schema_in_the_proto_path(isolated, tmp_path, command):
+    """Only a schema that was found can lack the type."""
+    (path,) = saved(tmp_path, game=one().replace("Hello", "Hullo"))
+    (folder := tmp_path / "schemas").mkdir()
+    (tmp_path / "game.proto").rename(folder / "game.proto")
+    result = isolated.run(command, "--profile", path, "--proto-path", folder)
+    assert result.is_one_line_error(2, "unknown message 'Hullo'")
+
+
+def test_traffic_that_fits_on_another_port_is_pointed_out():
+    _, remarks = decode(as_frames([to_port(9)]), profile=profile_of(one("ports = 7001"), PROTO))
+    assert "add the server's with --protocol game:PORT" in remarks[-1]
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [bytes(10) + b"\x0a\x00", b"\x12\x04" + BODY],
+    ids=["two bytes after a skip", "a nested message"],
+)
+def test_no_framing_is_offered_on_little_evidence(payload):
+    _, remarks = decode(as_frames([to_port(9, payload)]), profile=profile_of(one(), PROTO))
+    assert [each for each in remarks if "--framing" in each] == []
+
+
+def test_a_flow_that_the_detected_type_fits_only_in_part_is_named(local, tmp_path):
+    (proto := tmp_path / "a.proto").write_text('syntax = "proto3"; message M { string name = 1; }')
+    frames = [to_port(7001), to_port(7002), to_port(7002, b"\x10\x07")]
+    result = local.run("decode", save(tmp_path / "a.pcap", frames), "--proto", proto)
+    assert f"only 1 of the 2 from {CLIENT} to 10.0.0.1:7002" in result.err
