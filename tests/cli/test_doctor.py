@@ -101,6 +101,12 @@ def test_ones_own_address_is_recognised(host):
     assert causes(host.run("doctor 10.1.0.2 --json"))[0]["check"] == "own_address"
 
 
+def test_at_ones_own_address_a_game_on_loopback_is_named(host):
+    listen_on_tcp(host, "127.0.0.1")
+    found = causes(host.run("doctor tcp://10.1.0.2:7000 --json"))
+    assert [each["check"] for each in found] == ["bind_address", "own_address"]
+
+
 def test_a_terminal_gets_a_checklist_that_stops_where_the_way_does(lan, host):
     listen_on_tcp(lan.host(eth0="10.1.0.3/24"), "127.0.0.1")
     terminal = Terminal(host, "doctor tcp://10.1.0.3:7000")

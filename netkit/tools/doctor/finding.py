@@ -44,8 +44,11 @@ class Finding:
         }
 
 
-def possibilities(step: str, **details: str | None) -> list[Finding]:
-    """The causes that fit, the likeliest first, with the step that tells them apart."""
+def possibilities(step: str, **details: str | Literal[False] | None) -> list[Finding]:
+    """The causes that fit, the likeliest first, with the step that tells them apart.
+
+    Each keyword is a `check`, and its value the detail, or false if that cause does not fit.
+    """
     fitting = {check: detail for check, detail in details.items() if detail}
     return [
         Finding(check, "fail", detail, Fix(step), is_possibility=len(fitting) > 1)

@@ -127,7 +127,7 @@ class PlayerPath:
     is_routed: bool = False
     gateway: Attempt | None = None
     drops_all_inbound: bool = False
-    """Whether this machine's firewall drops UDP to doctor's own port."""
+    """Whether this machine's firewall drops every announcement, and doctor's own group too."""
     lanes: Measurements | None = None
     """What was measured with a listener on the host."""
     outer: Machine | None = None

@@ -38,6 +38,8 @@ def causes(path):
         (alone(HERE, knock="silent", arp="absent"), ["unreachable", "unicast_dropped"]),
         (alone(HERE, knock="silent", arp=None), ["no_answer"]),
         (alone(HERE, game("closed", **UNHEARD)), ["no_game"]),
+        (alone(HERE, game(attempt=None)), []),
+        (alone(HERE, game(attempt=None, **UNHEARD)), ["no_game", "announcement"]),
         (alone(HERE, game("closed")), ["port_blocked", "bind_address"]),
         (alone(HERE, game("silent", "tcp")), ["port_blocked"]),
         (alone(HERE, game(attempt=attempt(times_ms=()))), ["no_answer"]),

@@ -6,11 +6,11 @@ between two doctors.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from netkit.tools.doctor.causes import listing, network, port, quality, reach
 from netkit.tools.doctor.checklist import checklist
 from netkit.tools.doctor.finding import Finding, Fix, as_warnings, ranked
+from netkit.tools.doctor.measurements import Measurements
 from netkit.tools.doctor.path import SLOW_MS, GamePath, PlayerPath
 from netkit.tools.doctor.results import results
 
@@ -39,51 +39,51 @@ def _causes(path: PlayerPath) -> list[Finding]:
         others = network.against_any_game(path.lanes)
         causes += as_warnings(others) if is_answered else others
     elif path.lanes and is_answered:
-        causes = _with_probes(path, causes, network.against_play(path.lanes))
+        causes = _with_probes(path.lanes, causes)
     if path.is_own:
         return _at_own_address(path, causes)
     return [*as_warnings(duplicates), *causes]
 
 
 def _of_game(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
-    if game.port is None:
-        yield from listing.no_game(path, game)
-        return
-    shut = [] if game.is_answered else port.unanswered(path, game)
+    shut = [] if game.is_answered or game.port is None else port.unanswered(path, game)
+    if game.port is None or (game.groups and not (game.attempt or shut or _is_running(path, game))):
+        shut = listing.no_game(path, game)
     yield from shut
     yield from port.address_family(path, game)
     if game.attempt is not None and game.is_answered:
         yield from quality.latency(path, game.attempt, game.name, is_tcp=game.transport == "tcp")
-        yield from quality.loss(path, game.attempt) if game.transport == "udp" else ()
+        if game.transport == "udp":
+            yield from quality.loss(path, game.attempt)
     if game.is_announced:
         yield from listing.joins_elsewhere(path, game)
-    elif game.groups and _is_second_fault(path, game, shut):
+    elif game.groups and (not shut or _is_second_fault(path, game, shut)):
         yield from listing.unannounced(path, game)
 
 
+def _is_running(path: PlayerPath, game: GamePath) -> bool:
+    there = path.there
+    return bool(game.heard_at or (there and there.hosting.on(game.transport, game.port)))
+
+
 def _is_second_fault(path: PlayerPath, game: GamePath, shut: list[Finding]) -> bool:
-    """Whether the game is known to run, and what shuts its port would not also hide it."""
-    if not shut:
-        return True
-    is_running = bool(
-        game.heard_at or (path.there and path.there.hosting.on(game.transport, game.port))
-    )
-    return is_running and game.announces and all(each.check == "port_blocked" for each in shut)
+    """Whether the game should be heard in spite of what shuts its port."""
+    is_only_blocked = all(each.check == "port_blocked" for each in shut)
+    return is_only_blocked and game.announces and _is_running(path, game)
 
 
-def _with_probes(path: PlayerPath, causes: list[Finding], probed: list[Finding]) -> list[Finding]:
-    """Add what the doctors' many probes show of loss, which says more than the game's few pings."""
+def _with_probes(lanes: Measurements, causes: list[Finding]) -> list[Finding]:
+    """Add what two doctors measured of the way to a game that answers."""
+    probed = network.against_play(lanes)
     losses = [each for each in probed if each.check == "loss"]
-    # The game answers, so small datagrams pass. A queue explains a loss, but for TCP the reverse.
-    rest = [
-        replace(e, verdict="warn") if e.check == "mtu" else e for e in probed if e not in losses
-    ]
-    if losses:
+    sizes = as_warnings(each for each in probed if each.check == "mtu")  # a ping still fits
+    outages = [each for each in probed if each.check not in ("loss", "mtu")]
+    if losses:  # their many probes say more than the game's few pings
         causes = [each for each in causes if each.check != "loss"]
-    is_queued = (
-        path.lanes is not None and 1000 * min(path.lanes.round_trips, default=1) > SLOW_MS / 2
-    )
-    return [*causes, *losses, *rest] if is_queued else [*losses, *causes, *rest]
+    # A full queue delays everything, and causes loss. Otherwise it is loss that delays TCP.
+    is_queued = 1000 * min(lanes.round_trips, default=0) > SLOW_MS / 2
+    first, second = (causes, losses) if is_queued else (losses, causes)
+    return [*first, *second, *outages, *sizes]
 
 
 def _without_a_game(path: PlayerPath) -> list[Finding]:

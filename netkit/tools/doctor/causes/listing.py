@@ -52,43 +52,40 @@ def unannounced(path: PlayerPath, game: GamePath) -> list[Finding]:
 
 def no_game(path: PlayerPath, game: GamePath | None) -> list[Finding]:
     """The host is there, and nothing shows that a game runs on it. `game` is the one named."""
-    there, name = path.there, f"{game.name} game" if game else "game that netkit knows"
-    if there is None or not there.hosting.is_complete:
-        blocked = list(_own_firewall(path, game))
-        return blocked or possibilities(
-            ASK_SERVER
-            + (
-                ""
-                if game
-                else f" For any other game, give its port: tcp://{path.host}:PORT or udp://."
-            ),
-            no_game=f"{path.host} is there, but no {name} is announced or answers"
-            + (f"; there is one at {game.twin}" if game and game.twin else ""),
-            port_blocked=None
-            if path.knock.outcome == "closed"
-            else f"{path.host} has a firewall, which may hide the game",
-            different_subnets="announcements do not cross the router, so give the game's port"
-            if path.is_routed
-            else None,
-            announcement="a game may run whose announcements do not get here"
-            if game and not path.is_routed
-            else None,
-        )
+    there, host = path.there, path.host
+    name = f"{game.name} game" if game else "game that netkit knows"
+    if there is not None and there.hosting.is_complete:
+        return _none_on_the_server(path, game, there, name)
+    if blocked := list(_own_firewall(path, game)):
+        return blocked
+    by_port = f" For any other game, give its port: tcp://{host}:PORT or udp://{host}:PORT."
+    elsewhere = f"; there is one at {game.twin}" if game and game.twin else ""
+    has_firewall, is_routed = path.knock.outcome != "closed", path.is_routed
+    may_be_unheard = game is not None and not is_routed
+    return possibilities(
+        ASK_SERVER if game else ASK_SERVER + by_port,
+        no_game=f"{host} is there, but no {name} is announced or answers{elsewhere}",
+        port_blocked=has_firewall and f"{host} has a firewall, which may hide the game",
+        different_subnets=is_routed and "announcements do not cross the router; give the port",
+        announcement=may_be_unheard and "a game may run whose announcements do not get here",
+    )
+
+
+def _none_on_the_server(
+    path: PlayerPath, game: GamePath | None, there: Side, name: str
+) -> list[Finding]:
     others = [e for e in there.hosting.of(None) if game is None or e.transport == game.transport]
     if not others:
-        return [
-            Finding("no_game", "fail", f"no {name} runs on {there.name}", Fix("Start the game."))
-        ]
+        detail = f"no {name} runs on {there.name}"
+        return [Finding("no_game", "fail", detail, Fix("Start the game."))]
     listed = ", ".join(f"{each.program} has {each.label}" for each in others[:3])
-    scheme = game.scheme if game else others[0].transport
-    return possibilities(
-        f"Give the game's port, as in `netkit doctor {scheme}://{path.host}:{others[0].port}`.",
-        announcement=f"even {there.name} itself hears no announcement at {game.groups[0]},"
-        f" though {listed}"
-        if game and game.groups
-        else None,
-        no_game=f"no {name} is seen to run on {there.name}" + ("" if game else f"; {listed}"),
-    )
+    target = f"{game.scheme if game else others[0].transport}://{path.host}:{others[0].port}"
+    step = f"Give the game's port, as in `netkit doctor {target}`."
+    missing = f"no {name} is seen to run on {there.name}"
+    if game is None or not game.groups:
+        return possibilities(step, no_game=f"{missing}; {listed}")
+    unheard = f"even {there.name} itself hears no announcement at {game.groups[0]}"
+    return possibilities(step, announcement=f"{unheard}, though {listed}", no_game=missing)
 
 
 def joins_elsewhere(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
@@ -152,13 +149,13 @@ def _from_outside(path: PlayerPath, game: GamePath) -> list[Finding]:
         detail = f"{path.host} is behind a router, which passes no {delivery}"
         fix = Fix(f"{by_address.text} Or put both on one router or Wi-Fi network.")
         return [Finding("different_subnets", "fail", detail, fix)]
+    mistake = f"{game.name} may announce to another group, by another adapter or not at all"
+    if not game.announces:
+        mistake = f"{game.name} may be set not to answer a broadcast, or listen on one address only"
+    is_unread, port = game.announcement_dropped_by is None, game.groups[0].port
     return possibilities(
         ASK_LISTENER if path.there is None else _LET_IT_HEAR,
-        announcement=f"{game.name} may announce to another group, by another adapter or not at all"
-        if game.announces
-        else f"{game.name} may be set not to answer a broadcast, or listen on one address only",
-        **{f"{delivery}_dropped": None if path.lanes else f"the network may drop {delivery}"},
-        inbound_blocked=f"a firewall on this machine may drop UDP port {game.groups[0].port}"
-        if game.announcement_dropped_by is None
-        else None,
+        announcement=mistake,
+        **{f"{delivery}_dropped": path.lanes is None and f"the network may drop {delivery}"},
+        inbound_blocked=is_unread and f"a firewall on this machine may drop UDP port {port}",
     )

@@ -57,12 +57,13 @@ def _on_the_server(path: PlayerPath, game: GamePath, there: Side) -> Iterator[Fi
             "no_game", "fail", detail, Fix("Start the game, or give the port that it has.")
         )
         return
-    if link is None or not sockets:
+    if path.is_own or link is None:
+        yield from server.bind_address(sockets, there.name, [path.host])
         return
-    is_translated = not path.is_own and there.machine.link_with(path.host) is None
-    yield from server.bind_address(
-        sockets, there.name, [link.address.ip if is_translated else path.host]
-    )
+    if not sockets:
+        return
+    is_translated = there.machine.link_with(path.host) is None
+    yield from server.bind_address(sockets, there.name, [link.address.ip])
     if sockets[0].dropped_by:
         yield server.firewall(there.machine, there.name, link, sockets[0], _players(path, there))
     elif is_translated:
@@ -119,17 +120,11 @@ def _on_the_way(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side)
         return [
             Finding("address_family", "fail", detail, Fix("Have it listen on 0.0.0.0 as well."))
         ]
-    # A firewall that keeps out all one-to-one traffic would hardly admit the doctors' broadcasts.
-    is_open = sock.dropped_by == () or (
-        lanes and any(map(lanes.works, lanes.flows("broadcast", "out")))
-    )
-    if (
-        lanes
-        and is_open
-        and not path.is_reached
-        and (causes := network.traffic_against_unicast(lanes))
-    ):
-        return causes
+    if lanes is not None and not path.is_reached:
+        # A firewall that keeps out all one-to-one traffic would hardly admit doctor's broadcast.
+        is_open = sock.dropped_by == () or any(map(lanes.works, lanes.flows("broadcast", "out")))
+        if is_open and (causes := network.traffic_against_unicast(lanes)):
+            return causes
     if sock.dropped_by is None and there.link is not None:
         suspect = server.firewall(
             there.machine, there.name, there.link, sock, _players(path, there)
@@ -188,14 +183,13 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
         is_server = attempt.reporter in (None, str(host))
         fix = Fix(ASK_SERVER if is_server else f"Open {port} on {attempt.reporter}.")
         return [Finding("port_blocked", "fail", detail, fix, _facts(game))]
+    may_be_off = not is_running and path.knock.outcome != "closed"
     evidence = f"{game.name} is announced" if is_running else f"{host} is there"
     return possibilities(
         ASK_SERVER,
         port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
         no_answer=_deaf(game) if game.transport == "udp" else None,
-        no_game=None
-        if is_running or path.knock.outcome == "closed"
-        else "the game may not be running",
+        no_game=may_be_off and "the game may not be running",
     )
 
 
@@ -213,9 +207,8 @@ def _deaf(game: GamePath) -> str:
 def _players(path: PlayerPath, there: Side) -> IPv4Network:
     """The player's network if the server is on it, and else the player alone."""
     own = there.route.host if there.route else path.link.address.ip if path.link else "0.0.0.0"
-    return (
-        there.link.address.network if there.link and there.link.reaches(own) else IPv4Network(own)
-    )
+    link = there.link
+    return link.address.network if link and link.reaches(own) else IPv4Network(own)
 
 
 def _facts(game: GamePath) -> dict[str, object]:

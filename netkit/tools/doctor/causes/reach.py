@@ -185,20 +185,15 @@ def _beyond_the_gateway(path: PlayerPath, link: Link) -> list[Finding]:
             nat=_maybe_inner(path, link),
             different_subnets=outside,
         )
-    is_told = knock.outcome == "unreachable"
+    is_told = knock.outcome == "unreachable" and knock.reporter is not None
+    may_be_apart = link.has_subnet and host.is_private
     return possibilities(
         _CHECK_ADDRESS,
         nat=_maybe_inner(path, link),
-        unreachable=f"the router {knock.reporter} cannot reach {host}"
-        if is_told and knock.reporter
-        else None,
-        different_subnets=f"{outside}, and may be on a network that cannot be reached from here"
-        if link.has_subnet and host.is_private
-        else None,
-        port_blocked=f"a firewall on {host} or on the way may stop everything"
-        if path.games
-        else None,
-        no_answer=None if is_told else f"{host} may be off",
+        unreachable=is_told and f"the router {knock.reporter} cannot reach {host}",
+        different_subnets=may_be_apart and f"{outside}, and may be on a network apart from this",
+        port_blocked=bool(path.games) and f"a firewall on {host} or on the way may stop everything",
+        no_answer=not is_told and f"{host} may be off",
     )
 
 

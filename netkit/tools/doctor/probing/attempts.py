@@ -23,7 +23,7 @@ from netkit.tools.ping import Ping, PingSchedule
 _ARP_TIME = 3.3  # Linux gives up on ARP after 3 seconds
 _KNOCKS, _KNOCK_INTERVAL = 6, 0.2
 _PINGING_TIME, _REPLY_TIME = 1.7, 2.0
-_DATAGRAM_PINGS, _FEW_PINGS, _UNNUMBERED_PINGS = 24, 6, 3
+_DATAGRAM_PINGS, _FEW_PINGS, _SLOW_PINGS = 24, 6, 3
 _POLL_INTERVAL = 0.1
 _OUTCOMES: dict[int | None, Outcome] = {
     errno.ECONNREFUSED: "closed",
@@ -123,9 +123,10 @@ def _schedule(server: Server) -> PingSchedule | None:
         pinger = server.target.protocol.require(Pingable).pinger(server.peer())
     except UsageError:
         return None
-    if isinstance(pinger, Pinger) and not pinger.is_numbered:  # one at a time
-        return PingSchedule(_UNNUMBERED_PINGS, 1.0, _REPLY_TIME)
-    is_cheap = isinstance(pinger, Pinger) and server.target.transport == "udp" and not pinger.burst
+    # Such a server's replies can only be matched, or are only given, at one a second.
+    if isinstance(pinger, Pinger) and (pinger.burst or not pinger.is_numbered):
+        return PingSchedule(_SLOW_PINGS, 1.0, _REPLY_TIME)
+    is_cheap = isinstance(pinger, Pinger) and server.target.transport == "udp"
     count = _DATAGRAM_PINGS if is_cheap else _FEW_PINGS
     return PingSchedule(count, _PINGING_TIME / count, _REPLY_TIME)
 

@@ -43,6 +43,7 @@ class ProbeRound:
     host: str
     poller: Poller
     is_first: bool
+    tests_free_ports: bool
 
     def __post_init__(self) -> None:
         self._destinations = self.sockets.destinations
@@ -57,7 +58,7 @@ class ProbeRound:
         self._connect()
         if self.log.report is None:
             return
-        if self.is_first:
+        if self.tests_free_ports:
             self.sockets.bind_game_ports()
         self._probe()
         with StampedSocket() as connected:
@@ -119,7 +120,7 @@ class ProbeRound:
         report = self.log.report
         if report is None or report.machine.link_with(IPv4Address(self.host)) is None:
             return False  # behind NAT, that port of the host is another machine's
-        return self.is_first and dst in report.listens_on
+        return self.tests_free_ports and dst in report.listens_on
 
     def _settle(self, connected: StampedSocket) -> None:
         settled = self._tick + _SETTLE_TICKS
@@ -158,6 +159,8 @@ class ProbeRound:
     def _message(self, kind: ProbeType, dst: Endpoint, number: int, flags: Flag) -> Probe:
         if self.is_first:
             flags |= Flag.FIRST_ROUND
+        if self.tests_free_ports:
+            flags |= Flag.FREE_PORTS
         probe = Probe(kind, flags, self.log.session, self.host, dst, number)
         return probe if kind is ProbeType.PROBE else probe._replace(cookie=self.log.cookie)
 

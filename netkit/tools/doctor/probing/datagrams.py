@@ -40,6 +40,8 @@ class Flag(IntFlag):
     """Sent to the listener's address, which may have been translated on the way."""
     WHOLE = 8
     """The datagram must not be fragmented."""
+    FREE_PORTS = 16
+    """Asks the listener to hold the games' free ports, so that they can be tested."""
 
 
 class Probe(NamedTuple):

@@ -48,6 +48,7 @@ class _ClientRound:
     route: Route
     wanted: str
     is_first_round: bool
+    holds_ports: bool
     latest: int = 0
     ticks: defaultdict[Endpoint, set[int]] = field(default_factory=lambda: defaultdict(set))
     sent: Counter[str] = field(default_factory=Counter)
@@ -100,7 +101,7 @@ class ProbeListener:
 
     def _expire(self, now: float) -> Iterator[Event | Finding]:
         yield from (_summary(c) for c in self._clients.remove_expired(now) if c.is_first_round)
-        if any(client.is_first_round for client in self._clients.values()):
+        if any(client.holds_ports for client in self._clients.values()):
             return
         self._sockets.release_game_ports()
         if now - self._sockets.refreshed_at > _REFRESH:
@@ -172,12 +173,15 @@ class ProbeListener:
 
     def _new_client(self, probe: Probe, datagram: Datagram, now: float) -> _ClientRound:
         is_first_round = Flag.FIRST_ROUND in probe.flags
-        if is_first_round:
-            if now - self._sockets.refreshed_at > _QUICKEST_REFRESH:
-                self._refresh()  # a fix may just have been made
+        holds_ports = any(client.holds_ports for client in self._clients.values())
+        is_stale = now - self._sockets.refreshed_at > _QUICKEST_REFRESH
+        if is_first_round and is_stale:
+            self._refresh()  # a fix may just have been made
+        wants_ports = is_first_round and Flag.FREE_PORTS in probe.flags
+        if wants_ports or holds_ports:
             self._sockets.bind_game_ports()
         route = find_route(datagram.source.host)
-        return _ClientRound(probe.session, route, probe.host, is_first_round)
+        return _ClientRound(probe.session, route, probe.host, is_first_round, wants_ports)
 
     def _answer(self, request: Probe, datagram: Datagram, client: _ClientRound, now: float) -> None:
         source, size = datagram.source, len(datagram.payload)

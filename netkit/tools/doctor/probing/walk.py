@@ -40,7 +40,8 @@ class Walk:
         self._round: ProbeRound | None = None
         self._here = Side(HERE, sockets.machine, None, None)
         if wanted.host.version == 4 and not wanted.is_own:
-            self._round = ProbeRound(sockets, self._host, stop, is_first)
+            tests_free_ports = is_first and not wanted.is_game_named
+            self._round = ProbeRound(sockets, self._host, stop, is_first, tests_free_ports)
             self._here = self._round.log.here()
 
     @property
@@ -89,6 +90,7 @@ class Walk:
         # Last, since large datagrams would delay the pings.
         if self._round and self._round.is_first and lanes and lanes.round_trips:
             lanes = self._round.with_sizes(lanes, min(_SIZE_TIME, _WHOLE_TIME - self._elapsed))
+        destinations = wanted.destinations
         return PlayerPath(
             wanted.name,
             wanted.addresses,
@@ -99,7 +101,12 @@ class Walk:
             arp,
             is_routed,
             timing.result() if timing else None,
-            bool(self._dropping_inbound(wanted.destinations.own_groups[-1])),
+            all(
+                map(
+                    self._dropping_inbound,
+                    [destinations.own_groups[-1], *destinations.announced_at],
+                )
+            ),
             replace(lanes, here=here) if lanes else None,
             self._round.log.outer if self._round else None,
         )
