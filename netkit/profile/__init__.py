@@ -25,7 +25,7 @@ class Profile:
 
     @property
     def services(self) -> list[Protocol]:
-        """In the order in which to try them: one that would read any carrier's payloads is last."""
+        """In the order in which to try them: the less that one would read, the earlier."""
         return sorted(self.specs, key=lambda each: _breadth(self.specs[each]))
 
     @property
@@ -94,9 +94,10 @@ class Profile:
         return meant or [each for each in self.specs if isinstance(each, ProtobufGame)]
 
 
-def _breadth(spec: ServiceSpec) -> int:
-    """gRPC's messages are also HTTP's payloads, and HTTP is one of any carriers."""
-    return {"grpc": 0, None: 2}.get(spec.carrier, 1)
+def _breadth(spec: ServiceSpec) -> tuple[int, bool]:
+    """gRPC's messages are also HTTP's payloads, and a topic or a path narrows a carrier."""
+    has_routes = bool(spec.types_by_topic or spec.types_by_path)
+    return {"grpc": 0, None: 2}.get(spec.carrier, 1), not has_routes
 
 
 def _takes(service: Protocol, message_type: str) -> bool:

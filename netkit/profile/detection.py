@@ -1,7 +1,8 @@
 """Telling from the traffic which streams are a game's, its message type, and its framing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
@@ -16,7 +17,16 @@ from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
 from netkit.profile.reader import FAIR_SHARE
 from netkit.profile.type_table import TypeTable
-from netkit.wire.framing import INTEGERS, Framing, IncompleteError, Length, LengthScope, Part, Skip
+from netkit.wire.framing import (
+    INTEGERS,
+    Framing,
+    IncompleteError,
+    Length,
+    LengthScope,
+    Part,
+    Skip,
+    Unit,
+)
 from netkit.wire.protobuf.records import MalformedError
 from netkit.wire.protobuf.root_type import root_type
 from netkit.wire.protobuf.schema import Schema
@@ -42,8 +52,6 @@ _FLOW_COVERAGE = 0.75
 _MAX_FLOWS = 32
 _DATAGRAMS_PER_FLOW = 8
 _BYTES_PER_STREAM = 4096
-_LEAST_EVIDENCE = 4
-"""The bytes of bodies without which a skip alone is not proposed."""
 _LONGEST_SKIP = 16
 _SKIPS_AFTER_LENGTH = (0, 1, 2, 4)
 _LENGTHS = ("u32be", "u32le", "u16be", "u16le", "varint", "u8")
@@ -239,17 +247,17 @@ class FramingDetector:
                 flow.is_stream or (not self._types.schema and len(samples) < 3)
             ):
                 continue
-            if not framing.is_delimited and _bytes_after(framing, samples) < _LEAST_EVIDENCE:
-                continue
             if all(self._reads(framing, sample, flow.is_stream) for sample in samples):
-                return toml
+                # Among so many ways to skip, one leaves a few bytes that parse.
+                evidence = sum(len(body) for each in samples for body in _bodies(framing, each))
+                if evidence >= sum(len(p.fill) for p in framing.parts if isinstance(p, Skip)):
+                    return toml
         return None
 
     def _reads(self, framing: Framing, data: bytes, is_stream: bool) -> bool:
         position, bodies = 0, list[bytes]()
         try:
-            while position < len(data) and len(bodies) < _UNITS_TO_TRY:
-                unit = framing.read(data, position)
+            for unit in _units(framing, data):
                 bodies.append(unit.body)
                 position = unit.end
         except IncompleteError:
@@ -272,9 +280,17 @@ class FramingDetector:
         return any(each.codec.parse_clean(body) is not None for each in roots)
 
 
-def _bytes_after(framing: Framing, samples: Iterable[bytes]) -> int:
-    skipped = sum(len(part.fill) for part in framing.parts if isinstance(part, Skip))
-    return sum(len(each[skipped:]) for each in samples)
+def _units(framing: Framing, data: bytes) -> Iterator[Unit]:
+    position = 0
+    for _ in range(_UNITS_TO_TRY):
+        if position < len(data):
+            yield (unit := framing.read(data, position))
+            position = unit.end
+
+
+def _bodies(framing: Framing, data: bytes) -> Iterator[bytes]:
+    with suppress(IncompleteError):
+        yield from (unit.body for unit in _units(framing, data))
 
 
 @cache

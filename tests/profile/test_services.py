@@ -214,3 +214,11 @@ def test_a_flow_that_the_detected_type_fits_only_in_part_is_named(local, tmp_pat
     frames = [to_port(7001), to_port(7002), to_port(7002, b"\x10\x07")]
     result = local.run("decode", save(tmp_path / "a.pcap", frames), "--proto", proto)
     assert f"only 1 of the 2 from {CLIENT} to 10.0.0.1:7002" in result.err
+
+
+def test_a_topic_is_the_services_that_names_it_whichever_profile_comes_first(tmp_path):
+    topics = 'carrier = "mqtt"\nschema.proto = "game.proto"\ntopics = {chat = "Chat"}'
+    paths = saved(tmp_path, any=one('carrier = "mqtt"'), chat=topics)
+    turns = [web.mqtt(web.UP, 0x30, topic, BODY) for topic in ("chat", "else")]
+    found = web.read(turns, profile=load_profile(paths, Sources(), (), None), saw_start=False)
+    assert [each.protocol for each in found] == ["chat", "any"]
