@@ -6,7 +6,7 @@ import pytest
 from tests.support.captures import snake_dissector, tshark_fields
 from tests.support.hosts import address_of, drain, wait_until
 from tests.support.peers import run_node
-from tests.support.snake import QUIRKS, Quirks, QuirkyMaster, encode
+from tests.support.snake import QUIRKS, Quirks, QuirkyMaster, encode, parse
 from tests.support.terminal import Terminal
 
 ROOMY = "snake --width 100 --height 100 --seed 1 --tick 400ms"
@@ -124,7 +124,8 @@ def test_a_bare_packet_with_no_answer(local):
     assert local.run("send --no-join -W 50ms", address_of(sock), "steer", "up").is_one_line_error(
         1, "no answer"
     )
-    assert [payload for payload, _ in drain(sock)] == [encode("steer", direction="UP")]
+    ((payload, _),) = drain(sock)
+    assert payload == encode("steer", parse(payload).msg_seq, direction="UP")
 
 
 def test_a_recording_decodes_to_what_was_shown(local, tmp_path):

@@ -8,6 +8,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint
 
 OPPOSITE = {1: 2, 2: 1, 3: 4, 4: 3}
+STEPS = {1: (0, -1), 2: (0, 1), 3: (-1, 0), 4: (1, 0)}
 
 
 def encode(kind, number=1, sender_id=None, receiver_id=None, **body):
@@ -132,6 +133,8 @@ class QuirkyMaster(Node):
             self._next_tick, self._order = now + self.TICK, self._order + 2
             for player in self.players.values():
                 player["heading"] = player["turn"]
+                (x, y), (dx, dy) = player["head"], STEPS[player["turn"]]
+                player["head"] = (x + dx) % 40, (y + dy) % 30
                 if now - player["heard"] > 0.8 * self.TICK:
                     self.harm.append("silence")
             for address in (*self.players, *self._pingers):
@@ -144,6 +147,7 @@ class QuirkyMaster(Node):
         self.players[source] = {
             "id": player_id,
             "name": name,
+            "head": (38, 7 * len(self.players) % 30),
             "heading": 4,
             "turn": 4,
             "heard": now,
@@ -172,7 +176,7 @@ class QuirkyMaster(Node):
         snakes = [
             {
                 "player_id": p["id"],
-                "points": [{"x": 1}],
+                "points": [dict(zip("xy", p["head"], strict=True))],
                 "state": "ALIVE",
                 "head_direction": p["heading"],
             }

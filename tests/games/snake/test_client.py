@@ -12,6 +12,7 @@ from netkit.games.snake.server.master import Master
 from netkit.games.snake.settings import SnakeClientSettings, SnakeServerSettings
 from netkit.message import NOWHERE, Endpoint, Packet
 from netkit.registry import find
+from tests.support import quirks as real
 from tests.support.peers import Responder
 from tests.support.simulation import Network
 from tests.support.snake import QUIRKS, Quirks, QuirkyMaster, encode, join, kind_of, parse
@@ -89,14 +90,14 @@ def test_a_master_that_breaks_the_steering_rules_is_a_failure(quirks, move, outc
 @pytest.mark.parametrize(
     ("reply", "failure"),
     [
-        (encode("ack", 1), None),
-        (encode("ping", 1), None),
-        (encode("ack", 999), "no answer"),
-        (encode("error", error_message="go away"), "go away"),
+        (lambda number: encode("ack", number), None),
+        (lambda number: encode("ping", number), None),
+        (lambda number: encode("ack", 999), "no answer"),
+        (lambda number: encode("error", error_message="go away"), "go away"),
     ],
 )
 def test_only_its_own_answer_satisfies_a_bare_packet(reply, failure):
-    _, client = send(Responder(lambda _: [(0, reply)]), "ping")
+    _, client = send(Responder(lambda ping: [(0, reply(parse(ping).msg_seq))]), "ping")
     assert failure in client.failure if failure else client.failure is None
 
 
@@ -109,6 +110,79 @@ def test_steering_survives_loss(seed):
     assert client.failure is None
     assert [outcome for _, outcome in outcomes(network)][-1] == "turned"
     assert len(network.events_of("join")) == 1
+
+
+ROOMY = SnakeServerSettings(seed=1, width=100, height=100, tick=0.5)
+
+
+@pytest.mark.parametrize(
+    "master", [real.TwoAcks, real.WrongIdInAck, real.MisnumberedJoinAck, real.StaleHeading]
+)
+def test_the_states_are_believed_over_acks_and_head_direction(master):
+    network, client = send(master(ROOMY), "steer", "up", "left", "down", "right")
+    assert client.failure is None
+    assert outcomes(network)[-2:] == [("DOWN", "turned"), ("RIGHT", "turned")]
+    assert network.events_of("joined")[-1].details["id"] == 2
+    assert len(ours(network, "join")) == 1
+
+
+def test_a_placeholder_id_is_never_used():
+    network, _ = send(real.TwoAcks(ROOMY), "steer", "up")
+    assert [event.details["id"] for event in network.events_of("joined")] == [2]
+
+
+def test_a_state_that_names_us_answers_the_join():
+    players = [
+        {"name": "host", "id": 1, "role": "MASTER", "score": 0},
+        {"name": "netkit", "id": 2, "role": "DEPUTY", "score": 0},
+    ]
+    state = encode("state", 125, state={"state_order": 16, "players": {"players": players}})
+    network, client = send(Responder(lambda _: [(0.3, state)]), "join")
+    assert client.failure is None
+    assert network.events_of("joined")[0].details["id"] == 2
+
+
+@pytest.mark.parametrize(("kind", "moves"), [("ping", []), ("steer", ["up"])])
+def test_a_second_run_does_not_repeat_the_numbers_of_the_first(kind, moves):
+    network, peer = meet(real.DropsRepeats(ROOMY))
+    plan = SNAKE.plan(SendOptions(kind, moves, settings=SnakeClientSettings()))
+    for port in (6000, 6001):
+        client = network.add(f"10.0.0.2:{port}", plan.start(peer))
+        network.run(10)
+        assert client.failure is None
+
+
+def test_each_ping_run_has_numbers_of_its_own():
+    assert SNAKE.pinger(Peer()).request(1) != SNAKE.pinger(Peer()).request(1)
+
+
+def test_pinging_stops_when_the_states_no_longer_list_us():
+    class Unlists(real.AlteredMaster):
+        def alter(self, message, to):
+            if message.state.state.state_order > 2:
+                del message.state.state.players.players[1:]
+            return [] if message.HasField("ping") else [message]
+
+    network, peer = meet(Unlists(ROOMY))
+    session = network.add(US, SNAKE.session(peer))
+    session.begin_join(parse(join()), network.now)
+    network.run(3)
+    assert 0.5 < ours(network, "ping")[-1].time < 1.01
+
+
+@pytest.mark.parametrize(
+    ("source", "listed", "port", "is_noted"),
+    [(9192, 21212, 21212, True), (9192, None, 9192, True), (5000, 21212, 5000, False)],
+)
+def test_the_listed_port_counts_only_in_an_announcement_from_9192(source, listed, port, is_noted):
+    own = {"name": "host", "id": 1, "role": "MASTER", "score": 0, "port": listed}
+    games = [{"game_name": "g", "players": {"players": [own]}, "config": {}}]
+    packet = Packet(
+        None, None, Endpoint.of("10.0.0.1", source), NOWHERE, encode("announcement", games=games)
+    )
+    (game,) = SNAKE.games(SNAKE.decoder().decode(packet)[0])
+    assert game.endpoint == f"10.0.0.1:{port}"
+    assert any("9192" in note for note in game.notes) == is_noted
 
 
 def test_a_join_is_resent_slowly_and_then_given_up():
@@ -175,7 +249,8 @@ def test_another_message_is_sent_inside_the_game_with_both_ids():
         ("Role-Change", {"join": False}, [encode("role_change")]),
     ],
 )
-def test_bare_packets(kind, options, expected):
+def test_bare_packets(kind, options, expected, monkeypatch):
+    monkeypatch.setattr("netkit.games.snake.client.send.first_number", lambda: 1)
     network, client = send(None, kind, **options)
     assert [sent.payload for sent in network.log] == expected
     assert "no answer" in client.failure

@@ -299,7 +299,10 @@ def play(seed, seconds, **faults):
 
 
 def test_a_seed_repeats_a_game():
-    assert play(1, 2).log == play(1, 2).log != play(2, 2).log
+    def states(seed):
+        return [sent.payload for sent in play(seed, 2).log if kind_of(sent.payload) == "state"]
+
+    assert states(1) == states(1) != states(2)
 
 
 def test_bots_keep_playing_over_a_bad_network_and_numbers_are_never_reused():

@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from random import randrange
 
+from netkit.core.node import NEVER
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, RESEND_INTERVAL
 from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
 from netkit.message import Endpoint
 
 _REPLACED_BY_THE_NEXT = ("state", "ping", "error", "role_change")
+
+
+def first_number() -> int:
+    """Where to start counting. Some masters ignore a number that this host has used before.
+
+    It is far above a master's own numbers, and leaves room for those that keep it in 32 bits.
+    """
+    return randrange(2**20, 2**30)
 
 
 @dataclass
@@ -30,6 +40,7 @@ class ReliableChannel:
         self.own_id: int | None = None
         self.peer_id: int | None = None
         self.last_heard = now
+        self.sends_pings = True
         self._send = send
         self._numbers = numbers
         self._interval = tick * RESEND_INTERVAL
@@ -44,7 +55,7 @@ class ReliableChannel:
             stamped.msg_seq = next(self._numbers)
         kind, payload = stamped.WhichOneof("Type"), stamped.SerializeToString()
         if kind in _REPLACED_BY_THE_NEXT:
-            self._unconfirmed = {n: old for n, old in self._unconfirmed.items() if old.kind != kind}
+            self.give_up(kind)
         if kind in ACKNOWLEDGED_TYPES:
             self._unconfirmed[stamped.msg_seq] = _Unconfirmed(kind, payload, now + self._interval)
         self._transmit(payload, now)
@@ -74,16 +85,22 @@ class ReliableChannel:
     def confirm(self, number: int) -> None:
         self._unconfirmed.pop(number, None)
 
+    def give_up(self, kind: str) -> None:
+        """Stop resending the messages of this type."""
+        self._unconfirmed = {n: old for n, old in self._unconfirmed.items() if old.kind != kind}
+
     def advance(self, now: float) -> float:
         """Resend and ping as due, and return when that is next needed."""
+        if not self.sends_pings:
+            self.give_up("ping")
         for unconfirmed in self._unconfirmed.values():
             if now >= unconfirmed.due:
                 unconfirmed.due = now + self._interval
                 self._transmit(unconfirmed.payload, now)
-        if now >= self._last_sent + self._interval:
+        if self.sends_pings and now >= self._last_sent + self._interval:
             self.send(GameMessage(ping=GameMessage.PingMsg()), now)
         resends = (unconfirmed.due for unconfirmed in self._unconfirmed.values())
-        return min([self._last_sent + self._interval, *resends])
+        return min([self._last_sent + self._interval if self.sends_pings else NEVER, *resends])
 
     def _transmit(self, payload: bytes, now: float) -> None:
         self._last_sent = now

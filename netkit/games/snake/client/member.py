@@ -12,7 +12,7 @@ from netkit.core.discovery import Game
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Peer
 from netkit.errors import NegativeAnswerError
-from netkit.games.snake.client.channel import ReliableChannel
+from netkit.games.snake.client.channel import ReliableChannel, first_number
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES, TICK_LIMITS, tick_of
 from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -73,7 +73,8 @@ class SnakeMember(Node):
         self.peer = peer
         self.game = game
         self.phase = JoinPhase.OUTSIDE
-        self.numbers = count(1)
+        self._first_number = first_number()
+        self.numbers = count(self._first_number)
         announced = game.details["state_delay_ms"] if game else None
         self.tick = tick_of(announced) if announced else _UNKNOWN_TICK
         self._state_timeout = 2 * (self.tick if announced else TICK_LIMITS[1]) + 1
@@ -83,12 +84,17 @@ class SnakeMember(Node):
         self.was_refused = False
         """Whether the latest Join got an Error."""
         self._former_id: int | None = None
+        self._offered_id: int | None = None
+        self._was_listed = self._is_viewer = False
         self._attempts = 0
         self._deadline = NEVER
         self._state_order: int | None = None
 
     def on_joined(self, now: float) -> None:
         """Handle having joined, once our id is known."""
+
+    def on_id_corrected(self, former_id: int) -> None:
+        """Handle the news that our id is not the one that the Join's Ack gave."""
 
     def on_state(self, state: GameState, now: float) -> None:
         """Handle a State that is newer than any before it."""
@@ -107,7 +113,8 @@ class SnakeMember(Node):
         self.join_request = GameMessage(msg_seq=next(self.numbers))
         self.join_request.MergeFrom(request)
         self.phase, self._attempts, self._state_order = JoinPhase.JOINING, 0, None
-        self.was_refused = False
+        self.was_refused, self._was_listed, self._offered_id = False, False, None
+        self._is_viewer = request.join.requested_role == VIEWER
         self._send_join(now)
 
     def begin_leave(self, now: float) -> None:
@@ -149,12 +156,14 @@ class SnakeMember(Node):
         elif kind in ACKNOWLEDGED_TYPES:
             if kind == "ping" and channel.awaits(number) == "ping":
                 channel.confirm(number)  # some masters echo a Ping, and never acknowledge one
-            if kind == "state":
+            if kind == "state" and self._is_new(message.state.state):
                 self._identify(message.state.state, now)
             channel.acknowledge(message, now)
             if kind == "state":
                 self._receive_state(message.state.state, now)
             elif kind == "role_change":
+                if message.role_change.receiver_role == VIEWER:
+                    self._is_viewer = channel.sends_pings = True
                 self.on_role_change(message.role_change, now)
             elif kind == "error" and self._state_order is None:
                 self.was_refused = True
@@ -189,44 +198,74 @@ class SnakeMember(Node):
         self.send(self.join_request.SerializeToString(), self.peer.endpoint)
 
     def _receive_ack(self, ack: GameMessage, now: float) -> None:
-        number = ack.msg_seq
-        if self.phase is JoinPhase.JOINING and number == self.join_request.msg_seq:
-            self.phase, self._deadline = JoinPhase.ADMITTED, now + self._state_timeout
-            if ack.HasField("receiver_id"):
-                self._take_id(ack.receiver_id, now)
-        elif self.channel.awaits(number):
+        number, join_number = ack.msg_seq, self.join_request.msg_seq
+        if self.channel.awaits(number):
             self.channel.confirm(number)
             if self.phase is JoinPhase.LEAVING and number == self.leave_number:
                 self._exit(None, now)
+        elif number == join_number or (
+            # Some masters put a number of their own in an Ack.
+            self.phase is JoinPhase.JOINING and not self._first_number <= number < join_number
+        ):
+            self._admit(ack, now)
+
+    def _admit(self, ack: GameMessage, now: float) -> None:
+        if self.phase is JoinPhase.JOINING:
+            self.phase, self._deadline = JoinPhase.ADMITTED, now + self._state_timeout
+        if self.phase is JoinPhase.ADMITTED and ack.HasField("receiver_id"):
+            self._offered_id = ack.receiver_id
+            # Any other may be a placeholder, and waits for a second Ack or for a State.
+            if ack.receiver_id > 0 and ack.receiver_id != self.channel.peer_id:
+                self._take_id(ack.receiver_id, now)
 
     def _identify(self, state: GameState, now: float) -> None:
-        """Learn from the player list whichever ids the master has not told us."""
-        players = state.players.players
-        if self.channel.peer_id is None:
-            self.channel.peer_id = next((p.id for p in players if p.role == MASTER), None)
-        if self.phase not in (JoinPhase.JOINING, JoinPhase.ADMITTED):
-            return
+        """Take the ids from the player list, which is believed over any Ack."""
+        channel, players = self.channel, state.players.players
+        masters = [player.id for player in players if player.role == MASTER]
+        if masters and self._state_order is None and channel.peer_id not in masters:
+            channel.peer_id = masters[0]
+        if not self._was_listed:
+            listed_id, former_id = self._listed_id(state), channel.own_id
+            self._was_listed = listed_id is not None
+            if self.phase in (JoinPhase.JOINING, JoinPhase.ADMITTED):
+                if (own_id := self._offered_id if listed_id is None else listed_id) is not None:
+                    self._take_id(own_id, now)
+            elif former_id is not None and listed_id not in (None, former_id):
+                channel.own_id = listed_id
+                self.on_id_corrected(former_id)
+        if self._was_listed and not self._is_viewer:  # some masters list no viewers
+            # Once we are dropped, our id is an unknown one, which crashes some masters.
+            channel.sends_pings = any(player.id == channel.own_id for player in players)
+
+    def _listed_id(self, state: GameState) -> int | None:
+        """Find our entry by its name, which an earlier visitor may have had too."""
         name, port = self.join_request.join.player_name, self.peer.local.port
         namesakes = [
             player
-            for player in players
-            if player.name == name and player.id not in (self._former_id, self.channel.peer_id)
+            for player in state.players.players
+            if player.name == name
+            and player.role != MASTER
+            and (player.id != self._former_id or player.id == self._offered_id)
         ]
-        # Of several, we are the one at our own port, or else the newest.
-        ours = [player for player in namesakes if player.port == port]
-        if self.phase is JoinPhase.ADMITTED:
-            ours = ours or namesakes
-        if ours:
-            self._take_id(ours[-1].id, now)
+        ids = [player.id for player in namesakes if player.port == port]
+        if self._offered_id in (ids or [player.id for player in namesakes]):
+            return self._offered_id
+        # With no port to go by, an Ack's id stands until a second State also lacks it.
+        has_doubts = self.phase is not JoinPhase.PLAYING or self._state_order is not None
+        if not ids and has_doubts and not (self._is_viewer and self._offered_id is not None):
+            ids = [player.id for player in namesakes]
+        return ids[-1] if ids else None
 
     def _take_id(self, player_id: int, now: float) -> None:
         self.channel.own_id = player_id
         self.phase, self._deadline = JoinPhase.PLAYING, now + self._state_timeout
         self.on_joined(now)
 
+    def _is_new(self, state: GameState) -> bool:
+        return self._state_order is None or state.state_order > self._state_order
+
     def _receive_state(self, state: GameState, now: float) -> None:
-        is_new = self._state_order is None or state.state_order > self._state_order
-        if is_new and self.phase is JoinPhase.PLAYING:
+        if self._is_new(state) and self.phase is JoinPhase.PLAYING:
             self._state_order, self._deadline = state.state_order, now + self._state_timeout
             self.on_state(state, now)
 

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 
 from netkit.core.exchange import Exchange
 from netkit.core.node import NEVER
 from netkit.core.session import Peer, Plan, SendOptions, SendSession
 from netkit.errors import UsageError, unknown_name
+from netkit.games.snake.client.channel import first_number
+from netkit.games.snake.client.heading import head_of, heading_of
 from netkit.games.snake.client.member import JoinPhase, SnakeMember, chosen_game, join_message
 from netkit.games.snake.codec.constants import ACKNOWLEDGED_TYPES
 from netkit.games.snake.codec.schema.modern_pb2 import (
@@ -23,7 +25,7 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     GameState,
 )
 from netkit.games.snake.decoder import SnakeMessage, read
-from netkit.games.snake.model import OPPOSITE
+from netkit.games.snake.model import OPPOSITE, Cell
 from netkit.message import Fields, Message
 from netkit.shape import Shape, object_of
 from netkit.wire.protobuf import compose
@@ -118,7 +120,7 @@ class _UnjoinedSend(Exchange):
             self._defaults.sender_id = 0  # one real program needs the field to be present
         self._numbers: deque[int] = deque(maxlen=1000)
         repeated = chain.from_iterable(repeat(messages, options.count))
-        payloads = (self._encode(message, number) for number, message in enumerate(repeated, 1))
+        payloads = map(self._encode, repeated, count(first_number()))
         reply_is_due = kind in (*ACKNOWLEDGED_TYPES, "discover")
         super().__init__(peer.endpoint, payloads, options, reply_is_due=reply_is_due)
 
@@ -158,6 +160,11 @@ class _JoinedSend(SnakeMember, SendSession):
     def on_joined(self, now: float) -> None:
         name, player_id = self.join_request.join.player_name, self.channel.own_id
         self.report("joined", f'joined as "{name}", id {player_id}', name=name, id=player_id)
+
+    def on_id_corrected(self, former_id: int) -> None:
+        name, player_id = self.join_request.join.player_name, self.channel.own_id
+        text = f"the States list us as id {player_id}, though the Join's Ack said {former_id}"
+        self.report("joined", text, name=name, id=player_id)
 
     def on_state(self, state: GameState, now: float) -> None:
         self.state_to_show = state.state_order
@@ -249,6 +256,7 @@ class _SteerSend(_JoinedSend):
         super().__init__(peer, options)
         self._moves = None if moves is None else iter(moves)
         self._heading: Direction | None = None
+        self._head: Cell | None = None
         self._turn: _PendingTurn | None = None
         self._states_without_snake = 0
 
@@ -265,7 +273,7 @@ class _SteerSend(_JoinedSend):
             self.state_to_show = state.state_order
             heading = Direction.Name(snake.head_direction)
             self.report("spawned", f"our snake is heading {heading}", heading=heading)
-        self._heading = snake.head_direction
+        self._heading, self._head = heading_of(snake, self._head, self._heading), head_of(snake)
         if self._turn is not None:
             self._judge(self._turn, self._heading, state.state_order)
         if self._turn is None and self._moves is not None:

@@ -19,10 +19,10 @@ class SnakeSession(SnakeMember, Session):
     """Outside a game, a message goes as it is. Inside, it gets the ids and is resent."""
 
     example_identity = {"id": 1, "master_id": 1}
-    pinger = SnakePinger()
 
     def __init__(self, peer: Peer) -> None:
         super().__init__(peer, chosen_game(peer))
+        self.pinger = SnakePinger()
 
     def compose(self, message_type: str, fields: Fields) -> Steps[None]:
         kind = message_kind(message_type)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from netkit.core.discovery import Game
+from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.revisions import MODERN, OLD, V2
 from netkit.games.snake.codec.schema.modern_pb2 import (
     MASTER,
@@ -52,9 +53,14 @@ def _game(message: Message, game: Any) -> Game:
         notes.append("has no MASTER among its players, so it may not be a real game")
     if message.protocol != MODERN.name:
         notes.append(_REVISION_NOTES[message.protocol])
+    endpoint = message.packet.src  # not the listed address, which is often wrong
+    if endpoint.port == GROUP.port and message.protocol == MODERN.name:
+        notes.append(f"announces from port {GROUP.port}, where clients will send their Joins")
+        if master is not None and 0 < master.port <= 65535:
+            endpoint = Endpoint.of(endpoint.host, master.port)
     return Game(
         protocol=message.protocol,
-        endpoint=message.packet.src,  # never the listed address, which is often wrong
+        endpoint=endpoint,
         name=game_name(game),
         player_count=len(players),
         players=tuple(text_of(player.name) for player in players),

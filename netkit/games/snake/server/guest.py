@@ -126,10 +126,12 @@ class SnakeGuest(Node):
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
         if self._role is not None:
             self._role.overhear(payload, source, now)
-        elif self._server is None or source.port == self._server.port:
+        else:
             for message in SnakeDecoder().decode(Packet(None, None, source, GROUP, payload)):
-                for game in filter(lambda game: game.joinable, games_in(message)):
-                    self.begin(game, self._server or source)
+                for game in games_in(message):
+                    server = self._server or game.endpoint
+                    if game.joinable and game.endpoint.port == server.port:
+                        self.begin(game, server)
         self._settle()
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
