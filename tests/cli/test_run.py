@@ -72,7 +72,9 @@ def test_a_failure_gives_its_line_and_the_nearest_messages(local, acker, script,
 
 
 def test_on_a_terminal(local, acker, script):
-    path = script(f"name: '[b]quiet'\n{PING}    fields: {{msg_seq: 1}}\n  - expect_no: ack\n    for: 20s\n")
+    path = script(
+        f"name: '[b]quiet'\n{PING}    fields: {{msg_seq: 1}}\n  - expect_no: ack\n    for: 20s\n"
+    )
     terminal = Terminal(local, f"run {path} --target {acker.target}", columns=200)
     assert terminal.finish() == 1
     assert terminal.text.splitlines() == [

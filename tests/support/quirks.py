@@ -107,14 +107,14 @@ class ForgetsAtOnce(AlteredMaster):
             self.harm.append(source)
         return True
 
-    def advance(self, now):
-        deadline = super().advance(now)
+    def _appoint_deputy(self, now):
+        """This is called after every change to the players."""
         for source, member in list(self._members.items()):
             if member.player.role != VIEWER:
                 self._players_so_far.add(source)
             elif source in self._players_so_far:
                 del self._members[source]
-        return deadline
+        super()._appoint_deputy(now)
 
 
 class Unattended(Master):

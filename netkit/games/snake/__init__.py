@@ -144,7 +144,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.snake.check.scenario.master import MasterScenario
 
-        return MasterScenario(peer, intrusive=options.intrusive)
+        return MasterScenario(peer, options)
 
     def client_scenario(self, timeout: float) -> Scenario:
         from netkit.games.snake.check.scenario.client import ClientScenario

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from netkit.core.node import NEVER
 from netkit.games.snake.server.faults import FAULTS
 from tests.support.judging import (
     GAME,
@@ -19,20 +18,6 @@ from tests.support.judging import (
 )
 from tests.support.needs import ROOT
 from tests.support.snake import QUIRKS, QuirkyMaster, kind_of
-
-PROBED = {
-    *("ACK-1", "ACK-4", "ACK-5", "ACK-6", "PING-1", "TIME-1", "TIME-2", "FAIL-2", "ZOMBIE-1"),
-    *("JOIN-3", "JOIN-6", "JOIN-8", "SPAWN-1", "STEER-2", "STEER-3", "STEER-4", "MOVE-2"),
-    *("SCORE-1", "SCORE-2", "COL-1", "COL-2", "ROLE-4", "ROLE-6"),
-}
-
-
-def test_the_reference_master_passes_in_under_a_minute():
-    network = check_master(intrusive=False, width=40, height=30, food=1, seed=3)
-    verdicts = verdicts_on(network.log)
-    assert findings(verdicts, HOST) == {}
-    assert PROBED - passed(verdicts, HOST) == set()
-    assert network.now < 60
 
 
 def test_the_reference_master_passes_the_intrusive_probes():
@@ -54,22 +39,6 @@ def test_only_an_intrusive_check_sends_what_crashes_real_programs():
 def test_a_small_field_is_not_filled_unless_asked():
     network = check_master(intrusive=False, width=10, height=10, food=30)
     assert network.events_of("refusal") == []
-
-
-def test_a_master_that_only_drops_its_players_has_survived():
-    master = SNAKE.service(GAME).server
-    remember = master.receive
-
-    def receive(payload, source, now):
-        if payload == b"":
-            master._members.clear()
-            master.advance = lambda now: NEVER
-        # It answers nothing but a Ping with no ids.
-        if "advance" not in vars(master) or payload[2:] == b"\x12\x00":
-            remember(payload, source, now)
-
-    master.receive = receive
-    assert passed(check_master(master).scenario.extra_verdicts) == {"ALIVE"}
 
 
 def test_the_probe_that_kills_a_server_is_named():

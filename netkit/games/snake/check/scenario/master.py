@@ -1,36 +1,26 @@
 """Probing a live master, so that its traffic shows whether it keeps the rules."""
 
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Callable
+from functools import partial
 
+from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
 from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
-from netkit.games.snake.bot import choose_direction
-from netkit.games.snake.check.scenario.scripted import (
-    ScriptedClient,
-    colliding,
-    is_across_an_edge,
-    towards_the_nearest_edge,
-)
-from netkit.games.snake.client.member import JOIN_ATTEMPTS, JoinPhase, chosen_game, join_message
-from netkit.games.snake.codec.constants import GROUP, tick_of
-from netkit.games.snake.codec.schema.modern_pb2 import (
-    DEPUTY,
-    MASTER,
-    NORMAL,
-    VIEWER,
-    GameMessage,
-    NodeRole,
-)
-from netkit.games.snake.model import OPPOSITE, STEPS
-from netkit.games.snake.settings import SnakeClientSettings
-from netkit.message import Endpoint
+from netkit.games.snake.check.scenario.moves import LATE_IN_A_TICK, MoveProbes
+from netkit.games.snake.check.scenario.navigation import Contact
+from netkit.games.snake.check.scenario.scripted import ScriptedClient
+from netkit.games.snake.check.scenario.steering import SteeringTrials
+from netkit.games.snake.check.scenario.visitors import ProbeMissedError, Visitors
+from netkit.games.snake.client.member import chosen_game
+from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, GROUP
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
 
-_LAST_PINGS = 6
+Probe = Callable[[], Steps[None]]
+
+_PLAYERS = 4
 _MAX_CROWD = 70
-_MAX_EXTRA_PLAYERS = 4
 _MALFORMED = (
     b"",
     b"\xff" * 8,
@@ -42,270 +32,187 @@ _MALFORMED = (
 
 
 class MasterScenario(Scenario):
-    """Probes a live master with scripted clients. `_player` has a snake, and `_viewer` none."""
+    """Runs the probes one after another, and asks after each whether the master still serves."""
 
-    _player: ScriptedClient
-    _viewer: ScriptedClient
-
-    def __init__(self, peer: Peer, *, intrusive: bool) -> None:
+    def __init__(self, peer: Peer, options: CheckOptions) -> None:
         super().__init__()
-        self._intrusive = intrusive
         master, game = peer.endpoint, chosen_game(peer)
         if game is None:
             raise NegativeAnswerError(
                 f"heard no announcement from {master}, and the checks need its config"
             )
-        self.subject, self._master, self._game = master, master, game
-        self._tick = tick_of(game.details["state_delay_ms"])
-        self._clients: list[ScriptedClient] = []
+        self.subject, self._master, self._intrusive = master, master, options.intrusive
+        self._visitors = Visitors(self, master, game)
+        self._trials = SteeringTrials(self, self._visitors)
+        self._moves = MoveProbes(self, self._visitors)
+        self._tick = self._visitors.tick
 
     def steps(self) -> Steps[None]:
-        probes: list[tuple[str, Callable[[], Steps[None]]]] = [
-            ("steering", self._steering),
-            ("repeated messages", self._repeats),
-            ("pings and withheld Acks", self._withheld_acks),
-            ("eating", self._eating),
-            ("crossing an edge", self._edge),
-            ("a silent deputy", self._silence),
-            ("leaving", self._leaving),
-            ("collisions", self._collisions),
-            ("a resent Join", self._resent_join),
-        ]
-        if self._intrusive:
-            probes += [
-                ("a Join for a forbidden role", self._bad_join),
-                ("a full field", self._full_field),
-                ("Discover", self._discover),
-                ("malformed packets", self._malformed),
-            ]
         try:
             self.begin("joining")
-            self._player = yield from self._join(NORMAL)
-            if self._player.refusal is not None and self.was_held_up:
-                self._player = yield from self._join(NORMAL)
-            if self._player.refusal is not None:
-                self.failure = self._player.refusal
-                return
-            self._viewer = yield from self._join(VIEWER)
-            yield from self._ticks(2)
-            for name, probe in probes:
-                self.begin(name)
-                yield from probe()
-                if not (yield from self._is_still_answering(name)):
-                    return
-            self.conclude(None)
+            first = yield from self._visitors.join(NORMAL)
+            if not first.was_admitted and self.was_held_up:
+                first = yield from self._visitors.join(NORMAL)
+            if first.was_admitted:
+                yield from self._run(self._probes())
+            else:
+                self.failure = first.refusal
         finally:
-            for client in self._clients:
-                client.begin_leave(self.now)
+            self._visitors.leave()
 
-    def _steering(self) -> Steps[None]:
-        # By places in (straight on, one side, the other side, backwards), and by number.
-        for turns in ([1], [3], [1, 2], [2, 1], [1, 3], [(2, 1), (1, 0)], [(1, 1), (2, 0)]):
-            player = yield from self._living_player()
-            strategy, player.strategy = player.strategy, None
-            yield from self._ticks(1)
-            if (snake := player.snake) is not None:
-                ahead, back = snake.heading, OPPOSITE[snake.heading]
-                ways = [ahead, *(way for way in STEPS if way not in (ahead, back)), back]
-                numbers = [next(player.numbers) for _ in turns]
-                for index, turn in enumerate(turns):
-                    place, rank = turn if isinstance(turn, tuple) else (turn, index)
-                    player.steer(ways[place], self.now, numbers[rank])
-            yield from self._ticks(2)
-            player.strategy = strategy
+    def _probes(self) -> dict[str, Probe]:
+        """Those that leave zombies behind come late, and those that stop real programs last."""
+        moves = self._moves
+        probes: dict[str, Probe] = {
+            "joining": self._joining,
+            "steering": self._trials.turns,
+            "repeated messages": self._trials.repeats,
+            "pings and withheld Acks": self._withheld_acks,
+            "eating": partial(self._steered, moves.eat),
+            "crossing the edges": partial(self._steered, moves.cross_edges),
+            "collisions": partial(self._steered, self._collisions),
+            "silence": self._silence,
+            "leaving": self._leaving,
+            "a resent Join": self._resent_join,
+        }
+        if self._intrusive:
+            probes |= {
+                "a Join for a forbidden role": self._bad_join,
+                "a full field": self._full_field,
+                "Discover": self._discover,
+                "malformed packets": self._malformed,
+            }
+        return probes
 
-    def _repeats(self) -> Steps[None]:
-        """Turn one way, turn back, then send the first Steer again."""
-        player = yield from self._living_player()
-        strategy, player.strategy = player.strategy, None
-        yield from self._ticks(1)
-        if (snake := player.snake) is not None:
-            side = next(way for way in STEPS if way not in (snake.heading, OPPOSITE[snake.heading]))
-            number = player.steer(side, self.now)
-            yield from self._ticks(1)
-            player.steer(snake.heading, self.now)
-            yield from self._ticks(2)
-            again = GameMessage(msg_seq=number, steer={"direction": side})
-            again.MergeFrom(
-                GameMessage(sender_id=player.channel.own_id, receiver_id=player.channel.peer_id)
-            )
-            for _ in range(6):
-                player.send(again.SerializeToString(), self._master)
-                yield Wait(self._tick / 12)
-            yield from self._ticks(1)
-        player.strategy = strategy
+    def _run(self, probes: dict[str, Probe]) -> Steps[None]:
+        names = list(probes)
+        for index, (name, probe) in enumerate(probes.items()):
+            if name != self.probe:
+                self.begin(name)
+            if not (yield from self._survives(probe)):
+                if rest := names[index + 1 :]:
+                    self.fall_short(f"These probes did not happen: {', '.join(rest)}.")
+                return
+        self.conclude(None)
+
+    def _survives(self, probe: Probe) -> Steps[bool]:
+        """Run a probe, twice if netkit was held up, and say whether the check can go on."""
+        for is_last_try in (False, True):
+            self.was_held_up, reason = False, None
+            try:
+                yield from probe()
+            except ProbeMissedError as missed:
+                reason = missed
+            if self._visitors.were_handed_the_game:
+                self.fall_short(f"The master handed the game over during the probe '{self.probe}'.")
+                return False
+            if not (yield from self._visitors.are_served()):
+                self.conclude(self.probe)
+                return False
+            if is_last_try or not self.was_held_up:
+                break
+        if reason is not None:
+            self.fall_short(f"The probe '{self.probe}' did not happen: {reason}.")
+        return True
+
+    def _steered(self, probe: Probe) -> Steps[None]:
+        if not self._trials.is_steerable:
+            raise ProbeMissedError("the snakes cannot be steered")
+        return probe()
+
+    def _joining(self) -> Steps[None]:
+        yield from self._visitors.admit(VIEWER)
+        yield from self._visitors.recruit(1, wanted=_PLAYERS)
+        yield from self._visitors.next_tick()
 
     def _withheld_acks(self) -> Steps[None]:
-        client = self._viewer if self._viewer.phase is JoinPhase.PLAYING else self._player
+        visitors = self._visitors
+        if not any(each.is_in_game and each.has_had_a_state for each in visitors.clients):
+            yield from visitors.recruit(1)
+        # A viewer and a player, since a master may treat them differently.
+        by_role = {
+            each.join_request.join.requested_role: each
+            for each in visitors.clients
+            if each.is_in_game and each.has_had_a_state
+        }
+        yield from visitors.next_tick(meanwhile=self._ping(list(by_role.values())))
+        try:
+            for client in by_role.values():
+                client.withholds_acks = True
+            yield from visitors.pass_ticks(4)
+        finally:
+            for client in by_role.values():
+                client.withholds_acks = False
+
+    def _ping(self, clients: list[ScriptedClient]) -> Steps[None]:
         for _ in range(10):
-            client.channel.send(GameMessage(ping={}), self.now)
+            for client in clients:
+                client.channel.send(GameMessage(ping={}), self.now)
             yield Wait(self._tick / 20)
-        client.withholds_acks = True
-        yield Wait(4 * self._tick)
-        client.withholds_acks = False
-
-    def _eating(self) -> Steps[None]:
-        player = yield from self._living_player()
-        yield from self._ticks(14, until=lambda: player.score)
-
-    def _edge(self) -> Steps[None]:
-        player = yield from self._living_player()
-        strategy, player.strategy = player.strategy, towards_the_nearest_edge
-        yield from self._ticks(
-            12, until=lambda: not player.snake or is_across_an_edge(player.snake)
-        )
-        player.strategy = strategy
-
-    def _silence(self) -> Steps[None]:
-        yield from self._living_player()
-        other = yield from self._join(NORMAL)
-        deputies = {p.id for p in other.state.players.players if p.role == DEPUTY}
-        leaver = other if other.channel.own_id in deputies else self._player
-        self._player = self._player if leaver is other else other
-        leaver.is_mute = True
-        yield from self._ticks(5)
-
-    def _leaving(self) -> Steps[None]:
-        leaver = yield from self._join(NORMAL)
-        if leaver.phase is JoinPhase.PLAYING:
-            yield from self._ticks(1)
-            leaver.say_goodbye(self.now)
-            yield from self._ticks(4)
-            leaver.begin_leave(self.now)
 
     def _collisions(self) -> Steps[None]:
-        crowd = [(yield from self._living_player())]
-        for is_head_on in (False, True):
-            for _ in range(_MAX_EXTRA_PLAYERS):
-                if sum(bool(p.snake) for p in crowd) >= 3 and _closest_pair(crowd, is_head_on):
-                    break
-                crowd.append((yield from self._join(NORMAL)))
-            if pair := _closest_pair(crowd, is_head_on):
-                yield from self._collide(*pair)
-        for each in crowd[1:]:
-            each.begin_leave(self.now)
+        for contact in Contact:
+            yield from self._moves.make_contact(contact)
+        yield from self._moves.stay_in_line(1)
 
-    def _collide(self, attacker: ScriptedClient, victim: ScriptedClient) -> Steps[None]:
-        attacker.strategy = victim.strategy = colliding(
-            attacker.channel.own_id, victim.channel.own_id
-        )
-        yield from self._ticks(14, until=lambda: not (attacker.snake and victim.snake))
-        attacker.strategy = victim.strategy = choose_direction
-        yield from self._ticks(1)
+    def _silence(self) -> Steps[None]:
+        """The DEPUTY falls silent, and a NORMAL stays to take its place."""
+        visitors = self._visitors
+        yield from visitors.recruit(2, wanted=3)
+        yield from self._moves.line_up()
+        yield from visitors.recruit(2)
+        roles = {player.id: player.role for player in visitors.tracker.state.players.players}
+        deputy = max(visitors.players, key=lambda id: roles.get(id) == DEPUTY)
+        visitors.players[deputy].is_mute = True
+        yield from self._moves.stay_in_line(5)
+
+    def _leaving(self) -> Steps[None]:
+        yield from self._visitors.recruit(1, wanted=2)
+        leaver = next(iter(self._visitors.players.values()))
+
+        def say_goodbye() -> Steps[None]:
+            yield Wait(LATE_IN_A_TICK * self._tick)
+            leaver.say_goodbye(self.now)
+
+        yield from self._moves.stay_in_line(1, meanwhile=say_goodbye())
+        yield from self._moves.stay_in_line(4)
+        leaver.begin_leave(self.now)
 
     def _resent_join(self) -> Steps[None]:
-        player = yield from self._living_player()
+        yield from self._visitors.recruit(1)
+        player = next(iter(self._visitors.players.values()))
         player.send(player.join_request.SerializeToString(), self._master)
-        yield from self._ticks(3)
+        yield from self._moves.stay_in_line(3)
 
     def _bad_join(self) -> Steps[None]:
-        yield from self._join(MASTER)
+        yield from self._visitors.admit(MASTER)
+        yield from self._visitors.pass_ticks(2)
 
     def _full_field(self) -> Steps[None]:
         """Fill the field with players. They join in waves, since snakes that move leave gaps."""
+        visitors = self._visitors
         crowd: list[ScriptedClient] = []
-        while len(crowd) < _MAX_CROWD and not any(each.refusal for each in crowd):
-            yield from self._ticks(1)
-            crowd += [self._enter(NORMAL) for _ in range(_MAX_CROWD // 2)]
+        try:
+            while len(crowd) < _MAX_CROWD and not any(each.refusal for each in crowd):
+                crowd += [visitors.enter(NORMAL) for _ in range(_MAX_CROWD // 2)]
+                yield from visitors.await_tick()  # steering so many would make us late
+            yield from visitors.await_tick()
+        finally:
             for each in crowd:
-                each.strategy = None  # steering so many would make us late with everything else
-            yield Wait(self._tick / 2)
-        yield from self._ticks(1)
-        for each in crowd:
-            each.begin_leave(self.now)
+                each.begin_leave(self.now)
+        yield from visitors.await_tick()
 
     def _discover(self) -> Steps[None]:
-        discover = GameMessage(msg_seq=1, sender_id=0, discover={}).SerializeToString()
-        outsider = self._outsider()
+        outsider = self._visitors.outsider()
         for to in (self._master, GROUP):
-            outsider.send(discover, to)
-            yield Wait(1.4)
+            discover = GameMessage(msg_seq=next(outsider.numbers), sender_id=0, discover={})
+            outsider.send(discover.SerializeToString(), to)
+            answer_is_due = self.now + 1.4 * ANNOUNCEMENT_PERIOD
+            while self.now < answer_is_due:
+                yield from self._visitors.next_tick()
 
     def _malformed(self) -> Steps[None]:
-        outsider = self._outsider()
+        outsider = self._visitors.outsider()
         for payload in _MALFORMED:
             outsider.send(payload, self._master)
-        yield from self._ticks(2)
-
-    def _is_still_answering(self, probe: str) -> Steps[bool]:
-        since = self.now + self._tick / 5
-        yield Wait(self._tick, lambda: self._has_heard(since))
-        if any(client.was_handed_the_game for client in self._clients):
-            self.report(
-                "warning", f"the master handed the game over during '{probe}', so the check ends"
-            )
-            return False
-        if self._has_heard(since) or (yield from self._answers_an_outsider()):
-            return True
-        self.conclude(probe)
-        return False
-
-    def _has_heard(self, since: float) -> bool:
-        return any(client.channel.last_heard > since for client in self._clients)
-
-    def _answers_an_outsider(self) -> Steps[bool]:
-        """A master that has only dropped its players, perhaps because we stalled, is alive."""
-        outsider = self._outsider()
-        for number in range(_LAST_PINGS):
-            outsider.send(GameMessage(msg_seq=number, ping={}).SerializeToString(), self._master)
-            yield Wait(0.5, lambda: outsider.has_been_answered)
-        return outsider.has_been_answered
-
-    def _outsider(self) -> ScriptedClient:
-        outsider = ScriptedClient(Peer(self._master, self._master), self._game)
-        self.add_node(lambda _: outsider)
-        return outsider
-
-    def _enter(self, role: NodeRole) -> ScriptedClient:
-        def make(local: Endpoint) -> ScriptedClient:
-            self._clients.append(ScriptedClient(Peer(self._master, local), self._game))
-            return self._clients[-1]
-
-        self.add_node(make)
-        request = join_message(SnakeClientSettings(f"netkit {len(self._clients)}"), self._game)
-        request.join.requested_role = role
-        self._clients[-1].begin_join(request, self.now)
-        return self._clients[-1]
-
-    def _join(self, role: NodeRole) -> Steps[ScriptedClient]:
-        """Join with a new client, unless the field is full: some masters hang on such a Join."""
-        latest = max(self._clients, key=lambda each: each.state.state_order, default=None)
-        if role == NORMAL and latest is not None and not latest.board.has_room():
-            return ScriptedClient(Peer(self._master, self._master), self._game)
-        client = self._enter(role)
-        yield Wait(
-            JOIN_ATTEMPTS + 2 * self._tick + 1,
-            lambda: client.ticks_seen or client.phase is JoinPhase.OUTSIDE,
-        )
-        return client
-
-    def _ticks(self, count: int, until: Callable[[], object] = lambda: False) -> Steps[None]:
-        """Wait some ticks, until just after a State, when the whole of the next tick lies ahead."""
-        clock = (
-            self._player
-            if self._player.phase is JoinPhase.PLAYING and not self._player.is_mute
-            else self._viewer
-        )
-        goal = clock.ticks_seen + count
-        yield Wait((count + 1) * self._tick, lambda: clock.ticks_seen >= goal or until())
-
-    def _living_player(self) -> Steps[ScriptedClient]:
-        if self._player.snake is None:
-            self._player.begin_leave(self.now)
-            self._player = yield from self._join(NORMAL)
-        return self._player
-
-
-def _closest_pair(
-    clients: Sequence[ScriptedClient], is_head_on: bool
-) -> tuple[ScriptedClient, ScriptedClient] | None:
-    """Heads can meet only from an even distance, and one can hit a neck only from an odd one."""
-    board = max(clients, key=lambda each: each.state.state_order).board
-    heads = {
-        each: board.snakes[id].cells[0]
-        for each in clients
-        if each.snake and (id := each.channel.own_id) is not None and id in board.snakes
-    }
-    gaps = {(a, b): board.distance(heads[a], heads[b]) for a, b in combinations(heads, 2)}
-    fitting = (pair for pair, gap in gaps.items() if gap % 2 != is_head_on)
-    return min(fitting, key=gaps.__getitem__, default=None)
+        yield from self._visitors.pass_ticks(2)

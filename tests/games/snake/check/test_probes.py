@@ -1,0 +1,168 @@
+"""The live checks against the habits of real programs, wherever the snakes spawn."""
+
+from dataclasses import replace
+
+import pytest
+
+from netkit.core.node import NEVER, Node
+from netkit.games.snake.codec.schema.modern_pb2 import MASTER
+from netkit.games.snake.server.master import Master
+from tests.support import quirks
+from tests.support.judging import (
+    GAME,
+    HOST,
+    SNAKE,
+    check_client,
+    check_master,
+    findings,
+    passed,
+    verdicts_on,
+)
+from tests.support.simulation import Network
+from tests.support.snake import encode, join, kind_of, parse
+
+PROBED = {
+    *("ACK-1", "ACK-4", "ACK-5", "ACK-6", "PING-1", "TIME-1", "TIME-2", "FAIL-2", "ZOMBIE-1"),
+    *("JOIN-3", "JOIN-6", "JOIN-8", "SPAWN-1", "STEER-2", "STEER-3", "STEER-4", "MOVE-2"),
+    *("SCORE-1", "SCORE-2", "COL-1", "COL-2", "COL-3", "ROLE-4", "ROLE-6"),
+}
+
+
+def probe(kind, seed=0, **settings):
+    master = kind(replace(GAME, **{"width": 30, "height": 20, "food": 1, "seed": seed} | settings))
+    return check_master(master, intrusive=False, network=Network(seed, jitter=0.02))
+
+
+def fatal_probe(network):
+    return findings(network.scenario.extra_verdicts)["ALIVE"].split("'")[1]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_probe_happens_wherever_the_snakes_spawn(seed):
+    network = probe(quirks.Unattended if seed % 2 else Master, seed, width=40, height=30)
+    verdicts = verdicts_on(network.log)
+    assert findings(verdicts, HOST) == {}
+    assert PROBED - passed(verdicts, HOST) == set()
+    assert network.scenario.shortfalls == []
+    assert network.now < 43
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_at_one_edge_is_found_wherever_the_snakes_spawn(seed):
+    assert "MOVE-2" in findings(verdicts_on(probe(quirks.WallOnTheLeft, seed).log), HOST)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        quirks.TurnsLate,
+        quirks.TwoAcks,
+        quirks.MisnumberedJoinAck,
+        quirks.StaleHeading,
+        quirks.DropsRepeats,
+    ],
+)
+def test_a_masters_habit_stops_no_probe(kind):
+    network = probe(kind)
+    assert network.scenario.shortfalls == []
+    assert passed(verdicts_on(network.log), HOST) >= {"COL-2", "MOVE-2", "SCORE-1", "TIME-1"}
+
+
+def test_a_player_who_is_dropped_sends_no_more_pings():
+    network = probe(quirks.ForgetsAtOnce)
+    assert network.scenario.shortfalls == []
+    assert network.nodes[HOST].harm == []
+
+
+def test_a_master_that_goes_deaf_fails_in_that_probe_and_the_rest_are_counted():
+    network = probe(quirks.GoesDeaf)
+    assert fatal_probe(network) == "leaving"
+    assert network.scenario.shortfalls[-1] == "These probes did not happen: a resent Join."
+
+
+def test_a_master_whose_game_stops_is_not_alive_for_its_acks():
+    assert fatal_probe(probe(quirks.FreezesOnADeath)) == "collisions"
+
+
+def test_a_master_that_only_drops_its_players_has_survived():
+    class DropsEveryoneOnce(Master):
+        def _tick(self, now):
+            if self._state_order == 8:
+                for source, member in list(self._members.items()):
+                    del self._members[source]
+                    self._retire(member, "timeout", "was dropped", now)
+            super()._tick(now)
+
+    scenario = probe(DropsEveryoneOnce).scenario
+    assert passed(scenario.extra_verdicts) == {"ALIVE"}
+    assert scenario.shortfalls == [
+        "The probe 'steering' did not happen: the States stopped coming."
+    ]
+
+
+def test_probes_that_need_steering_are_counted_when_there_is_none():
+    class IgnoresSteers(quirks.Unattended):
+        def _on_steer(self, message, member):
+            """It has acknowledged the Steer, and does no more."""
+
+    assert probe(IgnoresSteers).scenario.shortfalls == [
+        f"The probe '{name}' did not happen: the snakes cannot be steered."
+        for name in ("eating", "crossing the edges", "collisions")
+    ]
+
+
+class LazyClient(Node):
+    """Acknowledges, pings and never steers or takes over. It may follow a new master."""
+
+    def __init__(self, follows):
+        super().__init__()
+        self._follows, self._master, self._id, self._number, self._due = follows, None, None, 1, 0
+
+    def overhear(self, payload, source, now):
+        if self._master is None and now > 0.5:
+            self._master = source
+            self.send(join(), source)
+
+    def receive(self, payload, source, now):
+        message = parse(payload)
+        if message.HasField("ack"):
+            self._id = self._id or message.receiver_id
+        elif self._id and (self._follows or source == self._master):
+            self.send(encode("ack", message.msg_seq, self._id, message.sender_id), source)
+            if message.role_change.sender_role == MASTER:
+                self._master = source
+
+    def advance(self, now):
+        if self._id and now >= self._due:
+            self._due, self._number = now + 0.05, self._number + 1
+            self.send(encode("ping", self._number, self._id), self._master)
+        return self._due if self._id else NEVER
+
+
+def test_a_client_that_keeps_writing_to_a_dead_master():
+    network = check_client(LazyClient(follows=False))
+    assert "FAIL-1" in findings(verdicts_on(network.log), HOST)
+    assert [each.split(",")[0] for each in network.nodes["10.0.9.9:1"].shortfalls] == [
+        "It did not steer",
+        "It could not be made DEPUTY",
+    ]
+
+
+def test_a_client_is_left_with_a_steer_to_resend():
+    network = check_client(SNAKE.guest(GAME, None))
+    assert network.nodes["10.0.9.9:1"].shortfalls == []
+    assert "FAIL-4" in passed(verdicts_on(network.log), HOST)
+
+
+def test_a_client_that_does_not_resend_its_steer():
+    guest = SNAKE.guest(GAME, None)
+    send, masters = guest.take_actions, []
+
+    def without_later_steers():
+        actions = send()
+        steers = [a for a in actions if hasattr(a, "to") and kind_of(a.payload) == "steer"]
+        masters.extend(each.to for each in steers)
+        return [each for each in actions if each not in steers or each.to == masters[0]]
+
+    guest.take_actions = without_later_steers
+    assert "FAIL-4" in findings(verdicts_on(check_client(guest).log), HOST)
