@@ -7,12 +7,20 @@ from netkit.registry import find
 from tests.games.hpw.test_judge import BROKEN_CAPTURES, BROKEN_LOBBIES
 from tests.games.snake.check.test_breaches import REWRITES
 from tests.games.snake.check.test_ticks import BROKEN
+from tests.support.planted import PLANTED
 
 RULES = [*find("snake").rules(), *find("hpw").rules()]
 
 
 def test_every_rule_has_a_test_in_which_it_fails():
-    tables = [FAULTS, BROKEN, [each.id for each in REWRITES], BROKEN_CAPTURES, BROKEN_LOBBIES]
+    tables = [
+        FAULTS,
+        PLANTED,
+        BROKEN,
+        [each.id for each in REWRITES],
+        BROKEN_CAPTURES,
+        BROKEN_LOBBIES,
+    ]
     tested = {name.split()[0] for table in tables for name in table}
     assert tested == {rule.id for rule in RULES if rule.is_checkable}
 

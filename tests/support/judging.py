@@ -52,6 +52,10 @@ def findings(verdicts, subject=None):
     }
 
 
+def blamed(verdicts):
+    return {(v.rule, v.subject) for v in verdicts if v.verdict in ("fail", "warn")}
+
+
 def passed(verdicts, subject=None):
     return {v.rule for v in verdicts if v.verdict == "pass" and subject in (None, v.subject)}
 

@@ -25,6 +25,7 @@ class Network:
         self.events = []
         self._random = Random(seed)
         self._loss, self._duplication, self._delay, self._jitter = loss, duplication, delay, jitter
+        self.is_lost = lambda sent: False
         self._in_flight = []
         self._order = itertools.count()
 
@@ -37,7 +38,7 @@ class Network:
         sent = Sent(self.now, Endpoint(src), Endpoint(dst), payload)
         self.log.append(sent)
         for _ in range(1 + (self._random.random() < self._duplication)):
-            if self._random.random() >= self._loss:
+            if self._random.random() >= self._loss and not self.is_lost(sent):
                 arrival = self.now + self._delay + self._random.random() * self._jitter
                 heapq.heappush(self._in_flight, (arrival, next(self._order), sent))
 

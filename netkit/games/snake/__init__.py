@@ -139,7 +139,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.snake.check.judge import SnakeJudge
 
-        return SnakeJudge()
+        return SnakeJudge(group=options.group or GROUP)
 
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.snake.check.scenario.master import MasterScenario

@@ -7,12 +7,11 @@ _HOSTING = "this node to announce a game"
 _STATE = "a State from this node"
 _SIZED = "a State from this node, and an announcement to give the field's size"
 _TICKS = "two States in a row from this node, and an announcement"
-_JOIN = "someone to join this node's game"
-_SPAWN = "a snake to appear between two States in a row"
-_FAILOVER = "a master to be lost"
+_JOIN = "someone to join this node's game, and the States just before and after"
+_SPAWN = "a snake to appear between two States in a row, and an announcement"
+_FAILOVER = "this node to be in that role, and in touch, when its master is lost"
 
-_BODIES = ("ENC-1", "ENC-2", "ENC-3")
-_MOVES = (*_BODIES, "MOVE-1", "MOVE-2", "CFG-2", "STATE-1")
+_MOVES = ("ENC-1", "MOVE-1", "MOVE-2", "CFG-2")
 
 TIMELESS = frozenset(
     {"WIRE-1", "WIRE-2", "WIRE-3", "NET-3", "ANN-1", "ANN-3", "CFG-1"}
@@ -45,7 +44,7 @@ RULES = (
     must(
         "ACK-1",
         "Ping, Steer, State, Join, Error and RoleChange get an Ack.",
-        "such a message to this node",
+        "such a message to this node in a game, with both directions captured",
         follows=["ACK-2"],
     ),
     must("ACK-2", "An Ack repeats the number of the message it confirms.", "an Ack from this node"),
@@ -53,11 +52,12 @@ RULES = (
         "ACK-3",
         "Announcement, Discover and Ack get no Ack.",
         "an Announcement or Discover sent to this node",
+        follows=["ACK-2"],
     ),
     must(
         "ACK-4",
         "An unconfirmed message is sent again every tenth of a tick.",
-        "an Ack to go missing",
+        "one of its messages to go unconfirmed, and an announcement",
     ),
     should("ACK-5", "Resending ends with the Ack.", "an Ack for one of this node's messages"),
     should(
@@ -80,17 +80,19 @@ RULES = (
         "PING-1",
         "A link idle for a tenth of a tick gets a Ping.",
         "a few ticks in a game, and an announcement",
-        follows=["ACK-1"],
     ),
     must(
         "TIME-1",
         "A neighbour silent for 0.8 of a tick is gone.",
-        "a player to fall silent",
-        follows=["PLR-4"],
+        "a player with a snake to fall silent, and an announcement",
     ),
-    must("TIME-2", "A neighbour who keeps in touch is kept.", "a few ticks in a game"),
+    must(
+        "TIME-2",
+        "A neighbour who keeps in touch is kept.",
+        "this node to host a player for two ticks, and an announcement",
+    ),
     must("ANN-1", "The MASTER announces to 239.192.0.4:9192.", _HOSTING),
-    must("ANN-2", "It announces once a second.", "four announcements"),
+    must("ANN-2", "It announces once a second.", "two announcements to the group"),
     must("ANN-3", "An announcement lists one game.", _HOSTING),
     must(
         "ANN-4", "The announced players are the current ones.", "an announcement between two States"
@@ -99,7 +101,6 @@ RULES = (
         "ANN-5",
         "can_join tells whether a snake can be placed.",
         "an announcement between two States",
-        follows=_BODIES,
     ),
     should("ANN-6", "Only a MASTER announces.", _HOSTING),
     must("ANN-7", "A game's name is unique, and survives a failover.", _HOSTING),
@@ -119,23 +120,32 @@ RULES = (
         "A Join asks for NORMAL or VIEWER, and any other is refused.",
         "this node to send a Join, or get a bad one",
     ),
-    must("JOIN-3", "The Join's Ack has the new player's id as its receiver_id.", _JOIN),
-    must("JOIN-4", "That id is not in use.", _JOIN),
     must(
-        "JOIN-5",
-        "With no room for a snake, the joiner gets an Error.",
-        "a Join to a full field",
-        follows=_BODIES,
+        "JOIN-3",
+        "The Join's Ack has the new player's id as its receiver_id.",
+        _JOIN,
+        follows=["JOIN-4"],
     ),
+    must("JOIN-4", "That id is not in use.", _JOIN),
+    must("JOIN-5", "With no room for a snake, the joiner gets an Error.", "a Join to a full field"),
     must("JOIN-6", "A VIEWER gets States and has no snake.", "someone to join as a VIEWER"),
-    must("JOIN-7", "A new player's score is 0.", _JOIN, follows=[*_BODIES, "SCORE-1"]),
-    should("JOIN-8", "A resent Join gets the same id, and adds no player.", "a Join to be resent"),
+    must("JOIN-7", "A new player's score is 0.", _JOIN, follows=["SCORE-1"]),
+    should(
+        "JOIN-8",
+        "A resent Join gets the same id, and adds no player.",
+        "a resent Join, and an id in both its Acks",
+    ),
     must(
         "SPAWN-1", "A snake spawns in a 5 x 5 square that holds no other.", _SPAWN, follows=_MOVES
     ),
     must("SPAWN-2", "A new snake has two cells.", _SPAWN, follows=_MOVES),
     must("SPAWN-3", "Neither of those cells holds food.", _SPAWN, follows=_MOVES),
-    must("SPAWN-4", "A new snake points away from its tail.", _SPAWN, follows=[*_MOVES, "ENC-4"]),
+    must(
+        "SPAWN-4",
+        "A new snake points away from its tail.",
+        _SPAWN,
+        follows=["MOVE-1", "ENC-4"],
+    ),
     must("PLR-1", "Players' ids are distinct.", "a player list from this node"),
     must(
         "PLR-2",
@@ -154,7 +164,7 @@ RULES = (
     should(
         "ROLE-3",
         "If there is a NORMAL, there is a DEPUTY.",
-        "a State with another player",
+        "a State with a DEPUTY, or three with a NORMAL",
         follows=["FAIL-2"],
     ),
     must(
@@ -163,16 +173,11 @@ RULES = (
         "a DEPUTY to be appointed",
         follows=["ROLE-2", "ROLE-5"],
     ),
-    must(
-        "ROLE-5",
-        "A VIEWER is never made MASTER or DEPUTY.",
-        "someone to join as a VIEWER",
-        follows=["JOIN-6"],
-    ),
+    must("ROLE-5", "A VIEWER is never made MASTER or DEPUTY.", "someone to join as a VIEWER"),
     must(
         "ROLE-6",
         "A player whose snake dies is told by a RoleChange to VIEWER.",
-        "a player's snake to die",
+        "a player's snake to die, and an announcement",
     ),
     must(
         "LEAVE-1",
@@ -187,10 +192,10 @@ RULES = (
     must(
         "ZOMBIE-1",
         "The snake of a player who has gone stays, as a ZOMBIE.",
-        "a player to leave or fall silent",
-        follows=[*_MOVES, "PLR-4"],
+        "a player with a snake to leave or fall silent, and an announcement",
+        follows=_MOVES,
     ),
-    must("ZOMBIE-2", "A ZOMBIE goes straight.", "a ZOMBIE in two States in a row", follows=_MOVES),
+    must("ZOMBIE-2", "A ZOMBIE goes straight.", "a ZOMBIE in two States in a row"),
     must("FAIL-1", "A NORMAL that loses the MASTER turns to the DEPUTY.", _FAILOVER),
     must(
         "FAIL-2",
@@ -218,7 +223,7 @@ RULES = (
     must(
         "STATE-1",
         "On every tick the MASTER sends a State to everyone.",
-        "four States, and an announcement",
+        "two States in a row, and an announcement",
     ),
     must("STATE-2", "state_order is unique in the game, and rises.", "two States from this node"),
     Rule(
@@ -232,42 +237,40 @@ RULES = (
     must(
         "STEER-2",
         "A Steer applies at the first tick after it arrives.",
-        "a Steer well inside a tick",
-        follows=[*_MOVES, "PLR-4"],
+        "a turn that is acknowledged well inside a tick, between two States in a row",
     ),
-    must(
-        "STEER-3",
-        "A Steer towards the cell behind the head is dropped.",
-        "such a Steer",
-        follows=_MOVES,
-    ),
+    must("STEER-3", "A Steer towards the cell behind the head is dropped.", "such a Steer"),
     must(
         "STEER-4",
         "Of several Steers in a tick, the highest number wins.",
         "two Steers inside one tick",
-        follows=[*_MOVES, "STEER-2"],
     ),
-    must(
-        "MOVE-1",
-        "Each head moves one cell on each tick.",
-        _TICKS,
-        follows=["ENC-1", "CFG-2", "STATE-1"],
-    ),
+    must("MOVE-1", "Each head moves one cell on each tick.", _TICKS, follows=["ENC-1", "CFG-2"]),
     must(
         "MOVE-2",
         "The field wraps round at its edges.",
         "a snake to cross an edge",
-        follows=[*_BODIES, "MOVE-1", "CFG-2", "STATE-1"],
+        follows=["MOVE-1", "CFG-2"],
     ),
-    must("MOVE-3", "The body follows the head, and grows by one on food.", _TICKS, follows=_MOVES),
+    must(
+        "MOVE-3",
+        "The body follows the head, and grows by one on food.",
+        _TICKS,
+        follows=["ENC-1", "MOVE-2", "CFG-2", "SPAWN-2"],
+    ),
     must(
         "FOOD-1",
         "Food is topped up to food_static plus one for each ALIVE snake.",
         _TICKS,
-        follows=["PLR-4"],
+        follows=["CFG-2"],
     ),
     must("FOOD-2", "Food cells are distinct, and inside the field.", _SIZED, follows=["CFG-2"]),
-    must("FOOD-3", "Food appears only on empty cells.", _SIZED, follows=_MOVES),
+    must(
+        "FOOD-3",
+        "Food appears only on empty cells.",
+        "new food in the second of two States in a row",
+        follows=["ENC-1", "CFG-2"],
+    ),
     must(
         "FOOD-4",
         "Each cell of a dead snake becomes food with probability 0.5.",
@@ -278,51 +281,48 @@ RULES = (
         "COL-1",
         "A snake dies if, and only if, its head is on a snake after all have moved.",
         "a collision",
-        follows=[*_MOVES, "MOVE-3", "STEER-3"],
+        follows=[*_MOVES, "MOVE-3", "STEER-3", "COL-2"],
     ),
     must("COL-2", "Heads that meet on one cell all die.", "heads to meet", follows=_MOVES),
     must(
         "COL-3",
         "A cell that a tail leaves is safe to enter, unless that snake ate.",
         "a head to follow a tail closely",
-        follows=_MOVES,
+        follows=[*_MOVES, "MOVE-3", "STEER-3", "COL-2"],
     ),
     must(
         "COL-4",
         "Heads that meet on food all die.",
         "heads to meet on food",
-        follows=[*_MOVES, "COL-2"],
+        follows=[*_MOVES, "MOVE-3", "STEER-3", "COL-2"],
     ),
     must(
         "COL-5",
         "No cell is occupied twice in a State.",
-        _SIZED,
-        follows=[*_MOVES, "MOVE-3", "COL-1", "COL-2", "COL-3", "COL-4", "SPAWN-1"],
+        _TICKS,
+        follows=[*_MOVES, "MOVE-3", "STEER-3", "COL-1", "COL-2", "COL-3", "COL-4", "SPAWN-1"],
     ),
     must(
-        "SCORE-1", "Eating gives one point.", "a snake to eat", follows=["ENC-1", "MOVE-1", "CFG-2"]
+        "SCORE-1",
+        "Eating gives one point.",
+        "a listed player's snake to eat, between two States in a row",
+        follows=["ENC-1", "CFG-2"],
     ),
     must(
         "SCORE-2",
         "Being hit by another snake gives one point.",
         "one snake to hit another",
-        follows=[*_MOVES, "SCORE-1"],
+        follows=["SCORE-1"],
     ),
     must(
         "ENC-1", "A snake's first point is its head, inside the field.", _SIZED, follows=["CFG-2"]
     ),
     must("ENC-2", "Each further point is an offset along one axis.", _STATE),
-    should(
-        "ENC-3",
-        "Offsets follow the body across the edges.",
-        "a snake to lie across an edge",
-        follows=["ENC-2"],
-    ),
+    should("ENC-3", "Offsets follow the body across the edges.", "a snake to lie across an edge"),
     should(
         "ENC-4",
         "head_direction is the direction of the last move.",
         _TICKS,
-        follows=[*_BODIES, "MOVE-1"],
     ),
     Rule(
         "ENC-5",

@@ -1,40 +1,47 @@
-"""What all the rules share: the nodes, how complete the capture is, and the scorecard."""
+"""What all the rules share: the nodes, their obligations, and the scorecard.
 
-from collections import Counter, deque
+A breach is recorded at the moment when the traffic so far proves it. The end of the traffic proves
+nothing, so a longer capture has every finding of a shorter one.
+"""
+
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from netkit.conformance.rules import Level
-from netkit.conformance.scorecard import Occurrences, Scorecard, chance_of_at_least
+from netkit.conformance.scorecard import Scorecard
 from netkit.core.node import NEVER
+from netkit.games.snake.check.loss import Excuse, Holes, Lapses, LossCounts
 from netkit.games.snake.check.rules import RULES
-from netkit.games.snake.codec.constants import TICK_LIMITS, tick_of
+from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, TICK_LIMITS, tick_of
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Endpoint, Message
 
 ASSUMED_TICK = 1.0
 
-_ENOUGH_EXCHANGES = 30
 _MAX_PENDING = 10_000
-_SHORTEST_BURST = 0.025
-
-Loss = Literal["capture loss", "packet loss"]
+_CAUSES = {rule.id: rule.follows for rule in RULES}
 
 
-@dataclass(eq=False)
-class AckCounts:
-    """Transmissions of one type from one node to another, and how many got an Ack."""
+@dataclass(frozen=True)
+class Obligation:
+    """Something that a node must do by a deadline."""
 
-    answered: int = 0
-    missed: int = 0
-    examples: list[Message] = field(default_factory=list)
-
-    @property
-    def total(self) -> int:
-        return self.answered + self.missed
+    rule: str
+    within: float
+    is_met: Callable[[], object]
+    is_still_owed: Callable[[], object]
+    """Whether, at the deadline, the node was there to meet it and the capture would show that."""
+    evidence: Sequence[Message]
+    detail: str
+    excuse: Excuse
+    peer: "NodeState | None" = None
+    kind: str = ""
+    since: float = NEVER
+    """When it could first have been met, if that was before it came to light."""
 
 
 @dataclass(eq=False)
@@ -47,6 +54,8 @@ class NodeState:
     last_heard: float = -NEVER
     last_seen: float = -NEVER
     """When the node was last at either end of a packet."""
+    last_unread_at: float = -NEVER
+    """When the node last sent something that was cut short, or is malformed."""
     last_number: int = 0
     numbered_at: float = -NEVER
     steady_steps: int = 0
@@ -55,23 +64,27 @@ class NodeState:
     ids: set[int] = field(default_factory=set)
     """Every player id that the node is known to have held."""
     master: "NodeState | None" = None
-    """The master of the game that the node is in, unless that is the node itself."""
+    """The master of the game that the node is in, or that it took over."""
     left_at: float | None = None
     deputy_of: set["NodeState"] = field(default_factory=set)
     # As a master.
     is_master: bool = False
     predecessor: "NodeState | None" = None
     config: Any = None
-    members: dict[int, "NodeState"] = field(default_factory=dict)
+    """The config with which its game began."""
+    announcement: SnakeMessage | None = None
+    announced_at: float = -NEVER
     announced_since_state: deque[SnakeMessage] = field(default_factory=lambda: deque(maxlen=4))
-    # How the traffic with its peers fared.
-    acks_seen: int = 0
-    unmatched_acks: int = 0
-    """Acks for messages that the capture does not have."""
-    has_lost_a_burst: bool = False
-    cut_short: int = 0
-    """How many of the node's datagrams, sent or received, the capture has only a part of."""
-    ack_counts: list[AckCounts] = field(default_factory=list)
+    members: dict[int, "NodeState"] = field(default_factory=dict)
+    full_at: float = -NEVER
+    """When its field last had no room for another snake."""
+    # Its record.
+    loss: LossCounts = field(default_factory=LossCounts)
+    lapses: defaultdict[tuple[str, str, "NodeState | None"], Lapses] = field(
+        default_factory=lambda: defaultdict(Lapses)
+    )
+    """By rule, kind and peer. With no peer, it is for all of them together."""
+    broken_at: dict[str, float] = field(default_factory=dict)
 
     def kept(self, *rules: str) -> None:
         self.check.kept(self.endpoint, *rules)
@@ -80,29 +93,128 @@ class NodeState:
         self,
         rule: str,
         evidence: Iterable[Message],
-        expected: str,
-        seen: str,
+        detail: str,
         *,
         level: Level | None = None,
         times: int = 1,
     ) -> None:
-        self.check.broken(self.endpoint, rule, evidence, expected, seen, level=level, times=times)
+        """Record a breach that the wire shows, unless another that it has just made explains it."""
+        if not self._is_symptom(rule):
+            self._record(rule, evidence, detail, level, times)
 
-    def suspect(
+    def met(self, rule: str, peer: "NodeState | None" = None, kind: str = "") -> None:
+        """Record that the node met an obligation, of which a lapse could be due to loss."""
+        self.check.times_kept[rule, self.endpoint] += 1
+        self.did_not_lapse(rule, peer, kind)
+
+    def did_not_lapse(self, rule: str, peer: "NodeState | None", kind: str) -> None:
+        """Record a chance for loss to have looked like a lapse, even if that tested nothing."""
+        for whom in (None, peer) if peer else (None,):
+            lapses = self.lapses[rule, kind, whom]
+            lapses.met += 1
+            lapses.run = 0
+
+    def lapsed(
         self,
         rule: str,
-        evidence: Iterable[Message],
-        expected: str,
-        seen: str,
+        evidence: Sequence[Message],
+        detail: str,
+        excuse: Excuse,
         *,
-        unless: Loss = "capture loss",
+        since: float,
+        until: float = NEVER,
+        peer: "NodeState | None" = None,
+        kind: str = "",
     ) -> None:
-        """Record a breach that `capture loss`, or any `packet loss`, would also explain.
+        """Record a breach that loss would also explain, in the traffic between two times.
 
-        It stands if there was no such loss, or if it happens far too often to be chance.
+        It stands as soon as loss cannot explain the lapses of that kind, to one peer or to all.
         """
-        first = _SuspectedBreach(expected, seen, unless, Occurrences())
-        self.check.suspected.setdefault((rule, self), first).occurrences.add(*evidence)
+        check = self.check
+        if self.may_have_been_missed(since, until):
+            check.doubt(self.endpoint, rule, f"The capture may have a hole just there. {detail}")
+            return
+        if self._is_symptom(rule):
+            return
+        for whom in (None, peer) if peer else (None,):
+            lapses = self.lapses[rule, kind, whom]
+            if not lapses.count:
+                lapses.detail, lapses.excuse = detail, excuse
+            if peer and peer.loss.runs >= lapses.peer.runs:
+                lapses.peer = peer.loss
+            lapses.add(*evidence)
+            if since - lapses.last_separate_at >= (self.tick or ASSUMED_TICK) / 2:
+                lapses.last_separate_at = since
+                lapses.separate += 1
+                lapses.run += 1
+                lapses.longest_run = max(lapses.longest_run, lapses.run)
+            check.unproven[self, rule, kind, whom] = lapses
+        self.weigh(rule, kind, None)
+        if peer:
+            self.weigh(rule, kind, peer)
+
+    def weigh(self, rule: str, kind: str, peer: "NodeState | None") -> None:
+        lapses, together = self.lapses[rule, kind, peer], self.lapses[rule, kind, None]
+        if not lapses.is_beyond_doubt and not lapses.is_proven(self.loss):
+            if not lapses.is_unexplained(self.loss):
+                return
+            if lapses.excuse.uncaptured == 1 and lapses.separate < 3:
+                # Of a kind of message that is common, a capture drops just that Ack sooner or later.
+                is_telling = lapses.separate > 1 or not together.met
+                if is_telling and not self.check.is_broken(self.endpoint, rule):
+                    detail = f"{lapses.detail} Or else the capture lacks that very packet."
+                    self._record(rule, lapses.evidence, detail, "SHOULD", lapses.count)
+                return
+        # A lapse is in two records, and is counted once.
+        if fresh := min(lapses.count - lapses.reported, together.count - together.reported):
+            self._record(rule, lapses.evidence, lapses.detail, None, fresh)
+        together.reported += fresh
+        lapses.reported, lapses.is_beyond_doubt = lapses.count, True
+        self.check.unproven.pop((self, rule, kind, peer), None)
+
+    def owes(self, owed: Obligation) -> None:
+        check, rule, since = self.check, owed.rule, min(self.check.now, owed.since)
+
+        def judge(is_due: bool) -> None:
+            if owed.is_met():
+                self.met(rule, owed.peer, owed.kind)
+            elif not is_due:
+                check.skip(self.endpoint, rule, "The traffic ends before that was overdue.")
+            elif owed.is_still_owed():
+                self.lapsed(
+                    rule,
+                    owed.evidence,
+                    owed.detail,
+                    owed.excuse,
+                    since=since,
+                    peer=owed.peer,
+                    kind=owed.kind,
+                )
+            else:
+                reason = "By the deadline it was no longer owed, or the capture would not show it."
+                check.skip(self.endpoint, rule, reason)
+
+        check.after(owed.within, judge)
+
+    def _record(
+        self, rule: str, evidence: Iterable[Message], detail: str, level: Level | None, times: int
+    ) -> None:
+        self.check.record(self.endpoint, rule, evidence, detail, level=level, times=times)
+        if level is None:
+            self.broken_at[rule] = self.check.now
+
+    def _is_symptom(self, rule: str) -> bool:
+        recently = self.check.now - max(1.5 * (self.tick or 0), 1.2 * ANNOUNCEMENT_PERIOD)
+        for cause in _CAUSES[rule]:
+            if self.broken_at.get(cause, -NEVER) > recently:
+                reason = f"It looked broken only while {cause} was, which would explain it."
+                self.check.doubt(self.endpoint, rule, reason, cause)
+                return True
+        return False
+
+    def may_have_been_missed(self, since: float, until: float = NEVER) -> bool:
+        """Whether the node may have sent something, between those times, that was not read."""
+        return since < self.last_unread_at or self.check.holes.overlap(since, until)
 
     @property
     def tick(self) -> float | None:
@@ -110,7 +222,13 @@ class NodeState:
         host = self if self.is_master or self.master is None else self.master
         return None if host.config is None else tick_of(host.config.state_delay_ms)
 
-    def has_lapsed(self, now: float) -> bool:
+    def was_misled(self, *rules: str) -> bool:
+        """Whether the node took over from a master that had broken one of these rules."""
+        return self.predecessor is not None and not self.predecessor.broken_at.keys().isdisjoint(
+            rules
+        )
+
+    def is_long_gone(self, now: float) -> bool:
         """Whether the node's game is long over, so that the port may now be another program's."""
         absence = now - self.last_seen
         return (
@@ -122,137 +240,83 @@ class NodeState:
     def heard_by(self, other: "NodeState") -> float:
         return self.last_sent_to.get(other.endpoint, -NEVER)
 
-    @property
-    def capture_loss(self) -> float:
-        """A generous estimate of the share of the node's packets that the capture lacks."""
-        return min(2 * (self.unmatched_acks + self.cut_short + 0.25) / (self.acks_seen + 1), 1.0)
-
-    @property
-    def is_wholly_captured(self) -> bool:
-        return (
-            not (self.unmatched_acks or self.cut_short or self.has_lost_a_burst)
-            and self.acks_seen >= _ENOUGH_EXCHANGES
-        )
-
-    @property
-    def is_on_a_clean_network(self) -> bool:
-        """Whether nothing was lost. A bug loses one kind of exchange, and a network some of all."""
-        working = [each for each in self.ack_counts if each.answered]
-        flawless = sum(each.total for each in working if not each.missed)
-        return self.is_wholly_captured and flawless >= max(
-            _ENOUGH_EXCHANGES, sum(e.total for e in working) / 3
-        )
-
 
 HasEnded = Callable[[NodeState], bool]
 
 
-class _SuspectedBreach(NamedTuple):
-    expected: str
-    seen: str
-    unless: Loss
-    occurrences: Occurrences
-
-
 class SnakeCheckState(Scorecard):
-    def __init__(self) -> None:
-        super().__init__(RULES)
+    def __init__(self, group: Endpoint) -> None:
+        # A cause hides a symptom only as that happens, and never one that was proven before.
+        super().__init__([rule._replace(follows=()) for rule in RULES])
+        self.group = group
         self.nodes: dict[Endpoint, NodeState] = {}
         self.start: float | None = None
         self.now = 0.0
-        self._silence = -NEVER, -NEVER
-        """The last stretch with no packet at all."""
-        self.suspected: dict[tuple[str, NodeState], _SuspectedBreach] = {}
-        self._later: list[tuple[float, int, Callable[[], None]]] = []
+        self.holes = Holes()
+        self.unproven: dict[tuple[NodeState, str, str, NodeState | None], Lapses] = {}
+        self._tick = ASSUMED_TICK
+        self._later: list[tuple[float, int, Callable[[bool], None]]] = []
         self._order = count()
 
     def node(self, endpoint: Endpoint) -> NodeState:
         node = self.nodes.get(endpoint)
-        if node is None or node.has_lapsed(self.now):
+        if node is None or node.is_long_gone(self.now):
             has_sent = node is not None and node.has_sent
             node = self.nodes[endpoint] = NodeState(self, endpoint, has_sent)
         return node
 
-    def start_again(self) -> None:
-        """Forget every node, and keep the evidence."""
-        self.nodes, self._later, self.start, self.now = {}, [], None, 0.0
-
-    def after(self, seconds: float, callback: Callable[[], None]) -> None:
-        """Call back after some seconds of the capture, unless it ends first."""
+    def after(self, seconds: float, callback: Callable[[bool], None]) -> None:
+        """Call back with True after some seconds of the traffic, or with False if it ends first."""
         if len(self._later) < _MAX_PENDING:
             heappush(self._later, (self.now + seconds, next(self._order), callback))
 
-    def advance(self, now: float) -> None:
-        self.start = now if self.start is None else self.start
-        if now - self.now > _SHORTEST_BURST:
-            self._silence = self.now, now
-        self.now = max(self.now, now)
-        while self._later and self._later[0][0] <= now:
-            heappop(self._later)[2]()
-
-    def note_number(self, sender: NodeState, number: int) -> None:
-        """Note a burst of lost packets, which shows as a jump in the numbers across a silence.
-
-        Such a burst takes a message and its Ack together, and leaves no other trace.
-        """
-        (start, end), step = self._silence, number - sender.last_number
-        if (
-            step > 2
-            and sender.steady_steps >= 10
-            and sender.numbered_at <= start
-            and end - start > 0.25 * (sender.tick or ASSUMED_TICK)
-        ):
-            for node in self.nodes.values():
-                node.has_lost_a_burst = True
-        if step > 0:
+    def note_packet(self, sender: NodeState, number: int | None) -> None:
+        """Look for a hole before this packet, and then judge whatever has fallen due."""
+        if sender.config is not None:
+            self._tick = sender.tick or ASSUMED_TICK
+        self.holes.note_packet(self.now, self._tick, sender, number)
+        if number is not None and (step := number - sender.last_number) > 0:
+            if step > 2 and sender.steady_steps >= 10:
+                self.holes.note_leap(sender.numbered_at)
             sender.steady_steps = sender.steady_steps + 1 if step <= 2 else 0
             sender.last_number, sender.numbered_at = number, self.now
+        while self._later and self._later[0][0] <= self.now:
+            heappop(self._later)[2](True)
 
-    def note_missed(self, src: Endpoint, dst: Endpoint) -> None:
-        for node in map(self.node, (src, dst)):
-            node.cut_short += 1
-            node.last_seen = self.now
+    def weigh_again(self) -> None:
+        """Weigh the lapses that are not yet proven, now that more is known of the loss."""
+        for node, rule, kind, peer in list(self.unproven):
+            node.weigh(rule, kind, peer)
 
     def finish(self, has_ended: HasEnded) -> None:
-        self._weigh_suspected(has_ended)
+        for key in [key for key in self.unproven if has_ended(key[0])]:
+            (node, rule, _, _), lapses = key, self.unproven.pop(key)
+            # Loss is the likely cause of a few lapses among many obligations met.
+            is_lossy = node.loss.runs + node.loss.uncaptured > lapses.count
+            if lapses.longest_run > 2 or lapses.separate >= lapses.met or not is_lossy:
+                reason = f"Lost packets or a stall could explain this: {lapses.detail}"
+                self.doubt(node.endpoint, rule, reason)
         for endpoint, node in self.nodes.items():
             if node.last_seen > -NEVER and has_ended(node):
                 self.nodes[endpoint] = NodeState(self, endpoint, node.has_sent)
 
-    def _weigh_suspected(self, has_ended: HasEnded) -> None:
-        for rule, node in [key for key in self.suspected if has_ended(key[1])]:
-            expected, seen, unless, found = self.suspected.pop((rule, node))
-            was_no_loss = (
-                node.is_wholly_captured if unless == "capture loss" else node.is_on_a_clean_network
-            )
-            chances = found.count + self.times_kept[rule, node.endpoint]
-            if was_no_loss or chance_of_at_least(found.count, chances, 0.5) < 1e-5:
-                node.broken(rule, found.evidence, expected, seen, times=found.count)
-            else:
-                self.skip(node.endpoint, rule, f"Lost packets could explain {seen}.")
+    def start_again(self) -> None:
+        """Forget every node, and keep the evidence."""
+        for _, _, callback in self._later:
+            callback(False)
+        self.nodes, self._later, self.start, self.now = {}, [], None, 0.0
+        self.holes = Holes()
 
 
-class Streaks(Counter[object]):
+class Streaks(dict[object, int]):
     def extend(self, key: object, holds: bool) -> int:
         """Return how many times in a row a condition has now held."""
-        if holds:
-            self[key] += 1
-        else:
-            self.pop(key, None)
-        return self[key]
+        length = self.pop(key, 0) + 1
+        if not holds:
+            return 0
+        self[key] = length
+        return length
 
 
-def is_off_period(intervals: Sequence[float], period: float) -> bool:
-    """Whether intervals miss a period. Loss gives multiples of it, and extra packets split it."""
-
-    def is_near(interval: float, target: float) -> bool:
-        return abs(interval - target) <= 0.3 * period
-
-    if len(intervals) < 3 or sum(is_near(each, period) for each in intervals) >= 0.2 * len(
-        intervals
-    ):
-        return False
-    could_be_loss = any(
-        each > period and is_near(each, round(each / period) * period) for each in intervals
-    )
-    return len(intervals) >= (15 if could_be_loss else 5)
+def is_near(interval: float, period: float) -> bool:
+    return abs(interval - period) <= 0.3 * period

@@ -1,5 +1,6 @@
 """Breaking one rule on purpose, by altering a correct node's messages on their way out and in."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,8 +14,8 @@ from netkit.games.snake.codec.schema.modern_pb2 import (
     NORMAL,
     VIEWER,
     GameMessage,
-    GameState,
 )
+from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.decoder import read
 from netkit.games.snake.model import OPPOSITE
 from netkit.games.snake.settings import SnakeServerSettings
@@ -73,8 +74,7 @@ class FaultInjector(Node):
         self._pass_out()
 
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
-        if altered := self._alter("in", Send(payload, source)):
-            self._node.overhear(altered.payload, source, now)
+        self._node.overhear(payload, source, now)
         self._pass_out()
 
     def advance(self, now: float) -> float:
@@ -125,13 +125,20 @@ def with_fault(node: Node, settings: SnakeServerSettings) -> Node:
 
 
 @_fault("ACK-1", "ack")
-def _never_acknowledge_a_steer(packet: Intercepted) -> None:
-    packet.is_dropped = packet.memory.pop((packet.peer, packet.message.msg_seq), False)
+def withhold_the_ack(packet: Intercepted) -> None:
+    key = packet.peer, packet.message.msg_seq
+    packet.is_dropped = packet.memory.get(key, False)
+    if packet.is_dropped:
+        packet.memory[key] = False
 
 
 @_fault("ACK-1", "steer", direction="in")
-def _note_steer(packet: Intercepted) -> None:
-    packet.memory[packet.peer, packet.message.msg_seq] = True
+def heed_only_once(packet: Intercepted) -> None:
+    key = packet.peer, packet.message.msg_seq
+    if key in packet.memory:  # a sign of life, which the node does not answer
+        packet.message.CopyFrom(GameMessage(msg_seq=-1, ack={}))
+    else:
+        packet.memory[key] = True
 
 
 @_fault("ACK-4", "state", "steer", "role_change")
@@ -280,9 +287,11 @@ def _write_addresses_as_java_does(packet: Intercepted) -> None:
 
 
 @_fault("PLR-4", "state")
-def _revive_zombies(packet: Intercepted) -> None:
+def _give_own_snake_another_id(packet: Intercepted) -> None:
+    own = {player.id for player in packet.players(MASTER)}
     for snake in packet.state.snakes:
-        snake.state = GameState.Snake.ALIVE
+        if snake.player_id in own:
+            snake.player_id = 9999
 
 
 @_fault("ROLE-2", "state")
@@ -308,9 +317,12 @@ def _let_players_die_in_silence(packet: Intercepted) -> None:
 
 
 @_fault("SCORE-1", "state")
-def _score_double(packet: Intercepted) -> None:
+def _score_food_twice(packet: Intercepted) -> None:
+    board = board_of(packet.state, packet.settings.width, packet.settings.height)
     for player in packet.state.players.players:
-        player.score *= 2
+        if player.id in board.snakes:
+            packet.memory[player.id] = len(board.snakes[player.id].cells) - 2
+        player.score += packet.memory.get(player.id, 0)
 
 
 @_fault("SEQ-1", "state")
@@ -344,7 +356,10 @@ def _acknowledge_and_ignore(packet: Intercepted) -> None:
 @_fault("STEER-4", "steer", direction="in")
 def _obey_the_last_to_arrive(packet: Intercepted) -> None:
     packet.absorb()
-    packet.is_dropped, packet.memory["count"] = False, packet.memory.get("count", 0) + 1
+    recent = packet.memory.setdefault(packet.peer, deque(maxlen=64))
+    packet.is_dropped = packet.message.msg_seq in recent
+    recent.append(packet.message.msg_seq)
+    packet.memory["count"] = packet.memory.get("count", 0) + 1
     packet.message.msg_seq = _HUGE + packet.memory["count"]
 
 

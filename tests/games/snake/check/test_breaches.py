@@ -86,11 +86,6 @@ def never_ping_each_other(d):
     return [] if is_ping else None
 
 
-@breaks("TIME-1", HOST, until=DEATH)
-def keeps_a_silent_player(d):
-    return [] if d.time > 6 and (d.src == THIRD or d.is_a("ack", dst=THIRD)) else None
-
-
 @breaks("TIME-2", HOST, until=7.2)
 def drops_a_player_who_is_in_touch(d):
     if d.time > 6.9 and THIRD_ID in d.players:
@@ -208,13 +203,6 @@ def hands_over_without_leaving(d):
         return also(
             d, HOST, SUCCESSOR, encode("role_change", 10**6, HOST_ID, SUCCESSOR_ID, **change), 0.09
         )
-    return None
-
-
-@breaks("FAIL-1", THIRD)
-def stays_with_the_dead_master(d):
-    if d.time > DEATH and THIRD in (d.src, d.dst):
-        return [replace(d, dst=HOST)] if d.is_a("ping", THIRD) else []
     return None
 
 

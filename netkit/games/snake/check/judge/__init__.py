@@ -6,64 +6,61 @@ from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
 from netkit.games.snake.check.judge.announcements import AnnouncementRules, master_ids
 from netkit.games.snake.check.judge.delivery import DeliveryRules
-from netkit.games.snake.check.judge.failover import FailoverRules, RoleChangeRules
-from netkit.games.snake.check.judge.flows import SentMessage
+from netkit.games.snake.check.judge.failover import FailoverRules
+from netkit.games.snake.check.judge.flows import NAMES, SentMessage
+from netkit.games.snake.check.judge.form import as_meant, check_form
 from netkit.games.snake.check.judge.hosted_games import HostedGames
 from netkit.games.snake.check.judge.identities import IdRules
-from netkit.games.snake.check.judge.steers import SteerRules
+from netkit.games.snake.check.judge.role_changes import RoleChangeRules
+from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.rules import TIMELESS
 from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.revisions import MODERN
-from netkit.games.snake.codec.schema.modern_pb2 import MASTER, VIEWER
-from netkit.games.snake.decoder import NO_TYPE, SnakeMessage
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, VIEWER, GameConfig
+from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Endpoint, Message
-from netkit.wire.protobuf.audit import IgnorableProblem, MissingField, UnknownEnumValue
 
 MAX_ENDPOINTS = 2000
 
 _LONGEST_ABSENCE = 20.0
 """After this many seconds of absence, a node is forgotten and only its verdicts are kept."""
-# The rule that each class of problem breaks, and what was expected. Any other breaks WIRE-1.
-_WIRE_RULES: dict[type, tuple[str, str]] = {
-    MissingField: ("WIRE-2", "every required field"),
-    UnknownEnumValue: ("WIRE-3", "a declared value"),
-}
+_REVIEW_PERIOD = 0.1
+_WEIGHING_PERIOD = 1.0
 
 
 class SnakeJudge(Judge):
-    def __init__(self) -> None:
-        self._check = check = SnakeCheckState()
+    def __init__(self, config: GameConfig | None = None, group: Endpoint = GROUP) -> None:
+        """`config` is that of any master that has announced none."""
+        self._check = check = SnakeCheckState(group)
+        self._config = config
         self._groups: dict[Endpoint, bool] = {}
         self._revisions: dict[Endpoint, str] = {}
         """The revision that each sender speaks."""
         self._has_times = True
-        self._next_closing = 0.0
+        self._next_review = self._next_weighing = self._next_closing = 0.0
         self._delivery, self._announcements = DeliveryRules(check), AnnouncementRules(check)
         self._identities = IdRules(check)
         self._games = HostedGames(self._delivery)
         self._failover = FailoverRules(check, self._games, self._delivery, self._announcements)
-        self._role_changes = RoleChangeRules(check, self._games, self._failover)
+        self._role_changes = RoleChangeRules(check, self._games)
         self._joins_by_host: dict[tuple[NodeState, str], SnakeMessage] = {}
 
     def _finish(self, has_ended: HasEnded) -> None:
-        """Finish judging the nodes that have ended, and forget them."""
+        """Forget the nodes that have ended."""
         self._delivery.finish(has_ended)
-        self._identities.finish(has_ended)
-        self._role_changes.finish(has_ended)
         self._failover.finish(has_ended)
         self._announcements.finish(has_ended)
-        for master in list(filter(has_ended, self._games)):
-            self._games.pop(master).finish()
+        self._games.finish(has_ended)
         for key in [key for key in self._joins_by_host if has_ended(key[0])]:
             del self._joins_by_host[key]
-        self._delivery.forget(has_ended)
         self._check.finish(has_ended)
 
     def resume(self) -> None:
         if self._check.start is not None:
             self._finish(lambda _: True)
             self._check.start_again()
+            self._next_review = self._next_weighing = self._next_closing = 0.0
 
     def observe(self, message: Message) -> None:
         check, packet = self._check, message.packet
@@ -73,30 +70,57 @@ class SnakeJudge(Judge):
             self._has_times = False
         elif packet.time < check.now - 1:  # a live check's clock, which nothing steadies
             self.resume()
-        check.advance(check.now if packet.time is None else packet.time)
-        if check.now > self._next_closing:
-            self._next_closing = check.now + _LONGEST_ABSENCE / 4
-            self._finish(lambda node: check.now - node.last_seen > _LONGEST_ABSENCE)
+        check.now = max(check.now, packet.time or 0.0)
+        if check.start is None:
+            check.start = check.now
         if message.is_partial:
-            check.note_missed(packet.src, packet.dst)
-            return
-        if message.protocol != MODERN.name:
+            for node in map(check.node, (packet.src, packet.dst)):
+                node.loss.uncaptured += 1
+                node.last_seen = node.last_unread_at = check.now
+        elif message.protocol != MODERN.name:
             self._revisions[packet.src] = message.protocol
-            return
-        self._revisions.setdefault(packet.src, MODERN.name)
-        src = check.node(packet.src)
+        else:
+            self._on_message(message)
+        if check.now > self._next_review:
+            self._review()
+
+    def _review(self) -> None:
+        """Judge what has not happened."""
+        check, now = self._check, self._check.now
+        self._next_review = now + _REVIEW_PERIOD
+        self._delivery.settle()
+        for hosted in self._games.values():
+            hosted.review()
+        self._failover.review()
+        if now > self._next_weighing:
+            self._next_weighing = now + _WEIGHING_PERIOD
+            check.weigh_again()
+        if now > self._next_closing:
+            self._next_closing = now + _LONGEST_ABSENCE / 4
+            self._finish(lambda node: now - node.last_seen > _LONGEST_ABSENCE)
+
+    def _on_message(self, message: Message) -> None:
+        check, packet = self._check, message.packet
         if packet.dst not in self._groups:
             self._groups[packet.dst] = packet.dst.is_group or (
-                packet.dst.host.endswith(".255") and packet.dst.port == GROUP.port
+                packet.dst.host.endswith(".255") and packet.dst.port == check.group.port
             )
+        readable = as_meant(message)
+        src = check.node(packet.src)
+        if readable and readable.type == "announcement":
+            src = self._announcements.author_of(readable, src)
+        self._revisions.setdefault(src.endpoint, MODERN.name)
         dst = None if self._groups[packet.dst] else check.node(packet.dst)
-        if _check_form(message, src) and isinstance(message, SnakeMessage):
-            if message.type != "ack":
-                check.note_number(src, message.proto.msg_seq)
-            if dst is None:
-                self._on_group_message(message, src)
-            else:
-                self._on_unicast(message, src, dst)
+        check.note_packet(
+            src, readable.proto.msg_seq if readable and readable.type != "ack" else None
+        )
+        check_form(message, src)
+        if readable is None:
+            src.last_unread_at = check.now
+        elif dst is None:
+            self._on_group_message(readable, src)
+        else:
+            self._on_unicast(readable, src, dst)
         src.has_sent, src.last_heard, src.last_seen = True, check.now, check.now
         if dst is not None:
             src.last_sent_to[packet.dst] = dst.last_seen = check.now
@@ -108,9 +132,8 @@ class SnakeJudge(Judge):
         elif message.type == "discover":
             self._announcements.expect_replies(message, src, None)
         else:
-            src.broken(
-                "NET-3", [message], "unicast", f"{message.type} sent to {message.packet.dst}"
-            )
+            detail = f"It sent its {NAMES[message.type]} to the group {message.packet.dst}."
+            src.broken("NET-3", [message], detail)
 
     def _on_announcement(self, message: SnakeMessage, src: NodeState, *, is_to_group: bool) -> None:
         games = message.proto.announcement.games
@@ -118,34 +141,35 @@ class SnakeJudge(Judge):
         if masters and (not src.ids or masters[0] in src.ids):
             self._acts_as_master(message, src)
             src.ids.add(masters[0])
+        elif is_to_group and _has_lost_its_master(src):  # and its list of players is out of date
+            self._acts_as_master(message, src)
         self._announcements.on_announcement(message, src, is_to_group)
 
     def _on_unicast(self, message: SnakeMessage, src: NodeState, dst: NodeState) -> None:
         kind = message.type
-        if kind == "state" or (
-            kind == "role_change" and message.proto.role_change.sender_role == MASTER
-        ):
+        if kind == "state" or (kind == "role_change" and _is_from_a_master(message, dst)):
             self._acts_as_master(message, src)
         is_in_game = kind in ("state", "role_change") or self._are_in_a_game(src, dst)
         earlier = self._delivery.on_unicast(message, src, dst, is_in_game)
-        if is_in_game and not src.is_master:
-            self._failover.last_messages[src, dst] = message
+        answered = earlier.message if earlier and kind == "ack" else None
+        if is_in_game or (answered and answered.type == "join"):
+            self._identities.on_message(message, src, dst, answered)
         if kind == "ack":
-            self._on_ack(message, src, dst, earlier, is_in_game)
+            self._on_ack(message, src, dst, answered)
         elif kind == "ping" or kind == "steer":
             self._on_move(message, src, dst, earlier)
         elif kind == "state":
             if not dst.is_master and dst.master is None:
                 dst.master = src
+            self._announcements.on_state(message, src)
             self._games[src].on_state(message, dst, is_resend=earlier is not None)
             src.kept("NET-3")
         elif kind == "role_change":
-            self._identities.on_message(message, src, dst, None)
             self._role_changes.on_role_change(message, src, dst)
         elif kind == "join":
             self._joins_by_host[src, dst.endpoint.host] = message
-            if src.is_master and src.predecessor is None and src.left_at is not None:
-                src.is_master = False
+            if src.is_master and src.left_at is not None:
+                src.is_master, src.predecessor = False, None
             self._games[dst].joins.on_join(message, src, self._games[dst].latest)
         elif kind == "error":
             self._games[src].joins.on_error(dst)
@@ -169,63 +193,44 @@ class SnakeJudge(Judge):
         return False
 
     def _on_ack(
-        self,
-        ack: SnakeMessage,
-        src: NodeState,
-        dst: NodeState,
-        sent: SentMessage | None,
-        is_in_game: bool,
+        self, ack: SnakeMessage, src: NodeState, dst: NodeState, answered: SnakeMessage | None
     ) -> None:
-        answered = sent.message if sent else None
-        kind = answered and answered.type
-        if is_in_game or kind == "join":
-            self._identities.on_message(ack, src, dst, answered)
         if answered is None:
             join = self._joins_by_host.get((dst, src.endpoint.host))
             if join is not None and join.proto.msg_seq == ack.proto.msg_seq and not src.has_sent:
-                seen = f"a Join to {join.packet.dst} answered from {src.endpoint}"
-                self._check.broken(join.packet.dst, "NET-2", [join, ack], "one port", seen)
-        elif kind == "join":
+                detail = f"It answered a Join from another port, {src.endpoint.port}."
+                self._check.record(join.packet.dst, "NET-2", [join, ack], detail)
+        elif answered.type == "join":
             self._games[src].joins.on_ack(ack, dst)
-        elif kind == "steer":
-            self._games[src].steers[dst].acknowledged(ack.proto.msg_seq, self._check.now)
-        elif kind == "state":
-            state = self._games[dst].states.get(answered.proto.state.state.state_order)
-            known = self._failover.acked_states
-            if state is not None and (
-                (src, dst) not in known or known[src, dst].order < state.order
-            ):
-                known[src, dst] = state
-                src.master = src.master if src.is_master else dst
-        elif kind == "role_change" and answered.proto.role_change.sender_role == VIEWER:
-            self._games[src].roster.acked_goodbyes[dst] = self._check.now
+        elif answered.type == "steer":
+            self._games[src].steers.acknowledged(answered, dst)
+        elif answered.type == "state":
+            self._games[dst].on_state_acknowledged(answered, src)
+        elif answered.type == "role_change" and answered.proto.role_change.sender_role == VIEWER:
+            self._games[src].roster.acked_goodbyes.setdefault(dst, self._check.now)
 
     def _on_move(
         self, message: SnakeMessage, src: NodeState, dst: NodeState, earlier: SentMessage | None
     ) -> None:
-        check, master, is_steer = self._check, src.master, message.type == "steer"
+        now, master, is_steer = self._check.now, src.master, message.type == "steer"
         if is_steer:
             is_repeat = earlier is not None and earlier.acked_at is not None
-            self._games[dst].steers.setdefault(src, SteerRules()).sent(
-                message, check.now, is_repeat=is_repeat
-            )
+            self._games[dst].steers.sent(message, src, is_repeat=is_repeat)
         if master is None or src.is_master:
             return
+        rule = "STEER-1" if is_steer else "NET-4"
         if dst is master:
-            if is_steer or (earlier is None and not check.times_kept["NET-4", src.endpoint]):
-                src.kept("NET-3", "NET-4")
+            src.met(rule)
             if is_steer:
-                src.kept("STEER-1")
+                src.kept("NET-3")
         elif dst.master is master and not dst.is_master and not dst.deputy_of and not src.deputy_of:
-            heard_ago = check.now - self._delivery.flow(master, src).last_ack_at
-            if heard_ago < (master.tick or ASSUMED_TICK) / 2:
-                seen = f"{message.type} sent to {dst.endpoint}, another player"
-                src.suspect(
-                    "STEER-1" if is_steer else "NET-4",
-                    [message],
-                    f"only the MASTER, {master.endpoint}",
-                    seen,
+            tick = master.tick or ASSUMED_TICK
+            if now - self._delivery.flow(master, src).last_ack_at < tick / 2:
+                detail = (
+                    f"It sent its {NAMES[message.type]} to another player, {dst.endpoint},"
+                    f" while in touch with the MASTER, {master.endpoint}."
                 )
+                src.lapsed(rule, [message], detail, Excuse(lost=2), since=now, peer=dst)
 
     def _acts_as_master(self, message: SnakeMessage, node: NodeState) -> None:
         if node.is_master:
@@ -241,10 +246,10 @@ class SnakeJudge(Judge):
             node.members = {id: each for id, each in old.members.items() if each is not node}
             self._failover.on_takeover(message, node, old)
         else:
-            node.left_at = None
+            node.left_at, node.config = None, node.config or self._config
 
     def verdicts(self) -> list[Verdict]:
-        self._finish(lambda _: True)
+        self.resume()
         return [
             self._if_applicable(verdict, revision)
             for endpoint, revision in self._revisions.items()
@@ -261,18 +266,15 @@ class SnakeJudge(Judge):
         return replace(verdict, verdict="skip", detail=reason, evidence=())
 
 
-def _check_form(message: Message, src: NodeState) -> bool:
-    """Judge a datagram by itself. Returns False if it is too broken for any other rule."""
-    is_usable = True
-    if not src.has_sent and src.endpoint.port == GROUP.port:
-        src.broken("NET-2", [message], "a port of its own", "9192")
-    if not src.has_sent or message.type == "state":
-        src.kept("WIRE-1", "WIRE-2", "WIRE-3", "NET-2")
-    for problem in message.problems:
-        if problem == NO_TYPE:
-            src.broken("WIRE-2", [message], "a message type", "none", level="SHOULD")
-        elif not isinstance(problem, IgnorableProblem):
-            rule, expected = _WIRE_RULES.get(type(problem), ("WIRE-1", "one GameMessage"))
-            src.broken(rule, [message], expected, problem)
-            is_usable = False
-    return is_usable
+def _is_from_a_master(message: SnakeMessage, dst: NodeState) -> bool:
+    change = message.proto.role_change
+    return bool(
+        change.sender_role == MASTER or (change.receiver_role == DEPUTY and not dst.is_master)
+    )
+
+
+def _has_lost_its_master(node: NodeState) -> bool:
+    old = node.master
+    if old is None or node.left_at is not None:
+        return False
+    return node.check.now - old.heard_by(node) > 0.7 * (old.tick or ASSUMED_TICK)

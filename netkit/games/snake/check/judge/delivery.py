@@ -1,31 +1,35 @@
 """Matching each message with its resends and its Acks, and the SEQ rules."""
 
 from collections import deque
+from itertools import islice
 
-from netkit.core.node import NEVER
-from netkit.games.snake.check.judge.flows import DUPLICATE, SentMessage, SnakeFlow, judge_flow
+from netkit.games.snake.check.judge.flows import MUST_BE_RESENT, NAMES, Copy, SentMessage, SnakeFlow
+from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
+from netkit.games.snake.codec.schema.modern_pb2 import NORMAL, VIEWER
 from netkit.games.snake.decoder import SnakeMessage
-from netkit.message import Message
 
 _REMEMBERED = 256
-_MUST_BE_RESENT = ("state", "steer", "role_change", "error")
-_RESEND_GRACE = 0.35
-"""The share of a tick allowed for a resend. Real programs often take twice the tenth."""
 _CLOCK_SKEW = 0.005
 """A capture that was merged from two may have an Ack just before its message."""
+_SAME_COPY = 0.05
+"""A copy that follows within this share of a tick is the network's, and no resend."""
+_COINCIDENCE = Excuse(lost=1, mishap=0.05)
 
 
 class DeliveryRules:
     def __init__(self, check: SnakeCheckState) -> None:
         self._check = check
         self._flows: dict[tuple[NodeState, NodeState], SnakeFlow] = {}
+        self._unsettled: dict[SnakeFlow, None] = {}
         self._to_group: dict[NodeState, deque[SnakeMessage]] = {}
 
     def flow(self, src: NodeState, dst: NodeState) -> SnakeFlow:
         flow = self._flows.get((src, dst))
         if flow is None:
             flow = self._flows[src, dst] = SnakeFlow(src, dst)
+            flow.reverse = self._flows.setdefault((dst, src), SnakeFlow(dst, src))
+            flow.reverse.reverse = flow
         return flow
 
     def on_group_message(self, message: SnakeMessage, src: NodeState) -> None:
@@ -36,161 +40,199 @@ class DeliveryRules:
     ) -> SentMessage | None:
         """Follow a message. Returns what an Ack confirms, or the first copy of a resend."""
         flow, now, kind = self.flow(src, dst), self._check.now, message.type
-        tick = src.tick or dst.tick
+        tick = flow.tick
         if is_in_game and tick is not None:
-            self._keep_alive(flow, message, now - src.heard_by(dst), tick)
+            flow.note_silence(message, now - src.heard_by(dst), tick)
         tick = tick or ASSUMED_TICK
-        while flow.unsettled and now - flow.unsettled[0].first_at > 2 * tick + 1:
-            self._settle(flow, flow.unsettled.popleft())
+        if kind != "join":
+            if now - flow.last_spoke_at > tick / 2:
+                flow.resumed_at = now
+            flow.last_spoke_at = now
         if kind == "ack":
-            return self._on_ack(message, self.flow(dst, src), tick)
+            return self._on_ack(message, flow.reverse, tick)
         if kind in ("announcement", "discover"):
             flow.needing_no_ack.append(message)
-            dst.kept("ACK-3")
+            self._check.after(0.5, lambda is_due: dst.kept("ACK-3") if is_due else None)
             return None
-        reverse = self.flow(dst, src)
-        if kind == "error" and (join := reverse.latest.get("join")) and join.acked_at is None:
-            join.unanswered = 0  # a refusal need not be acknowledged too
-        if kind == "ping" and self._is_echo(message, reverse):
-            return None
-        return self._on_request(message, flow, is_in_game or kind == "join", tick)
+        if kind == "error":
+            for refused in (flow.reverse.latest.get("join"), flow.reverse.latest.get("steer")):
+                if refused and now - refused.last.at < tick:
+                    refused.is_refused = True
+        is_echo = kind == "ping" and self._is_echo(message, flow.reverse, tick)
+        # One that has left, or runs a game of its own, owes an old master nothing.
+        is_heeded = dst.left_at is None and not (src.is_master and dst.is_master)
+        is_fair_join = kind == "join" and message.proto.join.requested_role in (NORMAL, VIEWER)
+        is_owed = (is_fair_join or (is_in_game and is_heeded)) and not message.problems
+        copy = Copy(message, now, is_owed, is_in_game)
+        # An Error may borrow its request's number.
+        has_own_number = message.proto.HasField("msg_seq") and not is_echo and kind != "error"
+        return self._on_request(copy, flow, tick, has_own_number=has_own_number)
 
-    def _is_echo(self, ping: SnakeMessage, reverse: SnakeFlow) -> bool:
-        asked = reverse.sent.get(ping.proto.msg_seq)
-        is_echo = bool(
-            asked
-            and asked.message.type == "ping"
-            and asked.acked_at is None
-            and not reverse.counts("ping").answered
-        )
-        reverse.echoes += is_echo
-        return is_echo and reverse.echoes > 1
+    def _is_echo(self, ping: SnakeMessage, asking: SnakeFlow, tick: float) -> bool:
+        asked = asking.sent.get(ping.proto.msg_seq)
+        if asked is None or asked.message.type != "ping" or asking.has_acked_a_ping:
+            return False
+        asking.echoes += 1
+        if asking.echoes > 3:  # the first few may be two counters that are in step
+            asking.note_answer(self._check.now, tick)
+        asked.last.is_echoed = True
+        return True
 
     def _on_request(
-        self, message: SnakeMessage, flow: SnakeFlow, is_in_game: bool, tick: float
+        self, copy: Copy, flow: SnakeFlow, tick: float, *, has_own_number: bool
     ) -> SentMessage | None:
-        now, kind, number = self._check.now, message.type, message.proto.msg_seq
+        message, now = copy.message, copy.at
+        kind, number = message.type, message.proto.msg_seq
         earlier = flow.sent.get(number)
+        self._unsettled[flow] = None
         is_same = earlier is not None and _has_same_body(earlier.message, message)
-        if (
-            earlier is not None
-            and is_same
-            and not (kind == "ping" and earlier.acked_at is not None)
-        ):
-            if (
-                earlier.acked_at is not None
-                and earlier.last_at <= earlier.acked_at < now - tick / 20
-            ):
-                earlier.resends_after_ack += 1
-            earlier.unanswered += 1
-            earlier.last_at = now
-            flow.sent.move_to_end(number)
-            return earlier
-
-        if kind == "join":  # a new session, perhaps by a new process
+        if earlier is not None and is_same:
+            if kind != "ping" or earlier.acked_at is None:
+                _on_resend(earlier, copy, flow, tick)
+                return earlier
+            if has_own_number:
+                detail = f"It gave Ping after Ping the number {number}, though each had its Ack."
+                evidence = [earlier.message, message]
+                flow.src.lapsed(
+                    "SEQ-1", evidence, detail, _COINCIDENCE, since=now, peer=flow.dst, kind=kind
+                )
+        elif kind == "join":  # a new session, perhaps by a new process
             flow.sent.clear()
             flow.highest.clear()
-            self.flow(flow.dst, flow.src).highest.clear()
-        elif kind != "error" and not is_same:  # an Error may borrow its request's number
+            flow.reverse.highest.clear()
+        elif has_own_number:
             _check_number(message, earlier, flow, tick)
-        if earlier is not None and earlier.unanswered:
-            earlier.is_in_game = False  # its Ack can no longer be told from this one's
+        if earlier is not None and not earlier.last.is_answered:
+            # Their Acks can no longer be told apart.
+            earlier.last.is_owed_an_ack = earlier.last.is_in_game = False
+            copy.earlier = earlier.last
         if previous := flow.latest.get(kind):
             previous.superseded_at = now
-        flow.latest[kind] = flow.sent[number] = sent = SentMessage(message, now, now, is_in_game)
+            if kind == "state":
+                _check_renumbering(previous, copy, flow, tick)
+        flow.latest[kind] = flow.sent[number] = sent = SentMessage(message, now, copy)
         flow.sent.move_to_end(number)
-        flow.unsettled.append(sent)
-        flow.overtaken += any(n == number and now - at <= _CLOCK_SKEW for n, at in flow.early_acks)
+        flow.unsettled.append((sent, copy))
         if len(flow.sent) > _REMEMBERED:
             flow.sent.popitem(last=False)
-        if earlier is None:
-            flow.src.kept("SEQ-1")
+        if any(n == number and now - at <= _CLOCK_SKEW for n, at in flow.unmatched_acks):
+            copy.is_answered, sent.acked_at = True, now
         return None
 
     def _on_ack(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> SentMessage | None:
-        check, number, acker, now = self._check, ack.proto.msg_seq, flow.dst, self._check.now
-        sent, received = flow.sent.get(number), self.flow(acker, flow.src).last_ack
-        flow.last_ack = ack
-        if received and received.proto.msg_seq == number and not (sent and sent.unanswered):
-            flow.acks_of_acks.add(ack)
-        if sent is None:
-            candidates = (*flow.needing_no_ack, *self._to_group.get(flow.src, ()))
-            needless = next((m for m in candidates if m.proto.msg_seq == number), None)
-            if needless is not None and now - (needless.packet.time or now) < 0.5:
-                acker.suspect("ACK-3", [needless, ack], f"no Ack for {needless.type}", "one")
-            elif now - (check.start or 0) > tick / 2:
-                flow.unmatched.add(ack)
-                flow.early_acks.append((number, now))
-                acker.unmatched_acks += 1
-                flow.src.unmatched_acks += 1
-            return None
-        acker.acks_seen += 1
-        flow.src.acks_seen += 1
-        flow.unmatched.kept += 1
-        if now - flow.last_ack_at > tick / 2:
-            flow.longest_ack_gap = now - flow.last_ack_at, now
-        flow.last_ack_at = now
-        if sent.unanswered and sent.is_in_game:
-            flow.counts(sent.message.type if sent.acked_at is None else DUPLICATE).answered += 1
-        sent.unanswered, sent.acked_at = max(sent.unanswered - 1, 0), now
+        number, now = ack.proto.msg_seq, self._check.now
+        if flow.last_ack is not None:  # which the other end has not acknowledged in turn
+            flow.src.did_not_lapse("ACK-3", flow.dst, "ack")
+        sent, flow.last_ack = flow.sent.get(number), ack
+        copy = sent.last if sent else None
+        while copy and copy.is_answered:
+            copy = copy.earlier
+        if sent is None or copy is None:
+            return self._on_stray_ack(ack, flow, sent, tick)
+        copy.is_answered = True
+        if sent.acked_at is None:
+            sent.acked_at = now
+        flow.src.loss.answered += 1
+        flow.dst.loss.answered += 1
+        flow.note_answer(now, tick)
+        flow.has_acked_a_ping |= sent.message.type == "ping"
         return sent
 
-    def _keep_alive(self, flow: SnakeFlow, message: Message, gap: float, tick: float) -> None:
-        if gap < 3 * tick:  # a longer one is a departure, and this a return
-            flow.time_in_game += gap
-            if gap > _RESEND_GRACE * tick + 0.02:
-                flow.time_idle += gap
-                flow.idle.add(message)
+    def _on_stray_ack(
+        self, ack: SnakeMessage, flow: SnakeFlow, sent: SentMessage | None, tick: float
+    ) -> SentMessage | None:
+        """Work out what an Ack is for, when no message with its number is waiting for one."""
+        check, number, acker, now = self._check, ack.proto.msg_seq, flow.dst, self._check.now
+        received = flow.reverse.last_ack
+        is_recent = sent is not None and now - sent.last.at < tick / 2
+        is_reply = received is not None and received.proto.msg_seq == number
+        if is_recent and not is_reply and not _is_misnumbering(flow):
+            return sent  # the network made a copy
+        if self._is_needless(ack, flow, tick):
+            return None
+        recent = islice(reversed(flow.unsettled), 8)
+        waiting = [
+            (each, copy)
+            for each, copy in recent
+            if now - copy.at < tick / 5 and not copy.is_answered and copy.stray_ack is None
+        ]
+        if waiting:
+            meant, copy = waiting[0]
+            copy.stray_ack, meant.is_misanswered = ack, True
+            if _is_misnumbering(flow):
+                flow.note_answer(now, tick)
+                flow.src.loss.answered += 1
+                acker.loss.answered += 1
+                return meant
+        if sent is None and now - (check.start or 0) > tick / 2:
+            flow.unmatched_acks.append((number, now))
+            # With a message waiting, it is one lapse or the other, and `runs` allows for loss.
+            if not waiting:
+                acker.loss.uncaptured += 1
+                flow.src.loss.uncaptured += 1
+        return sent
 
-    def _settle(self, flow: SnakeFlow, sent: SentMessage) -> None:
-        kind, tick = sent.message.type, flow.src.tick or flow.dst.tick
-        if not sent.is_in_game:
-            return
-        # A miss counts only if the other end was shown to be listening, or never is.
-        is_listening = flow.last_ack_at > sent.last_at or (
-            flow.last_ack_at == -NEVER and flow.dst.heard_by(flow.src) > sent.last_at
-        )
-        if sent.unanswered and is_listening:
-            counts = flow.counts(
-                kind if sent.acked_at is None or not sent.resends_after_ack else DUPLICATE
-            )
-            counts.missed += sent.unanswered
-            if len(counts.examples) < 3:
-                counts.examples.append(sent.message)
-        if kind not in _MUST_BE_RESENT or tick is None:
-            return
-        if sent.resends_after_ack >= 3:
-            flow.overresent.add(sent.message)
-        elif sent.acked_at is not None:
-            flow.overresent.kept += 1
-        if sent.last_at - sent.first_at > tick / 20:  # any sooner, and it is the network's copy
-            flow.unresent.kept += 1
-            return
-        flow.sent_once += 1
-        deadline = sent.first_at + _RESEND_GRACE * tick
-        if (
-            sent.acked_at is None
-            and is_listening
-            and sent.superseded_at > deadline < flow.src.heard_by(flow.dst)
-        ):
-            flow.unresent.add(sent.message)
+    def _is_needless(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> bool:
+        """Judge whether an Ack is for an Announcement, a Discover or another Ack."""
+        now, number, received = self._check.now, ack.proto.msg_seq, flow.reverse.last_ack
+        candidates = [*flow.needing_no_ack, *self._to_group.get(flow.src, ())]
+        for each in [*candidates, received] if received else candidates:
+            if each.proto.msg_seq == number and now - (each.packet.time or now) < tick / 2:
+                # Two nodes' numbers may coincide, and the capture lack the message that was meant.
+                excuse = _COINCIDENCE if each is received else Excuse(lost=1)
+                detail = f"It acknowledged the {NAMES[each.type]} numbered {number}."
+                flow.dst.lapsed(
+                    "ACK-3", [each, ack], detail, excuse, since=now, peer=flow.src, kind=each.type
+                )
+                if each is received:
+                    flow.last_ack = flow.reverse.last_ack = None
+                return True
+        return False
+
+    def settle(self) -> None:
+        now = self._check.now
+        for flow in list(self._unsettled):
+            flow.settle(now)
+            if not flow.unsettled:
+                del self._unsettled[flow]
 
     def finish(self, has_ended: HasEnded) -> None:
-        now = self._check.now
-        ended = [flow for ends, flow in self._flows.items() if any(map(has_ended, ends))]
-        for flow in ended:
-            for sent in flow.unsettled:
-                if now - sent.last_at > (flow.src.tick or ASSUMED_TICK) / 2:
-                    self._settle(flow, sent)
-        for flow in ended:
-            if flow.overtaken > flow.unmatched.count / 3:
-                self._check.skip(flow.dst.endpoint, "ACK-1", "The capture is out of order.")
-                continue
-            judge_flow(flow, self.flow(flow.dst, flow.src))
-
-    def forget(self, has_ended: HasEnded) -> None:
-        self._flows = {k: v for k, v in self._flows.items() if not any(map(has_ended, k))}
+        for ends in [ends for ends in self._flows if any(map(has_ended, ends))]:
+            flow = self._flows.pop(ends)
+            self._unsettled.pop(flow, None)
+            flow.finish()
         self._to_group = {k: v for k, v in self._to_group.items() if not has_ended(k)}
+
+
+def _is_misnumbering(flow: SnakeFlow) -> bool:
+    return "ACK-2" in flow.dst.broken_at
+
+
+def _on_resend(sent: SentMessage, copy: Copy, flow: SnakeFlow, tick: float) -> None:
+    last, now, kind = sent.last, copy.at, copy.message.type
+    if now - last.at < _SAME_COPY * tick:
+        return
+    copy.earlier, sent.last = None if last.is_answered else last, copy
+    last.next_at = flow.last_resend_at = now
+    flow.sent.move_to_end(copy.message.proto.msg_seq)
+    flow.unsettled.append((sent, copy))
+    if last.is_answered and kind in MUST_BE_RESENT:
+        sent.resends_after_ack += 1
+        if sent.resends_after_ack % 3 == 0 and flow.dst.ids:
+            detail = f"It went on resending the {NAMES[kind]} after three Acks for it."
+            evidence, excuse = [sent.message, copy.message], Excuse(lost=3, mishap=0.01)
+            flow.src.lapsed("ACK-5", evidence, detail, excuse, since=now, peer=flow.dst, kind=kind)
+
+
+def _check_renumbering(previous: SentMessage, copy: Copy, flow: SnakeFlow, tick: float) -> None:
+    if (
+        previous.acked_at is None
+        and _SAME_COPY * tick < copy.at - previous.last.at < tick / 2
+        and previous.message.proto.msg_seq != copy.message.proto.msg_seq
+        and _has_same_body(previous.message, copy.message)
+    ):
+        evidence = [previous.message, copy.message]
+        flow.src.broken("ACK-5", evidence, "It resent an unconfirmed State under a new number.")
 
 
 def _has_same_body(one: SnakeMessage, other: SnakeMessage) -> bool:
@@ -213,11 +255,17 @@ def _check_number(
     elif (
         earlier is not None
         and earlier.message.type != "error"
+        and not flow.reverse.echoes > 3
         and earlier.first_at >= highest[0][0] - 5 * tick
     ):
-        seen = f"{number} on both '{earlier.message.summary()}' and '{message.summary()}'"
-        sender.broken("SEQ-1", [earlier.message, message], "a new number", seen)
+        detail = (
+            f"It gave the number {number} to both '{earlier.message.summary()}'"
+            f" and '{message.summary()}'."
+        )
+        sender.broken("SEQ-1", [earlier.message, message], detail)
         return
+    else:
+        sender.met("SEQ-1", flow.dst, message.type)
     # A resend whose first copy was lost looks new, so only a number passed long ago counts.
     while len(highest) > 1 and now - highest[1][0] > 1.5 * tick:
         highest.popleft()
@@ -228,7 +276,8 @@ def _check_number(
         and message.type != "role_change"
     ):
         _, passed, evidence = highest[0]
-        sender.broken("SEQ-2", [evidence, message], f"a number above {passed}", str(number))
+        detail = f"It numbered a new {NAMES[message.type]} {number}, after it had reached {passed}."
+        sender.broken("SEQ-2", [evidence, message], detail)
     elif not highest or number > highest[-1][1]:
         if highest:
             sender.kept("SEQ-2")

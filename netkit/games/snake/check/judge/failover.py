@@ -1,226 +1,323 @@
-"""RoleChanges, and what the players do when their master goes: the LEAVE and FAIL rules."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass
+"""What the players do when their master goes, and how the game goes on: the FAIL rules."""
 
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.announcements import AnnouncementRules
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.hosted_games import HostedGame, HostedGames
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
+from netkit.games.snake.check.loss import Excuse
+from netkit.games.snake.check.state import (
+    ASSUMED_TICK,
+    HasEnded,
+    NodeState,
+    Obligation,
+    SnakeCheckState,
+)
+from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER
-from netkit.games.snake.codec.states import listed_endpoint
 from netkit.games.snake.decoder import SnakeMessage
 
-
-@dataclass
-class _Takeover:
-    message: SnakeMessage
-    at: float
-    inherited: Snapshot | None
+_TICKS_TO_NOTICE = 2.5
+"""How long a player may go on writing to a lost master. The rule is 0.8 of a tick."""
+_UNSEEN = Excuse(lost=2)
 
 
 class FailoverRules:
     def __init__(
         self,
         check: SnakeCheckState,
-        games: Mapping[NodeState, HostedGame],
+        games: HostedGames,
         delivery: DeliveryRules,
         announcements: AnnouncementRules,
     ) -> None:
         self._check, self._games = check, games
         self._delivery, self._announcements = delivery, announcements
-        self.acked_states: dict[tuple[NodeState, NodeState], Snapshot] = {}
-        """The latest State that a player is known to have, by player and master."""
-        self.notices: set[tuple[NodeState, NodeState]] = set()
-        """The pairs of nodes in which the first has told the second that it is the MASTER."""
-        self.last_messages: dict[tuple[NodeState, NodeState], SnakeMessage] = {}
-        self._takeovers: dict[NodeState, _Takeover] = {}
+        self._takeovers: dict[NodeState, SnakeMessage] = {}
+        self._lost_at: dict[NodeState, float] = {}
+
+    def review(self) -> None:
+        """Notice the masters that have gone, and give their players deadlines."""
+        for master, hosted in list(self._games.items()):
+            tick = master.tick
+            lost_at = master.last_heard if master.left_at is None else master.left_at
+            if (
+                tick is None
+                or self._check.now - lost_at < PEER_TIMEOUT * tick
+                or self._lost_at.get(master) == lost_at
+            ):
+                continue
+            self._lost_at[master] = lost_at
+            for player, state in hosted.roster.last_state_to.items():
+                if (
+                    state.time > lost_at - 2 * tick
+                    and player.heard_by(master) > lost_at - 1.2 * tick
+                ):
+                    _LostMaster(self._delivery, hosted, player, lost_at, tick).expect(
+                        self._announcements.is_heard_on_a_group(master)
+                    )
 
     def on_takeover(self, message: SnakeMessage, successor: NodeState, old: NodeState) -> None:
-        check, tick = self._check, old.tick
-        self._takeovers[successor] = _Takeover(
-            message, check.now, self.acked_states.get((successor, old))
-        )
-        was_asked = old in self._games and (successor, MASTER) in self._games[old].roster.roles_sent
-        heard_ago = check.now - self._delivery.flow(old, successor).last_ack_at
-        if tick is not None and heard_ago < tick / 2 and not was_asked and old.left_at is None:
-            seen = f"a take-over {heard_ago * 1000:.0f} ms after acknowledging it"
-            successor.suspect(
-                "TIME-2", [message], f"the MASTER to be kept for {800 * tick:g} ms", seen
+        check, tick, old_game = self._check, old.tick or ASSUMED_TICK, self._games[old]
+        self._takeovers[successor], at = message, check.now
+        was_asked = (successor, MASTER) in old_game.roster.roles_sent or old.left_at is not None
+        heard_ago = at - self._delivery.flow(old, successor).last_ack_at
+        if old.tick is not None and heard_ago < tick / 2 and not was_asked:
+            detail = (
+                f"It took over {heard_ago * 1000:.0f} ms after it had acknowledged the MASTER;"
+                f" the timeout is {800 * tick:g} ms."
             )
+            successor.lapsed("TIME-2", [message], detail, _UNSEEN, since=at, kind="takeover")
+        if old_game.joins.is_viewer(successor) and old not in successor.deputy_of:
+            successor.broken("ROLE-5", [message], "It joined as a VIEWER, and then took over.")
+        inherited = old_game.known_to(successor)
+        self._games[successor].on_first_state = lambda first: self._judge_first_state(
+            successor, old_game, inherited if first.time - at < 1.5 * tick else None, first
+        )
+        check.after(1.5 * tick, lambda is_due: self._judge_claim(successor, old, at, is_due))
+        successor.owes(
+            Obligation(
+                "FAIL-5",
+                within=3.2,
+                is_met=lambda: self._announcements.is_heard_on_a_group(successor),
+                is_still_owed=lambda: (
+                    self._announcements.is_heard_on_a_group(old)
+                    and successor.last_heard > at + 2.5
+                    and old in successor.deputy_of
+                ),
+                evidence=[message],
+                detail="It took over, but does not announce the game.",
+                excuse=_UNSEEN,
+                kind="announcement",
+            )
+        )
 
-    def finish(self, has_ended: HasEnded) -> None:
-        successors = [h for h in self._takeovers if has_ended(h) or has_ended(h.predecessor or h)]
-        for successor in successors:
-            self._judge_successor(successor, self._takeovers[successor])
-        for successor in successors:
-            del self._takeovers[successor]
-        for player, master in [ends for ends in self.acked_states if any(map(has_ended, ends))]:
-            state = self.acked_states.pop((player, master))
-            if master.tick is not None and master.left_at is None:
-                self._judge_remaining_player(player, master, state, master.tick)
-        self.notices = {ends for ends in self.notices if not has_ended(ends[0])}
-        self.last_messages = {
-            ends: each for ends, each in self.last_messages.items() if not any(map(has_ended, ends))
-        }
-
-    def _judge_successor(self, successor: NodeState, takeover: _Takeover) -> None:
-        hosted = self._games.get(successor)
-        old, inherited = successor.predecessor, takeover.inherited
-        tick = successor.tick or ASSUMED_TICK
+    def _judge_claim(self, successor: NodeState, old: NodeState, at: float, is_due: bool) -> None:
+        """Judge whether a node that took over had the right to."""
         appointed = [
             each
             for each in self._takeovers
-            if each.predecessor is old
-            and old in each.deputy_of
-            and each.last_heard > takeover.at + tick
+            if each.predecessor is old and old in each.deputy_of and each.last_heard > at
         ]
-        if appointed and old not in successor.deputy_of:
-            seen = f"it take over too, though {appointed[0].endpoint} was the DEPUTY"
-            successor.suspect(
-                "ROLE-1",
-                [self._takeovers[appointed[0]].message, takeover.message],
-                "one MASTER",
-                seen,
-            )
+        if is_due and appointed and old not in successor.deputy_of:
+            detail = f"It took over too, though {appointed[0].endpoint} was the DEPUTY."
+            evidence = [self._takeovers[appointed[0]], self._takeovers[successor]]
+            successor.lapsed("ROLE-1", evidence, detail, _UNSEEN, since=self._check.now)
+
+    def _judge_first_state(
+        self, successor: NodeState, old: HostedGame, inherited: Snapshot | None, first: Snapshot
+    ) -> None:
+        hosted, tick = self._games[successor], successor.tick or ASSUMED_TICK
+        for id, player in successor.members.items():
+            if first.is_playing(id) and player not in hosted.joins.attempts:
+                self._expect_notice(hosted, player, first, tick)
+        if inherited is None:
             return
-        if hosted is None or hosted.first is None:
-            return
-        first = hosted.first
-        for player, state in hosted.roster.last_state_to.items():
-            if (successor, player) in self.notices:
-                successor.kept("FAIL-3")
-            elif (
-                player is not old
-                and player not in hosted.joins.attempts
-                and any(map(first.is_playing, player.ids))
-            ):
-                expected = f"a RoleChange telling {player.endpoint} who is MASTER"
-                successor.suspect(
-                    "FAIL-3", [state.message], expected, "only States", unless="packet loss"
-                )
-        if inherited is not None and first.time - takeover.at < 1.5 * tick:
-            evidence = [inherited.message, first.message]
-            if first.order <= inherited.order:
-                successor.broken(
-                    "STATE-2",
-                    evidence,
-                    f"more than the old master's {inherited.order}",
-                    str(first.order),
-                )
-            is_same_field = first.food & inherited.food or any(
-                set(body.cells) & first.square(inherited.snakes[id].cells[0])
-                for id, body in first.snakes.items()
-                if id in inherited.snakes
-            )
-            if inherited.food and first.size and not is_same_field:
-                successor.suspect(
-                    "FAIL-5", evidence, "the same field", "no snake or food where it was"
-                )
+        evidence, since = [inherited.message, first.message], first.time - 2 * tick
+        if first.order <= inherited.order:
+            detail = f"It went on with state_order {first.order}, after {inherited.order}."
+            if old.roster.acked_states.get(successor) is inherited:
+                successor.broken("STATE-2", evidence, detail)
             else:
-                successor.kept("FAIL-5")
-        announcers = self._announcements.announcers
-        was_heard = old in announcers and announcers[old].last_to_group > -NEVER
-        if was_heard and successor not in announcers and successor.last_heard - takeover.at > 3:
-            successor.suspect(
-                "FAIL-5", [first.message], "announcements", "none", unless="packet loss"
-            )
+                successor.lapsed("STATE-2", evidence, detail, Excuse(lost=1), since=first.time)
+        if loss := _what_was_lost(inherited, first):
+            # A player does not apply a State whose order has failed to rise.
+            is_applied = old.master.broken_at.get("STATE-2", -NEVER) < inherited.time
+            if is_applied and first.time - inherited.time < 3.5 * tick:
+                successor.broken("FAIL-5", evidence, f"It took over, but {loss}.")
+        else:
+            successor.kept("FAIL-5")
+        for id in old.master.ids & inherited.snakes.keys() - first.snakes.keys():
+            is_clear = inherited is old.latest and not successor.was_misled("ENC-2", "ENC-4")
+            if is_clear and inherited.is_out_of_danger(id):
+                detail = f"It removed the old master's snake, {id}, which should become a ZOMBIE."
+                successor.lapsed("ZOMBIE-1", evidence, detail, _UNSEEN, since=since)
 
-    def _judge_remaining_player(
-        self, player: NodeState, master: NodeState, state: Snapshot, tick: float
+    def _expect_notice(
+        self, hosted: HostedGame, player: NodeState, first: Snapshot, tick: float
     ) -> None:
-        lost_at = master.last_heard
-        join = self._delivery.flow(player, master).latest.get("join")
-        if (
-            player.left_at is not None
-            or (join is not None and join.last_at > lost_at)  # it does not know that it is in
-            or player.heard_by(master) < lost_at - tick
-            or state.time < lost_at - 2 * tick
-        ):
-            return
-        role = next((state.role_of(id) for id in player.ids if id in state.players), None)
-        deputy = next((listed_endpoint(state.players[id]) for id in state.has_role(DEPUTY)), None)
-        is_lingering = player.heard_by(master) > lost_at + 2.5 * tick
-        turned_to = [
-            to for to, at in player.last_sent_to.items() if to != master.endpoint and at > lost_at
-        ]
-        evidence = [state.message, *filter(None, [self.last_messages.get((player, master))])]
-        seen = "it keep writing to the silent MASTER"
-        is_current = state is self._games[master].latest and all(
-            at <= state.time
-            for (p, _), at in self._games[master].roster.roles_sent.items()
-            if p is player
+        successor = hosted.master
+        successor.owes(
+            Obligation(
+                "FAIL-3",
+                within=1.5 * tick,
+                since=first.time - 1.2 * tick,
+                is_met=lambda: player in hosted.roster.told_who_is_master,
+                is_still_owed=lambda: successor.heard_by(player) > first.time + tick / 2,
+                evidence=[first.message],
+                detail=f"It took over, but sent {player.endpoint} no RoleChange to say so.",
+                excuse=_UNSEEN,
+                peer=player,
+                kind="notice",
+            )
         )
-        if role == DEPUTY and player.predecessor is master:
-            player.kept("FAIL-3")
-        elif role == DEPUTY and is_lingering and is_current and not turned_to:
-            player.suspect("FAIL-3", evidence, "the DEPUTY to take over", seen)
-        elif role == NORMAL and deputy in turned_to and player.predecessor is not master:
-            player.kept("FAIL-1")
-            for successor in filter(None, map(master.members.get, state.has_role(DEPUTY))):
-                self._judge_unconfirmed_steer(player, master, successor, tick)
-        elif role == NORMAL and deputy is not None and is_lingering and not turned_to:
-            player.suspect("FAIL-1", evidence, f"it to turn to the DEPUTY at {deputy}", seen)
-
-    def _judge_unconfirmed_steer(
-        self, player: NodeState, old: NodeState, new: NodeState, tick: float
-    ) -> None:
-        owed = self._delivery.flow(player, old).latest.get("steer")
-        if owed is None or owed.acked_at is not None or owed.last_at < old.last_heard + tick / 5:
-            return
-        if "steer" in self._delivery.flow(player, new).latest:
-            player.kept("FAIL-4")
-        elif player.heard_by(new) > old.last_heard + 3 * tick:
-            player.suspect(
-                "FAIL-4",
-                [owed.message],
-                f"the Steer to be sent to {new.endpoint}",
-                "it dropped",
-                unless="packet loss",
-            )
-
-
-class RoleChangeRules:
-    def __init__(self, check: SnakeCheckState, games: HostedGames, failover: FailoverRules) -> None:
-        self._check, self._games, self._failover = check, games, failover
-        self._odd_handovers: dict[NodeState, SnakeMessage] = {}
-
-    def on_role_change(self, message: SnakeMessage, src: NodeState, dst: NodeState) -> None:
-        check, change = self._check, message.proto.role_change
-        is_goodbye = change.sender_role == VIEWER
-        if src.is_master:
-            self._from_master(message, src, dst)
-        elif is_goodbye:
-            src.kept("LEAVE-1")
-        elif change.receiver_role == VIEWER and dst.is_master:
-            is_goodbye = True
-            seen = "VIEWER in receiver_role"
-            src.broken("LEAVE-1", [message], "sender_role VIEWER", seen)
-        if is_goodbye and src.left_at is None:
-            src.left_at = check.now
 
     def finish(self, has_ended: HasEnded) -> None:
-        for master in list(filter(has_ended, self._odd_handovers)):
-            message = self._odd_handovers.pop(master)
-            if not self._check.times_kept["LEAVE-2", master.endpoint]:  # it may put that right
-                expected, seen = "I am VIEWER, you are MASTER", message.summary()
-                master.broken("LEAVE-2", [message], expected, seen.removeprefix("role: "))
+        self._takeovers = {k: v for k, v in self._takeovers.items() if not has_ended(k)}
+        self._lost_at = {k: v for k, v in self._lost_at.items() if not has_ended(k)}
 
-    def _from_master(self, message: SnakeMessage, master: NodeState, dst: NodeState) -> None:
-        change, hosted = message.proto.role_change, self._games[master]
-        if change.HasField("receiver_role"):
-            hosted.roster.roles_sent[dst, change.receiver_role] = self._check.now
-        if change.receiver_role in (DEPUTY, MASTER):
-            dst.deputy_of.add(master)
-        if change.sender_role == MASTER:
-            self._failover.notices.add((master, dst))
-        is_goodbye, is_handover = change.sender_role == VIEWER, change.receiver_role == MASTER
-        is_deputy = hosted.latest is not None and not dst.ids.isdisjoint(
-            hosted.latest.has_role(DEPUTY)
+
+def _what_was_lost(inherited: Snapshot, first: Snapshot) -> str | None:
+    """Say how a new master's first State fails to continue the last one that it got."""
+    is_same_field = first.food & inherited.food or any(
+        set(body.cells) & first.square(inherited.snakes[id].cells[0])
+        for id, body in first.snakes.items()
+        if id in inherited.snakes
+    )
+    if inherited.food and first.size and not is_same_field:
+        return "no snake or food is where it was"
+    for id in first.players.keys() & inherited.players.keys():
+        old, new = inherited.players[id].score, first.players[id].score
+        if new < old and first.is_playing(id):
+            return f"the score of player {id} fell from {old} to {new}"
+    return None
+
+
+class _LostMaster:
+    """What one player owes when its master has fallen silent, or has left."""
+
+    def __init__(
+        self,
+        delivery: DeliveryRules,
+        hosted: HostedGame,
+        player: NodeState,
+        lost_at: float,
+        tick: float,
+    ) -> None:
+        self._delivery, self._hosted, self._master = delivery, hosted, hosted.master
+        self._player, self._lost_at, self._tick = player, lost_at, tick
+        self._state = hosted.roster.last_state_to[player]
+        self._flow = delivery.flow(player, hosted.master)
+        self._noticed_by = lost_at + _TICKS_TO_NOTICE * tick
+
+    def expect(self, is_group_captured: bool) -> None:
+        player, state, roster = self._player, self._state, self._hosted.roster
+        join = self._flow.latest.get("join")
+        if self._hosted.known_to(player) is not state or (join and join.last.at > state.time):
+            return  # it may not know its role, or even that it is in the game
+        if self._hosted.joins.has_misnamed(player):
+            return
+        if any(roster.roles_sent.get((player, r), -NEVER) > state.time for r in (NORMAL, VIEWER)):
+            return
+        role = next((state.role_of(id) for id in player.ids if id in state.players), None)
+        deputies = [self._master.members.get(id) for id in state.has_role(DEPUTY)]
+        if role == DEPUTY:
+            self._expect_takeover(is_group_captured)
+        elif role == NORMAL and len(deputies) == 1 and deputies[0] is not None:
+            self._expect_turn(deputies[0])
+            self._expect_steer(deputies[0])
+
+    def _expect_takeover(self, is_group_captured: bool) -> None:
+        player, master, tick = self._player, self._master, self._tick
+
+        def is_owed() -> bool:
+            # One that outlived the master and then said nothing has given up, or crashed.
+            was_waiting = player.heard_by(master) > self._lost_at + tick / 2
+            is_called = was_waiting and is_group_captured and player.last_seen > self._noticed_by
+            return self._is_left_alone() and (player.last_heard > self._noticed_by or is_called)
+
+        player.owes(
+            Obligation(
+                "FAIL-3",
+                within=self._noticed_by + 1.2 * tick - player.check.now,
+                since=self._lost_at,
+                is_met=lambda: player.predecessor is master,
+                is_still_owed=is_owed,
+                evidence=self._evidence(),
+                detail=f"It was the DEPUTY when {master.endpoint} went, but never took over.",
+                excuse=_UNSEEN,
+                kind="takeover",
+            )
         )
-        if is_goodbye and is_handover:
-            master.kept("LEAVE-2")
-        elif is_handover or (is_goodbye and is_deputy):
-            self._odd_handovers.setdefault(master, message)
+
+    def _expect_turn(self, deputy: NodeState) -> None:
+        player, master = self._player, self._master
+        to_deputy = self._delivery.flow(player, deputy)
+
+        def has_turned() -> bool:
+            return player.heard_by(deputy) > self._lost_at
+
+        def still_writes() -> bool:
+            """Whether it has new things to say to the old master. Resends may go on."""
+            if not has_turned():
+                return player.heard_by(master) > self._noticed_by
+            has_paused = self._flow.resumed_at > self._lost_at
+            news = [
+                each
+                for kind, each in self._flow.latest.items()
+                if kind == "steer" or not has_paused
+            ]
+            newest = max((each.first_at for each in news), default=-NEVER)
+            return (
+                newest > self._noticed_by
+                and to_deputy.reverse.last_ack_at > newest - self._tick / 2
+            )
+
+        def ignores_the_deputy() -> bool:
+            was_waiting = player.heard_by(master) > self._lost_at + self._tick / 2
+            return was_waiting and not has_turned() and deputy.heard_by(player) > self._lost_at
+
+        def is_owed() -> bool:
+            if not (self._has_stayed_away() if has_turned() else self._is_left_alone()):
+                return False
+            return not player.is_master and (still_writes() or ignores_the_deputy())
+
+        player.owes(
+            Obligation(
+                "FAIL-1",
+                within=self._noticed_by + 1.2 * self._tick - player.check.now,
+                since=self._lost_at,
+                is_met=lambda: has_turned() and not still_writes() and not player.is_master,
+                is_still_owed=is_owed,
+                evidence=self._evidence(),
+                detail=(
+                    f"It stayed with the lost MASTER, {master.endpoint}, when it should write"
+                    f" only to the DEPUTY, {deputy.endpoint}."
+                ),
+                excuse=_UNSEEN,
+            )
+        )
+
+    def _expect_steer(self, deputy: NodeState) -> None:
+        player, owed = self._player, self._flow.latest.get("steer")
+        to_deputy = self._delivery.flow(player, deputy)
+
+        def is_resent() -> bool:
+            """Whether it sent the Steer on, or at once replaced it with another."""
+            return owed is not None and any(
+                each.message.proto.steer == owed.message.proto.steer
+                or each.first_at < to_deputy.resumed_at + self._tick / 2
+                for each in to_deputy.sent.values()
+                if each.message.type == "steer"
+            )
+
+        if owed and owed.acked_at is None and owed.first_at > self._lost_at:
+            player.owes(
+                Obligation(
+                    "FAIL-4",
+                    within=2 * self._tick,
+                    since=self._lost_at,
+                    is_met=is_resent,
+                    is_still_owed=lambda: player.heard_by(deputy) > self._noticed_by,
+                    evidence=[owed.message],
+                    detail=f"It never sent its unconfirmed Steer to {deputy.endpoint}.",
+                    excuse=_UNSEEN,
+                )
+            )
+
+    def _has_stayed_away(self) -> bool:
+        return self._master.left_at is not None or self._master.last_heard == self._lost_at
+
+    def _is_left_alone(self) -> bool:
+        """Whether the master has stayed away, and the player has neither left nor found another."""
+        player, master = self._player, self._master
+        join = self._flow.latest.get("join")
+        return (
+            self._has_stayed_away()
+            and player.left_at is None
+            and player.master is master
+            and not (join and join.last.at > self._lost_at)
+        )
+
+    def _evidence(self) -> list[SnakeMessage]:
+        last = max(self._flow.latest.values(), key=lambda each: each.last.at, default=None)
+        return [self._state.message, *([last.last.message] if last else [])]

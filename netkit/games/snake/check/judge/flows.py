@@ -1,17 +1,33 @@
-"""One node's messages to another, and the ACK and PING rules that their counts decide."""
+"""One node's messages to another, and what became of each copy: the ACK and PING rules."""
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from dataclasses import dataclass
 
-from netkit.conformance.scorecard import Occurrences, chance_of_at_least
 from netkit.core.node import NEVER
-from netkit.games.snake.check.state import AckCounts, NodeState
+from netkit.games.snake.check.loss import Excuse
+from netkit.games.snake.check.state import ASSUMED_TICK, NodeState
+from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.decoder import SnakeMessage
-from netkit.message import Message
 
-DUPLICATE = "duplicate"
-"""The kind of exchange in which a message that has had its Ack comes again."""
-_ENOUGH = 10
+NAMES = {
+    "ack": "Ack",
+    "announcement": "Announcement",
+    "discover": "Discover",
+    "error": "Error",
+    "join": "Join",
+    "ping": "Ping",
+    "role_change": "RoleChange",
+    "state": "State",
+    "steer": "Steer",
+}
+MUST_BE_RESENT = ("state", "steer", "role_change", "error")
+
+_GRACE = 0.35
+"""The share of a tick allowed for a resend or a Ping. Real programs often take twice the tenth."""
+_NO_ACK = Excuse(lost=1, mishap=0.04)
+_MISNUMBERED = Excuse(lost=2, mishap=0.02)
+_ACK_UNCAPTURED = Excuse(lost=3, uncaptured=1)
+_IDLE = Excuse(lost=2, mishap=0.02)
 
 
 @dataclass(slots=True)
@@ -20,19 +36,31 @@ class SentMessage:
 
     message: SnakeMessage
     first_at: float
-    last_at: float
-    is_in_game: bool
-    unanswered: int = 1
+    last: "Copy"
     acked_at: float | None = None
     resends_after_ack: int = 0
     superseded_at: float = NEVER
+    is_misanswered: bool = False
+    """Whether an Ack with a wrong number may have been meant for it."""
+    is_refused: bool = False
+    """Whether an Error answered it, which needs no Ack besides."""
 
 
-@dataclass
-class Suspicion(Occurrences):
-    """How often a rule looked broken, and how often it was kept."""
+@dataclass(slots=True)
+class Copy:
+    """One transmission of a message."""
 
-    kept: int = 0
+    message: SnakeMessage
+    at: float
+    is_owed_an_ack: bool
+    is_in_game: bool
+    earlier: "Copy | None" = None
+    """The copy before this one, while that is unanswered and not yet judged."""
+    next_at: float = NEVER
+    is_answered: bool = False
+    stray_ack: SnakeMessage | None = None
+    """An Ack that came just after it, and confirms nothing that was waiting."""
+    is_echoed: bool = False
 
 
 class SnakeFlow:
@@ -40,112 +68,173 @@ class SnakeFlow:
 
     def __init__(self, src: NodeState, dst: NodeState) -> None:
         self.src, self.dst = src, dst
+        self.reverse = self
         self.sent: OrderedDict[int, SentMessage] = OrderedDict()
-        self.unsettled: deque[SentMessage] = deque()
+        self.unsettled: deque[tuple[SentMessage, Copy]] = deque(maxlen=4096)
         self.latest: dict[str, SentMessage] = {}
-        self.highest: deque[tuple[float, int, Message]] = deque()
+        self.highest: deque[tuple[float, int, SnakeMessage]] = deque(maxlen=4096)
         self.needing_no_ack: deque[SnakeMessage] = deque(maxlen=8)
-        self.ack_counts: dict[str, AckCounts] = {}
         self.last_ack_at = -NEVER
         """When `dst` last acknowledged anything, which proves that it can hear `src`."""
-        self.longest_ack_gap = (0.0, -NEVER)
-        """The length and the end of the last gap between Acks that was over half a tick."""
+        self.ack_gap_end = -NEVER
+        """The end of the last gap between Acks that was over half a tick."""
         self.last_ack: SnakeMessage | None = None
-        self.unmatched = Suspicion()
-        """Acks for messages that were not seen."""
-        self.acks_of_acks = Suspicion()
-        self.unresent, self.overresent, self.idle = Suspicion(), Suspicion(), Suspicion()
-        self.early_acks: deque[tuple[int, float]] = deque(maxlen=4)
-        self.sent_once = self.echoes = self.overtaken = 0
-        self.time_in_game = self.time_idle = 0.0
+        self.unmatched_acks: deque[tuple[int, float]] = deque(maxlen=4)
+        self.last_spoke_at = -NEVER
+        """When `src` last sent anything but a Join, which shows that it knows `dst`."""
+        self.last_resend_at = -NEVER
+        self.resumed_at = -NEVER
+        """When `src` last spoke after half a tick of silence."""
+        self.has_acked_a_ping = False
+        self.echoes = 0
+        self._misses: Counter[str] = Counter()
+        self._time_in_game = self._time_idle = self._longest_silence = 0.0
 
-    def counts(self, kind: str) -> AckCounts:
-        if kind not in self.ack_counts:
-            self.ack_counts[kind] = counts = AckCounts()
-            self.src.ack_counts.append(counts)
-            self.dst.ack_counts.append(counts)
-        return self.ack_counts[kind]
+    @property
+    def tick(self) -> float | None:
+        return self.src.tick or self.dst.tick
 
+    def note_answer(self, now: float, tick: float) -> None:
+        if tick / 2 < now - self.last_ack_at < NEVER:
+            self.ack_gap_end = now
+        self.last_ack_at = now
 
-def judge_flow(flow: SnakeFlow, reverse: SnakeFlow) -> None:
-    _judge_ack_numbers(flow, reverse)
-    _judge_missing_acks(flow, reverse)
-    _judge_missing_resends(flow)
-    _judge_needless_resends(flow)
-    _judge_silences(flow)
-
-
-def _judge_ack_numbers(flow: SnakeFlow, reverse: SnakeFlow) -> None:
-    acker, unmatched, needless = flow.dst, flow.unmatched, flow.acks_of_acks
-    if unmatched.count >= max(_ENOUGH, 9 * unmatched.kept) and len(flow.sent) >= _ENOUGH:
-        expected = "the number of the message confirmed"
-        seen = "numbers that the other end never used"
-        acker.broken("ACK-2", unmatched.evidence, expected, seen, times=unmatched.count)
-    elif unmatched.kept:
-        acker.kept("ACK-2")
-    # Two nodes' numbers may coincide now and then, but not nearly always.
-    if (
-        min(unmatched.kept, reverse.unmatched.kept) >= _ENOUGH
-        and needless.count >= 0.9 * reverse.unmatched.kept
-    ):
-        acker.broken("ACK-3", needless.evidence, "no Ack for an Ack", "one", times=needless.count)
-
-
-def _judge_missing_acks(flow: SnakeFlow, reverse: SnakeFlow) -> None:
-    acker, both_ways = flow.dst, [*flow.ack_counts.values(), *reverse.ack_counts.values()]
-    for kind, counts in flow.ack_counts.items():
-        rule = "ACK-6" if kind == DUPLICATE else "ACK-1"
-        # A network's loss would show in the other kinds of exchange as well.
-        others = (each for each in both_ways if each is not counts and each.total >= _ENOUGH)
-        loss = max(min([*(1.5 * (e.missed + 1) / (e.total + 2) for e in others), 0.7]), 0.1)
-        if counts.missed >= 9 * counts.answered and loss**counts.missed < 1e-5 and kind != "join":
-            is_echoed = kind == "ping" and flow.echoes > 2
-            seen = "none, but a Ping with the same number" if is_echoed else "none"
-            expected = f"an Ack for each {kind}"
-            acker.broken(rule, counts.examples, expected, seen, times=counts.missed)
-        elif counts.answered:
-            acker.kept(rule)
-
-
-def _judge_missing_resends(flow: SnakeFlow) -> None:
-    sender, unresent = flow.src, flow.unresent
-    chance = chance_of_at_least(unresent.count, flow.sent_once, sender.capture_loss)
-    others = (each for each in sender.ack_counts if each not in flow.ack_counts.values())
-    is_flawless = (
-        sender.acks_seen >= 100
-        and sender.is_wholly_captured
-        and not any(each.missed for each in others if each.answered)
-    )
-    if unresent.count > 4 * unresent.kept and (is_flawless or chance < 1e-4):
-        is_certain = chance < 1e-4 or unresent.count >= 3
-        sender.broken(
-            "ACK-4",
-            unresent.evidence,
-            f"a resend after {(sender.tick or 0) * 100:g} ms with no Ack",
-            "none" if is_certain else "none, unless the capture dropped that very Ack",
-            level="MUST" if is_certain else "SHOULD",
-            times=unresent.count,
+    def was_heard_since(self, since: float, tick: float) -> bool:
+        """Whether `dst` has evidently been hearing from `src`, with no gap, until now."""
+        recently = self.src.check.now - tick / 2
+        if self.last_ack_at > recently and self.ack_gap_end <= since:
+            return True
+        # One that sends mostly Acks gets few, but had they been lost, resends would show it.
+        return (
+            self.last_spoke_at > recently
+            and max(self.last_ack_at, self.reverse.last_ack_at) > recently
+            and max(self.resumed_at, self.last_resend_at, self.reverse.last_resend_at) <= since
+            and not any(not each.is_answered and each.at < recently for _, each in self.unsettled)
         )
-    elif unresent.kept:
-        sender.kept("ACK-4")
 
+    def note_silence(self, message: SnakeMessage, gap: float, tick: float) -> None:
+        """Judge, every tick, how much of the time `src` left the link idle."""
+        now = self.src.check.now
+        if gap >= 3 * tick or now - self.dst.heard_by(self.src) > 1.5 * tick:  # one end had gone
+            return
+        self._time_in_game += gap
+        if gap > _GRACE * tick + 0.02:
+            self._time_idle += gap
+            self._longest_silence = max(self._longest_silence, gap)
+        if self._time_in_game < 0.9 * tick:
+            return
+        if self._time_idle > 0.6 * self._time_in_game:
+            detail = (
+                f"It sent {self.dst.endpoint} nothing for {self._longest_silence * 1000:.0f} ms;"
+                f" a Ping is due after {tick * 100:g} ms."
+            )
+            since = now - self._time_in_game
+            self.src.lapsed("PING-1", [message], detail, _IDLE, since=since, peer=self.dst)
+        elif self._time_idle < 0.3 * self._time_in_game:
+            self.src.met("PING-1", self.dst)
+        self._time_in_game = self._time_idle = self._longest_silence = 0.0
 
-def _judge_needless_resends(flow: SnakeFlow) -> None:
-    sender, resent = flow.src, flow.overresent
-    if chance_of_at_least(resent.count, resent.count + resent.kept, 0.15) < 1e-4:
-        expected, seen = "resending to stop", "it go on after three Acks"
-        sender.broken("ACK-5", resent.evidence, expected, seen, times=resent.count)
-    elif resent.kept:
-        sender.kept("ACK-5")
+    def settle(self, now: float) -> None:
+        """Judge the copies that have had time for an Ack, or else for a resend."""
+        tick = self.tick
+        due = now - max(1.1 * (tick or ASSUMED_TICK), 0.3)
+        while self.unsettled and self.unsettled[0][1].at < due:
+            sent, copy = self.unsettled.popleft()
+            copy.earlier = None
+            self._judge_answer(sent, copy, tick or ASSUMED_TICK)
+            if tick is not None and copy.is_in_game and copy.message.type in MUST_BE_RESENT:
+                self._judge_resend(sent, copy, tick)
 
+    def finish(self) -> None:
+        """Credit the Acks that came too near the end to have been judged."""
+        for sent, copy in self.unsettled:
+            if copy.is_answered:
+                self._judge_answer(sent, copy, ASSUMED_TICK)
 
-def _judge_silences(flow: SnakeFlow) -> None:
-    sender, idle = flow.src, flow.idle
-    if idle.count >= 6 and flow.time_idle > 0.6 * flow.time_in_game:
-        expected = f"something every {(sender.tick or flow.dst.tick or 0) * 100:g} ms"
-        seen = f"silences of {1000 * flow.time_idle / idle.count:.0f} ms"
-        sender.broken("PING-1", idle.evidence, expected, seen, times=idle.count)
-    elif (
-        flow.time_in_game > 2 * (sender.tick or NEVER) and flow.time_idle < 0.3 * flow.time_in_game
-    ):
-        sender.kept("PING-1")
+    def _judge_answer(self, sent: SentMessage, copy: Copy, tick: float) -> None:
+        if not copy.is_owed_an_ack or sent.is_refused:
+            return
+        sender, acker, kind = self.src, self.dst, copy.message.type
+        is_duplicate = sent.acked_at is not None and sent.acked_at < copy.at
+        if copy.is_answered:
+            if is_duplicate:
+                acker.met("ACK-6", sender, kind)
+                return
+            acker.met("ACK-1", sender, kind)
+            acker.met("ACK-2", sender, kind)
+            if misses := self._misses.pop(kind, 0):
+                for end in (sender.loss, acker.loss):
+                    end.runs += 1
+                    end.lone_misses += misses == 1
+            return
+        evidence, name = [copy.message], NAMES[kind]
+        if copy.stray_ack is not None and sent.acked_at is None:
+            given, due = copy.stray_ack.proto.msg_seq, copy.message.proto.msg_seq
+            detail = f"It answered {name} {due} with an Ack numbered {given}."
+            evidence.append(copy.stray_ack)
+            acker.lapsed(
+                "ACK-2", evidence, detail, _MISNUMBERED, since=copy.at, peer=sender, kind=kind
+            )
+            return
+        if not is_duplicate:
+            self._misses[kind] += 1
+        if (sent.acked_at is not None and not is_duplicate) or not self._was_heard(copy, tick):
+            return
+        if is_duplicate:
+            rule, detail = "ACK-6", f"It did not acknowledge a repeated {name} again."
+        elif copy.is_echoed:
+            rule, detail = "ACK-1", "It answered a Ping with a Ping of that number, and no Ack."
+        else:
+            rule, detail = "ACK-1", f"It did not acknowledge the {name} from {sender.endpoint}."
+        acker.lapsed(rule, evidence, detail, _NO_ACK, since=copy.at, peer=sender, kind=kind)
+
+    def _was_heard(self, copy: Copy, tick: float) -> bool:
+        """Whether the other end was there to hear a copy, and the capture would show its Ack."""
+        acker, back, later = self.dst, self.reverse, copy.at + _GRACE * tick
+        if copy.message.type == "join" and acker.full_at > copy.at - 2 * tick:
+            return False  # it is an Error that is owed
+        if self.last_ack_at > copy.at:
+            return True
+        if copy.message.type in ("join", "role_change") and acker.is_master:
+            # It need not talk to one who is not yet, or no longer, its player.
+            return acker.last_heard > later and bool(acker.last_sent_to) and acker.left_at is None
+        is_link_down = -NEVER < back.last_ack_at < later and any(
+            each.at > copy.at and each.is_owed_an_ack for _, each in back.unsettled
+        )
+        return back.last_spoke_at > later and not (is_link_down and self.last_ack_at > -NEVER)
+
+    def _judge_resend(self, sent: SentMessage, copy: Copy, tick: float) -> None:
+        sender, peer, kind = self.src, self.dst, copy.message.type
+        deadline = copy.at + _GRACE * tick + 0.02
+        if sent.acked_at is not None and sent.last is copy and sent.resends_after_ack < 3:
+            sender.met("ACK-5", peer, kind)
+        if copy.next_at < deadline and not (sent.acked_at is not None and sent.acked_at < copy.at):
+            sender.met("ACK-4", peer, kind)
+        elif sent.acked_at is not None and sent.acked_at < deadline:
+            sender.did_not_lapse("ACK-4", peer, kind)
+        elif not (
+            sent.is_refused
+            or sent.is_misanswered
+            or sent.superseded_at < deadline
+            or (sent.acked_at is not None and sent.last is copy)  # it may have had the Ack sooner
+            or sender.heard_by(peer) < deadline
+            or peer.heard_by(sender) + PEER_TIMEOUT * tick < deadline
+            or peer.last_unread_at > copy.at
+            or (peer.left_at is not None and peer.left_at < deadline)
+        ):
+            how = "stopped resending" if copy.at > sent.first_at else "did not resend"
+            detail = (
+                f"It {how} an unconfirmed {NAMES[kind]} to {peer.endpoint};"
+                f" that is due every {tick * 100:g} ms."
+            )
+            evidence = [copy.message]
+            sender.lapsed(
+                "ACK-4",
+                evidence,
+                detail,
+                _ACK_UNCAPTURED,
+                since=copy.at,
+                until=deadline,
+                peer=peer,
+                kind=kind,
+            )

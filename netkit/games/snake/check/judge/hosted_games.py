@@ -1,141 +1,197 @@
-"""One master's game: the order and timing of its States, and the truth of its announcements."""
+"""One master's game: the order and the timing of its States."""
 
 from collections import Counter, OrderedDict, deque
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
+from netkit.games.snake.check.judge.bodies import BodyReader
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.joins import JoinRules
+from netkit.games.snake.check.judge.listings import ListingRules, check_state
 from netkit.games.snake.check.judge.roster import RosterRules
 from netkit.games.snake.check.judge.snapshot import Snapshot
 from netkit.games.snake.check.judge.steers import SteerRules
-from netkit.games.snake.check.judge.ticks import DeadCells, TickReplay
-from netkit.games.snake.check.state import (
-    ASSUMED_TICK,
-    NodeState,
-    Streaks,
-    is_off_period,
-)
-from netkit.games.snake.codec.schema.modern_pb2 import VIEWER
+from netkit.games.snake.check.judge.ticks import Habits, TickReplay
+from netkit.games.snake.check.loss import Excuse
+from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, Streaks, is_near
+from netkit.games.snake.codec.constants import tick_of
 from netkit.games.snake.decoder import SnakeMessage
 
 _REMEMBERED_STATES = 16
+_LEAST_CLOCK_STEP = 50
+"""A state_order that steps by this much is a clock, whose steps vary."""
+_LATE = Excuse(lost=1, mishap=0.08)
 
 
 class HostedGame:
     def __init__(self, master: NodeState, delivery: DeliveryRules) -> None:
-        self._check, self._master = master.check, master
+        self._check, self.master = master.check, master
         self.joins = JoinRules(master)
         self.roster = RosterRules(master, delivery, self.joins)
-        self._listings = ListingRules(master)
-        self.steers: dict[NodeState, SteerRules] = {}
-        self.states: OrderedDict[int, Snapshot] = OrderedDict()
-        self.first: Snapshot | None = None
+        self.steers = SteerRules(master)
         self.latest: Snapshot | None = None
+        self.on_first_state: Callable[[Snapshot], None] = lambda _: None
+        self._listings, self._bodies = ListingRules(master), BodyReader(master)
+        self._states: OrderedDict[int, Snapshot] = OrderedDict()
         self._versions: dict[int, list[Any]] = {}
         self._steps: Counter[int] = Counter()
-        self._intervals: deque[float] = deque(maxlen=1000)
-        self._dead_cells = DeadCells()
+        self._intervals: deque[float] = deque(maxlen=9)
+        self._habits = Habits()
         self._streaks = Streaks()
 
+    def has_snake(self, player: NodeState) -> bool:
+        return self.latest is not None and not player.ids.isdisjoint(self.latest.snakes)
+
+    def known_to(self, player: NodeState) -> Snapshot | None:
+        """The last State that a player acknowledged, or was sent if that is not its habit."""
+        acked, sent = self.roster.acked_states.get(player), self.roster.last_state_to.get(player)
+        return acked if acked and sent and sent.time - acked.time < 3 * self._tick else sent
+
+    def on_state_acknowledged(self, message: SnakeMessage, player: NodeState) -> None:
+        state = self._states.get(message.proto.state.state.state_order)
+        known = self.roster.acked_states.get(player)
+        if state is not None and (known is None or known.time < state.time):
+            self.roster.acked_states[player] = state
+            if (
+                player.is_master
+                and player.left_at is not None
+                and self.master.predecessor is player
+            ):
+                player.is_master, player.predecessor = False, None  # it watches its successor
+            if not player.is_master:
+                player.master = self.master
+
     def on_state(self, message: SnakeMessage, to: NodeState, *, is_resend: bool) -> None:
-        check, state = self._check, message.proto.state.state
-        known, tick = self.states.get(state.state_order), self._master.tick or ASSUMED_TICK
+        state, latest = message.proto.state.state, self.latest
+        known = self._states.get(state.state_order)
         if is_resend and known is None:  # a master may go on resending one for ever
             return
         if (
-            self.latest is not None
-            and check.now - self.latest.time > 3 * tick + 1
-            and state.state_order <= self.latest.order
+            latest is not None
+            and self._check.now - latest.time > 3 * self._tick + 1
+            and state.state_order <= latest.order
+            and not is_resend
         ):
-            self.states.clear()  # a new game from the same socket
-            self.latest = known = None
-        if known is not None:
-            versions = self._versions.get(known.order, [known.message.proto.state.state])
-            if not any(_is_same_field(state, each) for each in versions):
-                self._versions = {known.order: [*versions[-20:], state]}
-                seen = f"{known.order} again, with another field"
-                self._master.broken("STATE-2", [known.message, message], "a new state_order", seen)
-                known = self._admit(message, is_revision=True)
-        elif self.latest is None or state.state_order > self.latest.order:
-            known = self._admit(message, is_revision=False)
-        else:
-            older = (each for each in self.states.values() if each.order > state.state_order)
-            if passed := next((each for each in older if check.now - each.time > 0.9 * tick), None):
-                seen = str(state.state_order)
-                self._master.suspect(
-                    "STATE-2", [passed.message, message], f"more than {passed.order}", seen
-                )
-            return
-        if self.roster.last_state_to.get(to) is not known and known is self.latest:
-            self.roster.last_state_to[to] = known
-            self.joins.on_state(known, to)
+            self._states.clear()  # a new game from the same socket
+            self.latest = latest = known = None
+        if latest is None or (known is None and state.state_order > latest.order):
+            known = self._admit(message)
+        elif not is_resend and not (known and self._has_been_sent(known, state)):
+            known = self._on_order_not_rising(message, known, latest)
+        if known is self.latest and known and self.roster.last_state_to.get(to) is not known:
+            self.roster.on_state_to(to, known)
+            self.joins.on_state_to(to, known)
 
-    def _admit(self, message: SnakeMessage, *, is_revision: bool) -> Snapshot:
-        check, master, before = self._check, self._master, self.latest
-        after = Snapshot(message, master, check.now)
+    def _has_been_sent(self, known: Snapshot, state: Any) -> bool:
+        versions = self._versions.get(known.order, [known.proto])
+        if any(_is_same_field(state, each) for each in versions):
+            return True
+        self._versions = {known.order: [*versions[-20:], state]}
+        return False
+
+    def _on_order_not_rising(
+        self, message: SnakeMessage, namesake: Snapshot | None, latest: Snapshot
+    ) -> Snapshot | None:
+        """Judge a State that is unlike any before it. Returns it, if it is the game's newest."""
+        master, order = self.master, message.proto.state.state.state_order
+        # An old State that is only now seen, or is sent to the wrong player, has an old number.
+        is_next = (
+            message.proto.msg_seq > latest.message.proto.msg_seq
+            and "SEQ-2" not in master.broken_at
+            and self._check.now - latest.ticked_at > 0.7 * self._tick
+        )
+        if namesake is not None:
+            detail = f"It used state_order {order} again, for another field."
+            master.broken("STATE-2", [namesake.message, message], detail)
+        elif is_next:
+            detail = f"Its state_order fell from {latest.order} to {order}."
+            master.broken("STATE-2", [latest.message, message], detail)
+        if is_next and namesake is not latest:
+            self._states.clear()
+        return self._admit(message) if is_next or namesake is latest else None
+
+    def review(self) -> None:
+        self.roster.review(self.latest)
+
+    @property
+    def _tick(self) -> float:
+        return self.master.tick or ASSUMED_TICK
+
+    def _admit(self, message: SnakeMessage) -> Snapshot:
+        master, before = self.master, self.latest
+        after = Snapshot(message, master.config, self._check.now)
+        follows_on = before is not None and self._follows_on(before, after)
+        earlier = before if follows_on else None
+        is_read_alike = self._bodies.read(after, earlier)
         self.roster.learn(after)
-        is_recent = before is not None and after.time - before.time < 1.5 * (master.tick or 0)
-        after.judge(master, before if is_recent else None)
-        self.states[after.order] = after
-        if len(self.states) > _REMEMBERED_STATES:
-            self.states.popitem(last=False)
-        self.first, self.latest = self.first or after, after
-        if before is None or is_revision:
-            self._listings.between(None, after)
-            return after
-
-        self._master.kept("STATE-2")
-        self._intervals.append(after.time - before.time)
-        follows_on = self._follows_on(before, after)
-        self._listings.between(before if follows_on else None, after)
+        self.joins.on_state(after)
+        check_state(master, after, earlier)
+        self._states[after.order] = self.latest = after
+        if len(self._states) > _REMEMBERED_STATES:
+            self._states.popitem(last=False)
+        self._listings.between(earlier, after)
         self.roster.compare(before, after)
+        if before is None:
+            self.on_first_state(after)
+            self.on_first_state = lambda _: None
+            return after
+        if after.order > before.order:
+            master.kept("STATE-2")
         self.joins.on_tick(before, after)
-        if follows_on and before.size and before.size == after.size:
-            self._replay(before, after)
+        is_extra = self._is_extra(before, after)
+        if is_extra:
+            after.ticked_at = before.ticked_at
+        elif follows_on or after.order - before.order == min(self._steps, default=None):
+            self._check_period(before, after)
+        if follows_on and is_read_alike and before.size and before.size == after.size:
+            self._replay(before, after, is_extra)
         return after
 
     def _follows_on(self, before: Snapshot, after: Snapshot) -> bool:
         """Whether no State is missing between them. Each master has its own step of state_order."""
         step = after.order - before.order
+        is_prompt = after.time - before.ticked_at < 1.2 * (self.master.tick or 0)
+        if not 0 < step < _LEAST_CLOCK_STEP:
+            return is_prompt
         self._steps[step] += 1
-        is_prompt = after.time - before.time < 1.2 * (self._master.tick or 0)
         return step == 1 or (is_prompt and step == min(self._steps) and self._steps[step] > 2)
 
-    def _replay(self, before: Snapshot, after: Snapshot) -> None:
-        master = self._master
-        tick = TickReplay(master, before, after)
-        steers = {
-            id: self.steers[node]
-            for id in after.snakes
-            if (node := master.members.get(id)) in self.steers and node
-        }
-        tick.spawns(set(steers) | master.ids)
-        if tick.is_standstill and (
-            before.players.keys() != after.players.keys()
-            or after.time - before.time < 0.9 * (master.tick or 0)
-            or self._streaks.extend("still", True) < 3
-        ):
-            return
-        self._streaks.extend("still", tick.is_standstill)
-        tick.replay(
-            self._dead_cells, {id for id in before.snakes if self.roster.has_gone(id, after)}
-        )
-        for id, moved in tick.moves.items():
-            if id in steers and before.snakes[id].is_alive and after.snakes[id].is_alive:
-                steers[id].judge(master, before, after, id, moved)
+    def _is_extra(self, before: Snapshot, after: Snapshot) -> bool:
+        """Whether a State comes between two ticks, as on a join, which is allowed."""
+        return after.is_standstill(before) and after.time - before.ticked_at < 0.9 * self._tick
 
-    def finish(self) -> None:
-        tick = self._master.tick
-        self._dead_cells.judge(self._master)
-        if tick is not None and self.latest is not None:
-            if is_off_period(self._intervals, tick):
-                seen = f"one every {median(self._intervals) * 1000:.0f} ms"
-                self._master.broken(
-                    "STATE-1", [self.latest.message], f"a State every {tick * 1000:g} ms", seen
-                )
-            elif sum(abs(each - tick) < 0.3 * tick for each in self._intervals) >= 3:
-                self._master.kept("STATE-1")
+    def _check_period(self, before: Snapshot, after: Snapshot) -> None:
+        master, interval = self.master, after.time - before.ticked_at
+        self._intervals.append(interval)
+        if master.tick is None:
+            return
+        ticks = [master.tick]
+        if master.announcement:  # if that differs, CFG-2 says so
+            ticks.append(
+                tick_of(master.announcement.proto.announcement.games[0].config.state_delay_ms)
+            )
+        if any(is_near(interval, tick) for tick in ticks):
+            master.met("STATE-1", kind="period")
+        else:
+            detail = (
+                f"It sent a State after {interval * 1000:.0f} ms;"
+                f" its tick is {master.tick * 1000:g} ms."
+            )
+            evidence = [before.message, after.message]
+            master.lapsed("STATE-1", evidence, detail, _LATE, since=after.time, kind="period")
+
+    def _replay(self, before: Snapshot, after: Snapshot, is_extra: bool) -> None:
+        gone = {id for id in before.snakes if self.roster.has_gone(id, after)}
+        replay = TickReplay(self.master, before, after, self._habits)
+        replay.spawns(self.steers.who_has_steered() | self.master.ids)
+        is_still = after.is_standstill(before)
+        if is_extra or (is_still and before.players.keys() != after.players.keys()):
+            return
+        if 0 < self._streaks.extend("still", is_still) < 3:
+            return
+        replay.replay(gone, self.steers.who_has_reversed(before))
+        self.steers.judge(before, after, replay.moves, median(self._intervals or [self._tick]))
 
 
 class HostedGames(dict[NodeState, HostedGame]):
@@ -148,50 +204,12 @@ class HostedGames(dict[NodeState, HostedGame]):
         self[master] = HostedGame(master, self._delivery)
         return self[master]
 
+    def finish(self, has_ended: HasEnded) -> None:
+        for master in list(filter(has_ended, self)):
+            del self[master]
+        for hosted in self.values():
+            hosted.roster.forget(has_ended)
+
 
 def _is_same_field(one: Any, other: Any) -> bool:
     return bool(one == other or (one.snakes == other.snakes and one.foods == other.foods))
-
-
-class ListingRules:
-    """Compares each of a master's announcements with the States on either side of it."""
-
-    def __init__(self, master: NodeState) -> None:
-        self._master = master
-        self._streaks = Streaks()
-
-    def between(self, before: Snapshot | None, after: Snapshot) -> None:
-        """Judge the announcements between two States. `before` is None if one may be missing."""
-        announced = self._master.announced_since_state
-        while announced:
-            message = announced.popleft()
-            if before is not None:
-                self._compare_players(message, before, after)
-                if before.players.keys() == after.players.keys() and before.size and after.size:
-                    self._compare_room(message, before, after)
-
-    def _compare_players(self, message: SnakeMessage, before: Snapshot, after: Snapshot) -> None:
-        listed = message.proto.announcement.games[0].players.players
-        announced = {player.id for player in listed}
-        playing = {player.id for player in listed if player.role != VIEWER}
-        staying = {id for id in after.players if before.is_playing(id) and after.is_playing(id)}
-        stale = playing - before.players.keys() - after.players.keys()
-        if self._is_lasting("ANN-4", bool(staying - announced or stale)):
-            seen = f"{sorted(announced)}, where the States have {sorted(after.players)}"
-            self._master.broken("ANN-4", [message, after.message], "the current players", seen)
-
-    def _compare_room(self, message: SnakeMessage, before: Snapshot, after: Snapshot) -> None:
-        if message.proto.announcement.games[0].can_join:
-            is_wrong = not any(each.has_room(each.occupied()) for each in (before, after))
-            expected, seen = "can_join false", "true on a field with no room"
-        else:
-            is_wrong = all(each.has_room(each.occupied() | each.food) for each in (before, after))
-            expected, seen = "can_join true", "false on a field with room"
-        if self._is_lasting("ANN-5", is_wrong):
-            self._master.broken("ANN-5", [message, after.message], expected, seen)
-
-    def _is_lasting(self, rule: str, is_wrong: bool) -> bool:
-        """Whether a fault has outlasted the two announcements that a change may overtake."""
-        if not is_wrong:
-            self._master.kept(rule)
-        return self._streaks.extend(rule, is_wrong) > 2

@@ -1,55 +1,94 @@
 """The ID rules."""
 
-from functools import partial
-
-from netkit.games.snake.check.state import HasEnded, NodeState, SnakeCheckState
+from netkit.core.cache import LruCache
+from netkit.core.node import NEVER
+from netkit.games.snake.check.judge.flows import NAMES
+from netkit.games.snake.check.loss import Excuse
+from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, SnakeCheckState
 from netkit.games.snake.decoder import SnakeMessage
 
-_MAX_IDS = 10_000
+_MAX_CLAIMS = 4096
+_NOT_TOLD = Excuse(lost=2)
+"""A player cannot give an id until an Ack or a State has told it."""
 
 
 class IdRules:
-    """An id is judged at the end, by when every id that a player held has come to light."""
-
     def __init__(self, check: SnakeCheckState) -> None:
         self._check = check
-        self._given_ids: dict[
-            tuple[NodeState, str, NodeState, int], tuple[SnakeMessage, float]
-        ] = {}
+        self._strange_ids: LruCache[tuple[NodeState, NodeState, int], bool] = LruCache(
+            _MAX_CLAIMS, NEVER
+        )
+        """The unknown ids that a node was the first to give, to itself or to its peer."""
+        self._awaited: set[tuple[NodeState, str, str, NodeState, int]] = set()
 
     def on_message(
         self, message: SnakeMessage, src: NodeState, dst: NodeState, answered: SnakeMessage | None
     ) -> None:
-        """Note the ids in an Ack or a RoleChange inside a game."""
-        proto, check = message.proto, self._check
-        # A player cannot give an id that it has not been told, nor a master one it has forgotten.
+        """Judge the ids in a message inside a game. Only an Ack and a RoleChange must have any."""
+        proto, kind = message.proto, message.type
         knows_own = src.is_master or (
-            src.ids and (answered is None or answered.type != "role_change") and src.acks_seen > 3
+            bool(src.ids)
+            and (answered is None or answered.type != "role_change")
+            and src.loss.answered > 3
         )
-        knows_other = message.type != "ack"
-        if answered is not None:
-            knows_other = answered.type != "join" and answered.proto.HasField("sender_id")
+        if kind not in ("ack", "role_change"):
+            if proto.HasField("sender_id"):
+                self._check_id(message, src, dst, "sender_id", src, knows_own)
+            return
+        # A master may know a player by sender_id alone. A State names its master.
+        knows_other = kind != "ack" or (
+            answered is not None
+            and answered.type != "join"
+            and (answered.type == "state" or answered.proto.HasField("sender_id"))
+        )
         for field, owner, is_known in (
             ("sender_id", src, knows_own),
             ("receiver_id", dst, knows_other),
         ):
             if proto.HasField(field):
-                if owner.ids and is_known and len(self._given_ids) < _MAX_IDS:
-                    self._given_ids.setdefault(
-                        (src, field, owner, getattr(proto, field)), (message, check.now)
-                    )
+                self._check_id(message, src, dst, field, owner, is_known)
             elif is_known:
-                record = src.broken if src.is_master else partial(src.suspect, unless="packet loss")
-                record("ID-1", [message], f"a {field}", f"{message.type} without one")
+                self._on_missing_id(message, src, dst, field)
         if proto.HasField("sender_id") and proto.HasField("receiver_id"):
-            src.kept("ID-1")
+            src.met("ID-1", kind=kind)
 
-    def finish(self, has_ended: HasEnded) -> None:
-        check = self._check
-        for key in [key for key in self._given_ids if has_ended(key[0]) or has_ended(key[2])]:
-            (src, field, owner, claimed), (message, at) = key, self._given_ids.pop(key)
-            if claimed in owner.ids:
-                src.kept("ID-2")
-            elif check.now - at > 2 * (src.tick or 1):
-                held = " or ".join(map(str, sorted(owner.ids)))
-                src.suspect("ID-2", [message], f"{field} {held}", f"{claimed}")
+    def _on_missing_id(
+        self, message: SnakeMessage, src: NodeState, dst: NodeState, field: str
+    ) -> None:
+        kind = message.type
+        detail = f"It sent {dst.endpoint} its {NAMES[kind]} with no {field}."
+        if src.is_master:
+            src.broken("ID-1", [message], detail)
+        else:
+            src.lapsed("ID-1", [message], detail, _NOT_TOLD, since=self._check.now, kind=kind)
+
+    def _check_id(
+        self,
+        message: SnakeMessage,
+        src: NodeState,
+        dst: NodeState,
+        field: str,
+        owner: NodeState,
+        is_known: bool,
+    ) -> None:
+        """Judge an id. One that is unknown waits for the States that may bring it to light."""
+        claimed, kind, since = getattr(message.proto, field), message.type, self._check.now
+        if claimed in owner.ids:
+            src.met("ID-2", kind=kind + field)
+            return
+        if self._strange_ids.get((dst, owner, claimed), since):
+            return  # it is only repeating the other end's mistake
+        self._strange_ids.put((src, owner, claimed), True, since)
+        key = src, field, kind, owner, claimed
+        if not (is_known and owner.ids) or key in self._awaited or len(self._awaited) > _MAX_CLAIMS:
+            return
+        self._awaited.add(key)
+
+        def judge(is_due: bool) -> None:
+            self._awaited.discard(key)
+            if is_due and claimed not in owner.ids:
+                held = " or ".join(map(str, sorted(owner.ids)[-3:]))
+                detail = f"Its {NAMES[kind]} has {claimed} as {field}; that player is {held}."
+                src.lapsed("ID-2", [message], detail, _NOT_TOLD, since=since, kind=kind + field)
+
+        self._check.after(2 * (src.tick or ASSUMED_TICK), judge)

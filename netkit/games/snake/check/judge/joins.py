@@ -1,15 +1,18 @@
-"""The JOIN rules."""
+"""The JOIN rules. The States say who a joiner became, whatever its Ack said."""
 
 from collections import deque
 from dataclasses import dataclass, field
 
+from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.snapshot import Snapshot
+from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import ASSUMED_TICK, NodeState
-from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, NodeRole
+from netkit.games.snake.codec.states import listed_endpoint
 from netkit.games.snake.decoder import SnakeMessage
 
-_ANSWER_TIME = 2.0
+_ANSWER_TIME = 1.0
+_TICKS_TO_BE_LISTED = 6
 
 
 @dataclass
@@ -17,20 +20,22 @@ class JoinAttempt:
     join: SnakeMessage
     joiner: NodeState
     state_before: Snapshot | None
+    former_ids: set[int]
+    """The ids that were in use, as far as is known, when it asked."""
     at: float
+    last_at: float
     acks: list[SnakeMessage] = field(default_factory=list)
+    acked_at: float = NEVER
     is_refused: bool = False
-    is_resent: bool = False
     states_got: int = 0
-    is_listed: bool = False
+    listed_ids: list[int] = field(default_factory=list)
     is_crowded_out: bool = False
     """Whether the field filled up in the same tick, so that it may have found no room."""
 
     @property
-    def ids(self) -> list[int]:
-        return list(
-            dict.fromkeys(a.proto.receiver_id for a in self.acks if a.proto.HasField("receiver_id"))
-        )
+    def given_ids(self) -> list[int]:
+        given = (ack.proto.receiver_id for ack in self.acks if ack.proto.HasField("receiver_id"))
+        return list(dict.fromkeys(given))
 
     @property
     def role(self) -> int:
@@ -46,27 +51,40 @@ class JoinRules:
         self.attempts: dict[NodeState, JoinAttempt] = {}
         self._in_this_tick: deque[JoinAttempt] = deque(maxlen=100)
 
+    @property
+    def _tick(self) -> float:
+        return self._master.tick or ASSUMED_TICK
+
+    def is_viewer(self, node: NodeState) -> bool:
+        """Whether a node asked only to watch, and was let in."""
+        attempt = self.attempts.get(node)
+        return bool(attempt and attempt.role == VIEWER and attempt.acks and not attempt.is_refused)
+
+    def has_misnamed(self, node: NodeState) -> bool:
+        """Whether a node was first told an id that is not its own."""
+        attempt = self.attempts.get(node)
+        return attempt is not None and not set(attempt.given_ids[:1]) <= set(attempt.listed_ids)
+
     def on_join(self, message: SnakeMessage, joiner: NodeState, latest: Snapshot | None) -> None:
-        check, attempt = self._check, self.attempts.get(joiner)
-        if (
-            attempt is not None
-            and attempt.join.packet.payload == message.packet.payload
-            and joiner.left_at is None
-        ):
-            attempt.is_resent = True
+        now, attempt = self._check.now, self.attempts.get(joiner)
+        if attempt and attempt.join.packet.payload == message.packet.payload and not joiner.left_at:
+            attempt.last_at = now
+            self._in_this_tick.append(attempt)
             return
         joiner.left_at = None
-        is_recent = latest is not None and check.now - latest.time < 1.5 * (self._master.tick or 0)
+        is_recent = latest is not None and now - latest.time < 1.5 * (self._master.tick or 0)
+        former_ids = joiner.ids | self._master.ids | set(latest.players if latest else ())
         attempt = self.attempts[joiner] = JoinAttempt(
-            message, joiner, latest if is_recent else None, check.now
+            message, joiner, latest if is_recent else None, former_ids, now, now
         )
         self._in_this_tick.append(attempt)
         if attempt.role in (NORMAL, VIEWER):
             joiner.kept("JOIN-2")
         else:
-            joiner.broken("JOIN-2", [message], "NORMAL or VIEWER", NodeRole.Name(attempt.role))
-        check.after(
-            _ANSWER_TIME + 3 * (self._master.tick or ASSUMED_TICK), lambda: self._review(attempt)
+            detail = f"It asked to join as {NodeRole.Name(attempt.role)}, not as NORMAL or VIEWER."
+            joiner.broken("JOIN-2", [message], detail)
+        self._check.after(
+            _ANSWER_TIME + 2 * self._tick, lambda is_due: self._review(attempt, is_due)
         )
 
     def on_ack(self, ack: SnakeMessage, joiner: NodeState) -> None:
@@ -74,28 +92,31 @@ class JoinRules:
         if attempt is None or len(attempt.acks) > 10:
             return
         attempt.acks.append(ack)
+        attempt.acked_at = min(attempt.acked_at, self._check.now)
+        joiner.master = joiner.master if joiner.is_master else master
         if not ack.proto.HasField("receiver_id"):
             return
         id, then = ack.proto.receiver_id, attempt.state_before
-        if len(attempt.acks) > 1 and attempt.is_resent and len(attempt.ids) == 1:
+        if len(attempt.acks) > 1 and attempt.last_at > attempt.at and len(attempt.given_ids) == 1:
             master.kept("JOIN-8")
-        if len(attempt.acks) == 1 and then is not None and id not in joiner.ids:
+        if len(attempt.acks) == 1 and then is not None and id not in joiner.ids | master.ids:
             holder = then.players.get(id)
             is_another = holder is not None and holder.name != attempt.join.proto.join.player_name
             if is_another or (holder is None and id in then.snakes):
-                master.broken(
-                    "JOIN-4", [then.message, ack], "an unused id", f"{id}, which is in the State"
-                )
+                detail = f"It gave a joiner the id {id}, which was in use."
+                master.broken("JOIN-4", [then.message, ack], detail)
             else:
                 master.kept("JOIN-4")
         joiner.ids.add(id)
-        joiner.master, master.members[id] = master, joiner
 
     def on_error(self, joiner: NodeState) -> None:
         attempt = self.attempts.get(joiner)
         if attempt is not None and not attempt.states_got and not attempt.is_refused:
             attempt.is_refused = True
-            self._master.kept("JOIN-5" if attempt.role in (NORMAL, VIEWER) else "JOIN-2")
+            if attempt.role == NORMAL:
+                self._master.met("JOIN-5")
+            elif attempt.role != VIEWER:
+                self._master.kept("JOIN-2")
 
     def on_tick(self, before: Snapshot, after: Snapshot) -> None:
         unanswered = [
@@ -103,110 +124,112 @@ class JoinRules:
         ]
         self._in_this_tick.clear()
         if unanswered and after.size and not after.has_room(before.occupied() | after.trails()):
+            self._master.full_at = after.time
             for attempt in unanswered:
-                attempt.is_crowded_out = True
+                attempt.is_crowded_out |= attempt.at > before.time - self._tick
 
-    def on_state(self, state: Snapshot, to: NodeState) -> None:
+    def on_state(self, state: Snapshot) -> None:
+        """Find the recent joiners in a new State, and judge how they were let in."""
+        for attempt in self.attempts.values():
+            if state.time - attempt.last_at < _TICKS_TO_BE_LISTED * self._tick:
+                self._find(attempt, state)
+
+    def _find(self, attempt: JoinAttempt, state: Snapshot) -> None:
+        master, joiner, given = self._master, attempt.joiner, attempt.given_ids
+        for id, player in state.players.items():
+            if id in attempt.listed_ids or id in master.ids or player.role == MASTER:
+                continue
+            holder = master.members.get(id)
+            is_namesake = player.name == attempt.join.proto.join.player_name
+            is_at_its_address = listed_endpoint(player) == joiner.endpoint
+            is_theirs = is_at_its_address or (is_namesake and holder in (None, joiner))
+            if not is_theirs or (id in attempt.former_ids and id not in given):
+                continue
+            if not is_at_its_address and id not in given and self._has_namesake(attempt):
+                continue
+            attempt.listed_ids.append(id)
+            joiner.ids.add(id)
+            master.members[id] = joiner
+            self._check_newcomer(attempt, state, id)
+
+    def _has_namesake(self, attempt: JoinAttempt) -> bool:
+        names = [each.join.proto.join.player_name for each in self.attempts.values()]
+        return names.count(attempt.join.proto.join.player_name) > 1
+
+    def _check_newcomer(self, attempt: JoinAttempt, state: Snapshot, id: int) -> None:
+        master, first = self._master, attempt.listed_ids[0]
+        evidence = [attempt.join, *attempt.acks[:2], state.message]
+        if id != first:
+            if first in state.players and (attempt.role == VIEWER or state.is_playing(first)):
+                detail = f"It made a second player, {id}, of the resent Join of player {first}."
+                master.broken("JOIN-8", evidence, detail)
+            return
+        if attempt.role not in (NORMAL, VIEWER):
+            detail = f"It let in a player who asked to be {NodeRole.Name(attempt.role)}."
+            master.broken("JOIN-2", evidence, detail, level="SHOULD")
+        body, score = state.snakes.get(id), state.players[id].score
+        # It may have eaten on its first move. Nothing can have reached it yet.
+        is_new = id not in attempt.former_ids and state.time - attempt.at < 1.2 * (master.tick or 0)
+        if body is None or not body.is_whole or not is_new:
+            return
+        if not 0 <= score <= max(len(body.cells) - 2, 0):
+            master.broken("JOIN-7", evidence, f"New player {id} has a score of {score}.")
+        else:
+            master.kept("JOIN-7")
+        if not 2 <= len(body.cells) <= 2 + (score > 0) and attempt.state_before is None:
+            detail = f"New snake {id} has a length of {len(body.cells)}, not 2."
+            master.broken("SPAWN-2", evidence, detail)
+
+    def on_state_to(self, to: NodeState, state: Snapshot) -> None:
         """Judge what a State that is new to its receiver shows of that player's Join."""
-        attempt, master = self.attempts.get(to), self._master
-        if (
-            attempt is None
-            or not attempt.acks
-            or attempt.is_refused
-            or state.time < (attempt.acks[0].packet.time or 0)
-        ):
+        attempt = self.attempts.get(to)
+        if attempt is None or attempt.is_refused or state.time < attempt.acked_at:
             return
         attempt.states_got += 1
-        ids, evidence = attempt.ids, [attempt.join, *attempt.acks[:2], state.message]
-        if not ids:
-            if attempt.states_got == 1:
-                master.broken("JOIN-3", evidence, "a receiver_id in the Ack", "none")
-            return
-        if (
-            len(ids) > 1
-            and all(id in state.players for id in ids)
-            and (attempt.role == VIEWER or state.is_playing(ids[0]))
-        ):
-            master.broken("JOIN-8", evidence, f"id {ids[0]} again", f"a second player, {ids[1]}")
-            del attempt.acks[:-1]
-        id = ids[-1]
+        evidence = [attempt.join, *attempt.acks[:2], state.message]
+        if attempt.states_got == 2 or (attempt.states_got == 1 and not attempt.given_ids):
+            self._check_given_id(attempt, evidence)
         if attempt.role == VIEWER:
-            self._check_viewer(state, id, evidence)
-        elif id in state.players and not attempt.is_listed:
-            attempt.is_listed = True
-            self._check_newcomer(attempt, state, id, evidence)
-        elif attempt.states_got == 3 and not attempt.is_listed:
-            name = attempt.join.proto.join.player_name
-            if others := [player.id for player in state.players.values() if player.name == name]:
-                self._master.suspect("JOIN-3", evidence, f"the id {others[-1]}, as listed", str(id))
+            for id in attempt.listed_ids or set(attempt.given_ids) - attempt.former_ids:
+                self._check_viewer(state, id, evidence)
+
+    def _check_given_id(self, attempt: JoinAttempt, evidence: list[SnakeMessage]) -> None:
+        master, given, listed = self._master, attempt.given_ids, attempt.listed_ids
+        if not given:
+            if attempt.states_got == 1:
+                master.broken("JOIN-3", evidence, "Its Ack for a Join has no receiver_id.")
+        # A resent Join may have found the first player already dropped.
+        elif set(listed) & set(given if attempt.last_at > attempt.at else given[:1]):
+            master.met("JOIN-3")
+        elif listed:
+            detail = f"Its Ack for a Join gave the id {given[0]}, but its States say {listed[0]}."
+            master.lapsed("JOIN-3", evidence, detail, Excuse(lost=2), since=attempt.at)
 
     def _check_viewer(self, state: Snapshot, id: int, evidence: list[SnakeMessage]) -> None:
         master = self._master
         if id in state.snakes:
-            master.broken("JOIN-6", evidence, "no snake for a VIEWER", f"snake {id}")
-        if (role := state.role_of(id)) in (MASTER, DEPUTY):
-            master.broken(
-                "ROLE-5", evidence, f"player {id} to stay a VIEWER", NodeRole.Name(role or 0)
-            )
+            master.broken("JOIN-6", evidence, f"Player {id} joined as a VIEWER, and got a snake.")
+        elif (role := state.role_of(id)) in (MASTER, DEPUTY):
+            detail = f"Player {id} joined as a VIEWER, and is listed as {NodeRole.Name(role or 0)}."
+            master.broken("ROLE-5", evidence, detail)
         master.kept("JOIN-6", "ROLE-5")
 
-    def _check_newcomer(
-        self, attempt: JoinAttempt, state: Snapshot, id: int, evidence: list[SnakeMessage]
-    ) -> None:
-        master = self._master
-        master.kept("JOIN-3")
-        if attempt.role != NORMAL:
-            master.broken("JOIN-2", evidence, "a refusal", "the player admitted", level="SHOULD")
-        # It may have eaten on its first move. Nothing can have reached it yet.
-        if (
-            attempt.state_before is not None
-            and id not in attempt.state_before.players
-            and state.order - attempt.state_before.order <= 2
-        ):
-            score, body = state.players[id].score, state.snakes.get(id)
-            if body is not None and not 0 <= score <= max(
-                len(body.cells) - 2, state.order - attempt.state_before.order - 1
-            ):
-                master.broken("JOIN-7", evidence, "a score of 0", str(score))
-            elif body is not None:
-                master.kept("JOIN-7")
-
-    def _review(self, attempt: JoinAttempt) -> None:
-        check, master = self._check, self._master
-        joiner, then = attempt.joiner, attempt.state_before
-        announced = [
-            p for p in check.nodes.values() if p.config and p.endpoint.host == master.endpoint.host
-        ]
+    def _review(self, attempt: JoinAttempt, is_due: bool) -> None:
+        master, joiner, then = self._master, attempt.joiner, attempt.state_before
         if master.config is not None:
             joiner.kept("JOIN-1")
-        elif announced and (master.endpoint.port == GROUP.port or not master.has_sent):
-            joiner.broken("JOIN-1", [attempt.join], announced[0].endpoint, master.endpoint)
-        if self.attempts.get(joiner) is not attempt or attempt.is_refused:
+        elif is_due and (master.endpoint.port == self._check.group.port or not master.has_sent):
+            for node in self._check.nodes.values():
+                if node.announced_at > attempt.at and node.endpoint.host == master.endpoint.host:
+                    detail = (
+                        f"It sent its Join to {master.endpoint}; the game is at {node.endpoint}."
+                    )
+                    joiner.broken("JOIN-1", [attempt.join], detail)
+        if not is_due or self.attempts.get(joiner) is not attempt or attempt.is_refused:
             return
-        is_full = then is not None and then.size and not then.has_room(then.occupied())
-        is_ignored = attempt.is_crowded_out and not attempt.acks and not joiner.ids
-        if (
-            then is not None
-            and attempt.role == NORMAL
-            and (is_ignored or (is_full and not attempt.is_listed))
-        ):
+        is_full = then is not None and then.is_whole and not then.has_room(then.occupied())
+        is_ignored = attempt.is_crowded_out and not attempt.acks
+        if then and attempt.role == NORMAL and (is_ignored or is_full) and not attempt.listed_ids:
+            detail = "It sent no Error to a joiner for whom the field had no room."
             evidence = [then.message, attempt.join]
-            master.suspect("JOIN-5", evidence, "an Error", "none", unless="packet loss")
-        is_in_touch = (
-            min(master.heard_by(joiner), joiner.heard_by(master))
-            > check.now - (master.tick or 0) / 2
-        )
-        if (
-            attempt.role == VIEWER
-            and attempt.acks
-            and not attempt.states_got
-            and is_in_touch
-            and joiner.left_at is None
-        ):
-            master.suspect(
-                "JOIN-6",
-                [attempt.join, *attempt.acks[:1]],
-                "States for the VIEWER",
-                "none",
-                unless="packet loss",
-            )
+            master.lapsed("JOIN-5", evidence, detail, Excuse(lost=1), since=attempt.at, peer=joiner)

@@ -1,15 +1,19 @@
-"""What becomes of one master's players: their roles, their deaths and their departures."""
+"""What becomes of one master's players: their States, roles, deaths and departures."""
 
+from netkit.conformance.figures import CellDetail
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.joins import JoinRules
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, Streaks
+from netkit.games.snake.check.loss import Excuse
+from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, Obligation, Streaks
 from netkit.games.snake.codec.constants import PEER_TIMEOUT
-from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, NodeRole
 from netkit.games.snake.codec.states import listed_endpoint
 
 _STATES_OF_GRACE = 3
+_UNSEEN = Excuse(lost=2)
+_ALL_UNSEEN = Excuse(lost=3)
 
 
 class RosterRules:
@@ -17,139 +21,266 @@ class RosterRules:
         self._check, self._master = master.check, master
         self._delivery, self._joins = delivery, joins
         self.last_state_to: dict[NodeState, Snapshot] = {}
+        self.acked_states: dict[NodeState, Snapshot] = {}
         self.roles_sent: dict[tuple[NodeState, int], float] = {}
         """When a player was last sent a RoleChange to each role."""
+        self.told_who_is_master: set[NodeState] = set()
         self.acked_goodbyes: dict[NodeState, float] = {}
+        self._served_at: dict[NodeState, float] = {}
+        """When each player was last sent a State, or was first owed one, or last went without."""
         self._streaks = Streaks()
         self._has_had_deputy = False
+        self._next_review = -NEVER
 
     def learn(self, state: Snapshot) -> None:
+        """Work out who is who, from the roles and the addresses in a State."""
         master = self._master
+        unplaced = []
         for id, player in state.players.items():
-            if player.role == MASTER and len(state.has_role(MASTER)) == 1 and not master.ids:
-                master.ids.add(id)
-            elif id not in master.members and id not in master.ids:
+            known = master.members.get(id)
+            if known is None or known.endpoint.port != player.port:
                 endpoint = listed_endpoint(player)
-                if node := endpoint and self._check.nodes.get(endpoint):
-                    master.members[id] = node
+                node = endpoint and self._check.nodes.get(endpoint)
+                if node and node is not master and id not in master.ids and player.role != MASTER:
+                    known = master.members[id] = node
                     node.ids.add(id)
-            if player.role == DEPUTY and id in master.members:
-                master.members[id].deputy_of.add(master)
+            if known is None:
+                unplaced.append(id)
+            elif player.role == DEPUTY:
+                known.deputy_of.add(master)
+        if not master.ids:
+            own = state.has_role(MASTER) or [id for id in unplaced if not state.players[id].port]
+            master.ids.update(own if len(own) == 1 else ())
 
-    def has_gone(self, id: int, state: Snapshot) -> bool:
-        node = self._master.members.get(id)
-        silence = state.time - node.heard_by(self._master) if node else 0
-        return node is not None and (
-            node.left_at is not None or PEER_TIMEOUT * (self._master.tick or 0) < silence < NEVER
+    def forget(self, has_ended: HasEnded) -> None:
+        for node in list(filter(has_ended, {*self._served_at, *self._joins.attempts})):
+            for each in (self.last_state_to, self.acked_states, self.acked_goodbyes):
+                each.pop(node, None)
+            self._served_at.pop(node, None)
+            self._joins.attempts.pop(node, None)
+
+    def on_state_to(self, node: NodeState, state: Snapshot) -> None:
+        self.last_state_to[node], self._served_at[node] = state, state.time
+        self._master.did_not_lapse("STATE-1", node, "")
+
+    def review(self, latest: Snapshot | None) -> None:
+        """Look for players who are getting no States."""
+        master, now, tick = self._master, self._check.now, self._master.tick
+        if tick is None or now < self._next_review or master.left_at is not None:
+            return
+        self._next_review = now + tick / 2
+        for node in dict.fromkeys([*master.members.values(), *self._joins.attempts]):
+            attempt = self._joins.attempts.get(node)
+            since = max(
+                self._served_at.setdefault(node, now), attempt.last_at if attempt else -NEVER
+            )
+            if now - since < 3.2 * tick or master.last_heard < since + 2.5 * tick:
+                continue
+            self._served_at[node] = now
+            if (
+                node.left_at is None
+                and not node.is_master
+                and self._is_owed_states(node, latest, since)
+            ):
+                last = self.last_state_to.get(node)
+                evidence = [last.message] if last else [attempt.join] if attempt else []
+                evidence += [master.announcement] if master.announcement else []
+                if self._joins.is_viewer(node) and latest and latest.time > since + tick:
+                    rule, whom = "JOIN-6", f"the VIEWER at {node.endpoint}"
+                else:
+                    rule, whom = "STATE-1", f"its player at {node.endpoint}"
+                detail = f"It sent no State to {whom} for over three ticks."
+                master.lapsed(rule, evidence, detail, _ALL_UNSEEN, since=since, peer=node)
+
+    def _is_owed_states(self, node: NodeState, latest: Snapshot | None, since: float) -> bool:
+        """Whether the master's own words show that a node is still in its game."""
+        master, now, tick = self._master, self._check.now, self._master.tick or ASSUMED_TICK
+        if master.heard_by(node) == -NEVER:  # the capture may not see that direction
+            return False
+        last, attempt = self.last_state_to.get(node), self._joins.attempts.get(node)
+        if latest is not None and latest.time > now - 1.5 * tick:
+            if any(map(latest.is_playing, node.ids)):
+                return node.heard_by(master) > now - tick
+            is_in = self._joins.is_viewer(node) or not node.ids.isdisjoint(latest.players)
+        elif last is None:
+            is_in = attempt is None or bool(attempt.acks and not attempt.is_refused)
+        else:
+            is_in = self._joins.is_viewer(node) or any(map(last.is_playing, node.ids))
+            if self._is_announced(node, since + 2 * tick):
+                # The master fell silent first, and the player may since have given up on it.
+                return node.heard_by(master) > last.time + 1.2 * tick or (
+                    node.heard_by(master) > master.heard_by(node) + tick / 2
+                )
+        if last is not None:
+            start = last.time - 2 * tick
+        else:
+            start = (attempt.at if attempt else since) + tick / 2
+        return is_in and self._delivery.flow(node, master).was_heard_since(start, tick)
+
+    def _is_announced(self, node: NodeState, since: float) -> bool:
+        """Whether the master has announced, since then, that a node is playing."""
+        announcement = self._master.announcement
+        return (
+            announcement is not None
+            and self._master.announced_at > since
+            and any(
+                player.id in node.ids and player.role != VIEWER
+                for player in announcement.proto.announcement.games[0].players.players
+            )
         )
 
-    def compare(self, before: Snapshot, after: Snapshot) -> None:
+    def has_gone(self, id: int, state: Snapshot) -> bool:
+        master, node = self._master, self._master.members.get(id)
+        if node is None:
+            return master.predecessor is not None and id in master.predecessor.ids
+        silence = state.time - node.heard_by(master)
+        return node.left_at is not None or PEER_TIMEOUT * (master.tick or 0) < silence < NEVER
+
+    def compare(self, before: Snapshot | None, after: Snapshot) -> None:
         master = self._master
         self._check_roles(before, after)
-        if master.tick is None:
-            return
+        if master.tick is not None and before is not None:
+            self._check_players(before, after, master.tick)
+        present = {id for each in (before or after, after) for id in (*each.players, *each.snakes)}
+        for id in master.members.keys() - present:
+            del master.members[id]
+
+    def _check_players(self, before: Snapshot, after: Snapshot, tick: float) -> None:
+        master = self._master
         for id, old in before.snakes.items():
             node, new = master.members.get(id), after.snakes.get(id)
-            if node is None or not old.is_alive or node.heard_by(master) == -NEVER:
+            if not old.is_alive or id in master.ids:
                 continue
-            if new is None:
-                if not self.has_gone(id, after):
-                    self._expect_notice(id, VIEWER, "ROLE-6", before, after)
+            if new is not None and new.is_alive and not after.is_playing(id):
+                self._check_orphan(id, before, after)
+            elif node is None or node.heard_by(master) == -NEVER:
+                if new is not None and new.is_alive and master.predecessor:
+                    self._check_kept(id, None, before, after, tick)
+            elif new is None:
+                if before.is_playing(id) and not self.has_gone(id, after):
+                    self._expect_notice(node, id, VIEWER, before.time, after)
             elif new.is_alive:
-                self._check_kept(id, node, before, after, master.tick)
+                self._check_kept(id, node, before, after, tick)
             else:
-                self._check_dropped(id, node, before, after, master.tick)
+                self._check_dropped(id, node, before, after, tick)
 
-    def _check_roles(self, before: Snapshot, after: Snapshot) -> None:
+    def _check_roles(self, before: Snapshot | None, after: Snapshot) -> None:
         master, evidence = self._master, [after.message]
-        deputies, old_deputies = after.has_role(DEPUTY), before.has_role(DEPUTY)
-        if (
-            self._streaks.extend("no deputy", bool(after.has_role(NORMAL)) and not deputies)
-            == _STATES_OF_GRACE
-        ):
-            master.broken(
-                "FAIL-2" if self._has_had_deputy else "ROLE-3",
-                evidence,
-                "a DEPUTY",
-                "a NORMAL but none",
-            )
+        deputies, old_deputies = after.has_role(DEPUTY), before.has_role(DEPUTY) if before else []
+        lacks_deputy = not deputies and bool(set(after.has_role(NORMAL)) - master.ids)
+        if self._streaks.extend("no deputy", lacks_deputy) == _STATES_OF_GRACE:
+            if self._has_had_deputy:
+                master.broken("FAIL-2", evidence, "It lost its DEPUTY, and appointed no NORMAL.")
+            else:
+                master.broken(
+                    "ROLE-3",
+                    evidence,
+                    "It has a NORMAL player, but no DEPUTY.",
+                )
         if deputies:
             master.kept("ROLE-3")
             if old_deputies and not after.is_playing(old_deputies[0]):
                 master.kept("FAIL-2")
-        self._has_had_deputy |= bool(deputies or old_deputies)
+        self._has_had_deputy |= bool(set(deputies) - master.ids)
         for id in set(deputies) - set(old_deputies):
-            self._expect_notice(id, DEPUTY, "ROLE-4", before, after)
+            node = master.members.get(id)
+            attempt = self._joins.attempts.get(node) if node else None
+            if node and (before or attempt or master.predecessor):
+                since = before.time if before else after.time - (master.tick or ASSUMED_TICK)
+                self._expect_notice(node, id, DEPUTY, since, after)
         for id, player in after.players.items():
-            lacks_snake = player.role in (NORMAL, DEPUTY) and not (
-                id in after.snakes and after.snakes[id].is_alive
-            )
+            lacks_snake = player.role in (NORMAL, DEPUTY) and not after.has_living_snake(id)
             if self._streaks.extend(("no snake", id), lacks_snake) == _STATES_OF_GRACE:
-                master.broken("PLR-5", evidence, f"an ALIVE snake for player {id}", "none")
+                detail = (
+                    f"It lists player {id} as {NodeRole.Name(player.role)}, with no ALIVE snake."
+                )
+                master.broken("PLR-5", evidence, detail)
         master.kept("PLR-5")
+
+    def _check_orphan(self, id: int, before: Snapshot, after: Snapshot) -> None:
+        """Judge an ALIVE snake whose player is out of the game."""
+        node = self._master.members.get(id)
+        has_gone = self.has_gone(id, after) and not (node and self._joins.is_viewer(node))
+        if has_gone and self._streaks.extend(("orphan", id), True) == 1:
+            detail = f"Snake {id} stayed ALIVE after its player went; it should be a ZOMBIE."
+            detail = CellDetail(detail, wrong=after.snakes[id].cells)
+            self._master.broken("ZOMBIE-1", [before.message, after.message], detail)
 
     def _check_dropped(
         self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
     ) -> None:
-        evidence = [before.message, after.message]
-        self._master.kept("ZOMBIE-1")
+        master, attempt = self._master, self._joins.attempts.get(node)
+        master.met("ZOMBIE-1")
         if node.left_at is not None:
             return
-        if after.time - node.heard_by(self._master) > tick / 2:
-            self._master.kept("TIME-1")
-        if self._was_in_touch(node, after, tick):
-            seen = "it dropped while its messages were being acknowledged"
-            self._master.suspect("TIME-2", evidence, f"player {id} to be kept", seen)
+        if after.time - node.heard_by(master) > tick / 2:
+            master.met("TIME-1")
+        # A second Join from the same address may replace the first player.
+        is_settled = attempt is None or after.time - attempt.last_at > 2 * tick
+        if is_settled and self._delivery.flow(node, master).was_heard_since(
+            before.time - tick, tick
+        ):
+            detail = f"It dropped player {id}, who was in touch."
+            evidence = [before.message, after.message]
+            master.lapsed(
+                "TIME-2", evidence, detail, _ALL_UNSEEN, since=before.time - tick, peer=node
+            )
 
     def _check_kept(
-        self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
+        self, id: int, node: NodeState | None, before: Snapshot, after: Snapshot, tick: float
     ) -> None:
+        """Judge the keeping of a player. With no `node`, it has never written to this master."""
         master, evidence = self._master, [before.message, after.message]
-        silence, has_left = after.time - node.heard_by(master), node.left_at is not None
+        if node is None:
+            old = master.predecessor
+            if old is None or id not in old.ids:
+                return
+            node = old
+        heard_at = node.last_heard if node is master.predecessor else node.heard_by(master)
+        # A master may look for silent players only once a tick.
+        since = after.time - 1.8 * tick
+        silence, has_left = after.time - heard_at, node.left_at is not None
         was_let_go = has_left and after.time - self.acked_goodbyes.get(node, NEVER) > tick
         if self._streaks.extend(("gone", id), was_let_go) == 2:
-            expected, seen = f"snake {id} to become a ZOMBIE", "it ALIVE after its player left"
-            master.suspect("ZOMBIE-1", evidence, expected, seen)
-        elif self._streaks.extend(("silent", id), not has_left and silence > 1.5 * tick) == 2:
-            seen = f"it kept after {silence:.1f} s of silence"
-            master.suspect("TIME-1", evidence, f"player {id} to be dropped", seen)
-        elif silence < tick / 2:
-            self._master.kept("TIME-2")
-            last = self.last_state_to.get(node)
-            lacks_states = master.heard_by(node) > after.time - tick and (
-                last is None or last.order < before.order
+            detail = f"Snake {id} stayed ALIVE after its player left; it should be a ZOMBIE."
+            master.lapsed("ZOMBIE-1", evidence, detail, _UNSEEN, since=before.time)
+        elif silence > 2.4 * tick and not was_let_go and not node.may_have_been_missed(since):
+            if self._streaks.extend(("silent", id), True) > 1:
+                return
+            detail = (
+                f"It kept player {id} after {silence:.1f} s of silence;"
+                f" the timeout is {800 * tick:g} ms."
             )
-            if self._streaks.extend(("no states", id), lacks_states) == 6:
-                expected = f"States for player {id}"
-                self._master.broken("STATE-1", evidence, expected, "none for six ticks")
-
-    def _was_in_touch(self, node: NodeState, state: Snapshot, tick: float) -> bool:
-        """Whether the master's own Acks prove that it was hearing from a player."""
-        flow, attempt = self._delivery.flow(node, self._master), self._joins.attempts.get(node)
-        is_settled = attempt is None or state.time - attempt.at > 2 * tick
-        return (
-            is_settled
-            and state.time - flow.last_ack_at < tick / 2
-            and state.time - flow.longest_ack_gap[1] > 2 * tick
-        )
+            master.lapsed("TIME-1", evidence, detail, _ALL_UNSEEN, since=since, peer=node)
+        elif silence < tick / 2:
+            self._streaks.extend(("silent", id), False)
+            master.met("TIME-2", node)
 
     def _expect_notice(
-        self, id: int, role: int, rule: str, before: Snapshot, after: Snapshot
+        self, node: NodeState, id: int, role: int, since: float, after: Snapshot
     ) -> None:
-        check, master, node = self._check, self._master, self._master.members.get(id)
-        tick = master.tick or ASSUMED_TICK
+        master, tick = self._master, self._master.tick or ASSUMED_TICK
 
-        def judge_notice() -> None:
-            if node is None or master.heard_by(node) < after.time + tick / 2:
-                return
-            if self.roles_sent.get((node, role), -NEVER) >= before.time - tick:
-                self._master.kept(rule)
-            elif node.left_at is None and (
-                role == VIEWER or self.roles_sent.get((node, VIEWER), -NEVER) < before.time
-            ):
-                expected = (
-                    f"a RoleChange to {'DEPUTY' if role == DEPUTY else 'VIEWER'} for player {id}"
-                )
-                master.suspect(rule, [after.message], expected, "none", unless="packet loss")
+        def was_sent(role: int) -> bool:
+            return self.roles_sent.get((node, role), -NEVER) >= since - tick
 
-        check.after(1.5 * tick, judge_notice)
+        def is_still_owed() -> bool:
+            is_in_touch = max(master.heard_by(node), node.heard_by(master)) > after.time + tick / 2
+            is_visible = master.heard_by(node) > since - tick and master.last_heard > after.time
+            return is_in_touch and is_visible and node.left_at is None and not was_sent(VIEWER)
+
+        attempt = self._joins.attempts.get(node)
+        why = "became the DEPUTY" if role == DEPUTY else "died"
+        master.owes(
+            Obligation(
+                "ROLE-4" if role == DEPUTY else "ROLE-6",
+                within=1.5 * tick,
+                since=max(since - tick, attempt.at if attempt else -NEVER),
+                is_met=lambda: was_sent(role),
+                is_still_owed=is_still_owed,
+                evidence=[after.message],
+                detail=f"Player {id} {why}, and got no RoleChange to {NodeRole.Name(role)}.",
+                excuse=_UNSEEN,
+                peer=node,
+            )
+        )

@@ -1,9 +1,13 @@
-"""Whether a master obeyed the Steers that it acknowledged."""
+"""Whether a master obeyed the Steers that it acknowledged, and no others."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from netkit.conformance.figures import CellDetail
+from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.snapshot import Snapshot
+from netkit.games.snake.check.judge.ticks import Move
+from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.decoder import SnakeMessage
@@ -11,14 +15,21 @@ from netkit.games.snake.model import OPPOSITE
 
 _MARGIN = 0.15
 """A Steer acknowledged within this share of a tick of a State may belong to either tick."""
+_UNSEEN = Excuse(lost=2)
+"""Another Steer and its Ack are not in the capture, or both States are late."""
 
 
 @dataclass(slots=True)
 class _Steer:
     message: SnakeMessage
     sent_at: float
-    is_outdated: bool
-    acked_at: float | None = None
+    is_repeat: bool
+    acked_at: float = NEVER
+
+    @property
+    def number(self) -> int:
+        number: int = self.message.proto.msg_seq
+        return number
 
     @property
     def direction(self) -> Direction:
@@ -26,73 +37,151 @@ class _Steer:
         return direction
 
 
+@dataclass
+class _Driver:
+    """One player's Steers."""
+
+    recent: deque[_Steer] = field(default_factory=lambda: deque(maxlen=64))
+    disobeyed_at: float = -NEVER
+
+
 class SteerRules:
-    """Judges what one master did with one player's Steers."""
+    """Judges what one master did with its players' Steers."""
 
-    def __init__(self) -> None:
-        self._recent: deque[_Steer] = deque(maxlen=64)
+    def __init__(self, master: NodeState) -> None:
+        self._master = master
+        self._drivers: dict[NodeState, _Driver] = {}
+        self._knows_by_address = False
+        """Whether it has obeyed a Steer that does not name its player, as it need not."""
 
-    def sent(self, message: SnakeMessage, now: float, *, is_repeat: bool) -> None:
-        self._recent.append(_Steer(message, now, is_repeat))
+    def sent(self, message: SnakeMessage, player: NodeState, *, is_repeat: bool) -> None:
+        driver = self._drivers.setdefault(player, _Driver())
+        driver.recent.append(_Steer(message, player.check.now, is_repeat))
 
-    def acknowledged(self, number: int, now: float) -> None:
-        for steer in self._recent:
-            if steer.message.proto.msg_seq == number and steer.acked_at is None:
-                steer.acked_at = now
+    def acknowledged(self, message: SnakeMessage, player: NodeState) -> None:
+        for steer in self._drivers.setdefault(player, _Driver()).recent:
+            if steer.number == message.proto.msg_seq:
+                steer.acked_at = min(steer.acked_at, player.check.now)
+
+    def who_has_steered(self) -> set[int]:
+        return {id for id, node in self._master.members.items() if node in self._drivers}
+
+    def who_has_reversed(self, before: Snapshot) -> set[int]:
+        """The players who have asked, since this State, to turn into their own necks."""
+        return {
+            id
+            for id, node in self._master.members.items()
+            if id in before.snakes and node in self._drivers and (course := before.course(id))
+            for steer in self._drivers[node].recent
+            if steer.sent_at >= before.ticked_at and steer.direction == OPPOSITE[course]
+        }
 
     def judge(
-        self, master: NodeState, before: Snapshot, after: Snapshot, id: int, moved: Direction
+        self, before: Snapshot, after: Snapshot, moves: dict[int, Move], period: float
     ) -> None:
-        tick, cells = master.tick or 0, before.snakes[id].cells
-        heading = before.direction(cells[1], cells[0]) if len(cells) > 1 else None
-        if (
-            heading is None
-            or moved == OPPOSITE[heading]
-            or abs(after.time - before.time - tick) > _MARGIN * tick
-        ):
+        """Judge a tick's moves. `period` is the tick that the master really keeps."""
+        if abs(after.time - before.ticked_at - period) > _MARGIN * period:
             return
-        settled = [
-            s
-            for s in self._recent
-            if s.acked_at is not None and s.acked_at < before.time - _MARGIN * tick
-        ]
+        for id, move in moves.items():
+            node = self._master.members.get(id)
+            if (
+                node is not None
+                and move.course is not None
+                and move.way != OPPOSITE[move.course]
+                and before.has_living_snake(id)
+                and after.has_living_snake(id)
+                and after.is_playing(id)
+                and node.left_at is None
+            ):
+                self._judge_player(node, id, before, after, move.course, move.way)
+
+    def _judge_player(
+        self,
+        node: NodeState,
+        id: int,
+        before: Snapshot,
+        after: Snapshot,
+        course: Direction,
+        way: Direction,
+    ) -> None:
+        master, driver = self._master, self._drivers.get(node) or _Driver()
+        start, tick = before.ticked_at, after.time - before.ticked_at
+        settled = [each for each in driver.recent if each.acked_at < start - _MARGIN * tick]
         current = [
-            s for s in self._recent if s not in settled and s.sent_at > before.time - 2 * tick
+            each
+            for each in driver.recent
+            if each.acked_at >= start - _MARGIN * tick and each.sent_at > start - 2 * tick
         ]
-        if not current or not all(
-            self._is_certain(steer, before, after, tick) for steer in current
-        ):
+        evidence = [before.message, *(each.message for each in current), after.message]
+        went = f"Snake {id} went {Direction.Name(way)}"
+        if not current:
+            self._judge_unsteered(node, driver, before, after, way != course, went)
             return
-        highest = max((steer.message.proto.msg_seq for steer in settled), default=None)
+        is_certain = all(
+            start <= each.sent_at and each.acked_at <= after.time - _MARGIN * tick
+            for each in current
+        )
+        # The turn that it owes from the last tick may come now.
+        if not is_certain or driver.disobeyed_at > start - tick / 2:
+            return
+        highest = max((each.number for each in settled), default=None)
         fresh = sorted(
-            (s for s in current if highest is None or s.message.proto.msg_seq > highest),
-            key=lambda steer: steer.message.proto.msg_seq,
+            (each for each in current if highest is None or each.number > highest),
+            key=lambda each: each.number,
         )
-        evidence = [before.message, *(steer.message for steer in current), after.message]
-        seen = f"snake {id} go {Direction.Name(moved)}"
         if not fresh:
-            if moved != heading and all(steer.is_outdated for steer in current):
-                master.suspect(
-                    "ACK-6", evidence, "a repeated Steer to do nothing", seen, unless="packet loss"
-                )
+            if way != course and all(each.is_repeat for each in current):
+                detail = f"{went} on a repeated Steer, which had already had its effect."
+                master.lapsed("ACK-6", evidence, detail, _UNSEEN, since=start, peer=node)
             return
 
-        legal = [steer.direction for steer in fresh if steer.direction != OPPOSITE[heading]]
-        ends_in_reversal = fresh[-1].direction == OPPOSITE[heading]
+        legal = [each.direction for each in fresh if each.direction != OPPOSITE[course]]
+        ends_in_reversal = fresh[-1].direction == OPPOSITE[course]
         # After a legal turn and then a reversal, either the turn or going straight is right.
-        allowed = [heading, *legal] if ends_in_reversal else legal[-1:]
-        rule = "STEER-3" if ends_in_reversal else "STEER-4" if len(set(legal)) > 1 else "STEER-2"
-        if moved not in allowed:
-            expected = " or ".join(map(Direction.Name, dict.fromkeys(allowed)))
-            master.suspect(rule, evidence, expected, seen, unless="packet loss")
-        elif rule != "STEER-2" or moved != heading:
-            master.kept(rule)
-
-    def _is_certain(self, steer: _Steer, before: Snapshot, after: Snapshot, tick: float) -> bool:
-        """A master may know a player by sender_id alone, so a Steer without one proves nothing."""
-        return (
-            steer.acked_at is not None
-            and before.time <= steer.sent_at
-            and steer.acked_at <= after.time - _MARGIN * tick
-            and steer.message.proto.HasField("sender_id")
+        allowed = [course, *legal] if ends_in_reversal else legal[-1:]
+        is_named = all(
+            each.message.proto.HasField("sender_id") and each.message.proto.sender_id == id
+            for each in current
         )
+        if way in allowed:
+            self._knows_by_address |= way != course and not any(
+                each.message.proto.HasField("sender_id") for each in current
+            )
+            if ends_in_reversal or len(set(legal)) > 1:
+                master.met("STEER-3" if ends_in_reversal else "STEER-4", node)
+            elif way != course:
+                master.met("STEER-2", node)
+        elif is_named or self._knows_by_address:
+            driver.disobeyed_at = after.time
+            rule = "STEER-4" if way in legal and way != course else "STEER-2"
+            detail = (
+                f"{went}, though its last Steer in that tick was {Direction.Name(allowed[-1])}."
+            )
+            due = before.step(before.snakes[id].cells[0], allowed[-1])
+            detail = CellDetail(detail, expected=[due], wrong=after.snakes[id].cells[:1])
+            master.lapsed(rule, evidence, detail, _UNSEEN, since=start, peer=node)
+
+    def _judge_unsteered(
+        self,
+        node: NodeState,
+        driver: _Driver,
+        before: Snapshot,
+        after: Snapshot,
+        has_turned: bool,
+        went: str,
+    ) -> None:
+        master, since = self._master, after.time - 4 * (after.time - before.ticked_at)
+        if not has_turned:
+            master.did_not_lapse("STEER-2", node, "unasked")
+        elif (
+            node.heard_by(master) > before.ticked_at
+            and master.predecessor is None
+            and all(each.sent_at < since for each in driver.recent)
+        ):
+            detail, evidence = (
+                f"{went}, though its player sent no Steer.",
+                [before.message, after.message],
+            )
+            master.lapsed(
+                "STEER-2", evidence, detail, _UNSEEN, since=since, peer=node, kind="unasked"
+            )

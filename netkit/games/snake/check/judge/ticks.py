@@ -1,168 +1,233 @@
 """Playing one tick again, from the State before it to the State after."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from netkit.conformance.figures import CellDetail
 from netkit.conformance.scorecard import chance_of_at_least
 from netkit.games.snake.check.judge.snapshot import SeenSnake, Snapshot
-from netkit.games.snake.check.state import NodeState
-from netkit.games.snake.codec.schema.modern_pb2 import Direction
+from netkit.games.snake.check.state import NodeState, Streaks
+from netkit.games.snake.codec.schema.modern_pb2 import DOWN, UP, Direction
 from netkit.games.snake.model import OPPOSITE, STEPS, Cell
 
 _ENOUGH_DEAD_CELLS = 20
+_LONGEST_DOUBT = 10
+"""How many ticks to wait for a sideways move, which tells a wrong heading from a flipped y."""
+_FLIPPED = {UP: DOWN, DOWN: UP}
+
+
+class Move(NamedTuple):
+    """A snake's move, in the directions by which its master would be steered."""
+
+    course: Direction | None
+    way: Direction
 
 
 @dataclass
-class DeadCells:
-    """Cells of dead snakes, and how many of them became food."""
+class Habits:
+    """What earlier ticks have shown of a master."""
 
-    cells: int = 0
-    food: int = 0
-    last: Snapshot | None = None
-
-    def judge(self, master: NodeState) -> None:
-        if self.cells < _ENOUGH_DEAD_CELLS or self.last is None:
-            return
-        # Top-ups land on a few of them, so the upper side is allowed more.
-        too_many = chance_of_at_least(self.food, self.cells, 0.56)
-        if min(too_many, chance_of_at_least(self.cells - self.food, self.cells, 0.5)) < 1e-5:
-            seen = f"{self.food} of {self.cells}"
-            master.broken("FOOD-4", [self.last.message], "about half to become food", seen)
-        else:
-            master.kept("FOOD-4")
+    dead_cells: int = 0
+    dead_cells_made_food: int = 0
+    is_upside_down: bool | None = None
+    """Whether its UP is y + 1, once that is known."""
+    sideways: dict[int, bool] = field(default_factory=dict)
+    """For each snake, whether its head_direction was right when it last moved sideways."""
+    streaks: Streaks = field(default_factory=Streaks)
 
 
 class TickReplay:
-    def __init__(self, master: NodeState, before: Snapshot, after: Snapshot) -> None:
-        self._master = master
+    def __init__(
+        self, master: NodeState, before: Snapshot, after: Snapshot, habits: Habits
+    ) -> None:
+        self._master, self._habits = master, habits
         self._before, self._after = before, after
         self._survivors = [id for id in before.snakes if id in after.snakes]
         self._dead = [id for id in before.snakes if id not in after.snakes]
         self._born = [id for id in after.snakes if id not in before.snakes]
-        self.moves: dict[int, Direction] = {}
-        self._ate: set[int] = set()
+        self._is_whole = before.is_whole and after.is_whole
+        self.moves: dict[int, Move] = {}
+        self._meals: dict[int, set[int]] = {}
+        """How much food each snake may have eaten. A faulty move leaves that open."""
         # Food that is owed may be added and eaten before any State shows it.
         owed = master.config.food_static + sum(body.is_alive for body in before.snakes.values())
         self._may_have_unseen_food = bool(self._born) or len(before.food) < owed
 
-    @property
-    def is_standstill(self) -> bool:
-        """Whether no snake moved. An extra State between ticks, as on a join, is allowed."""
-        before, after = self._before.snakes, self._after.snakes
-        return (
-            all(before[id].cells[0] == after[id].cells[0] for id in self._survivors)
-            and not self._dead
-        )
-
-    def replay(self, dead_cells: DeadCells, has_gone: set[int]) -> None:
+    def replay(self, gone: set[int], reversing: set[int]) -> None:
+        """Judge the tick. `gone` are the players who had left, and `reversing` asked to reverse."""
         for id in self._survivors:
             self._move(id, self._before.snakes[id], self._after.snakes[id])
         self._overlaps()
         hits: Counter[int | None] = Counter()
         for id in self._dead:
-            hits.update(self._death(id, id in has_gone))
-            self._count_dead_cells(self._before.snakes[id], dead_cells)
+            hits.update(self._death(id, id in gone, id in reversing) if self._is_whole else [None])
+            self._count_dead_cells(self._before.snakes[id])
+            self._habits.sideways.pop(id, None)
         self._scores(hits)
         self._food()
 
     def spawns(self, has_steered: set[int]) -> None:
         before, after = self._before, self._after
-        for id in self._born:
-            cells = after.snakes[id].cells
+        for id in (id for id in self._born if after.snakes[id].is_whole):
+            cells, heading = after.snakes[id].cells, after.snakes[id].heading
             # What it ate on its first move may have been added for it, and so never been shown.
             has_eaten = cells[0] in before.food or (id in after.players and after.players[id].score)
             if len(cells) != 2 and not (len(cells) == 3 and has_eaten):
-                self._broken("SPAWN-2", "two cells", f"{len(cells)} in new snake {id}")
+                self._broken(
+                    "SPAWN-2", f"New snake {id} has a length of {len(cells)}, not 2.", wrong=cells
+                )
                 continue
             # It may have moved once already, and the others may have moved before or after it came.
             squares = map(after.square, cells[:2])
             crowds = before.occupied(), after.occupied(but=id)
             if all(square & crowd for square in squares for crowd in crowds):
-                self._broken(
-                    "SPAWN-1",
-                    "a free 5 x 5 square",
-                    f"new snake {id} at {cells[0]}, beside another",
-                )
+                detail = f"New snake {id}, at {cells[0]}, has another within its 5 x 5 square."
+                self._broken("SPAWN-1", detail, wrong=cells)
             if cells[1] in before.food:
                 self._broken(
-                    "SPAWN-3", "no food under a new snake", f"snake {id} on the food at {cells[1]}"
+                    "SPAWN-3", f"New snake {id} lies on the food at {cells[1]}.", wrong=cells[1:2]
                 )
-            away = after.direction(cells[1], cells[0])
-            if away is not None and after.snakes[id].heading != away and id not in has_steered:
-                self._broken(
-                    "SPAWN-4",
-                    f"heading {Direction.Name(away)}",
-                    Direction.Name(after.snakes[id].heading),
-                )
-            self._master.kept("SPAWN-1", "SPAWN-2", "SPAWN-3", "SPAWN-4")
+            self._master.kept("SPAWN-1", "SPAWN-2", "SPAWN-3")
+            if (away := after.course(id)) is None or heading is None or id in has_steered:
+                continue
+            if heading == self._as_steered(away):
+                self._master.kept("SPAWN-4")
+            elif self._habits.is_upside_down is not None or heading != _FLIPPED.get(away):
+                names = Direction.Name(heading), Direction.Name(away)
+                self._broken("SPAWN-4", f"New snake {id} heads {names[0]}, but lies {names[1]}.")
+
+    def _as_steered(self, way: Direction) -> Direction:
+        return _FLIPPED.get(way, way) if self._habits.is_upside_down else way
 
     def _move(self, id: int, old: SeenSnake, new: SeenSnake) -> None:
-        start, head = old.cells[0], new.cells[0]
-        direction = self._after.direction(start, head)
-        if direction is None:
-            rule = "MOVE-2" if self._before.faces_an_edge(start, new.heading) else "MOVE-1"
-            self._broken(rule, "a move of one cell", f"snake {id} go from {start} to {head}")
+        before, start, head = self._before, old.cells[0], new.cells[0]
+        way, course = before.direction(start, head), before.course(id)
+        facing = course or new.heading
+        ahead = [before.step(start, facing)] if facing else []
+        if way is None:
+            is_in_line = start[0] == head[0] or start[1] == head[1]
+            is_at_an_edge = facing and is_in_line and before.faces_an_edge(start, facing)
+            rule = "MOVE-2" if is_at_an_edge else "MOVE-1"
+            if start == head and not new.is_alive and not self._after.is_standstill(before):
+                rule = "ZOMBIE-2"
+            self._broken(
+                rule, f"Snake {id} went from {start} to {head} in one tick.", ahead, [head]
+            )
             return
-        self.moves[id], name = direction, Direction.Name(direction)
-        kept = ["MOVE-1", "MOVE-3", "ENC-4"]
-        if self._before.faces_an_edge(start, direction):
-            kept.append("MOVE-2")
-        if len(old.cells) > 1 and head == old.cells[1]:
-            self._broken(
-                "STEER-3", "a reversal to be dropped", f"snake {id} turn {name}, into its own neck"
-            )
-        elif not old.is_alive and len(old.cells) > 1:
-            kept.append("ZOMBIE-2")
-            if direction != self._after.direction(old.cells[1], start):
-                self._broken("ZOMBIE-2", "a ZOMBIE to go straight", f"snake {id} turn {name}")
-        if new.heading != direction:
-            self._broken(
-                "ENC-4", f"head_direction {name}, as snake {id} moved", Direction.Name(new.heading)
-            )
+        name = Direction.Name(way)
+        self._master.kept("MOVE-1", *(["MOVE-2"] if before.faces_an_edge(start, way) else []))
+        if course is not None and way == OPPOSITE[course]:
+            self._broken("STEER-3", f"Snake {id} turned {name}, into its own neck.", ahead, [head])
+        elif course is not None and not old.is_alive:
+            if way == course:
+                self._master.kept("ZOMBIE-2")
+            else:
+                self._broken(
+                    "ZOMBIE-2", f"Snake {id} turned {name}, though it is a ZOMBIE.", ahead, [head]
+                )
+        if new.heading is None or self._check_heading(id, way, new.heading):
+            self.moves[id] = Move(course and self._as_steered(course), self._as_steered(way))
+        self._check_body(id, old, new)
 
-        grown = [head, *old.cells]
-        is_on_food = head in self._before.food
+    def _check_heading(self, id: int, way: Direction, heading: Direction) -> bool:
+        """Judge head_direction. Returns False while it is open which way the master calls UP."""
+        habits, names = self._habits, (Direction.Name(way), Direction.Name(heading))
+        is_flipped = heading == _FLIPPED.get(way)
+        doubts = habits.streaks.extend(("flipped", id), is_flipped)
+        is_steady = heading == self._before.snakes[id].heading
+        if is_steady and way not in _FLIPPED:
+            habits.sideways[id] = heading == way
+        elif habits.is_upside_down is None and is_steady and heading == way:
+            habits.is_upside_down = False
+        elif habits.is_upside_down is None and is_flipped and habits.sideways.get(id, True):
+            if doubts > 1 and habits.sideways.get(id, doubts > 3 and any(habits.sideways.values())):
+                habits.is_upside_down = True
+                detail = f"Snake {id} went {names[0]} while heading {names[1]}: y runs upwards."
+                self._broken("MOVE-1", detail)
+            elif doubts < _LONGEST_DOUBT:
+                return False
+        if heading == self._as_steered(way):
+            self._master.kept("ENC-4")
+        else:
+            detail = f"Snake {id} went {names[0]}, but its head_direction is {names[1]}."
+            self._broken("ENC-4", detail)
+        return True
+
+    def _check_body(self, id: int, old: SeenSnake, new: SeenSnake) -> None:
+        before, head = self._before, new.cells[0]
+        grown, is_on_food = [head, *old.cells], head in before.food
+        if not (old.is_whole and new.is_whole):
+            self._meals[id] = {0, 1} if self._may_have_unseen_food else {int(is_on_food)}
+            return
         # Food that lay under a snake is a finding of its own, and need not be edible.
         may_eat = is_on_food or self._may_have_unseen_food
-        if (may_eat and new.cells == grown) or (is_on_food and head not in self._before.occupied()):
-            self._ate.add(id)
-        expected = grown if id in self._ate else grown[:-1]
-        if new.cells != expected:
-            self._broken("MOVE-3", f"snake {id} at {_brief(expected)}", _brief(new.cells))
-        self._master.kept(*kept)
+        ate = (may_eat and new.cells == grown) or (is_on_food and head not in before.occupied())
+        expected = grown if ate else grown[:-1]
+        rule = "MOVE-3" if old.is_alive or not ate else "ZOMBIE-2"
+        if new.cells == expected:
+            self._meals[id] = {int(ate)}
+            self._master.kept("MOVE-3")
+            if ate and head in self._after.food & before.food:
+                self._broken(
+                    "FOOD-3",
+                    f"The food at {head} is still there, under the snake that ate it.",
+                    wrong=[head],
+                )
+            return
+        self._meals[id] = {0, 1}
+        if new.cells == grown[:-1]:
+            self._broken(rule, f"Snake {id} did not grow on the food at {head}.", grown[-1:])
+        elif new.cells == grown:
+            self._broken(
+                rule, f"Snake {id} grew at {head}, where there was no food.", wrong=grown[-1:]
+            )
+        else:
+            detail = f"Snake {id} is at {_brief(new.cells)}; it should be at {_brief(expected)}."
+            self._broken(
+                "MOVE-3", detail, set(expected) - set(new.cells), set(new.cells) - set(expected)
+            )
 
     def _overlaps(self) -> None:
         snakes = self._after.snakes
         crowding = Counter(cell for body in snakes.values() for cell in body.cells)
         heads = Counter(body.cells[0] for body in snakes.values())
-        old_tails = {body.cells[-1] for body in self._before.snakes.values()}
-        for cell, count in crowding.items():
-            if count == 1:
-                continue
-            rule = "COL-5"
+        kept_tails = {snakes[id].cells[-1] for id, meals in self._meals.items() if meals == {1}}
+        for cell in (cell for cell, count in crowding.items() if count > 1):
             if heads[cell] > 1:
                 rule = "COL-4" if cell in self._before.food else "COL-2"
+                self._broken(rule, f"Heads met at {cell}, and did not die.", wrong=[cell])
             elif heads[cell]:
-                rule = "COL-3" if any(snakes[id].cells[-1] == cell for id in self._ate) else "COL-1"
-            self._broken(
-                rule, "a death" if heads[cell] else "one snake to a cell", f"{cell} occupied twice"
-            )
-        self._master.kept("COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
+                rule = "COL-3" if cell in kept_tails else "COL-1"
+                self._broken(
+                    rule, f"A head ran into a snake at {cell}, and did not die.", wrong=[cell]
+                )
+            elif not self._master.was_misled("ENC-2", "ENC-3"):
+                self._broken("COL-5", f"The cell {cell} is occupied twice.", wrong=[cell])
+        if self._is_whole:
+            old_tails = {body.cells[-1] for body in self._before.snakes.values()}
+            self._master.kept("COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
 
-    def _death(self, id: int, has_gone: bool) -> list[int | None]:
+    def _death(self, id: int, has_gone: bool, has_reversed: bool) -> list[int | None]:
         """Judge a snake's death, and return whom it hit: None if that is unclear, or is dead."""
         before, after, body = self._before, self._after, self._before.snakes[id]
-        others = [before.snakes[other] for other in self._dead if other != id]
+        others = [other for other in self._dead if other != id]
         meeting_places = {cell for other in others for cell in self._reach(other)}
-        dead_bodies = {cell for other in others for cell in other.cells} | set(body.cells[1:-1])
+        dead_bodies = {cell for other in others for cell in before.snakes[other].cells}
+        dead_bodies.update(body.cells[1:-1])
         living = {cell: other for other, each in after.snakes.items() for cell in each.cells}
         fatal = [
             cell
-            for cell in self._reach(body)
+            for cell in self._reach(id)
             if cell in living or cell in dead_bodies | meeting_places
         ]
         if fatal:
             self._master.kept("COL-1")
+            for other in self._survivors if not has_gone else ():
+                if (cell := after.snakes[other].cells[0]) in body.cells[:-1]:
+                    detail = f"Snake {other} ran into snake {id} at {cell}, and only that one died."
+                    self._broken("COL-1", detail, wrong=[cell])
             if all(cell in meeting_places - dead_bodies for cell in fatal):
                 self._master.kept("COL-2")
                 if set(fatal) <= before.food:
@@ -170,64 +235,83 @@ class TickReplay:
             victims = {living.get(cell) for cell in fatal}
             return list(victims) if len(victims) == 1 and not has_gone else [None]
 
-        ahead = before.step(body.cells[0], body.heading)
-        rule = "COL-1"
+        head, course = body.cells[0], before.course(id) or body.heading or UP
+        vanished, ahead = f"Snake {id} vanished from {head}", [before.step(head, course)]
         if has_gone and body.is_alive:
-            rule = "ZOMBIE-1"
-        elif any(ahead == each.cells[-1] for each in before.snakes.values()):
-            rule = "COL-3"
-        elif before.faces_an_edge(body.cells[0], body.heading):
-            rule = "MOVE-2"
-        self._broken(
-            rule, f"snake {id} to stay", f"it vanish from {body.cells[0]} with nothing to hit"
-        )
+            self._broken(
+                "ZOMBIE-1", f"{vanished} when its player went; it should be a ZOMBIE.", ahead
+            )
+        elif has_reversed:
+            self._broken("STEER-3", f"{vanished} on a Steer into its own neck.", ahead)
+        elif any(ahead == each.cells[-1:] for each in before.snakes.values()):
+            self._broken("COL-3", f"{vanished}, where it followed a tail that moved on.", ahead)
+        elif before.faces_an_edge(head, course):
+            self._broken("MOVE-2", f"{vanished}, at the edge, where it should wrap round.", ahead)
+        else:
+            self._broken(
+                "COL-1" if body.is_alive else "ZOMBIE-1", f"{vanished} with nothing to hit.", ahead
+            )
         return [None]
 
-    def _reach(self, body: SeenSnake) -> list[Cell]:
-        head = body.cells[0]
-        neck = (
-            self._before.direction(head, body.cells[1])
-            if len(body.cells) > 1
-            else OPPOSITE[body.heading]
-        )
-        return [self._before.step(head, direction) for direction in STEPS if direction != neck]
+    def _reach(self, id: int) -> list[Cell]:
+        """The cells that a snake's head may have moved to."""
+        before, body = self._before, self._before.snakes[id]
+        course = before.course(id) or body.heading
+        back = course and OPPOSITE[course]
+        return [before.step(body.cells[0], way) for way in STEPS if way != back]
 
-    def _count_dead_cells(self, body: SeenSnake, dead_cells: DeadCells) -> None:
-        after, (width, height) = self._after, self._after.size or (0, 0)
-        if len(after.food) < 0.1 * width * height:
-            cells = set(body.cells[:-1]) - after.occupied()  # whichever way it last moved
-            dead_cells.cells += len(cells)
-            dead_cells.food += len(cells & after.food)
-            dead_cells.last = after
+    def _count_dead_cells(self, body: SeenSnake) -> None:
+        habits, after, (width, height) = self._habits, self._after, self._after.size or (0, 0)
+        if not self._is_whole or len(after.food) >= 0.1 * width * height:
+            return
+        # These are its cells whichever way it last moved.
+        cells = set(body.cells[:-1]) - after.occupied()
+        habits.dead_cells += len(cells)
+        habits.dead_cells_made_food += len(cells & after.food)
+        total, food = habits.dead_cells, habits.dead_cells_made_food
+        # Top-ups land on a few of them, so the upper side is allowed more.
+        too_many = chance_of_at_least(food, total, 0.56)
+        if min(too_many, chance_of_at_least(total - food, total, 0.5)) < 1e-5:
+            self._broken(
+                "FOOD-4", f"{food} of {total} cells of dead snakes became food, not about half."
+            )
+        elif total >= _ENOUGH_DEAD_CELLS:
+            self._master.kept("FOOD-4")
 
     def _scores(self, hits: Counter[int | None]) -> None:
         before, after = self._before, self._after
-        for id in self.moves:
+        for id, meals in self._meals.items():
             if hits[None] or not (
                 before.is_playing(id) and after.is_playing(id) and after.snakes[id].is_alive
             ):
                 continue
-            gain = after.players[id].score - before.players[id].score
-            due = (id in self._ate) + hits[id]
+            gain, due = after.players[id].score - before.players[id].score, min(meals) + hits[id]
             rule = "SCORE-2" if hits[id] else "SCORE-1"
-            if gain != due:
+            if gain - hits[id] not in meals:
                 cause = "being hit" if hits[id] else "one food" if due else "a plain move"
-                self._broken(rule, f"{due:+} for {cause}", f"{gain:+} for player {id}")
+                self._broken(rule, f"Player {id} got {gain:+} for {cause}, not {due:+}.")
             elif due:
                 self._master.kept(rule)
 
     def _food(self) -> None:
         before, after, (width, height) = self._before, self._after, self._after.size or (0, 0)
-        alive = min(sum(body.is_alive for body in each.snakes.values()) for each in (before, after))
+        alive = min(
+            sum(each.has_living_snake(id) and each.is_playing(id) for id in each.snakes)
+            for each in (before, after)
+        )
         room = width * height - sum(len(body.cells) for body in after.snakes.values())
         target = min(self._master.config.food_static + alive, room)
+        has_eaten = any(max(meals) for meals in self._meals.values())
         if len(after.food) >= target:
             self._master.kept("FOOD-1")
-        elif len(before.food) < target and not self._ate and not self._dead:  # one tick is allowed
-            self._broken("FOOD-1", f"at least {target} food", str(len(after.food)))
+        elif len(before.food) < target and not has_eaten and not self._dead:  # one tick is allowed
+            self._broken("FOOD-1", f"It has {len(after.food)} food; at least {target} is due.")
 
-    def _broken(self, rule: str, expected: str, seen: str) -> None:
-        self._master.broken(rule, [self._before.message, self._after.message], expected, seen)
+    def _broken(
+        self, rule: str, detail: str, expected: Iterable[Cell] = (), wrong: Iterable[Cell] = ()
+    ) -> None:
+        evidence = [self._before.message, self._after.message]
+        self._master.broken(rule, evidence, CellDetail(detail, expected=expected, wrong=wrong))
 
 
 def _brief(cells: list[Cell]) -> str:

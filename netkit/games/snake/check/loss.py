@@ -1,0 +1,131 @@
+"""How much the network and the capture lose, and whether that can explain a node's lapses."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from math import sqrt
+from typing import NamedTuple
+
+from netkit.conformance.scorecard import Occurrences, chance_of_at_least
+from netkit.core.node import NEVER
+
+_BEYOND_DOUBT = 1e-4
+_UNLIKELY = 0.02
+"""The chance that is accepted of a kind of loss which has never once been seen."""
+_ENOUGH_EXCHANGES = 30
+_WORST_LOSS = 0.75
+_SHORTEST_LULL = 0.025
+
+
+class Excuse(NamedTuple):
+    """What would have to go wrong for a correct node to seem to lapse."""
+
+    lost: int
+    """This many packets are lost, by the network or the capture."""
+    uncaptured: int | None = None
+    """Or the capture alone lacks this many."""
+    mishap: float = 0.0
+    """The chance of what leaves no trace, such as a stall, or a burst of loss on one link."""
+
+
+_ANY_LOSS = Excuse(lost=1)
+
+
+@dataclass(slots=True)
+class LossCounts:
+    """How one node's exchanges fared, in both directions and with all its peers."""
+
+    answered: int = 0
+    runs: int = 0
+    """Runs of unanswered messages that ended. A bug makes long runs, and loss makes many."""
+    lone_misses: int = 0
+    uncaptured: int = 0
+    """Messages that the capture is known to lack."""
+
+    def bound(self, events: int, prior: int) -> float:
+        """A generous estimate of how often something happens that has happened so many times."""
+        share = (events + 2 * sqrt(events) + prior) / (self.answered + events + 1)
+        return min(1.2 * share, _WORST_LOSS)
+
+
+@dataclass(slots=True)
+class Lapses(Occurrences):
+    """How often a node met one obligation, and how often it seemed not to."""
+
+    met: int = 0
+    detail: str = ""
+    excuse: Excuse = _ANY_LOSS
+    peer: LossCounts = field(default_factory=LossCounts)
+    separate: int = 0
+    """How many lapses were so far apart that one burst of loss cannot have caused two."""
+    last_separate_at: float = -NEVER
+    run: int = 0
+    longest_run: int = 0
+    reported: int = 0
+    is_beyond_doubt: bool = False
+
+    def is_proven(self, own: LossCounts) -> bool:
+        """Whether loss would hardly ever give so long a run of lapses, or so many."""
+        chance = min(sum(self._chances(own)) + self.excuse.mishap, 1.0)
+        if chance**self.longest_run * (self.met + 1) < _BEYOND_DOUBT:
+            return True
+        chance = max(chance, 5 * self.excuse.mishap)  # mishaps come in spells
+        trials = self.separate + self.met
+        return chance_of_at_least(self.separate, trials, chance) * trials < _BEYOND_DOUBT
+
+    def is_unexplained(self, own: LossCounts) -> bool:
+        """Whether a lapse needs a kind of loss of which the node's traffic shows no sign."""
+        if self.excuse.mishap or own.answered < _ENOUGH_EXCHANGES:
+            return False
+        if own.uncaptured or self.peer.uncaptured:
+            return False
+        by_network, by_capture = self._chances(own)
+        if by_capture:
+            by_capture = chance_of_at_least(self.separate, self.separate + self.met, by_capture)
+        if own.lone_misses or self.peer.lone_misses:
+            return by_network < _BEYOND_DOUBT and by_capture < _UNLIKELY
+        return by_network + by_capture < _UNLIKELY
+
+    def _chances(self, own: LossCounts) -> tuple[float, float]:
+        # One peer may have a worse link than the rest. A new one is not presumed to.
+        ends = (own, 1), (self.peer, 0)
+        loss = max(each.bound(each.runs + each.uncaptured, prior) for each, prior in ends)
+        if self.excuse.uncaptured is None:
+            return loss**self.excuse.lost, 0.0
+        capture_loss = max(each.bound(each.uncaptured, prior) for each, prior in ends)
+        return loss**self.excuse.lost, capture_loss**self.excuse.uncaptured
+
+
+class Holes:
+    """Finds the stretches in which the capture may have missed everything.
+
+    Such a hole takes a message and its Ack together, so only the lull shows it. A lull is no hole
+    if lulls are the habit of these programs, or if the last to speak numbers on across it.
+    """
+
+    def __init__(self) -> None:
+        self._holes: deque[tuple[float, float]] = deque(maxlen=16)
+        self._lull = -NEVER, -NEVER
+        self._last_at = -NEVER
+        self._last_words: tuple[object, int | None] = None, None
+        self._words_before_hole: tuple[object, int | None] = None, None
+
+    def overlap(self, since: float, until: float) -> bool:
+        return any(start < until and since < end for start, end in self._holes)
+
+    def note_packet(self, now: float, tick: float, sender: object, number: int | None) -> None:
+        if now - self._last_at > max(tick / 4, _SHORTEST_LULL):
+            is_habit = max(self._last_at - self._lull[1], now - self._last_at) < 1.2 * tick
+            self._lull = self._last_at, now
+            if not is_habit:
+                self._holes.append(self._lull)
+                self._words_before_hole = self._last_words
+        if number is not None and self._words_before_hole == (sender, number - 1):
+            self._holes.pop()
+            self._words_before_hole = None, None
+        self._last_at, self._last_words = now, (sender, number)
+
+    def note_leap(self, since: float) -> None:
+        """Note that a node's numbers, which were steady until `since`, have leapt."""
+        if since <= self._lull[0]:
+            self._holes.append(self._lull)
+            self._words_before_hole = None, None
