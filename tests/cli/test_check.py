@@ -30,18 +30,18 @@ def test_a_capture_gets_one_verdict_for_each_rule_and_node(local):
         "verdict": "fail",
         "subject": MASTER,
         "frames": [156, 158, 160, 181],
-        "detail": "Expected DOWN; saw snake 2 go UP.",
+        "detail": "Snake 2 went UP, though its last Steer in that tick was DOWN.",
         "text": "Of several Steers in a tick, the highest number wins.",
     }
     assert by_key["FAIL-3", MASTER]["verdict"] == "skip"
-    assert by_key["FAIL-3", MASTER]["detail"] == "It needs a master to be lost."
+    assert by_key["FAIL-3", MASTER]["detail"].endswith("when its master is lost.")
 
 
 def test_a_terminal_shows_only_what_is_broken(local):
     terminal = Terminal(local, "check --rule steer", PROBE)
     assert terminal.finish() == 1
     assert "FAIL STEER-4 Of several Steers in a tick, the highest number wins." in terminal.text
-    assert "\n     Expected DOWN; saw snake 2 go UP. Frames: 156, 158, 160, 181." in terminal.text
+    assert "\n     Snake 2 went UP, though its last Steer in that tick was DOWN." in terminal.text
     assert "STEER-2" not in terminal.text
     terminal = Terminal(local, "check --rule steer --all", PROBE)
     terminal.finish()
