@@ -1,7 +1,7 @@
 """What the web games' judges share."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
@@ -14,7 +14,7 @@ from netkit.conformance.judge import over_the_limit
 from netkit.conformance.rules import Level, Rule, Verdict
 from netkit.conformance.scorecard import Scorecard
 from netkit.core.cache import LruCache
-from netkit.message import Endpoint, Fields, Message
+from netkit.message import Endpoint, Fields, Message, counted
 
 AS_DOCUMENTED = "--as-documented"
 """What a rule needs, if only the game's own document asks for it."""
@@ -30,6 +30,9 @@ _MAX_OPEN = 256
 _MAX_STREAMS = 1024
 _HOLD_TIME = 120.0
 _OUT_OF_ORDER = 0.1
+_ANSWER_TIME = 10.0
+_ENOUGH_UNANSWERED = 3
+"""A client may give up on a request, but not on so many in a row."""
 
 T = TypeVar("T")
 
@@ -66,18 +69,30 @@ class _HeldBreach(NamedTuple):
     record: Callable[[], None]
 
 
+class _OpenRequest(NamedTuple):
+    rule: str
+    message: CarrierMessage
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        return self.rule, self.message.packet.src.host
+
+
 class DeferredScorecard:
     """A scorecard for one subject, which is named only when the verdicts are asked for.
 
-    A gap in a stream shows only when later bytes come. So a finding is held back for a while, and
-    withdrawn if the capture turns out to have been missing something at the time.
+    A gap in a stream shows only when later bytes come. So a finding that a missing message could
+    explain is held back for a while, and becomes a doubt if there was a gap at the time.
     """
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._scorecard = Scorecard(rules)
-        self._now = 0.0
+        self._rules, self._scorecard = rules, Scorecard(rules)
+        self.now = 0.0
         self._held: deque[_HeldBreach] = deque()
         self._last_heard: LruCache[tuple[Endpoint, Endpoint], float] = LruCache(_MAX_STREAMS)
+        self._answered_hosts: LruCache[str, bool] = LruCache(_MAX_STREAMS)
+        self._requests: dict[Hashable, _OpenRequest] = {}
+        self._why_unjudged = ""
 
     def follow(self, message: Message) -> bool:
         """Take note of any message that concerns the subject, before it is judged.
@@ -85,16 +100,34 @@ class DeferredScorecard:
         False for one that was not seen whole, or that waited behind a gap and so is out of order.
         """
         packet = message.packet
-        self._now = max(self._now, packet.time or 0.0)
+        self.now = max(self.now, packet.time or 0.0)
         if message.is_partial:
-            since = self._last_heard.get((packet.src, packet.dst), 0) or -inf
-            self._held = deque(each for each in self._held if each.noticed_at < since)
+            self._note_gap(since=self._last_heard.get((packet.src, packet.dst), 0) or -inf)
         elif isinstance(message, CarrierMessage):
             self._last_heard.put((packet.src, packet.dst), message.time, 0)
-        self._release(self._now - _HOLD_TIME)
-        is_late = (packet.time or self._now) < self._now - _OUT_OF_ORDER
+            if not message.from_client:
+                self._answered_hosts.put(packet.dst.host, True, 0)
+                self.note_answer(message.connection)
+        self._release(self.now - _HOLD_TIME)
+        is_late = (packet.time or self.now) < self.now - _OUT_OF_ORDER
         has_had_gap = isinstance(message, CarrierMessage) and not message.connection.is_whole
         return not message.is_partial and not (is_late and has_had_gap)
+
+    def await_answer(self, rule: str, request: CarrierMessage, key: Hashable = None) -> None:
+        """Expect `note_answer(key)`. With no key, any message back on its connection will do."""
+        if len(self._requests) < _MAX_OPEN and request.connection.is_whole:
+            self._requests[key or request.connection] = _OpenRequest(rule, request)
+        unanswered = self._unanswered(_OpenRequest(rule, request).kind, _ANSWER_TIME)
+        if len(unanswered) >= _ENOUGH_UNANSWERED:
+            self._report_unanswered(rule, unanswered)
+
+    def note_answer(self, key: Hashable) -> None:
+        if answered := self._requests.pop(key, None):
+            for earlier in self._unanswered(answered.kind, _ANSWER_TIME):
+                self._doubt_unanswered(self._requests.pop(earlier))
+
+    def forget_requests(self) -> None:
+        self._requests.clear()
 
     def kept(self, *rules: str) -> None:
         self._scorecard.kept("", *rules)
@@ -107,9 +140,10 @@ class DeferredScorecard:
         seen: str,
         level: Level | None = None,
     ) -> None:
-        shown = [*filter(None, evidence)]
-        record = partial(self._scorecard.broken, "", rule, shown, expected, seen, level=level)
-        self._held.append(_HeldBreach(self._now, rule, record))
+        """Record a breach. `seen` opens its detail, so it must make sense by itself."""
+        shown, detail = [*filter(None, evidence)], _detail(expected, seen)
+        record = partial(self._scorecard.record, "", rule, shown, detail, level=level)
+        self._held.append(_HeldBreach(self.now, rule, record))
         self._release(-inf)
 
     def require(
@@ -122,21 +156,76 @@ class DeferredScorecard:
         return bool(holds)
 
     def require_form(self, rule: str, message: Message, value: object, form: Form) -> bool:
+        """Judge a message by itself, so that no gap in the capture can excuse it."""
         wrong = next(mismatches(value, form), None)
-        return self.require(
-            rule, not wrong, [message], *((wrong.expected, wrong.seen) if wrong else ("", ""))
-        )
+        if wrong is None:
+            self.kept(rule)
+        else:
+            seen = f"{wrong.seen} as {wrong.path}" if wrong.path else wrong.seen
+            detail = _detail(wrong.wanted, f"{seen} in '{message.type}'")
+            self._scorecard.record("", rule, [message], detail)
+        return wrong is None
+
+    def doubt(self, rule: str, reason: str) -> None:
+        self._scorecard.doubt("", rule, reason)
+
+    def skip(self, rule: str, reason: str) -> None:
+        self._scorecard.skip("", rule, reason)
+
+    def note_unjudged(self, because: str) -> None:
+        """Say why some traffic is passed over, which may have held what a skipped rule needs."""
+        self._why_unjudged = self._why_unjudged or because
 
     def is_broken(self, rule: str) -> bool:
         return self._scorecard.is_broken("", rule) or any(each.rule == rule for each in self._held)
 
     def verdicts(self, subject: str) -> list[Verdict]:
+        for kind in dict.fromkeys(each.kind for each in self._requests.values()):
+            if len(unanswered := self._unanswered(kind, _ANSWER_TIME)) >= _ENOUGH_UNANSWERED:
+                self._report_unanswered(kind[0], unanswered)
+            for key in self._unanswered(kind, GRACE):
+                self._doubt_unanswered(self._requests[key])
         self._release(inf)
+        for rule in self._rules if self._why_unjudged else ():
+            if rule.needs != AS_DOCUMENTED:
+                also = f"Some traffic was not judged, because {self._why_unjudged}."
+                self.skip(rule.id, f"It needs {rule.needs}. {also}")
         return [replace(each, subject=subject) for each in self._scorecard.verdicts("")]
+
+    def _note_gap(self, since: float) -> None:
+        for each in self._held:
+            if each.noticed_at >= since:
+                self.doubt(each.rule, "It looked broken, but the capture has a gap at that time.")
+        self._held = deque(each for each in self._held if each.noticed_at < since)
+        self.note_unjudged("the capture has a gap")
+        self.forget_requests()
+
+    def _unanswered(self, kind: tuple[str, str], seconds: float) -> list[Hashable]:
+        """Return the keys of overdue requests, unless the capture lacks the answers' direction."""
+        return [
+            key
+            for key, each in self._requests.items()
+            if each.kind == kind
+            and self.now - each.message.time > seconds
+            and self._answered_hosts.get(kind[1], 0)
+        ]
+
+    def _report_unanswered(self, rule: str, keys: list[Hashable]) -> None:
+        requests = [self._requests.pop(key).message for key in keys]
+        seen = f"no answer to {counted(len(keys), 'request')}, the first a '{requests[0].type}'"
+        self.broken(rule, requests[:_ENOUGH_UNANSWERED], f"one within {_ANSWER_TIME:g} s", seen)
+
+    def _doubt_unanswered(self, request: _OpenRequest) -> None:
+        reason = f"A '{request.message.type}' got no answer, but its client may have given up."
+        self.doubt(request.rule, reason)
 
     def _release(self, before: float) -> None:
         while self._held and (self._held[0].noticed_at < before or len(self._held) > _MAX_OPEN):
             self._held.popleft().record()
+
+
+def _detail(expected: str, seen: str) -> str:
+    return f"Saw {seen}; expected {expected}."
 
 
 @dataclass

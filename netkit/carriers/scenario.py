@@ -34,6 +34,11 @@ class CarrierScenario(Scenario, Generic[Client]):
         self.add_node(lambda _: session)
         return session
 
+    def go_on_to(self, probe: str) -> Steps[None]:
+        """Begin a later probe, once the server is seen to have survived the one before."""
+        yield from self._greet()
+        self.begin(probe)
+
     def steps(self) -> Steps[None]:
         self.add(self.client)
         try:

@@ -3,7 +3,6 @@
 import pytest
 
 from netkit import registry
-from netkit.conformance.judge import CheckOptions
 from netkit.core.commands import HttpResponse
 from netkit.core.session import Peer
 from netkit.errors import NegativeAnswerError
@@ -20,13 +19,6 @@ def network():
 def join(network, **options):
     session = network.add(CINEMANIA.session(Peer(SERVER)))
     return session, network.run(session.join(options))
-
-
-def run_scenario(network):
-    scenario = network.add(CINEMANIA.scenario(Peer(SERVER), CheckOptions()))
-    scenario.add_node = lambda make_node: network.add(make_node(None))
-    network.run_until(lambda: scenario.finished)
-    return scenario
 
 
 def test_a_second_player_joins_the_firsts_game(network):
@@ -56,16 +48,6 @@ def test_a_gateways_error_is_no_sign_of_life(network):
         network.run(session.confirm_alive())
 
 
-def test_the_reference_server_passes_its_scenario(network):
-    scenario, judge = run_scenario(network), CINEMANIA.judge(CheckOptions())
-    for message in network.messages:
-        judge.observe(message)
-    verdicts = [each for each in judge.verdicts() if each.subject == SERVER]
-    verdicts += scenario.extra_verdicts
-    assert [each.rule for each in verdicts if each.verdict in ("fail", "warn")] == []
-    assert sum(each.verdict == "pass" for each in verdicts) > 20
-
-
 def test_a_server_that_goes_down_fails_alive_at_that_probe(network):
     answer, is_down = network.server.answer, []
 
@@ -74,6 +56,6 @@ def test_a_server_that_goes_down_fails_alive_at_that_probe(network):
         return HttpResponse(502, b"", "text/html") if is_down else answer(request, now)
 
     network.server.answer = answer_until_a_turn
-    (alive,) = run_scenario(network).extra_verdicts
+    alive = network.check()["ALIVE"]
     assert alive.verdict == "fail"
     assert "'turns'" in alive.detail

@@ -72,7 +72,7 @@ server.Room.handle, server.DuxitServer.on_event = trusting, fragile
         for v in api.check_server(server.target, intrusive=True)
         if v.verdict == "fail"
     }
-    assert failures.keys() == {"DX-DIFF-15", "ALIVE"}
+    assert failures.keys() == {"DX-DIFF-15", "ALIVE", "FINISHED"}
     assert "an event with no argument" in failures["ALIVE"]
 
 

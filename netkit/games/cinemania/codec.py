@@ -32,6 +32,7 @@ ACTIONS = {
 _ROUTE = re.compile(r".*/((?:devices|games)/\w+)/?")
 _ACTION_AT = {f"{action.controller}/{name}": name for name, action in ACTIONS.items()}
 _RAW_STATE = re.compile(r"(?:^|&)data=(?=\{\s*\")")
+_CHANGED_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
 
 
 def action_at(route: str) -> str | None:
@@ -57,6 +58,12 @@ def raw_state(body: str) -> str | None:
         return start and body[start.end() : json.JSONDecoder().raw_decode(body, start.end())[1]]
     except (ValueError, RecursionError):
         return None
+
+
+def bare_character(body: str) -> str | None:
+    """The first thing in a raw state that decoding the form would change."""
+    found = _CHANGED_BY_DECODING.search(raw_state(body) or "")
+    return found[0] if found else None
 
 
 def is_missing(value: Any) -> bool:

@@ -1,4 +1,7 @@
-"""The reference server. It sends no push messages, so a client asks for `data` to see a move."""
+"""The reference server. It sends no push messages, so a client asks for `data` to see a move.
+
+The real server quotes the numbers that come from its database, so this one quotes the same ones.
+"""
 
 from dataclasses import dataclass, field
 from itertools import count
@@ -22,7 +25,7 @@ class _RefusalError(Exception):
 
 @dataclass
 class _StoredGame:
-    id: int
+    id: str
     data: str
     members: dict[int, str] = field(default_factory=dict)
     mover: int = 0
@@ -89,8 +92,8 @@ class CinemaniaServer(HttpServer):
                 "game": {
                     "id": game.id,
                     "data": game.data,
-                    "turn": game.turn,
-                    "currentPlayer": game.mover,
+                    "turn": str(game.turn),
+                    "currentPlayer": str(game.mover),
                     "version": "1.0",
                 }
             }
@@ -102,17 +105,18 @@ class CinemaniaServer(HttpServer):
         games = self._games.values()
         if action == "list":
             return [
-                {"id": each.id, "turn": each.turn, "currentPlayer": each.mover} for each in games
+                {"id": each.id, "turn": str(each.turn), "currentPlayer": str(each.mover)}
+                for each in games
             ]
         joinable = [each for each in games if len(each.members) < SEATS and each.turn == 1]
-        joinable.sort(key=lambda each: (-len(each.members), each.id))
-        return [{"id": each.id, "players": len(each.members)} for each in joinable]
+        joinable.sort(key=lambda each: (-len(each.members), int(each.id)))
+        return [{"id": each.id, "players": str(len(each.members))} for each in joinable]
 
     def _new(self, data: str) -> Fields:
-        game = _StoredGame(next(self._ids), "")
+        game = _StoredGame(str(next(self._ids)), "")
         game.store(data)
-        self._games.put(str(game.id), game, 0)
-        self.report("room", f"game {game.id} is open", game=game.id)
+        self._games.put(game.id, game, 0)
+        self.report("room", f"game {game.id} is open", game=int(game.id))
         return {"game": game.id}
 
     def _join(self, game: _StoredGame, device: str) -> Fields:
@@ -123,7 +127,7 @@ class CinemaniaServer(HttpServer):
         seat = min(set(range(SEATS)) - game.members.keys())
         game.members[seat] = device
         game.store(game.data)
-        self.report("join", f"{device} joined game {game.id}", game=game.id, device=device)
+        self.report("join", f"{device} joined game {game.id}", game=int(game.id), device=device)
         return {"playerid": seat}
 
     def _pass_turn(self, game: _StoredGame, device: str, data: str) -> Fields:
@@ -135,12 +139,12 @@ class CinemaniaServer(HttpServer):
         self.report(
             "turn",
             f"{device} passed in game {game.id}",
-            game=game.id,
+            game=int(game.id),
             device=device,
             turn=game.turn,
         )
         return {
-            "currentPlayer": game.mover,
+            "currentPlayer": str(game.mover),
             "turn": game.turn,
             "currentDeviceId": game.members[game.mover],
         }
@@ -148,9 +152,9 @@ class CinemaniaServer(HttpServer):
     def _leave(self, game: _StoredGame, device: str) -> Fields:
         del game.members[game.seat_of(device)]
         if not game.members:
-            self._games.remove(str(game.id))
+            self._games.remove(game.id)
         elif game.mover not in game.members:
             game.mover = next_seat(game.members, game.mover)
         game.store(game.data)
-        self.report("leave", f"{device} left game {game.id}", game=game.id, device=device)
+        self.report("leave", f"{device} left game {game.id}", game=int(game.id), device=device)
         return {"device": device, "game": game.id, "notified": 0}

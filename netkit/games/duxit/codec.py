@@ -15,6 +15,7 @@ TIME = pattern("an ISO 8601 time in UTC", r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3
 
 _ANYTHING = ValueForm("a value", lambda _: True)
 """The form of a value that the server only relays, or that another rule checks."""
+_PRESENT = ValueForm("a value", lambda value: isinstance(value, str | int | float))
 _PROFILE: dict[str, Form] = {"nickname": _ANYTHING, "color": _ANYTHING, "score": WHOLE}
 _RESULT: dict[str, Form] = {
     "socketID": TEXT,
@@ -75,6 +76,18 @@ FROM_SERVER = {
     "game end": EventForm("DX-S-22", {"winnerID": TEXT}),
     "game terminated": EventForm("DX-S-23", {}),
 }
+ESSENTIALS: dict[str, Form] = {
+    "enter room": {"roomID": TEXT, "players": [{"socketID": TEXT}]},
+    "update player": {"socketID": TEXT},
+    "ready player": {"playerID": TEXT},
+    "exit player": {"socketID": TEXT},
+    "get round data": {"tellerID": TEXT, "cards": [CARD]},
+    "teller select card": {"cardID": _PRESENT},
+    "guesser select card": {"cardID": _PRESENT},
+    "other guesser decision": {"playerID": TEXT},
+    "get all decisions": {"cards": [_ANYTHING]},
+}
+"""The part of a server's event without which the game cannot be followed."""
 ONLY_DOCUMENTED = ("get players", "get teller decision")
 NAMES = dict.fromkeys([*FROM_CLIENT, *FROM_SERVER, *ONLY_DOCUMENTED])
 

@@ -24,6 +24,8 @@ from netkit.wire.text import compact, sanitised
 _STOCK_TOPICS = ("Far from home", "A bad idea", "Too quiet", "Almost there", "Once upon a time")
 MAX_ROOMS = 2000
 MAX_TEXT = 2**16
+BOT_DELAY = 3.0
+"""How long a bot takes over a move. The real web client stalls if others answer at once."""
 
 _ROUTE = re.compile(r"/rooms(?:/([^/]*)/?)?")
 _CODE_LETTERS = string.digits + string.ascii_uppercase
@@ -262,7 +264,8 @@ class DuxitServer(HttpServer):
         self._occupied: dict[str, Room] = {}
         self._room_of: dict[str, Room] = {}
         self._bots: dict[str, DuxitBot] = {}
-        self._bot_moves: deque[tuple[str, Move]] = deque()
+        self._bot_moves: deque[tuple[float, str, Move]] = deque()
+        self._now = 0.0
 
     def answer(self, request: HttpRequest, now: float) -> HttpResponse:
         route = _ROUTE.fullmatch(request.path.partition("?")[0])
@@ -277,7 +280,7 @@ class DuxitServer(HttpServer):
         return _json(403, {"CODE": refusal, "MESSAGE": REFUSALS[refusal]})
 
     def on_event(self, sender: str, event: str, arguments: Sequence[Any], now: float) -> None:
-        argument = _checked(event, arguments)
+        self._now, argument = now, _checked(event, arguments)
         room = self._room_of.get(sender)
         if argument is not None and room is not None:
             room.handle(room.seats[sender], event, argument, now)
@@ -295,15 +298,18 @@ class DuxitServer(HttpServer):
             for bot in room.seats:
                 del self._bots[bot], self._room_of[bot]
             del self._rooms[room.code], self._occupied[room.code]
+            self._bot_moves = deque(each for each in self._bot_moves if each[1] in self._bots)
 
     def advance(self, now: float) -> float:
+        self._now = now
         for room in self._occupied.values():
             if now >= room.deadline:
                 room.expire(now)
-        while self._bot_moves:
-            sender, (event, argument) = self._bot_moves.popleft()
+        while self._bot_moves and self._bot_moves[0][0] <= now:
+            _, sender, (event, argument) = self._bot_moves.popleft()
             self.on_event(sender, event, [argument], now)
-        return min((room.deadline for room in self._occupied.values()), default=NEVER)
+        next_move = self._bot_moves[0][0] if self._bot_moves else NEVER
+        return min([next_move, *(room.deadline for room in self._occupied.values())])
 
     def _open_room(self) -> Room:
         if len(self._rooms) >= MAX_ROOMS:  # there are fewer sessions, so some room is empty
@@ -339,7 +345,7 @@ class DuxitServer(HttpServer):
         if to not in self._bots:
             self.issue(Emit(to, event, argument))
         elif move := self._bots[to].react(event, argument):
-            self._bot_moves.append((to, move))
+            self._bot_moves.append((self._now + BOT_DELAY * self._scale, to, move))
 
 
 def _checked(event: str, arguments: Sequence[Any]) -> Fields | None:

@@ -9,6 +9,7 @@ from netkit.games.cinemania.check.rules import CLIENT_RULES, SERVER_RULES
 from netkit.games.cinemania.codec import ACTIONS, path_of, read_form
 from netkit.games.cinemania.model import new_state
 from netkit.games.cinemania.server import CinemaniaServer
+from tests.games.cinemania.test_probes import REAL_BUGS
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.web import Log, findings, read, request, response, verdicts
@@ -67,10 +68,14 @@ def of_server(log):
     return {each.rule: each.verdict for each in verdicts(log) if each.subject.endswith(":8080")}
 
 
-def test_the_reference_server_keeps_every_rule():
-    assert {rule for rule, verdict in of_server(Log(GAME)).items() if verdict != "pass"} == {
-        "CM-WIKI"
-    }
+def test_the_sample_game_breaks_no_rule():
+    assert set(of_server(Log(GAME)).values()) == {"pass", "skip"}
+
+
+@pytest.mark.parametrize("path", outside_files("faults/web/cinemania-*.pcap"))
+def test_the_real_server_is_blamed_only_where_it_stalls(path):
+    failed = {rule for rule, verdict in of_server(Log(path)).items() if verdict in ("fail", "warn")}
+    assert failed == ({"CM-LEAVE"} if "stall" in path.name else set())
 
 
 @pytest.mark.parametrize("rule", TAMPERINGS)
@@ -85,7 +90,7 @@ def test_a_broken_rule_is_found(rule):
 
 
 def test_every_rule_has_a_test_in_which_it_fails():
-    assert {rule.id for rule in (*CLIENT_RULES, *SERVER_RULES)} <= TAMPERINGS.keys()
+    assert {rule.id for rule in (*CLIENT_RULES, *SERVER_RULES)} <= {*TAMPERINGS, *REAL_BUGS}
 
 
 def test_a_bad_state_is_blamed_on_whoever_uploaded_it_and_not_on_the_server():

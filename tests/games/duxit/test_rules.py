@@ -311,7 +311,7 @@ def test_the_reference_server_keeps_every_rule_that_the_scenario_tries():
         if each.subject.endswith(":3000")
     }
     untried = {rule for rule, outcome in outcomes.items() if outcome != "pass"}
-    assert untried == OF_THE_REAL_SERVER | {"DX-END-02"}
+    assert untried == OF_THE_REAL_SERVER | {"DX-END-02", "DX-DIFF-13"}
     assert set(outcomes.values()) == {"pass", "skip"}
 
 

@@ -82,6 +82,13 @@ def test_bots_fill_a_room_and_go_with_its_last_player():
     assert game.server.advance(game.now) == NEVER
 
 
+def test_bots_take_a_human_moment():
+    game = Players(1, bots=2)
+    start = game.now
+    game.play("ready player")
+    assert game.now - start == server.BOT_DELAY
+
+
 def test_empty_rooms_make_way_for_new_ones(monkeypatch):
     monkeypatch.setattr(server, "MAX_ROOMS", 5)
     game = Players(3)

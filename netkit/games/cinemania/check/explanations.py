@@ -123,6 +123,21 @@ EXPLANATIONS = {
         "Their move is overwritten, or the turn goes to an empty seat.",
         "Taking the next seat, whether or not anyone is in it.",
     ),
+    "CM-LEAVE": Explanation(
+        "Only the player to move can pass the turn on.",
+        "The game waits for ever for someone who has gone.",
+        "Removing the membership, and leaving currentPlayer and game.player as they were.",
+    ),
+    "CM-STATE": Explanation(
+        "An upload replaces the game's only copy.",
+        "One bad upload ends the game for everyone in it.",
+        "Storing data without looking for its game and its four players.",
+    ),
+    "CM-RAW": Explanation(
+        "The real client does not percent-encode the state.",
+        "A title with + changes, and one with & cuts the state short.",
+        "Letting the web framework decode data like any other parameter.",
+    ),
     "CM-DATA": Explanation(
         "Clients know of each other's moves only through it.",
         "A move is lost, or it is never their turn.",

@@ -87,27 +87,42 @@ SERVER_RULES = (
     must(
         "CM-JOIN",
         "A joiner gets the lowest free seat, once, while there is one.",
-        "a game seen from its start",
+        "a join to a game that was seen from its start",
     ),
     must(
         "CM-MEMBER",
         "Only a game's members get its data, pass its turn or leave it.",
-        "an outsider's try",
+        "an outsider's try, in a game seen from its start",
     ),
     must(
         "CM-TURN",
         "Only the player to move passes, and then the next occupied seat moves.",
-        "a passed turn",
+        "a passed turn, in a game seen from its start",
+    ),
+    must(
+        "CM-LEAVE",
+        "When the player to move leaves, the turn goes to another member.",
+        "the player to move to leave, and another to go on",
+    ),
+    should(
+        "CM-STATE",
+        "An upload that is no game's state is refused.",
+        "an upload with no game or no four players",
+    ),
+    should(
+        "CM-RAW",
+        "A raw state with &, + or %xx is kept as it was sent, or else refused.",
+        "such an upload, then a download",
     ),
     must(
         "CM-DATA",
         "The state served is the latest upload, with the ids and the mover set.",
-        "an upload, then a download",
+        "an upload, then a download, in a game seen from its start",
     ),
     must(
         "CM-AVAILABLE",
         "The available games have a free seat and no move yet, fullest first.",
-        "a call of available",
+        "a call of available, while there is a game",
     ),
 )
 RULES = (*STATE_RULES, *CLIENT_RULES, *SERVER_RULES)

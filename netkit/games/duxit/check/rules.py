@@ -26,7 +26,7 @@ RULES = (
         "Connecting gives a player id, which is not the session's id.",
         "a client connecting",
     ),
-    must("DX-IO-04", "The server pings as often as its handshake says.", "a session of 25 s"),
+    must("DX-IO-04", "The server pings as often as its handshake says.", "a whole session of 25 s"),
     must(
         "DX-IO-05",
         "Any namespace but / is refused with 'Invalid namespace'.",
@@ -252,7 +252,11 @@ RULES = (
         "DX-DIFF-11", "The endTime that comes with the cards is when the discussion ends.", _A_ROUND
     ),
     must("DX-DIFF-12", "As documented, no timer ends a phase before its endTime.", AS_DOCUMENTED),
-    should("DX-DIFF-13", "A discussion does not end before its cards are shown.", _A_ROUND),
+    should(
+        "DX-DIFF-13",
+        "A discussion does not end before its cards are shown.",
+        "every player to skip before the cards are shown",
+    ),
     must("DX-DIFF-14", "Only the teller picks and decides.", "a guesser who tries to"),
     must(
         "DX-DIFF-15",

@@ -1,6 +1,6 @@
 """Probing a live Duxit server, in several rooms at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from random import Random
 from typing import Any
@@ -9,13 +9,14 @@ from netkit.carriers.checking import ECHO_TIME, GRACE
 from netkit.carriers.messages import CarrierMessage
 from netkit.carriers.scenario import CarrierScenario
 from netkit.conformance.forms import fits
+from netkit.conformance.judge import CheckOptions
 from netkit.core.commands import HttpRequest, SocketIoPacket
 from netkit.core.steps import NOW, Steps, Wait, together
 from netkit.errors import NegativeAnswerError
 from netkit.games.duxit import model
 from netkit.games.duxit.bot import DuxitBot, Move
 from netkit.games.duxit.client import DuxitSession
-from netkit.games.duxit.codec import FROM_SERVER
+from netkit.games.duxit.codec import ESSENTIALS, FROM_SERVER
 
 TIME_LIMIT = 135.0
 """At the real timers, this is long enough for an idle teller and idle guessers to time out."""
@@ -24,11 +25,15 @@ _SETTLE = Wait(ECHO_TIME + 0.1)
 _NEVER_DEALT = 9999
 _TRANSPORTS = (("polling", "websocket"), ("websocket", "polling"), ("polling",))
 _ENDINGS = ("game end", "game terminated")
+_HINTS = ("teller decision", "teller select card")
+_HAND_INS = ("guesser select card", "other guesser decision")
 
 
 class _ScriptedPlayer(DuxitSession):
     bot: DuxitBot
     rounds = 0
+    cards_handed_in = 0
+    """By the guessers of this round."""
 
     def move(self, event: str, **argument: Any) -> Steps[None]:
         if "bReady" in argument:  # so that a server built from the document can start too
@@ -45,24 +50,42 @@ _Tactic = Callable[[_ScriptedPlayer, str, Move | None], list[Move]]
 
 
 class DuxitScenario(CarrierScenario[DuxitSession]):
-    _player_count = 0
+    def __init__(self, client: DuxitSession, options: CheckOptions) -> None:
+        super().__init__(client, options)
+        self._players: list[_ScriptedPlayer] = []
+
+    def tidy(self) -> Steps[None]:
+        """Take every player out, since a room stays open for as long as it has one."""
+        for player in self._players:
+            if player.has_connected:
+                yield from player.close()
 
     def probes(self) -> Steps[None]:
         self._end = (yield NOW) + TIME_LIMIT
         self.begin("the handshake and REST")
         yield from self._handshakes()
-        self.begin("the lobby, and four games side by side (up to 150 s)")
-        games = [self._game(_honest, rematch=True), self._game(_cheating, rounds=2)]
-        games += [self._game(_idle, rounds=1), self._game(_slow_after_quick, rounds=2)]
+        yield from self.go_on_to("the lobby, and seven games side by side (up to 150 s)")
+        games = [
+            self._game(_honest, rematch=True),
+            self._game(_cheating, rounds=2),
+            self._game(_idle, rounds=1),
+            self._game(_skipping_early, rounds=1),
+            # A timer left over from a quick round would cut the next one short. Each phase has a
+            # room of its own, because such timers fire within milliseconds of one another.
+            self._game(_stalling("get round data"), rounds=2, until=_HINTS),
+            self._game(_stalling("teller decision"), rounds=2, until=("get all decisions",)),
+            self._game(_stalling("get all decisions"), rounds=2, until=("end discussion",)),
+        ]
         yield from together([self._lobby(), self._couple(), *games])
         if self.options.intrusive:
-            self.begin("an event with no argument")
+            yield from self.go_on_to("an event with no argument")
             _, (player,) = yield from self._seat(1)
             yield from player.call(SocketIoPacket("event", ["send chat"]))
             yield Wait(1)
 
     def _handshakes(self) -> Steps[None]:
         yield from self._ask(None)
+        yield from self._ask("no-such-room")
         handshake = f"{self.client.handshake.path}?EIO=4&transport="
         for method, query in (("GET", "none"), ("GET", "polling&sid=none"), ("POST", "polling")):
             yield from self.client.call(HttpRequest(method, handshake + query))
@@ -72,9 +95,9 @@ class DuxitScenario(CarrierScenario[DuxitSession]):
 
     def _new_player(self) -> Steps[_ScriptedPlayer]:
         player = self.add(_ScriptedPlayer(self.peer))
-        transports = _TRANSPORTS[self._player_count % len(_TRANSPORTS)]
+        transports = _TRANSPORTS[len(self._players) % len(_TRANSPORTS)]
         player.handshake = replace(player.handshake, transports=transports)
-        self._player_count += 1
+        self._players.append(player)
         player.bot = DuxitBot((yield from player.enter()), Random(0))
         return player
 
@@ -85,11 +108,23 @@ class DuxitScenario(CarrierScenario[DuxitSession]):
         room = yield from self.client.create_room()
         for player in players:
             yield from player.move("join player", roomID=room)
-            if not (yield from player.await_event("enter room")) and player is players[0]:
-                raise NegativeAnswerError(
-                    f"'join player' got no 'enter room' in the new room {room}"
-                )
+            if not (yield from player.await_event("enter room")):
+                if player is players[0]:
+                    raise NegativeAnswerError(
+                        f"'join player' got no 'enter room' in the new room {room}"
+                    )
+                yield from self._join_again(player, room, players[0])
         return room, players
+
+    def _join_again(self, player: _ScriptedPlayer, room: str, host: _ScriptedPlayer) -> Steps[None]:
+        """Repeat a join while the room is seen to be open, which makes silence a fault."""
+        yield from host.move("update player", nickname="host")
+        yield from host.await_event("update player")
+        yield from player.move("join player", roomID=room)
+        if not (yield from player.await_event("enter room")):
+            self.fall_short("A room's probes did not happen, because a player could not join it.")
+            yield _SETTLE
+            yield from player.call(SocketIoPacket("connect", namespace="/none"))
 
     def _ready(self, players: list[_ScriptedPlayer]) -> Steps[None]:
         for player in players:
@@ -107,6 +142,7 @@ class DuxitScenario(CarrierScenario[DuxitSession]):
         yield from first.move("player connect voice")
         yield from first.move("player disconnect voice")
         yield from second.move("send chat", message={"not": "text"})
+        yield from second.move("send duck move", x="left", y=2)
         yield _SETTLE
         yield from self._ask(room)
         yield from self._ask(first.bot.id)
@@ -134,22 +170,39 @@ class DuxitScenario(CarrierScenario[DuxitSession]):
         yield from self._ready(players)
         yield Wait(GRACE + 0.2)
 
-    def _game(self, tactic: _Tactic, *, rounds: int = 1000, rematch: bool = False) -> Steps[None]:
+    def _game(
+        self,
+        tactic: _Tactic,
+        *,
+        rounds: int = 1000,
+        until: Collection[str] = (),
+        rematch: bool = False,
+    ) -> Steps[None]:
+        """Play that many rounds, the last of them only `until` one of those events."""
         room, players = yield from self._seat(model.MIN_PLAYERS)
         yield from self._ready(players)
-        ending = yield from self._play(players, tactic, rounds, room)
+        ending = yield from self._play(players, tactic, room, rounds, until)
+        if not players[0].rounds:
+            self.fall_short("A game's probes did not happen, because it never began.")
         if rematch and ending == "game end":
-            yield from self._play(players, tactic, players[0].rounds + 1, room)
+            yield from self._play(players, tactic, room, players[0].rounds + 1)
         yield from players[0].close()
         yield Wait(GRACE + 0.2)
 
     def _play(
-        self, players: list[_ScriptedPlayer], tactic: _Tactic, rounds: int, room: str
+        self,
+        players: list[_ScriptedPlayer],
+        tactic: _Tactic,
+        room: str,
+        rounds: int,
+        until: Collection[str] = (),
     ) -> Steps[str]:
         """Play until the game ends or goes past that round, and return the last event."""
         last, longest_silence = "", model.SECONDS[model.Phase.DISCUSSION] + GRACE
         now = yield NOW
         while last not in _ENDINGS and players[0].rounds <= rounds and now < self._end:
+            if players[0].rounds == rounds and last in until:
+                break
             timeout = min(longest_silence if last else GRACE + 0.2, self._end - now)
             now = yield Wait(timeout, lambda: any(player.inbox for player in players))
             if not any(player.inbox for player in players):
@@ -167,13 +220,15 @@ class DuxitScenario(CarrierScenario[DuxitSession]):
 
 
 def _react(player: _ScriptedPlayer, tactic: _Tactic) -> Steps[str]:
-    """Answer the player's next message, and return its type if it is a well-formed event."""
+    """Answer the player's next message, and return its type if it is one of the game's events."""
     message = player.inbox.popleft()
-    form = FROM_SERVER.get(message.type)
-    if not (isinstance(message, CarrierMessage) and form and fits(message.content, form.argument)):
+    if not (isinstance(message, CarrierMessage) and message.type in FROM_SERVER):
         return ""
     if message.type == "get round data":
-        player.rounds += 1
+        player.rounds, player.cards_handed_in = player.rounds + 1, 0
+    player.cards_handed_in += message.type in _HAND_INS
+    if not fits(message.content, ESSENTIALS.get(message.type, {})):
+        return message.type
     honest_move = player.bot.react(message.type, message.content)
     for event, argument in tactic(player, message.type, honest_move):
         yield from player.move(event, **argument)
@@ -194,10 +249,22 @@ def _idle(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
     return []
 
 
-def _slow_after_quick(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
-    """A timer left over from the quick round would cut the slow one short."""
-    is_stalling = player.rounds == 2 and event == "get round data"
-    return [] if is_stalling else _honest(player, event, move)
+def _skipping_early(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
+    """Everyone skips as soon as the last card is in, before the cards are shown."""
+    if event in _HAND_INS and player.cards_handed_in == model.MIN_PLAYERS - 1:
+        return [("skip player", {})]
+    return _honest(player, event, move)
+
+
+def _stalling(unanswered: str) -> _Tactic:
+    """In the second round that event gets no answer, but for the guessers' skips."""
+
+    def tactic(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
+        is_skipping = event == "get all decisions" and not player.bot.is_teller
+        is_stalling = player.rounds == 2 and event == unanswered and not is_skipping
+        return [] if is_stalling else _honest(player, event, move)
+
+    return tactic
 
 
 def _cheating(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Move]:
@@ -228,6 +295,9 @@ def _cheating(player: _ScriptedPlayer, event: str, move: Move | None) -> list[Mo
             ]
         case 2, "get round data", True:
             return []
+        case 2, "teller decision", _ if move:
+            others = [each for each in bot.hand if each != move[1]["cardID"]]
+            return [move, *(("send guesser decision", {"cardID": each}) for each in others[:1])]
         case 2, "end discussion", False:
             return [
                 *moves,

@@ -21,6 +21,15 @@ SLACK = 1.0
 
 _MAX_SEATS = 4096
 _MAX_HISTORY = 32
+_ENDED_BY: dict[Phase | None, str] = {
+    Phase.WAITING: "all ready",
+    Phase.READY: "get round data",
+    Phase.TELLER: "teller decision",
+    Phase.DISCUSSION: "end discussion",
+    Phase.VOTE: "end vote",
+    Phase.RESULT: "end vote result",
+    Phase.SCORE: "get round data",
+}
 
 
 @dataclass(eq=False)
@@ -73,8 +82,8 @@ class Expectations:
             self._check.kept(owed.rule)
         elif forbidden:
             self._forbidden.remove(forbidden)
-            expected = f"no '{forbidden.event}' after {forbidden.wording}"
-            self._check.broken(forbidden.rule, [forbidden.cause, message], expected, "one")
+            seen = f"'{forbidden.event}' sent after {forbidden.wording}"
+            self._check.broken(forbidden.rule, [forbidden.cause, message], "silence", seen)
         else:
             self._unexplained.append(message)
         for pending in (self._owed, self._forbidden):
@@ -88,10 +97,17 @@ class Expectations:
         """Close the overdue expectations, now that the client is seen to be still there."""
         while self._owed and now - self._owed[0].time > GRACE:
             owed = self._owed.popleft()
-            expected = f"'{owed.event}' {owed.wording}"
-            self._check.broken(owed.rule, [owed.cause], expected, f"none in {GRACE:g} s")
+            seen = f"no '{owed.event}' {owed.wording}"
+            self._check.broken(owed.rule, [owed.cause], f"it within {GRACE:g} s", seen)
         while self._forbidden and now - self._forbidden[0].time > ECHO_TIME:
             self._check.kept(self._forbidden.popleft().rule)
+
+    def conclude(self) -> None:
+        """Doubt what is overdue for a client that was not seen again."""
+        for owed in self._owed:
+            if self._check.now - owed.time > GRACE:
+                reason = f"No '{owed.event}' came {owed.wording}, but that player may have gone."
+                self._check.doubt(owed.rule, reason)
 
     def forget(self) -> None:
         self._owed.clear()
@@ -115,6 +131,8 @@ class DuxitRoomState:
     seats: list["SeatState"] = field(default_factory=list)
     round: Round = field(default_factory=Round)
     dealt: set[int] = field(default_factory=set)
+    is_deck_known: bool = True
+    """False once a round of the game was irregular, which may have changed the deck's length."""
     history: list[tuple[float, int | None]] = field(default_factory=list)
     """The times from which GET /rooms should give each code, or None where that is unknown."""
     last_heard: float = -inf
@@ -143,6 +161,7 @@ class Turn:
     offers: list[CarrierMessage] = field(default_factory=list)
     handed_in: set[str] = field(default_factory=set)
     shown: CarrierMessage | None = None
+    are_cards_overdue: bool = False
     skip: CarrierMessage | None = None
     votes: list[CarrierMessage] = field(default_factory=list)
     early_votes: list[CarrierMessage] = field(default_factory=list)
@@ -167,6 +186,8 @@ class SeatState:
     games: int = 0
     last_round_number: int | None = None
     last_skip: CarrierMessage | None = None
+    has_stray_event: bool = False
+    """Whether its latest phase event did not belong to the phase, and was passed over."""
     out_of_phase: dict[str, CarrierMessage] = field(default_factory=dict)
     """The player's latest move of each type that was made outside that move's phase."""
 
@@ -192,8 +213,25 @@ class SeatState:
         return any(each.content.get("cardID") in self.hand for each in self.turn.offers)
 
     @property
+    def ending_event(self) -> str | None:
+        """The event that should end the phase, or its first part."""
+        if self.phase == Phase.TELLER and self.is_teller:
+            return "teller select card"
+        if self.phase == Phase.DISCUSSION and self.turn.shown is None:
+            return "get all decisions"
+        return _ENDED_BY.get(self.phase)
+
+    @property
     def countdown_rule(self) -> str:
         return "DX-ST-05" if self.games else "DX-ST-01"
+
+    def lose_track(self) -> None:
+        self.is_whole, self.phase, self.phase_start = False, None, None
+        self.turn = Turn()
+        self.expectations.forget()
+        if self.room is not None:
+            self.room.history, self.room.pending_breach = [], None
+            self.room.round.is_irregular = True
 
     @property
     def room_code(self) -> int:

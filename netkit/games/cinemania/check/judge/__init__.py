@@ -1,7 +1,5 @@
 """Judging the states in HTTP traffic, each against the one before, and the server's answers."""
 
-import re
-
 from netkit.carriers.checking import DeferredScorecard, Subjects, http_of
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.conformance.forms import quoted
@@ -10,18 +8,12 @@ from netkit.conformance.rules import Verdict
 from netkit.core.cache import LruCache
 from netkit.games.cinemania.check.judge import consistency
 from netkit.games.cinemania.check.judge.document import Review, review
-from netkit.games.cinemania.check.judge.http import (
-    MAX_GAMES,
-    CinemaniaCheckState,
-    CinemaniaHttpRules,
-)
+from netkit.games.cinemania.check.judge.http import CinemaniaHttpRules
 from netkit.games.cinemania.check.rules import CLIENT_RULES, STATE_RULES
-from netkit.games.cinemania.codec import raw_state, read_form
+from netkit.games.cinemania.check.state import MAX_GAMES, Answer, CinemaniaCheckState
+from netkit.games.cinemania.codec import bare_character
 from netkit.games.cinemania.decoder import CinemaniaMessage
 from netkit.message import Endpoint, Message
-from netkit.wire.text import json_or_none
-
-_CHANGED_BY_DECODING = re.compile(r"[&+]|%[0-9a-fA-F]{2}")
 
 
 class CinemaniaJudge(Judge):
@@ -32,25 +24,32 @@ class CinemaniaJudge(Judge):
 
     def observe(self, message: Message) -> None:
         servers = self._servers.known(message.packet.src, message.packet.dst)
+        if isinstance(message, CinemaniaMessage) and not (
+            message.from_client or message.is_partial
+        ):
+            servers = [self._servers[message.connection.server]]
         is_followed = [each.follow(message) for each in servers]
         if not all(is_followed) or message.is_partial or _lacks_its_request(message):
             self._forget(servers)
             return
         if not isinstance(message, CinemaniaMessage):
             return
-        http, server = http_of(message), message.connection.server
+        server = message.connection.server
         if message.from_client:
-            if message.state:
-                self._upload(message, http.text)
+            for check in servers:
+                check.await_answer("CM-REPLY", message)
+            if message.state not in (None, ""):
+                self._upload(message, http_of(message).text)
             return
-        check, form = self._servers[server], read_form(http.request.text if http.request else "")
-        upload = json_or_none(form.get("data"))
-        CinemaniaHttpRules(check, form, upload, message).judge()
-        key = server, str((message.content if message.type == "new" else form).get("game"))
-        if message.state:
+        check, answer = self._servers[server], Answer.of(message)
+        CinemaniaHttpRules(check, answer).judge()
+        key, game = (server, answer.game_id), check.games.get(answer.game_id, 0)
+        if message.state and game and game.is_spoiled:
+            self._latest.put(key, review(message.state, may_be_wiki=False), 0)
+        elif message.state:
             self._latest.put(key, self._judge_state(check, message, key), 0)
-        elif upload is not None and not message.refusal:
-            self._latest.put(key, review(upload, may_be_wiki=False), 0)
+        elif answer.upload is not None and not message.refusal:
+            self._latest.put(key, review(answer.upload, may_be_wiki=False), 0)
 
     def resume(self) -> None:
         self._forget(list(self._servers.values()))
@@ -67,16 +66,15 @@ class CinemaniaJudge(Judge):
 
     def _upload(self, message: CinemaniaMessage, body: str) -> None:
         scorecard, device = self._clients[message.client], message.content.get("device")
-        bare = _CHANGED_BY_DECODING.search(raw_state(body) or "")
-        seen = f"a bare '{bare and bare[0]}'"
+        bare = bare_character(body)
+        seen = f"a bare '{bare}' in a raw state"
         scorecard.require("CM-FORM", not bare, [message], "it percent-encoded", seen)
         key = message.connection.server, str(message.content.get("game"))
         state = self._judge_state(scorecard, message, key).state
         if state is not None and message.type == "passturn":
             mover = state["game"]["player"]
-            scorecard.require(
-                "CM-SENDER", mover == device, [message], quoted(device), quoted(mover)
-            )
+            expected, seen = f"the sender, {quoted(device)}", f"{quoted(mover)} as game.player"
+            scorecard.require("CM-SENDER", mover == device, [message], expected, seen)
 
     def _judge_state(
         self, scorecard: DeferredScorecard, message: CinemaniaMessage, key: tuple[Endpoint, str]
@@ -90,9 +88,7 @@ class CinemaniaJudge(Judge):
             rules.append("CM-HISTORY")
         scorecard.kept(*(rule for rule in rules if all(each.rule != rule for each in now.faults)))
         for fault in faults:
-            scorecard.broken(
-                fault.rule, [message], f"{fault.expected} at {fault.path}", str(fault.seen)
-            )
+            scorecard.broken(fault.rule, [message], fault.expected, f"{fault.seen} at {fault.path}")
         return now
 
 

@@ -5,17 +5,18 @@ from math import inf
 
 from netkit.carriers.checking import DeferredScorecard, Subjects
 from netkit.carriers.messages import CarrierMessage
+from netkit.conformance.forms import fits
 from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict
 from netkit.games.duxit.check.judge.as_documented import AsDocumentedRules
 from netkit.games.duxit.check.judge.http import DuxitHttpRules
 from netkit.games.duxit.check.judge.moves import MoveRules
 from netkit.games.duxit.check.judge.phases import PhaseRules
-from netkit.games.duxit.check.judge.socketio import SocketIoRules
+from netkit.games.duxit.check.judge.socketio import SocketIoRules, is_on_websocket
 from netkit.games.duxit.check.judge.timers import TimerRules
 from netkit.games.duxit.check.rules import CLIENT_RULES
-from netkit.games.duxit.check.state import DuxitCheckState, SeatState, Turn
-from netkit.games.duxit.codec import FROM_CLIENT, FROM_SERVER, REST
+from netkit.games.duxit.check.state import DuxitCheckState, SeatState
+from netkit.games.duxit.codec import ESSENTIALS, FROM_CLIENT, FROM_SERVER, REST
 from netkit.games.duxit.model import SCALE_HEADER, Phase
 from netkit.message import Endpoint, Message
 
@@ -70,19 +71,23 @@ class _DuxitServerJudge:
                 message = self._documented.translate(message)
         elif message.protocol in ("engineio", "socketio"):
             self._socketio.observe(message)
-        if message.type == REST and not message.from_client:
+        if message.type == REST and message.from_client:
+            self._http.request(message)
+        elif message.type == REST:
             self._http.answer(message)
         elif message.session is not None:
+            self._socketio.require_ping(message, message.session)
             self._follow(self._check.seat_of(message.session), message)
         return message
 
     def lose_track(self, damage: Message) -> None:
         """Stop tracking a host's players: part of a stream is missing, and it may be anyone's."""
         self._check.follow(damage)
+        self._socketio = SocketIoRules(self._check)
         hosts = damage.packet.src.host, damage.packet.dst.host
         for seat in self._check.seats.values():
             if seat.session.client.host in hosts:
-                _lose_track(seat)
+                seat.lose_track()
                 for other in seat.others:  # its latest moves may have been misread
                     other.expectations.forget()
 
@@ -92,23 +97,25 @@ class _DuxitServerJudge:
             seat.turn.round.is_irregular = True
             seat.expectations.forget()
             if is_message_missing:
-                _lose_track(seat)
+                seat.lose_track()
         for room in self._check.rooms.values():
             room.history = []
         self._socketio, self._http = SocketIoRules(self._check), DuxitHttpRules(self._check)
         self._check.clock_offset = None
+        self._check.forget_requests()
+        self._check.note_unjudged("it could not be timed")
 
     def verdicts(self, server: Endpoint) -> list[Verdict]:
         self._http.settle(inf)
+        for seat in self._check.seats.values():
+            seat.expectations.conclude()
         if self._documented:
             self._documented.conclude()
         return self._check.verdicts(server) if self._check.is_duxit else []
 
     def _follow(self, seat: SeatState, message: CarrierMessage) -> None:
         kind, is_game = message.type, message.protocol == "duxit"
-        is_on_socket = (
-            message.protocol == "websocket" or (message.header or {}).get("via") == "websocket"
-        )
+        is_on_socket = is_on_websocket(message)
         if is_on_socket or not message.from_client:
             seat.expectations.settle(message.time)
             if seat.room is not None:
@@ -117,25 +124,25 @@ class _DuxitServerJudge:
             if is_on_socket:
                 TimerRules(self._check, message, seat).not_overdue()
             MoveRules(self._check, message, seat).depart()
-            _lose_track(seat)
+            seat.lose_track()
         elif message.from_client and (is_game or kind == "event"):
             MoveRules(self._check, message, seat).judge()
         elif kind == "connect" and not message.from_client and seat.room is None:
             seat.is_whole = True
         elif is_game and kind in FROM_SERVER:
             self._server_event(seat, message)
-        if is_on_socket and not message.from_client:
+        if is_on_socket:
             TimerRules(self._check, message, seat).not_overdue()
 
     def _server_event(self, seat: SeatState, message: CarrierMessage) -> None:
         rule, form = FROM_SERVER[message.type]
         if seat.phase == Phase.TERMINATED:
             return
-        if not (
-            self._socketio.event(message)
-            and self._check.require_form(rule, message, message.content, form)
-        ):
-            _lose_track(seat)
+        if self._socketio.event(message):
+            self._check.require_form(rule, message, message.content, form)
+        if not fits(message.content, ESSENTIALS.get(message.type, {})):
+            self._check.note_unjudged(f"a '{message.type}' could not be read")
+            seat.lose_track()
             return
         if seat.expectations.receive(message) and message.type == "guesser select card":
             seat.turn.round.is_irregular = True
@@ -151,12 +158,3 @@ class _DuxitServerJudge:
 
 def _declares_scale(message: CarrierMessage) -> bool:
     return message.type == "response" and SCALE_HEADER in message.content["headers"]
-
-
-def _lose_track(seat: SeatState) -> None:
-    seat.is_whole, seat.phase, seat.phase_start = False, None, None
-    seat.turn = Turn()
-    seat.expectations.forget()
-    if seat.room is not None:
-        seat.room.history, seat.room.pending_breach = [], None
-        seat.room.round.is_irregular = True

@@ -52,14 +52,15 @@ class AsDocumentedRules:
                     rule,
                     event in self._firsts,
                     [self._firsts[trigger]],
-                    f"'{event}'",
-                    "it never sent",
+                    f"one with '{trigger}'",
+                    f"no '{event}'",
                 )
 
     def _require_key(
         self, rule: str, message: CarrierMessage, entry: dict[str, Any], key: str
     ) -> None:
-        self._check.require(rule, key in entry, [message], f"the key {key}", ", ".join(entry))
+        seen = f"no {key} in '{message.type}', which has {', '.join(entry)}"
+        self._check.require(rule, key in entry, [message], "that key", seen)
 
 
 def _renamed(entry: dict[str, Any], has_player_id: bool) -> dict[str, Any]:

@@ -31,6 +31,13 @@ class DuxitHttpRules:
         self._check = check
         self._waiting: deque[tuple[CarrierMessage, DuxitRoomState, int | None]] = deque(maxlen=1024)
 
+    def request(self, message: CarrierMessage) -> None:
+        is_creating = http_of(message).unit.method == "POST"
+        room = self._check.rooms.get(str(message.content.get("roomID")), 0)
+        code = room.history[-1][1] if room and room.history else None
+        rule = "DX-HTTP-03" if code is None else _RULES[code]
+        self._check.await_answer("DX-HTTP-01" if is_creating else rule, message)
+
     def answer(self, message: CarrierMessage) -> None:
         http, content = http_of(message), message.content
         status, name = http.unit.status, http.route.rpartition("/rooms")[2].strip("/")
@@ -38,7 +45,7 @@ class DuxitHttpRules:
             if not name and self._check.require_form(
                 "DX-HTTP-01", message, content | {"status": status}, _CREATED
             ):
-                self._check.room(content["roomID"]).becomes(JOINABLE, -1)
+                self._open(message, self._check.room(content["roomID"]))
             return
         code = JOINABLE if status in (200, 304) else None
         if status == 403 and fits(content, _REFUSED):
@@ -49,6 +56,15 @@ class DuxitHttpRules:
             rule = "DX-DIFF-20" if _SOCKET_ID.fullmatch(name) else "DX-HTTP-03"
             is_refused, expected = code == model.UNKNOWN_ROOM, _words(model.UNKNOWN_ROOM)
             self._check.require(rule, is_refused, [message], expected, _seen(message))
+
+    def _open(self, message: CarrierMessage, room: DuxitRoomState) -> None:
+        if any(seat.is_whole for seat in room.seats):
+            seen = f"the code {message.content['roomID']} given out while that room had players"
+            room.pending_breach = partial(
+                self._check.broken, "DX-HTTP-01", [message], "a new code", seen
+            )
+        else:
+            room.becomes(JOINABLE, -1)
 
     def settle(self, now: float) -> None:
         while self._waiting and now - self._waiting[0][0].time > ECHO_TIME:
@@ -77,4 +93,5 @@ def _words(code: int) -> str:
 
 
 def _seen(message: CarrierMessage) -> str:
-    return f"{(message.header or {})['status']} with {quoted(message.content)}"
+    http = http_of(message)
+    return f"{http.unit.status} with {quoted(message.content)} for {http.route}"

@@ -71,8 +71,11 @@ class MoveRules(SeatRules):
             self._owe(others, "DX-S-07", "exit player", having(socketID=seat.id))
             self._owe(others, "DX-S-11", "voice disconnected", having(socketID=seat.id))
         elif seat.phase not in (None, Phase.TERMINATED):
-            playing = [each for each in others if each.phase != Phase.TERMINATED]
-            self._owe(playing, "DX-ST-04", "game terminated", voided_by=["exit player"])
+            playing = [each for each in others if each.phase in (Phase.READY, *_IN_PLAY)]
+            back_to_lobby = "game end", "game start aborted"
+            self._owe(playing, "DX-ST-04", "game terminated", voided_by=back_to_lobby)
+            for each in playing:  # no timer need run in a game that is over
+                each.phase_start = None
 
     def _join(self) -> None:
         seat, now = self.seat, self.message.time
@@ -115,7 +118,9 @@ class MoveRules(SeatRules):
         self._owe(seat.others, rule, event, echo, ["game terminated"])
         self._forbid(self._in_other_rooms(), rule, event, "a move in another room", echo)
         if event != "send chat" or _are_all_players_seen(seat):
-            self._forbid([seat], FROM_CLIENT[kind].rule, event, "its own", echo)
+            self._forbid(
+                [seat], FROM_CLIENT[kind].rule, event, "its own move, back to its author", echo
+            )
 
     def _update_player(self) -> None:
         seat = self.seat
@@ -182,6 +187,8 @@ class MoveRules(SeatRules):
         elif this_round.hint is None:
             this_round.hint = self.message
             self._owe([seat], "DX-S-15", "teller select card")
+            waiting = [each for each in seat.others if each.phase == Phase.TELLER]
+            self._owe(waiting, "DX-S-14", "teller decision")
 
     def _send_guesser_decision(self) -> None:
         seat, card = self.seat, self.content.get("cardID")

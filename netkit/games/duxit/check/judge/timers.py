@@ -2,7 +2,10 @@
 
 from datetime import datetime
 
+from netkit.carriers.checking import GRACE
+from netkit.conformance.forms import quoted
 from netkit.games.duxit.check.state import SLACK, SeatRules
+from netkit.games.duxit.codec import FROM_SERVER, TIME
 from netkit.games.duxit.model import SECONDS, SHUFFLE_TIME, Phase
 
 RULES = {
@@ -24,11 +27,13 @@ class TimerRules(SeatRules):
         if start is None or phase not in RULES or ending.packet.time is None:
             return
         due, lasted = self.check.scaled(seconds or SECONDS[phase]), ending.time - start.time
-        seen = f"'{ending.type}' after {lasted:.1f} s"
+        seen = f"'{ending.type}' {lasted:.1f} s into the {phase.value} phase"
         if abs(lasted - due) > SLACK:
             self.broken(RULES[phase], f"{due:g} s", seen, start)
         elif due >= SLACK:  # or even no wait at all would pass
             self.check.kept(RULES[phase])
+        else:
+            self.check.skip(RULES[phase], f"Scaled to {due:g} s, the timer is too short to judge.")
         if self.check.is_as_documented and "endTime" in start.content:
             self.require("DX-DIFF-12", lasted >= due - SLACK, f"{due:g} s", seen, start)
 
@@ -43,18 +48,31 @@ class TimerRules(SeatRules):
         if start is None or phase not in RULES:
             return
         due, lasted = self.check.scaled(SECONDS[phase]), self.message.time - start.time
+        if phase == Phase.DISCUSSION and lasted > self.check.scaled(SHUFFLE_TIME) + GRACE:
+            self.require_cards_shown()
         if lasted > due + SLACK:
-            seen = f"it still going after {lasted:.1f} s"
-            self.broken(RULES[phase], f"the phase to end in {due:g} s", seen, start)
+            ending = self.seat.ending_event
+            if not (ending and self.check.is_broken(FROM_SERVER[ending].rule)):
+                seen = f"the {phase.value} phase still going after {lasted:.1f} s"
+                self.broken(RULES[phase], f"it to end in {due:g} s", seen, start)
             self.seat.phase_start = None
+
+    def require_cards_shown(self) -> None:
+        seat, turn = self.seat, self.seat.turn
+        if seat.is_whole and turn.shown is None and not turn.are_cards_overdue:
+            turn.are_cards_overdue, seen = True, f"no cards shown to {seat.session.client}"
+            self.broken("DX-S-18", "'get all decisions' by now", seen, seat.phase_start)
 
     def end_time(self, phase: Phase) -> None:
         """Judge an endTime. The first one gives the offset of the server's clock."""
         check, message, shows_cards = self.check, self.message, phase == Phase.DISCUSSION
+        if not TIME.fits(self.content.get("endTime")):  # which breaks the event's own rule
+            check.skip("DX-T-08", "The endTimes are not in ISO 8601, so they cannot be judged.")
+            return
         try:
             ahead = datetime.fromisoformat(self.content["endTime"]).timestamp() - message.time
         except ValueError:
-            self.broken("DX-T-08", "a real time", self.content["endTime"])
+            self.broken("DX-T-08", "a real time", f"the endTime {quoted(self.content['endTime'])}")
             return
         due, shuffle = check.scaled(SECONDS[phase]), check.scaled(SHUFFLE_TIME)
         if check.clock_offset is None or message.packet.time is None:
@@ -65,10 +83,12 @@ class TimerRules(SeatRules):
         ahead -= offset
         least = due - shuffle if shows_cards else due
         is_good = least - _CLOCK_SLACK <= ahead <= due + _CLOCK_SLACK
-        seen = f"one {ahead:.1f} s ahead"
-        if self.require("DX-T-08", is_good, f"an endTime {due:g} s ahead", seen, first):
+        seen = f"an endTime {ahead:.1f} s ahead in '{message.type}'"
+        if self.require("DX-T-08", is_good, f"{due:g} s", seen, first):
             if shows_cards and shuffle > 2 * SLACK:
-                expected = f"an endTime {due - shuffle:g} s ahead"
+                expected = f"{due - shuffle:g} s, when the discussion ends"
                 self.require("DX-DIFF-11", ahead < due - shuffle / 2, expected, seen)
-            elif not shows_cards:
+            elif shows_cards:
+                check.skip("DX-DIFF-11", "The timers are scaled too short to judge it.")
+            else:
                 check.clock_offset = offset + ahead - due, message  # clocks drift
