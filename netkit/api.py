@@ -2,25 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from logging import getLogger
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
+from netkit import registry
 from netkit.capture.key_log import KeyLog
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
-from netkit.conformance.rules import Verdict
+from netkit.conformance.rules import Verdict, reason_for, unfinished
 from netkit.engine.client import Client, ExpectationError
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.dispatch import choose
 from netkit.engine.group_client import client_of
 from netkit.engine.locate import locate
-from netkit.engine.target import Access, parse_target
+from netkit.engine.target import Access, parse_group, parse_target
 from netkit.errors import NetkitError, UsageError
 from netkit.message import Message
 from netkit.net.transports import MulticastOptions, TlsOptions
 from netkit.tools import check
+from netkit.tools.check.baseline import Baseline
+from netkit.tools.check.executing import check_program
+from netkit.tools.check.result import CheckResult
 from netkit.tools.decode import DecodeRun
 
 if TYPE_CHECKING:
@@ -110,8 +115,10 @@ def check_capture(
     rule: Sequence[str] = (),
     skip: Sequence[str] = (),
     strict: bool = False,
+    baseline: File | Sequence[File] = (),
     as_documented: bool = False,
     time_scale: float | None = None,
+    group: str | None = None,
     protocol: Sequence[str] = (),
     where: str | None = None,
     tls_keylog: File | None = None,
@@ -119,9 +126,12 @@ def check_capture(
     """A verdict for each rule and node in a capture, which may be in several files."""
     choice = choose(_listed(protocol))
     rules = check.chosen_rules(choice.protocols, _listed(rule), _listed(skip))
+    baselines = list(map(Baseline, _listed(baseline)))
+    own_group = parse_group(group, registry.find(registry.DEFAULT))
+    options = CheckOptions(as_documented, time_scale, group=own_group)
     with CaptureSource(_listed(path), KeyLog(_path(tls_keylog))) as source:
-        result = check.check_capture(source, choice, CheckOptions(as_documented, time_scale), where)
-    if not (verdicts := _verdicts(result, rules, strict)):
+        result = check.check_capture(source, choice, options, where)
+    if not (verdicts := _verdicts(result, rules, strict, baselines)):
         raise UsageError(f"{source.name} has no traffic to check")
     return verdicts
 
@@ -132,9 +142,13 @@ def check_server(
     rule: Sequence[str] = (),
     skip: Sequence[str] = (),
     strict: bool = False,
+    baseline: File | Sequence[File] = (),
     as_documented: bool = False,
     time_scale: float | None = None,
     intrusive: bool = False,
+    exec: str | None = None,
+    wait: float = 120,
+    group: str | None = None,
     broker: str | None = None,
     ca_file: File | None = None,
     insecure: bool = False,
@@ -147,15 +161,27 @@ def check_server(
     access = Access(broker, TlsOptions(_path(ca_file), insecure, _path(cert), _path(key)))
     parsed = parse_target(target, None, access)
     rules = check.chosen_rules([parsed.protocol], _listed(rule), _listed(skip))
-    options = CheckOptions(as_documented, time_scale, intrusive)
+    options = CheckOptions(
+        as_documented, time_scale, intrusive, parse_group(group, parsed.protocol)
+    )
+    baselines = list(map(Baseline, _listed(baseline)))
     with CaptureWriter(fspath(write), overwrite=force) if write else nullcontext() as writer:
-        return _verdicts(check.check_server(parsed, options, writer, signals=False), rules, strict)
+        probe = partial(check.check_server, parsed, options, writer, signals=False)
+        result = (
+            probe() if exec is None else check_program(exec, parsed, wait, options.group, probe)
+        )
+    if exec is not None and isinstance(result.ending, NetkitError):  # keep the program's output
+        lost = unfinished(result.verdicts[0].subject, reason_for(result.ending))
+        result = CheckResult([*result.verdicts, lost])
+    return _verdicts(result, rules, strict, baselines)
 
 
-def _verdicts(result: check.CheckResult, rules: set[str], strict: bool) -> list[Verdict]:
+def _verdicts(
+    result: CheckResult, rules: set[str], strict: bool, baselines: Sequence[Baseline]
+) -> list[Verdict]:
     if result.ending is not None:
         raise result.ending
-    return check.select(result.verdicts, rules, strict=strict)
+    return check.select(result.verdicts, rules, strict=strict, baselines=baselines)
 
 
 def _path(file: File | None) -> str | None:

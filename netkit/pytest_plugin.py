@@ -52,10 +52,10 @@ def netkit_check(netkit_target: str, request: pytest.FixtureRequest) -> Callable
 
     def check(**options: Any) -> None:
         options.setdefault("broker", request.config.getoption("--netkit-broker"))
-        failures = [
-            str(each) for each in check_server(netkit_target, **options) if each.verdict == "fail"
-        ]
+        verdicts = check_server(netkit_target, **options)
+        failures = [str(each) for each in verdicts if each.is_new_failure]
+        output = [line for each in verdicts for line in each.output]
         if failures:
-            pytest.fail("\n".join(map(printable, failures)), pytrace=False)
+            pytest.fail("\n".join(map(printable, failures + output)), pytrace=False)
 
     return check

@@ -32,6 +32,9 @@ from netkit.tools.serve import Serving
     help="Play in that game instead of hosting one; 'any' is the first that is heard.",
 )
 @click.option(
+    "--group", metavar="ADDR[:PORT]", help="The multicast group to use, if not the usual one."
+)
+@click.option(
     "--broker",
     metavar="TARGET",
     help="The MQTT broker to use.  [default: a mosquitto of its own]",
@@ -46,6 +49,7 @@ def _serve(
     bind: str,
     port: int | None,
     join_text: str | None,
+    group: str | None,
     broker: str | None,
     duration: float | None,
     show_all: bool,
@@ -70,7 +74,7 @@ def _serve(
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
     local = _local(bind, port, protocol)
-    with Serving(protocol, settings, local, join=join_text, broker=broker) as serving:
+    with Serving(protocol, settings, local, join=join_text, broker=broker, group=group) as serving:
         _introduce(
             screen, serving, is_server=join_text is None, has_discovery=bool(protocol.discovery)
         )
@@ -110,7 +114,11 @@ def _local(bind: str, port: int | None, protocol: Servable) -> Endpoint:
 
 
 def _lacking_options(protocol: Protocol) -> list[str]:
-    applies = {"join_text": isinstance(protocol, Joinable), "broker": protocol.needs_broker}
+    applies = {
+        "join_text": isinstance(protocol, Joinable),
+        "group": protocol.discovery and protocol.discovery.group,
+        "broker": protocol.needs_broker,
+    }
     return [name for name in applies if not applies[name]]
 
 

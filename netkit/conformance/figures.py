@@ -41,5 +41,9 @@ class Figures(ABC):
     def name_of(self, endpoint: str) -> str | None: ...
 
     @abstractmethod
+    def label_of(self, message: Message) -> str:
+        """The message's summary, with the number by which it is acknowledged."""
+
+    @abstractmethod
     def states(self, rule: str, evidence: Sequence[Message]) -> Sequence[StatePicture]:
         """The first two states in the evidence, if the rule is about the field."""

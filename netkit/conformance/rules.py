@@ -54,6 +54,8 @@ class Verdict:
     """Another rule that the subject breaks, and that would explain this finding or skip."""
     is_known: bool = False
     """Whether a baseline has this finding already."""
+    is_fixed: bool = False
+    """Whether it passes, and was a finding in a baseline."""
     output: Sequence[str] = ()
     """The last lines that the subject printed, if netkit started it."""
     example: Sequence[Message] = field(default=(), repr=False, compare=False)
@@ -76,7 +78,7 @@ class Verdict:
         )
 
     def record(self) -> Fields:
-        return {
+        record: Fields = {
             "rule": self.rule,
             "level": self.level,
             "verdict": self.verdict,
@@ -85,14 +87,33 @@ class Verdict:
             "detail": self.detail,
             "text": self.text,
         }
+        extras = {
+            "name": self.name,
+            "roles": list(self.roles),
+            "topic": self.topic,
+            "cause": self.cause,
+            "known": self.is_known,
+            "fixed": self.is_fixed,
+            "output": list(self.output),
+        }
+        return record | {key: value for key, value in extras.items() if value}
 
     def __str__(self) -> str:
-        return f"{self.verdict} {self.rule} for {self.subject}: {self.text} {self.detail}".strip()
+        rule = f"The rule: {self.text}" if self.text else ""
+        words = (self.detail, rule) if self.is_finding else (self.text, self.detail)
+        return " ".join(filter(None, (f"{self.verdict} {self.rule} for {self.subject}:", *words)))
 
 
 def unfinished(subject: str, reason: str) -> Verdict:
     """The verdict that keeps an incomplete run from looking like a success."""
     return Verdict(FINISHED.id, FINISHED.level, "fail", subject, FINISHED.text, reason)
+
+
+def reason_for(ending: BaseException) -> str:
+    """Whatever cut a run short, as a sentence."""
+    text = str(ending) or "it was interrupted"
+    start = text[0].upper() if text.partition(" ")[0].isalpha() else text[0]  # not a file's name
+    return f"{start}{text[1:].removesuffix('.')}."
 
 
 def matching(patterns: Sequence[str], ids: Sequence[str]) -> set[str]:

@@ -10,6 +10,7 @@ from netkit.errors import NetkitError
 from netkit.message import Endpoint
 
 ALIVE = Rule("ALIVE", "MUST", "A server survives the probes.", "a live server")
+EXEC = Rule("EXEC", "MUST", "A program runs until it is stopped.", "--exec")
 
 
 class Scenario(Node, ABC):

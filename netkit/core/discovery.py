@@ -46,6 +46,11 @@ class Discovery:
             follow_up=follow_up,
         )
 
+    @property
+    def group(self) -> Endpoint | None:
+        """Its multicast group, unless it only broadcasts."""
+        return next((each for each in self.addresses if each.host != BROADCAST), None)
+
     def moved_to(self, group: Endpoint | None) -> dict[Endpoint, Endpoint]:
         """Each of its addresses, and the group that stands in for it."""
         return dict.fromkeys(self.addresses, group) if group else {}

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from ipaddress import ip_address
+from ipaddress import IPv4Address, ip_address
 from typing import TYPE_CHECKING, Literal, Self
 from urllib.parse import unquote
 
@@ -314,6 +314,20 @@ def parse_address(option: str, text: str) -> tuple[str, int | None]:
         raise UsageError(
             f"bad {option} '{text}': {error}; write ADDR, ADDR:PORT or :PORT"
         ) from None
+
+
+def parse_group(text: str | None, *protocols: Protocol) -> Endpoint | None:
+    """The value of --group. With no port, it has that of the protocol's own group."""
+    if text is None:
+        return None
+    for protocol in protocols:
+        if (usual := protocol.discovery and protocol.discovery.group) is None:
+            raise UsageError(f"--group does not apply to {protocol.name}, which uses no multicast")
+    host, port = parse_address("--group", text)
+    with suppress(ValueError):
+        if usual and IPv4Address(host).is_multicast and port != 0:
+            return Endpoint.of(host, port or usual.port)
+    raise UsageError(f"bad --group '{text}': give an IPv4 multicast group, such as 239.192.0.5")
 
 
 def split_address(text: str) -> tuple[str, int | None]:

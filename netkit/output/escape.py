@@ -12,6 +12,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def html_text(text: str) -> str:
+    """A page gets passed around, so it is masked even where its protocol masks nothing."""
+    from html import escape
+
+    from netkit.wire.secrets import masked_text
+
+    return escape(printable(masked_text(text)))
+
+
 def printable_json(encoded: bytes) -> bytes:
     if encoded.isascii() and b"\x7f" not in encoded:
         return encoded

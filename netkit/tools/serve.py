@@ -7,7 +7,15 @@ from netkit.core.node import Event
 from netkit.engine.hosting import Host
 from netkit.engine.locate import locate
 from netkit.engine.runner import Monitor, Runner
-from netkit.engine.target import Access, Server, Target, parse_broker, parse_target, url
+from netkit.engine.target import (
+    Access,
+    Server,
+    Target,
+    parse_broker,
+    parse_group,
+    parse_target,
+    url,
+)
 from netkit.errors import NegativeAnswerError, NetkitError, UsageError
 from netkit.message import Endpoint, Message
 from netkit.net.system.mosquitto import private_broker
@@ -24,12 +32,14 @@ class Serving(ExitStack):
         *,
         join: str | None = None,
         broker: str | None = None,
+        group: str | None = None,
     ) -> None:
         """`join` is a target or `any`. With no `broker`, a game that needs one gets its own."""
         super().__init__()
         self._protocol = protocol
         self.broker: Target | None = None
-        server = None if join is None else _server_to_join(join, protocol, local)
+        own_group = parse_group(group, protocol)
+        server = None if join is None else _server_to_join(join, protocol, local, own_group)
         service = protocol.service(settings) if join is None else None
         node = service.server if service else protocol.require(Joinable).guest(settings, server)
         with ExitStack() as stack:
@@ -46,6 +56,7 @@ class Serving(ExitStack):
                 Address(local, broker=(lambda: broker_address) if broker_address else None),
                 transport_class=protocol.server_transport_class,
                 overhears=join is not None and server is None,
+                group=own_group,
             )
             self.target = url(protocol, self.host.endpoint)
             for make_bot in service.bots if service else ():
@@ -68,13 +79,15 @@ class Serving(ExitStack):
             raise NegativeAnswerError(transport.node.failure)
 
 
-def _server_to_join(text: str, protocol: Servable, local: Endpoint) -> Endpoint | None:
+def _server_to_join(
+    text: str, protocol: Servable, local: Endpoint, group: Endpoint | None
+) -> Endpoint | None:
     if text.lower() == "any":
         return None
     target = parse_target(text if "://" in text else f"{protocol.name}://{text}")
     if target.protocol is not protocol:
         raise UsageError(f"{text} is not a {protocol.name} target")
-    server = locate(target).endpoint
+    server = locate(target, group=group).endpoint
     if local.is_loopback and not server.is_loopback:
         raise UsageError(f"to play with {server}, open this player to the LAN: --bind 0.0.0.0")
     return server

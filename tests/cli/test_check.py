@@ -32,27 +32,73 @@ def test_a_capture_gets_one_verdict_for_each_rule_and_node(local):
         "frames": [156, 158, 160, 181],
         "detail": "Snake 2 went UP, though its last Steer in that tick was DOWN.",
         "text": "Of several Steers in a tick, the highest number wins.",
+        "name": "Master",
+        "roles": ["MASTER"],
+        "topic": "steering",
     }
     assert by_key["FAIL-3", MASTER]["verdict"] == "skip"
     assert by_key["FAIL-3", MASTER]["detail"].endswith("when its master is lost.")
 
 
-def test_a_terminal_shows_only_what_is_broken(local):
-    terminal = Terminal(local, "check --rule steer", PROBE)
+def test_a_terminal_opens_with_the_verdict_and_shows_only_what_is_broken(local):
+    terminal = Terminal(local, "check --rule STEER-2,STEER-4", PROBE)
     assert terminal.finish() == 1
-    assert "FAIL STEER-4 Of several Steers in a tick, the highest number wins." in terminal.text
-    assert "\n     Snake 2 went UP, though its last Steer in that tick was DOWN." in terminal.text
+    assert terminal.text.startswith("1 rule is broken, by 1 of 2 programs.")
+    assert f"{MASTER} (Master, MASTER)" in terminal.text
+    assert re.search(r"FAIL STEER-4 .*[Ss]nake 2", terminal.text)
+    assert "\n     The rule: Of several Steers in a tick, the highest" in terminal.text
     assert "STEER-2" not in terminal.text
     terminal = Terminal(local, "check --rule steer --all", PROBE)
     terminal.finish()
     assert "PASS STEER-2" in terminal.text
 
 
+def test_a_pipe_gets_only_the_findings_too(local):
+    out = local.run("check --rule STEER-2,STEER-4", PROBE).out
+    assert re.findall(r"^(?:fail|warn|pass|skip) \S+", out, re.M) == ["fail STEER-4"]
+
+
+def test_a_rule_is_explained(local):
+    lines = local.run("check --explain seq-1").out.splitlines()
+    assert [line.partition(":")[0] for line in lines] == [
+        "SEQ-1 (MUST) Different messages have different numbers.",
+        "  Why",
+        "  What others see",
+        "  The usual mistake",
+        "  Testing it needs",
+    ]
+
+
+def test_the_rules_of_no_game_are_explained_too(local):
+    records = local.run("check --explain ALIVE,EXEC,FINISHED --json").records
+    assert [bool(each["mistake"]) for each in records] == [True] * 3
+
+
+def test_a_check_imports_no_explanation(local):
+    imports = local.run("check", PROBE, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "snake.check.topics" in imports
+    assert "explanations" not in imports
+
+
+def test_only_what_a_baseline_lacks_fails(local, tmp_path):
+    baseline = tmp_path / "known.json"
+    baseline.write_text(local.run("check --json --skip STEER-4", PROBE).out)
+    result = local.run(f"check --baseline {baseline}", PROBE)
+    assert (result.code, re.findall(r"^fail (\S+)", result.out, re.M)) == (1, ["STEER-4"])
+    result = local.run(f"check --skip STEER-4 --baseline {baseline}", PROBE)
+    assert (result.code, result.out.splitlines()[0]) == (
+        0,
+        "No new failure in what could be judged.",
+    )
+
+
 def test_a_warning_fails_only_when_strict(local):
-    lenient = local.run("check --rule join --skip JOIN-1,join-2", PROBE)
+    lenient = local.run("check --rule join --skip JOIN-1,join-2 --all", PROBE)
     assert lenient.code == 0
     assert f"warn JOIN-8 {MASTER} " in lenient.out
-    assert set(re.findall(r"^\w+ (\S+)", lenient.out, re.M)) == {f"JOIN-{n}" for n in range(3, 9)}
+    assert set(re.findall(r"^[a-z]{4} (\S+)", lenient.out, re.M)) == {
+        f"JOIN-{n}" for n in range(3, 9)
+    }
     strict = local.run("check --rule JOIN-8 --strict --json", PROBE)
     assert strict.code == 1
     assert rules_with("fail", strict) == {"JOIN-8"}
@@ -69,8 +115,9 @@ def test_the_list_says_why_a_rule_cannot_be_checked(local):
 
 
 def test_a_damaged_capture_is_judged_as_far_as_it_goes(local):
-    result = local.run("check - --rule WIRE", stdin=PROBE.read_bytes()[:5000])
+    result = local.run("check - --rule WIRE --all", stdin=PROBE.read_bytes()[:5000])
     assert result.code == 1
+    assert result.out.startswith("Incomplete. ")
     assert "pass WIRE-1" in result.out
     assert "cut short" in result.err
 
@@ -88,6 +135,14 @@ def test_a_damaged_capture_is_judged_as_far_as_it_goes(local):
         (f"{PROBE} --html README.md", "README.md exists"),
         (f"{PROBE} --html x --junit ./x", "need a file each"),
         ("--client --bind 127.0.0.1:4000", "leave out the port"),
+        (f"{PROBE} 127.0.0.1:5", "Give one thing to check"),
+        (f"{PROBE} --exec true", "--exec is only for one target"),
+        ("127.0.0.1:5 127.0.0.1:6 --write x.pcap", "--write is only for one target"),
+        (f"{PROBE} --baseline README.md", "check --json"),
+        ("--explain SEQ-9", "did you mean"),
+        ("--client --group 10.0.0.1", "give an IPv4 multicast group"),
+        ("--client --group ff02::1", "give an IPv4 multicast group"),
+        ("hpw://127.0.0.1 --group 239.1.1.1", "does not apply to hpw"),
         ("--client --rule HPW", "no rule is left"),
     ],
 )
@@ -126,7 +181,7 @@ def test_a_server_that_is_not_there(lan):
 def test_ctrl_c_gives_the_verdicts_so_far_and_leaves_the_game(lan):
     host = lan.host()
     server = host.serve("snake --tick 500ms")
-    check = host.start(f"check {server.target} --rule JOIN-3")
+    check = host.start(f"check {server.target} --rule JOIN-3 --all")
     check.await_line("probe: steering", "err")
     assert "pass JOIN-3" in check.interrupt().out
     assert "netkit 1" in server.await_line("left")
@@ -169,7 +224,7 @@ def faulty_master(lan, evidence):
 
 def faulty_client(lan):
     host = lan.host()
-    check = host.start("check --client --rule ID-1,PLR-2,FAIL-3")
+    check = host.start("check --client --rule ID-1,PLR-2,FAIL-3 --all")
     guest = host.serve(f"snake --join {check.await_line()} --fault PLR-2")
     yield
     guest.await_line("following the new master")

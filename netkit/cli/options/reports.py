@@ -1,17 +1,17 @@
 """The report files of `check` and `run`."""
 
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 
 import click
 
 from netkit.cli.options.overwriting import OUTPUT, guarded
-from netkit.conformance.rules import Verdict
+from netkit.conformance.rules import Verdict, reason_for, unfinished
+from netkit.conformance.subjects import THE_RUN
 from netkit.errors import CannotRunError, UsageError
-from netkit.output.formats import html as html_format
-from netkit.output.formats import junit as junit_format
 from netkit.output.screen import Screen
-from netkit.output.verdicts import totals_text
+from netkit.output.verdict_text import totals_text
 
 
 def report_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -24,12 +24,15 @@ def report_options(function: Callable[..., None]) -> Callable[..., None]:
     return junit(html(guarded(function)))
 
 
+def with_ending(verdicts: Sequence[Verdict], ending: BaseException | None) -> list[Verdict]:
+    return [*verdicts, *([unfinished(THE_RUN, reason_for(ending))] if ending else [])]
+
+
 class Reports:
     def __init__(self, junit: str | None, html: str | None, force: bool) -> None:
         """Checks the paths now, so that a long run does not end by having nowhere to write."""
-        wanted = ((junit, junit_format.render), (html, html_format.render))
-        self._files: list[tuple[Path, Callable[[str, Sequence[Verdict]], bytes]]]
-        self._files = [(Path(path), render) for path, render in wanted if path is not None]
+        wanted = ((junit, "junit"), (html, "html"))
+        self._files = [(Path(path), format) for path, format in wanted if path is not None]
         for path, _ in self._files:
             if path.is_dir():
                 raise UsageError(f"{path} is a directory; name a file in it")
@@ -42,15 +45,10 @@ class Reports:
         self, screen: Screen, title: str, verdicts: Sequence[Verdict], ending: BaseException | None
     ) -> None:
         """With an `ending`, the work was cut short, and the files must not look like a success."""
-        written = list(verdicts)
-        if ending is not None:
-            reason = str(ending) or "It was interrupted."
-            written.append(
-                Verdict("FINISHED", "MUST", "fail", "netkit", "The run ends by itself.", reason)
-            )
-        for path, render in self._files:
+        for path, format in self._files:
+            render = import_module(f"netkit.output.formats.{format}").render
             try:
-                path.write_bytes(render(title, written))
+                path.write_bytes(render(title, with_ending(verdicts, ending)))
             except OSError as error:
                 raise CannotRunError(f"cannot write {path}: {error.strerror}") from None
         if ending is not None:
@@ -61,5 +59,5 @@ class Reports:
             screen.line(totals_text(verdicts), "bold")
         else:
             screen.hint(totals_text(verdicts))
-        if any(each.verdict == "fail" for each in verdicts):
+        if any(each.is_new_failure for each in verdicts):
             raise click.exceptions.Exit(1)

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from netkit import registry
 from netkit.capture.source import CaptureSource
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import FINISHED, Rule, Verdict, matching
-from netkit.conformance.scenario import ALIVE
-from netkit.core.node import Event
+from netkit.conformance.scenario import ALIVE, EXEC
+from netkit.core.node import NEVER, Event
+from netkit.core.steps import Steps, Wait
 from netkit.engine.decode_setup import filter_for
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice
@@ -22,15 +22,11 @@ from netkit.files import read_if_json
 from netkit.net.addresses import resolve
 from netkit.net.system.interfaces import reachable_address
 from netkit.protocol import Checkable, Protocol
+from netkit.tools.check.baseline import Baseline
+from netkit.tools.check.describing import classified
 from netkit.tools.check.judges import Judges
 from netkit.tools.check.live import LiveCheck
-
-
-class CheckResult(NamedTuple):
-    verdicts: list[Verdict]
-    ending: BaseException | None = None
-    """Whatever cut the work short."""
-    remarks: Sequence[str] = ()
+from netkit.tools.check.result import CheckResult
 
 
 def all_rules(protocols: Sequence[Protocol]) -> list[Rule]:
@@ -56,11 +52,21 @@ def require_checkable(protocols: Sequence[Protocol], chosen: set[str]) -> None:
         raise UsageError(f"{rules[0].id} cannot be checked. {rules[0].needs}")
 
 
-def select(verdicts: Iterable[Verdict], rules: set[str], *, strict: bool) -> list[Verdict]:
+def select(
+    verdicts: Iterable[Verdict],
+    rules: set[str],
+    *,
+    strict: bool,
+    baselines: Sequence[Baseline] = (),
+) -> list[Verdict]:
+    """The verdicts to report. No choice of rules hides a crash or an incomplete run."""
+    verdicts = list(verdicts)
+    for baseline in baselines:
+        verdicts = baseline.applied_to(verdicts)
     return [
         replace(each, verdict="fail") if strict and each.verdict == "warn" else each
         for each in verdicts
-        if each.rule in rules or each.rule == FINISHED.id
+        if each.rule in rules or each.rule in (FINISHED.id, EXEC.id)
     ]
 
 
@@ -77,7 +83,11 @@ def check_capture(
     if source.only_file and (text := read_if_json(source.only_file, source.name)) is not None:
         checkable = [each for each in choice.protocols if isinstance(each, Checkable)]
         return CheckResult(
-            [v for each in checkable for v in each.judge_document(source.name, text)]
+            [
+                v
+                for each in checkable
+                for v in classified(each, each.judge_document(source.name, text))
+            ]
         )
     judges, ending = Judges(choice.protocols, options, matches), None
     decoding = Decoding(choice, source.keys)
@@ -97,12 +107,19 @@ def check_server(
     on_event: Callable[[Event], object] = lambda _: None,
     *,
     signals: bool = True,
+    should_stop: Callable[[], bool] = lambda: False,
 ) -> CheckResult:
     protocol = target.protocol.require(Checkable)
     server = locate(target, listen=True, group=options.group)
     scenario = protocol.scenario(server.peer(), options)
     with Runner(signals=signals) as runner:
+        runner.start(_stopping(runner, should_stop))
         return _result_of(LiveCheck(runner, protocol, scenario, server, options, writer), on_event)
+
+
+def _stopping(runner: Runner, should_stop: Callable[[], bool]) -> Steps[None]:
+    yield Wait(NEVER, should_stop)
+    runner.poller.request_stop()
 
 
 def check_client(

@@ -8,9 +8,10 @@ from itertools import islice
 from netkit.conformance.figures import Figures, StatePicture
 from netkit.conformance.judge import CheckOptions, Judge
 from netkit.conformance.rules import Verdict, matching
+from netkit.conformance.scenario import ALIVE
 from netkit.core.cache import LruCache
 from netkit.core.discovery import Game
-from netkit.core.facts import GONE, Identity
+from netkit.core.facts import GONE, Identity, Request
 from netkit.core.node import NEVER
 from netkit.message import Message
 from netkit.protocol import Checkable
@@ -80,6 +81,14 @@ class DescribingJudge(Judge, Figures):
         name = self._node(endpoint).name
         return masked_text(name)[:_LONGEST_NAME] if name else None
 
+    def label_of(self, message: Message) -> str:
+        observer, summary = self._protocol.observer(), message.summary()
+        for fact in observer.facts(message) if observer else ():
+            match fact:
+                case Request(int(key), is_datagram=True) if summary != f"{message.type} {key}":
+                    return f"no. {key}: {summary}"
+        return summary
+
     def states(self, rule: str, evidence: Sequence[Message]) -> Sequence[StatePicture]:
         def drawn() -> Iterator[StatePicture]:
             for message in evidence:
@@ -106,6 +115,7 @@ def classified(protocol: Checkable, verdicts: Sequence[Verdict]) -> list[Verdict
     topics = {
         id: topic for topic, each in protocol.topics().items() for id in matching([each], ids)
     }
+    topics[ALIVE.id] = "staying alive"
     causes = {rule.id: (*rule.follows, *common.get(rule.id, ())) for rule in rules}
     findings = {(each.subject, each.rule): each for each in verdicts if each.is_finding}
     return [

@@ -24,6 +24,7 @@ TOPICS = {
 COMMON_CAUSES = {
     "SEQ-2": ["SEQ-1"],
     "ACK-6": ["ACK-1"],
+    "PLR-4": ["ZOMBIE-1", "TIME-1"],
     "PLR-5": ["ROLE-6", "JOIN-5"],
     "FAIL-4": ["FAIL-1"],
     "FAIL-5": ["FAIL-3"],
