@@ -15,6 +15,13 @@ from netkit.profile.proto_files import MAX_SCHEMA_SIZE, ProtoFile, locate, with_
 from netkit.wire.protobuf.schema import Schema
 
 _COMPILE_TIME_LIMIT = 60
+# What `python -m grpc_tools.protoc` does, without the imports that take two thirds of its time.
+_PROTOC = """
+import os, sys
+from grpc_tools import __path__, _protoc_compiler
+arguments = "protoc", sys.argv[1], "-I" + os.path.join(__path__[0], "_proto")
+sys.exit(_protoc_compiler.run_main(list(map(os.fsencode, arguments))))
+"""
 
 
 class CompileError(UsageError):
@@ -54,7 +61,7 @@ def _compile(files: tuple[ProtoFile, ...]) -> bytes:
         arguments.write_bytes(os.fsencode("\n".join(lines)))
         try:
             done = subprocess.run(
-                [sys.executable, "-P", "-m", "grpc_tools.protoc", f"@{arguments}"],
+                [sys.executable, "-P", "-c", _PROTOC, f"@{arguments}"],
                 capture_output=True,
                 errors="replace",
                 timeout=_COMPILE_TIME_LIMIT,
