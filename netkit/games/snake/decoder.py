@@ -33,11 +33,13 @@ _GROUPS = {GROUP: MODERN, ALL_HOSTS_GROUP: MODERN, V2_GROUP: V2}
 _TYPES_WITHOUT_TEXT = frozenset({"ping", "ack", "steer", "role_change", "discover"})
 _which_oneof: Callable[[Any, str], str | None] = GameMessage.WhichOneof
 _from_string = GameMessage.FromString
-# Nine messages in ten are a ping or an ack as encoders write it: msg_seq, the empty body, and
-# perhaps the two ids. Such bytes are flawless, which is quicker to see than to test for.
+# Nine messages in ten are a ping or an ack as encoders write it: msg_seq, then the empty body and
+# perhaps the two ids, in either order. Such bytes are flawless, which is quicker to see than to
+# test for.
+_IDS = rb"(?:\x50[\x00-\x7f])?+(?:\x58[\x00-\x7f])?+"
 _PLAIN_PING_OR_ACK = re.compile(
-    rb"\x08[\x80-\xff]{,8}+[\x01-\x7f](?:(?P<ping>\x12)|(?P<ack>\x22))\x00"
-    rb"(?:\x50[\x00-\x7f])?+(?:\x58[\x00-\x7f])?+"
+    rb"\x08[\x80-\xff]{,8}+[\x01-\x7f](?:%b(?=..\Z))?(?:(?P<ping>\x12)|(?P<ack>\x22))\x00%b"
+    % (_IDS, _IDS)
 )
 
 

@@ -129,15 +129,22 @@ def test_a_damaged_message_can_always_be_shown():
 
 def test_a_ping_or_ack_known_by_its_bytes_is_one_that_the_codec_finds_flawless():
     random, matched = Random(1), 0
-    for _ in range(5000):
+    for _ in range(20_000):
         numbers = {
             name: random.getrandbits(random.choice(bits))
             for name, bits in (("msg_seq", range(64)), ("sender_id", (3, 8)), ("receiver_id", (7,)))
         }
-        message = GameMessage(**numbers, **{random.choice(("ping", "ack")): {}})
-        payload = bytearray(message.SerializeToString())
+        fields = [*numbers.items(), (random.choice(("ping", "ack")), {})]
+        rest = random.choices(fields[1:], k=random.randrange(1, 4))
+        parts = (GameMessage(**{name: value}) for name, value in [fields[0], *rest])
+        payload = bytearray(b"".join(each.SerializePartialToString() for each in parts))
         payload[random.randrange(len(payload))] = random.choice((0, 0x80, random.randrange(256)))
         if plain := _PLAIN_PING_OR_ACK.fullmatch(payload):
             matched += 1
             assert MODERN.codec.parse_clean(bytes(payload)).WhichOneof("Type") == plain.lastgroup
-    assert matched > 500
+    assert matched > 300
+
+
+@pytest.mark.parametrize("ack", ["0803 2200 5001 5802", "0803 5001 5802 2200"])
+def test_an_ack_is_known_by_its_bytes_with_its_ids_on_either_side(ack):
+    assert _PLAIN_PING_OR_ACK.fullmatch(bytes.fromhex(ack)).lastgroup == "ack"
