@@ -19,6 +19,7 @@ _IN_A_SWITCH = 0.000_25
 
 _MAX_DATAGRAMS = 4096
 _MAX_BYTES = 8 * 2**20
+_IPV6_HOSTS_SIZE = 32
 
 _Seen = dict[bytes | tuple[Endpoint, Endpoint, bytes], Packet]
 """Packets by payload, which is quick; and by endpoints too, once two flows have sent the same."""
@@ -27,8 +28,6 @@ _Seen = dict[bytes | tuple[Endpoint, Endpoint, bytes], Packet]
 class _IpHeader(NamedTuple):
     link: bytes
     """The bytes of the frame before the IP header."""
-    identifier: int
-    """The identifier is zero in IPv6, and from some senders that forbid fragments."""
     hop_limit: int
 
 
@@ -74,10 +73,10 @@ class DuplicateFilter:
         delay = abs(packet.time - earlier.time)
         if delay > _IN_THE_NETWORK:
             return False
-        this, that = _ip_header(packet), _ip_header(earlier)
-        if this.identifier != that.identifier:
+        if (identifier := _identifier(packet)) != _identifier(earlier):
             return False
-        if this.hop_limit != that.hop_limit or self._is_unique(this.identifier):
+        this, that = _ip_header(packet), _ip_header(earlier)
+        if this.hop_limit != that.hop_limit or self._is_unique(identifier):
             return True
         if this.link != that.link:
             return delay <= _IN_A_HOST
@@ -94,7 +93,7 @@ class DuplicateFilter:
         """Whether the IP identifier marks one datagram. Packet generators never vary it."""
         if identifier and not self._identifiers_vary:
             others = (
-                _ip_header(each).identifier
+                _identifier(each)
                 for seen in (self._seen, self._seen_before)
                 for each in islice(reversed(seen.values()), 4)
             )
@@ -102,17 +101,24 @@ class DuplicateFilter:
         return bool(identifier) and self._identifiers_vary
 
 
+def _identifier(packet: Packet) -> int:
+    """The IP identifier, which is zero in IPv6 and from some senders that forbid fragments."""
+    data, hosts = packet.frames[0].data, _packed(packet.src, packet.dst)
+    if len(hosts) == _IPV6_HOSTS_SIZE:
+        return 0
+    start = data.find(hosts) - 8
+    return data[start] << 8 | data[start + 1]
+
+
 def _ip_header(packet: Packet) -> _IpHeader:
     """Find the IP header by its addresses, which works for every link layer and tunnel."""
     data = packet.frames[0].data
-    hosts = data.find(_packed(packet.src) + _packed(packet.dst))
+    hosts = data.find(_packed(packet.src, packet.dst))
     if packet.src.is_ipv6:
-        return _IpHeader(data[: hosts - 8], 0, data[hosts - 1])
-    return _IpHeader(
-        data[: hosts - 12], int.from_bytes(data[hosts - 8 : hosts - 6]), data[hosts - 4]
-    )
+        return _IpHeader(data[: hosts - 8], data[hosts - 1])
+    return _IpHeader(data[: hosts - 12], data[hosts - 4])
 
 
 @lru_cache(maxsize=1024)
-def _packed(endpoint: Endpoint) -> bytes:
-    return ip_address(endpoint.host).packed
+def _packed(src: Endpoint, dst: Endpoint) -> bytes:
+    return ip_address(src.host).packed + ip_address(dst.host).packed

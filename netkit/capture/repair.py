@@ -75,7 +75,9 @@ class CaptureRepair:
         yield from self._finish()
 
     def span_of(self, packet: Packet) -> Span:
-        index = bisect_right(self.spans, packet.frame or 0, key=attrgetter("first_frame"))
+        if (number := packet.frame or 0) >= self.spans[-1].first_frame:
+            return self.spans[-1]
+        index = bisect_right(self.spans, number, key=attrgetter("first_frame"))
         return self.spans[max(index - 1, 0)]
 
     def _add(self, frames: list[Frame]) -> Iterator[Batch]:
