@@ -61,10 +61,10 @@ class Dissector:
                 if frame.link_type == ETHERNET and len(data) >= _PLAIN_SIZE and time_ns is not None:
                     kind, ip_size, fragment, protocol, ends, udp_size = _PLAIN.unpack_from(data)
                     if kind == _IPV4_WITHOUT_OPTIONS and not fragment & 0x3FFF:
-                        time, end = time_ns / 1_000_000_000, _TRANSPORT_START + udp_size
+                        time = time_ns / 1_000_000_000
                         if (
                             protocol == UDP
-                            and _PLAIN_SIZE <= end <= len(data)
+                            and _PLAIN_SIZE <= (end := _TRANSPORT_START + udp_size) <= len(data)
                             and (pair := _untunnelled_endpoints(ends))
                         ):
                             (src, dst), payload = pair, data[_PLAIN_SIZE:end]

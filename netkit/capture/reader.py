@@ -14,8 +14,8 @@ from netkit.message import Frame
 
 STDIN = "-"
 
-_CHUNK_SIZE = 2**13
-"""The chunk is small, so that a batch of frames stays in the CPU's cache."""
+_CHUNK_SIZE = 2**15
+"""A smaller batch has more overhead, and a larger one does not stay in the CPU's cache."""
 _MAGIC_SIZE = 4
 _ZSTD_STEP = 128
 """zstandard has no limit on one call's output, and this much input makes at most 4 MiB."""

@@ -101,7 +101,6 @@ class TcpReassembler:
             self._omissions.add("frame", reason, frames[-1].number)
             return
         payload, now = data[start:end], time or 0.0
-        missing = end - start - len(payload)
         if self._acks_ahead:
             self._skip_overdue(now)
         direction = self._directions.get(endpoints, now)
@@ -109,7 +108,8 @@ class TcpReassembler:
         if (
             direction is not None
             and seq == (direction.first_seq + direction.position) % 2**32
-            and not (self._held or missing or flags & _CONTROL or direction.ended)
+            and end <= len(data)
+            and not (self._held or flags & _CONTROL or direction.ended)
             and direction.preamble.is_decided
             and (
                 (back := direction.reverse) is None
@@ -119,9 +119,10 @@ class TcpReassembler:
             if payload:
                 self._directions.put(endpoints, direction, now)
                 direction.frame, direction.time = frames[-1].number, time
-                direction.position += len(payload)
+                direction.position += end - start
                 self._out.append(direction.packet(payload, frames))
         else:
+            missing = end - start - len(payload)
             self._add(_Segment(*endpoints, seq, ack, flags, payload, missing, frames, time), now)
 
     def _skip_overdue(self, now: float) -> None:

@@ -33,15 +33,15 @@ class Screen:
     def records(self, records: Iterable[Fields]) -> None:
         from orjson import OPT_APPEND_NEWLINE, dumps
 
-        lines = []
+        lines = bytearray()  # orjson allocates far more than a line needs, so none is kept
         for record in records:
             try:
-                lines.append(dumps(record, option=OPT_APPEND_NEWLINE))
+                lines += dumps(record, option=OPT_APPEND_NEWLINE)
             except TypeError:  # a file name or an argument that is not UTF-8
                 from netkit.wire.text import sanitised
 
-                lines.append(dumps(sanitised(record), option=OPT_APPEND_NEWLINE))
-        sys.stdout.buffer.write(printable_json(b"".join(lines)))
+                lines += dumps(sanitised(record), option=OPT_APPEND_NEWLINE)
+        sys.stdout.buffer.write(printable_json(bytes(lines)))
         sys.stdout.buffer.flush()
 
     def line(self, text: str, style: str = "") -> None:
