@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from netkit.core.server import Service
     from netkit.core.session import Peer, Pinger, Plan, SendOptions, Session, SessionTask
 
-    DatagramReader = Callable[[Packet], Message | None]
-    """Gives a datagram's one message, or None unless that is flawless."""
+    FlowReader = Callable[[Packet], Sequence[Message] | None]
+    """Gives a packet's messages, or None, having changed nothing, to leave it to `recognise`."""
 
 SOCKETS = "netkit.net.transports.sockets:SocketTransport"
 TRANSPORTS = ("udp", "tcp")
@@ -57,8 +57,8 @@ class Decoder(ABC):
     def decode(self, packet: Packet) -> Sequence[Message]:
         """The messages of a packet known to be this protocol's. Bad bytes become problems."""
 
-    def reader_for(self, datagram: Packet) -> DatagramReader | None:
-        """Given a datagram that it has just recognised, a quick way to read more of that flow."""
+    def reader_for(self, packet: Packet) -> FlowReader | None:
+        """Given a packet that it has just recognised, a quick way to read more of that flow."""
         return None
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.messages import CarrierMessage, Connection, StreamEnd
-from netkit.carriers.stream_decoder import DuplexDecoder
+from netkit.carriers.stream_decoder import DuplexDecoder, WholeReader
 from netkit.core.cache import LruCache
 from netkit.message import UNKNOWN_LOSS, CaptureProblem, Endpoint, Message, Packet, Stream
 from netkit.protocol import Decoder
@@ -88,6 +88,11 @@ class ConnectionDecoder(Decoder):
                 messages += self._drop(evicted, packet)
             messages.append(StreamEnd(packet, entry.decoder.connection, entry.decoder.name))
         return messages
+
+    def whole_reader(self, packet: Packet) -> WholeReader | None:
+        """A quick way to read more of a stream that it has just recognised, if there is one."""
+        entry = self._by_ends.get((packet.src, packet.dst))
+        return None if entry is None else entry.decoder.whole_reader(packet)
 
     def decode(self, packet: Packet) -> Sequence[Message]:
         return self.decode_as(self._carriers[0], packet)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol, cast
 
+from netkit.carriers.causes import GAP, caused_by, end_of
 from netkit.message import CaptureProblem, Frame, Message, Packet, Stream, Undecoded
 from netkit.wire.framing import Framing, IncompleteError, OversizedError, Unit
 from netkit.wire.protobuf.records import MalformedError
@@ -20,19 +21,6 @@ _MAX_LEAD_IN_BYTES = 16 * 2**20  # in all streams together
 _PACKET_OVERHEAD = 512
 
 _OVER_LIMIT = CaptureProblem(f"over {MAX_BUFFERED:,} bytes of unfinished messages are waiting")
-GAP = CaptureProblem("a gap follows")
-
-
-def end_of(packet: Packet) -> str:
-    """Why nothing follows the packet that ends a stream."""
-    if packet.stream is not None and packet.stream.is_cut:
-        return CaptureProblem("the capture has no more of the stream")
-    return "the stream ends"
-
-
-def caused_by(cause: str, effect: str) -> str:
-    """Join an effect and its cause in one problem, a CaptureProblem if the cause is one."""
-    return type(cause)(f"{effect}, and {cause}")
 
 
 class UnitReader(Protocol):

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from netkit.message import Endpoint, Fields, FramingInfo, Message, Packet
 from netkit.wire.secrets import masked, masked_bytes, masked_text
-from netkit.wire.secrets.text import may_hold_secrets
+from netkit.wire.secrets.text import excerpt_may_hold_secrets
 from netkit.wire.text import as_text, compact
 
 OPENING, HEARTBEAT = -2, -1
@@ -146,7 +146,7 @@ class CarrierMessage(Message):
     def excerpt(self, value: Any) -> str:
         """Enough of a value for a summary, with no secret in it."""
         text = (value if type(value) is str else as_text(value))[:_CONTEXT_LENGTH]
-        if may_hold_secrets(text) and not self.shows_secrets:
+        if excerpt_may_hold_secrets(text) and not self.shows_secrets:
             text = masked_text(text)
         return text[: 2 * _SUMMARY_LENGTH]
 

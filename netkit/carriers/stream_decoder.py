@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, TypeVar
 
-from netkit.carriers.length_prefixed import GAP, caused_by, end_of
+from netkit.carriers.causes import GAP, caused_by, end_of
 from netkit.carriers.messages import Connection, masked_problems
 from netkit.message import CaptureProblem, Frame, Message, Packet, Undecoded, counted
 from netkit.wire.parsing import MAX_MESSAGE, Parser, problem_of
 from netkit.wire.secrets import masked_bytes
 
 T = TypeVar("T")
+WholeReader = Callable[[Packet], Message | None]
+"""Gives the message that is exactly one run of a stream, or None to leave the run to `feed`."""
 
 _FRAME_OVERHEAD = 256
 _SWITCHED = CaptureProblem("the connection has changed protocol")
@@ -88,8 +90,6 @@ class StreamDecoder(ABC, Generic[T]):
         if packet.ends_stream:
             return self._end(packet)
         if self._parser is not None:
-            if not self._size and (unit := self._parser.read_whole(packet.payload)) is not None:
-                return [self._message(unit, packet, len(packet.payload))]
             return self._parse(self._parser, packet)
         if not self._begins_message(packet.payload):
             self._skipped = self._skipped or packet
@@ -97,6 +97,12 @@ class StreamDecoder(ABC, Generic[T]):
             return []
         self._parser = self._new_parser(from_start=False)
         return self._skip_report() + self._parse(self._parser, packet)
+
+    def read_whole(self, packet: Packet) -> Message | None:
+        parser, data = self._parser, packet.payload
+        if parser is None or self._size or (unit := parser.read_whole(data)) is None:
+            return None
+        return self._message(unit, packet, len(data))
 
     def _gap(self, packet: Packet) -> list[Message]:
         gap = UndecodedRun.incomplete(packet, self.name)
@@ -205,6 +211,10 @@ class DuplexDecoder:
         if packet.ends_stream and packet.stream is not None and not packet.stream.is_cut:
             (self._reply if is_request else self._request).cut_cause = _RECEIVER_LEFT
         return (self._request if is_request else self._reply).feed(packet)
+
+    def whole_reader(self, packet: Packet) -> WholeReader | None:
+        """The reader of this packet's direction, if the carrier's messages can be read so."""
+        return None
 
     def miss_start(self, packet: Packet) -> None:
         """Note that the capture lacks the start of this packet's direction."""

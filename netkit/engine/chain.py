@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from netkit.carriers.connections import ConnectionDecoder
     from netkit.carriers.decryption import Decryption
+    from netkit.protocol import FlowReader
 
 _HIDDEN = {
     "payload": "not recognised: {} of HTTP, WebSocket, MQTT, KCP or ENet",
@@ -98,6 +99,18 @@ class DecoderChain(Decoder):
             if (messages := upper.decoder.recognise(packet)) is not None:
                 return self._climb(messages, is_certain)
         return None
+
+    def reader_for(self, packet: Packet) -> FlowReader | None:
+        if packet.stream is None or packet.ends_stream or not self._has_connections:
+            return None
+        if (read_whole := self._connections.whole_reader(packet)) is None:
+            return None
+
+        def read(packet: Packet) -> Sequence[Message] | None:
+            message = read_whole(packet)
+            return None if message is None else self._offer(message, False)
+
+        return read
 
     def decode(self, packet: Packet) -> Sequence[Message]:
         """Decode a packet that is known to be the first protocol's, or its carriers'."""
@@ -247,6 +260,10 @@ class DecoderChain(Decoder):
     def _first_stream_carrier(self) -> StreamCarrier:
         return next(each for each in self._path if isinstance(each, StreamCarrier))
 
+    @cached_property
+    def _has_connections(self) -> bool:
+        return any(isinstance(each, StreamCarrier) and "tcp" in each.over for each in self._needed)
+
     @property
     def _connections(self) -> ConnectionDecoder:
         return cast("ConnectionDecoder", self._uppers["tcp"][0].decoder)
@@ -260,17 +277,19 @@ class DecoderChain(Decoder):
             carrier = cast(Carrier, registry.find(layer))
             above = [each for each in self._needed if carrier in registry.over(each)]
             has_streams = carrier.carries_streams
-        wanted = {*self._wanted, *self._searched}
         uppers = [
-            _UpperDecoder(self._decoder(each), isinstance(each, Carrier), each.name in wanted)
+            _UpperDecoder(self._decoder(each), isinstance(each, Carrier), self._is_wanted(each))
             for each in above
             if not isinstance(each, StreamCarrier)
         ]
         streams = [each for each in above if isinstance(each, StreamCarrier)]
         if streams and has_streams:
-            is_wanted = any(each.name in wanted for each in streams)
+            is_wanted = any(map(self._is_wanted, streams))
             uppers.insert(0, _UpperDecoder(self._connection_decoder(layer), True, is_wanted))
         return uppers
+
+    def _is_wanted(self, protocol: Protocol) -> bool:
+        return protocol.name in self._wanted or protocol.name in self._searched
 
     def _connection_decoder(self, layer: str) -> Decoder:
         """It knows the unwanted carriers too, lest their connections be taken for others'."""

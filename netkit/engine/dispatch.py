@@ -9,16 +9,18 @@ from netkit.carriers.base import Carrier
 from netkit.carriers.decryption import Decryption
 from netkit.engine.chain import DecoderChain
 from netkit.errors import UsageError
-from netkit.message import Endpoint, Message, Packet
+from netkit.message import Endpoint, Message, Packet, Stream
 from netkit.protocol import TRANSPORTS, Decoder, Protocol
 
 if TYPE_CHECKING:
     from netkit.profile import Profile
-    from netkit.protocol import DatagramReader
+    from netkit.protocol import FlowReader
     from netkit.query.paths import Scope
 
 _MAX_READERS = 1024
 _READER_LIFETIME = 5.0
+
+_Flow = Stream | tuple[Endpoint, Endpoint]
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,8 @@ class Dispatcher:
         for port, decoder in self._by_port.items():
             decoder.note_server_port(port)
         self._shows_secrets, self._is_certain = choice.shows_secrets, choice.is_certain
-        self._readers: dict[tuple[Endpoint, Endpoint], tuple[float, DatagramReader]] = {}
-        """Asking whose a datagram is takes longer than reading it, so an answer lasts a while."""
+        self._readers: dict[_Flow, tuple[float, FlowReader]] = {}
+        """Asking whose a packet is takes longer than reading it, so an answer lasts a while."""
         self.unrecognised_datagrams = 0
         self._unclaimed_tcp_bytes = 0
 
@@ -103,28 +105,30 @@ class Dispatcher:
             decoder.note_server_port(port)
 
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
+        if self._is_certain:
+            return self._revealed([m for each in packets for m in self._candidates[0].decode(each)])
         messages: list[Message] = []
         readers = self._readers
         for packet in packets:
-            if self._is_certain:
-                messages += self._candidates[0].decode(packet)
-                continue
             if (packet.missing or self._by_port) and (
                 found := self._decode_by_address(packet)
             ) is not None:
                 messages += found
                 continue
-            is_datagram = packet.stream is None and not packet.missing
-            if readers and is_datagram and (known := readers.get((packet.src, packet.dst))):
-                since, read = known
-                is_recent = 0.0 <= (packet.time or 0.0) - since < _READER_LIFETIME
-                if is_recent and (message := read(packet)) is not None:
-                    messages.append(message)
-                    continue
+            if readers:
+                flow = (stream := packet.stream) or (packet.src, packet.dst)
+                if known := readers.get(flow):
+                    since, read = known
+                    # A stream is one connection's, but a port may pass to another program.
+                    is_valid = stream or 0.0 <= (packet.time or 0.0) - since < _READER_LIFETIME
+                    if is_valid and not packet.missing and (found := read(packet)) is not None:
+                        messages += found
+                        continue
+                    del readers[flow]
             for decoder in () if packet.missing else self._candidates:
                 if (found := decoder.recognise(packet)) is not None:
                     messages += found
-                    if is_datagram and (reader := decoder.reader_for(packet)):
+                    if len(found) == 1 and (reader := decoder.reader_for(packet)):
                         self._keep_reader(packet, reader)
                     break
             else:
@@ -139,10 +143,10 @@ class Dispatcher:
         used = dict.fromkeys([*self._candidates, *self._by_port.values()])
         return self._revealed([message for decoder in used for message in decoder.finish()])
 
-    def _keep_reader(self, packet: Packet, reader: "DatagramReader") -> None:
+    def _keep_reader(self, packet: Packet, reader: "FlowReader") -> None:
         if len(self._readers) == _MAX_READERS:
             self._readers.clear()
-        self._readers[packet.src, packet.dst] = packet.time or 0.0, reader
+        self._readers[packet.stream or (packet.src, packet.dst)] = packet.time or 0.0, reader
 
     def _revealed(self, messages: list[Message]) -> list[Message]:
         for message in messages if self._shows_secrets else ():

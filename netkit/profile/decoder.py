@@ -83,11 +83,12 @@ class ProfileDecoder(Decoder):
             self._senders.put(packet.src, True, packet.time or 0.0)
         return self._masked(messages)
 
-    def reader_for(self, datagram: Packet) -> Callable[[Packet], Message | None] | None:
+    def reader_for(self, packet: Packet) -> Callable[[Packet], Sequence[Message] | None] | None:
         """One datagram may parse by luck, so a flow waits until its framing is not in doubt."""
-        if not (self._is_unframed and self._framing_detector.has_understood(datagram)):
+        is_unframed_datagram = self._is_unframed and packet.stream is None
+        if not (is_unframed_datagram and self._framing_detector.has_understood(packet)):
             return None
-        return self._reader.flawless_reader(self._chooser.candidates(None, datagram))
+        return self._reader.flawless_reader(self._chooser.candidates(None, packet))
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
         self._chooser.note_begun(packet)

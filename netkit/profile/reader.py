@@ -49,22 +49,24 @@ class ProfileReader(UnitReader):
             message.framing = FramingInfo(len(packet.payload), visible, self._types.header_shape)
         return message
 
-    def flawless_reader(self, roots: Sequence[RootType]) -> Callable[[Packet], Message | None]:
+    def flawless_reader(
+        self, roots: Sequence[RootType]
+    ) -> Callable[[Packet], Sequence[Message] | None]:
         """A function that reads an unframed payload, unless it would have a problem."""
 
-        def read_any(packet: Packet) -> Message | None:
+        def read_any(packet: Packet) -> Sequence[Message] | None:
             message = self._read_body(packet.payload, roots, packet)
-            return None if message.problems else message
+            return None if message.problems else (message,)
 
         if len(roots) != 1 or self._types.embedded or isinstance(roots[0], RawType):
             return read_any
         name, root, codec, safe = self.name, roots[0], roots[0].codec, roots[0].safe_members
 
-        def read_typed(packet: Packet) -> Message | None:
+        def read_typed(packet: Packet) -> Sequence[Message] | None:
             if (proto := codec.parse_whole(packet.payload)) is None:
                 return None
             message = TypedMessage(packet, name, root, proto, ())
-            return message if message.type in safe or not codec.has_bad_value(proto) else None
+            return (message,) if message.type in safe or not codec.has_bad_value(proto) else None
 
         return read_typed
 

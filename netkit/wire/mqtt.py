@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from netkit.message import CaptureProblem, Fields
 from netkit.wire.mqtt_values import MqttCursor
@@ -26,6 +27,8 @@ MALFORMED = "malformed"
 """The type of a packet that is bad inside. The stream stays in sync after it."""
 
 _WITH_FLAGS_OF_2 = ("pubrel", "subscribe", "unsubscribe")
+_PUBLISH, _ANY_PACKET_ID = 3, b"\0\1"
+_ACKS = {0x40: "puback", 0x50: "pubrec", 0x62: "pubrel", 0x70: "pubcomp"}
 _VERSIONS = {3: "3.1", 4: "3.1.1", 5: "5"}
 _MAX_ALIASES = 1024
 _LONGEST_HEAD = 2**18  # what is read of a packet that is over the limit
@@ -79,8 +82,14 @@ class MqttParser(Parser[MqttUnit]):
             start = end
 
     def read_whole(self, data: bytes) -> MqttUnit | None:
-        is_short_packet = 1 < len(data) < 0x82 and data[1] == len(data) - 2 and data[0] >= 0x10
-        return self._read(data) if is_short_packet else None
+        """A length of one byte or two is quick to tell."""
+        size = len(data)
+        if size < 2 or data[0] < 0x10:
+            return None
+        is_whole = data[1] == size - 2 < 0x80 or (
+            size > 0x82 and data[2] < 0x80 and frame_end(data, 0) == size
+        )
+        return self._read(data) if is_whole else None
 
     def _add_piece(self, data: bytes, start: int) -> tuple[MqttUnit | None, int]:
         """Add to a packet that comes in pieces."""
@@ -104,9 +113,11 @@ class MqttParser(Parser[MqttUnit]):
         return kind, _with_payload(head, kept), [*problems, oversized("the packet")], guess
 
     def _read(self, frame: bytes) -> MqttUnit:
+        has_properties = self._dialect.has_properties
+        if unit := _usual_unit(frame, has_properties):
+            return unit
         if frame[0] < 0x10:
             raise ValueError("offset 0: packet type 0 is reserved")
-        has_properties = self._dialect.has_properties
         unit = self._guess(frame) if has_properties is None else self._parse(frame, has_properties)
         if self._has_properties and unit[0] == "publish":
             self._resolve_alias(unit[1], unit[2])
@@ -188,21 +199,12 @@ class MqttParser(Parser[MqttUnit]):
         return fields
 
     def _publish(self, cursor: MqttCursor, flags: int) -> Fields:
-        qos, topic = flags >> 1 & 3, cursor.text()
-        fields: Fields = {"topic": topic, "qos": qos, "retain": flags & 1 == 1, "dup": flags > 7}
-        if qos == 3:
-            raise ValueError("offset 0: QoS 3 does not exist")
-        if qos:
-            fields["packet_id"] = cursor.packet_id()
-        elif flags > 7:
-            cursor.note(0, "a publish of QoS 0 is marked as a duplicate")
-        if "#" in topic or "+" in topic:
-            cursor.problems.append("the topic holds a wildcard")
+        fields = _publish_head(cursor, flags)
         if self._has_properties and (properties := cursor.properties()):
             fields["properties"] = properties
             if not properties.keys() <= _PUBLISH_PROPERTIES:
                 cursor.problems.append("it has a property that a publish may not have")
-        if not topic and "topic_alias" not in fields.get("properties", ()):
+        if not fields["topic"] and "topic_alias" not in fields.get("properties", ()):
             cursor.problems.append("the topic is empty")
         return _with_payload(fields, cursor.data[cursor.position :])
 
@@ -253,9 +255,63 @@ class MqttParser(Parser[MqttUnit]):
         return {"properties": found} if found else {}
 
 
+def _usual_unit(frame: bytes, has_properties: bool | None) -> MqttUnit | None:
+    """Nearly every packet is a flawless publish or ack with no properties, and is quick to read."""
+    first_byte, size = frame[0], len(frame)
+    if size == 4 and first_byte in _ACKS:
+        packet_id = frame[2] << 8 | frame[3]
+        is_flawless = packet_id and frame[1] == 2
+        return (_ACKS[first_byte], {"packet_id": packet_id}, [], None) if is_flawless else None
+    if first_byte >> 4 != _PUBLISH or has_properties is None or size < 5:
+        return None
+    start = 2 if frame[1] < 0x80 else 3
+    if frame[start] or not 0 < frame[start - 1] < 0x80:  # a long topic, or an unusual length
+        return None
+    topic_end = start + 2 + frame[start + 1]
+    end = topic_end + 2 if first_byte & 6 else topic_end
+    if end > size or (head := _flawless_head(first_byte, frame[start:topic_end])) is None:
+        return None
+    fields = head.copy()
+    if first_byte & 6:
+        fields["packet_id"] = packet_id = frame[end - 2] << 8 | frame[end - 1]
+        if not packet_id:
+            return None
+    if has_properties:
+        if end == size or frame[end]:
+            return None
+        end += 1
+    return "publish", _with_payload(fields, frame[end:]), [], None
+
+
+@lru_cache(maxsize=4096)  # the same topics recur
+def _flawless_head(first_byte: int, topic: bytes) -> Fields | None:
+    """How every publish with these flags and this topic begins, but for its packet id."""
+    cursor = MqttCursor(topic + _ANY_PACKET_ID)
+    try:
+        fields = _publish_head(cursor, first_byte & 0x0F)
+    except ValueError:
+        return None
+    return fields if fields["topic"] and not cursor.problems else None
+
+
+def _publish_head(cursor: MqttCursor, flags: int) -> Fields:
+    qos, topic = flags >> 1 & 3, cursor.text()
+    fields: Fields = {"topic": topic, "qos": qos, "retain": flags & 1 == 1, "dup": flags > 7}
+    if qos == 3:
+        raise ValueError("offset 0: QoS 3 does not exist")
+    if qos:
+        fields["packet_id"] = cursor.packet_id()
+    elif flags > 7:
+        cursor.note(0, "a publish of QoS 0 is marked as a duplicate")
+    if "#" in topic or "+" in topic:
+        cursor.problems.append("the topic holds a wildcard")
+    return fields
+
+
 def topic_of(fields: Fields) -> str:
     """The topic of a publish, which in version 5 may give only an alias."""
-    return str(fields["topic"] or fields.get("aliased_topic", ""))
+    topic: str = fields["topic"] or fields.get("aliased_topic", "")
+    return topic
 
 
 def payload_of(fields: Fields) -> bytes:

@@ -299,3 +299,25 @@ def test_a_games_own_stream_is_blamed_only_for_closing(data, gap, is_cut, blames
     messages = [message for packet in run for message in streams.feed(packet)]
     assert messages
     assert bool(faults(messages)) == blames
+
+
+def publish(payload):
+    return mqtt(UP, 0x30, "t", payload)[1]
+
+
+NESTED = publish(b"abc" + publish(b"inner"))
+
+
+@pytest.mark.parametrize(
+    ("turns", "shown"),
+    [
+        ([NESTED[:8], NESTED[8:]], [len(NESTED)]),
+        ([NESTED[:8], 3, publish(b"x")], [8, 3, 6]),
+        ([publish(b"x") * 2], [6, 6]),
+    ],
+    ids=["an end that looks like a packet", "a gap", "two in a segment"],
+)
+def test_a_run_of_whole_mqtt_packets_may_be_broken_by(turns, shown):
+    whole = [publish(b"a"), publish(b"b")]
+    messages = read([MQTT_CONNECT, *((UP, each) for each in [*whole, *turns, *whole])])
+    assert [each.length for each in messages[1:]] == [6, 6, *shown, 6, 6]

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netkit.wire.secrets import is_secret_name, masked, masked_bytes
+from netkit.wire.secrets.text import excerpt_may_hold_secrets, may_hold_secrets
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2lnbmF0dXJl"
 SECRET_NAMES = """
@@ -141,3 +142,9 @@ PIECES = [
 def test_bytes_keep_their_length(pieces):
     data = "".join(pieces).encode()
     assert len(masked_bytes(data)) == len(data)
+
+
+@pytest.mark.parametrize("text", ["PIN=1234", "to\u212aen=abcd", "\\u0070ass=abcd", "%70wd=\ud800"])
+def test_the_quick_look_at_an_excerpt_misses_no_hint_of_a_secret(text):
+    assert may_hold_secrets(text)
+    assert excerpt_may_hold_secrets(text)

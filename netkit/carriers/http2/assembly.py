@@ -3,9 +3,9 @@
 from copy import copy
 from dataclasses import replace
 
+from netkit.carriers.causes import caused_by
 from netkit.carriers.http2.messages import Http2Data, Http2Event, Http2Message
 from netkit.carriers.http2.streams import Http2Stream, StreamHalf
-from netkit.carriers.length_prefixed import caused_by
 from netkit.message import CaptureProblem, Fields, Message, Packet, counted
 from netkit.wire.grpc import GrpcParser, GrpcUnit, begins_messages, is_grpc
 from netkit.wire.http import plain_body

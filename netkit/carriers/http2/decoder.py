@@ -3,10 +3,10 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
+from netkit.carriers.causes import GAP, end_of
 from netkit.carriers.http2.assembly import CLOSED, StreamAssembler
 from netkit.carriers.http2.messages import Http2Event
 from netkit.carriers.http2.streams import Http2Link, Http2Stream, StreamHalf
-from netkit.carriers.length_prefixed import GAP, end_of
 from netkit.carriers.messages import CarrierMessage, Connection
 from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
 from netkit.message import CaptureProblem, Endpoint, Message, Packet

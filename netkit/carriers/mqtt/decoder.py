@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from netkit.carriers.messages import HEARTBEAT, OPENING, CarrierMessage, Connection
-from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder
+from netkit.carriers.stream_decoder import DuplexDecoder, StreamDecoder, WholeReader
 from netkit.message import CaptureProblem, Fields, Message, Packet, Undecoded, counted
 from netkit.wire.mqtt import Dialect, MqttParser, MqttUnit, frame_end, payload_of, topic_of
 from netkit.wire.parsing import MAX_MESSAGE, Parser, is_whole_frames
@@ -105,7 +105,7 @@ def guess_remark(message: CarrierMessage) -> str:
 def duplex_decoder(connection: Connection, *, synced: bool) -> DuplexDecoder:
     dialect = Dialect()
     client, server = (_MqttStream(connection, side, synced, dialect) for side in (True, False))
-    return DuplexDecoder(client, server)
+    return _MqttDuplex(client, server)
 
 
 def is_publication(data: bytes) -> bool:
@@ -126,6 +126,11 @@ def _whole_units(data: bytes, dialect: Dialect) -> list[MqttUnit]:
     return units if is_flawless else []
 
 
+class _MqttDuplex(DuplexDecoder):
+    def whole_reader(self, packet: Packet) -> WholeReader:
+        return (self._request if packet.src == self.connection.client else self._reply).read_whole
+
+
 @dataclass(eq=False)
 class _MqttStream(StreamDecoder[MqttUnit]):
     name = "mqtt"
@@ -144,7 +149,7 @@ class _MqttStream(StreamDecoder[MqttUnit]):
 
     def _message(self, unit: MqttUnit, packet: Packet, size: int) -> Message:
         kind, content, problems, guessed_version = unit
-        if kind in Undecoded.TYPES:
+        if problems and kind in Undecoded.TYPES:
             return self.undecoded(packet, kind, problems[0])
         message = MqttMessage(packet, self.connection, kind, content, size, problems)
         if guessed_version is not None:

@@ -7,6 +7,7 @@ import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from netkit.wire.secrets.names import (
     SECRET_MEMBERS,
@@ -72,6 +73,16 @@ _CHARACTERS = re.compile(r"(?:[^<]++|<!\[CDATA\[(?:[^\]]++|\](?!\]>))*+)*+")
 
 def may_hold_secrets(text: str) -> bool:
     return _HINT.search(text.lower()) is not None
+
+
+def excerpt_may_hold_secrets(text: str) -> bool:
+    """The same for a short text, and quicker: a game's messages differ mostly in their digits."""
+    return _has_hint(text.encode("utf-8", "replace").translate(None, b"0123456789"))
+
+
+@lru_cache(maxsize=256)
+def _has_hint(digitless: bytes) -> bool:
+    return b"\\u" in digitless or may_hold_secrets(digitless.decode())
 
 
 def secret_spans(text: str, *, is_binary: bool = False) -> list[Extent]:
