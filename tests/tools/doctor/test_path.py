@@ -107,6 +107,12 @@ def test_what_a_working_game_does_not_use_fails_nothing():
     assert [each for each in findings if each.rank or each.verdict == "fail"] == []
 
 
+def test_lost_pings_may_be_two_machines_that_take_turns():
+    path = alone(HERE, game(attempt=attempt(times_ms=(1.0,) * 3)))
+    path = replace(path, here=replace(path.here, peer_macs=("02:01", "02:99")))
+    assert [cause.check for cause in causes(path)] == ["duplicate_address", "loss"]
+
+
 def test_a_repeater_that_answers_arp_for_the_server_is_no_duplicate():
     there = machine("linux", f"{HOST}/24", adapter={"mac": "02:01"}, macs=("02:01",))
     lanes = measurements(HERE, there)

@@ -42,7 +42,8 @@ def _causes(path: PlayerPath) -> list[Finding]:
         causes = _with_probes(path.lanes, causes)
     if path.is_own:
         return _at_own_address(path, causes)
-    return [*as_warnings(duplicates), *causes]
+    has_failed = any(each.verdict == "fail" for each in causes)
+    return [*(duplicates if has_failed else as_warnings(duplicates)), *causes]
 
 
 def _of_game(path: PlayerPath, game: GamePath) -> Iterator[Finding]:

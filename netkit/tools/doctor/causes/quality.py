@@ -6,7 +6,7 @@ from dataclasses import replace
 from netkit.tools.doctor.causes.reach import ASK_LISTENER
 from netkit.tools.doctor.causes.traffic import against_loss
 from netkit.tools.doctor.checklist import delay_in_words
-from netkit.tools.doctor.finding import Finding, Fix, Verdict
+from netkit.tools.doctor.finding import Finding, Fix, Verdict, possibilities
 from netkit.tools.doctor.path import SLOW_MS, Attempt, PlayerPath
 from netkit.tools.doctor.results import is_lossy
 
@@ -60,4 +60,9 @@ def loss(path: PlayerPath, attempt: Attempt) -> Iterator[Finding]:
     if is_lossy("unicast", count):
         detail = f"{count.sent - count.received} of {count.sent} pings got no answer"
         verdict: Verdict = "fail" if count.loss >= _SEVERE_LOSS else "warn"
-        yield Finding("loss", verdict, detail, against_loss(path.here, path.there))
+        if path.lanes is None and len(macs := path.here.peer_macs) > 1:
+            twice = f"two machines may take turns to answer for {path.host}: {' and '.join(macs)}"
+            both = possibilities(ASK_LISTENER, duplicate_address=twice, loss=detail)
+            yield from (replace(each, verdict=verdict) for each in both)
+        else:
+            yield Finding("loss", verdict, detail, against_loss(path.here, path.there))

@@ -32,6 +32,7 @@ _CALLS = 3  # a host rations its ICMP errors, and the game's port needs some
 _BEACON_ONLY_TIME = 0.75
 _SETTLE_TICKS = 15  # Wi-Fi holds multicast back for sleeping clients
 _SETTLE_TIME = 1.5
+_LONGEST_QUIET = 0.6
 _LONGEST_PROBING = 3.0
 _MAX_TTL = 30
 _HELLO_SIZES = (1100, 1100, 1472)  # a report is never larger than its request
@@ -89,7 +90,9 @@ class ProbeRound:
     def _read_icmp_errors(self, connected: StampedSocket) -> None:
         """Only a connected socket learns of ICMP errors."""
         for error in [each.error for each in connected.events() if isinstance(each, IcmpError)]:
-            self.log.has_left = error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
+            # While it still reports, the refusal is another machine's that has its address.
+            is_quiet = time.monotonic() - self.log.reported_at > _LONGEST_QUIET
+            self.log.has_left = is_quiet and error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
         with suppress(OSError):
             connected.raw.connect((self.host, self._listener.port))
             connected.raw.send(b"netkit doctor")

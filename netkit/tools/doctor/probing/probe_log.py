@@ -28,7 +28,8 @@ class ProbeLog:
         self.listener_listens_on: set[str] = set()
         self.counts: ProbeCounts | None = None
         self.has_left = False
-        """Whether the listener's port has closed."""
+        """Whether the listener's port has closed, and its reports have stopped."""
+        self.reported_at = 0.0
         self.outer: Machine | None = None
         """Another listener, which has the host's address on a network inside itself."""
         self.sent: defaultdict[Endpoint, list[int]] = defaultdict(list)
@@ -53,7 +54,7 @@ class ProbeLog:
             return
         is_answer = probe.session == self.session
         if probe.kind is ProbeType.REPORT:
-            self._take_report(probe, datagram, is_answer)
+            self._take_report(probe, datagram, is_answer, now)
         if not is_answer:
             if self.is_counting_beacons and probe.session == self._listener_name:
                 self._beacons[probe.dst].add(probe.number)
@@ -64,7 +65,7 @@ class ProbeLog:
         elif probe.kind is ProbeType.REPLY:
             self._take_reply(probe, len(datagram.payload), now)
 
-    def _take_report(self, probe: Probe, datagram: Datagram, is_answer: bool) -> None:
+    def _take_report(self, probe: Probe, datagram: Datagram, is_answer: bool, now: float) -> None:
         report = parse_report(probe.body)
         if report is None:
             return
@@ -73,7 +74,7 @@ class ProbeLog:
             if is_inside and report.counts and report.counts.session == self.session.hex():
                 self.outer = report.machine
             return
-        self.report = report
+        self.report, self.reported_at, self.has_left = report, now, False
         self.listener_listens_on.update(report.listens_on)
         # An answer has the listener's name in place of a cookie.
         self._listener_name = probe.cookie if is_answer else probe.session

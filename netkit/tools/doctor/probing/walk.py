@@ -86,6 +86,8 @@ class Walk:
             trials.finish_search(lambda: here.hosting)
         games = trials.games(here if wanted.is_own else lanes.there if lanes else None, knocking)
         arp, macs = asking.result()
+        if (latest := neighbours().get(self._host)) and latest.mac:  # two machines may take turns
+            macs = tuple(dict.fromkeys([*macs, latest.mac]))
         here = replace(here, peer_macs=() if is_routed else macs)
         # Last, since large datagrams would delay the pings.
         if self._round and self._round.is_first and lanes and lanes.round_trips:
