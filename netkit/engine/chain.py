@@ -67,7 +67,8 @@ class DecoderChain(Decoder):
         self.name = protocols[0].name
         self._protocols, self._bare, self._shows_rest = protocols, bare, shows_rest
         self._decryption = decryption
-        self._wanted = {each.name for each in protocols}
+        self._wanted = {each.name for each in protocols if isinstance(each, Carrier)}
+        """The carriers that were asked for. A profile may have the name of one that was not."""
         self._decoders = {each: bare[each] for each in protocols if each in bare}
         self._uppers = _Layers(self._make_uppers)
         self._server_ports: set[int] = set()
@@ -289,7 +290,7 @@ class DecoderChain(Decoder):
         return uppers
 
     def _is_wanted(self, protocol: Protocol) -> bool:
-        return protocol.name in self._wanted or protocol.name in self._searched
+        return protocol in self._protocols or protocol.name in self._wanted | self._searched.keys()
 
     def _connection_decoder(self, layer: str) -> Decoder:
         """It knows the unwanted carriers too, lest their connections be taken for others'."""
@@ -298,7 +299,8 @@ class DecoderChain(Decoder):
 
         known = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
         carriers = [Tls(self._decryption) if isinstance(c, Tls) else c for c in known]
-        if self._wanted == {"tls"}:  # for which no other connection can be taken
+        # No other connection can be taken for a TLS one.
+        if all(isinstance(each, Tls) for each in self._protocols):
             carriers = [c for c in carriers if isinstance(c, Tls)]
         # A game's own framing could pass for a carrier's.
         guesses = not all(each in self._bare and each.has_framing for each in self._protocols)

@@ -7,6 +7,7 @@ from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
 from netkit.profile.detection import FramingDetector, StreamDetector
 from netkit.profile.reader import ProfileReader, is_marked
+from netkit.profile.type_chooser import has_http_body
 from netkit.profile.type_table import TypeTable
 from netkit.protocol import Decoder
 from netkit.wire.framing import IncompleteError, Magic, Unit
@@ -29,12 +30,14 @@ class ProfileDecoder(Decoder):
         self._has_schema = types.schema is not None
         self._streams = LengthPrefixedStreams(self._reader)
         self._stream_detector = StreamDetector(self._fits)
-        self._framing_detector = FramingDetector(types)
+        self._framing_detector = FramingDetector(types, self._chooser.server_ports)
         self._discovery_ports = {spec.discovery.address.port} if spec.discovery else set()
         self._ports = {*spec.ports, *self._discovery_ports}
         self._is_selective = bool(spec.is_strict or spec.carrier or spec.others_ports)
         is_any_marked = is_marked(layout.datagram) or is_marked(layout.message)
-        self._looks_everywhere = is_any_marked or not spec.ports
+        is_typed_stream = spec.carrier == "tcp" and layout.message.is_delimited and types.roots
+        self._looks_everywhere = bool(is_any_marked or not spec.ports or is_typed_stream)
+        self._needs_flawless = bool(is_typed_stream and spec.ports and not is_any_marked)
         # With nothing to judge by, the user is asking what any of it is.
         self._takes_everything = not (
             types.schema or spec.ports or layout.message.parts or layout.datagram.has_magic
@@ -110,7 +113,11 @@ class ProfileDecoder(Decoder):
             is_marked_binary = packet.carrier is not None and packet.carrier.holds_binary
             # An empty publish that is retained only clears its topic.
             retain = (packet.carrier.inner_header() if packet.carrier else {}).get("retain")
-            is_meant = is_marked_binary or (retain is False and (is_routed or is_certain))
+            is_meant = (
+                is_marked_binary
+                or (retain is False and (is_routed or is_certain))
+                or (is_routed and has_http_body(packet))
+            )
             is_message = is_meant and not self._layout.message.parts
         if not is_message:
             return None
@@ -203,5 +210,7 @@ class ProfileDecoder(Decoder):
             return (is_lead and is_marked(self._layout.message)) or None
         except MalformedError:
             return False
+        if self._needs_flawless:
+            return self._reader.is_flawless(first, packet)
         has_magic = packet.stream is None and is_marked(self._layout.datagram)
         return has_magic or self._reader.is_plausible(first, packet)

@@ -1,7 +1,7 @@
 """Telling from the traffic which streams are a game's, its message type, and its framing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -188,8 +188,9 @@ class _FlowSample:
 class FramingDetector:
     """When traffic does not decode, finds a common framing or a port with which it would."""
 
-    def __init__(self, types: TypeTable) -> None:
-        self._types, self._server_ports = types, set(types.spec.ports)
+    def __init__(self, types: TypeTable, server_ports: Set[int]) -> None:
+        """`server_ports` may yet gain those that the command line adds."""
+        self._types, self._server_ports = types, server_ports
         self._flows: dict[tuple[Endpoint, Endpoint], _FlowSample] = {}
 
     def observe(self, packet: Packet, *, was_understood: bool) -> None:

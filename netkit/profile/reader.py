@@ -103,6 +103,12 @@ class ProfileReader(UnitReader):
             return looks_like_protobuf(unit.body)
         return any(root.codec.share_understood(unit.body) >= FAIR_SHARE for root in roots)
 
+    def is_flawless(self, unit: Unit, packet: Packet) -> bool:
+        """Whether it has a body, and a type that it may have understands all of that."""
+        _, type_id, problems = self._read_header(unit)
+        roots = self.chooser.candidates(type_id, packet) if unit.body and not problems else ()
+        return any(root.codec.share_understood(unit.body) == 1 for root in roots)
+
     def _read_header(self, unit: Unit) -> tuple[Fields, int | None, list[str]]:
         fields: Fields = {"skipped": unit.skipped.hex()} if unit.skipped else {}
         type_id, types = unit.type_id, self._types

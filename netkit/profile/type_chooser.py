@@ -95,6 +95,14 @@ def best_fit(body: bytes, candidates: Sequence[RootType]) -> tuple[RootType, lis
     return chosen, [CaptureProblem(f"{chosen.descriptor.name} is a guess: it also fits {others}")]
 
 
+def has_http_body(packet: Packet) -> bool:
+    """Whether it is in a request or a response of a kind that has a body, even an empty one."""
+    details = packet.carrier.details() if isinstance(packet.carrier, CarrierMessage) else {}
+    if details.get("status") is None:
+        return details.get("method") in ("POST", "PUT", "PATCH")
+    return details["status"] == 200 and details.get("method") not in ("HEAD", "OPTIONS")
+
+
 def _route_in(packet: Packet) -> tuple[str, str] | None:
     details = packet.carrier.details() if isinstance(packet.carrier, CarrierMessage) else {}
     if details.get("topic"):

@@ -222,3 +222,38 @@ def test_a_topic_is_the_services_that_names_it_whichever_profile_comes_first(tmp
     turns = [web.mqtt(web.UP, 0x30, topic, BODY) for topic in ("chat", "else")]
     found = web.read(turns, profile=load_profile(paths, Sources(), (), None), saw_start=False)
     assert [each.protocol for each in found] == ["chat", "any"]
+
+
+@pytest.mark.parametrize("name", ["tls", "mqtt", "http", "websocket", "kcp", "grpc"])
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [*web.UPGRADE, web.frame(web.UP, BODY)],
+        [web.mqtt(web.UP, 0x10, "MQTT", b"\4\2\0\0", ""), web.mqtt(web.UP, 0x30, "a", BODY)],
+    ],
+    ids=["websocket", "mqtt"],
+)
+def test_a_profile_that_is_named_like_a_carrier_reads_as_any_other(name, turns):
+    found = web.read(turns, profile=profile_of(one(f'name = "{name}"'), PROTO))
+    assert [(each.protocol, each.type) for each in found] == [(name, "Hello")]
+
+
+@pytest.mark.parametrize(
+    ("more", "body", "count"),
+    [
+        ('carrier = "tcp"', BODY, 1),
+        ('carrier = "tcp"', BODY + b"\x10\x01", 0),
+        ('carrier = "tcp"', b"", 0),
+        ('carrier = "tcp"\nstrict = true', BODY, 0),
+        ('transport = "tcp"', BODY, 0),
+    ],
+)
+def test_a_stream_on_another_port_needs_a_flawless_message(more, body, count):
+    profile = one("ports = 7001", 'framing.message = [{magic = "00"}, {length = "u8"}]', more)
+    assert len(read(profile, stream(bytes([0, len(body)]) + body))) == count
+
+
+def test_a_framing_is_offered_for_a_port_that_the_command_line_adds():
+    frames = as_frames([to_port(9, b"\0\4" + BODY)])
+    _, remarks = decode(frames, "game:9", profile=profile_of(one("ports = 7001"), PROTO))
+    assert """--framing '{length = "u16be"}'""" in remarks[-1]

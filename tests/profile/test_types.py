@@ -166,6 +166,15 @@ def test_an_empty_body_is_a_message_where_the_carrier_says_so():
     assert types(web.read(turns, profile=game(PATHS))) == ["Hello", "Welcome"]
 
 
+@pytest.mark.parametrize("headers", [{}, {"content_type": "application/octet-stream"}])
+def test_an_empty_body_is_a_message_on_a_path_that_has_a_type(headers):
+    turns = [
+        *(web.request("POST", "/hello", **headers), web.response(**headers)),
+        *(web.request("OPTIONS", "/hello"), web.response()),
+    ]
+    assert types(web.read(turns, profile=game(PATHS))) == ["Hello", "Welcome"]
+
+
 def test_an_empty_binary_websocket_message_is_a_message():
     turns = [*web.UPGRADE, web.frame(UP, TEXT), web.frame(DOWN, b"")]
     assert types(web.read(turns, profile=game('schema.type = "Chat"'))) == ["Chat", "Chat"]
