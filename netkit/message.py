@@ -272,7 +272,7 @@ class Message(ABC):
             "time": None if time is None else time - self.span.offset,  # quicker than the property
             "src": packet.src or None,
             "dst": packet.dst or None,
-            "transport": "udp" if packet.stream is None else "tcp",
+            "transport": "udp" if packet.stream is None else packet.stream.transport,
             "protocol": self.protocol,
             "type": self.type,
             "length": self.length,
