@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from netkit.games.hpw.codec import checksum, encode, read
+from netkit.games.hpw.codec.constants import BROADCASTS
 from netkit.games.hpw.settings import HpwServerSettings
 from netkit.message import Endpoint
 from netkit.registry import find
@@ -48,6 +49,36 @@ def without(kind):
 HELLO, PAUSE, RESUME = encode("connected"), encode("pause"), encode("need_sync", frame=999)
 STRAGGLING = [number for n in range(100, 160) for number in (n, n - 50)]
 
+
+def pinged(count, echoed, change=lambda echo: echo):
+    """A node that is pinged twice a second, and has something to say each time."""
+    log = [Sent(n / 2 + 0.2, HOST, PEER, HELLO) for n in range(count + 1)]
+    log += [
+        Sent(n / 2 + 0.1, HOST, PEER, change(encode("ping", time=n, resend=False))) for n in echoed
+    ]
+    return hears(log, *((n / 2, encode("ping", time=n, resend=True)) for n in range(count)))
+
+
+def lobby(periods, connected):
+    announcement, hello = (encode("connection_info", is_server=each) for each in (True, False))
+    log = [Sent(1.5 * n + 0.2, HOST, BROADCASTS[0], announcement) for n in range(periods)]
+    log += [Sent(1.5 * n + 0.3, HOST, PEER, HELLO) for n in range(connected)]
+    return hears(log, *((1.5 * n, hello) for n in range(periods)))
+
+
+UNPROVEN = {
+    "HPW-PING the last few": pinged(26, echoed=range(20)),
+    "HPW-LOBBY the last few": lobby(7, connected=2),
+    "HPW-FRAMES stuck": sends(*frames(1, 2, *[3] * 60)),
+    "HPW-PAUSE of a node that had stopped": hears(sends(*frames(1)), (5, PAUSE), (7, RESUME)),
+    "HPW-PAUSE never ended": hears(
+        sends(*frames(1), *[HELLO] * 30, *frames(*range(2, 30)), PAUSE, *frames(*range(30, 90))),
+        *[(0.01, PAUSE), (1, RESUME)],
+    ),
+    "HPW-IGNORE with no echo afterwards": hears(
+        pinged(2, range(2)), (5, encode("ping", time=99, resend=True)[:-1] + b"\x55")
+    ),
+}
 BROKEN_CAPTURES = {
     "HPW-CHECKSUM wrong": sends(HELLO[:-1] + b"\x55"),
     "HPW-LENGTH long": sends(sealed(PAUSE[:-4] + b"\0")),
@@ -61,6 +92,15 @@ BROKEN_CAPTURES = {
     "HPW-FRAMES two key sets": sends(*frames(1, 2), *frames(2, keys=["bomb"])),
     "HPW-FRAMES counting down": sends(*frames(*range(40, 0, -1))),
     "HPW-FRAMES old frames unasked": hears(sends(*frames(*STRAGGLING)), (0, HELLO)),
+    "HPW-FRAMES counting down, late": sends(*frames(*range(500), *range(498, 460, -1))),
+    "HPW-PING stops": pinged(40, echoed=range(20)),
+    "HPW-PING stops for a while": pinged(60, echoed=[*range(20), *range(50, 60)]),
+    "HPW-CHECKSUM of every echo": pinged(20, range(20), lambda echo: echo[:-1] + b"\x55"),
+    "HPW-PAUSE after one that it obeyed": hears(
+        sends(*frames(1), *[HELLO] * 30, *frames(*range(2, 120))),
+        *[(0.01, PAUSE), (1, RESUME), *[(2, PAUSE)] * 5, (3, RESUME)],
+    ),
+    "HPW-LOBBY stops": lobby(14, connected=2),
     "HPW-PAUSE its own": sends(*frames(1), PAUSE, *frames(*range(2, 30)), RESUME),
 }
 BROKEN_LOBBIES = {
@@ -84,6 +124,10 @@ CORRECT = {
     "a NEED_SYNC that was not captured": sends(
         *frames(1), PAUSE, *[HELLO] * 30, *frames(*range(2, 60)), RESUME
     ),
+    "an outage": [
+        each for each in pinged(60, range(60)) if each.src == PEER or not 5 < each.time < 20
+    ],
+    "two echoes in three lost": pinged(90, range(0, 90, 3)),
     "a tag with no layout": sends(sealed(b"\x63")),
 }
 
@@ -91,6 +135,28 @@ CORRECT = {
 @pytest.mark.parametrize("name", BROKEN_CAPTURES)
 def test_a_capture_breaks_one_rule(name):
     assert list(findings(verdicts_on(BROKEN_CAPTURES[name], HPW))) == name.split()[:1]
+
+
+@pytest.mark.parametrize("name", BROKEN_CAPTURES)
+def test_a_finding_is_never_withdrawn(name):
+    log = BROKEN_CAPTURES[name]
+    for end in range(0, len(log), len(log) // 5 + 1):
+        assert findings(verdicts_on(log[:end], HPW)).keys() <= set(name.split()[:1])
+
+
+@pytest.mark.parametrize("name", UNPROVEN)
+def test_what_may_be_a_fault_is_not_a_pass(name):
+    outcomes = {v.rule: v.verdict for v in verdicts_on(UNPROVEN[name], HPW) if v.subject == HOST}
+    assert outcomes[name.split()[0]] == "skip"
+
+
+def test_a_lobby_that_a_pause_ends_fails_alive_at_that_probe():
+    heard = []
+    verdicts = probed(
+        hear=lambda payload: heard.append(payload) or payload,
+        say=lambda payload: None if PAUSE in heard else payload,
+    )
+    assert "'pausing'" in findings(verdicts, HOST)["ALIVE"]
 
 
 @pytest.mark.parametrize("rule", BROKEN_LOBBIES)

@@ -1,5 +1,6 @@
 """Probing a live BeadGame server. It closes every room that it makes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from netkit.carriers.arguments import encoded
@@ -14,6 +15,22 @@ from netkit.games.beadgame.codec import PREFIX, ROOMS, Status
 from netkit.wire.text import compact
 
 _SETTLE = Wait(ECHO_TIME + 0.1)
+_HOST, _GUEST, _OUTSIDER = range(3)
+_BOTH_READY = (_GUEST, "1"), (_HOST, Status.READY)
+_ROOMS = (
+    [
+        (_HOST, Status.READY),
+        (_HOST, Status.CANCEL),
+        (_GUEST, Status.READY),
+        (_GUEST, Status.CANCEL),
+    ],
+    [*_BOTH_READY, (_GUEST, Status.MOVE), (_GUEST, Status.CANCEL), (_HOST, Status.FINISH)],
+    [*_BOTH_READY, (_GUEST, Status.FINISH), *_BOTH_READY[::-1], (_HOST, Status.MOVE)],
+    [(_GUEST, Status.LEAVE), (_HOST, Status.LEAVE)],
+    [(_GUEST, Status.LOST), (_HOST, 2), (_HOST, 6), (_HOST, 7), (_HOST, 9)],
+    [(_OUTSIDER, each) for each in (Status.READY, Status.LEAVE, Status.LOST, Status.FINISH)],
+)
+"""Who sends which status. Each series has its own room, so that a fault hides no other."""
 
 
 class BeadScenario(CarrierScenario[BeadSession]):
@@ -37,8 +54,8 @@ class BeadScenario(CarrierScenario[BeadSession]):
         yield from self._call("test")
         yield from self._watcher.call(Subscribe(f"{PREFIX}#"))
         yield from self._endpoints()
-        self.begin("rooms and statuses")
-        yield from together([self._match(), self._outsiders(), self._lost_host()])
+        yield from self.go_on_to("rooms and statuses")
+        yield from together([*map(self._play, _ROOMS), self._nonsense(), self._lost_host()])
         # A newcomer is sent whatever was retained.
         yield from self.add(BeadSession(self.peer)).call(Subscribe(f"{PREFIX}#"))
         yield Wait(GRACE + 0.1)
@@ -46,7 +63,7 @@ class BeadScenario(CarrierScenario[BeadSession]):
         yield from self._watcher.call(PingBroker())
         yield Wait(0.1)
         if self.options.intrusive:
-            self.begin("the payload null")
+            yield from self.go_on_to("the payload null")
             room = yield from self._create()
             yield _SETTLE
             yield from self.client.publish(room, "null")
@@ -99,36 +116,22 @@ class BeadScenario(CarrierScenario[BeadSession]):
         yield from self._call("joinroom", roomid=room, id=room)
         yield from self._call("joinroom", roomid=(yield from self._create()), id="a/b")
 
-    def _match(self) -> Steps[None]:
+    def _play(self, statuses: Sequence[tuple[int, int | str]]) -> Steps[None]:
         host = yield from self._create()
         yield from self._list_rooms()
-        guest = yield from self._join(host)
+        senders = host, (yield from self._join(host)), (yield from self.client.new_id())
         yield from self._list_rooms()
         yield from self._join(host)
-        moves: list[tuple[str, int | str]] = [
-            (host, Status.READY),
-            (host, Status.CANCEL),
-            (guest, "1"),
-            (host, Status.READY),
-        ]
-        moves += [(guest, Status.MOVE), (guest, Status.CANCEL), (host, Status.FINISH)]
-        for sender, status in (*moves, (guest, Status.LEAVE), (host, Status.LEAVE)):
-            yield from self._send_status(host, sender, status)
+        for sender, status in statuses:
+            yield from self._send_status(host, senders[sender], status)
             yield from self._list_rooms()
 
-    def _outsiders(self) -> Steps[None]:
-        host, outsider = (yield from self._create()), (yield from self.client.new_id())
-        yield from self._join(host)
+    def _nonsense(self) -> Steps[None]:
+        room, unused = (yield from self._create()), (yield from self.client.new_id())
         yield _SETTLE
-        yield from self.client.publish(host, "not JSON")
-        yield from self._list_rooms()
-        for sender, status in (
-            (outsider, Status.READY),
-            (host, 2),
-            (outsider, Status.LEAVE),
-            (outsider, Status.FINISH),
-        ):
-            yield from self._send_status(host, sender, status)
+        yield from self._send_status(unused, unused, Status.FINISH)
+        for message in ("not JSON", {"id": room}):
+            yield from self.client.publish(room, message)
             yield from self._list_rooms()
 
     def _lost_host(self) -> Steps[None]:

@@ -37,6 +37,9 @@ class _Subscriber:
     def patterns_for(self, topic: str) -> list[str]:
         return [p for p in (topic, *self.wildcards) if p in self.since and topic_matches(p, topic)]
 
+    def has_watched(self, breach: "PendingBreach") -> bool:
+        return any(self.since[each] <= breach.since for each in self.patterns_for(breach.topic))
+
 
 @dataclass(eq=False)
 class PendingBreach:
@@ -47,6 +50,8 @@ class PendingBreach:
     time: float
     confirm: Callable[[], None]
     is_needed_by_server: bool = False
+    doubt: Callable[[], None] = lambda: None
+    """What to do instead if the topic was watched, but its watcher is not seen again."""
 
 
 class Broker:
@@ -122,15 +127,18 @@ class Broker:
     def defer(self, breach: PendingBreach) -> None:
         self._pending.append(breach)
 
+    def conclude(self) -> None:
+        subscribers = self._subscribers.values()
+        for breach in self._pending:
+            if self.server_connection or any(each.has_watched(breach) for each in subscribers):
+                breach.doubt()
+
     def forget(self) -> None:
         self._pending.clear()
 
     def _confirm(self, connection: Connection, subscriber: _Subscriber, now: float) -> None:
         for breach in [each for each in self._pending if now - each.time > GRACE]:
-            starts = (subscriber.since[each] for each in subscriber.patterns_for(breach.topic))
-            is_subscribed = (
-                not breach.is_needed_by_server and min(starts, default=inf) <= breach.since
-            )
+            is_subscribed = subscriber.has_watched(breach) and not breach.is_needed_by_server
             if (connection is self.server_connection or is_subscribed) and breach in self._pending:
                 self._pending.remove(breach)
                 breach.confirm()
@@ -147,6 +155,8 @@ class BeadRoomState:
     cause: CarrierMessage
     is_untracked: bool = False
     """Whether the room is in a state that no rule covers, or that has been reported already."""
+    is_reported: bool = False
+    """Whether it is untracked for a finding, so that the next list can give its state afresh."""
     is_in_battle: bool = False
     created: float | None = None
     time_listed: Any = None
@@ -190,8 +200,14 @@ class BeadCheckState(DeferredScorecard):
 
     def reset(self) -> None:
         self.broker.forget()
+        self.forget_requests()
         for name in list(self.rooms):
             self.rooms.remove(name)
+
+    def set_aside(self, room: BeadRoomState) -> None:
+        """Stop judging a room that has broken a rule, until it is listed again."""
+        room.is_untracked = room.is_reported = True
+        self.note_unjudged("a room's state was unknown for a while after a finding")
 
     def room_at(self, topic: str) -> BeadRoomState | None:
         return self.rooms.get(room_in(topic) or "", 0)
@@ -215,7 +231,13 @@ class BeadCheckState(DeferredScorecard):
 
         def confirm() -> None:
             if not room.is_untracked and not unless():
-                room.is_untracked = True
+                self.set_aside(room)
                 self.broken(rule, evidence, expected, seen)
 
-        self.broker.defer(PendingBreach(room.topic, room.since, evidence[-1].time, confirm))
+        def doubt() -> None:
+            if not room.is_untracked and not unless():
+                self.doubt(rule, f"It saw {seen}, but may have missed a message that explains it.")
+
+        self.broker.defer(
+            PendingBreach(room.topic, room.since, evidence[-1].time, confirm, doubt=doubt)
+        )

@@ -19,7 +19,7 @@ RULES = (
     must(
         "HPW-FRAMES",
         "BUTTONS go out in frame order, with one set of keys for a frame.",
-        "BUTTONS from this node",
+        "BUTTONS from this node for two frames",
     ),
     must(
         "HPW-PAUSE",
@@ -34,6 +34,6 @@ RULES = (
     must(
         "HPW-IGNORE",
         "A bad packet is ignored.",
-        "a bad PING to this node; check TARGET --intrusive sends some",
+        "a bad PING to this node and then a good one, as check TARGET --intrusive sends",
     ),
 )

@@ -1,13 +1,18 @@
 """Probing a live lobby."""
 
+from itertools import count
+
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps, Wait
-from netkit.games.hpw.check.judge import ENOUGH_PAUSES
+from netkit.games.hpw.check.judge.pauses import ENOUGH_PAUSES
 from netkit.games.hpw.client import LobbyMember
 from netkit.games.hpw.codec import Dialect, checksum, encode
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
 from netkit.games.hpw.settings import PlayerSettings
 from netkit.message import Endpoint
+
+_PINGS = 36
+_PING_INTERVAL = 3.3 * ANNOUNCEMENT_PERIOD / _PINGS
 
 
 class HpwScenario(Scenario):
@@ -15,29 +20,50 @@ class HpwScenario(Scenario):
         super().__init__()
         self.subject, self._server, self._intrusive = server, server, intrusive
         self._client = LobbyMember(server, PlayerSettings("netkit check", dialect), period=0.5)
+        self._ping_times = count(1000)
 
     def steps(self) -> Steps[None]:
         client, server = self._client, self._server
         self.add_node(lambda _: client)
         try:
             self.begin("joining, and pinging")
-            for number in range(12):
-                client.send(encode("ping", time=number, resend=True), server)
-                yield Wait(3.3 * ANNOUNCEMENT_PERIOD / 12)
+            for _ in range(_PINGS):
+                yield from self._ping()
             if client.last_heard is None:
                 self.failure = f"no answer from {server}"
                 return
-            self.begin("pausing")
-            self._send_copies(encode("pause"))
-            try:
-                yield Wait(1.2)
-            finally:
-                self._send_copies(encode("need_sync"))
+            probes = {"pausing": self._pause}
             if self._intrusive:
-                self.begin("malformed packets")
-                yield from self._malformed()
+                probes["malformed packets"] = self._malformed
+            is_alive = yield from self._is_alive()
+            for name, probe in probes.items():
+                if is_alive:
+                    self.begin(name)
+                    yield from probe()
+                    is_alive = yield from self._is_alive()
+            self.conclude(None if is_alive else self.probe)
         finally:
             client.stop(self.now)
+
+    def _ping(self) -> Steps[None]:
+        self._client.send(encode("ping", time=next(self._ping_times), resend=True), self._server)
+        yield Wait(_PING_INTERVAL)
+
+    def _is_alive(self) -> Steps[bool]:
+        """Ping until the server is heard, in a packet too late to have been on its way already."""
+        since = self.now + _PING_INTERVAL
+        for _ in range(_PINGS):
+            yield from self._ping()
+            if (self._client.last_heard or 0) > since:
+                return True
+        return False
+
+    def _pause(self) -> Steps[None]:
+        self._send_copies(encode("pause"))
+        try:
+            yield Wait(1.2)
+        finally:
+            self._send_copies(encode("need_sync"))
 
     def _send_copies(self, payload: bytes) -> None:
         """Send a packet several times. Nothing is acknowledged, so only copies survive loss."""
@@ -55,8 +81,4 @@ class HpwScenario(Scenario):
             b"\x63" + checksum(b"\x63"),
         ):
             self._client.send(payload, self._server)
-        since = self.now + 0.1
         yield Wait(0.2)
-        self._client.send(encode("ping", time=102, resend=True), self._server)
-        yield Wait(2 * ANNOUNCEMENT_PERIOD, lambda: (self._client.last_heard or 0) > since)
-        self.conclude(None if (self._client.last_heard or 0) > since else "malformed packets")

@@ -20,6 +20,14 @@ _STATUS: Form = {
     "id": TEXT,
     "status": ValueForm("a number", lambda value: codec.number_in(value) is not None),
 }
+_CALL_RULES = {
+    "test": "BG-HTTP-01",
+    "uid": "BG-HTTP-02",
+    "roomlist": "BG-HTTP-03",
+    "createroom": "BG-HTTP-04",
+    "joinroom": "BG-HTTP-07",
+    "mqttpub": "BG-HTTP-10",
+}
 _WILL: Form = {
     "will": {"topic": one_of(codec.LOG), "qos": one_of(2), "retain": one_of(False)},
     "payload": {"id": one_of(codec.SERVER), "command": one_of("break")},
@@ -47,7 +55,10 @@ class BeadJudge(Judge):
         if out_of_sync or not isinstance(message, CarrierMessage):
             return
         if message.protocol == "beadgame" and message.type in codec.METHODS:
-            if not message.from_client and http_of(message).request:
+            if message.from_client:
+                for server in self._servers.known(message.connection.server):
+                    server.check.await_answer(_CALL_RULES[message.type], message)
+            elif http_of(message).request:
                 server = self._servers[message.connection.server]
                 BeadHttpRules(server.check, server.commands, message).judge()
         elif message.protocol in ("mqtt", "beadgame"):
@@ -66,7 +77,7 @@ class BeadJudge(Judge):
         servers = dict(self._servers)
         if not servers and self._first.command_sender is not None:
             servers[self._first.command_sender] = self._first
-        of_servers = [v for who, judge in servers.items() for v in judge.check.verdicts(who)]
+        of_servers = [v for who, judge in servers.items() for v in judge.verdicts(who)]
         return of_servers + [v for who, each in self._players.items() for v in each.verdicts(who)]
 
     def _judge_player(self, message: CarrierMessage) -> None:
@@ -74,7 +85,11 @@ class BeadJudge(Judge):
         if will and will["topic"].startswith(codec.PREFIX):
             is_misspelt = "sataus" in json_object(will.get("payload"))
             self._players[message.client].require(
-                "BG-DIFF-04", not is_misspelt, [message], "'status'", "'sataus', which is ignored"
+                "BG-DIFF-04",
+                not is_misspelt,
+                [message],
+                "'status'",
+                "'sataus' in a will, which is ignored",
             )
         elif (
             isinstance(message, BeadMessage)
@@ -88,7 +103,11 @@ class BeadJudge(Judge):
             if scorecard.require_form("BG-MQTT-05", message, value, _STATUS):
                 is_debug = codec.number_in(status) in codec.DEBUG_STATUSES
                 scorecard.require(
-                    "BG-DIFF-18", not is_debug, [message], "a status up to 9", str(status)
+                    "BG-DIFF-18",
+                    not is_debug,
+                    [message],
+                    "one up to 9",
+                    f"the debug status {status}",
                 )
 
 
@@ -125,13 +144,17 @@ class _BeadServerJudge:
         if not is_old and not broker.is_copy(message) and not self.commands.observe(message):
             follow_player(self.check, self.commands, message)
 
+    def verdicts(self, subject: Endpoint) -> list[Verdict]:
+        self.check.broker.conclude()
+        return self.check.verdicts(subject)
+
     def _judge_login(self, connect: CarrierMessage | None) -> None:
         if connect is None or connect.protocol != "mqtt":
             return
         check, content = self.check, connect.content
         seen = f"clean={content['clean']}, keep-alive {content['keep_alive']} s"
         is_good = content["clean"] and 0 < content["keep_alive"] <= 60
-        check.require("BG-MQTT-01", is_good, [connect], "both", seen)
-        if check.require("BG-MQTT-02", "will" in content, [connect], "a will", "none"):
+        check.require("BG-MQTT-01", is_good, [connect], "a clean session and at most 60 s", seen)
+        if check.require("BG-MQTT-02", "will" in content, [connect], "one", "no will"):
             will = {"will": content["will"], "payload": json_object(content["will"].get("payload"))}
             check.require_form("BG-MQTT-02", connect, will, _WILL)

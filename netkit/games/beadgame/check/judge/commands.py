@@ -36,9 +36,13 @@ class OwedPublish:
     """The fields that the message must have. With no `type`, they are its carrier's."""
 
     @property
-    def is_quirk(self) -> bool:
-        """Whether the real server sends this message though it should not."""
-        return self.rule in ("BG-DIFF-03", "BG-DIFF-15")
+    def is_forbidden(self) -> bool:
+        """Whether a faulty server would send this message, and a good one does not."""
+        return self.rule in ("BG-DIFF-03", "BG-DIFF-15", "BG-MQTT-06")
+
+    @property
+    def wording(self) -> str:
+        return f"'{self.type or 'message'}' on {self.topic} after '{self.cause.type}'"
 
     def covers(self, message: BeadMessage) -> bool:
         source = message if self.type or message.carrier is None else message.carrier
@@ -66,26 +70,41 @@ class CommandRules:
             self._settle(due, message)
             return
         self._owed.append(due)
+        what = due.wording
+
+        def is_open() -> bool:
+            return due in self._owed and not (room and room.is_untracked)
 
         def confirm() -> None:
-            if due in self._owed and not (room and room.is_untracked):
+            if is_open():
                 self._owed.remove(due)
-                if due.is_quirk:
+                if due.is_forbidden:
                     self._check.kept(due.rule)
                     return
-                what = f"'{due.type}'" if due.type else "the message"
-                self._check.broken(
-                    due.rule, [due.cause], f"{what} on {due.topic}", f"none in {GRACE:g} s"
-                )
+                self._check.broken(due.rule, [due.cause], f"it within {GRACE:g} s", f"no {what}")
                 if room:
-                    room.is_untracked = True
+                    self._check.set_aside(room)
+
+        def doubt() -> None:
+            if is_open() and not due.is_forbidden and self._check.now - due.cause.time > GRACE:
+                self._check.doubt(due.rule, f"It saw no {what}, but its subscriber may have gone.")
 
         since = room.since if room and due.topic == room.topic else since
-        self._check.broker.defer(PendingBreach(due.topic, since, due.cause.time, confirm))
+        self._check.broker.defer(
+            PendingBreach(due.topic, since, due.cause.time, confirm, doubt=doubt)
+        )
 
     def allow(self, due: OwedPublish) -> None:
         """Accept a publish that the server may or may not send."""
         self._owed.append(due)
+
+    def awaits(self, command: str, message: BeadMessage) -> bool:
+        """Whether a command is still to come on a message's topic."""
+        return any(
+            (each.type, each.topic) == (command, message.topic)
+            and message.time - each.cause.time < 2 * GRACE
+            for each in self._owed
+        )
 
     def observe(self, message: BeadMessage) -> bool:
         """Take the first copy of a message, and return whether it is the server's command."""
@@ -94,7 +113,7 @@ class CommandRules:
             for each in self._owed
             if each.covers(message) and message.time - each.cause.time < 2 * GRACE
         ]
-        due = min(matching, key=lambda each: each.is_quirk, default=None)
+        due = min(matching, key=lambda each: each.is_forbidden, default=None)
         is_command = message.type in (*codec.COMMANDS, HOST_LOST) and self._is_genuine(message)
         if due is None:
             self._unexplained.append(message)
@@ -116,25 +135,34 @@ class CommandRules:
         if kind != "join":
             wanted = "the log topic" if kind in _ON_THE_LOG else "a room's topic"
             check.require(
-                rule, is_on_log == (kind in _ON_THE_LOG), [message], wanted, message.topic
+                rule,
+                is_on_log == (kind in _ON_THE_LOG),
+                [message],
+                wanted,
+                f"'{kind}' on {message.topic}",
             )
         is_retained = (message.header or {})["retain"]
         if is_retained or message.from_client:
             check.require(
-                "BG-MQTT-04", not is_retained, [message], "it not to be retained", "it retained"
+                "BG-MQTT-04", not is_retained, [message], "nothing retained", f"'{kind}' retained"
             )
         if rule == "BG-CMD-02":
             rule = "BG-DIFF-02" if self._check.is_as_documented else None
         if qos is not None and rule is not None:
-            check.require(rule, qos == 2, [message], "QoS 2", f"QoS {qos}")
+            check.require(rule, qos == 2, [message], "QoS 2", f"'{kind}' at QoS {qos}")
         if kind == HOST_LOST and self._check.is_as_documented:
             check.require(
-                "BG-DIFF-05", not game_problems(message), [message], "JSON alone", "text after it"
+                "BG-DIFF-05",
+                not game_problems(message),
+                [message],
+                "JSON alone",
+                "text after the notice",
             )
 
     def _settle(self, due: OwedPublish, message: BeadMessage) -> None:
-        expected = f"no '{due.type}'" if due.type else f"nothing on {due.topic}"
-        self._check.require(due.rule, not due.is_quirk, [due.cause, message], expected, "it sent")
+        self._check.require(
+            due.rule, not due.is_forbidden, [due.cause, message], "none", due.wording
+        )
 
     def _is_genuine(self, message: BeadMessage) -> bool:
         """An echo bears its player's id, so only the move before it shows who sent it."""
@@ -156,7 +184,7 @@ class CommandRules:
         if room is None or (room.state is None and is_explained):
             return
         if kind == "echo" and not self._check.is_as_documented:
-            self._check.broken("BG-ST-04", [message], "no reply to a move", "an echo")
+            self._check.broken("BG-ST-04", [message], "no reply", "an echo of a move")
         elif kind == "join" and room.state is not None and room.state.get("playcou") != 2:
             room.become(
                 room.state | {"player2": content.get("player"), "playcou": 2}, "BG-HTTP-07", message
@@ -165,8 +193,8 @@ class CommandRules:
         elif kind in STATE_RULES:
             if not is_explained:
                 rule = room.rule if room.rule in _SILENT_RULES else STATE_RULES[kind]
-                seen = f"it, with the room as {quoted(room.state)}"
-                self._check.suspect(room, rule, [room.cause, message], f"no '{kind}'", seen)
+                seen = f"'{kind}', with the room as {quoted(room.state)}"
+                self._check.suspect(room, rule, [room.cause, message], "none", seen)
             room.is_in_battle = kind == "start"
             seats = dict.fromkeys(("p1status", "p2status"), IN_BATTLE if kind == "start" else IDLE)
             room.become(

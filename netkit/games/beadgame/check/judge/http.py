@@ -23,7 +23,7 @@ _ENTRY: Form = {
     "playcou": ValueForm("a number", lambda value: type(value) is int),
     "time": pattern("YYYY-MM-DD HH:mm:ss", r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"),
 }
-_STATE_KEYS = ("player1", "player2", "playcou", "p1status", "p2status")
+_NUMBERS = {"playcou": (1, 2), **dict.fromkeys(("p1status", "p2status"), (0, 1, 4))}
 _TIME_TO_FREE_A_SEAT = 0.2
 
 
@@ -39,13 +39,14 @@ class BeadHttpRules:
             response.text if response.unit.status == 200 else f"status {response.unit.status}"
         )
         self._evidence = [self._request, message]
+        self._seen = f"/{message.type} give {quoted(self._result)}"
 
     def judge(self) -> None:
         name, request, status = self._message.type, self._request, self._response.unit.status
         body = json_or_none(request.unit.body)
         if request.unit.method != codec.METHODS[name]:
             if request.unit.method not in ("HEAD", "OPTIONS"):
-                self._require("BG-HTTP-12", status in (404, 405), "404", self._result[:80])
+                self._require("BG-HTTP-12", status in (404, 405), "404", self._seen)
         elif request.unit.method == "GET":
             if status != 304:
                 self._get(name)
@@ -54,7 +55,7 @@ class BeadHttpRules:
             if name != "mqttpub" and body and not is_as_documented:
                 self._expect("BG-HTTP-11", "error")
         elif request.unit.body and not isinstance(body, dict | list):
-            self._require("BG-HTTP-12", status == 400, "400", self._result[:80])
+            self._require("BG-HTTP-12", status == 400, "400", self._seen)
         else:
             handle = {"createroom": self._create, "joinroom": self._join, "mqttpub": self._publish}
             handle[name](body if isinstance(body, dict) else {})
@@ -63,7 +64,7 @@ class BeadHttpRules:
         return self._check.require(rule, holds, self._evidence, expected, seen)
 
     def _expect(self, rule: str, result: str) -> bool:
-        return self._require(rule, self._result == result, f"'{result}'", quoted(self._result))
+        return self._require(rule, self._result == result, f"'{result}'", self._seen)
 
     def _get(self, name: str) -> None:
         check, message = self._check, self._message
@@ -73,9 +74,10 @@ class BeadHttpRules:
             RoomListRules(check, message, self._request).judge()
         elif self._check.require_form("BG-HTTP-02", message, self._response.json, UID):
             new = message.content["id"]
-            if earlier := check.fresh_ids.get(new, 0):
-                self._check.broken("BG-HTTP-02", [earlier, message], "a new id", f"{new} again")
-            if not check.rooms.get(new, 0):
+            earlier, room = check.fresh_ids.get(new, 0), check.rooms.get(new, 0)
+            if earlier or room:
+                check.broken("BG-HTTP-02", [earlier, message], "a new one", f"the id {new} again")
+            if not room:
                 check.fresh_ids.put(new, message, 0)
 
     def _create(self, body: Fields) -> None:
@@ -107,7 +109,7 @@ class BeadHttpRules:
             if room.state is not None:
                 is_subscribed = broker.server_follows(room.topic)
                 self._require(
-                    "BG-MQTT-03", is_subscribed, f"a subscription to {room.topic}", "none"
+                    "BG-MQTT-03", is_subscribed, "one", f"no subscription to {room.topic}"
                 )
 
         broker.defer(PendingBreach(room.topic, now, now, confirm, is_needed_by_server=True))
@@ -120,7 +122,12 @@ class BeadHttpRules:
             self._expect("BG-HTTP-09", "error")
         elif (guest == name or not codec.is_usable_id(guest)) and self._result != "full":
             rule = "BG-DIFF-16" if guest == name else "BG-DIFF-17"
-            is_refused = self._require(rule, self._result != "success", "a refusal", "'success'")
+            is_refused = self._require(
+                rule,
+                self._result != "success",
+                "a refusal",
+                f"{quoted(guest)} seated in room {name}",
+            )
             if room and not is_refused:
                 room.is_untracked = True
         elif room is not None:
@@ -159,7 +166,7 @@ class BeadHttpRules:
                 self._check.kept(rule)
                 return
         rule, result = due(room.state)
-        self._check.suspect(room, rule, self._evidence, f"'{result}'", quoted(self._result))
+        self._check.suspect(room, rule, self._evidence, f"'{result}'", self._seen)
 
 
 @dataclass
@@ -174,11 +181,14 @@ class RoomListRules(MessageRules):
         given = self.content if entries is None else entries
         if not self.check.require_form("BG-HTTP-03", self.message, given, [{}]):
             return
-        if not all(self._is_well_formed(entry) for entry in entries or ()):
+        for entry in entries or ():
+            self._judge_form(entry)
+        if not all("roomname" in entry for entry in entries or ()):
+            self.check.note_unjudged("a room was listed with no name")
             return
         listed = {each["roomname"]: each for each in entries or () if TEXT.fits(each["roomname"])}
         names = [quoted(each["roomname"]) for each in entries or ()]
-        seen = ", ".join(names[:8])
+        seen = f"the rooms {', '.join(names[:8])}"
         if names:
             self.require("BG-ROOM-03", len(set(names)) == len(names), "each name once", seen)
         ages = [room.created for name in listed if (room := rooms.get(name, 0)) and room.created]
@@ -188,22 +198,23 @@ class RoomListRules(MessageRules):
             if not room.is_untracked:
                 self._compare(room, listed.get(room.name))
         for name, entry in listed.items():
-            if not rooms.get(name, 0) and codec.is_usable_id(name):
+            room = rooms.get(name, 0)
+            if (room is None or room.is_reported) and codec.is_usable_id(name):
                 self.check.add(name, _state_of(entry), "BG-ST-10", self.message)
 
-    def _is_well_formed(self, entry: Fields) -> bool:
+    def _judge_form(self, entry: Fields) -> None:
         if not self.check.require_form("BG-ROOM-01", self.message, entry, _ENTRY):
-            return False
+            return
         if extra := entry.keys() - set(codec.ROOM_KEYS):
-            self.broken("BG-ROOM-01", "no other key", ", ".join(sorted(extra)))
+            self.broken("BG-ROOM-01", "no other key", f"a room with {', '.join(sorted(extra))}")
         if entry["playcou"] not in (1, 2):
-            self.broken("BG-ROOM-03", "a playcou of 1 or 2", str(entry["playcou"]))
+            self.broken("BG-ROOM-03", "1 or 2", f"a playcou of {entry['playcou']}")
         ready = [entry[key] for key in ("p1status", "p2status") if codec.number_in(entry[key]) == 1]
         if ready and self.check.is_as_documented:
-            self.require("BG-DIFF-06", ready[0] == 1, "1", quoted(ready[0]))
-        return entry["playcou"] in (1, 2)
+            self.require("BG-DIFF-06", ready[0] == 1, "1", f"the status {quoted(ready[0])}")
 
-    def _compare(self, room: BeadRoomState, entry: State) -> None:
+    def _compare(self, room: BeadRoomState, listing: Fields | None) -> None:
+        entry = listing and _state_of(listing)
         start, answer = self.request.time, self.message
         is_settled = room.history[-1][0] < start - ECHO_TIME
 
@@ -211,28 +222,33 @@ class RoomListRules(MessageRules):
             return any(_agrees(state, entry) for state in room.states_around(start, answer.time))
 
         if not _agrees(room.state, entry):
-            expected = f"room {room.name} {_differences(room.state, entry)}"
-            seen = f"it {_differences(entry, room.state)}"
+            expected = f"it {_differences(room.state, entry)}"
+            seen = f"room {room.name} {_differences(entry, room.state)}"
             evidence = room.cause, answer
             self.check.suspect(room, room.rule, evidence, expected, seen, unless=is_possible)
             return
-        self.check.kept(room.rule)
-        if entry is None:
+        if entry is None or room.state is None or room.state.keys() <= entry.keys():
+            self.check.kept(room.rule)
+        else:
+            self.check.note_unjudged("a room was listed with keys that could not be read")
+        if entry is None or listing is None:
             return
-        self._compare_time(room, entry["time"])
-        if (departure := room.departed_guest) and start - departure.time > _TIME_TO_FREE_A_SEAT:
-            room.departed_guest, seen = None, f"{quoted(entry['player2'])} still seated"
+        if "time" in listing:
+            self._compare_time(room, quoted(listing["time"]))
+        departure = room.departed_guest
+        if departure and "playcou" in entry and start - departure.time > _TIME_TO_FREE_A_SEAT:
+            room.departed_guest, seen = None, f"{quoted(entry.get('player2'))} seated after leaving"
             self.require("BG-DIFF-14", entry["playcou"] == 1, "a free seat", seen, departure)
         if is_settled:
-            room.become(_state_of(entry), "BG-ST-10", answer)
+            room.become(entry, "BG-ST-10", answer)
 
     def _compare_time(self, room: BeadRoomState, time: str) -> None:
         if (earlier := room.time_listed) is None:
             room.time_listed, room.time_listed_at = time, self.message.time
         elif not self.check.is_as_documented:
-            self.require("BG-ROOM-04", time == earlier, earlier, time)
+            self.require("BG-ROOM-04", time == earlier, earlier, f"a room's time change to {time}")
         elif room.active_at < self.request.time - ECHO_TIME:
-            self.require("BG-DIFF-08", time != earlier, f"a time after {earlier}", "the same")
+            self.require("BG-DIFF-08", time != earlier, "a later one", f"a room's time stay {time}")
 
 
 def _due_on_creating(state: State) -> tuple[str, str]:
@@ -240,13 +256,18 @@ def _due_on_creating(state: State) -> tuple[str, str]:
 
 
 def _state_of(entry: Fields) -> Fields:
-    return {key: entry[key] for key in _STATE_KEYS}
+    """What an entry evidently means. A key that cannot be read is left out."""
+    state = {"player1": entry.get("player1") or entry["roomname"]}
+    if "player2" in entry:
+        state["player2"] = "" if entry["player2"] is None else entry["player2"]
+    numbers = {key: codec.number_in(entry.get(key)) for key in _NUMBERS}
+    return state | {key: number for key, number in numbers.items() if number in _NUMBERS[key]}
 
 
 def _agrees(state: State, entry: State) -> bool:
     if state is None or entry is None:
         return state is entry
-    return all(str(entry.get(key)) == str(value) for key, value in state.items())
+    return all(str(entry.get(key, value)) == str(value) for key, value in state.items())
 
 
 def _differences(state: State, other: State) -> str:

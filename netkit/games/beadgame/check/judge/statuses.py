@@ -19,6 +19,9 @@ def follow_player(check: BeadCheckState, commands: CommandRules, message: BeadMe
         for each in check.rooms.values():
             each.is_untracked = True
     room = check.room_at(message.topic)
+    is_unused = check.fresh_ids.get(codec.room_in(message.topic) or "", 0)
+    if is_unused and status == Status.FINISH:
+        commands.owe(OwedPublish("BG-MQTT-06", message, message.topic, "end", {}))
     if room is None or room.state is None:
         return
     room.note_activity(message.time)
@@ -64,6 +67,8 @@ class _StatusRules:
             case Status.FINISH if seat and is_in_battle and room.rule != "BG-ST-05":
                 room.become(state, "BG-ST-05", message)
                 self._owe("BG-ST-05", "end")
+            case Status.FINISH if seat and self._may_have_started():
+                self._apply_ambiguous(state)
             case Status.FINISH:
                 self._owe("BG-DIFF-15", "end")
             case Status.LEAVE if seat == "player1":
@@ -78,6 +83,10 @@ class _StatusRules:
                 room.departed_guest = message if seat else room.departed_guest
             case _:
                 room.become(state, "BG-ST-09", message)
+
+    def _may_have_started(self) -> bool:
+        """Whether a battle may be on, with only its 'start' missing."""
+        return self.room.is_reported or self.commands.awaits("start", self.message)
 
     def _apply_ambiguous(self, state: Fields) -> None:
         """Servers differ here, so the seats are unknown until a command or a list shows them."""
