@@ -367,6 +367,36 @@ def test_one_bug_is_blamed_on_one_rule(tamper, rule):
     assert {each for each in findings(log) - before if "-SC-" not in each} == {rule}
 
 
+def outcome(log, rule):
+    return next(v.verdict for v in verdicts(log) if v.rule == rule and v.subject.endswith(":3000"))
+
+
+def test_an_event_still_owed_to_a_player_who_is_not_seen_again_is_not_a_pass():
+    log = Log(SCENARIO)
+    owed = log.first("send chat")
+    log.drop([m for m in log[log.index(owed) :] if m.session is owed.session])
+    assert outcome(log, "DX-S-08") == "skip"
+
+
+def test_the_code_of_a_room_with_players_is_not_given_out_again():
+    log = Log(SCENARIO)
+    created = log.all("rooms", where=lambda m: "roomID" in m.content)
+    log.edit(created[-1], roomID=log.first("enter room").content["roomID"])
+    assert outcome(log, "DX-HTTP-01") == "fail"
+
+
+def test_a_handshake_by_an_unknown_transport_must_not_succeed():
+    asking = request("GET", "/rooms"), response({"CODE": 1, "MESSAGE": ""}, 403)
+    opening = request("GET", "/?EIO=4&transport=none"), response(b'0{"sid":"s"}')
+    assert "DX-IO-06" in findings(read([*asking, *opening]))
+
+
+def test_a_later_gap_withdraws_no_finding_on_a_messages_form():
+    asking = request("GET", "/rooms"), response({"CODE": 1, "MESSAGE": ""}, 403)
+    creating = request("POST", "/rooms"), response({"roomID": "abc"})
+    assert "DX-HTTP-01" in findings(read([*asking, *creating, (DOWN, 100), *asking]))
+
+
 def test_a_game_must_end_with_its_deck(monkeypatch):
     monkeypatch.setattr(model, "DECK_SIZE", 24)
     assert "DX-END-02" in findings(Log(SCENARIO))

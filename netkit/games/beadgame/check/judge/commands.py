@@ -104,6 +104,7 @@ class CommandRules:
             (each.type, each.topic) == (command, message.topic)
             and message.time - each.cause.time < 2 * GRACE
             for each in self._owed
+            if not each.is_forbidden
         )
 
     def observe(self, message: BeadMessage) -> bool:
