@@ -17,7 +17,7 @@ from netkit.wire.text import compact
 _SETTLE = Wait(ECHO_TIME + 0.1)
 _HOST, _GUEST, _OUTSIDER = range(3)
 _BOTH_READY = (_GUEST, "1"), (_HOST, Status.READY)
-_ROOMS = (
+_ROOMS: Sequence[Sequence[tuple[int, int | str]]] = (
     [
         (_HOST, Status.READY),
         (_HOST, Status.CANCEL),
