@@ -179,8 +179,11 @@ def shortest_float(value: float) -> float | str:
     """The shortest decimal that is the same 32-bit float: 0.1, not 0.10000000149011612."""
     if not isfinite(value):
         return _double(value)
-    roundings = (float(f"{value:.{digits}g}") for digits in range(6, 10))
-    return next(rounded for rounded in roundings if pack("f", rounded) == pack("f", value))
+    packed = pack("f", value)
+    for form in (".6g", ".7g", ".8g"):
+        if pack("f", rounded := float(format(value, form))) == packed:
+            return rounded
+    return float(f"{value:.9g}")  # which tells any two apart
 
 
 def _special_form(proto: Proto) -> Any:

@@ -20,17 +20,20 @@ _MAX_ITEMS = 100
 _INTEGERS = (Field.CPPTYPE_INT32, Field.CPPTYPE_INT64, Field.CPPTYPE_UINT32, Field.CPPTYPE_UINT64)
 
 
-class Summariser(dict[Field, tuple[str, Writer | None]]):
-    """Holds each field's label, and its Writer unless it is a plain integer."""
-
+class Summariser:
     def __init__(self, *, shows_secrets: bool) -> None:
         self._plan = plain_plan if shows_secrets else masked_plan
+        self._known: dict[Field, tuple[str, Writer | None]] = {}
+        """Each field's label, and its Writer unless it is a plain integer."""
 
     def pairs(self, proto: Any, room: int, member: Field | None = None) -> str:
         """Each field as ` name=value`. Those of an envelope's `member` come first, in its place."""
         text = ""
         for field, value in list_fields(proto):
-            label, write = self[field]
+            try:
+                label, write = self._known[field]
+            except KeyError:
+                label, write = self._known[field] = f" {json_key(field)}=", self._writer(field)
             if write is None:
                 text = f"{text}{label}{value}"
             elif field is member:
@@ -38,10 +41,6 @@ class Summariser(dict[Field, tuple[str, Writer | None]]):
             elif len(text) <= room:
                 text = f"{text}{label}{write(value, room - len(text) - len(label))}"
         return text
-
-    def __missing__(self, field: Field) -> tuple[str, Writer | None]:
-        plan = self[field] = f" {json_key(field)}=", self._writer(field)
-        return plan
 
     def _writer(self, field: Field) -> Writer | None:
         if is_plain_message(field):
