@@ -11,10 +11,13 @@ from netkit.conformance.figures import CellDetail, StatePicture
 from netkit.conformance.rules import Verdict, unfinished
 from netkit.conformance.subjects import by_subject
 from netkit.core.facts import Picture
+from netkit.games.snake.codec.announcements import own_game
+from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
+from netkit.games.snake.settings import GameSettings
 from netkit.message import Endpoint, Packet, Undecoded
 from netkit.output import verdict_text as words
 from netkit.output.formats import diagrams, html, junit
-from tests.support.judging import HOST, save
+from tests.support.judging import HOST, SNAKE, messages_of, save
 from tests.support.needs import CAPTURES
 from tests.support.simulation import Sent
 from tests.support.snake import announcement
@@ -128,6 +131,21 @@ def test_the_second_state_has_the_marks_and_the_view_wraps_round_the_edge():
         for kind in ("expected", "wrong")
     )
     assert expected - wrong == 20
+
+
+def test_a_state_that_claims_endless_snakes_is_drawn_in_part():
+    points = [{"x": 0, "y": 0}, {"x": 10**9, "y": 0}]
+    snake = {"points": points, "state": "ALIVE", "head_direction": "LEFT"}
+    snakes = [snake | {"player_id": id} for id in range(2000)]
+    state = {"state_order": 1, "snakes": snakes, "players": {}}
+    payload = GameMessage(msg_seq=1, state={"state": state}).SerializeToString()
+    (message,) = messages_of([Sent(0, HOST, B, payload)])
+    game = own_game(GameSettings(width=100, height=100))
+    assert len(SNAKE.draw_state("ENC-2", message, game).pieces) == 3
+
+
+def test_the_judge_s_expected_cell_reaches_the_page(probe):
+    assert '<path class="expected" d="M' in page_on("STEER-4", probe)
 
 
 def test_a_ladder_counts_what_it_leaves_out():

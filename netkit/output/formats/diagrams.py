@@ -11,7 +11,7 @@ from netkit.output.escape import html_text
 MAX_RUNGS = 12
 
 _WIDTH, _MARGIN, _TOP, _RUNG = 760, 150, 48, 34
-_CHARACTER_WIDTH = 7.4
+_CHARACTER_WIDTH, _SHORTEST_LABEL = 7.4, 340
 _MAX_LANES = 4
 _COLOURS = ("#2f81f7", "#a371f7", "#d4a017", "#1b9aaa", "#db61a2", "#8b6f47")
 _FIELD_PIXELS, _LARGEST_CELL, _AXIS = 340, 20, 22
@@ -66,8 +66,11 @@ def _rung(
     yield _text(0, y + 4, "" if packet.frame is None else f"frame {packet.frame}", "quiet")
     yield _text(_MARGIN + 14, y + 4, when, "quiet end")
     yield f'<path class="arrow {kind}" d="M{start:.0f} {y}H{end:.0f}m{tip} -4l{-tip} 4l{tip} 4"/>'
-    label = _fitted(label, max(abs(end - start) - 12, 140))
-    yield _text((start + end) / 2, y - 6, label, "label middle")
+    # A long label may cross other lanes, but not the margin.
+    label = _fitted(label, max(abs(end - start) - 12, _SHORTEST_LABEL))
+    half = len(label) * _CHARACTER_WIDTH / 2
+    middle = min(max((start + end) / 2, _MARGIN + 20 + half), _WIDTH - half)
+    yield _text(middle, y - 6, label, "label middle")
 
 
 def fields(states: Sequence[StatePicture], cells: CellDetail | None) -> str:

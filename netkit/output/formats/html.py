@@ -14,7 +14,7 @@ MAX_EVIDENCE = 2**23
 """The characters of diagrams and messages in one page. Later findings have only their words."""
 
 _MAX_TREE_LINES = 300
-_MAX_COLUMNS = 40
+_MAX_COLUMNS, _MAX_UPRIGHT = 100, 5
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 _STYLE = """
@@ -43,6 +43,7 @@ pre { background: #8881; padding: .5rem; overflow-x: auto; font-size: .85rem }
 .scroll, .ladder { overflow-x: auto }
 table { border-collapse: collapse; margin: .5rem 0; overflow-wrap: normal; white-space: nowrap }
 th, td { padding: .1rem .6rem; border-bottom: 1px solid var(--line); text-align: left }
+.turned th + th { writing-mode: vertical-lr; line-height: 1.1; text-align: end }
 td { color: var(--tone) } td.fail, td.warn { font-weight: bold }
 figure { margin: .5rem 0 }
 svg { display: block; font: 12px ui-monospace, monospace; fill: currentColor }
@@ -95,7 +96,8 @@ class _ReportPage:
         rows = words.matrix(self._verdicts, everything=False)
         if all(len(row) - row.count("skip") < 2 for row in rows.values()):
             return  # it would compare nothing
-        yield '<div class="scroll"><table><tr><th>Rule'
+        kind = "upright" if len(self._programs) <= _MAX_UPRIGHT else "turned"
+        yield f'<div class="scroll"><table><tr class="{kind}"><th>Rule'
         for subject, own in self._programs.items():
             name = next((each.name for each in own if each.name), "")
             yield f'<th>{html_text(name)}<br><small class="quiet">{html_text(subject)}</small>'

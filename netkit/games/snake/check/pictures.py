@@ -9,7 +9,8 @@ from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Message
 
 _FAMILIES = ("SPAWN", "ZOMBIE", "STEER", "MOVE", "FOOD", "COL", "SCORE", "ENC")
-_MAX_SNAKES = 100
+_MAX_CELLS = 2 * SIDE_LIMITS[1] ** 2
+"""A few bytes can claim a snake that fills the field, so the snakes past this are left out."""
 
 
 def draw_state(rule: str, message: Message, game: Game | None) -> Picture | None:
@@ -21,10 +22,13 @@ def draw_state(rule: str, message: Message, game: Game | None) -> Picture | None
     width, height = (
         min(max(game.details[side], 1), SIDE_LIMITS[1]) for side in ("width", "height")
     )
-    state = message.proto.state.state
-    board = board_of(GameState(snakes=state.snakes[:_MAX_SNAKES], foods=state.foods), width, height)
-    pieces = {
-        f"snake {id}{' (ZOMBIE)' if snake.is_zombie else ''}": list(dict.fromkeys(snake.cells))
-        for id, snake in board.snakes.items()
-    }
-    return Picture(width, height, sorted(board.food), pieces)
+    state, pieces, count = message.proto.state.state, {}, 0
+    for snake in state.snakes:
+        for id, body in board_of(GameState(snakes=[snake]), width, height).snakes.items():
+            pieces[f"snake {id}{' (ZOMBIE)' if body.is_zombie else ''}"] = [
+                *dict.fromkeys(body.cells)
+            ]
+            count += len(body.cells)
+        if count > _MAX_CELLS:
+            break
+    return Picture(width, height, sorted({(each.x, each.y) for each in state.foods}), pieces)
