@@ -47,6 +47,8 @@ def check_program(
     verdicts = result.verdicts
     subject = verdicts[0].subject if verdicts else subject_of(target)
     own = Verdict(EXEC.id, EXEC.level, "pass", subject, EXEC.text, "It ran until it was stopped.")
+    if verdicts:
+        own = replace(own, name=verdicts[0].name, roles=verdicts[0].roles)
     if code is not None:
         own = replace(own, verdict="fail", detail=_ending(code))
         verdicts = [
