@@ -139,6 +139,10 @@ class LazyClient(Node):
         return self._due if self._id else NEVER
 
 
+def test_a_deputy_that_never_takes_over():
+    assert "FAIL-3" in findings(verdicts_on(check_client(LazyClient(follows=True)).log), HOST)
+
+
 def test_a_client_that_keeps_writing_to_a_dead_master():
     network = check_client(LazyClient(follows=False))
     assert "FAIL-1" in findings(verdicts_on(network.log), HOST)

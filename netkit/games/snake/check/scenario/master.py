@@ -19,7 +19,8 @@ from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, V
 
 Probe = Callable[[], Steps[None]]
 
-_PLAYERS = 4
+_PLAYERS = 6
+"""Three die in collisions, one falls silent, one leaves and one stays."""
 _MAX_CROWD = 70
 _MALFORMED = (
     b"",
@@ -158,7 +159,7 @@ class MasterScenario(Scenario):
     def _silence(self) -> Steps[None]:
         """The DEPUTY falls silent, and a NORMAL stays to take its place."""
         visitors = self._visitors
-        yield from visitors.recruit(2, wanted=3)
+        yield from visitors.recruit(2)
         yield from self._moves.line_up()
         yield from visitors.recruit(2)
         roles = {player.id: player.role for player in visitors.tracker.state.players.players}

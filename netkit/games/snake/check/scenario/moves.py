@@ -29,7 +29,8 @@ class MoveProbes:
             ticks_without_food = 0 if plan.board.food else ticks_without_food + 1
             if ticks_without_food > _TICKS_FOR_FOOD:
                 raise ProbeMissedError("the field has no food")
-            _feed_the_rest(plan)
+            for id in plan.own if plan.board.food else ():
+                plan.approach(id, plan.board.food, eats=True)
             yield from visitors.next_tick(plan)
             if any(move.is_to_food for move in visitors.moves_made.values()):
                 return
@@ -59,18 +60,13 @@ class MoveProbes:
             yield from visitors.recruit(2)
             plan = visitors.plan()
             pair = plan.closest_pair(contact)
-            if pair is None and (contact is Contact.HEAD or not plan.board.food):
-                yield from visitors.recruit(3)  # two of any three are an even distance apart
-                plan = visitors.plan()
-                pair = plan.closest_pair(contact)
             if pair is None:
-                _feed_the_rest(plan)  # which changes where a tail is
-            elif plan.bring_together(*pair, contact):
-                if (yield from self._touch(plan, pair)):
-                    return
-                continue
-            _gather_the_rest(plan)
-            yield from visitors.next_tick(plan)
+                yield from visitors.recruit(len(visitors.players) + 1)
+            elif not plan.bring_together(*pair, contact):
+                _gather_the_rest(plan)
+                yield from visitors.next_tick(plan)
+            elif (yield from self._touch(plan, pair)):
+                return
 
     def line_up(self) -> Steps[None]:
         """Turn the snakes the way that the master's goes, so that as zombies they spare it."""
@@ -114,11 +110,6 @@ class MoveProbes:
         board = self._visitors.tracker.board
         yield from range((board.width + board.height) // 2 + _SPARE_TICKS)
         raise ProbeMissedError(failure)
-
-
-def _feed_the_rest(plan: Navigator) -> None:
-    for id in plan.unplanned() if plan.board.food else ():
-        plan.approach(id, plan.board.food, eats=True)
 
 
 def _gather_the_rest(plan: Navigator) -> None:

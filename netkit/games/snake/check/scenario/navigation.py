@@ -134,7 +134,8 @@ class Navigator:
                 self._reserved.update(path.trail)
             return len(first.moves) == 1
         self.approach(attacker, [self.head(victim)])
-        self.approach(victim, [self.head(attacker)])
+        # From opposite sides of the field, both might otherwise set off the same way round.
+        self.approach(victim, [self.board.neighbour(self.head(attacker), self.moves[attacker])])
         return False
 
     def unplanned(self) -> list[int]:

@@ -110,7 +110,7 @@ class Visitors:
 
     def recruit(self, needed: int, wanted: int = 0) -> Steps[None]:
         """Join until there are enough players. Some masters hang on a Join to a full field."""
-        wanted = max(needed, min(wanted, self.capacity + 1))
+        wanted = max(needed, min(wanted, max(self.capacity, 2)))
         for _ in range(_ROUNDS_OF_JOINING):
             if (missing := wanted - len(self.players)) <= 0:
                 return
