@@ -109,8 +109,14 @@ class Navigator:
         self._reserved.add(board.neighbour(head, self.moves[id]))
 
     def approach(self, id: int, goals: Collection[Cell], *, eats: bool = False) -> None:
+        def left_from(cell: Cell) -> int:
+            return min(self.distance(cell, goal) for goal in goals)
+
         def cost(cell: Cell, way: Direction) -> float:
-            return min(self.distance(self.board.neighbour(cell, way), goal) for goal in goals)
+            # With a goal straight behind, only the move after this one shows the use of turning.
+            cell = self.board.neighbour(cell, way)
+            onward = (self.board.neighbour(cell, each) for each in STEPS if each != OPPOSITE[way])
+            return left_from(cell) + min(map(left_from, onward)) / 10
 
         self.seek(id, cost, eats=eats)
 
