@@ -119,6 +119,7 @@ def check_capture(
     as_documented: bool = False,
     time_scale: float | None = None,
     group: str | None = None,
+    game_config: str | None = None,
     protocol: Sequence[str] = (),
     where: str | None = None,
     tls_keylog: File | None = None,
@@ -128,7 +129,7 @@ def check_capture(
     rules = check.chosen_rules(choice.protocols, _listed(rule), _listed(skip))
     baselines = list(map(Baseline, _listed(baseline)))
     own_group = parse_group(group, registry.find(registry.DEFAULT))
-    options = CheckOptions(as_documented, time_scale, group=own_group)
+    options = CheckOptions(as_documented, time_scale, group=own_group, game_config=game_config)
     with CaptureSource(_listed(path), KeyLog(_path(tls_keylog))) as source:
         result = check.check_capture(source, choice, options, where)
     if not (verdicts := _verdicts(result, rules, strict, baselines)):
@@ -149,6 +150,7 @@ def check_server(
     exec: str | None = None,
     wait: float = 120,
     group: str | None = None,
+    game_config: str | None = None,
     broker: str | None = None,
     ca_file: File | None = None,
     insecure: bool = False,
@@ -162,7 +164,11 @@ def check_server(
     parsed = parse_target(target, None, access)
     rules = check.chosen_rules([parsed.protocol], _listed(rule), _listed(skip))
     options = CheckOptions(
-        as_documented, time_scale, intrusive, parse_group(group, parsed.protocol)
+        as_documented,
+        time_scale,
+        intrusive,
+        parse_group(group, parsed.protocol),
+        game_config,
     )
     baselines = list(map(Baseline, _listed(baseline)))
     with CaptureWriter(fspath(write), overwrite=force) if write else nullcontext() as writer:

@@ -63,6 +63,11 @@ from netkit.tools.check.result import CheckResult
     "--group", metavar="ADDR[:PORT]", help="(snake) The multicast group, if not the usual one."
 )
 @click.option(
+    "--game-config",
+    metavar="WxH,FOOD,TICK",
+    help="(snake) The config, if no announcement gives it: 40x30,1,500ms.",
+)
+@click.option(
     "--intrusive", is_flag=True, help="Also run the probes that can crash or disturb a server."
 )
 @click.option("--strict", is_flag=True, help="Fail a broken SHOULD too.")
@@ -112,6 +117,7 @@ def command(
     program: str | None,
     wait: float,
     group: str | None,
+    game_config: str | None,
     intrusive: bool,
     strict: bool,
     baseline_paths: Sequence[str],
@@ -169,6 +175,7 @@ def command(
         ("--intrusive", intrusive and not targets, "a target"),
         ("--where", where and is_live, "a capture"),
         ("--tls-keylog", tls_keylog and is_live, "a capture"),
+        ("--game-config", game_config and client, "a target or a capture"),
         ("--bind", bind and not client, "--client"),
     ):
         if is_misplaced:
@@ -178,7 +185,13 @@ def command(
     protocols = [each.require(Checkable) for each in [e.protocol for e in targets] or [usual]]
     require_checkable(protocols if is_live else choice.protocols, rules)
     reports, baselines = Reports(junit, html, force), list(map(Baseline, baseline_paths))
-    checking = CheckOptions(as_documented, time_scale, intrusive, parse_group(group, *protocols))
+    checking = CheckOptions(
+        as_documented,
+        time_scale,
+        intrusive,
+        parse_group(group, *protocols),
+        game_config,
+    )
     host, show = _host(bind), partial(_show_event, screen, protocols[0])
     try:
         with options.open_writer(write_path, force) as writer:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from netkit.conformance.rules import Verdict
 from netkit.errors import UsageError
-from netkit.message import Endpoint, Fields, Message
+from netkit.message import Endpoint, Message
 
 
 class CheckOptions(NamedTuple):
@@ -17,7 +17,7 @@ class CheckOptions(NamedTuple):
     """Whether a scenario may run the probes that can crash or disturb a server."""
     group: Endpoint | None = None
     """The multicast group that stands in for the protocol's own."""
-    game_config: Fields | None = None
+    game_config: str | None = None
     """What a game's announcement would say, for one that cannot be heard."""
 
 

@@ -10,9 +10,14 @@ from netkit.errors import UsageError
 from netkit.games.snake.codec.announcements import games_in, master_in, own_game
 from netkit.games.snake.codec.constants import ALL_HOSTS_GROUP, ANNOUNCEMENT_PERIOD, GROUP, V2_GROUP
 from netkit.games.snake.codec.revisions import MODERN, OLD, V2
-from netkit.games.snake.codec.schema.modern_pb2 import GameMessage
+from netkit.games.snake.codec.schema.modern_pb2 import GameConfig, GameMessage
 from netkit.games.snake.decoder import SnakeDecoder
-from netkit.games.snake.settings import GameSettings, SnakeClientSettings, SnakeServerSettings
+from netkit.games.snake.settings import (
+    GameSettings,
+    SnakeClientSettings,
+    SnakeServerSettings,
+    parse_game_config,
+)
 from netkit.protocol import (
     Announceable,
     Checkable,
@@ -139,7 +144,9 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.snake.check.judge import SnakeJudge
 
-        return SnakeJudge(group=options.group or GROUP)
+        given = options.game_config
+        config = None if given is None else GameConfig(**parse_game_config(given))
+        return SnakeJudge(config, options.group or GROUP)
 
     def scenario(self, peer: Peer, options: CheckOptions) -> Scenario:
         from netkit.games.snake.check.scenario.master import MasterScenario

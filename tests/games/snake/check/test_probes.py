@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from netkit.conformance.judge import CheckOptions
 from netkit.core.node import NEVER, Node
+from netkit.core.session import Peer
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER
 from netkit.games.snake.server.master import Master
 from tests.support import quirks
@@ -15,7 +17,9 @@ from tests.support.judging import (
     check_client,
     check_master,
     findings,
+    messages_of,
     passed,
+    run_scenario,
     verdicts_on,
 )
 from tests.support.simulation import Network
@@ -44,7 +48,7 @@ def test_every_probe_happens_wherever_the_snakes_spawn(seed):
     assert findings(verdicts, HOST) == {}
     assert PROBED - passed(verdicts, HOST) == set()
     assert network.scenario.shortfalls == []
-    assert network.now < 43
+    assert network.now < 40
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -87,7 +91,7 @@ def test_a_master_whose_game_stops_is_not_alive_for_its_acks():
 def test_a_master_that_only_drops_its_players_has_survived():
     class DropsEveryoneOnce(Master):
         def _tick(self, now):
-            if self._state_order == 8:
+            if self._state_order == 7:
                 for source, member in list(self._members.items()):
                     del self._members[source]
                     self._retire(member, "timeout", "was dropped", now)
@@ -109,6 +113,17 @@ def test_probes_that_need_steering_are_counted_when_there_is_none():
         f"The probe '{name}' did not happen: the snakes cannot be steered."
         for name in ("eating", "crossing the edges", "collisions")
     ]
+
+
+def test_a_master_that_cannot_be_heard_is_checked_with_a_given_config():
+    options = CheckOptions(game_config="20x16,6,500ms")
+    network = Network()
+    network.add(HOST, Master(GAME))
+    run_scenario(network, SNAKE.scenario(Peer(HOST), options))
+    judge = SNAKE.judge(options)
+    for message in messages_of([sent for sent in network.log if not sent.dst.is_group]):
+        judge.observe(message)
+    assert passed(judge.verdicts(), HOST) >= PROBED
 
 
 class LazyClient(Node):

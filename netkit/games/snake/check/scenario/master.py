@@ -5,6 +5,7 @@ from functools import partial
 
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
+from netkit.core.discovery import Game
 from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
@@ -15,7 +16,9 @@ from netkit.games.snake.check.scenario.steering import SteeringTrials
 from netkit.games.snake.check.scenario.visitors import ProbeMissedError, Visitors
 from netkit.games.snake.client.member import chosen_game
 from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, GROUP
+from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER, GameMessage
+from netkit.games.snake.settings import parse_game_config
 
 Probe = Callable[[], Steps[None]]
 
@@ -37,11 +40,7 @@ class MasterScenario(Scenario):
 
     def __init__(self, peer: Peer, options: CheckOptions) -> None:
         super().__init__()
-        master, game = peer.endpoint, chosen_game(peer)
-        if game is None:
-            raise NegativeAnswerError(
-                f"heard no announcement from {master}, and the checks need its config"
-            )
+        master, game = peer.endpoint, chosen_game(peer) or _unheard_game(peer, options)
         self.subject, self._master, self._intrusive = master, master, options.intrusive
         self._visitors = Visitors(self, master, game)
         self._trials = SteeringTrials(self, self._visitors)
@@ -56,6 +55,8 @@ class MasterScenario(Scenario):
                 first = yield from self._visitors.join(NORMAL)
             if first.was_admitted:
                 yield from self._run(self._probes())
+            elif self._master.port == GROUP.port and not first.was_refused:
+                self.failure = f"{first.refusal}; if it plays on another port, give that"
             else:
                 self.failure = first.refusal
         finally:
@@ -217,3 +218,13 @@ class MasterScenario(Scenario):
         for payload in _MALFORMED:
             outsider.send(payload, self._master)
         yield from self._visitors.pass_ticks(2)
+
+
+def _unheard_game(peer: Peer, options: CheckOptions) -> Game:
+    if options.game_config is None:
+        raise NegativeAnswerError(
+            f"heard no announcement from {peer.endpoint}, and the checks need its config;"
+            " give its --group, or --game-config WxH,FOOD,TICK"
+        )
+    details = {**parse_game_config(options.game_config), "master_id": None}
+    return Game(MODERN.name, peer.endpoint, "", details=details)

@@ -27,7 +27,7 @@ from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Endpoint
 
 _CELLS_FOR_A_PLAYER = 100
-"""On a field with fewer for each, players join one at a time, since the room may run out."""
+"""With under half as many for each, players join one at a time, since the room may run out."""
 _ROUNDS_OF_JOINING = 6
 
 
@@ -116,7 +116,7 @@ class Visitors:
                 return
             newcomers = []
             if self.tracker.board.has_room():
-                is_roomy = len(self.tracker.board.snakes) + missing <= self.capacity
+                is_roomy = len(self.tracker.board.snakes) + missing <= 2 * self.capacity
                 for _ in range(missing if is_roomy else 1):
                     newcomers.append((yield from self.admit(NORMAL)))
             yield from self.next_tick()
