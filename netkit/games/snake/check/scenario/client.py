@@ -23,7 +23,7 @@ from netkit.games.snake.server.master import Master
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint
 
-_GAME = SnakeServerSettings(name="netkit check", width=60, height=40, food=5, tick=Seconds(0.5))
+_GAME = SnakeServerSettings(name="netkit check", width=60, height=40, food=20, tick=Seconds(0.5))
 _TICKS_IN_EACH_ROLE = 10
 _TICKS_TO_STEER = 30
 
