@@ -46,7 +46,7 @@ class SnakeClientSettings:
 
 
 def parse_game_config(text: str) -> Fields:
-    """Read `40x30,1,500ms` as the fields of a GameConfig. A default might be wrong, so each is needed."""
+    """Read `40x30,1,500ms` as the fields of a GameConfig. Each is needed: none is guessed."""
     match = re.fullmatch(r"([0-9]{1,9})x([0-9]{1,9}), ?([0-9]{1,9}), ?(.{1,20})", text.strip())
     if match is None:
         raise UsageError(f"bad --game-config '{text}': write WxH,FOOD,TICK, such as 40x30,1,500ms")

@@ -44,7 +44,11 @@ class MoveProbes:
             for axis in ({LEFT, RIGHT}, {UP, DOWN}):
                 if (ways := axis & uncrossed) and (free := plan.unplanned()):
                     nearest = min(free, key=lambda id: _to_an_edge(plan, ways, plan.head(id)))
-                    plan.seek(nearest, partial(_left_to_cross, plan, ways))
+                    is_there = _to_an_edge(plan, ways, plan.head(nearest)) == 1
+                    if is_there and plan.is_beside_another(nearest):
+                        plan.keep_apart(nearest)
+                    else:
+                        plan.seek(nearest, partial(_left_to_cross, plan, ways))
             _gather_the_rest(plan)
             yield from visitors.next_tick(plan)
             for id, move in visitors.moves_made.items():

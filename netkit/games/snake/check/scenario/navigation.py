@@ -69,6 +69,11 @@ class Navigator:
         """Whether it has room for a few moves that no one has planned."""
         return self._clearance(self.head(id), self._hazards(id)) > 2
 
+    def is_beside_another(self, id: int) -> bool:
+        """Whether it could hit another snake on this move, which would explain its death."""
+        others = self._occupied.difference(self.board.snakes[id].cells)
+        return self._clearance(self.head(id), others) <= 2
+
     def excuse(self, id: int) -> bool:
         """Leave a snake for the caller to steer, if it is safe whichever way it goes."""
         cells = {self.board.neighbour(self.head(id), way) for way in self._ways(id)}
