@@ -49,6 +49,7 @@ class MoveProbes:
                         plan.keep_apart(nearest)
                     else:
                         plan.seek(nearest, partial(_left_to_cross, plan, ways))
+            plan.has_walls = True  # for the rest, whose crossing might be beside another snake
             _gather_the_rest(plan)
             yield from visitors.next_tick(plan)
             for id, move in visitors.moves_made.items():

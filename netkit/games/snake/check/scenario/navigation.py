@@ -43,7 +43,7 @@ class Navigator:
     """Plans one tick. A stranger, which is any snake but ours, is expected to go straight."""
 
     def __init__(self, board: World, own: Collection[int], *, has_walls: bool) -> None:
-        self.board, self._has_walls = board, has_walls
+        self.board, self.has_walls = board, has_walls
         self.own = [id for id in own if id in board.snakes]
         self.moves: dict[int, Direction] = {}
         self._excused: set[int] = set()
@@ -55,7 +55,7 @@ class Navigator:
         return self.board.snakes[id].cells[0]
 
     def distance(self, a: Cell, b: Cell) -> int:
-        if self._has_walls:
+        if self.has_walls:
             return abs(a[0] - b[0]) + abs(a[1] - b[1])
         return self.board.distance(a, b)
 
@@ -179,7 +179,7 @@ class Navigator:
         return [way for way in STEPS if way != OPPOSITE[self.board.snakes[id].heading]]
 
     def _is_walled(self, cell: Cell, way: Direction) -> bool:
-        return self._has_walls and self.moves_to_cross(cell, way) == 1
+        return self.has_walls and self.moves_to_cross(cell, way) == 1
 
     def _threatened(self, id: int) -> set[Cell]:
         """Return the cells where a stranger would run into this snake before it had passed."""
