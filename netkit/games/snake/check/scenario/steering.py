@@ -68,7 +68,10 @@ class SteeringTrials:
                 is_turning = id in visitors.just_steered and (
                     visitors.turns_late or not self.is_steerable
                 )
-                if waiting and not is_turning and plan.is_alone(id) and plan.excuse(id):
+                # A death at an edge would be taken for the answer to the Steer.
+                is_at_an_edge = plan.moves_to_cross(plan.head(id), self._heading(id)) == 1
+                is_ready = not (is_turning or is_at_an_edge) and plan.is_alone(id)
+                if waiting and is_ready and plan.excuse(id):
                     trial = waiting.popleft()
                     running[id] = trial, trial(id)
                     next(running[id][1])
