@@ -13,7 +13,7 @@ from netkit.output.formats import html, junit
 from netkit.output.formats.message_table import TableView
 from netkit.output.formats.messages import JsonView, LineView
 from netkit.output.screen import Screen
-from netkit.output.verdicts import show_verdicts
+from netkit.output.verdicts import show_report
 from netkit.tools.check.judges import Judges
 from netkit.tools.stats import Stats
 from netkit.tools.watch.state import WatchState
@@ -55,7 +55,7 @@ def show(messages):
 def report(verdicts):
     with harmless_output():
         for screen in _screens():
-            show_verdicts(screen, verdicts, everything=False)
+            show_report(screen, verdicts, everything=False)
     ElementTree.fromstring(junit.render("", verdicts))
     page = html.render("", verdicts).decode()
     assert "<script" not in page
