@@ -113,6 +113,12 @@ def test_lost_pings_may_be_two_machines_that_take_turns():
     assert [cause.check for cause in causes(path)] == ["duplicate_address", "loss"]
 
 
+def test_a_silent_port_may_be_the_other_machine_at_that_address():
+    path = alone(HERE, game("silent", "tcp"))
+    path = replace(path, here=replace(path.here, peer_macs=("02:01", "02:99")))
+    assert [cause.check for cause in causes(path)] == ["duplicate_address", "port_blocked"]
+
+
 def test_a_repeater_that_answers_arp_for_the_server_is_no_duplicate():
     there = machine("linux", f"{HOST}/24", adapter={"mac": "02:01"}, macs=("02:01",))
     lanes = measurements(HERE, there)

@@ -186,7 +186,8 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
     may_be_off = not is_running and path.knock.outcome != "closed"
     evidence = f"{game.name} is announced" if is_running else f"{host} is there"
     return possibilities(
-        ASK_SERVER,
+        ASK_LISTENER if duplicate else ASK_SERVER,
+        duplicate_address=duplicate,
         port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
         no_answer=_deaf(game) if game.transport == "udp" else None,
         no_game=may_be_off and "the game may not be running",
