@@ -39,6 +39,14 @@ def test_faults_that_one_machine_can_see(platform):
     ]
 
 
+@pytest.mark.parametrize(("game", "is_doubted"), [("hpw", False), (None, True)])
+def test_a_port_that_the_game_itself_holds_is_not_doubted(game, is_doubted):
+    facts = machine("linux", ports=(Port("hpw", 49099, "udp", "busy"),))
+    hosting = Hosting((ServerSocket("server", 7, "udp", "0.0.0.0", 49099, game),))
+    findings = check_machine(facts, hosting, DESTINATIONS, False)
+    assert any(each.check == "port" for each in findings) == is_doubted
+
+
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_for_players_on_a_vpn_it_is_the_lan_that_is_the_wrong_way(platform):
     (cause,) = causes(beside(platform, link("zt0", "10.147.17.5/24", "ZeroTier")), ["zt0"])

@@ -36,6 +36,7 @@ def check_machine(
 ) -> list[Finding]:
     wanted = players_links(machine, chosen)
     announcing = {each.game for each in hosting.announcements}
+    running = {each.game for each in hosting.sockets}
     games = check_games(machine, hosting, destinations, wanted)
     routes = list(_routes(machine, wanted))
     if hosting.sockets or all(link.address.is_link_local for link in wanted):
@@ -48,6 +49,7 @@ def check_machine(
             judge_port(machine, HERE, port, destinations)
             for port in machine.ports
             if port.game not in announcing or port.state == "free"
+            if port.state != "busy" or port.game not in running
         ),
         *_overlaps(machine.links),
         *_firewall(machine, hosting, wanted, destinations),
