@@ -23,7 +23,7 @@ from tests.support.judging import (
     verdicts_on,
 )
 from tests.support.simulation import Network
-from tests.support.snake import encode, join, parse
+from tests.support.snake import encode, join, kind_of, parse
 
 PROBED = {
     *("ACK-1", "ACK-4", "ACK-5", "ACK-6", "PING-1", "TIME-1", "TIME-2", "FAIL-2", "ZOMBIE-1"),
@@ -49,6 +49,11 @@ def test_every_probe_happens_wherever_the_snakes_spawn(seed):
     assert PROBED - passed(verdicts, HOST) == set()
     assert network.scenario.shortfalls == []
     assert network.now < 40
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_at_one_edge_is_found_wherever_the_snakes_spawn(seed):
+    assert "MOVE-2" in findings(verdicts_on(probe(quirks.WallOnTheLeft, seed).log), HOST)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +91,7 @@ def test_a_master_whose_game_stops_is_not_alive_for_its_acks():
 def test_a_master_that_only_drops_its_players_has_survived():
     class DropsEveryoneOnce(Master):
         def _tick(self, now):
-            if self._state_order == 7:
+            if self._state_order == 10:
                 for source, member in list(self._members.items()):
                     del self._members[source]
                     self._retire(member, "timeout", "was dropped", now)
@@ -160,3 +165,29 @@ def test_a_client_that_keeps_writing_to_a_dead_master():
         "It did not steer",
         "It could not be made DEPUTY",
     ]
+
+
+def test_a_client_is_left_with_a_steer_to_resend():
+    network = check_client(SNAKE.guest(GAME, None))
+    assert network.nodes["10.0.9.9:1"].shortfalls == []
+    assert "FAIL-4" in passed(verdicts_on(network.log), HOST)
+
+
+def test_a_client_that_does_not_resend_its_steer():
+    guest = SNAKE.guest(GAME, None)
+    send, masters = guest.take_actions, []
+
+    def without_later_steers():
+        actions = send()
+        steers = [a for a in actions if hasattr(a, "to") and kind_of(a.payload) == "steer"]
+        masters.extend(each.to for each in steers)
+        return [each for each in actions if each not in steers or each.to == masters[0]]
+
+    guest.take_actions = without_later_steers
+    assert "FAIL-4" in findings(verdicts_on(check_client(guest).log), HOST)
+
+
+def test_the_game_is_announced_only_once_its_deputy_is_in():
+    log = check_client(SNAKE.guest(GAME, None)).log
+    first = next(parse(sent.payload) for sent in log if sent.dst.is_group)
+    assert len(first.announcement.games[0].players.players) == 2

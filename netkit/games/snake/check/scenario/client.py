@@ -34,7 +34,7 @@ class _KillableNode(Node):
     def __init__(self, node: Node) -> None:
         super().__init__()
         self._node = node
-        self.is_dead = False
+        self.is_dead = self.is_hidden = False
         self.dies_at_steer_from: Endpoint | None = None
         self.joiners: list[Endpoint] = []
         self.state = GameState()
@@ -52,7 +52,7 @@ class _KillableNode(Node):
             self._collect()
 
     def overhear(self, payload: bytes, source: Endpoint, now: float) -> None:
-        if not self.is_dead:
+        if not (self.is_dead or self.is_hidden):
             self._node.overhear(payload, source, now)
             self._collect()
 
@@ -63,7 +63,7 @@ class _KillableNode(Node):
 
     def _collect(self) -> None:
         for action in self._node.take_actions():
-            if isinstance(action, Send):
+            if isinstance(action, Send) and not (self.is_hidden and action.to.is_group):
                 self.send(action.payload, action.to)
                 if (message := read(action.payload)) and message.HasField("state"):
                     self.state = message.state.state
@@ -78,9 +78,11 @@ class ClientScenario(Scenario):
 
     def steps(self) -> Steps[None]:
         first_master = _KillableNode(Master(_GAME))
+        first_master.is_hidden = True  # or a program that is listening would join before the deputy
         address = self.add_node(lambda _: first_master)
         deputy, deputy_address = self._add_player("netkit deputy", HUMAN, address)
         yield Wait(2, lambda: first_master.joiners)
+        first_master.is_hidden = False
         self.report("ready", address, target=address)
         yield Wait(self._timeout, lambda: set(first_master.joiners) - {deputy_address})
         subject = next((each for each in first_master.joiners if each != deputy_address), None)

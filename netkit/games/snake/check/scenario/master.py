@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import ceil
 
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
@@ -123,6 +124,8 @@ class MasterScenario(Scenario):
         return probe()
 
     def _joining(self) -> Steps[None]:
+        # To judge a spawn takes an announcement, and some States to show the step of state_order.
+        yield from self._visitors.pass_ticks(max(3, ceil(1.2 * ANNOUNCEMENT_PERIOD / self._tick)))
         yield from self._visitors.admit(VIEWER)
         yield from self._visitors.recruit(1, wanted=_PLAYERS)
         yield from self._visitors.next_tick()
