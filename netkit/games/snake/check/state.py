@@ -65,6 +65,8 @@ class NodeState:
     """Every player id that the node is known to have held."""
     master: "NodeState | None" = None
     """The master of the game that the node is in, or that it took over."""
+    has_played: bool = False
+    """Whether it has sent a Ping or a Steer since its Join, and so knows that it is in."""
     left_at: float | None = None
     deputy_of: set["NodeState"] = field(default_factory=set)
     # As a master.
@@ -159,7 +161,7 @@ class NodeState:
             if not lapses.is_unexplained(self.loss):
                 return
             if lapses.excuse.uncaptured == 1 and lapses.separate < 3:
-                # Of a kind of message that is common, a capture drops just that Ack sooner or later.
+                # Of a common kind of message, a capture drops one Ack sooner or later.
                 is_telling = lapses.separate > 1 or not together.met
                 if is_telling and not self.check.is_broken(self.endpoint, rule):
                     detail = f"{lapses.detail} Or else the capture lacks that very packet."
@@ -299,6 +301,9 @@ class SnakeCheckState(Scorecard):
         for endpoint, node in self.nodes.items():
             if node.last_seen > -NEVER and has_ended(node):
                 self.nodes[endpoint] = NodeState(self, endpoint, node.has_sent)
+            for rule, kind, peer in [key for key in node.lapses if key[2] and has_ended(key[2])]:
+                del node.lapses[rule, kind, peer]
+                self.unproven.pop((node, rule, kind, peer), None)
 
     def start_again(self) -> None:
         """Forget every node, and keep the evidence."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Verdict
+from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.announcements import AnnouncementRules, master_ids
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.failover import FailoverRules
@@ -17,7 +18,7 @@ from netkit.games.snake.check.rules import TIMELESS
 from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.codec.constants import GROUP
 from netkit.games.snake.codec.revisions import MODERN
-from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, VIEWER, GameConfig
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, GameConfig
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.message import Endpoint, Message
 
@@ -206,8 +207,6 @@ class SnakeJudge(Judge):
             self._games[src].steers.acknowledged(answered, dst)
         elif answered.type == "state":
             self._games[dst].on_state_acknowledged(answered, src)
-        elif answered.type == "role_change" and answered.proto.role_change.sender_role == VIEWER:
-            self._games[src].roster.acked_goodbyes.setdefault(dst, self._check.now)
 
     def _on_move(
         self, message: SnakeMessage, src: NodeState, dst: NodeState, earlier: SentMessage | None
@@ -218,19 +217,23 @@ class SnakeJudge(Judge):
             self._games[dst].steers.sent(message, src, is_repeat=is_repeat)
         if master is None or src.is_master:
             return
+        src.has_played = True
         rule = "STEER-1" if is_steer else "NET-4"
         if dst is master:
             src.met(rule)
             if is_steer:
                 src.kept("NET-3")
-        elif dst.master is master and not dst.is_master and not dst.deputy_of and not src.deputy_of:
-            tick = master.tick or ASSUMED_TICK
-            if now - self._delivery.flow(master, src).last_ack_at < tick / 2:
-                detail = (
-                    f"It sent its {NAMES[message.type]} to another player, {dst.endpoint},"
-                    f" while in touch with the MASTER, {master.endpoint}."
-                )
-                src.lapsed(rule, [message], detail, Excuse(lost=2), since=now, peer=dst)
+            return
+        tick, name = master.tick or ASSUMED_TICK, NAMES[message.type]
+        is_in_touch = now - self._delivery.flow(master, src).last_ack_at < tick / 2
+        if not is_in_touch or dst.master is not master or dst.is_master or master.left_at:
+            return
+        if not dst.deputy_of and not src.deputy_of:
+            detail = f"It sent its {name} to another player, {dst.endpoint}, not to the MASTER."
+            src.lapsed(rule, [message], detail, Excuse(lost=2), since=now, peer=dst)
+        elif master in dst.deputy_of and max(src.heard_by(dst), dst.heard_by(src)) == -NEVER:
+            detail = "It turned to the DEPUTY, though it had only just heard from the MASTER."
+            src.lapsed("TIME-2", [message], detail, Excuse(lost=2), since=now - 2 * tick)
 
     def _acts_as_master(self, message: SnakeMessage, node: NodeState) -> None:
         if node.is_master:

@@ -150,8 +150,26 @@ class AnnouncementRules:
             detail = f"It announced the game of player {masters[0]}, in which it is only a player."
             src.lapsed("ANN-6", [message], detail, Excuse(lost=2), since=now)
             return False
+        if self._has_handed_over(src, game):
+            detail = "It goes on announcing the game that it has handed over."
+            src.lapsed("ANN-6", [message], detail, Excuse(lost=2), since=now)
+            return False
         src.met("ANN-6")
         return True
+
+    def _has_handed_over(self, src: NodeState, game: Any) -> bool:
+        """Whether a game that a node announces has for some time been its successor's."""
+        now, listed = self._check.now, {player.id for player in game.players.players}
+        return (
+            src.left_at is not None
+            and now - src.left_at > _NEW_GAME_AFTER
+            and any(
+                node.predecessor is src
+                and node.announced_at > now - ANNOUNCEMENT_PERIOD
+                and not node.ids.isdisjoint(listed)
+                for node in self._announcers
+            )
+        )
 
     def _review_masterless(self, message: SnakeMessage, src: NodeState, is_due: bool) -> None:
         """Judge an announcement with no MASTER, now that its sender may have shown itself one."""

@@ -3,7 +3,15 @@
 from collections import deque
 from itertools import islice
 
-from netkit.games.snake.check.judge.flows import MUST_BE_RESENT, NAMES, Copy, SentMessage, SnakeFlow
+from netkit.games.snake.check.judge.flows import (
+    GRACE,
+    MUST_BE_RESENT,
+    NAMES,
+    Copy,
+    SentMessage,
+    SnakeFlow,
+    StrayAck,
+)
 from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.codec.schema.modern_pb2 import NORMAL, VIEWER
@@ -87,7 +95,8 @@ class DeliveryRules:
         self._unsettled[flow] = None
         is_same = earlier is not None and _has_same_body(earlier.message, message)
         if earlier is not None and is_same:
-            if kind != "ping" or earlier.acked_at is None:
+            # A resend may cross its Ack on the way, but not by a whole tick.
+            if kind != "ping" or earlier.acked_at is None or now - earlier.acked_at < tick:
                 _on_resend(earlier, copy, flow, tick)
                 return earlier
             if has_own_number:
@@ -115,8 +124,7 @@ class DeliveryRules:
         flow.unsettled.append((sent, copy))
         if len(flow.sent) > _REMEMBERED:
             flow.sent.popitem(last=False)
-        if any(n == number and now - at <= _CLOCK_SKEW for n, at in flow.unmatched_acks):
-            copy.is_answered, sent.acked_at = True, now
+        _match_early_ack(sent, flow)
         return None
 
     def _on_ack(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> SentMessage | None:
@@ -143,6 +151,7 @@ class DeliveryRules:
     ) -> SentMessage | None:
         """Work out what an Ack is for, when no message with its number is waiting for one."""
         check, number, acker, now = self._check, ack.proto.msg_seq, flow.dst, self._check.now
+        flow.last_stray = StrayAck(number, now, None)
         received = flow.reverse.last_ack
         is_recent = sent is not None and now - sent.last.at < tick / 2
         is_reply = received is not None and received.proto.msg_seq == number
@@ -159,17 +168,15 @@ class DeliveryRules:
         if waiting:
             meant, copy = waiting[0]
             copy.stray_ack, meant.is_misanswered = ack, True
+            flow.last_stray = StrayAck(number, now, copy)
             if _is_misnumbering(flow):
                 flow.note_answer(now, tick)
                 flow.src.loss.answered += 1
                 acker.loss.answered += 1
                 return meant
-        if sent is None and now - (check.start or 0) > tick / 2:
-            flow.unmatched_acks.append((number, now))
-            # With a message waiting, it is one lapse or the other, and `runs` allows for loss.
-            if not waiting:
-                acker.loss.uncaptured += 1
-                flow.src.loss.uncaptured += 1
+        elif sent is None and now - (check.start or 0) > tick / 2:
+            acker.loss.uncaptured += 1
+            flow.src.loss.uncaptured += 1
         return sent
 
     def _is_needless(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> bool:
@@ -208,6 +215,15 @@ def _is_misnumbering(flow: SnakeFlow) -> bool:
     return "ACK-2" in flow.dst.broken_at
 
 
+def _match_early_ack(sent: SentMessage, flow: SnakeFlow) -> None:
+    copy, stray = sent.last, flow.last_stray
+    if stray and stray.number == copy.message.proto.msg_seq and copy.at - stray.at <= _CLOCK_SKEW:
+        copy.is_answered, flow.last_stray = True, None
+        sent.acked_at = copy.at if sent.acked_at is None else sent.acked_at
+        if stray.taken_for:
+            stray.taken_for.stray_ack = None
+
+
 def _on_resend(sent: SentMessage, copy: Copy, flow: SnakeFlow, tick: float) -> None:
     last, now, kind = sent.last, copy.at, copy.message.type
     if now - last.at < _SAME_COPY * tick:
@@ -216,7 +232,9 @@ def _on_resend(sent: SentMessage, copy: Copy, flow: SnakeFlow, tick: float) -> N
     last.next_at = flow.last_resend_at = now
     flow.sent.move_to_end(copy.message.proto.msg_seq)
     flow.unsettled.append((sent, copy))
-    if last.is_answered and kind in MUST_BE_RESENT:
+    _match_early_ack(sent, flow)
+    has_crossed = sent.acked_at is None or now - sent.acked_at < GRACE * tick
+    if last.is_answered and not has_crossed and kind in MUST_BE_RESENT:
         sent.resends_after_ack += 1
         if sent.resends_after_ack % 3 == 0 and flow.dst.ids:
             detail = f"It went on resending the {NAMES[kind]} after three Acks for it."

@@ -2,6 +2,7 @@
 
 from collections import Counter, OrderedDict, deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from netkit.core.node import NEVER
 from netkit.games.snake.check.loss import Excuse
@@ -22,9 +23,11 @@ NAMES = {
 }
 MUST_BE_RESENT = ("state", "steer", "role_change", "error")
 
-_GRACE = 0.35
+GRACE = 0.35
 """The share of a tick allowed for a resend or a Ping. Real programs often take twice the tenth."""
 _NO_ACK = Excuse(lost=1, mishap=0.04)
+_NO_ACK_FOR_A_JOIN = Excuse(lost=1, mishap=0.01)  # Joins come further apart than other resends
+_CUT_ONE_WAY = Excuse(lost=1, mishap=0.55)
 _MISNUMBERED = Excuse(lost=2, mishap=0.02)
 _ACK_UNCAPTURED = Excuse(lost=3, uncaptured=1)
 _IDLE = Excuse(lost=2, mishap=0.02)
@@ -63,6 +66,14 @@ class Copy:
     is_echoed: bool = False
 
 
+class StrayAck(NamedTuple):
+    """An Ack for which no message with its number was waiting."""
+
+    number: int
+    at: float
+    taken_for: Copy | None
+
+
 class SnakeFlow:
     """One node's messages to one other."""
 
@@ -76,10 +87,10 @@ class SnakeFlow:
         self.needing_no_ack: deque[SnakeMessage] = deque(maxlen=8)
         self.last_ack_at = -NEVER
         """When `dst` last acknowledged anything, which proves that it can hear `src`."""
-        self.ack_gap_end = -NEVER
-        """The end of the last gap between Acks that was over half a tick."""
+        self.ack_gap_start = self.ack_gap_end = -NEVER
+        """The last gap between Acks that was over half a tick."""
         self.last_ack: SnakeMessage | None = None
-        self.unmatched_acks: deque[tuple[int, float]] = deque(maxlen=4)
+        self.last_stray: StrayAck | None = None
         self.last_spoke_at = -NEVER
         """When `src` last sent anything but a Join, which shows that it knows `dst`."""
         self.last_resend_at = -NEVER
@@ -87,6 +98,7 @@ class SnakeFlow:
         """When `src` last spoke after half a tick of silence."""
         self.has_acked_a_ping = False
         self.echoes = 0
+        self._was_cut = False
         self._misses: Counter[str] = Counter()
         self._time_in_game = self._time_idle = self._longest_silence = 0.0
 
@@ -96,7 +108,7 @@ class SnakeFlow:
 
     def note_answer(self, now: float, tick: float) -> None:
         if tick / 2 < now - self.last_ack_at < NEVER:
-            self.ack_gap_end = now
+            self.ack_gap_start, self.ack_gap_end = self.last_ack_at, now
         self.last_ack_at = now
 
     def was_heard_since(self, since: float, tick: float) -> bool:
@@ -118,7 +130,7 @@ class SnakeFlow:
         if gap >= 3 * tick or now - self.dst.heard_by(self.src) > 1.5 * tick:  # one end had gone
             return
         self._time_in_game += gap
-        if gap > _GRACE * tick + 0.02:
+        if gap > GRACE * tick + 0.02:
             self._time_idle += gap
             self._longest_silence = max(self._longest_silence, gap)
         if self._time_in_game < 0.9 * tick:
@@ -162,6 +174,9 @@ class SnakeFlow:
                 return
             acker.met("ACK-1", sender, kind)
             acker.met("ACK-2", sender, kind)
+            if self._was_cut:
+                self._was_cut = False
+                acker.did_not_lapse("ACK-1", sender, "everything")
             if misses := self._misses.pop(kind, 0):
                 for end in (sender.loss, acker.loss):
                     end.runs += 1
@@ -186,11 +201,23 @@ class SnakeFlow:
             rule, detail = "ACK-1", "It answered a Ping with a Ping of that number, and no Ack."
         else:
             rule, detail = "ACK-1", f"It did not acknowledge the {name} from {sender.endpoint}."
-        acker.lapsed(rule, evidence, detail, _NO_ACK, since=copy.at, peer=sender, kind=kind)
+        excuse = _NO_ACK_FOR_A_JOIN if kind == "join" else _NO_ACK
+        if kind not in ("join", "role_change") and self._may_be_cut(copy, tick):
+            rule, kind, excuse, self._was_cut = "ACK-1", "everything", _CUT_ONE_WAY, True
+            detail = f"It stopped acknowledging anything from {sender.endpoint}, and talked on."
+        acker.lapsed(rule, evidence, detail, excuse, since=copy.at, peer=sender, kind=kind)
+
+    def _may_be_cut(self, copy: Copy, tick: float) -> bool:
+        """Whether the other end, which used to answer, showed no sign of hearing anything."""
+        is_in_a_gap = self.ack_gap_start <= copy.at + tick / 5 and copy.at < self.ack_gap_end
+        is_unanswering = is_in_a_gap or -NEVER < self.last_ack_at <= copy.at + tick / 5
+        back = self.reverse
+        hears_acks = back.last_ack_at > copy.at > back.last_resend_at + tick / 2
+        return is_unanswering and not hears_acks
 
     def _was_heard(self, copy: Copy, tick: float) -> bool:
         """Whether the other end was there to hear a copy, and the capture would show its Ack."""
-        acker, back, later = self.dst, self.reverse, copy.at + _GRACE * tick
+        acker, back, later = self.dst, self.reverse, copy.at + GRACE * tick
         if copy.message.type == "join" and acker.full_at > copy.at - 2 * tick:
             return False  # it is an Error that is owed
         if self.last_ack_at > copy.at:
@@ -205,7 +232,7 @@ class SnakeFlow:
 
     def _judge_resend(self, sent: SentMessage, copy: Copy, tick: float) -> None:
         sender, peer, kind = self.src, self.dst, copy.message.type
-        deadline = copy.at + _GRACE * tick + 0.02
+        deadline = copy.at + GRACE * tick + 0.02
         if sent.acked_at is not None and sent.last is copy and sent.resends_after_ack < 3:
             sender.met("ACK-5", peer, kind)
         if copy.next_at < deadline and not (sent.acked_at is not None and sent.acked_at < copy.at):

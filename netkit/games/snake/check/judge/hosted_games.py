@@ -190,7 +190,7 @@ class HostedGame:
             return
         if 0 < self._streaks.extend("still", is_still) < 3:
             return
-        replay.replay(gone, self.steers.who_has_reversed(before))
+        replay.replay(gone, self.steers.asked_since(before.ticked_at - self._tick / 5))
         self.steers.judge(before, after, replay.moves, median(self._intervals or [self._tick]))
 
 
@@ -209,6 +209,7 @@ class HostedGames(dict[NodeState, HostedGame]):
             del self[master]
         for hosted in self.values():
             hosted.roster.forget(has_ended)
+            hosted.steers.forget(has_ended)
 
 
 def _is_same_field(one: Any, other: Any) -> bool:

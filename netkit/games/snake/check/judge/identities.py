@@ -29,7 +29,7 @@ class IdRules:
         knows_own = src.is_master or (
             bool(src.ids)
             and (answered is None or answered.type != "role_change")
-            and src.loss.answered > 3
+            and (src.has_played or src.loss.answered > 10)
         )
         if kind not in ("ack", "role_change"):
             if proto.HasField("sender_id"):
@@ -39,7 +39,10 @@ class IdRules:
         knows_other = kind != "ack" or (
             answered is not None
             and answered.type != "join"
-            and (answered.type == "state" or answered.proto.HasField("sender_id"))
+            and (
+                answered.proto.HasField("sender_id")
+                or (answered.type == "state" and not src.is_master)
+            )
         )
         for field, owner, is_known in (
             ("sender_id", src, knows_own),

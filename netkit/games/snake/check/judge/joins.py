@@ -71,7 +71,7 @@ class JoinRules:
             attempt.last_at = now
             self._in_this_tick.append(attempt)
             return
-        joiner.left_at = None
+        joiner.left_at, joiner.has_played = None, False
         is_recent = latest is not None and now - latest.time < 1.5 * (self._master.tick or 0)
         former_ids = joiner.ids | self._master.ids | set(latest.players if latest else ())
         attempt = self.attempts[joiner] = JoinAttempt(

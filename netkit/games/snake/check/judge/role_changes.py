@@ -25,7 +25,6 @@ class RoleChangeRules:
             )
         if is_goodbye and src.left_at is None:
             src.left_at = self._check.now
-            self._games[dst].roster.acked_goodbyes.pop(src, None)
 
     def _from_master(self, message: SnakeMessage, master: NodeState, dst: NodeState) -> None:
         change, hosted = message.proto.role_change, self._games[master]

@@ -25,7 +25,6 @@ class RosterRules:
         self.roles_sent: dict[tuple[NodeState, int], float] = {}
         """When a player was last sent a RoleChange to each role."""
         self.told_who_is_master: set[NodeState] = set()
-        self.acked_goodbyes: dict[NodeState, float] = {}
         self._served_at: dict[NodeState, float] = {}
         """When each player was last sent a State, or was first owed one, or last went without."""
         self._streaks = Streaks()
@@ -54,10 +53,15 @@ class RosterRules:
 
     def forget(self, has_ended: HasEnded) -> None:
         for node in list(filter(has_ended, {*self._served_at, *self._joins.attempts})):
-            for each in (self.last_state_to, self.acked_states, self.acked_goodbyes):
+            for each in (
+                self.last_state_to,
+                self.acked_states,
+                self._served_at,
+                self._joins.attempts,
+            ):
                 each.pop(node, None)
-            self._served_at.pop(node, None)
-            self._joins.attempts.pop(node, None)
+            self.told_who_is_master.discard(node)
+        self.roles_sent = {k: v for k, v in self.roles_sent.items() if not has_ended(k[0])}
 
     def on_state_to(self, node: NodeState, state: Snapshot) -> None:
         self.last_state_to[node], self._served_at[node] = state, state.time
@@ -144,6 +148,10 @@ class RosterRules:
         present = {id for each in (before or after, after) for id in (*each.players, *each.snakes)}
         for id in master.members.keys() - present:
             del master.members[id]
+        for key in [
+            key for key in self._streaks if isinstance(key, tuple) and key[1] not in present
+        ]:
+            del self._streaks[key]
 
     def _check_players(self, before: Snapshot, after: Snapshot, tick: float) -> None:
         master = self._master
@@ -157,7 +165,9 @@ class RosterRules:
                 if new is not None and new.is_alive and master.predecessor:
                     self._check_kept(id, None, before, after, tick)
             elif new is None:
-                if before.is_playing(id) and not self.has_gone(id, after):
+                attempt = self._joins.attempts.get(node)
+                has_rejoined = attempt is not None and attempt.last_at > before.time
+                if before.is_playing(id) and not has_rejoined and not self.has_gone(id, after):
                     self._expect_notice(node, id, VIEWER, before.time, after)
             elif new.is_alive:
                 self._check_kept(id, node, before, after, tick)
@@ -183,6 +193,8 @@ class RosterRules:
                 master.kept("FAIL-2")
         self._has_had_deputy |= bool(set(deputies) - master.ids)
         for id in set(deputies) - set(old_deputies):
+            if before and before.role_of(id) == VIEWER and not after.has_living_snake(id):
+                master.broken("ROLE-5", evidence, f"It made player {id}, a VIEWER, the DEPUTY.")
             node = master.members.get(id)
             attempt = self._joins.attempts.get(node) if node else None
             if node and (before or attempt or master.predecessor):
@@ -239,8 +251,10 @@ class RosterRules:
         heard_at = node.last_heard if node is master.predecessor else node.heard_by(master)
         # A master may look for silent players only once a tick.
         since = after.time - 1.8 * tick
-        silence, has_left = after.time - heard_at, node.left_at is not None
-        was_let_go = has_left and after.time - self.acked_goodbyes.get(node, NEVER) > tick
+        silence, was_let_go = (
+            after.time - heard_at,
+            self._has_heard_goodbye(node, after.time - tick),
+        )
         if self._streaks.extend(("gone", id), was_let_go) == 2:
             detail = f"Snake {id} stayed ALIVE after its player left; it should be a ZOMBIE."
             master.lapsed("ZOMBIE-1", evidence, detail, _UNSEEN, since=before.time)
@@ -255,6 +269,19 @@ class RosterRules:
         elif silence < tick / 2:
             self._streaks.extend(("silent", id), False)
             master.met("TIME-2", node)
+
+    def _has_heard_goodbye(self, node: NodeState, by: float) -> bool:
+        """Whether the master has acknowledged a goodbye, or has been sent it for a whole tick."""
+        sent = self._delivery.flow(node, self._master).latest.get("role_change")
+        if (
+            node.left_at is None
+            or sent is None
+            or sent.message.proto.role_change.sender_role != VIEWER
+        ):
+            return False
+        if sent.acked_at is not None:
+            return sent.acked_at < by
+        return sent.first_at < by and sent.last.at - sent.first_at > (self._master.tick or NEVER)
 
     def _expect_notice(
         self, node: NodeState, id: int, role: int, since: float, after: Snapshot

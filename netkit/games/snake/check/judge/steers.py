@@ -8,7 +8,7 @@ from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.snapshot import Snapshot
 from netkit.games.snake.check.judge.ticks import Move
 from netkit.games.snake.check.loss import Excuse
-from netkit.games.snake.check.state import NodeState
+from netkit.games.snake.check.state import HasEnded, NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.model import OPPOSITE
@@ -66,15 +66,16 @@ class SteerRules:
     def who_has_steered(self) -> set[int]:
         return {id for id, node in self._master.members.items() if node in self._drivers}
 
-    def who_has_reversed(self, before: Snapshot) -> set[int]:
-        """The players who have asked, since this State, to turn into their own necks."""
+    def asked_since(self, since: float) -> dict[int, set[Direction]]:
+        """The directions that each player has asked for."""
         return {
-            id
+            id: {each.direction for each in self._drivers[node].recent if each.sent_at >= since}
             for id, node in self._master.members.items()
-            if id in before.snakes and node in self._drivers and (course := before.course(id))
-            for steer in self._drivers[node].recent
-            if steer.sent_at >= before.ticked_at and steer.direction == OPPOSITE[course]
+            if node in self._drivers
         }
+
+    def forget(self, has_ended: HasEnded) -> None:
+        self._drivers = {k: v for k, v in self._drivers.items() if not has_ended(k)}
 
     def judge(
         self, before: Snapshot, after: Snapshot, moves: dict[int, Move], period: float

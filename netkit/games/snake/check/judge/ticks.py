@@ -55,16 +55,19 @@ class TickReplay:
         owed = master.config.food_static + sum(body.is_alive for body in before.snakes.values())
         self._may_have_unseen_food = bool(self._born) or len(before.food) < owed
 
-    def replay(self, gone: set[int], reversing: set[int]) -> None:
-        """Judge the tick. `gone` are the players who had left, and `reversing` asked to reverse."""
+    def replay(self, gone: set[int], asked: dict[int, set[Direction]]) -> None:
+        """Judge the tick. `gone` are the players who had left, and `asked` are their Steers."""
         for id in self._survivors:
             self._move(id, self._before.snakes[id], self._after.snakes[id])
         self._overlaps()
         hits: Counter[int | None] = Counter()
         for id in self._dead:
-            hits.update(self._death(id, id in gone, id in reversing) if self._is_whole else [None])
+            hits.update(
+                self._death(id, id in gone, asked.get(id, set())) if self._is_whole else [None]
+            )
             self._count_dead_cells(self._before.snakes[id])
             self._habits.sideways.pop(id, None)
+            self._habits.streaks.pop(("flipped", id), None)
         self._scores(hits)
         self._food()
 
@@ -209,7 +212,7 @@ class TickReplay:
             old_tails = {body.cells[-1] for body in self._before.snakes.values()}
             self._master.kept("COL-5", *(["COL-3"] if old_tails & heads.keys() else []))
 
-    def _death(self, id: int, has_gone: bool, has_reversed: bool) -> list[int | None]:
+    def _death(self, id: int, has_gone: bool, asked: set[Direction]) -> list[int | None]:
         """Judge a snake's death, and return whom it hit: None if that is unclear, or is dead."""
         before, after, body = self._before, self._after, self._before.snakes[id]
         others = [other for other in self._dead if other != id]
@@ -236,16 +239,21 @@ class TickReplay:
             return list(victims) if len(victims) == 1 and not has_gone else [None]
 
         head, course = body.cells[0], before.course(id) or body.heading or UP
-        vanished, ahead = f"Snake {id} vanished from {head}", [before.step(head, course)]
+        asked = set(map(self._as_steered, asked))
+        # The master's own turns are not on the wire.
+        ways = ({*STEPS} if id in self._master.ids else {course, *asked}) - {OPPOSITE[course]}
+        tails = {each.cells[-1] for each in before.snakes.values()}
+        vanished = f"Snake {id} vanished from {head}"
+        ahead = [before.step(head, way) for way in sorted(ways)]
         if has_gone and body.is_alive:
             self._broken(
                 "ZOMBIE-1", f"{vanished} when its player went; it should be a ZOMBIE.", ahead
             )
-        elif has_reversed:
+        elif OPPOSITE[course] in asked:
             self._broken("STEER-3", f"{vanished} on a Steer into its own neck.", ahead)
-        elif any(ahead == each.cells[-1:] for each in before.snakes.values()):
+        elif not tails.isdisjoint(ahead):
             self._broken("COL-3", f"{vanished}, where it followed a tail that moved on.", ahead)
-        elif before.faces_an_edge(head, course):
+        elif any(before.faces_an_edge(head, way) for way in ways):
             self._broken("MOVE-2", f"{vanished}, at the edge, where it should wrap round.", ahead)
         else:
             self._broken(
