@@ -73,17 +73,18 @@ class Lapses(Occurrences):
         return chance_of_at_least(self.separate, trials, chance) * trials < _BEYOND_DOUBT
 
     def is_unexplained(self, own: LossCounts) -> bool:
-        """Whether a lapse needs a kind of loss of which the node's traffic shows no sign."""
+        """Whether even one lapse is too much, for traffic that shows little or no loss."""
         if self.excuse.mishap or own.answered < _ENOUGH_EXCHANGES:
             return False
-        if own.uncaptured or self.peer.uncaptured:
-            return False
         by_network, by_capture = self._chances(own)
+        is_wholly_captured = not (own.uncaptured or self.peer.uncaptured)
         if by_capture:
             by_capture = chance_of_at_least(self.separate, self.separate + self.met, by_capture)
-        if own.lone_misses or self.peer.lone_misses:
-            return by_network < _BEYOND_DOUBT and by_capture < _UNLIKELY
-        return by_network + by_capture < _UNLIKELY
+            if not is_wholly_captured or by_capture > _UNLIKELY:
+                return False
+        if is_wholly_captured and not (own.lone_misses or self.peer.lone_misses):
+            return by_network < _UNLIKELY
+        return by_network * (self.met + 1) < _UNLIKELY / 10
 
     def _chances(self, own: LossCounts) -> tuple[float, float]:
         # One peer may have a worse link than the rest. A new one is not presumed to.

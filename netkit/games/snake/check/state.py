@@ -74,6 +74,7 @@ class NodeState:
     predecessor: "NodeState | None" = None
     config: Any = None
     """The config with which its game began."""
+    own_tick: float | None = None
     announcement: SnakeMessage | None = None
     announced_at: float = -NEVER
     announced_since_state: deque[SnakeMessage] = field(default_factory=lambda: deque(maxlen=4))
@@ -111,10 +112,11 @@ class NodeState:
 
     def did_not_lapse(self, rule: str, peer: "NodeState | None", kind: str) -> None:
         """Record a chance for loss to have looked like a lapse, even if that tested nothing."""
-        for whom in (None, peer) if peer else (None,):
-            lapses = self.lapses[rule, kind, whom]
-            lapses.met += 1
-            lapses.run = 0
+        lapses = self.lapses[rule, kind, None]
+        lapses.met, lapses.run = lapses.met + 1, 0
+        if peer is not None:
+            lapses = self.lapses[rule, kind, peer]
+            lapses.met, lapses.run = lapses.met + 1, 0
 
     def lapsed(
         self,
@@ -137,6 +139,10 @@ class NodeState:
             check.doubt(self.endpoint, rule, f"The capture may have a hole just there. {detail}")
             return
         if self._is_symptom(rule):
+            return
+        together = self.lapses[rule, kind, None]
+        if together.is_beyond_doubt:
+            self._record(rule, evidence, detail, None, 1)
             return
         for whom in (None, peer) if peer else (None,):
             lapses = self.lapses[rule, kind, whom]
@@ -222,7 +228,11 @@ class NodeState:
     def tick(self) -> float | None:
         """The tick of the node's game, if that was announced."""
         host = self if self.is_master or self.master is None else self.master
-        return None if host.config is None else tick_of(host.config.state_delay_ms)
+        return host.own_tick
+
+    def configure(self, config: Any) -> None:
+        self.config = config
+        self.own_tick = None if config is None else tick_of(config.state_delay_ms)
 
     def was_misled(self, *rules: str) -> bool:
         """Whether the node took over from a master that had broken one of these rules."""
@@ -274,8 +284,7 @@ class SnakeCheckState(Scorecard):
 
     def note_packet(self, sender: NodeState, number: int | None) -> None:
         """Look for a hole before this packet, and then judge whatever has fallen due."""
-        if sender.config is not None:
-            self._tick = sender.tick or ASSUMED_TICK
+        self._tick = sender.own_tick or self._tick
         self.holes.note_packet(self.now, self._tick, sender, number)
         if number is not None and (step := number - sender.last_number) > 0:
             if step > 2 and sender.steady_steps >= 10:

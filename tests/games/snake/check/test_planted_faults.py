@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from tests.support.judging import blamed, verdicts_on
-from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game
+from tests.support.judging import HOST, blamed, passed, verdicts_on
+from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game, pairs
 
 
 def sample(population, count):
@@ -26,3 +26,34 @@ def test_a_fault_is_found(name):
 def test_a_fault_that_begins_late_is_found(name):
     fault = BEGUN_LATE[name]
     assert blamed(verdicts_on(eventful_game(fault))) == {(fault.rule, fault.culprit)}
+
+
+@pytest.mark.parametrize("names", sample(pairs(), 16), ids=" and ".join)
+def test_both_of_two_faults_are_found(names):
+    faults = [PLANTED[name] for name in names]
+    assert blamed(verdicts_on(eventful_game(*faults))) == {(f.rule, f.culprit) for f in faults}
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"loss": 0.01},
+        {"loss": 0.2, "duplication": 0.1},
+        {"delay": 0.08, "jitter": 0.07},
+        {"delay": 0.03, "loss": 0.05},
+    ],
+    ids=str,
+)
+def test_nobody_is_blamed_for_a_bad_network(conditions):
+    assert blamed(verdicts_on(eventful_game(**conditions))) == set()
+
+
+@pytest.mark.parametrize("name", ["ACK-1 for States", "ACK-2 for Steers", "ENC-2 wrapped cells"])
+def test_a_fault_is_found_in_spite_of_loss(name):
+    fault = PLANTED[name]
+    assert blamed(verdicts_on(eventful_game(fault, loss=0.05))) == {(fault.rule, fault.culprit)}
+
+
+def test_the_other_rules_are_judged_past_absolute_points():
+    kept = passed(verdicts_on(eventful_game(PLANTED["ENC-2 wrapped cells"])), HOST)
+    assert kept >= {"MOVE-1", "MOVE-3", "STEER-2", "SCORE-1", "SPAWN-2", "COL-1", "ZOMBIE-2"}

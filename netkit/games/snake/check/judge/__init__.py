@@ -245,11 +245,13 @@ class SnakeJudge(Judge):
             and node.left_at is None
             and self._check.now - node.last_heard < 3 * (old.tick or 3)
         ):
-            node.predecessor, node.config = old, old.config
+            node.predecessor = old
+            node.configure(old.config)
             node.members = {id: each for id, each in old.members.items() if each is not node}
             self._failover.on_takeover(message, node, old)
         else:
-            node.left_at, node.config = None, node.config or self._config
+            node.left_at = None
+            node.configure(node.config or self._config)
 
     def verdicts(self) -> list[Verdict]:
         self.resume()

@@ -81,7 +81,8 @@ class AnnouncementRules:
                     or (len(listed) > 1 and listed == roll(_game(node).players))
                 )
             ):
-                self._authors[node.endpoint], master.config = master, node.config
+                self._authors[node.endpoint] = master
+                master.configure(node.config)
 
     def on_announcement(self, message: SnakeMessage, src: NodeState, is_to_group: bool) -> None:
         now, games = self._check.now, message.proto.announcement.games
@@ -239,7 +240,7 @@ class AnnouncementRules:
             or src.config is None
             or (src.announcement and self._is_another_game(game, src))
         ):
-            src.config = game.config
+            src.configure(game.config)
             return
         earlier = src.announcement or (src.predecessor or src).announcement
         for name in _RANGES:

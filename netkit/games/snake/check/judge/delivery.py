@@ -124,13 +124,14 @@ class DeliveryRules:
         flow.unsettled.append((sent, copy))
         if len(flow.sent) > _REMEMBERED:
             flow.sent.popitem(last=False)
-        _match_early_ack(sent, flow)
+        if flow.last_stray:
+            _match_early_ack(sent, flow)
         return None
 
     def _on_ack(self, ack: SnakeMessage, flow: SnakeFlow, tick: float) -> SentMessage | None:
         number, now = ack.proto.msg_seq, self._check.now
-        if flow.last_ack is not None:  # which the other end has not acknowledged in turn
-            flow.src.did_not_lapse("ACK-3", flow.dst, "ack")
+        if flow.last_ack is not None and ("ACK-3", "ack", None) in flow.src.lapses:
+            flow.src.did_not_lapse("ACK-3", flow.dst, "ack")  # it let the last Ack be
         sent, flow.last_ack = flow.sent.get(number), ack
         copy = sent.last if sent else None
         while copy and copy.is_answered:
@@ -282,8 +283,10 @@ def _check_number(
         )
         sender.broken("SEQ-1", [earlier.message, message], detail)
         return
-    else:
+    elif ("SEQ-1", "ping", None) in sender.lapses:
         sender.met("SEQ-1", flow.dst, message.type)
+    else:
+        sender.kept("SEQ-1")
     # A resend whose first copy was lost looks new, so only a number passed long ago counts.
     while len(highest) > 1 and now - highest[1][0] > 1.5 * tick:
         highest.popleft()

@@ -26,6 +26,8 @@ class IdRules:
     ) -> None:
         """Judge the ids in a message inside a game. Only an Ack and a RoleChange must have any."""
         proto, kind = message.proto, message.type
+        if (answered or message).type == "ping" and _is_right(message, src, dst):
+            return  # nine messages in ten, of which the rest say enough
         knows_own = src.is_master or (
             bool(src.ids)
             and (answered is None or answered.type != "role_change")
@@ -95,3 +97,12 @@ class IdRules:
                 src.lapsed("ID-2", [message], detail, _NOT_TOLD, since=since, kind=kind + field)
 
         self._check.after(2 * (src.tick or ASSUMED_TICK), judge)
+
+
+def _is_right(message: SnakeMessage, src: NodeState, dst: NodeState) -> bool:
+    proto = message.proto
+    if message.type == "ping":
+        return proto.sender_id in src.ids
+    # An id that is missing reads as 0.
+    sender_id, receiver_id = proto.sender_id, proto.receiver_id
+    return bool(sender_id and receiver_id) and sender_id in src.ids and receiver_id in dst.ids
