@@ -269,7 +269,7 @@ RULES = (
         "FOOD-3",
         "Food appears only on empty cells.",
         "new food in the second of two States in a row",
-        follows=["ENC-1", "CFG-2"],
+        follows=["ENC-1", "MOVE-1", "CFG-2"],
     ),
     must(
         "FOOD-4",

@@ -94,8 +94,8 @@ def drops_a_player_who_is_in_touch(d):
             snake.state = "ZOMBIE" if snake.player_id == THIRD_ID else "ALIVE"
 
 
-@breaks("TIME-2", SUCCESSOR)
-def takes_over_from_a_living_master(d):
+@breaks("TIME-2", SUCCESSOR, SECOND)
+def give_up_on_a_living_master(d):
     d.time -= 0.35 * (d.time > DEATH + 0.3)
 
 
@@ -216,7 +216,7 @@ def does_without_a_deputy(d):
 def never_takes_over(d):
     if d.time > DEATH + 0.3 and d.src == SUCCESSOR:
         return [
-            Datagram(d.time, SUCCESSOR, HOST, GameMessage(msg_seq=round(d.time * 1e4), ping={}))
+            Datagram(d.time, SUCCESSOR, HOST, GameMessage(msg_seq=2**40 + round(d.time * 1e4), ping={}))
         ]
     return [] if d.time > DEATH + 0.3 and d.is_a("ack") else None
 

@@ -160,7 +160,7 @@ class DeliveryRules:
             return sent  # the network made a copy
         if self._is_needless(ack, flow, tick):
             return None
-        recent = islice(reversed(flow.unsettled), 8)
+        recent = islice(reversed(flow.unsettled), 32)
         waiting = [
             (each, copy)
             for each, copy in recent
@@ -175,7 +175,7 @@ class DeliveryRules:
                 flow.src.loss.answered += 1
                 acker.loss.answered += 1
                 return meant
-        elif sent is None and now - (check.start or 0) > tick / 2:
+        elif sent is None and now - (check.start or 0) > tick / 2 and not _is_misnumbering(flow):
             acker.loss.uncaptured += 1
             flow.src.loss.uncaptured += 1
         return sent

@@ -196,9 +196,10 @@ class _LostMaster:
             return  # it may not know its role, or even that it is in the game
         if self._hosted.joins.has_misnamed(player):
             return
+        # One whose snake has died may have been told so, whatever the State still lists.
+        role = next((state.role_of(id) for id in player.ids if state.has_living_snake(id)), None)
         if any(roster.roles_sent.get((player, r), -NEVER) > state.time for r in (NORMAL, VIEWER)):
             return
-        role = next((state.role_of(id) for id in player.ids if id in state.players), None)
         deputies = [self._master.members.get(id) for id in state.has_role(DEPUTY)]
         if role == DEPUTY:
             self._expect_takeover(is_group_captured)
@@ -290,7 +291,7 @@ class _LostMaster:
                 if each.message.type == "steer"
             )
 
-        if owed and owed.acked_at is None and owed.first_at > self._lost_at:
+        if owed and owed.acked_at is None and owed.last.at > self._lost_at:
             player.owes(
                 Obligation(
                     "FAIL-4",

@@ -172,9 +172,9 @@ class JoinRules:
         is_new = id not in attempt.former_ids and state.time - attempt.at < 1.2 * (master.tick or 0)
         if body is None or not body.is_whole or not is_new:
             return
-        if not 0 <= score <= max(len(body.cells) - 2, 0):
+        if score < 0 or (score > 0 and len(body.cells) <= 2):
             master.broken("JOIN-7", evidence, f"New player {id} has a score of {score}.")
-        else:
+        elif not score:
             master.kept("JOIN-7")
         if not 2 <= len(body.cells) <= 2 + (score > 0) and attempt.state_before is None:
             detail = f"New snake {id} has a length of {len(body.cells)}, not 2."
