@@ -216,7 +216,9 @@ def does_without_a_deputy(d):
 def never_takes_over(d):
     if d.time > DEATH + 0.3 and d.src == SUCCESSOR:
         return [
-            Datagram(d.time, SUCCESSOR, HOST, GameMessage(msg_seq=2**40 + round(d.time * 1e4), ping={}))
+            Datagram(
+                d.time, SUCCESSOR, HOST, GameMessage(msg_seq=2**40 + round(d.time * 1e4), ping={})
+            )
         ]
     return [] if d.time > DEATH + 0.3 and d.is_a("ack") else None
 
@@ -258,6 +260,43 @@ def leaves_a_player_out(d):
 def counts_states_from_the_start(d):
     if d.is_a("state", SUCCESSOR):
         d.state.state_order -= 115
+
+
+@breaks("NET-2", OTHER_PORT := Endpoint("10.0.0.1:9192"), HOST, until=DEATH)
+def announces_from_the_groups_port(d):
+    d.src = OTHER_PORT if d.is_a("announcement", HOST, GROUP) else d.src
+
+
+@breaks("ACK-1", HOST, until=DEATH)
+def ignores_joins(d):
+    if d.is_a("announcement", HOST, GROUP) and d.time > 4:
+        request = {"player_name": "x", "game_name": "netkit", "requested_role": NORMAL}
+        return also(d, OUTSIDER, HOST, encode("join", **request))
+    return None
+
+
+@breaks("TIME-2", HOST, until=7.2)
+def drops_a_player_who_sends_only_acks(d):
+    if d.time > 6.9 and SUCCESSOR_ID in d.players:
+        d.players[SUCCESSOR_ID].role = VIEWER
+        for snake in d.state.snakes:
+            snake.state = "ZOMBIE" if snake.player_id == SUCCESSOR_ID else "ALIVE"
+
+
+@breaks("LEAVE-2", HOST, until=DEATH)
+def hands_over_to_a_normal_player(d):
+    if d.is_a("state", HOST, THIRD) and d.time > DEATH - 0.2:
+        change = {"sender_role": VIEWER, "receiver_role": MASTER}
+        return also(d, HOST, THIRD, encode("role_change", 10**6, HOST_ID, THIRD_ID, **change))
+    return None
+
+
+@breaks("ROLE-5", WATCHER, until=DEATH + 1)
+def takes_over_though_only_watching(d):
+    if d.is_a("role_change", SUCCESSOR, THIRD):
+        claim = encode("role_change", 2**40, WATCHER_ID, SECOND_ID, sender_role=MASTER)
+        return also(d, WATCHER, SECOND, claim)
+    return None
 
 
 def is_in_exchange(d, kind, src, dst):

@@ -18,7 +18,7 @@ class _Encoding(Enum):
     BACKWARDS = "are offsets towards the head, not towards the tail"
 
 
-class BodyReader:
+class SnakeReader:
     """Reads one master's snakes. With no size of the field, it reads only their heads."""
 
     def __init__(self, master: NodeState) -> None:

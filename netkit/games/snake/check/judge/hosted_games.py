@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
-from netkit.games.snake.check.judge.bodies import BodyReader
+from netkit.games.snake.check.judge.bodies import SnakeReader
 from netkit.games.snake.check.judge.delivery import DeliveryRules
 from netkit.games.snake.check.judge.joins import JoinRules
 from netkit.games.snake.check.judge.listings import ListingRules, check_state
@@ -32,7 +32,7 @@ class HostedGame:
         self.steers = SteerRules(master)
         self.latest: Snapshot | None = None
         self.on_first_state: Callable[[Snapshot], None] = lambda _: None
-        self._listings, self._bodies = ListingRules(master), BodyReader(master)
+        self._listings, self._bodies = ListingRules(master), SnakeReader(master)
         self._states: OrderedDict[int, Snapshot] = OrderedDict()
         self._versions: dict[int, list[Any]] = {}
         self._steps: Counter[int] = Counter()

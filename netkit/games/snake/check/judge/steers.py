@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from netkit.conformance.figures import CellDetail
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.judge.ticks import Move
+from netkit.games.snake.check.judge.ticks import SeenMove
 from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import HasEnded, NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
@@ -78,7 +78,7 @@ class SteerRules:
         self._drivers = {k: v for k, v in self._drivers.items() if not has_ended(k)}
 
     def judge(
-        self, before: Snapshot, after: Snapshot, moves: dict[int, Move], period: float
+        self, before: Snapshot, after: Snapshot, moves: dict[int, SeenMove], period: float
     ) -> None:
         """Judge a tick's moves. `period` is the tick that the master really keeps."""
         if abs(after.time - before.ticked_at - period) > _MARGIN * period:

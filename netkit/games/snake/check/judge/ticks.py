@@ -18,7 +18,7 @@ _LONGEST_DOUBT = 10
 _FLIPPED = {UP: DOWN, DOWN: UP}
 
 
-class Move(NamedTuple):
+class SeenMove(NamedTuple):
     """A snake's move, in the directions by which its master would be steered."""
 
     course: Direction | None
@@ -48,7 +48,7 @@ class TickReplay:
         self._dead = [id for id in before.snakes if id not in after.snakes]
         self._born = [id for id in after.snakes if id not in before.snakes]
         self._is_whole = before.is_whole and after.is_whole
-        self.moves: dict[int, Move] = {}
+        self.moves: dict[int, SeenMove] = {}
         self._meals: dict[int, set[int]] = {}
         """How much food each snake may have eaten. A faulty move leaves that open."""
         # Food that is owed may be added and eaten before any State shows it.
@@ -131,7 +131,7 @@ class TickReplay:
                     "ZOMBIE-2", f"Snake {id} turned {name}, though it is a ZOMBIE.", ahead, [head]
                 )
         if new.heading is None or self._check_heading(id, way, new.heading):
-            self.moves[id] = Move(course and self._as_steered(course), self._as_steered(way))
+            self.moves[id] = SeenMove(course and self._as_steered(course), self._as_steered(way))
         self._check_body(id, old, new)
 
     def _check_heading(self, id: int, way: Direction, heading: Direction) -> bool:
