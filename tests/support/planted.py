@@ -1,7 +1,7 @@
 """A simulated Snake game in which a bit of everything happens, and faults to plant in its nodes."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import product
 from typing import Any
 
 from netkit.core.node import Node
@@ -363,37 +363,3 @@ BEGUN_LATE = {
     for name, fault in PLANTED.items()
     if name not in _ONLY_FROM_THE_START and not fault.since
 }
-
-
-# Faults that cannot both show: one undoes the other, or keeps the game from getting that far.
-_FAILOVER = {name for name in PLANTED if name.startswith("FAIL-")}
-_RESENDING = {"ACK-4", "ACK-4 once only", "ACK-5", "ACK-5 to one peer"}
-_CLASHES = {
-    "WIRE-2 zeros omitted": set(PLANTED),  # no player can read its States
-    "STATE-2 never rises": set(PLANTED),  # so that every player gives up
-    "STATE-1 stops": {*_FAILOVER, "ANN-2 stops"},
-    "STATE-1 to one peer": _FAILOVER,
-    "STATE-2": _FAILOVER,
-    "STEER-2": _FAILOVER,
-    "ROLE-3": {*_FAILOVER, "ROLE-2"},
-    "FAIL-1 stays": _FAILOVER,
-    "SEQ-1": _RESENDING,
-    "ACK-4": _RESENDING,
-    "ACK-2 for Steers": {"ACK-1", "ZOMBIE-1"},
-    "CFG-1": {"FOOD-1"},
-    "WIRE-1": {"WIRE-2"},
-    "PLR-4": {"ROLE-1 no MASTER"},
-    "MOVE-1": {"SCORE-1", "ENC-2"},
-    "MOVE-1 upside down": {"ENC-4 stale"},
-}
-
-
-def pairs():
-    """Every two faults that break different rules, and can both show in one game."""
-    return [
-        (one, other)
-        for one, other in combinations(PLANTED, 2)
-        if PLANTED[one].rule != PLANTED[other].rule
-        and other not in _CLASHES.get(one, ())
-        and one not in _CLASHES.get(other, ())
-    ]

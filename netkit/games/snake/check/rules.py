@@ -11,7 +11,7 @@ _JOIN = "someone to join this node's game, and the States just before and after"
 _SPAWN = "a snake to appear between two States in a row, and an announcement"
 _FAILOVER = "this node to be in that role, and in touch, when its master is lost"
 
-_MOVES = ("ENC-1", "MOVE-1", "MOVE-2", "CFG-2")
+_MOVES = ("ENC-1", "MOVE-1", "MOVE-2")
 
 TIMELESS = frozenset(
     {"WIRE-1", "WIRE-2", "WIRE-3", "NET-3", "ANN-1", "ANN-3", "CFG-1"}
@@ -193,7 +193,6 @@ RULES = (
         "ZOMBIE-1",
         "The snake of a player who has gone stays, as a ZOMBIE.",
         "a player with a snake to leave or fall silent, and an announcement",
-        follows=_MOVES,
     ),
     must("ZOMBIE-2", "A ZOMBIE goes straight.", "a ZOMBIE in two States in a row"),
     must("FAIL-1", "A NORMAL that loses the MASTER turns to the DEPUTY.", _FAILOVER),
@@ -245,18 +244,18 @@ RULES = (
         "Of several Steers in a tick, the highest number wins.",
         "two Steers inside one tick",
     ),
-    must("MOVE-1", "Each head moves one cell on each tick.", _TICKS, follows=["ENC-1", "CFG-2"]),
+    must("MOVE-1", "Each head moves one cell on each tick.", _TICKS, follows=["ENC-1"]),
     must(
         "MOVE-2",
         "The field wraps round at its edges.",
         "a snake to cross an edge",
-        follows=["MOVE-1", "CFG-2"],
+        follows=["MOVE-1"],
     ),
     must(
         "MOVE-3",
         "The body follows the head, and grows by one on food.",
         _TICKS,
-        follows=["ENC-1", "MOVE-2", "CFG-2", "SPAWN-2"],
+        follows=["ENC-1", "MOVE-2", "SPAWN-2"],
     ),
     must(
         "FOOD-1",
@@ -264,12 +263,12 @@ RULES = (
         _TICKS,
         follows=["CFG-2"],
     ),
-    must("FOOD-2", "Food cells are distinct, and inside the field.", _SIZED, follows=["CFG-2"]),
+    must("FOOD-2", "Food cells are distinct, and inside the field.", _SIZED),
     must(
         "FOOD-3",
         "Food appears only on empty cells.",
         "new food in the second of two States in a row",
-        follows=["ENC-1", "MOVE-1", "CFG-2"],
+        follows=["ENC-1", "MOVE-1"],
     ),
     must(
         "FOOD-4",
@@ -306,7 +305,7 @@ RULES = (
         "SCORE-1",
         "Eating gives one point.",
         "a listed player's snake to eat, between two States in a row",
-        follows=["ENC-1", "CFG-2"],
+        follows=["ENC-1"],
     ),
     must(
         "SCORE-2",
@@ -314,9 +313,7 @@ RULES = (
         "one snake to hit another",
         follows=["SCORE-1"],
     ),
-    must(
-        "ENC-1", "A snake's first point is its head, inside the field.", _SIZED, follows=["CFG-2"]
-    ),
+    must("ENC-1", "A snake's first point is its head, inside the field.", _SIZED),
     must("ENC-2", "Each further point is an offset along one axis.", _STATE),
     should("ENC-3", "Offsets follow the body across the edges.", "a snake to lie across an edge"),
     should(

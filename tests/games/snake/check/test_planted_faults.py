@@ -4,8 +4,9 @@ from random import Random
 
 import pytest
 
+from tests.support.fault_pairs import pairs
 from tests.support.judging import HOST, blamed, passed, verdicts_on
-from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game, pairs
+from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game
 
 
 def sample(population, count):

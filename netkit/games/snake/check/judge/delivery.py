@@ -164,7 +164,7 @@ class DeliveryRules:
         waiting = [
             (each, copy)
             for each, copy in recent
-            if now - copy.at < tick / 5 and not copy.is_answered and copy.stray_ack is None
+            if now - copy.at < GRACE * tick and not copy.is_answered and copy.stray_ack is None
         ]
         if waiting:
             meant, copy = waiting[0]

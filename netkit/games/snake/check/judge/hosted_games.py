@@ -120,7 +120,7 @@ class HostedGame:
 
     def _admit(self, message: SnakeMessage) -> Snapshot:
         master, before = self.master, self.latest
-        after = Snapshot(message, master.config, self._check.now)
+        after = Snapshot(message, self._config_of(message.proto.state.state), self._check.now)
         follows_on = before is not None and self._follows_on(before, after)
         earlier = before if follows_on else None
         is_read_alike = self._bodies.read(after, earlier)
@@ -147,6 +147,20 @@ class HostedGame:
         if follows_on and is_read_alike and before.size and before.size == after.size:
             self._replay(before, after, is_extra)
         return after
+
+    def _config_of(self, state: Any) -> Any:
+        """The game's config, unless a State also fits another size that has been announced."""
+        config, announcement = self.master.config, self.master.announcement
+        if config is None or announcement is None:
+            return config
+        latest = announcement.proto.announcement.games[0].config
+        if (latest.width, latest.height) == (config.width, config.height):
+            return config
+        return (
+            config
+            if any(f.x >= latest.width or f.y >= latest.height for f in state.foods)
+            else None
+        )
 
     def _follows_on(self, before: Snapshot, after: Snapshot) -> bool:
         """Whether no State is missing between them. Each master has its own step of state_order."""

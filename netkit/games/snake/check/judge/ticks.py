@@ -60,11 +60,11 @@ class TickReplay:
         for id in self._survivors:
             self._move(id, self._before.snakes[id], self._after.snakes[id])
         self._overlaps()
+        # Where snakes leap, there is no telling what one hit.
+        is_clear = self._is_whole and self._meals.keys() == set(self._survivors)
         hits: Counter[int | None] = Counter()
         for id in self._dead:
-            hits.update(
-                self._death(id, id in gone, asked.get(id, set())) if self._is_whole else [None]
-            )
+            hits.update(self._death(id, id in gone, asked.get(id, set())) if is_clear else [None])
             self._count_dead_cells(self._before.snakes[id])
             self._habits.sideways.pop(id, None)
             self._habits.streaks.pop(("flipped", id), None)
