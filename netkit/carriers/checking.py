@@ -43,6 +43,12 @@ def game_problems(message: CarrierMessage) -> list[str]:
     return [each for each in message.problems if each not in inherited]
 
 
+def _answers_a_part(message: Message) -> bool:
+    response = message.carrier if isinstance(message, CarrierMessage) else None
+    request = response.request if isinstance(response, HttpMessage) else None
+    return request is not None and request.is_partial
+
+
 def http_of(message: CarrierMessage) -> HttpMessage:
     """Return the HTTP message that carries a game's call or answer."""
     return cast(HttpMessage, message.carrier)
@@ -97,7 +103,8 @@ class DeferredScorecard:
     def follow(self, message: Message) -> bool:
         """Take note of any message that concerns the subject, before it is judged.
 
-        False for one that was not seen whole, or that waited behind a gap and so is out of order.
+        False for one that was not seen whole, or answers a request that was not, or that waited
+        behind a gap and so is out of order.
         """
         packet = message.packet
         self.now = max(self.now, packet.time or 0.0)
@@ -111,7 +118,7 @@ class DeferredScorecard:
         self._release(self.now - _HOLD_TIME)
         is_late = (packet.time or self.now) < self.now - _OUT_OF_ORDER
         has_had_gap = isinstance(message, CarrierMessage) and not message.connection.is_whole
-        return not message.is_partial and not (is_late and has_had_gap)
+        return not (message.is_partial or _answers_a_part(message) or (is_late and has_had_gap))
 
     def await_answer(self, rule: str, request: CarrierMessage, key: Hashable = None) -> None:
         """Expect `note_answer(key)`. With no key, any message back on its connection will do."""
