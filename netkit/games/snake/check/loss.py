@@ -96,6 +96,25 @@ class Lapses(Occurrences):
         return loss**self.excuse.lost, capture_loss**self.excuse.uncaptured
 
 
+@dataclass(slots=True)
+class AnswerTimes:
+    """When a node last acknowledged anything, and its last pause of over half a tick."""
+
+    last: float = -NEVER
+    gap_start: float = -NEVER
+    gap_end: float = -NEVER
+
+    def note(self, now: float, tick: float) -> None:
+        if now - self.last > tick / 2:
+            self.gap_start, self.gap_end = self.last, now
+        self.last = now
+
+    def had_stopped_at(self, time: float, tick: float) -> bool:
+        """Whether the node had been answering, and at about that time answered nothing."""
+        stopped_at = self.gap_start if time < self.gap_end else self.last
+        return -NEVER < stopped_at <= time + tick / 5
+
+
 class Holes:
     """Finds the stretches in which the capture may have missed everything.
 

@@ -14,7 +14,7 @@ from typing import Any
 from netkit.conformance.rules import Level
 from netkit.conformance.scorecard import Scorecard
 from netkit.core.node import NEVER
-from netkit.games.snake.check.loss import Excuse, Holes, Lapses, LossCounts
+from netkit.games.snake.check.loss import AnswerTimes, Excuse, Holes, Lapses, LossCounts
 from netkit.games.snake.check.rules import RULES
 from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, TICK_LIMITS, tick_of
 from netkit.games.snake.decoder import SnakeMessage
@@ -83,6 +83,7 @@ class NodeState:
     """When its field last had no room for another snake."""
     # Its record.
     loss: LossCounts = field(default_factory=LossCounts)
+    answers: AnswerTimes = field(default_factory=AnswerTimes)
     lapses: defaultdict[tuple[str, str, "NodeState | None"], Lapses] = field(
         default_factory=lambda: defaultdict(Lapses)
     )

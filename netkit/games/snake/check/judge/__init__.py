@@ -225,7 +225,7 @@ class SnakeJudge(Judge):
                 src.kept("NET-3")
             return
         tick, name = master.tick or ASSUMED_TICK, NAMES[message.type]
-        is_in_touch = now - self._delivery.flow(master, src).last_ack_at < tick / 2
+        is_in_touch = now - self._delivery.flow(master, src).answers.last < tick / 2
         if not is_in_touch or dst.master is not master or dst.is_master or master.left_at:
             return
         if not dst.deputy_of and not src.deputy_of:

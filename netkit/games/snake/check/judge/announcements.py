@@ -7,7 +7,14 @@ from typing import Any
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.listings import check_players
 from netkit.games.snake.check.loss import Excuse
-from netkit.games.snake.check.state import HasEnded, NodeState, Obligation, SnakeCheckState, is_near
+from netkit.games.snake.check.state import (
+    ASSUMED_TICK,
+    HasEnded,
+    NodeState,
+    Obligation,
+    SnakeCheckState,
+    is_near,
+)
 from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, FOOD_LIMITS, SIDE_LIMITS
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER
 from netkit.games.snake.decoder import SnakeMessage
@@ -212,7 +219,8 @@ class AnnouncementRules:
                 bool(asker.last_sent_to)
                 and any(to.host == asker.endpoint.host for to in master.last_sent_to)
             )
-            return is_visible and master.last_heard > asked_at + 0.2
+            is_cut_off = master.answers.had_stopped_at(asked_at, master.tick or ASSUMED_TICK)
+            return is_visible and master.last_heard > asked_at + 0.2 and not is_cut_off
 
         whom = "it" if is_direct else "the group"
         master.owes(

@@ -60,7 +60,7 @@ class FailoverRules:
         check, tick, old_game = self._check, old.tick or ASSUMED_TICK, self._games[old]
         self._takeovers[successor], at = message, check.now
         was_asked = (successor, MASTER) in old_game.roster.roles_sent or old.left_at is not None
-        heard_ago = at - self._delivery.flow(old, successor).last_ack_at
+        heard_ago = at - self._delivery.flow(old, successor).answers.last
         if old.tick is not None and heard_ago < tick / 2 and not was_asked:
             detail = (
                 f"It took over {heard_ago * 1000:.0f} ms after it had acknowledged the MASTER;"
@@ -250,7 +250,7 @@ class _LostMaster:
             newest = max((each.first_at for each in news), default=-NEVER)
             return (
                 newest > self._noticed_by
-                and to_deputy.reverse.last_ack_at > newest - self._tick / 2
+                and to_deputy.reverse.answers.last > newest - self._tick / 2
             )
 
         def ignores_the_deputy() -> bool:

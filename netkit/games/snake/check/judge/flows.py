@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from netkit.core.node import NEVER
-from netkit.games.snake.check.loss import Excuse
+from netkit.games.snake.check.loss import AnswerTimes, Excuse
 from netkit.games.snake.check.state import ASSUMED_TICK, NodeState
 from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.decoder import SnakeMessage
@@ -85,10 +85,8 @@ class SnakeFlow:
         self.latest: dict[str, SentMessage] = {}
         self.highest: deque[tuple[float, int, SnakeMessage]] = deque(maxlen=4096)
         self.needing_no_ack: deque[SnakeMessage] = deque(maxlen=8)
-        self.last_ack_at = -NEVER
-        """When `dst` last acknowledged anything, which proves that it can hear `src`."""
-        self.ack_gap_start = self.ack_gap_end = -NEVER
-        """The last gap between Acks that was over half a tick."""
+        self.answers = AnswerTimes()
+        """When `dst` acknowledged anything, which proves that it could hear `src`."""
         self.last_ack: SnakeMessage | None = None
         self.last_stray: StrayAck | None = None
         self.last_spoke_at = -NEVER
@@ -107,19 +105,18 @@ class SnakeFlow:
         return self.src.tick or self.dst.tick
 
     def note_answer(self, now: float, tick: float) -> None:
-        if tick / 2 < now - self.last_ack_at < NEVER:
-            self.ack_gap_start, self.ack_gap_end = self.last_ack_at, now
-        self.last_ack_at = now
+        self.dst.answers.note(now, tick)
+        self.answers.note(now, tick)
 
     def was_heard_since(self, since: float, tick: float) -> bool:
         """Whether `dst` has evidently been hearing from `src`, with no gap, until now."""
         recently = self.src.check.now - tick / 2
-        if self.last_ack_at > recently and self.ack_gap_end <= since:
+        if self.answers.last > recently and self.answers.gap_end <= since:
             return True
         # One that sends mostly Acks gets few, but had they been lost, resends would show it.
         return (
             self.last_spoke_at > recently
-            and max(self.last_ack_at, self.reverse.last_ack_at) > recently
+            and max(self.answers.last, self.reverse.answers.last) > recently
             and max(self.resumed_at, self.last_resend_at, self.reverse.last_resend_at) <= since
             and not any(not each.is_answered and each.at < recently for _, each in self.unsettled)
         )
@@ -202,33 +199,33 @@ class SnakeFlow:
         else:
             rule, detail = "ACK-1", f"It did not acknowledge the {name} from {sender.endpoint}."
         excuse = _NO_ACK_FOR_A_JOIN if kind == "join" else _NO_ACK
-        if kind not in ("join", "role_change") and self._may_be_cut(copy, tick):
+        if kind != "join" and self._may_be_cut(copy, tick):
             rule, kind, excuse, self._was_cut = "ACK-1", "everything", _CUT_ONE_WAY, True
             detail = f"It stopped acknowledging anything from {sender.endpoint}, and talked on."
         acker.lapsed(rule, evidence, detail, excuse, since=copy.at, peer=sender, kind=kind)
 
     def _may_be_cut(self, copy: Copy, tick: float) -> bool:
         """Whether the other end, which used to answer, showed no sign of hearing anything."""
-        is_in_a_gap = self.ack_gap_start <= copy.at + tick / 5 and copy.at < self.ack_gap_end
-        is_unanswering = is_in_a_gap or -NEVER < self.last_ack_at <= copy.at + tick / 5
+        if copy.message.type == "role_change":  # after a goodbye, there is nothing else to answer
+            return self.dst.answers.had_stopped_at(copy.at, tick)
         back = self.reverse
-        hears_acks = back.last_ack_at > copy.at > back.last_resend_at + tick / 2
-        return is_unanswering and not hears_acks
+        hears_acks = back.answers.last > copy.at > back.last_resend_at + tick / 2
+        return self.answers.had_stopped_at(copy.at, tick) and not hears_acks
 
     def _was_heard(self, copy: Copy, tick: float) -> bool:
         """Whether the other end was there to hear a copy, and the capture would show its Ack."""
         acker, back, later = self.dst, self.reverse, copy.at + GRACE * tick
         if copy.message.type == "join" and acker.full_at > copy.at - 2 * tick:
             return False  # it is an Error that is owed
-        if self.last_ack_at > copy.at:
+        if self.answers.last > copy.at:
             return True
         if copy.message.type in ("join", "role_change") and acker.is_master:
             # It need not talk to one who is not yet, or no longer, its player.
             return acker.last_heard > later and bool(acker.last_sent_to) and acker.left_at is None
-        is_link_down = -NEVER < back.last_ack_at < later and any(
+        is_link_down = -NEVER < back.answers.last < later and any(
             each.at > copy.at and each.is_owed_an_ack for _, each in back.unsettled
         )
-        return back.last_spoke_at > later and not (is_link_down and self.last_ack_at > -NEVER)
+        return back.last_spoke_at > later and not (is_link_down and self.answers.last > -NEVER)
 
     def _judge_resend(self, sent: SentMessage, copy: Copy, tick: float) -> None:
         sender, peer, kind = self.src, self.dst, copy.message.type
