@@ -130,6 +130,8 @@ class Holes:
         self._words_before_hole: tuple[object, int | None] = None, None
 
     def overlap(self, since: float, until: float) -> bool:
+        if not self._holes or self._holes[-1][1] <= since:
+            return False
         return any(start < until and since < end for start, end in self._holes)
 
     def note_packet(self, now: float, tick: float, sender: object, number: int | None) -> None:

@@ -91,7 +91,9 @@ class NodeState:
     broken_at: dict[str, float] = field(default_factory=dict)
 
     def kept(self, *rules: str) -> None:
-        self.check.kept(self.endpoint, *rules)
+        times_kept = self.check.times_kept
+        for rule in rules:
+            times_kept[rule, self.endpoint] += 1
 
     def broken(
         self,

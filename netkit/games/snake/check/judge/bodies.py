@@ -28,13 +28,15 @@ class SnakeReader:
     def read(self, state: Snapshot, earlier: Snapshot | None) -> bool:
         """Fill in the snakes. Returns False if `earlier`, a move ago, turns out to be misread."""
         former, befores = self._encoding, earlier.snakes if earlier else {}
-        for snake in state.proto.snakes:
-            self._learn_encoding(_points(snake), befores.get(snake.player_id), state.size)
-        for snake in state.proto.snakes:
-            if snake.points:
-                state.snakes[snake.player_id] = self._read(
-                    snake, state, befores.get(snake.player_id)
-                )
+        snakes = [
+            (each, [(point.x, point.y) for point in each.points]) for each in state.proto.snakes
+        ]
+        for snake, points in snakes:
+            self._learn_encoding(points, befores.get(snake.player_id), state.size)
+        for snake, points in snakes:
+            if points:
+                before = befores.get(snake.player_id)
+                state.snakes[snake.player_id] = self._read(snake, points, state, before)
             else:
                 self._master.broken(
                     "ENC-1", [state.message], f"Snake {snake.player_id} has no points."
@@ -59,13 +61,15 @@ class SnakeReader:
         if not fits(self._encoding):
             self._encoding = next(filter(fits, _Encoding), self._encoding)
 
-    def _read(self, snake: Any, state: Snapshot, before: SeenSnake | None) -> SeenSnake:
-        master, id, points, size = self._master, snake.player_id, _points(snake), state.size
+    def _read(
+        self, snake: Any, points: list[Cell], state: Snapshot, before: SeenSnake | None
+    ) -> SeenSnake:
+        master, id, size = self._master, snake.player_id, state.size
         heading = snake.head_direction if snake.HasField("head_direction") else None
         body = SeenSnake(points[:1], heading, snake.state == GameState.Snake.ALIVE, False)
         offsets = _offsets(points, self._encoding, size)
-        shown = " ".join(map(str, points[:3]))
         if self._encoding is not _Encoding.OFFSETS:
+            shown = " ".join(map(str, points[:3]))
             detail = f"The points of snake {id}, {shown}, {self._encoding.value}."
             master.broken("ENC-2", [state.message], detail)
         elif offsets is None:
@@ -155,10 +159,6 @@ class SnakeReader:
                 x, y = ((x + _sign(span)) % width, y) if dx else (x, (y + _sign(span)) % height)
                 cells.append((x, y))
         body.is_whole = True
-
-
-def _points(snake: Any) -> list[Cell]:
-    return [(point.x, point.y) for point in snake.points]
 
 
 def _offsets(points: list[Cell], encoding: _Encoding, size: Cell | None) -> list[Cell] | None:

@@ -160,14 +160,8 @@ class DeliveryRules:
             return sent  # the network made a copy
         if self._is_needless(ack, flow, tick):
             return None
-        recent = islice(reversed(flow.unsettled), 32)
-        waiting = [
-            (each, copy)
-            for each, copy in recent
-            if now - copy.at < GRACE * tick and not copy.is_answered and copy.stray_ack is None
-        ]
-        if waiting:
-            meant, copy = waiting[0]
+        if waiting := _last_waiting(flow, now - GRACE * tick):
+            meant, copy = waiting
             copy.stray_ack, meant.is_misanswered = ack, True
             flow.last_stray = StrayAck(number, now, copy)
             if _is_misnumbering(flow):
@@ -210,6 +204,15 @@ class DeliveryRules:
             self._unsettled.pop(flow, None)
             flow.finish()
         self._to_group = {k: v for k, v in self._to_group.items() if not has_ended(k)}
+
+
+def _last_waiting(flow: SnakeFlow, since: float) -> tuple[SentMessage, Copy] | None:
+    for sent, copy in islice(reversed(flow.unsettled), 32):
+        if copy.at <= since:
+            break
+        if not copy.is_answered and copy.stray_ack is None:
+            return sent, copy
+    return None
 
 
 def _is_misnumbering(flow: SnakeFlow) -> bool:

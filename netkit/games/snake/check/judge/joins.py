@@ -136,14 +136,16 @@ class JoinRules:
 
     def _find(self, attempt: JoinAttempt, state: Snapshot) -> None:
         master, joiner, given = self._master, attempt.joiner, attempt.given_ids
+        port, name = joiner.endpoint.port, attempt.join.proto.join.player_name
         for id, player in state.players.items():
-            if id in attempt.listed_ids or id in master.ids or player.role == MASTER:
+            is_former = id in attempt.former_ids and id not in given
+            if is_former or id in attempt.listed_ids or id in master.ids or player.role == MASTER:
                 continue
             holder = master.members.get(id)
-            is_namesake = player.name == attempt.join.proto.join.player_name
-            is_at_its_address = listed_endpoint(player) == joiner.endpoint
+            is_namesake = player.name == name
+            is_at_its_address = player.port == port and listed_endpoint(player) == joiner.endpoint
             is_theirs = is_at_its_address or (is_namesake and holder in (None, joiner))
-            if not is_theirs or (id in attempt.former_ids and id not in given):
+            if not is_theirs:
                 continue
             if not is_at_its_address and id not in given and self._has_namesake(attempt):
                 continue

@@ -1,6 +1,7 @@
 """What a master lists: the players and food of a State, and the truth of its announcements."""
 
 from collections import Counter
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 
@@ -94,6 +95,7 @@ def _check_food(master: NodeState, state: Snapshot, earlier: Snapshot | None, si
         master.kept("FOOD-3")
 
 
+@lru_cache(maxsize=256)
 def _literal(address: str | bytes) -> Any:
     try:
         return ip_address(address) if isinstance(address, str) else None

@@ -37,7 +37,7 @@ class RosterRules:
         unplaced = []
         for id, player in state.players.items():
             known = master.members.get(id)
-            if known is None or known.endpoint.port != player.port:
+            if player.port and (known is None or known.endpoint.port != player.port):
                 endpoint = listed_endpoint(player)
                 node = endpoint and self._check.nodes.get(endpoint)
                 if node and node is not master and id not in master.ids and player.role != MASTER:

@@ -9,6 +9,8 @@ from netkit.games.snake.codec.schema.modern_pb2 import VIEWER, Direction
 from netkit.games.snake.decoder import SnakeMessage
 from netkit.games.snake.model import STEPS, Cell
 
+_DIRECTIONS = {step: direction for direction, step in STEPS.items()}
+
 
 @dataclass(slots=True)
 class SeenSnake:
@@ -81,7 +83,10 @@ class Snapshot:
         return self.step(cell, direction) != (cell[0] + dx, cell[1] + dy)
 
     def direction(self, start: Cell, end: Cell) -> Direction | None:
-        return next((each for each in STEPS if self.step(start, each) == end), None)
+        width, height = self.size or (1, 1)
+        # Adding 1 first turns a step back, across the edge or not, into -1.
+        dx, dy = (end[0] - start[0] + 1) % width - 1, (end[1] - start[1] + 1) % height - 1
+        return _DIRECTIONS.get((dx, dy))
 
     def course(self, player_id: int) -> Direction | None:
         """The way that a snake points, going by its body."""
