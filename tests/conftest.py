@@ -15,6 +15,11 @@ if hasattr(signal, "SIGQUIT"):
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that no worker is left to run it alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_manual_commands.py")
+
+
 @pytest.fixture(autouse=True)
 def only_loopback_in_process(monkeypatch):
     """Code called directly by a test can find no interface but loopback to send on."""

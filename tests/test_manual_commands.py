@@ -55,6 +55,9 @@ def try_out(host, command, folder):
     if "me.pem" in command:
         certificate(folder).rename(folder / "me.pem")
         (folder / "key.pem").rename(folder / "me.key")
+    if "--baseline known.json" in command:
+        earlier = host.run("check --json", CAPTURES / "snake-probe.pcap")
+        (folder / "known.json").write_text(earlier.out)
     (folder / "join.json").write_text('{"player_name": "Ann"}')
     with subprocess.Popen(
         [*host.prefix, "sh", "-c", f"exec {sys.executable} -m {command}"],

@@ -89,7 +89,7 @@ def command(
         directions=tuple(each for each in DIRECTIONS if direction in ("both", each)),
         seed=randrange(10**6) if seed is None else seed,
     )
-    proxy = Proxy(impairment, profile, **values)
+    proxy = Proxy(impairment, profile and profile.for_sending(), **values)
     with (
         Poller() as poller,
         spooled_stdout(None if write_path else poller.request_stop) as spool,

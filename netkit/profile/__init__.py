@@ -37,6 +37,11 @@ class Profile:
         typed: dict[Protocol, Protocol] = {g: g.with_types(names) for g, names in types.items()}
         return replace(self, specs={typed.get(s, s): spec for s, spec in self.specs.items()})
 
+    def for_sending(self) -> "Profile":
+        """The profile for live traffic, where a payload with no type is read as the best fit."""
+        ready: dict[Protocol, Protocol] = {each: each.for_sending("") for each in self.untyped}
+        return replace(self, specs={ready.get(s, s): spec for s, spec in self.specs.items()})
+
     def without(self, games: Sequence[ProtobufGame]) -> "Profile":
         return replace(self, specs={s: spec for s, spec in self.specs.items() if s not in games})
 

@@ -1,6 +1,6 @@
 """Replaying a profile's clients, with the ids that the live server hands out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
@@ -39,9 +39,11 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         """By the client that was handed each, and also by None."""
         self._recorded_refusals = self._live_refusals = 0
         self._refusal = self._last_words = self._parting = ""
-        self._answered: set[tuple[ClientKey, bool]] = set()
-        """The clients whose latest message has a reply, and whether that is the live one."""
         self._dropped: set[ClientKey] = set()
+        self._recorded_replies: dict[ClientKey, set[str]] = defaultdict(set)
+        """The types that answered each client's latest message."""
+        self._live_replies: dict[ClientKey, set[str]] = defaultdict(set)
+        """The types that have come since then, which may be late answers to earlier ones."""
 
     def selector(self) -> Selector | None:
         return super().selector() if self.carrier else None
@@ -50,7 +52,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         return super().client(peer, key) if self.carrier else _SocketReplayClient(peer, self, key)
 
     def listen(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
-        self._answered.add((client, is_live))
+        (self._live_replies if is_live else self._recorded_replies)[client].add(message.type)
         if refusal := carriers_refusal(message) or self._rules.refusal_in(message):
             self._live_refusals += is_live
             self._recorded_refusals += not is_live
@@ -65,11 +67,11 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         return self.note(client, values, is_live=is_live)
 
     def note_sent(self, client: ClientKey) -> None:
-        self._answered -= {(client, True), (client, False)}
+        self._recorded_replies.pop(client, None)
+        self._live_replies.pop(client, None)
 
     def note_dropped(self, client: ClientKey) -> None:
-        if (client, True) not in self._answered:
-            self._dropped.add(client)
+        self._dropped.add(client)
         if self._answers[client, True] < len(self._expected) and self._last_words:
             self._parting = f"closed the connection after {self._last_words!r}"
 
@@ -80,7 +82,8 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         """A refusal that the recorded server did not give, or a close in place of an answer."""
         if self._live_refusals > self._recorded_refusals:
             return [f"{server} refused: {self._refusal}"]
-        if any((client, False) in self._answered for client in self._dropped):
+        replies = ((self._recorded_replies[c], self._live_replies[c]) for c in self._dropped)
+        if any(recorded and recorded.isdisjoint(live) for recorded, live in replies):
             return [f"{server} closed a connection where the recorded server answered"]
         return [f"{server} {self._parting}"] if self._parting and not self.has_caught_up else []
 

@@ -40,13 +40,14 @@ def test_datagrams_equal_tsharks(path):
             "dst": Endpoint.of(d4 or d6, dp),
             "length": int(size) - 8,
             # tshark's field runs on into any bytes past the UDP length, which no socket would get.
-            "fields": {"hex": payload[: 2 * (int(size) - 8)]},
+            "hex": payload[: 2 * (int(size) - 8)],
         }
         for number, time, s4, s6, sp, d4, d6, dp, size, payload in rows
     ]
-    keys = ("frame", "time", "src", "dst", "length", "fields")
+    keys = ("frame", "time", "src", "dst", "length", "hex")
+    found = [record | record["fields"] for record in records(path, "udp")]
     once = [each for each in expected if each["frame"] not in COPIES.get(path.name, ())]
-    assert [{key: record[key] for key in keys} for record in records(path, "udp")] == once
+    assert [{key: record[key] for key in keys} for record in found] == once
     with path.with_name("INDEX.tsv").open() as index:
         counts = {
             row["file"]: int(row["udp_datagrams_tshark"])
@@ -87,4 +88,6 @@ def test_tcp_bytes_equal_tsharks_followed_streams(path):
 
 def test_nothing_is_taken_for_a_game(path):
     found = {message.protocol for message in decode(frames_in(path))[0]}
-    assert found <= {"http", "websocket", "mqtt", "tls"}
+    assert (
+        found <= {"grpc"} if "grpc" in path.name else found <= {"http", "websocket", "mqtt", "tls"}
+    )

@@ -35,4 +35,5 @@ def test_a_game_has_only_the_usual_modules(game):
 @pytest.mark.parametrize("game", [each for each in GAMES if (ROOT / each / "check").is_dir()])
 def test_a_games_check_has_only_the_usual_modules(game):
     found = modules_in(ROOT / game / "check")
-    assert {"rules", "judge"} <= found <= {"rules", "judge", "state", "scenario"}
+    required = {"rules", "explanations", "topics", "judge"}
+    assert required <= found <= required | {"state", "loss", "scenario", "pictures"}
