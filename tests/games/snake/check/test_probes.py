@@ -23,7 +23,7 @@ from tests.support.judging import (
     verdicts_on,
 )
 from tests.support.simulation import Network
-from tests.support.snake import encode, join, parse
+from tests.support.snake import encode, join, kind_of, parse
 
 PROBED = {
     *("ACK-1", "ACK-4", "ACK-5", "ACK-6", "PING-1", "TIME-1", "TIME-2", "FAIL-2", "ZOMBIE-1"),
@@ -49,6 +49,11 @@ def test_every_probe_happens_wherever_the_snakes_spawn(seed):
     assert PROBED - passed(verdicts, HOST) == set()
     assert network.scenario.shortfalls == []
     assert network.now < 40
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_at_one_edge_is_found_wherever_the_snakes_spawn(seed):
+    assert "MOVE-2" in findings(verdicts_on(probe(quirks.WallOnTheLeft, seed).log), HOST)
 
 
 @pytest.mark.parametrize(
@@ -160,6 +165,26 @@ def test_a_client_that_keeps_writing_to_a_dead_master():
         "It did not steer",
         "It could not be made DEPUTY",
     ]
+
+
+def test_a_client_is_left_with_a_steer_to_resend():
+    network = check_client(SNAKE.guest(GAME, None))
+    assert network.nodes["10.0.9.9:1"].shortfalls == []
+    assert "FAIL-4" in passed(verdicts_on(network.log), HOST)
+
+
+def test_a_client_that_does_not_resend_its_steer():
+    guest = SNAKE.guest(GAME, None)
+    send, masters = guest.take_actions, []
+
+    def without_later_steers():
+        actions = send()
+        steers = [a for a in actions if hasattr(a, "to") and kind_of(a.payload) == "steer"]
+        masters.extend(each.to for each in steers)
+        return [each for each in actions if each not in steers or each.to == masters[0]]
+
+    guest.take_actions = without_later_steers
+    assert "FAIL-4" in findings(verdicts_on(check_client(guest).log), HOST)
 
 
 def test_the_game_is_announced_only_once_its_deputy_is_in():

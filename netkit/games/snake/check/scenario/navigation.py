@@ -29,7 +29,7 @@ class Contact(Enum):
         return range(1, length) if self is Contact.BODY else range(length, length + 1)
 
 
-class _Path(NamedTuple):
+class _Course(NamedTuple):
     moves: tuple[Direction, ...]
     trail: tuple[Cell, ...]
     """The cells that the head has been on, latest first, down to the tail at the start."""
@@ -140,9 +140,9 @@ class Navigator:
     def bring_together(self, attacker: int, victim: int, contact: Contact) -> bool:
         """Move two snakes towards a contact, and say whether this move makes it."""
         for first, second in self._manoeuvres(attacker, victim, contact):
-            for id, path in ((attacker, first), (victim, second)):
-                self.moves[id] = path.moves[0]
-                self._reserved.update(path.trail)
+            for id, course in ((attacker, first), (victim, second)):
+                self.moves[id] = course.moves[0]
+                self._reserved.update(course.trail)
             return len(first.moves) == 1
         self.approach(attacker, [self.head(victim)])
         # From opposite sides of the field, both might otherwise set off the same way round.
@@ -194,41 +194,41 @@ class Navigator:
 
     def _manoeuvres(
         self, attacker: int, victim: int, contact: Contact
-    ) -> Iterator[tuple[_Path, _Path]]:
+    ) -> Iterator[tuple[_Course, _Course]]:
         """Yield the ways to the contact that have no other on the way, shortest first."""
         snakes = self.board.snakes
         reach = 2 * _LONGEST_MANOEUVRE + len(snakes[victim].cells)
         if self.distance(self.head(attacker), self.head(victim)) > reach:
             return
         others = self._occupied - {*snakes[attacker].cells, *snakes[victim].cells}
-        paths = (self._paths(id, others | self._threatened(id)) for id in (attacker, victim))
-        for firsts, seconds in zip(*paths, strict=True):
-            by_end: dict[Cell, list[_Path]] = {}
-            for path in firsts:
-                by_end.setdefault(path.trail[0], []).append(path)
+        courses = (self._courses(id, others | self._threatened(id)) for id in (attacker, victim))
+        for firsts, seconds in zip(*courses, strict=True):
+            by_end: dict[Cell, list[_Course]] = {}
+            for course in firsts:
+                by_end.setdefault(course.trail[0], []).append(course)
             for second in seconds:
                 places = (n for n in contact.places(second.length) if n < len(second.trail))
-                for first in (path for n in places for path in by_end.get(second.trail[n], ())):
+                for first in (course for n in places for course in by_end.get(second.trail[n], ())):
                     if _are_apart_until_the_end(first, second, contact):
                         yield first, second
 
-    def _paths(self, id: int, blocked: set[Cell]) -> Iterator[list[_Path]]:
-        """Yield a snake's paths of one move, then of two, and so on. None of them has food."""
+    def _courses(self, id: int, blocked: set[Cell]) -> Iterator[list[_Course]]:
+        """Yield a snake's courses of one move, then of two, and so on. None of them has food."""
         snake = self.board.snakes[id]
-        paths = [_Path((), tuple(snake.cells), len(snake.cells))]
+        courses = [_Course((), tuple(snake.cells), len(snake.cells))]
         for _ in range(_LONGEST_MANOEUVRE):
-            paths = [
-                _Path((*path.moves, way), (cell, *path.trail), path.length)
-                for path, way in product(paths, STEPS)
-                if (cell := self.board.neighbour(path.trail[0], way)) not in blocked
+            courses = [
+                _Course((*course.moves, way), (cell, *course.trail), course.length)
+                for course, way in product(courses, STEPS)
+                if (cell := self.board.neighbour(course.trail[0], way)) not in blocked
                 and cell not in self.board.food
-                and cell not in path.trail[: path.length]
-                and not self._is_walled(path.trail[0], way)
+                and cell not in course.trail[: course.length]
+                and not self._is_walled(course.trail[0], way)
             ]
-            yield paths
+            yield courses
 
 
-def _are_apart_until_the_end(first: _Path, second: _Path, contact: Contact) -> bool:
+def _are_apart_until_the_end(first: _Course, second: _Course, contact: Contact) -> bool:
     """Whether neither head is on the other snake, or where that just was, before it is meant."""
     last = len(first.moves)
     for count in range(1, last + 1):
