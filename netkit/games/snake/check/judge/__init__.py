@@ -50,6 +50,7 @@ class SnakeJudge(Judge):
     def _finish(self, has_ended: HasEnded) -> None:
         """Forget the nodes that have ended."""
         self._delivery.finish(has_ended)
+        self._identities.finish(has_ended)
         self._failover.finish(has_ended)
         self._announcements.finish(has_ended)
         self._games.finish(has_ended)

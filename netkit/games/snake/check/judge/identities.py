@@ -4,7 +4,7 @@ from netkit.core.cache import LruCache
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.flows import NAMES
 from netkit.games.snake.check.loss import Excuse
-from netkit.games.snake.check.state import ASSUMED_TICK, NodeState, SnakeCheckState
+from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, SnakeCheckState
 from netkit.games.snake.decoder import SnakeMessage
 
 _MAX_CLAIMS = 4096
@@ -20,6 +20,10 @@ class IdRules:
         )
         """The unknown ids that a node was the first to give, to itself or to its peer."""
         self._awaited: set[tuple[NodeState, str, str, NodeState, int]] = set()
+
+    def finish(self, has_ended: HasEnded) -> None:
+        for key in [key for key in self._strange_ids if has_ended(key[0]) or has_ended(key[1])]:
+            self._strange_ids.remove(key)
 
     def on_message(
         self, message: SnakeMessage, src: NodeState, dst: NodeState, answered: SnakeMessage | None
