@@ -104,6 +104,18 @@ def test_a_master_that_only_drops_its_players_has_survived():
     ]
 
 
+@pytest.mark.parametrize("stalls_at", [3, 6, 9])
+def test_a_probe_is_run_again_after_a_short_stall_that_cost_it_its_players(stalls_at):
+    class StallsOnce(Network):
+        def inject(self, src, dst, payload):
+            if stalls_at < self.now < stalls_at + 0.4:
+                self.now += 0.4
+            super().inject(src, dst, payload)
+
+    network = check_master(intrusive=False, network=StallsOnce(), tick=0.2, height=20, food=1)
+    assert network.scenario.shortfalls == []
+
+
 def test_probes_that_need_steering_are_counted_when_there_is_none():
     class IgnoresSteers(quirks.Unattended):
         def _on_steer(self, message, member):

@@ -7,6 +7,7 @@ from math import ceil
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
 from netkit.core.discovery import Game
+from netkit.core.node import NEVER
 from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
@@ -26,6 +27,9 @@ Probe = Callable[[], Steps[None]]
 _PLAYERS = 6
 """Three die in collisions, one falls silent, one leaves and one stays."""
 _MAX_CROWD = 70
+_TRIES = 3
+_LONGEST_GAP = 0.6
+"""In ticks. If netkit does not run for longer, the master may rightly drop its players."""
 _MALFORMED = (
     b"",
     b"\xff" * 8,
@@ -47,6 +51,14 @@ class MasterScenario(Scenario):
         self._trials = SteeringTrials(self, self._visitors)
         self._moves = MoveProbes(self, self._visitors)
         self._tick = self._visitors.tick
+        self._last_ran_at, self._last_gap_at = NEVER, -NEVER
+
+    def advance(self, now: float) -> float:
+        """Note the gaps that matter at this tick, which may be too short to count as stalls."""
+        if now - self._last_ran_at > _LONGEST_GAP * self._tick:
+            self._last_gap_at = now
+        self._last_ran_at = now
+        return min(super().advance(now), now + _LONGEST_GAP * self._tick / 3)
 
     def steps(self) -> Steps[None]:
         try:
@@ -99,9 +111,9 @@ class MasterScenario(Scenario):
         self.conclude(None)
 
     def _survives(self, probe: Probe) -> Steps[bool]:
-        """Run a probe, twice if netkit was held up, and say whether the check can go on."""
-        for is_last_try in (False, True):
-            self.was_held_up, reason = False, None
+        """Run a probe, again if netkit was held up, and say whether the check can go on."""
+        for attempt in range(_TRIES):
+            self.was_held_up, reason, began_at = False, None, self.now
             try:
                 yield from probe()
             except ProbeMissedError as missed:
@@ -109,14 +121,28 @@ class MasterScenario(Scenario):
             if self._visitors.were_handed_the_game:
                 self.fall_short(f"The master handed the game over during the probe '{self.probe}'.")
                 return False
-            if not (yield from self._visitors.are_served()):
+            if not (yield from self._is_serving()):
                 self.conclude(self.probe)
                 return False
-            if is_last_try or not self.was_held_up:
+            is_our_miss = reason is not None and self._had_a_gap_since(began_at)
+            if not (is_our_miss or (self.was_held_up and attempt == 0)):
                 break
         if reason is not None:
             self.fall_short(f"The probe '{self.probe}' did not happen: {reason}.")
         return True
+
+    def _is_serving(self) -> Steps[bool]:
+        for _ in range(_TRIES):
+            asked_at = self.now
+            if (yield from self._visitors.are_served()):
+                return True
+            if not self._had_a_gap_since(asked_at):
+                break
+        return False
+
+    def _had_a_gap_since(self, time: float) -> bool:
+        # Players are dropped a little after the gap that silenced them.
+        return self._last_gap_at > time - 2 * self._tick
 
     def _steered(self, probe: Probe) -> Steps[None]:
         if not self._trials.is_steerable:
