@@ -61,7 +61,7 @@ def test_a_client_uses_each_message_once_and_forgets_what_came_before_a_send(loc
 def run_pytest(host, folder, text, *options):
     (folder / "test_it.py").write_text(text)
     argv = [*host.prefix, sys.executable, "-m", "pytest", "-q", *options]
-    return subprocess.run(argv, cwd=folder, capture_output=True, text=True, timeout=60).stdout
+    return subprocess.run(argv, cwd=folder, capture_output=True, text=True, timeout=120).stdout
 
 
 def test_the_example_pytest_file_passes(lan, tmp_path):

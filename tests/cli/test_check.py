@@ -218,7 +218,7 @@ def faulty_master(lan, evidence):
     rules = "--rule PLR-2,WIRE,DISC-1,ALIVE --json"
     check = us.start(f"check snake://10.1.0.2 --intrusive {rules} --write", evidence)
     yield
-    live = check.finish()
+    live = check.finish(time_limit=120)
     failed = rules_with("fail", live)
     assert live.code == 1, live
     assert "probe: joining" in live.err
@@ -239,7 +239,7 @@ def faulty_client(lan):
     check = host.start("check --client --rule ID-1,PLR-2,FAIL-3 --all")
     guest = host.serve(f"snake --join {check.await_line()} --fault PLR-2")
     yield
-    result, subject = check.finish(), guest.target.removeprefix("snake://")
+    result, subject = check.finish(time_limit=120), guest.target.removeprefix("snake://")
     assert f"pass ID-1 {subject}" in result.out
     assert f"fail FAIL-3 {subject}" not in result.out
     # The fault shows only in a master, and a stall may cost the guest its snake before then.

@@ -81,9 +81,9 @@ class Process:
                 return line.strip()
         raise AssertionError(f"ended without printing {text!r}: {self.finish()}")
 
-    def finish(self):
+    def finish(self, time_limit=TIME_LIMIT):
         self.popen.stdin.close()
-        code = self.popen.wait(TIME_LIMIT)
+        code = self.popen.wait(time_limit)
         for reader in self._readers:
             reader.join(TIME_LIMIT)
         return Result(code, "".join(self._lines["out"]), "".join(self._lines["err"]))
