@@ -437,6 +437,6 @@ OTHERS = [
 ]
 
 
-@pytest.mark.parametrize("path", OTHERS, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", OTHERS, ids=lambda path: path and path.name)
 def test_other_games_are_not_claimed(path):
     assert decode(frames_in(path), "kcp", "enet")[0] == []
