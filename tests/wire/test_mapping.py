@@ -5,6 +5,7 @@ import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.json_format import MessageToDict
 
+from netkit.errors import UsageError
 from netkit.wire.protobuf import compose
 from netkit.wire.protobuf.audit import audit
 from netkit.wire.protobuf.codec import Codec
@@ -117,3 +118,24 @@ def test_a_template_of_every_field_type_can_be_read_back(syntax):
     template = compose.template(everything())
     assert template["one_int64"] == "0"
     assert compose.build(everything, None, template).WhichOneof("choice") == "word"
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [
+        ({"one_string": ["a"]}, "one_string must be text"),
+        ({"one_bytes": 5}, "one_bytes must be text in base64"),
+        ({"one_string": "a", "oneUint32": -1}, "oneUint32 must be a whole number that fits uint32"),
+        ({"many_string": "a"}, "many_string must be a list in which each item is text"),
+        ({"to_bool": {"a": 2}}, "to_bool must be a JSON object in which each key is text and"),
+        ({"one_colour": []}, "one_colour must be a value of Colour"),
+        ({"known_timestamp": 5}, "known_timestamp must be the JSON form of Timestamp"),
+        ({"one_all": []}, "one_all takes a JSON object"),
+        ({"many_all": [{}, {"to_all": {"k": {"word": 1}}}]}, "many_all[1].to_all[k].word must be"),
+        ({"word": "a", "other": {}}, '"choice" oneof'),
+    ],
+)
+def test_a_value_of_the_wrong_kind_is_named(fields, complaint):
+    with pytest.raises(UsageError) as raised:
+        compose.build(class_in(every_field_type("proto3"), "All"), None, fields)
+    assert complaint in str(raised.value)

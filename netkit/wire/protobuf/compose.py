@@ -6,7 +6,9 @@ from typing import Any, TypeVar
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 from google.protobuf.message import Message as Proto
+from google.protobuf.message_factory import GetMessageClass
 
 from netkit.errors import UsageError, unknown_name
 from netkit.wire.protobuf.mapping import (
@@ -21,10 +23,24 @@ from netkit.wire.protobuf.mapping import (
 P = TypeVar("P", bound=Proto)
 
 _TEMPLATE_DEPTH = 8
+_JSON_KINDS = {
+    Field.TYPE_STRING: "text",
+    Field.TYPE_BYTES: "text in base64",
+    Field.TYPE_BOOL: "true or false",
+    Field.TYPE_DOUBLE: "a number",
+    Field.TYPE_FLOAT: "a number that fits a float",
+}
 
 
 def merge_fields(proto: Proto, fields: dict[str, Any]) -> None:
     """Set fields from their JSON mapping. Enum names may be in any letter case."""
+    descriptor = descriptor_of(proto)
+    if error := _parse_error(proto, fields):
+        raise UsageError(f"bad message fields: {_bad_field(descriptor, fields) or error}")
+
+
+def _parse_error(proto: Proto, fields: dict[str, Any]) -> str | None:
+    """Set the fields, or give the runtime's reason why it cannot."""
     from google.protobuf import json_format
 
     descriptor = descriptor_of(proto)
@@ -32,9 +48,55 @@ def merge_fields(proto: Proto, fields: dict[str, Any]) -> None:
         json_format.ParseDict(_checked(fields, descriptor), proto, False, descriptor.file.pool)
         _set_opaque_anys(proto, fields)
     except (json_format.ParseError, OverflowError, TypeError, ValueError) as error:
-        # The runtime repeats itself for each level of nesting; the innermost part has the path.
-        reason = str(error).splitlines()[0].rpartition(" field: ")[2].rstrip(".")
-        raise UsageError(f"bad message fields: {reason}") from None
+        return str(error).partition("\n")[0].rstrip(".")
+    return None
+
+
+def _bad_field(descriptor: Descriptor, fields: Any) -> str | None:
+    """The path of the first field that cannot be set on its own, and what it must be."""
+    by_name = _fields_by_name(descriptor)
+    for name, value in () if has_special_form(descriptor) else fields.items():
+        field = by_name.get(name)
+        if field is None or not _parse_error(GetMessageClass(descriptor)(), {name: value}):
+            continue
+        inner = _nested_objects(name, value, field)
+        if not inner:
+            return f"{name} must be {_json_kind(field)}"
+        for path, (message_type, item) in inner.items():
+            if found := _bad_field(message_type, item):
+                return f"{path}.{found}"
+    return None
+
+
+def _nested_objects(name: str, value: Any, field: Field) -> dict[str, tuple[Descriptor, Any]]:
+    """The plain messages that were given for a field, each with its type, by their paths."""
+    kind, items = field.message_type, {} if field.is_repeated else {name: value}
+    if kind is not None and is_map(field):
+        kind = kind.fields_by_name["value"].message_type
+        items = {f"{name}[{k}]": v for k, v in value.items()} if isinstance(value, dict) else {}
+    elif field.is_repeated and isinstance(value, list):
+        items = {f"{name}[{index}]": item for index, item in enumerate(value)}
+    if kind is None or has_special_form(kind):
+        return {}
+    return {path: (kind, item) for path, item in items.items() if isinstance(item, dict)}
+
+
+def _json_kind(field: Field) -> str:
+    if field.message_type is not None and is_map(field):
+        key, value = map(_json_kind, field.message_type.fields)
+        return f"a JSON object in which each key is {key} and each value is {value}"
+    if field.message_type is not None:
+        kind = f"the JSON form of {field.message_type.name}"
+    elif field.enum_type is not None:
+        kind = f"a value of {field.enum_type.name}"
+    else:
+        name = FieldDescriptorProto.Type.Name(field.type).removeprefix("TYPE_").lower()  # type: ignore[arg-type]
+        kind = _JSON_KINDS.get(field.type, f"a whole number that fits {name}")
+    return f"a list in which each item is {kind}" if field.is_repeated else kind
+
+
+def _fields_by_name(descriptor: Descriptor) -> dict[str, Field]:
+    return {name: field for field in descriptor.fields for name in (field.name, field.json_name)}
 
 
 def _is_opaque_any(value: Any, descriptor: Descriptor) -> bool:
@@ -110,14 +172,14 @@ def require_complete(proto: Any) -> None:
         )
 
 
-def _checked(value: Any, descriptor: Descriptor) -> Any:
+def _checked(value: Any, descriptor: Descriptor, holder: str = "") -> Any:
     if has_special_form(descriptor):
         return {} if _is_opaque_any(value, descriptor) else value
     if not isinstance(value, dict):
         raise UsageError(
-            f"bad message fields: {descriptor.name} takes a JSON object, not {value!r}"
+            f"bad message fields: {holder or descriptor.name} takes a JSON object, not {value!r}"
         )
-    by_name = {name: f for f in descriptor.fields for name in (f.name, f.json_name)}
+    by_name = _fields_by_name(descriptor)
     checked = {}
     for name, inner in value.items():
         field = by_name.get(name)
@@ -127,17 +189,19 @@ def _checked(value: Any, descriptor: Descriptor) -> Any:
             checked[name] = inner
         elif field.message_type is not None and is_map(field):
             item_field = field.message_type.fields_by_name["value"]
-            checked[name] = {key: _checked_item(item, item_field) for key, item in inner.items()}
+            checked[name] = {
+                key: _checked_item(item, item_field, name) for key, item in inner.items()
+            }
         elif field.is_repeated and isinstance(inner, list):
-            checked[name] = [_checked_item(item, field) for item in inner]
+            checked[name] = [_checked_item(item, field, name) for item in inner]
         else:
-            checked[name] = _checked_item(inner, field)
+            checked[name] = _checked_item(inner, field, name)
     return checked
 
 
-def _checked_item(value: Any, field: Field) -> Any:
+def _checked_item(value: Any, field: Field, holder: str) -> Any:
     if field.message_type is not None:
-        return _checked(value, field.message_type)
+        return _checked(value, field.message_type, holder)
     if field.enum_type is None or not isinstance(value, str) or value.lstrip("-").isdigit():
         return value
     names: list[str] = list(field.enum_type.values_by_name)
