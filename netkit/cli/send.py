@@ -1,5 +1,6 @@
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ from netkit.core.session import SendOptions
 from netkit.engine.target import Access, parse_target
 from netkit.errors import UsageError
 from netkit.message import Fields
+from netkit.net.transports import MulticastOptions
 from netkit.output.formats import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Playable, Reflective
@@ -35,6 +37,11 @@ if TYPE_CHECKING:
 @options.interval("Time between repeats.")
 @options.wait("1s", "How long to wait for the last reply.")
 @click.option("--all", "show_all", is_flag=True, help="Show the keep-alives and every State too.")
+@click.option(
+    "--interface",
+    metavar="NAME",
+    help="For a multicast group, send on this interface.  [default: as routed]",
+)
 @options.write("Save the conversation; this needs no privilege.")
 @profiles.profile_options
 @tls.tls_and_broker
@@ -55,6 +62,7 @@ def command(
     interval: float,
     wait: float,
     show_all: bool,
+    interface: str | None,
     write_path: str | None,
     force: bool,
     profile: "Profile | None",
@@ -94,6 +102,7 @@ def command(
     screen = Screen(json=as_json)
     if template and message_type is None:  # which needs no target
         target_text, message_type = "localhost", target_text
+    access = replace(access, multicast=MulticastOptions(interface))
     target = parse_target(target_text, profile, access, sends=message_type or "").with_login(login)
     protocol = target.protocol.require(Playable)
     is_reflective = isinstance(protocol, Reflective)

@@ -1,4 +1,4 @@
-"""Scripts, the API and `replay`, with a multicast group for their target."""
+"""Scripts, the API, `send` and `replay`, with a multicast group for their target."""
 
 import socket
 import struct
@@ -196,6 +196,13 @@ def test_one_destinations_traffic_can_go_to_another_group(us, match, member):
 def test_a_replay_leaves_by_one_interface(us, match, member, options, counts):
     sockets = member("red"), member("blue")
     replay(us, match, options)
+    assert [len(drain(sock)) for sock in sockets] == counts
+
+
+@pytest.mark.parametrize(("options", "counts"), [("", [1, 0]), ("--interface blue", [0, 1])])
+def test_send_leaves_by_one_interface(us, member, options, counts):
+    sockets = member("red"), member("blue")
+    us.run(f"send {TARGET} --hex aa --wait 0s {options}")
     assert [len(drain(sock)) for sock in sockets] == counts
 
 

@@ -55,9 +55,7 @@ class MulticastTransport(SocketTransport):
 
     def _send(self, send: Send, interface: Interface | None) -> list[Report]:
         if self._outward is None:
-            raise CannotRunError(
-                f"no route to {self._group.host}; add one, or give `run` or `replay` an --interface"
-            )
+            raise CannotRunError(f"no route to {self._group.host}; add one, or give --interface")
         packet = Packet(None, clock(), self.local, send.to, send.payload)
         try:
             self.socket.send_on(self._outward, send.payload, send.to)
