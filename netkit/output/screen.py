@@ -1,5 +1,6 @@
 """The two output streams: data on stdout; progress, warnings and hints on stderr."""
 
+import re
 import sys
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from netkit.core.node import Event
+
+_UNBROKEN = r"(?:`[^`]*`|(?<!\w)'[^']*'(?!\w)|--[\w-]+ (?!--)|\S)+"
+"""A word, a quoted command or value, or an option with the word after it."""
 
 
 class Screen:
@@ -53,7 +57,7 @@ class Screen:
     def paragraph(self, text: str) -> None:
         """Print a sentence, wrapped between words on a terminal."""
         if self.is_rich:
-            self.console.print(printable(text))
+            self.console.print(wrapped(printable(text), self.console.width), soft_wrap=True)
         else:
             self.line(text)
 
@@ -88,9 +92,22 @@ class Screen:
         if sys.stderr.isatty():
             # On one terminal, going through one console keeps a live display intact.
             console = self.console if self.is_rich else self.error_console
-            console.print(printable(text), style=style, soft_wrap=True)
+            console.print(wrapped(printable(text), console.width), style=style, soft_wrap=True)
         else:
             print(printable(text), file=sys.stderr, flush=True)
+
+
+def wrapped(text: str, width: int) -> str:
+    """Break lines at spaces, but never in a command, which must stay whole to be copied."""
+    from rich.cells import cell_len
+
+    lines, start, end = [], 0, 0
+    for piece in re.finditer(_UNBROKEN, text):
+        if end > start and cell_len(text[start : piece.end()]) > width:
+            lines.append(text[start:end])
+            start = piece.start()
+        end = piece.end()
+    return "\n".join([*lines, text[start:]])
 
 
 def _console(*, stderr: bool) -> "Console":
