@@ -353,3 +353,16 @@ def test_an_embedded_message_is_sent_as_an_object_or_as_base64(port, payload):
 def test_a_slip_is_named(profile, proto, complaint):
     with pytest.raises(UsageError, match=complaint):
         game(profile, proto)
+
+
+@pytest.mark.parametrize(
+    ("schema", "summary"),
+    [
+        ('schema.type = "bytes"', "bytes 00ff10"),
+        ('schema.type = "Voice"\nschema.raw = "Voice"', "Voice 00ff10"),
+        ('schema.type = "Login"\nschema.raw = "Login"', "Login password=***"),
+    ],
+)
+def test_a_body_of_bytes_is_summarised_in_hex(schema, summary):
+    proto = ALIKE + "message Voice { bytes packet = 1; } message Login { bytes password = 1; }"
+    assert alone(game(schema, proto), b"\0\xff\x10").summary() == summary

@@ -10,6 +10,7 @@ from netkit.carriers.masking import MaskedMessage
 from netkit.message import AnnotatedValue, Fields, Message, Packet, counted
 from netkit.shape import ANY, Shape
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.raw_type import RawType
 from netkit.wire.protobuf.redaction import (
     is_plain_message,
     masked_guesses,
@@ -94,6 +95,8 @@ class TypedMessage(MaskedMessage):
 
     def _summary_of_json(self) -> str:
         fields = self._expanded()
+        if _is_raw_bytes(self.root) and MASK not in fields.values():
+            return f"{self.type} {self.root.body_of(self.proto)[:_SUMMARY_LENGTH].hex()}".rstrip()
         if self.type in self.root.members:
             member = fields.pop(self.type, {})
             fields = (member if isinstance(member, dict) else {self.type: member}) | fields
@@ -163,6 +166,8 @@ class GuessedMessage(MaskedMessage):
 @cache
 def _plain_members(root: RootType) -> dict[str, FieldDescriptor | None]:
     """The types that can be summarised with no JSON, and the envelope's field for each."""
+    if _is_raw_bytes(root):
+        return {}
     members: dict[str, FieldDescriptor | None] = {root.descriptor.name: None}
     for name in root.members:
         members.pop(name, None)
@@ -171,6 +176,10 @@ def _plain_members(root: RootType) -> dict[str, FieldDescriptor | None]:
         ):
             members[name] = field
     return members
+
+
+def _is_raw_bytes(root: RootType) -> bool:
+    return isinstance(root, RawType) and root.field.type == FieldDescriptor.TYPE_BYTES
 
 
 def _route_of(packet: Packet) -> str:
