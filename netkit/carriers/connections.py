@@ -89,6 +89,10 @@ class ConnectionDecoder(Decoder):
             messages.append(StreamEnd(packet, entry.decoder.connection, entry.decoder.name))
         return messages
 
+    def is_undecided(self, packet: Packet) -> bool:
+        """Whether the stream of a packet that it has just declined is still too short to judge."""
+        return packet.stream is not None and bool(self._starts.get(packet.stream, 0))
+
     def whole_reader(self, packet: Packet) -> WholeReader | None:
         """A quick way to read more of a stream that it has just recognised, if there is one."""
         entry = self._by_ends.get((packet.src, packet.dst))

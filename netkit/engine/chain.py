@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from netkit import registry
 from netkit.carriers.base import Carrier, StreamCarrier
+from netkit.engine.withheld import WithheldStarts, ends_of
 from netkit.message import CaptureProblem, Endpoint, Message, Packet, Undecoded, counted
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
 from netkit.wire.text import is_text
@@ -73,11 +74,13 @@ class DecoderChain(Decoder):
         self._uppers = _Layers(self._make_uppers)
         self._server_ports: set[int] = set()
         self._held: dict[frozenset[Endpoint], Message] = {}
+        self._withheld = WithheldStarts()
         self._hidden: Counter[str] = Counter()
 
     @property
     def reclaimed_bytes(self) -> int:
-        return sum(upper.decoder.reclaimed_bytes for upper in self._uppers.get("tcp", ()))
+        reclaimed = sum(upper.decoder.reclaimed_bytes for upper in self._uppers.get("tcp", ()))
+        return reclaimed - self._withheld.discarded_bytes  # which were never unrecognised
 
     def note_server_port(self, port: int) -> None:
         self._server_ports.add(port)
@@ -93,13 +96,18 @@ class DecoderChain(Decoder):
         ]
 
     def expects(self, packet: Packet) -> bool:
-        return any(upper.decoder.expects(packet) for upper in self._uppers[packet.transport])
+        uppers = self._uppers[packet.transport]
+        return any(upper.decoder.expects(packet) for upper in uppers) or self._withheld.has(packet)
 
     def recognise(self, packet: Packet, is_certain: bool = False) -> Sequence[Message] | None:
         for upper in self._uppers["udp" if packet.stream is None else "tcp"]:
             if (messages := upper.decoder.recognise(packet)) is not None:
+                if self._withheld:
+                    self._withheld.discard(packet)
                 return self._climb(messages, is_certain)
-        return None
+        if packet.stream is None or not self._has_connections:
+            return None
+        return self._withhold_or_release(packet, is_certain)
 
     def reader_for(self, packet: Packet) -> FlowReader | None:
         if packet.stream is None or packet.ends_stream or not self._has_connections:
@@ -131,6 +139,8 @@ class DecoderChain(Decoder):
         return self._climb(self._connections.decode_as(carrier, packet), is_certain=True)
 
     def decode_incomplete(self, packet: Packet) -> Sequence[Message]:
+        if self._withheld.has(packet):
+            return self._withheld.release(packet)
         for decoder in (upper.decoder for upper in self._uppers[packet.transport]):
             if decoder.expects(packet):
                 return self._climb(decoder.decode_incomplete(packet), is_certain=True)
@@ -142,6 +152,15 @@ class DecoderChain(Decoder):
         return self._climb(
             [m for upper in uppers for m in upper.decoder.finish()], is_certain=False
         )
+
+    def _withhold_or_release(self, packet: Packet, is_certain: bool) -> Sequence[Message] | None:
+        """Keep a stream's first bytes from its bare decoder while they may yet be a carrier's."""
+        if self._connections.is_undecided(packet):
+            for decoder in (self._bare[each] for each in self._protocols if each in self._bare):
+                if is_certain or decoder.expects(packet):
+                    self._withheld.add(packet, decoder)
+                    return ()
+        return self._withheld.release(packet) if self._withheld.has(packet) else None
 
     def _decode_alone(self, packet: Packet) -> Sequence[Message]:
         """Bytes from `--hex` are one payload, or else the whole of a carrier's stream."""
@@ -167,7 +186,7 @@ class DecoderChain(Decoder):
 
     def _offer_or_hold(self, message: Message, is_certain: bool) -> Sequence[Message]:
         """A request that only its reply can identify is offered just after that reply."""
-        ends = frozenset((message.packet.src, message.packet.dst))
+        ends = ends_of(message.packet)
         earlier = None if isinstance(message, Undecoded) else self._held.pop(ends, None)
         uppers = self._uppers[message.protocol] if message.can_be_held else ()
         if any(upper.decoder.needs_reply(message) for upper in uppers):
