@@ -104,6 +104,10 @@ class Packet:
     ends_stream: bool = False
     carrier: "Message | None" = None
     """The message that it came out of; None for bare UDP and TCP."""
+    acks_unseen: bool = False
+    """Whether its sender had received bytes that the capture has not shown so far."""
+    missing_since: float | None = None
+    """For a gap in a TCP stream, the earliest time at which its bytes can have been sent."""
 
     @property
     def transport(self) -> str:

@@ -63,10 +63,16 @@ class _Direction:
     """Whether either side has sent a FIN or a reset."""
     frame: int = 0
     time: float | None = None
+    whole_at: float | None = None
+    """When a segment last showed that nothing had been sent beyond `position`."""
 
     def locate(self, seq: int) -> int:
         """The stream position nearest to the current one that has this 32-bit number."""
         return self.position + (seq - self.first_seq - self.position + 2**31) % 2**32 - 2**31
+
+    def is_behind(self, reply: _Segment) -> bool:
+        """Whether the other side acknowledges unseen bytes. One more may be for a FIN."""
+        return bool(reply.flags & ACK) and self.locate(reply.ack) > self.position + 1
 
     def packet(self, payload: bytes, frames: Sequence[Frame] = (), missing: int = 0) -> Packet:
         return Packet(
@@ -116,6 +122,7 @@ class TcpReassembler:
                 or (back.first_seq + back.position + 1 - ack) % 2**32 < 2**31
             )
         ):
+            direction.whole_at = time
             if payload:
                 self._directions.put(endpoints, direction, now)
                 direction.frame, direction.time = frames[-1].number, time
@@ -134,8 +141,7 @@ class TcpReassembler:
 
     def _add(self, segment: _Segment, now: float) -> None:
         reverse = self._directions.get((segment.dst, segment.src), now)
-        # One more than has been seen may be for a FIN.
-        if reverse and segment.flags & ACK and reverse.locate(segment.ack) > reverse.position + 1:
+        if reverse and reverse.is_behind(segment):
             self._acks_ahead.setdefault(reverse, replace(segment, data=b""))
         for idle in self._directions.remove_expired(now):
             self._close(idle)
@@ -221,10 +227,14 @@ class TcpReassembler:
             # Bytes are complete as of the latest frame they needed.
             if (segment.time or 0.0, number) > (direction.time or 0.0, direction.frame):
                 direction.frame, direction.time = number, segment.time
-            if fresh := segment.data[direction.position - position :]:
-                self._deliver(direction, direction.packet(fresh, segment.frames))
-                direction.position += len(fresh)
             end = position + len(segment.data) + segment.missing
+            if position == direction.position:  # a resent segment says nothing of later ones
+                direction.whole_at = segment.time
+            if fresh := segment.data[direction.position - position :]:
+                packet, reverse = direction.packet(fresh, segment.frames), direction.reverse
+                packet.acks_unseen = reverse is not None and reverse.is_behind(segment)
+                self._deliver(direction, packet)
+                direction.position += len(fresh)
             if end > direction.position:
                 self._gap(direction, end, "cut short by the snap length")
             if segment.flags & FIN and end == direction.position:
@@ -250,7 +260,9 @@ class TcpReassembler:
             self._gap(direction, end, "missing from the capture")
 
     def _gap(self, direction: _Direction, end: int, reason: str) -> None:
-        self._deliver(direction, direction.packet(b"", missing=end - direction.position))
+        gap = direction.packet(b"", missing=end - direction.position)
+        gap.missing_since = direction.whole_at
+        self._deliver(direction, gap)
         self._omissions.add("TCP segment", reason, direction.frame)
         direction.position = end
 
