@@ -114,6 +114,11 @@ class Packet:
         return "udp" if self.stream is None else self.stream.transport
 
 
+def ends_of(packet: Packet) -> frozenset[Endpoint]:
+    """The key of a packet's conversation, which is the same in both directions."""
+    return frozenset((packet.src, packet.dst))
+
+
 class FramingInfo(NamedTuple):
     """What a game's own framing says about a message."""
 

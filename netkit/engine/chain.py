@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, cast
 
 from netkit import registry
 from netkit.carriers.base import Carrier, StreamCarrier
-from netkit.engine.withheld import WithheldStarts, ends_of
-from netkit.message import CaptureProblem, Endpoint, Message, Packet, Undecoded, counted
+from netkit.engine.withheld import WithheldStarts
+from netkit.message import CaptureProblem, Endpoint, Message, Packet, Undecoded, counted, ends_of
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
 from netkit.wire.text import is_text
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING
 
 from netkit import registry
@@ -33,10 +34,13 @@ class Choice:
     is_certain: bool = False
     """Whether all the traffic is the first candidate's, as on a live connection to its server."""
     shows_upkeep: bool = False
+    port_sharers: Mapping[int, Protocol] = field(default_factory=dict)
+    """A second protocol for a port in `by_port`, which takes the packets of its own transport."""
 
     @property
     def protocols(self) -> list[Protocol]:
-        return list(dict.fromkeys([*self.candidates, *self.by_port.values()]))
+        on_ports = *self.by_port.values(), *self.port_sharers.values()
+        return list(dict.fromkeys([*self.candidates, *on_ports]))
 
 
 def choose(
@@ -59,9 +63,10 @@ def choose(
         else:
             raise UsageError(f"bad --protocol '{request}': write NAME or NAME:PORT")
     candidates = named or own or registry.recognised()
-    return Choice(
-        [*candidates, *([registry.find("raw")] if rest_as_raw else [])], by_port, shows_secrets
-    )
+    if rest_as_raw:
+        candidates = [*candidates, registry.find("raw")]
+    sharers = {port: s for port, p in by_port.items() if profile and (s := profile.port_sharer(p))}
+    return Choice(candidates, by_port, shows_secrets, port_sharers=sharers)
 
 
 class Dispatcher:
@@ -75,10 +80,14 @@ class Dispatcher:
         first = choice.candidates[0] if choice.is_certain else None
         if first is not None and first in self.bare and first.over[0] in TRANSPORTS:
             self._candidates = [self.bare[first]]
-        ported = {each: self.decoder_for(each) for each in dict.fromkeys(choice.by_port.values())}
-        self._by_port = {port: ported[protocol] for port, protocol in choice.by_port.items()}
-        for port, decoder in self._by_port.items():
-            decoder.note_server_port(port)
+        self._by_port: dict[tuple[str, int], Decoder] = {}
+        decoder_for = cache(self.decoder_for)
+        for port, protocol in choice.by_port.items():
+            sharer = choice.port_sharers.get(port, protocol)
+            for transport in TRANSPORTS:
+                decoder = decoder_for(sharer if sharer.transport == transport else protocol)
+                decoder.note_server_port(port)
+                self._by_port[transport, port] = decoder
         self._shows_secrets, self._is_certain = choice.shows_secrets, choice.is_certain
         self._readers: dict[_Flow, tuple[float, FlowReader]] = {}
         """Asking whose a packet is takes longer than reading it, so an answer lasts a while."""
@@ -154,7 +163,8 @@ class Dispatcher:
         return messages
 
     def _decode_by_address(self, packet: Packet) -> Sequence[Message] | None:
-        decoder = self._by_port.get(packet.dst.port) or self._by_port.get(packet.src.port)
+        find, transport = self._by_port.get, packet.transport
+        decoder = find((transport, packet.dst.port)) or find((transport, packet.src.port))
         if not packet.missing:
             return decoder.decode(packet) if decoder else None
         decoder = decoder or next((each for each in self._candidates if each.expects(packet)), None)

@@ -1,6 +1,6 @@
 """The first bytes of connections that are too short to tell from a carrier's opening."""
 
-from netkit.message import Endpoint, Message, Packet
+from netkit.message import Endpoint, Message, Packet, ends_of
 from netkit.protocol import Decoder
 
 
@@ -26,7 +26,3 @@ class WithheldStarts(dict[frozenset[Endpoint], tuple[Decoder, list[Packet]]]):
         messages = [message for each in earlier for message in decoder.decode(each)]
         decode = decoder.decode_incomplete if packet.missing else decoder.decode
         return [*messages, *decode(packet)]
-
-
-def ends_of(packet: Packet) -> frozenset[Endpoint]:
-    return frozenset((packet.src, packet.dst))

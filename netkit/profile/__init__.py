@@ -19,6 +19,11 @@ class Profile:
     implied: Grpc | None = None
     """The service that a bare schema declares, besides whatever else its messages are sent on."""
 
+    def __post_init__(self) -> None:
+        tables = [each.types for each in self.specs if isinstance(each, ProtobufGame)]
+        for table in tables:
+            table.others = [each for each in tables if each is not table]
+
     @classmethod
     def of(cls, game: ProtobufGame) -> "Profile":
         return cls({game: game.spec})
@@ -34,7 +39,10 @@ class Profile:
         return [each for each in self.specs if isinstance(each, ProtobufGame) and each.lacks_type]
 
     def with_types(self, types: Mapping[ProtobufGame, Sequence[str]]) -> "Profile":
-        typed: dict[Protocol, Protocol] = {g: g.with_types(names) for g, names in types.items()}
+        """The profile with the types that were detected in a sample of the traffic."""
+        typed: dict[Protocol, Protocol] = {
+            game: game.with_types(names, are_detected=True) for game, names in types.items()
+        }
         return replace(self, specs={typed.get(s, s): spec for s, spec in self.specs.items()})
 
     def for_sending(self) -> "Profile":
@@ -59,6 +67,11 @@ class Profile:
         """The service of that name, or all those of a profile. `protobuf` means every one."""
         names = self.files.get(name := name.lower(), [name])
         return [each for each in self.specs if each.name in names or name == "protobuf"]
+
+    def port_sharer(self, service: Protocol) -> Protocol | None:
+        """The service that has the other transport on a service's port."""
+        table = service.types.port_sharer if isinstance(service, ProtobufGame) else None
+        return next((each for each in self.specs if table and each.name == table.spec.name), None)
 
     def service_for(self, scheme: str, port: int | None, sends: str | None) -> Protocol | None:
         """The service that a target means, or None if its scheme is no service's or carrier's.

@@ -91,6 +91,8 @@ class ServiceSpec:
     """The ports of the services beside it, whose traffic it leaves to them."""
     sources: Sources = field(default_factory=Sources)
     types: Sides = field(default_factory=Sides)
+    has_detected_types: bool = False
+    """Whether `types` came from a sample of the traffic, and not from the user."""
     first_types: Sides = field(default_factory=Sides)
     types_by_topic: Mapping[str, Sides] = field(default_factory=dict)
     types_by_path: Mapping[str, Sides] = field(default_factory=dict)

@@ -1,16 +1,17 @@
 """Deciding which packets are a profile's, and cutting them into messages."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from netkit.carriers.length_prefixed import LengthPrefixedStreams
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
 from netkit.profile.detection import FramingDetector, StreamDetector
+from netkit.profile.port_finder import PortFinder
 from netkit.profile.reader import ProfileReader, is_marked
 from netkit.profile.type_chooser import has_http_body
 from netkit.profile.type_table import TypeTable
-from netkit.protocol import Decoder
-from netkit.wire.framing import IncompleteError, Magic, Unit
+from netkit.protocol import TRANSPORTS, Decoder
+from netkit.wire.framing import IncompleteError, Magic
 from netkit.wire.protobuf.records import MalformedError, WireType
 from netkit.wire.text import is_text
 
@@ -42,6 +43,14 @@ class ProfileDecoder(Decoder):
         self._takes_everything = not (
             types.schema or spec.ports or layout.message.parts or layout.datagram.has_magic
         )
+        self._port_finder = PortFinder(types, self._reader)
+        self._may_be_elsewhere = bool(spec.ports and types.roots)
+        self._shares_port = types.port_sharer is not None
+        # One socket may send for several services.
+        is_told_by_port = spec.others_ports and spec.carrier in (None, *TRANSPORTS)
+        self._follows_senders = not self._takes_everything and (
+            self._looks_everywhere or not is_told_by_port
+        )
         self._senders: LruCache[Endpoint, bool] = LruCache(MAX_ENDPOINTS, ENDPOINT_LIFETIME)
         self._is_unframed = not (layout.datagram.parts or layout.message.parts)
 
@@ -60,6 +69,7 @@ class ProfileDecoder(Decoder):
             or self._senders.get(packet.src, now)
             or self._senders.get(packet.dst, now)
             or (self._ports and not self._ports.isdisjoint((packet.src.port, packet.dst.port)))
+            or (self._port_finder.has_found_any and self._port_finder.has_found(packet))
         )
 
     def recognise(self, packet: Packet) -> Sequence[Message] | None:
@@ -70,7 +80,10 @@ class ProfileDecoder(Decoder):
         is_on_its_carrier = self._spec.carrier and packet.carrier
         if (self._looks_everywhere or is_on_its_carrier) and self._convinces(packet):
             return self.decode(packet)
-        self._framing_detector.observe(packet, was_understood=False)
+        if not self._may_be_elsewhere:
+            self._framing_detector.observe(packet, was_understood=False)
+        elif self._port_finder.finds(packet):
+            return self.decode(packet)
         return None
 
     def decode(self, packet: Packet) -> Sequence[Message]:
@@ -82,14 +95,19 @@ class ProfileDecoder(Decoder):
         self._framing_detector.observe(
             packet, was_understood=any(map(self._is_understood, messages))
         )
-        if not self._takes_everything and any(not isinstance(each, Undecoded) for each in messages):
-            self._senders.put(packet.src, True, packet.time or 0.0)
+        if any(not isinstance(each, Undecoded) for each in messages):
+            if self._follows_senders:
+                self._senders.put(packet.src, True, packet.time or 0.0)
+            if self._shares_port:
+                self._port_finder.note_read(packet)
         return self._masked(messages)
 
     def reader_for(self, packet: Packet) -> Callable[[Packet], Sequence[Message] | None] | None:
         """One datagram may parse by luck, so a flow waits until its framing is not in doubt."""
         is_unframed_datagram = self._is_unframed and packet.stream is None
         if not (is_unframed_datagram and self._framing_detector.has_understood(packet)):
+            return None
+        if self._reader.doubts and not self._reader.doubts.is_trusted(packet):
             return None
         return self._reader.flawless_reader(self._chooser.candidates(None, packet))
 
@@ -130,7 +148,7 @@ class ProfileDecoder(Decoder):
         return [each for each in given_up if not each.packet.missing] or None
 
     def advice(self) -> list[str]:
-        return self._framing_detector.advice()
+        return self._port_finder.advice() + self._framing_detector.advice()
 
     def _excludes(self, packet: Packet) -> bool:
         """Whether it is another service's, or not where this one is held to."""
@@ -170,7 +188,7 @@ class ProfileDecoder(Decoder):
         messages: list[Message] = []
         start = 0
         try:
-            for unit in self._units(packet):
+            for unit in self._reader.units(packet):
                 message = self._reader.read_unit(unit, packet)
                 length = unit.end - start
                 if message.framing is not None or length != len(packet.payload):
@@ -181,18 +199,6 @@ class ProfileDecoder(Decoder):
             messages.append(Undecoded(packet, self.name, "malformed", [str(error)]))
         return messages
 
-    def _units(self, packet: Packet) -> Iterator[Unit]:
-        data, position, skipped = packet.payload, 0, b""
-        if packet.stream is None and self._layout.datagram.parts:
-            opening = self._layout.datagram.read(data)
-            position, skipped = len(data) - len(opening.body), opening.skipped
-        while True:
-            unit = self._layout.message.read(data, position)
-            yield unit._replace(skipped=skipped + unit.skipped) if skipped else unit
-            position = unit.end
-            if position == len(data):
-                return
-
     def _convinces(self, packet: Packet) -> bool:
         if packet.stream is not None and self._layout.message.is_delimited:
             return self._stream_detector.convinces(packet)
@@ -201,7 +207,7 @@ class ProfileDecoder(Decoder):
     def _fits(self, packet: Packet) -> bool | None:
         """Whether the first message is the game's. None if more of a stream is needed to tell."""
         try:
-            first = next(self._units(packet))
+            first = next(self._reader.units(packet))
         except IncompleteError:
             if packet.stream is None or not self._layout.message.is_delimited:
                 return False
@@ -213,4 +219,8 @@ class ProfileDecoder(Decoder):
         if self._needs_flawless:
             return self._reader.is_flawless(first, packet)
         has_magic = packet.stream is None and is_marked(self._layout.datagram)
-        return has_magic or self._reader.is_plausible(first, packet)
+        if has_magic or self._reader.is_plausible(first, packet):
+            return True
+        if self._reader.doubts:  # so that a later body that fits by chance is not trusted
+            self._reader.doubts.weigh(first.body, (), packet)
+        return False

@@ -75,8 +75,9 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         """Whether there is a schema, but no word yet on which of its messages is sent."""
         return self.schema is not None and not self.types.roots
 
-    def with_types(self, names: Sequence[str]) -> ProtobufGame:
-        return ProtobufGame(replace(self.spec, types=Sides(names, names)), self.schema)
+    def with_types(self, names: Sequence[str], *, are_detected: bool = False) -> ProtobufGame:
+        spec = replace(self.spec, types=Sides(names, names), has_detected_types=are_detected)
+        return ProtobufGame(spec, self.schema)
 
     def on_carrier(self, carrier: str) -> ProtobufGame:
         spec = replace(self.spec, carrier=carrier, transport=CARRIERS[carrier])

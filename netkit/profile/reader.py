@@ -1,6 +1,6 @@
 """From a framed unit to a message: choosing its type, and reading it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -9,8 +9,10 @@ from netkit.carriers.length_prefixed import UnitReader
 from netkit.carriers.masking import MaskedMessage
 from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.carriers.protobuf.messages import TypedMessage
-from netkit.message import Fields, FramingInfo, Message, Packet
+from netkit.message import CaptureProblem, Fields, FramingInfo, Message, Packet
 from netkit.profile.embedded import read_embedded
+from netkit.profile.evidence import FAIR_SHARE as FAIR_SHARE
+from netkit.profile.evidence import TypeDoubts
 from netkit.profile.type_chooser import TypeChooser, best_fit
 from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import Framing, Magic, Unit
@@ -20,9 +22,6 @@ from netkit.wire.protobuf.redaction import masked_fields
 from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import looks_like_protobuf
 
-FAIR_SHARE = 0.5
-"""A type fits a payload if it understands this much of it. A schema may be out of date."""
-
 
 class ProfileReader(UnitReader):
     def __init__(self, types: TypeTable) -> None:
@@ -30,8 +29,22 @@ class ProfileReader(UnitReader):
         self.framing = types.spec.layout.message
         self.chooser = TypeChooser(types)
         self.bodies = BodyReader(self.name, types.schema, is_framed=bool(self.framing.parts))
-        self._types = types
+        self.doubts = TypeDoubts() if types.spec.has_detected_types else None
+        self._types, self._datagram_framing = types, types.spec.layout.datagram
         self._counts_first = bool(types.first.by_side[None])
+
+    def units(self, packet: Packet) -> Iterator[Unit]:
+        """The messages of a datagram, or of a segment that begins with one."""
+        data, position, skipped = packet.payload, 0, b""
+        if packet.stream is None and self._datagram_framing.parts:
+            opening = self._datagram_framing.read(data)
+            position, skipped = len(data) - len(opening.body), opening.skipped
+        while True:
+            unit = self.framing.read(data, position)
+            yield unit._replace(skipped=skipped + unit.skipped) if skipped else unit
+            position = unit.end
+            if position == len(data):
+                return
 
     def read_unit(self, unit: Unit, packet: Packet) -> Message:
         header, type_id, problems = self._read_header(unit)
@@ -39,6 +52,9 @@ class ProfileReader(UnitReader):
         if self._counts_first:
             self.chooser.note_begun(packet)
         message = self._read_body(unit.body, roots, packet)
+        doubt = self.doubts and self.doubts.weigh(unit.body, roots, packet)
+        if doubt and isinstance(message, TypedMessage):
+            problems.append(CaptureProblem(f"{message.root.descriptor.name} is a guess: {doubt}"))
         if not roots and type_id is not None and self._types.by_id:
             problems.append(f"type id {type_id} is not in the profile's [types]")
         if problems or unit.problems:
@@ -105,9 +121,13 @@ class ProfileReader(UnitReader):
 
     def is_flawless(self, unit: Unit, packet: Packet) -> bool:
         """Whether it has a body, and a type that it may have understands all of that."""
-        _, type_id, problems = self._read_header(unit)
-        roots = self.chooser.candidates(type_id, packet) if unit.body and not problems else ()
+        roots = self.types_of(unit, packet) if unit.body else ()
         return any(root.codec.share_understood(unit.body) == 1 for root in roots)
+
+    def types_of(self, unit: Unit, packet: Packet) -> Sequence[RootType]:
+        """The types that a message may have, which are none if its header has a problem."""
+        _, type_id, problems = self._read_header(unit)
+        return () if problems else self.chooser.candidates(type_id, packet)
 
     def _read_header(self, unit: Unit) -> tuple[Fields, int | None, list[str]]:
         fields: Fields = {"skipped": unit.skipped.hex()} if unit.skipped else {}

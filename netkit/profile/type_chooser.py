@@ -33,14 +33,14 @@ class TypeChooser:
         types = self._types
         if type_id in types.by_id:
             return [types.by_id[type_id]]
-        from_client = self._is_from_client(packet)
+        from_client = self.is_from_client(packet)
         if (routed := self.routed(packet)) is not None:
             return routed.by_side[from_client]
         usual, stream = types.usual.by_side[from_client], packet.stream
         if (first := types.first.by_side[from_client]) and stream not in self._begun:
             is_first = stream is not None and stream.from_client is not None
             usual = first if is_first else list(dict.fromkeys([*usual, *first]))
-        if self._has_routes and not usual and not _route_in(packet):
+        if self._has_routes and not usual and not route_in(packet):
             return types.sent_by(from_client)  # the capture lacks its topic or its request
         if stream is not None or self._discovery_port not in (packet.src.port, packet.dst.port):
             return usual
@@ -56,7 +56,7 @@ class TypeChooser:
 
     def routed(self, packet: Packet) -> Roots | None:
         """The types of the first topic filter or path that matches."""
-        match self._has_routes and _route_in(packet):
+        match self._has_routes and route_in(packet):
             case "topic", topic:
                 found = (v for k, v in self._types.by_topic.items() if topic_matches(k, topic))
             case "path", path:
@@ -67,13 +67,13 @@ class TypeChooser:
 
     def is_off_route(self, packet: Packet) -> bool:
         """Whether its topic or path is for text, or the profile gives types only to others."""
-        if not self._has_routes or not _route_in(packet):
+        if not self._has_routes or not route_in(packet):
             return False
         if (routed := self.routed(packet)) is None:
             return not (self._types.by_id or self._types.usual.by_side[None])
-        return routed.by_side[self._is_from_client(packet)] in ([], [plain_type("text")])
+        return routed.by_side[self.is_from_client(packet)] in ([], [plain_type("text")])
 
-    def _is_from_client(self, packet: Packet) -> bool | None:
+    def is_from_client(self, packet: Packet) -> bool | None:
         if packet.stream is not None and packet.stream.from_client is not None:
             return packet.stream.from_client
         to_server = packet.dst.port in self.server_ports
@@ -103,7 +103,7 @@ def has_http_body(packet: Packet) -> bool:
     return details["status"] == 200 and details.get("method") not in ("HEAD", "OPTIONS")
 
 
-def _route_in(packet: Packet) -> tuple[str, str] | None:
+def route_in(packet: Packet) -> tuple[str, str] | None:
     details = packet.carrier.details() if isinstance(packet.carrier, CarrierMessage) else {}
     if details.get("topic"):
         return "topic", details["topic"]

@@ -53,6 +53,9 @@ class Roots:
 
 
 class TypeTable:
+    others: Sequence["TypeTable"] = ()
+    """Those of the services that were loaded with it."""
+
     def __init__(self, spec: ServiceSpec, schema: Schema | None) -> None:
         self.spec, self.schema = spec, schema
         raw = (self._require_schema().find(name) for name in spec.raw_types)
@@ -89,6 +92,14 @@ class TypeTable:
         texts = dict.fromkeys(("skipped", "trailer", "hex"), TEXT)
         members = {**texts, "type_id": NUMBER, **shape.members()}
         return replace(shape, members=lambda: members)
+
+    @property
+    def port_sharer(self) -> "TypeTable | None":
+        """The service that has the other transport on one of its ports."""
+        spec = self.spec
+        beside = (each for each in self.others if set(each.spec.ports) & set(spec.ports))
+        found = (e for e in beside if e.spec.carrier and e.spec.transport != spec.transport)
+        return next(found, None) if spec.carrier else None
 
     def find(self, name: str, *, from_client: bool = True) -> TypeRef:
         known = dict.fromkeys([*self.sent_by(from_client), *self.roots])

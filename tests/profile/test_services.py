@@ -194,11 +194,6 @@ def test_every_command_looks_for_a_profiles_schema_in_the_proto_path(isolated, t
     assert result.is_one_line_error(2, "unknown message 'Hullo'")
 
 
-def test_traffic_that_fits_on_another_port_is_pointed_out():
-    _, remarks = decode(as_frames([to_port(9)]), profile=profile_of(one("ports = 7001"), PROTO))
-    assert "add the server's with --protocol game:PORT" in remarks[-1]
-
-
 @pytest.mark.parametrize(
     "payload",
     [bytes(10) + b"\x0a\x00", b"\x12\x04" + BODY],
