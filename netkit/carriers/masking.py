@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from netkit.message import Fields, Message, Undecoded, counted
 from netkit.wire.secrets import masked, masked_bytes
 from netkit.wire.text import compact, is_text
+
+if TYPE_CHECKING:
+    from netkit.wire.framing import Unit
 
 _SUMMARY_CHARACTERS = 160
 
@@ -14,6 +18,8 @@ _SUMMARY_CHARACTERS = 160
 class MaskedMessage(Message):
     headers: tuple[Fields, Fields] | None = None
     """The framing's header as it is, and masked."""
+    unit: "Unit | None" = None
+    """What its framing cut from its packet's payload. With none, the payload is its body."""
 
     def _show_secrets(self, shows: bool) -> None:
         super()._show_secrets(shows)

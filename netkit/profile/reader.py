@@ -52,6 +52,7 @@ class ProfileReader(UnitReader):
         if self._counts_first:
             self.chooser.note_begun(packet)
         message = self._read_body(unit.body, roots, packet)
+        message.unit = unit
         doubt = self.doubts and self.doubts.weigh(unit.body, roots, packet)
         if doubt and isinstance(message, TypedMessage):
             problems.append(CaptureProblem(f"{message.root.descriptor.name} is a guess: {doubt}"))
