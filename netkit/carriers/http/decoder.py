@@ -160,6 +160,8 @@ class HttpDecoder(DuplexDecoder):
         return self.successor.held if self.successor else super().held + 4 * self.pairing.weight
 
     def feed(self, packet: Packet) -> list[Message]:
+        if packet.acks_unseen and packet.src == self.connection.server:
+            self.pairing.doubt()  # it may answer a request that the capture lacks
         request = self.pairing.upgrade
         if (
             request is not None

@@ -34,14 +34,15 @@ class TlsData(CarrierMessage):
         packet = Packet(
             last.frame, last.time, last.src, last.dst, data, last.frames, 0, last.stream
         )
+        packet.acks_unseen = last.acks_unseen
         super().__init__(packet, connection, "data", {})
         self.header, self.inner_protocol = details, details.get("alpn", "")
 
     def inner(self) -> Sequence[Packet]:
         p = self.packet  # `replace` would take as long as decrypting
-        return (
-            Packet(p.frame, p.time, p.src, p.dst, p.payload, p.frames, 0, p.stream, carrier=self),
-        )
+        inner = Packet(p.frame, p.time, p.src, p.dst, p.payload, p.frames, 0, p.stream)
+        inner.carrier, inner.acks_unseen = self, p.acks_unseen
+        return (inner,)
 
     def fields(self) -> Fields:
         data = self.packet.payload
