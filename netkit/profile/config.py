@@ -96,7 +96,7 @@ class ServiceSpec:
     first_types: Sides = field(default_factory=Sides)
     types_by_topic: Mapping[str, Sides] = field(default_factory=dict)
     types_by_path: Mapping[str, Sides] = field(default_factory=dict)
-    types_by_id: Mapping[str, str] = field(default_factory=dict)
+    types_by_id: Mapping[str, Sides] = field(default_factory=dict)
     id_option: str | None = None
     first_id: int | None = None
     raw_types: Sequence[str] = ()
@@ -149,7 +149,7 @@ def _service(values: dict[str, Any], default_name: str) -> ServiceSpec:
     carrier = top.choice("carrier", {each: each for each in CARRIERS}) if "carrier" in top else None
     usual = CARRIERS.get(carrier or "udp")
     name = _name(top.get("name", str) or default_name)
-    types, embedded = top.table("types"), top.table("embedded")
+    embedded = top.table("embedded")
     if unquoted := next((key for key in embedded if "." not in key), None):
         raise embedded.error(unquoted, 'must name its field, in quotes: [embedded."Message.field"]')
     spec = ServiceSpec(
@@ -165,9 +165,9 @@ def _service(values: dict[str, Any], default_name: str) -> ServiceSpec:
         ),
         types=_sides(schema),
         first_types=Sides(*(schema.several(f"first_{key}", str) for key in _SIDES)),
-        types_by_topic=_by_pattern(top.table("topics")),
-        types_by_path=_by_pattern(top.table("paths")),
-        types_by_id={key: types.require(key, str) for key in types},
+        types_by_topic=_sides_by_key(top.table("topics")),
+        types_by_path=_sides_by_key(top.table("paths")),
+        types_by_id=_sides_by_key(top.table("types")),
         id_option=schema.get("id_option", str),
         first_id=schema.get("first_id", int),
         raw_types=schema.several("raw", str),
@@ -208,13 +208,13 @@ def _sides(table: TomlTable) -> Sides:
     return Sides(*(table.several(key, str) or table.several("type", str) for key in _SIDES))
 
 
-def _by_pattern(table: TomlTable) -> dict[str, Sides]:
+def _sides_by_key(table: TomlTable) -> dict[str, Sides]:
     """Each value is a type, a list of types, or a table with one for each side."""
     return {
-        pattern: _sides(table.table(pattern, ("type", *_SIDES)))
-        if table.is_table(pattern)
-        else Sides(table.several(pattern, str), table.several(pattern, str))
-        for pattern in table
+        key: _sides(table.table(key, ("type", *_SIDES)))
+        if table.is_table(key)
+        else Sides(table.several(key, str), table.several(key, str))
+        for key in table
     }
 
 

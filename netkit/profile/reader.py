@@ -57,7 +57,8 @@ class ProfileReader(UnitReader):
         if doubt and isinstance(message, TypedMessage):
             problems.append(CaptureProblem(f"{message.root.descriptor.name} is a guess: {doubt}"))
         if not roots and type_id is not None and self._types.by_id:
-            problems.append(f"type id {type_id} is not in the profile's [types]")
+            side = " for this direction" if type_id in self._types.by_id else ""
+            problems.append(f"type id {type_id} is not in the profile's [types]{side}")
         if problems or unit.problems:
             message.problems = [*unit.problems, *problems, *message.problems]
         if header:

@@ -30,10 +30,9 @@ class TypeChooser:
 
     def candidates(self, type_id: int | None, packet: Packet) -> Sequence[RootType]:
         """The types that this message may have, likeliest first."""
-        types = self._types
-        if type_id in types.by_id:
-            return [types.by_id[type_id]]
-        from_client = self.is_from_client(packet)
+        types, from_client = self._types, self.is_from_client(packet)
+        if type_id in types.by_id and (numbered := types.by_id[type_id].by_side[from_client]):
+            return numbered
         if (routed := self.routed(packet)) is not None:
             return routed.by_side[from_client]
         usual, stream = types.usual.by_side[from_client], packet.stream

@@ -1,7 +1,7 @@
 """A profile's message types, resolved against its schema."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeGuard
 
@@ -28,10 +28,13 @@ class TypeRef:
     table: "TypeTable"
     root: RootType
     member: str | None = None
+    from_client: bool = field(default=True, compare=False)
 
     @property
     def type_id(self) -> int:
-        return next((number for number, root in self.table.by_id.items() if root is self.root), 0)
+        """Its id on its sender's side, or else on the other."""
+        by_id, sides = self.table.by_id, (self.from_client, None)
+        return next((n for side in sides for n in by_id if self.root in by_id[n].by_side[side]), 0)
 
 
 def is_of_type(message: Message, ref: TypeRef) -> TypeGuard[TypedMessage]:
@@ -70,9 +73,10 @@ class TypeTable:
             self.header, self.type_field = self._root_named(header.type), header.type_field
             if header.type_field is not None:
                 names = id_names(self.header.descriptor, header.type_field, "type_field")
-        self.by_id = {number: self._root(each) for number, each in self._schema_ids().items()}
-        for key, name in spec.types_by_id.items():
-            self.by_id[parse_id(key, names)] = self._root_named(name)
+        by_id = {number: [self._root(each)] for number, each in self._schema_ids().items()}
+        self.by_id = {number: Roots(roots, roots) for number, roots in by_id.items()}
+        for key, sides in spec.types_by_id.items():
+            self.by_id[parse_id(key, names)] = self._roots(sides)
         self.embedded = [
             EmbeddedField(self._require_schema(), name, each, self._root_named)
             for name, each in spec.embedded.items()
@@ -80,7 +84,8 @@ class TypeTable:
 
     @cached_property
     def roots(self) -> list[RootType]:
-        return list(dict.fromkeys([*self.sent_by(None), *self.by_id.values()]))
+        numbered = (root for each in self.by_id.values() for root in each.by_side[None])
+        return list(dict.fromkeys([*self.sent_by(None), *numbered]))
 
     @cached_property
     def secrets(self) -> list[FieldDescriptor]:
@@ -108,10 +113,10 @@ class TypeTable:
         for root in known:
             for member in root.members:
                 if member.lower() == wanted:
-                    return TypeRef(self, root, member)
+                    return TypeRef(self, root, member, from_client)
         for root in self.roots:
             if root.descriptor.name.lower() == wanted:
-                return TypeRef(self, root)
+                return TypeRef(self, root, None, from_client)
         try:
             root = self._root(self._require_schema().find(name))
         except AmbiguousNameError:
@@ -121,7 +126,7 @@ class TypeTable:
             raise unknown_name("message type", name, names) from None
         if self.by_id and root not in self.roots:
             raise UsageError(f"{root.descriptor.name} has no id in the profile's [types]")
-        return TypeRef(self, root)
+        return TypeRef(self, root, None, from_client)
 
     def sent_by(self, client: bool | None) -> list[RootType]:
         contexts = (self.usual, self.first, *self.by_topic.values(), *self.by_path.values())

@@ -8,7 +8,7 @@ from netkit.errors import UsageError
 from netkit.message import NOWHERE, Packet
 from netkit.profile.writer import OutgoingMessage
 from tests.support import web
-from tests.support.captures import as_frames, decode, stream
+from tests.support.captures import CLIENT, SERVER, as_frames, datagram, decode, stream
 from tests.support.schemas import class_in, game_of
 from tests.support.web import DOWN, UP
 
@@ -200,7 +200,7 @@ message Voice { option (id) = 0; required bytes packet = 1; }
 )
 def test_ids_come_from_the_schema(key, ids):
     by_id = game(BY_ID + key, WITH_OPTIONS).types.by_id
-    assert {number: root.descriptor.name for number, root in by_id.items()} == ids
+    assert {n: roots.by_side[None][0].descriptor.name for n, roots in by_id.items()} == ids
 
 
 def test_a_raw_types_body_is_its_one_field():
@@ -366,3 +366,37 @@ def test_a_slip_is_named(profile, proto, complaint):
 def test_a_body_of_bytes_is_summarised_in_hex(schema, summary):
     proto = ALIKE + "message Voice { bytes packet = 1; } message Login { bytes password = 1; }"
     assert alone(game(schema, proto), b"\0\xff\x10").summary() == summary
+
+
+BY_SIDE = """ports = 50000
+framing.message = { type_id = "u8" }
+[types]
+1 = { client_type = "Hello", server_type = "Chat" }
+2 = { client_type = "Chat" }
+3 = ["Welcome", "Hello"]
+4 = { server_type = "World" }
+"""
+
+
+@pytest.mark.parametrize(
+    ("ends", "type_id", "outline"),
+    [
+        ((CLIENT, SERVER), 1, ["Hello"]),
+        ((SERVER, CLIENT), 1, ["Chat"]),
+        ((SERVER, CLIENT), 3, ["Hello"]),
+        (
+            (SERVER, CLIENT),
+            2,
+            ["message", "type id 2 is not in the profile's [types] for this direction"],
+        ),
+    ],
+)
+def test_each_direction_may_number_its_types_apart(ends, type_id, outline):
+    frames = as_frames([datagram(bytes([type_id]) + TEXT, *ends)])
+    (message,), _ = decode(frames, profile=game(BY_SIDE))
+    assert [message.type, *message.problems] == outline
+
+
+@pytest.mark.parametrize(("name", "type_id"), [("Hello", 1), ("Chat", 2), ("World", 4)])
+def test_a_type_is_sent_with_the_clients_id_if_it_has_one(name, type_id):
+    assert sent(game(BY_SIDE), name, {}) == bytes([type_id])
