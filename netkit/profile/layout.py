@@ -30,7 +30,7 @@ _KEYS_BY_PART = {
     "magic": (),
     "skip": ("send",),
     "type_id": (),
-    "length": ("counts",),
+    "length": ("counts", "adjust"),
     "header": ("type_field", "send"),
     "trailer": ("send",),
     "checksum": ("order", "covers", "before_body"),
@@ -121,7 +121,8 @@ def _part(table: TomlTable) -> Part:
     if "type_id" in table:
         return TypeId(table.choice("type_id", INTEGERS))
     if "length" in table:
-        return Length(table.choice("length", INTEGERS), table.choice("counts", _SPANS, "body"))
+        counts = table.choice("counts", _SPANS, "body")
+        return Length(table.choice("length", INTEGERS), counts, table.get("adjust", int) or 0)
     return Header()
 
 

@@ -16,6 +16,8 @@ ChecksumScope = Literal["body", "before", "after"]
 """What a checksum covers: the body, or all of the message on one side of the checksum."""
 ByteOrder = Literal["big", "little"]
 
+_TOO_SHORT = "the length is shorter than the framing that it counts"
+
 
 class IncompleteError(MalformedError):
     """The data ends first. In a stream, that only means there is more to come."""
@@ -44,6 +46,8 @@ class Integer:
         raise IncompleteError(offset, "the data ends inside the framing")
 
     def write(self, value: int) -> bytes:
+        if value < 0:
+            raise UsageError("the message is too short for the framing's length")
         if self.size and value >= 256**self.size:
             raise UsageError(f"{value:,} does not fit the framing's {self.size}-byte number")
         return value.to_bytes(self.size, self.order) if self.size else write_varint(value)
@@ -77,6 +81,8 @@ class TypeId:
 class Length:
     integer: Integer
     counts: LengthScope = "body"
+    adjust: int = 0
+    """What is added to the number on the wire, to give the size of what it counts."""
 
 
 @dataclass(frozen=True)
@@ -168,8 +174,10 @@ class Framing:
                     skipped += passed
                 case TypeId(integer):
                     type_id, position = integer.read(data, position)
-                case Length(integer, counts):
+                case Length(integer, counts, adjust):
                     size, after = integer.read(data, position)
+                    if (size := size + adjust) < 0:
+                        raise MalformedError(start, _TOO_SHORT)
                     if size > MAX_MESSAGE_SIZE:
                         reason = f"a length of {size:,} is over the limit of {MAX_MESSAGE_SIZE:,}"
                         raise OversizedError(position, reason)
@@ -191,7 +199,7 @@ class Framing:
         elif end is None:
             end = max(len(data), position + trailing_size)
         if end < position + trailing_size:
-            raise MalformedError(start, "the length is shorter than the framing that it counts")
+            raise MalformedError(start, _TOO_SHORT)
         if end > len(data):
             reason = f"the message needs {end - start:,} bytes but has {len(data) - start:,}"
             raise IncompleteError(start, reason, end)
@@ -213,7 +221,7 @@ class Framing:
 
     def write(self, body: bytes, type_id: int = 0, header: bytes = b"") -> bytes:
         # A varint that counts itself may grow by doing so.
-        total = 0
+        total = len(body) + sum(max(p.adjust, 0) for p in self.parts if isinstance(p, Length))
         while len(data := self._write(body, type_id, header, total)) != total:
             total = len(data)
         return data
@@ -234,8 +242,8 @@ class Framing:
                     data = value + data
                 case TypeId(integer):
                     data = integer.write(type_id) + data
-                case Length(integer, counts):
-                    data = integer.write((sizes | {"rest": len(data)})[counts]) + data
+                case Length(integer, counts, adjust):
+                    data = integer.write((sizes | {"rest": len(data)})[counts] - adjust) + data
                 case Header():
                     data = header + data
                 case Checksum():

@@ -26,6 +26,8 @@ CASES = {
     "0300": [Length(U16LE)],
     "03000000": [Length(U32LE)],
     "4f52 00000009": [Magic(b"OR"), Length(U32BE, "all")],
+    "04 07": [Length(U8, adjust=-1), TypeId(U8)],
+    "02": [Length(U8, "all", adjust=2)],
     "05 0007": [Length(U8, "rest"), TypeId(U16BE)],
     "07 eeee 03": [TypeId(VARINT), Skip(b"\xee\xee"), Length(U8)],
     "02 6868 03": [Length(U8, "header"), Header(), Length(U8)],
