@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from netkit.carriers.length_prefixed import LengthPrefixedStreams
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
-from netkit.profile.detection import FramingDetector, StreamDetector
+from netkit.profile.detection import StreamDetector
 from netkit.profile.port_finder import PortFinder
 from netkit.profile.reader import ProfileReader, is_marked
 from netkit.profile.type_chooser import has_http_body
@@ -28,10 +28,8 @@ class ProfileDecoder(Decoder):
         self._layout = layout = spec.layout
         self._reader = ProfileReader(types)
         self._chooser = self._reader.chooser
-        self._has_schema = types.schema is not None
         self._streams = LengthPrefixedStreams(self._reader)
         self._stream_detector = StreamDetector(self._fits)
-        self._framing_detector = FramingDetector(types, self._chooser.server_ports)
         self._discovery_ports = {spec.discovery.address.port} if spec.discovery else set()
         self._ports = {*spec.ports, *self._discovery_ports}
         self._is_selective = bool(spec.is_strict or spec.carrier or spec.others_ports)
@@ -44,7 +42,7 @@ class ProfileDecoder(Decoder):
             types.schema or spec.ports or layout.message.parts or layout.datagram.has_magic
         )
         self._port_finder = PortFinder(types, self._reader)
-        self._may_be_elsewhere = bool(spec.ports and types.roots)
+        self._may_be_elsewhere = bool(spec.ports and types.schema)
         self._shares_port = types.port_sharer is not None
         # One socket may send for several services.
         is_told_by_port = spec.others_ports and spec.carrier in (None, *TRANSPORTS)
@@ -80,9 +78,7 @@ class ProfileDecoder(Decoder):
         is_on_its_carrier = self._spec.carrier and packet.carrier
         if (self._looks_everywhere or is_on_its_carrier) and self._convinces(packet):
             return self.decode(packet)
-        if not self._may_be_elsewhere:
-            self._framing_detector.observe(packet, was_understood=False)
-        elif self._port_finder.finds(packet):
+        if self._may_be_elsewhere and self._port_finder.finds(packet):
             return self.decode(packet)
         return None
 
@@ -92,9 +88,6 @@ class ProfileDecoder(Decoder):
             messages = [message for each in packets for message in self._streams.feed(each)]
         else:
             messages = [] if packet.ends_stream else self._decode_whole(packet)
-        self._framing_detector.observe(
-            packet, was_understood=any(map(self._is_understood, messages))
-        )
         if any(not isinstance(each, Undecoded) for each in messages):
             if self._follows_senders:
                 self._senders.put(packet.src, True, packet.time or 0.0)
@@ -103,11 +96,8 @@ class ProfileDecoder(Decoder):
         return self._masked(messages)
 
     def reader_for(self, packet: Packet) -> Callable[[Packet], Sequence[Message] | None] | None:
-        """One datagram may parse by luck, so a flow waits until its framing is not in doubt."""
-        is_unframed_datagram = self._is_unframed and packet.stream is None
-        if not (is_unframed_datagram and self._framing_detector.has_understood(packet)):
-            return None
-        if self._reader.doubts and not self._reader.doubts.is_trusted(packet):
+        doubts = self._reader.doubts
+        if packet.stream or not self._is_unframed or (doubts and not doubts.is_trusted(packet)):
             return None
         return self._reader.flawless_reader(self._chooser.candidates(None, packet))
 
@@ -148,7 +138,7 @@ class ProfileDecoder(Decoder):
         return [each for each in given_up if not each.packet.missing] or None
 
     def advice(self) -> list[str]:
-        return self._port_finder.advice() + self._framing_detector.advice()
+        return self._port_finder.advice()
 
     def _excludes(self, packet: Packet) -> bool:
         """Whether it is another service's, or not where this one is held to."""
@@ -179,9 +169,6 @@ class ProfileDecoder(Decoder):
             else each
             for each in messages
         ]
-
-    def _is_understood(self, message: Message) -> bool:
-        return not message.problems if self._has_schema else not isinstance(message, Undecoded)
 
     def _decode_whole(self, packet: Packet) -> list[Message]:
         """Each message keeps the whole datagram as its packet, since that is what is replayed."""

@@ -1,6 +1,7 @@
 """Finding a service on ports that its profile does not list."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from netkit.core.cache import LruCache
 from netkit.message import Endpoint, Packet, counted, ends_of
@@ -9,13 +10,14 @@ from netkit.profile.reader import ProfileReader
 from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import IncompleteError
 from netkit.wire.protobuf.records import MalformedError
-from netkit.wire.protobuf.root_type import RootType
+from netkit.wire.protobuf.root_type import RootType, root_type
 
 CLEAR_FIELDS = 6
 """A datagram that has this many different fields, and no unknown one, does not fit by chance."""
 
 _MAX_CONVERSATIONS = 1024
 _MAX_NAMED_PORTS = 4
+_MAX_TYPES_TO_TRY = 50
 
 
 @dataclass
@@ -52,7 +54,7 @@ class PortFinder:
         tally, is_datagram = conversation.tally, packet.stream is None and packet.carrier is None
         if not tally.has_enough or (is_datagram and tally.mostly_fits):
             is_clear = self._weigh(packet, conversation)
-            if is_clear and is_datagram and tally.mostly_fits:
+            if is_clear and self._types.roots and is_datagram and tally.mostly_fits:
                 conversation.is_read = self.has_found_any = True
                 self._reader.chooser.server_ports.add(conversation.server.port)
                 return True
@@ -92,7 +94,8 @@ class PortFinder:
             return False
         if not unit.body:
             return False
-        roots = [each for each in self._reader.types_of(unit, packet) if fits(each, unit.body, 1)]
+        possible = self._reader.types_of(unit, packet) if self._types.roots else self._schema_roots
+        roots = [each for each in possible if fits(each, unit.body, 1)]
         conversation.tally.add(bool(roots))
         if roots and (from_client := self._is_from_client(packet, roots)) is not None:
             conversation.server = packet.dst if from_client else packet.src
@@ -100,6 +103,12 @@ class PortFinder:
             return False
         rivals = (root for other in self._types.others for root in other.roots)
         return not any(fits(root, unit.body, 1) for root in rivals)
+
+    @cached_property
+    def _schema_roots(self) -> list[RootType]:
+        """The types to try while the service has none."""
+        roots = self._types.schema.roots() if self._types.schema else []
+        return [root_type(each) for each in roots[:_MAX_TYPES_TO_TRY]]
 
     def _is_from_client(self, packet: Packet, roots: list[RootType]) -> bool | None:
         sides = [side for side in (True, False) if set(roots) & set(self._types.sent_by(side))]

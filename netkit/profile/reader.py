@@ -11,8 +11,7 @@ from netkit.carriers.protobuf.bodies import BodyReader
 from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.message import CaptureProblem, Fields, FramingInfo, Message, Packet
 from netkit.profile.embedded import read_embedded
-from netkit.profile.evidence import FAIR_SHARE as FAIR_SHARE
-from netkit.profile.evidence import TypeDoubts
+from netkit.profile.evidence import FAIR_SHARE, TypeDoubts
 from netkit.profile.type_chooser import TypeChooser, best_fit
 from netkit.profile.type_table import TypeTable
 from netkit.wire.framing import Framing, Magic, Unit

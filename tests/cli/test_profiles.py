@@ -99,7 +99,7 @@ def test_frames_from_a_pipe_are_saved_even_if_no_type_fits(local, tmp_path):
     result = local.run(
         "decode - --proto", ORBIT / "orbit.proto", "--write", tmp_path / "out", stdin=data
     )
-    assert result.is_one_line_error(2, "--framing")
+    assert result.is_one_line_error(2, "no message in the schema fits")
     assert frames_in(tmp_path / "out") == frames_in(CAPTURES / "orbit.pcap")
 
 

@@ -36,8 +36,8 @@ def test_the_trailer_is_in_the_header():
 
 
 @pytest.mark.parametrize("name", ["trailer.pcap", "crc.pcap"])
-def test_no_framing_is_offered_that_does_not_fit(name):
-    with pytest.raises(UsageError, match="fits this traffic; if bytes come before or after"):
+def test_a_schema_alone_does_not_fit_a_framed_capture(name):
+    with pytest.raises(UsageError, match="fits this traffic; `netkit learn` finds"):
         decoded(name)
 
 

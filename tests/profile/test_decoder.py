@@ -8,7 +8,6 @@ from netkit.carriers import length_prefixed
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.message import NOWHERE, Packet
 from netkit.profile import Profile
-from netkit.registry import find
 from netkit.tools.decode import DecodePass, DecodeRun
 from tests.support import web
 from tests.support.captures import (
@@ -244,41 +243,6 @@ def test_protobuf_over_tcp_with_no_schema(path):
     assert remarks == []
     assert len(messages) == len(decode(frames_in(path), "raw")[0])
     assert messages[0].fields()["4"][2] == {"1": 3, "2": "test3"}
-
-
-@pytest.mark.parametrize("transport", ["udp", "tcp"])
-@pytest.mark.parametrize("has_schema", [True, False])
-@pytest.mark.parametrize(
-    "framing",
-    [
-        '{length = "varint"}',
-        '{length = "u16be"}',
-        '{length = "u32le"}',
-        '{length = "u32be", counts = "all"}',
-        '{skip = 3}, {length = "u16le"}',
-        '{length = "u16be"}, {skip = 2}',
-    ],
-)
-def test_when_decoding_fails_the_framing_that_fits_is_suggested(framing, has_schema, transport):
-    layout = game_of(
-        f"framing.message = [{framing}]".replace("skip = 2", 'skip = 2, send = "ffff"').replace(
-            "skip = 3", 'skip = 3, send = "ffffff"'
-        )
-    ).spec.layout
-    units = [layout.message.write(hello(pilot)) for pilot in PILOTS]
-    frames = (
-        map(datagram, units)
-        if transport == "udp"
-        else stream(b"".join(units)[:20], b"".join(units)[20:])
-    )
-    _, remarks = decode(as_frames(frames), profile=orbit() if has_schema else find("protobuf"))
-    assert f"--framing '{framing}'" in remarks[-1]
-
-
-def test_no_framing_is_suggested_for_noise():
-    random = Random(1)
-    frames = [datagram(random.randbytes(60), f"10.0.0.2:{1 + n % 20}") for n in range(60)]
-    assert decode(as_frames(frames), "protobuf")[1] == []
 
 
 @pytest.mark.parametrize("handshake", [True, False])

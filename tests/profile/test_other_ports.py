@@ -66,9 +66,10 @@ def test_each_service_is_found_by_a_message_that_leaves_no_doubt(vision_port):
         (LEAGUE, [up(11, b"\x08\x07\x1a\x01a")], "vision:11"),
         (LEAGUE, [down(12, SMALL)], "robots:12"),
         (LEAGUE, stream(WORLD), "vision:50000"),
+        ('ports = 1\nschema.proto = "game.proto"', [up(11, WORLD)], "game:11"),
         (LEAGUE.replace('"Order"', '"World"'), [up(11, WORLD)], "vision:11"),
     ],
-    ids=["few fields", "a reply", "tcp", "two services fit"],
+    ids=["few fields", "a reply", "tcp", "no type", "two services fit"],
 )
 def test_less_evidence_gets_the_exact_option(profile, frames, option):
     found, remarks = read(profile, frames)

@@ -194,23 +194,6 @@ def test_every_command_looks_for_a_profiles_schema_in_the_proto_path(isolated, t
     assert result.is_one_line_error(2, "unknown message 'Hullo'")
 
 
-@pytest.mark.parametrize(
-    "payload",
-    [bytes(10) + b"\x0a\x00", b"\x12\x04" + BODY],
-    ids=["two bytes after a skip", "a nested message"],
-)
-def test_no_framing_is_offered_on_little_evidence(payload):
-    _, remarks = decode(as_frames([to_port(9, payload)]), profile=profile_of(one(), PROTO))
-    assert [each for each in remarks if "--framing" in each] == []
-
-
-def test_a_flow_that_the_detected_type_fits_only_in_part_is_named(local, tmp_path):
-    (proto := tmp_path / "a.proto").write_text('syntax = "proto3"; message M { string name = 1; }')
-    frames = [to_port(7001), to_port(7002), to_port(7002, b"\x10\x07")]
-    result = local.run("decode", save(tmp_path / "a.pcap", frames), "--proto", proto)
-    assert f"only 1 of the 2 from {CLIENT} to 10.0.0.1:7002" in result.err
-
-
 def test_a_topic_is_the_services_that_names_it_whichever_profile_comes_first(tmp_path):
     topics = 'carrier = "mqtt"\nschema.proto = "game.proto"\ntopics = {chat = "Chat"}'
     paths = saved(tmp_path, any=one('carrier = "mqtt"'), chat=topics)
@@ -246,9 +229,3 @@ def test_a_profile_that_is_named_like_a_carrier_reads_as_any_other(name, turns):
 def test_a_stream_on_another_port_needs_a_flawless_message(more, body, count):
     profile = one("ports = 7001", 'framing.message = [{magic = "00"}, {length = "u8"}]', more)
     assert len(read(profile, stream(bytes([0, len(body)]) + body))) == count
-
-
-def test_a_framing_is_offered_for_a_port_that_the_command_line_adds():
-    frames = as_frames([to_port(9, b"\0\4" + BODY)])
-    _, remarks = decode(frames, "game:9", profile=profile_of(one("ports = 7001"), PROTO))
-    assert """--framing '{length = "u16be"}'""" in remarks[-1]
