@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from netkit.core.settings import NoSettings
@@ -294,6 +295,8 @@ class Checkable(Protocol):
     """A protocol with rules for `check`."""
 
     feature = "rules to check; `netkit run` takes checks of your own"
+    check_package: str | None = None
+    """A package whose modules `topics` and `explanations` hold the texts for a fuller report."""
 
     @abstractmethod
     def rules(self) -> Sequence[Rule]: ...
@@ -315,16 +318,21 @@ class Checkable(Protocol):
 
     def topics(self) -> Mapping[str, str]:
         """The parts of the protocol in a few words, each with its rules as `--rule` takes them."""
-        return {}
+        return self._texts("topics", "TOPICS")
 
     def common_causes(self) -> Mapping[str, Sequence[str]]:
         """For a rule, others whose usual mistake breaks it too, besides those that it follows."""
-        return {}
+        return self._texts("topics", "COMMON_CAUSES")
 
     def explanations(self) -> Mapping[str, Explanation]:
         """What `check --explain` and the web page say about each rule."""
-        return {}
+        return self._texts("explanations", "EXPLANATIONS")
 
     def draw_state(self, rule: str, message: Message, game: Game | None) -> Picture | None:
         """The field in a message, if it has one and the rule is about that."""
         return None
+
+    def _texts(self, module: str, name: str) -> Mapping[str, Any]:
+        if self.check_package is None:
+            return {}
+        return getattr(import_module(f"{self.check_package}.{module}"), name, {})

@@ -9,9 +9,8 @@ from netkit.games.beadgame.settings import BeadClientSettings, BeadServerSetting
 from netkit.protocol import Checkable, Decoder, Identifiable, Servable, Watchable
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
-    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
 class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
     name = "beadgame"
+    check_package = f"{__name__}.check"
     over = ("http", "mqtt")
     default_port = 9487
     needs_broker = True
@@ -74,21 +74,6 @@ class BeadGame(CommandProtocol, Identifiable, Watchable, Servable, Checkable):
         from netkit.games.beadgame.check.rules import RULES
 
         return RULES
-
-    def topics(self) -> Mapping[str, str]:
-        from netkit.games.beadgame.check.topics import TOPICS
-
-        return TOPICS
-
-    def common_causes(self) -> Mapping[str, Sequence[str]]:
-        from netkit.games.beadgame.check.topics import COMMON_CAUSES
-
-        return COMMON_CAUSES
-
-    def explanations(self) -> Mapping[str, Explanation]:
-        from netkit.games.beadgame.check.explanations import EXPLANATIONS
-
-        return EXPLANATIONS
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.beadgame.check.judge import BeadJudge

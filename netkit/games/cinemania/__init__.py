@@ -8,9 +8,8 @@ from netkit.carriers.protocol import HTTP_SERVER, CommandProtocol
 from netkit.protocol import Checkable, Decoder, Identifiable, Servable
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
-    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule, Verdict
     from netkit.conformance.scenario import Scenario
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 
 class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
     name = "cinemania"
+    check_package = f"{__name__}.check"
     over = ("http",)
     default_port = 80
     serving_port = 8080
@@ -70,16 +70,6 @@ class Cinemania(CommandProtocol, Identifiable, Servable, Checkable):
         from netkit.games.cinemania.check.rules import RULES
 
         return RULES
-
-    def topics(self) -> Mapping[str, str]:
-        from netkit.games.cinemania.check.topics import TOPICS
-
-        return TOPICS
-
-    def explanations(self) -> Mapping[str, Explanation]:
-        from netkit.games.cinemania.check.explanations import EXPLANATIONS
-
-        return EXPLANATIONS
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.cinemania.check.judge import CinemaniaJudge

@@ -9,9 +9,8 @@ from netkit.games.duxit.settings import DuxitClientSettings, DuxitServerSettings
 from netkit.protocol import Checkable, Decoder, Identifiable, Servable
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
-    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 
 class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
     name = "duxit"
+    check_package = f"{__name__}.check"
     over = ("http", "socketio")
     default_port = 3000
     client_settings = DuxitClientSettings
@@ -71,21 +71,6 @@ class Duxit(CommandProtocol, Identifiable, Servable, Checkable):
         from netkit.games.duxit.check.rules import RULES
 
         return RULES
-
-    def topics(self) -> Mapping[str, str]:
-        from netkit.games.duxit.check.topics import TOPICS
-
-        return TOPICS
-
-    def common_causes(self) -> Mapping[str, Sequence[str]]:
-        from netkit.games.duxit.check.topics import COMMON_CAUSES
-
-        return COMMON_CAUSES
-
-    def explanations(self) -> Mapping[str, Explanation]:
-        from netkit.games.duxit.check.explanations import EXPLANATIONS
-
-        return EXPLANATIONS
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.duxit.check.judge import DuxitJudge

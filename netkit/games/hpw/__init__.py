@@ -23,9 +23,8 @@ from netkit.protocol import (
 from netkit.shape import Vocabulary
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
-    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -40,6 +39,7 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
     """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
 
     name = NAME
+    check_package = f"{__name__}.check"
     default_port = PORT
     discovery = Discovery(BROADCASTS, ANNOUNCEMENT_PERIOD)
     keyboard_type = "buttons"
@@ -100,16 +100,6 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
         from netkit.games.hpw.check.rules import RULES
 
         return RULES
-
-    def topics(self) -> Mapping[str, str]:
-        from netkit.games.hpw.check.topics import TOPICS
-
-        return TOPICS
-
-    def explanations(self) -> Mapping[str, Explanation]:
-        from netkit.games.hpw.check.explanations import EXPLANATIONS
-
-        return EXPLANATIONS
 
     def judge(self, options: CheckOptions) -> Judge:
         from netkit.games.hpw.check.judge import HpwJudge

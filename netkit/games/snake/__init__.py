@@ -32,9 +32,8 @@ from netkit.shape import Shape, Vocabulary
 from netkit.wire.protobuf.shapes import shape_of
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Sequence
 
-    from netkit.conformance.explanation import Explanation
     from netkit.conformance.judge import CheckOptions, Judge
     from netkit.conformance.rules import Rule
     from netkit.conformance.scenario import Scenario
@@ -53,6 +52,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
     """Each verb imports its own modules, which keeps them out of the start-up of `decode`."""
 
     name = "snake"
+    check_package = f"{__name__}.check"
     discovery = Discovery(
         addresses=(GROUP,),
         period=ANNOUNCEMENT_PERIOD,
@@ -120,21 +120,6 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
         from netkit.games.snake.check.rules import RULES
 
         return RULES
-
-    def topics(self) -> Mapping[str, str]:
-        from netkit.games.snake.check.topics import TOPICS
-
-        return TOPICS
-
-    def common_causes(self) -> Mapping[str, Sequence[str]]:
-        from netkit.games.snake.check.topics import COMMON_CAUSES
-
-        return COMMON_CAUSES
-
-    def explanations(self) -> Mapping[str, Explanation]:
-        from netkit.games.snake.check.explanations import EXPLANATIONS
-
-        return EXPLANATIONS
 
     def draw_state(self, rule: str, message: Message, game: Game | None) -> Picture | None:
         from netkit.games.snake.check.pictures import draw_state
