@@ -15,7 +15,7 @@ from netkit.profile.proto_files import MAX_SCHEMA_SIZE, ProtoFile, locate, with_
 from netkit.wire.protobuf.schema import Schema
 
 _COMPILE_TIME_LIMIT = 60
-# What `python -m grpc_tools.protoc` does, without the imports that take two thirds of its time.
+# What `python -m grpc_tools.protoc` does. That public module's imports would add 30 ms to a start.
 _PROTOC = """
 import os, sys
 from grpc_tools import __path__, _protoc_compiler

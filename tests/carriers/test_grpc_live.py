@@ -10,6 +10,7 @@ from hyperframe import frame as frames
 from netkit import api
 from netkit.carriers.grpc.standard import REFLECTION
 from netkit.errors import NegativeAnswerError
+from netkit.net.transports.http2 import _DrainingConnection
 from tests.support import web
 from tests.support.captures import tshark_fields
 from tests.support.grpc import (
@@ -162,6 +163,17 @@ def test_one_client_outlasts_large_messages_and_a_goaway(isolated):
         assert client.expect("JoinReply").fields()["player_id"] == 4_000_000
         client.send("Leave")
         client.expect("LeaveReply")
+
+
+def test_h2_still_reads_a_response_after_a_goaway():
+    """The client overrides a private method of h2 for this, so a change there must show here."""
+    client = _DrainingConnection()
+    client.initiate_connection()
+    client.send_headers(1, [(":method", "GET"), (":path", "/"), (":scheme", "http"), ("host", "a")])
+    status_200 = frames.HeadersFrame(1, b"\x88", flags=["END_HEADERS"])
+    sent = frames.SettingsFrame(), frames.GoAwayFrame(last_stream_id=1), status_200
+    *_, goaway, response = client.receive_data(b"".join(each.serialize() for each in sent))
+    assert (goaway.last_stream_id, response.headers) == (1, [(b":status", b"200")])
 
 
 def test_a_server_that_dies_is_reported(isolated):

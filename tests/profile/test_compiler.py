@@ -1,10 +1,14 @@
+import subprocess
+import sys
+
 import pytest
 
 from netkit.errors import UsageError
+from netkit.profile import compiler
 from netkit.profile.compiler import load_schema
 from netkit.profile.config import Sources
 from netkit.profile.loader import load_profile
-from netkit.profile.proto_files import MAX_FILES
+from netkit.profile.proto_files import MAX_FILES, with_imports
 
 TREE = {
     "tree/live/envelope.proto": 'import "api/user.proto"; message Envelope { User user = 1; }',
@@ -97,3 +101,13 @@ def test_the_same_sources_compile_once_until_one_changes(save, tmp_path):
     assert load_schema(sources) is first
     save({"tree/id.proto": "message Id {} message More {}"})
     assert "More" in names_in(load_schema(sources))
+
+
+def test_the_private_compiler_call_gives_what_grpcio_tools_public_command_does(tmp_path):
+    """netkit calls `_protoc_compiler` for its quicker start, so a change there must show here."""
+    text = 'syntax = "proto3"; import "google/protobuf/any.proto"; message A { int32 x = 1; }'
+    (source := tmp_path / "a.proto").write_text(text)
+    options = f"-I{tmp_path}", "--include_imports", f"-o{tmp_path / 'public'}", source
+    subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options], check=True, timeout=60)
+    files = with_imports([source], Sources())
+    assert compiler._compile(files) == (tmp_path / "public").read_bytes()
