@@ -221,6 +221,14 @@ class Message(ABC):
         """
         return ()
 
+    def means_empty_payload(self, *, is_routed: bool, is_certain: bool) -> bool:
+        """Whether a carrier's empty payload is a message of the protocol that rides on it.
+
+        `is_routed` says that the protocol has a type for this topic or path, and `is_certain`
+        that the connection is its own.
+        """
+        return self.holds_binary
+
     def inner_header(self) -> Fields:
         """What a carrier's message adds to the header of the messages in its payloads."""
         return {}

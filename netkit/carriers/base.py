@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from netkit.protocol import Decoder, Protocol
 
 if TYPE_CHECKING:
+    from netkit.carriers.decryption import Decryption
     from netkit.carriers.messages import Connection
     from netkit.carriers.stream_decoder import DuplexDecoder
     from netkit.shape import Shape
@@ -27,6 +28,8 @@ class Carrier(Protocol):
     """Whether its payloads can be the runs of a byte stream."""
     text_types: tuple[str, ...] = ()
     """The types of message that are shown beside a schema's, when they hold nothing binary."""
+    omitted_types: tuple[str, ...] = ()
+    """The types of message that stand for unread traffic, which the omissions already count."""
 
 
 class StreamMatch(NamedTuple):
@@ -53,6 +56,12 @@ class StreamCarrier(Carrier):
 
     upgrade_name: str | None = None
     """What an `Upgrade` header calls it, if not by its name."""
+    is_unmistakable = False
+    """Whether no other carrier's connection can be taken for one of its own."""
+
+    def with_decryption(self, decryption: Decryption) -> StreamCarrier:
+        """The carrier for one capture, given that capture's keys."""
+        return self
 
     def decoder(self) -> Decoder:
         """Never called: the chain decodes all stream carriers together, through `open_decoder`."""

@@ -224,9 +224,7 @@ class DecoderChain(Decoder):
         if is_unread and any(message.protocol in each.over for each in self._essential):
             return True
         carrier = self._searched.get(message.protocol)
-        if carrier is None:
-            return False
-        if message.type == "encrypted" and not self._shows_rest:  # the omissions have it
+        if carrier is None or (message.type in carrier.omitted_types and not self._shows_rest):
             return False
         is_ours = is_certain or any(
             self._decoder(p).expects(message.packet) for p in self._payload_readers
@@ -312,15 +310,13 @@ class DecoderChain(Decoder):
         return protocol in self._protocols or protocol.name in self._wanted | self._searched.keys()
 
     def _connection_decoder(self, layer: str) -> Decoder:
-        """It knows the unwanted carriers too, lest their connections be taken for others'."""
+        """The decoder also knows the unwanted carriers, so as not to mistake their connections."""
         from netkit.carriers.connections import ConnectionDecoder
-        from netkit.carriers.tls import Tls
 
-        known = [c for c in registry.carriers() if isinstance(c, StreamCarrier)]
-        carriers = [Tls(self._decryption) if isinstance(c, Tls) else c for c in known]
-        # No other connection can be taken for a TLS one.
-        if all(isinstance(each, Tls) for each in self._protocols):
-            carriers = [c for c in carriers if isinstance(c, Tls)]
+        known = [each for each in registry.carriers() if isinstance(each, StreamCarrier)]
+        if all(isinstance(p, StreamCarrier) and p.is_unmistakable for p in self._protocols):
+            known = [each for each in known if each in self._protocols]
+        carriers = [each.with_decryption(self._decryption) for each in known]
         # A game's own framing could pass for a carrier's.
         guesses = not all(each in self._bare and each.has_framing for each in self._protocols)
         decoder = ConnectionDecoder([c for c in carriers if layer in c.over], guesses=guesses)

@@ -8,7 +8,6 @@ from netkit.message import Endpoint, FramingInfo, Message, Packet, Undecoded
 from netkit.profile.detection import StreamDetector
 from netkit.profile.port_finder import PortFinder
 from netkit.profile.reader import ProfileReader, is_marked
-from netkit.profile.type_chooser import has_http_body
 from netkit.profile.type_table import TypeTable
 from netkit.protocol import TRANSPORTS, Decoder
 from netkit.wire.framing import IncompleteError, Magic
@@ -117,16 +116,12 @@ class ProfileDecoder(Decoder):
         is_routed = chooser.routed(packet) is not None
         if packet.payload:
             is_message = is_routed or not self._is_text(packet)
+        elif packet.carrier is None or self._layout.message.parts:
+            is_message = False
         else:
-            is_marked_binary = packet.carrier is not None and packet.carrier.holds_binary
-            # An empty publish that is retained only clears its topic.
-            retain = (packet.carrier.inner_header() if packet.carrier else {}).get("retain")
-            is_meant = (
-                is_marked_binary
-                or (retain is False and (is_routed or is_certain))
-                or (is_routed and has_http_body(packet))
+            is_message = packet.carrier.means_empty_payload(
+                is_routed=is_routed, is_certain=is_certain
             )
-            is_message = is_meant and not self._layout.message.parts
         if not is_message:
             return None
         return self.decode(packet) if is_certain or is_routed else self.recognise(packet)

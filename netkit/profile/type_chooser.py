@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from weakref import WeakSet
 
 from netkit.carriers.messages import CarrierMessage
-from netkit.message import CaptureProblem, Packet, Stream
+from netkit.message import CaptureProblem, Message, Packet, Stream
 from netkit.profile.type_table import Roots, TypeTable
 from netkit.wire.mqtt import topic_matches
 from netkit.wire.protobuf.raw_type import plain_type
@@ -19,6 +19,8 @@ class TypeChooser:
         self._types = types
         self.server_ports = set(types.spec.ports)
         self._has_routes = bool(types.by_topic or types.by_path)
+        self._latest: tuple[Message | None, Roots | None] = None, None
+        """The carrier's message that was last routed, which is asked about several times."""
         self._begun: WeakSet[Stream] = WeakSet()
         self._discovery_port = None
         self._discovery_roots: list[RootType] = []
@@ -55,22 +57,18 @@ class TypeChooser:
 
     def routed(self, packet: Packet) -> Roots | None:
         """The types of the first topic filter or path that matches."""
-        match self._has_routes and route_in(packet):
-            case "topic", topic:
-                found = (v for k, v in self._types.by_topic.items() if topic_matches(k, topic))
-            case "path", path:
-                found = (v for k, v in self._types.by_path.items() if fnmatchcase(path, k))
-            case _:
-                return None
-        return next(found, None)
+        if not self._has_routes:
+            return None
+        if packet.carrier is not self._latest[0]:
+            self._latest = packet.carrier, self._match(packet)
+        return self._latest[1]
 
     def is_off_route(self, packet: Packet) -> bool:
         """Whether its topic or path is for text, or the profile gives types only to others."""
-        if not self._has_routes or not route_in(packet):
-            return False
-        if (routed := self.routed(packet)) is None:
-            return not (self._types.by_id or self._types.usual.by_side[None])
-        return routed.by_side[self.is_from_client(packet)] in ([], [plain_type("text")])
+        if (routed := self.routed(packet)) is not None:
+            return routed.by_side[self.is_from_client(packet)] in ([], [plain_type("text")])
+        has_default = self._types.by_id or self._types.usual.by_side[None]
+        return self._has_routes and not has_default and route_in(packet) is not None
 
     def is_from_client(self, packet: Packet) -> bool | None:
         if packet.stream is not None and packet.stream.from_client is not None:
@@ -79,6 +77,16 @@ class TypeChooser:
         if to_server != (packet.src.port in self.server_ports):
             return to_server
         return packet.carrier.from_client if isinstance(packet.carrier, CarrierMessage) else None
+
+    def _match(self, packet: Packet) -> Roots | None:
+        match route_in(packet):
+            case "topic", topic:
+                found = (v for k, v in self._types.by_topic.items() if topic_matches(k, topic))
+            case "path", path:
+                found = (v for k, v in self._types.by_path.items() if fnmatchcase(path, k))
+            case _:
+                return None
+        return next(found, None)
 
 
 def best_fit(body: bytes, candidates: Sequence[RootType]) -> tuple[RootType, list[str]]:
@@ -94,15 +102,8 @@ def best_fit(body: bytes, candidates: Sequence[RootType]) -> tuple[RootType, lis
     return chosen, [CaptureProblem(f"{chosen.descriptor.name} is a guess: it also fits {others}")]
 
 
-def has_http_body(packet: Packet) -> bool:
-    """Whether it is in a request or a response of a kind that has a body, even an empty one."""
-    details = packet.carrier.details() if isinstance(packet.carrier, CarrierMessage) else {}
-    if details.get("status") is None:
-        return details.get("method") in ("POST", "PUT", "PATCH")
-    return details["status"] == 200 and details.get("method") not in ("HEAD", "OPTIONS")
-
-
 def route_in(packet: Packet) -> tuple[str, str] | None:
+    """`topic` or `path`, with the one that its carrier gives a payload."""
     details = packet.carrier.details() if isinstance(packet.carrier, CarrierMessage) else {}
     if details.get("topic"):
         return "topic", details["topic"]

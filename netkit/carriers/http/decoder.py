@@ -109,6 +109,14 @@ class HttpMessage(CarrierMessage):
     def inner(self) -> Sequence[Packet]:
         return self.payload_packets(self.unit.body if self.unit.is_whole else None)
 
+    def means_empty_payload(self, *, is_routed: bool, is_certain: bool) -> bool:
+        method, status = self.unit.method, self.unit.status
+        if status is None:
+            has_body = method in ("POST", "PUT", "PATCH")
+        else:
+            has_body = status == 200 and method not in ("HEAD", "OPTIONS")
+        return self.holds_binary or (is_routed and has_body)
+
     def exchange_key(self) -> tuple[int, bool] | None:
         if self.type == "request":
             return self.number, True

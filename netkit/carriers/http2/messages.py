@@ -83,6 +83,9 @@ class Http2Data(CarrierMessage):
             return ()
         return self.payload_packets(self.unit.data if self.unit.kind == "message" else None)
 
+    def means_empty_payload(self, *, is_routed: bool, is_certain: bool) -> bool:
+        return is_routed
+
     def details(self) -> Fields:
         asked = self.stream.request.unit
         status = None if self.from_client else self.stream.response.unit.status

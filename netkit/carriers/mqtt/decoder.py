@@ -45,6 +45,10 @@ class MqttMessage(CarrierMessage):
             return ()
         return self.payload_packets(None if self.length > MAX_MESSAGE else payload_of(self.content))
 
+    def means_empty_payload(self, *, is_routed: bool, is_certain: bool) -> bool:
+        """An empty publish that is retained only clears its topic."""
+        return (is_routed or is_certain) and not self.content["retain"]
+
     def exchange_key(self) -> tuple[int, bool] | None:
         if self.type in ("connect", "connack"):
             return OPENING, self.type == "connect"

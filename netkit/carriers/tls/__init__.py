@@ -25,11 +25,14 @@ _SMALLEST_FULL_SEGMENT = 512
 class Tls(StreamCarrier):
     name = "tls"
     inner_header = object_of(server_name=TEXT, alpn=TEXT, tls_version=TEXT)
-    carries_streams = True
+    carries_streams = is_unmistakable = True
+    omitted_types = ("encrypted",)
 
     def __init__(self, decryption: Decryption | None = None) -> None:
-        """A decoder chain makes one of its own, which has its capture's keys."""
         self._decryption = decryption or Decryption()
+
+    def with_decryption(self, decryption: Decryption) -> Tls:
+        return Tls(decryption)
 
     def vocabulary(self) -> Vocabulary:
         texts = "server_name", "version", "cipher", "alpn", "reason", "level", "description", "hex"
