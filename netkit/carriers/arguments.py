@@ -61,6 +61,14 @@ def by_position(options: SendOptions, *names: str) -> Fields:
     return dict(zip(names, options.arguments, strict=False)) | (options.data or {})
 
 
+def text_or_hex_messages(options: SendOptions, *, is_text: bool) -> list[Fields]:
+    """The fields of one message for each argument and one for --data, or else of an empty one."""
+    listed: list[Fields] = [{"text" if is_text else "hex": each} for each in options.arguments]
+    if options.data is not None:
+        listed.append({"json": options.data} if is_text else options.data)
+    return listed or [{}]
+
+
 def parse_headers(lines: Iterable[str]) -> dict[str, str]:
     headers = {}
     for line in lines:

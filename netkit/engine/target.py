@@ -279,11 +279,18 @@ def _service(
     if scheme and scheme not in TRANSPORTS and not profile.named(scheme):
         carrier, is_tls = _named(scheme, (each.name for each in profile.services))
         scheme = carrier.name
-    port = re.search(r":(\d{1,5})(?:[/?#]|\Z)", address.rpartition("@")[2])
-    service = profile.service_for(scheme, int(port[1]) if port else None, sends)
+    service = profile.service_for(scheme, _port_in(address), sends)
     if service is None:
         return None
     return profile.riding(service, registry.carriers()), is_tls or service.needs_tls
+
+
+def _port_in(address: str) -> int | None:
+    """The port of an address that may have a login and a path. A bad one is reported later."""
+    with suppress(ValueError):
+        if parts := _WEB_ADDRESS.fullmatch(address):
+            return split_address(parts["address"])[1]
+    return None
 
 
 def _named(scheme: str, others: Iterable[str] = ()) -> tuple[Protocol, bool]:

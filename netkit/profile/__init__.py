@@ -40,15 +40,11 @@ class Profile:
 
     def with_types(self, types: Mapping[ProtobufGame, Sequence[str]]) -> "Profile":
         """The profile with the types that were detected in a sample of the traffic."""
-        typed: dict[Protocol, Protocol] = {
-            game: game.with_types(names, are_detected=True) for game, names in types.items()
-        }
-        return replace(self, specs={typed.get(s, s): spec for s, spec in self.specs.items()})
+        return self._replacing({g: g.with_types(n, are_detected=True) for g, n in types.items()})
 
     def for_sending(self) -> "Profile":
         """The profile for live traffic, where a payload with no type is read as the best fit."""
-        ready: dict[Protocol, Protocol] = {each: each.for_sending("") for each in self.untyped}
-        return replace(self, specs={ready.get(s, s): spec for s, spec in self.specs.items()})
+        return self._replacing({each: each.for_sending("") for each in self.untyped})
 
     def without(self, games: Sequence[ProtobufGame]) -> "Profile":
         return replace(self, specs={s: spec for s, spec in self.specs.items() if s not in games})
@@ -100,6 +96,9 @@ class Profile:
     def riding(service: Protocol, carriers: Sequence[Protocol]) -> Protocol:
         """A service, ready to be sent on whichever of the carriers it names."""
         return service.riding(carriers) if isinstance(service, ProtobufGame) else service
+
+    def _replacing(self, new: Mapping[Protocol, Protocol]) -> "Profile":
+        return replace(self, specs={new.get(s, s): spec for s, spec in self.specs.items()})
 
     def _able_to_ride(self, carrier: str) -> list[Protocol]:
         """The services that are meant for a carrier, or else all that could be sent on it."""

@@ -5,7 +5,13 @@ from dataclasses import fields as fields_of
 from typing import Any
 from urllib.parse import parse_qsl
 
-from netkit.carriers.arguments import check_fields, encoded, hex_field, typed_value
+from netkit.carriers.arguments import (
+    check_fields,
+    encoded,
+    hex_field,
+    text_or_hex_messages,
+    typed_value,
+)
 from netkit.carriers.client import CarrierSession
 from netkit.core.commands import ArqPing, Command
 from netkit.core.session import Peer, SendOptions
@@ -58,11 +64,8 @@ class ArqSession(CarrierSession):
         return in_turn(self.open(), self.call(self.wrap(payload, {})))
 
     def compose_arguments(self, options: SendOptions) -> Steps[None]:
-        name = "text" if self.known_type(options.type) == "text" else "hex"
-        listed: list[Fields] = [{name: each} for each in options.arguments]
-        if options.data is not None:
-            listed.append({"json": options.data} if name == "text" else options.data)
-        return in_turn(*(self.compose(options.type, fields) for fields in listed or [{}]))
+        listed = text_or_hex_messages(options, is_text=self.known_type(options.type) == "text")
+        return in_turn(*(self.compose(options.type, fields) for fields in listed))
 
     def join(self, options: Fields) -> Steps[Fields]:
         check_fields(options, self._kinds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from netkit.carriers.arguments import check_fields, hex_field, parse_headers
+from netkit.carriers.arguments import check_fields, hex_field, parse_headers, text_or_hex_messages
 from netkit.carriers.client import CarrierSession
 from netkit.carriers.route import path_in
 from netkit.core.commands import (
@@ -36,11 +36,8 @@ class WebSocketSession(CarrierSession):
 
     def compose_arguments(self, options: SendOptions) -> Steps[None]:
         self._opening = OpenWebSocket(self.path or "/", parse_headers(options.settings.header))
-        name = "text" if self.known_type(options.type) == "text" else "hex"
-        listed: list[Fields] = [{name: each} for each in options.arguments]
-        if options.data is not None:
-            listed.append({"json": options.data} if name == "text" else options.data)
-        return in_turn(*(self.compose(options.type, fields) for fields in listed or [{}]))
+        listed = text_or_hex_messages(options, is_text=self.known_type(options.type) == "text")
+        return in_turn(*(self.compose(options.type, fields) for fields in listed))
 
     def join(self, options: Fields) -> Steps[Fields]:
         check_fields(options, {"path": str, "headers": dict})
