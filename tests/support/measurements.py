@@ -68,19 +68,27 @@ def game(outcome="open", transport="udp", **more):
     return GamePath("snake", transport, 7000, **facts)
 
 
-def alone(here, *games, host=HOST, knock="closed", refusals=None, **changes):
+def alone(here, *games, host=HOST, tcp_test="closed", refusals=None, **changes):
     route = Route(IPv4Address(host), here.routes[0].interface, here.routes[0].kind)
     side = Side(HERE, here, here.links[0], route, refusals or {})
-    knocked = Attempt(Endpoint.of(host, 19192), knock)
-    return replace(PlayerPath(host, (route.host,), side, knocked, games, arp="present"), **changes)
+    attempt = Attempt(Endpoint.of(host, 19192), tcp_test)
+    return replace(PlayerPath(host, (route.host,), side, attempt, games, arp="present"), **changes)
 
 
-def with_listener(lanes, *games, hosting=None, **changes):
-    lanes = replace(lanes, there=replace(lanes.there, hosting=hosting or lanes.there.hosting))
-    knock = Attempt(
-        Endpoint.of(str(lanes.host), 19192), "closed" if lanes.round_trips else "silent"
+def with_listener(measured, *games, hosting=None, **changes):
+    measured = replace(
+        measured, there=replace(measured.there, hosting=hosting or measured.there.hosting)
+    )
+    tcp_test = Attempt(
+        Endpoint.of(str(measured.host), 19192), "closed" if measured.round_trips else "silent"
     )
     path = PlayerPath(
-        str(lanes.host), (lanes.host,), lanes.here, knock, games, arp="present", lanes=lanes
+        str(measured.host),
+        (measured.host,),
+        measured.here,
+        tcp_test,
+        games,
+        arp="present",
+        measured=measured,
     )
     return replace(path, **changes)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from netkit.net.system.nftables import Chain, Crossing, Ruleset
+from netkit.net.system.nftables import Chain, FirewallPacket, Ruleset
 from netkit.net.system.programs import output_of
 
 MAC_FIREWALL = "/usr/libexec/ApplicationFirewall/socketfilterfw"
@@ -41,7 +41,7 @@ class Rules:
         else:
             self.firewall = read_firewall()
 
-    def dropping(self, *crossings: Crossing) -> tuple[Chain, ...] | None:
+    def dropping(self, *crossings: FirewallPacket) -> tuple[Chain, ...] | None:
         """The chains that drop one of the packets, or None if it is not known whether any does."""
         if self._ruleset is not None:
             return self._ruleset.dropping(*crossings)

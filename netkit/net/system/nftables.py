@@ -24,7 +24,7 @@ class Chain:
     is_outbound: bool = False
 
 
-class Crossing(NamedTuple):
+class FirewallPacket(NamedTuple):
     """A packet on its way into or out of this machine."""
 
     transport: str
@@ -34,7 +34,7 @@ class Crossing(NamedTuple):
     is_outbound: bool
     is_reply: bool = False
 
-    def reply(self) -> "Crossing":
+    def reply(self) -> "FirewallPacket":
         return self._replace(
             src=self.dst, dst=self.src, is_outbound=not self.is_outbound, is_reply=True
         )
@@ -55,7 +55,7 @@ class Ruleset:
             and c["hook"] in (*_INBOUND_HOOKS, *_OUTBOUND_HOOKS)
         }
 
-    def dropping(self, *crossings: Crossing) -> tuple[Chain, ...] | None:
+    def dropping(self, *crossings: FirewallPacket) -> tuple[Chain, ...] | None:
         """The chains that surely drop one of the packets. None if there is none, but may be."""
         fates = [
             (chain, {policy if f == "return" else f for f in self._follow(chain, chain.name, each)})
@@ -66,7 +66,7 @@ class Ruleset:
         sure = tuple(dict.fromkeys(chain for chain, possible in fates if possible == {"drop"}))
         return sure if sure or not any("drop" in possible for _, possible in fates) else None
 
-    def _follow(self, base: Chain, name: str, packet: Crossing, depth: int = 0) -> set[_Fate]:
+    def _follow(self, base: Chain, name: str, packet: FirewallPacket, depth: int = 0) -> set[_Fate]:
         """Every way in which the packet may leave a chain."""
         fates: set[_Fate] = set()
         for rule in self._rules[base.family, base.table, name] if depth < _DEEPEST_JUMP else ():
@@ -76,7 +76,9 @@ class Ruleset:
                 return fates
         return fates | {"return"}
 
-    def _apply(self, base: Chain, rule: list[Any], packet: Crossing, depth: int) -> set[_Fate]:
+    def _apply(
+        self, base: Chain, rule: list[Any], packet: FirewallPacket, depth: int
+    ) -> set[_Fate]:
         fates: set[_Fate] = set()
         for kind, body in (item for statement in rule for item in statement.items()):
             if kind == "match":
@@ -106,7 +108,7 @@ class Ruleset:
         return fates | {"next"}
 
 
-def _holds(match: dict[str, Any], packet: Crossing) -> bool | None:
+def _holds(match: dict[str, Any], packet: FirewallPacket) -> bool | None:
     """Whether the packet meets a condition, or None if that cannot be told."""
     left = match["left"] if isinstance(match["left"], dict) else {}
     if header := left.get("payload", {}).get("protocol"):
@@ -122,7 +124,7 @@ def _holds(match: dict[str, Any], packet: Crossing) -> bool | None:
     return None if is_among is None else is_among != (match["op"] == "!=")
 
 
-def _fields(packet: Crossing) -> dict[str, Any]:
+def _fields(packet: FirewallPacket) -> dict[str, Any]:
     inward, outward = ("", packet.interface) if packet.is_outbound else (packet.interface, "")
     kind = "broadcast" if packet.dst.host == BROADCAST else "multicast"
     return {

@@ -22,7 +22,7 @@ from netkit.tools.doctor.hosting import LocalGames
 from netkit.tools.doctor.machine import read_machine
 from netkit.tools.doctor.measurements import DIRECTIONS, Direction, Measurements
 from netkit.tools.doctor.probing.sockets import ProbeSockets
-from netkit.tools.doctor.probing.walk import Walk
+from netkit.tools.doctor.probing.survey import PathSurvey
 from netkit.tools.doctor.results import delivery_result
 from netkit.tools.doctor.wanted import Wanted
 
@@ -50,15 +50,17 @@ def check_path(
     with ProbeSockets(wanted.destinations, or_any_port=True) as sockets:
         start, history, elapsed = time.monotonic(), History(), 0.0
         while True:
-            walk = Walk(wanted, sockets, poller, is_first=not elapsed)
-            path = walk.run()
+            survey = PathSurvey(wanted, sockets, poller, is_first=not elapsed)
+            path = survey.run()
             if poller.stop_requested:
                 return
             yield (
                 elapsed,
-                diagnose(replace(path, lanes=path.lanes and history.add(path.lanes, elapsed))),
+                diagnose(
+                    replace(path, measured=path.measured and history.add(path.measured, elapsed))
+                ),
             )
-            left = walk.seconds_of_listener
+            left = survey.seconds_of_listener
             if time.monotonic() - start >= duration or (left is not None and left < _ROUND_TIME):
                 return
             poller.wait((), time.monotonic() + _PAUSE)

@@ -76,8 +76,8 @@ def _to_the_host(path: PlayerPath) -> Iterator[Finding]:
     elif path.is_heard or (path.arp == "present" and not path.is_routed):
         yield Finding("host", "warn", f"{host} is there, but answers nothing, as behind a firewall")
     else:
-        verdict: Verdict = "unknown" if path.knock.outcome == "silent" else "fail"
-        yield Finding("host", verdict, f"{host} {_SHUT[path.knock.outcome]}")
+        verdict: Verdict = "unknown" if path.tcp_test.outcome == "silent" else "fail"
+        yield Finding("host", verdict, f"{host} {_SHUT[path.tcp_test.outcome]}")
 
 
 def _arp(path: PlayerPath, neighbour: str) -> Finding:
@@ -93,7 +93,7 @@ def _arp(path: PlayerPath, neighbour: str) -> Finding:
 
 
 def _listener(path: PlayerPath) -> Iterator[Finding]:
-    if path.lanes is not None:
+    if path.measured is not None:
         yield Finding(
             "listener", "pass", "`doctor --listen` runs there, and reports on that machine"
         )

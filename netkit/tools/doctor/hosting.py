@@ -15,7 +15,7 @@ from netkit.message import Endpoint
 from netkit.net.system import ports
 from netkit.net.system.firewall import Rules
 from netkit.net.system.interfaces import Interface, joined_groups
-from netkit.net.system.nftables import Chain, Crossing
+from netkit.net.system.nftables import Chain, FirewallPacket
 from netkit.net.system.ports import Holder
 from netkit.protocol import Protocol
 from netkit.tools.doctor.destinations import Destinations, announced_at
@@ -194,7 +194,9 @@ class LocalGames(ExitStack):
         if link is None:
             return ()
         src, group = Endpoint.of(str(link.address.ip), ANY_PORT), announced_at(game)[0]
-        return self._rules.dropping(Crossing("udp", src, group, link.device, is_outbound)) or ()
+        return (
+            self._rules.dropping(FirewallPacket("udp", src, group, link.device, is_outbound)) or ()
+        )
 
     def _other_groups(self) -> list[Endpoint]:
         """Where a game that has the wrong group may announce: one that this machine has joined."""
@@ -247,7 +249,7 @@ class LocalGames(ExitStack):
         if link is not None:
             src = Endpoint.of(str(player or link.some_neighbour), ANY_PORT)
             dst = Endpoint.of(str(link.address.ip), held.port)
-            request = Crossing(held.transport, src, dst, link.device, is_outbound=False)
+            request = FirewallPacket(held.transport, src, dst, link.device, is_outbound=False)
             dropped_by = self._rules.dropping(request, request.reply())
         return ServerSocket(
             held.program[:32] if held.program else None,

@@ -87,7 +87,7 @@ class GamePath:
     """Whether its protocol is unknown, so that it may well ignore a ping."""
     is_presumed: bool = False
     """Whether it is only the host's one program, which may be no game."""
-    twin: str | None = None
+    other_host: str | None = None
     """If it was not heard: another address that announces such a game on the same port."""
     dropped_by: tuple[Chain, ...] | None = ()
     """This machine's chains that drop its traffic, or None if the rules do not tell."""
@@ -117,7 +117,7 @@ class PlayerPath:
     addresses: tuple[IPv4Address | IPv6Address, ...]
     """The first of each IP version that the name gives, in the system's order."""
     here: Side
-    knock: Attempt
+    tcp_test: Attempt
     """A TCP connection to doctor's port, which any host without a firewall refuses."""
     games: tuple[GamePath, ...] = ()
     """The game that was named, or else those that were found."""
@@ -128,7 +128,7 @@ class PlayerPath:
     gateway: Attempt | None = None
     drops_all_inbound: bool = False
     """Whether this machine's firewall drops every announcement, and doctor's own group too."""
-    lanes: Measurements | None = None
+    measured: Measurements | None = None
     """What was measured with a listener on the host."""
     outer: Machine | None = None
     """Another listener, which has the host's address on a network inside itself."""
@@ -141,7 +141,7 @@ class PlayerPath:
     @property
     def there(self) -> Side | None:
         """The host's own account of itself."""
-        return self.here if self.is_own else self.lanes.there if self.lanes else None
+        return self.here if self.is_own else self.measured.there if self.measured else None
 
     @property
     def link(self) -> Link | None:
@@ -150,13 +150,13 @@ class PlayerPath:
     @property
     def is_reached(self) -> bool:
         """Whether anything that was sent to the host alone was answered by it."""
-        attempts = filter(None, [self.knock, *(game.attempt for game in self.games)])
-        has_echo = bool(self.lanes and self.lanes.round_trips)
+        attempts = filter(None, [self.tcp_test, *(game.attempt for game in self.games)])
+        has_echo = bool(self.measured and self.measured.round_trips)
         return has_echo or any(each.is_from_host for each in attempts)
 
     @property
     def is_heard(self) -> bool:
-        return self.lanes is not None or any(game.heard_at for game in self.games)
+        return self.measured is not None or any(game.heard_at for game in self.games)
 
     def url(self, game: GamePath, host: object = None) -> str:
         place = Endpoint.of(str(host or self.host), game.port or 0)

@@ -10,7 +10,7 @@ from netkit.net.system.adapters import classify, wifi_ports
 from netkit.net.system.firewall import UNREADABLE, Firewall, from_nftables, from_socketfilterfw
 from netkit.net.system.interfaces import Interface
 from netkit.net.system.neighbours import Neighbour, from_arp, gateway_in
-from netkit.net.system.nftables import Chain, Crossing, Ruleset
+from netkit.net.system.nftables import Chain, FirewallPacket, Ruleset
 from tests.support.needs import need_program
 
 
@@ -118,7 +118,7 @@ def test_what_a_ruleset_does_to_a_datagram_is_what_the_kernel_does(lan, rules, i
     server.shell("nft -f -", stdin=f"table inet t {{ {others}; {chain}; }}")
     ruleset = Ruleset(server.shell("nft --json --terse list ruleset"))
     src, dst = Endpoint("10.1.0.2:50000"), Endpoint("10.1.0.3:7000")
-    chains = ruleset.dropping(Crossing("udp", src, dst, "eth0", is_outbound=False))
+    chains = ruleset.dropping(FirewallPacket("udp", src, dst, "eth0", is_outbound=False))
     assert chains == {True: (Chain("inet", "t", "i"),), False: (), None: None}[is_dropped]
     game = server.socket(dst.host, dst.port)
     player.socket(src.host, src.port).sendto(b"move", (dst.host, dst.port))

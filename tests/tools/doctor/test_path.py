@@ -20,7 +20,7 @@ from tests.support.measurements import (
 
 HERE = machine("linux")
 UNHEARD = {"heard_at": ()}
-FAR = {"knock": "silent", "is_routed": True}
+FAR = {"tcp_test": "silent", "is_routed": True}
 SLOW = attempt(times_ms=(480.0, 490.0) * 3)
 
 
@@ -32,11 +32,11 @@ def causes(path):
     ("path", "checks"),
     [
         (alone(HERE, game()), []),
-        (alone(HERE, game(), knock="silent"), []),
+        (alone(HERE, game(), tcp_test="silent"), []),
         (alone(HERE), ["no_game"]),
-        (alone(HERE, knock="silent"), ["no_game", "port_blocked"]),
-        (alone(HERE, knock="silent", arp="absent"), ["unreachable", "unicast_dropped"]),
-        (alone(HERE, knock="silent", arp=None), ["no_answer"]),
+        (alone(HERE, tcp_test="silent"), ["no_game", "port_blocked"]),
+        (alone(HERE, tcp_test="silent", arp="absent"), ["unreachable", "unicast_dropped"]),
+        (alone(HERE, tcp_test="silent", arp=None), ["no_answer"]),
         (alone(HERE, game("closed", **UNHEARD)), ["no_game"]),
         (alone(HERE, game(attempt=None)), []),
         (alone(HERE, game(attempt=None, **UNHEARD)), ["no_game", "announcement"]),
@@ -52,9 +52,9 @@ def causes(path):
         (alone(HERE, host="10.0.2.15", **FAR), ["nat", "different_subnets", "no_answer"]),
         (alone(machine("linux", routes=routes(None, None)), host="10.9.9.9", **FAR), ["no_route"]),
         (alone(machine("linux", "169.254.1.2/16", routes=routes(None, None)), **FAR), ["no_dhcp"]),
-        (alone(machine("linux", routes=routes("tun0", "VPN")), knock="silent"), ["wrong_route"]),
-        (alone(HERE, knock="forbidden"), ["outbound_blocked"]),
-        (alone(machine("darwin"), knock="unreachable", arp=None), ["local_network_permission"]),
+        (alone(machine("linux", routes=routes("tun0", "VPN")), tcp_test="silent"), ["wrong_route"]),
+        (alone(HERE, tcp_test="forbidden"), ["outbound_blocked"]),
+        (alone(machine("darwin"), tcp_test="unreachable", arp=None), ["local_network_permission"]),
     ],
 )
 def test_alone(path, checks):
@@ -86,24 +86,24 @@ def test_latency_gives_the_delay_the_jitter_and_the_gateways(gateway, words):
     ],
 )
 def test_a_fix_opens_the_games_own_port_and_protocol(platform, command):
-    lanes = measurements(HERE, machine(platform, f"{HOST}/24", firewall_on=True))
+    measured = measurements(HERE, machine(platform, f"{HOST}/24", firewall_on=True))
     hosting = Hosting((ServerSocket("java", 7, "tcp", "::", 7000, dropped_by=None),))
-    (cause,) = causes(with_listener(lanes, game("silent", "tcp"), hosting=hosting))
+    (cause,) = causes(with_listener(measured, game("silent", "tcp"), hosting=hosting))
     assert cause.check == "port_blocked"
     assert command in str(cause.fix)
 
 
 def test_sockets_that_cannot_be_listed_do_not_rule_a_game_out():
-    lanes = measurements(HERE, machine("darwin", f"{HOST}/24"))
-    path = with_listener(lanes, game("silent", "tcp"), hosting=Hosting(is_complete=False))
+    measured = measurements(HERE, machine("darwin", f"{HOST}/24"))
+    path = with_listener(measured, game("silent", "tcp"), hosting=Hosting(is_complete=False))
     assert [cause.check for cause in causes(path)] == ["port_blocked"]
 
 
 def test_what_a_working_game_does_not_use_fails_nothing():
-    lanes = measurements(
+    measured = measurements(
         HERE, machine("win32", f"{HOST}/24", routes=routes(None, None)), lambda _: 1
     )
-    findings = diagnose(with_listener(lanes, game()))
+    findings = diagnose(with_listener(measured, game()))
     assert [each for each in findings if each.rank or each.verdict == "fail"] == []
 
 
@@ -121,6 +121,6 @@ def test_a_silent_port_may_be_the_other_machine_at_that_address():
 
 def test_a_repeater_that_answers_arp_for_the_server_is_no_duplicate():
     there = machine("linux", f"{HOST}/24", adapter={"mac": "02:01"}, macs=("02:01",))
-    lanes = measurements(HERE, there)
-    lanes = replace(lanes, here=replace(lanes.here, peer_macs=("02:99",)))
-    assert causes(with_listener(lanes, game())) == []
+    measured = measurements(HERE, there)
+    measured = replace(measured, here=replace(measured.here, peer_macs=("02:99",)))
+    assert causes(with_listener(measured, game())) == []

@@ -105,9 +105,9 @@ def test_a_report_of_the_wrong_shape_is_refused_and_any_other_can_be_judged():
         node[key] = rng.choice(oddities)
         if report := parse_report(zlib.compress(orjson.dumps(tree))):
             accepted += 1
-            lanes = measurements(machine("linux"), report.machine, lambda _: rng.randrange(2))
+            measured = measurements(machine("linux"), report.machine, lambda _: rng.randrange(2))
             games = rng.choice([(), [game("silent", heard_at=())], [game(heard_at=())]])
-            findings = diagnose(with_listener(lanes, *games, hosting=report.hosting))
+            findings = diagnose(with_listener(measured, *games, hosting=report.hosting))
             assert orjson.dumps([finding.record() for finding in findings])
     assert 50 < accepted < 750
 

@@ -1,8 +1,9 @@
 """The likely causes of a fault, as a pure function of what was measured.
 
 They follow the player's way: `reach` for the host, then for each game `port`, `listing` and
-`quality`. Those draw on `server` for the game's own machine, and on `network` for the probes
-between two doctors.
+`quality`. Those draw on `server` for the game's own machine, on `local` for either
+machine's settings, and on `network` for the probes between two doctors. `one_machine` is plain
+`doctor`, which has no other machine to ask.
 """
 
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from netkit.tools.doctor.results import results
 def diagnose(path: PlayerPath) -> list[Finding]:
     """Return the checklist, the results of any probes between doctors, and the likely causes."""
     causes = ranked(_causes(path))
-    probes = results(path.lanes) if path.lanes else []
+    probes = results(path.measured) if path.measured else []
     if not any(each.verdict == "fail" for each in causes):
         probes = as_warnings(probes)  # the game does not need what failed
     return [*checklist(path, causes), *probes, *causes]
@@ -35,11 +36,11 @@ def _causes(path: PlayerPath) -> list[Finding]:
     if not path.games:
         return _without_a_game(path)
     causes = [cause for game in path.games for cause in _of_game(path, game)]
-    if path.lanes and path.games[0].is_presumed:
-        others = network.against_any_game(path.lanes)
+    if path.measured and path.games[0].is_presumed:
+        others = network.against_any_game(path.measured)
         causes += as_warnings(others) if is_answered else others
-    elif path.lanes and is_answered:
-        causes = _with_probes(path.lanes, causes)
+    elif path.measured and is_answered:
+        causes = _with_probes(path.measured, causes)
     if path.is_own:
         return _at_own_address(path, causes)
     has_failed = any(each.verdict == "fail" for each in causes)
@@ -73,16 +74,16 @@ def _is_second_fault(path: PlayerPath, game: GamePath, shut: list[Finding]) -> b
     return is_only_blocked and game.announces and _is_running(path, game)
 
 
-def _with_probes(lanes: Measurements, causes: list[Finding]) -> list[Finding]:
+def _with_probes(measured: Measurements, causes: list[Finding]) -> list[Finding]:
     """Add what two doctors measured of the way to a game that answers."""
-    probed = network.against_play(lanes)
+    probed = network.against_play(measured)
     losses = [each for each in probed if each.check == "loss"]
     sizes = as_warnings(each for each in probed if each.check == "mtu")  # a ping still fits
     outages = [each for each in probed if each.check not in ("loss", "mtu")]
     if losses:  # their many probes say more than the game's few pings
         causes = [each for each in causes if each.check != "loss"]
     # A full queue delays everything, and causes loss. Otherwise it is loss that delays TCP.
-    is_queued = 1000 * min(lanes.round_trips, default=0) > SLOW_MS / 2
+    is_queued = 1000 * min(measured.round_trips, default=0) > SLOW_MS / 2
     first, second = (causes, losses) if is_queued else (losses, causes)
     return [*first, *second, *outages, *sizes]
 
@@ -91,11 +92,11 @@ def _without_a_game(path: PlayerPath) -> list[Finding]:
     missing = listing.no_game(path, None)
     if path.is_own:
         return _at_own_address(path, missing)
-    slow = list(quality.latency(path, path.knock, str(path.host), is_tcp=True))
-    if path.lanes is None:
+    slow = list(quality.latency(path, path.tcp_test, str(path.host), is_tcp=True))
+    if path.measured is None:
         return [*missing, *slow]
     # Two doctors can test a network before any game is started.
-    return [*slow, *network.against_any_game(path.lanes), *as_warnings(missing)]
+    return [*slow, *network.against_any_game(path.measured), *as_warnings(missing)]
 
 
 def _at_own_address(path: PlayerPath, causes: list[Finding]) -> list[Finding]:

@@ -7,7 +7,7 @@ from netkit.message import Endpoint
 from netkit.net.system.nftables import Chain
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import network, server
-from netkit.tools.doctor.causes.one_machine import in_guest, leave_guest
+from netkit.tools.doctor.causes.local import in_guest, leave_guest
 from netkit.tools.doctor.causes.port import ASK_SERVER
 from netkit.tools.doctor.causes.reach import ASK_LISTENER
 from netkit.tools.doctor.destinations import delivery_of
@@ -23,16 +23,18 @@ _LET_IT_HEAR = (
 
 def unannounced(path: PlayerPath, game: GamePath) -> list[Finding]:
     """Why a game that runs is not heard."""
-    there, lanes, group = path.there, path.lanes, game.groups[0]
+    there, measured, group = path.there, path.measured, game.groups[0]
     if game.heard_at:
         return [server.wrong_group(f"{game.name} announces itself", game.heard_at, game.groups)]
     known = [*(_on_the_server(path, game, there) if there else ()), *_own_firewall(path, game)]
-    if lanes is not None:
-        known = known or network.against_announcement(lanes, group, not game.announces)
+    if measured is not None:
+        known = known or network.against_announcement(measured, group, not game.announces)
     if known:
         return known
-    if game.twin and game.is_answered:
-        detail = f"{game.name} is announced only from {game.twin}, which may be the same machine"
+    if game.other_host and game.is_answered:
+        detail = (
+            f"{game.name} is announced only from {game.other_host}, which may be the same machine"
+        )
         return [Finding("announcement", "warn", detail, Fix(ASK_LISTENER))]
     if there is None or game.scheme not in there.hosting.listened_for:
         return _from_outside(path, game)
@@ -59,8 +61,8 @@ def no_game(path: PlayerPath, game: GamePath | None) -> list[Finding]:
     if blocked := list(_own_firewall(path, game)):
         return blocked
     by_port = f" For any other game, give its port: tcp://{host}:PORT or udp://{host}:PORT."
-    elsewhere = f"; there is one at {game.twin}" if game and game.twin else ""
-    has_firewall, is_routed = path.knock.outcome != "closed", path.is_routed
+    elsewhere = f"; there is one at {game.other_host}" if game and game.other_host else ""
+    has_firewall, is_routed = path.tcp_test.outcome != "closed", path.is_routed
     may_be_unheard = game is not None and not is_routed
     return possibilities(
         ASK_SERVER if game else ASK_SERVER + by_port,
@@ -156,6 +158,6 @@ def _from_outside(path: PlayerPath, game: GamePath) -> list[Finding]:
     return possibilities(
         ASK_LISTENER if path.there is None else _LET_IT_HEAR,
         announcement=mistake,
-        **{f"{delivery}_dropped": path.lanes is None and f"the network may drop {delivery}"},
+        **{f"{delivery}_dropped": path.measured is None and f"the network may drop {delivery}"},
         inbound_blocked=is_unread and f"a firewall on this machine may drop UDP port {port}",
     )

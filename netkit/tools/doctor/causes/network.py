@@ -22,38 +22,38 @@ _TRAFFIC = (traffic.inbound_blocked, traffic.ports_blocked, traffic.delivery_dro
 _QUALITY = (traffic.loss, traffic.small_mtu)
 
 
-def against_any_game(lanes: Measurements) -> list[Finding]:
+def against_any_game(measured: Measurements) -> list[Finding]:
     causes = (*_SETTINGS, traffic.outages, *_TRAFFIC, settings.held_ports, *_QUALITY)
-    return _find(lanes, lanes.counts, causes)
+    return _find(measured, measured.counts, causes)
 
 
-def settings_against_unicast(lanes: Measurements) -> list[Finding]:
-    return _find(lanes, _own_unicasts(lanes), _SETTINGS)
+def settings_against_unicast(measured: Measurements) -> list[Finding]:
+    return _find(measured, _own_unicasts(measured), _SETTINGS)
 
 
-def traffic_against_unicast(lanes: Measurements) -> list[Finding]:
-    return _find(lanes, _own_unicasts(lanes), _TRAFFIC)
+def traffic_against_unicast(measured: Measurements) -> list[Finding]:
+    return _find(measured, _own_unicasts(measured), _TRAFFIC)
 
 
-def against_announcement(lanes: Measurements, group: Endpoint, is_asked: bool) -> list[Finding]:
+def against_announcement(measured: Measurements, group: Endpoint, is_asked: bool) -> list[Finding]:
     """Why an announcement does not come in, or a query to a game that `is_asked` go out."""
     way: Direction = "out" if is_asked else "in"
-    needed = [flow for flow in lanes.flows(None, way) if flow.dst.host == group.host]
-    if not any(map(lanes.works, lanes.flows(None, way))):
-        needed = lanes.flows(None, way)
-    return _find(lanes, needed, (*_SETTINGS, traffic.outages, *_TRAFFIC))
+    needed = [flow for flow in measured.flows(None, way) if flow.dst.host == group.host]
+    if not any(map(measured.works, measured.flows(None, way))):
+        needed = measured.flows(None, way)
+    return _find(measured, needed, (*_SETTINGS, traffic.outages, *_TRAFFIC))
 
 
-def against_play(lanes: Measurements) -> list[Finding]:
-    return _find(lanes, (), (traffic.outages, *_QUALITY))
+def against_play(measured: Measurements) -> list[Finding]:
+    return _find(measured, (), (traffic.outages, *_QUALITY))
 
 
-def _own_unicasts(lanes: Measurements) -> list[ProbeFlow]:
-    return list(filter(lanes.is_own, lanes.flows("unicast")))
+def _own_unicasts(measured: Measurements) -> list[ProbeFlow]:
+    return list(filter(measured.is_own, measured.flows("unicast")))
 
 
 def _find(
-    lanes: Measurements, needed: Iterable[ProbeFlow], causes: Sequence[_Cause]
+    measured: Measurements, needed: Iterable[ProbeFlow], causes: Sequence[_Cause]
 ) -> list[Finding]:
-    diagnosis = Diagnosis(lanes, needed)
+    diagnosis = Diagnosis(measured, needed)
     return [finding for cause in causes for finding in cause(diagnosis)]

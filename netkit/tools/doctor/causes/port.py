@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import network, server
-from netkit.tools.doctor.causes.one_machine import leave_guest
+from netkit.tools.doctor.causes.local import leave_guest
 from netkit.tools.doctor.causes.reach import ASK_LISTENER, other_adapter
 from netkit.tools.doctor.causes.traffic import BETWEEN
 from netkit.tools.doctor.finding import Finding, Fix, possibilities
@@ -86,8 +86,8 @@ def _own_firewall(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
 
 
 def _reply_address(path: PlayerPath, game: GamePath, attempt: Attempt) -> Finding | None:
-    lanes, source = path.lanes, attempt.other_source
-    other = other_adapter(lanes) if lanes and game.transport == "udp" else None
+    measured, source = path.measured, attempt.other_source
+    other = other_adapter(measured) if measured and game.transport == "udp" else None
     if source is not None and source.host == str(path.host):
         detail = (
             f"{game.name} answers from port {source.port},"
@@ -104,7 +104,7 @@ def _reply_address(path: PlayerPath, game: GamePath, attempt: Attempt) -> Findin
         " the server has two addresses on this network, as with cable and Wi-Fi"
     )
     fix = Fix(f"Join by {address}, or turn one of the server's two adapters off.")
-    there = lanes.there if lanes else None
+    there = measured.there if measured else None
     if other and there and there.link and there.route and there.machine.platform == "linux":
         same_way = replace(other, address=there.link.address)
         route = fixes.route_to_peer(there.machine, there.name, there.route.host, same_way)
@@ -114,16 +114,18 @@ def _reply_address(path: PlayerPath, game: GamePath, attempt: Attempt) -> Findin
 
 def _on_the_way(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side) -> list[Finding]:
     """The game is known to listen, and no rule is known to stop it."""
-    sock, lanes = there.hosting.on(game.transport, game.port)[0], path.lanes
+    sock, measured = there.hosting.on(game.transport, game.port)[0], path.measured
     if attempt.outcome == "closed" and sock.address == "::" and sock.dropped_by is not None:
         detail = f"on {there.name}, {sock.owner} listens on {game.label} only for IPv6"
         return [
             Finding("address_family", "fail", detail, Fix("Have it listen on 0.0.0.0 as well."))
         ]
-    if lanes is not None and not path.is_reached:
+    if measured is not None and not path.is_reached:
         # A firewall that keeps out all one-to-one traffic would hardly admit doctor's broadcast.
-        is_open = sock.dropped_by == () or any(map(lanes.works, lanes.flows("broadcast", "out")))
-        if is_open and (causes := network.traffic_against_unicast(lanes)):
+        is_open = sock.dropped_by == () or any(
+            map(measured.works, measured.flows("broadcast", "out"))
+        )
+        if is_open and (causes := network.traffic_against_unicast(measured)):
             return causes
     if sock.dropped_by is None and there.link is not None:
         suspect = server.firewall(
@@ -133,7 +135,9 @@ def _on_the_way(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side)
             return [replace(suspect, is_possibility=False)]
         return [
             suspect,
-            replace(suspect, check="no_answer", detail=_deaf(game), fix=_own_test(path, game)),
+            replace(
+                suspect, check="no_answer", detail=_why_silent(game), fix=_own_test(path, game)
+            ),
         ]
     if attempt.outcome != "silent":
         who = attempt.reporter if attempt.reporter != str(path.host) else None
@@ -146,15 +150,15 @@ def _on_the_way(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side)
     return possibilities(
         _own_test(path, game).text,
         port_blocked=None if path.is_own else f"{admitted}; {suspects} may drop it",
-        no_answer=_deaf(game) if game.transport == "udp" or path.is_own else None,
+        no_answer=_why_silent(game) if game.transport == "udp" or path.is_own else None,
     )
 
 
 def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Finding]:
     host, port = path.host, game.label
     is_running = bool(game.heard_at)
-    twin = f"two machines answer for {host}: {' and '.join(path.here.peer_macs)}"
-    duplicate = twin if len(path.here.peer_macs) > 1 else None
+    two_macs = f"two machines answer for {host}: {' and '.join(path.here.peer_macs)}"
+    duplicate = two_macs if len(path.here.peer_macs) > 1 else None
     if attempt.outcome == "closed" and is_running:
         return possibilities(
             ASK_LISTENER,
@@ -165,7 +169,7 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
         )
     if attempt.outcome == "closed":
         no_game = f"{host} is up, but says that nothing listens on {port}"
-        if path.knock.outcome == "rejected":  # a firewall's refusal of UDP looks the same
+        if path.tcp_test.outcome == "rejected":  # a firewall's refusal of UDP looks the same
             return possibilities(
                 ASK_SERVER,
                 port_blocked=f"a firewall on {host} rejects other ports, and may reject {port}",
@@ -183,13 +187,13 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
         is_server = attempt.reporter in (None, str(host))
         fix = Fix(ASK_SERVER if is_server else f"Open {port} on {attempt.reporter}.")
         return [Finding("port_blocked", "fail", detail, fix, _facts(game))]
-    may_be_off = not is_running and path.knock.outcome != "closed"
+    may_be_off = not is_running and path.tcp_test.outcome != "closed"
     evidence = f"{game.name} is announced" if is_running else f"{host} is there"
     return possibilities(
         ASK_LISTENER if duplicate else ASK_SERVER,
         duplicate_address=duplicate,
         port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
-        no_answer=_deaf(game) if game.transport == "udp" else None,
+        no_answer=_why_silent(game) if game.transport == "udp" else None,
         no_game=may_be_off and "the game may not be running",
     )
 
@@ -199,7 +203,7 @@ def _own_test(path: PlayerPath, game: GamePath) -> Fix:
     return Fix(f"On the server, `{command}` tells whether the game answers at all.")
 
 
-def _deaf(game: GamePath) -> str:
+def _why_silent(game: GamePath) -> str:
     if game.takes_any_bytes:
         return "the game may ignore a ping, since netkit does not know its protocol"
     return "the game may be hung"

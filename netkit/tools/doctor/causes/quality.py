@@ -20,7 +20,7 @@ def latency(path: PlayerPath, attempt: Attempt, subject: str, *, is_tcp: bool) -
         return
     delay, gateway = attempt.delay, path.gateway
     detail = f"a round trip to {subject} takes {delay_in_words(attempt)}"
-    host_ms, gateway_ms = path.knock.delay.median_ms, gateway and gateway.delay.median_ms
+    host_ms, gateway_ms = path.tcp_test.delay.median_ms, gateway and gateway.delay.median_ms
     if attempt.pings and host_ms is not None and host_ms < min(SLOW_MS, (delay.median_ms or 0) / 4):
         detail += f", though {path.host} itself answers in {host_ms:.1f} ms"
         fix = Fix(
@@ -44,7 +44,12 @@ def latency(path: PlayerPath, attempt: Attempt, subject: str, *, is_tcp: bool) -
     slow = Finding("latency", attempt.speed, detail, fix, facts)
     # TCP hides a loss as a wait: most round trips are quick, and the others have waited to resend.
     quick = [each for each in attempt.times_ms if each < _RESEND_MS]
-    if is_tcp and path.lanes is None and len(quick) < len(attempt.times_ms) and _are_quick(quick):
+    if (
+        is_tcp
+        and path.measured is None
+        and len(quick) < len(attempt.times_ms)
+        and _are_quick(quick)
+    ):
         detail = "some round trips are quick and others slow, as when TCP resends what is lost"
         yield Finding("loss", attempt.speed, detail, Fix(ASK_LISTENER), is_possibility=True)
         slow = replace(slow, is_possibility=True)
@@ -60,7 +65,7 @@ def loss(path: PlayerPath, attempt: Attempt) -> Iterator[Finding]:
     if is_lossy("unicast", count):
         detail = f"{count.sent - count.received} of {count.sent} pings got no answer"
         verdict: Verdict = "fail" if count.loss >= _SEVERE_LOSS else "warn"
-        if path.lanes is None and len(macs := path.here.peer_macs) > 1:
+        if path.measured is None and len(macs := path.here.peer_macs) > 1:
             twice = f"two machines may take turns to answer for {path.host}: {' and '.join(macs)}"
             both = possibilities(ASK_LISTENER, duplicate_address=twice, loss=detail)
             yield from (replace(each, verdict=verdict) for each in both)

@@ -7,8 +7,9 @@ from ipaddress import IPv4Address
 from netkit.net.system.adapters import GUEST_POOLS
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import network, settings
-from netkit.tools.doctor.causes.one_machine import NO_NETWORK, leave_guest, no_lease
+from netkit.tools.doctor.causes.local import NO_NETWORK, leave_guest, no_lease
 from netkit.tools.doctor.causes.server import misroutings
+from netkit.tools.doctor.causes.traffic import NETWORK_FIXES
 from netkit.tools.doctor.finding import Finding, Fix, possibilities
 from netkit.tools.doctor.machine import Link, Route
 from netkit.tools.doctor.measurements import HERE, Measurements
@@ -21,13 +22,15 @@ _SAME_NETWORK = "Put both on one router or Wi-Fi network."
 
 def duplicate_address(path: PlayerPath) -> Iterator[Finding]:
     """Find an address for which some other machine than the doctor that has it answered ARP."""
-    lanes = path.lanes
-    for side, other in ((lanes.here, lanes.there), (lanes.there, lanes.here)) if lanes else ():
+    measured = path.measured
+    for side, other in (
+        ((measured.here, measured.there), (measured.there, measured.here)) if measured else ()
+    ):
         foreign = [mac for mac in side.peer_macs if mac not in other.machine.macs]
         link, own = other.link, side.link
         if not (foreign and link and link.mac and own and own.reaches(link.address.ip)):
             continue
-        if len(side.peer_macs) == 1 and lanes and lanes.round_trips:
+        if len(side.peer_macs) == 1 and measured and measured.round_trips:
             continue  # a repeater answers for the machines behind it
         detail = (
             f"two machines have the address {link.address.ip}: {link.mac}, which is"
@@ -57,19 +60,21 @@ def unreached(path: PlayerPath) -> list[Finding]:
     return [] if path.arp == "present" else _no_arp(path)
 
 
-def other_adapter(lanes: Measurements) -> Link | None:
+def other_adapter(measured: Measurements) -> Link | None:
     """The listener's adapter that it answers by, if that is another on the same network."""
-    route, link = lanes.there.route, lanes.there.link
-    other = lanes.there.machine.link_with(route.source.ip) if route and route.source else None
-    is_twin = link and other and other != link and other.is_real and other.reaches(lanes.host)
-    return other if is_twin and link and link.address.ip == lanes.host else None
+    route, link = measured.there.route, measured.there.link
+    other = measured.there.machine.link_with(route.source.ip) if route and route.source else None
+    is_same_network = (
+        link and other and other != link and other.is_real and other.reaches(measured.host)
+    )
+    return other if is_same_network and link and link.address.ip == measured.host else None
 
 
 def _over_ipv6(path: PlayerPath) -> Iterator[Finding]:
-    if path.knock.outcome == "no_route":
+    if path.tcp_test.outcome == "no_route":
         detail = f"this machine has no IPv6 route to {path.host}"
         yield Finding("no_route", "fail", detail, Fix("Give the server's IPv4 address."))
-    elif path.knock.outcome == "unreachable":
+    elif path.tcp_test.outcome == "unreachable":
         detail = f"{path.host} cannot be reached: it is off, or has another address"
         yield Finding("unreachable", "fail", detail, Fix(_CHECK_ADDRESS))
 
@@ -97,12 +102,12 @@ def _lease(path: PlayerPath, link: Link) -> Iterator[Finding]:
 
 
 def _with_listener(path: PlayerPath) -> Iterator[Finding]:
-    lanes = path.lanes
-    if lanes is None:
+    measured = path.measured
+    if measured is None:
         return
-    there, link, other = lanes.there, lanes.there.link, other_adapter(lanes)
+    there, link, other = measured.there, measured.there.link, other_adapter(measured)
     # Linux may answer ARP by the other adapter, and then the requests come in by that.
-    if link and other and there.route and other.mac not in lanes.here.peer_macs[:1]:
+    if link and other and there.route and other.mac not in measured.here.peer_macs[:1]:
         both = f"{there.name} is on this network by both {link} and {other}"
         fix = fixes.route_to_peer(there.machine, there.name, there.route.host, link)
         text = f"Join by {other.address.ip}, or turn one of the two off. Or, on {there.name}:"
@@ -116,7 +121,7 @@ def _with_listener(path: PlayerPath) -> Iterator[Finding]:
             yield Finding("reply_address", "fail", detail, Fix(text, fix.commands))
             return
     if other is None:
-        yield from network.settings_against_unicast(lanes)
+        yield from network.settings_against_unicast(measured)
 
 
 def _own_route(path: PlayerPath, link: Link, route: Route) -> Iterator[Finding]:
@@ -150,8 +155,8 @@ def _refusals(path: PlayerPath) -> set[str]:
         return set()
     reasons = {str(each) for each in path.here.refusals.values() if each == "forbidden"}
     # macOS has one error for a missing permission and for a host that is absent.
-    if path.knock.reporter is None and path.arp != "absent":
-        reasons.add(path.knock.outcome)
+    if path.tcp_test.reporter is None and path.arp != "absent":
+        reasons.add(path.tcp_test.outcome)
     return reasons
 
 
@@ -168,9 +173,9 @@ def _maybe_inner(path: PlayerPath, link: Link) -> str | None:
 
 
 def _beyond_the_gateway(path: PlayerPath, link: Link) -> list[Finding]:
-    if path.lanes is not None:
+    if path.measured is not None:
         return []
-    host, knock = path.host, path.knock
+    host, tcp_test = path.host, path.tcp_test
     outside = f"{host} is outside this machine's subnet, {link.address.network}"
     if path.is_heard:
         return possibilities(
@@ -185,12 +190,12 @@ def _beyond_the_gateway(path: PlayerPath, link: Link) -> list[Finding]:
             nat=_maybe_inner(path, link),
             different_subnets=outside,
         )
-    is_told = knock.outcome == "unreachable" and knock.reporter is not None
+    is_told = tcp_test.outcome == "unreachable" and tcp_test.reporter is not None
     may_be_apart = link.has_subnet and host.is_private
     return possibilities(
         _CHECK_ADDRESS,
         nat=_maybe_inner(path, link),
-        unreachable=is_told and f"the router {knock.reporter} cannot reach {host}",
+        unreachable=is_told and f"the router {tcp_test.reporter} cannot reach {host}",
         different_subnets=may_be_apart and f"{outside}, and may be on a network apart from this",
         port_blocked=bool(path.games) and f"a firewall on {host} or on the way may stop everything",
         no_answer=not is_told and f"{host} may be off",
@@ -199,9 +204,6 @@ def _beyond_the_gateway(path: PlayerPath, link: Link) -> list[Finding]:
 
 def _no_arp(path: PlayerPath) -> list[Finding]:
     host = path.host
-    isolated = Fix(
-        "Look for client isolation (AP isolation) on the router, or leave the guest Wi-Fi."
-    )
     if path.arp is None:  # a VPN has no ARP
         if path.is_heard:
             return []
@@ -212,11 +214,11 @@ def _no_arp(path: PlayerPath) -> list[Finding]:
         )
     if path.arp == "unconfirmed" and (path.is_heard or path.here.machine.platform != "linux"):
         return []
-    if path.lanes is not None:
+    if path.measured is not None:
         detail = (
             f"{host} is heard by everyone, but one-to-one traffic does not reach it, not even ARP"
         )
-        return [Finding("unicast_dropped", "fail", detail, isolated)]
+        return [Finding("unicast_dropped", "fail", detail, Fix(NETWORK_FIXES["unicast"]))]
     if path.is_heard:
         return possibilities(
             ASK_LISTENER,
@@ -225,12 +227,12 @@ def _no_arp(path: PlayerPath) -> list[Finding]:
             rp_filter=f"{host} may be on this network by both cable and Wi-Fi,"
             " and answer by only one",
         )
-    twin = next((each.twin for each in path.games if each.twin), None)
+    other = next((each.other_host for each in path.games if each.other_host), None)
     return possibilities(
         _CHECK_ADDRESS,
         unreachable=f"nothing on this network answers for {host}: it may be off, have another"
         " address, or be on another network",
-        rp_filter=twin
-        and f"the server may also be {twin}, which is heard, and answer only as that",
+        rp_filter=other
+        and f"the server may also be {other}, which is heard, and answer only as that",
         unicast_dropped="the Wi-Fi may keep its clients apart, as a guest network does",
     )

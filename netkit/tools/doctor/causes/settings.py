@@ -4,7 +4,7 @@ from collections.abc import Container, Iterator
 
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes.diagnosis import Diagnosis
-from netkit.tools.doctor.causes.one_machine import in_guest, judge_port
+from netkit.tools.doctor.causes.local import in_guest, judge_port
 from netkit.tools.doctor.causes.server import misroutings
 from netkit.tools.doctor.destinations import IN_WORDS, PEER
 from netkit.tools.doctor.finding import Finding, Fix

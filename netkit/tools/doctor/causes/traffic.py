@@ -13,7 +13,7 @@ from netkit.tools.doctor.results import is_lossy, size_verdict
 
 BETWEEN = Fix("Neither machine's firewall does that, so look at the router or the access point.")
 SEVERE_LOSS = 0.1
-_NETWORK_FIXES = {
+NETWORK_FIXES = {
     "unicast": "Look for client isolation (AP isolation) on the router, or leave the guest Wi-Fi.",
     "broadcast": "On the router or switch, turn off broadcast filtering and client isolation.",
     "multicast": "On the router or switch, turn off IGMP snooping and multicast filtering.",
@@ -104,7 +104,7 @@ def _dropped(diagnosis: Diagnosis, delivery: Delivery, dead: list[ProbeFlow]) ->
     ]
     if others:
         detail += f", while {' and '.join(others)} arrive{'' if others[1:] else 's'}"
-    fix = Fix(_NETWORK_FIXES[delivery])
+    fix = Fix(NETWORK_FIXES[delivery])
     suspects = [view for view in views if view.side.machine.firewall.is_on]
     for view in suspects:
         detail += view.firewall_note

@@ -21,7 +21,7 @@ from netkit.tools.doctor.path import Attempt, Outcome
 from netkit.tools.ping import Ping, PingSchedule
 
 _ARP_TIME = 3.3  # Linux gives up on ARP after 3 seconds
-_KNOCKS, _KNOCK_INTERVAL = 6, 0.2
+_CONNECTIONS, _CONNECTION_INTERVAL = 6, 0.2
 _PINGING_TIME, _REPLY_TIME = 1.7, 2.0
 _DATAGRAM_PINGS, _FEW_PINGS, _SLOW_PINGS = 24, 6, 3
 _POLL_INTERVAL = 0.1
@@ -49,15 +49,15 @@ class TimeLimit:
         return self.poller.stop_requested or time.monotonic() >= self.end
 
 
-def knock(
-    endpoint: Endpoint, limit: TimeLimit, count: int = _KNOCKS, wait: float = _ARP_TIME
+def time_connections(
+    endpoint: Endpoint, limit: TimeLimit, count: int = _CONNECTIONS, wait: float = _ARP_TIME
 ) -> Attempt:
     """Time a few TCP connections, on which nothing is sent. A refusal is a round trip too."""
     end = time.monotonic() + wait
     first = _connect(endpoint, limit, end)
     times = list(first.times_ms)
     for _ in range(count - 1 if times else 0):
-        time.sleep(_KNOCK_INTERVAL)
+        time.sleep(_CONNECTION_INTERVAL)
         times += _connect(endpoint, limit, end).times_ms
     return replace(first, times_ms=tuple(times))
 
@@ -73,7 +73,7 @@ def try_game(
     schedule = _schedule(server)
     if target.transport == "udp":
         return _ping(server, schedule, limit) if schedule else None
-    connection = knock(endpoint, limit, 1 if schedule else _KNOCKS)
+    connection = time_connections(endpoint, limit, 1 if schedule else _CONNECTIONS)
     if connection.outcome != "open" or schedule is None:
         return connection
     if is_guess and not _is_that_game(server, limit):

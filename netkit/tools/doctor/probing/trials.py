@@ -19,7 +19,7 @@ from netkit.tools.doctor.destinations import announced_at
 from netkit.tools.doctor.hosting import Hosting
 from netkit.tools.doctor.measurements import Side
 from netkit.tools.doctor.path import Attempt, GamePath
-from netkit.tools.doctor.probing.attempts import TimeLimit, knock, try_game
+from netkit.tools.doctor.probing.attempts import TimeLimit, time_connections, try_game
 from netkit.tools.doctor.wanted import Wanted
 
 _LONGEST_LISTENING = 3.3
@@ -76,7 +76,7 @@ class Trials:
                 g for trial, g in games if g.heard_at or g.is_answered or trial.target != named
             ]
             found = found or [game for _, game in games] or [self._game(_Trial(named), heard)]
-            return found if there else [_with_twin(each, on_the_lan) for each in found]
+            return found if there else [_with_other_host(each, on_the_lan) for each in found]
         if found := [game for trial, game in games if not trial.is_guess or _has_replied(game)]:
             return found
         if there is not None:
@@ -166,7 +166,7 @@ class Trials:
             endpoint = Endpoint.of(str(self._wanted.host), port)
             attempts: list[Future[Attempt | None]] = []
             if transport == "tcp":
-                attempts.append(self._pool.submit(knock, endpoint, self._limit))
+                attempts.append(self._pool.submit(time_connections, endpoint, self._limit))
             yield _Trial(parse_target(f"{transport}://{endpoint}"), attempts)
 
     def _game(self, trial: _Trial, heard: Sequence[Found]) -> GamePath:
@@ -200,12 +200,12 @@ class Trials:
         )
 
 
-def _with_twin(game: GamePath, on_the_lan: Sequence[Found]) -> GamePath:
+def _with_other_host(game: GamePath, on_the_lan: Sequence[Found]) -> GamePath:
     """Note a like game at another address, which may be the same machine's other adapter."""
     games = (each.game for each in on_the_lan if each.game.protocol == game.scheme)
     like = (each for each in games if game.port in (None, each.endpoint.port))
-    twin = None if game.heard_at else next(like, None)
-    return replace(game, twin=twin.endpoint.host) if twin else game
+    other = None if game.heard_at else next(like, None)
+    return replace(game, other_host=other.endpoint.host) if other else game
 
 
 def _has_replied(game: GamePath) -> bool:

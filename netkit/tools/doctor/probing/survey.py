@@ -14,11 +14,11 @@ from netkit.net.system.neighbours import (
     gateway_toward,
     neighbours,
 )
-from netkit.net.system.nftables import Chain, Crossing
+from netkit.net.system.nftables import Chain, FirewallPacket
 from netkit.tools.doctor.hosting import ANY_PORT, Hosting, LocalGames
 from netkit.tools.doctor.measurements import HERE, Side
 from netkit.tools.doctor.path import Attempt, GamePath, PlayerPath
-from netkit.tools.doctor.probing.attempts import TimeLimit, knock
+from netkit.tools.doctor.probing.attempts import TimeLimit, time_connections
 from netkit.tools.doctor.probing.client import ProbeRound
 from netkit.tools.doctor.probing.sockets import ProbeSockets
 from netkit.tools.doctor.probing.trials import Trials
@@ -31,7 +31,7 @@ _GATEWAY_PORT = 53  # a home router answers there
 _THREADS = 64
 
 
-class Walk:
+class PathSurvey:
     """One examination of the whole way."""
 
     def __init__(self, wanted: Wanted, sockets: ProbeSockets, stop: Poller, is_first: bool) -> None:
@@ -52,16 +52,16 @@ class Walk:
     def run(self) -> PlayerPath:
         with ThreadPoolExecutor(_THREADS) as pool:
             try:
-                return self._walk(pool)
+                return self._run(pool)
             except BaseException:
                 self._stop.request_stop()
                 raise
 
-    def _walk(self, pool: Executor) -> PlayerPath:
+    def _run(self, pool: Executor) -> PlayerPath:
         wanted, link = self._wanted, self._here.link
         limit = TimeLimit(self._stop, self._start + _WHOLE_TIME)
         own_port = Endpoint.of(self._host, wanted.destinations.own_port)
-        knocking = pool.submit(knock, own_port, limit)
+        tcp_test = pool.submit(time_connections, own_port, limit)
         trials = Trials(wanted, pool, limit)
         usable = self._sockets.interfaces
         trials.start([each for each in usable if link is None or link.is_on(each.name)])
@@ -69,48 +69,47 @@ class Walk:
         timing = None
         if gateway is not None:
             timing = pool.submit(
-                knock, Endpoint.of(gateway, _GATEWAY_PORT), limit, wait=_GATEWAY_TIME
+                time_connections, Endpoint.of(gateway, _GATEWAY_PORT), limit, wait=_GATEWAY_TIME
             )
-        asking = pool.submit(self._ask_arp, gateway if is_routed else self._host, knocking)
+        asking = pool.submit(self._ask_arp, gateway if is_routed else self._host, tcp_test)
 
-        here, lanes = self._here, None
+        here, measured = self._here, None
         if self._round is not None:
             probing, log = pool.submit(self._round.run), self._round.log
             trials.finish_search(lambda: log.report.hosting if log.report else Hosting())
             probing.result()
             here = log.here()
-            lanes = log.measurements(here)
+            measured = log.measurements(here)
             self._sockets.release_game_ports()
         else:
             here = replace(here, hosting=self._own_games() if wanted.is_own else Hosting())
             trials.finish_search(lambda: here.hosting)
-        games = trials.games(here if wanted.is_own else lanes.there if lanes else None, knocking)
+        games = trials.games(
+            here if wanted.is_own else measured.there if measured else None, tcp_test
+        )
         arp, macs = asking.result()
         if (latest := neighbours().get(self._host)) and latest.mac:  # two machines may take turns
             macs = tuple(dict.fromkeys([*macs, latest.mac]))
         here = replace(here, peer_macs=() if is_routed else macs)
         # Last, since large datagrams would delay the pings.
-        if self._round and self._round.is_first and lanes and lanes.round_trips:
-            lanes = self._round.with_sizes(lanes, min(_SIZE_TIME, _WHOLE_TIME - self._elapsed))
-        destinations = wanted.destinations
+        if self._round and self._round.is_first and measured and measured.round_trips:
+            measured = self._round.with_sizes(
+                measured, min(_SIZE_TIME, _WHOLE_TIME - self._elapsed)
+            )
+        groups = wanted.destinations.own_groups[-1], *wanted.destinations.announced_at
         return PlayerPath(
             wanted.name,
             wanted.addresses,
             here,
-            knocking.result(),
-            tuple(map(self._with_own_firewall, games)),
-            wanted.is_own,
-            arp,
-            is_routed,
-            timing.result() if timing else None,
-            all(
-                map(
-                    self._dropping_inbound,
-                    [destinations.own_groups[-1], *destinations.announced_at],
-                )
-            ),
-            replace(lanes, here=here) if lanes else None,
-            self._round.log.outer if self._round else None,
+            tcp_test.result(),
+            games=tuple(map(self._with_own_firewall, games)),
+            is_own=wanted.is_own,
+            arp=arp,
+            is_routed=is_routed,
+            gateway=timing.result() if timing else None,
+            drops_all_inbound=all(map(self._dropping_inbound, groups)),
+            measured=replace(measured, here=here) if measured else None,
+            outer=self._round.log.outer if self._round else None,
         )
 
     @property
@@ -132,7 +131,7 @@ class Walk:
         return gateway if is_near else None, False
 
     def _ask_arp(
-        self, neighbour: str | None, knocking: Future[Attempt]
+        self, neighbour: str | None, tcp_test: Future[Attempt]
     ) -> tuple[NeighbourState | None, tuple[str, ...]]:
         """Whether the next machine on the way answers ARP, and as which MAC addresses."""
         route = self._here.route
@@ -141,7 +140,7 @@ class Walk:
         # The first entry counts too: a listener's own ARP request may soon replace it.
         entries = [neighbours().get(neighbour)]
         answers = ask_arp(neighbour, route.interface, str(route.source.ip), _ARP_ASKING)
-        is_there = knocking.result().is_from_host or bool(answers)
+        is_there = tcp_test.result().is_from_host or bool(answers)
         entries.append(neighbours().get(neighbour))
         while not (is_there or self._stop.stop_requested) and self._elapsed < _ARP_CONFIRMATION:
             if entries[-1] is None or entries[-1].state != "unconfirmed":
@@ -168,7 +167,7 @@ class Walk:
                 Endpoint.of(str(link.address.ip), ANY_PORT),
                 Endpoint.of(self._host, game.port),
             )
-            request = Crossing(game.transport, src, dst, link.device, is_outbound=True)
+            request = FirewallPacket(game.transport, src, dst, link.device, is_outbound=True)
             game = replace(game, dropped_by=self._sockets.rules.dropping(request, request.reply()))
         if game.groups and game.announces:
             game = replace(game, announcement_dropped_by=self._dropping_inbound(game.groups[0]))
@@ -178,4 +177,4 @@ class Walk:
         if (link := self._here.link) is None:
             return ()
         src = Endpoint.of(self._host, ANY_PORT)
-        return self._sockets.rules.dropping(Crossing("udp", src, group, link.device, False))
+        return self._sockets.rules.dropping(FirewallPacket("udp", src, group, link.device, False))
