@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from netkit.capture.dissect import packets_in
 from netkit.capture.source import MAX_OVERLAP_NS, CaptureSource, is_regular_file
 from netkit.errors import NetkitError
-from netkit.message import Endpoint, Frame
+from netkit.message import Endpoint, Frame, ends_of
 
 _SHORT_PAUSE_NS = 5 * 10**9
 _LONGEST_PAUSE_NS = 3 * 3600 * 10**9
@@ -72,4 +72,4 @@ def _scan(index: int, path: str) -> _Ring | None:
 
 
 def _endpoint_pairs(frames: Iterable[Frame]) -> _EndpointPairs:
-    return {frozenset((packet.src, packet.dst)) for packet in packets_in(list(frames))}
+    return {ends_of(packet) for packet in packets_in(list(frames))}

@@ -7,7 +7,7 @@ from math import inf
 from operator import attrgetter
 
 from netkit.core.cache import LruCache
-from netkit.message import Endpoint, Frame, Message, Packet, Stream
+from netkit.message import Endpoint, Frame, Message, Packet, Stream, ends_of
 
 MAX_HELD = 32 * 2**20
 """Past this, the connection with most frames held has them saved, though none may be needed."""
@@ -64,10 +64,10 @@ class FrameSelection:
         return frames
 
     def _history_of(self, packet: Packet) -> _UnsavedFrames | None:
-        return self._histories.get(frozenset((packet.src, packet.dst)))
+        return self._histories.get(ends_of(packet))
 
     def _hold(self, packet: Packet, stream: Stream) -> None:
-        history = self._histories.setdefault(frozenset((packet.src, packet.dst)), _UnsavedFrames())
+        history = self._histories.setdefault(ends_of(packet), _UnsavedFrames())
         history.streams.add(stream)
         for frame in packet.frames:
             insort(history.frames, frame, key=_NUMBER)
@@ -78,7 +78,7 @@ class FrameSelection:
             history.streams.discard(stream)
             if not history.streams:
                 self._resize(history, -history.size)
-                del self._histories[frozenset((packet.src, packet.dst))]
+                del self._histories[ends_of(packet)]
 
     def _choose_history(self, history: _UnsavedFrames, last: float) -> None:
         count = bisect_right(history.frames, last, key=_NUMBER)

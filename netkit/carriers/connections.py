@@ -7,7 +7,7 @@ from netkit.carriers.base import ConnectionContext, StreamCarrier, StreamMatch
 from netkit.carriers.messages import CarrierMessage, Connection, StreamEnd
 from netkit.carriers.stream_decoder import DuplexDecoder, WholeReader
 from netkit.core.cache import LruCache
-from netkit.message import UNKNOWN_LOSS, CaptureProblem, Endpoint, Message, Packet, Stream
+from netkit.message import UNKNOWN_LOSS, CaptureProblem, Endpoint, Message, Packet, Stream, ends_of
 from netkit.protocol import Decoder
 from netkit.wire.compression import InflationBudget
 
@@ -164,7 +164,7 @@ class ConnectionDecoder(Decoder):
 
     def _confirmed(self, match: StreamMatch | None, packet: Packet) -> list[Packet]:
         """The packets that a match opens its connection with, which are none while it is unsure."""
-        ends = frozenset((packet.src, packet.dst))
+        ends = ends_of(packet)
         held = self._unsure.remove(ends) or []
         if match is None:
             return []
@@ -179,7 +179,7 @@ class ConnectionDecoder(Decoder):
 
     def _note_gap(self, packet: Packet) -> None:
         """A connection on no known carrier has a gap, so it can now be found only midway."""
-        ends = frozenset((packet.src, packet.dst))
+        ends = ends_of(packet)
         self._gaps.put(ends, True, 0)
         self._unsure.remove(ends)
 
@@ -190,7 +190,7 @@ class ConnectionDecoder(Decoder):
         earlier = self._starts.remove(stream)
         if not data:
             return None, packet
-        if stream.from_client is None or self._gaps.get(frozenset((packet.src, packet.dst)), 0):
+        if stream.from_client is None or self._gaps.get(ends_of(packet), 0):
             match = _first(each.match_start(data) for each in carriers)
             if match is None and self._guesses:
                 match = _first(each.match_midway(data) for each in carriers)
@@ -219,7 +219,7 @@ class ConnectionDecoder(Decoder):
             from_client = stream.from_client
         if from_client is None:
             from_client = src.port > dst.port
-        had_gap = self._gaps.remove(frozenset((src, dst)))
+        had_gap = self._gaps.remove(ends_of(packet))
         ends = (src, dst) if from_client else (dst, src)
         is_whole = _saw_start(stream) and not had_gap
         connection = outer.connection if outer else Connection(*ends, is_whole=is_whole)

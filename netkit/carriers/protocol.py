@@ -51,10 +51,10 @@ class CommandProtocol(Playable, Pingable, Replayable):
         return session.templates[session.known_type(message_type)]
 
     def plan(self, options: SendOptions) -> Plan:
-        return self._plan(lambda session: session.compose_arguments(options), options)
+        return plan_send(self.name, self.session, options)
 
     def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
-        return self._plan(lambda session: session.compose_bytes(payload), options)
+        return plan_send(self.name, self.session, options, payload)
 
     def observer(self, games: Sequence[Game] = ()) -> Observer:
         from netkit.carriers.observer import WebObserver
@@ -69,26 +69,27 @@ class CommandProtocol(Playable, Pingable, Replayable):
 
         return CarrierReplayAdapter(self.name, options, self)
 
-    def _plan(self, compose: Callable[[CarrierSession], Steps[None]], options: SendOptions) -> Plan:
-        from netkit.carriers.send import CarrierSend
-
-        return plan_send(self.name, self.session, CarrierSend, compose, options)
-
 
 def plan_send(
     name: str,
     new_session: Callable[[Peer], CarrierSession],
-    send_class: type[CarrierSend],
-    compose: Callable[[CarrierSession], Steps[None]],
     options: SendOptions,
+    payload: bytes | None = None,
+    send_class: type[CarrierSend] | None = None,
 ) -> Plan:
-    """The plan of a `send` whose message `compose` sends on a session."""
+    """The plan of a `send` of the message in `options`, or else of exactly `payload`."""
+    from netkit.carriers.send import CarrierSend
     from netkit.core.session import Peer, Plan
+
+    def compose(session: CarrierSession) -> Steps[None]:
+        if payload is None:
+            return session.compose_arguments(options)
+        return session.compose_bytes(payload)
 
     def start(peer: Peer) -> CarrierSend:
         session = new_session(peer)
         session.take_options(options)
-        return send_class(name, session, partial(compose, session), options)
+        return (send_class or CarrierSend)(name, session, partial(compose, session), options)
 
     if options.keys:
         raise UsageError(f"{name} is not played with --keys")

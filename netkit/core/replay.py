@@ -11,7 +11,13 @@ from netkit.core.session import Peer
 from netkit.message import Endpoint, Message, Packet, Undecoded
 
 MAX_CLIENTS = 256
+
+# The reasons for which a recorded message is not sent.
 ENDED = "after the live game or connection had ended"
+INCOMPLETE = "not wholly captured"
+OTHER_SENDER = "from other senders"
+UNMATCHED = "not matched by --where"
+UPKEEP = "upkeep, which the live connection does for itself"
 
 ClientKey = Hashable
 """One recorded client: a sender of datagrams, a connection, a session, or a host using HTTP."""

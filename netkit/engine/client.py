@@ -148,10 +148,8 @@ class Client:
             self._runner.remove(earlier)
 
         target = self._server.target
-        if self._has_left and (target.transport, target.protocol.transport_class) == (
-            "tcp",
-            SOCKETS,
-        ):
+        is_bare_tcp = target.transport == "tcp" and target.protocol.transport_class == SOCKETS
+        if self._has_left and is_bare_tcp:
             self._run(steps())
         self._has_left = False
 

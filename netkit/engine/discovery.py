@@ -107,9 +107,7 @@ class Search(ExitStack):
             connecting = [each for each in self._connections if not each.is_connected]
             connected = [each for each in self._connections if each.is_connected]
             until = min(end, now + _POLL_INTERVAL)
-            for _ in runner.poll(until, [*self._sockets, *connected], connecting):
-                pass
-            for sock in runner.ready:
+            for sock in runner.wait([*self._sockets, *connected], until, connecting):
                 if isinstance(sock, StreamQuery):
                     changes += self._continue(sock)
                 elif isinstance(sock, UdpSocket):

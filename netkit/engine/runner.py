@@ -127,9 +127,11 @@ class Runner(ExitStack):
             if transport in self._monitors:
                 yield from self._observed(transport, job())
 
-    def wait(self, readable: Iterable[Readable], until: float) -> Sequence[Readable]:
+    def wait(
+        self, readable: Iterable[Readable], until: float, writable: Sequence[Readable] = ()
+    ) -> Sequence[Readable]:
         """Poll once for the sake of other sources, and return those that are ready."""
-        for _ in self.poll(until, readable):
+        for _ in self.poll(until, readable, writable):
             pass
         return self.ready
 

@@ -279,10 +279,8 @@ def _service(
     if scheme and scheme not in TRANSPORTS and not profile.named(scheme):
         carrier, is_tls = _named(scheme, (each.name for each in profile.services))
         scheme = carrier.name
-    service = profile.service_for(scheme, _port_in(address), sends)
-    if service is None:
-        return None
-    return profile.riding(service, registry.carriers()), is_tls or service.needs_tls
+    service = profile.service_for(scheme, _port_in(address), sends, registry.carriers())
+    return None if service is None else (service, is_tls or service.needs_tls)
 
 
 def _port_in(address: str) -> int | None:

@@ -69,7 +69,9 @@ class Profile:
         table = service.types.port_sharer if isinstance(service, ProtobufGame) else None
         return next((each for each in self.specs if table and each.name == table.spec.name), None)
 
-    def service_for(self, scheme: str, port: int | None, sends: str | None) -> Protocol | None:
+    def service_for(
+        self, scheme: str, port: int | None, sends: str | None, carriers: Sequence[Protocol]
+    ) -> Protocol | None:
         """The service that a target means, or None if its scheme is no service's or carrier's.
 
         With `sends`, which is a type or "", it is made ready for a live command.
@@ -90,12 +92,7 @@ class Profile:
             return service
         if carrier is not None and (service.spec.carrier or carrier not in TRANSPORTS):
             service = service.on_carrier(carrier)
-        return service if sends is None else service.for_sending(sends)
-
-    @staticmethod
-    def riding(service: Protocol, carriers: Sequence[Protocol]) -> Protocol:
-        """A service, ready to be sent on whichever of the carriers it names."""
-        return service.riding(carriers) if isinstance(service, ProtobufGame) else service
+        return (service if sends is None else service.for_sending(sends)).riding(carriers)
 
     def _replacing(self, new: Mapping[Protocol, Protocol]) -> "Profile":
         return replace(self, specs={new.get(s, s): spec for s, spec in self.specs.items()})

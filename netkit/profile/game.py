@@ -23,15 +23,13 @@ from netkit.wire.protobuf.redaction import redacted_names
 from netkit.wire.protobuf.shapes import members_to_send, shape_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Sequence
 
-    from netkit.carriers.client import CarrierSession
     from netkit.core.discovery import Game
     from netkit.core.facts import Observer
     from netkit.core.node import Node
     from netkit.core.replay import ReplayAdapter, ReplayOptions
     from netkit.core.session import Peer, Plan, SendOptions
-    from netkit.core.steps import Steps
     from netkit.message import Endpoint, Fields, Message
     from netkit.profile.session import ProfileSession
     from netkit.protocol import Protocol
@@ -195,10 +193,10 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         return redacted_names(self.types.secrets)
 
     def plan(self, options: SendOptions) -> Plan:
-        return self._plan(lambda session: session.compose_arguments(options), options)
+        return self._plan(options, None)
 
     def plan_bytes(self, payload: bytes, options: SendOptions) -> Plan:
-        return self._plan(lambda session: session.compose_bytes(payload), options)
+        return self._plan(options, payload)
 
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
         from netkit.core.replay import ReplayAdapter
@@ -216,10 +214,10 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         ends = [end for end in (packet.src, packet.dst) if end.port in self.spec.ports]
         return ends[0] if len(ends) == 1 and not ends[0].is_group else None
 
-    def _plan(self, compose: Callable[[CarrierSession], Steps[None]], options: SendOptions) -> Plan:
+    def _plan(self, options: SendOptions, payload: bytes | None) -> Plan:
         from netkit.profile.send import ProfileSend
 
-        return plan_send(self.name, self.session, ProfileSend, compose, options)
+        return plan_send(self.name, self.session, options, payload, ProfileSend)
 
     def _matcher(self, ref: TypeRef, where: str | None, key: str) -> Matcher:
         if where is None:

@@ -21,7 +21,7 @@ _MAX_TYPES_TO_TRY = 50
 
 
 @dataclass
-class _Conversation:
+class _PortEvidence:
     server: Endpoint
     """The receiver of its first packet, until a stream or a type tells better."""
     tally: Tally = field(default_factory=Tally)
@@ -34,7 +34,7 @@ class PortFinder:
 
     def __init__(self, types: TypeTable, reader: ProfileReader) -> None:
         self._types, self._reader = types, reader
-        self._conversations: LruCache[frozenset[Endpoint], _Conversation] = LruCache(
+        self._conversations: LruCache[frozenset[Endpoint], _PortEvidence] = LruCache(
             _MAX_CONVERSATIONS
         )
         self._shared_ports: set[int] = set()
@@ -49,7 +49,7 @@ class PortFinder:
         if not packet.payload:
             return False
         if (conversation := self._conversations.get(ends_of(packet), 0)) is None:
-            conversation = _Conversation(packet.dst)
+            conversation = _PortEvidence(packet.dst)
             self._conversations.put(ends_of(packet), conversation, 0)
         tally, is_datagram = conversation.tally, packet.stream is None and packet.carrier is None
         if not tally.has_enough or (is_datagram and tally.mostly_fits):
@@ -69,7 +69,7 @@ class PortFinder:
             self._shared_ports.add(port)
 
     def advice(self) -> list[str]:
-        name, by_port = self._types.spec.name, dict[int, list[_Conversation]]()
+        name, by_port = self._types.spec.name, dict[int, list[_PortEvidence]]()
         for each in self._conversations.values():
             if each.tally.mostly_fits:
                 by_port.setdefault(each.server.port, []).append(each)
@@ -84,7 +84,7 @@ class PortFinder:
         rest = [f"{name} also fits on {counted(more, 'other port')}"] if more > 0 else []
         return lines[:_MAX_NAMED_PORTS] + rest
 
-    def _weigh(self, packet: Packet, conversation: _Conversation) -> bool:
+    def _weigh(self, packet: Packet, conversation: _PortEvidence) -> bool:
         """Count whether the first message fits. True if it could be no other service's."""
         try:
             unit = next(self._reader.units(packet))
@@ -115,7 +115,7 @@ class PortFinder:
         return sides[0] if len(sides) == 1 else self._reader.chooser.is_from_client(packet)
 
 
-def _advice(name: str, port: int, conversations: list[_Conversation]) -> str:
+def _advice(name: str, port: int, conversations: list[_PortEvidence]) -> str:
     fact = f"the traffic on port {port} fits {name}, though its profile does not list that port"
     if unread := sum(each.unread for each in conversations):
         return f"{fact}; to read {counted(unread, 'more packet')}, add --protocol {name}:{port}"

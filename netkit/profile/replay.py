@@ -51,7 +51,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
     def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
         return super().client(peer, key) if self.carrier else _SocketReplayClient(peer, self, key)
 
-    def listen(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
+    def note_reply(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
         (self._live_replies if is_live else self._recorded_replies)[client].add(message.type)
         if refusal := carriers_refusal(message) or self._rules.refusal_in(message):
             self._live_refusals += is_live
@@ -64,7 +64,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
                 values.append((f"{_LOGIN}{step}", None))
             elif is_live:
                 self._last_words = masked_summary(message)
-        return self.note(client, values, is_live=is_live)
+        return self.pair_values(client, values, is_live=is_live)
 
     def note_sent(self, client: ClientKey) -> None:
         self._recorded_replies.pop(client, None)
@@ -152,7 +152,7 @@ class _SocketReplayClient(ReplayClient):
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         if is_incoming:
-            self._adapter.listen(self._key, message, is_live=True)
+            self._adapter.note_reply(self._key, message, is_live=True)
 
     def disconnected(self, now: float, fault: str | None = None) -> None:
         super().disconnected(now, fault)

@@ -15,6 +15,10 @@ from netkit.core.commands import GrpcRequest
 from netkit.core.node import NEVER, Call
 from netkit.core.replay import (
     ENDED,
+    INCOMPLETE,
+    OTHER_SENDER,
+    UNMATCHED,
+    UPKEEP,
     ClientKey,
     Contents,
     ReplayAdapter,
@@ -120,15 +124,15 @@ class _CallSelector(Selector):
     def _reason_to_skip(self, shown: Message) -> str | None:
         message, options = _call_message(shown), self._options
         if not (message.from_client and options.is_chosen(message.connection.client)):
-            return "from other senders"
+            return OTHER_SENDER
         if message.call is None or message.type != "message":
-            return "upkeep, which the live connection does for itself"
+            return UPKEEP
         if message.data is None:
-            return "not wholly captured"
+            return INCOMPLETE
         if message.call.method_name is None:
             return "of a call whose method the capture lacks"
         if options.where is not None and not options.where(shown):
-            return "not matched by --where"
+            return UNMATCHED
         options.without_credentials(_request(message, options), message)  # for a dry run's list
         return None
 

@@ -91,23 +91,27 @@ class CarrierReplayAdapter(ReplayAdapter):
         return None
 
     def expect(self, reply: ReplayItem) -> bool:
-        awaited = [self.listen(reply.client, each, is_live=False) for each in reply.messages]
+        awaited = [self.note_reply(reply.client, each, is_live=False) for each in reply.messages]
         return any(awaited)
 
-    def listen(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
-        """`hear`, for a message of any layer."""
+    def note_reply(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
+        """Take note of a server's message of any layer, as `note_carried_reply` does."""
         carried = as_carrier_message(message)
-        return carried is not None and self.hear(client, carried, is_live=is_live)
+        return carried is not None and self.note_carried_reply(client, carried, is_live=is_live)
 
-    def hear(self, client: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
+    def note_carried_reply(
+        self, client: ClientKey, message: CarrierMessage, *, is_live: bool
+    ) -> bool:
         """Take note of a server's message, and return whether it hands out anything."""
         if message.protocol != "engineio":  # whose refusal only leads to another transport
             statuses = self._live_statuses if is_live else self._recorded_statuses
             statuses[status_of(message) // 100] += 1
         values = list(self.handed_out(message)) if self.options.adapts else []
-        return self.note(client, values, is_live=is_live)
+        return self.pair_values(client, values, is_live=is_live)
 
-    def note(self, client: ClientKey, values: Sequence[tuple[str, Any]], *, is_live: bool) -> bool:
+    def pair_values(
+        self, client: ClientKey, values: Sequence[tuple[str, Any]], *, is_live: bool
+    ) -> bool:
         """Pair values with those of their kind from the other server. False if there are none."""
         for kind, value in values:
             slot = client, kind
@@ -198,7 +202,7 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
         super().on_message(message, is_incoming=is_incoming)
         if is_incoming:
-            self._adapter.listen(self._key, message, is_live=True)
+            self._adapter.note_reply(self._key, message, is_live=True)
 
     def _begin(self, steps: Steps[None]) -> None:
         self._task.cancel()

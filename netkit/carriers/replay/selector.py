@@ -9,11 +9,20 @@ from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier_of
 from netkit.carriers.websocket.decoder import WebSocketMessage
 from netkit.core.commands import Command
-from netkit.core.replay import MAX_CLIENTS, ClientKey, Contents, ReplayItem, ReplayOptions, Selector
+from netkit.core.replay import (
+    INCOMPLETE,
+    MAX_CLIENTS,
+    OTHER_SENDER,
+    UNMATCHED,
+    UPKEEP,
+    ClientKey,
+    Contents,
+    ReplayItem,
+    ReplayOptions,
+    Selector,
+)
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet
-
-_CUT = "not wholly captured"
 
 
 class Hazard(NamedTuple):
@@ -79,7 +88,7 @@ class ConversationSelector(Selector):
             for shown in [messages] if _carrier_around(messages) else ([m] for m in messages):
                 if (message := as_carrier_message(shown[0])) is None:
                     if shown[0].protocol != "raw" and packet.dst in self._servers:
-                        skipped[_CUT] += 1
+                        skipped[INCOMPLETE] += 1
                 elif reason := self._foreign(message) or self._unsendable(message, shown):
                     skipped.update([reason] if message.from_client else [])
                 else:
@@ -98,7 +107,7 @@ class ConversationSelector(Selector):
             return f"not {self._name}"
         if _ends(message) in self._servers_own:
             return "from the server"
-        return None if self._options.is_chosen(message.connection.client) else "from other senders"
+        return None if self._options.is_chosen(message.connection.client) else OTHER_SENDER
 
     def _unsendable(self, message: CarrierMessage, shown: Sequence[Message]) -> str | None:
         if not message.from_client:
@@ -109,11 +118,11 @@ class ConversationSelector(Selector):
         if hazard and not self._options.intrusive:
             return f"{hazard.reason}, which crashes the real server; --intrusive sends it"
         if not _is_whole(carrier_of(message)):
-            return _CUT
+            return INCOMPLETE
         if not (commands := self._adapter.commands_for(message)):
-            return "upkeep, which the live connection does for itself"
+            return UPKEEP
         if where is not None and not any(map(where, shown)):
-            return "not matched by --where"
+            return UNMATCHED
         # So that a dry run lists them too.
         for command in (*self._adapter.opening_for(message), *commands):
             self._options.without_credentials(command, message)

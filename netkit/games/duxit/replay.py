@@ -47,8 +47,12 @@ class DuxitReplayAdapter(CarrierReplayAdapter):
         arguments = message.carrier.content["args"] if needs_argument and message.carrier else [{}]
         return Hazard("an event with no argument") if arguments[:1] in ([], [None]) else None
 
-    def hear(self, client: ClientKey, message: CarrierMessage, *, is_live: bool) -> bool:
-        return client not in self._finished and super().hear(client, message, is_live=is_live)
+    def note_carried_reply(
+        self, client: ClientKey, message: CarrierMessage, *, is_live: bool
+    ) -> bool:
+        return client not in self._finished and super().note_carried_reply(
+            client, message, is_live=is_live
+        )
 
     def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         kind, content = message.type, message.content

@@ -4,7 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from netkit.core.replay import Contents, ReplayItem, ReplayOptions, Selector
+from netkit.core.replay import (
+    INCOMPLETE,
+    OTHER_SENDER,
+    UNMATCHED,
+    Contents,
+    ReplayItem,
+    ReplayOptions,
+    Selector,
+)
 from netkit.engine.target import Target
 from netkit.errors import UsageError
 from netkit.message import Endpoint, Message, Packet, Stream, counted
@@ -60,13 +68,13 @@ class SenderSelector(Selector):
             if reason is None and stream and (packet.src, packet.dst) in withheld:
                 reason = _WITHHELD
             elif reason is None and (packet.missing or messages[0].type == "truncated"):
-                reason = "not wholly captured"
+                reason = INCOMPLETE
                 if stream is not None:
                     broken.add(stream)
             elif reason is None and stream in broken:
                 reason = "after a gap in its stream"
             elif reason is None and where is not None and not any(map(where, messages)):
-                reason = "not matched by --where"
+                reason = UNMATCHED
             if reason is None:
                 begun.add(stream)
                 item = ReplayItem(stream or packet.src, packet, messages)
@@ -187,4 +195,4 @@ class _Endpoints:
 
 def _senders_rule(options: ReplayOptions) -> SkipRule:
     is_chosen = lru_cache(maxsize=1024)(options.is_chosen)
-    return lambda message: None if is_chosen(message.packet.src) else "from other senders"
+    return lambda message: None if is_chosen(message.packet.src) else OTHER_SENDER
