@@ -16,7 +16,7 @@ from netkit.errors import NegativeAnswerError, UsageError, unknown_name
 from netkit.message import Fields, Message
 
 TIMEOUT = 5.0
-"""For an answer that the carrier itself does not wait for."""
+"""The seconds to wait for an answer on which the carrier has no time limit of its own."""
 _GATEWAY_ERRORS = (502, 503, 504)
 _HARMLESS_CLOSE_CODES = (None, 1000, 1001, 1005)
 
@@ -35,7 +35,7 @@ class CarrierSession(Session):
     upkeep: ClassVar[Sequence[str]] = ()
     """The types that `send` shows only with --all."""
     receives_before_sending = False
-    """It connects only when it first sends."""
+    """False, since a carrier's client connects only when it first sends."""
     is_logging_in = False
     """Whether it awaits the answer to a login of the protocol's own, which has a time limit."""
 
@@ -149,7 +149,7 @@ class CarrierSession(Session):
             yield from self.call(command)
 
     def open_to_join(self) -> Steps[Fields]:
-        """Join, where that is only connecting and teaches nothing."""
+        """Join by connecting, for a protocol whose server gives no identity."""
         yield from self.open()
         return {}
 

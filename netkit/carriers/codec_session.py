@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 
 
 class _SocketSession(CarrierSession):
-    """What stands for the carrier on bare UDP, TCP or TLS."""
+    """The session that is used in place of a carrier's on bare UDP, TCP or TLS."""
 
     def wrap(self, payload: bytes, route: Fields) -> Command:
         return Write(payload, self.peer.endpoint)
 
 
 class CodecSession(CarrierSession):
-    """A message's own route comes first, then what the user gave, and then the usual `route`."""
+    """Sends encoded messages. A message's route overrides the user's, which overrides `route`."""
 
     def __init__(
         self,
@@ -110,7 +110,7 @@ class CodecSession(CarrierSession):
         return self._commands.remark(answer)
 
     def is_shown(self, message: Message, name: str) -> bool:
-        """A payload of the carrier's that is not the protocol's may be a reply all the same."""
+        """Show the carrier's other payloads too, since one may be a reply."""
         is_carriers = self.carrier is not None and message.protocol == self.carrier.name
         return message.protocol == name or (is_carriers and bool(message.inner()))
 

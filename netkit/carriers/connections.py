@@ -123,7 +123,7 @@ class ConnectionDecoder(Decoder):
         return [*(found or ()), *(end or ())]
 
     def decode_carried(self, carrier: Message, is_certain: bool) -> Sequence[Message] | None:
-        """A connection inside a carrier's is the same Connection as that one."""
+        """Decode a stream in a carrier's payloads. It shares the outer carrier's Connection."""
         outer = carrier if isinstance(carrier, CarrierMessage) else None
         named = [each for each in self._carriers if outer and each.name in outer.inner_protocol]
         assumed = StreamMatch(named[0], None) if named else None
@@ -163,7 +163,7 @@ class ConnectionDecoder(Decoder):
         return messages + [message for run in runs for message in self.recognise(run) or ()]
 
     def _confirmed(self, match: StreamMatch | None, packet: Packet) -> list[Packet]:
-        """The packets that a match opens its connection with, which are none while it is unsure."""
+        """The packets to open a matched connection with. Empty until the match is confirmed."""
         ends = ends_of(packet)
         held = self._unsure.remove(ends) or []
         if match is None:
@@ -178,13 +178,13 @@ class ConnectionDecoder(Decoder):
         return []
 
     def _note_gap(self, packet: Packet) -> None:
-        """A connection on no known carrier has a gap, so it can now be found only midway."""
+        """Note a gap in an unrecognised connection, which can then be matched only midway."""
         ends = ends_of(packet)
         self._gaps.put(ends, True, 0)
         self._unsure.remove(ends)
 
     def _sniff(self, packet: Packet) -> tuple[StreamMatch | None, Packet]:
-        """The packet comes back with any earlier bytes that were too few to judge by."""
+        """The carrier that a packet matches, and the packet joined with any undecided bytes."""
         stream, data, carriers = packet.stream, packet.payload, self._carriers
         assert stream is not None
         earlier = self._starts.remove(stream)

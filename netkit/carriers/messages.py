@@ -170,7 +170,7 @@ class StreamEnd(CarrierMessage):
 
 
 def masked_problems(problems: Sequence[str]) -> list[str]:
-    """Problems may quote the wire. Each keeps its class, which says whose fault it is."""
+    """Mask the secrets that problems quote. Each keeps its class, which says whose fault it is."""
     return [type(each)(masked_text(each)) for each in problems]
 
 

@@ -186,7 +186,7 @@ class StreamDecoder(ABC, Generic[T]):
         return whole, size
 
     def _skip_report(self) -> list[Message]:
-        """One message for all the skipped bytes, unshown: nothing tells which are secret."""
+        """One message for all the skipped bytes. It omits them, since any may be secret."""
         first, size = self._skipped, self._skipped_size
         self._skipped, self._skipped_size = None, 0
         if first is None:

@@ -163,7 +163,7 @@ class DecoderChain(Decoder):
         return self._withheld.release(packet) if self._withheld.has(packet) else None
 
     def _decode_alone(self, packet: Packet) -> Sequence[Message]:
-        """Bytes from `--hex` are one payload, or else the whole of a carrier's stream."""
+        """Decode the bytes of `--hex` as one payload, or else as the whole of a carrier's stream."""
         protocol = self._protocols[0]
         if not isinstance(protocol, StreamCarrier) and self._decoder(protocol).reads_packets:
             return self._decoder(protocol).decode(packet)
@@ -185,7 +185,7 @@ class DecoderChain(Decoder):
         return shown
 
     def _offer_or_hold(self, message: Message, is_certain: bool) -> Sequence[Message]:
-        """A request that only its reply can identify is offered just after that reply."""
+        """Offer a message, but hold a request until its reply if only that can identify it."""
         ends = ends_of(message.packet)
         earlier = None if isinstance(message, Undecoded) else self._held.pop(ends, None)
         uppers = self._uppers[message.protocol] if message.can_be_held else ()
@@ -199,7 +199,7 @@ class DecoderChain(Decoder):
     def _offer(self, message: Message, is_certain: bool) -> Sequence[Message]:
         """What is shown for a carrier's message: whatever rides on it, or else the message."""
         shown: Sequence[Message] = ()
-        is_end = message.packet.ends_stream  # of which every decoder above must learn
+        is_end = message.packet.ends_stream  # which every decoder above must be told of
         for upper in self._uppers[message.protocol]:
             decoder = upper.decoder
             found = decoder.decode_carried(message, is_certain and decoder.name == self.name)
@@ -254,7 +254,7 @@ class DecoderChain(Decoder):
 
     @cached_property
     def _searched(self) -> dict[str, Carrier]:
-        """The carriers that are read for the sake of their payloads."""
+        """The carriers whose payloads are searched for the wanted protocols."""
         return {each.name: each for p in self._payload_readers for each in registry.over(p)}
 
     @cached_property
@@ -310,7 +310,7 @@ class DecoderChain(Decoder):
         return protocol in self._protocols or protocol.name in self._wanted | self._searched.keys()
 
     def _connection_decoder(self, layer: str) -> Decoder:
-        """The decoder also knows the unwanted carriers, so as not to mistake their connections."""
+        """A layer's ConnectionDecoder. It has the unwanted carriers too, to tell them apart."""
         from netkit.carriers.connections import ConnectionDecoder
 
         known = [each for each in registry.carriers() if isinstance(each, StreamCarrier)]

@@ -74,7 +74,7 @@ class Client:
         self.close()
 
     def join(self, **options: Any) -> Fields:
-        """Join the game, and return what that taught us, such as our `id`."""
+        """Join the game, and return the identity that the server gave, such as an `id`."""
         self._secrets.learn(options)
         self._reconnect_after_leaving()
         try:
@@ -140,7 +140,7 @@ class Client:
             self._runner.close()
 
     def _reconnect_after_leaving(self) -> None:
-        """Leaving closes a bare TCP connection for good, whereas a carrier makes its own again."""
+        """Connect again on bare TCP, which leaving closed. A carrier reconnects by itself."""
 
         def steps() -> Steps[None]:
             yield NOW

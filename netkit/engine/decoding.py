@@ -54,7 +54,7 @@ class Decoding:
     def _portions(
         self, batches: Iterable[list[Frame]]
     ) -> Iterator[tuple[list[Packet], list[Frame]]]:
-        """Filling a hole in a stream may release megabytes, all compressed."""
+        """Split large batches, since filling a stream's gap may release megabytes to inflate."""
         for packets, frames in self._repair.packets(batches):
             self.start_time = self._repair.start_time
             start = size = 0

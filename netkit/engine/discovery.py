@@ -155,7 +155,7 @@ class Search(ExitStack):
         return [Endpoint.of(self._host, group.port) for group in discovery.addresses]
 
     def _may_ask(self, server: Endpoint) -> bool:
-        """Each server is asked once for each query, whatever it sends."""
+        """Whether to ask a server, which is done once for each query, whatever it sends."""
         if not self._asks or server in self._asked or len(self._asked) >= MAX_GAMES:
             return False
         self._asked.add(server)

@@ -90,7 +90,7 @@ class Dispatcher:
                 self._by_port[transport, port] = decoder
         self._shows_secrets, self._is_certain = choice.shows_secrets, choice.is_certain
         self._readers: dict[_Flow, tuple[float, FlowReader]] = {}
-        """Asking whose a packet is takes longer than reading it, so an answer lasts a while."""
+        """Each flow's quick reader, and when it was made. Recognising costs more than reading."""
         self.unrecognised_datagrams = 0
         self._unclaimed_tcp_bytes = 0
 
@@ -171,7 +171,7 @@ class Dispatcher:
         return decoder.decode_incomplete(packet) if decoder else None
 
     def _decoders_for(self, protocols: Sequence[Protocol]) -> list[Decoder]:
-        """The bare decoders in order, and one chain where the first that needs it stands."""
+        """The bare decoders in order, with one chain before the first protocol that needs it."""
         chained = [each for each in dict.fromkeys(protocols) if _needs_chain(each)]
         decoders: list[Decoder] = []
         for protocol in dict.fromkeys(protocols):

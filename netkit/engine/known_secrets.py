@@ -96,7 +96,7 @@ class KnownSecrets:
         for value in values:
             self.learn(value)
             for name in names:
-                # A `token` with members of its own is a piece.
+                # A `token` that is an object is a game's piece, and no secret.
                 held = {"": value} if name.endswith(".") else value
                 if name.rstrip(".") in self._marked or masked_under(name, held) != masked(held):
                     self._add(value)

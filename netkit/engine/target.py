@@ -89,7 +89,7 @@ class Target:
         return _MULTICAST if self.can_join else self.protocol.transport_class
 
     def with_advice(self, failure: str) -> str:
-        """A failure in which nothing came from the server, and what to try next."""
+        """Add what to try next to the text of a failure in which the server said nothing."""
         if self.group is not None:
             return failure
         address = str(self).partition("://")[2]
@@ -107,7 +107,7 @@ class Target:
         return replace(self, protocol=self.protocol.require(Playable).with_login(fields))
 
     def url(self, endpoint: Endpoint) -> str:
-        # A certificate is for a name.
+        # With TLS the URL keeps the name, which the certificate is for.
         place = Endpoint.of(self.host, endpoint.port) if self.is_tls else endpoint
         return f"{self.scheme}://{place}{self.path.partition('?')[0]}"
 
@@ -253,7 +253,7 @@ def without_password(text: str) -> str:
 
 
 def without_passwords_of(arguments: Iterable[str], error: str) -> str:
-    """An error may quote any argument, and a target may have been typed in the wrong place."""
+    """Mask in an error the password of any argument that looks like a target."""
     for login in filter(None, map(_LOGIN.match, arguments)):
         # A path loses its doubled slashes, and a usage error its runs of spaces.
         if any(pieces := re.split(r"[\s/]+", login[2])):

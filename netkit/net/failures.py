@@ -56,6 +56,6 @@ def bind_failure(local: Endpoint, error: OSError) -> CannotRunError:
 
 
 def wrong_source(source: Endpoint, peer: Endpoint) -> str:
-    """The words for a datagram that a client connected to `peer` would not get."""
+    """The warning about a datagram that a client connected to `peer` would not get."""
     part = "port" if source.host == peer.host else "address"
     return f"a datagram came from {source}, which is another {part} than {peer}"

@@ -46,7 +46,7 @@ def can_bind(group_address: str) -> bool:
 
 def listeners_for(group: Endpoint, interfaces: Sequence[Interface]) -> Iterator[GroupListener]:
     if group.host == BROADCAST and not can_bind(BROADCAST):
-        # A game plays on the port it broadcasts to, and a listener on 0.0.0.0 could rob it.
+        # A game plays on the port it broadcasts to, and a listener on 0.0.0.0 could take its data.
         claim(Endpoint.of("0.0.0.0", group.port)).close()
     for interface in interfaces:
         addresses = {group.host}

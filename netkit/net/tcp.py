@@ -41,7 +41,7 @@ class TcpSocket:
         """Why it is closed, if a layer on top of TCP has broken."""
         self._was_reset = False
         self.backlog: list[bytes] = []
-        """What was read while a send waited for room, lest both ends wait for each other."""
+        """What was read while a send waited for room, which would otherwise deadlock."""
         self.raw = socket.socket(socket.AF_INET6 if peer.is_ipv6 else socket.AF_INET)
         self.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.raw.setblocking(False)
@@ -95,7 +95,7 @@ class TcpSocket:
 
     @property
     def has_unread(self) -> bool:
-        """Whether `receive` has news, though the descriptor may not be readable."""
+        """Whether `receive` has data, though the descriptor may not be readable."""
         return bool(self.backlog)
 
     def close(self) -> None:

@@ -30,12 +30,12 @@ class Profile:
 
     @property
     def services(self) -> list[Protocol]:
-        """In the order in which to try them: the less that one would read, the earlier."""
+        """The services in the order in which to try them, the most selective first."""
         return sorted(self.specs, key=lambda each: _breadth(self.specs[each]))
 
     @property
     def untyped(self) -> list[ProtobufGame]:
-        """The services that have a schema, but no word on which of its messages is sent."""
+        """The services that have a schema, but do not name the type that is sent."""
         return [each for each in self.specs if isinstance(each, ProtobufGame) and each.lacks_type]
 
     def with_types(self, types: Mapping[ProtobufGame, Sequence[str]]) -> "Profile":
@@ -109,7 +109,7 @@ class Profile:
 
 
 def _breadth(spec: ServiceSpec) -> tuple[int, bool]:
-    """gRPC's messages are also HTTP's payloads, and a topic or a path narrows a carrier."""
+    """A sort key: gRPC, then a named carrier, then any; and in each, those with routes first."""
     has_routes = bool(spec.types_by_topic or spec.types_by_path)
     return {"grpc": 0, None: 2}.get(spec.carrier, 1), not has_routes
 

@@ -36,7 +36,7 @@ class ProfileDecoder(Decoder):
         is_typed_stream = spec.carrier == "tcp" and layout.message.is_delimited and types.roots
         self._looks_everywhere = bool(is_any_marked or not spec.ports or is_typed_stream)
         self._needs_flawless = bool(is_typed_stream and spec.ports and not is_any_marked)
-        # With nothing to judge by, the user is asking what any of it is.
+        # With no schema, port or framing to select by, every packet is read.
         self._takes_everything = not (
             types.schema or spec.ports or layout.message.parts or layout.datagram.has_magic
         )
@@ -136,7 +136,7 @@ class ProfileDecoder(Decoder):
         return self._port_finder.advice()
 
     def _excludes(self, packet: Packet) -> bool:
-        """Whether it is another service's, or not where this one is held to."""
+        """Whether a packet is another service's, or outside this one's ports or transport."""
         spec, ports = self._spec, (packet.src.port, packet.dst.port)
         if packet.stream is None and not self._discovery_ports.isdisjoint(ports):
             return False
@@ -149,7 +149,7 @@ class ProfileDecoder(Decoder):
         return bool(spec.is_strict or spec.carrier) and packet.transport != spec.transport
 
     def _is_text(self, packet: Packet) -> bool:
-        """Short text often parses as numbers. A length that agrees is better evidence."""
+        """Whether a payload is plain text. Short text often parses as numeric fields too."""
         body, carrier = packet.payload, packet.carrier
         if self._layout.message.parts or (carrier and carrier.holds_binary) or not is_text(body):
             return False
@@ -166,7 +166,7 @@ class ProfileDecoder(Decoder):
         ]
 
     def _decode_whole(self, packet: Packet) -> list[Message]:
-        """Each message keeps the whole datagram as its packet, since that is what is replayed."""
+        """Decode a datagram or segment. Each message keeps all of it as its packet, for replay."""
         messages: list[Message] = []
         start = 0
         try:

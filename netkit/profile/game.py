@@ -70,7 +70,7 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
 
     @property
     def lacks_type(self) -> bool:
-        """Whether there is a schema, but no word yet on which of its messages is sent."""
+        """Whether there is a schema, but the type that is sent is not yet known."""
         return self.schema is not None and not self.types.roots
 
     def with_types(self, names: Sequence[str], *, are_detected: bool = False) -> ProtobufGame:
@@ -95,7 +95,7 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         return self.with_types([each.full_name for each in (*sent, *self.schema.roots())])
 
     def riding(self, protocols: Sequence[Protocol]) -> ProtobufGame:
-        """The game as a target's, given the carriers. It takes after the one that it names."""
+        """The game for a live target, with the ports, options and transport of its carrier."""
         from netkit.carriers.arguments import check_fields
 
         carriers = [each for each in protocols if isinstance(each, CommandProtocol)]
@@ -146,7 +146,7 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         )
 
     def pinger(self, peer: Peer) -> ProfilePinger | ProfileSession:
-        """A bare socket with no login needs no session, and on UDP the kernel then times it."""
+        """A session if pinging needs a carrier or a login, and otherwise a plain pinger."""
         if self.carrier or (self.spec.ping and self.spec.session.login):
             return self.session(peer)
         return self.new_pinger(peer.transport)

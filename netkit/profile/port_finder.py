@@ -62,7 +62,7 @@ class PortFinder:
         return False
 
     def note_read(self, packet: Packet) -> None:
-        """A service that shares its port with another has been read, so that one is there too."""
+        """Note the port that this service was read on, where its port sharer must be too."""
         from_client = self._reader.chooser.is_from_client(packet)
         port = (packet.dst if from_client else packet.src).port
         if from_client is not None and port not in self._reader.chooser.server_ports:

@@ -13,7 +13,7 @@ from netkit.profile.config import Sources
 
 MAX_SCHEMA_SIZE = 64 * 2**20
 MAX_FILES = 2000
-"""In one folder, with its subfolders."""
+"""The most `.proto` files in one folder, with its subfolders."""
 
 # Comments and strings are matched too, so that an import inside one is passed over.
 _IMPORT = re.compile(
@@ -118,5 +118,5 @@ def _read(path: Path) -> bytes:
 
 
 def _absolute(path: Path) -> Path:
-    """With no `..`, which protoc refuses, and with its links kept, as imports may go by them."""
+    """An absolute path with no `..`, which protoc refuses. It keeps links, which imports use."""
     return Path(os.path.normpath(path.absolute()))

@@ -156,7 +156,7 @@ def is_marked(framing: Framing) -> bool:
 
 
 def _type_id_in(header: Any, name: str) -> int:
-    """An unknown value of a closed enum reads as the default, which would pick wrongly."""
+    """A header's type id, or -1 for an unknown enum value, which would read as the default."""
     field, value = header.DESCRIPTOR.fields_by_name[name], int(getattr(header, name))
     if field.enum_type is None:
         return value

@@ -22,7 +22,7 @@ _LOGIN = "login step "
 
 
 class ProfileReplayAdapter(CarrierReplayAdapter):
-    """It waits for each answer to the recorded login, and with --adapt for each id."""
+    """Replays a profile's clients. It awaits the login's answers, and with --adapt each id."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         self._expected = [step for step in rules.login if isinstance(step, ExpectStep)]
         self._answers: Counter[tuple[ClientKey, bool]] = Counter()
         self._live_ids: dict[tuple[ClientKey, str, Any], Any] = {}
-        """By the client that was handed each, and also by None."""
+        """The live id for each recorded one, under its client and also under None."""
         self._recorded_refusals = self._live_refusals = 0
         self._refusal = self._last_words = self._parting = ""
         self._dropped: set[ClientKey] = set()

@@ -9,7 +9,7 @@ _AFTER_LAST_REPLY = 0.2
 
 
 class ProfileSend(CarrierSend):
-    """Only a profile's ping is owed a reply."""
+    """A `send` of a profile's message, which needs a reply only if it is the ping's request."""
 
     session: ProfileSession
     _sent = _replies = 0

@@ -31,7 +31,7 @@ _MOST_UPKEEP = 64
 
 
 class ProfileSession(CodecSession):
-    """It logs in before its first message, unless that message is one of the login's own."""
+    """A profile's client. It logs in before its first message, unless that is the login's own."""
 
     pinger: ProfilePinger | None
 
@@ -201,7 +201,7 @@ class ProfileSession(CodecSession):
             self._upkeep.append(self.inbox.pop())
 
     def disconnected(self, now: float, fault: str | None = None) -> None:
-        """A player who is logged in and then dropped has been let down."""
+        """On a bare socket, a close after the login counts as a fault."""
         is_dropped = self.is_in_game and self.carrier is None
         super().disconnected(now, self._closed if is_dropped else fault)
 

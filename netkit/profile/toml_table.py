@@ -1,4 +1,4 @@
-"""Reading a TOML table strictly, so that a slip is an error that names the key."""
+"""Reading a TOML table strictly, so that a mistake is an error that names the key."""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, TypeVar

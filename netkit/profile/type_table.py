@@ -57,7 +57,7 @@ class Roots:
 
 class TypeTable:
     others: Sequence["TypeTable"] = ()
-    """Those of the services that were loaded with it."""
+    """The tables of the other services that were loaded with it."""
 
     def __init__(self, spec: ServiceSpec, schema: Schema | None) -> None:
         self.spec, self.schema = spec, schema
@@ -143,7 +143,7 @@ class TypeTable:
         return Roots(*([self._root_named(name) for name in names] for names in sides))
 
     def _root_named(self, name: str) -> RootType:
-        """A schema's own Text or Bytes takes the name from the plain type."""
+        """The type of a name. A schema's own Text or Bytes hides the built-in one."""
         own = (each.name.lower() for each in self.schema.messages) if self.schema else ()
         if name in PLAIN_FIELDS and name not in own:
             return plain_type(name)

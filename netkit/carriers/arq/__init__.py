@@ -26,7 +26,7 @@ class ArqCarrier(CommandProtocol, Carrier):
 
 
 class _LazyDecoder(Decoder):
-    """Stands for a carrier's decoder, so that other UDP traffic neither loads nor runs that."""
+    """A proxy that imports a carrier's decoder only when a datagram may be that carrier's."""
 
     def __init__(self, carrier: ArqCarrier) -> None:
         self.name, self._carrier = carrier.name, carrier

@@ -22,7 +22,7 @@ from netkit.message import Fields
 
 
 class ArqSession(CarrierSession):
-    """An option in its target's query comes first, then one in a route, then an earlier choice."""
+    """A KCP or ENet client. The target's query overrides a route, which overrides a join."""
 
     templates = {"text": {"text": ""}, "hex": {"hex": ""}, "data": {"hex": ""}}
     upkeep = ("connect", "verify")
@@ -81,7 +81,7 @@ class ArqSession(CarrierSession):
 
 
 def _option_value(text: str) -> Any:
-    """A name alone is true, and a number may be in hexadecimal."""
+    """An option's value from a query. An empty one is true, and a number may be hexadecimal."""
     try:
         return int(text, 0)
     except ValueError:

@@ -88,7 +88,7 @@ class ArqDecoder(Decoder, Generic[F]):
         return self._associations.get(_ends(packet), -inf)  # one that has expired is removed
 
     def _open(self, packet: Packet, association: Association[F], from_client: bool | None) -> F:
-        """The sender's flow of a new connection. With no better sign, the lower port serves."""
+        """Open the sender's flow of a new connection. By default the lower port is the server's."""
         src, dst, ports = packet.src, packet.dst, self._server_ports
         if (src.port in ports) != (dst.port in ports):
             from_client = dst.port in ports
@@ -104,7 +104,7 @@ class ArqDecoder(Decoder, Generic[F]):
         return self._find(packet) or Association(_ends(packet))
 
     def _is_new(self, *key: Hashable) -> bool:
-        """Whether this is the first sight of something that no window keeps count of."""
+        """Whether a sending or an ack is seen for the first time, and is no duplicate."""
         if self._seen.get(key, 0):
             return False
         self._seen.put(key, True, 0)
@@ -119,7 +119,7 @@ class ArqDecoder(Decoder, Generic[F]):
     def _conclude(
         self, association: Association[F], packet: Packet, messages: list[Message], flaw: str | None
     ) -> list[Message]:
-        """A datagram's messages, with those that its time gives up and with its flaw."""
+        """A datagram's messages and its flaw, with the messages that have timed out by then."""
         messages += self._keep(association, packet)
         if not packet.src:  # bytes given by hand: nothing follows, and even an ack is worth naming
             messages += self.finish()

@@ -152,7 +152,7 @@ class ArqFlow:
         return Transmission(self.packet_of(payload), self.connection, self.protocol, type, request)
 
     def acknowledged(self, channel: int, number: int, *, is_implied: bool = False) -> Transmission:
-        """This flow's answer to what its reverse `sent`."""
+        """This flow's acknowledgement of what the other direction `sent`."""
         reply = Reply(self.reverse._key(channel, number), is_implied)
         return Transmission(self.packet_of(b""), self.connection, self.protocol, "ack", reply)
 
@@ -189,7 +189,7 @@ class ArqFlow:
             yield self.payload_message("gap", packet, channel.header, problem)
 
     def _give_up(self, channel: SequencedChannel, last: int, *, is_over: bool) -> Iterator[Message]:
-        """The message that ends at `last` has a gap. It is shown once the rest of it is over."""
+        """Mark the message that ends at `last` as incomplete. It is shown once it `is_over`."""
         if unfinished := channel.unfinished.get(last):
             unfinished.has_gap = True
             if is_over:

@@ -32,7 +32,7 @@ class PayloadMessage(CarrierMessage):
         }
 
     def fields(self) -> Fields:
-        """Most messages are only carriers, so their fields wait until they are asked for."""
+        """The fields are built on request, since most messages are read only for their payload."""
         self.content["hex"] = self.packet.payload.hex()
         if text := self._text():
             self.content |= {"text": text} | json_field(text)

@@ -125,7 +125,7 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
     def _transmissions(
         self, flow: _EnetFlow, command: EnetCommand, sent_time: int | None
     ) -> Iterator[Message]:
-        """A copy that the network made has the same time, and a resend has a later one."""
+        """Each sending. A network's duplicate has the same time, and a resend a later one."""
         kind, channel, sequence, fields, payload, wants_ack = command
         if kind == EnetKind.ACK:
             if self._is_new(flow.serial, kind, channel, sequence, fields["sent_time"]):
@@ -189,7 +189,7 @@ def _bind(association: Association[_EnetFlow], flow: _EnetFlow, recipient: int) 
 
 
 def _best_reading(data: bytes, *, has_checksum: bool) -> EnetDatagram:
-    """Nothing in a datagram says whether it has a checksum, so the likelier way is tried first."""
+    """Parse a datagram with or without a checksum, the likelier first. No flag says which."""
     likelier = enet.read_datagram(data, has_checksum=has_checksum)
     if likelier.flaw is None:
         return likelier

@@ -23,7 +23,7 @@ from netkit.wire.grpc_status import GrpcStatus
 from netkit.wire.secrets import masked_text
 
 DEADLINE = 10.0
-"""For a call with one reply."""
+"""The deadline of a call that has one reply, in seconds."""
 END = "end stream"
 
 _MAX_IMPORT_ROUNDS = 32
@@ -33,7 +33,7 @@ _RESERVED = ("content-type", "content-length", "te", "connection", "grpc-timeout
 
 
 class GrpcSession(CarrierSession):
-    """In a script, the requests of a method that streams them go on one call until `end stream`."""
+    """A gRPC client. A streaming method's requests go on one call until `end stream`."""
 
     def __init__(self, peer: Peer, methods: Mapping[str, Method]) -> None:
         super().__init__(peer)
@@ -108,7 +108,7 @@ class GrpcSession(CarrierSession):
         return self._request(standard_methods()[HEALTH_CHECK], [b""])
 
     def rejection(self, answer: Message) -> str:
-        """Any status shows a gRPC server, unless it is a proxy's word that there is none."""
+        """Accept any status as an answer, except a proxy's report that the server is down."""
         message = as_carrier_message(answer)
         if not isinstance(message, CallMessage):
             return "the answer is not gRPC"

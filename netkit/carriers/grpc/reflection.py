@@ -90,7 +90,7 @@ class ReflectedSchema:
                 self._homes[f"{file.package}.{service.name}".removeprefix(".")] = file.name
 
     def lacking(self) -> set[str]:
-        """The files that those given import."""
+        """The imported files that the server has not given yet."""
         imported = {name for _, file in self._files.values() for name in file.dependency}
         return imported - self._files.keys()
 

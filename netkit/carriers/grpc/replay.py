@@ -144,7 +144,7 @@ class _OpenCall(NamedTuple):
 
 
 class _GrpcReplayClient(CarrierSession, ReplayClient):
-    """A recorded request ends in a frame that is no message, so each is watched for its end."""
+    """Repeats one host's calls. It polls each for its end, which is a frame and no message."""
 
     def __init__(self, peer: Peer, adapter: GrpcReplayAdapter) -> None:
         super().__init__(peer)

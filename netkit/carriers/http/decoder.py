@@ -36,7 +36,7 @@ class _Headers(dict[str, str]):
 
 
 class HttpMessage(CarrierMessage):
-    """A response has the `method` and `path` of its request, if that was seen."""
+    """A request, or a response with the `method` and `path` of its request if that was seen."""
 
     protocol = "http"
     request: "HttpMessage | None" = None
@@ -60,7 +60,7 @@ class HttpMessage(CarrierMessage):
 
     @property
     def client(self) -> Endpoint:
-        """Ports say nothing of who asks: one client uses many, a request or a few on each."""
+        """The client's host with any port, since one client makes many connections."""
         return self.connection.client.any_port
 
     @property

@@ -66,7 +66,7 @@ class StreamAssembler(Http2Stream):
         return messages + self.end(half, packet) if frame.ends_stream else messages
 
     def end(self, half: StreamHalf, packet: Packet) -> list[Message]:
-        """Its sender has ended a half, as it should."""
+        """Finish a half that its sender has ended normally."""
         half.has_ended = True
         if half.parser is not None:
             units = half.parser.cut("the message is unfinished, and its stream ends")
@@ -86,7 +86,7 @@ class StreamAssembler(Http2Stream):
         return self.end(half, packet)
 
     def lose(self, half: StreamHalf, packet: Packet, cause: str) -> list[Message]:
-        """Some frames of a half's direction were not read, and any of them may have been its."""
+        """Note that frames in a half's direction were lost, and may have belonged to it."""
         half.is_contiguous = False
         if half.parser is not None:
             messages = self.cut(half, packet, cause)
@@ -117,7 +117,7 @@ class StreamAssembler(Http2Stream):
         return event
 
     def _seems_grpc(self, headers: dict[str, str]) -> bool:
-        """For a half whose content type the capture lacks."""
+        """Whether a body looks like gRPC, for a half whose content type the capture lacks."""
         may_be = self.request.may_be_grpc and self.request.unit.method in ("POST", None)
         return (
             self.is_grpc

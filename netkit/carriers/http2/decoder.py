@@ -43,7 +43,7 @@ class _FrameStream(StreamDecoder[Http2Frame]):
         return begins_frames(data)
 
     def _masked(self, data: bytes) -> bytes:
-        """No secret can be found in compressed headers, and none may be shown."""
+        """Mask unread bytes, whose compressed headers cannot be searched for secrets."""
         return data[: HEAD.size].ljust(len(data), b"*")
 
     def _message(self, unit: Http2Frame, packet: Packet, size: int) -> Message:

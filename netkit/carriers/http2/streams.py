@@ -35,7 +35,7 @@ class StreamHalf:
         self.unit = HttpUnit("2", {})
         self.body = Content("the body", self.unit.problems)
         self.parser: GrpcParser | None = None
-        """It takes the place of the body, once that is known to be gRPC's."""
+        """The parser that replaces `body` once that is known to be gRPC's."""
         self.has_head = self.has_ended = False
         self.may_be_grpc = True
         """Whether the capture lacks its content type, and its body has not told."""
@@ -75,7 +75,7 @@ class Http2Stream:
         self.request, self.response = StreamHalf(), StreamHalf()
         self.is_grpc = self.was_reset = False
         self.held = 0
-        """The bytes that it held when it was last weighed."""
+        """The bytes that it held at the last call of `weigh`."""
 
     @property
     def is_closing(self) -> bool:

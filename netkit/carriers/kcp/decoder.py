@@ -94,7 +94,7 @@ class KcpDecoder(ArqDecoder[_KcpFlow]):
         return self._conclude(association, packet, messages, flaw)
 
     def _transmissions(self, flow: _KcpFlow, segments: list[KcpSegment]) -> Iterator[Message]:
-        """A copy that the network made has the same `ts`, and a resend has a later one."""
+        """Each sending. A network's duplicate has the same `ts`, and a resend a later one."""
         for segment in segments:
             _, cmd, _, _, ts, sn, _, data = segment
             if not self._is_new(flow.serial, cmd, sn, ts):
@@ -115,7 +115,7 @@ class KcpDecoder(ArqDecoder[_KcpFlow]):
 
 
 def _is_as_written(segment: KcpSegment) -> bool:
-    """Whether ikcp could have written it, which asks more than ikcp does of what it reads."""
+    """Whether ikcp could have written it. This is stricter than ikcp's own parser."""
     if segment.cmd == kcp.PUSH:
         return bool(segment.data or not segment.frg)
     is_near = abs(unwrapped(segment.sn, segment.una, kcp.SEQUENCE_BITS) - segment.una) < _MAX_WINDOW

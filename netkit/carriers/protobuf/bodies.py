@@ -15,7 +15,7 @@ from netkit.wire.protobuf.schemaless import guess_fields, looks_like_protobuf
 
 class BodyReader:
     def __init__(self, name: str, schema: Schema | None, *, is_framed: bool) -> None:
-        """`name` is the protocol's. With `is_framed`, a problem says that it counts in the body."""
+        """`name` is the protocol's. With `is_framed`, a problem's offset is the body's."""
         self._name, self._schema = name, schema
         self._offset_prefix = "body " if is_framed else ""
 

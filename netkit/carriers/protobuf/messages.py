@@ -73,7 +73,7 @@ class TypedMessage(MaskedMessage):
         return fields
 
     def is_a(self, type_name: str) -> bool:
-        """An envelope answers to its own name too."""
+        """An envelope matches its own name as well as its member's."""
         return super().is_a(type_name) or type_name.lower() == self.root.descriptor.name.lower()
 
     def shape(self) -> Shape:

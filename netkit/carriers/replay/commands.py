@@ -21,7 +21,7 @@ _CONNECTION_HEADERS = re.compile(
     r"|content-length|sec-websocket-(key|version|extensions)"
 )
 WEB_CARRIERS = ("http", "websocket", "mqtt", "engineio", "socketio")
-"""Those whose own messages are repeated. Of any other carrier, only the payloads are."""
+"""The carriers whose own messages are repeated. Of any other, only the payloads are."""
 _HANDSHAKE_PARAMETERS = ("EIO", "transport", "t", "sid", "b64")
 
 

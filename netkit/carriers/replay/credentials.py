@@ -19,7 +19,7 @@ class CredentialFilter:
         """Each collection has the name and the address of where that kind of command will go."""
         self._server_hosts, self._broker_hosts = server_hosts, broker_hosts
         self.withheld: dict[tuple[str, str], None] = {}
-        """Each by what it was, and the host that it was recorded for."""
+        """The name of each withheld credential, and the host that it was recorded for."""
 
     def apply(self, command: commands.Command, recorded: Message) -> commands.Command:
         host = _recorded_host(recorded)

@@ -30,7 +30,7 @@ class Hazard(NamedTuple):
 
     reason: str
     is_ever_sent: bool = True
-    """With --intrusive."""
+    """Whether --intrusive sends it."""
 
 
 class _Adapter(Protocol):
@@ -136,7 +136,7 @@ def _carrier_around(messages: Sequence[Message]) -> Message | None:
 
 
 def _by_carrier_message(contents: Contents) -> Contents:
-    """The messages that a framing cut from one payload are sent together again."""
+    """Regroup the messages that a framing cut from one payload, to send them together."""
     held: tuple[Packet, list[Message]] | None = None
     for packet, messages in contents:
         carrier = _carrier_around(messages)

@@ -27,7 +27,7 @@ class NamespaceSession(CarrierSession):
     def _forget_connection(self) -> None:
         super()._forget_connection()
         self.socket_ids: dict[str, str] = {}
-        """By namespace."""
+        """The client's id in each namespace."""
 
     def enter(self, namespace: str = "/", auth: object = None) -> Steps[str]:
         """Enter a namespace, unless that is done already, and return our id there."""
@@ -99,7 +99,7 @@ class SocketIoSession(NamespaceSession):
         return [self.handshake]
 
     def ping(self, number: int) -> Command:
-        """Socket.IO itself must refuse a namespace that does not exist, and no game notices."""
+        """Ask for a namespace that does not exist, which Socket.IO refuses unseen by the game."""
         return SocketIoPacket("connect", namespace=f"/netkit-ping-{number}")
 
     def _configure(self, options: Fields) -> None:

@@ -113,7 +113,7 @@ def _message(
 
 
 def _is_all_seen(message: CarrierMessage) -> bool:
-    """Polling spreads over connections, of which the capture may lack any."""
+    """Whether all of a session was captured, which is unknown with polling's many connections."""
     return message.connection.is_whole and message.details().get("via") == "websocket"
 
 

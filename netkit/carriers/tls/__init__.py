@@ -54,7 +54,7 @@ class Tls(StreamCarrier):
         return TrialBudget()
 
     def match_start(self, data: bytes) -> StreamMatch | None:
-        """Whole records are as unmistakable as a hello, which the capture has then missed."""
+        """Match a hello, or whole encrypted records in a capture that missed the hello."""
         if data.startswith(_APPLICATION_DATA):
             return StreamMatch(self, None, is_start=False) if _overrun(data) == 0 else None
         hello = re.match(_HELLO, data)

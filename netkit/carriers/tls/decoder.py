@@ -90,7 +90,7 @@ class TlsDecoder(DuplexDecoder):
         return messages
 
     def _read_waiting(self, now: float | None, ending: TlsDirection | None) -> None:
-        """Read in turn. A direction whose next record must wait lets the other pass it."""
+        """Read the waiting records in order. One that must wait blocks only its direction."""
         client, server, stalled = self._client, self._server, list[TlsDirection]()
         while ready := [each for each in (client, server) if each.waiting and each not in stalled]:
             direction = ready[0] if len(ready) == 1 else min(ready, key=TlsDirection.next_turn)

@@ -100,6 +100,6 @@ class TlsDirection:
 
 
 def _size_of(arrived: Arrived) -> int:
-    """Its frames hold a second copy of its bytes."""
+    """The memory that a record takes, with the second copy of its bytes in its frames."""
     size = 0 if isinstance(arrived.record, Unread) else len(arrived.record)
     return 2 * size + _OVERHEAD * (1 + len(arrived.packet.frames))

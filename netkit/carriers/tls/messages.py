@@ -10,7 +10,7 @@ _SUMMARY_BYTES = 64
 
 
 class TlsNotice(CarrierMessage):
-    """A `handshake`, an `alert`, or word that the connection stays `encrypted`."""
+    """A `handshake`, an `alert`, or a notice that the connection stays `encrypted`."""
 
     protocol = "tls"
 

@@ -88,7 +88,7 @@ class Negotiation:
         return {names[name]: value for name, value in details.items() if name in names}
 
     def obstacle(self) -> str | None:
-        """Why no key could help."""
+        """Why the connection cannot be decrypted even with keys, if that is so."""
         if self.client is None or self.server is None:
             return MISSED_HANDSHAKE
         if self.server.version not in (TLS_1_2, TLS_1_3):
@@ -129,7 +129,7 @@ class Negotiation:
     def _master_secret(
         self, client: handshake.ClientHello, server: handshake.ServerHello
     ) -> bytes | None:
-        """Some libraries log nothing when they resume a session, which keeps its secret."""
+        """The logged secret, or the resumed session's, for which some libraries log none."""
         log = self._key_log
         secret = log.get(_MASTER_SECRET, client.random)
         if secret is None and client.session_id and client.session_id == server.session_id:

@@ -56,7 +56,7 @@ class WebSocketMessage(CarrierMessage):
         return {"path": self._handshake["path"]} if "path" in self._handshake else {}
 
     def fields(self) -> Fields:
-        """Most messages are only carriers, so their fields wait until they are asked for."""
+        """The fields are built on request, since most messages are read only for their payload."""
         if isinstance(self.data, bytes):
             self.content["hex"] = self.data.hex()
         elif self.type == "text":
@@ -87,7 +87,7 @@ def begins_frames(data: bytes) -> bool:
 
 
 def is_unmistakable(data: bytes) -> bool:
-    """Whether frames hold what chance would not give: their headers alone are only two bytes."""
+    """Whether the frames' contents rule out chance, which their two-byte headers cannot."""
     return all(first in _FIRST_BYTES for first, _ in whole_frames(data)) and any(
         _is_unmistakable(first, payload) for first, payload in whole_frames(data)
     )
@@ -118,7 +118,7 @@ class _WebSocketStream(StreamDecoder[WebSocketUnit]):
         return begins_frames(data) and (self.from_client or data[1] < 0x80)
 
     def _masked(self, data: bytes) -> bytes:
-        """A frame's own mask travels with it, and so hides nothing."""
+        """Mask unread bytes. WebSocket's own masking hides nothing, as its key is in the frame."""
         is_masked = self.from_client or data[1:2] >= b"\x80"
         return data[:2].ljust(len(data), b"*") if is_masked else super()._masked(data)
 

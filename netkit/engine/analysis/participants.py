@@ -42,7 +42,7 @@ class Participant:
         return self.role == GONE or self.is_silent(now)
 
     def may_have_gone(self, end: float) -> bool:
-        """A capture may end before a silence is long enough to be one."""
+        """Whether it may have left, in a capture that ends too soon after to tell."""
         is_quiet = self.last_heard is not None and end - self.last_heard > _LAST_MOMENT
         return self.role == GONE or (is_quiet and self.timeout < NEVER)
 

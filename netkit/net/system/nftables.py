@@ -56,7 +56,7 @@ class Ruleset:
         }
 
     def dropping(self, *crossings: FirewallPacket) -> tuple[Chain, ...] | None:
-        """The chains that surely drop one of the packets. None if there is none, but may be."""
+        """The chains that surely drop one of the packets. None if the rules do not tell."""
         fates = [
             (chain, {policy if f == "return" else f for f in self._follow(chain, chain.name, each)})
             for chain, policy in self._policies.items()

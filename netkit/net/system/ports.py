@@ -21,7 +21,7 @@ class Holder(NamedTuple):
 
 
 def claim(local: Endpoint) -> UdpSocket:
-    """Bind only if no other socket would lose by it. Raises CannotRunError."""
+    """Bind only if that takes no traffic from another socket. Raises CannotRunError."""
     # Windows lets one address be bound beside another program's 0.0.0.0, and takes its traffic.
     if sys.platform == "win32" and holders(local.port):
         raise CannotRunError(f"cannot listen on {local}: another program has port {local.port}")

@@ -16,7 +16,7 @@ from netkit.wire.arq.link import ArqLink
 
 
 class ArqTransport(Transport):
-    """Each connection has a socket of its own, since a KCP server knows its clients by that."""
+    """Opens a socket for each connection, since a KCP server tells clients apart by port."""
 
     def __init__(self, node: Node, server: Endpoint) -> None:
         super().__init__(node)

@@ -37,7 +37,7 @@ class ClientStream:
 
 
 class _DrainingConnection(H2Connection):
-    """h2 takes a GOAWAY for the end, but a server that shuts down still finishes its streams."""
+    """A connection that reads on after a GOAWAY, where h2 would drop the unfinished streams."""
 
     def _receive_goaway_frame(self, frame: Any) -> tuple[list[Any], list[events.Event]]:
         event = events.ConnectionTerminated()

@@ -23,7 +23,7 @@ C = TypeVar("C", bound="LibraryClient")
 
 
 class LibraryClient(ABC):
-    """One carrier's client. What comes back is seen through the taps, so it only has to speak."""
+    """One carrier's client. It only sends, since replies are read from its Tap."""
 
     dialer: Dialer
 
@@ -36,7 +36,7 @@ class LibraryClient(ABC):
         """Return once it is sent, and answered if the carrier answers it."""
 
     async def close(self, seconds: float) -> None:
-        """Say goodbye, for at most that long."""
+        """Close in good order, taking at most `seconds`."""
         self._is_closing = True
 
     def report_end(self, fault: str | None) -> None:

@@ -123,7 +123,7 @@ class PlayerPath:
     """The game that was named, or else those that were found."""
     is_own: bool = False
     arp: NeighbourState | None = None
-    """Of the host, or of the gateway if the way is through that."""
+    """The ARP state of the host, or of the gateway if the host is behind that."""
     is_routed: bool = False
     gateway: Attempt | None = None
     drops_all_inbound: bool = False
@@ -140,7 +140,7 @@ class PlayerPath:
 
     @property
     def there(self) -> Side | None:
-        """The host's own account of itself."""
+        """What the host has reported of itself."""
         return self.here if self.is_own else self.measured.there if self.measured else None
 
     @property

@@ -38,7 +38,7 @@ def is_lossy(delivery: Delivery, count: Count) -> bool:
 def delivery_result(measured: Measurements, delivery: Delivery, direction: Direction) -> Finding:
     flows = measured.flows(delivery, direction)
     games = [flow for flow in flows if not measured.is_own(flow)]
-    # For a group, doctor's own port only stands in. For unicast it is a game's random port.
+    # For a group, doctor's own port is a control. For unicast it is like a game's random port.
     judged = games if games and delivery != "unicast" else flows
     dead = [flow for flow in judged if measured.is_dead(flow)]
     working = [flow for flow in judged if measured.works(flow)]

@@ -100,7 +100,7 @@ def _without_a_game(path: PlayerPath) -> list[Finding]:
 
 
 def _at_own_address(path: PlayerPath, causes: list[Finding]) -> list[Finding]:
-    """With no game here, another machine was probably meant."""
+    """Add that the address is this machine's own. With no game here, that is the likely fault."""
     is_empty = any(each.check == "no_game" for each in causes)
     if path.host.is_loopback and not is_empty:
         return causes

@@ -53,7 +53,7 @@ def unannounced(path: PlayerPath, game: GamePath) -> list[Finding]:
 
 
 def no_game(path: PlayerPath, game: GamePath | None) -> list[Finding]:
-    """The host is there, and nothing shows that a game runs on it. `game` is the one named."""
+    """Why no game is found on a host that is there. `game` is the one that was named."""
     there, host = path.there, path.host
     name = f"{game.name} game" if game else "game that netkit knows"
     if there is not None and there.hosting.is_complete:
@@ -91,7 +91,7 @@ def _none_on_the_server(
 
 
 def joins_elsewhere(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
-    """doctor listens on the right adapter, but a game that leaves it to the system may not."""
+    """Warn if a game would join its group on another adapter than doctor did."""
     link, hosts = path.link, [group.host for group in game.groups]
     wrong = [
         route

@@ -20,7 +20,7 @@ ASK_SERVER = (
 
 
 def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
-    """The causes with the best evidence: the machines' own accounts, and else the symptoms."""
+    """The causes with the best evidence: the machines' own reports, and else the symptoms."""
     attempt, there = game.attempt, path.there
     if attempt is not None and attempt.outcome == "open":
         detail = f"{game.label} is open, but does not answer as {game.name}: {attempt.reason}"
@@ -113,7 +113,7 @@ def _reply_address(path: PlayerPath, game: GamePath, attempt: Attempt) -> Findin
 
 
 def _on_the_way(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side) -> list[Finding]:
-    """The game is known to listen, and no rule is known to stop it."""
+    """The causes that remain when the game listens and no known rule drops its traffic."""
     sock, measured = there.hosting.on(game.transport, game.port)[0], path.measured
     if attempt.outcome == "closed" and sock.address == "::" and sock.dropped_by is not None:
         detail = f"on {there.name}, {sock.owner} listens on {game.label} only for IPv6"

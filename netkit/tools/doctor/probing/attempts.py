@@ -156,7 +156,7 @@ def _ping(server: Server, schedule: PingSchedule, limit: TimeLimit) -> Attempt:
 
 
 def _is_that_game(server: Server, limit: TimeLimit) -> bool:
-    """Any web server answers a web game's ping, so that is asked what it is."""
+    """Whether a server identifies as the game, since any web server answers a web game's ping."""
     protocol = server.target.protocol
     if not isinstance(protocol, Identifiable):
         return True

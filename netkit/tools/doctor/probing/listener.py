@@ -1,6 +1,6 @@
 """The listener: `doctor --listen`.
 
-It cannot be turned against anyone. What it sends to groups goes out at a fixed rate and size,
+It cannot be used to amplify an attack. What it sends to groups goes out at a fixed rate and size,
 whatever it hears, which is also how it gets through when nothing reaches it. Everything else
 answers one request, goes to that request's source, and is no larger. Until a source has shown
 that it is not forged, by returning a cookie, it gets only the cookie.

@@ -1,4 +1,4 @@
-"""Following the player's way to a host's games. What only waits is done side by side."""
+"""Following the player's way to a host's games. Steps that only wait run in parallel."""
 
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor

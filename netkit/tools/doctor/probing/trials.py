@@ -33,7 +33,7 @@ class _Trial:
     target: Target
     attempts: Sequence[Future[Attempt | None]] = ()
     is_guess: bool = False
-    """Whether nothing but custom says that the game may be on that port."""
+    """Whether the port is tried only because it is the game's usual one."""
 
 
 class Trials:
@@ -64,7 +64,7 @@ class Trials:
             self._try_hosted(hosting())
 
     def games(self, there: Side | None, host: Future[Attempt]) -> list[GamePath]:
-        """Wait for the results. `there` is the host's own account, which may show more games."""
+        """Wait for the results. `there` is the host's own report, which may show more games."""
         wanted = self._wanted
         on_the_lan = [found for each in self._searches for found in each.result()]
         heard = [found for found in on_the_lan if self._is_wanted(found, there)]
@@ -201,7 +201,7 @@ class Trials:
 
 
 def _with_other_host(game: GamePath, on_the_lan: Sequence[Found]) -> GamePath:
-    """Note a like game at another address, which may be the same machine's other adapter."""
+    """Note the same game at another address, which may be the same machine's other adapter."""
     games = (each.game for each in on_the_lan if each.game.protocol == game.scheme)
     like = (each for each in games if game.port in (None, each.endpoint.port))
     other = None if game.heard_at else next(like, None)
