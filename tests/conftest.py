@@ -1,3 +1,5 @@
+import compileall
+import gc
 import signal
 
 import psutil
@@ -5,6 +7,9 @@ import pytest
 from hypothesis import settings
 
 from tests.support.hosts import Host, Lan
+from tests.support.needs import ROOT
+
+LONGEST = ("test_manual_commands.py", "test_failing_servers.py")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -15,9 +20,19 @@ if hasattr(signal, "SIGQUIT"):
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
+def pytest_configure():
+    # As pip does on installing. Under PYTHONDONTWRITEBYTECODE, every command would compile anew.
+    compileall.compile_dir(ROOT / "netkit", quiet=2)
+    gc.set_threshold(40_000)  # as the command line does
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the tests and their parameters
+
+
 def pytest_collection_modifyitems(items):
-    """The longest test goes first, so that no worker is left to run it alone at the end."""
-    items.sort(key=lambda item: item.path.name != "test_manual_commands.py")
+    """The longest tests go first, so that no worker is left to run them alone at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(autouse=True)
