@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from math import inf
 from typing import NamedTuple, TypeVar, cast
 
@@ -27,7 +28,7 @@ ECHO_TIME = 0.5
 MAX_SUBJECTS = 2000
 
 _MAX_OPEN = 256
-_MAX_STREAMS = 1024
+_MAX_HOSTS = 1024
 _HOLD_TIME = 120.0
 _OUT_OF_ORDER = 0.1
 _ANSWER_TIME = 10.0
@@ -88,15 +89,14 @@ class DeferredScorecard:
     """A scorecard for one subject, which is named only when the verdicts are asked for.
 
     A gap in a stream shows only when later bytes come. So a finding that a missing message could
-    explain is held back for a while, and becomes a doubt if there was a gap at the time.
+    explain is held back for a while, and becomes a doubt if a gap was open at the time.
     """
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules, self._scorecard = rules, Scorecard(rules)
         self.now = 0.0
         self._held: deque[_HeldBreach] = deque()
-        self._last_heard: LruCache[tuple[Endpoint, Endpoint], float] = LruCache(_MAX_STREAMS)
-        self._answered_hosts: LruCache[str, bool] = LruCache(_MAX_STREAMS)
+        self._answered_hosts: LruCache[str, bool] = LruCache(_MAX_HOSTS)
         self._requests: dict[Hashable, _OpenRequest] = {}
         self._why_unjudged = ""
 
@@ -109,12 +109,12 @@ class DeferredScorecard:
         packet = message.packet
         self.now = max(self.now, packet.time or 0.0)
         if message.is_partial:
-            self._note_gap(since=self._last_heard.get((packet.src, packet.dst), 0) or -inf)
-        elif isinstance(message, CarrierMessage):
-            self._last_heard.put((packet.src, packet.dst), message.time, 0)
-            if not message.from_client:
-                self._answered_hosts.put(packet.dst.host, True, 0)
-                self.note_answer(message.connection)
+            self._note_gap(since=min(packet.missing_since or inf, packet.time or -inf))
+        elif isinstance(message, CarrierMessage) and not message.from_client:
+            self._answered_hosts.put(packet.dst.host, True, 0)
+            self.note_answer(message.connection)
+        if len(self._requests) >= _ENOUGH_UNANSWERED:
+            self._report_unanswered()
         self._release(self.now - _HOLD_TIME)
         is_late = (packet.time or self.now) < self.now - _OUT_OF_ORDER
         has_had_gap = isinstance(message, CarrierMessage) and not message.connection.is_whole
@@ -124,13 +124,10 @@ class DeferredScorecard:
         """Expect `note_answer(key)`. With no key, any message back on its connection will do."""
         if len(self._requests) < _MAX_OPEN and request.connection.is_whole:
             self._requests[key or request.connection] = _OpenRequest(rule, request)
-        unanswered = self._unanswered(_OpenRequest(rule, request).kind, _ANSWER_TIME)
-        if len(unanswered) >= _ENOUGH_UNANSWERED:
-            self._report_unanswered(rule, unanswered)
 
     def note_answer(self, key: Hashable) -> None:
         if answered := self._requests.pop(key, None):
-            for earlier in self._unanswered(answered.kind, _ANSWER_TIME):
+            for earlier in self._unanswered(_ANSWER_TIME).get(answered.kind, ()):
                 self._doubt_unanswered(self._requests.pop(earlier))
 
     def forget_requests(self) -> None:
@@ -163,15 +160,17 @@ class DeferredScorecard:
         return bool(holds)
 
     def require_form(self, rule: str, message: Message, value: object, form: Form) -> bool:
-        """Judge a message by itself, so that no gap in the capture can excuse it."""
         wrong = next(mismatches(value, form), None)
         if wrong is None:
             self.kept(rule)
         else:
             seen = f"{wrong.seen} as {wrong.path}" if wrong.path else wrong.seen
-            detail = _detail(wrong.wanted, f"{seen} in '{message.type}'")
-            self._scorecard.record("", rule, [message], detail)
+            self.malformed(rule, message, wrong.wanted, f"{seen} in '{message.type}'")
         return wrong is None
+
+    def malformed(self, rule: str, message: Message, expected: str, seen: str) -> None:
+        """Record a breach that a message shows by itself, so that no gap can excuse it."""
+        self._scorecard.record("", rule, [message], _detail(expected, seen))
 
     def doubt(self, rule: str, reason: str) -> None:
         self._scorecard.doubt("", rule, reason)
@@ -187,11 +186,8 @@ class DeferredScorecard:
         return self._scorecard.is_broken("", rule) or any(each.rule == rule for each in self._held)
 
     def verdicts(self, subject: str) -> list[Verdict]:
-        for kind in dict.fromkeys(each.kind for each in self._requests.values()):
-            if len(unanswered := self._unanswered(kind, _ANSWER_TIME)) >= _ENOUGH_UNANSWERED:
-                self._report_unanswered(kind[0], unanswered)
-            for key in self._unanswered(kind, GRACE):
-                self._doubt_unanswered(self._requests[key])
+        for key in chain(*self._unanswered(GRACE).values()):
+            self._doubt_unanswered(self._requests[key])
         self._release(inf)
         for rule in self._rules if self._why_unjudged else ():
             if rule.needs != AS_DOCUMENTED:
@@ -207,20 +203,22 @@ class DeferredScorecard:
         self.note_unjudged("the capture has a gap")
         self.forget_requests()
 
-    def _unanswered(self, kind: tuple[str, str], seconds: float) -> list[Hashable]:
-        """Return the keys of overdue requests, unless the capture lacks the answers' direction."""
-        return [
-            key
-            for key, each in self._requests.items()
-            if each.kind == kind
-            and self.now - each.message.time > seconds
-            and self._answered_hosts.get(kind[1], 0)
-        ]
+    def _unanswered(self, seconds: float) -> dict[tuple[str, str], list[Hashable]]:
+        """Return the keys of overdue requests by kind, if the capture has the answers' direction."""
+        overdue: dict[tuple[str, str], list[Hashable]] = {}
+        for key, each in self._requests.items():
+            if self.now - each.message.time > seconds and self._answered_hosts.get(each.kind[1], 0):
+                overdue.setdefault(each.kind, []).append(key)
+        return overdue
 
-    def _report_unanswered(self, rule: str, keys: list[Hashable]) -> None:
-        requests = [self._requests.pop(key).message for key in keys]
-        seen = f"no answer to {counted(len(keys), 'request')}, the first a '{requests[0].type}'"
-        self.broken(rule, requests[:_ENOUGH_UNANSWERED], f"one within {_ANSWER_TIME:g} s", seen)
+    def _report_unanswered(self) -> None:
+        for (rule, _), keys in self._unanswered(_ANSWER_TIME).items():
+            if len(keys) >= _ENOUGH_UNANSWERED:
+                requests = [self._requests.pop(key).message for key in keys]
+                count, first = counted(len(keys), "request"), requests[0].type
+                expected = f"one within {_ANSWER_TIME:g} s"
+                seen = f"no answer to {count}, the first a '{first}'"
+                self.broken(rule, requests[:_ENOUGH_UNANSWERED], expected, seen)
 
     def _doubt_unanswered(self, request: _OpenRequest) -> None:
         reason = f"A '{request.message.type}' got no answer, but its client may have given up."

@@ -69,7 +69,12 @@ class Scorecard:
         level: Level | None = None,
         times: int = 1,
     ) -> None:
-        """Record a breach. `level` is for a part of a rule that is weaker than the rest."""
+        """Record a breach, unless a rule that this one follows is broken already.
+
+        `level` is for a part of a rule that is weaker than the rest.
+        """
+        if self._broken_cause(self._rules[rule], subject):
+            return
         level, evidence = level or self._rules[rule].level, list(evidence)
         breach = self._breaches.get((rule, subject))
         if breach is None or (breach.level, level) == ("SHOULD", "MUST"):
@@ -100,8 +105,6 @@ class Scorecard:
         def verdict(outcome: Outcome, detail: str, cause: str | None = None) -> Verdict:
             return Verdict(rule.id, rule.level, outcome, subject, rule.text, detail, cause=cause)
 
-        if cause := next((each for each in rule.follows if self._masks(each, subject)), None):
-            return verdict("skip", f"It cannot be judged while {cause} is broken.", cause)
         if breach := self._breaches.get((rule.id, subject)):
             count, evidence = breach.seen.count, breach.seen.evidence
             detail = breach.detail + (f" That happened {count:,} times." if count > 1 else "")
@@ -112,6 +115,8 @@ class Scorecard:
                 example=breach.example,
                 cells=breach.detail if isinstance(breach.detail, CellDetail) else None,
             )
+        if cause := self._broken_cause(rule, subject):
+            return verdict("skip", f"It cannot be judged while {cause} is broken.", cause)
         if doubt := self._doubts.get((rule.id, subject)):
             return verdict("skip", *doubt)
         if times := self.times_kept[rule.id, subject]:
@@ -120,10 +125,13 @@ class Scorecard:
             "skip", self._skip_reasons.get((rule.id, subject), f"It needs {rule.needs}.")
         )
 
-    def _masks(self, rule: str, subject: str) -> bool:
-        """Whether a rule is broken at its own level, which hides the rules that follow it."""
-        breach = self._breaches.get((rule, subject))
-        return breach is not None and breach.level == self._rules[rule].level
+    def _broken_cause(self, rule: Rule, subject: str) -> str | None:
+        """Return a rule that this one follows, and that is broken at its own level."""
+        for cause in rule.follows:
+            breach = self._breaches.get((cause, subject))
+            if breach is not None and breach.level == self._rules[cause].level:
+                return cause
+        return None
 
 
 def chance_of_at_least(hits: int, trials: int, chance: float) -> float:

@@ -160,7 +160,7 @@ FAULTS = REAL_BUGS | {
     "CM-MEMBER: refuses one late": around("data", refuses_late),
     "CM-TURN: one seat": around("passturn", last_seat_moves_at_will),
     "CM-TURN: an empty seat": around("passturn", turn_goes_to_an_empty_seat),
-    "CM-DATA CM-HISTORY: begins late": around("passturn", stops_storing),
+    "CM-DATA: serves a stale state": around("passturn", stops_storing),
     "CM-DATA: no id": replying("data", sets_no_id),
     "CM-DEVICE: stays known": around("unregister", never_unregisters),
     "CM-MISSING: one action": around("leave", lambda _, f, serve: serve() if "game" in f else {}),

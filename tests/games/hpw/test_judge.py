@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -47,6 +48,7 @@ def without(kind):
 
 
 HELLO, PAUSE, RESUME = encode("connected"), encode("pause"), encode("need_sync", frame=999)
+GOODBYE = encode("disconnect", disconnect_you=False)
 STRAGGLING = [number for n in range(100, 160) for number in (n, n - 50)]
 
 
@@ -62,6 +64,7 @@ def pinged(count, echoed, change=lambda echo: echo):
 def lobby(periods, connected):
     announcement, hello = (encode("connection_info", is_server=each) for each in (True, False))
     log = [Sent(1.5 * n + 0.2, HOST, BROADCASTS[0], announcement) for n in range(periods)]
+    log += [Sent(0.1, HOST, PEER, announcement)]
     log += [Sent(1.5 * n + 0.3, HOST, PEER, HELLO) for n in range(connected)]
     return hears(log, *((1.5 * n, hello) for n in range(periods)))
 
@@ -69,6 +72,7 @@ def lobby(periods, connected):
 UNPROVEN = {
     "HPW-PING the last few": pinged(26, echoed=range(20)),
     "HPW-LOBBY the last few": lobby(7, connected=2),
+    "HPW-LOBBY the first few": lobby(5, connected=0),
     "HPW-FRAMES stuck": sends(*frames(1, 2, *[3] * 60)),
     "HPW-PAUSE of a node that had stopped": hears(sends(*frames(1)), (5, PAUSE), (7, RESUME)),
     "HPW-PAUSE never ended": hears(
@@ -101,6 +105,13 @@ BROKEN_CAPTURES = {
         *[(0.01, PAUSE), (1, RESUME), *[(2, PAUSE)] * 5, (3, RESUME)],
     ),
     "HPW-LOBBY stops": lobby(14, connected=2),
+    "HPW-LOBBY until it says goodbye": [*lobby(8, connected=0), Sent(13, HOST, PEER, GOODBYE)],
+    "HPW-LOBBY for a long time": [*lobby(8, connected=0), Sent(13, HOST, PEER, HELLO)],
+    "HPW-FRAMES old frames unasked, and then asked": hears(
+        sends(*frames(*STRAGGLING), *frames(*range(60))),
+        (0, HELLO),
+        *((3.99, encode("need_sync", frame=n)) for n in range(60)),
+    ),
     "HPW-PAUSE its own": sends(*frames(1), PAUSE, *frames(*range(2, 30)), RESUME),
 }
 BROKEN_LOBBIES = {
@@ -128,6 +139,7 @@ CORRECT = {
         each for each in pinged(60, range(60)) if each.src == PEER or not 5 < each.time < 20
     ],
     "two echoes in three lost": pinged(90, range(0, 90, 3)),
+    "the first CONNECTEDs lost": [*lobby(5, connected=0), Sent(7, HOST, PEER, HELLO)],
     "a tag with no layout": sends(sealed(b"\x63")),
 }
 
@@ -137,11 +149,12 @@ def test_a_capture_breaks_one_rule(name):
     assert list(findings(verdicts_on(BROKEN_CAPTURES[name], HPW))) == name.split()[:1]
 
 
-@pytest.mark.parametrize("name", BROKEN_CAPTURES)
+@pytest.mark.parametrize("name", BROKEN_CAPTURES | UNPROVEN | CORRECT)
 def test_a_finding_is_never_withdrawn(name):
-    log = BROKEN_CAPTURES[name]
-    for end in range(0, len(log), len(log) // 5 + 1):
-        assert findings(verdicts_on(log[:end], HPW)).keys() <= set(name.split()[:1])
+    log = (BROKEN_CAPTURES | UNPROVEN | CORRECT)[name]
+    ends = *range(0, len(log), len(log) // 8 + 1), len(log) - 1, len(log)
+    for part, more in pairwise(findings(verdicts_on(log[:end], HPW)).keys() for end in ends):
+        assert part <= more
 
 
 @pytest.mark.parametrize("name", UNPROVEN)

@@ -66,6 +66,7 @@ HISTORY = should(
     "CM-HISTORY",
     "Cell types and headquarters never change, and the turn never falls.",
     "two states of one game",
+    follows=["CM-DATA"],
 )
 WIKI = must(
     "CM-WIKI", "A state in the wiki's shape follows the wiki.", "a state in the wiki's shape"

@@ -4,22 +4,30 @@ from itertools import count
 
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps, Wait
+from netkit.games.hpw.check.judge import ENOUGH_PERIODS
 from netkit.games.hpw.check.judge.pauses import ENOUGH_PAUSES
 from netkit.games.hpw.client import LobbyMember
 from netkit.games.hpw.codec import Dialect, checksum, encode
 from netkit.games.hpw.codec.constants import ANNOUNCEMENT_PERIOD
 from netkit.games.hpw.settings import PlayerSettings
-from netkit.message import Endpoint
+from netkit.message import Endpoint, Fields
 
 _PINGS = 36
 _PING_INTERVAL = 3.3 * ANNOUNCEMENT_PERIOD / _PINGS
+
+
+class _Visitor(LobbyMember):
+    is_connected = False
+
+    def on_packet(self, kind: str, fields: Fields, source: Endpoint, now: float) -> None:
+        self.is_connected |= kind == "connected"
 
 
 class HpwScenario(Scenario):
     def __init__(self, server: Endpoint, dialect: Dialect, *, intrusive: bool) -> None:
         super().__init__()
         self.subject, self._server, self._intrusive = server, server, intrusive
-        self._client = LobbyMember(server, PlayerSettings("netkit check", dialect), period=0.5)
+        self._client = _Visitor(server, PlayerSettings("netkit check", dialect), period=0.5)
         self._ping_times = count(1000)
 
     def steps(self) -> Steps[None]:
@@ -27,11 +35,15 @@ class HpwScenario(Scenario):
         self.add_node(lambda _: client)
         try:
             self.begin("joining, and pinging")
+            began_at = self.now
             for _ in range(_PINGS):
                 yield from self._ping()
             if client.last_heard is None:
                 self.failure = f"no answer from {server}"
                 return
+            deadline = began_at + (ENOUGH_PERIODS + 3) * ANNOUNCEMENT_PERIOD
+            while not client.is_connected and self.now < deadline:
+                yield from self._ping()
             probes = {"pausing": self._pause}
             if self._intrusive:
                 probes["malformed packets"] = self._malformed

@@ -28,8 +28,9 @@ class HpwFlow:
     lost: int = 0
     """How many PINGs did not come back, though a later one did."""
     introduction: Message | None = None
-    introductions: int = 0
-    has_connected: bool = False
+    introduced_at: float = -NEVER
+    was_connected: bool = False
+    """Whether its sender, as a client, has been sent a CONNECTED."""
     has_disconnected: bool = False
     periods_unconnected: int = 0
     """For how many of its server's periods a client has been there since its latest CONNECTED."""

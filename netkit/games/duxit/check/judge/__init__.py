@@ -78,11 +78,15 @@ class _DuxitServerJudge:
         elif message.session is not None:
             self._socketio.require_ping(message, message.session)
             self._follow(self._check.seat_of(message.session), message)
+        if self._documented:
+            self._documented.settle(message.time)
         return message
 
     def lose_track(self, damage: Message) -> None:
         """Stop tracking a host's players: part of a stream is missing, and it may be anyone's."""
         self._check.follow(damage)
+        if self._documented:
+            self._documented.forget()
         self._socketio = SocketIoRules(self._check)
         hosts = damage.packet.src.host, damage.packet.dst.host
         for seat in self._check.seats.values():
@@ -101,16 +105,16 @@ class _DuxitServerJudge:
         for room in self._check.rooms.values():
             room.history = []
         self._socketio, self._http = SocketIoRules(self._check), DuxitHttpRules(self._check)
+        if self._documented:
+            self._documented.forget()
         self._check.clock_offset = None
         self._check.forget_requests()
         self._check.note_unjudged("it could not be timed")
 
     def verdicts(self, server: Endpoint) -> list[Verdict]:
-        self._http.settle(inf)
+        self._http.conclude()
         for seat in self._check.seats.values():
             seat.expectations.conclude()
-        if self._documented:
-            self._documented.conclude()
         return self._check.verdicts(server) if self._check.is_duxit else []
 
     def _follow(self, seat: SeatState, message: CarrierMessage) -> None:

@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any
 
-from netkit.carriers.checking import DeferredScorecard
+from netkit.carriers.checking import GRACE, DeferredScorecard
 from netkit.carriers.messages import CarrierMessage
 
 _WITH_PLAYER_ID = ("enter room", "update player", "exit player")
@@ -16,13 +16,17 @@ _NEVER_SENT = {
 class AsDocumentedRules:
     def __init__(self, check: DeferredScorecard) -> None:
         self._check = check
-        self._firsts: dict[str, CarrierMessage] = {}
+        self._sent: set[str] = set()
+        self._awaited: dict[str, CarrierMessage] = {}
+        """The events whose documented companion has not come, by type."""
 
     def translate(self, message: CarrierMessage) -> CarrierMessage:
         """Judge an event's names, and return it with the real server's, for the other rules."""
         kind, content = message.type, message.content
         if not message.from_client:
-            self._firsts.setdefault(kind, message)
+            self._sent.add(kind)
+            if kind in _NEVER_SENT:
+                self._awaited.setdefault(kind, message)
             players = content.get("players") if kind == "enter room" else [content]
             entry = players[0] if isinstance(players, list) and players else None
             if (
@@ -45,22 +49,25 @@ class AsDocumentedRules:
             )
         return translated
 
-    def conclude(self) -> None:
-        for trigger, (rule, event) in _NEVER_SENT.items():
-            if trigger in self._firsts:
-                self._check.require(
-                    rule,
-                    event in self._firsts,
-                    [self._firsts[trigger]],
-                    f"one with '{trigger}'",
-                    f"no '{event}'",
-                )
+    def settle(self, now: float) -> None:
+        for kind, trigger in list(self._awaited.items()):
+            rule, event = _NEVER_SENT[kind]
+            if event in self._sent or now - trigger.time > GRACE:
+                del self._awaited[kind]
+                expected, seen = f"one with '{kind}'", f"no '{event}'"
+                self._check.require(rule, event in self._sent, [trigger], expected, seen)
+
+    def forget(self) -> None:
+        self._awaited.clear()
 
     def _require_key(
         self, rule: str, message: CarrierMessage, entry: dict[str, Any], key: str
     ) -> None:
-        seen = f"no {key} in '{message.type}', which has {', '.join(entry)}"
-        self._check.require(rule, key in entry, [message], "that key", seen)
+        if key in entry:
+            self._check.kept(rule)
+        else:
+            seen = f"no {key} in '{message.type}', which has {', '.join(entry)}"
+            self._check.malformed(rule, message, "that key", seen)
 
 
 def _renamed(entry: dict[str, Any], has_player_id: bool) -> dict[str, Any]:

@@ -70,7 +70,19 @@ class DuxitHttpRules:
         while self._waiting and now - self._waiting[0][0].time > ECHO_TIME:
             self._judge(*self._waiting.popleft())
 
-    def _judge(self, message: CarrierMessage, room: DuxitRoomState, code: int | None) -> None:
+    def conclude(self) -> None:
+        """Judge the last answers, which what came just after the traffic's end might explain."""
+        while self._waiting:
+            self._judge(*self._waiting.popleft(), is_cut_short=True)
+
+    def _judge(
+        self,
+        message: CarrierMessage,
+        room: DuxitRoomState,
+        code: int | None,
+        *,
+        is_cut_short: bool = False,
+    ) -> None:
         request = http_of(message).request or message
         start, end = request.time - ECHO_TIME, message.time + ECHO_TIME
         earlier = [each for time, each in room.history if time <= start][-1:] or [None]
@@ -82,7 +94,10 @@ class DuxitHttpRules:
             report = partial(
                 self._check.broken, _RULES[due], [request, message], _words(due), _seen(message)
             )
-            if code is None or due == model.UNKNOWN_ROOM:
+            if is_cut_short:
+                reason = f"It saw {_seen(message)}, too near the end of the traffic to judge."
+                self._check.doubt(_RULES[due], reason)
+            elif code is None or due == model.UNKNOWN_ROOM:
                 report()
             else:  # unless a seen player is still there, unseen ones may have changed the room
                 room.pending_breach = report

@@ -3,6 +3,7 @@
 from netkit.conformance.judge import Judge, over_the_limit
 from netkit.conformance.rules import Level, Verdict
 from netkit.conformance.scorecard import Scorecard
+from netkit.core.node import NEVER
 from netkit.games.hpw.check.judge.frames import FrameRules
 from netkit.games.hpw.check.judge.pauses import PauseRules
 from netkit.games.hpw.check.judge.pings import PingRules
@@ -26,7 +27,9 @@ _PROBLEM_RULES: dict[ProblemKind, tuple[str, str]] = {
 }
 _DROPPED_FOR = frozenset({"checksum", "surplus"})
 """The game itself lets a packet through that has an odd value, or bytes after its checksum."""
-_ENOUGH_PERIODS = 3
+_DOUBTFUL_PERIODS = 3
+ENOUGH_PERIODS = 5
+"""So many CONNECTEDs in a row cannot all have been lost."""
 _ENOUGH_PERIODS_AFTER_ONE = 10
 """A server that has sent CONNECTED needs a longer lapse, since a long capture has many chances."""
 _FORM_RULES = ("HPW-CHECKSUM", "HPW-LENGTH", "HPW-SIZE", "HPW-VALUE")
@@ -40,8 +43,8 @@ class HpwJudge(Judge):
         self._clients: dict[Endpoint, dict[str, dict[Endpoint, HpwFlow]]] = {}
         """The flows of those who have introduced themselves, by server and by host."""
         self._pauses = PauseRules(self._scorecard)
-        self._senders: dict[Endpoint, list[float]] = {}
-        """Every sender, with the times of its latest announcements."""
+        self._senders: dict[Endpoint, float] = {}
+        """Every sender, with the time of its latest announcement."""
         self._now = 0.0
 
     def observe(self, message: Message) -> None:
@@ -52,9 +55,11 @@ class HpwJudge(Judge):
             raise over_the_limit(MAX_FLOWS, "flows")
         if message.is_partial:
             self._flows.setdefault((packet.src, packet.dst), HpwFlow()).is_whole = False
+            for client in self._clients_of(packet.src, packet.dst.host):
+                client.periods_unconnected = 0  # it may have been a CONNECTED
             return
         self._now = packet.time or self._now
-        self._senders.setdefault(packet.src, [])
+        self._senders.setdefault(packet.src, NEVER)
         flow = self._flows.setdefault((packet.src, packet.dst), HpwFlow())
         self._check_form(message)
         if packet.time is not None:
@@ -62,6 +67,8 @@ class HpwJudge(Judge):
                 self._check_behaviour(message, flow)
             if (packet.dst, packet.src) in self._flows:
                 self._pings(packet.src, packet.dst).on_any_packet(self._now)
+                if frames := self._frames.get((packet.src, packet.dst)):
+                    frames.judge_late_frames()
         flow.last_at = self._now
 
     def _check_form(self, message: Message) -> None:
@@ -114,18 +121,18 @@ class HpwJudge(Judge):
                 if src in ends or dst in ends:
                     frames.on_need_sync(fields["frame"])
         elif kind == "connected":
-            flow.has_connected = True
+            # The game knows a player by address alone, and may answer to a port of its own choice.
             for client in self._clients_of(src, dst.host):
-                client.periods_unconnected = 0
+                client.was_connected, client.periods_unconnected = True, 0
         elif kind == "disconnect":
             flow.has_disconnected = True
         elif is_announcement(kind, fields):
             self._count_period(message)
-            self._senders[src] = [*self._senders[src][-50:], self._now]
+            self._senders[src] = self._now
         elif is_introduction(kind, fields):
             flow.introduction = flow.introduction or message
             self._clients.setdefault(dst, {}).setdefault(src.host, {})[src] = flow
-            flow.introductions += 1
+            flow.introduced_at = self._now
 
     def _pings(self, node: Endpoint, other: Endpoint) -> PingRules:
         return PingRules(self._scorecard, node, self._flow(node, other), self._flow(other, node))
@@ -134,57 +141,39 @@ class HpwJudge(Judge):
         return list(self._clients.get(server, {}).get(host, {}).values())
 
     def _count_period(self, announcement: Message) -> None:
-        """Judge a server that has stopped sending CONNECTED to a client that is still there."""
+        """Judge a server that sends no CONNECTED to a client that is still there."""
         server = announcement.packet.src
-        last = self._senders[server][-1] if self._senders[server] else self._now
         for clients in self._clients.get(server, {}).values():
             for client, inbound in clients.items():
-                outbound = self._flow(server, client)
-                if inbound.last_at > last and _is_member(inbound, outbound):
+                # Until one introduction gets through, the server owes nothing.
+                heard_at = inbound.last_at if inbound.was_connected else inbound.introduced_at
+                is_there = heard_at > self._senders[server]
+                if is_there and _is_member(inbound, self._flow(server, client)):
                     inbound.periods_unconnected += 1
-                    if inbound.periods_unconnected == _ENOUGH_PERIODS_AFTER_ONE + 1:
-                        self._report_lobby(server, inbound, _ENOUGH_PERIODS_AFTER_ONE)
+                    enough = _ENOUGH_PERIODS_AFTER_ONE if inbound.was_connected else ENOUGH_PERIODS
+                    if inbound.periods_unconnected == enough + 1:
+                        self._report_lobby(server, inbound, enough)
 
     def resume(self) -> None:
         for (src, dst), flow in self._flows.items():
             self._pings(dst, src).finish()
-            self._judge_lobby(dst, flow, self._flow(dst, src))
-        for (src, dst), frames in self._frames.items():
-            frames.finish(sees_requests=(dst, src) in self._flows)
+            self._conclude_lobby(dst, src, flow, self._flow(dst, src))
         self._pauses.finish()
         self._flows, self._frames, self._pauses = {}, {}, PauseRules(self._scorecard)
-        self._clients = {}
-        for announcements in self._senders.values():
-            announcements.clear()
+        self._clients, self._senders = {}, dict.fromkeys(self._senders, NEVER)
 
     def verdicts(self) -> list[Verdict]:
         self.resume()
         return [verdict for sender in self._senders for verdict in self._scorecard.verdicts(sender)]
 
-    def _judge_lobby(self, node: Endpoint, inbound: HpwFlow, outbound: HpwFlow) -> None:
-        hello = inbound.introduction
-        if hello is None:
-            return
-        start = hello.packet.time or 0
-        periods = sum(start < at < inbound.last_at for at in self._senders.get(node, ()))
-        # The game knows a player by address alone, and may answer to a port of its own choice.
-        replies = [
-            flow
-            for (src, dst), flow in self._flows.items()
-            if src == node and dst.host == hello.packet.src.host
-        ]
-        if any(flow.has_connected for flow in replies):
-            self._scorecard.kept(node, "HPW-LOBBY")
-            if inbound.periods_unconnected > _ENOUGH_PERIODS and _is_member(inbound, outbound):
-                reason = f"Its CONNECTEDs to {hello.packet.src} stopped, unless they were lost."
-                self._scorecard.doubt(node, "HPW-LOBBY", reason)
-        elif (
-            min(periods, inbound.introductions) >= _ENOUGH_PERIODS
-            and outbound.last_at > start
-            and not outbound.has_disconnected
-            and all(flow.is_whole for flow in replies)
-        ):
-            self._report_lobby(node, inbound, periods)
+    def _conclude_lobby(
+        self, server: Endpoint, client: Endpoint, inbound: HpwFlow, outbound: HpwFlow
+    ) -> None:
+        if inbound.periods_unconnected > _DOUBTFUL_PERIODS and _is_member(inbound, outbound):
+            reason = f"It sent {client} no CONNECTED in the last periods, unless they were lost."
+            self._scorecard.doubt(server, "HPW-LOBBY", reason)
+        elif inbound.was_connected:
+            self._scorecard.kept(server, "HPW-LOBBY")
 
     def _report_lobby(self, server: Endpoint, inbound: HpwFlow, periods: int) -> None:
         hello = inbound.introduction
@@ -199,8 +188,9 @@ class HpwJudge(Judge):
 
 
 def _is_member(inbound: HpwFlow, outbound: HpwFlow) -> bool:
+    """Whether the server is seen to know of a client, and neither has said goodbye."""
     is_over = inbound.has_disconnected or outbound.has_disconnected
-    return outbound.has_connected and outbound.is_whole and not is_over
+    return outbound.last_at > -NEVER and not is_over
 
 
 def _kind_of(problem: str) -> ProblemKind:

@@ -26,7 +26,7 @@ class FrameRules:
         """The frames that came late, each with any that it trails by more than a network delay."""
         self._late_examples: list[Message] = []
         self._last: Message | None = None
-        self._late = self._asked_for = self._repeats = 0
+        self._late = self._reported = self._asked_for = self._repeats = 0
         self._rises = self._falls = 0
         """The steps since there were last as many up as down."""
 
@@ -57,13 +57,14 @@ class FrameRules:
         highest.append((now, frame, message))
         return True
 
-    def finish(self, *, sees_requests: bool) -> None:
-        if sees_requests and self._late >= _ENOUGH_LATE_FRAMES + self._asked_for:
-            passed, late = map(_frame, self._late_examples[:2])
+    def judge_late_frames(self) -> None:
+        """Judge the frames that came unasked. It takes a capture that would show the requests."""
+        if self._late >= max(_ENOUGH_LATE_FRAMES + self._asked_for, self._reported + 1):
+            passed, late = map(_frame, self._late_examples)
             detail = f"It sent frame {late} unasked, over a second after frame {passed}."
-            self._scorecard.record(
-                self._sender, "HPW-FRAMES", self._late_examples, detail, times=self._late
-            )
+            evidence = () if self._reported else self._late_examples
+            times, self._reported = self._late - self._reported, self._late
+            self._scorecard.record(self._sender, "HPW-FRAMES", evidence, detail, times=times)
 
     def _count_step(self, message: Message) -> None:
         last, self._last = self._last, message

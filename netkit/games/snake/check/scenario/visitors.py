@@ -56,7 +56,8 @@ class Visitors:
         self.just_steered: set[int] = set()
         """The snakes that the last plan turned. On a late master, they have yet to."""
         self._next_moves: dict[int, Move] = {}
-        self._names = (f"netkit {number}" for number in count(1))
+        # The judge tells the games on one host apart by their players.
+        self._names = (f"netkit {number} at {master.port}" for number in count(1))
 
     @property
     def players(self) -> dict[int, ScriptedClient]:
