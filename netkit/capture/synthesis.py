@@ -45,6 +45,10 @@ class Mark(IntEnum):
     """netkit sent the packet, and may have broken the rules on purpose."""
     LATE = 39
     """netkit was delayed, so the packet's time is later than its arrival."""
+    BUSY = 35
+    """netkit's machine was busy, so the packet may have been sent or read a little late."""
+    BUSY_PROBE = 31
+    """Both BUSY and PROBE."""
 
 
 class Recorder:

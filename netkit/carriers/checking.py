@@ -204,7 +204,7 @@ class DeferredScorecard:
         self.forget_requests()
 
     def _unanswered(self, seconds: float) -> dict[tuple[str, str], list[Hashable]]:
-        """Return the keys of overdue requests by kind, if the capture has the answers' direction."""
+        """Return overdue requests' keys by kind, if the capture has the answers' direction."""
         overdue: dict[tuple[str, str], list[Hashable]] = {}
         for key, each in self._requests.items():
             if self.now - each.message.time > seconds and self._answered_hosts.get(each.kind[1], 0):

@@ -35,6 +35,9 @@ class Judge(ABC):
         """Note that a message was left out, since its time and its order cannot be trusted."""
         self.resume()
 
+    def note_delay(self) -> None:
+        """Note that the next message came while the machine was too busy to time it closely."""
+
     @abstractmethod
     def verdicts(self) -> list[Verdict]:
         """Return a verdict for each rule and node, once the traffic has ended."""

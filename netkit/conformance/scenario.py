@@ -12,6 +12,9 @@ from netkit.message import Endpoint
 ALIVE = Rule("ALIVE", "MUST", "A server survives the probes.", "a live server")
 EXEC = Rule("EXEC", "MUST", "A program runs until it is stopped.", "--exec")
 
+_BUSY_SPELL = 2.0
+"""For so long after netkit was delayed, a program on the same machine may well be too."""
+
 
 class Scenario(Node, ABC):
     """Directs several nodes, each with connections of its own.
@@ -33,6 +36,9 @@ class Scenario(Node, ABC):
         self.shortfalls: list[str] = []
         """Why probes did not happen, in sentences. With any, the run is incomplete."""
         self.was_held_up = False
+        self.longest_delay = NEVER
+        """If netkit does not run for longer than this, its machine counts as busy."""
+        self._ran_at, self._delayed_at = NEVER, -NEVER
         self._task = Task(self.steps())
         self._is_cleaning_up = False
         self._lost_time, self._resume_at = 0.0, -NEVER
@@ -45,7 +51,16 @@ class Scenario(Node, ABC):
         return no_steps()
 
     def advance(self, now: float) -> float:
-        self.now = now
+        if now - self._ran_at > self.longest_delay:
+            self._delayed_at = now
+        self.now = self._ran_at = now
+        return min(self._advance_steps(now), now + self.longest_delay / 3)
+
+    def was_busy(self, since: float, now: float) -> bool:
+        """Whether the machine was busy at any moment from `since` until now."""
+        return now - self._ran_at > self.longest_delay or self._delayed_at + _BUSY_SPELL > since
+
+    def _advance_steps(self, now: float) -> float:
         if now < self._resume_at:
             return self._resume_at
         deadline = self._task.advance(now - self._lost_time) + self._lost_time

@@ -63,6 +63,9 @@ class DescribingJudge(Judge, Figures):
     def miss(self) -> None:
         self._judge.miss()
 
+    def note_delay(self) -> None:
+        self._judge.note_delay()
+
     def verdicts(self) -> list[Verdict]:
         return self.described(self._judge.verdicts())
 

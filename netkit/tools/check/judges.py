@@ -46,7 +46,7 @@ class Judges:
     def observe(self, messages: Iterable[Message]) -> None:
         for message in messages:
             mark = mark_of(message.packet)
-            if mark == Mark.PROBE:
+            if mark in (Mark.PROBE, Mark.BUSY_PROBE):
                 self._probes.put(message.sender, True, 0)
             if self._where is not None and self._where(message):
                 self._chosen.put(message.sender, True, 0)
@@ -59,7 +59,10 @@ class Judges:
                     judge.miss()
                 continue
             for protocol in self._concerned[message.protocol]:
-                self._judge_for(protocol, message.packet, mark).observe(message)
+                judge = self._judge_for(protocol, message.packet, mark)
+                if mark in (Mark.BUSY, Mark.BUSY_PROBE):
+                    judge.note_delay()
+                judge.observe(message)
 
     def _judge_for(self, protocol: Checkable, packet: Packet, mark: int) -> Judge:
         sender = packet.src if mark == Mark.IMPAIRED else None

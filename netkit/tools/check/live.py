@@ -72,9 +72,9 @@ class LiveCheck(Monitor):
         self._groups = protocol.discovery.addresses if protocol.discovery else ()
         self._moved = protocol.discovery.moved_to(options.group) if protocol.discovery else {}
         self._own: set[Endpoint] = set()
-        self._frame_count = 0
+        self._frame_count, self._mark = 0, Mark.NONE
         if self.recorder is not None:
-            self.recorder.mark = self._mark
+            self.recorder.mark = lambda _: self._mark
         scenario.add_node = self._add_node
         self._lead = self._transport_for(lambda _: scenario)
         if protocol.discovery and isinstance(self._lead, SocketTransport):
@@ -117,12 +117,15 @@ class LiveCheck(Monitor):
             return ()  # seen already, as it left
         packet = traffic.packet = self._credited(traffic.packet)
         packet.frame = self._frame_count = self._frame_count + 1
+        self._mark = self._mark_for(packet)
         messages = super().feed(traffic)
-        if self._stalls.spoils(packet):
+        if self._mark == Mark.LATE:
             self._judge.miss()
-        else:
-            for message in messages:
-                self._judge.observe(message)
+            return messages
+        if self._mark in (Mark.BUSY, Mark.BUSY_PROBE):
+            self._judge.note_delay()
+        for message in messages:
+            self._judge.observe(message)
         return messages
 
     def _add_node(self, make_node: Callable[[Endpoint], Node]) -> Endpoint:
@@ -146,10 +149,12 @@ class LiveCheck(Monitor):
         self._own.add(transport.local)
         return transport
 
-    def _mark(self, packet: Packet) -> Mark:
+    def _mark_for(self, packet: Packet) -> Mark:
         if self._stalls.spoils(packet):
             return Mark.LATE
         is_own_packet = packet.src in self._own or (packet.stream and packet.stream.from_client)
+        if self._scenario.was_busy(monotonic(), monotonic()):
+            return Mark.BUSY_PROBE if is_own_packet else Mark.BUSY
         return Mark.PROBE if is_own_packet else Mark.NONE
 
     def _credited(self, packet: Packet) -> Packet:

@@ -1,14 +1,17 @@
 """The live checks against the habits of real programs, wherever the snakes spawn."""
 
 from dataclasses import replace
+from itertools import count
 
 import pytest
 
 from netkit.conformance.judge import CheckOptions
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Peer
+from netkit.games.snake.codec.announcements import own_game
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER
 from netkit.games.snake.server.master import Master
+from netkit.message import Endpoint
 from tests.support import quirks
 from tests.support.judging import (
     GAME,
@@ -49,6 +52,33 @@ def test_every_probe_happens_wherever_the_snakes_spawn(seed):
     assert PROBED - passed(verdicts, HOST) == set()
     assert network.scenario.shortfalls == []
     assert network.now < 40
+
+
+@pytest.mark.parametrize(("side", "food", "seed"), [(10, 1, 21), (10, 25, 3), (20, 100, 0)])
+def test_every_probe_happens_in_a_cramped_field(side, food, seed):
+    network = probe(
+        quirks.Unattended if seed % 2 else Master, seed, width=side, height=side, food=food
+    )
+    assert network.scenario.shortfalls == []
+
+
+def test_another_game_on_the_host_is_not_taken_for_a_second_socket():
+    other, network = Endpoint(f"{HOST.host}:5001"), Network()
+    network.add(other, Master(GAME))
+    scenario = SNAKE.scenario(Peer(other, games=[own_game(GAME)]), CheckOptions())
+    addresses = (Endpoint(f"10.0.9.8:{port}") for port in count(2))
+    scenario.add_node = lambda make: network.add(at := next(addresses), make(at))
+    network.add("10.0.9.8:1", scenario)
+    network.run(0.3)
+    log = check_master(intrusive=False, network=network).log
+    # Its own announcements are heard only after its States.
+    heard = [
+        sent
+        for sent in log
+        if (sent.src == other and sent.dst.is_group and sent.time < 3)
+        or (HOST in (sent.src, sent.dst) and not (sent.dst.is_group and sent.time < 3))
+    ]
+    assert "NET-2" not in findings(verdicts_on(heard), HOST)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -114,6 +144,40 @@ def test_a_probe_is_run_again_after_a_short_stall_that_cost_it_its_players(stall
 
     network = check_master(intrusive=False, network=StallsOnce(), tick=0.2, height=20, food=1)
     assert network.scenario.shortfalls == []
+
+
+class Hog(Node):
+    """From the third second, it holds up the whole machine after every 50 ms."""
+
+    def __init__(self, network, seconds):
+        super().__init__()
+        self._network, self._seconds, self._due = network, seconds, 3
+
+    def receive(self, payload, source, now):
+        """Nothing is sent to it."""
+
+    def advance(self, now):
+        if now >= self._due:
+            self._network.now += self._seconds
+            self._due = self._network.now + 0.05
+        return self._due
+
+
+def on_a_busy_machine(kind, seconds):
+    network = Network()
+    network.add("10.0.9.9:2", Hog(network, seconds))
+    master = kind(replace(GAME, tick=0.2, height=20, food=1))
+    return check_master(master, intrusive=False, network=network)
+
+
+def test_a_busy_machine_makes_a_run_incomplete_and_does_not_fail_alive():
+    scenario = on_a_busy_machine(Master, 0.45).scenario
+    assert findings(scenario.extra_verdicts) == {}
+    assert "this machine was busy" in scenario.shortfalls[0]
+
+
+def test_a_busy_machine_does_not_excuse_a_master_that_is_silent():
+    assert fatal_probe(on_a_busy_machine(quirks.GoesDeaf, 0.07)) == "leaving"
 
 
 def test_probes_that_need_steering_are_counted_when_there_is_none():

@@ -6,6 +6,7 @@ from netkit.conformance.scenario import Scenario
 from netkit.core.node import NEVER, Event, Node, Send
 from netkit.core.settings import Seconds
 from netkit.core.steps import Steps, Wait
+from netkit.games.snake.check.scenario.visitors import LONGEST_DELAY
 from netkit.games.snake.codec.announcements import own_game
 from netkit.games.snake.codec.schema.modern_pb2 import (
     DEPUTY,
@@ -74,7 +75,7 @@ class _KillableNode(Node):
 class ClientScenario(Scenario):
     def __init__(self, timeout: float) -> None:
         super().__init__()
-        self._timeout = timeout
+        self._timeout, self.longest_delay = timeout, LONGEST_DELAY * _GAME.tick
 
     def steps(self) -> Steps[None]:
         first_master = _KillableNode(Master(_GAME))

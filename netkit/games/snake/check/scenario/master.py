@@ -7,7 +7,6 @@ from math import ceil
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.scenario import Scenario
 from netkit.core.discovery import Game
-from netkit.core.node import NEVER
 from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
@@ -15,7 +14,12 @@ from netkit.games.snake.check.scenario.moves import LATE_IN_A_TICK, MoveProbes
 from netkit.games.snake.check.scenario.navigation import Contact
 from netkit.games.snake.check.scenario.scripted import ScriptedClient
 from netkit.games.snake.check.scenario.steering import SteeringTrials
-from netkit.games.snake.check.scenario.visitors import ProbeMissedError, Visitors
+from netkit.games.snake.check.scenario.visitors import (
+    LONGEST_DELAY,
+    ProbeBlockedError,
+    ProbeMissedError,
+    Visitors,
+)
 from netkit.games.snake.client.member import chosen_game
 from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, GROUP
 from netkit.games.snake.codec.revisions import MODERN
@@ -27,9 +31,8 @@ Probe = Callable[[], Steps[None]]
 _PLAYERS = 6
 """Three die in collisions, one falls silent, one leaves and one stays."""
 _MAX_CROWD = 70
-_TRIES = 3
-_LONGEST_GAP = 0.6
-"""In ticks. If netkit does not run for longer, the master may rightly drop its players."""
+_TRIES = 5
+_TICKS_WITHOUT_ACKS = 4
 _MALFORMED = (
     b"",
     b"\xff" * 8,
@@ -51,21 +54,16 @@ class MasterScenario(Scenario):
         self._trials = SteeringTrials(self, self._visitors)
         self._moves = MoveProbes(self, self._visitors)
         self._tick = self._visitors.tick
-        self._last_ran_at, self._last_gap_at = NEVER, -NEVER
-
-    def advance(self, now: float) -> float:
-        """Note the gaps that matter at this tick, which may be too short to count as stalls."""
-        if now - self._last_ran_at > _LONGEST_GAP * self._tick:
-            self._last_gap_at = now
-        self._last_ran_at = now
-        return min(super().advance(now), now + _LONGEST_GAP * self._tick / 3)
+        self.longest_delay = LONGEST_DELAY * self._tick
 
     def steps(self) -> Steps[None]:
         try:
             self.begin("joining")
-            first = yield from self._visitors.join(NORMAL)
-            if not first.was_admitted and self.was_held_up:
+            for _ in range(_TRIES):
+                asked_at = self.now
                 first = yield from self._visitors.join(NORMAL)
+                if first.was_admitted or not self.was_busy(asked_at, self.now):
+                    break
             if first.was_admitted:
                 yield from self._run(self._probes())
             elif self._master.port == GROUP.port and not first.was_refused:
@@ -111,7 +109,7 @@ class MasterScenario(Scenario):
         self.conclude(None)
 
     def _survives(self, probe: Probe) -> Steps[bool]:
-        """Run a probe, again if netkit was held up, and say whether the check can go on."""
+        """Run a probe, again after a delay or bad luck, and say whether the check can go on."""
         for attempt in range(_TRIES):
             self.was_held_up, reason, began_at = False, None, self.now
             try:
@@ -122,27 +120,34 @@ class MasterScenario(Scenario):
                 self.fall_short(f"The master handed the game over during the probe '{self.probe}'.")
                 return False
             if not (yield from self._is_serving()):
-                self.conclude(self.probe)
                 return False
-            is_our_miss = reason is not None and self._had_a_gap_since(began_at)
-            if not (is_our_miss or (self.was_held_up and attempt == 0)):
+            is_our_miss = reason is not None and self.was_busy(began_at, self.now)
+            is_bad_luck = isinstance(reason, ProbeBlockedError) and self._visitors.is_cramped
+            if not (is_our_miss or is_bad_luck or (self.was_held_up and attempt == 0)):
                 break
         if reason is not None:
-            self.fall_short(f"The probe '{self.probe}' did not happen: {reason}.")
+            excuse = ", perhaps because this machine was busy" if is_our_miss else ""
+            self.fall_short(f"The probe '{self.probe}' did not happen: {reason}{excuse}.")
         return True
 
     def _is_serving(self) -> Steps[bool]:
+        """Ask whether the master still serves. Delays explain dropped players, but not silence."""
+        has_admitted = False
         for _ in range(_TRIES):
             asked_at = self.now
             if (yield from self._visitors.are_served()):
                 return True
-            if not self._had_a_gap_since(asked_at):
+            has_admitted |= self._visitors.clients[-1].was_admitted
+            if not (is_busy := self.was_busy(asked_at, self.now)):
                 break
+        if is_busy and has_admitted:
+            self.fall_short(
+                f"It kept no player after the probe '{self.probe}',"
+                " perhaps because this machine was busy."
+            )
+        else:
+            self.conclude(self.probe)
         return False
-
-    def _had_a_gap_since(self, time: float) -> bool:
-        # Players are dropped a little after the gap that silenced them.
-        return self._last_gap_at > time - 2 * self._tick
 
     def _steered(self, probe: Probe) -> Steps[None]:
         if not self._trials.is_steerable:
@@ -170,7 +175,13 @@ class MasterScenario(Scenario):
         try:
             for client in by_role.values():
                 client.withholds_acks = True
-            yield from visitors.pass_ticks(4)
+            calm_ticks = 0
+            for _ in range(_TRIES * _TICKS_WITHOUT_ACKS):  # a busy machine cannot time resends
+                began_at = self.now
+                yield from visitors.next_tick()
+                calm_ticks += not self.was_busy(began_at, self.now)
+                if calm_ticks == _TICKS_WITHOUT_ACKS:
+                    break
         finally:
             for client in by_role.values():
                 client.withholds_acks = False
@@ -210,8 +221,12 @@ class MasterScenario(Scenario):
         leaver.begin_leave(self.now)
 
     def _resent_join(self) -> Steps[None]:
-        yield from self._visitors.recruit(1)
-        player = next(iter(self._visitors.players.values()))
+        visitors = self._visitors
+        if visitors.players or visitors.tracker.board.has_room():
+            yield from visitors.recruit(1)
+            player = next(iter(visitors.players.values()))
+        else:  # the zombies stay for ever
+            player = yield from visitors.admit(VIEWER)
         player.send(player.join_request.SerializeToString(), self._master)
         yield from self._moves.stay_in_line(3)
 

@@ -6,7 +6,7 @@ from functools import partial
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps, Wait
 from netkit.games.snake.check.scenario.navigation import Contact, Navigator
-from netkit.games.snake.check.scenario.visitors import ProbeMissedError, Visitors
+from netkit.games.snake.check.scenario.visitors import ProbeBlockedError, ProbeMissedError, Visitors
 from netkit.games.snake.codec.schema.modern_pb2 import DOWN, LEFT, MASTER, RIGHT, UP, Direction
 from netkit.games.snake.model import OPPOSITE, STEPS, Cell
 
@@ -38,14 +38,15 @@ class MoveProbes:
     def cross_edges(self) -> Steps[None]:
         """Cross each of the four edges, since a remainder is often wrong only below zero."""
         visitors, uncrossed = self._visitors, set(STEPS)
-        for _ in self._ticks_to_cross_the_field("no snake reached one of the edges"):
+        for ticks_left in self._ticks_to_cross_the_field("no snake reached one of the edges"):
             yield from visitors.recruit(1)
             plan = visitors.plan()
             for axis in ({LEFT, RIGHT}, {UP, DOWN}):
                 if (ways := axis & uncrossed) and (free := plan.unplanned()):
                     nearest = min(free, key=lambda id: _to_an_edge(plan, ways, plan.head(id)))
                     is_there = _to_an_edge(plan, ways, plan.head(nearest)) == 1
-                    if is_there and plan.is_beside_another(nearest):
+                    can_wait = ticks_left > _SPARE_TICKS // 2
+                    if is_there and can_wait and plan.is_beside_another(nearest):
                         plan.keep_apart(nearest)
                     else:
                         plan.seek(nearest, partial(_left_to_cross, plan, ways))
@@ -113,8 +114,8 @@ class MoveProbes:
 
     def _ticks_to_cross_the_field(self, failure: str) -> Iterator[int]:
         board = self._visitors.tracker.board
-        yield from range((board.width + board.height) // 2 + _SPARE_TICKS)
-        raise ProbeMissedError(failure)
+        yield from range((board.width + board.height) // 2 + _SPARE_TICKS, 0, -1)
+        raise ProbeBlockedError(failure)
 
 
 def _gather_the_rest(plan: Navigator) -> None:

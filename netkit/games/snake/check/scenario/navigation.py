@@ -33,10 +33,23 @@ class _Course(NamedTuple):
     moves: tuple[Direction, ...]
     trail: tuple[Cell, ...]
     """The cells that the head has been on, latest first, down to the tail at the start."""
-    length: int
+    lengths: tuple[int, ...]
+    """The snake's length at the start, and after each move."""
+
+    @property
+    def length(self) -> int:
+        return self.lengths[-1]
+
+    @property
+    def ends_on_food(self) -> bool:
+        return self.lengths[-1] > self.lengths[-2]
+
+    def then(self, way: Direction, cell: Cell, *, eats: bool) -> "_Course":
+        length = self.length + 1 if eats else self.length
+        return _Course((*self.moves, way), (cell, *self.trail), (*self.lengths, length))
 
     def body_after(self, count: int) -> tuple[Cell, ...]:
-        return self.trail[len(self.moves) - count :][: self.length]
+        return self.trail[len(self.moves) - count :][: self.lengths[count]]
 
 
 class Navigator:
@@ -135,7 +148,11 @@ class Navigator:
             for (attacker, victim), gap in gaps.items()
             if any((gap + n) % 2 == 0 for n in contact.places(len(self.board.snakes[victim].cells)))
         )
-        return min(fitting, key=gaps.__getitem__, default=None)
+
+        def way_to_go(pair: tuple[int, int]) -> int:
+            return gaps[pair] + contact.places(len(self.board.snakes[pair[1]].cells))[0]
+
+        return min(fitting, key=way_to_go, default=None)
 
     def bring_together(self, attacker: int, victim: int, contact: Contact) -> bool:
         """Move two snakes towards a contact, and say whether this move makes it."""
@@ -162,11 +179,25 @@ class Navigator:
                     board.neighbour(c, body.heading) for c in (body.cells[0], *self._lane(body, id))
                 }
 
+        stale_way = None if self.is_alone(id) else board.snakes[id].heading
+
         def cost(cell: Cell, way: Direction) -> float:
             cell = board.neighbour(cell, way)
-            return (2 if cell in board.food else 0) - self._clearance(cell, hazards)
+            penalty = (2 if cell in board.food else 0) + (0.5 if way == stale_way else 0)
+            return penalty - self._clearance(cell, hazards)
 
         self.seek(id, cost)
+
+    def bite_itself(self, id: int) -> None:
+        """Coil a long snake, until its head meets its body."""
+        head, body = self.head(id), list(self.board.snakes[id].cells)[3:-1]
+
+        def left_after(way: Direction) -> int:
+            cell = self.board.neighbour(head, way)
+            return min(self.distance(cell, each) for each in body)
+
+        self.moves[id] = min(self._ways(id), key=left_after)
+        self._reserved.add(self.board.neighbour(head, self.moves[id]))
 
     def _hazards(self, id: int) -> set[Cell]:
         snakes = (body for other, body in self.board.snakes.items() if other != id)
@@ -213,19 +244,18 @@ class Navigator:
                         yield first, second
 
     def _courses(self, id: int, blocked: set[Cell]) -> Iterator[list[_Course]]:
-        """Yield a snake's courses of one move, then of two, and so on. None of them has food."""
+        """Yield a snake's courses of one move, then of two, and so on. None ends on food."""
         snake = self.board.snakes[id]
-        courses = [_Course((), tuple(snake.cells), len(snake.cells))]
+        courses = [_Course((), tuple(snake.cells), (len(snake.cells),))]
         for _ in range(_LONGEST_MANOEUVRE):
             courses = [
-                _Course((*course.moves, way), (cell, *course.trail), course.length)
+                course.then(way, cell, eats=cell in self.board.food)
                 for course, way in product(courses, STEPS)
                 if (cell := self.board.neighbour(course.trail[0], way)) not in blocked
-                and cell not in self.board.food
                 and cell not in course.trail[: course.length]
                 and not self._is_walled(course.trail[0], way)
             ]
-            yield courses
+            yield [course for course in courses if not course.ends_on_food]
 
 
 def _are_apart_until_the_end(first: _Course, second: _Course, contact: Contact) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps
-from netkit.games.snake.check.scenario.visitors import ProbeMissedError, Visitors
+from netkit.games.snake.check.scenario.visitors import ProbeBlockedError, Visitors
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.model import OPPOSITE, STEPS
 
@@ -77,7 +77,7 @@ class SteeringTrials:
                     next(running[id][1])
             yield from visitors.next_tick(plan)
         if untried:
-            raise ProbeMissedError("the field is too crowded")
+            raise ProbeBlockedError("the field is too crowded")
 
     def _turn(self, id: int) -> Iterator[None]:
         side = self._ways(id)[_ONE_SIDE]

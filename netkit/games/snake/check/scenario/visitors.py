@@ -26,13 +26,25 @@ from netkit.games.snake.model import STEPS, Cell
 from netkit.games.snake.settings import SnakeClientSettings
 from netkit.message import Endpoint
 
+LONGEST_DELAY = 0.3
+"""In ticks. With longer delays a Steer may miss its tick, and resends cannot be timed."""
+
 _CELLS_FOR_A_PLAYER = 100
 """With under half as many for each, players join one at a time, since the room may run out."""
 _ROUNDS_OF_JOINING = 6
+_ROOMY = 3
+_THICK_FOOD = 0.1
+_TICKS_FOR_ROOM = 100
+_LONGEST_SNAKE, _LONGEST_IN_A_SMALL_FIELD = 8, 5
+_TICKS_TO_COIL = 4
 
 
 class ProbeMissedError(Exception):
     """Ends a probe that cannot happen. Its text completes "The probe did not happen: ..."."""
+
+
+class ProbeBlockedError(ProbeMissedError):
+    """Ends a probe that other snakes may have been in the way of."""
 
 
 class Move(NamedTuple):
@@ -56,6 +68,8 @@ class Visitors:
         self.just_steered: set[int] = set()
         """The snakes that the last plan turned. On a late master, they have yet to."""
         self._next_moves: dict[int, Move] = {}
+        self._coiled: set[int] = set()
+        """The long snakes that could not be made to bite themselves."""
         # The judge tells the games on one host apart by their players.
         self._names = (f"netkit {number} at {master.port}" for number in count(1))
 
@@ -77,6 +91,12 @@ class Visitors:
     def capacity(self) -> int:
         """How many snakes the field holds with ease."""
         return self.tracker.board.width * self.tracker.board.height // _CELLS_FOR_A_PLAYER
+
+    @property
+    def is_cramped(self) -> bool:
+        """Whether the field is so small, or so full of food, that a probe may fail by chance."""
+        board = self.tracker.board
+        return self.capacity < _ROOMY or len(board.food) > _THICK_FOOD * board.width * board.height
 
     @property
     def were_handed_the_game(self) -> bool:
@@ -111,10 +131,13 @@ class Visitors:
 
     def recruit(self, needed: int, wanted: int = 0) -> Steps[None]:
         """Join until there are enough players. Some masters hang on a Join to a full field."""
+        yield from self._shed_long_snakes()
         wanted = max(needed, min(wanted, max(self.capacity, 2)))
         for _ in range(_ROUNDS_OF_JOINING):
             if (missing := wanted - len(self.players)) <= 0:
                 return
+            if len(self.players) < needed:
+                yield from self._await_room()
             newcomers = []
             if self.tracker.board.has_room():
                 is_roomy = len(self.tracker.board.snakes) + missing <= 2 * self.capacity
@@ -130,6 +153,27 @@ class Visitors:
             raise ProbeMissedError(
                 refusal or f"it needs {needed} snakes, and got {len(self.players)}"
             )
+
+    def _shed_long_snakes(self) -> Steps[None]:
+        """Where food is too thick to avoid, snakes grow until they cannot manoeuvre."""
+        longest = _LONGEST_SNAKE if self.capacity >= _ROOMY else _LONGEST_IN_A_SMALL_FIELD
+        for _ in range(_TICKS_TO_COIL):
+            plan = self.plan()
+            for id in plan.own:
+                if len(plan.board.snakes[id].cells) > longest and id not in self._coiled:
+                    plan.bite_itself(id)
+            if not (coiling := set(plan.moves)):
+                return
+            yield from self.next_tick(plan)
+        self._coiled |= coiling
+
+    def _await_room(self) -> Steps[None]:
+        """Wait until a snake could spawn. In a small field, a long one may have to die first."""
+        for _ in range(_TICKS_FOR_ROOM):
+            if self.tracker.board.has_room():
+                return
+            yield from self.next_tick()
+        raise ProbeMissedError("the field has no room for another snake")
 
     def admit(self, role: NodeRole) -> Steps[ScriptedClient]:
         """Join with a new client, and keep the others safe until the master has answered."""
