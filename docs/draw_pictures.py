@@ -1,21 +1,28 @@
 """Draws the manual's pictures of `netkit watch`: python docs/draw_pictures.py [FOLDER]"""
 
+import asyncio
 import io
 import sys
+from contextlib import chdir
+from math import inf
 from pathlib import Path
 
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
-from netkit.capture.reader import open_capture, read_frames
-from netkit.engine.decoding import Decoding
-from netkit.engine.dispatch import choose
-from netkit.output.commands.dashboard import Caption, Dashboard
+from netkit.engine.decode_setup import DecodeSetup
+from netkit.net.poller import Poller
+from netkit.output.inspector.app import InspectorApp
+from netkit.tools.watch.inspection import open_inspection
 from netkit.tools.watch.sources import FileSource
-from netkit.tools.watch.state import WatchState
 
 DOCS = Path(__file__).resolve().parent
-MOMENTS = {"watch-hpw.svg": ("hpw-game.pcap", 7.5), "watch-snake.svg": ("snake-game.pcap", 9.7)}
+PICTURES = {
+    "watch-messages.svg": ("snake-game.pcap", (100, 28), "tab g 2 2 4 enter enter" + " down" * 8),
+    "watch-hpw.svg": ("hpw-game.pcap", (80, 24), "right " * 7),
+    "watch-snake.svg": ("snake-game.pcap", (80, 24), "right " * 10),
+}
+"""Each one's capture, the size of its screen, and the keys that are pressed."""
 
 # rich's own template fetches a font from the web.
 SVG = """\
@@ -36,24 +43,26 @@ SVG = """\
 """
 
 
-def picture(name: str, seconds: float) -> str:
-    choice = choose([])
-    decoding, state = Decoding(choice), WatchState(choice.protocols)
-    with open_capture(str(DOCS.parent / "captures" / name)) as file:
-        for batch in decoding.messages(read_frames(file, name)):
-            for message in batch:
-                if message.packet.time <= decoding.start_time + seconds:
-                    state.add(message, message.packet.time)
-    caption = Caption(
-        f"captures/{name}", decoding.start_time + seconds, seconds, "1x", FileSource.keys
-    )
-    console = Console(file=io.StringIO(), record=True, width=80, height=24)
-    console.print(Dashboard(state, caption))
-    console.line()
+async def picture(name: str, size: tuple[int, int], keys: str) -> str:
+    with (
+        chdir(DOCS.parent),
+        Poller() as poller,
+        FileSource([f"captures/{name}"], DecodeSetup((), None, None), poller) as source,
+        open_inspection(source, speed=None) as inspection,
+    ):
+        while inspection.work() or inspection.is_reading:
+            pass
+        app = InspectorApp(inspection, shows_messages=False, duration=inf, is_unicode=True)
+        async with app.run_test(size=size) as pilot:
+            await pilot.press(*keys.split())
+            await pilot.pause()
+            # As App.export_screenshot does, which takes no template.
+            console = Console(file=io.StringIO(), record=True, width=size[0], height=size[1])
+            console.print(app.screen._compositor.render_update(full=True, simplify=True))
     return console.export_svg(title="netkit watch", theme=MONOKAI, code_format=SVG, unique_id="n")
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else DOCS
-    for file_name, moment in MOMENTS.items():
-        (folder / file_name).write_text(picture(*moment), encoding="utf-8")
+    for file_name, scene in PICTURES.items():
+        (folder / file_name).write_text(asyncio.run(picture(*scene)), encoding="utf-8")

@@ -1,16 +1,22 @@
-import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import click
 
 from netkit.capture.key_log import KeyLog
 from netkit.cli import options
 from netkit.cli.options import profiles, tls
+from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.target import Access
-from netkit.net.system.keyboard import Keyboard
-from netkit.output.commands.watch import show_dashboard, show_events
+from netkit.output.commands.watch import show_events, show_inspector
+from netkit.output.inspector.terminal import keyboard_on_stdin
 from netkit.output.screen import Screen
-from netkit.tools.watch import Watch, source_kind
+from netkit.tools.watch import open_source, source_kind
+from netkit.tools.watch.events import EventFeed
+
+if TYPE_CHECKING:
+    from netkit.profile import Profile
 
 
 @click.command("watch")
@@ -20,9 +26,11 @@ from netkit.tools.watch import Watch, source_kind
 @options.speed
 @options.duration()
 @options.protocols
-@profiles.profile
-@profiles.proto_path
+@profiles.profile_options
 @options.tls_keylog
+@options.where
+@click.option("--all", "show_all", is_flag=True, help="Show unrecognised traffic too, as bytes.")
+@options.secrets
 @tls.tls_and_broker
 @options.json
 def command(
@@ -32,50 +40,55 @@ def command(
     speed: float | None,
     duration: float | None,
     protocol_requests: Sequence[str],
-    profile_paths: Sequence[str],
-    proto_paths: Sequence[str],
+    profile: "Profile | None",
     tls_keylog: str | None,
+    where: str | None,
+    show_all: bool,
+    show_secrets: bool,
     access: Access,
     as_json: bool,
 ) -> None:
-    """Follow a game on a full screen: who is connected, what they press, and the field.
+    """Look at traffic on a full screen: each message's fields and bytes, and the game's dashboard.
 
-    SOURCE is a capture in one or several files, an interface, or a target. A target is joined as
-    a spectator, which needs no privilege. In a pipe, the events and presses are printed as they
-    happen.
+    SOURCE is a capture in one or several files, '-' for a pipe, an interface, or a target. A
+    target is joined as a spectator, which needs no privilege. The key ? lists the keys. In a
+    pipe, the game's events and presses are printed as they happen.
 
     \b
     Examples:
       netkit watch game.pcap
-      netkit watch eth0
+      netkit watch mine.pcap --proto mine.proto
+      netkit watch eth0 --where 'type == "steer"'
       netkit watch hpw://192.168.1.20
     """
     if bool(sources) == bool(interface_names):
         raise click.UsageError("Give one source: a capture file, an interface or a target.")
-    screen = Screen(json=as_json)
-    profile = profiles.load_with_paths(profile_paths, proto_paths)
     if speed is not None and source_kind(sources) != "file":
         raise click.UsageError("--speed is for a capture file.")
     if bpf is not None and source_kind(sources) != "interface":
         raise click.UsageError("--bpf is for an interface.")
     if tls_keylog is not None and source_kind(sources) == "target":
         raise click.UsageError("--tls-keylog is for a capture or an interface.")
-    with Watch(
-        sources,
-        interface_names,
+    screen, seconds = Screen(json=as_json), options.or_forever(duration)
+    setup = DecodeSetup(
         protocol_requests,
         profile,
-        access,
-        bpf=bpf,
-        speed=speed or 1.0,
+        where,
+        rest_as_raw=show_all,
+        shows_secrets=show_secrets,
         keys=KeyLog(tls_keylog),
-    ) as watch:
-        has_keys = screen.is_rich and sys.stdin.isatty()
-        keyboard = watch.enter_context(Keyboard()) if has_keys else None
-        updates = watch.follow(options.or_forever(duration), keyboard)
-        show = show_dashboard if screen.is_rich else show_events
-        show(screen, watch, updates)
-        for remark in watch.source.remarks():
+    )
+    with (
+        keyboard_on_stdin() if screen.is_rich else nullcontext(False) as has_keys,
+        open_source(
+            sources, interface_names, setup, access, bpf=bpf, is_paced=bool(speed)
+        ) as source,
+    ):
+        if has_keys:
+            show_inspector(screen, source, speed, seconds)
+        else:
+            show_events(screen, EventFeed(source, speed or 1.0), seconds)
+        for remark in source.remarks():
             screen.warning(remark)
-    if watch.source.failure is not None:
-        raise watch.source.failure
+    if source.failure is not None:
+        raise source.failure

@@ -15,16 +15,16 @@ def tree_lines(fields: Fields, depth: int = 0) -> Iterator[tuple[str, str, str]]
         remark = ""
         if isinstance(value, AnnotatedValue):
             value, remark = value.value, f"  ({value.remark})"
-        if isinstance(value, list) and _inline(value) is None:
+        if isinstance(value, list) and inline(value) is None:
             yield from tree_lines({f"{name}[{i}]": item for i, item in enumerate(value)}, depth)
-        elif (text := _inline(value)) is not None:
+        elif (text := inline(value)) is not None:
             yield f"{'  ' * depth}{name}: ", text, remark
         else:
             yield f"{'  ' * depth}{name}:", "", remark
             yield from tree_lines(value, depth + 1)
 
 
-def _inline(value: Any) -> str | None:
+def inline(value: Any) -> str | None:
     """A scalar, or a short collection of scalars, on one line."""
     if not isinstance(value, dict | list):
         return _scalar(value)

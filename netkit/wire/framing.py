@@ -142,6 +142,8 @@ class Unit(NamedTuple):
     skipped: bytes = b""
     trailer: bytes = b""
     problems: tuple[str, ...] = ()
+    trailing_size: int = 0
+    """How many bytes follow the body: the trailer's, and a checksum's."""
 
 
 class Framing:
@@ -217,7 +219,7 @@ class Framing:
             position += len(part.fill)
         checksum = self._checksum
         problems = checksum.problems(data[start:end], checksum_at - start, body) if checksum else ()
-        return Unit(body, end, type_id, header, skipped, trailer, problems)
+        return Unit(body, end, type_id, header, skipped, trailer, problems, trailing_size)
 
     def write(self, body: bytes, type_id: int = 0, header: bytes = b"") -> bytes:
         # A varint that counts itself may grow by doing so.

@@ -16,7 +16,6 @@ from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.errors import DamagedCaptureError
 from netkit.message import Endpoint, Frame, Packet
-from netkit.tools.watch.playback import Playback
 from tests.support.captures import CLIENT, SERVER, decode, ether, frames_in, segment, tshark_fields
 from tests.support.needs import need_program
 
@@ -207,9 +206,8 @@ def test_a_lone_senders_step_of_an_hour_is_taken_out():
 
 
 def test_playback_does_not_wait_out_a_step():
-    playback = Playback(read(exchange(stepped(HOUR))), speed=1)
-    playback.advance(5.1)
-    assert playback.is_over
+    times = [message.packet.time for message in read(exchange(stepped(HOUR)))]
+    assert times[-1] - times[0] <= 5.1
 
 
 def test_a_short_silence_of_all_is_kept_and_not_timed():

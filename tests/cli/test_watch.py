@@ -24,7 +24,7 @@ def lit(terminal, player):
 
 
 def message_count(terminal):
-    found = re.search(r"([\d,]+) message", terminal.screen.display[0])
+    found = re.search(r"([\d,]+)(?: of [\d,]+)? message", terminal.screen.display[0])
     return found and int(found[1].replace(",", ""))
 
 
@@ -83,9 +83,7 @@ def test_it_follows_a_resize(local):
     for columns, rows in ((80, 24), (120, 40), (60, 15)):
         terminal.resize(columns, rows)
         terminal.wait_for(
-            lambda t: (
-                "q quit" in t.screen.display[-1] and t.screen.display[0].endswith("1 message ")
-            )
+            lambda t: "q quit" in t.screen.display[-1] and t.screen.display[0].endswith("rules ")
         )
     assert terminal.screen.display[1].startswith("Who")
 
@@ -111,6 +109,8 @@ def test_a_snake_target_is_joined_as_a_viewer_and_its_loss_restores_the_terminal
         lambda t: any(key in t.text for key in (" UP ", " DOWN ", " LEFT ", " RIGHT "))
     )
     server.kill()
+    terminal.wait_for("no State from")
+    terminal.type("q")
     assert terminal.finish() == 1
     assert terminal.is_restored is True
     assert b"no State from" in terminal.raw[terminal.raw.rfind(LEAVE) :]

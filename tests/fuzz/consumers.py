@@ -2,21 +2,24 @@
 
 import io
 import json
+import pickle
 import re
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from xml.etree import ElementTree
 
 from netkit.conformance.judge import CheckOptions
-from netkit.output.commands.dashboard import Caption, Dashboard
+from netkit.engine.analysis.observing import Observers
 from netkit.output.commands.stats import show_stats
 from netkit.output.formats import html, junit
 from netkit.output.formats.message_table import TableView
 from netkit.output.formats.messages import JsonView, LineView
+from netkit.output.inspector.dashboard import Dashboard, EndpointColours
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_report
 from netkit.tools.check.judges import Judges
 from netkit.tools.stats import Stats
 from netkit.tools.watch.state import WatchState
+from netkit.tools.watch.stored import Forms
 from tests.fuzz.mutation import SECRET
 
 _HARMFUL = re.compile(f"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]|{SECRET['password']}")
@@ -64,18 +67,22 @@ def report(verdicts):
 
 def analyse(messages, protocols, options=None):
     """As `stats`, `watch` and `check` do."""
-    stats, state, now = Stats(protocols), WatchState(protocols), 0.0
+    stats, state, now = Stats(protocols), WatchState(), 0.0
+    observers, forms = Observers(protocols), Forms()
     with harmless_output():
         screen = Screen(json=True)
         for message in messages:
             now = message.packet.time or now
             stats.add(message, messages[0].packet.time)
-            for event in state.add(message, now):
+            entry = forms.entry_for(message, now, list(observers.facts(message)))
+            stored = forms.message_of(pickle.loads(pickle.dumps(entry)))
+            stored.shown_bytes()
+            for event in state.add(stored, entry.facts, now):
                 screen.event(event)
         stats.finish()
         for screen in _screens() if messages else ():
             show_stats(screen, stats, everything=True)
-        for line in Dashboard(state, Caption("", now, 0, "", "")).lines(80, 40):
+        for line in Dashboard(state, now, EndpointColours()).lines(80, 40):
             print(line.plain)
     bench = Judges(protocols, options or CheckOptions())
     bench.observe(messages)

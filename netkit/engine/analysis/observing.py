@@ -19,13 +19,10 @@ class Observers:
             if observer := protocol.observer(games):
                 names = (protocol.name, *protocol.vocabulary().dialects)
                 self._by_name |= dict.fromkeys(names, observer)
+        self.buttons = {name: observer.buttons for name, observer in self._by_name.items()}
 
     def facts(self, message: Message) -> Iterable[Fact]:
         if message.is_upkeep:
             return [cast("Transmission", message).fact]
         observer = self._by_name.get(message.protocol)
         return () if observer is None else observer.facts(message)
-
-    def buttons(self, protocol: str) -> Sequence[str]:
-        observer = self._by_name.get(protocol)
-        return () if observer is None else observer.buttons

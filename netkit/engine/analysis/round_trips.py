@@ -4,7 +4,6 @@ from array import array
 from collections import Counter, OrderedDict, deque
 from collections.abc import Hashable, MutableSequence
 from dataclasses import dataclass
-from itertools import count
 
 from netkit.core.cache import LruCache
 from netkit.core.facts import Request
@@ -36,7 +35,6 @@ class RoundTrips:
         self._timeout = timeout
         self._open: OrderedDict[int, _PendingRequest] = OrderedDict()  # by index, oldest send first
         self._by_key: dict[float, list[_PendingRequest]] = {}
-        self._indexes = count()
         self._highest_keys: LruCache[Hashable, float] = LruCache(_MAX_OPEN)
         self._latest_answered = -1
         self._is_on_datagrams = self._is_loss_known = True
@@ -83,7 +81,7 @@ class RoundTrips:
         highest = key if highest is None else highest
         self.counts["reordered"] += request.is_datagram and key < highest
         self._highest_keys.put(series, max(key, highest), 0)
-        pending = _PendingRequest(key, digest, next(self._indexes), now)
+        pending = _PendingRequest(key, digest, self.counts["requests"], now)
         self._open[pending.index] = pending
         self._by_key.setdefault(key, []).append(pending)
 

@@ -10,6 +10,7 @@ from netkit.games.hpw.codec.values import HpwProblem
 from netkit.message import Endpoint, Fields, Message, Packet, Undecoded, counted
 from netkit.protocol import Decoder
 from netkit.shape import Shape
+from netkit.wire.ranges import LocatableMessage, Locator
 
 NAME = "hpw"
 MAX_ENDPOINTS = 4096
@@ -55,7 +56,7 @@ def is_introduction(message_type: str, fields: Fields) -> bool:
     )
 
 
-class HpwMessage(Message):
+class HpwMessage(LocatableMessage):
     protocol = NAME
 
     def __init__(
@@ -69,6 +70,9 @@ class HpwMessage(Message):
 
     def shape(self) -> Shape:
         return self._layout.body.shape
+
+    def locator(self) -> Locator:
+        return self._layout.locate
 
     def summary(self) -> str:
         return _SUMMARIES[self.type](self._fields)

@@ -21,7 +21,9 @@ from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.protocol import Decoder
 from netkit.shape import Shape
 from netkit.wire.protobuf.mapping import to_fields
+from netkit.wire.protobuf.ranges import SchemaLocator
 from netkit.wire.protobuf.shapes import shape_of
+from netkit.wire.ranges import LocatableMessage, Locator
 
 NO_TYPE = "no message type is set"
 MAX_ENDPOINTS = 4096
@@ -43,7 +45,7 @@ _PLAIN_PING_OR_ACK = re.compile(
 )
 
 
-class SnakeMessage(Message):
+class SnakeMessage(LocatableMessage):
     def __init__(
         self, packet: Packet, protocol: str, type: str, proto: Any, problems: Sequence[str] = ()
     ) -> None:
@@ -58,6 +60,9 @@ class SnakeMessage(Message):
 
     def shape(self) -> Shape:
         return shape_of(self.proto.DESCRIPTOR)
+
+    def locator(self) -> Locator:
+        return SchemaLocator(self.proto.DESCRIPTOR)
 
     def summary(self) -> str:
         summarise = SUMMARIES.get(self.type)

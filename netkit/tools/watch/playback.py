@@ -1,60 +1,62 @@
-"""A capture's messages, released at their recorded pace. It is told the time."""
+"""The moment that is shown, and how it moves on. It is told how much time has passed."""
 
-from collections.abc import Iterable
+import pickle
+from enum import Enum, auto
 
-from netkit.core.node import NEVER
-from netkit.message import Message
+from netkit.tools.watch.history import History
+from netkit.tools.watch.state import WatchState
 
 SPEED_LIMITS = (1 / 64, 1024)
 
-_MOST_AT_ONCE = 2000
-"""A limit, so that a dense stretch slows the playback, and not the keyboard."""
+
+class PlaybackMode(Enum):
+    PAUSED = auto()
+    PLAYING = auto()
+    """At the recorded pace, times the speed."""
+    FOLLOWING = auto()
+    """Staying with the latest message."""
 
 
 class Playback:
-    def __init__(self, messages: Iterable[Message], speed: float) -> None:
-        self._messages = iter(messages)
-        self._next = next(self._messages, None)
-        self.speed = speed
-        self.is_paused = False
-        self.start = self.now = (self._next.packet.time if self._next else None) or 0.0
-        """These times are on the capture's clock."""
+    def __init__(self, history: History, mode: PlaybackMode, speed: float) -> None:
+        self._history, self.mode, self.speed = history, mode, speed
+        self.position = -1
+        """The last message that has happened."""
+        self.now = 0.0
+        self._state, self._state_end = WatchState(), -1
 
-    @property
-    def is_over(self) -> bool:
-        return self._next is None
+    def advance(self, seconds: float) -> None:
+        if self.mode is PlaybackMode.FOLLOWING:
+            self.go(self._history.end - 1)
+        elif self.mode is PlaybackMode.PLAYING:
+            self.seek(seconds * self.speed)
 
-    @property
-    def wait(self) -> float:
-        """Real seconds until the next message."""
-        if self._next is None or self.is_paused:
-            return NEVER
-        return (self._time_of(self._next) - self.now) / self.speed
+    def go(self, index: int) -> None:
+        history = self._history
+        if history.start < history.end:
+            self.position = min(max(index, history.start), history.end - 1)
+            self.now = history[self.position].entry.moment
 
-    def advance(self, seconds: float) -> list[Message]:
-        if self.is_paused or self._next is None:
-            return []
-        goal, due = self.now + seconds * self.speed, list[Message]()
-        while self._next is not None and self._time_of(self._next) <= goal:
-            if len(due) == _MOST_AT_ONCE:
-                return due
-            due += self._take()
-        self.now = self.now if self._next is None else goal
-        return due
-
-    def step(self) -> list[Message]:
-        self.is_paused = True
-        return self._take()
+    def seek(self, seconds: float) -> None:
+        """Move by that long, which may end between two messages."""
+        goal = self.now + seconds
+        self.go(self._history.index_at(goal))
+        if self.position < self._history.end - 1:
+            self.now = max(self.now, goal)
 
     def change_speed(self, factor: float) -> None:
         self.speed = min(max(self.speed * factor, SPEED_LIMITS[0]), SPEED_LIMITS[1])
 
-    def _take(self) -> list[Message]:
-        if self._next is None:
-            return []
-        message, self._next = self._next, next(self._messages, None)
-        self.now = self._time_of(message)
-        return [message]
-
-    def _time_of(self, message: Message) -> float:
-        return max(message.packet.time or self.now, self.now)
+    def state(self) -> WatchState:
+        """The game as it was at the position, worked out from the nearest checkpoint."""
+        history, end = self._history, self.position + 1
+        earlier = history.pages[history.page_number(self.position) :: -1]
+        if not (page := next((each for each in earlier if each.checkpoint), None)):
+            return self._state
+        assert page.checkpoint is not None
+        if not page.start <= self._state_end <= end:
+            self._state, self._state_end = pickle.loads(page.checkpoint.read()), page.start
+        for message in map(history.__getitem__, range(self._state_end, end)):
+            self._state.add(message, message.entry.facts, message.entry.moment)
+        self._state_end = max(end, page.start)
+        return self._state

@@ -1,157 +1,171 @@
 """The sources that `watch` can follow."""
 
+import os
+import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import cast
 
-from netkit.capture.key_log import KeyLog
 from netkit.capture.live import LiveCapture
+from netkit.capture.reader import STDIN
 from netkit.capture.source import CaptureSource
+from netkit.capture.writer import CaptureWriter
 from netkit.core.discovery import Game
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Pinger
+from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.decoding import Decoding
-from netkit.engine.dispatch import Choice
 from netkit.engine.locate import locate
 from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Target
 from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
-from netkit.message import Message
+from netkit.message import Frame, Message
 from netkit.net.clock import clock
 from netkit.net.failures import UnreachableError
 from netkit.net.poller import Poller
 from netkit.net.transports import Traffic
 from netkit.protocol import Pingable, Watchable
-from netkit.tools.watch.playback import Playback
+
+Batches = Iterator[tuple[Sequence[Frame], Sequence[Message]]]
 
 _SILENCE_BEFORE_PING = 0.5
+_HEARTBEAT = 0.1
 
 
 class Source(ExitStack, ABC):
-    keys = ""
-    """A legend for `press`."""
+    is_endless = True
+    is_live = True
+    """Whether it is shown as it comes, and not played at its recorded pace."""
+    may_block = False
+    """Whether a read may wait for ever, whatever the poller is asked."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, setup: DecodeSetup, poller: Poller) -> None:
         super().__init__()
-        self.title = title
+        self.title, self.setup, self.poller = title, setup, poller
         self.games: Sequence[Game] = ()
-        self.is_over = False
+        self.status = "live"
+        self.hints: list[str] = []
+        self.has_traffic = False
+        """Whether a message has come, from anyone but netkit."""
         self.failure: NetkitError | None = None
-        self._start = clock()
 
     @abstractmethod
-    def poll(self, until: float, poller: Poller) -> list[Message]:
-        """Return some of the messages that come by `until`, on the monotonic clock."""
+    def batches(self) -> Batches:
+        """Frames and their messages, until it ends or the poller is stopped. Some are empty."""
 
     @property
-    def now(self) -> float:
-        """The time on the clock of the messages."""
-        return clock()
+    def now(self) -> float | None:
+        """The time on the clock of the messages, if that clock is running."""
+        return None
 
-    @property
-    def elapsed(self) -> float:
-        return self.now - self._start
-
-    @abstractmethod
-    def status(self) -> str: ...
+    def share_read(self) -> float | None:
+        return None
 
     def remarks(self) -> list[str]:
         return []
 
-    def press(self, key: str) -> list[Message]:
-        return []
+    def is_read_from(self, path: Path) -> bool:
+        return False
+
+    def abandon(self) -> None:
+        """Leave it open, since closing would wait for a read that is blocked."""
+        self.pop_all()
 
 
-class FileSource(Source):
-    keys = "space pause   n step   + - speed"
-
-    def __init__(self, source: CaptureSource, choice: Choice, speed: float) -> None:
-        super().__init__(source.name)
-        self._decoding = Decoding(choice, source.keys, is_live=not source.is_seekable)
-        self._playback = Playback(self._messages(source), speed)
-        self._start = self._playback.start
-        self._polled_at: float | None = None
-        if self._playback.is_over:
-            raise self.failure or NegativeAnswerError(f"no messages found in {source.name}")
-
-    @property
-    def now(self) -> float:
-        return self._playback.now
-
-    def poll(self, until: float, poller: Poller) -> list[Message]:
-        self._polled_at = self._polled_at or time.monotonic()
-        poller.wait([], min(until, self._polled_at + self._playback.wait))
-        earlier, self._polled_at = self._polled_at, time.monotonic()
-        messages = self._playback.advance(self._polled_at - earlier)
-        self.is_over = self._playback.is_over
-        return messages
-
-    def status(self) -> str:
-        if self._playback.is_over:
-            return "the end" if self.failure is None else "damaged here"
-        return "paused" if self._playback.is_paused else f"{self._playback.speed:g}x"
+class _FrameSource(Source):
+    _decoding: Decoding | None = None
 
     def remarks(self) -> list[str]:
-        return self._decoding.remarks()
+        return self._decoding.remarks() if self._decoding else []
 
-    def press(self, key: str) -> list[Message]:
-        if key in ("n", ".", "right"):
-            return self._playback.step()
-        if key == " ":
-            self._playback.is_paused = not self._playback.is_paused
-        elif key in ("+", "=", "up", "-", "down"):
-            self._playback.change_speed(0.5 if key in ("-", "down") else 2)
-        return []
+    def _decoded(self, batches: Iterable[list[Frame]]) -> Batches:
+        setup = self.setup
+        batches = setup.settle(batches, self.hints.append, is_live=self.is_endless)
+        self._decoding = decoding = Decoding(setup.choice, setup.keys, is_live=self.is_endless)
+        for packets, frames in decoding.packets(batches):
+            messages = decoding.decode(packets)
+            self.has_traffic |= bool(messages)
+            yield frames, messages
 
-    def _messages(self, source: CaptureSource) -> Iterator[Message]:
+
+class FileSource(_FrameSource):
+    def __init__(
+        self, paths: Sequence[str], setup: DecodeSetup, poller: Poller, *, is_paced: bool = False
+    ) -> None:
+        """A pipe is live, unless it `is_paced`."""
+        capture = CaptureSource(paths, setup.keys)
+        super().__init__("standard input" if capture.name == STDIN else capture.name, setup, poller)
+        self._capture = self.enter_context(capture)
+        self._files = [os.stat(sys.stdin.fileno() if p == STDIN else p) for p in paths]  # noqa: PTH116
+        self.is_endless = self.may_block = not capture.is_seekable
+        self.is_live = self.is_endless and not is_paced
+
+    def batches(self) -> Batches:
         try:
-            for batch in self._decoding.messages(source.batches()):
-                yield from batch
+            frames = takewhile(lambda _: not self.poller.stop_requested, self._capture.batches())
+            yield from self._decoded(frames)
         except DamagedCaptureError as error:
             self.failure = error
+        if not (self.has_traffic or self.failure or self.poller.stop_requested):
+            self.failure = NegativeAnswerError(f"no messages found in {self.title}")
+
+    def share_read(self) -> float | None:
+        return self._capture.fraction_done()
+
+    def is_read_from(self, path: Path) -> bool:
+        return path.exists() and any(os.path.samestat(each, path.stat()) for each in self._files)
 
 
-class InterfaceSource(Source):
+class InterfaceSource(_FrameSource):
     def __init__(
-        self, names: Sequence[str], bpf: str | None, choice: Choice, keys: KeyLog | None
+        self, names: Sequence[str], bpf: str | None, setup: DecodeSetup, poller: Poller
     ) -> None:
-        super().__init__(", ".join(names))
+        super().__init__(", ".join(names), setup, poller)
         self._capture = self.enter_context(LiveCapture(names, bpf))
-        self._decoding = Decoding(choice, keys, is_live=True)
-        self._batches: Iterator[list[Message]] | None = None
 
     @property
     def now(self) -> float:
-        return time.time() + self._decoding.clock_offset
+        return time.time() + (self._decoding.clock_offset if self._decoding else 0.0)
 
-    def poll(self, until: float, poller: Poller) -> list[Message]:
-        self._batches = self._batches or self._decoding.messages(
-            self._capture.batches(NEVER, poller)
-        )
-        return next(self._batches, [])
-
-    def status(self) -> str:
-        dropped = self._capture.dropped()
-        return f"{dropped:,} dropped" if dropped else "live"
+    def batches(self) -> Batches:
+        for batch in self._decoded(self._capture.batches(NEVER, self.poller)):
+            if dropped := self._capture.dropped():
+                self.status = f"{dropped:,} dropped"
+            yield batch
 
     def remarks(self) -> list[str]:
         dropped = self._capture.dropped()
-        return [
-            *([f"{dropped:,} frames dropped by the kernel"] if dropped else []),
-            *self._decoding.remarks(),
-        ]
+        losses = [f"{dropped:,} frames dropped by the kernel"] if dropped else []
+        return losses + super().remarks()
+
+
+class _UnwrittenFrames(list[Frame]):
+    """Takes a CaptureWriter's place, and keeps the frames until they are asked for."""
+
+    frame_count = 0
+
+    def interface_for(self, link_type: int) -> int:
+        return 0
+
+    def write(self, frames: Sequence[Frame], comments: object) -> None:
+        self.extend(frames)
+        self.frame_count += len(frames)
 
 
 class TargetSource(Source):
     """Joins the game to see it, which needs no privilege."""
 
-    def __init__(self, runner: Runner, target: Target) -> None:
+    def __init__(self, runner: Runner, target: Target, setup: DecodeSetup) -> None:
         protocol, server = target.protocol.require(Watchable), locate(target, listen=True)
-        super().__init__(server.url)
-        self._runner, self._server = runner, server
-        self.games, self._status = server.games, protocol.watching
-        monitor = Monitor(protocol, server.endpoint.port)
+        super().__init__(server.url, setup, runner.poller)
+        self._runner, self._server, self._frames = runner, server, _UnwrittenFrames()
+        self.games, self.status = server.games, protocol.watching
+        writer = cast(CaptureWriter, self._frames)
+        monitor = Monitor(protocol, server.endpoint.port, writer, shows_secrets=setup.shows_secrets)
         self._transport = runner.connect(server, protocol.spectator, monitor, hears_anyone=True)
         pinger = protocol.pinger(server.peer()) if isinstance(protocol, Pingable) else None
         self._ping = (
@@ -159,25 +173,27 @@ class TargetSource(Source):
         )
         self.callback(self._leave)
 
-    def poll(self, until: float, poller: Poller) -> list[Message]:
-        messages: list[Message] = []
-        try:
-            for transport, report in self._runner.poll(until):
-                if transport is self._transport and isinstance(report, Traffic):
-                    messages += report.messages
-                    self._ping = self._ping if report.outgoing else None
-            if self._ping is not None and self.elapsed > _SILENCE_BEFORE_PING:
-                self._test_port(self._ping)
-        except UnreachableError as error:
-            self.is_over, self.failure = True, error
-        else:
-            node = self._transport.node
-            self.is_over = node.finished
-            self.failure = NegativeAnswerError(node.failure) if node.failure else None
-        return messages
+    @property
+    def now(self) -> float:
+        return clock()
 
-    def status(self) -> str:
-        return self._status
+    def batches(self) -> Batches:
+        node, ping_due = self._transport.node, time.monotonic() + _SILENCE_BEFORE_PING
+        while not (self.poller.stop_requested or self.failure or node.finished):
+            messages: list[Message] = []
+            try:
+                for transport, report in self._runner.poll(time.monotonic() + _HEARTBEAT):
+                    if transport is self._transport and isinstance(report, Traffic):
+                        messages += report.messages
+                        self.has_traffic |= not report.outgoing
+                if self._ping and not self.has_traffic and time.monotonic() > ping_due:
+                    self._test_port(self._ping)
+            except UnreachableError as error:
+                self.failure = error
+            frames, self._frames[:] = self._frames[:], []
+            yield frames, messages
+        if node.failure and not self.failure:
+            self.failure = NegativeAnswerError(node.failure)
 
     def _test_port(self, ping: bytes) -> None:
         """Ping once. Only a connected socket learns of a closed port, and ours must hear anyone."""

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,15 +20,14 @@ from netkit.core.facts import (
     RoomStatus,
 )
 from netkit.core.node import NEVER, Event
-from netkit.engine.analysis.observing import Observers
 from netkit.engine.analysis.participants import MAX_PARTICIPANTS, Participant, Participants
 from netkit.engine.analysis.round_trips import RoundTrips
 from netkit.message import Endpoint, Message
-from netkit.protocol import Protocol
 
 _TIMEOUT = 2.0
 _WINDOW = 100
 _LOG_LENGTH = 100
+_LINE_LENGTH = 200
 _SHORTEST_HIGHLIGHT = 0.15
 """A key held for one frame must still be seen."""
 _TAP_HIGHLIGHT = 0.5
@@ -76,9 +75,20 @@ class LinkHealth(NamedTuple):
     loss_percent: float | None
 
 
+class LogLine(NamedTuple):
+    sender: Endpoint
+    receiver: Endpoint
+    text: str
+
+
 class WatchState:
-    def __init__(self, protocols: Sequence[Protocol], games: Sequence[Game] = ()) -> None:
-        self._observers = Observers(protocols, games)
+    """It holds only plain data, so that the inspector can save it and come back to it."""
+
+    def __init__(
+        self, games: Sequence[Game] = (), buttons: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """`buttons` has each protocol's keys that are worth a column."""
+        self._buttons = buttons or {}
         self._links: LruCache[tuple[Endpoint, Endpoint], RoundTrips] = LruCache(
             2 * MAX_PARTICIPANTS
         )
@@ -88,24 +98,24 @@ class WatchState:
         self.key_names: dict[str, None] = {}
         self.board: Board | None = None
         self._board_time = -NEVER
-        self.latest: deque[Message] = deque(maxlen=_LOG_LENGTH)
-        self.problems: deque[Message] = deque(maxlen=_LOG_LENGTH)
+        self.latest: deque[LogLine] = deque(maxlen=_LOG_LENGTH)
+        self.problems: deque[LogLine] = deque(maxlen=_LOG_LENGTH)
         self.game_events: deque[GameEvent] = deque(maxlen=_LOG_LENGTH)
-        self.message_count = self.problem_count = 0
+        self.message_count = 0
         for game in games:
             self.participants.get_or_add(game.endpoint, game.protocol).name = game.name
 
-    def add(self, message: Message, now: float) -> list[Event]:
-        """Take in a message, and return the events that it shows."""
+    def add(self, message: Message, facts: Iterable[Fact], now: float) -> list[Event]:
+        """Take in a message with its observer's facts, and return the events that it shows."""
+        ends = message.sender, message.receiver
         self.message_count += 1
-        self.latest.append(message)
-        if message.faults:
-            self.problem_count += 1
-            self.problems.append(message)
+        self.latest.append(LogLine(*ends, message.summary()[:_LINE_LENGTH]))
+        if message.problems and message.faults:
+            self.problems.append(LogLine(*ends, message.problems[0][:_LINE_LENGTH]))
         if message.type not in ("malformed", "truncated"):
             self.participants.get_or_add(message.sender, message.protocol).last_heard = now
-        self.key_names |= dict.fromkeys(self._observers.buttons(message.protocol))
-        events = (self._apply(fact, message, now) for fact in self._observers.facts(message))
+        self.key_names |= dict.fromkeys(self._buttons.get(message.protocol, ()))
+        events = (self._apply(fact, message, now) for fact in facts)
         return [event for event in events if event is not None]
 
     def _apply(self, fact: Fact, message: Message, now: float) -> Event | None:

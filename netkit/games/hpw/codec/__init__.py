@@ -16,6 +16,7 @@ from netkit.games.hpw.codec.values import (
     UnreadableError,
 )
 from netkit.message import Fields, counted
+from netkit.wire.ranges import FieldRanges
 
 Dialect = Literal["struct", "stream"]
 
@@ -26,6 +27,11 @@ class PacketLayout(NamedTuple):
     dialect: Dialect | None
     """The dialect, or None for netkit's own packets, which are the same in both."""
     body: RecordValue
+
+    def locate(self, payload: bytes, fields: Fields) -> FieldRanges:
+        ranges: FieldRanges = {}
+        self.body.locate(BodyCursor(payload, 1), (), ranges)
+        return ranges
 
 
 _NICKNAME, _PADDED = values.TextValue(MAX_NICKNAME, "nickname"), values.PaddedNickname()

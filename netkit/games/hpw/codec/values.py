@@ -13,6 +13,7 @@ from typing import Any, Literal, Self
 from netkit.errors import UsageError, unknown_name
 from netkit.games.hpw.codec.constants import KEYS, MAX_NICKNAME
 from netkit.shape import BOOL, NUMBER, TEXT, Shape, object_of
+from netkit.wire.ranges import FieldPath, FieldRange, FieldRanges
 
 ProblemKind = Literal[
     "value", "nickname", "padding", "tag", "length", "surplus", "checksum", "size"
@@ -62,6 +63,15 @@ class Value(ABC):
 
     @abstractmethod
     def write(self, value: Any, name: str) -> bytes: ...
+
+    def locate(self, cursor: BodyCursor, path: FieldPath, ranges: FieldRanges) -> None:
+        """Pass over the value, and note where it and its parts lie."""
+        start = cursor.offset
+        self._locate_parts(cursor, path, ranges)
+        ranges[path] = [FieldRange(start, start, cursor.offset)]
+
+    def _locate_parts(self, cursor: BodyCursor, path: FieldPath, ranges: FieldRanges) -> None:
+        self.read(cursor, "")
 
 
 def _wrong(name: str, wanted: str, value: Any) -> UsageError:
@@ -223,6 +233,10 @@ class ListValue(Value):
             )
         return [self._item.read(cursor, f"{name}[{index}]") for index in range(count)]
 
+    def _locate_parts(self, cursor: BodyCursor, path: FieldPath, ranges: FieldRanges) -> None:
+        for index in range(cursor.count("")):
+            self._item.locate(cursor, (*path, index), ranges)
+
     def write(self, value: Any, name: str) -> bytes:
         if not isinstance(value, list | tuple):
             raise _wrong(name, "a list", value)
@@ -239,6 +253,10 @@ class RecordValue(Value):
 
     def read(self, cursor: BodyCursor, name: str) -> dict[str, Any]:
         return {key: member.read(cursor, f"{name}.{key}") for key, member in self.members.items()}
+
+    def _locate_parts(self, cursor: BodyCursor, path: FieldPath, ranges: FieldRanges) -> None:
+        for key, member in self.members.items():
+            member.locate(cursor, (*path, key), ranges)
 
     def write(self, value: Any, name: str) -> bytes:
         if not isinstance(value, dict):

@@ -1,20 +1,17 @@
-"""The screen of `watch`. It lays itself out afresh for whatever size it is given."""
+"""The dashboard of `watch`. It lays itself out afresh for whatever size it is given."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from math import ceil
-from typing import NamedTuple
 
-from rich.console import Console, ConsoleOptions
 from rich.style import Style
 from rich.text import Text
 
 from netkit.core.facts import GONE, Picture, RoomStatus
 from netkit.engine.analysis.participants import Participant
-from netkit.message import Message, counted
 from netkit.output.figures import milliseconds, percent, player_list
 from netkit.output.tables import cell
-from netkit.tools.watch.state import KeyState, WatchState
+from netkit.tools.watch.state import KeyState, LogLine, WatchState
 
 _COLOURS = (
     "bright_cyan",
@@ -37,27 +34,22 @@ _NOBODY = "grey58"
 _GLYPHS = {(False, False): "  ", (True, False): "▀'", (False, True): "▄.", (True, True): "█#"}
 
 
-class Caption(NamedTuple):
-    title: str
-    now: float
-    elapsed: float
-    status: str
-    keys: str
+class EndpointColours(dict[str, str]):
+    """An endpoint keeps its colour, so that the eye can follow it."""
+
+    def __missing__(self, endpoint: str) -> str:
+        if len(self) >= _MAX_COLOURED:
+            self.clear()
+        return self.setdefault(endpoint, _COLOURS[len(self) % len(_COLOURS)])
 
 
 class Dashboard:
-    def __init__(self, state: WatchState, caption: Caption) -> None:
-        self._state = state
-        self.caption = caption
-        self._colours: dict[str, str] = {}
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        lines = self.lines(options.max_width, options.height or console.height, options.ascii_only)
-        yield Text("\n", no_wrap=True, overflow="crop", end="").join(lines)
+    def __init__(self, state: WatchState, now: float, colours: EndpointColours) -> None:
+        self._state, self._now, self._colours = state, now, colours
 
     def lines(self, width: int, height: int, ascii_only: bool = False) -> list[Text]:
-        everyone = self._state.shown_participants(self.caption.now)
-        room = height - 2
+        everyone = self._state.shown_participants(self._now)
+        room = height
         picture = self._state.board.draw() if self._state.board else None
         top = _at_most(
             self._connections(everyone, width), max((room - 1) // 2, 3), len(everyone) + 1
@@ -72,40 +64,26 @@ class Dashboard:
         panel = self._panel(everyone, panel_width, room)
         rows = zip_longest(panel, board, fillvalue=Text())
         body = [
-            Text.assemble(_fit(left, panel_width), "  " if board else "", right)
+            Text.assemble(fit(left, panel_width), "  " if board else "", right)
             for left, right in rows
         ]
-        footer = Text(f" q quit   {self.caption.keys}", style="dim")
-        lines = [self._header(width), *top, *body, *[Text()] * (room - len(body)), footer]
-        return [_fit(line, width) for line in lines[:height]]
-
-    def _header(self, width: int) -> Text:
-        state, caption = self._state, self.caption
-        facts = [
-            f"{caption.elapsed:.1f} s",
-            caption.status,
-            counted(state.message_count, "message"),
-        ]
-        facts += [counted(state.problem_count, "problem")] if state.problem_count else []
-        right = "   ".join(facts) + " "
-        header = Text.assemble(
-            _fit(cell(f" {caption.title}", "bold"), max(width - len(right), 0)), right
-        )
-        header.style = "reverse"
-        return header
+        lines = [*top, *body, *[Text()] * (room - len(body))]
+        return [fit(line, width) for line in lines[:height]]
 
     def _connections(self, everyone: Sequence[Participant], width: int) -> Iterator[Text]:
         address_width = max([len("Address"), *(len(each.endpoint) for each in everyone)])
         name_width = min(max(width - address_width - 39, 6), 30)
         widths = (name_width, address_width, 7, -9, -9, -6)
         yield _headings(("Who", "Address", "Role", "Heard", "RTT", "Loss"), widths)
-        now = self.caption.now
+        now = self._now
         for each in everyone:
             rtt_ms, loss = self._state.health(each, now)
             is_client = each.server not in (None, each.endpoint)
             heard = "-" if each.last_heard is None else f"{max(now - each.last_heard, 0):.1f} s"
             cells = [
-                cell(("  " if is_client else "") + (each.name or "?"), self._colour(each)),
+                cell(
+                    ("  " if is_client else "") + (each.name or "?"), self._colours[each.endpoint]
+                ),
                 cell(each.endpoint),
                 cell(each.role or "-", "" if is_client else "bold"),
                 cell(heard, "bold red" if each.is_silent(now) else ""),
@@ -134,7 +112,7 @@ class Dashboard:
                 Text(),
             ]
         label = state.participants.label
-        problems = (f"{label(m.sender)}: {m.problems[0][:200]}" for m in reversed(state.problems))
+        problems = (f"{label(m.sender)}: {m.text}" for m in reversed(state.problems))
         events = (f"{label(each.who)} {each.text}" for each in reversed(state.game_events))
         for title, entries, share in (
             ("Problems", (cell(text, "red") for text in problems), 4),
@@ -158,8 +136,8 @@ class Dashboard:
         yield _headings(["Player", *(["Score"] if score_widths else []), *keys, "Last"], widths)
         for each in players:
             key_state = self._state.key_state(each.endpoint) or KeyState()
-            lit = key_state.lit(self.caption.now)
-            cells = [cell(each.label, self._colour(each))]
+            lit = key_state.lit(self._now)
+            cells = [cell(each.label, self._colours[each.endpoint])]
             if score_widths:
                 cells.append(cell("" if each.score is None else str(each.score)))
             cells += [
@@ -168,20 +146,13 @@ class Dashboard:
             ]
             yield _row([*cells, cell("+".join(key_state.last_pressed), "dim")], widths)
 
-    def _message(self, message: Message) -> Text:
+    def _message(self, line: LogLine) -> Text:
         label = self._state.participants.label
         return Text.assemble(
-            cell(label(message.sender), self._colours.get(message.sender, "")),
+            cell(label(line.sender), self._colours.get(line.sender, "")),
             Text(" > ", "dim"),
-            cell(label(message.receiver), self._colours.get(message.receiver, "")),
-            cell(f" {message.summary()[:200]}"),
-        )
-
-    def _colour(self, participant: Participant) -> str:
-        if len(self._colours) >= _MAX_COLOURED:
-            self._colours.clear()
-        return self._colours.setdefault(
-            participant.endpoint, _COLOURS[len(self._colours) % len(_COLOURS)]
+            cell(label(line.receiver), self._colours.get(line.receiver, "")),
+            cell(f" {line.text}"),
         )
 
 
@@ -227,13 +198,13 @@ def _headings(headings: Sequence[str], widths: Sequence[int]) -> Text:
 def _row(cells: Sequence[Text], widths: Sequence[int]) -> Text:
     """Lay out cells. A negative width aligns to the right, and a cell with none is left out."""
     fitted = (
-        _fit(text, width) if width >= 0 else Text.assemble(" " * (-width - text.cell_len), text)
+        fit(text, width) if width >= 0 else Text.assemble(" " * (-width - text.cell_len), text)
         for text, width in zip(cells, widths, strict=False)
     )
     return Text(" ").join(fitted)
 
 
-def _fit(text: Text, width: int) -> Text:
+def fit(text: Text, width: int) -> Text:
     fitted = Text.assemble(text)  # which keeps the padding out of the text's own style
     fitted.truncate(width, overflow="crop", pad=True)
     return fitted

@@ -1,19 +1,21 @@
 import pytest
 
 from netkit.core.facts import Picture
+from netkit.engine.analysis.observing import Observers
 from netkit.engine.dispatch import Dispatcher, choose
 from netkit.games.hpw.codec import encode
 from netkit.message import Endpoint, Packet
-from netkit.output.commands.dashboard import Caption, Dashboard, draw_board
+from netkit.output.inspector.dashboard import Dashboard, EndpointColours, draw_board
 from netkit.tools.watch.state import WatchState
 from tests.support.captures import CLIENT, SERVER, decode, frames_in
 from tests.support.needs import CAPTURES, outside_files
 
 
 def state_of(messages):
-    state = WatchState(choose([]).protocols)
+    observers = Observers(choose([]).protocols)
+    state = WatchState(buttons=observers.buttons)
     for message in messages:
-        state.add(message, message.packet.time)
+        state.add(message, observers.facts(message), message.packet.time)
     return state
 
 
@@ -24,8 +26,8 @@ def hpw_state(*traffic):
     return state_of(Dispatcher(choose([])).decode(packets))
 
 
-def drawn(state, now, width=80, height=24, **options):
-    return Dashboard(state, Caption("title", now, 0, "", "")).lines(width, height, **options)
+def drawn(state, now, width=80, height=22, **options):
+    return Dashboard(state, now, EndpointColours()).lines(width, height, **options)
 
 
 def text(state, now):
@@ -87,7 +89,8 @@ def test_nine_players_fit_a_small_screen():
 )
 def test_a_host_is_named_from_its_first_event(name, text):
     state, messages = state_of([]), decode(frames_in(CAPTURES / f"{name}-game.pcap"))[0]
-    events = [event for message in messages[:50] for event in state.add(message, 0)]
+    observers = Observers(choose([]).protocols)
+    events = [event for m in messages[:50] for event in state.add(m, observers.facts(m), 0)]
     assert next(event.text for event in events if event.kind == "host").startswith(text)
 
 
