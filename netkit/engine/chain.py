@@ -185,7 +185,7 @@ class DecoderChain(Decoder):
         return shown
 
     def _offer_or_hold(self, message: Message, is_certain: bool) -> Sequence[Message]:
-        """Offer a message, but hold a request that only its reply can identify until then."""
+        """Offer a message, or hold a request until the reply that identifies it."""
         ends = ends_of(message.packet)
         earlier = None if isinstance(message, Undecoded) else self._held.pop(ends, None)
         uppers = self._uppers[message.protocol] if message.can_be_held else ()
