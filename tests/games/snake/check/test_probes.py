@@ -86,6 +86,28 @@ def test_a_fault_at_one_edge_is_found_wherever_the_snakes_spawn(seed):
     assert "MOVE-2" in findings(verdicts_on(probe(quirks.WallOnTheLeft, seed).log), HOST)
 
 
+class KillsBoth(Master):
+    """The snake that is run into dies too."""
+
+    def __init__(self, settings):
+        super().__init__(settings)
+        move, snakes = self.board.move, self.board.snakes
+
+        def deadly():
+            outcome = move()
+            heads = {each.cells[0] for each in outcome.dead.values()}
+            for id in [id for id, each in snakes.items() if heads & set(each.cells)]:
+                outcome.dead[id] = snakes.pop(id)
+            return outcome
+
+        self.board.move = deadly
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fault_in_collisions_is_found_however_the_snakes_meet(seed):
+    assert list(findings(verdicts_on(probe(KillsBoth, seed).log), HOST)) == ["COL-1"]
+
+
 @pytest.mark.parametrize(
     "kind",
     [

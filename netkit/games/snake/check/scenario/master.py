@@ -11,7 +11,6 @@ from netkit.core.session import Peer
 from netkit.core.steps import Steps, Wait
 from netkit.errors import NegativeAnswerError
 from netkit.games.snake.check.scenario.moves import LATE_IN_A_TICK, MoveProbes
-from netkit.games.snake.check.scenario.navigation import Contact
 from netkit.games.snake.check.scenario.scripted import ScriptedClient
 from netkit.games.snake.check.scenario.steering import SteeringTrials
 from netkit.games.snake.check.scenario.visitors import (
@@ -32,6 +31,8 @@ _PLAYERS = 6
 """Three die in collisions, one falls silent, one leaves and one stays."""
 _MAX_CROWD = 70
 _TRIES = 5
+_REPEATS = 2
+"""Of a probe that happened, but that the judge missed a part of."""
 _TICKS_WITHOUT_ACKS = 4
 _MALFORMED = (
     b"",
@@ -83,7 +84,7 @@ class MasterScenario(Scenario):
             "pings and withheld Acks": self._withheld_acks,
             "eating": partial(self._steered, moves.eat),
             "crossing the edges": partial(self._steered, moves.cross_edges),
-            "collisions": partial(self._steered, self._collisions),
+            "collisions": partial(self._steered, moves.collide),
             "silence": self._silence,
             "leaving": self._leaving,
             "a resent Join": self._resent_join,
@@ -111,8 +112,11 @@ class MasterScenario(Scenario):
     def _survives(self, probe: Probe) -> Steps[bool]:
         """Run a probe, again after a delay or bad luck, and say whether the check can go on."""
         for attempt in range(_TRIES):
-            self.was_held_up, reason, began_at = False, None, self.now
+            reason, began_at = None, self.now
             try:
+                if self.was_held_up:  # the judge starts afresh, and needs the config again
+                    self.was_held_up = False
+                    yield from self._await_announcement()
                 yield from probe()
             except ProbeMissedError as missed:
                 reason = missed
@@ -123,7 +127,7 @@ class MasterScenario(Scenario):
                 return False
             is_our_miss = reason is not None and self.was_busy(began_at, self.now)
             is_bad_luck = isinstance(reason, ProbeBlockedError) and self._visitors.is_cramped
-            if not (is_our_miss or is_bad_luck or (self.was_held_up and attempt == 0)):
+            if not (is_our_miss or is_bad_luck or (self.was_held_up and attempt < _REPEATS)):
                 break
         if reason is not None:
             excuse = ", perhaps because this machine was busy" if is_our_miss else ""
@@ -154,9 +158,12 @@ class MasterScenario(Scenario):
             raise ProbeMissedError("the snakes cannot be steered")
         return probe()
 
+    def _await_announcement(self) -> Steps[None]:
+        """To judge a tick takes one, and some States to show the step of state_order."""
+        return self._visitors.pass_ticks(max(3, ceil(1.2 * ANNOUNCEMENT_PERIOD / self._tick)))
+
     def _joining(self) -> Steps[None]:
-        # To judge a spawn takes an announcement, and some States to show the step of state_order.
-        yield from self._visitors.pass_ticks(max(3, ceil(1.2 * ANNOUNCEMENT_PERIOD / self._tick)))
+        yield from self._await_announcement()
         yield from self._visitors.admit(VIEWER)
         yield from self._visitors.recruit(1, wanted=_PLAYERS)
         yield from self._visitors.next_tick()
@@ -191,11 +198,6 @@ class MasterScenario(Scenario):
             for client in clients:
                 client.channel.send(GameMessage(ping={}), self.now)
             yield Wait(self._tick / 20)
-
-    def _collisions(self) -> Steps[None]:
-        for contact in Contact:
-            yield from self._moves.make_contact(contact)
-        yield from self._moves.stay_in_line(1)
 
     def _silence(self) -> Steps[None]:
         """The DEPUTY falls silent, and a NORMAL stays to take its place."""

@@ -6,7 +6,7 @@ from functools import partial
 from netkit.conformance.scenario import Scenario
 from netkit.core.steps import Steps, Wait
 from netkit.games.snake.check.scenario.navigation import Contact, Navigator
-from netkit.games.snake.check.scenario.visitors import ProbeBlockedError, ProbeMissedError, Visitors
+from netkit.games.snake.check.scenario.visitors import ProbeBlockedError, Visitors
 from netkit.games.snake.codec.schema.modern_pb2 import DOWN, LEFT, MASTER, RIGHT, UP, Direction
 from netkit.games.snake.model import OPPOSITE, STEPS, Cell
 
@@ -15,6 +15,7 @@ _SPARE_TICKS = 20
 _TICKS_FOR_FOOD = 3
 _TICKS_TO_LINE_UP = 2
 _WAITING_DISTANCE = 8
+_LENGTH_WITH_A_FLANK = 3
 
 
 class MoveProbes:
@@ -28,7 +29,7 @@ class MoveProbes:
             plan = visitors.plan()
             ticks_without_food = 0 if plan.board.food else ticks_without_food + 1
             if ticks_without_food > _TICKS_FOR_FOOD:
-                raise ProbeMissedError("the field has no food")
+                raise ProbeBlockedError("the field has no food")
             for id in plan.own if plan.board.food else ():
                 plan.approach(id, plan.board.food, eats=True)
             yield from visitors.next_tick(plan)
@@ -60,12 +61,26 @@ class MoveProbes:
             if visitors.has_walls or not uncrossed:
                 return
 
-    def make_contact(self, contact: Contact) -> Steps[None]:
+    def collide(self) -> Steps[None]:
+        yield from self._make_contact(Contact.TAIL)
+        try:
+            snakes = self._visitors.tracker.board.snakes
+            if all(len(snakes[id].cells) < _LENGTH_WITH_A_FLANK for id in self._visitors.players):
+                yield from self.eat()
+            yield from self._make_contact(Contact.FLANK)
+        except ProbeBlockedError:
+            yield from self._make_contact(Contact.BODY)
+        yield from self._make_contact(Contact.HEAD)
+        yield from self.stay_in_line(1)
+
+    def _make_contact(self, contact: Contact) -> Steps[None]:
         visitors = self._visitors
         for _ in self._ticks_to_cross_the_field(f"no head reached {contact.value}"):
             yield from visitors.recruit(2)
             plan = visitors.plan()
             pair = plan.closest_pair(contact)
+            if pair is None and contact is Contact.FLANK and not plan.board.has_room():
+                raise ProbeBlockedError("no snake has a flank that another can reach")
             if pair is None:
                 yield from visitors.recruit(len(visitors.players) + 1)
             elif not plan.bring_together(*pair, contact):

@@ -20,13 +20,17 @@ class Contact(Enum):
 
     TAIL = "the cell that a tail has just left"
     BODY = "a body"
+    FLANK = "a body, out of reach of its head"
+    """Only this shows whether the snake that is hit dies too: else it may have hit the other."""
     HEAD = "a head"
 
     def places(self, length: int) -> range:
         """Return where that is, in cells behind the other's head."""
         if self is Contact.HEAD:
             return range(1)
-        return range(1, length) if self is Contact.BODY else range(length, length + 1)
+        if self is Contact.TAIL:
+            return range(length, length + 1)
+        return range(1 if self is Contact.BODY else 2, length)
 
 
 class _Course(NamedTuple):
@@ -240,8 +244,21 @@ class Navigator:
             for second in seconds:
                 places = (n for n in contact.places(second.length) if n < len(second.trail))
                 for first in (course for n in places for course in by_end.get(second.trail[n], ())):
-                    if _are_apart_until_the_end(first, second, contact):
+                    if _are_apart_until_the_end(first, second, contact) and (
+                        contact is not Contact.FLANK or self._is_out_of_reach(first, second, others)
+                    ):
                         yield first, second
+
+    def _is_out_of_reach(self, attacker: _Course, victim: _Course, others: set[Cell]) -> bool:
+        """Whether the victim would meet no snake or edge on its last move, wherever it turned."""
+
+        def reach(course: _Course) -> set[Cell]:
+            return {self.board.neighbour(course.trail[1], way) for way in STEPS} - {course.trail[2]}
+
+        before = len(victim.moves) - 1
+        bodies = others.union(attacker.body_after(before), victim.body_after(before))
+        is_at_an_edge = any(self.moves_to_cross(victim.trail[1], way) == 1 for way in STEPS)
+        return not is_at_an_edge and reach(victim).isdisjoint(bodies | reach(attacker))
 
     def _courses(self, id: int, blocked: set[Cell]) -> Iterator[list[_Course]]:
         """Yield a snake's courses of one move, then of two, and so on. None ends on food."""

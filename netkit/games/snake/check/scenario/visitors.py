@@ -44,7 +44,7 @@ class ProbeMissedError(Exception):
 
 
 class ProbeBlockedError(ProbeMissedError):
-    """Ends a probe that other snakes may have been in the way of."""
+    """Ends a probe that the snakes and the food did not allow, as they lay."""
 
 
 class Move(NamedTuple):
