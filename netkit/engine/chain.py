@@ -163,7 +163,7 @@ class DecoderChain(Decoder):
         return self._withheld.release(packet) if self._withheld.has(packet) else None
 
     def _decode_alone(self, packet: Packet) -> Sequence[Message]:
-        """Decode the bytes of `--hex` as one payload, or else as the whole of a carrier's stream."""
+        """Decode the bytes of `--hex` as one payload, or else as a carrier's whole stream."""
         protocol = self._protocols[0]
         if not isinstance(protocol, StreamCarrier) and self._decoder(protocol).reads_packets:
             return self._decoder(protocol).decode(packet)
