@@ -18,7 +18,7 @@ from netkit.tools.watch.sources import FileSource
 
 DOCS = Path(__file__).resolve().parent
 PICTURES = {
-    "watch-messages.svg": ("snake-game.pcap", (100, 28), "tab g 2 2 4 enter enter" + " down" * 8),
+    "watch-messages.svg": ("snake-game.pcap", (100, 28), "tab g 2 0 5 enter enter" + " down" * 8),
     "watch-hpw.svg": ("hpw-game.pcap", (80, 24), "right " * 7),
     "watch-snake.svg": ("snake-game.pcap", (80, 24), "right " * 10),
 }

@@ -16,7 +16,7 @@ from tests.support.needs import ROOT
 
 
 class Terminal:
-    def __init__(self, host, command, *more, columns=80, rows=24, env=None):
+    def __init__(self, host, command, *more, columns=80, rows=24, env=None, **streams):
         self._fd, self._tty = pty.openpty()
         self.screen = pyte.Screen(columns, rows)
         self._stream = pyte.ByteStream(self.screen)
@@ -26,13 +26,11 @@ class Terminal:
         environment = {k: v for k, v in ENVIRONMENT.items() if k not in ("COLUMNS", "LINES", "CI")}
         self.process = subprocess.Popen(
             host.argv(command, *more),
-            stdin=self._tty,
-            stdout=self._tty,
-            stderr=self._tty,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self._tty) | streams,
             env=environment | {"TERM": "xterm-256color", "PYTHONUTF8": "1"} | (env or {}),
             cwd=ROOT,
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=lambda: fcntl.ioctl(1, termios.TIOCSCTTY, 0),
         )
         host.callback(self._close)
 
@@ -61,9 +59,12 @@ class Terminal:
 
     def finish(self):
         self.wait_for(lambda _: self.process.poll() is not None)
+        self.catch_up()
+        return self.process.returncode
+
+    def catch_up(self):
         while self._read(0):
             pass
-        return self.process.returncode
 
     def read_raw(self, timeout=0):
         """What is waiting, kept from the emulator."""

@@ -21,7 +21,6 @@ from netkit.message import Endpoint, Fields, Message, Packet, Undecoded
 from netkit.protocol import Decoder
 from netkit.shape import Shape
 from netkit.wire.protobuf.mapping import to_fields
-from netkit.wire.protobuf.ranges import SchemaLocator
 from netkit.wire.protobuf.shapes import shape_of
 from netkit.wire.ranges import LocatableMessage, Locator
 
@@ -62,6 +61,8 @@ class SnakeMessage(LocatableMessage):
         return shape_of(self.proto.DESCRIPTOR)
 
     def locator(self) -> Locator:
+        from netkit.wire.protobuf.ranges import SchemaLocator
+
         return SchemaLocator(self.proto.DESCRIPTOR)
 
     def summary(self) -> str:

@@ -21,6 +21,11 @@ def show_inspector(screen: Screen, source: Source, speed: float | None, duration
             duration=duration,
             is_unicode=screen.is_unicode,
         ).inspect()
+        if inspection.is_saving:  # and half of the file would pass for the whole
+            screen.hint("still saving")
+            while inspection.is_saving:
+                inspection.work()
+            screen.hint(inspection.notice)
     for hint in source.hints:
         screen.hint(hint)
     if forgotten := inspection.history.start:

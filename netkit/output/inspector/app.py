@@ -1,6 +1,7 @@
 """The inspector's screen: its panes, its keys, and the loop that keeps it up to date."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input
+from textual.worker import WorkerFailed
 
 from netkit.errors import NetkitError
 from netkit.output.escape import printable
@@ -44,7 +46,8 @@ _FAR = 10**9
 class InspectorApp(App[None]):
     CSS = """
     #header, #footer, #question, #answer { height: 1; }
-    #notice { height: 0; }
+    Screen { layers: below above; }
+    #notice { layer: above; dock: bottom; offset-y: -1; height: 0; }
     #dashboard, #help, #messages, #list, #details { height: 1fr; }
     #fields { width: 1fr; }
     #answer { width: 1fr; border: none; padding: 0; }
@@ -56,7 +59,7 @@ class InspectorApp(App[None]):
     def __init__(
         self, inspection: Inspection, *, shows_messages: bool, duration: float, is_unicode: bool
     ) -> None:
-        super().__init__()
+        super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # the terminal's own colours, whether it is dark or light
         self._inspection, self._is_unicode = inspection, is_unicode
         self._end, self._key_time = time.monotonic() + duration, 0.0
@@ -68,7 +71,7 @@ class InspectorApp(App[None]):
         self._pane, self._is_redraw_due = "list", False
         self._question: Question | None = None
         self._complaint = ""
-        self._failure: NetkitError | None = None
+        self._failure: BaseException | None = None
         self._panes = {
             name: Pane(name, getattr(self, f"_draw_{name}"))
             for name in ("header", "dashboard", "help", *_PANES, "notice", "footer", "label")
@@ -82,8 +85,11 @@ class InspectorApp(App[None]):
             self.run()
         if self._failure is not None:
             raise self._failure
-        if self.return_code:  # Textual has printed the traceback
-            sys.exit(self.return_code)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual's own report would print each function's variables, secrets among them."""
+        self._failure = error.error if isinstance(error, WorkerFailed) else error
+        self.panic()
 
     def compose(self) -> ComposeResult:
         panes = self._panes
@@ -94,6 +100,8 @@ class InspectorApp(App[None]):
         yield Horizontal(panes["label"], self._answer, id="question")
 
     def on_mount(self) -> None:
+        gc.freeze()  # or each full collection walks Textual's objects, while a key waits
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.redraw()
         self.run_worker(self._keep_up())
 
@@ -103,20 +111,17 @@ class InspectorApp(App[None]):
     async def _keep_up(self) -> None:
         inspection, drawn_at = self._inspection, time.monotonic()
         is_stale = True
-        try:
-            while not self._is_over():
-                start, is_busy = time.monotonic(), True
-                while is_busy and time.monotonic() < start + _WORK_SLICE:
-                    is_stale |= (is_busy := inspection.work())
-                if (now := time.monotonic()) >= drawn_at + _REFRESH_INTERVAL:
-                    inspection.playback.advance(now - drawn_at)
-                    if is_stale or inspection.is_moving:
-                        self.redraw()
-                    drawn_at, is_stale = now, inspection.is_moving
-                await asyncio.sleep(0.001 if is_busy else _IDLE_WAIT)
-                await asyncio.sleep(self._key_time + _KEY_PRIORITY - time.monotonic())
-        except NetkitError as error:
-            self._failure = error
+        while not self._is_over():
+            start, is_busy = time.monotonic(), True
+            while is_busy and time.monotonic() < start + _WORK_SLICE:
+                is_stale |= (is_busy := inspection.work())
+            if (now := time.monotonic()) >= drawn_at + _REFRESH_INTERVAL:
+                inspection.playback.advance(now - drawn_at)
+                if is_stale or inspection.is_moving:
+                    self.redraw()
+                drawn_at, is_stale = now, inspection.is_moving
+            await asyncio.sleep(0.001 if is_busy else _IDLE_WAIT)
+            await asyncio.sleep(self._key_time + _KEY_PRIORITY - time.monotonic())
         self.exit()
 
     def _is_over(self) -> bool:
@@ -180,7 +185,7 @@ class InspectorApp(App[None]):
         return Dashboard(state, now, self._colours).lines(width, height, not self._is_unicode)
 
     def _draw_help(self, width: int, height: int) -> list[Text]:
-        return captions.help_lines()
+        return captions.help_lines(self._inspection, width)
 
     def _draw_list(self, width: int, height: int) -> list[Text]:
         lines = self._list.lines(width, height - 1, is_focused=self._pane == "list")
@@ -264,6 +269,8 @@ class InspectorApp(App[None]):
             "end": partial(self._move, self._pane, _FAR),
             "left": partial(self._go_sideways, -1),
             "right": partial(self._go_sideways, 1),
+            "shift+left": partial(inspection.seek, -60),
+            "shift+right": partial(inspection.seek, 60),
             "enter": self._focus_next,
             "escape": self._go_back,
             "/": partial(self._ask, FilterQuestion, inspection.criteria.where),

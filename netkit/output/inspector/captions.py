@@ -1,5 +1,8 @@
 """The words around the panes: the header, the titles and the keys."""
 
+from pathlib import PurePath
+from textwrap import wrap
+
 from rich.text import Text
 
 from netkit.message import counted
@@ -12,7 +15,7 @@ KEYS = (
     ("Tab", "switch between the dashboard and the messages"),
     ("Up Down PgUp PgDn", "select a message, or a field; the mouse does too"),
     ("Home End", "the first message; the latest, and stay with it"),
-    ("Left Right", "seek by a second; among fields, fold and unfold"),
+    ("Left Right", "seek a second, or with Shift a minute; among fields, fold"),
     ("Enter", "go on to the fields, then the bytes"),
     ("Esc", "go back to the list; there, drop the filter"),
     ("/", 'filter, as --where does: type == "steer" and length > 9'),
@@ -39,24 +42,29 @@ LEGENDS = {
 }
 
 
-def help_lines() -> list[Text]:
-    return [Text.assemble((f" {keys:19}", "bold"), meaning) for keys, meaning in KEYS]
+def help_lines(inspection: Inspection, width: int) -> list[Text]:
+    """The keys, and then what a capture held besides its messages."""
+    lines = [Text.assemble((f" {keys:19}", "bold"), meaning) for keys, meaning in KEYS]
+    for remark in () if inspection.is_reading else inspection.source.remarks():
+        lines += [cell(f" {line}", "yellow") for line in wrap(remark, max(width - 2, 1))]
+    return lines
 
 
 def header(inspection: Inspection, now: float, width: int) -> Text:
     history, position = inspection.history, inspection.playback.position
     total = counted(history.end, "message")
     facts = [
-        f"{max(now - (history.first_moment or now), 0):.1f} s",
+        f"{max(now - (history.origin or now), 0):.1f} s",
         _status(inspection),
         total if position + 1 == history.end else f"{position + 1:,} of {total}",
+        f"{inspection.source.dropped:,} dropped" if inspection.source.dropped else "",
         f"{history.start:,} forgotten" if history.start else "",
         counted(history.problem_count, "problem") if history.problem_count else "",
         _broken_rules(inspection),
     ]
     right = "  ".join(filter(None, facts)) + " "
     title, room = inspection.source.title, max(width - len(right) - 3, 0)
-    title = title if len(title) <= room else f"...{title[len(title) - room + 3 :]}"
+    title = title if len(title) <= room else PurePath(title).name[:room]
     line = Text.assemble(fit(cell(f" {title}", "bold"), max(width - len(right), 0)), cell(right))
     line.style = "reverse"
     return line

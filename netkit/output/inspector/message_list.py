@@ -25,6 +25,7 @@ class MessageList:
         self._inspection, self._colours = inspection, colours
         self._widths = [len(each) for each in _HEADINGS]
         self._is_roomy = False
+        self._held: dict[int, StoredMessage] = {}  # lest each row's page be read again
         self.rows: list[int] = []
         """The messages on the screen, by their indexes in the history."""
 
@@ -35,13 +36,14 @@ class MessageList:
             return [Text(), cell(f" {self._why_empty()}", "dim")]
         if self._is_roomy != (width >= _ROOMY):
             self._is_roomy, self._widths = width >= _ROOMY, [len(each) for each in _HEADINGS]
-        messages = [history[index] for index in self.rows]
+        self._held = {index: self._held.get(index) or history[index] for index in self.rows}
+        messages = list(self._held.values())
         table = list(map(self._cells, messages))
         self._widths = [
             max(least, *map(len, column))
             for least, column in zip(self._widths, zip(*table, strict=True), strict=False)
         ]
-        lines = [Text(f" {' '.join(self._padded(_HEADINGS))} Message", "bold")]
+        lines = [Text(f"  {' '.join(self._padded(_HEADINGS))} Message", "bold")]
         for index, message, cells in zip(self.rows, messages, table, strict=True):
             line = fit(self._row(message, cells), width)
             if index == selected:
@@ -50,15 +52,14 @@ class MessageList:
         return lines
 
     def _rows_around(self, selected: int, count: int) -> list[int]:
-        """The list scrolls only as far as it must."""
+        """The list scrolls only as far as it must, but a jump lands in the middle."""
         walk, context = self._inspection.matches.walk, min(_CONTEXT, (count - 1) // 2)
         above = list(islice(walk(selected, forwards=False), 1, count))[::-1]
         below = list(islice(walk(selected, forwards=True), count))
         top = self.rows[0] if self.rows else 0
         wanted = sum(index >= top for index in above)
-        if self.rows and wanted >= count - 1 and selected not in self.rows:
-            is_far = len(above) == count - 1 and above[0] > self.rows[-1]
-            wanted = count // 2 if is_far else wanted
+        if self.rows and {*self.rows}.isdisjoint(above + below):
+            wanted = count // 2
         wanted = max(min(max(wanted, context), count - 1 - context), count - len(below))
         return (above[max(len(above) - wanted, 0) :] + below)[:count]
 
@@ -77,10 +78,8 @@ class MessageList:
 
     def _row(self, message: StoredMessage, cells: list[str]) -> Text:
         broken = self._inspection.broken_rules.get(message.packet.frame or 0, ())
-        is_marked = bool(broken or message.problems)
         styles = ("dim", "dim", *(self._colours[end] for end in message.entry.ends), "dim")
-        row = Text("!" if is_marked else " ", "bold red" if is_marked else "")
-        row = Text.assemble(row)
+        row = Text.assemble(("! ", "bold red") if broken or message.problems else "  ")
         for text, style in zip(self._padded(cells), styles, strict=False):
             row.append_text(cell(f"{text} ", style))
         for rule in dict.fromkeys(each.rule for each in broken):

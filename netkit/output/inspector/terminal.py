@@ -13,8 +13,8 @@ _STDIN = 0
 @contextmanager
 def keyboard_on_stdin() -> Iterator[bool]:
     """Yield whether there is a keyboard. `sys.stdin` goes on reading whatever was piped in."""
-    if os.isatty(_STDIN):
-        yield True
+    if sys.stdin is None or os.isatty(_STDIN):
+        yield sys.stdin is not None
         return
     keyboard = None
     with suppress(OSError):
@@ -42,8 +42,9 @@ class _Output:
         return getattr(self._file, name)
 
     def write(self, text: str) -> None:
+        encoding = self._file.encoding  # an escape for what it lacks would shift the columns
         with suppress(OSError):
-            self._file.write(text)
+            self._file.write(text.encode(encoding, "replace").decode(encoding))
 
     def flush(self) -> None:
         with suppress(OSError):

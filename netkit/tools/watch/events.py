@@ -33,8 +33,10 @@ class EventFeed:
             if source.is_live:
                 yield []
             for message in messages:
-                if not (source.is_live or self._wait_for(message.packet.time, end)):
+                moment = max(message.packet.time or self._moment, self._moment)
+                if not (source.is_live or self._wait_for(moment, end)):
                     return
+                self._moment = moment
                 self.protocols[message.protocol] += 1
                 facts = observers.facts(message)
                 events = self.state.add(message, facts, message.packet.time or self.now)
@@ -42,13 +44,13 @@ class EventFeed:
             if time.monotonic() >= end:
                 return
 
-    def _wait_for(self, recorded: float | None, end: float) -> bool:
+    def _wait_for(self, moment: float, end: float) -> bool:
         """Returns whether that time of the capture came before the end."""
-        poller, moment = self.source.poller, max(recorded or self._moment, self._moment)
+        poller = self.source.poller
         first, started = self._first = self._first or (moment, time.monotonic())
         due = started + (moment - first) / self._speed
         while not poller.stop_requested and time.monotonic() < min(due, end):
             poller.wait([], min(due, end))
-        is_in_time = due <= end and not poller.stop_requested
-        self._moment = moment if is_in_time else first + (time.monotonic() - started) * self._speed
+        if not (is_in_time := due <= end and not poller.stop_requested):
+            self._moment = first + (time.monotonic() - started) * self._speed
         return is_in_time

@@ -52,6 +52,8 @@ class HistoryPage:
     last_moment: float
     last_frame: int
     """The highest frame number of any message so far."""
+    first_frame: float = inf
+    """The lowest of its own. A message that was held back comes after later frames' messages."""
     blocks: list[StoredBlock] = field(default_factory=list)
     """Its messages and its frames, once it is full."""
 
@@ -73,7 +75,6 @@ class History:
         self.start = self.end = self.problem_count = 0
         self.origin: float | None = None
         """When the capture began, or else the time of the first message."""
-        self.first_moment: float | None = None
 
     def __getitem__(self, index: int) -> StoredMessage:
         page = self.pages[self.page_number(index)]
@@ -88,10 +89,13 @@ class History:
         for message in map(self._forms.message_of, portion.entries):
             self._messages.append(message)
             page.last_moment = message.entry.moment
-            page.last_frame = max(page.last_frame, message.packet.frame or 0)
+            frame = message.packet.frame or 0
+            page.first_frame, page.last_frame = (
+                min(page.first_frame, frame),
+                max(page.last_frame, frame),
+            )
             self.problem_count += bool(message.problems and message.faults)
-            if self.first_moment is None:
-                self.first_moment = message.entry.moment
+            if self.origin is None:
                 self.origin = message.recorded_time if message.origin is None else message.origin
         page.end = self.end = self.end + len(portion.entries)
 

@@ -1,7 +1,7 @@
 """What the inspector shows, and all that can be done in it. It knows nothing of a terminal."""
 
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -32,11 +32,8 @@ def open_inspection(source: Source, speed: float | None) -> Iterator["Inspection
     with ScratchFiles() as scratch:
         history = History(scratch, forms, LIVE_LIMIT if source.is_endless else HistoryLimit())
         playback = Playback(history, PlaybackMode.FOLLOWING if source.is_live else mode, speed or 1)
-        with (
-            ReadingThread(source, forms) as portions,
-            closing(Inspection(source, history, portions, playback)) as inspection,
-        ):
-            yield inspection
+        with ReadingThread(source, forms) as portions:
+            yield Inspection(source, history, portions, playback)
 
 
 class Inspection:
@@ -54,7 +51,7 @@ class Inspection:
         self._portions: Iterator[Portion | None] | None = iter(portions)
         self.broken_rules: dict[int, list[passes.BrokenRule]] = {}
         """By frame."""
-        self.matches = Matches(history, Criteria(), self.broken_rules)
+        self.matches = Matches(history, Criteria(), self.broken_rules.keys())
         self.notice = ""
         """The outcome of the latest thing that the user asked for."""
         self.progress: dict[str, float] = {}
@@ -70,6 +67,10 @@ class Inspection:
     @property
     def criteria(self) -> Criteria:
         return self.matches.criteria
+
+    @property
+    def is_saving(self) -> bool:
+        return _SAVING in self._jobs
 
     @property
     def is_moving(self) -> bool:
@@ -100,11 +101,6 @@ class Inspection:
         self._continue_search()
         return has_worked
 
-    def close(self) -> None:
-        """Finish a file that is being saved, which would otherwise look whole."""
-        for _ in self._jobs.get(_SAVING, ()):
-            self._read()
-
     def move(self, rows: int) -> None:
         """Select a message that many rows down, or up."""
         if (selected := self.selected) is not None:
@@ -131,8 +127,6 @@ class Inspection:
     def select_problem(self, *, forwards: bool) -> None:
         """Select the next message that has a problem or shows a rule being broken."""
         self.pause()
-        if self.source.is_live:
-            self._check_rules()
         self._begin_search(self._find_problem(forwards))
 
     def step(self) -> None:
@@ -145,6 +139,7 @@ class Inspection:
         self.playback.seek(seconds)
 
     def pause(self) -> None:
+        self.playback.now = self.now
         self._search, self.playback.mode = None, PlaybackMode.PAUSED
 
     def toggle_pause(self) -> None:
@@ -173,13 +168,12 @@ class Inspection:
         self.show(self.criteria._replace(conversation=ends))
 
     def show(self, criteria: Criteria) -> None:
-        self.matches = Matches(self.history, criteria, self.broken_rules)
-        self._examine()
+        self._use(criteria)
         self._begin_search(self._settle())
 
     def save(self, path: Path, *, overwrite: bool) -> None:
         """Save the frames of what matches. Hiding keep-alives leaves none out."""
-        if _SAVING in self._jobs:
+        if self.is_saving:
             raise UsageError("another file is still being saved")
         if self.source.is_read_from(path):
             raise UsageError(f"{path} is being read; write to another file")
@@ -213,8 +207,17 @@ class Inspection:
                 self.show(self.criteria)
         return True
 
+    def _use(self, criteria: Criteria) -> None:
+        self.matches = Matches(self.history, criteria, self.broken_rules.keys())
+        self._examine()
+
     def _examine(self) -> bool:
-        return self.matches.examine_near(self.playback.position)
+        try:
+            return self.matches.examine_near(self.playback.position)
+        except UsageError as error:  # of a filter that was given before any message had come
+            self.notice = str(error)
+            self._use(self.with_filter(""))
+            return True
 
     def _begin(self, name: str, job: Job) -> None:
         self._jobs[name], self.progress[name] = job, 0.0
@@ -228,10 +231,9 @@ class Inspection:
     def _judge(self) -> Job:
         source = self.source
         broken = yield from passes.judge(self.history, source.setup, is_live=source.is_endless)
-        if broken != self.broken_rules:
-            self.broken_rules = broken
-            self.matches = Matches(self.history, self.criteria, broken)
-            self._examine()
+        self.broken_rules = broken
+        self.matches.set_evidence(broken.keys())
+        self._examine()
 
     def _save(self, path: Path, writer: CaptureWriter) -> Job:
         source, criteria = self.source, self.criteria
@@ -273,26 +275,37 @@ class Inspection:
                 break
             yield
         self.playback.go(history.index_of_frame(number))
+        if history.end:
+            message = history[self.playback.position]
+            if message.packet.frame == number and self.matches.hides(message):
+                self._use(self.criteria._replace(hides_keep_alives=False))
         yield from self._settle()
         if (selected := self.selected) is None or history[selected].packet.frame != number:
             self.notice = f"frame {number} has no message that is shown"
 
     def _find_problem(self, forwards: bool) -> Iterator[None]:
-        source, selected = self.source, self.selected
+        selected = self.selected
         start = (self.playback.position if selected is None else selected) + (1 if forwards else -1)
-        while source.is_live and _CHECKING in self._jobs:
+        found = yield from self._find_marked(start, forwards)
+        # Live traffic has no end at which to judge it, so that is done when it is asked for.
+        if self.source.is_live and (found is None or max(start, found) >= self._judged_end):
+            self._check_rules()
+            while _CHECKING in self._jobs:
+                yield
+            found = yield from self._find_marked(start, forwards)
+        if found is not None:
+            self.playback.go(found)
+            return
+        self.notice = f"no problem or broken rule {'after' if forwards else 'before'} this"
+        if self.criteria.test or self.criteria.conversation:
+            self.notice += f" among the {counted(self.matches.shown, 'message')} shown"
+
+    def _find_marked(self, start: int, forwards: bool) -> Generator[None, None, int | None]:
+        while True:
+            found = self._nearest(start, forwards=forwards, marked=True)
+            if found is not None and self.matches.has_examined(*sorted((start, found))):
+                return found
+            is_coming = _CHECKING in self._jobs or (self.is_reading and not self.source.is_live)
+            if self.matches.is_complete and (found is not None or not is_coming):
+                return found
             yield
-        while (found := self._nearest(start, forwards=forwards, marked=True)) is None or (
-            not self.matches.has_examined(*sorted((start, found)))
-        ):
-            is_unfinished = _CHECKING in self._jobs or (self.is_reading and not source.is_live)
-            if found is None and self.matches.is_complete and not is_unfinished:
-                among = f" among the {counted(self.matches.shown, 'message')} shown"
-                is_narrowed = self.criteria.test or self.criteria.conversation
-                place = "after" if forwards else "before"
-                self.notice = (
-                    f"no problem or broken rule {place} this{among if is_narrowed else ''}"
-                )
-                return
-            yield
-        self.playback.go(found)

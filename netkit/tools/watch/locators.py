@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from netkit.message import AnnotatedValue, Fields
+from netkit.wire.json_ranges import json_ranges
 from netkit.wire.mqtt import payload_of
 from netkit.wire.mqtt_values import MqttCursor
-from netkit.wire.ranges import FieldPath, FieldRange, FieldRanges, json_ranges, shifted
+from netkit.wire.ranges import FieldPath, FieldRange, FieldRanges, shifted
 from netkit.wire.secrets import MASK
 from netkit.wire.text import json_or_none, text_of
 

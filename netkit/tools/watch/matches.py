@@ -1,14 +1,15 @@
 """The messages that the list shows. They are looked for outwards from the selected one."""
 
 from array import array
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Container, Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
 from netkit.message import Endpoint, Message
 from netkit.tools.watch.history import History, HistoryPage
+from netkit.tools.watch.stored import StoredMessage
 
 _START = attrgetter("start")
 
@@ -38,7 +39,7 @@ class _PageMatches:
 
 
 class Matches:
-    def __init__(self, history: History, criteria: Criteria, evidence: Container[int]) -> None:
+    def __init__(self, history: History, criteria: Criteria, evidence: Set[int]) -> None:
         """`evidence` has the frames that show a rule being broken."""
         self._history, self.criteria, self._evidence = history, criteria, evidence
         self._found: dict[HistoryPage, _PageMatches] = {}
@@ -65,6 +66,14 @@ class Matches:
         self._examine(self._pending.pop(at + len(pair) - 1 if is_later_nearer else at))
         return True
 
+    def set_evidence(self, evidence: Set[int]) -> None:
+        changed, self._evidence = sorted(evidence ^ self._evidence), evidence
+        for page in list(self._found):
+            if bisect_left(changed, page.first_frame) < bisect_right(changed, page.last_frame):
+                self._forget(page)
+                if page not in self._pending:
+                    insort(self._pending, page, key=_START)
+
     def walk(self, index: int, *, forwards: bool, marked: bool = False) -> Iterator[int]:
         """The matches known so far, from `index` itself on."""
         pages, first = self._history.pages, self._history.page_number(index)
@@ -83,6 +92,13 @@ class Matches:
             p.start <= last and p.end > first for p in self._pending
         )
 
+    def hides(self, message: StoredMessage) -> bool:
+        is_routine = message.is_keep_alive and not self._is_marked(message)
+        return self.criteria.hides_keep_alives and is_routine
+
+    def _is_marked(self, message: Message) -> bool:
+        return bool(message.problems) or message.packet.frame in self._evidence
+
     def _follow_history(self) -> None:
         history = self._history
         if self._end < history.end:
@@ -93,8 +109,11 @@ class Matches:
         if self._start < history.start:
             self._start = history.start
             for page in [each for each in self._found if each.start < history.start]:
-                gone = self._found.pop(page)
-                self.shown, self.hidden = self.shown - len(gone.shown), self.hidden - gone.hidden
+                self._forget(page)
+
+    def _forget(self, page: HistoryPage) -> None:
+        found = self._found.pop(page)
+        self.shown, self.hidden = self.shown - len(found.shown), self.hidden - found.hidden
 
     def _examine(self, page: HistoryPage) -> None:
         found, criteria = self._found.setdefault(page, _PageMatches()), self.criteria
@@ -102,11 +121,11 @@ class Matches:
         for offset, message in enumerate(messages[found.examined :], found.examined):
             if not criteria.accepts(message):
                 continue
-            if message.problems or message.packet.frame in self._evidence:
-                found.marked.append(offset)
-            elif criteria.hides_keep_alives and message.is_keep_alive:
+            if self.hides(message):
                 found.hidden, self.hidden = found.hidden + 1, self.hidden + 1
                 continue
+            if self._is_marked(message):
+                found.marked.append(offset)
             found.shown.append(offset)
             self.shown += 1
         found.examined = len(messages)

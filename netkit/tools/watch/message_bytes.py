@@ -20,7 +20,7 @@ from netkit.wire.ranges import (
     shifted,
 )
 from netkit.wire.secrets import MASK, masked_bytes, starred
-from netkit.wire.secrets.text import secret_spans
+from netkit.wire.secrets.text import replaced, secret_spans
 
 MAX_LOCATED = 2**18
 """The fields of a longer message are not located, which would hold up the keys."""
@@ -59,7 +59,7 @@ def excerpt_of(message: Message) -> tuple[Excerpt, Locator | None]:
     if isinstance(message, TypedMessage | GuessedMessage):
         return _framed(message), _protobuf_locator(message)
     if isinstance(message, Undecoded):  # which masks its own
-        return Excerpt(bytes.fromhex(message.fields()["hex"])), None
+        return Excerpt(bytes.fromhex(message.fields()["hex"])), locators.locate_payload
     if isinstance(message, CarrierMessage):
         return _carried(message)
     return Excerpt(message.packet.payload), None
@@ -164,7 +164,9 @@ def _differences(shown: Any, real: Any, path: FieldPath) -> Iterator[Secret]:
         pieces = [bytes(byte for byte, _ in run) for is_starred, run in runs if is_starred]
         yield Secret(path, pieces, is_whole=False)
     else:
-        yield Secret(path, [_encoded(real[a:b]) for a, b in secret_spans(real)], is_whole=False)
+        spans = list(secret_spans(real))
+        pieces = [_encoded(real[a:b]) for a, b in spans] if replaced(real, spans) == shown else []
+        yield Secret(path, pieces, is_whole=False)
 
 
 def _spans_of(secret: Secret, data: bytes, ranges: FieldRanges) -> Iterator[tuple[int, int]]:

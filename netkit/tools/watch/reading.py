@@ -56,10 +56,7 @@ class ReadingThread(AbstractContextManager["ReadingThread"]):
 
     def __exit__(self, *_: object) -> None:
         self._source.poller.request_stop()
-        if self._source.may_block and self._thread.is_alive():
-            self._source.abandon()
-            return
-        while self._thread.is_alive():
+        while self._thread.is_alive() and not self._source.may_block:
             with suppress(Empty):
                 self._queue.get(timeout=0.01)
 

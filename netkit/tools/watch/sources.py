@@ -48,6 +48,8 @@ class Source(ExitStack, ABC):
         self.title, self.setup, self.poller = title, setup, poller
         self.games: Sequence[Game] = ()
         self.status = "live"
+        self.dropped = 0
+        """How many frames the kernel had no room for."""
         self.hints: list[str] = []
         self.has_traffic = False
         """Whether a message has come, from anyone but netkit."""
@@ -70,10 +72,6 @@ class Source(ExitStack, ABC):
 
     def is_read_from(self, path: Path) -> bool:
         return False
-
-    def abandon(self) -> None:
-        """Leave it open, since closing would wait for a read that is blocked."""
-        self.pop_all()
 
 
 class _FrameSource(Source):
@@ -99,15 +97,17 @@ class FileSource(_FrameSource):
         """A pipe is live, unless it `is_paced`."""
         capture = CaptureSource(paths, setup.keys)
         super().__init__("standard input" if capture.name == STDIN else capture.name, setup, poller)
-        self._capture = self.enter_context(capture)
+        # A pipe is left to `batches`, since closing it would wait for a read that is blocked.
+        self._capture = self.enter_context(capture) if capture.is_seekable else capture
         self._files = [os.stat(sys.stdin.fileno() if p == STDIN else p) for p in paths]  # noqa: PTH116
         self.is_endless = self.may_block = not capture.is_seekable
         self.is_live = self.is_endless and not is_paced
 
     def batches(self) -> Batches:
+        frames = takewhile(lambda _: not self.poller.stop_requested, self._capture.batches())
         try:
-            frames = takewhile(lambda _: not self.poller.stop_requested, self._capture.batches())
-            yield from self._decoded(frames)
+            with self._capture:
+                yield from self._decoded(frames)
         except DamagedCaptureError as error:
             self.failure = error
         if not (self.has_traffic or self.failure or self.poller.stop_requested):
@@ -133,8 +133,7 @@ class InterfaceSource(_FrameSource):
 
     def batches(self) -> Batches:
         for batch in self._decoded(self._capture.batches(NEVER, self.poller)):
-            if dropped := self._capture.dropped():
-                self.status = f"{dropped:,} dropped"
+            self.dropped = self._capture.dropped() or 0
             yield batch
 
     def remarks(self) -> list[str]:
