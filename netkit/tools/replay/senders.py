@@ -59,7 +59,9 @@ class SenderSelector(Selector):
         for packet, messages in contents:
             stream = packet.stream
             if not messages:
-                if stream in begun:
+                # Hanging up where the capture only ends would hide that the server does so.
+                stays_open = self._with_replies and stream is not None and stream.is_cut
+                if stream in begun and not stays_open:
                     yield ReplayItem(stream, packet, ())
                 begun.discard(stream)
                 broken.discard(stream)

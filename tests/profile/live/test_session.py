@@ -1,6 +1,7 @@
 """A profile's `[session]` on bare sockets, against servers that behave and that do not."""
 
 import threading
+import time
 from contextlib import suppress
 from itertools import count
 
@@ -157,6 +158,7 @@ def test_a_server_that_dies_after_the_login_fails_send_and_replay(local, tmp_pat
         for message in (packet(2, b""), packet(3, b"")):
             connection.sendall(message)
             connection.recv(100)
+        time.sleep(0.1)  # in which a replay could wrongly hang up first
 
     profile, saved = profile_in(tmp_path, ON_TCP), tmp_path / "x"
     dying = f"127.0.0.1:{serve_connections(local, serve)} -W10s --profile {profile}"
