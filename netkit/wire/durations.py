@@ -4,7 +4,7 @@ import re
 
 from netkit.errors import UsageError
 
-NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
+NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 
 _SECONDS_PER = {"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 
