@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -69,7 +70,10 @@ def try_out(host, command, folder):
         text=True,
     ) as process:
         try:
-            select.select([process.stdout, process.stderr], [], [], TIME_LIMIT)
+            # Redirecting closes the pipe at once, which is no sign that netkit has started.
+            is_redirected = ">" in shlex.split(command)
+            pipes = [process.stderr] if is_redirected else [process.stdout, process.stderr]
+            select.select(pipes, [], [], TIME_LIMIT)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.3)
             process.send_signal(signal.SIGINT)
