@@ -57,10 +57,12 @@ def test_datagrams_equal_tsharks(path):
 
 
 def test_tcp_bytes_equal_tsharks_followed_streams(path):
-    streams = sorted(
-        {int(row[0]) for row in tshark_fields(path, "tcp.stream", where="tcp.len > 0")}
-    )
-    followed = tshark(path, "-q", *(f"-zfollow,tcp,raw,{number}" for number in streams))
+    names = ("tcp.stream", "tcp.len", "tcp.seq", "tcp.flags")
+    ends = ("ip.src", "tcp.srcport", "ip.dst", "tcp.dstport")
+    segments = tshark_fields(path, *names, *ends, where="tcp.len > 0")
+    streams = sorted({int(row[0]) for row in segments})
+    options = [f"-zfollow,tcp,raw,{number}" for number in streams]
+    followed = tshark(path, "-q", *options) if streams else ""
     expected, found = defaultdict(bytes), defaultdict(bytes)
     for section in reversed(followed.split("Follow: ")[1:]):
         ends = re.findall(r"Node \d: (.*)", section)
@@ -68,11 +70,8 @@ def test_tcp_bytes_equal_tsharks_followed_streams(path):
             if b" bytes missing in capture file]" not in bytes.fromhex(digits):
                 expected[tuple(ends[::-1] if indent else ends)] += bytes.fromhex(digits)
     # tshark takes a keep-alive that opens a stream for its first byte.
-    names = ("ip.src", "tcp.srcport", "ip.dst", "tcp.dstport")
-    where = "tcp.len == 1 && tcp.seq == 1 && tcp.flags == 0x010"
-    for key in {
-        (f"{a}:{p}", f"{b}:{q}") for a, p, b, q in tshark_fields(path, *names, where=where)
-    }:
+    keep_alives = (row[4:] for row in segments if row[1:4] == ["1", "1", "0x0010"])
+    for key in {(f"{a}:{p}", f"{b}:{q}") for a, p, b, q in keep_alives}:
         expected[key] = expected[key].removeprefix(b"\0")
     gaps = defaultdict(list)
     for record in records(path, "tcp"):

@@ -97,7 +97,7 @@ def sending(scheme):
     return SENDS[scheme] if scheme == "snake" else f"{SENDS[scheme]} {REPEAT}"
 
 
-def rows(folder, *, checks):
+def rows(folder, recordings, *, checks):
     """Each as its name, its scheme, and the command with {} for the target."""
     for scheme in SENDS:
         yield "ping", scheme, f"ping {REPEAT} --max-loss 1% {{}}"
@@ -106,7 +106,7 @@ def rows(folder, *, checks):
         yield "run", scheme, f"run {folder}/{scheme}.yaml --target {{}}"
         if scheme != "hpw":
             adapt = "--adapt" if scheme in GAMES else ""
-            yield "replay", scheme, f"replay {folder}/{scheme}.pcapng {adapt} --to {{}}"
+            yield "replay", scheme, f"replay {recordings}/{scheme}.pcapng {adapt} --to {{}}"
     yield "subscribe", "mqtt", "send {} subscribe quiet -W 3s"
     for scheme in ("snake", "hpw", "mqtt", "beadgame"):
         yield "watch", scheme, "watch {} --duration 8s"
@@ -114,8 +114,18 @@ def rows(folder, *, checks):
         yield "check", scheme, "check {}"
 
 
+@pytest.fixture
+def recordings(isolated, servers, tmp_path, tmp_path_factory):
+    """A folder with a capture of each conversation with its healthy server, made once."""
+    folder = tmp_path_factory.getbasetemp() / "healthy-conversations"
+    if not folder.exists():
+        (unfinished := tmp_path / "recordings").mkdir()
+        record(isolated, servers, unfinished)
+        unfinished.rename(folder)
+    return folder
+
+
 def record(isolated, servers, folder):
-    """A capture of each conversation with its healthy server, for `replay`."""
     texts = {"ws": f"text hello {REPEAT}"}
     commands = {
         scheme: f"send {target(scheme, port, servers)} {texts.get(scheme) or sending(scheme)}"
@@ -128,13 +138,14 @@ def record(isolated, servers, folder):
 
 
 @pytest.mark.parametrize("fault", [None, "dies", "stalls", "resets", "errs"])
-def test_a_command_fails_if_and_only_if_its_server_does(isolated, servers, tmp_path, fault):
-    record(isolated, servers, tmp_path)
+def test_a_command_fails_if_and_only_if_its_server_does(
+    isolated, servers, recordings, tmp_path, fault
+):
     commands, expected = {}, 1 if fault else 0
     with FaultyNetwork() as network:
         for after in (0, 0.5) if fault else (0,):
             left_out = CANNOT_TELL.get((fault, after), "").split(", ")
-            for verb, scheme, command in rows(tmp_path, checks=fault and not after):
+            for verb, scheme, command in rows(tmp_path, recordings, checks=fault and not after):
                 transport = "udp" if scheme in ON_UDP else "tcp"
                 if (transport, fault) == ("udp", "resets") or f"{verb} {scheme}" in left_out:
                     continue

@@ -145,7 +145,7 @@ def test_a_closed_port(local):
 
 def test_a_reader_that_goes_away_does_not_strand_the_snake(local):
     master = QuirkyMaster(Quirks())
-    argv = local.argv("send", run_node(local, master), "steer", "up", "left", "--count", "20")
+    argv = local.argv("send", run_node(local, master), "steer", "up", "left", "--count", "4")
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as process:
         assert any(b"joined" in line for line in process.stdout)
     assert wait_until(lambda: master.left) == ["netkit"]

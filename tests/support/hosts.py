@@ -23,6 +23,7 @@ from tests.support.needs import ROOT, need, need_program
 
 TIME_LIMIT = 30
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "NO_COLOR")}
+ENVIRONMENT["SSL_CERT_FILE"] = os.devnull  # or importing aiohttp parses every public CA
 
 _CLONE_NEWNET = 0x40000000
 _LOOPBACK = re.compile(r"(127\.[\d.]+|localhost|\[::1\])?(:\d+)?|::1|\d+")  # a bare port is too

@@ -205,12 +205,16 @@ def test_the_reference_server_keeps_every_rule_that_the_scenario_tries():
     assert set(outcomes.values()) == {"pass", "skip"}
 
 
+@pytest.fixture(scope="module")
+def broken_before():
+    return broken(Log(SCENARIO)) | broken(Log(REAL_GAME))
+
+
 @pytest.mark.parametrize("rule", TAMPERINGS)
-def test_a_broken_rule_is_found(rule):
+def test_a_broken_rule_is_found(rule, broken_before):
     log = Log(SCENARIO)
-    before = broken(log) | broken(Log(REAL_GAME))
     TAMPERINGS[rule](log)
-    assert f"BG-{rule}" in {rule for rule, _ in broken(log) - before}
+    assert f"BG-{rule}" in {rule for rule, _ in broken(log) - broken_before}
 
 
 def test_the_real_behaviour_differs_from_the_document():

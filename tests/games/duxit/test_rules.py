@@ -315,16 +315,21 @@ def test_the_reference_server_keeps_every_rule_that_the_scenario_tries():
     assert set(outcomes.values()) == {"pass", "skip"}
 
 
-@pytest.mark.parametrize("rule", TAMPERINGS)
-def test_a_broken_rule_is_found(rule):
-    def broken(log):
-        found = verdicts(log)
-        return {(v.rule, v.subject) for v in found if v.verdict in ("fail", "warn")}
+def broken(log):
+    return {(v.rule, v.subject) for v in verdicts(log) if v.verdict in ("fail", "warn")}
 
+
+@pytest.fixture(scope="module")
+def broken_before():
+    """The scenario's own clients break some rules on purpose."""
+    return broken(Log(SCENARIO))
+
+
+@pytest.mark.parametrize("rule", TAMPERINGS)
+def test_a_broken_rule_is_found(rule, broken_before):
     log = Log(SCENARIO)
-    before = broken(log)  # the scenario's own clients break some rules on purpose
     TAMPERINGS[rule](log)
-    assert f"DX-{rule}" in {rule for rule, _ in broken(log) - before}
+    assert f"DX-{rule}" in {rule for rule, _ in broken(log) - broken_before}
 
 
 def chat_leaks(log):
