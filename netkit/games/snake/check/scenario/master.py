@@ -60,11 +60,9 @@ class MasterScenario(Scenario):
     def steps(self) -> Steps[None]:
         try:
             self.begin("joining")
-            for _ in range(_TRIES):
-                asked_at = self.now
+            first = yield from self._visitors.join(NORMAL)
+            if not first.was_admitted and self.was_held_up:
                 first = yield from self._visitors.join(NORMAL)
-                if first.was_admitted or not self.was_busy(asked_at, self.now):
-                    break
             if first.was_admitted:
                 yield from self._run(self._probes())
             elif self._master.port == GROUP.port and not first.was_refused:
