@@ -243,10 +243,14 @@ class MasterScenario(Scenario):
                 crowd += [visitors.enter(NORMAL) for _ in range(_MAX_CROWD // 2)]
                 yield from visitors.await_tick()  # steering so many would make us late
             yield from visitors.await_tick()
+        except ProbeMissedError:
+            # So many players can delay netkit until they are dropped, with the field full already.
+            if not any(each.was_refused for each in crowd):
+                raise
         finally:
             for each in crowd:
                 each.begin_leave(self.now)
-        yield from visitors.await_tick()
+        yield Wait(self._tick)
 
     def _discover(self) -> Steps[None]:
         outsider = self._visitors.outsider()
