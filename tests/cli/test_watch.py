@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from netkit import api
 from netkit.games.hpw.codec import encode
 from tests.support.needs import CAPTURES
 from tests.support.schemas import ORBIT
@@ -99,7 +100,7 @@ def test_the_terminal_is_restored_however_it_ends(local, ending):
     assert terminal.raw.rfind(LEAVE) > terminal.raw.rfind(ENTER) >= 0
 
 
-def test_a_snake_target_is_joined_as_a_viewer_and_its_loss_restores_the_terminal(local):
+def test_a_snake_target_is_joined_as_a_viewer_and_can_be_saved_after_its_loss(local, tmp_path):
     server = local.serve("snake --bots 2 --tick 300ms --seed 1")
     terminal = Terminal(local, "watch", server.target)
     terminal.wait_for(
@@ -110,10 +111,11 @@ def test_a_snake_target_is_joined_as_a_viewer_and_its_loss_restores_the_terminal
     )
     server.kill()
     terminal.wait_for("no State from")
-    terminal.type("q")
+    terminal.type(f"s{tmp_path}/saved\rq")
     assert terminal.finish() == 1
     assert terminal.is_restored is True
     assert b"no State from" in terminal.raw[terminal.raw.rfind(LEAVE) :]
+    assert {"join", "state"} <= {each.type for each in api.read_capture(tmp_path / "saved")}
 
 
 def test_an_hpw_target_needs_no_privilege_and_a_pipe_gets_the_news(lan):

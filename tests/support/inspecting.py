@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.net.poller import Poller
-from netkit.tools.watch.history import History, HistoryLimit
+from netkit.tools.watch.history import HistoryLimit, MessageHistory
 from netkit.tools.watch.inspection import Inspection
 from netkit.tools.watch.locators import children
 from netkit.tools.watch.playback import Playback, PlaybackMode
@@ -20,7 +20,7 @@ class Inspections(ExitStack):
         setup, forms = DecodeSetup(requests, profile, where, **options), Forms()
         source = self.enter_context(FileSource([str(path)], setup, Poller(signals=False)))
         source.is_live = limit is not None
-        history = History(self.enter_context(ScratchFiles()), forms, limit or HistoryLimit())
+        history = MessageHistory(self.enter_context(ScratchFiles()), forms, limit or HistoryLimit())
         playback = Playback(history, PlaybackMode.PAUSED, 1)
         return Inspection(source, history, portions(source, forms), playback)
 

@@ -95,7 +95,7 @@ def _status(inspection: Inspection) -> str:
     if not inspection.is_reading and playback.position + 1 == inspection.history.end:
         return "the end" if source.failure is None else "cut short here"
     if playback.mode is PlaybackMode.PAUSED:
-        return "paused"
+        return "paused" if playback.speed == 1 else f"paused, {playback.speed:g}x"
     if playback.mode is PlaybackMode.PLAYING:
         return f"{playback.speed:g}x"
     return source.status if source.is_live else "latest"

@@ -62,7 +62,7 @@ class HistoryPage:
         return sum(each.size for each in (self.checkpoint, *self.blocks) if each)
 
 
-class History:
+class MessageHistory:
     """Messages are indexed from 0. Past the limit the oldest go, and no index changes."""
 
     def __init__(self, scratch: ScratchFiles, forms: Forms, limit: HistoryLimit) -> None:

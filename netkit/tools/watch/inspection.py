@@ -11,7 +11,7 @@ from netkit.errors import NetkitError, UsageError
 from netkit.message import counted
 from netkit.protocol import Checkable
 from netkit.tools.watch import passes
-from netkit.tools.watch.history import LIVE_LIMIT, History, HistoryLimit, Portion
+from netkit.tools.watch.history import LIVE_LIMIT, HistoryLimit, MessageHistory, Portion
 from netkit.tools.watch.matches import Criteria, Matches
 from netkit.tools.watch.playback import Playback, PlaybackMode
 from netkit.tools.watch.reading import ReadingThread
@@ -30,7 +30,9 @@ def open_inspection(source: Source, speed: float | None) -> Iterator["Inspection
     """Start reading a source. With no speed, a capture begins paused."""
     forms, mode = Forms(), PlaybackMode.PAUSED if speed is None else PlaybackMode.PLAYING
     with ScratchFiles() as scratch:
-        history = History(scratch, forms, LIVE_LIMIT if source.is_endless else HistoryLimit())
+        history = MessageHistory(
+            scratch, forms, LIVE_LIMIT if source.is_endless else HistoryLimit()
+        )
         playback = Playback(history, PlaybackMode.FOLLOWING if source.is_live else mode, speed or 1)
         with ReadingThread(source, forms) as portions:
             yield Inspection(source, history, portions, playback)
@@ -42,7 +44,7 @@ class Inspection:
     def __init__(
         self,
         source: Source,
-        history: History,
+        history: MessageHistory,
         portions: Iterable[Portion | None],
         playback: Playback,
     ) -> None:

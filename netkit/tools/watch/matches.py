@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from netkit.message import Endpoint, Message
-from netkit.tools.watch.history import History, HistoryPage
+from netkit.tools.watch.history import HistoryPage, MessageHistory
 from netkit.tools.watch.stored import StoredMessage
 
 _START = attrgetter("start")
@@ -39,7 +39,7 @@ class _PageMatches:
 
 
 class Matches:
-    def __init__(self, history: History, criteria: Criteria, evidence: Set[int]) -> None:
+    def __init__(self, history: MessageHistory, criteria: Criteria, evidence: Set[int]) -> None:
         """`evidence` has the frames that show a rule being broken."""
         self._history, self.criteria, self._evidence = history, criteria, evidence
         self._found: dict[HistoryPage, _PageMatches] = {}

@@ -14,7 +14,7 @@ from netkit.conformance.judge import CheckOptions
 from netkit.engine.decode_setup import DecodeSetup, names_a_protocol
 from netkit.engine.decoding import Decoding
 from netkit.message import Frame, counted
-from netkit.tools.watch.history import History
+from netkit.tools.watch.history import MessageHistory
 from netkit.tools.watch.matches import Criteria
 
 _BATCH = 64
@@ -26,7 +26,7 @@ class BrokenRule(NamedTuple):
 
 
 class _Rereading:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: MessageHistory) -> None:
         self._history, self.share = history, 0.0
 
     def __iter__(self) -> Iterator[list[Frame]]:
@@ -36,7 +36,7 @@ class _Rereading:
 
 
 def judge(
-    history: History, setup: DecodeSetup, *, is_live: bool
+    history: MessageHistory, setup: DecodeSetup, *, is_live: bool
 ) -> Generator[float, None, dict[int, list[BrokenRule]]]:
     """The rules that are broken, by the frames that `check` would give as evidence."""
     from netkit.tools.check.judges import Judges
@@ -60,7 +60,7 @@ def judge(
 
 
 def save(
-    history: History,
+    history: MessageHistory,
     setup: DecodeSetup,
     criteria: Criteria,
     writer: CaptureWriter,

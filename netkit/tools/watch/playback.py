@@ -3,7 +3,7 @@
 import pickle
 from enum import Enum, auto
 
-from netkit.tools.watch.history import History
+from netkit.tools.watch.history import MessageHistory
 from netkit.tools.watch.state import WatchState
 
 SPEED_LIMITS = (1 / 64, 1024)
@@ -18,7 +18,7 @@ class PlaybackMode(Enum):
 
 
 class Playback:
-    def __init__(self, history: History, mode: PlaybackMode, speed: float) -> None:
+    def __init__(self, history: MessageHistory, mode: PlaybackMode, speed: float) -> None:
         self._history, self.mode, self.speed = history, mode, speed
         self.position = -1
         """The last message that has happened."""

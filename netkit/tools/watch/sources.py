@@ -142,17 +142,23 @@ class InterfaceSource(_FrameSource):
         return losses + super().remarks()
 
 
-class _UnwrittenFrames(list[Frame]):
+class _UnwrittenFrames:
     """Takes a CaptureWriter's place, and keeps the frames until they are asked for."""
 
-    frame_count = 0
+    def __init__(self) -> None:
+        self._frames: list[Frame] = []
+        self.frame_count = 0
 
     def interface_for(self, link_type: int) -> int:
         return 0
 
     def write(self, frames: Sequence[Frame], comments: object) -> None:
-        self.extend(frames)
+        self._frames += frames
         self.frame_count += len(frames)
+
+    def take(self) -> list[Frame]:
+        frames, self._frames = self._frames, []
+        return frames
 
 
 class TargetSource(Source):
@@ -189,8 +195,7 @@ class TargetSource(Source):
                     self._test_port(self._ping)
             except UnreachableError as error:
                 self.failure = error
-            frames, self._frames[:] = self._frames[:], []
-            yield frames, messages
+            yield self._frames.take(), messages
         if node.failure and not self.failure:
             self.failure = NegativeAnswerError(node.failure)
 
