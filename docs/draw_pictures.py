@@ -13,6 +13,7 @@ from rich.terminal_theme import MONOKAI
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.net.poller import Poller
 from netkit.output.inspector.app import InspectorApp
+from netkit.output.inspector.view import InspectorView
 from netkit.tools.watch.inspection import open_inspection
 from netkit.tools.watch.sources import FileSource
 
@@ -52,7 +53,7 @@ async def picture(name: str, size: tuple[int, int], keys: str) -> str:
     ):
         while inspection.work() or inspection.is_reading:
             pass
-        app = InspectorApp(inspection, shows_messages=False, duration=inf, is_unicode=True)
+        app = InspectorApp(InspectorView(inspection, shows_messages=False, is_unicode=True), inf)
         async with app.run_test(size=size) as pilot:
             await pilot.press(*keys.split())
             await pilot.pause()

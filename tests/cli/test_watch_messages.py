@@ -64,6 +64,7 @@ def test_moving_filtering_and_jumping_in_a_capture(local):
     terminal.wait_for(lambda t: re.search(r"bob +\S+ +DEPUTY(?s:.*)\nbob +\d+ UP", t.text))
     terminal.type(LEFT * 9)
     terminal.wait_for(lambda t: " 1 of " in t.text and "bob" not in t.text)
+    press(terminal, "\t", "!? +1 0.000")
 
 
 @pytest.mark.parametrize("env", [{}, {"NO_COLOR": "1"}], ids=["colour", "none"])

@@ -9,18 +9,17 @@ from netkit.tools.watch.sources import Source
 def show_inspector(screen: Screen, source: Source, speed: float | None, duration: float) -> None:
     """A known game opens on its dashboard, and plays. Anything else opens on its messages."""
     from netkit.output.inspector.app import InspectorApp
+    from netkit.output.inspector.view import InspectorView
     from netkit.tools.watch.inspection import open_inspection
 
     setup = source.setup
     is_game = not setup.profile and setup.choice.protocols[0].observer() is not None
     shows_messages = not is_game or setup.where is not None or setup.rest_as_raw
     with open_inspection(source, speed or (None if shows_messages else 1.0)) as inspection:
-        InspectorApp(
-            inspection,
-            shows_messages=shows_messages,
-            duration=duration,
-            is_unicode=screen.is_unicode,
-        ).inspect()
+        view = InspectorView(
+            inspection, shows_messages=shows_messages, is_unicode=screen.is_unicode
+        )
+        InspectorApp(view, duration).inspect()
         if inspection.is_saving:  # and half of the file would pass for the whole
             screen.hint("still saving")
             while inspection.is_saving:
