@@ -8,7 +8,18 @@ import time
 
 from tests.support.needs import ROOT
 
-BENCHMARKS = ("decode", "grpc", "rtt", "replay", "live", "watch", "proxy", "check", "growth")
+BENCHMARKS = (
+    "decode",
+    "grpc",
+    "learn",
+    "rtt",
+    "replay",
+    "live",
+    "watch",
+    "proxy",
+    "check",
+    "growth",
+)
 
 
 def main() -> None:

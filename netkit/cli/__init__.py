@@ -19,6 +19,7 @@ _ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "S
 _COMMANDS = {
     "demo": "Tour the commands against a server on loopback.",
     "decode": "Show the messages in a capture, on an interface, or in hex.",
+    "learn": "Write a profile for an unknown protobuf protocol.",
     "watch": "Browse messages, or follow a game, on a full screen.",
     "stats": "Sum up a capture's traffic, delay and loss.",
     "discover": "Find servers on the LAN.",

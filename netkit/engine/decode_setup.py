@@ -10,7 +10,7 @@ from netkit.capture.dissect import Dissector
 from netkit.capture.key_log import KeyLog
 from netkit.capture.omissions import Omissions
 from netkit.carriers.decryption import Decryption
-from netkit.engine.dispatch import Choice, Dispatcher, choose, scope_of
+from netkit.engine.dispatch import Dispatcher, choose, scope_of
 from netkit.errors import DamagedCaptureError, UsageError
 from netkit.message import Frame, Message, Packet
 
@@ -53,7 +53,13 @@ class DecodeSetup:
         """Choose the schema's type if it has none, and give back all the batches."""
         if self._untyped is not None:
             profile, batches = settle_type(
-                self._untyped, batches, self.keys, hint, is_live=is_live, save=save
+                self._untyped,
+                batches,
+                self.keys,
+                hint,
+                is_live=is_live,
+                save=save,
+                requests=self.requests,
             )
             self._use(profile)
         return batches
@@ -99,13 +105,14 @@ def settle_type(
     *,
     is_live: bool,
     save: Save | None = None,
+    requests: Sequence[str] = (),
 ) -> tuple[Profile, Batches]:
     """The profile with its types chosen, and all the batches, those that were looked at included.
 
     A live source is not kept waiting once a type has a clear lead. If no type fits, `save`
     gets the frames that were read from it, since they cannot be read again.
     """
-    sample, dissector = _Sample(profile, keys), Dissector(Omissions())
+    sample, dissector = _Sample(profile, keys, requests), Dissector(Omissions())
     source, seen = iter(batches), list[Frame]()
     try:
         for frames in source:
@@ -126,13 +133,14 @@ def settle_type(
 
 
 class _Sample:
-    def __init__(self, profile: Profile, keys: KeyLog) -> None:
+    def __init__(self, profile: Profile, keys: KeyLog, requests: Sequence[str] = ()) -> None:
         from netkit.profile.detection import TypeDetector
 
         self._profile, self._games = profile, profile.untyped
         self.detectors = [TypeDetector(each.schema) for each in self._games if each.schema]
         self._unread = Omissions()
-        self._dispatcher = Dispatcher(Choice(profile.services), Decryption(keys, self._unread.add))
+        choice = choose([each for each in requests if ":" in each], profile)
+        self._dispatcher = Dispatcher(choice, Decryption(keys, self._unread.add))
         self.has_calls = False
         """Whether it has the gRPC calls that a bare schema declares, which may be all there is."""
 

@@ -1,5 +1,6 @@
 """From a source of frames to messages."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from netkit import registry
@@ -78,6 +79,15 @@ class Decoding:
 
     def omissions(self) -> list[str]:
         return self._omissions.sentences()
+
+    def unknown_conversations(self) -> Counter[str]:
+        """The packets that nothing recognised, by their transport and their two ends."""
+        counts: Counter[str] = Counter()
+        if self._dispatcher.unrecognised_datagrams or self._dispatcher.unrecognised_tcp_bytes:
+            for (transport, src, dst), count in self._dispatcher.unrecognised_flows.items():
+                reverse = f"{transport} {dst} - {src}"
+                counts[reverse if reverse in counts else f"{transport} {src} - {dst}"] += count
+        return counts
 
     def remarks(self) -> list[str]:
         """What the capture held besides the messages."""

@@ -1,5 +1,6 @@
 """Deciding which protocol each packet belongs to."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_READERS = 1024
 _READER_LIFETIME = 5.0
+_MAX_COUNTED_FLOWS = 4096
 
 _Flow = Stream | tuple[Endpoint, Endpoint]
 
@@ -93,6 +95,8 @@ class Dispatcher:
         """Each flow's quick reader, and when it was made. Recognising costs more than reading."""
         self.unrecognised_datagrams = 0
         self._unclaimed_tcp_bytes = 0
+        self.unrecognised_flows: Counter[tuple[str, Endpoint, Endpoint]] = Counter()
+        """The packets of the first flows that nothing recognised."""
 
     @property
     def unrecognised_tcp_bytes(self) -> int:
@@ -141,16 +145,22 @@ class Dispatcher:
                         self._keep_reader(packet, reader)
                     break
             else:
-                if packet.stream is None:
-                    self.unrecognised_datagrams += 1
-                else:
-                    self._unclaimed_tcp_bytes += len(packet.payload)
+                self._count_unrecognised(packet)
         return self._revealed(messages)
 
     def finish(self) -> list[Message]:
         """The messages that were still held when the capture ended."""
         used = dict.fromkeys([*self._candidates, *self._by_port.values()])
         return self._revealed([message for decoder in used for message in decoder.finish()])
+
+    def _count_unrecognised(self, packet: Packet) -> None:
+        if packet.stream is None:
+            self.unrecognised_datagrams += 1
+        else:
+            self._unclaimed_tcp_bytes += len(packet.payload)
+        flows, flow = self.unrecognised_flows, (packet.transport, packet.src, packet.dst)
+        if packet.payload and (len(flows) < _MAX_COUNTED_FLOWS or flow in flows):
+            flows[flow] += 1
 
     def _keep_reader(self, packet: Packet, reader: "FlowReader") -> None:
         if len(self._readers) == _MAX_READERS:

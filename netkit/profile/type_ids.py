@@ -1,6 +1,5 @@
 """The numbers that stand for types: as a profile writes them, or as a schema gives them."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -61,19 +60,21 @@ def ids_from_option(schema: Schema, name: str) -> dict[int, Descriptor]:
 
 
 def _option_named(schema: Schema, name: str) -> FieldDescriptor:
-    options = [each for each in _message_options(schema) if _is_one_number(each)]
+    options = id_options(schema)
     for option in options:
         if f".{option.full_name}".endswith(f".{name}"):
             return option
     raise unknown_name("message option", name, (each.name for each in options))
 
 
-def _message_options(schema: Schema) -> Iterable[FieldDescriptor]:
+def id_options(schema: Schema) -> list[FieldDescriptor]:
+    """The schema's options for messages that could hold an id."""
     pool = schema.messages[0].file.pool if schema.messages else None
     try:
-        return pool.FindAllExtensions(pool.FindMessageTypeByName(_OPTIONS)) if pool else ()
+        options = pool.FindAllExtensions(pool.FindMessageTypeByName(_OPTIONS)) if pool else ()
     except KeyError:  # nothing imports descriptor.proto
-        return ()
+        return []
+    return list(filter(_is_one_number, options))
 
 
 def _is_one_number(field: FieldDescriptor) -> bool:

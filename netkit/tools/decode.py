@@ -17,6 +17,10 @@ from netkit.engine.dispatch import Choice
 from netkit.message import NOWHERE, CaptureProblem, Frame, Message, Packet, counted
 from netkit.protocol import Protocol
 
+_LEARN = "`netkit learn FILE --out DIR`"
+_MOST_LISTED = 5
+_JUDGED_MESSAGES = 200
+
 
 class DecodeRun(ExitStack):
     """One run, over one or several sources."""
@@ -104,7 +108,8 @@ class DecodePass:
         self._batches = run.setup.settle(batches, run.hint, is_live=is_live, save=run.save)
         self.decoding = Decoding(run.setup.choice, run.setup.keys, is_live=is_live)
         self._selection = FrameSelection(is_live=is_live)
-        self._frame_count = self._message_count = 0
+        self._frame_count = self._message_count = self._decoded_count = 0
+        self._faulty_of_first = 0
 
     def __iter__(self) -> Iterator[tuple[str | None, list[Message]]]:
         """Batches of messages, which may be empty, each with its file if there are several."""
@@ -142,7 +147,22 @@ class DecodePass:
             hints.append(f"also saved: {counted(added, 'frame')} that the matching ones depend on")
         if self._run.write_path is not None and self._run.setup.keys.has_embedded:
             hints.append("the TLS secrets in the capture are not saved with its frames")
-        return hints
+        return hints + self._pointers_to_learn()
+
+    def _pointers_to_learn(self) -> list[str]:
+        """What to try if little was recognised, or if a schema reads little of what it took."""
+        setup, unknown = self._run.setup, self.decoding.unknown_conversations()
+        if unknown.total() > self._decoded_count and not names_a_protocol(setup.requests):
+            busiest = unknown.most_common(_MOST_LISTED)
+            return [
+                "the busiest conversations that were not recognised:",
+                *(f"  {name}, {counted(count, 'packet')}" for name, count in busiest),
+                f"if they are protobuf, {_LEARN} works out how to read them",
+            ]
+        is_own = setup.profile is not None or "protobuf" in setup.requests
+        if is_own and 2 * self._faulty_of_first > min(self._decoded_count, _JUDGED_MESSAGES):
+            return [f"most messages have problems; {_LEARN} looks for a framing and types that fit"]
+        return []
 
     def _select(
         self, messages: list[Message], packets: list[Packet], frames: list[Frame]
@@ -150,6 +170,9 @@ class DecodePass:
         """Apply the filter and the limit, and save the frames of what is kept."""
         run, ring, matches = self._run, self.ring, self._run.setup.matches
         run.decoded += len(messages)
+        first = messages[: max(_JUDGED_MESSAGES - self._decoded_count, 0)]
+        self._faulty_of_first += sum(bool(each.faults) for each in first)
+        self._decoded_count += len(messages)
         if matches is not None:
             messages = [m for m in messages if matches(_in_its_file(ring, m)[1] if ring else m)]
         if run.limit is not None and run.kept + len(messages) >= run.limit:

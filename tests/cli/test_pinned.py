@@ -14,7 +14,7 @@ from tests.support.needs import CAPTURES
 
 PINNED = Path(__file__).with_name("pinned")
 COMMANDS = """
-    demo decode watch stats discover ping send replay proxy check run doctor broadcast serve
+    demo decode learn watch stats discover ping send replay proxy check run doctor broadcast serve
 """
 GAMES = ("snake", "hpw", "beadgame", "duxit", "cinemania")
 EXAMPLES = sorted(path.name for path in CAPTURES.glob("*.pcap*"))

@@ -5,11 +5,11 @@ from contextlib import suppress
 from random import Random
 
 from netkit.errors import NetkitError
-from tests.fuzz import arq, captures, carriers, datagrams, grpc, lan_games, tls, typed
+from tests.fuzz import arq, captures, carriers, datagrams, grpc, lan_games, learning, tls, typed
 
 TARGETS = {
     target.__name__: target
-    for module in (arq, captures, datagrams, lan_games, carriers, grpc, tls, typed)
+    for module in (arq, captures, datagrams, lan_games, carriers, grpc, tls, typed, learning)
     for target in module.TARGETS
 }
 

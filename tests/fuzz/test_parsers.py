@@ -5,6 +5,7 @@ import pytest
 from tests.fuzz.running import TARGETS, run
 
 SLOW = {"snake": 10, "hpw": 10, "web_bytes": 8, "web_values": 8, "reassembly": 30, "framing": 20}
+SLOW |= {"learn_protocol": 6, "learn_carrier": 6}
 
 
 @pytest.mark.parametrize("name", TARGETS)

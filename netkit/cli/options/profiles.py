@@ -31,15 +31,21 @@ proto_path = _paths(
 )
 
 
+def schema_options(function: F) -> F:
+    proto = _paths(
+        "--proto", "protos", "PATH", "Your game's .proto file or folder; may be repeated."
+    )
+    compiled = _paths(
+        "--descriptor-set", "descriptor_sets", "FILE", "A compiled schema, in place of --proto."
+    )
+    return proto(proto_path(compiled(function)))
+
+
 def profile_options(function: Callable[..., None]) -> Callable[..., None]:
     """Add the options, and pass what they describe as `profile`, which is None if none is given."""
 
     @profile
-    @_paths("--proto", "protos", "PATH", "Your game's .proto file or folder; may be repeated.")
-    @proto_path
-    @_paths(
-        "--descriptor-set", "descriptor_sets", "FILE", "A compiled schema, in place of --proto."
-    )
+    @schema_options
     @click.option(
         "--type",
         "types",

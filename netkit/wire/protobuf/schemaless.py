@@ -156,11 +156,11 @@ def _guess_fixed(number: int, raw: bytes) -> Guess:
     bits, integer = 8 * len(raw), int.from_bytes(raw, "little")
     (real,) = struct.unpack("<f" if bits == 32 else "<d", raw)
     name = "float" if bits == 32 else "double"
-    shown = shortest_float(real) if bits == 32 else real if _is_ordinary(real) else repr(real)
+    shown = shortest_float(real) if bits == 32 else real if is_ordinary(real) else repr(real)
     readings = {name: shown, f"fixed{bits}": _exact(integer)}
     if signed(integer, bits) < 0:
         readings[f"sfixed{bits}"] = _exact(signed(integer, bits))
-    kind = name if integer and _is_ordinary(real) else list(readings)[-1]
+    kind = name if integer and is_ordinary(real) else list(readings)[-1]
     return Guess(number, kind, readings.pop(kind), readings)
 
 
@@ -202,12 +202,12 @@ def _packed_readings(raw: bytes, *, as_varints: bool = True) -> dict[str, Any]:
     for name, code, size in (("packed floats", "f", 4), ("packed doubles", "d", 8)):
         if len(raw) % size == 0:
             reals = struct.unpack(f"<{len(raw) // size}{code}", raw)
-            if any(reals) and all(real == 0 or _is_ordinary(real) for real in reals):
+            if any(reals) and all(real == 0 or is_ordinary(real) for real in reals):
                 readings[name] = [shortest_float(real) if size == 4 else real for real in reals]
     return readings
 
 
-def _is_ordinary(real: float) -> bool:
+def is_ordinary(real: float) -> bool:
     """Integers read as floats come out tiny, huge or NaN."""
     return 1e-9 < abs(real) < 1e13
 

@@ -1,0 +1,240 @@
+"""Choosing the framing that explains a service's traffic."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from netkit.profile.layout import Layout
+from netkit.tools.learn import parts
+from netkit.tools.learn.candidates import candidates
+from netkit.tools.learn.cutting import Piece, cut
+from netkit.tools.learn.fields import evidence, fields_in
+from netkit.tools.learn.traffic import Run, Traffic, is_to_many, spread
+from netkit.wire.framing import Checksum, Header, Length, Skip, Trailer, TypeId, Unit
+
+MAX_MESSAGES = 200_000
+"""The messages of one service that are learnt from."""
+NEARLY_ALL = 0.9
+
+_BARE_BITS, _FRAMED_BITS = 12, 18
+"""The evidence that is needed. Among thousands of framings, one fits more easily by chance."""
+_ODD_BYTES = 64
+"""What one direction may leave unexplained however little it sends, as with a greeting."""
+_SAMPLE_RUNS, _SAMPLE_MESSAGES, _SAMPLE_BYTES = 12, 400, 2**16
+_MOST_RIVALS = 4
+_FEWEST_RAW = 3
+_LEAST_PROTOBUF = 0.2
+"""The share of the messages, since those with some ids may be something else."""
+_LONGEST_PRIVATE_MAGIC = 4
+
+Sample = Sequence[tuple[Piece, Unit]]
+
+
+@dataclass
+class Reading:
+    """A service's traffic as one framing reads it."""
+
+    layout: Layout
+    messages: list[Piece]
+    uncut: list[Piece]
+    type_field: int | None = None
+    """The number of the header message's field that holds the type id."""
+    sample: Sample = ()
+    purity: float = 0.0
+    """The share of the bytes that are in messages whose bodies are protobuf."""
+    is_believed: bool = False
+    doubts: list[str] = field(default_factory=list)
+
+    def type_id(self, unit: Unit) -> int | None:
+        if self.type_field is None:
+            return unit.type_id
+        return parts.header_numbers(unit).get(self.type_field, 0)
+
+    def contents(self) -> list[bytes]:
+        """The sample's bodies and header messages that are protobuf, and not empty."""
+        units = (unit for _, unit in self.sample if _is_protobuf(unit))
+        return [each for unit in units for each in (unit.body, unit.header) if each]
+
+
+def find_framing(traffic: Traffic, fits_schema: Callable[[bytes], bool] | None) -> Reading | None:
+    """The simplest framing that explains nearly all of the traffic, if there is one."""
+
+    def merit(reading: Reading) -> tuple[float, ...]:
+        is_typed = fits_schema is not None and all(map(fits_schema, reading.contents()[:20]))
+        return (
+            is_typed,
+            reading.purity == 1,
+            round(reading.purity, 2),
+            *_simplicity(reading, is_stream=traffic.is_stream),
+        )
+
+    runs = spread(traffic.runs, _SAMPLE_RUNS if traffic.is_stream else _SAMPLE_MESSAGES)
+    beginnings = [replace(run, payloads=run.payloads[: 2 * _SAMPLE_MESSAGES]) for run in runs]
+    bare = _best_of([Layout()], traffic, beginnings)
+    if traffic.carrier == "grpc" or (bare.is_believed and bare.purity > NEARLY_ALL):
+        return _best_of([Layout()], traffic, traffic.runs, MAX_MESSAGES)
+    tried = [(_best_of(rivals, traffic, beginnings), rivals) for rivals in candidates(traffic)]
+    believed = [each for each in [(bare, [Layout()]), *tried] if each[0].is_believed]
+    for _, rivals in sorted(believed, key=lambda each: merit(each[0]), reverse=True)[:2]:
+        if (reading := _best_of(rivals, traffic, traffic.runs, MAX_MESSAGES)).is_believed:
+            _add_magic(reading)
+            reading.doubts += _doubts_about_length(reading)
+            return reading
+    return None
+
+
+def _simplicity(reading: Reading, *, is_stream: bool) -> tuple[float, ...]:
+    """What sets apart framings that all leave protobuf, the weightiest first."""
+    framing = reading.layout.message
+    read = [(piece, unit) for piece, unit in reading.sample if _is_protobuf(unit)]
+    contents = reading.contents()
+    around = sum(len(piece.data) for piece, _ in read) - sum(map(len, contents))
+    around += len(read) * len(reading.layout.datagram.write(b""))
+    # Any two messages in a row read as a header and a body.
+    has_header = Header() in framing.parts
+    header_merit = has_header and (1 if parts.has_own_headers([u for _, u in read]) else -1)
+    return (
+        _has_checksum(reading),
+        is_stream and framing.is_delimited,
+        header_merit,
+        -round(around / len(contents)),
+        framing.is_delimited,
+        sum(bool(unit.body) for _, unit in read) / len(read),  # zeros read as empty messages
+    )
+
+
+def _has_checksum(reading: Reading) -> bool:
+    return any(isinstance(part, Checksum) for part in reading.layout.message.parts)
+
+
+def _best_of(
+    rivals: Sequence[Layout], traffic: Traffic, runs: Sequence[Run], most: int = _SAMPLE_MESSAGES
+) -> Reading:
+    """Framings that agree on the first messages may differ later, as on the first long one."""
+    readings: list[Reading] = []
+    for layout in rivals[:_MOST_RIVALS]:
+        share = most if most == MAX_MESSAGES else max(most // len(runs), 40)
+        cuts = (islice(cut(run, layout, is_stream=traffic.is_stream), share) for run in runs)
+        readings.append(_judged(layout, list(islice((p for each in cuts for p in each), most))))
+        readings = [max(readings, key=lambda each: each.purity)]
+        if readings[0].purity == 1:
+            break
+    return readings[0]
+
+
+def _judged(layout: Layout, pieces: list[Piece]) -> Reading:
+    messages = [each for each in pieces if each.is_message]
+    reading = Reading(layout, messages, [each for each in pieces if not each.is_message])
+    sample = _sample_of(messages)
+    read = sum(_is_protobuf(layout.message.read(each.data)) for each in sample)
+    if not read or (layout.message.parts and read < _LEAST_PROTOBUF * len(sample)):
+        return reading
+    framing = parts.with_checksum(layout.message, [each.data for each in sample])
+    if Header() in framing.parts:
+        reading.type_field = parts.type_field(framing, sample)
+    if reading.type_field is None and not any(isinstance(p, TypeId) for p in framing.parts):
+        framing = parts.with_type_id(framing, sample)
+    reading.layout = replace(layout, message=framing)
+    reading.sample = [(each, framing.read(each.data)) for each in sample]
+
+    others = (piece for piece, unit in reading.sample if not _is_protobuf(unit))
+    lost, total = _bytes_lost(reading, others)
+    reading.purity = 1 - lost.total() / (total.total() or 1)
+    lost, total = _bytes_lost(reading, _odd_ones(reading))
+    reading.is_believed = (
+        lost.total() <= (1 - NEARLY_ALL) * total.total()
+        and all(lost[side] <= max((1 - NEARLY_ALL) * total[side], _ODD_BYTES) for side in total)
+        and _evidence(reading) >= _evidence_needed(reading.layout)
+    )
+    return reading
+
+
+def _sample_of(messages: Sequence[Piece]) -> Sequence[Piece]:
+    """Short stretches from all over, in which counters still show."""
+    mean_size = sum(len(each.data) for each in messages) // (len(messages) or 1) + 1
+    stretches = max(min(_SAMPLE_MESSAGES, _SAMPLE_BYTES // mean_size) // 8, 1)
+    starts = spread(range(0, len(messages), 8), stretches)
+    return [each for start in starts for each in messages[start : start + 8]]
+
+
+def _is_protobuf(unit: Unit) -> bool:
+    return fields_in(unit.body) is not None and fields_in(unit.header or b"") is not None
+
+
+def _odd_ones(reading: Reading) -> Iterator[Piece]:
+    """The messages that are not protobuf, but for those with an id or a route of their own."""
+    groups = defaultdict(list)
+    for piece, unit in reading.sample:
+        groups[reading.type_id(unit), piece.run.route].append((piece, unit))
+    for (type_id, route), group in groups.items():
+        failed = [piece for piece, unit in group if not _is_protobuf(unit)]
+        is_sure = type_id is not None and reading.layout.message.is_delimited
+        is_apart = route or (is_sure and len(group) >= _FEWEST_RAW)
+        yield from () if is_apart and 2 * len(failed) > len(group) else failed
+
+
+def _bytes_lost(
+    reading: Reading, failed: Iterable[Piece]
+) -> tuple[Counter[bool | None], Counter[bool | None]]:
+    """By side: the bytes that are in no message or in ones like those that failed, and all."""
+    in_messages, lost = _sizes(reading.messages), _sizes(reading.uncut)
+    total, sampled = in_messages + lost, _sizes(piece for piece, _ in reading.sample)
+    for side, size in (+_sizes(failed)).items():
+        lost[side] += in_messages[side] * size // sampled[side]
+    return lost, total
+
+
+def _sizes(pieces: Iterable[Piece]) -> Counter[bool | None]:
+    sizes: Counter[bool | None] = Counter()
+    for each in pieces:
+        sizes[each.run.from_client] += len(each.data)
+    return sizes
+
+
+def _evidence(reading: Reading) -> int:
+    """A length that is right for each size adds to that of the bodies, and so does a checksum."""
+    framing, contents = reading.layout.message, reading.contents()
+    sizes = len(set(map(len, contents))) if framing.is_delimited else 0
+    return (
+        evidence(contents) + min(3 * sizes, 9) + (9 if _has_checksum(reading) and contents else 0)
+    )
+
+
+def _evidence_needed(layout: Layout) -> float:
+    all_parts = (*layout.datagram.parts, *layout.message.parts)
+    unknown = sum(len(part.fill) for part in all_parts if isinstance(part, Skip | Trailer))
+    return _FRAMED_BITS + unknown / 2 if all_parts else _BARE_BITS
+
+
+def _add_magic(reading: Reading) -> None:
+    """Bytes that never change may also be a session's id or key, so many of them must be public."""
+    layout, runs = reading.layout, {each.run for each in reading.messages}
+    if layout.datagram.parts:
+        odd = {each.data for each in reading.uncut}
+        starts = [payload for run in runs for payload in run.payloads if payload not in odd]
+        magic = parts.constant_start(layout.datagram, starts)
+        marked = replace(layout, datagram=parts.with_magic(layout.datagram, magic))
+    else:
+        odd = {piece.data for piece in _odd_ones(reading)}
+        starts = [each.data for each in reading.messages if each.data not in odd]
+        magic = parts.constant_start(layout.message, starts)
+        marked = replace(layout, message=parts.with_magic(layout.message, magic))
+    is_alone = len({frozenset((run.src, run.dst)) for run in runs}) == 1
+    if any(magic) and is_alone and not any(map(is_to_many, runs)):
+        if len(magic) > _LONGEST_PRIVATE_MAGIC:
+            reading.doubts.append(f"the first {len(magic)} bytes never change: a magic, or an id")
+            return
+        reading.doubts.append("with one conversation to go by, the magic may be its id")
+    reading.layout = marked
+
+
+def _doubts_about_length(reading: Reading) -> Iterator[str]:
+    framing = reading.layout.message
+    longest = max(len(each.data) for each in reading.messages)
+    for part in framing.parts:
+        if isinstance(part, Length) and part.counts != "header":
+            if part.integer.size == 0 and longest < 0x80:
+                yield "no message is long enough to tell a varint length from a u8"
+            elif longest < 0x100 and any(isinstance(each, Skip) for each in framing.parts):
+                yield "no message is long enough to show how wide the length is"

@@ -1,0 +1,74 @@
+import json
+import shlex
+from random import Random
+
+from tests.support.needs import CAPTURES, ROOT
+from tests.support.random_protocols import pcap
+
+ORBIT = CAPTURES / "orbit.pcap"
+
+
+def test_the_next_command_decodes_and_a_renamed_field_shows(local, tmp_path):
+    out = tmp_path / "my game"
+    done = local.run("learn", ORBIT, "--out", out)
+    assert done.code == 0
+    schema = out / "schema.proto"
+    schema.write_text(schema.read_text().replace("text_1", "pilot"))
+    _, *words = shlex.split(done.out.splitlines()[-1])
+    records = local.run("", *words, "--json").records
+    assert [(each["message"], each["problems"]) for each in records] == [("Envelope", [])] * 8
+    assert records[0]["fields"]["message_2"] == {"pilot": "Ada"}
+
+
+def test_with_a_schema_only_the_profile_is_written(local, tmp_path):
+    done = local.run(
+        "learn - --json --proto", ROOT / "docs/orbit", "--out", tmp_path, stdin=ORBIT.read_bytes()
+    )
+    service, summary = done.records
+    assert {name for each in service["types"] for name in each["names"]} == {"Envelope"}
+    assert (summary["files"], summary["messages"]) == ([str(tmp_path / "profile.toml")], 8)
+
+
+def test_a_file_is_replaced_only_with_force(local, tmp_path):
+    (schema := tmp_path / "schema.proto").write_text("mine")
+    assert local.run("learn", ORBIT, "--out", tmp_path).is_one_line_error(2, "add --force")
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [(schema.name, "mine")]
+    assert local.run("learn --force", ORBIT, "--out", tmp_path).code == 0
+    assert "message Envelope" in schema.read_text()
+
+
+def test_an_input_is_never_replaced(local, tmp_path):
+    (capture := tmp_path / "schema.proto").write_bytes(ORBIT.read_bytes())
+    done = local.run("learn --force", capture, "--out", tmp_path)
+    assert done.is_one_line_error(2, "is being read")
+    assert capture.read_bytes() == ORBIT.read_bytes()
+
+
+def test_random_data_is_called_that(local, tmp_path):
+    rng = Random(1)
+    done = local.run(
+        "learn - --out", tmp_path / "out", stdin=pcap((True, rng.randbytes(99)) for _ in range(9))
+    )
+    assert "udp port 7000: 9 payloads, encrypted, compressed or random" in done.out
+    assert (done.code, list(tmp_path.iterdir())) == (1, [])
+
+
+def test_tls_with_no_keys_is_called_encrypted(local, tmp_path):
+    done = local.run(
+        "learn --json", ROOT / "tests/carriers/data/tls/aes-128-gcm.pcap", "--out", tmp_path
+    )
+    assert (
+        json.loads(done.out.splitlines()[0])["reason"] == "encrypted; --tls-keylog takes the keys"
+    )
+    assert done.code == 1
+
+
+def test_decode_lists_what_it_does_not_know_and_points_here(local):
+    lines = local.run("decode", ORBIT).err.splitlines()
+    assert "  udp 127.0.0.1:60191 - 127.0.0.1:7777, 8 packets" in lines
+    assert "netkit learn" in lines[-2]
+
+
+def test_decode_points_here_when_most_messages_have_problems(local):
+    assert "netkit learn" in local.run("decode --protocol protobuf", ORBIT).err
+    assert "learn" not in local.run("decode --protocol protobuf", CAPTURES / "snake-probe.pcap").err
