@@ -46,8 +46,8 @@ class LiveCapture(ExitStack):
 
     def batches(self, duration: float, poller: Poller) -> Iterator[list[Frame]]:
         """Yield frames as they come, and an empty batch now and then while none do."""
-        deadline = time.monotonic() + duration
-        while not poller.stop_requested and (remaining := deadline - time.monotonic()) > 0:
+        deadline = time.perf_counter() + duration
+        while not poller.stop_requested and (remaining := deadline - time.perf_counter()) > 0:
             yield self._read_batch(min(remaining, _HEARTBEAT))
         # What the kernel queued before the end belongs to the capture.
         end_ns = time.time_ns()

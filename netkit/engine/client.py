@@ -236,7 +236,7 @@ class Client:
         while self._is_idle.wait() and not (self._is_closed or self._failure):
             with self._lock:
                 if self._is_idle.is_set():
-                    self._poll(time.monotonic() + 1)
+                    self._poll(time.perf_counter() + 1)
 
     def _poll(self, until: float) -> None:
         try:

@@ -98,9 +98,9 @@ class Search(ExitStack):
         self, duration: float, runner: Runner, *, expire: bool = False
     ) -> Iterator[list[Change]]:
         """Yield what changed, which may be nothing, several times a second."""
-        end = time.monotonic() + duration
+        end = time.perf_counter() + duration
         queries = Timer(self.time_to_hear_all)
-        while not runner.poller.stop_requested and (now := time.monotonic()) < end:
+        while not runner.poller.stop_requested and (now := time.perf_counter()) < end:
             if queries.fires(now):
                 self._send_queries()
             changes = self.table.expire(now) if expire else []
@@ -169,7 +169,7 @@ class Search(ExitStack):
 
     def _continue(self, connection: StreamQuery) -> Iterator[Change]:
         for game in connection.take_step():
-            self._told.put(game.endpoint, game, time.monotonic())
+            self._told.put(game.endpoint, game, time.perf_counter())
             yield from self.table.add(self._found(connection.protocol, game))
         if connection.is_closed:
             self._connections.remove(connection)
@@ -200,7 +200,7 @@ class Search(ExitStack):
         for message in protocol.decoder().decode(packet):
             for game in filter(self._is_wanted, protocol.games(message)):
                 self._connect(protocol, game.endpoint)
-                told = discovery.stream_query and self._told.get(game.endpoint, time.monotonic())
+                told = discovery.stream_query and self._told.get(game.endpoint, time.perf_counter())
                 found = self._found(protocol, told or game)
                 found.interfaces = [interface] if interface else []
                 found.addresses, found.ttl = {sent_to}, sock.latest_ttl
@@ -208,7 +208,7 @@ class Search(ExitStack):
 
     def _found(self, protocol: Protocol, game: Game) -> Found:
         discovery = self._discoveries[protocol]
-        return Found(game, url(protocol, game.endpoint), discovery, time.monotonic())
+        return Found(game, url(protocol, game.endpoint), discovery, time.perf_counter())
 
     def _is_wanted(self, game: Game) -> bool:
         if self._host is None:

@@ -105,7 +105,7 @@ class Runner(ExitStack):
         self, until: float, readable: Iterable[Readable] = (), writable: Sequence[Readable] = ()
     ) -> Reports:
         """Do what is due, wait for the next thing to happen but not past `until`, and handle it."""
-        now = time.monotonic()
+        now = time.perf_counter()
         for transport in list(self._monitors):
             was_finished = transport.node.finished
             until = min(until, transport.advance(now))
@@ -149,12 +149,12 @@ class Runner(ExitStack):
 
         On an interrupt, or after `duration`, the node is asked to stop and given a moment to.
         """
-        node, end, is_stopping = lead.node, time.monotonic() + duration, False
+        node, end, is_stopping = lead.node, time.perf_counter() + duration, False
         try:
-            while not node.finished and not (is_stopping and time.monotonic() >= end):
-                if not is_stopping and (self.poller.stop_requested or time.monotonic() >= end):
-                    is_stopping, end = True, time.monotonic() + GOODBYE_TIME
-                    node.stop(time.monotonic())
+            while not node.finished and not (is_stopping and time.perf_counter() >= end):
+                if not is_stopping and (self.poller.stop_requested or time.perf_counter() >= end):
+                    is_stopping, end = True, time.perf_counter() + GOODBYE_TIME
+                    node.stop(time.perf_counter())
                     continue
                 reports = self.poll(end, [keyboard] if keyboard else ())
                 yield from (report for transport, report in reports if transport is lead)
@@ -162,9 +162,9 @@ class Runner(ExitStack):
                     if key == "quit":
                         self.poller.request_stop()
                     else:
-                        node.press(key, time.monotonic())
+                        node.press(key, time.perf_counter())
         except GeneratorExit:  # the reader has gone, but the peer is still owed a goodbye
-            node.stop(time.monotonic())
+            node.stop(time.perf_counter())
             lead.flush()
             raise
         yield from (report for transport, report in self.end() if transport is lead)
@@ -173,8 +173,8 @@ class Runner(ExitStack):
         """Close every connection in good order."""
         for transport in self._monitors:
             yield from self._observed(transport, transport.flush() + transport.end())
-        deadline = time.monotonic() + GOODBYE_TIME
-        while any(each.is_open for each in self._monitors) and time.monotonic() < deadline:
+        deadline = time.perf_counter() + GOODBYE_TIME
+        while any(each.is_open for each in self._monitors) and time.perf_counter() < deadline:
             yield from self.poll(deadline)
 
     def _observed(self, transport: Transport, reports: Iterable[Report]) -> Reports:

@@ -58,8 +58,8 @@ class Poller(ExitStack):
             self._waker.send(b"!")
 
     def wait(self, sources: Iterable[R], deadline: float, writable: Sequence[R] = ()) -> list[R]:
-        """Return the sources that are ready by `deadline` on the monotonic clock."""
-        timeout = min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)
+        """Return the sources that are ready by `deadline`, a time of `perf_counter`."""
+        timeout = min(max(deadline - time.perf_counter(), 0), _LONGEST_WAIT)
         watched: list[Any] = [self._wakeup, *sources]
         ready = wait_for(watched, writable, timeout)
         if self._wakeup in ready:

@@ -45,7 +45,7 @@ class TcpSocket:
         self.raw = socket.socket(socket.AF_INET6 if peer.is_ipv6 else socket.AF_INET)
         self.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.raw.setblocking(False)
-        self.started_at = time.monotonic()
+        self.started_at = time.perf_counter()
         try:
             self.raw.connect(socket_address(peer))
         except BlockingIOError:
@@ -60,7 +60,7 @@ class TcpSocket:
         try:
             while not self.is_ready:
                 watched = ([self], []) if self.is_connected else ([], [self])
-                seconds = deadline - time.monotonic()
+                seconds = deadline - time.perf_counter()
                 if seconds <= 0 or not wait_for(*watched, seconds):
                     raise self.timeout_error()
                 self.continue_connecting()

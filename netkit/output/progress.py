@@ -21,12 +21,12 @@ def progress(screen: Screen, *, after: float = 0.0, beside_output: bool = True) 
     is_visible = sys.stderr.isatty() and not (
         beside_output and sys.stdout.isatty() and not screen.is_rich
     )
-    due = time.monotonic() + after
+    due = time.perf_counter() + after
     draw: Update | None = None
 
     def update(description: str, fraction: float | None) -> None:
         nonlocal due, draw
-        if is_visible and (now := time.monotonic()) >= due:
+        if is_visible and (now := time.perf_counter()) >= due:
             due = now + _REFRESH_INTERVAL
             draw = draw or _start(screen, stack)
             draw(description, fraction)

@@ -67,7 +67,7 @@ class Discover(ExitStack):
         self._questions = [
             self._ask(each) for each in targets if each not in announcing and not watch
         ]
-        self._deadline = time.monotonic() + _ASKING_TIME
+        self._deadline = time.perf_counter() + _ASKING_TIME
         self._silences: list[str] = []
 
     def listen(self, duration: float | None) -> Iterator[list[Change]]:
@@ -86,7 +86,7 @@ class Discover(ExitStack):
         """Every server, once those that were asked have had their time to answer."""
         runner, found = self.runner, self.search.table.servers if self.search else []
         while not all(question.finished for _, question in self._questions):
-            if time.monotonic() >= self._deadline or runner.poller.stop_requested:
+            if time.perf_counter() >= self._deadline or runner.poller.stop_requested:
                 break
             runner.wait((), self._deadline)
         for server, question in self._questions:

@@ -170,7 +170,7 @@ def test_the_transport_wakes_for_a_resend_of_what_was_just_issued(isolated):
     node.issue(OpenKcp(1))
     transport.flush()
     node.issue(SendPayload(b"a"))
-    now = time.monotonic()
+    now = time.perf_counter()
     assert transport.advance(now) == now
 
 

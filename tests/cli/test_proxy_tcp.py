@@ -49,10 +49,10 @@ def test_a_message_in_pieces_is_decoded_and_only_it_is_delayed(local):
     client, server = connect(local, proxy, listener)
     client.sendall(PING[:3])
     assert server.recv(99) == PING[:3]
-    sent_at = time.monotonic()
+    sent_at = time.perf_counter()
     client.sendall(PING[3:])
     assert server.recv(99) == PING[3:]
-    assert time.monotonic() - sent_at >= 0.2
+    assert time.perf_counter() - sent_at >= 0.2
     server.sendall(PING[:5])
     client.recv(99)
     assert [(m["type"], m.get("impairment")) for m in messages_in(proxy.interrupt())] == [

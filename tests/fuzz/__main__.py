@@ -20,8 +20,8 @@ def main(names, seconds, first):
     resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
     places = set()
     for name in names or TARGETS:
-        end, seed, accepted, faults = time.monotonic() + seconds, first, 0, 0
-        while seed == first or time.monotonic() < end:
+        end, seed, accepted, faults = time.perf_counter() + seconds, first, 0, 0
+        while seed == first or time.perf_counter() < end:
             try:
                 accepted += run(name, seed)
             except (Exception, Hang) as error:

@@ -277,7 +277,7 @@ class _EchoServer(threading.Thread):
         super().__init__(daemon=True)
         assert host.namespace, "other people's servers run in the isolated fixture"
         self.heard, self._answer = [], answer
-        self._end = time.monotonic() + 120
+        self._end = time.perf_counter() + 120
         host.callback(self.close)
         host.callback(self.die)
         self.start()
@@ -288,7 +288,7 @@ class _EchoServer(threading.Thread):
         self.join()
 
     def run(self):
-        while time.monotonic() < self._end:
+        while time.perf_counter() < self._end:
             self.serve()
 
     def take(self, payload):
@@ -315,7 +315,7 @@ class KcpServer(_EchoServer):
         for client in self._clients.values():
             for reply in (each for payload in client.received() for each in self.take(payload)):
                 client.send(reply)
-            client.update(time.monotonic())
+            client.update(time.perf_counter())
 
 
 class EnetServer(_EchoServer):

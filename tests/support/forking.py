@@ -24,9 +24,9 @@ def run_together(host, commands, folder, time_limit):
         process = context.Process(target=_run, args=(host.namespace, command, paths), daemon=True)
         process.start()
         processes[name] = process, paths
-    deadline, results = time.monotonic() + time_limit, {}
+    deadline, results = time.perf_counter() + time_limit, {}
     for name, (process, paths) in processes.items():
-        process.join(max(deadline - time.monotonic(), 0))
+        process.join(max(deadline - time.perf_counter(), 0))
         process.kill()
         process.join()
         results[name] = Result(process.exitcode, *(path.read_text() for path in paths))

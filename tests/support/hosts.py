@@ -76,8 +76,8 @@ class Process:
         self._queues[name].put(None)
 
     def await_line(self, text="", stream="out"):
-        deadline = time.monotonic() + TIME_LIMIT
-        while line := self._queues[stream].get(timeout=max(deadline - time.monotonic(), 0)):
+        deadline = time.perf_counter() + TIME_LIMIT
+        while line := self._queues[stream].get(timeout=max(deadline - time.perf_counter(), 0)):
             if text in line:
                 return line.strip()
         raise AssertionError(f"ended without printing {text!r}: {self.finish()}")
@@ -256,9 +256,9 @@ class Lan(ExitStack):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + TIME_LIMIT
+    deadline = time.perf_counter() + TIME_LIMIT
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
+        assert time.perf_counter() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
 

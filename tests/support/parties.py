@@ -17,9 +17,9 @@ TARGETS = {"udp": f"snake://{{}}:{SNAKE_PORT}", "tcp": f"minecraft://{{}}:{MINEC
 # Fills a queue as a download does, at a little over the 500 kbit/s that `congest` leaves.
 _DOWNLOAD = """
 import socket, sys, time
-sock, start = socket.socket(type=socket.SOCK_DGRAM), time.monotonic()
+sock, start = socket.socket(type=socket.SOCK_DGRAM), time.perf_counter()
 for sent in range(3000):
-    time.sleep(max(start + (sent - 16) / 60 - time.monotonic(), 0))
+    time.sleep(max(start + (sent - 16) / 60 - time.perf_counter(), 0))
     sock.sendto(bytes(1000), (sys.argv[1], 9))
     if sent == 16:
         print("full", flush=True)
@@ -73,10 +73,10 @@ class Party:
 
         def run(key):
             kind, way = key
-            target, start = self.targets[kind].format(self.address), time.monotonic()
+            target, start = self.targets[kind].format(self.address), time.perf_counter()
             port = "--port 19193" if way == "alone" else ""
             result = self.players[kind].run(f"doctor {target} --json {port}", without=without)
-            self.longest_run = max(self.longest_run, time.monotonic() - start)
+            self.longest_run = max(self.longest_run, time.perf_counter() - start)
             return result
 
         keys = [(kind, way) for kind in self.targets for way in ("alone", "listener")]

@@ -38,16 +38,16 @@ def run_node(host, node, address="127.0.0.1", port=0):
 
     def loop():
         while not stopped.is_set():
-            deadline = node.advance(time.monotonic())
+            deadline = node.advance(time.perf_counter())
             for action in node.take_actions():
                 if isinstance(action, Send):
                     sock.sendto(action.payload, (action.to.host, action.to.port))
-            sock.settimeout(min(max(deadline - time.monotonic(), 0.0005), 0.05))
+            sock.settimeout(min(max(deadline - time.perf_counter(), 0.0005), 0.05))
             try:
                 payload, source = sock.recvfrom(65536)
             except TimeoutError:
                 continue
-            node.receive(payload, Endpoint.of(*source[:2]), time.monotonic())
+            node.receive(payload, Endpoint.of(*source[:2]), time.perf_counter())
 
     thread = threading.Thread(target=loop, daemon=True)
     thread.start()

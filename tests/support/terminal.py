@@ -52,9 +52,9 @@ class Terminal:
     def wait_for(self, wanted):
         """Until the screen holds some text, or a function of this terminal is true."""
         holds = wanted if callable(wanted) else lambda terminal: wanted in terminal.text
-        deadline = time.monotonic() + TIME_LIMIT
+        deadline = time.perf_counter() + TIME_LIMIT
         while not holds(self):
-            assert time.monotonic() < deadline, f"never saw {wanted!r} in:\n{self.text}"
+            assert time.perf_counter() < deadline, f"never saw {wanted!r} in:\n{self.text}"
             self._read(0.05)
 
     def finish(self):

@@ -72,8 +72,8 @@ os._exit(broker.wait() != 0)
 
 
 def _comes_up(process: "subprocess.Popen[bytes]", log: Path) -> bool:
-    deadline = time.monotonic() + _START_TIME
-    while process.poll() is None and time.monotonic() < deadline:
+    deadline = time.perf_counter() + _START_TIME
+    while process.poll() is None and time.perf_counter() < deadline:
         if b" running" in log.read_bytes():
             return True
         time.sleep(0.01)

@@ -73,9 +73,9 @@ def ask_arp(host: str, interface: str, source: str, seconds: float) -> set[str]:
         request = _ARP.pack(1, _ETHERTYPE_IP, 6, 4, _REQUEST, *own, bytes(6), wanted)
         for _ in range(_ARP_REQUESTS if len(own[0]) == 6 else 0):
             sock.sendto(request, (interface, _ETHERTYPE_ARP, 0, 0, b"\xff" * 6))
-            end = time.monotonic() + seconds / _ARP_REQUESTS
+            end = time.perf_counter() + seconds / _ARP_REQUESTS
             with suppress(TimeoutError):
-                while (left := end - time.monotonic()) > 0:
+                while (left := end - time.perf_counter()) > 0:
                     sock.settimeout(left)
                     *_, kind, mac, address, _, _ = _ARP.unpack(sock.recv(28).ljust(28, b"\0"))
                     if (kind, address) == (_REPLY, wanted):

@@ -55,7 +55,7 @@ class ArqTransport(Transport):
         try:
             for payload, source, _ in sock.receive():
                 packet = Packet(None, clock(), source, self.local, payload)
-                link.receive(payload, time.monotonic())
+                link.receive(payload, time.perf_counter())
                 yield Traffic(packet, outgoing=False)
         except UnreachableError as error:
             self._error = error
@@ -82,7 +82,7 @@ class ArqTransport(Transport):
         self._connection = None
 
     def _perform(self, call: Call) -> None:
-        command, now = call.command, time.monotonic()
+        command, now = call.command, time.perf_counter()
         self._calls.append(call)
         self._is_leaving |= isinstance(command, Close)
         if self._connection is not None and not command.opens_connection:
@@ -105,7 +105,7 @@ class ArqTransport(Transport):
         if self._connection is not None:
             sock, link = self._connection
             try:
-                for payload in () if self._error else link.take_datagrams(time.monotonic()):
+                for payload in () if self._error else link.take_datagrams(time.perf_counter()):
                     packet = Packet(None, clock(), self.local, self._server, payload)
                     sock.send(payload, self._server)
                     sent.append(Traffic(packet, outgoing=True))

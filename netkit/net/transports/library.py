@@ -97,7 +97,7 @@ class LibraryTransport(Transport):
 
     def report_end(self, fault: str | None) -> None:
         def notify() -> list[Report]:
-            self.node.disconnected(time.monotonic(), fault)
+            self.node.disconnected(time.perf_counter(), fault)
             return []
 
         self._loop.post(self, notify)

@@ -95,11 +95,11 @@ class SocketTransport(Transport):
         if self.socket in ready or self._has_unread:
             for payload, source, _ in self.socket.receive():
                 packet = Packet(None, clock(), source, self.local, payload, stream=self._inbound)
-                self.node.receive(payload, source, time.monotonic())
+                self.node.receive(payload, source, time.perf_counter())
                 yield Traffic(packet, outgoing=False)
                 yield from self.flush()
             if self._tcp and self._tcp.is_closed:
-                self.node.disconnected(time.monotonic())
+                self.node.disconnected(time.perf_counter())
                 yield from self.end()
                 if self._tcp.failure is not None:
                     raise UnreachableError(self._tcp.peer, self._tcp.failure)
@@ -165,7 +165,7 @@ class SocketTransport(Transport):
                 yield Traffic(
                     Packet(None, clock(), source, listener.group, payload), outgoing=False
                 )
-            self.node.overhear(payload, source, time.monotonic())
+            self.node.overhear(payload, source, time.perf_counter())
             yield from self.flush()
 
     def _send(self, send: Send, interface: Interface | None) -> list[Report]:

@@ -72,9 +72,9 @@ def _show_table(
     due = 0.0
     with Live(console=screen.console, auto_refresh=False) as live:
         for _ in probes:
-            if not quiet and time.monotonic() >= due:
+            if not quiet and time.perf_counter() >= due:
                 live.update(_table(trackers), refresh=True)
-                due = time.monotonic() + _REFRESH_INTERVAL
+                due = time.perf_counter() + _REFRESH_INTERVAL
         live.update(_table(trackers), refresh=True)
 
 

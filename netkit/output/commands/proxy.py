@@ -29,8 +29,8 @@ def show_proxy(
     """Run the proxy in short turns, and show between them what the output has room for."""
     _introduce(screen, proxy)
     backlog = _Backlog(screen, message_view(screen, verbose=verbose))
-    end = time.monotonic() + duration
-    while not poller.stop_requested and time.monotonic() < end:
+    end = time.perf_counter() + duration
+    while not poller.stop_requested and time.perf_counter() < end:
         proxy.run(poller, 0 if backlog and spool.has_room else _REFRESH_INTERVAL)
         backlog.add(proxy.inspector.take_pending())
         if spool.has_room:

@@ -51,7 +51,7 @@ class InspectorApp(App[None]):
         self.theme = "ansi-dark"  # the terminal's own colours, whether it is dark or light
         self._view, self._inspection = view, view.inspection
         self._controls = Controls(view, self._ask, self.exit)
-        self._end, self._key_time = time.monotonic() + duration, 0.0
+        self._end, self._key_time = time.perf_counter() + duration, 0.0
         self._is_redraw_due = False
         self._failure: BaseException | None = None
         self._panes = {
@@ -91,25 +91,25 @@ class InspectorApp(App[None]):
         self.call_after_refresh(self.redraw)
 
     async def _keep_up(self) -> None:
-        inspection, drawn_at = self._inspection, time.monotonic()
+        inspection, drawn_at = self._inspection, time.perf_counter()
         is_stale = True
         while not self._is_over():
-            start, is_busy = time.monotonic(), True
-            while is_busy and time.monotonic() < start + _WORK_SLICE:
+            start, is_busy = time.perf_counter(), True
+            while is_busy and time.perf_counter() < start + _WORK_SLICE:
                 is_stale |= (is_busy := inspection.work())
-            if (now := time.monotonic()) >= drawn_at + _REFRESH_INTERVAL:
+            if (now := time.perf_counter()) >= drawn_at + _REFRESH_INTERVAL:
                 inspection.playback.advance(now - drawn_at)
                 if is_stale or inspection.is_moving:
                     self.redraw()
                 drawn_at, is_stale = now, inspection.is_moving
             await asyncio.sleep(0.001 if is_busy else _IDLE_WAIT)
-            await asyncio.sleep(self._key_time + _KEY_PRIORITY - time.monotonic())
+            await asyncio.sleep(self._key_time + _KEY_PRIORITY - time.perf_counter())
         self.exit()
 
     def _is_over(self) -> bool:
         source = self._inspection.source
         has_nothing = not (self._inspection.is_reading or source.has_traffic)
-        return has_nothing or source.poller.stop_requested or time.monotonic() >= self._end
+        return has_nothing or source.poller.stop_requested or time.perf_counter() >= self._end
 
     def _redraw_soon(self) -> None:
         """Keys that come at once are drawn once."""
@@ -138,7 +138,7 @@ class InspectorApp(App[None]):
         if isinstance(event, events.Paste):
             await self._edit("", " ".join(event.text.splitlines()))
         elif isinstance(event, events.Key):
-            self._key_time = time.monotonic()
+            self._key_time = time.perf_counter()
             text = (event.is_printable and event.character) or ""
             if event.key in ("ctrl+c", "ctrl+backslash"):
                 self.exit()

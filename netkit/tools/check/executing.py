@@ -6,7 +6,7 @@ import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from time import monotonic
+from time import perf_counter
 
 from netkit.conformance.rules import Verdict, unfinished
 from netkit.conformance.scenario import ALIVE, EXEC
@@ -62,14 +62,14 @@ def _await_server(
     program: ChildProgram, target: Target, timeout: float, group: Endpoint | None
 ) -> str | None:
     """Wait until it serves, or else say why it does not."""
-    deadline, silent_tries = monotonic() + timeout, 0
+    deadline, silent_tries = perf_counter() + timeout, 0
     while program.exit_code(within=_PAUSE) is None:
         if _answers(target, group):
             return None
         # A server that never announces is still worth checking.
         if _holds_port(target) and (silent_tries := silent_tries + 1) == _SILENT_TRIES:
             return None
-        if monotonic() >= deadline:
+        if perf_counter() >= deadline:
             return f"Nothing served at {target} within {timeout:g} s, so no probe happened."
     return f"The program ended before it served at {target}, so no probe happened."
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from time import monotonic
+from time import perf_counter
 
 from netkit.capture.synthesis import Mark
 from netkit.capture.writer import CaptureWriter
@@ -85,14 +85,14 @@ class LiveCheck(Monitor):
         scenario, runner = self._scenario, self._runner
         while not scenario.finished:
             if runner.poller.stop_requested:
-                scenario.stop(monotonic())
+                scenario.stop(perf_counter())
             if lost := self._stalls.beat(clock()):
-                scenario.postpone(lost, monotonic() + AFTERMATH)
+                scenario.postpone(lost, perf_counter() + AFTERMATH)
                 yield Event(
                     "warning",
                     f"netkit was held up for {lost:.1f} s, and judges nothing across that",
                 )
-            for transport, report in runner.poll(monotonic() + HEARTBEAT):
+            for transport, report in runner.poll(perf_counter() + HEARTBEAT):
                 if transport is self._lead and isinstance(report, Event):
                     yield report
         for _ in runner.end():
@@ -153,7 +153,7 @@ class LiveCheck(Monitor):
         if self._stalls.spoils(packet):
             return Mark.LATE
         is_own_packet = packet.src in self._own or (packet.stream and packet.stream.from_client)
-        if self._scenario.was_busy(monotonic(), monotonic()):
+        if self._scenario.was_busy(perf_counter(), perf_counter()):
             return Mark.BUSY_PROBE if is_own_packet else Mark.BUSY
         return Mark.PROBE if is_own_packet else Mark.NONE
 

@@ -48,7 +48,7 @@ def check_path(
 ) -> Iterator[tuple[float, list[Finding]]]:
     """Yield each round's start time and findings, until `duration` or a listener ends."""
     with ProbeSockets(wanted.destinations, or_any_port=True) as sockets:
-        start, history, elapsed = time.monotonic(), History(), 0.0
+        start, history, elapsed = time.perf_counter(), History(), 0.0
         while True:
             survey = PathSurvey(wanted, sockets, poller, is_first=not elapsed)
             path = survey.run()
@@ -61,11 +61,11 @@ def check_path(
                 ),
             )
             left = survey.seconds_of_listener
-            if time.monotonic() - start >= duration or (left is not None and left < _ROUND_TIME):
+            if time.perf_counter() - start >= duration or (left is not None and left < _ROUND_TIME):
                 return
-            poller.wait((), time.monotonic() + _PAUSE)
+            poller.wait((), time.perf_counter() + _PAUSE)
             sockets.refresh()
-            elapsed = time.monotonic() - start
+            elapsed = time.perf_counter() - start
 
 
 class History:

@@ -121,14 +121,14 @@ class LocalGames(ExitStack):
         self._runner = self.enter_context(Runner(signals=False))
         self._announcers = [game for game in destinations.games if announced_at(game)]
         self._search: Search | None = None
-        self._opened_at = time.monotonic()
+        self._opened_at = time.perf_counter()
         self.callback(self.release_ports)
 
     @property
     def seconds_to_hear_all(self) -> float:
         """How much longer it must listen before silence means anything."""
         needed = self._search.time_to_hear_all if self._search else 0
-        return self._opened_at + needed - time.monotonic()
+        return self._opened_at + needed - time.perf_counter()
 
     def release_ports(self) -> None:
         if self._search is not None:

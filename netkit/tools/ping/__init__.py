@@ -59,8 +59,8 @@ class Ping(ExitStack):
     def results(self) -> Iterator[ProbeResult]:
         schedule, trackers = self._schedule, self.trackers
         timer, seq = Timer(schedule.interval), 0
-        end = time.monotonic() + schedule.deadline
-        while not self._runner.poller.stop_requested and (now := time.monotonic()) < end:
+        end = time.perf_counter() + schedule.deadline
+        while not self._runner.poller.stop_requested and (now := time.perf_counter()) < end:
             received = min(tracker.received for tracker in trackers)
             if schedule.wants_more(seq, received) and timer.fires(now):
                 seq += 1
@@ -76,8 +76,8 @@ class Ping(ExitStack):
 
         # A reply still on its way is not a loss, and the last one may yet have a duplicate.
         linger = max(_SHORTEST_LINGER, 2 * max(tracker.slowest for tracker in trackers))
-        end = time.monotonic() + min(linger, schedule.timeout)
-        while time.monotonic() < end and not self._is_abandoned:
+        end = time.perf_counter() + min(linger, schedule.timeout)
+        while time.perf_counter() < end and not self._is_abandoned:
             yield from self._listen(end)
         if self._is_abandoned:
             return
@@ -97,7 +97,7 @@ class Ping(ExitStack):
                 raise
         for prober in probers:
             prober.read(self._runner.ready)
-        return self._take_results(time.monotonic())
+        return self._take_results(time.perf_counter())
 
     def _take_results(self, now: float) -> list[ProbeResult]:
         for tracker in self.trackers:

@@ -52,19 +52,19 @@ class _DatagramProber(Prober):
         super().__init__(endpoint, tracker)
         self._pinger = pinger
         self._socket: StampedSocket | None = None
-        self._start = time.monotonic()
+        self._start = time.perf_counter()
 
     def probe(self, seq: int) -> None:
         self.read(())  # a waiting ICMP error would be blamed on this send
         payload = self._pinger.request(seq)
-        if (burst := self._pinger.burst) and seq > burst + time.monotonic() - self._start:
+        if (burst := self._pinger.burst) and seq > burst + time.perf_counter() - self._start:
             self.tracker.remark(f"may answer only {burst} quick requests, then one a second")
         try:
             # Opened here, so that a missing route is tried again: the network may come back.
             self._socket = self._socket or self.enter_context(
                 StampedSocket.connected(self._endpoint).hear_others()
             )
-            sent_at = time.monotonic()
+            sent_at = time.perf_counter()
             self._socket.send(payload, self._endpoint)
         except UnreachableError as error:
             self.tracker.error = error.cause
@@ -110,14 +110,14 @@ class _StreamProber(Prober):
 
     def probe(self, seq: int) -> None:
         sock, patience = self._socket, max(CONNECT_TIMEOUT, self.tracker.timeout)
-        if sock and not sock.is_ready and time.monotonic() > sock.started_at + patience:
+        if sock and not sock.is_ready and time.perf_counter() > sock.started_at + patience:
             self._disconnect()
         try:
             self._socket = self._socket or stream_socket(self._address)
         except UnreachableError as error:
             self.tracker.connect_failed(seq, error.cause, error.reason)
             return
-        self.tracker.sent(seq, b"", time.monotonic(), explain(self._socket.timeout_error()))
+        self.tracker.sent(seq, b"", time.perf_counter(), explain(self._socket.timeout_error()))
         if self._socket.is_ready:
             self._send(self._socket, [seq])
 
@@ -153,7 +153,7 @@ class _StreamProber(Prober):
         try:
             for seq in probes:
                 payload = self._pinger.request(seq)
-                self.tracker.restart(seq, time.monotonic())
+                self.tracker.restart(seq, time.perf_counter())
                 sock.send(payload, self._endpoint)
         except OSError as error:
             self._fail(explain(error))
@@ -201,7 +201,7 @@ class _ConnectProber(Prober):
         return [sock for sock in self._connecting.values() if not sock.is_connected]
 
     def read(self, ready: Sequence[Readable]) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         for seq, sock in list(self._connecting.items()):
             if sock in ready:
                 self._advance(seq, sock, now)
@@ -262,13 +262,13 @@ def _take_step(sock: TcpSocket, tracker: ProbeTracker, probes: Sequence[int]) ->
             tracker.lose(seq, explain(error))
         return False
     for seq in () if was_connected else probes:
-        tracker.restart(seq, time.monotonic(), explain(sock.timeout_error()))
+        tracker.restart(seq, time.perf_counter(), explain(sock.timeout_error()))
     return True
 
 
 def _note_connect_time(sock: TcpSocket, tracker: ProbeTracker) -> None:
     if tracker.connect_ms is None:
-        tracker.connect_ms = round((time.monotonic() - sock.started_at) * 1000, 4)
+        tracker.connect_ms = round((time.perf_counter() - sock.started_at) * 1000, 4)
 
 
 def _note_replies(
@@ -278,12 +278,12 @@ def _note_replies(
     sock: StampedSocket | TcpSocket,
     kernel_ns: int | None = None,
 ) -> None:
-    now = time.monotonic()
+    now = time.perf_counter()
     for number, remark, follow_up in pinger.replies(packet):
         seq = tracker.latest if number is None else number
         if follow_up is None:
             tracker.answered(seq, now, kernel_ns, remark)
-        elif tracker.follow_up(seq, follow_up, time.monotonic()):
+        elif tracker.follow_up(seq, follow_up, time.perf_counter()):
             try:
                 sock.send(follow_up, packet.src)
             except OSError as error:

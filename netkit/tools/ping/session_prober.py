@@ -64,7 +64,7 @@ class SessionProber(Prober):
         if self._refusal is not None:
             self.tracker.connect_failed(seq, None, self._refusal)
             return
-        self.tracker.sent(seq, b"", time.monotonic())
+        self.tracker.sent(seq, b"", time.perf_counter())
         self._tasks = deque(task for task in self._tasks if not task.is_done)
         if len(self._tasks) == _MAX_UNANSWERED:
             self._tasks.popleft().cancel()
@@ -81,7 +81,7 @@ class SessionProber(Prober):
         while self._session.is_disconnected and self._unanswered:
             self.tracker.lose(self._unanswered.popleft()[1], CLOSED)
         if self._session.is_logging_in or self._socket:  # which have time limits of their own
-            self._restart_all(time.monotonic())
+            self._restart_all(time.perf_counter())
 
     def take_error(self, error: UnreachableError) -> bool:
         if self._transport is None or error.peer != self._endpoint:
@@ -170,7 +170,7 @@ class SessionProber(Prober):
         self._handshake_times.append(sock.started_at)
         try:
             while not sock.is_ready:
-                seconds = sock.started_at + CONNECT_TIMEOUT - time.monotonic()
+                seconds = sock.started_at + CONNECT_TIMEOUT - time.perf_counter()
                 yield Wait(seconds, lambda: sock in self._runner.ready)
                 if sock not in self._runner.ready:
                     raise sock.timeout_error()

@@ -104,13 +104,13 @@ class Proxy(ExitStack):
 
     def run(self, poller: Poller, seconds: float) -> None:
         """Relay for that long, and for at least one turn."""
-        relay, announcer, end = self._relay, self.announcer, time.monotonic() + seconds
+        relay, announcer, end = self._relay, self.announcer, time.perf_counter() + seconds
         while True:
             readers = [*relay.readers(), *announcer.sockets] if announcer else relay.readers()
             ready = poller.wait(readers, min(end, self._due), relay.writers())
             self._due = min(relay.handle(ready), announcer.handle(ready) if announcer else NEVER)
             self.inspector.save()
-            if time.monotonic() >= end:
+            if time.perf_counter() >= end:
                 return
 
     def _choice(self) -> Choice:

@@ -45,7 +45,7 @@ class AnnouncementRelay(ExitStack):
             raise UsageError("discovery needs IPv4, so --announce needs --listen to be IPv4")
         self._timer = Timer(self._discovery.period)
         self._announcement: bytes | None = None
-        self._heard_at = time.monotonic()
+        self._heard_at = time.perf_counter()
         self._query_types = {each.type for each in self._decode(self._discovery.query, self._local)}
         self._query_socket = self.enter_context(UdpSocket.facing(server))
         nearby = list(dict.fromkeys([*self.interfaces, *interfaces_toward(server.host)]))
@@ -55,7 +55,7 @@ class AnnouncementRelay(ExitStack):
 
     def handle(self, ready: Sequence[Readable]) -> float:
         """Read what is ready, announce if that is due, and return when to be called again."""
-        now = time.monotonic()
+        now = time.perf_counter()
         for sock in filter(ready.__contains__, self.sockets):
             heard = sock.receive_here() if isinstance(sock, GroupListener) else sock.receive()
             for payload, source, _ in heard:

@@ -1,6 +1,5 @@
 """Where each payload is recorded, decoded, counted and impaired."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
@@ -10,6 +9,7 @@ from netkit.capture.writer import CaptureWriter
 from netkit.core.node import Event
 from netkit.engine.decoding import Decoding
 from netkit.message import NOWHERE, Endpoint, Fields, Message, Packet, Stream, Undecoded
+from netkit.net.clock import clock
 from netkit.shape import Shape
 from netkit.tools.proxy.impairment import (
     DIRECTIONS,
@@ -119,7 +119,7 @@ class Inspector:
         self._pending: list[RelayedPacket | Event] = []
         self._warned: set[str] = set()
         if self.where:  # so that a comparison with the wrong clock is refused at the start
-            packet = Packet(None, time.time(), NOWHERE, NOWHERE, b"")
+            packet = Packet(None, clock(), NOWHERE, NOWHERE, b"")
             self.where(Undecoded(packet, "raw", "skipped"))
 
     def record_to(self, writer: CaptureWriter) -> None:
@@ -190,7 +190,7 @@ class Inspector:
         return pending
 
     def _note(self, flow: Flow, payload: bytes, *, ends_stream: bool = False) -> RelayedPacket:
-        now = time.time()
+        now = clock()
         packet = Packet(None, now, flow.src, flow.dst, payload, stream=flow.stream)
         packet.ends_stream = ends_stream
         if self.decoding.start_time is None:

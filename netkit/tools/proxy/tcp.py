@@ -90,7 +90,7 @@ class TcpRelay:
         self._accepts_from = -NEVER
 
     def readers(self) -> Sequence[Readable]:
-        listeners = [self._listener] if time.monotonic() >= self._accepts_from else []
+        listeners = [self._listener] if time.perf_counter() >= self._accepts_from else []
         return [*listeners, *(each.source for each in self._forwarders() if each.wants_more)]
 
     def writers(self) -> Sequence[Readable]:
@@ -98,7 +98,7 @@ class TcpRelay:
 
     def handle(self, ready: Sequence[Readable]) -> float:
         """Read what has come, send what is due, and return when more will be."""
-        now, woken = time.monotonic(), set(ready)
+        now, woken = time.perf_counter(), set(ready)
         deadlines = [NEVER]
         for forwarder in self._forwarders():
             if forwarder.source in woken and forwarder.wants_more:

@@ -48,7 +48,7 @@ class UdpRelay:
         for sock in ready:
             if read := self._handlers.get(sock):
                 read()
-        self._send_due(time.monotonic())
+        self._send_due(time.perf_counter())
         return self._delay_line.deadline
 
     def close(self) -> None:
@@ -58,7 +58,7 @@ class UdpRelay:
     def _read_clients(self) -> None:
         for payload, source, _ in self._listen_socket.receive():
             if client := self._clients.get(source) or self._add_client(source):
-                client.last_heard = time.monotonic()
+                client.last_heard = time.perf_counter()
                 client.is_unconfirmed = not client.was_answered
                 self._forward(client, client.up, payload)
 
@@ -79,7 +79,7 @@ class UdpRelay:
                 )
 
     def _forward(self, client: _UdpClient, flow: Flow, payload: bytes) -> None:
-        now = time.monotonic()
+        now = time.perf_counter()
         effect = self._inspector.inspect(flow, payload, can_wait=not self._delay_line.is_full)
         for copy in effect.applied_to(payload):
             self._delay_line.add((client, flow), copy, now + effect.delay, reorder=effect.reordered)

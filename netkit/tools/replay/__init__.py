@@ -148,8 +148,8 @@ class Replay(ExitStack):
                 yield from self._poll(0)
             at = self._schedule.at(item.packet.time)
             if not self._first:
-                self._start = self._first = time.monotonic()
-            while (now := time.monotonic()) < self._start + at and not poller.stop_requested:
+                self._start = self._first = time.perf_counter()
+            while (now := time.perf_counter()) < self._start + at and not poller.stop_requested:
                 if now < self._start + at - _SPIN_TIME:
                     yield from self._poll(self._start + at - _SPIN_TIME)
             if poller.stop_requested:
@@ -157,7 +157,7 @@ class Replay(ExitStack):
             if is_conversation:
                 self._start = now - at
             yield from self._play(item, now)
-            self.counts.seconds = (time.monotonic() if is_conversation else now) - self._first
+            self.counts.seconds = (time.perf_counter() if is_conversation else now) - self._first
 
     def _await_server(self, reply: ReplayItem) -> Iterator[Report]:
         """Wait for the live server to hand out what the recorded one does here."""
@@ -178,7 +178,7 @@ class Replay(ExitStack):
                 f" ({reply.messages[0].summary()}) in {adapter.timeout:g} s"
             )
             raise NegativeAnswerError("; ".join(adapter.failures(self._server.endpoint)) or missing)
-        self._start = time.monotonic() - self._schedule.at(reply.packet.time)
+        self._start = time.perf_counter() - self._schedule.at(reply.packet.time)
 
     def _play(self, item: ReplayItem, now: float) -> Iterator[Report]:
         if not item.messages:
@@ -220,7 +220,7 @@ class Replay(ExitStack):
 
         yield from self._poll_until(lambda: is_quiet() or self._is_stopped(), wait)
         for client in clients:
-            client.node.stop(time.monotonic())
+            client.node.stop(time.perf_counter())
         # That is time enough for an unanswered Join to fail.
         yield from self._poll_until(lambda: all(e.node.finished for e in clients), 2 * GOODBYE_TIME)
         for client in list(clients):
@@ -259,8 +259,8 @@ class Replay(ExitStack):
         return self._runner.poller.stop_requested
 
     def _poll_until(self, is_done: Callable[[], bool], seconds: float) -> Iterator[Report]:
-        end = time.monotonic() + seconds
-        while not is_done() and time.monotonic() < end:
+        end = time.perf_counter() + seconds
+        while not is_done() and time.perf_counter() < end:
             yield from self._poll(end)
 
     def _poll(self, until: float) -> Iterator[Report]:

@@ -18,7 +18,7 @@ class EventFeed:
         """How many messages each has had."""
         self._moment = 0.0
         self._first: tuple[float, float] | None = None
-        """The first message's time in the capture, and on the monotonic clock."""
+        """The first message's time in the capture, and on `perf_counter`."""
 
     @property
     def now(self) -> float:
@@ -26,7 +26,7 @@ class EventFeed:
 
     def follow(self, duration: float) -> Iterator[list[Event]]:
         """Yield each message's events, and no events now and then while a live source is quiet."""
-        source, end, observers = self.source, time.monotonic() + duration, None
+        source, end, observers = self.source, time.perf_counter() + duration, None
         for _, messages in source.batches():
             observers = observers or Observers(source.setup.choice.protocols, source.games)
             matches = source.setup.matches
@@ -41,16 +41,16 @@ class EventFeed:
                 facts = observers.facts(message)
                 events = self.state.add(message, facts, message.packet.time or self.now)
                 yield events if not events or matches is None or matches(message) else []
-            if time.monotonic() >= end:
+            if time.perf_counter() >= end:
                 return
 
     def _wait_for(self, moment: float, end: float) -> bool:
         """Returns whether that time of the capture came before the end."""
         poller = self.source.poller
-        first, started = self._first = self._first or (moment, time.monotonic())
+        first, started = self._first = self._first or (moment, time.perf_counter())
         due = started + (moment - first) / self._speed
-        while not poller.stop_requested and time.monotonic() < min(due, end):
+        while not poller.stop_requested and time.perf_counter() < min(due, end):
             poller.wait([], min(due, end))
         if not (is_in_time := due <= end and not poller.stop_requested):
-            self._moment = first + (time.monotonic() - started) * self._speed
+            self._moment = first + (time.perf_counter() - started) * self._speed
         return is_in_time

@@ -129,7 +129,8 @@ class InterfaceSource(_FrameSource):
 
     @property
     def now(self) -> float:
-        return time.time() + (self._decoding.clock_offset if self._decoding else 0.0)
+        system_time = time.time()  # noqa: TID251  (by which the kernel stamps frames)
+        return system_time + (self._decoding.clock_offset if self._decoding else 0.0)
 
     def batches(self) -> Batches:
         for batch in self._decoded(self._capture.batches(NEVER, self.poller)):
@@ -183,15 +184,15 @@ class TargetSource(Source):
         return clock()
 
     def batches(self) -> Batches:
-        node, ping_due = self._transport.node, time.monotonic() + _SILENCE_BEFORE_PING
+        node, ping_due = self._transport.node, time.perf_counter() + _SILENCE_BEFORE_PING
         while not (self.poller.stop_requested or self.failure or node.finished):
             messages: list[Message] = []
             try:
-                for transport, report in self._runner.poll(time.monotonic() + _HEARTBEAT):
+                for transport, report in self._runner.poll(time.perf_counter() + _HEARTBEAT):
                     if transport is self._transport and isinstance(report, Traffic):
                         messages += report.messages
                         self.has_traffic |= not report.outgoing
-                if self._ping and not self.has_traffic and time.monotonic() > ping_due:
+                if self._ping and not self.has_traffic and time.perf_counter() > ping_due:
                     self._test_port(self._ping)
             except UnreachableError as error:
                 self.failure = error

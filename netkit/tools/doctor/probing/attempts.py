@@ -46,14 +46,14 @@ class TimeLimit:
 
     @property
     def is_reached(self) -> bool:
-        return self.poller.stop_requested or time.monotonic() >= self.end
+        return self.poller.stop_requested or time.perf_counter() >= self.end
 
 
 def time_connections(
     endpoint: Endpoint, limit: TimeLimit, count: int = _CONNECTIONS, wait: float = _ARP_TIME
 ) -> Attempt:
     """Time a few TCP connections, on which nothing is sent. A refusal is a round trip too."""
-    end = time.monotonic() + wait
+    end = time.perf_counter() + wait
     first = _connect(endpoint, limit, end)
     times = list(first.times_ms)
     for _ in range(count - 1 if times else 0):
@@ -85,7 +85,7 @@ def try_game(
 
 
 def _connect(endpoint: Endpoint, limit: TimeLimit, end: float) -> Attempt:
-    start = time.monotonic()
+    start = time.perf_counter()
     if start >= end or limit.is_reached:
         return Attempt(endpoint, "silent")
     with socket.socket(socket.AF_INET6 if endpoint.is_ipv6 else socket.AF_INET) as sock:
@@ -94,10 +94,10 @@ def _connect(endpoint: Endpoint, limit: TimeLimit, end: float) -> Attempt:
         number = sock.connect_ex(socket_address(endpoint))
         if number in (errno.EINPROGRESS, errno.EWOULDBLOCK):
             while not wait_for([], [sock], _POLL_INTERVAL):
-                if time.monotonic() >= end or limit.is_reached:
+                if time.perf_counter() >= end or limit.is_reached:
                     return Attempt(endpoint, "silent")
             number = sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-        times = (1000 * (time.monotonic() - start),)
+        times = (1000 * (time.perf_counter() - start),)
         if not number:
             return Attempt(endpoint, "open", times)
         reporter = next((e.sender for e in error_queue(sock) if isinstance(e, IcmpError)), None)
@@ -137,7 +137,7 @@ def _ping(server: Server, schedule: PingSchedule, limit: TimeLimit) -> Attempt:
     family = socket.AF_INET6 if endpoint.is_ipv6 else socket.AF_INET
     with Ping([server.target], schedule, family) as ping:
         (tracker,) = ping.trackers
-        alarm = threading.Timer(limit.end - time.monotonic(), ping.abandon)
+        alarm = threading.Timer(limit.end - time.perf_counter(), ping.abandon)
         ping.callback(alarm.cancel)
         alarm.start()
         for result in ping.results():
@@ -164,5 +164,5 @@ def _is_that_game(server: Server, limit: TimeLimit) -> bool:
     with Runner(signals=False) as runner:
         runner.connect(server, lambda _: question, Monitor(protocol, server.endpoint.port))
         while not (question.finished or limit.is_reached):
-            runner.wait((), time.monotonic() + _POLL_INTERVAL)
+            runner.wait((), time.perf_counter() + _POLL_INTERVAL)
         return not question.failure and question.task.is_done and bool(question.task.result())

@@ -67,13 +67,13 @@ class ProbeRound:
 
     def _ticking(self, longest: float) -> Iterator[int]:
         """Count up at each tick, and listen in between."""
-        end, count = time.monotonic() + longest, 0
-        while not self.poller.stop_requested and (now := time.monotonic()) < end:
+        end, count = time.perf_counter() + longest, 0
+        while not self.poller.stop_requested and (now := time.perf_counter()) < end:
             if self._ticks.fires(now):
                 yield count
                 count += 1
             for probe, datagram in self.sockets.receive(self.poller, self._ticks.due):
-                self.log.receive(probe, datagram, time.monotonic())
+                self.log.receive(probe, datagram, time.perf_counter())
 
     def _connect(self) -> None:
         log, ticks_left = self.log, _BEACON_ONLY_TIME / _TICK
@@ -91,7 +91,7 @@ class ProbeRound:
         """Only a connected socket learns of ICMP errors."""
         for error in [each.error for each in connected.events() if isinstance(each, IcmpError)]:
             # While it still reports, the refusal is another machine's that has its address.
-            is_quiet = time.monotonic() - self.log.reported_at > _LONGEST_QUIET
+            is_quiet = time.perf_counter() - self.log.reported_at > _LONGEST_QUIET
             self.log.has_left = is_quiet and error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
         with suppress(OSError):
             connected.raw.connect((self.host, self._listener.port))
@@ -194,7 +194,7 @@ class ProbeRound:
     def _timed_echo(self) -> None:
         if self.log.has_cookie:
             number = TTL + len(self.log.echoes)
-            self.log.echoes[number] = time.monotonic()
+            self.log.echoes[number] = time.perf_counter()
             self._echo(number)
 
     def _echo(self, number: int, flag: Flag = Flag.NONE, size: int = 0, ttl: int = TTL) -> None:

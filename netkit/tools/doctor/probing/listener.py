@@ -71,7 +71,7 @@ class ProbeListener:
     def __init__(self, sockets: ProbeSockets, games: LocalGames, duration: float) -> None:
         lan_interfaces()  # refuses a machine that has no address
         self._sockets, self._destinations = sockets, sockets.destinations
-        self._end = time.monotonic() + duration
+        self._end = time.perf_counter() + duration
         self._name, self._secret = os.urandom(8), os.urandom(32)
         self._clients: LruCache[bytes, _ClientRound] = LruCache(_MAX_CLIENTS, _CLIENT_LIFETIME)
         self._beacon = 0
@@ -88,7 +88,7 @@ class ProbeListener:
 
     def run(self, poller: Poller) -> Iterator[Event | Finding]:
         beacons = Timer(BEACON_INTERVAL)
-        while not poller.stop_requested and (now := time.monotonic()) < self._end:
+        while not poller.stop_requested and (now := time.perf_counter()) < self._end:
             if beacons.fires(now):
                 yield from self._expire(now)
                 self._games.listen(0.001)
@@ -96,7 +96,7 @@ class ProbeListener:
                 self._send_beacon(now)
             for probe, datagram in self._sockets.receive(poller, min(beacons.due, self._end)):
                 if self._is_for_us(probe, datagram.source.host):
-                    self._receive(probe, datagram, time.monotonic())
+                    self._receive(probe, datagram, time.perf_counter())
         yield from (_summary(each) for each in self._clients.values() if each.is_first_round)
 
     def _expire(self, now: float) -> Iterator[Event | Finding]:

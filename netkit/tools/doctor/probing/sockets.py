@@ -66,7 +66,7 @@ class ProbeSockets(ExitStack):
 
         A membership is never renewed, which would hide that a switch has forgotten it.
         """
-        self.refreshed_at = time.monotonic()
+        self.refreshed_at = time.perf_counter()
         self.release_game_ports()
         self.refusals.clear()
         self.interfaces, self.rules = usable_interfaces(), Rules()

@@ -36,7 +36,7 @@ class PathSurvey:
 
     def __init__(self, wanted: Wanted, sockets: ProbeSockets, stop: Poller, is_first: bool) -> None:
         self._wanted, self._sockets, self._stop = wanted, sockets, stop
-        self._host, self._start = str(wanted.host), time.monotonic()
+        self._host, self._start = str(wanted.host), time.perf_counter()
         self._round: ProbeRound | None = None
         self._here = Side(HERE, sockets.machine, None, None)
         if wanted.host.version == 4 and not wanted.is_own:
@@ -114,7 +114,7 @@ class PathSurvey:
 
     @property
     def _elapsed(self) -> float:
-        return time.monotonic() - self._start
+        return time.perf_counter() - self._start
 
     def _gateway(self) -> tuple[str | None, bool]:
         """The gateway of the player's network, and whether the way to the host is through it."""

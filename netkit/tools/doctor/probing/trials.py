@@ -94,7 +94,7 @@ class Trials:
     def _search(
         self, games: Sequence[Protocol], interfaces: Sequence[Interface], *, query: bool
     ) -> list[Found]:
-        wanted, start = self._wanted, time.monotonic()
+        wanted, start = self._wanted, time.perf_counter()
         # An announcement that is due gets time for one or two to be lost.
         is_due = not wanted.is_unknown_udp and (wanted.is_game_named or not query)
         with (
@@ -108,7 +108,7 @@ class Trials:
                 for found in heard[:_MAX_GAMES]:
                     game = next(each for each in games if each.name == found.game.protocol)
                     self._try(self._target_for(game), found.game.endpoint.port)
-                has_all = wanted.is_game_named or time.monotonic() - start > enough
+                has_all = wanted.is_game_named or time.perf_counter() - start > enough
                 if (heard and has_all) or self._limit.is_reached:
                     break
             return search.table.servers
