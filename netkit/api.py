@@ -1,4 +1,4 @@
-"""netkit for Python programs. These names are its whole public interface: see docs/python.md."""
+"""netkit for Python programs: the whole public interface. See docs/reference/python.md."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext

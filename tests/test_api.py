@@ -24,7 +24,7 @@ def test_reading_a_capture():
 
 def test_the_manuals_example(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
-    exec((ROOT / "docs/python.md").read_text().split("```")[1].removeprefix("python"), {})
+    exec((ROOT / "docs/reference/python.md").read_text().split("```")[1].removeprefix("python"), {})
     out = capsys.readouterr().out
     assert "41220 bob" in out
     assert "STEER-4 10.77.0.11:35668 [156," in out
@@ -66,7 +66,7 @@ def run_pytest(host, folder, text, *options):
 
 def test_the_example_pytest_file_passes(lan, tmp_path):
     host, example = lan.host(), (ROOT / "docs/scripts/test_server.py").read_text()
-    assert example in (ROOT / "docs/python.md").read_text()
+    assert example in (ROOT / "docs/reference/python.md").read_text()
     target = host.serve("snake --tick 500ms").target
     assert "2 passed" in run_pytest(host, tmp_path, example, "--netkit-target", target)
     assert "give --netkit-target" in run_pytest(host, tmp_path, example)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.needs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "captures/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "captures/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 TRANSCRIPTS = [
     pytest.param(command, output, id=command)
     for page in PAGES
@@ -28,7 +28,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_walk_through_works_against_the_example_game(lan):
-    page, host = (ROOT / "docs/own-game.md").read_text(), lan.host()
+    page, host = (ROOT / "docs/guides/read-a-capture.md").read_text(), lan.host()
     assert (ROOT / "docs/orbit/orbit.toml").read_text() in page
     host.start_program([*host.prefix, sys.executable, "docs/orbit/server.py"]).await_line(
         "listening"
@@ -46,8 +46,8 @@ def test_the_walk_through_works_against_the_example_game(lan):
 
 
 def test_the_pictures_can_be_drawn_again(tmp_path):
-    subprocess.run([sys.executable, ROOT / "docs/draw_pictures.py", tmp_path], check=True)
+    subprocess.run([sys.executable, ROOT / "docs/pictures/draw_pictures.py", tmp_path], check=True)
     assert {path.name for path in tmp_path.iterdir()} == {
-        path.name for path in ROOT.glob("docs/*.svg")
+        path.name for path in ROOT.glob("docs/pictures/*.svg")
     }
     assert "SHOOT" in (tmp_path / "watch-hpw.svg").read_text(encoding="utf-8")

@@ -17,7 +17,7 @@ from tests.support.needs import CAPTURES, ROOT
 from tests.support.schemas import ORBIT
 from tests.support.web_servers import certificate, serve_beadgame
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 DATA = ROOT / "tests/carriers/data"
 FILES = {
     "captures": CAPTURES,
@@ -39,7 +39,7 @@ NEEDS_OWN_HOST = r"netkit (serve|proxy|doctor --listen|replay .*239\.192)"
 
 def commands():
     """The walk-through for one's own game, and the keyboard, have tests of their own."""
-    texts = [page.read_text() for page in PAGES if page.name != "own-game.md"]
+    texts = [page.read_text() for page in PAGES if page.name != "read-a-capture.md"]
     blocks = [block for text in texts for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL)]
     lines = [line for block in blocks for line in block.splitlines()]
     lines += re.findall(r"`(netkit \w[^`]*)`", texts[0])

@@ -1,4 +1,4 @@
-"""The plug-in of docs/adding-a-protocol.md, built and installed outside the checkout."""
+"""The plug-in of docs/reference/adding-a-protocol.md, built and installed outside the checkout."""
 
 import re
 import struct
@@ -12,7 +12,7 @@ from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node
 from tests.support.web_servers import mosquitto, serve_echo
 
-PAGE = (ROOT / "docs/adding-a-protocol.md").read_text()
+PAGE = (ROOT / "docs/reference/adding-a-protocol.md").read_text()
 
 
 def blocks(language):

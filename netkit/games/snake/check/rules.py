@@ -1,4 +1,4 @@
-"""The rules. docs/checking.md says how evidence is weighed."""
+"""The rules. docs/reference/checking.md says how evidence is weighed."""
 
 from netkit.conformance.rules import Rule, must, should
 

@@ -62,7 +62,7 @@ def test_a_masters_fault_breaks_its_rule_and_no_other(rule):
 
 
 def test_the_manual_lists_the_faults():
-    section = (ROOT / "docs/snake.md").read_text().partition("### Faults")[2]
+    section = (ROOT / "docs/games/snake.md").read_text().partition("### Faults")[2]
     assert set(re.findall(r"[A-Z]+-\d", section)) == set(FAULTS)
 
 

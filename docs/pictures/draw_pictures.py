@@ -1,4 +1,4 @@
-"""Draws the manual's pictures of `netkit watch`: python docs/draw_pictures.py [FOLDER]"""
+"""Draws the manual's pictures of `netkit watch`: python docs/pictures/draw_pictures.py [FOLDER]"""
 
 import asyncio
 import io
@@ -17,7 +17,7 @@ from netkit.output.inspector.view import InspectorView
 from netkit.tools.watch.inspection import open_inspection
 from netkit.tools.watch.sources import FileSource
 
-DOCS = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent
 PICTURES = {
     "watch-messages.svg": ("snake-game.pcap", (100, 28), "tab g 2 0 5 enter enter" + " down" * 8),
     "watch-hpw.svg": ("hpw-game.pcap", (80, 24), "right " * 7),
@@ -46,7 +46,7 @@ SVG = """\
 
 async def picture(name: str, size: tuple[int, int], keys: str) -> str:
     with (
-        chdir(DOCS.parent),
+        chdir(HERE.parents[1]),
         Poller() as poller,
         FileSource([f"captures/{name}"], DecodeSetup((), None, None), poller) as source,
         open_inspection(source, speed=None) as inspection,
@@ -64,6 +64,6 @@ async def picture(name: str, size: tuple[int, int], keys: str) -> str:
 
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else DOCS
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE
     for file_name, scene in PICTURES.items():
         (folder / file_name).write_text(asyncio.run(picture(*scene)), encoding="utf-8")
