@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from netkit.games.snake.codec.schema.modern_pb2 import GameState, NodeRole
+from netkit.games.snake.server.faults import FaultInjector
 from tests.support.breaches import SECOND, SUCCESSOR, THIRD
 from tests.support.judging import GAME, HOST, SNAKE, findings, verdicts_on
 from tests.support.simulation import Network
@@ -70,6 +71,21 @@ def test_a_master_that_stops_hands_over_before_any_timeout(network):
     assert [len(network.events_of(kind)) for kind in ("takeover", "failover")] == [1, 2]
     network.run(1)
     assert view_of(network, THIRD)[0] == SUCCESSOR
+
+
+def test_a_player_whose_snake_was_misdrawn_is_a_viewer_under_the_new_master():
+    def double_back(packet):
+        for snake in packet.state.snakes[2:]:
+            snake.points.add(x=-snake.points[-1].x, y=-snake.points[-1].y)
+
+    network, master = Network(), SNAKE.service(GAME).server
+    network.add(HOST, FaultInjector(master, {("out", "state"): double_back}, GAME))
+    for address, name in ((SUCCESSOR, "successor"), (SECOND, "second")):
+        network.add(address, SNAKE.guest(replace(GAME, name=name), None))
+        network.run(1.7)
+    del network.nodes[HOST]
+    network.run(1)
+    assert view_of(network, SECOND)[1] == {"successor": "MASTER", "second": "VIEWER"}
 
 
 def test_a_hand_over_on_real_sockets(lan):

@@ -120,8 +120,11 @@ class Master(Node):
         for endpoint, player in takeover.others().items():
             channel = self._channel_to(endpoint, takeover.now)
             channel.peer_id = player.id
-            channel.send(GameMessage(role_change={"sender_role": MASTER}), takeover.now)
-            self._members[endpoint] = _RemotePlayer(player, channel)
+            member = self._members[endpoint] = _RemotePlayer(player, channel)
+            if player.role == VIEWER or player.id in self.board.snakes:
+                channel.send(GameMessage(role_change={"sender_role": MASTER}), takeover.now)
+            else:
+                self._assign(member, VIEWER, takeover.now)
         self._appoint_deputy(takeover.now)
 
     def receive(self, payload: bytes, source: Endpoint, now: float) -> None:
