@@ -23,6 +23,8 @@ CASES = dict.fromkeys(
     [
         *((game, seed) for game in GAMES for seed in SEEDS),
         ("duxit-game.pcap", 937),  # only new connections follow a step of the clock
+        ("snake", 490),  # RoleChanges are removed together with their Acks
+        ("snake", 665),  # and so is a Steer
     ]
 )
 

@@ -53,6 +53,11 @@ class Datagram:
     def is_a(self, kind, src=None, dst=None):
         return self.message.HasField(kind) and src in (None, self.src) and dst in (None, self.dst)
 
+    def withheld(self):
+        """A Ping in its place. A gap in the numbers would say that the capture had missed it."""
+        self.message.ping.SetInParent()
+        return [self]
+
     @property
     def state(self):
         return self.message.state.state

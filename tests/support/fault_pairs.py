@@ -1,79 +1,80 @@
-"""The pairs of planted Snake faults that can both be found in one game."""
+"""Two planted Snake faults in one game, and whether one left the other an occasion to show."""
 
+from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
-from tests.support.planted import PLANTED
+from netkit.core.node import NEVER
+from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, NORMAL, VIEWER
+from tests.support.judging import HOST, messages_of
+from tests.support.planted import DEATH, HEIR, PLANTED, PLAYER, WATCHER, seeded_game
 
-# Faults that cannot both show: one undoes the other, or keeps the game from getting that far.
-_FAILOVER = {name for name in PLANTED if name.startswith("FAIL-")}
-_RESENDING = {"ACK-4", "ACK-4 once only", "ACK-5", "ACK-5 to one peer"}
-_CLASHES = {
-    "WIRE-2 zeros omitted": set(PLANTED),  # no player can read its States
-    "STATE-2 never rises": set(PLANTED),  # so that every player gives up
-    "STATE-1 stops": {*_FAILOVER, "ANN-2 stops"},
-    "STATE-1 to one peer": _FAILOVER,
-    "STATE-2": _FAILOVER,
-    "STEER-2": _FAILOVER,
-    "ROLE-3": {*_FAILOVER, "ROLE-2"},
-    "FAIL-1 stays": _FAILOVER,
-    "SEQ-1": _RESENDING,
-    "ACK-4": _RESENDING,
-    "ACK-2 for Steers": {"ACK-1", "ZOMBIE-1"},
-    "CFG-1": {"FOOD-1"},
-    "WIRE-1": {"WIRE-2"},
-    "PLR-4": {"ROLE-1 no MASTER"},
-    "MOVE-1": {"SCORE-1", "ENC-2"},
-    "MOVE-1 upside down": {"ENC-4 stale"},
+PAIRS = [
+    (one, other)
+    for one, other in combinations(PLANTED, 2)
+    if PLANTED[one].finding != PLANTED[other].finding
+]
+
+
+def had_an_occasion(name, names, log, seed):
+    """Whether the game got to where a fault could show, and would differ without it."""
+    if not OCCASIONS.get(name, lambda traffic: True)(_Traffic(log)):
+        return False
+    others = [replace(PLANTED[n], since=NEVER) if n == name else PLANTED[n] for n in names]
+    return seeded_game(others, [seed])[0] != log
+
+
+class _Traffic:
+    def __init__(self, log):
+        self._sent = list(zip(log, messages_of(log), strict=True))
+
+    def states(self, src, dst=None, since=0):
+        return [
+            message.proto.state.state
+            for sent, message in self._sent
+            if message.type == "state" and sent.src == src and dst in (None, sent.dst)
+            if sent.time > since
+        ]
+
+    def last_role(self, player):
+        """A player's role in the first master's last State, if it got that."""
+        return _role(player, self.states(HOST, player, DEATH - 0.5)[-1:])
+
+    def is_written_to(self, node, since):
+        return any(sent.dst == node and sent.time > since for sent, _ in self._sent)
+
+    def most_copies_of_a_state(self):
+        copies = Counter((s.dst, s.payload) for s, m in self._sent if m.type == "state")
+        return max(copies.values())
+
+
+def _role(player, states):
+    listed = (p for state in states for p in state.players.players)
+    return next((p.role for p in listed if p.name == player.host), VIEWER)
+
+
+def _has_a_deputy_to_turn_to(traffic):
+    return (traffic.last_role(PLAYER), traffic.last_role(HEIR)) == (NORMAL, DEPUTY)
+
+
+def _lists_a_deputy(traffic):
+    return any(p.role == DEPUTY for s in traffic.states(HOST) for p in s.players.players)
+
+
+# What must happen for a fault to break its rule, if it alters the traffic even when it does not.
+OCCASIONS = {
+    # Only States to the viewer are lost.
+    "ACK-4": lambda traffic: traffic.states(HOST, WATCHER),
+    "ACK-5": lambda traffic: traffic.most_copies_of_a_state() > 3,
+    "ACK-5 to one peer": lambda traffic: traffic.most_copies_of_a_state() > 3,
+    "ROLE-4": _lists_a_deputy,
+    "FAIL-1 stays": _has_a_deputy_to_turn_to,
+    "FAIL-4 forgets": _has_a_deputy_to_turn_to,
+    "FAIL-3 never takes over": lambda traffic: traffic.last_role(HEIR) == DEPUTY,
+    # A node that nobody writes to, or that has no players, may just as well have been closed.
+    "FAIL-3 falls silent": lambda traffic: (
+        traffic.last_role(HEIR) == DEPUTY and traffic.is_written_to(HEIR, DEATH + 1.5)
+    ),
+    "FAIL-5 never announces": lambda traffic: traffic.states(HEIR, since=DEATH + 3),
+    "FAIL-3 tells nobody": lambda traffic: _role(PLAYER, traffic.states(HEIR)[:1]) != VIEWER,
 }
-# In these, one fault alters the very messages that would show the other, or their sum breaks a
-# third rule.
-_ENTANGLED = {
-    "ACK-1": {"ROLE-4", "ROLE-6", "STATE-1 to one peer", "STEER-2", "STEER-4"},
-    "ACK-1 for States": {"FAIL-4 forgets"},
-    "ACK-1 for a goodbye": {"ACK-2 for Steers"},
-    "ACK-1 for one peer": {"STATE-1 to one peer"},
-    "ACK-4": {"JOIN-6 no States"},
-    "ACK-4 once only": {"ACK-5 to one peer", "JOIN-6 no States"},
-    "ACK-5": {"ACK-4 once only"},
-    "ACK-5 to one peer": {"JOIN-6 no States"},
-    "ANN-1": {"ANN-2 stops", "ANN-2 too slow"},
-    "ANN-4": {"PLR-1"},
-    "ANN-5": {"ENC-2"},
-    "CFG-1": {"CFG-2"},
-    "ENC-2": {"FAIL-4 forgets", "JOIN-6", "MOVE-1 upside down", "ROLE-2", "SCORE-1"},
-    "ENC-2 backwards": {"FAIL-3 tells nobody"},
-    "ENC-2 wrapped cells": {"MOVE-1 upside down"},
-    "ENC-4": {"FAIL-4 forgets", "MOVE-1", "MOVE-1 upside down"},
-    "ENC-4 stale": {"FAIL-4 forgets", "FAIL-5 forgets the scores"},
-    "FAIL-3 falls silent": {"FAIL-5 forgets the scores", "FAIL-5 never announces"},
-    "FAIL-3 never takes over": {"FAIL-5 forgets the scores", "FAIL-5 never announces"},
-    "FOOD-1": {"FAIL-4 forgets"},
-    "JOIN-3 two Acks": {
-        "FAIL-1 stays",
-        "FAIL-3 falls silent",
-        "FAIL-3 never takes over",
-        "FAIL-4 forgets",
-    },
-    "MOVE-1": {"ENC-2 backwards", "ENC-4 stale", "STEER-2", "STEER-4"},
-    "ROLE-2": {"FAIL-1 stays", "FAIL-3 falls silent", "FAIL-4 forgets"},
-    "ROLE-3": {"ROLE-4"},
-    "ROLE-6": {"MOVE-1 upside down", "STEER-2"},
-    "SEQ-1": {"SEQ-2"},
-    "STEER-2": {"STEER-4"},
-    "STEER-4": {"ACK-2 for Steers", "FAIL-4 forgets"},
-    "WIRE-1": {"ACK-1 for one peer", "WIRE-3"},
-    "WIRE-2": {"ACK-1 for one peer", "WIRE-3"},
-    "WIRE-3": {"ACK-1 for one peer"},
-}
-
-
-def pairs():
-    """Every two faults that break different rules, and can both show in one game."""
-    return [
-        (one, other)
-        for one, other in combinations(PLANTED, 2)
-        if PLANTED[one].rule != PLANTED[other].rule
-        and other not in _CLASHES.get(one, ())
-        and one not in _CLASHES.get(other, ())
-        and other not in _ENTANGLED.get(one, ())
-    ]

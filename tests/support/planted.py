@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
+from random import Random
 from typing import Any
+from unittest.mock import patch
 
 from netkit.core.node import Node
 from netkit.core.session import Peer
@@ -10,6 +12,7 @@ from netkit.games.snake.bot import SnakeBot
 from netkit.games.snake.client.member import SnakeSpectator
 from netkit.games.snake.codec.announcements import own_game
 from netkit.games.snake.codec.constants import GROUP
+from netkit.games.snake.codec.revisions import MODERN
 from netkit.games.snake.codec.schema.modern_pb2 import MASTER, NORMAL, VIEWER, GameMessage
 from netkit.games.snake.codec.states import board_of
 from netkit.games.snake.model import OPPOSITE, STEPS
@@ -25,6 +28,9 @@ HEIR, PLAYER, LEAVER, SILENT, WATCHER, OUTSIDER = (
 RIVALS = Endpoint("10.0.0.8:5000"), Endpoint("10.0.0.9:5000")
 SETTINGS = replace(GAME, width=30, height=24, food=12)
 LATE, DEATH, END = 7.2, 18.1, 25
+# A program decides what to say, and only then encodes it, numbers it and writes it out.
+_LATER_STAGES = {"CFG-1": 1, "ENC-2": 1, "SEQ-1": 2, "SEQ-2": 3}
+_LATER_STAGES |= dict.fromkeys(["WIRE-1", "WIRE-2", "WIRE-3"], 4)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,10 @@ class Fault:
     """By direction and message type, as in FAULTS."""
     since: float = 0
     peer: Endpoint | None = None
+
+    @property
+    def finding(self):
+        return self.rule, self.culprit
 
     def planted_in(self, node, network):
         def limited(alter):
@@ -86,11 +96,17 @@ def eventful_game(*faults, **conditions):
 
     Then the master is killed. If a snake dies by chance and spoils that, it is played again.
     """
-    for seed in range(1, 7):
+    return seeded_game(faults, **conditions)[0]
+
+
+def seeded_game(faults, seeds=range(1, 7), **conditions):
+    """That log, and the seed that gives the same one again."""
+    for seed in seeds:
         network = Network(**conditions)
-        if _play(network, faults, seed) or conditions:
-            break
-    return network.log
+        with patch("netkit.games.snake.client.channel.randrange", Random(seed).randrange):
+            if _play(network, faults, seed) or conditions:
+                break
+    return network.log, seed
 
 
 def _play(network, faults, seed):
@@ -101,8 +117,11 @@ def _play(network, faults, seed):
 
     def add(address, node):
         nodes[address] = node
-        for fault in faults:
-            node = fault.planted_in(node, network) if fault.culprit == address else node
+        for fault in sorted(faults, key=lambda each: _LATER_STAGES.get(each.rule, 0)):
+            if fault.culprit == address:
+                node = fault.planted_in(node, network)
+            elif fault.rule in _LENIENCE:
+                node = _LENIENCE[fault.rule](node)
         network.add(address, node)
 
     def run_until(time):
@@ -150,6 +169,8 @@ def _play(network, faults, seed):
     run_until(DEATH + 0.15)
     if hasattr(player := nodes[PLAYER]._role, "steer"):
         player.steer("UP", network.now)
+        with patch.object(player, "steer"):  # a newer Steer would stand in for that one
+            run_until(DEATH + 2)
     run_until(END)
     return is_as_planned
 
@@ -177,6 +198,11 @@ def _ignoring(kind):
 
 def _drop(packet):
     packet.is_dropped = True
+
+
+@_on("out", "state")
+def _withhold_states(packet):
+    packet.withhold()
 
 
 def _misnumber(packet):
@@ -240,6 +266,29 @@ def _never_count_states(packet):
     packet.state.state_order = packet.memory.setdefault("order", packet.state.state_order)
 
 
+def _counting_states_itself(node):
+    def on_state(packet):
+        field = packet.state.SerializePartialToString()
+        packet.state.state_order = packet.memory.setdefault(field, len(packet.memory) + 1)
+
+    return FaultInjector(node, {("in", "state"): on_state}, SETTINGS)
+
+
+def _reading_leniently(node):
+    """No score is a score of 0, and whatever else cannot be read is still a sign of life."""
+    receive = node.receive
+
+    def receive_leniently(payload, source, now):
+        message = MODERN.codec.parse_leniently(payload) or GameMessage()
+        for player in message.state.state.players.players:
+            player.score = player.score
+        is_whole = message.IsInitialized()
+        receive(message.SerializeToString() if is_whole else encode("ack", -1), source, now)
+
+    node.receive = receive_leniently
+    return node
+
+
 def _two_acks(packet):
     first = GameMessage(msg_seq=packet.message.msg_seq, ack={}, sender_id=1, receiver_id=0)
     packet.replies.append(first)
@@ -259,13 +308,16 @@ def _acknowledge_acks(packet):
 
 @_on("out", "announcement")
 def _announce_every_other_second(packet):
-    if packet.peer == GROUP:
-        packet.is_dropped = packet.memory["odd"] = not packet.memory.get("odd", True)
+    packet.memory["count"] = packet.memory.get("count", 0) + packet.peer.is_group
+    if packet.memory["count"] % 2 == 0:
+        _stop_announcing["out", "announcement"](packet)
 
 
 @_on("out", "announcement")
 def _stop_announcing(packet):
-    packet.is_dropped = packet.peer == GROUP
+    if packet.peer.is_group:
+        packet.withhold()
+        packet.peer = PLAYER
 
 
 @_on("out", "role_change")
@@ -282,7 +334,7 @@ def _forget_the_scores(packet):
 @_on("out", "steer")
 def _forget_unconfirmed_steers(packet):
     if packet.memory.setdefault(packet.message.msg_seq, packet.peer) != packet.peer:
-        packet.is_dropped = True
+        packet.withhold()
 
 
 class _Believer(Node):
@@ -312,8 +364,12 @@ class _Believer(Node):
 
 class _NeverTimesOut(Fault):
     def planted_in(self, node, network):
-        return _Believer(node, self.peer)
+        return _Believer(node, self.peer) if self.since < END else node
 
+
+# How the other nodes put up with the faults that would make netkit's own give up on the game.
+_LENIENCE = dict.fromkeys(["WIRE-1", "WIRE-2", "WIRE-3"], _reading_leniently)
+_LENIENCE["STATE-2"] = _counting_states_itself
 
 _ALL_OUT = ("ping", "ack", "steer", "state", "role_change", "announcement", "join")
 _UNTESTED_HERE = {"JOIN-5", "LEAVE-1"}
@@ -337,7 +393,7 @@ PLANTED = dict(sorted(_SERVED.items())) | {
     "ANN-2 stops": Fault("ANN-2", HOST, _stop_announcing, since=LATE),
     "JOIN-3 two Acks": Fault("JOIN-3", HOST, _answering("join", _two_acks)),
     "JOIN-6 no States": Fault("JOIN-6", HOST, _on("out", "state")(_drop), peer=WATCHER),
-    "STATE-1 to one peer": Fault("STATE-1", HOST, _on("out", "state")(_drop), 15.2, PLAYER),
+    "STATE-1 to one peer": Fault("STATE-1", HOST, _withhold_states, 15.49, PLAYER),
     "STATE-1 stops": Fault("STATE-1", HOST, _on("out", "state")(_drop), since=14.7),
     "STATE-2 never rises": Fault("STATE-2", HOST, _never_count_states),
     "ROLE-1 no MASTER": Fault("ROLE-1", HOST, _list_no_master),

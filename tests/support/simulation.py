@@ -17,7 +17,8 @@ class Sent(NamedTuple):
 
 
 class Network:
-    def __init__(self, seed=0, loss=0.0, duplication=0.0, delay=0.001, jitter=0.0):
+    def __init__(self, seed=0, loss=0.0, duplication=0.0, delay=0.001, jitter=0.0, outages=()):
+        """`outages` says, by source and destination, between which times nothing gets through."""
         self.now = 0.0
         self.nodes = {}
         self.log = []
@@ -26,6 +27,7 @@ class Network:
         self._random = Random(seed)
         self._loss, self._duplication, self._delay, self._jitter = loss, duplication, delay, jitter
         self.is_lost = lambda sent: False
+        self._outages = dict(outages)
         self._in_flight = []
         self._order = itertools.count()
 
@@ -37,6 +39,9 @@ class Network:
         """Send from an address that need have no node."""
         sent = Sent(self.now, Endpoint(src), Endpoint(dst), payload)
         self.log.append(sent)
+        since, until = self._outages.get((src, dst), (0, 0))
+        if since < self.now < until:
+            return
         for _ in range(1 + (self._random.random() < self._duplication)):
             if self._random.random() >= self._loss and not self.is_lost(sent):
                 arrival = self.now + self._delay + self._random.random() * self._jitter

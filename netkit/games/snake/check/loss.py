@@ -14,6 +14,10 @@ _UNLIKELY = 0.02
 _ENOUGH_EXCHANGES = 30
 _WORST_LOSS = 0.75
 _SHORTEST_LULL = 0.025
+_WIDEST_GAP = 64
+"""More numbers than this cannot go missing without a lull."""
+_BURST = 0.02
+"""The chance that a skipped number was that of the very message that is missing."""
 
 
 class Excuse(NamedTuple):
@@ -21,10 +25,22 @@ class Excuse(NamedTuple):
 
     lost: int
     """This many packets are lost, by the network or the capture."""
-    uncaptured: int | None = None
-    """Or the capture alone lacks this many."""
+    uncaptured: int = 0
+    """Or, if not 0, the capture alone lacks a packet, and that takes this many coincidences."""
     mishap: float = 0.0
     """The chance of what leaves no trace, such as a stall, or a burst of loss on one link."""
+    outage: float = 0.0
+    """For how many seconds a link that is down would explain every lapse."""
+    is_from_the_peer: bool = False
+    """Whether the message that went unseen would be the peer's, and not the node's own."""
+
+    def at_a_gap(self) -> "Excuse":
+        """The excuse, if a sender's numbers show that a message went unseen just then."""
+        is_one_exchange = self.lost <= 2
+        return self._replace(mishap=max(self.mishap, _BURST)) if is_one_exchange else self
+
+    def is_weaker_than(self, other: "Excuse") -> bool:
+        return (self.mishap, self.outage) < (other.mishap, other.outage)
 
 
 _ANY_LOSS = Excuse(lost=1)
@@ -57,6 +73,9 @@ class Lapses(Occurrences):
     peer: LossCounts = field(default_factory=LossCounts)
     separate: int = 0
     """How many lapses were so far apart that one burst of loss cannot have caused two."""
+    coincidences: int = 0
+    """How many it would take for the capture alone to have caused those."""
+    first_at: float = NEVER
     last_separate_at: float = -NEVER
     run: int = 0
     longest_run: int = 0
@@ -65,6 +84,8 @@ class Lapses(Occurrences):
 
     def is_proven(self, own: LossCounts) -> bool:
         """Whether loss would hardly ever give so long a run of lapses, or so many."""
+        if self.last_separate_at - self.first_at < self.excuse.outage:
+            return False
         chance = min(sum(self._chances(own)) + self.excuse.mishap, 1.0)
         if chance**self.longest_run * (self.met + 1) < _BEYOND_DOUBT:
             return True
@@ -90,10 +111,10 @@ class Lapses(Occurrences):
         # One peer may have a worse link than the rest. A new one is not presumed to.
         ends = (own, 1), (self.peer, 0)
         loss = max(each.bound(each.runs + each.uncaptured, prior) for each, prior in ends)
-        if self.excuse.uncaptured is None:
+        if not self.excuse.uncaptured:
             return loss**self.excuse.lost, 0.0
         capture_loss = max(each.bound(each.uncaptured, prior) for each, prior in ends)
-        return loss**self.excuse.lost, capture_loss**self.excuse.uncaptured
+        return loss**self.excuse.lost, capture_loss
 
 
 @dataclass(slots=True)
@@ -113,6 +134,38 @@ class AnswerTimes:
         """Whether the node had been answering, and at about that time answered nothing."""
         stopped_at = self.gap_start if time < self.gap_end else self.last
         return -NEVER < stopped_at <= time + tick / 5
+
+
+class Numbering:
+    """Follows one node's numbers. A capture that drops a message and its Ack leaves only a gap."""
+
+    def __init__(self) -> None:
+        self._last, self._last_at = 0, -NEVER
+        self._steady_steps = self._gap_count = 0
+        self._gaps: deque[tuple[set[int], float, float]] = deque(maxlen=16)
+
+    def note(self, number: int, now: float, holes: "Holes") -> None:
+        step = number - self._last
+        if step <= 0:
+            for unseen, _, _ in self._gaps:
+                self._gap_count -= unseen == {number}
+                unseen.discard(number)
+            return
+        if step > 1 and self._last_at > -NEVER:
+            self._gap_count += 1
+            if step <= _WIDEST_GAP:
+                self._gaps.append((set(range(self._last + 1, number)), self._last_at, now))
+        if step > 2 and self._steady_steps >= 10:
+            holes.note_leap(self._last_at)
+        self._steady_steps = self._steady_steps + 1 if step <= 2 else 0
+        self._last, self._last_at = number, now
+
+    def has_gap(self, since: float, until: float, loss: LossCounts) -> bool:
+        """Whether numbers went unseen between two times, which is not just this node's habit."""
+        is_habit = self._gap_count > 3 + 3 * loss.uncaptured + loss.answered / 1000
+        return not is_habit and any(
+            unseen and start < until and since < end for unseen, start, end in self._gaps
+        )
 
 
 class Holes:

@@ -38,14 +38,11 @@ RULES = (
         "NET-4", "In-game traffic has the MASTER at one end.", "this node to be in another's game"
     ),
     must("SEQ-1", "Different messages have different numbers.", "two messages to one peer"),
-    must(
-        "SEQ-2", "New messages have rising numbers.", "two messages to one peer", follows=["SEQ-1"]
-    ),
+    must("SEQ-2", "New messages have rising numbers.", "two messages to one peer"),
     must(
         "ACK-1",
         "Ping, Steer, State, Join, Error and RoleChange get an Ack.",
         "such a message to this node in a game, with both directions captured",
-        follows=["ACK-2"],
     ),
     must("ACK-2", "An Ack repeats the number of the message it confirms.", "an Ack from this node"),
     must(
@@ -157,7 +154,12 @@ RULES = (
         "Every other entry has a literal address and the real port.",
         "a State with another player",
     ),
-    must("PLR-4", "An ALIVE snake belongs to a listed player who is not a VIEWER.", _STATE),
+    must(
+        "PLR-4",
+        "An ALIVE snake belongs to a listed player who is not a VIEWER.",
+        _STATE,
+        follows=["ZOMBIE-1"],
+    ),
     should("PLR-5", "Each listed player who is not a VIEWER has one ALIVE snake.", _STATE),
     must("ROLE-1", "A game has one MASTER.", _STATE),
     should("ROLE-2", "A game has at most one DEPUTY.", _STATE),

@@ -14,7 +14,7 @@ from typing import Any
 from netkit.conformance.rules import Level
 from netkit.conformance.scorecard import Scorecard
 from netkit.core.node import NEVER
-from netkit.games.snake.check.loss import AnswerTimes, Excuse, Holes, Lapses, LossCounts
+from netkit.games.snake.check.loss import AnswerTimes, Excuse, Holes, Lapses, LossCounts, Numbering
 from netkit.games.snake.check.rules import RULES
 from netkit.games.snake.codec.constants import ANNOUNCEMENT_PERIOD, TICK_LIMITS, tick_of
 from netkit.games.snake.decoder import SnakeMessage
@@ -56,10 +56,7 @@ class NodeState:
     """When the node was last at either end of a packet."""
     last_unread_at: float = -NEVER
     """When the node last sent something that was cut short, or is malformed."""
-    last_number: int = 0
-    numbered_at: float = -NEVER
-    steady_steps: int = 0
-    """How many of the node's messages in a row have had no jump in their numbers."""
+    numbering: Numbering = field(default_factory=Numbering)
     last_sent_to: dict[Endpoint, float] = field(default_factory=dict)
     ids: set[int] = field(default_factory=set)
     """Every player id that the node is known to have held."""
@@ -84,6 +81,8 @@ class NodeState:
     # Its record.
     loss: LossCounts = field(default_factory=LossCounts)
     answers: AnswerTimes = field(default_factory=AnswerTimes)
+    answered_hosts: dict[str, float] = field(default_factory=dict)
+    """When it last acknowledged anything from each host."""
     lapses: defaultdict[tuple[str, str, "NodeState | None"], Lapses] = field(
         default_factory=lambda: defaultdict(Lapses)
     )
@@ -107,6 +106,11 @@ class NodeState:
         """Record a breach that the wire shows, unless another that it has just made explains it."""
         if not self._is_symptom(rule):
             self._record(rule, evidence, detail, level, times)
+
+    def explained(self, rule: str, cause: str) -> None:
+        """Record that what looks like a breach of one rule comes from breaking another."""
+        reason = f"It looked broken only while {cause} was, which would explain it."
+        self.check.doubt(self.endpoint, rule, reason, cause)
 
     def met(self, rule: str, peer: "NodeState | None" = None, kind: str = "") -> None:
         """Record that the node met an obligation, of which a lapse could be due to loss."""
@@ -147,16 +151,20 @@ class NodeState:
         if together.is_beyond_doubt:
             self._record(rule, evidence, detail, None, 1)
             return
+        sender = peer if peer and excuse.is_from_the_peer else self
+        if sender.numbering.has_gap(since, until, sender.loss):
+            excuse = excuse.at_a_gap()
         for whom in (None, peer) if peer else (None,):
             lapses = self.lapses[rule, kind, whom]
-            if not lapses.count:
+            if not lapses.count or excuse.is_weaker_than(lapses.excuse):
                 lapses.detail, lapses.excuse = detail, excuse
             if peer and peer.loss.runs >= lapses.peer.runs:
                 lapses.peer = peer.loss
             lapses.add(*evidence)
             if since - lapses.last_separate_at >= (self.tick or ASSUMED_TICK) / 2:
-                lapses.last_separate_at = since
+                lapses.first_at, lapses.last_separate_at = min(lapses.first_at, since), since
                 lapses.separate += 1
+                lapses.coincidences += excuse.uncaptured
                 lapses.run += 1
                 lapses.longest_run = max(lapses.longest_run, lapses.run)
             check.unproven[self, rule, kind, whom] = lapses
@@ -169,7 +177,7 @@ class NodeState:
         if not lapses.is_beyond_doubt and not lapses.is_proven(self.loss):
             if not lapses.is_unexplained(self.loss):
                 return
-            if lapses.excuse.uncaptured == 1 and lapses.separate < 3:
+            if 0 < lapses.coincidences < 3:
                 # Of a common kind of message, a capture drops one Ack sooner or later.
                 is_telling = lapses.separate > 1 or not together.met
                 if is_telling and not self.check.is_broken(self.endpoint, rule):
@@ -218,8 +226,7 @@ class NodeState:
         recently = self.check.now - max(1.5 * (self.tick or 0), 1.2 * ANNOUNCEMENT_PERIOD)
         for cause in _CAUSES[rule]:
             if self.broken_at.get(cause, -NEVER) > recently:
-                reason = f"It looked broken only while {cause} was, which would explain it."
-                self.check.doubt(self.endpoint, rule, reason, cause)
+                self.explained(rule, cause)
                 return True
         return False
 
@@ -289,11 +296,8 @@ class SnakeCheckState(Scorecard):
         """Look for a hole before this packet, and then judge whatever has fallen due."""
         self._tick = sender.own_tick or self._tick
         self.holes.note_packet(self.now, self._tick, sender, number)
-        if number is not None and (step := number - sender.last_number) > 0:
-            if step > 2 and sender.steady_steps >= 10:
-                self.holes.note_leap(sender.numbered_at)
-            sender.steady_steps = sender.steady_steps + 1 if step <= 2 else 0
-            sender.last_number, sender.numbered_at = number, self.now
+        if number is not None:
+            sender.numbering.note(number, self.now, self.holes)
         while self._later and self._later[0][0] <= self.now:
             heappop(self._later)[2](True)
 

@@ -53,6 +53,10 @@ class Intercepted:
         self.replies.append(GameMessage(msg_seq=self.message.msg_seq, ack={}, **ids))
         self.is_dropped = True
 
+    def withhold(self) -> None:
+        """Send a Ping instead. A gap in the numbers would say that the message had been lost."""
+        self.message.ping.SetInParent()
+
 
 Alteration = Callable[[Intercepted], None]
 
@@ -192,7 +196,6 @@ def _vary_the_food_setting(packet: Intercepted) -> None:
 
 
 @_fault("DISC-1", "discover", direction="in")
-@_fault("JOIN-5", "error")
 def _drop(packet: Intercepted) -> None:
     packet.is_dropped = True
 
@@ -243,6 +246,11 @@ def _withhold_the_new_id(packet: Intercepted) -> None:
         packet.message.ClearField("receiver_id")
 
 
+@_fault("JOIN-5", "error")
+def _refuse_in_silence(packet: Intercepted) -> None:
+    packet.withhold()
+
+
 @_fault("JOIN-6", "join", direction="in")
 def _make_viewers_play(packet: Intercepted) -> None:
     if packet.message.join.requested_role == VIEWER:
@@ -264,7 +272,7 @@ def _say_goodbye_backwards(packet: Intercepted) -> None:
 
 @_fault("MOVE-1", "state")
 def _shift_sideways(packet: Intercepted) -> None:
-    shift, width = 3 * (packet.state.state_order % 2), packet.settings.width
+    shift, width = 3 * (packet.state.state_order // 4 % 2), packet.settings.width
     for cell in (*packet.state.foods, *(snake.points[0] for snake in packet.state.snakes)):
         cell.x = (cell.x + shift) % width
 
@@ -308,12 +316,14 @@ def _list_no_deputy(packet: Intercepted) -> None:
 
 @_fault("ROLE-4", "role_change")
 def _appoint_in_silence(packet: Intercepted) -> None:
-    packet.is_dropped = packet.message.role_change.receiver_role == DEPUTY
+    if packet.message.role_change.receiver_role == DEPUTY:
+        packet.withhold()
 
 
 @_fault("ROLE-6", "role_change")
 def _let_players_die_in_silence(packet: Intercepted) -> None:
-    packet.is_dropped = packet.message.role_change.receiver_role == VIEWER
+    if packet.message.role_change.receiver_role == VIEWER:
+        packet.withhold()
 
 
 @_fault("SCORE-1", "state")

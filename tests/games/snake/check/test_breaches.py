@@ -128,7 +128,7 @@ def renames_the_game(d):
 
 @breaks("DISC-2", HOST)
 def ignores_a_discover_on_the_group(d):
-    return [] if d.is_a("announcement", HOST, OUTSIDER) and d.time > 6 else None
+    return d.withheld() if d.is_a("announcement", HOST, OUTSIDER) and d.time > 6 else None
 
 
 @breaks("JOIN-1", OUTSIDER)
@@ -225,12 +225,18 @@ def never_takes_over(d):
 
 @breaks("FAIL-3", SUCCESSOR)
 def takes_over_without_a_word(d):
-    return [] if is_in_exchange(d, "role_change", SUCCESSOR, THIRD) else None
+    return d.withheld() if d.is_a("role_change", SUCCESSOR, THIRD) else None
 
 
 @breaks("FAIL-4", SECOND)
 def forgets_its_steers(d):
-    return [] if is_in_exchange(d, "steer", SECOND, SUCCESSOR) else None
+    return d.withheld() if d.is_a("steer", SECOND, SUCCESSOR) else None
+
+
+@breaks("ZOMBIE-1", SUCCESSOR)
+def keeps_the_old_masters_snake_alive(d):
+    for snake in d.state.snakes if d.is_a("state", SUCCESSOR) else ():
+        snake.state = "ALIVE"
 
 
 @breaks("FAIL-5", SUCCESSOR)

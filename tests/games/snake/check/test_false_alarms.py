@@ -8,6 +8,7 @@ import pytest
 from netkit.conformance.judge import CheckOptions
 from netkit.games.snake.codec.constants import GROUP
 from netkit.message import Endpoint
+from tests.support import planted
 from tests.support.breaches import DEATH, SECOND, SUCCESSOR, clean_game, rewritten
 from tests.support.judging import (
     GAME,
@@ -101,6 +102,40 @@ def test_a_state_may_be_resent_long_after_newer_ones():
     )
     resends = [first._replace(time=first.time + n / 20) for n in range(1, 170)]
     assert findings(verdicts_on(by_time(log, resends)), HOST) == {}
+
+
+@pytest.mark.parametrize(
+    ("kind", "src", "dst"),
+    [
+        ("steer", SECOND, HOST),
+        ("role_change", HOST, SUCCESSOR),
+        ("role_change", SUCCESSOR, SECOND),
+    ],
+)
+def test_a_message_may_be_missing_together_with_its_ack(kind, src, dst):
+    sent = [s for s in clean_game() if (kind_of(s.payload), s.src, s.dst) == (kind, src, dst)]
+    numbers = {parse(s.payload).msg_seq for s in sent if s.time == sent[0].time}
+    log = [
+        s
+        for s in clean_game()
+        if {s.src, s.dst} != {src, dst} or parse(s.payload).msg_seq not in numbers
+    ]
+    assert findings(verdicts_on(log)) == {}
+
+
+@pytest.mark.parametrize(
+    "outages",
+    [{(planted.WATCHER, HOST): (1.9, 4.9)}, {(HOST, planted.LEAVER): (13.1, 16.1)}],
+    ids=["over a Join", "over a goodbye"],
+)
+def test_a_link_may_be_down_for_three_seconds(outages):
+    assert findings(verdicts_on(planted.eventful_game(outages=outages))) == {}
+
+
+def test_a_new_master_owes_no_states_to_a_player_whom_the_old_one_dropped():
+    players = planted.HEIR, planted.PLAYER, planted.WATCHER, planted.LEAVER, *planted.RIVALS
+    outages = {(each, HOST): (15.6, 16.6) for each in players}
+    assert findings(verdicts_on(planted.eventful_game(jitter=0.07, outages=outages))) == {}
 
 
 def test_a_capture_with_no_times():

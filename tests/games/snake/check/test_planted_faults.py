@@ -1,12 +1,16 @@
-"""Faults planted in the nodes of a simulated game: each is found, and nothing else is blamed."""
+"""Faults planted in the nodes of a simulated game: each is found, and nothing else is blamed.
 
+NETKIT_PAIRS=all pytest tests/games/snake/check/test_planted_faults.py tries every pair of faults.
+"""
+
+import os
 from random import Random
 
 import pytest
 
-from tests.support.fault_pairs import pairs
+from tests.support.fault_pairs import OCCASIONS, PAIRS, had_an_occasion
 from tests.support.judging import HOST, blamed, passed, verdicts_on
-from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game
+from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game, seeded_game
 
 
 def sample(population, count):
@@ -29,10 +33,24 @@ def test_a_fault_that_begins_late_is_found(name):
     assert blamed(verdicts_on(eventful_game(fault))) == {(fault.rule, fault.culprit)}
 
 
-@pytest.mark.parametrize("names", sample(pairs(), 16), ids=" and ".join)
+@pytest.mark.parametrize(
+    "names",
+    PAIRS if os.environ.get("NETKIT_PAIRS") == "all" else sample(PAIRS, 20),
+    ids=" and ".join,
+)
 def test_both_of_two_faults_are_found(names):
-    faults = [PLANTED[name] for name in names]
-    assert blamed(verdicts_on(eventful_game(*faults))) == {(f.rule, f.culprit) for f in faults}
+    log, seed = seeded_game([PLANTED[name] for name in names])
+    found = blamed(verdicts_on(log))
+    assert found == {
+        PLANTED[name].finding
+        for name in names
+        if PLANTED[name].finding in found or had_an_occasion(name, names, log, seed)
+    }
+
+
+@pytest.mark.parametrize("name", OCCASIONS)
+def test_a_fault_by_itself_has_its_occasion(name):
+    assert had_an_occasion(name, [name], *seeded_game([PLANTED[name]]))
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,13 @@ def test_a_recorded_live_check(name, rule, outcome):
     assert outcomes(FAULTY / f"{name}.pcap", rule, "10.88.0.11") == {outcome}
 
 
+@pytest.mark.parametrize(
+    "path", [row[0] for row in ROWS if row[1] == "ACK-4" and row[3]], ids=short
+)
+def test_a_master_that_never_resends_gets_more_than_a_warning(path):
+    assert "fail" in {v.verdict for v in verdicts_on(path) if v.rule == "ACK-4"}
+
+
 def failures(messages):
     judge = SNAKE.judge(CheckOptions())
     for message in messages:

@@ -67,7 +67,7 @@ class AnnouncementRules:
         if announcer is None:
             self._find_second_socket(message, master)
         elif now > announcer.overdue_at and master.left_at is None and master.announcement:
-            announcer.overdue_at = now + ANNOUNCEMENT_PERIOD
+            announcer.overdue_at = now + 0.9 * ANNOUNCEMENT_PERIOD
             detail = "It stopped announcing, while its game went on."
             since = now - ANNOUNCEMENT_PERIOD
             master.lapsed("ANN-2", [master.announcement, message], detail, _LATE, since=since)
@@ -133,7 +133,7 @@ class AnnouncementRules:
         interval = now - announcer.last_to_group
         if interval < 0.05:  # copies for other interfaces are the same one
             return
-        announcer.last_to_group, announcer.overdue_at = now, now + 3.5 * ANNOUNCEMENT_PERIOD
+        announcer.last_to_group, announcer.overdue_at = now, now + 3.3 * ANNOUNCEMENT_PERIOD
         if is_near(interval, ANNOUNCEMENT_PERIOD):
             src.met("ANN-2")
         elif interval < NEVER:

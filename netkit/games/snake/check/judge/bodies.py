@@ -59,7 +59,9 @@ class SnakeReader:
             return neck == before.cells[0] or abs(dx + dy) in (size[0] - 1, size[1] - 1)
 
         if not fits(self._encoding):
-            self._encoding = next(filter(fits, _Encoding), self._encoding)
+            # Cells may run on past an edge, but only those inside the field prove to be cells.
+            others = (e for e in _Encoding if e is not _Encoding.CELLS or _are_inside(points, size))
+            self._encoding = next(filter(fits, others), self._encoding)
 
     def _read(
         self, snake: Any, points: list[Cell], state: Snapshot, before: SeenSnake | None
@@ -94,6 +96,7 @@ class SnakeReader:
             self._encoding is _Encoding.OFFSETS
             and self._master.check.times_kept["MOVE-3", self._master.endpoint] == 0
             and steps is not None
+            and _are_inside(points, size)
             and all(abs(dx + dy) == 1 for dx, dy in steps)
             and any(dx + dy > 1 for dx, dy in points[1:])
         )
@@ -167,13 +170,15 @@ def _offsets(points: list[Cell], encoding: _Encoding, size: Cell | None) -> list
     if encoding is _Encoding.BACKWARDS:
         offsets = [(-dx, -dy) for dx, dy in offsets]
     elif encoding is _Encoding.CELLS and size is not None:
-        if not all(0 <= x < size[0] and 0 <= y < size[1] for x, y in offsets):
-            return None
         offsets = [
             (_shortest(x - from_x, size[0]), _shortest(y - from_y, size[1]))
             for (from_x, from_y), (x, y) in pairwise(points)
         ]
     return None if any(dx and dy for dx, dy in offsets) else offsets
+
+
+def _are_inside(points: list[Cell], size: Cell) -> bool:
+    return all(0 <= x < size[0] and 0 <= y < size[1] for x, y in points[1:])
 
 
 def _shortest(span: int, side: int) -> int:

@@ -4,6 +4,7 @@ from collections import deque
 from itertools import islice
 
 from netkit.games.snake.check.judge.flows import (
+    CUT_ONE_WAY,
     GRACE,
     MUST_BE_RESENT,
     NAMES,
@@ -70,7 +71,7 @@ class DeliveryRules:
         # One that has left, or runs a game of its own, owes an old master nothing.
         is_heeded = dst.left_at is None and not (src.is_master and dst.is_master)
         is_fair_join = kind == "join" and message.proto.join.requested_role in (NORMAL, VIEWER)
-        is_owed = (is_fair_join or (is_in_game and is_heeded)) and not message.problems
+        is_owed = is_fair_join or (is_in_game and is_heeded)
         copy = Copy(message, now, is_owed, is_in_game)
         # An Error may borrow its request's number.
         has_own_number = message.proto.HasField("msg_seq") and not is_echo and kind != "error"
@@ -113,7 +114,8 @@ class DeliveryRules:
             _check_number(message, earlier, flow, tick)
         if earlier is not None and not earlier.last.is_answered:
             # Their Acks can no longer be told apart.
-            earlier.last.is_owed_an_ack = earlier.last.is_in_game = False
+            earlier.last.is_owed_an_ack = False
+            earlier.last.is_in_game &= now - earlier.last.at > tick / 2  # a resend was overdue
             copy.earlier = earlier.last
         if previous := flow.latest.get(kind):
             previous.superseded_at = now
@@ -137,7 +139,12 @@ class DeliveryRules:
         while copy and copy.is_answered:
             copy = copy.earlier
         if sent is None or copy is None:
-            return self._on_stray_ack(ack, flow, sent, tick)
+            meant = self._on_stray_ack(ack, flow, sent, tick)
+            if flow.last_stray and flow.last_stray.taken_for is None:
+                flow.last_unplaced_ack_at = now
+            return meant
+        if copy.stray_ack is not None:
+            flow.last_unplaced_ack_at = now
         copy.is_answered = True
         if sent.acked_at is None:
             sent.acked_at = now
@@ -243,6 +250,8 @@ def _on_resend(sent: SentMessage, copy: Copy, flow: SnakeFlow, tick: float) -> N
         if sent.resends_after_ack % 3 == 0 and flow.dst.ids:
             detail = f"It went on resending the {NAMES[kind]} after three Acks for it."
             evidence, excuse = [sent.message, copy.message], Excuse(lost=3, mishap=0.01)
+            if flow.reverse.answers.last < now - tick / 2:  # no sign that it hears anything
+                excuse = CUT_ONE_WAY
             flow.src.lapsed("ACK-5", evidence, detail, excuse, since=now, peer=flow.dst, kind=kind)
 
 
@@ -285,6 +294,7 @@ def _check_number(
             f" and '{message.summary()}'."
         )
         sender.broken("SEQ-1", [earlier.message, message], detail)
+        flow.kinds_with_reused_numbers.add(message.type)
         return
     elif ("SEQ-1", "ping", None) in sender.lapses:
         sender.met("SEQ-1", flow.dst, message.type)
@@ -301,7 +311,12 @@ def _check_number(
     ):
         _, passed, evidence = highest[0]
         detail = f"It numbered a new {NAMES[message.type]} {number}, after it had reached {passed}."
-        sender.broken("SEQ-2", [evidence, message], detail)
+        if "SEQ-1" in sender.broken_at and (
+            evidence.type != message.type or message.type in flow.kinds_with_reused_numbers
+        ):
+            sender.explained("SEQ-2", "SEQ-1")
+        else:
+            sender.broken("SEQ-2", [evidence, message], detail)
     elif not highest or number > highest[-1][1]:
         if highest:
             sender.kept("SEQ-2")

@@ -121,7 +121,8 @@ class FailoverRules:
                 successor.lapsed("STATE-2", evidence, detail, Excuse(lost=1), since=first.time)
         if loss := _what_was_lost(inherited, first):
             # A player does not apply a State whose order has failed to rise.
-            is_applied = old.master.broken_at.get("STATE-2", -NEVER) < inherited.time
+            has_risen = old.master.broken_at.get("STATE-2", -NEVER) < inherited.time
+            is_applied = has_risen or first.is_one_move_after(inherited)
             if is_applied and first.time - inherited.time < 3.5 * tick:
                 successor.broken("FAIL-5", evidence, f"It took over, but {loss}.")
         else:
@@ -194,14 +195,16 @@ class _LostMaster:
         join = self._flow.latest.get("join")
         if self._hosted.known_to(player) is not state or (join and join.last.at > state.time):
             return  # it may not know its role, or even that it is in the game
-        if self._hosted.joins.has_misnamed(player):
+        said = (each.message.proto for each in self._flow.latest.values())
+        claimed = {each.sender_id for each in said if each.HasField("sender_id")}
+        if self._hosted.joins.may_not_know_its_id(player, claimed):
             return
         # One whose snake has died may have been told so, whatever the State still lists.
         role = next((state.role_of(id) for id in player.ids if state.has_living_snake(id)), None)
         if any(roster.roles_sent.get((player, r), -NEVER) > state.time for r in (NORMAL, VIEWER)):
             return
         deputies = [self._master.members.get(id) for id in state.has_role(DEPUTY)]
-        if role == DEPUTY:
+        if role == DEPUTY and (len(deputies) == 1 or (player, DEPUTY) in roster.roles_sent):
             self._expect_takeover(is_group_captured)
         elif role == NORMAL and len(deputies) == 1 and deputies[0] is not None:
             self._expect_turn(deputies[0])

@@ -27,9 +27,11 @@ GRACE = 0.35
 """The share of a tick allowed for a resend or a Ping. Real programs often take twice the tenth."""
 _NO_ACK = Excuse(lost=1, mishap=0.04)
 _NO_ACK_FOR_A_JOIN = Excuse(lost=1, mishap=0.01)  # Joins come further apart than other resends
-_CUT_ONE_WAY = Excuse(lost=1, mishap=0.55)
+CUT_ONE_WAY = Excuse(lost=1, mishap=0.55)
+_LONGEST_OUTAGE = 4.0
 _MISNUMBERED = Excuse(lost=2, mishap=0.02)
 _ACK_UNCAPTURED = Excuse(lost=3, uncaptured=1)
+_LAST_ACK_UNCAPTURED = Excuse(lost=3, uncaptured=2)  # and its sender went just after that one
 _IDLE = Excuse(lost=2, mishap=0.02)
 
 
@@ -84,11 +86,14 @@ class SnakeFlow:
         self.unsettled: deque[tuple[SentMessage, Copy]] = deque(maxlen=4096)
         self.latest: dict[str, SentMessage] = {}
         self.highest: deque[tuple[float, int, SnakeMessage]] = deque(maxlen=4096)
+        self.kinds_with_reused_numbers: set[str] = set()
         self.needing_no_ack: deque[SnakeMessage] = deque(maxlen=8)
         self.answers = AnswerTimes()
         """When `dst` acknowledged anything, which proves that it could hear `src`."""
         self.last_ack: SnakeMessage | None = None
         self.last_stray: StrayAck | None = None
+        self.last_unplaced_ack_at = -NEVER
+        """When an Ack last came that may be for any message, if `dst` misnumbers them."""
         self.last_spoke_at = -NEVER
         """When `src` last sent anything but a Join, which shows that it knows `dst`."""
         self.last_resend_at = -NEVER
@@ -96,6 +101,7 @@ class SnakeFlow:
         """When `src` last spoke after half a tick of silence."""
         self.has_acked_a_ping = False
         self.echoes = 0
+        self._src_host = src.endpoint.host
         self._was_cut = False
         self._misses: Counter[str] = Counter()
         self._time_in_game = self._time_idle = self._longest_silence = 0.0
@@ -106,6 +112,7 @@ class SnakeFlow:
 
     def note_answer(self, now: float, tick: float) -> None:
         self.dst.answers.note(now, tick)
+        self.dst.answered_hosts[self._src_host] = now
         self.answers.note(now, tick)
 
     def was_heard_since(self, since: float, tick: float) -> bool:
@@ -188,9 +195,15 @@ class SnakeFlow:
                 "ACK-2", evidence, detail, _MISNUMBERED, since=copy.at, peer=sender, kind=kind
             )
             return
+        if copy.message.problems:  # it may be ignored
+            return
         if not is_duplicate:
             self._misses[kind] += 1
         if (sent.acked_at is not None and not is_duplicate) or not self._was_heard(copy, tick):
+            return
+        may_be_answered = sent.is_misanswered or self.last_unplaced_ack_at >= copy.at
+        if may_be_answered and "ACK-2" in acker.broken_at:
+            acker.explained("ACK-6" if is_duplicate else "ACK-1", "ACK-2")
             return
         if is_duplicate:
             rule, detail = "ACK-6", f"It did not acknowledge a repeated {name} again."
@@ -199,10 +212,17 @@ class SnakeFlow:
         else:
             rule, detail = "ACK-1", f"It did not acknowledge the {name} from {sender.endpoint}."
         excuse = _NO_ACK_FOR_A_JOIN if kind == "join" else _NO_ACK
-        if kind != "join" and self._may_be_cut(copy, tick):
-            rule, kind, excuse, self._was_cut = "ACK-1", "everything", _CUT_ONE_WAY, True
+        if kind == "join" and self._may_be_out_of_reach(copy):
+            excuse = excuse._replace(outage=_LONGEST_OUTAGE)
+        elif kind != "join" and self._may_be_cut(copy, tick):
+            rule, kind, excuse, self._was_cut = "ACK-1", "everything", CUT_ONE_WAY, True
             detail = f"It stopped acknowledging anything from {sender.endpoint}, and talked on."
         acker.lapsed(rule, evidence, detail, excuse, since=copy.at, peer=sender, kind=kind)
+
+    def _may_be_out_of_reach(self, copy: Copy) -> bool:
+        """Whether the other end, which answers other hosts, has not since answered this one."""
+        answered, host = self.dst.answered_hosts, self._src_host
+        return bool(answered.keys() - {host}) and answered.get(host, -NEVER) < copy.at
 
     def _may_be_cut(self, copy: Copy, tick: float) -> bool:
         """Whether the other end, which used to answer, showed no sign of hearing anything."""
@@ -223,7 +243,8 @@ class SnakeFlow:
             # It need not talk to one who is not yet, or no longer, its player.
             return acker.last_heard > later and bool(acker.last_sent_to) and acker.left_at is None
         is_link_down = -NEVER < back.answers.last < later and any(
-            each.at > copy.at and each.is_owed_an_ack for _, each in back.unsettled
+            each.at > copy.at and each.is_owed_an_ack and not each.message.problems
+            for _, each in back.unsettled
         )
         return back.last_spoke_at > later and not (is_link_down and self.answers.last > -NEVER)
 
@@ -256,7 +277,7 @@ class SnakeFlow:
                 "ACK-4",
                 evidence,
                 detail,
-                _ACK_UNCAPTURED,
+                _ACK_UNCAPTURED if peer.last_heard > copy.at else _LAST_ACK_UNCAPTURED,
                 since=copy.at,
                 until=deadline,
                 peer=peer,

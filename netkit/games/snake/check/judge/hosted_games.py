@@ -29,7 +29,8 @@ class HostedGame:
         self._check, self.master = master.check, master
         self.joins = JoinRules(master)
         self.roster = RosterRules(master, delivery, self.joins)
-        self.steers = SteerRules(master)
+        self._habits = Habits()
+        self.steers = SteerRules(master, self._habits)
         self.latest: Snapshot | None = None
         self.on_first_state: Callable[[Snapshot], None] = lambda _: None
         self._listings, self._bodies = ListingRules(master), SnakeReader(master)
@@ -37,7 +38,6 @@ class HostedGame:
         self._versions: dict[int, list[Any]] = {}
         self._steps: Counter[int] = Counter()
         self._intervals: deque[float] = deque(maxlen=9)
-        self._habits = Habits()
         self._streaks = Streaks()
 
     def has_snake(self, player: NodeState) -> bool:

@@ -60,10 +60,14 @@ class JoinRules:
         attempt = self.attempts.get(node)
         return bool(attempt and attempt.role == VIEWER and attempt.acks and not attempt.is_refused)
 
-    def has_misnamed(self, node: NodeState) -> bool:
-        """Whether a node was first told an id that is not its own."""
+    def may_not_know_its_id(self, node: NodeState, claimed: set[int]) -> bool:
+        """Whether a node was first told an id that is not its own, and claims no right one."""
         attempt = self.attempts.get(node)
-        return attempt is not None and not set(attempt.given_ids[:1]) <= set(attempt.listed_ids)
+        return (
+            attempt is not None
+            and bool(attempt.given_ids)
+            and {attempt.given_ids[0], *claimed}.isdisjoint(attempt.listed_ids)
+        )
 
     def on_join(self, message: SnakeMessage, joiner: NodeState, latest: Snapshot | None) -> None:
         now, attempt = self._check.now, self.attempts.get(joiner)

@@ -18,10 +18,6 @@ def check_state(master: NodeState, state: Snapshot, earlier: Snapshot | None) ->
     evidence = [state.message]
     check_players(state.message, master, state.proto.players.players)
     _check_addresses(master, state)
-    for id, body in state.snakes.items():
-        if body.is_alive and not state.is_playing(id):
-            status = "a VIEWER" if id in state.players else "not listed"
-            master.broken("PLR-4", evidence, f"Snake {id} is ALIVE, but its player is {status}.")
     masters, deputies = state.has_role(MASTER), state.has_role(DEPUTY)
     if len(masters) > 1:
         master.broken("ROLE-1", evidence, f"It lists players {masters} all as MASTER.")
@@ -33,7 +29,7 @@ def check_state(master: NodeState, state: Snapshot, earlier: Snapshot | None) ->
         )
     if len(deputies) > 1:
         master.broken("ROLE-2", evidence, f"It lists players {deputies} all as DEPUTY.")
-    master.kept("PLR-4", "ROLE-1", "ROLE-2")
+    master.kept("ROLE-1", "ROLE-2")
     if state.size is not None:
         _check_food(master, state, earlier, state.size)
 

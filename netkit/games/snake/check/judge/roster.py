@@ -106,8 +106,10 @@ class RosterRules:
             if any(map(latest.is_playing, node.ids)):
                 return node.heard_by(master) > now - tick
             is_in = self._joins.is_viewer(node) or not node.ids.isdisjoint(latest.players)
+        elif last is None and attempt is None:  # an old master's player, unless it was dropped
+            is_in = latest is None or not node.ids.isdisjoint(latest.players)
         elif last is None:
-            is_in = attempt is None or bool(attempt.acks and not attempt.is_refused)
+            is_in = bool(attempt and attempt.acks and not attempt.is_refused)
         else:
             is_in = self._joins.is_viewer(node) or any(map(last.is_playing, node.ids))
             if self._is_announced(node, since + 2 * tick):
@@ -143,6 +145,7 @@ class RosterRules:
     def compare(self, before: Snapshot | None, after: Snapshot) -> None:
         master = self._master
         self._check_roles(before, after)
+        self._check_orphans(before, after)
         if master.tick is not None and before is not None:
             self._check_players(before, after, master.tick)
         present = {id for each in (before or after, after) for id in (*each.players, *each.snakes)}
@@ -159,9 +162,9 @@ class RosterRules:
             node, new = master.members.get(id), after.snakes.get(id)
             if not old.is_alive or id in master.ids:
                 continue
-            if new is not None and new.is_alive and not after.is_playing(id):
-                self._check_orphan(id, before, after)
-            elif node is None or node.heard_by(master) == -NEVER:
+            if after.has_living_snake(id) and not after.is_playing(id):
+                continue
+            if node is None or node.heard_by(master) == -NEVER:
                 if new is not None and new.is_alive and master.predecessor:
                     self._check_kept(id, None, before, after, tick)
             elif new is None:
@@ -202,21 +205,31 @@ class RosterRules:
                 self._expect_notice(node, id, DEPUTY, since, after)
         for id, player in after.players.items():
             lacks_snake = player.role in (NORMAL, DEPUTY) and not after.has_living_snake(id)
-            if self._streaks.extend(("no snake", id), lacks_snake) == _STATES_OF_GRACE:
+            is_wrong = lacks_snake and id not in master.ids  # whose role is ROLE-1's business
+            if self._streaks.extend(("no snake", id), is_wrong) == _STATES_OF_GRACE:
                 detail = (
                     f"It lists player {id} as {NodeRole.Name(player.role)}, with no ALIVE snake."
                 )
                 master.broken("PLR-5", evidence, detail)
         master.kept("PLR-5")
 
-    def _check_orphan(self, id: int, before: Snapshot, after: Snapshot) -> None:
-        """Judge an ALIVE snake whose player is out of the game."""
-        node = self._master.members.get(id)
-        has_gone = self.has_gone(id, after) and not (node and self._joins.is_viewer(node))
-        if has_gone and self._streaks.extend(("orphan", id), True) == 1:
-            detail = f"Snake {id} stayed ALIVE after its player went; it should be a ZOMBIE."
-            detail = CellDetail(detail, wrong=after.snakes[id].cells)
-            self._master.broken("ZOMBIE-1", [before.message, after.message], detail)
+    def _check_orphans(self, before: Snapshot | None, after: Snapshot) -> None:
+        """Judge the ALIVE snakes whose players are out of the game."""
+        master = self._master
+        for id, body in after.snakes.items():
+            if not body.is_alive or after.is_playing(id):
+                continue
+            node = master.members.get(id)
+            is_viewer = node is not None and self._joins.is_viewer(node)
+            has_gone = master.tick is not None and self.has_gone(id, after) and not is_viewer
+            if self._streaks.extend(("orphan", id), has_gone or ("orphan", id) in self._streaks):
+                detail = f"Snake {id} stayed ALIVE after its player went; it should be a ZOMBIE."
+                evidence = [each.message for each in (before, after) if each]
+                master.broken("ZOMBIE-1", evidence, CellDetail(detail, wrong=body.cells))
+            status = "a VIEWER" if id in after.players else "not listed"
+            detail = f"Snake {id} is ALIVE, but its player is {status}."
+            master.broken("PLR-4", [after.message], detail)
+        master.kept("PLR-4")
 
     def _check_dropped(
         self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float

@@ -59,6 +59,13 @@ class Snapshot:
             for id, body in before.snakes.items()
         )
 
+    def is_one_move_after(self, before: "Snapshot") -> bool:
+        """Whether each snake that is in both has its neck where its head was."""
+        ids = self.snakes.keys() & before.snakes.keys()
+        return bool(ids) and all(
+            self.snakes[id].cells[1:2] == before.snakes[id].cells[:1] for id in ids
+        )
+
     def is_out_of_danger(self, player_id: int) -> bool:
         """Whether a snake can hit nothing in the next two moves."""
         body = self.snakes[player_id]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from netkit.conformance.figures import CellDetail
 from netkit.core.node import NEVER
 from netkit.games.snake.check.judge.snapshot import Snapshot
-from netkit.games.snake.check.judge.ticks import SeenMove
+from netkit.games.snake.check.judge.ticks import FLIPPED, Habits, SeenMove
 from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import HasEnded, NodeState
 from netkit.games.snake.codec.schema.modern_pb2 import Direction
@@ -15,7 +15,7 @@ from netkit.games.snake.model import OPPOSITE
 
 _MARGIN = 0.15
 """A Steer acknowledged within this share of a tick of a State may belong to either tick."""
-_UNSEEN = Excuse(lost=2)
+_UNSEEN = Excuse(lost=2, is_from_the_peer=True)
 """Another Steer and its Ack are not in the capture, or both States are late."""
 
 
@@ -48,8 +48,10 @@ class _Driver:
 class SteerRules:
     """Judges what one master did with its players' Steers."""
 
-    def __init__(self, master: NodeState) -> None:
-        self._master = master
+    def __init__(self, master: NodeState, habits: Habits) -> None:
+        self._master, self._habits = master, habits
+        self._obeys_up_and_down = False
+        self._flipped_turns = 0
         self._drivers: dict[NodeState, _Driver] = {}
         self._knows_by_address = False
         """Whether it has obeyed a Steer that does not name its player, as it need not."""
@@ -83,10 +85,12 @@ class SteerRules:
         """Judge a tick's moves. `period` is the tick that the master really keeps."""
         if abs(after.time - before.ticked_at - period) > _MARGIN * period:
             return
+        was_upside_down = self._habits.is_upside_down
         for id, move in moves.items():
             node = self._master.members.get(id)
             if (
                 node is not None
+                and self._habits.is_upside_down == was_upside_down  # or the moves were misread
                 and move.course is not None
                 and move.way != OPPOSITE[move.course]
                 and before.has_living_snake(id)
@@ -118,9 +122,11 @@ class SteerRules:
         if not current:
             self._judge_unsteered(node, driver, before, after, way != course, went)
             return
+        first_copies = {(each.number, each.direction): each for each in reversed(driver.recent)}
         is_certain = all(
             start <= each.sent_at and each.acked_at <= after.time - _MARGIN * tick
             for each in current
+            if each is first_copies[each.number, each.direction] or each.acked_at == NEVER
         )
         # The turn that it owes from the last tick may come now.
         if not is_certain or driver.disobeyed_at > start - tick / 2:
@@ -144,6 +150,9 @@ class SteerRules:
             each.message.proto.HasField("sender_id") and each.message.proto.sender_id == id
             for each in current
         )
+        is_belated = any(each.direction == way and each.sent_at > start - tick for each in settled)
+        if way != course and not is_belated and self._may_be_flipped(way, legal, evidence, went):
+            return
         if way in allowed:
             self._knows_by_address |= way != course and not any(
                 each.message.proto.HasField("sender_id") for each in current
@@ -161,6 +170,23 @@ class SteerRules:
             due = before.step(before.snakes[id].cells[0], allowed[-1])
             detail = CellDetail(detail, expected=[due], wrong=after.snakes[id].cells[:1])
             master.lapsed(rule, evidence, detail, _UNSEEN, since=start, peer=node)
+
+    def _may_be_flipped(
+        self, way: Direction, asked: list[Direction], evidence: list[SnakeMessage], went: str
+    ) -> bool:
+        """Judge by a turn whether y runs upwards, if head_direction is too faulty to show it."""
+        if way not in FLIPPED or self._obeys_up_and_down or self._habits.is_upside_down:
+            return False
+        if set(asked) == {way}:
+            self._obeys_up_and_down = True
+            return False
+        if set(asked) == {FLIPPED[way]} and "ENC-4" in self._master.broken_at:
+            self._flipped_turns += 1
+            if self._flipped_turns > 1:
+                self._habits.is_upside_down = True
+                detail = f"{went} when steered {Direction.Name(asked[0])}: y runs upwards."
+                self._master.broken("MOVE-1", evidence, detail)
+        return self._flipped_turns > 0
 
     def _judge_unsteered(
         self,

@@ -15,7 +15,7 @@ from netkit.games.snake.model import OPPOSITE, STEPS, Cell
 _ENOUGH_DEAD_CELLS = 20
 _LONGEST_DOUBT = 10
 """How many ticks to wait for a sideways move, which tells a wrong heading from a flipped y."""
-_FLIPPED = {UP: DOWN, DOWN: UP}
+FLIPPED = {UP: DOWN, DOWN: UP}
 
 
 class SeenMove(NamedTuple):
@@ -57,7 +57,8 @@ class TickReplay:
 
     def replay(self, gone: set[int], asked: dict[int, set[Direction]]) -> None:
         """Judge the tick. `gone` are the players who had left, and `asked` are their Steers."""
-        for id in self._survivors:
+        # A leap in the open explains one at an edge, so it is judged first.
+        for id in sorted(self._survivors, key=self._faces_an_edge):
             self._move(id, self._before.snakes[id], self._after.snakes[id])
         self._overlaps()
         # Where snakes leap, there is no telling what one hit.
@@ -97,12 +98,16 @@ class TickReplay:
                 continue
             if heading == self._as_steered(away):
                 self._master.kept("SPAWN-4")
-            elif self._habits.is_upside_down is not None or heading != _FLIPPED.get(away):
+            elif self._habits.is_upside_down is not None or heading != FLIPPED.get(away):
                 names = Direction.Name(heading), Direction.Name(away)
                 self._broken("SPAWN-4", f"New snake {id} heads {names[0]}, but lies {names[1]}.")
 
     def _as_steered(self, way: Direction) -> Direction:
-        return _FLIPPED.get(way, way) if self._habits.is_upside_down else way
+        return FLIPPED.get(way, way) if self._habits.is_upside_down else way
+
+    def _faces_an_edge(self, id: int) -> bool:
+        facing = self._before.course(id) or self._after.snakes[id].heading
+        return bool(facing and self._before.faces_an_edge(self._before.snakes[id].cells[0], facing))
 
     def _move(self, id: int, old: SeenSnake, new: SeenSnake) -> None:
         before, start, head = self._before, old.cells[0], new.cells[0]
@@ -111,8 +116,7 @@ class TickReplay:
         ahead = [before.step(start, facing)] if facing else []
         if way is None:
             is_in_line = start[0] == head[0] or start[1] == head[1]
-            is_at_an_edge = facing and is_in_line and before.faces_an_edge(start, facing)
-            rule = "MOVE-2" if is_at_an_edge else "MOVE-1"
+            rule = "MOVE-2" if is_in_line and self._faces_an_edge(id) else "MOVE-1"
             if start == head and not new.is_alive and not self._after.is_standstill(before):
                 rule = "ZOMBIE-2"
             self._broken(
@@ -137,10 +141,10 @@ class TickReplay:
     def _check_heading(self, id: int, way: Direction, heading: Direction) -> bool:
         """Judge head_direction. Returns False while it is open which way the master calls UP."""
         habits, names = self._habits, (Direction.Name(way), Direction.Name(heading))
-        is_flipped = heading == _FLIPPED.get(way)
+        is_flipped = heading == FLIPPED.get(way)
         doubts = habits.streaks.extend(("flipped", id), is_flipped)
         is_steady = heading == self._before.snakes[id].heading
-        if is_steady and way not in _FLIPPED:
+        if is_steady and way not in FLIPPED:
             habits.sideways[id] = heading == way
         elif habits.is_upside_down is None and is_steady and heading == way:
             habits.is_upside_down = False
