@@ -226,11 +226,11 @@ class SnakeFlow:
 
     def _may_be_cut(self, copy: Copy, tick: float) -> bool:
         """Whether the other end, which used to answer, showed no sign of hearing anything."""
-        if copy.message.type == "role_change":  # after a goodbye, there is nothing else to answer
-            return self.dst.answers.had_stopped_at(copy.at, tick)
+        # After a goodbye, there is nothing else of this sender's to answer.
+        answers = self.dst.answers if copy.message.type == "role_change" else self.answers
         back = self.reverse
         hears_acks = back.answers.last > copy.at > back.last_resend_at + tick / 2
-        return self.answers.had_stopped_at(copy.at, tick) and not hears_acks
+        return answers.had_stopped_at(copy.at, tick) and not hears_acks
 
     def _was_heard(self, copy: Copy, tick: float) -> bool:
         """Whether the other end was there to hear a copy, and the capture would show its Ack."""
