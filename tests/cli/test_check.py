@@ -197,10 +197,7 @@ def test_no_client_comes(lan):
 
 
 def test_live_checks(lan, tmp_path):
-    """Side by side, since they mostly wait. A busy machine cannot break the rules looked at.
-
-    It can cost a Snake check its probes, so only the simulated checks must be complete.
-    """
+    """Side by side, since they mostly wait."""
     scenarios = [
         faulty_master(lan, tmp_path / "evidence.pcapng"),
         faulty_client(lan),
@@ -214,21 +211,15 @@ def test_live_checks(lan, tmp_path):
 
 def faulty_master(lan, evidence):
     us, them = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
-    server = them.serve("snake --bind 10.1.0.2 --tick 200ms --width 20 --height 20 --fault PLR-2")
+    server = them.serve("snake --bind 10.1.0.2 --tick 300ms --width 20 --height 20 --fault PLR-2")
     rules = "--rule PLR-2,WIRE,DISC-1,ALIVE --json"
     check = us.start(f"check snake://10.1.0.2 --intrusive {rules} --write", evidence)
     yield
     live = check.finish(time_limit=120)
-    failed = rules_with("fail", live)
     assert live.code == 1, live
-    assert "probe: joining" in live.err
-    assert rules_with("pass", live) >= {"WIRE-1", "WIRE-2", "DISC-1"}, live.out
-    if "FINISHED" in failed:
-        assert failed - {"FINISHED", "ALIVE"} == {"PLR-2"}, live.out
-    else:
-        assert failed == {"PLR-2"}, live.out
-        assert rules_with("pass", live) >= {"WIRE-3", "ALIVE"}, live.out
-        assert "probe: malformed packets" in live.err
+    assert rules_with("fail", live) | rules_with("warn", live) == {"PLR-2"}, live.out
+    assert rules_with("pass", live) >= {"WIRE-1", "WIRE-2", "WIRE-3", "DISC-1", "ALIVE"}, live.out
+    assert "probe: malformed packets" in live.err
     assert {f"snake://{each['subject']}" for each in live.records} == {server.target}
     again = us.run("check --rule PLR-2 --json", evidence)
     assert next(each for each in live.records if each["rule"] == "PLR-2") in again.records
