@@ -25,6 +25,7 @@ CASES = dict.fromkeys(
         ("duxit-game.pcap", 937),  # only new connections follow a step of the clock
         ("snake", 490),  # RoleChanges are removed together with their Acks
         ("snake", 665),  # and so is a Steer
+        ("cinemania-game.pcapng", 696),
     ]
 )
 

@@ -23,6 +23,7 @@ from netkit.message import Endpoint, Message
 ASSUMED_TICK = 1.0
 
 _MAX_PENDING = 10_000
+_CLOSELY_TIMED = {"ACK-4", "ACK-5", "PING-1", "ANN-2", "STATE-1", "TIME-2", "ROLE-6"}
 _CAUSES = {rule.id: rule.follows for rule in RULES}
 
 
@@ -144,6 +145,9 @@ class NodeState:
         check = self.check
         if self.may_have_been_missed(since, until):
             check.doubt(self.endpoint, rule, f"The capture may have a hole just there. {detail}")
+            return
+        if rule in _CLOSELY_TIMED and since <= check.delayed_at:
+            check.doubt(self.endpoint, rule, f"netkit's machine was too busy to time it. {detail}")
             return
         if self._is_symptom(rule):
             return
@@ -274,6 +278,8 @@ class SnakeCheckState(Scorecard):
         self.nodes: dict[Endpoint, NodeState] = {}
         self.start: float | None = None
         self.now = 0.0
+        self.delayed_at = -NEVER
+        """When a message last came while netkit's own machine was busy."""
         self.holes = Holes()
         self.unproven: dict[tuple[NodeState, str, str, NodeState | None], Lapses] = {}
         self._tick = ASSUMED_TICK
@@ -326,7 +332,7 @@ class SnakeCheckState(Scorecard):
         for _, _, callback in self._later:
             callback(False)
         self.nodes, self._later, self.start, self.now = {}, [], None, 0.0
-        self.holes = Holes()
+        self.holes, self.delayed_at = Holes(), -NEVER
 
 
 class Streaks(dict[object, int]):

@@ -15,6 +15,7 @@ from tests.support.judging import (
     HOST,
     SNAKE,
     findings,
+    messages_of,
     packets_of,
     passed,
     rough_game,
@@ -136,6 +137,16 @@ def test_a_new_master_owes_no_states_to_a_player_whom_the_old_one_dropped():
     players = planted.HEIR, planted.PLAYER, planted.WATCHER, planted.LEAVER, *planted.RIVALS
     outages = {(each, HOST): (15.6, 16.6) for each in players}
     assert findings(verdicts_on(planted.eventful_game(jitter=0.07, outages=outages))) == {}
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_resends_are_not_timed_while_netkits_machine_is_busy(is_busy):
+    judge = SNAKE.judge(CheckOptions())
+    for message in messages_of(planted.eventful_game(planted.PLANTED["ACK-4"])):
+        if is_busy:
+            judge.note_delay()
+        judge.observe(message)
+    assert ("ACK-4" in findings(judge.verdicts())) != is_busy
 
 
 def test_a_capture_with_no_times():

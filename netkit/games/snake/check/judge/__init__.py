@@ -39,6 +39,7 @@ class SnakeJudge(Judge):
         self._revisions: dict[Endpoint, str] = {}
         """The revision that each sender speaks."""
         self._has_times = True
+        self._is_delayed = False
         self._next_review = self._next_weighing = self._next_closing = 0.0
         self._delivery, self._announcements = DeliveryRules(check), AnnouncementRules(check)
         self._identities = IdRules(check)
@@ -64,6 +65,9 @@ class SnakeJudge(Judge):
             self._check.start_again()
             self._next_review = self._next_weighing = self._next_closing = 0.0
 
+    def note_delay(self) -> None:
+        self._is_delayed = True
+
     def observe(self, message: Message) -> None:
         check, packet = self._check, message.packet
         if max(len(check.nodes), len(self._revisions)) > MAX_ENDPOINTS:
@@ -73,6 +77,8 @@ class SnakeJudge(Judge):
         elif packet.time < check.now - 1:  # a live check's clock, which nothing steadies
             self.resume()
         check.now = max(check.now, packet.time or 0.0)
+        if self._is_delayed:
+            check.delayed_at, self._is_delayed = check.now, False
         if check.start is None:
             check.start = check.now
         if message.is_partial:
