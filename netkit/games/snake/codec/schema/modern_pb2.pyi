@@ -121,7 +121,7 @@ class GameAnnouncement(_message.Message):
     config: GameConfig
     can_join: bool
     game_name: str
-    def __init__(self, players: _Optional[_Union[GamePlayers, _Mapping]] = ..., config: _Optional[_Union[GameConfig, _Mapping]] = ..., can_join: _Optional[bool] = ..., game_name: _Optional[str] = ...) -> None: ...
+    def __init__(self, players: _Optional[_Union[GamePlayers, _Mapping]] = ..., config: _Optional[_Union[GameConfig, _Mapping]] = ..., can_join: bool = ..., game_name: _Optional[str] = ...) -> None: ...
 
 class GameConfig(_message.Message):
     __slots__ = ("width", "height", "food_static", "state_delay_ms")

@@ -22,7 +22,7 @@ class GameMessage(_message.Message):
         players: _modern_pb2.GamePlayers
         config: GameConfig
         can_join: bool
-        def __init__(self, players: _Optional[_Union[_modern_pb2.GamePlayers, _Mapping]] = ..., config: _Optional[_Union[GameConfig, _Mapping]] = ..., can_join: _Optional[bool] = ...) -> None: ...
+        def __init__(self, players: _Optional[_Union[_modern_pb2.GamePlayers, _Mapping]] = ..., config: _Optional[_Union[GameConfig, _Mapping]] = ..., can_join: bool = ...) -> None: ...
     class JoinMsg(_message.Message):
         __slots__ = ("player_type", "only_view", "name")
         PLAYER_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -31,7 +31,7 @@ class GameMessage(_message.Message):
         player_type: _modern_pb2.PlayerType
         only_view: bool
         name: str
-        def __init__(self, player_type: _Optional[_Union[_modern_pb2.PlayerType, str]] = ..., only_view: _Optional[bool] = ..., name: _Optional[str] = ...) -> None: ...
+        def __init__(self, player_type: _Optional[_Union[_modern_pb2.PlayerType, str]] = ..., only_view: bool = ..., name: _Optional[str] = ...) -> None: ...
     MSG_SEQ_FIELD_NUMBER: _ClassVar[int]
     SENDER_ID_FIELD_NUMBER: _ClassVar[int]
     RECEIVER_ID_FIELD_NUMBER: _ClassVar[int]

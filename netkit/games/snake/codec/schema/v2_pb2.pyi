@@ -90,7 +90,7 @@ class GameAnnouncement(_message.Message):
     config: _modern_pb2.GameConfig
     can_join: bool
     game_name: str
-    def __init__(self, players: _Optional[_Union[GamePlayers, _Mapping]] = ..., config: _Optional[_Union[_modern_pb2.GameConfig, _Mapping]] = ..., can_join: _Optional[bool] = ..., game_name: _Optional[str] = ...) -> None: ...
+    def __init__(self, players: _Optional[_Union[GamePlayers, _Mapping]] = ..., config: _Optional[_Union[_modern_pb2.GameConfig, _Mapping]] = ..., can_join: bool = ..., game_name: _Optional[str] = ...) -> None: ...
 
 class GameState(_message.Message):
     __slots__ = ("state_order", "snakes", "foods", "players", "next_player_id")
