@@ -188,14 +188,15 @@ def test_the_standard_services_are_those_of_grpcio(module):
             ]
             for name, message in file.message_types_by_name.items()
         }
-        methods = [
-            (m.name, m.client_streaming, m.server_streaming) for m in proto.service[0].method
-        ]
-        return messages, methods
+        methods = {
+            m.name: (m.client_streaming, m.server_streaming) for m in proto.service[0].method
+        }
+        return messages | methods
 
     package = module.DESCRIPTOR.package
     own = next(m for name, m in standard_methods().items() if name.startswith(f"{package}."))
-    assert outline(own.request.descriptor.file) == outline(module.DESCRIPTOR)
+    # An older grpcio lacks the health service's List.
+    assert outline(own.request.descriptor.file).items() >= outline(module.DESCRIPTOR).items()
 
 
 def wrapper_method():

@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, suppress
 from ctypes.util import find_library
 from functools import cache
+from importlib.util import find_spec
 from itertools import count
 from random import Random
 
@@ -43,6 +44,7 @@ _OUTPUT = c.CFUNCTYPE(c.c_int, POINTER, c.c_int, POINTER, POINTER)
 
 @cache
 def _ikcp():
+    need(find_spec("kcp"), "kcp, from the extra test-kcp")
     import kcp.extension
 
     return _declared(

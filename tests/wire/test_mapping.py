@@ -1,3 +1,4 @@
+import json
 import struct
 from random import Random
 
@@ -90,6 +91,8 @@ def test_the_fast_converter_equals_protobufs_own_on_random_messages(syntax):
         payload = original.SerializeToString()
         proto, problems = Codec(everything).parse(payload)
         expected = MessageToDict(original, preserving_proto_field_name=True, descriptor_pool=pool)
+        # Older releases of protobuf give a repeated extension only its short name.
+        expected = json.loads(json.dumps(expected).replace('"extras"', '"[every.extras]"'))
         assert to_fields(proto) == expected
         assert list(problems) == audit(payload, everything.DESCRIPTOR)
         assert all("unknown" in problem and "value 77" in problem for problem in problems)

@@ -1,3 +1,4 @@
+import struct
 import subprocess
 import sys
 
@@ -21,6 +22,12 @@ def compile_proto(folder, name, output):
     return FileDescriptorSet.FromString(output.read_bytes()).file[0]
 
 
+def default_of(field):
+    """Some releases of protobuf write a float's 0.1 as 0.100000001."""
+    text = field.default_value
+    return struct.pack("f", float(text)) if text and field.type == field.TYPE_FLOAT else text
+
+
 def shape(scope):
     """Every name, number, type and default, whatever the package or the order."""
     messages = scope.message_type if isinstance(scope, FileDescriptorProto) else scope.nested_type
@@ -31,7 +38,7 @@ def shape(scope):
             f.label,
             f.type,
             f.type_name.split(".")[-1],
-            f.default_value,
+            default_of(f),
             f.HasField("oneof_index"),
         )
         for f in getattr(scope, "field", ())
