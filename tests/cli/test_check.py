@@ -212,8 +212,7 @@ def test_live_checks(lan, tmp_path):
 def faulty_master(lan, evidence):
     us, them = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
     server = them.serve("snake --bind 10.1.0.2 --tick 300ms --width 20 --height 20 --fault PLR-2")
-    rules = "--rule PLR-2,WIRE,DISC-1,ALIVE --json"
-    check = us.start(f"check snake://10.1.0.2 --intrusive {rules} --write", evidence)
+    check = us.start("check snake://10.1.0.2 --intrusive --json --write", evidence)
     yield
     live = check.finish(time_limit=120)
     assert live.code == 1, live
