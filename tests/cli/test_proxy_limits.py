@@ -143,3 +143,18 @@ def test_relaying_goes_on_while_nobody_reads_the_output(local):
     popen.stdout.close()
     assert popen.wait(TIME_LIMIT) == 0
     assert popen.stderr.read() == ""
+
+
+def test_a_datagram_that_is_still_delayed_at_the_end_is_counted(local):
+    client, proxy, _ = udp_pair(local, "--delay 10s")
+    client.send(b"late")
+    proxy.await_line("late")
+    assert summary_of(proxy.interrupt())["to_server"]["unsent"] == 1
+
+
+def test_a_read_that_is_still_delayed_at_the_end_is_counted(local):
+    listener = tcp_listener(local)
+    proxy = start_proxy(local, f"tcp://{address_of(listener)}", "--delay 10s")
+    connect(local, proxy, listener)[0].send(b"late")
+    proxy.await_line("late")
+    assert summary_of(proxy.interrupt())["to_server"]["unsent"] == 1

@@ -1,6 +1,7 @@
 """doctor's findings, on a terminal or in a pipe."""
 
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from netkit.core.node import Event
 from netkit.output.screen import Screen
@@ -39,8 +40,9 @@ def show_news(screen: Screen, news: Event | Finding) -> None:
 def show_findings(screen: Screen, findings: Sequence[Finding]) -> None:
     causes = [each for each in findings if each.rank]
     if not screen.is_rich:
-        for finding in findings:
-            screen.result(_plain(finding), finding.record())
+        for finding, following in zip_longest(findings, findings[1:]):
+            is_shared = finding.is_possibility and following and following.fix == finding.fix
+            screen.result(_plain(finding, with_fix=not is_shared), finding.record())
         if not causes:
             screen.hint(_conclusion(findings).lower())
         return
@@ -120,7 +122,8 @@ def _show_path(screen: Screen, findings: Sequence[Finding], causes: Sequence[Fin
 def _plain(finding: Finding, *, with_fix: bool = True) -> str:
     name = " ".join(filter(None, (finding.check, finding.facts.get("direction"))))
     gloss = " (one-to-one)" if finding.check == "unicast" else ""
-    text = f"{finding.verdict} {name}: {finding.detail}{gloss}"
+    word = "maybe" if finding.is_possibility else finding.verdict
+    text = f"{word} {name}: {finding.detail}{gloss}"
     if finding.rank:
         text = f"{finding.rank}. {text}"
     return f"{text}. {finding.fix}" if finding.fix and with_fix else text

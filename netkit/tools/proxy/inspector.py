@@ -38,7 +38,7 @@ class FlowCounts:
     corrupted: int = 0
     delayed: int = 0
     unsent: int = 0
-    """Those lost by accident: the system refused them, or there was no room."""
+    """Those lost by accident: the system refused them, there was no room, or the proxy stopped."""
 
     def add(self, effect: Effect) -> None:
         self.dropped += effect.dropped

@@ -79,6 +79,12 @@ class _Forwarder:
             self._has_ended, self._flow.stream.is_cut = True, is_cut
             self._inspector.end(self._flow)
 
+    def abandon(self) -> None:
+        """Close the source, and count what was read and will never be written."""
+        self._flow.counts.unsent += sum(1 for _, chunk in self._queue if chunk)
+        self.end(is_cut=True)
+        self.source.close()
+
 
 class TcpRelay:
     def __init__(self, local: Endpoint, server: Endpoint, inspector: Inspector) -> None:
@@ -120,8 +126,7 @@ class TcpRelay:
             upstream.close()
             end.close()
         for forwarder in self._forwarders():
-            forwarder.end(is_cut=True)
-            forwarder.source.close()
+            forwarder.abandon()
 
     def _forwarders(self) -> list[_Forwarder]:
         return [forwarder for pair in self._connections for forwarder in pair]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from netkit.core.node import NEVER
 from netkit.message import Endpoint
 from netkit.net.failures import UnreachableError, explain, wrong_source
 from netkit.net.poller import Readable
@@ -52,6 +53,8 @@ class UdpRelay:
         return self._delay_line.deadline
 
     def close(self) -> None:
+        for (_, flow), _ in self._delay_line.take_due(NEVER):
+            flow.counts.unsent += 1
         for client in self._clients.values():
             client.upstream.close()
 
