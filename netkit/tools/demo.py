@@ -26,10 +26,14 @@ _TOURS = (
         ("Decode the start of the recording", "decode demo.pcapng --count 6"),
         ("Look inside one message", "decode --hex '08 01 1a 02 08 03' -v"),
         ("Replay the recording, as a new player", "replay demo.pcapng --to {target} --adapt"),
+        ("Work out a schema, as if the game were unknown", "learn demo.pcapng --out game"),
+        ("Decode with that schema", "decode demo.pcapng --profile game/profile.toml --count 2"),
     ),
     (
         ("Now another game: start an H.P.W lobby", "serve hpw --port 0"),
         ("Join it, and press some buttons", "send {target} buttons up+shoot left none"),
+        # Snake's doctor would join its multicast group on the LAN, which sends packets there.
+        ("Test each step that a player needs to reach it", "doctor {target}"),
     ),
 )
 """Each tour is a server, and then the commands to run against it."""

@@ -47,7 +47,9 @@ def check_path(
     wanted: Wanted, duration: float, poller: Poller
 ) -> Iterator[tuple[float, list[Finding]]]:
     """Yield each round's start time and findings, until `duration` or a listener ends."""
-    with ProbeSockets(wanted.destinations, or_any_port=True) as sockets:
+    # Joining a group is announced to the LAN, and only probes from another machine need it.
+    is_remote = not wanted.is_own
+    with ProbeSockets(wanted.destinations, or_any_port=True, joins_groups=is_remote) as sockets:
         start, history, elapsed = time.perf_counter(), History(), 0.0
         while True:
             survey = PathSurvey(wanted, sockets, poller, is_first=not elapsed)

@@ -31,9 +31,11 @@ class ProbeSockets(ExitStack):
     another, so that a firewall which admits replies does not take them for replies.
     """
 
-    def __init__(self, destinations: Destinations, *, or_any_port: bool = False) -> None:
+    def __init__(
+        self, destinations: Destinations, *, or_any_port: bool = False, joins_groups: bool = True
+    ) -> None:
         super().__init__()
-        self.destinations = destinations
+        self.destinations, self._joins_groups = destinations, joins_groups
         self.refusals: dict[str, Refusal] = {}
         try:
             control = claim(destinations.own_unicast)
@@ -46,6 +48,7 @@ class ProbeSockets(ExitStack):
         self._sender = self.enter_context(UdpSocket())
         self._sender.allow_broadcast()
         self._per_interface = self.enter_context(UdpSocket())
+        self._joined_on: dict[str, str | None] = {}
         self._game_ports: dict[UdpSocket, Endpoint] = {}
         self.callback(self.release_game_ports)
         self.refresh()
@@ -71,6 +74,10 @@ class ProbeSockets(ExitStack):
         self.refusals.clear()
         self.interfaces, self.rules = usable_interfaces(), Rules()
         self.machine = read_machine(self.destinations, self.interfaces, self.rules.firewall)
+        if self._joins_groups:
+            self._join_groups()
+
+    def _join_groups(self) -> None:
         self._joined_on = {
             str(route.host): route.interface
             for route in self.machine.routes
