@@ -1,3 +1,3 @@
 """Discover, ping, drive, replay and decode networked games in their own protocols."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
