@@ -1,20 +1,16 @@
 """Frames from network interfaces, through scapy's capture sockets."""
 
-import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from netkit.capture.link import BSD_LOOPBACK, ETHERNET, LINUX_COOKED, RADIOTAP, RAW_IP
-from netkit.errors import CannotRunError, UsageError
+from netkit.errors import CannotRunError
 from netkit.message import Frame
 from netkit.net.poller import Poller
-from netkit.net.system import capturing
-from netkit.net.system.interfaces import Interface, all_interfaces, named_interfaces
-
-if TYPE_CHECKING:
-    from scapy.supersocket import SuperSocket
+from netkit.net.system.capture_sockets import capture_socket_kind
+from netkit.net.system.capturing import may_capture, permission_advice
+from netkit.net.system.interfaces import all_interfaces, named_interfaces
 
 _LARGEST_FRAME = 2**16 + 128
 _BATCH_SIZE = 512
@@ -39,10 +35,14 @@ class LiveCapture(ExitStack):
         interfaces = [i for i in all_interfaces() if i.is_up] if is_any else named_interfaces(names)
         if not interfaces:
             raise CannotRunError("no interface is up")
+        if not may_capture():
+            raise CannotRunError(permission_advice(interfaces[0].name))
+        kind = capture_socket_kind()
+        # Npcap leaves out the adapters of many VPNs.
+        interfaces = [i for i in interfaces if not is_any or kind.knows(i)] or interfaces
         self.names = [interface.name for interface in interfaces]
-        self._sockets = [self.enter_context(_open(i, bpf, not is_any)) for i in interfaces]
+        self._sockets = [self.enter_context(kind(i, bpf, not is_any)) for i in interfaces]
         self._frame_count = 0
-        self._dropped = 0
 
     def batches(self, duration: float, poller: Poller) -> Iterator[list[Frame]]:
         """Yield frames as they come, and an empty batch now and then while none do."""
@@ -57,19 +57,16 @@ class LiveCapture(ExitStack):
             if len(in_time) < len(frames):
                 break
 
-    def dropped(self) -> int | None:
-        """How many frames the kernel has had no room for; None where it does not say."""
-        for sock in self._sockets:
-            count = capturing.take_drop_count(sock.ins)
-            if count is None:
-                return None
-            self._dropped += count
-        return self._dropped
+    def dropped(self) -> int:
+        """How many frames the kernel has had no room for."""
+        return sum(sock.dropped() for sock in self._sockets)
 
     def _read_batch(self, timeout: float) -> list[Frame]:
         frames: list[Frame] = []
-        select = self._sockets[0].select
-        while len(frames) < _BATCH_SIZE and (ready := select(self._sockets, timeout)):
+        sockets = [each.raw for each in self._sockets]
+        for _ in range(_BATCH_SIZE):
+            if not (ready := sockets[0].select(sockets, timeout)):
+                break
             timeout = 0
             for sock in ready:
                 try:
@@ -85,27 +82,3 @@ class LiveCapture(ExitStack):
         for frame in frames:
             frame.number = self._frame_count = self._frame_count + 1
         return frames
-
-
-def _open(interface: Interface, bpf: str | None, promiscuous: bool) -> "SuperSocket":
-    logging.getLogger("scapy").setLevel(logging.ERROR)
-    import scapy.layers.inet6  # noqa: F401  (registers the link types, tunnels' included)
-    from scapy.config import conf
-    from scapy.error import Scapy_Exception
-
-    try:
-        sock = conf.L2listen(iface=interface.name, filter=bpf, promisc=promiscuous)
-    except PermissionError:
-        raise CannotRunError(capturing.permission_advice(interface.name)) from None
-    except OSError as error:
-        raise CannotRunError(f"cannot capture on {interface.name}: {error.strerror}") from None
-    except (Scapy_Exception, RuntimeError) as error:
-        # scapy wraps both of a filter's failures in one class, while handling the real one.
-        if isinstance(error.__context__, Scapy_Exception):
-            reason = str(error).rpartition("' (")[2].removesuffix(")")
-            raise UsageError(f"bad --bpf '{bpf}': {reason}; see man pcap-filter") from None
-        if isinstance(error.__context__, ImportError):
-            raise CannotRunError("--bpf needs libpcap; install it, or leave --bpf out") from None
-        raise CannotRunError(capturing.permission_advice(interface.name)) from None
-    capturing.prepare_socket(sock.ins, interface)
-    return sock
