@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from netkit.net.system import windows_firewall
 from netkit.net.system.nftables import Chain, FirewallPacket, Ruleset
 from netkit.net.system.programs import output_of
+from netkit.net.system.windows_firewall import BlockRule
 
 MAC_FIREWALL = "/usr/libexec/ApplicationFirewall/socketfilterfw"
 
-_WINDOWS_POLICY = r"SYSTEM\CurrentControlSet\Services\SharedAccess\Parameters\FirewallPolicy"
 _INBOUND_HOOKS = ("input", "prerouting", "ingress")
 
 
@@ -24,6 +25,8 @@ class Firewall:
     """Whether it filters inbound traffic, or None when that cannot be read."""
     chain: Chain | None = None
     """For nftables: a chain that may drop what comes in."""
+    blocks: tuple[BlockRule, ...] = ()
+    """For Windows: the rules against programs that are listening."""
 
 
 UNREADABLE = Firewall(None, None)
@@ -51,7 +54,10 @@ class Rules:
 def read_firewall() -> Firewall:
     """What any user may read."""
     if sys.platform == "win32":
-        return _windows_firewall()
+        if (is_on := windows_firewall.is_enabled()) is None:
+            return UNREADABLE
+        blocks = windows_firewall.read_block_rules() if is_on else ()
+        return Firewall("Windows Firewall", is_on, blocks=blocks)
     if sys.platform == "darwin":
         return from_socketfilterfw(output_of(MAC_FIREWALL, "--getglobalstate") or "")
     with suppress(OSError):
@@ -98,18 +104,3 @@ def _with_jumps(start: tuple[str, ...], rules: dict[tuple[str, ...], str]) -> st
         targets = re.findall(r'"target": "([^"]+)"', rules.get(key, ""))
         reached += {(*start[:2], target) for target in targets}.difference(reached)
     return "".join(rules.get(key, "") for key in reached)
-
-
-def _windows_firewall() -> Firewall:
-    if sys.platform != "win32":
-        return UNREADABLE
-    import winreg
-
-    states = []
-    for profile in ("StandardProfile", "PublicProfile"):
-        try:
-            with winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, rf"{_WINDOWS_POLICY}\{profile}") as key:
-                states.append(winreg.QueryValueEx(key, "EnableFirewall")[0])
-        except OSError:
-            return UNREADABLE
-    return Firewall("Windows Firewall", any(states))

@@ -9,10 +9,13 @@ from typing import NamedTuple
 from netkit.message import BROADCAST
 from netkit.net.system.firewall import MAC_FIREWALL, Firewall
 from netkit.net.system.nftables import Chain
+from netkit.net.system.shell import powershell_quoted
+from netkit.net.system.windows_firewall import RULE_GUID, BlockRule
 from netkit.tools.doctor.finding import Fix
 from netkit.tools.doctor.machine import Link, Machine, Port, Route
 
 _ADMINISTRATOR = "in an Administrator PowerShell"
+_REMOVAL = "Get-NetFirewallRule -Name '*{}*' | where Action -eq Block | Remove-NetFirewallRule"
 
 
 def routes(machine: Machine, where: str, wrong: Iterable[Route], link: Link) -> Fix:
@@ -59,8 +62,11 @@ def open_firewall(
     if machine.platform == "win32":
         alias = f" -InterfaceAlias {_word(machine, link.name)}" if link else ""
         private = f"Set-NetConnectionProfile{alias} -NetworkCategory Private"
-        text = f"On {where}, if you trust this network, {_ADMINISTRATOR}:"
-        return Fix(text, (private, *map(_windows_rule, openings)))
+        blocks = _blocks_against(machine.firewall, openings)
+        why = f"{_described(blocks)} " if blocks else ""
+        text = f"{why}On {where}, if you trust this network, {_ADMINISTRATOR}:"
+        removals = dict.fromkeys(_REMOVAL.format(rule.guid) for rule in blocks)
+        return Fix(text, (*removals, private, *map(_windows_rule, openings)))
     if machine.platform == "darwin":
         steps = ("--setblockall off", "--add PROGRAM", "--unblockapp PROGRAM")
         return Fix(
@@ -71,6 +77,28 @@ def open_firewall(
     if not commands:
         return Fix(f"On {where}, `sudo netkit doctor` reads the rules and prints the command.")
     return Fix(f"On {where}, if you trust this network:", commands)
+
+
+def _blocks_against(firewall: Firewall, openings: Sequence[Opening]) -> list[BlockRule]:
+    """The rules that would undo the openings, or keep doctor from testing them."""
+    inbound = [each for each in openings if not each.is_client]
+    wanted = {(each.transport, port) for each in inbound for port in each.ports}
+    return [
+        rule
+        for rule in firewall.blocks
+        if inbound and RULE_GUID.fullmatch(rule.guid)  # the other machine may be hostile
+        if rule.is_doctors or any((rule.transport, port) in wanted for port in rule.ports)
+    ]
+
+
+def _described(blocks: Sequence[BlockRule]) -> str:
+    programs = " and ".join(dict.fromkeys(rule.program for rule in blocks))
+    profiles = " and ".join(dict.fromkeys(name for rule in blocks for name in rule.profiles))
+    where = f" on {profiles} networks" if all(rule.profiles for rule in blocks) else ""
+    return (
+        f"Windows blocks {programs}{where}, as it does when its prompt is cancelled, and a Block"
+        " rule beats any Allow rule."
+    )
 
 
 def _windows_rule(opening: Opening) -> str:
@@ -185,7 +213,4 @@ def renew_address(machine: Machine, where: str, link: Link) -> Fix:
 
 def _word(machine: Machine, text: str) -> str:
     """Quote text for that machine's shell. The other machine chose it, and may be hostile."""
-    if machine.platform != "win32":
-        return shlex.quote(text)
-    # PowerShell takes curly quotes for straight ones.
-    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
+    return powershell_quoted(text) if machine.platform == "win32" else shlex.quote(text)
