@@ -188,9 +188,7 @@ class Search(ExitStack):
 
     def _decode(self, datagram: Datagram, sock: UdpSocket) -> Iterator[Change]:
         protocol = self._sockets[sock]
-        sent_to, interface = NOWHERE, datagram.interface
-        if isinstance(sock, GroupListener):
-            sent_to, interface = sock.group, interface or sock.interface.name
+        sent_to = sock.group if isinstance(sock, GroupListener) else NOWHERE
         discovery, source = self._discoveries[protocol], datagram.source
         if not sent_to and (query := discovery.follow_up(datagram.payload)):
             if self._host in (None, source.host) and self._may_ask(source):
@@ -202,7 +200,7 @@ class Search(ExitStack):
                 self._connect(protocol, game.endpoint)
                 told = discovery.stream_query and self._told.get(game.endpoint, time.perf_counter())
                 found = self._found(protocol, told or game)
-                found.interfaces = [interface] if interface else []
+                found.interfaces = [datagram.interface] if datagram.interface else []
                 found.addresses, found.ttl = {sent_to}, sock.latest_ttl
                 yield from self.table.add(found)
 

@@ -123,6 +123,8 @@ class Server:
     endpoint: Endpoint
     games: Sequence[Game] = ()
     """What it was heard to announce."""
+    is_hurried: bool = False
+    """As for an Address."""
 
     @classmethod
     def at(cls, target: Target) -> Self:
@@ -152,6 +154,7 @@ class Server:
             broker=broker if target.protocol.needs_broker else None,
             websocket_path=(target.path or "/mqtt") if is_on_websocket else None,
             multicast=access.multicast,
+            is_hurried=self.is_hurried,
         )
 
     def peer(self, local: Endpoint = NOWHERE) -> Peer:

@@ -9,6 +9,21 @@ from netkit.message import Endpoint
 CLOSED = "the server closed the connection"
 RESET = "reset the connection, so it may not have read what was sent"
 
+# From winerror.h. asyncio reports the Win32 codes, all of which Python turns into EINVAL.
+_WINDOWS_ERRORS: dict[int | None, int] = {
+    64: errno.ECONNRESET,  # ERROR_NETNAME_DELETED
+    121: errno.ETIMEDOUT,  # ERROR_SEM_TIMEOUT
+    1225: errno.ECONNREFUSED,
+    1231: errno.ENETUNREACH,
+    1232: errno.EHOSTUNREACH,
+    1236: errno.ECONNABORTED,
+    10013: errno.EACCES,
+}
+_WINDOWS_UDP_ERRORS: dict[int | None, int] = {
+    10052: errno.EHOSTUNREACH,  # WSAENETRESET, for ICMP's "time exceeded"
+    10054: errno.ECONNREFUSED,  # WSAECONNRESET, for ICMP's "port unreachable"
+}
+
 
 class ServerError(NegativeAnswerError):
     """A server did not do as it should."""
@@ -24,13 +39,20 @@ class UnreachableError(ServerError):
         self.cause = error
 
 
+def portable(error: OSError, *, is_udp: bool = False) -> OSError:
+    """The error that Linux gives where Windows gives this one."""
+    code = getattr(error, "winerror", None) or error.errno
+    number = (is_udp and _WINDOWS_UDP_ERRORS.get(code)) or _WINDOWS_ERRORS.get(code)
+    return OSError(number, error.strerror) if number and sys.platform == "win32" else error
+
+
 def explain(error: OSError, platform: str = sys.platform) -> str:
     """Why a packet did not get through."""
     if error.errno == errno.ETIMEDOUT:
         return "no answer"
-    if error.errno == errno.ECONNREFUSED or (error.errno, platform) == (errno.ECONNRESET, "win32"):
+    if error.errno == errno.ECONNREFUSED:
         return "port closed (by the host, or by a firewall)"
-    if error.errno in (errno.ECONNRESET, errno.EPIPE):
+    if error.errno in (errno.ECONNRESET, errno.ECONNABORTED, errno.EPIPE):
         return CLOSED
     if error.errno == errno.EHOSTUNREACH and platform == "darwin":
         return "no route (or this terminal lacks the Local Network permission in System Settings)"

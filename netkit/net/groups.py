@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from ipaddress import IPv4Address
 
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
-from netkit.net.system.interfaces import Interface
+from netkit.net.system.interfaces import Interface, usable_interfaces
 from netkit.net.system.ports import claim
 from netkit.net.udp import Datagram, UdpSocket
 
@@ -33,6 +35,25 @@ class GroupListener(UdpSocket):
             reason = f"cannot join {group.host} on {interface.name}: {error.strerror}"
             raise CannotRunError(f"{reason}; choose others with --interface") from None
 
+    def receive(self) -> Iterator[Datagram]:
+        for datagram in super().receive():
+            name = datagram.interface or self._arrival_interface(datagram.source)
+            yield datagram._replace(interface=name)
+
+    def _arrival_interface(self, source: Endpoint) -> str | None:
+        """Windows does not say. It gives a socket only its own groups, but every broadcast."""
+        if self.group.host != BROADCAST:
+            return self.interface.name
+        sender = IPv4Address(source.host)
+        for interface in (self.interface, *self._all_interfaces):
+            if any(sender in own.network for own in interface.addresses):
+                return interface.name
+        return None
+
+    @cached_property
+    def _all_interfaces(self) -> list[Interface]:
+        return usable_interfaces()
+
     def receive_here(self) -> Iterator[Datagram]:
         """Yield what arrived on this interface. Linux also delivers what came by the others."""
         own = self.interface.name.partition(":")[0]  # eth0:1 is another address on eth0
@@ -50,7 +71,7 @@ def listeners_for(group: Endpoint, interfaces: Sequence[Interface]) -> Iterator[
         claim(Endpoint.of("0.0.0.0", group.port)).close()
     for interface in interfaces:
         addresses = {group.host}
-        if group.host == BROADCAST:
+        if group.host == BROADCAST and can_bind(BROADCAST):  # or else 0.0.0.0 hears them all
             addresses.update(interface.broadcast_addresses)
         for address in addresses:
             yield GroupListener(interface, group, address)

@@ -12,7 +12,9 @@ from math import ceil
 from typing import Any, Protocol, Self, TypeVar
 
 _LONGEST_WAIT = 0.2 if sys.platform == "win32" else 60.0  # there, Ctrl-C does not end a select
-_STOP_SIGNALS = [n for n in signal.Signals if n.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")]
+_STOP_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in _STOP_NAMES]
+_WINDOWS_SELECT_SIZE = 512
 
 
 class Readable(Protocol):
@@ -37,6 +39,10 @@ class Poller(ExitStack):
     def __enter__(self) -> Self:
         self._wakeup, self._waker = map(self.enter_context, socket.socketpair())
         self._waker.setblocking(False)
+        if sys.platform == "win32":
+            from netkit.net.system.windows import use_fine_timers
+
+            use_fine_timers()
         if self._takes_signals and threading.current_thread() is threading.main_thread():
             for number in _STOP_SIGNALS:
                 if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
@@ -73,9 +79,11 @@ def wait_for(readable: Sequence[R], writable: Sequence[R], timeout: float) -> li
     # select waits in microseconds, where poll and epoll round up to a millisecond.
     try:
         ready, has_room, has_failed = select.select(readable, writable, writable, timeout)
-    except ValueError:  # a descriptor above 1,023
+    except ValueError:  # a descriptor above 1,023, or on Windows too many of them
         if sys.platform == "win32":
-            raise
+            if max(len(readable), len(writable)) <= _WINDOWS_SELECT_SIZE:
+                raise
+            return _wait_in_turns(readable, writable, timeout)
         wanted = {each.fileno(): select.POLLIN for each in readable}
         for each in writable:
             wanted[each.fileno()] = wanted.get(each.fileno(), 0) | select.POLLOUT
@@ -86,6 +94,17 @@ def wait_for(readable: Sequence[R], writable: Sequence[R], timeout: float) -> li
         ready = [each for each in readable if happened.get(each.fileno(), 0) & ~select.POLLOUT]
         return ready + [e for e in writable if happened.get(e.fileno(), 0) & ~select.POLLIN]
     return ready + has_room + has_failed  # Windows reports a failed connection in the third list
+
+
+def _wait_in_turns(readable: Sequence[R], writable: Sequence[R], timeout: float) -> list[R]:
+    end, size = time.perf_counter() + timeout, _WINDOWS_SELECT_SIZE
+    while True:
+        ready: list[R] = []
+        for at in range(0, max(len(readable), len(writable)), size):
+            ready += wait_for(readable[at : at + size], writable[at : at + size], 0)
+        if ready or time.perf_counter() >= end:
+            return ready
+        time.sleep(0.001)
 
 
 def allow_open_files(count: int) -> None:

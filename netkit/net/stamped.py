@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from netkit.net.failures import portable
 from netkit.net.udp import UdpSocket
 
 # From Linux's headers; Python does not export them.
@@ -63,7 +64,8 @@ class StampedSocket(UdpSocket):
                 yield from error_queue(self.raw)
                 return
             except OSError as error:
-                yield from list(error_queue(self.raw)) or [IcmpError(b"", error)]
+                alone = IcmpError(b"", portable(error, is_udp=True))
+                yield from list(error_queue(self.raw)) or [alone]
             else:
                 yield from error_queue(self.raw)
                 yield arrival

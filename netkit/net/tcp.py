@@ -8,11 +8,12 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from ipaddress import ip_address
 from typing import Self
 
 from netkit.message import Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
-from netkit.net.failures import UnreachableError, bind_failure
+from netkit.net.failures import UnreachableError, bind_failure, portable
 from netkit.net.poller import wait_for
 from netkit.net.udp import Datagram
 
@@ -30,7 +31,7 @@ class TcpSocket:
 
     others = None
 
-    def __init__(self, peer: Endpoint) -> None:
+    def __init__(self, peer: Endpoint, *, is_hurried: bool = False) -> None:
         self.peer = peer
         self.is_closed = False
         """Whether the peer has closed it."""
@@ -42,9 +43,7 @@ class TcpSocket:
         self._was_reset = False
         self.backlog: list[bytes] = []
         """What was read while a send waited for room, which would otherwise deadlock."""
-        self.raw = socket.socket(socket.AF_INET6 if peer.is_ipv6 else socket.AF_INET)
-        self.raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.raw.setblocking(False)
+        self.raw = client_socket(peer, is_hurried=is_hurried)
         self.started_at = time.perf_counter()
         try:
             self.raw.connect(socket_address(peer))
@@ -143,6 +142,20 @@ class TcpSocket:
             yield chunk
 
 
+def client_socket(peer: Endpoint, *, is_hurried: bool) -> socket.socket:
+    """A socket to connect to `peer`. One that `is_hurried` is given less than a second for that."""
+    sock = socket.socket(socket.AF_INET6 if peer.is_ipv6 else socket.AF_INET)
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    sock.setblocking(False)
+    if sys.platform == "win32":
+        from netkit.net.system.windows import limit_syn_retransmissions
+
+        # Windows takes a refusal for a loss, and asks four times more, half a second apart.
+        is_one_enough = is_hurried or ip_address(peer.host).is_loopback
+        limit_syn_retransmissions(sock, 0 if is_one_enough else 1)
+    return sock
+
+
 def listen(local: Endpoint) -> socket.socket:
     family = socket.AF_INET6 if local.is_ipv6 else socket.AF_INET
     try:
@@ -173,4 +186,4 @@ def close(sock: socket.socket, *, reset: bool) -> None:
 
 
 def _error(number: int) -> OSError:
-    return OSError(number, os.strerror(number))
+    return portable(OSError(number, os.strerror(number)))

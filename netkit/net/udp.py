@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from netkit.message import BROADCAST, Endpoint
 from netkit.net.addresses import endpoint_of, socket_address
-from netkit.net.failures import UnreachableError, bind_failure
+from netkit.net.failures import UnreachableError, bind_failure, portable
 from netkit.net.system.interfaces import Interface
 
 _READ_SIZE = 2**16
@@ -34,6 +34,8 @@ class UdpSocket:
         self.raw = socket.socket(socket.AF_INET6 if ipv6 else socket.AF_INET, socket.SOCK_DGRAM)
         with suppress(OSError):  # macOS refuses a size that Linux would just cap
             self.raw.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BUFFER)
+        if sys.platform == "darwin":  # where the default, 9,216 bytes, limits a datagram's size
+            self.raw.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2 * _READ_SIZE)
         self.raw.setblocking(False)
         self.peer: Endpoint | None = None
         self.others: UdpSocket | None = None
@@ -156,10 +158,13 @@ class UdpSocket:
                 self.raw.setblocking(False)
 
     def _send(self, payload: bytes, to: Endpoint) -> None:
-        if self.peer is None:
-            self.raw.sendto(payload, socket_address(to))
-        else:
-            self.raw.send(payload)
+        try:
+            if self.peer is None:
+                self.raw.sendto(payload, socket_address(to))
+            else:
+                self.raw.send(payload)
+        except OSError as error:
+            raise portable(error, is_udp=True) from None
 
     def send_on(self, interface: Interface, payload: bytes, group: Endpoint) -> None:
         """Multicast or broadcast on one interface, whatever the routing table would choose."""
@@ -188,7 +193,7 @@ class UdpSocket:
                 return
             except OSError as error:
                 if self.peer is not None:
-                    raise UnreachableError(self.peer, error) from None
+                    raise UnreachableError(self.peer, portable(error, is_udp=True)) from None
                 # Windows reports here that some earlier peer has gone. The socket is still good.
 
     def _receive_one(self) -> Datagram:

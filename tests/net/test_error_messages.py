@@ -18,7 +18,7 @@ def test_each_system_gets_its_own_fix_for_capture_permission(platform, fix):
     ("number", "platform", "words"),
     [
         (errno.ECONNREFUSED, "linux", "port closed"),
-        (errno.ECONNRESET, "win32", "port closed"),
+        (errno.ECONNRESET, "win32", "closed the connection"),
         (errno.ENETUNREACH, "linux", "no route"),
         (errno.EHOSTUNREACH, "linux", "no route"),
         (errno.EHOSTUNREACH, "darwin", "Local Network"),

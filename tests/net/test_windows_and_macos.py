@@ -3,23 +3,28 @@
 import errno
 import select
 import socket
+import struct
 import subprocess
 import sys
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
+from ipaddress import IPv4Interface
 from types import SimpleNamespace
 
 import pytest
 
 from netkit.errors import CannotRunError
-from netkit.message import Endpoint
+from netkit.message import BROADCAST, Endpoint
+from netkit.net import groups, poller, tcp
+from netkit.net.failures import UnreachableError, explain, portable
 from netkit.net.groups import can_bind, listeners_for
 from netkit.net.stamped import Arrival, StampedSocket
-from netkit.net.system import ports
-from netkit.net.system.firewall import read_firewall
-from netkit.net.system.interfaces import all_interfaces, route_to
+from netkit.net.system import ports, windows
+from netkit.net.system.interfaces import Interface, all_interfaces, route_to
 from netkit.net.system.keyboard import Keyboard
-from netkit.net.udp import UdpSocket
-from tests.support.needs import ROOT
+from netkit.net.udp import Datagram, UdpSocket
+from tests.support.needs import ROOT, linux_only
+
+pytestmark = linux_only("it has Linux stand in for the others")
 
 LOOPBACK = Endpoint("127.0.0.1:0")
 
@@ -111,18 +116,6 @@ def test_without_netlink_a_route_is_told_by_its_source_address(pretend):
     assert route_to("127.0.0.1", interfaces) == interfaces[0].name
 
 
-@pytest.mark.parametrize(("private", "public", "is_on"), [(0, 0, False), (0, 1, True)])
-def test_the_windows_firewall(pretend, monkeypatch, private, public, is_on):
-    registry = SimpleNamespace(
-        HKEY_LOCAL_MACHINE=None,
-        OpenKey=lambda _, path: nullcontext(path),
-        QueryValueEx=lambda path, _: (public if path.endswith("PublicProfile") else private, 4),
-    )
-    monkeypatch.setitem(sys.modules, "winreg", registry)
-    pretend("win32")
-    assert read_firewall().is_on is is_on
-
-
 def test_keys_from_a_windows_console(pretend, monkeypatch):
     typed = list("W\xe0H\xe0K\x00;q")
     console = SimpleNamespace(kbhit=lambda: bool(typed), getwch=lambda: typed.pop(0))
@@ -134,3 +127,103 @@ def test_keys_from_a_windows_console(pretend, monkeypatch):
         while "quit" not in keys and select.select([keyboard], [], [], 5)[0]:
             keys += keyboard.read()
     assert keys == ["w", "up", "left", "quit"]
+
+
+def adapter(name, address):
+    return Interface(name, True, name == "lo0", (IPv4Interface(address),))
+
+
+def test_macos_binds_no_broadcast_address(pretend):
+    pretend("darwin")
+    interfaces = [adapter("lo0", "127.0.0.1/8"), adapter("utun4", "10.9.0.2/24")]
+    with ExitStack() as stack:
+        listeners = map(stack.enter_context, listeners_for(Endpoint.of(BROADCAST, 0), interfaces))
+        assert [each.local.host for each in listeners] == ["0.0.0.0", "0.0.0.0"]
+
+
+def test_macos_is_given_room_to_send_the_largest_datagram(pretend, monkeypatch):
+    options = {}
+    monkeypatch.setattr(socket.socket, "setsockopt", lambda _, *a: options.update([a[1:]]))
+    pretend("darwin")
+    UdpSocket().close()
+    assert options[socket.SO_SNDBUF] > 65_507
+
+
+@pytest.mark.parametrize(
+    ("sender", "heard"),
+    [
+        ("192.168.1.7", {"LAN": ["LAN"], "VPN": []}),
+        ("25.1.2.3", {"LAN": [], "VPN": ["VPN"]}),
+        ("10.0.0.7", {"LAN": [None], "VPN": [None]}),
+    ],
+)
+def test_windows_credits_a_broadcast_to_the_senders_network(pretend, monkeypatch, sender, heard):
+    interfaces = [adapter("LAN", "192.168.1.5/24"), adapter("VPN", "25.0.0.9/8")]
+    monkeypatch.setattr(groups, "usable_interfaces", lambda: interfaces)
+    monkeypatch.setattr(ports, "holders", lambda port: [])
+    monkeypatch.setattr(UdpSocket, "receive", lambda _: [Datagram(b"", Endpoint.of(sender, 5))])
+    pretend("win32")
+    with ExitStack() as stack:
+        listeners = map(stack.enter_context, listeners_for(Endpoint.of(BROADCAST, 0), interfaces))
+        credits = {e.interface.name: [d.interface for d in e.receive_here()] for e in listeners}
+    assert credits == heard
+
+
+def windows_error(code, number):
+    error = OSError(number, "in the user's language")
+    error.winerror = code
+    return error
+
+
+@pytest.mark.parametrize(
+    ("code", "number", "words"),
+    [
+        (10054, errno.ECONNRESET, "the server closed the connection"),
+        (10053, errno.ECONNABORTED, "the server closed the connection"),
+        (64, errno.EINVAL, "the server closed the connection"),
+        (1225, errno.EINVAL, "port closed"),
+        (1232, errno.EINVAL, "no route to the host"),
+        (121, errno.EINVAL, "no answer"),
+    ],
+)
+def test_windows_errors_of_a_connection(pretend, code, number, words):
+    pretend("win32")
+    assert explain(portable(windows_error(code, number))).startswith(words)
+
+
+def test_on_windows_a_reset_of_a_udp_socket_is_a_closed_port(pretend):
+    def recvfrom(_):
+        raise windows_error(10054, errno.ECONNRESET)
+
+    sock = UdpSocket.connected(Endpoint("127.0.0.1:9"))
+    sock.close()
+    sock.raw = SimpleNamespace(recvfrom=recvfrom)
+    pretend("win32")
+    with pytest.raises(UnreachableError, match="port closed"):
+        list(sock.receive())
+
+
+@pytest.mark.parametrize(
+    ("host", "is_hurried", "count"),
+    [("127.0.0.1", False, 0xFE), ("192.0.2.1", True, 0xFE), ("192.0.2.1", False, 1)],
+)
+def test_windows_is_kept_from_repeating_a_refused_syn(
+    pretend, monkeypatch, host, is_hurried, count
+):
+    calls = []
+    ws2_32 = SimpleNamespace(WSAIoctl=lambda _, code, value, *__: calls.append((code.value, value)))
+    monkeypatch.setattr(windows, "_dlls", SimpleNamespace(ws2_32=ws2_32))
+    pretend("win32")
+    tcp.client_socket(Endpoint.of(host, 9), is_hurried=is_hurried).close()  # never connected
+    assert calls == [(0x98000011, struct.pack("HBx", 0xFFFF, count))]
+
+
+def test_windows_waits_for_more_sockets_than_one_select_takes(pretend, monkeypatch):
+    def small_select(readable, writable, *_):
+        if max(len(readable), len(writable)) > 512:
+            raise ValueError("too many file descriptors in select()")
+        return [each for each in readable if each % 500 == 0], [], []
+
+    monkeypatch.setattr(select, "select", small_select)
+    pretend("win32")
+    assert poller.wait_for(range(1, 1200), [], 1) == [500, 1000]

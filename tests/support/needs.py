@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,14 @@ def need(is_present, what):
 
 def need_program(name):
     need(shutil.which(name), name)
+
+
+def linux_only(reason):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"only on Linux: {reason}")
+
+
+def not_on_windows(reason):
+    return pytest.mark.skipif(sys.platform == "win32", reason=f"not on Windows: {reason}")
 
 
 def outside_files(pattern):

@@ -28,6 +28,16 @@ _NAMES: dict[Kind, str] = {
     "Wi-Fi": r"wl|wi-?fi|wireless",
     "VPN": r"u?tun|tap|wg|ppp|ipsec|nordlynx|proton|mullvad|.*(vpn|wireguard)",
 }
+# What a driver calls itself on Windows, in every language.
+_DRIVERS: dict[Kind, str] = {
+    "Hamachi": "hamachi",
+    "Radmin": "radmin",
+    "ZeroTier": "zerotier",
+    "Tailscale": "tailscale",
+    "VM": "virtualbox host-only|vmware virtual ethernet",
+    "VPN": r"vpn|wireguard|wintun|^tap-|anyconnect|pangp|fortinet",
+}
+_IANA_TYPES: dict[int, Kind] = {53: "VPN", 71: "Wi-Fi", 131: "VPN"}  # virtual, 802.11, tunnel
 # For adapters whose names say nothing, such as `Ethernet 2` and `utun4`.
 _NETWORKS: dict[Kind, IPv4Network] = {
     "Hamachi": IPv4Network("25.0.0.0/8"),
@@ -42,12 +52,14 @@ GUEST_POOLS = (*_CONTAINER_POOLS, _VIRTUALBOX_GUEST.network, IPv4Network("192.16
 
 
 def kind_of(interface: Interface) -> Kind:
-    return classify(interface, _driver_hint(interface.name))
+    return classify(interface, _driver_hint(interface))
 
 
 def classify(interface: Interface, hint: Kind | None = None) -> Kind:
     if interface.is_loopback:
         return "loopback"
+    if hint not in (None, "VPN"):
+        return hint
     named = next((k for k, name in _NAMES.items() if re.match(name, interface.name, re.I)), hint)
     if named is not None and named != "VPN":
         return named
@@ -79,7 +91,23 @@ def wifi_ports(listing: str) -> list[str]:
     return re.findall(r"^Hardware Port: (?:Wi-Fi|AirPort)\nDevice: (\S+)", listing, re.MULTILINE)
 
 
-def _driver_hint(name: str) -> Kind | None:
+def windows_kind(interface: Interface, description: str, iana_type: int) -> Kind | None:
+    """The kind that a driver's description and interface type tell."""
+    if description.startswith("Hyper-V Virtual"):  # which also carries the LAN, if it is External
+        networks = [own.network for own in interface.addresses]
+        is_nat = any(n.prefixlen in (20, 28) and n.subnet_of(_CONTAINER_POOLS[0]) for n in networks)
+        return "VM" if is_nat else None
+    kinds = (kind for kind, words in _DRIVERS.items() if re.search(words, description, re.I))
+    return next(kinds, _IANA_TYPES.get(iana_type))
+
+
+def _driver_hint(interface: Interface) -> Kind | None:
+    name = interface.name
+    if sys.platform == "win32":
+        from netkit.net.system.windows import driver_of
+
+        driver = driver_of(name)
+        return windows_kind(interface, *driver) if driver else None
     if sys.platform == "darwin":
         return "Wi-Fi" if name in _mac_wifi_ports() else None
     details = _setting(name, "uevent")

@@ -3,13 +3,16 @@
 import os
 import shutil
 import subprocess
+import sys
 
 _TIMEOUT = 2.0
-_SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin", "/opt/homebrew/sbin")
+_SYSTEM_FOLDERS = ["/usr/local/sbin", "/usr/sbin", "/sbin", "/opt/homebrew/sbin"]
+if sys.platform == "win32":
+    _SYSTEM_FOLDERS = [os.path.expandvars(r"%ProgramFiles%\mosquitto")]
 
 
 def find_program(name: str) -> str | None:
-    """The path of a program, which may be in a folder that only root's PATH has."""
+    """The path of a program, which may be in a folder that a user's PATH lacks."""
     return shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), *_SYSTEM_FOLDERS]))
 
 

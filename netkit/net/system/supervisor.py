@@ -18,6 +18,12 @@ GRACE = 3.0
 
 
 def main(command: str) -> None:
+    if sys.platform == "win32":  # a job holds even the processes whose parent has exited
+        import ctypes
+
+        kernel = ctypes.windll.kernel32
+        job = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+        kernel.AssignProcessToJobObject(job, ctypes.c_void_p(kernel.GetCurrentProcess()))
     # Its stdin stays open, since some servers take the end of it as an order to quit.
     pipe = subprocess.PIPE
     child = subprocess.Popen(command, shell=True, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT)
@@ -28,7 +34,7 @@ def main(command: str) -> None:
     Thread(target=_report_exit, args=[child, copier], daemon=True).start()
     os.read(0, 1)
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(os.getpid())], capture_output=True)
+        kernel.TerminateJobObject(job, 1)
     else:
         os.killpg(os.getpid(), signal.SIGTERM)
         copier.join(GRACE)

@@ -58,6 +58,8 @@ class Address:
     shares_port: bool = False
     """Whether others may hear broadcasts on a server's port."""
     multicast: MulticastOptions = field(default_factory=MulticastOptions)
+    is_hurried: bool = False
+    """Whether a connection is given less than a second, in which no lost SYN is sent again."""
 
     @property
     def authority(self) -> str:

@@ -2,14 +2,16 @@
 
 import asyncio
 import errno
+import socket
 import ssl
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from netkit.net.addresses import socket_address
 from netkit.net.clock import clock
-from netkit.net.failures import UnreachableError
-from netkit.net.tcp import CONNECT_TIMEOUT
+from netkit.net.failures import UnreachableError, portable
+from netkit.net.tcp import CONNECT_TIMEOUT, client_socket
 from netkit.net.transports import Address, Traffic
 from netkit.net.transports.tap import Tap
 from netkit.net.transports.tls import DROPPED, explained, tls_context
@@ -37,13 +39,12 @@ class Dialer:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 await asyncio.get_running_loop().create_connection(
                     lambda: tap,
-                    address.endpoint.host,
-                    address.endpoint.port,
+                    sock=await _connected(address),
                     ssl=context,
                     server_hostname=address.name if context else None,
                 )
         except OSError as error:
-            cause = explained(error, in_handshake=address.is_tls)
+            cause = explained(portable(error), in_handshake=address.is_tls)
             if isinstance(error, TimeoutError):
                 cause = OSError(errno.ETIMEDOUT, "")
             self.failure = UnreachableError(address.endpoint, cause)
@@ -69,3 +70,13 @@ class Dialer:
             self.failure = UnreachableError(endpoint, explained(error, in_handshake=False))
         elif not tap.has_received:  # after a failed write, asyncio does not read the alert
             self.failure = UnreachableError(endpoint, OSError(DROPPED))
+
+
+async def _connected(address: Address) -> socket.socket:
+    sock = client_socket(address.endpoint, is_hurried=address.is_hurried)
+    try:
+        await asyncio.get_running_loop().sock_connect(sock, socket_address(address.endpoint))
+    except BaseException:
+        sock.close()
+        raise
+    return sock

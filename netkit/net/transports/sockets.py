@@ -23,7 +23,7 @@ from netkit.net.udp import UdpSocket
 def stream_socket(address: Address) -> TcpSocket:
     """A socket that has begun to connect, with TLS if the address has it."""
     if not address.is_tls:
-        return TcpSocket(address.endpoint)
+        return TcpSocket(address.endpoint, is_hurried=address.is_hurried)
     from netkit.net.transports.tls import TlsSocket
 
     return TlsSocket(address)

@@ -106,7 +106,7 @@ class TlsSocket(TcpSocket):
             self._incoming, self._outgoing, server_hostname=address.name or address.endpoint.host
         )
         self._has_finished_sending = False
-        super().__init__(address.endpoint)
+        super().__init__(address.endpoint, is_hurried=address.is_hurried)
 
     def timeout_error(self) -> OSError:
         if self.is_connected and not self.is_ready:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import cast
 
 from netkit.core.session import Pinger, Session
@@ -26,7 +27,7 @@ def prober_for(runner: Runner, server: Server, timeout: float, interval: float) 
     own = pinger.pinger if isinstance(pinger, Session) else pinger
     if own is not None and not own.is_numbered:
         timeout = min(timeout, interval)  # a reply can only be matched to the latest request
-    tracker = ProbeTracker(server.url, timeout)
+    tracker, server = ProbeTracker(server.url, timeout), replace(server, is_hurried=timeout < 1)
     if server.target.is_tls:
         from netkit.net.transports.tls import tls_context
 

@@ -6,7 +6,7 @@ from ipaddress import IPv4Interface
 import pytest
 
 from netkit.message import Endpoint
-from netkit.net.system.adapters import classify, wifi_ports
+from netkit.net.system.adapters import classify, wifi_ports, windows_kind
 from netkit.net.system.firewall import UNREADABLE, Firewall, from_nftables, from_socketfilterfw
 from netkit.net.system.interfaces import Interface
 from netkit.net.system.neighbours import Neighbour, from_arp, gateway_in
@@ -43,6 +43,25 @@ from tests.support.needs import need_program
 )
 def test_kinds_of_adapter(name, address, kind):
     assert classify(Interface(name, True, False, (IPv4Interface(address),))) == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "iana_type", "address", "kind"),
+    [
+        ("Беспроводная сеть", "Intel(R) Wi-Fi 6 AX201 160MHz", 71, "192.168.1.5/24", "Wi-Fi"),
+        ("以太网", "Realtek PCIe GbE Family Controller", 6, "192.168.1.5/24", "LAN"),
+        ("Ethernet 2", "ZTE USB Ethernet", 6, "192.168.0.5/24", "LAN"),
+        ("LAN-Verbindung", "TAP-Windows Adapter V9", 6, "10.8.0.2/24", "VPN"),
+        ("Büro", "WireGuard Tunnel", 53, "10.9.0.2/24", "VPN"),
+        ("Ethernet 3", "VirtualBox Host-Only Ethernet Adapter #2", 6, "192.168.57.1/24", "VM"),
+        ("Ethernet 4", "ZeroTier Virtual Port", 6, "10.147.17.5/24", "ZeroTier"),
+        ("vEthernet (Standard)", "Hyper-V Virtual Ethernet Adapter", 6, "172.20.0.1/20", "VM"),
+        ("vEthernet (Extern)", "Hyper-V Virtual Ethernet Adapter #2", 6, "192.168.1.5/24", "LAN"),
+    ],
+)
+def test_on_windows_the_driver_tells_the_kind(name, description, iana_type, address, kind):
+    interface = Interface(name, True, False, (IPv4Interface(address),))
+    assert classify(interface, windows_kind(interface, description, iana_type)) == kind
 
 
 def test_wifi_on_macos():

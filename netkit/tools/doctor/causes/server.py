@@ -11,7 +11,7 @@ from netkit.tools.doctor.finding import Finding, Fix
 from netkit.tools.doctor.hosting import Announcement, ServerSocket
 from netkit.tools.doctor.machine import Link, Machine, Route
 
-LOOPBACK_NAMES = {"lo", "lo0"}
+LOOPBACK_NAMES = {"lo", "lo0", "Loopback Pseudo-Interface 1"}
 
 
 def bind_address(

@@ -27,7 +27,7 @@ _DATAGRAM_PINGS, _FEW_PINGS, _SLOW_PINGS = 24, 6, 3
 _POLL_INTERVAL = 0.1
 _OUTCOMES: dict[int | None, Outcome] = {
     errno.ECONNREFUSED: "closed",
-    errno.ECONNRESET: "closed",  # Windows' word for it
+    errno.ECONNRESET: "closed",
     errno.ETIMEDOUT: "silent",
     errno.EPERM: "forbidden",
     errno.EACCES: "forbidden",

@@ -92,7 +92,7 @@ class ProbeRound:
         for error in [each.error for each in connected.events() if isinstance(each, IcmpError)]:
             # While it still reports, the refusal is another machine's that has its address.
             is_quiet = time.perf_counter() - self.log.reported_at > _LONGEST_QUIET
-            self.log.has_left = is_quiet and error.errno in (errno.ECONNREFUSED, errno.ECONNRESET)
+            self.log.has_left = is_quiet and error.errno == errno.ECONNREFUSED
         with suppress(OSError):
             connected.raw.connect((self.host, self._listener.port))
             connected.raw.send(b"netkit doctor")
