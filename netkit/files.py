@@ -1,6 +1,9 @@
-"""Reading the small files that users write."""
+"""Opening users' files, and reading the small ones that they write."""
 
+import errno
+import os
 import re
+import sys
 from io import BufferedReader, BytesIO, TextIOWrapper
 from pathlib import Path
 
@@ -18,9 +21,34 @@ _PASTE_MISTAKES = (
 )
 
 
+def opener(path: str | Path, flags: int, mode: int = 0o666) -> int:
+    """For `open`: raises the same errors on every system."""
+    try:
+        return os.open(path, flags, mode)
+    except OSError as error:
+        if sys.platform == "win32" and error.errno in (errno.EACCES, errno.EINVAL):
+            # EINVAL is for a name that no file can have, such as a wildcard that matched nothing.
+            number = errno.ENOENT if error.errno == errno.EINVAL else error.errno
+            number = errno.EISDIR if Path(path).is_dir() else number
+            raise OSError(number, os.strerror(number), path) from None
+        raise
+
+
+def open_to_read(path: str | Path) -> BufferedReader:
+    return open(path, "rb", opener=opener)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    try:
+        with open(path, "wb", opener=opener) as file:
+            file.write(data)
+    except OSError as error:
+        raise CannotRunError(f"cannot write {path}: {error.strerror}") from None
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
-        with path.open("rb") as file:
+        with open_to_read(path) as file:
             data = file.read(limit + 1)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
         raise UsageError(f"{path}: no such file") from None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from netkit.core.tls_secrets import TlsSecrets
 from netkit.errors import CannotRunError, UsageError
+from netkit.files import open_to_read
 
 _BEGINNING = rb"(?:#.*\n|\s)*+(?:#.*|[A-Z_0]+(?: [0-9a-f]*){0,2})?"
 """What a program may have written before its first whole entry."""
@@ -39,7 +40,7 @@ class KeyLog(TlsSecrets):
 
     def _read_first(self, path: str) -> None:
         try:
-            with Path(path).open("rb") as file:
+            with open_to_read(path) as file:
                 while self._secrets or self._position <= _LONGEST_PREFACE:
                     if not self._read_chunk(file):
                         break

@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from io import BufferedReader
-from pathlib import Path
 from typing import cast
 
 from netkit.capture import pcap, pcapng
 from netkit.capture.key_log import KeyLog
 from netkit.errors import CannotRunError, DamagedCaptureError, UsageError
+from netkit.files import open_to_read
 from netkit.message import Frame
 
 STDIN = "-"
@@ -30,7 +30,7 @@ def open_capture(path: str) -> AbstractContextManager[BufferedReader]:
             raise UsageError("'-' reads a capture from a pipe: tcpdump -U -w - | netkit decode -")
         return nullcontext(cast(BufferedReader, sys.stdin.buffer))
     try:
-        return Path(path).open("rb")
+        return open_to_read(path)
     except (FileNotFoundError, NotADirectoryError):
         raise UsageError(f"{path}: no such file") from None
     except IsADirectoryError:

@@ -10,6 +10,7 @@ from pathlib import Path
 from netkit.capture.link import ETHERNET
 from netkit.capture.pcapng import BYTE_ORDER_MARK, OPTION_TIME_RESOLUTION, Block
 from netkit.errors import CannotRunError, UsageError
+from netkit.files import opener
 from netkit.message import Frame, counted
 
 _OPTION_COMMENT = 1
@@ -83,7 +84,7 @@ def _open_private(path: str, flags: int) -> int:
     with suppress(FileNotFoundError):
         if flags & os.O_TRUNC and stat.S_ISREG(Path(path).stat().st_mode):
             Path(path).chmod(_OWNER_ONLY)
-    return os.open(path, flags, _OWNER_ONLY)
+    return opener(path, flags, _OWNER_ONLY)
 
 
 def _packet_block(frame: Frame, interface: int, comment: str | None) -> bytes:

@@ -1,7 +1,6 @@
 """The command line: one thin module for each command, imported only when that command runs."""
 
 import gc
-import io
 import signal
 import sys
 from importlib import import_module
@@ -11,10 +10,10 @@ import click
 
 from netkit import __version__
 from netkit.errors import CannotRunError, NetkitError, UsageError, unknown_name
-from netkit.output.pipe import discard, outlive_reader
+from netkit.output.pipe import discard, outlive_reader, prepare_streams
 
 INTERRUPTED = 130
-_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
 _COMMANDS = {
     "demo": "Tour the commands against a server on loopback.",
@@ -48,6 +47,10 @@ class _Netkit(click.Group):
                 return None
             raise unknown_name("command", cmd_name, _COMMANDS)
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        if sys.platform == "win32":
+            from netkit.cli.wildcards import expand_paths_of
+
+            expand_paths_of(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -83,13 +86,12 @@ def netkit(context: click.Context) -> None:
 
 def main() -> None:
     gc.set_threshold(40_000)  # the frames held for sorting are many objects, and none is garbage
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     for number in _ENDINGS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
     try:
-        sys.exit(netkit.main(prog_name="netkit", standalone_mode=False))
+        sys.exit(netkit.main(prog_name="netkit", standalone_mode=False, windows_expand_args=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

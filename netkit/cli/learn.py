@@ -1,4 +1,3 @@
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from netkit.capture.source import CaptureSource
 from netkit.cli import options
 from netkit.cli.options import profiles
 from netkit.errors import NegativeAnswerError
+from netkit.net.system.shell import command_line
 from netkit.output.commands.learn import show_learning
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
@@ -59,7 +59,7 @@ def command(
         result = learn(source, sources, Path(out), force=force, progress=update)
     key_option = ["--tls-keylog", tls_keylog] if tls_keylog else []
     words = ["netkit", "decode", *files, "--profile", str(Path(out, PROFILE)), *key_option]
-    show_learning(screen, result, shlex.join(words))
+    show_learning(screen, result, command_line(words))
     for remark in result.remarks:
         screen.warning(remark)
     if result.damage is not None:

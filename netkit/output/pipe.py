@@ -1,10 +1,10 @@
-"""Standard output and error, once their reader has gone."""
+"""Standard output and error: their encoding, and what happens once their reader has gone."""
 
 import io
 import os
 import sys
 from collections.abc import Callable
-from errno import EIO, EPIPE
+from errno import EINVAL, EIO, EPIPE
 from typing import Any, TextIO
 
 
@@ -14,18 +14,38 @@ class Pipe(io.FileIO):
     def __init__(self, descriptor: int, on_close: Callable[[], object] | None) -> None:
         super().__init__(descriptor, "w", closefd=False)
         self._on_close = on_close
-        self._may_hang_up = self.isatty()
+        self._closed_errors = {EPIPE}
+        if sys.platform == "win32":
+            self._closed_errors.add(EINVAL)
+        elif self.isatty():  # which may hang up
+            self._closed_errors.add(EIO)
 
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
         except OSError as error:
-            if error.errno != EPIPE and not (error.errno == EIO and self._may_hang_up):
+            if error.errno not in self._closed_errors:
                 raise
         discard(self.fileno())
         if self._on_close is not None:
             self._on_close()
         return len(data)
+
+
+def prepare_streams() -> None:
+    """Have any text be written, and on Windows have pipes and files behave as elsewhere."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.platform == "win32":
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper) and "PYTHONIOENCODING" not in os.environ:
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
+        outlive_reader(_raise_broken_pipe)
+
+
+def _raise_broken_pipe() -> None:
+    raise BrokenPipeError
 
 
 def outlive_reader(on_close: Callable[[], object] | None = None) -> None:

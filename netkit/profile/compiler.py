@@ -63,6 +63,7 @@ def _compile(files: tuple[ProtoFile, ...]) -> bytes:
             done = subprocess.run(
                 [sys.executable, "-P", "-c", _PROTOC, f"@{arguments}"],
                 capture_output=True,
+                encoding="utf-8",
                 errors="replace",
                 timeout=_COMPILE_TIME_LIMIT,
                 check=False,

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import netkit
 from netkit.errors import CannotRunError, NegativeAnswerError
 from netkit.net.system.interfaces import interfaces_bound_by
+from netkit.net.system.shell import command_line
 
 _STEP_TIME_LIMIT = 30
 _TOURS = (
@@ -54,7 +55,7 @@ def tour(
                 show_target(target)
                 for purpose, template in steps:
                     arguments = template.format(target=target, interface=interface)
-                    show_step(purpose, arguments)
+                    show_step(purpose, command_line(shlex.split(arguments)))
                     _run(arguments, folder, as_json=as_json)
 
 
@@ -70,7 +71,12 @@ def _run(arguments: str, folder: str, *, as_json: bool) -> None:
 def _serving(arguments: str) -> Iterator[str]:
     argv = _argv(f"{arguments} --duration 2m")  # a limit of its own, in case this process is killed
     with subprocess.Popen(
-        argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=_environment()
+        argv,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        errors="replace",
+        env=_environment(),
     ) as process:
         try:
             target = process.stdout.readline().strip() if process.stdout else ""

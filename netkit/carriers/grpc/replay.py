@@ -99,7 +99,7 @@ class _CallSelector(Selector):
             if len(self._servers) > 1:
                 raise UsageError(
                     f"the capture has several servers ({', '.join(sorted(self._servers))});"
-                    """ pick one with --where 'dst == "ADDR:PORT"'"""
+                    " pick one with --where \"dst == 'ADDR:PORT'\""
                 )
         return is_found
 

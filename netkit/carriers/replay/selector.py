@@ -74,7 +74,7 @@ class ConversationSelector(Selector):
             if len(servers) > 1:
                 raise UsageError(
                     f"the capture has {len(servers)} {role}s ({', '.join(sorted(servers)[:12])});"
-                    """ pick one with --where 'dst == "ADDR:PORT"'"""
+                    " pick one with --where \"dst == 'ADDR:PORT'\""
                 )
             self._servers |= servers
         return bool(self._servers)

@@ -10,6 +10,7 @@ from netkit.cli.options.overwriting import OUTPUT, guarded
 from netkit.conformance.rules import Verdict, reason_for, unfinished
 from netkit.conformance.subjects import THE_RUN
 from netkit.errors import CannotRunError, UsageError
+from netkit.files import write_bytes
 from netkit.output.screen import Screen
 from netkit.output.verdict_text import totals_text
 
@@ -47,10 +48,7 @@ class Reports:
         """With an `ending`, the work was cut short, and the files must not look like a success."""
         for path, format in self._files:
             render = import_module(f"netkit.output.formats.{format}").render
-            try:
-                path.write_bytes(render(title, with_ending(verdicts, ending)))
-            except OSError as error:
-                raise CannotRunError(f"cannot write {path}: {error.strerror}") from None
+            write_bytes(path, render(title, with_ending(verdicts, ending)))
         if ending is not None:
             if verdicts:
                 screen.hint(f"cut short, with {totals_text(verdicts)}")

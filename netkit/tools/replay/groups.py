@@ -39,7 +39,7 @@ class RecordedDestinations:
                 )
                 raise UsageError(
                     f"found nothing that was sent to {recorded}; to send it what went"
-                    f" elsewhere, choose one place with --where 'dst == \"ADDR:PORT\"': {places}"
+                    f" elsewhere, choose one place with --where \"dst == 'ADDR:PORT'\": {places}"
                 )
             (recorded,) = self._chosen
         elsewhere = f"not sent to {recorded}"

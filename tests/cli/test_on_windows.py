@@ -1,0 +1,128 @@
+"""Arguments, files and streams, with what Windows does to them put in."""
+
+import errno
+import io
+import os
+import sys
+
+import click
+import pytest
+
+from netkit import cli, files
+from netkit.capture.reader import open_capture
+from netkit.capture.writer import CaptureWriter
+from netkit.cli import options
+from netkit.cli.wildcards import expand_paths_of
+from netkit.errors import NetkitError
+from netkit.net.system.shell import command_line
+from netkit.output import pipe
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+
+
+@pytest.fixture
+def parse(tmp_path, monkeypatch):
+    """Parse arguments as a command does on Windows, in a folder of captures."""
+    for name in ("b.pcap", "a.pcap", "[a].pcap"):
+        (tmp_path / name).touch()
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, "home")
+    params = [
+        click.Argument(["paths"], nargs=-1, type=options.FILE),
+        click.Option(["--out"], type=options.FILE),
+        click.Option(["--text"]),
+    ]
+    command = click.Command("any", params=params)
+    expand_paths_of(command)
+    return lambda *arguments: command.make_context("any", list(arguments)).params
+
+
+@pytest.mark.parametrize(
+    ("typed", "paths"),
+    [
+        ("?.pcap", ("a.pcap", "b.pcap")),
+        ("[a].pcap", ("[a].pcap",)),
+        ("*.none", ("*.none",)),
+        ("~/a.pcap", ("home/a.pcap",)),
+        ("~lock.pcap", ("~lock.pcap",)),
+        ("$HOME", ("$HOME",)),
+        ("http://[::1]/?a=*", ("http://[::1]/?a=*",)),
+    ],
+)
+def test_file_arguments_are_expanded(parse, typed, paths):
+    assert parse(typed)["paths"] == paths
+
+
+def test_a_file_to_write_is_never_an_existing_one_by_wildcard(parse):
+    assert parse("--out", "~/*.pcap")["out"] == "home/*.pcap"
+
+
+def test_text_is_not_expanded(parse):
+    assert parse("--text", "*.pcap")["text"] == "*.pcap"
+
+
+def test_a_real_command_reads_files_by_wildcard(parse, windows):
+    command = cli.netkit.get_command(click.Context(cli.netkit), "stats")
+    assert ("a.pcap", "b.pcap") in command.make_context("stats", ["?.pcap"]).params.values()
+
+
+@pytest.mark.parametrize(
+    ("word", "quoted"),
+    [
+        (r"C:\games\a.pcap", r"C:\games\a.pcap"),
+        (r"C:\Ann's games\a&b.pcap", '"C:\\Ann\'s games\\a&b.pcap"'),
+        ("a,b.pcap", '"a,b.pcap"'),
+        ("Ann's $1.pcap", "'Ann''s $1.pcap'"),
+        ("", "''"),
+    ],
+)
+def test_a_command_to_copy(windows, word, quoted):
+    assert command_line(["netkit", word]) == f"netkit {quoted}"
+
+
+@pytest.mark.parametrize(
+    ("use", "name", "number", "words"),
+    [
+        (open_capture, "", errno.EACCES, "is a directory"),
+        (open_capture, "*.pcap", errno.EINVAL, "no such file"),
+        (open_capture, "locked.pcap", errno.EACCES, "Permission denied"),
+        (lambda path: CaptureWriter(path, overwrite=True), "", errno.EACCES, "Is a directory"),
+        (lambda path: files.read_bytes(path, 1), "", errno.EACCES, "no such file"),
+        (lambda path: files.write_bytes(path, b""), "", errno.EACCES, "Is a directory"),
+    ],
+)
+def test_what_cannot_be_opened(windows, monkeypatch, tmp_path, use, name, number, words):
+    def refuse(*_):
+        raise OSError(number, os.strerror(number))
+
+    with monkeypatch.context() as patch, pytest.raises(NetkitError, match=words):  # noqa: PT012
+        patch.setattr(os, "open", refuse)
+        use(tmp_path / name)
+
+
+def test_piped_text_is_utf_8(windows, monkeypatch, tmp_path):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    with (tmp_path / "out").open("w", encoding="cp1251") as out, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", out)
+        patch.setattr(sys, "stderr", out)
+        pipe.prepare_streams()
+        print("Змейка 🐍", end="", flush=True)
+    assert (tmp_path / "out").read_bytes() == "Змейка 🐍".encode()
+
+
+def test_a_closed_pipe_may_be_an_invalid_argument(windows, tmp_path):
+    class Closed(io.FileIO):
+        def write(self, data):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    class ClosedPipe(pipe.Pipe, Closed):
+        pass
+
+    closings = []
+    with (tmp_path / "out").open("wb") as out:
+        ClosedPipe(out.fileno(), lambda: closings.append(1)).write(b"text")
+    assert closings == [1]
