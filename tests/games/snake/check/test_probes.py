@@ -202,6 +202,19 @@ def test_a_busy_machine_does_not_excuse_a_master_that_is_silent():
     assert fatal_probe(on_a_busy_machine(quirks.GoesDeaf, 0.07)) == "leaving"
 
 
+def test_a_goodbye_is_said_again_if_a_delay_had_the_leaver_dropped():
+    class StallsAtTheGoodbye(Network):
+        has_stalled = False
+
+        def inject(self, src, dst, payload):
+            if dst == HOST and kind_of(payload) == "role_change" and not self.has_stalled:
+                self.now, self.has_stalled = self.now + 0.45, True
+            super().inject(src, dst, payload)
+
+    network = check_master(intrusive=False, network=StallsAtTheGoodbye(), fault="ZOMBIE-1", food=1)
+    assert "ZOMBIE-1" in findings(verdicts_on(network.log), HOST)
+
+
 def test_probes_that_need_steering_are_counted_when_there_is_none():
     class IgnoresSteers(quirks.Unattended):
         def _on_steer(self, message, member):

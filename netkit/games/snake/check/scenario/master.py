@@ -209,6 +209,14 @@ class MasterScenario(Scenario):
         yield from self._moves.stay_in_line(5)
 
     def _leaving(self) -> Steps[None]:
+        """A delay can have the leaver dropped for silence, which tests nothing of its goodbye."""
+        for _ in range(_TRIES):
+            began_at = self.now
+            yield from self._leave_once()
+            if not self.was_busy(began_at, self.now):
+                return
+
+    def _leave_once(self) -> Steps[None]:
         yield from self._visitors.recruit(1, wanted=2)
         leaver = next(iter(self._visitors.players.values()))
 
