@@ -15,23 +15,30 @@ from netkit.output.pipe import discard, outlive_reader, prepare_streams
 INTERRUPTED = 130
 _ENDINGS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 
-_COMMANDS = {
-    "demo": "Tour the commands against a server on loopback.",
-    "decode": "Show the messages in a capture, on an interface, or in hex.",
-    "learn": "Write a profile for an unknown protobuf protocol.",
-    "watch": "Browse messages, or follow a game, on a full screen.",
-    "stats": "Sum up a capture's traffic, delay and loss.",
-    "discover": "Find servers on the LAN.",
-    "ping": "Measure round trips in the game's own protocol.",
-    "send": "Steer a snake, or send any other message.",
-    "replay": "Send a capture's payloads again, with their timing.",
-    "proxy": "Relay traffic, and decode, record, delay or drop it.",
-    "check": "Say which rules of its protocol a program breaks.",
-    "run": "Run your own checks, written in YAML.",
-    "doctor": "Find why a game cannot be seen, joined or played.",
-    "broadcast": "Announce a fake server.",
-    "serve": "Run a server that follows the protocol.",
+_JOBS = {
+    "Start here": {"demo": "Tour the commands against a server on loopback."},
+    "Find why a game cannot be reached": {
+        "doctor": "Find why a game cannot be seen, joined or played.",
+        "discover": "Find servers on the LAN.",
+        "ping": "Measure round trips in the game's own protocol.",
+        "broadcast": "Announce a fake server.",
+    },
+    "Read a capture": {
+        "decode": "Show the messages in a capture, in live traffic, or in hex.",
+        "watch": "Browse messages, or follow a game, on a full screen.",
+        "stats": "Sum up traffic, delay and loss.",
+        "learn": "Write a profile for an unknown protobuf protocol.",
+    },
+    "Test a server": {
+        "check": "Say which rules of its protocol a program breaks.",
+        "run": "Run your own checks, written in YAML.",
+        "send": "Steer a snake, or send any other message.",
+        "replay": "Send a capture's payloads again, with their timing.",
+        "proxy": "Relay traffic, and decode, record, delay or drop it.",
+        "serve": "Run a server that follows the protocol.",
+    },
 }
+_COMMANDS = [name for commands in _JOBS.values() for name in commands]
 
 _ENDED_BY_READER = ("demo", "decode", "watch", "broadcast", "serve")
 """These commands only display. Any other has a verdict to give, so it outlives a closed pipe."""
@@ -54,8 +61,10 @@ class _Netkit(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(_COMMANDS.items())
+        width = max(map(len, _COMMANDS))
+        for job, commands in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         # Caught here, before click turns both into exit code 1.

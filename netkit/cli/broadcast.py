@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from netkit.cli import options
-from netkit.cli.options import profiles
+from netkit.cli.options import headings, profiles
 from netkit.cli.options.settings import PerProtocol
 from netkit.errors import CannotRunError
 from netkit.message import counted
@@ -13,7 +13,7 @@ from netkit.protocol import Announceable
 from netkit.tools.broadcast import Broadcast
 
 
-@click.command("broadcast")
+@headings.command("broadcast")
 @click.option(
     "-i",
     "--interval",

@@ -1,27 +1,23 @@
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 import click
 
 from netkit import registry
-from netkit.capture.key_log import KeyLog
-from netkit.capture.reader import STDIN
 from netkit.capture.source import CaptureSource
 from netkit.cli import options
-from netkit.cli.options import tls
+from netkit.cli.options import headings, sources
 from netkit.cli.options.reports import Reports, report_options, with_ending
 from netkit.conformance.judge import CheckOptions
 from netkit.conformance.rules import FINISHED, matching
 from netkit.conformance.scenario import EXEC
 from netkit.core.node import Event
 from netkit.engine.dispatch import Choice, choose
+from netkit.engine.sources import SourceKind, SourceRequest
 from netkit.engine.target import (
-    Access,
-    looks_like_target,
     parse_address,
     parse_group,
-    parse_target,
     url,
     without_password,
 )
@@ -43,9 +39,21 @@ from netkit.tools.check import (
 from netkit.tools.check.baseline import Baseline
 from netkit.tools.check.result import CheckResult
 
+_RULES = "Rules"
 
-@click.command("check")
-@click.argument("sources", metavar="[FILE...|TARGET...]", type=options.FILE, nargs=-1)
+
+def _refuse_profile(_context: click.Context, _option: object, path: str | None) -> None:
+    if path is not None:
+        raise UsageError("check has no rules for your own game; `netkit run` runs yours")
+
+
+_no_profile = click.option(
+    "--profile", "--proto", hidden=True, expose_value=False, callback=_refuse_profile
+)
+
+
+@headings.command("check")
+@sources.source_options(*SourceKind, timed=[SourceKind.INTERFACES], required=False)
 @click.option("--client", is_flag=True, help="Host a game, and judge the program that joins it.")
 @click.option(
     "--bind",
@@ -59,19 +67,24 @@ from netkit.tools.check.result import CheckResult
     help="Start the server with this shell command, and stop it afterwards.",
 )
 @options.wait("2m", "How long --client waits for a join, and --exec for the server.")
-@click.option(
-    "--group", metavar="ADDR[:PORT]", help="(snake) The multicast group, if not the usual one."
+@headings.option(
+    headings.only_for("snake"),
+    "--group",
+    metavar="ADDR[:PORT]",
+    help="The multicast group, if not the usual one.",
 )
-@click.option(
+@headings.option(
+    headings.only_for("snake"),
     "--game-config",
     metavar="WxH,FOOD,TICK",
-    help="(snake) The config, if no announcement gives it: 40x30,1,500ms.",
+    help="The config, if no announcement gives it: 40x30,1,500ms.",
 )
 @click.option(
     "--intrusive", is_flag=True, help="Also run the probes that can crash or disturb a server."
 )
-@click.option("--strict", is_flag=True, help="Fail a broken SHOULD too.")
-@click.option(
+@headings.option(_RULES, "--strict", is_flag=True, help="Fail a broken SHOULD too.")
+@headings.option(
+    _RULES,
     "--baseline",
     "baseline_paths",
     metavar="FILE.json",
@@ -79,39 +92,49 @@ from netkit.tools.check.result import CheckResult
     multiple=True,
     help="Fail only on what this earlier --json run did not find.",
 )
-@click.option(
-    "--as-documented", is_flag=True, help="Hold a web game to its document, not to its real server."
+@headings.option(
+    _RULES,
+    "--as-documented",
+    is_flag=True,
+    help="Hold a web game to its document, not to its real server.",
 )
-@click.option(
+@headings.option(
+    headings.only_for("duxit"),
     "--time-scale",
     type=options.Factor(),
-    help="(duxit) The server's timers are multiplied by this.",
+    help="The server's timers are multiplied by this.",
 )
-@click.option("--list", "list_rules", is_flag=True, help="List the rules, and check nothing.")
-@click.option(
+@headings.option(
+    _RULES, "--list", "list_rules", is_flag=True, help="List the rules, and check nothing."
+)
+@headings.option(
+    _RULES,
     "--explain",
     metavar="ID",
     multiple=True,
     help="Say why a rule exists and what usually breaks it, and check nothing.",
 )
-@click.option(
+@headings.option(
+    _RULES,
     "--rule",
     "only",
     metavar="ID",
     multiple=True,
     help="Report only this rule or family, such as ACK.",
 )
-@click.option("--skip", metavar="ID", multiple=True, help="Leave out this rule or family.")
+@headings.option(
+    _RULES, "--skip", metavar="ID", multiple=True, help="Leave out this rule or family."
+)
 @options.protocols
-@options.tls_keylog
 @options.where
-@click.option("--all", "show_all", is_flag=True, help="Show what passed and what was skipped too.")
-@tls.tls_and_broker
+@options.show_all("Show what passed and what was skipped too.")
+@options.secrets
+@_no_profile
 @report_options
 @options.write("Save a live check's traffic, as evidence.")
 @options.json
 def command(
-    sources: Sequence[str],
+    source: SourceRequest | None,
     client: bool,
     bind: str | None,
     program: str | None,
@@ -128,25 +151,25 @@ def command(
     only: Sequence[str],
     skip: Sequence[str],
     protocol_requests: Sequence[str],
-    tls_keylog: str | None,
     where: str | None,
     show_all: bool,
+    show_secrets: bool,
     junit: str | None,
     html: str | None,
     write_path: str | None,
     force: bool,
-    access: Access,
     as_json: bool,
 ) -> None:
     """Say which rules of its protocol a program breaks.
 
-    A capture, in one file or several, has every node in it judged. A server is joined by several
-    players, who provoke it, and several servers are compared. With --client, netkit is the server,
-    and your program joins. A JSON file is a Cinemania state.
+    SOURCE is a capture, '-' for a pipe, or an interface, where every node is judged; or a target,
+    which is joined by several players, who provoke it. Several targets are compared. With
+    --client, netkit is the server, and your program joins. A JSON file is a Cinemania state.
 
     \b
     Examples:
       netkit check game.pcap
+      netkit check eth0 --duration 1m --write evidence.pcapng
       netkit check snake://192.168.1.20 --html report.html
       netkit check snake://127.0.0.1 --exec './run.sh' --baseline known.json
       netkit check 192.168.1.20 192.168.1.21 192.168.1.22
@@ -155,7 +178,7 @@ def command(
       netkit check state.json
       netkit check --explain SEQ-1
     """
-    screen, choice = Screen(json=as_json), choose(protocol_requests)
+    screen, choice = Screen(json=as_json), choose(protocol_requests, shows_secrets=show_secrets)
     rules = chosen_rules(choice.protocols, only, skip)
     if explain:
         _explain(screen, choice.protocols, explain)
@@ -163,18 +186,18 @@ def command(
     if list_rules:
         show_rules(screen, [rule for rule in all_rules(choice.protocols) if rule.id in rules])
         return
-    if client == bool(sources) or len(set(map(_is_target, sources))) > 1:
-        raise click.UsageError("Give one thing to check: a capture, targets, or --client.")
-    named = (parse_target(each, None, access) for each in sources if _is_target(each))
-    targets = list(dict.fromkeys(named))
+    if client == bool(source):
+        raise click.UsageError("Give one thing to check: a SOURCE, or --client.")
+    names, kind = (source.names, source.kind) if source else ((), None)
+    targets = source.targets() if source else []
     is_live = client or bool(targets)
     for option, is_misplaced, place in (
-        ("--write", write_path and not is_live, "a live check"),
+        ("--write", write_path and kind is SourceKind.FILES, "a live check"),
         ("--write", write_path and len(targets) > 1, "one target"),
         ("--exec", program is not None and len(targets) != 1, "one target"),
         ("--intrusive", intrusive and not targets, "a target"),
-        ("--where", where and is_live, "a capture"),
-        ("--tls-keylog", tls_keylog and is_live, "a capture"),
+        ("--where", where and is_live, "a capture or an interface"),
+        ("--show-secrets", show_secrets and is_live, "a capture or an interface"),
         ("--game-config", game_config and client, "a target or a capture"),
         ("--bind", bind and not client, "--client"),
     ):
@@ -194,24 +217,24 @@ def command(
     )
     host, show = _host(bind), partial(_show_event, screen, protocols[0])
     try:
-        with options.open_writer(write_path, force) as writer:
-            if client:
-                result = check_client(usual, host, wait, checking, writer, show)
-            elif len(targets) > 1:
-                from netkit.tools.check.several import check_servers
+        if source and not targets:
+            result = _check_traffic(screen, source, choice, checking, where, write_path, force)
+        elif len(targets) > 1:
+            from netkit.tools.check.several import check_servers
 
-                result = check_servers(targets, checking, show)
-            elif targets:
-                check = partial(check_server, targets[0], checking, writer, show)
-                if program is None:
-                    result = check()
+            result = check_servers(targets, checking, show)
+        else:
+            with options.open_writer(write_path, force) as writer:
+                if client:
+                    result = check_client(usual, host, wait, checking, writer, show)
+                elif program is None:
+                    result = check_server(targets[0], checking, writer, show)
                 else:
                     from netkit.tools.check.executing import check_program
 
+                    check = partial(check_server, targets[0], checking, writer, show)
                     screen.hint(f"starting the program, and waiting for it at {targets[0]}")
                     result = check_program(program, targets[0], wait, checking.group, check)
-            else:
-                result = _check_files(screen, sources, tls_keylog, choice, checking, where)
     except NegativeAnswerError as error:
         result = CheckResult([], error)
 
@@ -219,7 +242,7 @@ def command(
     for remark in remarks:
         screen.warning(remark)
     if not (verdicts or ending):
-        holder = sources[0] if len(sources) == 1 else "the capture"
+        holder = names[0] if len(names) == 1 else "the capture"
         which = " that --where matches" if where else ""
         raise UsageError(f"{holder} has no traffic of a protocol with rules to check{which}")
     verdicts = select(verdicts, rules, strict=strict, baselines=baselines)
@@ -231,7 +254,7 @@ def command(
         show_report(screen, shown, everything=show_all or is_empty, compares=len(targets) > 1)
     if is_empty and ending is None:
         raise UsageError("nothing was checked: the traffic exercises none of those rules")
-    title = f"netkit check {' '.join(map(without_password, sources)) or '--client'}"
+    title = f"netkit check {' '.join(map(without_password, names)) or '--client'}"
     reports.conclude(screen, title, verdicts, ending)
 
 
@@ -243,25 +266,30 @@ def _explain(screen: Screen, protocols: Sequence[Protocol], patterns: Sequence[s
     show_explanations(screen, [rule for rule in rules if rule.id in ids], explanations())
 
 
-def _check_files(
+def _check_traffic(
     screen: Screen,
-    paths: Sequence[str],
-    tls_keylog: str | None,
+    source: SourceRequest,
     choice: Choice,
     checking: CheckOptions,
     where: str | None,
+    write_path: str | None,
+    force: bool,
 ) -> CheckResult:
+    """An interface's traffic is saved first, so that judging it costs no frames."""
+    opened = (
+        nullcontext((CaptureSource(source.names, source.keys), None))
+        if source.kind is SourceKind.FILES
+        else sources.whole_capture(screen, source, write_path, force=force)
+    )
     with (
-        CaptureSource(paths, KeyLog(tls_keylog)) as capture,
+        opened as (capture, ending),
+        capture,
         progress(screen, after=1.0, beside_output=False) as update,
     ):
-        return check_capture(
-            capture, choice, checking, where, lambda: update(capture.name, capture.fraction_done())
+        result = check_capture(
+            capture, choice, checking, where, lambda: update("judging", capture.fraction_done())
         )
-
-
-def _is_target(source: str) -> bool:
-    return source != STDIN and not Path(source).exists() and looks_like_target(source)
+    return result._replace(ending=result.ending or ending)
 
 
 def _host(bind: str | None) -> str:

@@ -1,11 +1,10 @@
-import click
-
 from netkit.cli import options
+from netkit.cli.options import headings
 from netkit.output.screen import Screen
 from netkit.tools.demo import tour
 
 
-@click.command("demo")
+@headings.command("demo")
 @options.json
 def command(as_json: bool) -> None:
     """Tour the commands against a server on loopback.

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from netkit.cli import options
-from netkit.cli.options import profiles, tls
+from netkit.cli.options import headings, profiles, tls
 from netkit.engine.dispatch import choose
 from netkit.engine.target import Access
 from netkit.output.commands.discover import show_games, watch_games
@@ -13,7 +13,7 @@ from netkit.output.screen import Screen
 from netkit.tools.discover import Discover
 
 
-@click.command("discover")
+@headings.command("discover")
 @click.argument("target_text", metavar="[HOST|TARGET]", required=False)
 @click.option("--watch", is_flag=True, help="Keep listening, as servers appear and expire.")
 @click.option(

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from netkit.cli import options
-from netkit.cli.options import profiles, tls
+from netkit.cli.options import headings, profiles, tls
 from netkit.engine.target import Access
 from netkit.net.poller import Poller
 from netkit.output.commands.doctor import show_changes, show_findings, show_listening, show_news
@@ -21,7 +21,7 @@ from netkit.tools.doctor.wanted import Wanted, destinations_for, parse_wanted
 LISTENING_TIME = 900.0
 
 
-@click.command("doctor")
+@headings.command("doctor")
 @click.argument("target_text", metavar="[TARGET]", required=False)
 @click.option("--listen", is_flag=True, help="On the server: tell a player's doctor what is here.")
 @click.option("--watch", is_flag=True, help="Keep testing, to catch what stops after minutes.")

@@ -3,21 +3,21 @@ from pathlib import Path
 
 import click
 
-from netkit.capture.key_log import KeyLog
-from netkit.capture.source import CaptureSource
 from netkit.cli import options
-from netkit.cli.options import profiles
-from netkit.errors import NegativeAnswerError
+from netkit.cli.options import headings, profiles, sources
+from netkit.engine.sources import SourceRequest
+from netkit.errors import NegativeAnswerError, UsageError
 from netkit.net.system.shell import command_line
 from netkit.output.commands.learn import show_learning
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.profile.config import Sources
 from netkit.tools.learn import PROFILE, learn
+from netkit.tools.learn.schema_files import SCHEMA
 
 
-@click.command("learn")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@headings.command("learn")
+@sources.source_options(sources.FILES, sources.INTERFACES)
 @click.option(
     "--out",
     metavar="DIR",
@@ -25,44 +25,47 @@ from netkit.tools.learn import PROFILE, learn
     type=options.FILE,
     help="Write the profile in this folder.",
 )
-@click.option("--force", is_flag=True, help="Replace existing files.")
+@options.force
 @profiles.schema_options
-@options.tls_keylog
 @options.json
 def command(
-    files: Sequence[str],
+    source: SourceRequest,
     out: str,
     force: bool,
     protos: Sequence[str],
     proto_paths: Sequence[str],
     descriptor_sets: Sequence[str],
-    tls_keylog: str | None,
     as_json: bool,
 ) -> None:
     """Work out an unknown protobuf protocol from a capture, and write a profile that decodes it.
 
     It finds the services, and for each its carrier, its framing and its types. With no --proto,
-    it also writes a schema, whose fields you can rename as you come to understand them.
+    it also writes a schema, whose fields you can rename as you come to understand them. SOURCE is
+    a capture in one or several files, '-' for a pipe, or an interface.
 
     \b
     Examples:
       netkit learn game.pcap --out game
       netkit learn game.pcap --out game --proto game.proto
+      netkit learn eth0 --out game --duration 1m
       netkit learn https.pcap --out game --tls-keylog keys.log
     """
-    screen, keys = Screen(json=as_json), KeyLog(tls_keylog)
-    sources = Sources(protos, proto_paths, descriptor_sets)
+    screen, schemas = Screen(json=as_json), Sources(protos, proto_paths, descriptor_sets)
+    for path in [Path(out, PROFILE), *([] if protos or descriptor_sets else [Path(out, SCHEMA)])]:
+        if path.exists() and not force:  # now, and not after a capture that cannot be repeated
+            raise UsageError(f"{path} exists; choose another folder, or add --force")
     with (
-        CaptureSource(files, keys, copies_pipes=True) as source,
+        sources.whole_capture(screen, source) as (capture, ending),
         progress(screen, after=1.0, beside_output=False) as update,
     ):
-        result = learn(source, sources, Path(out), force=force, progress=update)
-    key_option = ["--tls-keylog", tls_keylog] if tls_keylog else []
-    words = ["netkit", "decode", *files, "--profile", str(Path(out, PROFILE)), *key_option]
+        result = learn(capture, schemas, Path(out), force=force, progress=update)
+    key_log = click.get_current_context().params["tls_keylog"]
+    key_option = ["--tls-keylog", key_log] if key_log else []
+    words = ["netkit", "decode", *source.names, "--profile", str(Path(out, PROFILE)), *key_option]
     show_learning(screen, result, command_line(words))
     for remark in result.remarks:
         screen.warning(remark)
-    if result.damage is not None:
-        raise result.damage
+    if ending := result.damage or ending:
+        raise ending
     if not result.files:
         raise NegativeAnswerError("no protocol was learnt, so nothing is written")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from netkit.cli import options
-from netkit.cli.options import profiles, tls
+from netkit.cli.options import headings, profiles, tls
 from netkit.cli.options.data import login
 from netkit.engine.target import Access, parse_target
 from netkit.message import Fields
@@ -22,26 +22,21 @@ MAX_TARGETS = 256
 _SHORTEST = 0.001
 
 
-@click.command("ping")
+@headings.command("ping")
 @click.argument("target_texts", metavar="TARGET...", nargs=-1, required=True)
 @click.option("-c", "--count", type=options.COUNT, help="Stop after this many probes.")
 @options.interval("Time between probes.", _SHORTEST)
 @options.wait(
     "1s", "How long a reply may take. A later one is late, and its probe lost.", _SHORTEST
 )
-@click.option(
-    "-w",
-    "--duration",
-    type=options.Duration(),
-    help="Stop after this long. With it, -c counts replies.",
-)
-@click.option("-q", "--quiet", is_flag=True, help="Show only the summary.")
+@options.duration("Stop after this long. With it, -c counts replies.")
+@options.quiet("Show only the summary.")
 @click.option("-4", "ipv4", is_flag=True, help="Use IPv4.")
 @click.option("-6", "ipv6", is_flag=True, help="Use IPv6.")
 @click.option("--max-loss", type=options.Percentage(), help="Fail if more than this is lost.")
 @click.option("--max-rtt", type=options.Duration(), help="Fail if the median is longer than this.")
-@login
 @profiles.profile_options
+@login
 @tls.tls
 @options.json
 def command(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from netkit.cli import options
-from netkit.cli.options import profiles
+from netkit.cli.options import headings, profiles
 from netkit.net.poller import Poller
 from netkit.output.commands.proxy import show_proxy
 from netkit.output.screen import Screen
@@ -17,18 +17,21 @@ if TYPE_CHECKING:
     from netkit.profile import Profile
 
 _LONGEST_DELAY = 10.0
+_IMPAIRMENT = "A bad network"
 _AMOUNTS = ("loss", "delay", "jitter", "duplicate", "reorder", "corrupt")
 
 
 def _rate(name: str, help: str) -> Callable[[options.F], options.F]:
-    return click.option(name, type=options.Percentage(), default=0, help=help)
+    return headings.option(_IMPAIRMENT, name, type=options.Percentage(), default=0, help=help)
 
 
 def _time(name: str, help: str) -> Callable[[options.F], options.F]:
-    return click.option(name, type=options.Duration(longest=_LONGEST_DELAY), default=0, help=help)
+    return headings.option(
+        _IMPAIRMENT, name, type=options.Duration(longest=_LONGEST_DELAY), default=0, help=help
+    )
 
 
-@click.command("proxy")
+@headings.command("proxy")
 @click.option("--to", metavar="TARGET", required=True, help="The server.")
 @click.option(
     "--listen",
@@ -43,22 +46,30 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
 @_rate("--duplicate", "Send this share twice.")
 @_rate("--reorder", "Let this share be overtaken by the next.")
 @_rate("--corrupt", "Flip one bit in this share.")
-@click.option(
+@headings.option(
+    _IMPAIRMENT,
     "--direction",
     type=click.Choice(["both", *DIRECTIONS], case_sensitive=False),
     default="both",
     help="Impair only one way.",
 )
-@click.option("--where", metavar="EXPR", help="""Impair only matching messages: 'type == "ack"'.""")
-@click.option("--seed", type=options.BoundedInt(), help="Make the impairment repeatable.")
+@headings.option(
+    _IMPAIRMENT,
+    "--where",
+    metavar="EXPR",
+    help="""Impair only matching messages: 'type == "ack"'.""",
+)
+@headings.option(
+    _IMPAIRMENT, "--seed", type=options.BoundedInt(), help="Make the impairment repeatable."
+)
 @click.option("--announce", is_flag=True, help="Advertise the game at the proxy's address.")
 @options.protocols
 @profiles.profile_options
-@click.option("--all", "show_all", is_flag=True, help="With --protocol, show the rest as bytes.")
+@options.show_all("With --protocol, show the rest as bytes.")
 @options.secrets
 @options.duration()
 @options.write("Save what the clients and the server send.")
-@click.option("-q", "--quiet", is_flag=True, help="Show only the target and the closing counts.")
+@options.quiet("Show only the target and the closing counts.")
 @options.tree
 @options.json
 def command(

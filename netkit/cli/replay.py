@@ -1,19 +1,17 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING
 
 import click
 
-from netkit.capture.key_log import KeyLog
 from netkit.capture.source import CaptureSource
 from netkit.cli import options
-from netkit.cli.options import profiles, tls
+from netkit.cli.options import headings, profiles, sources, tls
 from netkit.core.node import Event
 from netkit.core.replay import ReplayOptions
 from netkit.engine.decode_setup import filter_for, settle_type
+from netkit.engine.sources import SourceRequest
 from netkit.engine.target import Access, parse_address, parse_target
-from netkit.net.transports import MulticastOptions
 from netkit.output.commands.replay import show_counts
 from netkit.output.formats import message_view
 from netkit.output.formats.messages import MessageView
@@ -26,8 +24,8 @@ if TYPE_CHECKING:
     from netkit.profile import Profile
 
 
-@click.command("replay")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.FILE)
+@headings.command("replay")
+@sources.source_options(sources.FILES)
 @click.option(
     "--to",
     "target_text",
@@ -58,28 +56,16 @@ if TYPE_CHECKING:
 @click.option(
     "--send-credentials", is_flag=True, help="Send recorded cookies and logins to another host too."
 )
-@click.option(
-    "--interface",
-    metavar="NAME",
-    help="For a multicast group, send on this interface.  [default: as routed]",
-)
-@click.option(
-    "--ttl",
-    type=click.IntRange(0, 255),
-    metavar="N",
-    help="For a multicast group; 0 stays on this machine.  [default: 1, the local network]",
-)
 @click.option("--dry-run", is_flag=True, help="Show what would be sent, and send nothing.")
-@click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
+@options.show_all("Show every message sent and received.")
 @options.where
 @profiles.profile_options
-@options.tls_keylog
-@tls.tls_and_broker
+@tls.with_multicast
 @options.secrets
 @options.tree
 @options.json
 def command(
-    files: Sequence[str],
+    source: SourceRequest,
     target_text: str,
     sender_texts: Sequence[str],
     adapt: bool,
@@ -90,13 +76,10 @@ def command(
     wait: float,
     intrusive: bool,
     send_credentials: bool,
-    interface: str | None,
-    ttl: int | None,
     dry_run: bool,
     show_all: bool,
     where: str | None,
     profile: "Profile | None",
-    tls_keylog: str | None,
     show_secrets: bool,
     verbose: bool,
     access: Access,
@@ -105,7 +88,7 @@ def command(
     """Send a capture's payloads again, byte for byte and with their timing.
 
     Each recorded sender gets an ordinary socket of its own, so this needs no privilege. A web
-    client's conversation is made afresh, on new connections.
+    client's conversation is made afresh, on new connections. SOURCE is capture files, or '-'.
 
     \b
     Examples:
@@ -120,20 +103,19 @@ def command(
         raise click.UsageError("Give --speed or --topspeed, not both.")
     screen = Screen(json=as_json)
     view = message_view(screen, verbose=verbose)
-    access = replace(access, multicast=MulticastOptions(interface, ttl))
     target = parse_target(target_text, profile, access)
     senders = [parse_address("--from", text) for text in sender_texts]
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
-    with CaptureSource(files, KeyLog(tls_keylog), copies_pipes=True) as source:
+    with CaptureSource(source.names, source.keys, copies_pipes=True) as capture:
         if profile is not None and profile.untyped:
             profile, _ = settle_type(
-                profile, source.batches(), source.keys, screen.hint, is_live=False
+                profile, capture.batches(), capture.keys, screen.hint, is_live=False
             )
             target = parse_target(target_text, profile, access)
         matches = filter_for(where, target.protocols)
         choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)
         with Replay(
-            source,
+            capture,
             target,
             choices,
             pace,

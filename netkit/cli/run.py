@@ -1,17 +1,15 @@
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from netkit.cli import options
-from netkit.cli.options import profiles, tls
+from netkit.cli.options import headings, profiles, tls
 from netkit.cli.options.reports import Reports, report_options
 from netkit.conformance.rules import Verdict
 from netkit.engine.target import Access, parse_target
 from netkit.errors import NegativeAnswerError, UsageError
-from netkit.net.transports import MulticastOptions
 from netkit.output.screen import Screen
 from netkit.output.verdicts import show_verdict
 from netkit.tools.run import Suite
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
     from netkit.profile import Profile
 
 
-@click.command("run")
+@headings.command("run")
 @click.argument("scripts", metavar="SCRIPT...", nargs=-1, required=True, type=options.FILE)
 @click.option(
     "--target",
@@ -34,18 +32,16 @@ if TYPE_CHECKING:
     "--var", "assignments", metavar="NAME=VALUE", multiple=True, help="Set a script's variable."
 )
 @click.option("--dry-run", is_flag=True, help="Validate the scripts, and send nothing.")
-@click.option("--interface", metavar="NAME", help="For a multicast group, use only this interface.")
 @profiles.profile_options
-@tls.tls_and_broker
+@tls.with_multicast
 @report_options
-@click.option("--force", is_flag=True, help="Replace existing files.")
+@options.force
 @options.json
 def command(
     scripts: Sequence[str],
     target_text: str,
     assignments: Sequence[str],
     dry_run: bool,
-    interface: str | None,
     profile: "Profile | None",
     junit: str | None,
     html: str | None,
@@ -63,7 +59,6 @@ def command(
       netkit run ping.yaml --target 127.0.0.1 --profile game.toml --junit out.xml
     """
     screen, reports = Screen(json=as_json), Reports(junit, html, force)
-    access = replace(access, multicast=MulticastOptions(interface))
     target = parse_target(target_text, profile, access, sends="")
     suite = Suite(target, scripts, dict(map(_assignment, assignments)))
     if dry_run:

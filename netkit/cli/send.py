@@ -1,6 +1,5 @@
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +11,6 @@ from netkit.core.session import SendOptions
 from netkit.engine.target import Access, parse_target
 from netkit.errors import UsageError
 from netkit.message import Fields
-from netkit.net.transports import MulticastOptions
 from netkit.output.formats import message_view
 from netkit.output.screen import Screen
 from netkit.protocol import Playable, Reflective
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
     from netkit.profile import Profile
 
 
-@click.command("send")
+@click.command("send", cls=settings.PerProtocolOptions)
 @click.argument("target_text", metavar="TARGET")
 @click.argument("message_type", metavar="[TYPE]", required=False)
 @click.argument("arguments", metavar="[ARG]...", nargs=-1)
@@ -32,19 +30,14 @@ if TYPE_CHECKING:
 @click.option("--hex", "hex_text", metavar="BYTES", help="Send exactly these bytes.")
 @click.option("--keys", is_flag=True, help="Play from the keyboard: arrows or WASD; q leaves.")
 @click.option("--no-join", is_flag=True, help="Send a bare packet, without joining or logging in.")
-@login
 @click.option("-c", "--count", type=options.COUNT, default=1, help="Send it this many times.")
 @options.interval("Time between repeats.")
 @options.wait("1s", "How long to wait for the last reply.")
-@click.option("--all", "show_all", is_flag=True, help="Show the keep-alives and every State too.")
-@click.option(
-    "--interface",
-    metavar="NAME",
-    help="For a multicast group, send on this interface.  [default: as routed]",
-)
+@options.show_all("Show the keep-alives and every State too.")
 @options.write("Save the conversation; this needs no privilege.")
 @profiles.profile_options
-@tls.tls_and_broker
+@login
+@tls.with_multicast
 @options.secrets
 @options.tree
 @options.json
@@ -62,7 +55,6 @@ def command(
     interval: float,
     wait: float,
     show_all: bool,
-    interface: str | None,
     write_path: str | None,
     force: bool,
     profile: "Profile | None",
@@ -102,7 +94,6 @@ def command(
     screen = Screen(json=as_json)
     if template and message_type is None:  # which needs no target
         target_text, message_type = "localhost", target_text
-    access = replace(access, multicast=MulticastOptions(interface))
     target = parse_target(target_text, profile, access, sends=message_type or "").with_login(login)
     protocol = target.protocol.require(Playable)
     is_reflective = isinstance(protocol, Reflective)
@@ -150,6 +141,3 @@ def _only_object(values: list[Any]) -> Fields:
 
 def _series(values: list[Any]) -> list[Any]:
     return values[0] if len(values) == 1 and isinstance(values[0], list) else values
-
-
-command.params[-1:-1] = settings.client_options()

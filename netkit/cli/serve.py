@@ -1,6 +1,7 @@
 import click
 
 from netkit.cli import options
+from netkit.cli.options import headings
 from netkit.cli.options.settings import PerProtocol
 from netkit.engine.target import parse_address
 from netkit.errors import UsageError
@@ -12,7 +13,7 @@ from netkit.protocol import Joinable, Protocol, Servable
 from netkit.tools.serve import Serving
 
 
-@click.command("serve")
+@headings.command("serve")
 @click.option(
     "--bind",
     metavar="ADDR[:PORT]",
@@ -40,7 +41,7 @@ from netkit.tools.serve import Serving
     help="The MQTT broker to use.  [default: a mosquitto of its own]",
 )
 @options.duration()
-@click.option("--all", "show_all", is_flag=True, help="Show every message sent and received.")
+@options.show_all("Show every message sent and received.")
 @options.tree
 @options.json
 def _serve(

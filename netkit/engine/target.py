@@ -165,11 +165,6 @@ def url(protocol: Protocol, endpoint: Endpoint) -> str:
     return f"{protocol.name}://{endpoint}"
 
 
-def looks_like_target(text: str) -> bool:
-    """Whether a text is a target, and not the name of a file that is missing."""
-    return ":" in text or text == "localhost" or text.replace(".", "").isdecimal()
-
-
 def parse_target(
     text: str,
     profile: "Profile | None" = None,

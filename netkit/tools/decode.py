@@ -68,24 +68,12 @@ class DecodeRun(ExitStack):
         with CaptureSource(paths, self.setup.keys) as source:
             yield DecodePass(self, source.batches(), source)
 
-    @contextmanager
-    def open_interfaces(
-        self, names: Sequence[str], bpf: str | None, duration: float
-    ) -> Iterator["DecodePass"]:
-        from netkit.capture.live import LiveCapture
-        from netkit.net.poller import Poller
-
-        with LiveCapture(names, bpf) as capture, Poller() as poller:
-            self._open_writer()
-            self.hint(f"capturing on {', '.join(capture.names)}; Ctrl-C stops")
-            yield DecodePass(self, capture.batches(duration, poller), dropped=capture.dropped)
-
     def save(self, frames: Sequence[Frame]) -> None:
-        self._open_writer()  # not before the input has proved readable
+        self.open_writer()  # not before the input has proved readable
         if self._writer is not None:
             self._writer.write(frames)
 
-    def _open_writer(self) -> None:
+    def open_writer(self) -> None:
         if self._writer is None and self.write_path is not None:
             self._writer = self.enter_context(CaptureWriter(self.write_path, overwrite=self._force))
 

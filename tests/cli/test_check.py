@@ -138,7 +138,7 @@ def test_a_damaged_capture_is_judged_as_far_as_it_goes(local):
         (f"{PROBE} --game-config 40x30", "write WxH,FOOD,TICK"),
         (f"{PROBE} --game-config 40x30,1,500", "state_delay_ms is 100 to 3000, not 500000"),
         ("--client --bind 127.0.0.1:4000", "leave out the port"),
-        (f"{PROBE} 127.0.0.1:5", "Give one thing to check"),
+        (f"{PROBE} 127.0.0.1:5", "give one kind of source"),
         (f"{PROBE} --exec true", "--exec is only for one target"),
         ("127.0.0.1:5 127.0.0.1:6 --write x.pcap", "--write is only for one target"),
         (f"{PROBE} --baseline README.md", "check --json"),

@@ -10,10 +10,8 @@ from tests.support.needs import CAPTURES, need
 
 
 def commands(local):
-    listing = local.run("--help").out.partition("Commands:")[2]
-    return [
-        line.split()[0] for line in listing.splitlines() if line.startswith("  ") and line[2] != " "
-    ]
+    jobs = local.run("--help").out.partition("Start here:")[2]
+    return [line.split()[0] for line in jobs.splitlines() if line.startswith("  ")]
 
 
 def imported_by(local, command):

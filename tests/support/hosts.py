@@ -199,7 +199,9 @@ def _uses_every_interface(arguments):
     return (
         command in ("discover", "broadcast", "doctor")
         or (command == "check" and "--intrusive" in arguments)
-        or (command in ("decode", "watch") and any(a.startswith("--interface") for a in arguments))
+        or (
+            command in ("decode", "watch", "stats", "check", "learn") and _names_an_interface(words)
+        )
         or (command == "watch" and not any("://" in a or Path(a).is_file() for a in arguments))
         or (command == "proxy" and "--announce" in words)
         or (
@@ -209,6 +211,10 @@ def _uses_every_interface(arguments):
         )
         or not all(map(_LOOPBACK.fullmatch, binds))
     )
+
+
+def _names_an_interface(words):
+    return bool({"--interface", "any", *(name for _, name in socket.if_nameindex())} & {*words})
 
 
 class Lan(ExitStack):

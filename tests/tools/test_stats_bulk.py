@@ -2,8 +2,10 @@
 
 import pytest
 
+from netkit.capture.source import CaptureSource
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
+from netkit.engine.decode_setup import DecodeSetup
 from netkit.message import Endpoint, Packet
 from netkit.tools.stats import measure_capture
 from netkit.tools.stats.bulk import BulkTraffic
@@ -23,7 +25,9 @@ def said(folder, datagrams, protocols=()):
         recorder = Recorder(writer)
         for time, *rest in datagrams:
             recorder.record(Packet(None, 1.7e9 + time, *rest))
-    stats = measure_capture([path], protocols, None, None, print, lambda *_: None).stats
+    with CaptureSource([path]) as source:
+        setup = DecodeSetup(protocols, None, None)
+        stats = measure_capture(source, setup, print, lambda *_: None).stats
     return [each.text for each in findings(stats) if each.kind == "other_traffic"]
 
 

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from netkit.capture.writer import CaptureWriter
+from netkit.cli.options import headings
+from netkit.cli.options.headings import option
 from netkit.cli.options.overwriting import OUTPUT, guarded
 from netkit.errors import UsageError
 from netkit.registry import names
@@ -17,7 +19,8 @@ from netkit.wire.durations import NUMBER, duration_text, parse_duration
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Duration(click.ParamType[float]):
+# click.ParamType takes a type argument only from click 8.4.
+class Duration(click.ParamType):  # type: ignore[type-arg]
     name = "duration"
 
     def __init__(self, shortest: float = 0.0, longest: float = inf) -> None:
@@ -40,7 +43,7 @@ class Duration(click.ParamType[float]):
         return seconds
 
 
-class BoundedInt(click.ParamType[int]):
+class BoundedInt(click.ParamType):  # type: ignore[type-arg]
     name = "n"
 
     def __init__(self, lowest: float = -inf, highest: float = inf) -> None:
@@ -55,7 +58,7 @@ class BoundedInt(click.ParamType[int]):
         return number
 
 
-class Percentage(click.ParamType[float]):
+class Percentage(click.ParamType):  # type: ignore[type-arg]
     name = "percent"
 
     def convert(
@@ -67,7 +70,7 @@ class Percentage(click.ParamType[float]):
         return float(match[1])
 
 
-class Factor(click.ParamType[float]):
+class Factor(click.ParamType):  # type: ignore[type-arg]
     name = "factor"
 
     def convert(
@@ -87,17 +90,27 @@ FILE = click.Path(readable=False)
 """A path, typed only for the shell's completion. The code that opens it reports any failure."""
 COUNT = BoundedInt(1, 10**12)
 
-json = click.option("--json", "as_json", is_flag=True, help="Write one JSON object on each line.")
-tree = click.option("-v", "--verbose", is_flag=True, help="Show each message's field tree.")
-secrets = click.option(
-    "--show-secrets", is_flag=True, help="Do not mask passwords, cookies and tokens."
+json = option(
+    headings.OUTPUT, "--json", "as_json", is_flag=True, help="Write one JSON object on each line."
 )
-where = click.option(
+tree = option(
+    headings.OUTPUT, "-v", "--verbose", is_flag=True, help="Show each message's field tree."
+)
+secrets = option(
+    headings.OUTPUT,
+    "--show-secrets",
+    is_flag=True,
+    help="Do not mask passwords, cookies and tokens.",
+)
+force = option(headings.OUTPUT, "--force", is_flag=True, help="Replace existing files.")
+where = option(
+    headings.MESSAGES,
     "--where",
     metavar="EXPR",
     help="""Keep only matching messages: 'type == "steer" and sender_id == 2'.""",
 )
-protocols = click.option(
+protocols = option(
+    headings.MESSAGES,
     "--protocol",
     "protocol_requests",
     metavar="NAME[:PORT]",
@@ -106,26 +119,36 @@ protocols = click.option(
     help="Show only this protocol, or force it on a port."
     " 'protobuf' needs no schema; 'raw' decodes nothing.",
 )
+speed = click.option("--speed", type=Factor(), help="2 is twice as fast as recorded.")
 tls_keylog = click.option(
     "--tls-keylog",
     metavar="FILE",
     type=FILE,
     help="Decrypt TLS with the secrets in this file, which SSLKEYLOGFILE named.",
 )
-speed = click.option("--speed", type=Factor(), help="2 is twice as fast as recorded.")
 bpf = click.option("--bpf", metavar="FILTER", help="Capture only what this tcpdump filter passes.")
 
 
-def interface_choice(help: str) -> Callable[[F], F]:
-    return click.option("--interface", "interface_names", metavar="NAME", multiple=True, help=help)
+def interface_choice(help: str, heading: str = headings.OWN) -> Callable[[F], F]:
+    return option(
+        heading, "--interface", "interface_names", metavar="NAME", multiple=True, help=help
+    )
 
 
 interfaces = interface_choice("Use only this interface; may be repeated.  [default: all]")
 capture_interfaces = interface_choice("Capture live; 'any' is every interface.")
 
 
-def duration(help: str = "Stop after this long.") -> Callable[[F], F]:
-    return click.option("--duration", type=Duration(), help=help)
+def duration(help: str = "Stop after this long.", heading: str = headings.OWN) -> Callable[[F], F]:
+    return option(heading, "-w", "--duration", type=Duration(), help=help)
+
+
+def show_all(help: str) -> Callable[[F], F]:
+    return option(headings.OUTPUT, "--all", "show_all", is_flag=True, help=help)
+
+
+def quiet(help: str) -> Callable[[F], F]:
+    return option(headings.OUTPUT, "-q", "--quiet", is_flag=True, help=help)
 
 
 def wait(default: str, help: str, shortest: float = 0.0) -> Callable[[F], F]:
@@ -150,8 +173,9 @@ def protocol_choice(help: str) -> Callable[[F], F]:
 
 
 def write(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    path = click.option("--write", "write_path", metavar="FILE.pcapng", type=OUTPUT, help=help)
-    force = click.option("--force", is_flag=True, help="Replace existing files.")
+    path = option(
+        headings.OUTPUT, "--write", "write_path", metavar="FILE.pcapng", type=OUTPUT, help=help
+    )
     return lambda function: path(force(guarded(function)))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from netkit.cli.options import headings
 from netkit.errors import UsageError
 from netkit.files import read_bytes
 from netkit.message import Fields
@@ -50,7 +51,8 @@ def _login_fields(_context: click.Context, _option: object, text: str | None) ->
     raise UsageError("""--login must be a JSON object, such as '{"username": "Ann"}'""")
 
 
-login = click.option(
+login = headings.option(
+    headings.SCHEMA,
     "--login",
     metavar="JSON",
     callback=_login_fields,

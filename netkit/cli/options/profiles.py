@@ -4,15 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from netkit.cli.options import FILE, F
+from netkit.cli.options import FILE, F, headings
 from netkit.cli.options.overwriting import protect
 
 if TYPE_CHECKING:
     from netkit.profile import Profile
 
-profile = click.option(
+profile = headings.option(
+    headings.SCHEMA,
     "--profile",
     "profile_paths",
     metavar="GAME.toml",
@@ -23,7 +22,9 @@ profile = click.option(
 
 
 def _paths(flag: str, name: str, metavar: str, help: str) -> Callable[[F], F]:
-    return click.option(flag, name, metavar=metavar, type=FILE, multiple=True, help=help)
+    return headings.option(
+        headings.SCHEMA, flag, name, metavar=metavar, type=FILE, multiple=True, help=help
+    )
 
 
 proto_path = _paths(
@@ -46,14 +47,16 @@ def profile_options(function: Callable[..., None]) -> Callable[..., None]:
 
     @profile
     @schema_options
-    @click.option(
+    @headings.option(
+        headings.SCHEMA,
         "--type",
         "types",
         metavar="MESSAGE",
         multiple=True,
         help="The message that is sent.  [default: the one that fits]",
     )
-    @click.option(
+    @headings.option(
+        headings.SCHEMA,
         "--framing",
         metavar="PARTS",
         help="""What precedes each message, such as '{length = "u32be"}'.""",

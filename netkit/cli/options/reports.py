@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from netkit.cli.options import headings
 from netkit.cli.options.overwriting import OUTPUT, guarded
 from netkit.conformance.rules import Verdict, reason_for, unfinished
 from netkit.conformance.subjects import THE_RUN
@@ -16,11 +17,19 @@ from netkit.output.verdict_text import totals_text
 
 
 def report_options(function: Callable[..., None]) -> Callable[..., None]:
-    junit = click.option(
-        "--junit", metavar="FILE.xml", type=OUTPUT, help="Also write a JUnit report."
+    junit = headings.option(
+        headings.OUTPUT,
+        "--junit",
+        metavar="FILE.xml",
+        type=OUTPUT,
+        help="Also write a JUnit report.",
     )
-    html = click.option(
-        "--html", metavar="FILE.html", type=OUTPUT, help="Also write a web page, with the evidence."
+    html = headings.option(
+        headings.OUTPUT,
+        "--html",
+        metavar="FILE.html",
+        type=OUTPUT,
+        help="Also write a web page, with the evidence.",
     )
     return junit(html(guarded(function)))
 

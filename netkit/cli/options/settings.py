@@ -2,41 +2,71 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import click
 
 from netkit import registry
 from netkit.cli import options
 from netkit.cli.options import BoundedInt, Duration, profiles
+from netkit.cli.options.headings import HeadedCommand, HeadedOption, only_for, write_options
 from netkit.core.settings import Factor, Repeated, Seconds, Setting
+from netkit.engine.target import parse_target
 from netkit.errors import UsageError, unknown_name
 from netkit.protocol import Playable, Protocol
 from netkit.wire.durations import duration_text
 
-if TYPE_CHECKING:
-    pass
-
 _TYPES: dict[Any, Any] = {Seconds: Duration, Factor: options.Factor, int: BoundedInt}
 
 
-def options_for(settings: type) -> list[click.Option]:
+def options_for(settings: type, protocol: Protocol) -> list[HeadedOption]:
     """Make an option of each setting. It is None unless given, so defaults live in one place."""
-    types = get_type_hints(settings)
-    return [_option(field, types[field.name]) for field in dataclasses.fields(settings)]
+    types, heading = get_type_hints(settings), only_for(protocol.name)
+    return [_option(field, types[field.name], heading) for field in dataclasses.fields(settings)]
 
 
-def client_options() -> list[click.Option]:
-    """Every protocol's options in one command, each saying whose it is."""
-    found: dict[str | None, click.Option] = {}
-    owners: dict[str | None, list[str]] = {}
-    for protocol in (each for each in registry.recognised() if isinstance(each, Playable)):
-        for option in options_for(protocol.client_settings):
-            found.setdefault(option.name, option)
-            owners.setdefault(option.name, []).append(protocol.name)
-    for name, option in found.items():
-        option.help = f"({', '.join(owners[name])}) {option.help}"
-    return list(found.values())
+class PerProtocolOptions(HeadedCommand):
+    """A command that takes every protocol's options. Its help explains those of the one named."""
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self._shared: list[click.Parameter] = []
+        self._own = {
+            each.name: options_for(each.client_settings, each)
+            for each in registry.recognised()
+            if isinstance(each, Playable)
+        }
+        by_name = {each.name: each for own in reversed(self._own.values()) for each in own}
+        owners = {only_for(name): own for name, own in self._own.items()}
+        for param in self.params:
+            if isinstance(param, HeadedOption) and param.heading in owners:
+                owners[param.heading].append(param)
+            else:
+                self._shared.append(param)
+        self.params += by_name.values()
+        self._arguments: list[str] = []
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        self._arguments = list(args)
+        return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        named = next((n for n in map(_protocol_in, self._arguments) if n in self._own), "")
+        params = [*self._shared, *self._own.get(named, ()), self.get_help_option(ctx)]
+        write_options(ctx, formatter, filter(None, params))
+        if not named:
+            flags = {name: " ".join(e.opts[0] for e in own) for name, own in self._own.items()}
+            with formatter.section(f"Only for one protocol (see '{ctx.command_path} NAME --help')"):
+                formatter.write_dl([row for row in flags.items() if row[1]])
+
+
+def _protocol_in(argument: str) -> str:
+    """The protocol that a target or a bare name has, or nothing."""
+    with suppress(UsageError):
+        return parse_target(f"{argument.partition('://')[0]}://localhost").protocol.name
+    return ""
 
 
 def given_in(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -50,25 +80,25 @@ def build(settings: type, values: Mapping[str, Any], protocol: Protocol) -> Any:
     return settings(**given)
 
 
-def _option(field: "dataclasses.Field[Any]", annotation: Any) -> click.Option:
+def _option(field: "dataclasses.Field[Any]", annotation: Any, heading: str) -> HeadedOption:
+    make = partial(HeadedOption, [_flag(field.name)], heading=heading)
     setting: Setting = field.metadata[Setting]
     if get_origin(annotation) is Literal:
         choice = click.Choice(get_args(annotation), case_sensitive=False)
         help = f"{setting.help}  [default: {field.default}]"
-        return click.Option([_flag(field.name)], type=choice, help=help)
+        return make(type=choice, help=help)
     kind: Any = next(iter(get_args(annotation)), annotation)  # the T of `T | None`
-    flags = [_flag(field.name)]
     if kind is bool:
-        return click.Option(flags, is_flag=True, default=None, help=setting.help)
+        return make(is_flag=True, default=None, help=setting.help)
     if kind is Repeated:
-        return click.Option(flags, multiple=True, metavar="TEXT", help=setting.help)
+        return make(multiple=True, metavar="TEXT", help=setting.help)
     show: Callable[[Any], str] = duration_text if kind is Seconds else str
     remarks = [] if field.default is None else [f"default: {show(field.default)}"]
     if setting.limits:
         remarks.append(" to ".join(map(show, setting.limits)))
     value_type = _text if kind is str else _TYPES[kind](*setting.limits or ())
     help = setting.help + (f"  [{'; '.join(remarks)}]" if remarks else "")
-    return click.Option(flags, type=value_type, help=help, metavar="TEXT" if kind is str else None)
+    return make(type=value_type, help=help, metavar="TEXT" if kind is str else None)
 
 
 def _text(value: str) -> str:
@@ -137,10 +167,10 @@ class PerProtocol(click.Group):
             given = {field.name: values.pop(field.name) for field in dataclasses.fields(settings)}
             callback(protocol, build(settings, given, protocol), **lacking, **values)
 
-        return click.Command(
+        return HeadedCommand(
             protocol.name,
             callback=run,
-            params=[*options_for(settings), *shared],
+            params=[*options_for(settings, protocol), *shared],
             help=self._template.help,
             short_help=f"See 'netkit {self.name} {protocol.name} --help'.",
         )

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from netkit import registry
-from netkit.capture.key_log import KeyLog
-from netkit.capture.source import CaptureSource
 from netkit.core.facts import Buttons, Fact, GameEvent, Identity, Reply, Request, RoomStatus, Tick
 from netkit.engine.analysis.inputs import Inputs, Press
 from netkit.engine.analysis.observing import Observers
@@ -17,13 +15,13 @@ from netkit.engine.analysis.ticks import Ticks, TickTime
 from netkit.engine.analysis.volume import Volume
 from netkit.engine.decode_setup import DecodeSetup, names_a_protocol
 from netkit.engine.decoding import Decoding, require_messages
-from netkit.errors import DamagedCaptureError
+from netkit.errors import CannotRunError, DamagedCaptureError
 from netkit.message import NOWHERE, Endpoint, Message, Span
 from netkit.protocol import Protocol
 from netkit.tools.stats.bulk import BulkTraffic
 
 if TYPE_CHECKING:
-    from netkit.profile import Profile
+    from netkit.engine.sources import FrameSource
 
 MAX_CONVERSATIONS = 2000
 MAX_TIMELINE = 2000
@@ -264,29 +262,23 @@ class StatsResult(NamedTuple):
 
 
 def measure_capture(
-    paths: Sequence[str],
-    requests: Sequence[str],
-    profile: "Profile | None",
-    where: str | None,
+    source: "FrameSource",
+    setup: DecodeSetup,
     hint: Callable[[str], None],
     update: Callable[[str, float | None], None],
-    keys: KeyLog | None = None,
 ) -> StatsResult:
-    ending = None
-    with CaptureSource(paths, keys) as source:
-        shows_rest = not names_a_protocol(requests)
-        setup = DecodeSetup(requests, profile, where, rest_as_raw=shows_rest, keys=source.keys)
-        batches = setup.settle(source.batches(), hint)
-        decoding = Decoding(replace(setup.choice, shows_upkeep=True), source.keys)
-        stats = Stats(setup.choice.protocols, setup.matches)
-        try:
-            for packets, _ in decoding.packets(batches):
-                if where is None:  # which would hide which flows are the game's
-                    stats.bulk.add(packets, decoding.start_time or 0.0)
-                for message in decoding.decode(packets):
-                    stats.add(message, decoding.start_time)
-                update(source.name, source.fraction_done())
-        except (DamagedCaptureError, KeyboardInterrupt) as error:
-            ending = error
+    setup, ending = replace(setup, rest_as_raw=not names_a_protocol(setup.requests)), None
+    batches = setup.settle(source.batches(), hint)
+    decoding = Decoding(replace(setup.choice, shows_upkeep=True), source.keys)
+    stats = Stats(setup.choice.protocols, setup.matches)
+    try:
+        for packets, _ in decoding.packets(batches):
+            if setup.where is None:  # which would hide which flows are the game's
+                stats.bulk.add(packets, decoding.start_time or 0.0)
+            for message in decoding.decode(packets):
+                stats.add(message, decoding.start_time)
+            update(source.name, source.fraction_done())
+    except (DamagedCaptureError, CannotRunError, KeyboardInterrupt) as error:
+        ending = error
     stats.finish()
     return StatsResult(stats, [*source.remarks(), *decoding.remarks()], ending)
