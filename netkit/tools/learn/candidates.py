@@ -25,6 +25,7 @@ MAX_TRAILER = 16
 
 _PROBE_BYTES, _PROBE_PAYLOADS = 2**20, 800
 _VOTING_MESSAGES, _SCORED_MESSAGES = 6, 16
+_BLOCK = 4096
 _MOST_IN_ONE = 200
 _MOST_TRIED = 8
 _FAR_FIELD = 256
@@ -38,6 +39,7 @@ class _Probe(dict[int, int]):
     def __init__(self, data: bytes, *, is_whole: bool) -> None:
         """With `is_whole`, they end with a message too."""
         self.data, self.is_whole = data, is_whole
+        self._in_next_block: dict[int, int] = {}
 
     def __missing__(self, offset: int) -> int:
         found = field_at(self.data, offset) if offset < len(self.data) else None
@@ -48,10 +50,21 @@ class _Probe(dict[int, int]):
         """Each pair of margins that leaves whole fields between them."""
         for before in range(min(MAX_BEFORE_BODY, end - start) + 1):
             position = start + before
+            while position < end - 2 * _BLOCK:
+                position = self._past_block(position)
             while position <= end:
                 if end - position <= MAX_TRAILER:
                     yield before, end - position
                 position = self[position]
+
+    def _past_block(self, offset: int) -> int:
+        """Runs of fields soon join, so each block of a long message is gone through once."""
+        if (position := self._in_next_block.get(offset)) is None:
+            position = offset
+            while position // _BLOCK == offset // _BLOCK and position <= len(self.data):
+                position = self[position]
+            self._in_next_block[offset] = position
+        return position
 
 
 class _Cut(NamedTuple):
@@ -72,8 +85,8 @@ def candidates(traffic: Traffic) -> list[list[Layout]]:
         starts = [each[0] if len(each[0]) > 32 else b"".join(each[:32]) for each in openings]
     most = max((len(probe.data) for probes in delimited for probe in probes), default=0)
 
-    rivals: dict[tuple[bytes, ...], list[Layout]] = {}
-    scores: dict[tuple[bytes, ...], list[tuple[float, float]]] = {}
+    rivals: dict[int, list[Layout]] = {}
+    scores: dict[int, list[tuple[float, float]]] = {}
     # Protobuf may hold encrypted bytes, but a long search in such data is nearly always in vain.
     last_offset = _LAST_OFFSET_IF_RANDOM if looks_random(traffic.payloads()) else LAST_OFFSET
     for head in heads(starts, most, last_offset, has_datagrams=traffic.carrier == "udp"):
@@ -81,7 +94,7 @@ def candidates(traffic: Traffic) -> list[list[Layout]]:
         for layout in _completed(head, probe_sets):
             cuts = [_cuts(layout, probes, _SCORED_MESSAGES) for probes in probe_sets]
             units = [each.unit for one in cuts for each in one]
-            key = tuple(part for unit in units for part in (unit.header or b"", unit.body))
+            key = hash(tuple((unit.header, unit.body) for unit in units))
             if any(unit.body for unit in units):
                 rivals.setdefault(key, []).append(layout)
                 # Not every place in a stream that was probed is where a message begins.

@@ -1,9 +1,14 @@
 """The fields in a body, and how much they show that it is protobuf."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
+from google.protobuf.empty_pb2 import Empty
+
+from netkit.wire.protobuf.codec import Codec
 from netkit.wire.protobuf.records import MalformedError, WireType, read_record
 from netkit.wire.text import is_text, text_of
 
@@ -11,6 +16,11 @@ MAX_NESTING = 16
 """Deeper than this, a value is left as bytes."""
 
 _HIGHEST_NUMBER = 18_999  # those after it are reserved
+_MOST_FIELDS = 300
+"""Of a longer message, the runtime checks the rest, which is far quicker."""
+_RARE = 8
+_LONGEST_CACHED = 2048
+_ANY_FIELDS = Codec(Empty)
 
 Path = tuple[int, ...]
 """The numbers of a field and of those around it, from the outside in."""
@@ -38,18 +48,43 @@ def field_at(data: bytes, offset: int) -> tuple[WireField, int] | None:
     return WireField(record.number, record.wire_type, record.value, data[record.start : end]), end
 
 
-@lru_cache(maxsize=8192)
 def fields_in(body: bytes) -> tuple[WireField, ...] | None:
-    """A body's fields, or None if it is not protobuf."""
-    fields, offset, wire_types = [], 0, dict[int, WireType]()
-    while offset < len(body):
+    """A body's first fields, or None if it is not protobuf."""
+    return (_first_fields if len(body) > _LONGEST_CACHED else _cached_fields)(body)
+
+
+def _first_fields(body: bytes) -> tuple[WireField, ...] | None:
+    fields, offset, wire_types = list[WireField](), 0, dict[int, WireType]()
+    while offset < len(body) and len(fields) < _MOST_FIELDS:
         if (found := field_at(body, offset)) is None:
             return None
         field, offset = found
         if wire_types.setdefault(field.number, field.wire_type) is not field.wire_type:
             return None
         fields.append(field)
-    return tuple(fields)
+    is_whole = offset == len(body) or _ANY_FIELDS.parse_leniently(body) is not None
+    return tuple(fields) if is_whole else None
+
+
+_cached_fields = lru_cache(maxsize=8192)(_first_fields)
+
+
+def varied_fields(body: bytes) -> Iterator[WireField]:
+    """A body's first fields, and later ones of a number or a size that has been rare."""
+    first = fields_in(body) or ()
+    if len(first) < _MOST_FIELDS:
+        yield from first
+        return
+    seen: Counter[tuple[int, int]] = Counter()
+    wire_types, offset = dict[int, WireType](), 0
+    for index in range(len(body)):
+        if offset == len(body) or (found := field_at(body, offset)) is None:
+            return
+        field, offset = found
+        seen[kind := (field.number, len(field.data))] += 1
+        is_same_type = wire_types.setdefault(field.number, field.wire_type) is field.wire_type
+        if is_same_type and (index < _MOST_FIELDS or seen[kind] <= _RARE):
+            yield field
 
 
 def is_printable(data: bytes) -> bool:
@@ -60,17 +95,20 @@ def is_printable(data: bytes) -> bool:
     return data >= b" " or (text[:1] in "\t\n\r" and not fields_in(data))
 
 
-def walk(body: bytes, path: Path = ()) -> Iterator[tuple[Path, int, WireField]]:
-    """Each field at any depth, with its path and how far its number is past the one before."""
+def walk(body: bytes) -> Iterator[tuple[Path, int, WireField]]:
+    """The first fields at any depth, with their paths and the steps from the numbers before."""
+    return islice(_walk(body, ()), 2 * _MOST_FIELDS)
+
+
+def _walk(body: bytes, path: Path) -> Iterator[tuple[Path, int, WireField]]:
     previous = 0
     for field in fields_in(body) or ():
         yield (inner := (*path, field.number)), field.number - previous, field
         previous = field.number
         if field.wire_type is WireType.BYTES and len(inner) < MAX_NESTING:
-            yield from () if is_printable(field.data) else walk(field.data, inner)
+            yield from () if is_printable(field.data) else _walk(field.data, inner)
 
 
-@lru_cache(maxsize=2048)
 def outline(body: bytes) -> Outline | None:
     if fields_in(body) is None:
         return None

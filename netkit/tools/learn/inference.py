@@ -10,7 +10,7 @@ from math import gcd
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Proto
 
-from netkit.tools.learn.fields import MAX_NESTING, Path, WireField, fields_in, is_printable
+from netkit.tools.learn.fields import MAX_NESTING, Path, WireField, fields_in, is_printable, varied_fields
 from netkit.wire.protobuf.records import MalformedError, WireType, read_packed_varints, signed
 from netkit.wire.protobuf.schemaless import is_ordinary
 
@@ -59,8 +59,10 @@ def infer(bodies: Sequence[bytes], depth: int = 0) -> list[InferredField]:
     repeated: set[int] = set()
     numbers_in: list[Counter[int]] = []
     for body in bodies:
-        for each in (fields := fields_in(body) or ()):
-            columns[each.number].append(each)
+        for each in (fields := list(varied_fields(body))):
+            column = columns[each.number]
+            if not column or column[0].wire_type is each.wire_type:
+                column.append(each)
         numbers_in.append(counts := Counter(each.number for each in fields))
         repeated.update(number for number, count in counts.items() if count > 1)
     inferred = [_infer_field(columns[number], depth) for number in sorted(columns)]
