@@ -13,6 +13,7 @@ from pathlib import Path
 
 from netkit import registry
 from netkit.capture.source import CaptureSource
+from netkit.carriers.messages import CarrierMessage
 from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import Choice, choose
 from netkit.errors import CannotRunError, DamagedCaptureError, UsageError
@@ -75,8 +76,8 @@ def _collect(source: CaptureSource, result: Learning, progress: Progress) -> lis
     collector = Collector()
     decoding = Decoding(Choice([collector, registry.find("tls")]), source.keys)
     messages = _messages(source, decoding, result, progress, "reading")
-    encrypted = (each.packet for each in messages if each.type == "encrypted")
-    for port, count in Counter(min(each.src.port, each.dst.port) for each in encrypted).items():
+    encrypted = (m for m in messages if isinstance(m, CarrierMessage) and m.type == "encrypted")
+    for port, count in Counter(each.connection.server.port for each in encrypted).items():
         result.leave("tls", port, count, "connection", "encrypted; --tls-keylog takes the keys")
     for carrier, count in collector.texts.items():
         result.leave(carrier, None, count, "payload", "text or JSON")

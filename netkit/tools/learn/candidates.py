@@ -25,6 +25,8 @@ MAX_TRAILER = 16
 
 _PROBE_BYTES, _PROBE_PAYLOADS = 2**20, 800
 _VOTING_MESSAGES, _SCORED_MESSAGES = 6, 16
+_SCORED_BYTES = 2**21
+"""A long list of small messages can be cut in a great many ways, and the plainest come first."""
 _BLOCK = 4096
 _MOST_IN_ONE = 200
 _MOST_TRIED = 8
@@ -89,16 +91,25 @@ def candidates(traffic: Traffic) -> list[list[Layout]]:
     scores: dict[int, list[tuple[float, float]]] = {}
     # Protobuf may hold encrypted bytes, but a long search in such data is nearly always in vain.
     last_offset = _LAST_OFFSET_IF_RANDOM if looks_random(traffic.payloads()) else LAST_OFFSET
-    for head in heads(starts, most, last_offset, has_datagrams=traffic.carrier == "udp"):
-        probe_sets = delimited if head.message.is_delimited else whole
-        for layout in _completed(head, probe_sets):
-            cuts = [_cuts(layout, probes, _SCORED_MESSAGES) for probes in probe_sets]
-            units = [each.unit for one in cuts for each in one]
-            key = hash(tuple((unit.header, unit.body) for unit in units))
-            if any(unit.body for unit in units):
-                rivals.setdefault(key, []).append(layout)
-                # Not every place in a stream that was probed is where a message begins.
-                scores[key] = sorted(map(_score, cuts, probe_sets), reverse=True)[:2]
+    found = (
+        (layout, probe_sets)
+        for head in heads(starts, most, last_offset, has_datagrams=traffic.carrier == "udp")
+        for probe_sets in [delimited if head.message.is_delimited else whole]
+        for layout in _completed(head, probe_sets)
+    )
+    budget = _SCORED_BYTES
+    for layout, probe_sets in found:
+        cuts = [_cuts(layout, probes, _SCORED_MESSAGES) for probes in probe_sets]
+        units = [each.unit for one in cuts for each in one]
+        key = hash(tuple((unit.header, unit.body) for unit in units))
+        if key not in rivals and any(unit.body for unit in units):
+            # Not every place in a stream that was probed is where a message begins.
+            scores[key] = sorted(map(_score, cuts, probe_sets), reverse=True)[:2]
+            budget -= sum(min(len(unit.body), _BLOCK) for unit in units)
+        if key in scores:
+            rivals.setdefault(key, []).append(layout)
+        if budget < 0:
+            break
     best = sorted(rivals, key=scores.__getitem__, reverse=True)[:_MOST_TRIED]
     return [sorted(rivals[key], key=_is_adjusted) for key in best if scores[key][0][0] >= 0.3]
 
@@ -202,7 +213,8 @@ def _ends_alike(framing: Framing, cuts: Sequence[_Cut]) -> bool:
 def _score(cuts: Sequence[_Cut], probes: Sequence[_Probe]) -> tuple[float, float]:
     """The share of the probes that is in messages with protobuf bodies, and in those bodies."""
     good = [each for each in cuts if fields_in(each.unit.body) is not None]
-    is_more = len(cuts) >= _SCORED_MESSAGES and not probes[0].is_whole
+    enough = 3 if len(probes[0].data) == _PROBE_BYTES else _SCORED_MESSAGES
+    is_more = len(cuts) >= enough and not probes[0].is_whole
     size = cuts[-1].unit.end if is_more else sum(len(probe.data) for probe in probes)
     in_messages = sum(each.unit.end - each.start for each in good)
     in_bodies = sum(len(each.unit.body) + len(each.unit.header or b"") for each in good)

@@ -10,7 +10,14 @@ from math import gcd
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Proto
 
-from netkit.tools.learn.fields import MAX_NESTING, Path, WireField, fields_in, is_printable, varied_fields
+from netkit.tools.learn.fields import (
+    MAX_NESTING,
+    Path,
+    WireField,
+    fields_in,
+    is_printable,
+    varied_fields,
+)
 from netkit.wire.protobuf.records import MalformedError, WireType, read_packed_varints, signed
 from netkit.wire.protobuf.schemaless import is_ordinary
 

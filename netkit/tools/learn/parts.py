@@ -95,7 +95,9 @@ def type_field(framing: Framing, pieces: Sequence[Piece]) -> int | None:
 
 
 def has_own_headers(units: Sequence[Unit]) -> bool:
-    """Whether the header messages are of another type than the bodies."""
+    """Whether the header messages are all much alike, and of another type than the bodies."""
+    if len({outline(unit.header or b"") for unit in units}) > max(2, len(units) // 4):
+        return False
     outlines = [outline(each) for unit in units for each in (unit.header or b"", unit.body)]
     apart = _description_length([True, False] * len(units), outlines)
     return apart < _WORTHWHILE * _description_length([None] * len(outlines), outlines)

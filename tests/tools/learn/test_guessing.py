@@ -204,3 +204,12 @@ def test_past_the_limit_encrypted_flows_give_way_and_the_rest_is_counted(tmp_pat
     assert result.remarks == [
         "past the limit of what is learnt from, so only checked: 338 payloads"
     ]
+
+
+def test_a_map_of_many_tiles_is_one_message_and_its_last_field_is_seen(tmp_path):
+    tiles = b"".join(sized(1, number(1, n % 128) + fixed(2, "f", n)) for n in range(1200))
+    bodies = [number(2, 1) + sized(3, b"ann"), tiles, number(2, 2), tiles + number(4, 1)]
+    data = b"".join(len(each).to_bytes(4) + each for each in bodies)
+    turns = [(DOWN, data[at : at + 1400]) for at in range(0, len(data), 1400)]
+    result, _ = learnt(tmp_path, pcap(turns, is_stream=True))
+    assert (result.decoded, result.with_problems) == (4, 0)
