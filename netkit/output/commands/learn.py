@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from textwrap import wrap
 
 from netkit.message import Fields, counted
 from netkit.output.screen import Screen
@@ -21,11 +22,11 @@ def show_learning(screen: Screen, result: Learning, next_command: str) -> None:
         ports = ", ".join(map(str, sorted(service.ports)))
         screen.line(f"{service.carrier} port {ports}: {counted(service.count, 'message')}", "bold")
         for line in _about(service):
-            screen.paragraph(f"  {line}")
+            _indented(screen, line)
     if result.unexplained:
         screen.line("Not explained:", "bold")
         for each in result.unexplained[:_MOST_LISTED]:
-            screen.paragraph(f"  {_place(each)}: {counted(each.count, each.unit)}, {each.reason}")
+            _indented(screen, f"{_place(each)}: {counted(each.count, each.unit)}, {each.reason}")
         if rest := result.unexplained[_MOST_LISTED:]:
             screen.line(f"  and {len(rest):,} more, which --json lists")
     if result.files:
@@ -37,6 +38,14 @@ def show_learning(screen: Screen, result: Learning, next_command: str) -> None:
         screen.line(f"Wrote {', '.join(map(str, result.files))}")
         screen.line(f"The profile reads {counted(result.decoded, 'message')}, {problems}. Next:")
         screen.line(f"  {next_command}", "bold")
+
+
+def _indented(screen: Screen, text: str) -> None:
+    width = screen.console.width if screen.is_rich else len(text) + 2
+    for line in wrap(
+        text, width, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+    ):
+        screen.line(line)
 
 
 def _about(service: LearntService) -> Iterator[str]:
@@ -51,7 +60,7 @@ def _about(service: LearntService) -> Iterator[str]:
         for choice in choices:
             senders[choice.group.sender] += choice.group.count
         counts = " and ".join(f"{n:,} from the {s}" if s else f"{n:,}" for s, n in senders.items())
-        yield f"{names}{_where(choices)}: {counts}"
+        yield f"{names}{'' if service.carrier == 'grpc' else _where(choices)}: {counts}"
     if len(by_names) > _MOST_LISTED:
         yield f"and {counted(len(by_names) - _MOST_LISTED, 'more type')}"
     doubts = [each.doubt_in_full for each in service.choices if each.doubt]
