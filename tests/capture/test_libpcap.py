@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.needs import need_library
 from tests.support.snake import encode
 
 # An adapter with `npcap` in its name is one that the driver lacks.
@@ -21,6 +22,7 @@ main()
 
 @pytest.fixture
 def host(lan):
+    need_library("pcap")
     return lan.host(red="10.1.0.1/24", nonpcap="10.2.0.1/24")
 
 

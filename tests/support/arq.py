@@ -16,7 +16,7 @@ from netkit.engine.decoding import Decoding
 from netkit.engine.dispatch import choose
 from netkit.message import Endpoint, Packet
 from tests.support.captures import datagram, save
-from tests.support.needs import need
+from tests.support.needs import need, need_library
 
 CLIENT, SERVER = Endpoint("10.0.0.2:50000"), Endpoint("10.0.0.1:7777")
 NOTE = 'syntax = "proto3"; message Note { uint32 n = 1; string text = 2; }'
@@ -156,7 +156,7 @@ class _Event(c.Structure):
 
 @cache
 def _libenet():
-    need(find_library("enet"), "libenet")
+    need_library("enet")
     host = c.POINTER(_Host)
     return _declared(
         c.CDLL(find_library("enet")),

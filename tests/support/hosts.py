@@ -19,7 +19,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.needs import ROOT, need, need_program
+from tests.support.needs import ROOT, need, need_library, need_program
 
 TIME_LIMIT = 30
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "NO_COLOR")}
@@ -113,6 +113,8 @@ class Host(ExitStack):
             )
         if self.namespace is None and _starts_mosquitto(arguments):
             raise AssertionError(f"'{command}' would start mosquitto; use the isolated fixture")
+        if self.namespace and "--bpf" in arguments:
+            need_library("pcap")
         drop = (
             ["setpriv", f"--bounding-set=-{without}", f"--inh-caps=-{without}"] if without else []
         )

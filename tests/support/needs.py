@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from ctypes.util import find_library
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,10 @@ def need(is_present, what):
 
 def need_program(name):
     need(shutil.which(name), name)
+
+
+def need_library(name):
+    need(find_library(name), f"lib{name}")
 
 
 def linux_only(reason):
