@@ -38,7 +38,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def only_loopback_in_process(monkeypatch):
     """Code called directly by a test can find no interface but loopback to send on."""
-    loopback = {n: s for n, s in psutil.net_if_stats().items() if "loopback" in s.flags}
+    addresses = psutil.net_if_addrs()
+    names = {name for name, own in addresses.items() if "127.0.0.1" in (a.address for a in own)}
+    loopback = {name: status for name, status in psutil.net_if_stats().items() if name in names}
     monkeypatch.setattr(psutil, "net_if_stats", lambda: loopback)
 
 

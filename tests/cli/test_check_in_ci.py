@@ -1,7 +1,6 @@
 """`check --exec`, several targets, and `--group`. Cinemania's probes are the quickest."""
 
 import shlex
-import signal
 import socket
 import sys
 import time
@@ -11,6 +10,7 @@ import psutil
 import pytest
 
 from netkit import api
+from tests.support.needs import signals
 
 TARGET = "cinemania://127.0.0.1:8123"
 SERVE = f"{sys.executable} -m netkit serve cinemania --port 8123 --duration 1m"
@@ -110,7 +110,7 @@ def test_a_timeout_ends_the_whole_group_and_nothing_else(lan, family):
     assert bystander.popen.poll() is None
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
+@pytest.mark.parametrize("number", signals("SIGINT", "SIGKILL"))
 def test_the_group_ends_with_netkit(lan, family, number):
     command, child = family
     check = lan.host().start(f"check {TARGET} --exec", command)

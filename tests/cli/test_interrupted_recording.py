@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.captures import frames_in
-from tests.support.needs import need_program
+from tests.support.needs import need_program, signals
 from tests.support.snake import encode
 
 PORT = 7001
@@ -30,7 +30,7 @@ def count_in(path):
 
 
 @WRITERS
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
+@pytest.mark.parametrize("ending", signals("SIGINT", "SIGTERM", "SIGKILL"))
 def test_all_that_was_shown_is_there_after_a_signal(lan, tmp_path, command, ending):
     host = lan.host()
     client, _ = host.socket(), host.socket(port=7000)

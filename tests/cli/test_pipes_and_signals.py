@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import signal
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
 from tests.support.hosts import TIME_LIMIT, address_of
-from tests.support.needs import CAPTURES, ROOT
+from tests.support.needs import CAPTURES, ROOT, signals
 
 FAULTY = CAPTURES / "snake-probe.pcap"
 
@@ -49,7 +48,7 @@ def test_a_closed_pipe_does_not_cut_a_send_short(local):
     assert [sink.recv(10) for _ in range(3)] == [b"a", b"b", b"c"]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", signals("SIGTERM", "SIGHUP"))
 def test_a_signal_ends_a_script_with_its_report(local, tmp_path, ending):
     (script := tmp_path / "s.yaml").write_text("steps: [{send: ping}, {expect: ack, within: 20}]")
     silent, report = local.socket(), tmp_path / "r.xml"

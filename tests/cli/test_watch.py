@@ -1,11 +1,10 @@
 import re
-import signal
 
 import pytest
 
 from netkit import api
 from netkit.games.hpw.codec import encode
-from tests.support.needs import CAPTURES
+from tests.support.needs import CAPTURES, signals
 from tests.support.schemas import ORBIT
 from tests.support.terminal import Terminal
 
@@ -89,7 +88,7 @@ def test_it_follows_a_resize(local):
     assert terminal.screen.display[1].startswith("Who")
 
 
-@pytest.mark.parametrize("ending", ["q", "\x03", "\x1c", signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", ["q", "\x03", "\x1c", *signals("SIGTERM", "SIGHUP")])
 def test_the_terminal_is_restored_however_it_ends(local, ending):
     terminal = Terminal(local, "watch", SNAKE)
     terminal.wait_for("q quit")

@@ -16,7 +16,7 @@ from netkit import api
 from netkit.errors import CannotRunError
 from netkit.net.system.mosquitto import private_broker
 from tests.support.hosts import wait_until
-from tests.support.needs import CAPTURES, ROOT, need
+from tests.support.needs import CAPTURES, ROOT, need, signals
 from tests.support.terminal import Terminal
 from tests.support.web_servers import mosquitto, serve_beadgame
 
@@ -127,7 +127,7 @@ def test_serve_finds_mosquitto_where_debian_puts_it(isolated):
     assert result.code == 0, result.err
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGHUP])
+@pytest.mark.parametrize("ending", signals("SIGKILL", "SIGHUP"))
 def test_the_private_broker_dies_with_netkit(isolated, ending):
     server = serve_beadgame(isolated)
     children = psutil.Process(server.popen.pid).children(recursive=True)

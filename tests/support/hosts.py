@@ -19,7 +19,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.needs import ROOT, need, need_library, need_program
+from tests.support.needs import ROOT, need, need_library, need_program, skip_on_windows
 
 TIME_LIMIT = 30
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in ("PYTHONUNBUFFERED", "NO_COLOR")}
@@ -70,7 +70,7 @@ class Process:
 
     def _read(self, name, stream):
         with stream:
-            for line in map(bytes.decode, stream):
+            for line in map(_text, stream):
                 self._lines[name].append(line)
                 self._queues[name].put(line)
         self._queues[name].put(None)
@@ -90,6 +90,7 @@ class Process:
         return Result(code, "".join(self._lines["out"]), "".join(self._lines["err"]))
 
     def interrupt(self, number=signal.SIGINT):
+        skip_on_windows("one process cannot send another a signal")
         self.popen.send_signal(number)
         return self.finish()
 
@@ -106,7 +107,7 @@ class Host(ExitStack):
 
     def argv(self, command, *more, without=None):
         """`without` names a capability to drop, or `all`."""
-        arguments = [*shlex.split(command), *map(str, more)]
+        arguments = [*split(command), *map(str, more)]
         if self.namespace is None and _uses_every_interface(arguments):
             raise AssertionError(
                 f"'{command}' would touch this machine's network; use the lan fixture"
@@ -129,7 +130,7 @@ class Host(ExitStack):
             env=ENVIRONMENT | (env or {}),
             cwd=ROOT,
         )
-        result = Result(done.returncode, done.stdout.decode(), done.stderr.decode())
+        result = Result(done.returncode, _text(done.stdout), _text(done.stderr))
         assert "Traceback" not in result.err, result.err
         return result
 
@@ -181,6 +182,18 @@ class Host(ExitStack):
             sock.bind((address, port))
         sock.settimeout(TIME_LIMIT)
         return sock
+
+
+def split(command):
+    """A command's words. On Windows, a backslash is a part of a path."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = "" if sys.platform == "win32" else words.escape
+    return list(words)
+
+
+def _text(output):
+    return output.decode().replace(os.linesep, "\n")
 
 
 def _enter_namespace(descriptor):

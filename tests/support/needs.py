@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from ctypes.util import find_library
 from pathlib import Path
@@ -33,6 +34,17 @@ def linux_only(reason):
 
 def not_on_windows(reason):
     return pytest.mark.skipif(sys.platform == "win32", reason=f"not on Windows: {reason}")
+
+
+def skip_on_windows(reason):
+    if sys.platform == "win32":
+        pytest.skip(f"not on Windows: {reason}")
+
+
+def signals(*names):
+    """Test parameters for the signals of these names."""
+    mark = not_on_windows("one process cannot send another a signal")
+    return [pytest.param(getattr(signal, name, None), id=name, marks=mark) for name in names]
 
 
 def outside_files(pattern):

@@ -59,7 +59,7 @@ def listening() -> list[Holder] | None:
     for each in sockets:
         if each.laddr and not each.raddr and each.pid != os.getpid():
             program = None
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 program = psutil.Process(each.pid).name() if each.pid else None
             transport = "tcp" if each.type == socket.SOCK_STREAM else "udp"
             found.append(Holder(each.laddr.ip, each.pid, program, each.laddr.port, transport))

@@ -82,10 +82,11 @@ def block_rules(rules: dict[str, object], programs: Iterable[ProgramPort]) -> tu
 def _program_ports() -> Iterator[ProgramPort]:
     import psutil
 
-    yield ProgramPort(psutil.Process().exe(), "udp", None)  # sys.executable may be only a launcher
+    # In a virtual environment, sys.executable only launches this one.
+    yield ProgramPort(getattr(sys, "_base_executable", sys.executable), "udp", None)
     for each in psutil.net_connections("inet"):
         if each.laddr and each.pid and not each.raddr:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 transport = "tcp" if each.type == socket.SOCK_STREAM else "udp"
                 yield ProgramPort(psutil.Process(each.pid).exe(), transport, each.laddr.port)
 

@@ -11,7 +11,7 @@ import pytest
 
 from netkit import api
 from netkit.errors import NetkitError
-from tests.support.needs import ROOT, SHARED, need_program
+from tests.support.needs import ROOT, SHARED, need_program, signals
 from tests.support.profile_servers import script_in, serve_connections
 from tests.support.web_servers import certificate
 
@@ -145,7 +145,7 @@ def test_a_replay_to_murmurd_takes_the_live_session(isolated, murmurd, tmp_path)
     assert live != recorded
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("number", signals("SIGKILL", "SIGSTOP"))
 def test_a_murmurd_that_dies_or_stalls_passes_nothing(murmurd, number):
     with murmurd.connect() as client:
         client.join(password="s3same")
