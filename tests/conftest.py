@@ -1,6 +1,8 @@
 import compileall
 import gc
+import io
 import signal
+import sys
 
 import psutil
 import pytest
@@ -18,6 +20,8 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if hasattr(signal, "SIGQUIT"):
     signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+if sys.platform == "win32":  # the tests' files are UTF-8, and pathlib would use the code page
+    io.text_encoding = lambda encoding, *_: encoding or "utf-8"
 
 
 def pytest_configure():
