@@ -12,6 +12,7 @@ _REPLY = rb"\xff{4}infoResponse\n(?:.*\\challenge\\netkit(\d{1,18}))?"
 
 class Quake3Pinger(Pinger):
     burst = 10
+    is_numbered = False  # some servers leave the challenge out
 
     def request(self, number: int) -> bytes:
         return getinfo(f"netkit{number}")

@@ -12,11 +12,11 @@ from netkit.engine.runner import Runner
 from netkit.engine.target import Target
 from netkit.net.failures import UnreachableError
 from netkit.net.poller import allow_open_files
-from netkit.tools.ping.probers import prober_for
+from netkit.tools.ping.probers import MAX_SOCKETS, prober_for
 from netkit.tools.ping.tracker import ProbeResult
 
 _SHORTEST_LINGER = 0.02
-_FILES_PER_TARGET, _OTHER_FILES = 8, 1024
+_FILES_PER_TARGET, _OTHER_FILES = 2 * MAX_SOCKETS, 1024
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Ping(ExitStack):
         with ExitStack() as stack:
             self._runner = runner = stack.enter_context(Runner())
             self._probers = [
-                stack.enter_context(prober_for(runner, server, schedule.timeout, schedule.interval))
+                stack.enter_context(prober_for(runner, server, schedule.timeout))
                 for server in servers
             ]
             self.push(stack.pop_all())
@@ -62,14 +62,14 @@ class Ping(ExitStack):
         end = time.perf_counter() + schedule.deadline
         while not self._runner.poller.stop_requested and (now := time.perf_counter()) < end:
             received = min(tracker.received for tracker in trackers)
-            if schedule.wants_more(seq, received) and timer.fires(now):
+            if schedule.wants_more(seq, received) and not self._is_busy and timer.fires(now):
                 seq += 1
                 for prober in self._probers:
                     prober.probe(seq)
                 yield from self._take_results(-NEVER)
             wake_at = min(tracker.next_timeout for tracker in trackers)
             if schedule.wants_more(seq, received):
-                wake_at = min(wake_at, timer.due)
+                wake_at = wake_at if self._is_busy else min(wake_at, timer.due)
             elif wake_at == NEVER:
                 break
             yield from self._listen(min(wake_at, end))
@@ -84,6 +84,10 @@ class Ping(ExitStack):
         yield from self._take_results(NEVER)
         for _ in self._runner.end():
             pass
+
+    @property
+    def _is_busy(self) -> bool:
+        return any(prober.is_busy for prober in self._probers)
 
     def _listen(self, until: float) -> list[ProbeResult]:
         probers = self._probers

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import cast
 
-from netkit.core.session import Pinger, Session
+from netkit.core.session import Pinger
 from netkit.engine.runner import Runner
 from netkit.engine.target import Server
 from netkit.message import NOWHERE, Endpoint, Packet, Stream
@@ -18,15 +18,14 @@ from netkit.net.transports.sockets import stream_socket
 from netkit.protocol import Pingable
 from netkit.tools.ping.tracker import Prober, ProbeTracker
 
+MAX_SOCKETS = 16
+"""How many probes of one target may each have a UDP socket."""
 _MAX_CONNECTING = 256
 
 
-def prober_for(runner: Runner, server: Server, timeout: float, interval: float) -> Prober:
+def prober_for(runner: Runner, server: Server, timeout: float) -> Prober:
     protocol = server.target.protocol.require(Pingable)
     pinger = protocol.pinger(server.peer())
-    own = pinger.pinger if isinstance(pinger, Session) else pinger
-    if own is not None and not own.is_numbered:
-        timeout = min(timeout, interval)  # a reply can only be matched to the latest request
     tracker, server = ProbeTracker(server.url, timeout), replace(server, is_hurried=timeout < 1)
     if server.target.is_tls:
         from netkit.net.transports.tls import tls_context
@@ -49,11 +48,21 @@ def prober_for(runner: Runner, server: Server, timeout: float, interval: float) 
 
 
 class _DatagramProber(Prober):
+    """Where replies have no number, each probe has its own socket, whose port tells them apart."""
+
     def __init__(self, endpoint: Endpoint, tracker: ProbeTracker, pinger: Pinger) -> None:
         super().__init__(endpoint, tracker)
         self._pinger = pinger
-        self._socket: StampedSocket | None = None
+        self._sockets: dict[int | None, StampedSocket] = {}
+        """By probe, or under None the one that all share."""
         self._start = time.perf_counter()
+        self.callback(lambda: self._close(list(self._sockets)))
+
+    @property
+    def is_busy(self) -> bool:
+        return (
+            len(self._sockets) == MAX_SOCKETS and next(iter(self._sockets)) in self.tracker.waiting
+        )
 
     def probe(self, seq: int) -> None:
         self.read(())  # a waiting ICMP error would be blamed on this send
@@ -62,11 +71,9 @@ class _DatagramProber(Prober):
             self.tracker.remark(f"may answer only {burst} quick requests, then one a second")
         try:
             # Opened here, so that a missing route is tried again: the network may come back.
-            self._socket = self._socket or self.enter_context(
-                StampedSocket.connected(self._endpoint).hear_others()
-            )
+            sock = self._socket_for(None if self._pinger.is_numbered else seq)
             sent_at = time.perf_counter()
-            self._socket.send(payload, self._endpoint)
+            sock.send(payload, self._endpoint)
         except UnreachableError as error:
             self.tracker.error = error.cause
             self.tracker.send_failed(seq, error.reason)
@@ -77,26 +84,38 @@ class _DatagramProber(Prober):
             self.tracker.sent(seq, payload, sent_at)
 
     def readable(self) -> Sequence[Readable]:
-        return list(filter(None, [self._socket, self._socket and self._socket.others]))
+        return [each for sock in self._sockets.values() for each in (sock, sock.others) if each]
 
     def read(self, ready: Sequence[Readable]) -> None:
-        others = self._socket and self._socket.others
+        for seq, sock in self._sockets.items():
+            self._read(sock, seq, ready)
+
+    def _read(self, sock: StampedSocket, own: int | None, ready: Sequence[Readable]) -> None:
+        tracker, others, seq = self.tracker, sock.others, own or self.tracker.latest
         for payload, source, _ in others.receive() if others and others in ready else ():
-            self.tracker.other_source = source
-            self.tracker.reason = reason = wrong_source(source, self._endpoint)
+            tracker.other_source = source
+            tracker.reason = reason = wrong_source(source, self._endpoint)
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
-                self.tracker.lose(reply.number or self.tracker.latest, reason)
-        if (sock := self._socket) is None:
-            return
+                tracker.lose(reply.number or seq, reason)
         for event in sock.events():
             if isinstance(event, Departure):
-                self.tracker.departed(*event)
+                tracker.departed(*event, own)
             elif isinstance(event, Arrival):
                 packet = Packet(None, None, self._endpoint, NOWHERE, event.payload)
-                _note_replies(self.tracker, self._pinger, packet, sock, event.kernel_ns)
+                _note_replies(tracker, self._pinger, packet, sock, seq, event.kernel_ns)
             else:
-                self.tracker.error, self.tracker.reporter = event.error, event.sender
-                self.tracker.bounced(event.quoted, explain(event.error))
+                tracker.error, tracker.reporter = event.error, event.sender
+                tracker.bounced(event.quoted, explain(event.error), own)
+
+    def _socket_for(self, seq: int | None) -> StampedSocket:
+        if seq not in self._sockets:
+            self._sockets[seq] = StampedSocket.connected(self._endpoint).hear_others()
+            self._close(list(self._sockets)[:-MAX_SOCKETS])
+        return self._sockets[seq]
+
+    def _close(self, probes: Sequence[int | None]) -> None:
+        for seq in probes:
+            self._sockets.pop(seq).close()
 
 
 class _StreamProber(Prober):
@@ -109,10 +128,21 @@ class _StreamProber(Prober):
         self._replies = Stream(from_client=False)
         self.callback(self._disconnect)
 
+    @property
+    def is_busy(self) -> bool:
+        return not self._pinger.is_numbered and bool(self.tracker.waiting)
+
     def probe(self, seq: int) -> None:
         sock, patience = self._socket, max(CONNECT_TIMEOUT, self.tracker.timeout)
         if sock and not sock.is_ready and time.perf_counter() > sock.started_at + patience:
             self._disconnect()
+        elif (
+            sock
+            and sock.is_ready
+            and not self._pinger.is_numbered
+            and self.tracker.is_latest_unanswered
+        ):
+            self._disconnect()  # or its reply would be taken for this probe's
         try:
             self._socket = self._socket or stream_socket(self._address)
         except UnreachableError as error:
@@ -139,7 +169,7 @@ class _StreamProber(Prober):
                 packet = Packet(
                     None, None, self._endpoint, NOWHERE, run.payload, stream=self._replies
                 )
-                _note_replies(self.tracker, self._pinger, packet, sock)
+                _note_replies(self.tracker, self._pinger, packet, sock, self.tracker.latest)
             if sock.is_closed:
                 self._fail(explain(sock.failure) if sock.failure else CLOSED)
 
@@ -237,7 +267,7 @@ class _OnePingProber(_ConnectProber):
             pinger, replies = self._pings[seq]
             for run in sock.receive():
                 packet = Packet(None, None, self._endpoint, NOWHERE, run.payload, stream=replies)
-                _note_replies(self.tracker, pinger, packet, sock)
+                _note_replies(self.tracker, pinger, packet, sock, seq)
             if sock.is_closed:
                 self.tracker.lose(seq, CLOSED)
         elif _take_step(sock, self.tracker, [seq]) and sock.is_ready:
@@ -277,11 +307,13 @@ def _note_replies(
     pinger: Pinger,
     packet: Packet,
     sock: StampedSocket | TcpSocket,
+    unnumbered: int,
     kernel_ns: int | None = None,
 ) -> None:
+    """`unnumbered` is the probe that a reply with no number answers."""
     now = time.perf_counter()
     for number, remark, follow_up in pinger.replies(packet):
-        seq = tracker.latest if number is None else number
+        seq = unnumbered if number is None else number
         if follow_up is None:
             tracker.answered(seq, now, kernel_ns, remark)
         elif tracker.follow_up(seq, follow_up, time.perf_counter()):

@@ -53,11 +53,16 @@ class SessionProber(Prober):
         self._refusal: str | None = None
         self._handshake_times: list[float] = []
         session.check_opening()
+        self._is_numbered = session.pinger is None or session.pinger.is_numbered
         ping = session.ping(0)
         self._is_bare = isinstance(ping, Write)
         if not self._is_bare:  # now, or the first probe would time the imports
             load_class(ping.client_class)
             self._add_transport()
+
+    @property
+    def is_busy(self) -> bool:
+        return not self._is_numbered and bool(self.tracker.waiting)
 
     def probe(self, seq: int) -> None:
         self.read(())
@@ -148,10 +153,15 @@ class SessionProber(Prober):
             self._departing = [each for each in self._departing if each != seq]
 
     def _connect(self) -> Steps[None]:
-        if self._transport is not None and not self._session.needs_opening:
+        # With no numbers, a lost probe's reply would be taken for the next one's.
+        is_ambiguous = not self._is_numbered and bool(self._unanswered)
+        if self._transport is not None and not (self._session.needs_opening or is_ambiguous):
             return
         self._is_connecting, self._handshake_times = True, []
         try:
+            if is_ambiguous:
+                self._unanswered.clear()
+                self._remove_transport()
             if self._transport is None or self._is_spent:
                 yield from self._dial()
             self._is_spent = True

@@ -93,6 +93,7 @@ class ProbeTracker:
         """Where a datagram came from, if not from the target."""
         self._remarks: dict[str, None] = {}
         self.latest = 0
+        self._lost: int | None = None
         self.slowest = 0.0
         self.connect_ms: float | None = None
 
@@ -103,6 +104,11 @@ class ProbeTracker:
     @property
     def waiting(self) -> list[int]:
         return list(self._waiting)
+
+    @property
+    def is_latest_unanswered(self) -> bool:
+        """Whether the latest probe was lost, so that its reply may yet come."""
+        return self._lost == self.latest
 
     @property
     def next_timeout(self) -> float:
@@ -147,17 +153,16 @@ class ProbeTracker:
             self.sent(seq, b"", 0)
             self.lose(seq, reason)
 
-    def departed(self, frame: bytes, kernel_ns: int) -> None:
-        for probe in reversed(self._waiting.values()):
-            if frame.endswith(probe.payload):
+    def departed(self, frame: bytes, kernel_ns: int, only: int | None = None) -> None:
+        """Note when a datagram left. `only` is the probe whose own socket it was, if any."""
+        for seq, probe in reversed(self._waiting.items()):
+            if only in (None, seq) and frame.endswith(probe.payload):
                 probe.kernel_ns = probe.kernel_ns or kernel_ns  # a bridge or a VLAN stamps again
                 return
 
     def answered(
-        self, seq: int | None, now: float, kernel_ns: int | None = None, remark: str = ""
+        self, seq: int, now: float, kernel_ns: int | None = None, remark: str = ""
     ) -> None:
-        """Count a reply. One with no number is taken to answer the latest probe."""
-        seq = self.latest if seq is None else seq
         probe = self._waiting.get(seq) or self._settled.get(seq, now)
         if probe is None:
             return
@@ -180,11 +185,11 @@ class ProbeTracker:
         probe.answered = True
         self._count(ProbeResult(self.target, seq, outcome, rtt_ms))
 
-    def bounced(self, quoted: bytes, reason: str) -> None:
+    def bounced(self, quoted: bytes, reason: str, only: int | None = None) -> None:
         """Count an ICMP error. One that quotes nothing is taken to be about the latest probe."""
         self.reason = reason
         for seq, probe in reversed(self._waiting.items()):
-            if probe.payload.startswith(quoted):
+            if only in (None, seq) and probe.payload.startswith(quoted):
                 self.lose(seq, reason)
                 return
 
@@ -217,7 +222,7 @@ class ProbeTracker:
     def lose(self, seq: int, reason: str) -> None:
         if probe := self._waiting.pop(seq, None):
             self._settled.put(seq, probe, probe.sent_at)
-            self.reason = self.reason or reason
+            self.reason, self._lost = self.reason or reason, seq
             self._count(ProbeResult(self.target, seq, "lost", reason=reason))
 
     def _count(self, result: ProbeResult) -> None:
@@ -238,6 +243,11 @@ class Prober(ExitStack, ABC):
 
     @abstractmethod
     def read(self, ready: Sequence[Readable]) -> None: ...
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the next probe must wait, since its reply could not be told from the last's."""
+        return False
 
     def take_error(self, error: UnreachableError) -> bool:
         """Count an error that the runner met as a loss. False if it is not about this target."""
