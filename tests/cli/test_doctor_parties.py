@@ -97,3 +97,13 @@ def test_a_plain_udp_game_and_a_web_game(lan):
     assert [record_of(each, "answer")["verdict"] for each in party.examine().values()] == [
         "pass"
     ] * 4
+
+
+def test_a_rejected_udp_port_is_not_certainly_a_missing_game(lan):
+    party = Party(lan)
+    party.server.start_program([*party.server.prefix, sys.executable, "-Ic", ECHO]).await_line()
+    party.server.firewall("input", "udp dport 7000 reject")
+    found = causes(party.players["udp"].run(f"doctor udp://{SERVER}:7000 --json"))
+    assert {each["check"]: each["possibility"] for each in found} == dict.fromkeys(
+        ("no_game", "bind_address", "port_blocked"), True
+    )

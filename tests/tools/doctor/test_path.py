@@ -37,7 +37,7 @@ def causes(path):
         (alone(HERE, tcp_test="silent"), ["no_game", "port_blocked"]),
         (alone(HERE, tcp_test="silent", arp="absent"), ["unreachable", "unicast_dropped"]),
         (alone(HERE, tcp_test="silent", arp=None), ["no_answer"]),
-        (alone(HERE, game("closed", **UNHEARD)), ["no_game"]),
+        (alone(HERE, game("closed", **UNHEARD)), ["no_game", "bind_address", "port_blocked"]),
         (alone(HERE, game(attempt=None)), []),
         (alone(HERE, game(attempt=None, **UNHEARD)), ["no_game", "announcement"]),
         (alone(HERE, game("closed")), ["port_blocked", "bind_address"]),

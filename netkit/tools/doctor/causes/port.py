@@ -168,20 +168,7 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
             bind_address="the game may listen only on 127.0.0.1, or on another adapter",
         )
     if attempt.outcome == "closed":
-        no_game = f"{host} is up, but says that nothing listens on {port}"
-        if path.tcp_test.outcome == "rejected":  # a firewall's refusal of UDP looks the same
-            return possibilities(
-                ASK_SERVER,
-                port_blocked=f"a firewall on {host} rejects other ports, and may reject {port}",
-                no_game=no_game,
-            )
-        if host.version == 6:
-            return possibilities(
-                "Try the server's IPv4 address.",
-                address_family=f"{no_game} over IPv6; the game may have only IPv4",
-                no_game="the game may not be running, or listen only on loopback",
-            )
-        return possibilities(ASK_SERVER, duplicate_address=duplicate, no_game=no_game)
+        return _refused(path, port, duplicate)
     if attempt.outcome != "silent":
         detail = f"a firewall on {attempt.reporter or 'the way'} rejects {port}"
         is_server = attempt.reporter in (None, str(host))
@@ -195,6 +182,24 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
         port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
         no_answer=_why_silent(game) if game.transport == "udp" else None,
         no_game=may_be_off and "the game may not be running",
+    )
+
+
+def _refused(path: PlayerPath, port: str, duplicate: str | None) -> list[Finding]:
+    """A firewall that rejects UDP, or resets TCP, answers just as a closed port does."""
+    host = path.host
+    no_game = f"{host} is up, but refuses {port}; the game may not be running"
+    if path.tcp_test.outcome == "rejected":
+        rejects_others = f"a firewall on {host} rejects other ports, and may reject {port}"
+        return possibilities(ASK_SERVER, port_blocked=rejects_others, no_game=no_game)
+    is_ipv6 = host.version == 6
+    return possibilities(
+        f"Try the server's IPv4 address. {ASK_SERVER}" if is_ipv6 else ASK_SERVER,
+        address_family=is_ipv6 and f"{port} is refused over IPv6; the game may have only IPv4",
+        duplicate_address=duplicate,
+        no_game=no_game,
+        bind_address="the game may listen only on 127.0.0.1, or on another adapter",
+        port_blocked=f"a firewall on {host} may reject {port}",
     )
 
 
