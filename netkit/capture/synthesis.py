@@ -91,7 +91,8 @@ class Recorder:
         for start in range(0, len(packet.payload), _LARGEST_SEGMENT):
             yield self._segment(packet, ACK, packet.payload[start : start + _LARGEST_SEGMENT])
         if packet.ends_stream:
-            yield self._segment(packet, FIN | ACK)
+            if not (packet.stream and packet.stream.is_cut):  # or its sender never closed it
+                yield self._segment(packet, FIN | ACK)
             self._half_closed.add(forward)
             if reverse in self._half_closed:
                 self._half_closed -= {forward, reverse}

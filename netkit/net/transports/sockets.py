@@ -36,7 +36,7 @@ class SocketTransport(Transport):
         self.moved_groups: dict[Endpoint, Endpoint] = {}
         """For a protocol's own group, the one to send to and to hear instead."""
         self._listeners: list[GroupListener] = []
-        self._reports_groups = False
+        self._reports_groups = self._has_finished_sending = False
         self._warnings: set[str] = set()
         self._tcp = socket if isinstance(socket, TcpSocket) else None
         self._outbound = Stream(from_client=True) if self._tcp else None
@@ -121,15 +121,16 @@ class SocketTransport(Transport):
         return done
 
     def end(self) -> list[Report]:
-        """Stop reading. A stream gets its last packet, so that half a message is not lost."""
+        """Hang up. A stream gets its last packet, so that half a message is not lost."""
         was_open, self.is_open = self.is_open, False
         if not (was_open and self._tcp and self._inbound):
             return []
         self._inbound.is_cut = not self._tcp.is_closed
+        own_end = self._finish_sending() if self._inbound.is_cut else []
         last = Packet(
             None, clock(), self._tcp.peer, self.local, b"", stream=self._inbound, ends_stream=True
         )
-        return [Traffic(last, outgoing=False)]
+        return [*own_end, Traffic(last, outgoing=False), *self._finish_sending()]
 
     def close(self) -> None:
         for each in (self.socket, *self._listeners):
@@ -140,9 +141,17 @@ class SocketTransport(Transport):
         call.is_done = True
         if isinstance(call.command, Write):
             return self._deliver(Send(call.command.payload, call.command.to))
-        if self._tcp:
-            self._tcp.finish_sending()
-        return []
+        return self._finish_sending()
+
+    def _finish_sending(self) -> list[Report]:
+        if self._tcp is None or self._has_finished_sending:
+            return []
+        self._has_finished_sending = True
+        self._tcp.finish_sending()
+        last = Packet(
+            None, clock(), self.local, self._tcp.peer, b"", stream=self._outbound, ends_stream=True
+        )
+        return [Traffic(last, outgoing=True)]
 
     def _deliver(self, send: Send) -> list[Report]:
         if self.socket.peer is None and send.to.is_group:
