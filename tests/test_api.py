@@ -139,3 +139,22 @@ def test_an_unmet_expectation_does_not_quote_a_secret(local):
         with pytest.raises(api.ExpectationError) as raised:
             client.expect("response", "json.token == 'hunter2'", within=0.1)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.fixture
+def flooded(local, monkeypatch):
+    """A client whose inbox has dropped a `request`'s response, and kept later ones."""
+    monkeypatch.setattr("netkit.core.inbox.INBOX_SIZE", 2)
+    with api.connect(f"http://127.0.0.1:{serve_echo(local)}") as client:
+        for path in ("/first", "/second", "/third"):
+            client.send("request", path=path)
+        yield client
+
+
+def test_expect_no_does_not_pass_on_a_dropped_message(flooded):
+    with pytest.raises(api.ExpectationError, match="1 message had to be dropped"):
+        flooded.expect_no("response", lambda message: "/first" in str(message.fields()), duration=0)
+
+
+def test_a_dropped_message_of_another_type_does_not_matter(flooded):
+    flooded.expect_no("request", duration=0)

@@ -1,13 +1,13 @@
 """The clients behind `send`, `ping`, `run` and the Python API."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from netkit.core.discovery import Game
+from netkit.core.inbox import Inbox
 from netkit.core.node import NEVER, Node
 from netkit.core.steps import NOW, Steps, Task, Wait, no_steps
 from netkit.errors import NegativeAnswerError, UsageError
@@ -15,7 +15,6 @@ from netkit.message import NOWHERE, Endpoint, Fields, Message, Packet
 
 T = TypeVar("T")
 
-_INBOX_SIZE = 10_000
 _PING_NUMBERS = range(271_828, 271_834)
 """The numbers of `confirm_alive`'s pings, which are unlikely to be a script's own."""
 _PING_INTERVAL = 0.5
@@ -32,6 +31,8 @@ class Peer:
     """What the server was heard to announce, if anything."""
     transport: str = "udp"
     path: str = ""
+    name: str = ""
+    """The host as the user gave it, which may be a name."""
 
 
 class PingReply(NamedTuple):
@@ -46,6 +47,7 @@ class Pinger(ABC):
     """Numbers the requests of one `ping` run, from 1, and reads the number back from a reply."""
 
     is_numbered = True
+    """Whether every reply has its request's number."""
     connects_each_time = False
     """Whether a server answers one ping on a connection. Each then gets a pinger of its own."""
     burst: int | None = None
@@ -73,8 +75,7 @@ class Session(Node, ABC):
 
     def __init__(self) -> None:
         super().__init__()
-        self.inbox: deque[Message] = deque(maxlen=_INBOX_SIZE)
-        """What has come, and has not been taken."""
+        self.inbox = Inbox()
         self.heard = 0
         """How many well-formed messages have come."""
         self._is_pinging = False

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar, cast
 
+from netkit.core.inbox import INBOX_SIZE
 from netkit.core.node import NEVER, Node
 from netkit.core.session import Session
 from netkit.core.steps import NOW, Steps, Wait
@@ -14,7 +15,7 @@ from netkit.engine.known_secrets import KnownSecrets
 from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Server
 from netkit.errors import NegativeAnswerError, NetkitError, unknown_name
-from netkit.message import Fields, Message
+from netkit.message import Fields, Message, counted
 from netkit.net.failures import UnreachableError
 from netkit.net.transports import Transport
 from netkit.protocol import SOCKETS, Playable
@@ -186,13 +187,17 @@ class Client:
 
     def _find(self, message_type: str, where: Condition, seconds: float) -> Message | None:
         has_type, inbox = type_filter(message_type, self._scope), self._session.inbox
+        condition = where
         if isinstance(where, str):
             self._secrets.learn_condition(where)
             where = compile_filter(where, self._scope, name="where")
         found: list[Message] = []
         rejected: set[Message] = set()
+        has_missed = False
 
         def take() -> bool:
+            nonlocal has_missed
+            has_missed |= inbox.may_have_dropped(lambda m: m not in rejected and has_type(m))
             for message in () if found else inbox:
                 if message not in rejected and has_type(message) and (not where or where(message)):
                     inbox.remove(message)
@@ -211,6 +216,13 @@ class Client:
         except NetkitError:
             if not found:  # else it came before the connection failed
                 raise
+        if has_missed and not found:
+            text = (
+                f"cannot tell whether {_describe(message_type, condition)} came:"
+                f" {counted(inbox.dropped, 'message')} had to be dropped, some of that type,"
+                f" since only the latest {INBOX_SIZE:,} are kept"
+            )
+            raise self._unmet(text, [])
         return found[0] if found else None
 
     def _unmet(self, text: str, nearest: list[Message]) -> ExpectationError:

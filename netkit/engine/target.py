@@ -158,7 +158,8 @@ class Server:
         )
 
     def peer(self, local: Endpoint = NOWHERE) -> Peer:
-        return Peer(self.endpoint, local, self.games, self.target.transport, self.target.path)
+        target = self.target
+        return Peer(self.endpoint, local, self.games, target.transport, target.path, target.host)
 
 
 def url(protocol: Protocol, endpoint: Endpoint) -> str:

@@ -51,7 +51,9 @@ class Minecraft(StreamStatusProtocol):
     def pinger(self, peer: Peer) -> Pinger:
         from netkit.games.minecraft.client import MinecraftPinger
 
-        return MinecraftPinger(peer.endpoint, self.decoder())
+        # A proxy chooses the server by the name in the handshake.
+        named = Endpoint.of(peer.name or peer.endpoint.host, peer.endpoint.port)
+        return MinecraftPinger(named, self.decoder())
 
 
 def _member(value: Any, name: str, kind: type) -> Any:

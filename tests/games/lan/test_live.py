@@ -32,13 +32,14 @@ def serve_quake3(host, address, port):
     return sock
 
 
-def serve_minecraft(host, address="0.0.0.0", port=25565, *, delay=0.0, pongs=True):
+def serve_minecraft(host, address="0.0.0.0", port=25565, *, delay=0.0, pongs=True, name=b""):
     listener = host.socket(address, port, socket.SOCK_STREAM)
     listener.listen()
 
     def answer():
         with listener.accept()[0] as client, client.makefile("rb") as requests:
-            requests.read(requests.read(1)[0] + 2)
+            if name not in requests.read(requests.read(1)[0] + 2):
+                return
             time.sleep(delay)
             client.sendall(recorded("status"))
             if pongs:
@@ -139,10 +140,10 @@ def summary(result):
     return result.records[-1]
 
 
-def test_a_challenge_is_answered_once_and_is_not_in_the_round_trip(local):
+def test_a_challenge_is_answered_and_is_not_in_the_round_trip(local):
     server = SourceServer(local, delay=0.4)
     result = local.run(f"ping {a2s_target(server)} -c 2 -i 700ms --json")
-    assert (summary(result)["received"], len(server.requests)) == (2, 3)
+    assert (summary(result)["received"], len(server.requests)) == (2, 4)
     assert summary(result)["max_ms"] < 400
 
 
@@ -165,6 +166,12 @@ def test_minecrafts_round_trip_is_from_ping_to_pong(local):
     result = local.run(f"ping {target} -c 2 -i 500ms --json")
     assert summary(result)["received"] == 2
     assert summary(result)["max_ms"] < 400
+
+
+def test_minecrafts_handshake_has_the_name_that_was_given(local):
+    target = serve_minecraft(local, "127.0.0.1", 0, name=b"\x09localhost")
+    result = local.run(f"ping -4 {target.replace('127.0.0.1', 'localhost')} -c 1 -W 5s --json")
+    assert summary(result)["received"] == 1
 
 
 def test_a_status_with_no_pong_is_no_reply(local):
