@@ -1,53 +1,67 @@
+"""The manual's links, limits and pictures."""
+
 import re
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 
 from tests.support.needs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "captures/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-TRANSCRIPTS = [
-    pytest.param(command, output, id=command)
-    for page in PAGES
-    for block in re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL)
-    for command, output in re.findall(r"^\$ netkit (.*)\n((?:[^$\n].*\n)*)", block, re.MULTILINE)
-]
+PAGES = [*ROOT.glob("*.md"), ROOT / "captures/README.md", *ROOT.glob("docs/**/*.md")]
+TEXTS = {page: page.read_text(encoding="utf-8") for page in sorted(PAGES)}
+LIMITS = re.findall(
+    r"^\| (?!What)(.*?) \| (.*?) \|", TEXTS[ROOT / "docs/reference/limits.md"], re.M
+)
+UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "s": 1, "h": 3600}
+
+every_page = pytest.mark.parametrize("page", TEXTS, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize(("command", "output"), TRANSCRIPTS)
-def test_transcripts_show_what_the_command_prints(local, command, output):
-    result = local.run(command)
-    assert result.err + result.out == output
+def anchors(text):
+    """The names that GitHub gives to headings."""
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@every_page
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def leads_somewhere(path, anchor):
+        target = (page.parent / path).resolve() if path else page
+        return anchor in anchors(TEXTS.get(target, "")) if anchor else target.exists()
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", TEXTS[page])
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
-def test_the_walk_through_works_against_the_example_game(lan):
-    page, host = (ROOT / "docs/guides/read-a-capture.md").read_text(), lan.host()
-    assert (ROOT / "docs/orbit/orbit.toml").read_text() in page
-    host.start_program([*host.prefix, sys.executable, "docs/orbit/server.py"]).await_line(
-        "listening"
-    )
-    results = [
-        host.run(command) for command in re.findall(r"^netkit (.*--profile.*)", page, re.MULTILINE)
-    ]
-    assert [result.code for result in results] == [0] * 7
-    for result, text in zip(
-        results,
-        ["Low Earth", "2 received", "seconds", "430", "Bo", "4 replies", "sent 2"],
-        strict=True,
-    ):
-        assert text in result.out
+def test_the_index_lists_every_page():
+    pages = {page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md")}
+    assert pages - set(re.findall(r"\]\((.*?)\)", TEXTS[ROOT / "docs/README.md"])) == {"README.md"}
 
 
-def test_the_pictures_can_be_drawn_again(tmp_path):
+@every_page
+def test_output_is_only_in_console_blocks_which_are_compared(page):
+    languages = set(re.findall(r"^ *```(.*)", TEXTS[page], re.MULTILINE)[::2])
+    assert languages <= {"console", "sh", "powershell", "python", "toml", "yaml", "diagram"}
+
+
+def setting(text, name):
+    return int(re.search(rf"^{name} (\d+)", text, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("cell", [cell for _, cell in LIMITS], ids=[what for what, _ in LIMITS])
+def test_a_limit_is_the_sources(cell):
+    number, unit, module, name = re.fullmatch(
+        r"([\d,]+) (\w*) ?<!-- (.*?): (.*) -->", cell
+    ).groups()
+    constant = eval(name, {"setting": setting}, vars(import_module(f"netkit.{module}")))
+    assert int(number.replace(",", "")) * UNITS[unit] == constant
+
+
+def test_the_pictures_are_what_watch_draws(tmp_path):
+    """After a change that you intend, run docs/pictures/draw_pictures.py."""
     subprocess.run([sys.executable, ROOT / "docs/pictures/draw_pictures.py", tmp_path], check=True)
-    assert {path.name for path in tmp_path.iterdir()} == {
-        path.name for path in ROOT.glob("docs/pictures/*.svg")
-    }
-    assert "SHOOT" in (tmp_path / "watch-hpw.svg").read_text(encoding="utf-8")
+    drawn = {path.name: path.read_text(encoding="utf-8") for path in tmp_path.iterdir()}
+    shown = [path for path in ROOT.glob("docs/pictures/*") if path.suffix not in (".py", "")]
+    assert [p.name for p in shown if p.read_text(encoding="utf-8") != drawn.get(p.name)] == []

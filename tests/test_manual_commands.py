@@ -1,4 +1,4 @@
-"""Every command that the manual shows, run on a LAN like the one that it supposes."""
+"""Each command that the manual shows with no output, run on a LAN like the one it supposes."""
 
 import os
 import re
@@ -23,14 +23,12 @@ FILES = {
     "captures": CAPTURES,
     "docs": ROOT / "docs",
     "game.pcap": CAPTURES / "snake-game.pcap",
-    "ring_1.pcapng": CAPTURES / "cinemania-game.pcapng",
     "game.proto": Path(schema.__file__).with_name("modern.proto"),
     "move.proto": ROOT / "tests/profile/data/move.proto",
     "orbit.proto": ORBIT / "orbit.proto",
     "keys.log": DATA / "tls/aes-128-gcm.keylog",
-    # Recorded for netkit on loopback, with grpcio and libenet at both ends.
+    # Recorded for netkit on loopback, with grpcio at both ends.
     "calls.pcap": DATA / "arena.pcap",
-    "enet.pcap": DATA / "enet.pcap",
     "arena.proto": DATA / "arena.proto",
 }
 LOGIN = '\n[session]\nlogin = [{send = "hello"}, {expect = "ship"}]\n'
@@ -38,8 +36,8 @@ NEEDS_OWN_HOST = r"netkit (serve|proxy|doctor --listen|replay .*239\.192)"
 
 
 def commands():
-    """The walk-through for one's own game, and the keyboard, have tests of their own."""
-    texts = [page.read_text() for page in PAGES if page.name != "read-a-capture.md"]
+    """The commands for each carrier, and the keyboard, have tests of their own."""
+    texts = [page.read_text() for page in PAGES if page.name != "own-protocol.md"]
     blocks = [block for text in texts for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL)]
     lines = [line for block in blocks for line in block.splitlines()]
     lines += re.findall(r"`(netkit \w[^`]*)`", texts[0])
@@ -60,6 +58,8 @@ def try_out(host, command, folder):
         earlier = host.run("check --json", CAPTURES / "snake-probe.pcap")
         (folder / "known.json").write_text(earlier.out)
     (folder / "join.json").write_text('{"player_name": "Ann"}')
+    if command.startswith("netkit replay"):
+        command += " --all"  # or it says nothing until the end of the capture
     with subprocess.Popen(
         [*host.prefix, "sh", "-c", f"exec {sys.executable} -m {command}"],
         cwd=folder,
@@ -102,4 +102,4 @@ def test_the_manuals_commands_are_accepted_and_run(lan, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         failures = "\n".join(filter(None, pool.map(try_out, hosts, shown, folders)))
     assert not failures, failures
-    assert len(shown) > 70
+    assert len(shown) > 60

@@ -1,4 +1,4 @@
-"""The shortest commands of docs/guides/read-a-capture.md, against a real server on each carrier."""
+"""The shortest commands of docs/reference/own-protocol.md, against a server on each carrier."""
 
 import re
 import shlex
@@ -12,8 +12,8 @@ from tests.support.needs import ROOT
 from tests.support.profile_servers import serve_connections, serve_http, serve_websockets
 from tests.support.web_servers import certificate, mosquitto
 
-PAGE = (ROOT / "docs/guides/read-a-capture.md").read_text()
-PAIRS = re.findall(r"```sh\nnetkit (decode game.pcap.*)\nnetkit (send (\w+)://.*)\n```", PAGE)
+PAGE = (ROOT / "docs/reference/own-protocol.md").read_text()
+PAIRS = re.findall(r"\nnetkit (decode game.pcap.*)\nnetkit (send (\w+)://.*)", PAGE)
 
 
 def serve_broker(host, folder):
