@@ -12,8 +12,9 @@ from tests.support.needs import ROOT
 PAGES = [*ROOT.glob("*.md"), ROOT / "captures/README.md", *ROOT.glob("docs/**/*.md")]
 TEXTS = {page: page.read_text(encoding="utf-8") for page in sorted(PAGES)}
 LIMITS = re.findall(
-    r"^\| (?!What)(.*?) \| (.*?) \|", TEXTS[ROOT / "docs/reference/limits.md"], re.M
+    r"^\| (?!What \|)(.*?) \| (.*?) \|", TEXTS[ROOT / "docs/reference/limits.md"], re.MULTILINE
 )
+FIGURE = r"(\d[\d,]*) ?(\w*)<!-- (.*?): (.*?) -->"
 UNITS = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "s": 1, "h": 3600}
 
 every_page = pytest.mark.parametrize("page", TEXTS, ids=lambda page: str(page.relative_to(ROOT)))
@@ -52,11 +53,10 @@ def setting(text, name):
 
 @pytest.mark.parametrize("cell", [cell for _, cell in LIMITS], ids=[what for what, _ in LIMITS])
 def test_a_limit_is_the_sources(cell):
-    number, unit, module, name = re.fullmatch(
-        r"([\d,]+) (\w*) ?<!-- (.*?): (.*) -->", cell
-    ).groups()
-    constant = eval(name, {"setting": setting}, vars(import_module(f"netkit.{module}")))
-    assert int(number.replace(",", "")) * UNITS[unit] == constant
+    assert not re.search(r"\d", re.sub(FIGURE, "", cell)), "a figure names no constant"
+    for number, unit, module, name in re.findall(FIGURE, cell):
+        constant = eval(name, {"setting": setting}, vars(import_module(f"netkit.{module}")))
+        assert int(number.replace(",", "")) * UNITS[unit] == constant
 
 
 def test_the_pictures_are_what_watch_draws(tmp_path):
