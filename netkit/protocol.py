@@ -172,6 +172,8 @@ class Playable(Protocol):
     """A dataclass of `core.settings.setting` fields, which become options of `send`."""
     keyboard_type = ""
     """The message type that `send --keys` sends."""
+    keyboard_help = ""
+    """What its keys do, for the user."""
 
     @abstractmethod
     def session(self, peer: Peer) -> Session: ...

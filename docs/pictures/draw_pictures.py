@@ -10,12 +10,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
+from netkit.capture.source import CaptureSource
 from netkit.engine.decode_setup import DecodeSetup
-from netkit.net.poller import Poller
 from netkit.output.inspector.app import InspectorApp
 from netkit.output.inspector.view import InspectorView
 from netkit.tools.watch.inspection import open_inspection
-from netkit.tools.watch.sources import FileSource
+from netkit.tools.watch.source import Source
 
 HERE = Path(__file__).resolve().parent
 PICTURES = {
@@ -47,8 +47,7 @@ SVG = """\
 async def picture(name: str, size: tuple[int, int], keys: str) -> str:
     with (
         chdir(HERE.parents[1]),
-        Poller() as poller,
-        FileSource([f"captures/{name}"], DecodeSetup((), None, None), poller) as source,
+        Source(CaptureSource([f"captures/{name}"]), DecodeSetup((), None, None)) as source,
         open_inspection(source, speed=None) as inspection,
     ):
         while inspection.work() or inspection.is_reading:

@@ -60,7 +60,7 @@ def command(
     Examples:
       netkit decode game.pcap
       netkit decode game.pcap --json | jq .fields
-      netkit decode game.pcap --where 'type == "steer"' --fields steer.direction
+      netkit decode game.pcap --where "type == 'steer'" --fields steer.direction
       netkit decode web.pcap --protocol socketio
       netkit decode mine.pcap --proto mine.proto
       netkit decode https.pcap --tls-keylog keys.log

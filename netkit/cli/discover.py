@@ -15,7 +15,9 @@ from netkit.tools.discover import Discover
 
 @headings.command("discover")
 @click.argument("target_text", metavar="[HOST|TARGET]", required=False)
-@click.option("--watch", is_flag=True, help="Keep listening, as servers appear and expire.")
+@click.option(
+    "--watch", is_flag=True, help="Keep listening, as servers appear and expire; q leaves."
+)
 @click.option(
     "--query", is_flag=True, help="Ask, besides listening. Asking can crash a fragile game."
 )
@@ -62,7 +64,7 @@ def command(
         if search and watch:
             outlive_reader(discover.runner.poller.request_stop)
             changes = discover.listen(options.or_forever(duration))
-            watch_games(screen, search.table, changes, f"listening {search.where}; Ctrl-C stops")
+            watch_games(screen, search.table, changes, f"listening {search.where}")
         elif search:
             with progress(screen, beside_output=False) as update:
                 for _ in discover.listen(duration):

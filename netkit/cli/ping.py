@@ -83,12 +83,13 @@ def command(
     with Ping(targets, schedule, family) as ping:
         if count is None and duration is None:
             outlive_reader(ping.stop)
-        show_ping(screen, ping.trackers, ping.results(), quiet=quiet)
+        shown = show_ping(screen, ping.trackers, ping.results(), quiet=quiet)
     failures = []
     for target, tracker in zip(targets, ping.trackers, strict=True):
         summary = tracker.summary()
         for reason in shortfalls(summary, max_loss, max_rtt):
-            failure = f"{tracker.target}: {reason}"
+            is_shown = (tracker.target, reason) in shown and screen.is_one_stream
+            failure = f"{tracker.target}: {'it never answered' if is_shown else reason}"
             has_heard = summary.received or summary.late
             failures.append(failure if has_heard else target.with_advice(failure))
     for failure in failures:

@@ -57,7 +57,7 @@ def _time(name: str, help: str) -> Callable[[options.F], options.F]:
     _IMPAIRMENT,
     "--where",
     metavar="EXPR",
-    help="""Impair only matching messages: 'type == "ack"'.""",
+    help="""Impair only matching messages: "type == 'ack'".""",
 )
 @headings.option(
     _IMPAIRMENT, "--seed", type=options.BoundedInt(), help="Make the impairment repeatable."
@@ -92,7 +92,7 @@ def command(
     Examples:
       netkit proxy --listen :9000 --to snake://192.168.1.20 --write game.pcapng
       netkit proxy --to snake://192.168.1.20 --announce --loss 20% --delay 40ms
-      netkit proxy --to 127.0.0.1:41000 --loss 50% --where 'type == "ack"'
+      netkit proxy --to 127.0.0.1:41000 --loss 50% --where "type == 'ack'"
       netkit proxy --listen :8081 --to tcp://127.0.0.1:8080 --delay 100ms
     """
     impairment = Impairment(

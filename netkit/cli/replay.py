@@ -95,7 +95,7 @@ def command(
       netkit replay game.pcap --to 127.0.0.1:41000 --dry-run
       netkit replay game.pcap --to 127.0.0.1:41000 --adapt
       netkit replay game.pcap --to 127.0.0.1:41000 --from 10.0.0.12 --speed 4
-      netkit replay tcp.pcap --to tcp://127.0.0.1:7000 --where 'dst_port == 7000'
+      netkit replay tcp.pcap --to tcp://127.0.0.1:7000 --where "dst_port == 7000"
       netkit replay vision.pcap --to udp://224.5.23.2:10006 --interface lo
       netkit replay duxit.pcap --to duxit://127.0.0.1 --adapt
     """

@@ -1,4 +1,5 @@
 import json
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -125,6 +126,8 @@ def command(
         if hex_text is None
         else protocol.plan_bytes(parse_hex(hex_text), sending)
     )
+    if keys and sys.stdin.isatty():
+        screen.hint("; ".join(filter(None, [protocol.keyboard_help, "q leaves"])))
     with options.open_writer(write_path, force) as writer:
         for item in send(
             target, plan, keys=keys, everything=show_all, shows_secrets=show_secrets, writer=writer

@@ -36,20 +36,14 @@ def progress(screen: Screen, *, after: float = 0.0, beside_output: bool = True) 
 
 
 def _start(screen: Screen, stack: ExitStack) -> Update:
-    from rich.live import Live
     from rich.progress_bar import ProgressBar
     from rich.table import Table
     from rich.text import Text
 
+    from netkit.output.live import LiveDisplay
+
     console = screen.console if screen.is_rich else screen.error_console
-    live = Live(
-        console=console,
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
-    stack.enter_context(live)
+    display = stack.enter_context(LiveDisplay(console, transient=True))
 
     def draw(description: str, fraction: float | None) -> None:
         row = Table.grid(padding=(0, 1))
@@ -58,6 +52,6 @@ def _start(screen: Screen, stack: ExitStack) -> Update:
             row.add_row(text)
         else:
             row.add_row(ProgressBar(1, fraction, width=30), f"{fraction:4.0%}", text)
-        live.update(row, refresh=True)
+        display.draw(row)
 
     return draw

@@ -1,5 +1,6 @@
 """The two output streams: data on stdout; progress, warnings and hints on stderr."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable
@@ -34,6 +35,11 @@ class Screen:
     def error_console(self) -> "Console":
         return _console(stderr=True)
 
+    @property
+    def is_one_stream(self) -> bool:
+        """Whether whoever reads the errors reads the data too, as on a terminal or with 2>&1."""
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+
     def records(self, records: Iterable[Fields]) -> None:
         from orjson import OPT_APPEND_NEWLINE, dumps
 
@@ -54,10 +60,11 @@ class Screen:
         else:
             print(printable(text), flush=True)
 
-    def paragraph(self, text: str) -> None:
+    def paragraph(self, text: str, style: str = "") -> None:
         """Print a sentence, wrapped between words on a terminal."""
         if self.is_rich:
-            self.console.print(wrapped(printable(text), self.console.width), soft_wrap=True)
+            text = wrapped(printable(text), self.console.width)
+            self.console.print(text, style=style, soft_wrap=True)
         else:
             self.line(text)
 
@@ -66,7 +73,7 @@ class Screen:
         if self.json:
             self.records([record])
         else:
-            self.line(text, style)
+            self.paragraph(text, style)
 
     def event(self, event: "Event") -> None:
         if event.kind == "warning":
@@ -97,12 +104,12 @@ class Screen:
             print(printable(text), file=sys.stderr, flush=True)
 
 
-def wrapped(text: str, width: int) -> str:
-    """Break lines at spaces, but never in a command, which must stay whole to be copied."""
+def wrapped(text: str, width: int, unbroken: str = _UNBROKEN) -> str:
+    """Break lines between `unbroken` pieces. By default a command is one, so it can be copied."""
     from rich.cells import cell_len
 
     lines, start, end = [], 0, 0
-    for piece in re.finditer(_UNBROKEN, text):
+    for piece in re.finditer(unbroken, text):
         if end > start and cell_len(text[start : piece.end()]) > width:
             lines.append(text[start:end])
             start = piece.start()

@@ -12,7 +12,7 @@ from netkit.engine.target import Target
 from netkit.errors import NegativeAnswerError
 from netkit.message import Fields, Message
 from netkit.net.failures import RESET
-from netkit.net.system.keyboard import Keyboard
+from netkit.net.system.job_control import open_keyboard
 from netkit.protocol import Playable, Reflective
 
 
@@ -48,7 +48,7 @@ def send(
             raise NegativeAnswerError(target.with_advice(str(error))) from None
 
     with ExitStack() as stack:
-        keyboard = stack.enter_context(Keyboard()) if keys else None
+        keyboard = stack.enter_context(open_keyboard()) if keys else None
         server = locate(target, listen=plan.needs_announcement)
         stack.enter_context(advising())
         runner = stack.enter_context(Runner())

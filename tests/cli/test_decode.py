@@ -48,7 +48,7 @@ def test_a_terminal_gets_a_coloured_table_that_fits(local):
     assert terminal.finish() == 0
     lines = terminal.text.splitlines()
     assert lines[0].split() == ["No.", "Time", "From", "To", "Message", "(snake)"]
-    state = next(line for line in lines if line.startswith(" 19"))
+    state = next(line for line in lines if line.startswith("   19"))
     assert state.index("state #7, 2 snakes") == lines[0].index("Message")
     assert terminal.screen.buffer[1][lines[0].index("From")].fg != "default"
 

@@ -76,7 +76,7 @@ def test_decode_and_stats_join_a_target(lan):
     assert "state" in result.out
 
 
-@pytest.mark.parametrize("command", ["decode", "stats", "check"])
+@pytest.mark.parametrize("command", ["decode", "stats", "watch", "check"])
 def test_localhost_is_a_target_for_every_command(lan, command):
     result = lan.host().run(f"{command} localhost")
     assert result.is_one_line_error(1, "heard no announcement from 127.0.0.1")
@@ -89,7 +89,7 @@ def test_a_target_that_is_lost_fails_after_its_results(lan):
     assert "port closed" in result.err
 
 
-@pytest.mark.parametrize("command", ["decode", "stats", "check"])
+@pytest.mark.parametrize("command", ["decode", "stats", "watch", "check"])
 def test_a_mistyped_file_sends_nothing_to_a_host_of_its_name(lan, command):
     host = lan.host()
     host.set_hosts("127.0.0.1 run-17\n")

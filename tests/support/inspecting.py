@@ -2,15 +2,15 @@
 
 from contextlib import ExitStack
 
+from netkit.capture.source import CaptureSource
 from netkit.engine.decode_setup import DecodeSetup
-from netkit.net.poller import Poller
 from netkit.tools.watch.history import HistoryLimit, MessageHistory
 from netkit.tools.watch.inspection import Inspection
 from netkit.tools.watch.locators import children
 from netkit.tools.watch.playback import Playback, PlaybackMode
 from netkit.tools.watch.reading import portions
 from netkit.tools.watch.scratch import ScratchFiles
-from netkit.tools.watch.sources import FileSource
+from netkit.tools.watch.source import Source
 from netkit.tools.watch.stored import Forms
 
 
@@ -18,7 +18,7 @@ class Inspections(ExitStack):
     def unread(self, path, *requests, profile=None, where=None, limit=None, **options):
         """With a limit on its history, the capture passes for live traffic."""
         setup, forms = DecodeSetup(requests, profile, where, **options), Forms()
-        source = self.enter_context(FileSource([str(path)], setup, Poller(signals=False)))
+        source = self.enter_context(Source(CaptureSource([str(path)], setup.keys), setup))
         source.is_live = limit is not None
         history = MessageHistory(self.enter_context(ScratchFiles()), forms, limit or HistoryLimit())
         playback = Playback(history, PlaybackMode.PAUSED, 1)

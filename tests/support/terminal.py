@@ -4,15 +4,18 @@ import fcntl
 import os
 import pty
 import select
+import shlex
 import struct
 import subprocess
 import termios
 import time
+from types import SimpleNamespace
 
+import psutil
 import pyte
 
 from tests.support.hosts import ENVIRONMENT, TIME_LIMIT
-from tests.support.needs import ROOT
+from tests.support.needs import ROOT, need_program
 
 
 class Terminal:
@@ -81,3 +84,19 @@ class Terminal:
         self.process.wait()
         os.close(self._fd)
         os.close(self._tty)
+
+
+class Shell(Terminal):
+    """A command typed into a shell with job control. dash leaves the terminal's modes alone."""
+
+    def __init__(self, host, command, *more, **options):
+        need_program("dash")
+        shell = SimpleNamespace(argv=lambda _: ["dash", "-i"], callback=host.callback)
+        super().__init__(shell, "", env={"PS1": "prompt> "}, **options)
+        host.callback(self._kill_jobs)
+        self.wait_for("prompt>")
+        self.type(shlex.join(host.argv(command, *more)) + "\n")
+
+    def _kill_jobs(self):
+        for job in psutil.Process(self.process.pid).children():
+            job.kill()

@@ -107,7 +107,7 @@ where = option(
     headings.MESSAGES,
     "--where",
     metavar="EXPR",
-    help="""Keep only matching messages: 'type == "steer" and sender_id == 2'.""",
+    help="""Keep only matching messages: "type == 'steer' and sender_id == 2".""",
 )
 protocols = option(
     headings.MESSAGES,
@@ -120,13 +120,6 @@ protocols = option(
     " 'protobuf' needs no schema; 'raw' decodes nothing.",
 )
 speed = click.option("--speed", type=Factor(), help="2 is twice as fast as recorded.")
-tls_keylog = click.option(
-    "--tls-keylog",
-    metavar="FILE",
-    type=FILE,
-    help="Decrypt TLS with the secrets in this file, which SSLKEYLOGFILE named.",
-)
-bpf = click.option("--bpf", metavar="FILTER", help="Capture only what this tcpdump filter passes.")
 
 
 def interface_choice(help: str, heading: str = headings.OWN) -> Callable[[F], F]:
@@ -136,7 +129,6 @@ def interface_choice(help: str, heading: str = headings.OWN) -> Callable[[F], F]
 
 
 interfaces = interface_choice("Use only this interface; may be repeated.  [default: all]")
-capture_interfaces = interface_choice("Capture live; 'any' is every interface.")
 
 
 def duration(help: str = "Stop after this long.", heading: str = headings.OWN) -> Callable[[F], F]:

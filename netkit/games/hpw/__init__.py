@@ -43,6 +43,7 @@ class Hpw(Playable, Pingable, Watchable, Announceable, Joinable, Checkable):
     default_port = PORT
     discovery = Discovery(BROADCASTS, ANNOUNCEMENT_PERIOD)
     keyboard_type = "buttons"
+    keyboard_help = "arrows or WASD move; space or Z shoot; X bomb; F focus; M mode"
     client_settings = HpwClientSettings
     announcer_settings = PlayerSettings
     server_settings = HpwServerSettings

@@ -61,6 +61,7 @@ class Snake(Playable, Pingable, Replayable, Watchable, Announceable, Joinable, C
         strays=(ALL_HOSTS_GROUP, V2_GROUP),
     )
     keyboard_type = "steer"
+    keyboard_help = "arrows or WASD steer"
     client_settings = SnakeClientSettings
     announcer_settings = GameSettings
     server_settings = SnakeServerSettings

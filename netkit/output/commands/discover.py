@@ -1,6 +1,8 @@
 """Discovered games."""
 
+import time
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from netkit.engine.server_table import Change, Found, ServerTable
@@ -9,6 +11,8 @@ from netkit.output.screen import Screen
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+
+_EXPIRED_SHOWN = 5
 
 
 def show_games(screen: Screen, servers: Sequence[Found]) -> None:
@@ -22,24 +26,47 @@ def show_games(screen: Screen, servers: Sequence[Found]) -> None:
 def watch_games(
     screen: Screen, table: ServerTable, batches: Iterable[list[Change]], status: str
 ) -> None:
-    if not screen.is_rich:
-        for changes in batches:
-            for kind, found in changes:
-                screen.result(f"{kind} {_line(found)}", {"event": kind, **_record(found)})
+    if screen.is_rich:
+        _watch_table(screen, table, batches, status)
         return
+    for changes in batches:
+        for kind, found in changes:
+            screen.result(f"{kind} {_line(found)}", {"event": kind, **_record(found)})
 
+
+def _watch_table(
+    screen: Screen, table: ServerTable, batches: Iterable[list[Change]], status: str
+) -> None:
     from rich.console import Group
-    from rich.live import Live
 
+    from netkit.net.poller import wait_for
+    from netkit.net.system.job_control import has_keyboard, open_keyboard
+    from netkit.output.live import LiveDisplay
     from netkit.output.tables import cell
 
-    def picture() -> "RenderableType":
-        return Group(_table(table.servers), cell(status, "dim"))
+    expired: dict[str, str] = {}  # when each game went, oldest first
 
-    with Live(picture(), console=screen.console, auto_refresh=False) as live:
+    def picture() -> "RenderableType":
+        gone = (cell(f"{game} expired at {when}", "yellow") for game, when in expired.items())
+        keys = "q leaves" if keyboard else "Ctrl-C stops"
+        return Group(_table(table.servers), *gone, cell(f"{status}; {keys}", "dim"))
+
+    with (
+        open_keyboard() if has_keyboard() else nullcontext() as keyboard,
+        LiveDisplay(screen.console) as display,
+    ):
+        display.draw(picture())
         for changes in batches:
-            if changes:
-                live.update(picture(), refresh=True)
+            for kind, found in changes:
+                expired.pop(game := f'{found.target} "{found.game.name}"', None)
+                if kind == "expired":
+                    expired[game] = time.strftime("%H:%M:%S")
+            for game in list(expired)[:-_EXPIRED_SHOWN]:
+                del expired[game]
+            if changes or display.is_stale:
+                display.draw(picture())
+            if keyboard and wait_for([keyboard], [], 0) and "quit" in keyboard.read():
+                return
 
 
 def _record(found: Found) -> Fields:

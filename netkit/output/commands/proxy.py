@@ -111,11 +111,11 @@ def _show_summary(screen: Screen, proxy: Proxy, not_shown: int) -> None:
         return
     unseen = f"; {counted(not_shown, 'message')} not shown" if not_shown else ""
     client, unit = ("connection", "read") if is_tcp else ("client", "datagram")
-    screen.line(counted(inspector.client_count, client) + unseen, "bold")
+    screen.paragraph(counted(inspector.client_count, client) + unseen, "bold")
     for direction, counts in inspector.counts.items():
         rest = asdict(counts)
         volume = f"{counted(rest.pop('received'), unit)}, {counted(rest.pop('bytes'), 'byte')}"
         effects = ", ".join(f"{count:,} {effect}" for effect, count in rest.items() if count)
-        screen.line(
+        screen.paragraph(
             f"{direction.replace('-', ' ')}: {volume}" + (f"; {effects}" if effects else "")
         )

@@ -25,6 +25,6 @@ def show_counts(screen: Screen, counts: ReplayCounts, *, dry_run: bool) -> None:
         replies = f"{counted(counts.reply_bytes, 'byte')} in reply"
     else:
         replies = counted(counts.replies, "reply", "replies")
-    screen.line(f"would send {what}" if dry_run else f"sent {what}; {replies}", "bold")
+    screen.paragraph(f"would send {what}" if dry_run else f"sent {what}; {replies}", "bold")
     for reason, count in skipped.items():
-        screen.line(f"skipped {count:,}: {reason}")
+        screen.paragraph(f"skipped {count:,}: {reason}")

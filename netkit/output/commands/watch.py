@@ -3,7 +3,7 @@
 from netkit.message import counted
 from netkit.output.screen import Screen
 from netkit.tools.watch.events import EventFeed
-from netkit.tools.watch.sources import Source
+from netkit.tools.watch.source import Source
 
 
 def show_inspector(screen: Screen, source: Source, speed: float | None, duration: float) -> None:

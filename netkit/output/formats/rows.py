@@ -68,7 +68,8 @@ class TableRowView(RowView):
             min(max(map(cell_len, column)), _WIDEST_COLUMN)
             for column in zip(names, *rows, strict=True)
         ]
-        widths = self._widths = list(map(max, needed, self._widths or needed))
+        widths = list(map(max, needed, self._widths or needed))
+        has_moved, self._widths = widths[:-1] != (self._widths or [])[:-1], widths
 
         def line(cells: list[str]) -> str:
             padded = (
@@ -77,7 +78,7 @@ class TableRowView(RowView):
             )
             return "  ".join(padded).rstrip()
 
-        if not self._has_heading:
+        if has_moved or not self._has_heading:
             self._screen.line(line(names), "bold underline")
         segments = Segments(Segment(line(row) + "\n") for row in rows)
         self._screen.console.print(segments, end="", crop=False)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from netkit.core.node import Event
 from netkit.engine.analysis.observing import Observers
-from netkit.tools.watch.sources import Source
+from netkit.tools.watch.source import Source
 from netkit.tools.watch.state import WatchState
 
 

@@ -16,7 +16,7 @@ from netkit.tools.watch.matches import Criteria, Matches
 from netkit.tools.watch.playback import Playback, PlaybackMode
 from netkit.tools.watch.reading import ReadingThread
 from netkit.tools.watch.scratch import ScratchFiles
-from netkit.tools.watch.sources import Source
+from netkit.tools.watch.source import Source
 from netkit.tools.watch.stored import Forms
 
 Job = Generator[float, None, None]

@@ -9,7 +9,7 @@ from threading import Thread
 
 from netkit.engine.analysis.observing import Observers
 from netkit.tools.watch.history import PAGE_LENGTH, Portion
-from netkit.tools.watch.sources import Source
+from netkit.tools.watch.source import Source
 from netkit.tools.watch.state import WatchState
 from netkit.tools.watch.stored import Forms, MessageEntry
 
