@@ -4,6 +4,7 @@ from functools import cache
 import click
 
 from netkit.capture.reader import STDIN
+from netkit.capture.source import CaptureSource
 from netkit.cli import options
 from netkit.cli.options import headings, sources
 from netkit.engine.decode_setup import DecodeSetup
@@ -101,7 +102,8 @@ def command(
         elif source.kind is SourceKind.FILES:
             _show_files(screen, view, run, source.names)
         else:
-            with source.open_live(setup) as live:
+            with source.open(setup) as live:
+                assert not isinstance(live, CaptureSource)
                 run.open_writer()
                 sources.announce(screen, live)
                 capture = DecodePass(run, live.batches(), dropped=live.dropped)

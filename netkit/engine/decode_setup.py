@@ -64,6 +64,11 @@ class DecodeSetup:
             self._use(profile)
         return batches
 
+    def force(self, protocol: Protocol, port: int) -> None:
+        """Read a port's traffic as this protocol, as `--protocol NAME:PORT` does."""
+        self.requests = [*self.requests, f"{protocol.name}:{port}"]
+        self._use(self.profile)
+
     def settle_on(self, packet: Packet, hint: Hint) -> None:
         if self.profile is not None and not (packet.src or self.requests):
             self._use(self.profile.for_bare_bytes())

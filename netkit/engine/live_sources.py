@@ -114,7 +114,7 @@ class TargetSource(LiveSource):
         protocol, server = target.protocol.require(Watchable), locate(target, listen=True)
         self.name, self.activity = server.url, f"watching {server.url}"
         self.games, self.status = server.games, protocol.watching
-        self._server, self._frames = server, _UnwrittenFrames()
+        self.server, self._frames = server, _UnwrittenFrames()
         monitor = Monitor(protocol, server.endpoint.port, cast(CaptureWriter, self._frames))
         with ExitStack() as stack:
             self._runner = runner = stack.enter_context(Runner())
@@ -152,8 +152,8 @@ class TargetSource(LiveSource):
     def _test_port(self, ping: bytes) -> None:
         """Ping once. Only a connected socket learns of a closed port, and ours must hear anyone."""
         self._ping = None
-        self._runner.connect(self._server, lambda _: Node(), None).node.send(
-            ping, self._server.endpoint
+        self._runner.connect(self.server, lambda _: Node(), None).node.send(
+            ping, self.server.endpoint
         )
 
     def _leave(self) -> None:

@@ -47,18 +47,23 @@ class SourceRequest:
     duration: float = inf
     access: "Access | None" = None
 
-    def open(self, setup: "DecodeSetup | None" = None) -> "FrameSource":
+    def open(self, setup: "DecodeSetup") -> "FrameSource":
+        """A target is joined, and the `setup` then expects its protocol."""
+        if self.kind is not SourceKind.TARGET:
+            return self.open_capture()
+        from netkit.engine.live_sources import TargetSource
+
+        source = TargetSource(target := self._target(setup), self.keys, self.duration)
+        setup.force(target.protocol, source.server.endpoint.port)
+        return source
+
+    def open_capture(self) -> "FrameSource":
+        """Open the files or the interfaces."""
         if self.kind is SourceKind.FILES:
             return CaptureSource(self.names, self.keys)
-        return self.open_live(setup)
+        from netkit.engine.live_sources import InterfaceSource
 
-    def open_live(self, setup: "DecodeSetup | None") -> "LiveSource":
-        """Open the interfaces or join the target, which must agree with the `setup`."""
-        from netkit.engine.live_sources import InterfaceSource, TargetSource
-
-        if self.kind is SourceKind.INTERFACES:
-            return InterfaceSource(self.names, self.bpf, self.keys, self.duration)
-        return TargetSource(self._target(setup), self.keys, self.duration)
+        return InterfaceSource(self.names, self.bpf, self.keys, self.duration)
 
     def targets(self, profile: "Profile | None" = None) -> "list[Target]":
         from netkit.engine.target import parse_target
@@ -66,14 +71,13 @@ class SourceRequest:
         names = self.names if self.kind is SourceKind.TARGET else ()
         return list(dict.fromkeys(parse_target(each, profile, self.access) for each in names))
 
-    def _target(self, setup: "DecodeSetup | None") -> "Target":
-        profile, requests = (setup.profile, setup.requests) if setup else (None, ())
-        target, *others = self.targets(profile)
+    def _target(self, setup: "DecodeSetup") -> "Target":
+        target, *others = self.targets(setup.profile)
         if others:
             raise UsageError("only one target can be joined at a time")
-        if any(request.lower() != target.protocol.name for request in requests):
+        if any(request.lower() != target.protocol.name for request in setup.requests):
             raise UsageError("--protocol is for a capture; write a target as PROTOCOL://HOST")
-        if target.scheme == target.transport and profile is None:
+        if target.scheme == target.transport and setup.profile is None:
             raise UsageError(
                 f"a plain {target.scheme}:// target has no game to join;"
                 " write snake:// or hpw://, or give an interface or a capture"

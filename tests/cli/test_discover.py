@@ -123,7 +123,7 @@ def test_watch_shows_servers_appearing_and_expiring(lan):
     terminal.wait_for(lambda t: server.target in t.text and r"[/clan]\x1b[2J" in t.text)
     piped.await_line('"appeared"')
     server.kill()
-    terminal.wait_for(lambda t: "listening" in t.text and server.target not in t.text)
+    terminal.wait_for(lambda t: "expired at" in t.text and t.text.count(server.target) == 1)
     piped.await_line('"expired"')
     terminal.type("\x03")
     assert terminal.finish() == 0

@@ -6,6 +6,7 @@ from netkit import api
 from tests.support.hosts import drain, wait_until
 from tests.support.needs import CAPTURES
 from tests.support.snake import encode
+from tests.support.web_servers import mosquitto
 
 
 def started(host, command, *more):
@@ -116,3 +117,15 @@ def test_a_source_or_option_that_does_not_apply(lan, command, complaint):
 def test_the_local_fixture_refuses_an_interface(local, command):
     with pytest.raises(AssertionError, match="use the lan fixture"):
         local.argv(f"{command} lo")
+
+
+@pytest.mark.parametrize("target", ["mqtt://127.0.0.1", "mqtt+ws://127.0.0.1:8080"])
+def test_decode_subscribes_to_a_broker(isolated, tmp_path, target):
+    settings = (
+        "allow_anonymous true\nlistener 8080 127.0.0.1\nprotocol websockets\nsocket_domain ipv4"
+    )
+    mosquitto(isolated, tmp_path, settings)
+    isolated.shell("mosquitto_pub -h 127.0.0.1 -t game/chat -m hello --retain")
+    result = isolated.run(f"decode {target} -c 1 -w 20s --where", "type == 'publish'")
+    assert result.code == 0, result.err
+    assert "game/chat" in result.out

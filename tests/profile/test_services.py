@@ -184,7 +184,7 @@ def test_bytes_are_one_message_of_a_grpc_profile(local):
     assert (record["message"], record["fields"]) == ("arena.v1.JoinRequest", {"name": "hi"})
 
 
-@pytest.mark.parametrize("command", ["watch x.pcap", "discover", "doctor", "broadcast"])
+@pytest.mark.parametrize("command", ["watch -", "discover", "doctor", "broadcast"])
 def test_every_command_looks_for_a_profiles_schema_in_the_proto_path(isolated, tmp_path, command):
     """Only a schema that was found can lack the type."""
     (path,) = saved(tmp_path, game=one().replace("Hello", "Hullo"))

@@ -141,7 +141,7 @@ def whole_capture(
     """
     from netkit.engine.recording import Recording
 
-    with source.open() as frames:
+    with source.open_capture() as frames:
         if isinstance(frames, CaptureSource) and frames.is_seekable:
             yield frames, None
             return
