@@ -95,7 +95,9 @@ def test_two_outputs_need_two_files(local, tmp_path):
     assert result.is_one_line_error(2, "need a file each")
 
 
-@pytest.mark.parametrize("command", ["decode", "stats", "serve", "replay --to 127.0.0.1:9"])
+@pytest.mark.parametrize(
+    "command", ["decode -", "learn --out x", "serve", "replay --to 127.0.0.1:9"]
+)
 def test_a_misplaced_targets_password_is_not_echoed(local, command):
     result = local.run(f"{command} mqtt://ann:hunter2@127.0.0.1:1")
     assert result.code == 2
