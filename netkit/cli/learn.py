@@ -6,14 +6,13 @@ import click
 from netkit.cli import options
 from netkit.cli.options import headings, profiles, sources
 from netkit.engine.sources import SourceRequest
-from netkit.errors import NegativeAnswerError, UsageError
+from netkit.errors import NegativeAnswerError
 from netkit.net.system.shell import command_line
 from netkit.output.commands.learn import show_learning
 from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.profile.config import Sources
-from netkit.tools.learn import PROFILE, learn
-from netkit.tools.learn.schema_files import SCHEMA
+from netkit.tools.learn import PROFILE, learn, refuse_existing
 
 
 @headings.command("learn")
@@ -51,9 +50,7 @@ def command(
       netkit learn https.pcap --out game --tls-keylog keys.log
     """
     screen, schemas = Screen(json=as_json), Sources(protos, proto_paths, descriptor_sets)
-    for path in [Path(out, PROFILE), *([] if protos or descriptor_sets else [Path(out, SCHEMA)])]:
-        if path.exists() and not force:  # now, and not after a capture that cannot be repeated
-            raise UsageError(f"{path} exists; choose another folder, or add --force")
+    refuse_existing(Path(out), schemas, force=force)  # before a capture that cannot be repeated
     with (
         sources.whole_capture(screen, source) as (capture, ending),
         progress(screen, after=1.0, beside_output=False) as update,

@@ -8,7 +8,6 @@ by `guessing`. Last, the capture is decoded with the files that were written, as
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from netkit import registry
@@ -36,13 +35,17 @@ PROFILE = "profile.toml"
 Progress = Callable[[str, float | None], None]
 
 
+def refuse_existing(folder: Path, sources: Sources, *, force: bool) -> None:
+    """Fail early if a file is in the way."""
+    has_schema = sources.protos or sources.descriptor_sets
+    _refuse_replacing([folder / PROFILE, *([] if has_schema else [folder / SCHEMA])], (), force)
+
+
 def learn(
     source: CaptureSource, sources: Sources, folder: Path, *, force: bool, progress: Progress
 ) -> Learning:
     """`source` is read twice. Nothing is written if no service is found."""
     given = GivenSchemas(sources) if sources.protos or sources.descriptor_sets else None
-    refuse = partial(_refuse_existing, inputs=[*source.paths, *named_files(sources)], force=force)
-    refuse([folder / PROFILE, *([] if given else [folder / SCHEMA])])
     result = Learning()
     waiting = _collect(source, result, progress)
     while waiting:  # each is let go once it is examined
@@ -55,7 +58,7 @@ def learn(
     if result.services:
         texts = {PROFILE: profile_text(result.services)} | texts
         result.files = [folder / name for name in texts]
-        refuse(result.files)
+        _refuse_replacing(result.files, [*source.paths, *named_files(sources)], force)
         _write(folder, texts)
         _check(source, result, progress)
     return result
@@ -132,7 +135,7 @@ def _leave_untyped(result: Learning, *, has_schema: bool) -> None:
     result.services = [each for each in result.services if each.choices]
 
 
-def _refuse_existing(paths: Sequence[Path], inputs: Sequence[str | Path], force: bool) -> None:
+def _refuse_replacing(paths: Sequence[Path], inputs: Sequence[str | Path], force: bool) -> None:
     for path in filter(os.path.lexists, paths):
         if not force:
             raise UsageError(f"{path} exists; choose another folder, or add --force")
