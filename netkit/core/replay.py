@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from netkit.core.commands import Close, Command
 from netkit.core.node import Node
@@ -35,6 +36,8 @@ class ReplayOptions:
     path: str = ""
     """The target's."""
     without_credentials: Callable[[Command, Message], Command] = lambda command, _: command
+    without_secrets: Callable[[Any, Message], Any] = lambda payload, _: payload
+    """The same for a command's payload, or for bytes or text of a recorded message."""
     withholds: Callable[[Collection[str], Message], bool] = lambda *_: False
     """Whether the named credentials must be taken out of a recorded message."""
     withheld_connections: Collection[tuple[Endpoint, Endpoint]] = ()
@@ -131,3 +134,30 @@ class ReplayAdapter:
     def failures(self, server: Endpoint) -> list[str]:
         """What was wrong with the live server's answers, taken together."""
         return []
+
+
+class PayloadReplayAdapter(ReplayAdapter):
+    """Sends payloads as they are, but for any secret that was recorded for another host."""
+
+    def __init__(self, options: ReplayOptions) -> None:
+        self.options = options
+
+    def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
+        return _PayloadReplayClient(peer, self)
+
+    def preview(self, item: ReplayItem) -> None:
+        self.payload_of(item)
+
+    def payload_of(self, item: ReplayItem) -> bytes:
+        payload: bytes = self.options.without_secrets(item.packet.payload, item.messages[0])
+        return payload
+
+
+class _PayloadReplayClient(ReplayClient):
+    def __init__(self, peer: Peer, adapter: PayloadReplayAdapter) -> None:
+        super().__init__()
+        self.peer, self._adapter = peer, adapter
+
+    def play(self, item: ReplayItem, now: float) -> str | None:
+        self.send(self._adapter.payload_of(item), self.peer.endpoint)
+        return None

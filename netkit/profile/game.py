@@ -199,14 +199,12 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         return self._plan(options, payload)
 
     def replay_adapter(self, options: ReplayOptions) -> ReplayAdapter:
-        from netkit.core.replay import ReplayAdapter
+        from netkit.profile.replay import ProfilePayloadAdapter, ProfileReplayAdapter
 
         if options.adapts and not self.spec.session.ids:
             raise UsageError(f"{self.name} has no ids under [session] for --adapt to rewrite")
         if self.carrier is None and self.spec.session == SessionSpec():
-            return ReplayAdapter()
-        from netkit.profile.replay import ProfileReplayAdapter
-
+            return ProfilePayloadAdapter(self.types.spec.layout, options)
         return ProfileReplayAdapter(self.types, self.session_rules, options, self.carrier)
 
     def server_in(self, message: Message) -> Endpoint | None:

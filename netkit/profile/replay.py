@@ -1,24 +1,48 @@
 """Replaying a profile's clients, with the ids that the live server hands out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from netkit.carriers.client import PayloadCarrier, carriers_refusal
 from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.carriers.replay.adapter import CarrierReplayAdapter
-from netkit.core.replay import ClientKey, ReplayClient, ReplayItem, ReplayOptions, Selector
+from netkit.carriers.replay.protobuf import FieldFilter, clear, copy_of, set_fields
+from netkit.core.replay import (
+    ClientKey,
+    PayloadReplayAdapter,
+    ReplayClient,
+    ReplayItem,
+    ReplayOptions,
+    Selector,
+)
 from netkit.core.session import Peer
 from netkit.message import Endpoint, Message, Packet
+from netkit.profile.layout import Layout
 from netkit.profile.session_rules import ExpectStep, SessionRules, masked_summary
 from netkit.profile.type_table import TypeTable
 from netkit.profile.writer import converted, reframed
-from netkit.wire.protobuf.mapping import is_map
 from netkit.wire.protobuf.redaction import is_secret
 
 _LOGIN = "login step "
 """With a number, the kind of a login's answer. No field has such a name."""
+
+
+class ProfilePayloadAdapter(PayloadReplayAdapter):
+    """Replays a profile that has neither a session nor a carrier."""
+
+    def __init__(self, layout: Layout, options: ReplayOptions) -> None:
+        super().__init__(options)
+        self._layout = layout
+
+    def payload_of(self, item: ReplayItem) -> bytes:
+        if not self.options.withholds((), item.messages[0]):
+            return item.packet.payload
+        return _payload(
+            self._layout, item, self.options, lambda m: FieldFilter(m, self.options).body()
+        )
 
 
 class ProfileReplayAdapter(CarrierReplayAdapter):
@@ -88,51 +112,51 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         return [f"{server} {self._parting}"] if self._parting and not self.has_caught_up else []
 
     def preview(self, item: ReplayItem) -> None:
-        self.payload_of(item)
+        (self.commands_to_send if self.carrier else self.own_payload)(item)
 
     def payload_of(self, item: ReplayItem) -> bytes | None:
-        if item.messages[0].protocol != self.name:
-            return None
-        by_packet = [list(run) for _, run in groupby(item.messages, lambda each: id(each.packet))]
-        return b"".join(self._payload(item.client, run[0].packet, run) for run in by_packet)
+        return self.own_payload(item) if item.messages[0].protocol == self.name else None
 
-    def _payload(self, client: ClientKey, packet: Packet, messages: Sequence[Message]) -> bytes:
-        bodies = [self._new_body(client, each) for each in messages]
-        is_unchanged = all(each is None for each in bodies)
-        return packet.payload if is_unchanged else reframed(self._layout, packet, bodies)
+    def own_payload(self, item: ReplayItem) -> bytes:
+        return _payload(self._layout, item, self.options, partial(self._new_body, item.client))
 
-    def _new_body(self, client: ClientKey, message: Message) -> bytes | None:
-        if not isinstance(message, TypedMessage):
+    def _new_body(self, client: ClientKey, message: TypedMessage) -> bytes | None:
+        is_foreign = self.options.withholds((), message)
+        if not (is_foreign or self._live_ids):
             return None
-        is_login = self._rules.is_login(message)
-        if not (is_login or self._live_ids):
-            return None
-        proto = type(message.proto)()
-        proto.CopyFrom(message.proto)
-        for holder, field in list(_set_fields(proto)):
-            if self._live_ids and field.name in self._rules.ids and field.message_type is None:
-                self._swap_id(client, holder, field)
-            elif is_login and is_secret(field):
-                self._withhold(holder, field, message)
+        proto, is_login = copy_of(message.proto), self._rules.is_login(message)
+        secrets = FieldFilter(message, self.options) if is_foreign else None
+        for holder, field in list(set_fields(proto)):
+            is_id = field.name in self._rules.ids and field.message_type is None
+            if (is_id and self._swap_id(client, holder, field)) or secrets is None:
+                continue
+            if is_login and is_secret(field):  # where even a `token` is certain
+                self.options.withholds([f"the login's {field.name}"], message)
+                clear(holder, field)
+            else:
+                secrets.apply(holder, field)
         return None if proto == message.proto else message.root.body_of(proto)
 
-    def _swap_id(self, client: ClientKey, holder: Any, field: Any) -> None:
+    def _swap_id(self, client: ClientKey, holder: Any, field: Any) -> bool:
+        """Put in the live server's ids, and return whether it has handed out any of them."""
+
         def live(recorded: Any) -> Any:
             kind = field.name, converted(recorded, self._rules.ids[field.name].path.field)
             found = self._live_ids.get((client, *kind), self._live_ids.get((None, *kind)))
-            return recorded if found is None else converted(found, field)
+            return None if found is None else converted(found, field)
 
         value = getattr(holder, field.name)
+        recorded = list(value) if field.is_repeated else [value]
+        found = list(map(live, recorded))
+        if all(each is None for each in found):
+            return False
         if field.is_repeated:
-            value[:] = list(map(live, value))
+            value[:] = [
+                old if new is None else new for old, new in zip(recorded, found, strict=True)
+            ]
         else:
-            setattr(holder, field.name, live(value))
-
-    def _withhold(self, holder: Any, field: Any, message: Message) -> None:
-        if self.options.withholds([f"the login's {field.name}"], message):
-            holder.ClearField(field.name)
-            if field.is_required and field.message_type is None:
-                setattr(holder, field.name, field.default_value)
+            setattr(holder, field.name, found[0])
+        return True
 
 
 class _SocketReplayClient(ReplayClient):
@@ -147,7 +171,7 @@ class _SocketReplayClient(ReplayClient):
 
     def play(self, item: ReplayItem, now: float) -> str | None:
         self._adapter.note_sent(self._key)
-        self.send(self._adapter.payload_of(item) or item.packet.payload, self.peer.endpoint)
+        self.send(self._adapter.own_payload(item), self.peer.endpoint)
         return None
 
     def on_message(self, message: Message, *, is_incoming: bool) -> None:
@@ -160,12 +184,20 @@ class _SocketReplayClient(ReplayClient):
             self._adapter.note_dropped(self._key)
 
 
-def _set_fields(proto: Any) -> Iterator[tuple[Any, Any]]:
-    """Each field that is set, at any depth outside a map, with the message that holds it."""
-    for field, value in proto.ListFields():
-        if field.is_extension:
-            continue
-        yield proto, field
-        if field.message_type is not None and not is_map(field):
-            for each in value if field.is_repeated else [value]:
-                yield from _set_fields(each)
+def _payload(
+    layout: Layout,
+    item: ReplayItem,
+    options: ReplayOptions,
+    new_body: Callable[[TypedMessage], bytes | None],
+) -> bytes:
+    """An item's payload, with the bodies that `new_body` changes."""
+
+    def of_packet(packet: Packet, messages: Sequence[Message]) -> bytes:
+        if not any(isinstance(each, TypedMessage) for each in messages):
+            return bytes(options.without_secrets(packet.payload, messages[0]))
+        bodies = [new_body(each) if isinstance(each, TypedMessage) else None for each in messages]
+        is_unchanged = all(each is None for each in bodies)
+        return packet.payload if is_unchanged else reframed(layout, packet, bodies)
+
+    by_packet = [list(run) for _, run in groupby(item.messages, lambda each: id(each.packet))]
+    return b"".join(of_packet(run[0].packet, run) for run in by_packet)

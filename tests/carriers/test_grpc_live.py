@@ -253,3 +253,14 @@ def test_a_request_for_a_call_that_has_ended_is_an_error(isolated):
 def test_ping_takes_no_web_server_for_a_grpc_one(local):
     port = serve_once(local, Talk().response(1, 404, ends=True)[1])
     assert local.run(f"ping grpc://127.0.0.1:{port} -c 1 -W 5s").code == 1
+
+
+def test_a_replay_keeps_a_password_field_from_another_host(local, tmp_path):
+    schema = "message L { string password = 1; } service S { rpc In(L) returns (L); }"
+    (tmp_path / "l.proto").write_text(f'syntax = "proto3"; {schema}')
+    turns = Talk().call(1, "/S/In"), data(UP, 1, prefixed(JOIN_ANN))
+    capture = web.recorded(tmp_path, [*OPENING, *turns])
+    done = local.run(
+        f"replay {capture} --to grpc://127.0.0.1:1 --dry-run --proto {tmp_path}/l.proto"
+    )
+    assert "withheld the field password, recorded for a" in done.err

@@ -1,8 +1,13 @@
 """Recorded cookies and logins go only to the host that they were recorded for."""
 
+import json
+
 import pytest
 
-from tests.support.web import UP, mqtt, recorded, request, response
+from tests.support.captures import datagram, save
+from tests.support.hosts import address_of
+from tests.support.profile_servers import profile_in, serve_http
+from tests.support.web import MQTT_CONNECT, UP, mqtt, recorded, request, response
 from tests.support.web_servers import serve_canned
 
 
@@ -64,3 +69,47 @@ def test_an_mqtt_login_is_withheld(local, tmp_path):
     assert b"MQTT" in got
     assert b"SEK" not in got
     assert "withheld the MQTT login" in result.err
+
+
+LOGIN = {"user": "ann", "password": "SEKword", "token": "red"}
+
+
+@pytest.mark.parametrize(
+    ("host", "options", "is_sent"),
+    [("a", "", False), ("a", "--send-credentials", True), ("127.0.0.1", "", True)],
+)
+def test_a_password_in_a_body_stays_with_its_host(local, tmp_path, host, options, is_sent):
+    turns = [request("POST", "/login", LOGIN, host=host), response()]
+    port, received = serve_http(local, lambda *_: (200, b""))
+    result = local.run(f"replay {recorded(tmp_path, turns)} --to http://127.0.0.1:{port} {options}")
+    assert json.loads(received[0][3]) == LOGIN | ({} if is_sent else {"password": "*******"})
+    assert ("withheld the field password, recorded for a" in result.err) != is_sent
+
+
+def test_a_password_in_a_publish_is_withheld(local, tmp_path):
+    capture = recorded(tmp_path, [MQTT_CONNECT, mqtt(UP, 0x30, "t", json.dumps(LOGIN).encode())])
+    result = local.run(f"replay {capture} --to mqtt://127.0.0.1:1 --dry-run --json")
+    assert result.records[-1]["withheld"] == ["the field password"]
+
+
+def test_a_password_in_a_plain_datagram_is_withheld(local, tmp_path):
+    save(tmp_path / "x.pcap", [datagram(b"user=ann&password=SEKword")])
+    sock = local.socket()
+    local.run(f"replay {tmp_path}/x.pcap --to udp://{address_of(sock)} --wait 0")
+    assert sock.recv(99) == b"user=ann&password=*******"
+
+
+@pytest.mark.parametrize("session", ["", 'session.login = [{ send = "ping" }]'])
+def test_a_protobuf_password_is_withheld_outside_a_login(local, tmp_path, session):
+    save(tmp_path / "x.pcap", [datagram(b"\x12\x0e\x0a\x03Ann\x12\x07SEKword")])
+    profile, sock = profile_in(tmp_path, f'schema.type = "Packet"\n{session}'), local.socket()
+    local.run(f"replay {tmp_path}/x.pcap --to {address_of(sock)} --profile {profile} --wait 0")
+    assert sock.recv(99) == b"\x12\x05\x0a\x03Ann"
+
+
+def test_a_message_that_is_only_a_password_is_sent_empty(local, tmp_path):
+    save(tmp_path / "x.pcap", [datagram(b"\x12\x07SEKword")])
+    text = 'schema.type = "Hello"\nsession.login = [{ send = "Hello" }]'
+    profile, sock = profile_in(tmp_path, text), local.socket()
+    local.run(f"replay {tmp_path}/x.pcap --to {address_of(sock)} --profile {profile} --wait 0")
+    assert sock.recv(99) == b""

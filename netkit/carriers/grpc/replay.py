@@ -11,6 +11,8 @@ from netkit.carriers.grpc.client import DEADLINE
 from netkit.carriers.http2.messages import Http2Data
 from netkit.carriers.http2.streams import StreamHalf
 from netkit.carriers.messages import as_carrier_message
+from netkit.carriers.protobuf.messages import TypedMessage
+from netkit.carriers.replay.protobuf import FieldFilter
 from netkit.core.commands import GrpcRequest
 from netkit.core.node import NEVER, Call
 from netkit.core.replay import (
@@ -133,7 +135,7 @@ class _CallSelector(Selector):
             return "of a call whose method the capture lacks"
         if options.where is not None and not options.where(shown):
             return UNMATCHED
-        options.without_credentials(_request(message, options), message)  # for a dry run's list
+        options.without_credentials(_request(shown, options), message)  # for a dry run's list
         return None
 
 
@@ -158,7 +160,7 @@ class _GrpcReplayClient(CarrierSession, ReplayClient):
     def play(self, item: ReplayItem, now: float) -> str | None:
         if self.failure is not None:
             return ENDED
-        self._task, self.is_busy = Task(self._play(_call_message(item.messages[0]))), True
+        self._task, self.is_busy = Task(self._play(item.messages[0])), True
         return None
 
     def stop(self, now: float) -> None:
@@ -192,9 +194,10 @@ class _GrpcReplayClient(CarrierSession, ReplayClient):
         self.finished = self._is_stopping
         return NEVER if self.finished else deadline
 
-    def _play(self, message: CallMessage) -> Steps[None]:
+    def _play(self, shown: Message) -> Steps[None]:
+        message = _call_message(shown)
         options, call = self._adapter.options, cast(GrpcCall, message.call)
-        allowed = options.without_credentials(_request(message, options), message)
+        allowed = options.without_credentials(_request(shown, options), message)
         if call not in self._open:
             self._departing = call.number
             self._adapter.unanswered.add(call.number)
@@ -215,13 +218,19 @@ def _client_key(message: CallMessage) -> ClientKey:
     return message.connection.client.any_port
 
 
-def _request(message: CallMessage, options: ReplayOptions) -> GrpcRequest:
-    call = cast(GrpcCall, message.call)
+def _request(shown: Message, options: ReplayOptions) -> GrpcRequest:
+    message = _call_message(shown)
+    call, body = cast(GrpcCall, message.call), message.data or b""
+    if not isinstance(shown, TypedMessage):
+        body = options.without_secrets(body, message)
+    elif options.withholds((), message):
+        allowed = FieldFilter(shown, options).body()
+        body = body if allowed is None else allowed
     return GrpcRequest(
         "POST",
         f"{options.path.rstrip('/')}/{call.method_name}",
         metadata_in(call.request.headers) if call.request else {},
-        framed(message.data or b""),
+        framed(body),
         call=call.number,
         ends=False,
         waits=False,

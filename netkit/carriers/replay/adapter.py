@@ -66,7 +66,9 @@ class CarrierReplayAdapter(ReplayAdapter):
             planned = commands_for(message)
             return planned if payload is None else [with_payload(c, payload) for c in planned]
         whole = (each.payload for each in message.inner() if not each.missing)
-        return [wrapper.wrap(payload or each, message.details()) for each in whole]
+        return [
+            wrapper.wrap(each if payload is None else payload, message.details()) for each in whole
+        ]
 
     @cached_property
     def _wrapper(self) -> CarrierSession | None:
@@ -77,6 +79,16 @@ class CarrierReplayAdapter(ReplayAdapter):
     def payload_of(self, item: ReplayItem) -> bytes | None:
         """The payload to send for an item, or None for the recorded one."""
         return None
+
+    def commands_to_send(self, item: ReplayItem) -> Sequence[commands.Command]:
+        """The commands for an item. Whoever gives `payload_of` withholds that payload's secrets."""
+        message = cast(CarrierMessage, as_carrier_message(item.messages[0]))
+        if (payload := self.payload_of(item)) is not None:
+            return self.commands_for(message, payload)
+        return [self.options.without_secrets(each, message) for each in self.commands_for(message)]
+
+    def preview(self, item: ReplayItem) -> None:
+        self.commands_to_send(item)
 
     def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         """The values in a server's message that a client will send back, each with its kind."""
@@ -210,7 +222,7 @@ class _CarrierReplayClient(CarrierSession, ReplayClient):
 
     def _play(self, item: ReplayItem) -> Steps[None]:
         message, adapter = cast(CarrierMessage, as_carrier_message(item.messages[0])), self._adapter
-        planned = adapter.commands_for(message, adapter.payload_of(item))
+        planned = adapter.commands_to_send(item)
         if isinstance(planned[0], commands.Close):
             yield from self._close(abruptly=False)
             return

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
+from typing import Any
 from urllib.parse import unquote_plus
 
 from netkit.carriers.messages import as_carrier_message
 from netkit.core import commands
 from netkit.message import Message
 from netkit.wire.secrets import is_secret_name
+from netkit.wire.secrets.certain import overwritten
 
 _MOST_LISTED = 50
 
@@ -23,12 +26,20 @@ class CredentialFilter:
 
     def apply(self, command: commands.Command, recorded: Message) -> commands.Command:
         host = _recorded_host(recorded)
-        is_login = isinstance(command, commands.OpenMqtt)
-        if host in (self._broker_hosts if is_login else self._server_hosts):
+        if host in self._hosts_for(command):
             return command
         allowed, names = _without_credentials(command)
         self._list(names, host)
         return allowed if names else command
+
+    def without_secrets(self, payload: Any, recorded: Message) -> Any:
+        """A command's payload, or bytes or text, with what is certainly a secret overwritten."""
+        if (host := _recorded_host(recorded)) in self._hosts_for(payload):
+            return payload
+        found: list[str] = []
+        allowed = _overwritten(payload, found)
+        self._list(found, host)
+        return allowed
 
     def withholds(self, names: Collection[str], recorded: Message) -> bool:
         """Whether these credentials, which are in a recorded message, must be taken out of it."""
@@ -37,9 +48,12 @@ class CredentialFilter:
         self._list(names, host)
         return True
 
+    def _hosts_for(self, sent: object) -> Collection[str]:
+        return self._broker_hosts if isinstance(sent, commands.MqttCommand) else self._server_hosts
+
     def _list(self, names: Collection[str], host: str) -> None:
         if len(self.withheld) < _MOST_LISTED:
-            self.withheld |= dict.fromkeys((name, host) for name in names)
+            self.withheld |= dict.fromkeys((name, host) for name in islice(names, _MOST_LISTED))
 
     def sentences(self) -> list[str]:
         listed = [
@@ -79,3 +93,16 @@ def _without_credentials(command: commands.Command) -> tuple[commands.Command, l
         case commands.SocketIoPacket("connect", dict(auth)) if any(map(is_secret_name, auth)):
             return replace(command, data=None), ["Socket.IO's auth"]
     return command, []
+
+
+def _overwritten(sent: Any, found: list[str]) -> Any:
+    match sent:
+        case commands.HttpRequest():
+            return replace(sent, body=overwritten(sent.body, found))
+        case commands.WebSocketFrame() | commands.SocketIoPacket():
+            return replace(sent, data=overwritten(sent.data, found))
+        case commands.Publish() | commands.SendPayload():
+            return replace(sent, payload=overwritten(sent.payload, found))
+        case commands.OpenMqtt():
+            return replace(sent, will=_overwritten(sent.will, found))
+    return overwritten(sent, found)

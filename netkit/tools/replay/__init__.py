@@ -24,7 +24,6 @@ from netkit.errors import NegativeAnswerError, UsageError
 from netkit.message import Endpoint, Message
 from netkit.net.failures import RESET, UnreachableError
 from netkit.net.transports import Report, Traffic, Transport
-from netkit.protocol import Playable
 from netkit.tools.replay.plan import Pace, ReplayPlan, ReplaySchedule
 
 _SPIN_TIME = 0.0003
@@ -66,9 +65,8 @@ class Replay(ExitStack):
         """Choose what to send. Nothing is sent yet."""
         super().__init__()
         self._is_plain_stream = target.transport == "tcp" and target.protocol.name == "raw"
-        credentials = None
-        has_login = isinstance(target.protocol, Playable) and target.protocol.login_shape()
-        if (target.transport == "tcp" or has_login) and not sends_credentials:
+        credentials, unfiltered = None, options
+        if not sends_credentials:
             from netkit.tools.replay.credentials import (
                 connections_with_credentials,
                 credential_filter,
@@ -81,10 +79,13 @@ class Replay(ExitStack):
             options = replace(
                 options,
                 without_credentials=credentials.apply,
+                without_secrets=credentials.without_secrets,
                 withholds=credentials.withholds,
                 withheld_connections=withheld,
             )
         self.plan = plan = ReplayPlan(source, target, options, pace, shows_secrets=shows_secrets)
+        if credentials and not credentials.withheld:
+            plan.options = unfiltered  # planning saw every message, so spare the timing a search
         self._adapter = plan.new_adapter()
         if options.intrusive and not self._adapter.is_conversation:
             raise UsageError("--intrusive is for a web game; other payloads are all sent")

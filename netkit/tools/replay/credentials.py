@@ -29,6 +29,10 @@ def connections_with_credentials(
         for message in (each for batch in decoding.messages(source.batches()) for each in batch):
             if isinstance(message, CarrierMessage) and message.from_client:
                 commands = (*opening_for(message), *commands_for(message))
-                if any(credentials.apply(each, message) is not each for each in commands):
+                allowed = (credentials.apply(each, message) for each in commands)
+                if (
+                    tuple(credentials.without_secrets(each, message) for each in allowed)
+                    != commands
+                ):
                     found.add((message.connection.client, message.connection.server))
     return found

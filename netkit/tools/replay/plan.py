@@ -13,6 +13,7 @@ from netkit.core.replay import (
     MAX_CLIENTS,
     ClientKey,
     Contents,
+    PayloadReplayAdapter,
     ReplayAdapter,
     ReplayItem,
     ReplayOptions,
@@ -96,7 +97,7 @@ class ReplayPlan:
         protocol = self.target.protocol
         if isinstance(protocol, Replayable) or self.options.adapts:
             return protocol.require(Replayable).replay_adapter(self.options)
-        return ReplayAdapter()
+        return PayloadReplayAdapter(self.options)
 
     def items(self) -> Iterator[ReplayItem]:
         """One loop's items."""

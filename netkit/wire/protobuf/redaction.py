@@ -39,7 +39,7 @@ from netkit.wire.secrets import (
     masked_under,
     starred,
 )
-from netkit.wire.secrets.names import names_key_material
+from netkit.wire.secrets.names import Secrecy, names_key_material, secrecy_of
 
 Mask = Callable[[Any], Any]
 
@@ -77,6 +77,11 @@ def is_secret(field: Field) -> bool:
     """A flag or an enum is no secret, whatever its name."""
     is_choice = field.enum_type is not None or field.type == Field.TYPE_BOOL
     return _is_redacted(field) or (not is_choice and is_secret_name(field.name))
+
+
+def is_certain_secret(field: Field) -> bool:
+    """Whether it is a secret, and not perhaps a game's piece, as a `token` may be."""
+    return _is_redacted(field) or (is_secret(field) and secrecy_of(field.name) is Secrecy.CERTAIN)
 
 
 def _is_redacted(field: Field) -> bool:

@@ -6,7 +6,7 @@ Every repeat is possessive or bounded, and no value is read twice, so the time i
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from netkit.wire.secrets.names import (
@@ -21,6 +21,8 @@ from netkit.wire.secrets.names import (
 MASK = "***"
 
 Extent = tuple[int, int]
+NameTest = Callable[[str, bool], Secrecy | None]
+"""Like `secrecy_of`: it is given a name, and whether that is in a query."""
 
 _MAX_ESCAPING = 4
 """How many times a text may have been quoted or percent-encoded."""
@@ -85,11 +87,13 @@ def _has_hint(digitless: bytes) -> bool:
     return b"\\u" in digitless or may_hold_secrets(digitless.decode())
 
 
-def secret_spans(text: str, *, is_binary: bool = False) -> list[Extent]:
+def secret_spans(
+    text: str, *, is_binary: bool = False, test: NameTest = secrecy_of
+) -> list[Extent]:
     """Where the text's secrets are, in order and with no overlaps."""
-    spans = list(_at_any_depth(text, _MAX_ESCAPING))
+    spans = list(_at_any_depth(text, _MAX_ESCAPING, test))
     if is_binary:  # as MQTT and MessagePack write a pair: a name, a length, a value
-        spans += (pair.span(2) for pair in _BINARY_PAIR.finditer(text) if secrecy_of(pair[1]))
+        spans += (pair.span(2) for pair in _BINARY_PAIR.finditer(text) if test(pair[1], False))
     return merged(spans)
 
 
@@ -117,9 +121,9 @@ def merged(spans: Iterable[Extent]) -> list[Extent]:
     return joined
 
 
-def _at_any_depth(text: str, depth: int) -> Iterator[Extent]:
+def _at_any_depth(text: str, depth: int, test: NameTest) -> Iterator[Extent]:
     yield from _by_shape(text)
-    yield from _by_name(text)
+    yield from _by_name(text, test)
     if not (depth and _ESCAPE.search(text)):
         return
     places, savings = array("q"), array("q", [0])
@@ -130,7 +134,7 @@ def _at_any_depth(text: str, depth: int) -> Iterator[Extent]:
         code = escape[1] or escape[2]
         return chr(int(code, 16)) if code else _CONTROLS.get(escape[3], escape[3])
 
-    for start, end in _at_any_depth(_ESCAPE.sub(unescape, text), depth - 1):
+    for start, end in _at_any_depth(_ESCAPE.sub(unescape, text), depth - 1, test):
         yield start + savings[bisect_left(places, start)], end + savings[bisect_left(places, end)]
 
 
@@ -142,10 +146,10 @@ def _by_shape(text: str) -> Iterator[Extent]:
             yield bearer.span(1)
 
 
-def _by_name(text: str) -> Iterator[Extent]:
+def _by_name(text: str, test: NameTest) -> Iterator[Extent]:
     for query in _QUERY.finditer(text):
         for parameter in _PARAMETER.finditer(text, *query.span()):
-            if secrecy_of(parameter[1], in_query=True) is Secrecy.CERTAIN:
+            if test(parameter[1], True) is Secrecy.CERTAIN:
                 yield parameter.span(2)
     for header in _SUBPROTOCOLS.finditer(text):
         offset = header.start(1)
@@ -154,7 +158,7 @@ def _by_name(text: str) -> Iterator[Extent]:
     while label := _LABEL.search(text, position):
         kind = "element" if label["element"] else str(label.lastgroup)
         position = label.start() + 1  # what is no secret's name may hold one
-        if secrecy := secrecy_of(label[kind]):
+        if secrecy := test(label[kind], False):
             spans, position = _value(label, kind, secrecy is Secrecy.CERTAIN)
             yield from spans
 
