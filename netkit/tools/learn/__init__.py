@@ -27,7 +27,7 @@ from netkit.tools.learn.groups import service_of
 from netkit.tools.learn.profile_text import profile_text
 from netkit.tools.learn.result import Learning
 from netkit.tools.learn.schema_files import SCHEMA, SchemaFiles
-from netkit.tools.learn.traffic import Collector, Traffic, looks_random, spread
+from netkit.tools.learn.traffic import Collector, ServiceTraffic, looks_random, spread
 from netkit.wire.text import is_text
 
 PROFILE = "profile.toml"
@@ -75,7 +75,7 @@ def _messages(
         result.damage = damage
 
 
-def _collect(source: CaptureSource, result: Learning, progress: Progress) -> list[Traffic]:
+def _collect(source: CaptureSource, result: Learning, progress: Progress) -> list[ServiceTraffic]:
     collector = Collector()
     decoding = Decoding(Choice([collector, registry.find("tls")]), source.keys)
     messages = _messages(source, decoding, result, progress, "reading")
@@ -95,23 +95,23 @@ def _collect(source: CaptureSource, result: Learning, progress: Progress) -> lis
     return services[:MAX_SERVICES]
 
 
-def _examine(traffic: Traffic, given: GivenSchemas | None, result: Learning) -> None:
+def _examine(traffic: ServiceTraffic, given: GivenSchemas | None, result: Learning) -> None:
     place = traffic.carrier, traffic.port
-    if (reading := find_framing(traffic, given.fit if given else None)) is None:
+    if (fit := find_framing(traffic, given.fit if given else None)) is None:
         result.leave(*place, traffic.count, "payload", _nature(traffic))
         return
-    result.leave(*place, len(reading.uncut), "payload", "outside the framing that fits the rest")
-    if len(reading.messages) + len(reading.uncut) == MAX_MESSAGES:
+    result.leave(*place, len(fit.uncut), "payload", "outside the framing that fits the rest")
+    if len(fit.messages) + len(fit.uncut) == MAX_MESSAGES:
         limit = f"its first {MAX_MESSAGES:,} messages"
         result.remarks.append(f"port {traffic.port} is learnt from {limit}, and checked in full")
-    service = service_of(traffic, reading)
+    service = service_of(traffic, fit)
     if like := next((each for each in result.services if each.is_like(service)), None):
         like.absorb(service)
     else:
         result.services.append(service)
 
 
-def _nature(traffic: Traffic) -> str:
+def _nature(traffic: ServiceTraffic) -> str:
     """What traffic that no framing explains looks like."""
     sample = [each[:4096] for each in dict.fromkeys(spread(traffic.payloads(), 200))]
     if 2 * sum(map(is_text, sample)) > len(sample):

@@ -14,7 +14,7 @@ from netkit.profile.layout import Layout
 from netkit.tools.learn.cutting import units_in
 from netkit.tools.learn.fields import field_at, fields_in
 from netkit.tools.learn.heads import heads, skip
-from netkit.tools.learn.traffic import Traffic, looks_random, spread
+from netkit.tools.learn.traffic import ServiceTraffic, looks_random, spread
 from netkit.wire.framing import Framing, Length, LengthScope, Trailer, Unit
 from netkit.wire.protobuf.records import MalformedError
 
@@ -35,7 +35,7 @@ _FAR_FIELD = 256
 Margins = tuple[int, int]
 
 
-class _Probe(dict[int, int]):
+class _FieldEnds(dict[int, int]):
     """Bytes that begin with a message, and the end of the field at each offset that has one."""
 
     def __init__(self, data: bytes, *, is_whole: bool) -> None:
@@ -70,20 +70,22 @@ class _Probe(dict[int, int]):
 
 
 class _Cut(NamedTuple):
-    probe: _Probe
+    probe: _FieldEnds
     start: int
     unit: Unit
 
 
-def candidates(traffic: Traffic) -> list[list[Layout]]:
+def candidates(traffic: ServiceTraffic) -> list[list[Layout]]:
     """Lists of layouts that cut out the same bodies. The likeliest come first, in both."""
     distinct = dict.fromkeys(filter(None, spread(traffic.payloads(), 2000)))
     starts: Sequence[bytes] = spread(sorted(distinct, key=len), 10)
-    whole = [[_Probe(each, is_whole=True) for each in starts]]
+    whole = [[_FieldEnds(each, is_whole=True) for each in starts]]
     delimited = whole
     if traffic.is_stream:
         openings = list(_openings(traffic))
-        delimited = [[_Probe(b"".join(each)[:_PROBE_BYTES], is_whole=False)] for each in openings]
+        delimited = [
+            [_FieldEnds(b"".join(each)[:_PROBE_BYTES], is_whole=False)] for each in openings
+        ]
         starts = [each[0] if len(each[0]) > 32 else b"".join(each[:32]) for each in openings]
     most = max((len(probe.data) for probes in delimited for probe in probes), default=0)
 
@@ -114,7 +116,7 @@ def candidates(traffic: Traffic) -> list[list[Layout]]:
     return [sorted(rivals[key], key=_is_adjusted) for key in best if scores[key][0][0] >= 0.3]
 
 
-def _openings(traffic: Traffic) -> Iterator[Sequence[bytes]]:
+def _openings(traffic: ServiceTraffic) -> Iterator[Sequence[bytes]]:
     """A stream's start in each direction or, if the capture has none, places that may be one."""
     for side in (True, False, None):
         runs = [run for run in traffic.runs if run.from_client is side]
@@ -124,7 +126,7 @@ def _openings(traffic: Traffic) -> Iterator[Sequence[bytes]]:
                 yield run.payloads[skipped : skipped + _PROBE_PAYLOADS]
 
 
-def _completed(head: Layout, probe_sets: Sequence[Sequence[_Probe]]) -> Iterable[Layout]:
+def _completed(head: Layout, probe_sets: Sequence[Sequence[_FieldEnds]]) -> Iterable[Layout]:
     layouts = {}
     for probes in probe_sets:
         cuts = _cuts(head, probes, _VOTING_MESSAGES)
@@ -134,7 +136,7 @@ def _completed(head: Layout, probe_sets: Sequence[Sequence[_Probe]]) -> Iterable
     return layouts.values()
 
 
-def _cuts(layout: Layout, probes: Sequence[_Probe], count: int) -> list[_Cut]:
+def _cuts(layout: Layout, probes: Sequence[_FieldEnds], count: int) -> list[_Cut]:
     """The first messages of the probes, or none if a third of the probes cannot be cut."""
     cuts: list[_Cut] = []
     failures = 0
@@ -210,7 +212,7 @@ def _ends_alike(framing: Framing, cuts: Sequence[_Cut]) -> bool:
         return False
 
 
-def _score(cuts: Sequence[_Cut], probes: Sequence[_Probe]) -> tuple[float, float]:
+def _score(cuts: Sequence[_Cut], probes: Sequence[_FieldEnds]) -> tuple[float, float]:
     """The share of the probes that is in messages with protobuf bodies, and in those bodies."""
     good = [each for each in cuts if fields_in(each.unit.body) is not None]
     enough = 3 if len(probes[0].data) == _PROBE_BYTES else _SCORED_MESSAGES

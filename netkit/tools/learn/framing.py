@@ -10,7 +10,7 @@ from netkit.tools.learn import parts
 from netkit.tools.learn.candidates import candidates
 from netkit.tools.learn.cutting import Piece, cut
 from netkit.tools.learn.fields import evidence, fields_in
-from netkit.tools.learn.traffic import Run, Traffic, is_to_many, spread
+from netkit.tools.learn.traffic import Run, ServiceTraffic, is_to_many, spread
 from netkit.wire.framing import Checksum, Header, Length, Skip, Trailer, TypeId, Unit
 
 MAX_MESSAGES = 200_000
@@ -32,7 +32,7 @@ Sample = Sequence[tuple[Piece, Unit]]
 
 
 @dataclass
-class Reading:
+class FramingFit:
     """A service's traffic as one framing reads it."""
 
     layout: Layout
@@ -57,16 +57,18 @@ class Reading:
         return [each for unit in units for each in (unit.body, unit.header) if each]
 
 
-def find_framing(traffic: Traffic, fits_schema: Callable[[bytes], bool] | None) -> Reading | None:
+def find_framing(
+    traffic: ServiceTraffic, fits_schema: Callable[[bytes], bool] | None
+) -> FramingFit | None:
     """The simplest framing that explains nearly all of the traffic, if there is one."""
 
-    def merit(reading: Reading) -> tuple[float, ...]:
-        is_typed = fits_schema is not None and all(map(fits_schema, reading.contents()[:20]))
+    def merit(fit: FramingFit) -> tuple[float, ...]:
+        is_typed = fits_schema is not None and all(map(fits_schema, fit.contents()[:20]))
         return (
             is_typed,
-            reading.purity == 1,
-            round(reading.purity, 2),
-            *_simplicity(reading, is_stream=traffic.is_stream),
+            fit.purity == 1,
+            round(fit.purity, 2),
+            *_simplicity(fit, is_stream=traffic.is_stream),
         )
 
     runs = spread(traffic.runs, _SAMPLE_RUNS if traffic.is_stream else _SAMPLE_MESSAGES)
@@ -77,25 +79,25 @@ def find_framing(traffic: Traffic, fits_schema: Callable[[bytes], bool] | None) 
     tried = [(_best_of(rivals, traffic, beginnings), rivals) for rivals in candidates(traffic)]
     believed = [each for each in [(bare, [Layout()]), *tried] if each[0].is_believed]
     for _, rivals in sorted(believed, key=lambda each: merit(each[0]), reverse=True)[:2]:
-        if (reading := _best_of(rivals, traffic, traffic.runs, MAX_MESSAGES)).is_believed:
-            _add_magic(reading)
-            reading.doubts += _doubts_about_length(reading)
-            return reading
+        if (fit := _best_of(rivals, traffic, traffic.runs, MAX_MESSAGES)).is_believed:
+            _add_magic(fit)
+            fit.doubts += _doubts_about_length(fit)
+            return fit
     return None
 
 
-def _simplicity(reading: Reading, *, is_stream: bool) -> tuple[float, ...]:
+def _simplicity(fit: FramingFit, *, is_stream: bool) -> tuple[float, ...]:
     """What sets apart framings that all leave protobuf, the weightiest first."""
-    framing = reading.layout.message
-    read = [(piece, unit) for piece, unit in reading.sample if _is_protobuf(unit)]
-    contents = reading.contents()
+    framing = fit.layout.message
+    read = [(piece, unit) for piece, unit in fit.sample if _is_protobuf(unit)]
+    contents = fit.contents()
     around = sum(len(piece.data) for piece, _ in read) - sum(map(len, contents))
-    around += len(read) * len(reading.layout.datagram.write(b""))
+    around += len(read) * len(fit.layout.datagram.write(b""))
     # Any two messages in a row read as a header and a body.
     has_header = Header() in framing.parts
     header_merit = has_header and (1 if parts.has_own_headers([u for _, u in read]) else -1)
     return (
-        _has_checksum(reading),
+        _has_checksum(fit),
         is_stream and framing.is_delimited,
         header_merit,
         -round(around / len(contents)),
@@ -104,50 +106,53 @@ def _simplicity(reading: Reading, *, is_stream: bool) -> tuple[float, ...]:
     )
 
 
-def _has_checksum(reading: Reading) -> bool:
-    return any(isinstance(part, Checksum) for part in reading.layout.message.parts)
+def _has_checksum(fit: FramingFit) -> bool:
+    return any(isinstance(part, Checksum) for part in fit.layout.message.parts)
 
 
 def _best_of(
-    rivals: Sequence[Layout], traffic: Traffic, runs: Sequence[Run], most: int = _SAMPLE_MESSAGES
-) -> Reading:
+    rivals: Sequence[Layout],
+    traffic: ServiceTraffic,
+    runs: Sequence[Run],
+    most: int = _SAMPLE_MESSAGES,
+) -> FramingFit:
     """Framings that agree on the first messages may differ later, as on the first long one."""
-    readings: list[Reading] = []
+    fits: list[FramingFit] = []
     for layout in rivals[:_MOST_RIVALS]:
         share = most if most == MAX_MESSAGES else max(most // len(runs), 40)
         cuts = (islice(cut(run, layout, is_stream=traffic.is_stream), share) for run in runs)
-        readings.append(_judged(layout, list(islice((p for each in cuts for p in each), most))))
-        readings = [max(readings, key=lambda each: each.purity)]
-        if readings[0].purity == 1:
+        fits.append(_judged(layout, list(islice((p for each in cuts for p in each), most))))
+        fits = [max(fits, key=lambda each: each.purity)]
+        if fits[0].purity == 1:
             break
-    return readings[0]
+    return fits[0]
 
 
-def _judged(layout: Layout, pieces: list[Piece]) -> Reading:
+def _judged(layout: Layout, pieces: list[Piece]) -> FramingFit:
     messages = [each for each in pieces if each.is_message]
-    reading = Reading(layout, messages, [each for each in pieces if not each.is_message])
+    fit = FramingFit(layout, messages, [each for each in pieces if not each.is_message])
     sample = _sample_of(messages)
     read = sum(_is_protobuf(layout.message.read(each.data)) for each in sample)
     if not read or (layout.message.parts and read < _LEAST_PROTOBUF * len(sample)):
-        return reading
+        return fit
     framing = parts.with_checksum(layout.message, [each.data for each in sample])
     if Header() in framing.parts:
-        reading.type_field = parts.type_field(framing, sample)
-    if reading.type_field is None and not any(isinstance(p, TypeId) for p in framing.parts):
+        fit.type_field = parts.type_field(framing, sample)
+    if fit.type_field is None and not any(isinstance(p, TypeId) for p in framing.parts):
         framing = parts.with_type_id(framing, sample)
-    reading.layout = replace(layout, message=framing)
-    reading.sample = [(each, framing.read(each.data)) for each in sample]
+    fit.layout = replace(layout, message=framing)
+    fit.sample = [(each, framing.read(each.data)) for each in sample]
 
-    others = (piece for piece, unit in reading.sample if not _is_protobuf(unit))
-    lost, total = _bytes_lost(reading, others)
-    reading.purity = 1 - lost.total() / (total.total() or 1)
-    lost, total = _bytes_lost(reading, _odd_ones(reading))
-    reading.is_believed = (
+    others = (piece for piece, unit in fit.sample if not _is_protobuf(unit))
+    lost, total = _bytes_lost(fit, others)
+    fit.purity = 1 - lost.total() / (total.total() or 1)
+    lost, total = _bytes_lost(fit, _odd_ones(fit))
+    fit.is_believed = (
         lost.total() <= (1 - NEARLY_ALL) * total.total()
         and all(lost[side] <= max((1 - NEARLY_ALL) * total[side], _ODD_BYTES) for side in total)
-        and _evidence(reading) >= _evidence_needed(reading.layout)
+        and _evidence(fit) >= _evidence_needed(fit.layout)
     )
-    return reading
+    return fit
 
 
 def _sample_of(messages: Sequence[Piece]) -> Sequence[Piece]:
@@ -162,24 +167,24 @@ def _is_protobuf(unit: Unit) -> bool:
     return fields_in(unit.body) is not None and fields_in(unit.header or b"") is not None
 
 
-def _odd_ones(reading: Reading) -> Iterator[Piece]:
+def _odd_ones(fit: FramingFit) -> Iterator[Piece]:
     """The messages that are not protobuf, but for those with an id or a route of their own."""
     groups = defaultdict(list)
-    for piece, unit in reading.sample:
-        groups[reading.type_id(unit), piece.run.route].append((piece, unit))
+    for piece, unit in fit.sample:
+        groups[fit.type_id(unit), piece.run.route].append((piece, unit))
     for (type_id, route), group in groups.items():
         failed = [piece for piece, unit in group if not _is_protobuf(unit)]
-        is_sure = type_id is not None and reading.layout.message.is_delimited
+        is_sure = type_id is not None and fit.layout.message.is_delimited
         is_apart = route or (is_sure and len(group) >= _FEWEST_RAW)
         yield from () if is_apart and 2 * len(failed) > len(group) else failed
 
 
 def _bytes_lost(
-    reading: Reading, failed: Iterable[Piece]
+    fit: FramingFit, failed: Iterable[Piece]
 ) -> tuple[Counter[bool | None], Counter[bool | None]]:
     """By side: the bytes that are in no message or in ones like those that failed, and all."""
-    in_messages, lost = _sizes(reading.messages), _sizes(reading.uncut)
-    total, sampled = in_messages + lost, _sizes(piece for piece, _ in reading.sample)
+    in_messages, lost = _sizes(fit.messages), _sizes(fit.uncut)
+    total, sampled = in_messages + lost, _sizes(piece for piece, _ in fit.sample)
     for side, size in (+_sizes(failed)).items():
         lost[side] += in_messages[side] * size // sampled[side]
     return lost, total
@@ -192,13 +197,11 @@ def _sizes(pieces: Iterable[Piece]) -> Counter[bool | None]:
     return sizes
 
 
-def _evidence(reading: Reading) -> int:
+def _evidence(fit: FramingFit) -> int:
     """A length that is right for each size adds to that of the bodies, and so does a checksum."""
-    framing, contents = reading.layout.message, reading.contents()
+    framing, contents = fit.layout.message, fit.contents()
     sizes = len(set(map(len, contents))) if framing.is_delimited else 0
-    return (
-        evidence(contents) + min(3 * sizes, 9) + (9 if _has_checksum(reading) and contents else 0)
-    )
+    return evidence(contents) + min(3 * sizes, 9) + (9 if _has_checksum(fit) and contents else 0)
 
 
 def _evidence_needed(layout: Layout) -> float:
@@ -207,31 +210,31 @@ def _evidence_needed(layout: Layout) -> float:
     return _FRAMED_BITS + unknown / 2 if all_parts else _BARE_BITS
 
 
-def _add_magic(reading: Reading) -> None:
+def _add_magic(fit: FramingFit) -> None:
     """Bytes that never change may also be a session's id or key, so many of them must be public."""
-    layout, runs = reading.layout, {each.run for each in reading.messages}
+    layout, runs = fit.layout, {each.run for each in fit.messages}
     if layout.datagram.parts:
-        odd = {each.data for each in reading.uncut}
+        odd = {each.data for each in fit.uncut}
         starts = [payload for run in runs for payload in run.payloads if payload not in odd]
         magic = parts.constant_start(layout.datagram, starts)
         marked = replace(layout, datagram=parts.with_magic(layout.datagram, magic))
     else:
-        odd = {piece.data for piece in _odd_ones(reading)}
-        starts = [each.data for each in reading.messages if each.data not in odd]
+        odd = {piece.data for piece in _odd_ones(fit)}
+        starts = [each.data for each in fit.messages if each.data not in odd]
         magic = parts.constant_start(layout.message, starts)
         marked = replace(layout, message=parts.with_magic(layout.message, magic))
     is_alone = len({frozenset((run.src, run.dst)) for run in runs}) == 1
     if any(magic) and is_alone and not any(map(is_to_many, runs)):
         if len(magic) > _LONGEST_PRIVATE_MAGIC:
-            reading.doubts.append(f"the first {len(magic)} bytes never change: a magic, or an id")
+            fit.doubts.append(f"the first {len(magic)} bytes never change: a magic, or an id")
             return
-        reading.doubts.append("with one conversation to go by, the magic may be its id")
-    reading.layout = marked
+        fit.doubts.append("with one conversation to go by, the magic may be its id")
+    fit.layout = marked
 
 
-def _doubts_about_length(reading: Reading) -> Iterator[str]:
-    framing = reading.layout.message
-    longest = max(len(each.data) for each in reading.messages)
+def _doubts_about_length(fit: FramingFit) -> Iterator[str]:
+    framing = fit.layout.message
+    longest = max(len(each.data) for each in fit.messages)
     for part in framing.parts:
         if isinstance(part, Length) and part.counts != "header":
             if part.integer.size == 0 and longest < 0x80:

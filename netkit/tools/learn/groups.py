@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from netkit.profile.layout import Layout
 from netkit.tools.learn.fields import Path, evidence, fields_in
-from netkit.tools.learn.framing import Reading
+from netkit.tools.learn.framing import FramingFit
 from netkit.tools.learn.inference import infer, kinds, wire_types_agree
-from netkit.tools.learn.traffic import Traffic, is_to_many, spread
+from netkit.tools.learn.traffic import ServiceTraffic, is_to_many, spread
 
 MAX_GROUPS = 600
 """The busiest in a service, since a profile has to list them."""
@@ -117,16 +117,14 @@ class LearntService:
             )
 
 
-def service_of(traffic: Traffic, reading: Reading) -> LearntService:
-    service = LearntService(
-        traffic.carrier, [traffic.port], reading.layout, reading.type_field, reading.doubts
-    )
+def service_of(traffic: ServiceTraffic, fit: FramingFit) -> LearntService:
+    service = LearntService(traffic.carrier, [traffic.port], fit.layout, fit.type_field, fit.doubts)
     routes = {run.route for run in traffic.runs}
     has_routes = traffic.carrier != "websocket" or len(routes) > 1
     to_many = {run for run in traffic.runs if traffic.carrier == "udp" and is_to_many(run)}
-    for data, run, _, is_first in reading.messages:
-        unit = reading.layout.message.read(data)
-        type_id = reading.type_id(unit)
+    for data, run, _, is_first in fit.messages:
+        unit = fit.layout.message.read(data)
+        type_id = fit.type_id(unit)
         route = run.route if has_routes and type_id is None else ""
         is_first = is_first and traffic.carrier in _HAS_FIRST and type_id is None and not route
         context = Context(type_id, route, run.from_client, is_first)

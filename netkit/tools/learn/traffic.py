@@ -57,7 +57,7 @@ class Run:
 
 
 @dataclass
-class Traffic:
+class ServiceTraffic:
     """The payloads to and from one server port, on one carrier."""
 
     carrier: str
@@ -141,11 +141,11 @@ class Collector(Protocol, Decoder):
         """The payloads that are past a limit."""
         return self._seen - sum(len(run.payloads) for run in self._runs)
 
-    def take_services(self) -> list[Traffic]:
+    def take_services(self) -> list[ServiceTraffic]:
         """The busiest first. The collector then holds nothing."""
         datagrams = [run for run in self._runs if run.carrier == "udp" or run.from_client is None]
         servers = dict(_servers(datagrams))
-        services: dict[tuple[str, int], Traffic] = {}
+        services: dict[tuple[str, int], ServiceTraffic] = {}
         for run in self._runs:
             if server := servers.get(frozenset((run.src, run.dst))):
                 run.from_client = _is_from_client(run, server)
@@ -154,7 +154,7 @@ class Collector(Protocol, Decoder):
             if run.carrier == "mqtt":  # a broker only passes on what its clients send
                 run.from_client = None
             key = run.carrier, server.port
-            services.setdefault(key, Traffic(*key)).runs.append(run)
+            services.setdefault(key, ServiceTraffic(*key)).runs.append(run)
         self._runs, self._open = [], {}
         return sorted(services.values(), key=lambda each: -each.count)
 
