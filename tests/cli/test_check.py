@@ -75,9 +75,10 @@ def test_the_rules_of_no_game_are_explained_too(local):
 
 
 def test_a_check_imports_no_explanation(local):
-    imports = local.run("check", PROBE, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "snake.check.topics" in imports
-    assert "explanations" not in imports
+    log = local.run("check", PROBE, env={"PYTHONVERBOSE": "1"}).err
+    imported = re.findall(r"^import 'netkit\.games\.snake\.check\.(\w+)'", log, re.M)
+    assert "topics" in imported
+    assert "explanations" not in imported
 
 
 def test_only_what_a_baseline_lacks_fails(local, tmp_path):
