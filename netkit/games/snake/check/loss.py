@@ -82,6 +82,11 @@ class Lapses(Occurrences):
     reported: int = 0
     is_beyond_doubt: bool = False
 
+    def offer(self, detail: str, excuse: Excuse) -> None:
+        """Keep the words and the excuse of the lapse that is hardest to excuse."""
+        if not self.count or excuse.is_weaker_than(self.excuse):
+            self.detail, self.excuse = detail, excuse
+
     def is_proven(self, own: LossCounts) -> bool:
         """Whether loss would hardly ever give so long a run of lapses, or so many."""
         if self.last_separate_at - self.first_at < self.excuse.outage:
@@ -160,12 +165,16 @@ class Numbering:
         self._steady_steps = self._steady_steps + 1 if step <= 2 else 0
         self._last, self._last_at = number, now
 
-    def has_gap(self, since: float, until: float, loss: LossCounts) -> bool:
-        """Whether numbers went unseen between two times, which is not just this node's habit."""
-        is_habit = self._gap_count > 3 + 3 * loss.uncaptured + loss.answered / 1000
-        return not is_habit and any(
-            unseen and start < until and since < end for unseen, start, end in self._gaps
-        )
+    def gaps(self, since: float, until: float, loss: LossCounts) -> list[set[int]]:
+        """The numbers that went unseen between two times, unless that is just this node's habit.
+
+        A number that turns up later is taken out of its set.
+        """
+        if self._gap_count > 3 + 3 * loss.uncaptured + loss.answered / 1000:
+            return []
+        return [
+            unseen for unseen, start, end in self._gaps if unseen and start < until and since < end
+        ]
 
 
 class Holes:

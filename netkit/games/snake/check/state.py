@@ -23,6 +23,8 @@ from netkit.message import Endpoint, Message
 ASSUMED_TICK = 1.0
 
 _MAX_PENDING = 10_000
+_MANY = 10
+"""A node must meet an obligation so often for its rule to pass in spite of a lapse."""
 _CLOSELY_TIMED = {"ACK-4", "ACK-5", "PING-1", "ANN-2", "STATE-1", "TIME-2", "ROLE-6"}
 _CAUSES = {rule.id: rule.follows for rule in RULES}
 
@@ -156,12 +158,12 @@ class NodeState:
             self._record(rule, evidence, detail, None, 1)
             return
         sender = peer if peer and excuse.is_from_the_peer else self
-        if sender.numbering.has_gap(since, until, sender.loss):
+        if gaps := sender.numbering.gaps(since, until, sender.loss):
+            self._reweigh_if_closed(gaps, rule, kind, peer, detail, excuse)
             excuse = excuse.at_a_gap()
         for whom in (None, peer) if peer else (None,):
             lapses = self.lapses[rule, kind, whom]
-            if not lapses.count or excuse.is_weaker_than(lapses.excuse):
-                lapses.detail, lapses.excuse = detail, excuse
+            lapses.offer(detail, excuse)
             if peer and peer.loss.runs >= lapses.peer.runs:
                 lapses.peer = peer.loss
             lapses.add(*evidence)
@@ -175,6 +177,25 @@ class NodeState:
         self.weigh(rule, kind, None)
         if peer:
             self.weigh(rule, kind, peer)
+
+    def _reweigh_if_closed(
+        self,
+        gaps: list[set[int]],
+        rule: str,
+        kind: str,
+        peer: "NodeState | None",
+        detail: str,
+        excuse: Excuse,
+    ) -> None:
+        """Take back the excuse of a gap in the numbers, if its messages were only overtaken."""
+
+        def reweigh(is_due: bool) -> None:
+            for whom in (None, peer):
+                if is_due and not any(gaps) and (self, rule, kind, whom) in self.check.unproven:
+                    self.lapses[rule, kind, whom].offer(detail, excuse)
+                    self.weigh(rule, kind, whom)
+
+        self.check.after((self.tick or ASSUMED_TICK) / 2, reweigh)
 
     def weigh(self, rule: str, kind: str, peer: "NodeState | None") -> None:
         lapses, together = self.lapses[rule, kind, peer], self.lapses[rule, kind, None]
@@ -314,10 +335,11 @@ class SnakeCheckState(Scorecard):
 
     def finish(self, has_ended: HasEnded) -> None:
         for key in [key for key in self.unproven if has_ended(key[0])]:
-            (node, rule, _, _), lapses = key, self.unproven.pop(key)
+            (node, rule, kind, _), lapses = key, self.unproven.pop(key)
             # Loss is the likely cause of a few lapses among many obligations met.
             is_lossy = node.loss.runs + node.loss.uncaptured > lapses.count
-            if lapses.longest_run > 2 or lapses.separate >= lapses.met or not is_lossy:
+            is_few = lapses.separate < lapses.met and node.lapses[rule, kind, None].met >= _MANY
+            if lapses.longest_run > 2 or not is_few or not is_lossy:
                 reason = f"Lost packets or a stall could explain this: {lapses.detail}"
                 self.doubt(node.endpoint, rule, reason)
         for endpoint, node in self.nodes.items():

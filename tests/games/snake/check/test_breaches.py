@@ -230,6 +230,8 @@ def takes_over_without_a_word(d):
 
 @breaks("FAIL-4", SECOND)
 def forgets_its_steers(d):
+    if d.is_a("steer", SECOND, HOST) and d.time > DEATH:
+        d.message.steer.direction = "DOWN"  # which the snake never goes
     return d.withheld() if d.is_a("steer", SECOND, SUCCESSOR) else None
 
 

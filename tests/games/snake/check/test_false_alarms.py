@@ -6,6 +6,9 @@ from random import Random
 import pytest
 
 from netkit.conformance.judge import CheckOptions
+from netkit.core.session import Peer
+from netkit.games.snake.client.member import SnakeSpectator
+from netkit.games.snake.codec.announcements import own_game
 from netkit.games.snake.codec.constants import GROUP
 from netkit.message import Endpoint
 from tests.support import planted
@@ -109,6 +112,7 @@ def test_a_state_may_be_resent_long_after_newer_ones():
     ("kind", "src", "dst"),
     [
         ("steer", SECOND, HOST),
+        ("steer", SECOND, SUCCESSOR),
         ("role_change", HOST, SUCCESSOR),
         ("role_change", SUCCESSOR, SECOND),
     ],
@@ -131,6 +135,35 @@ def test_a_message_may_be_missing_together_with_its_ack(kind, src, dst):
 )
 def test_a_link_may_be_down_for_three_seconds(outages):
     assert findings(verdicts_on(planted.eventful_game(outages=outages))) == {}
+
+
+def test_the_link_from_the_only_other_host_may_be_down_over_a_join():
+    first, second = Endpoint("10.0.0.2:5000"), Endpoint("10.0.0.2:5001")
+    network = Network(outages={(first, HOST): (8, 12), (second, HOST): (8, 12)})
+    network.add(HOST, SNAKE.service(GAME).server)
+    for address in (first, second):
+        network.add(address, SnakeSpectator(Peer(HOST, address, [own_game(GAME)])))
+        network.run(8.7)
+    log = by_time(network.log, other_game("10.0.1", 7))  # a lull would be taken for a hole
+    assert findings(verdicts_on(log)) == {}
+
+
+def test_a_missing_steer_that_turns_nothing_only_warns():
+    def steer_straight_on(d):
+        if d.is_a("steer", SECOND, HOST) and d.time > DEATH:
+            d.message.steer.direction = "RIGHT"
+        return d.withheld() if d.is_a("steer", SECOND, SUCCESSOR) else None
+
+    verdicts = verdicts_on(rewritten(clean_game(), steer_straight_on))
+    assert [v.verdict for v in verdicts if (v.rule, v.subject) == ("FAIL-4", SECOND)] == ["warn"]
+
+
+@pytest.mark.parametrize("is_captured", [True, False], ids=["lost on the way", "never sent"])
+def test_a_player_who_is_dropped_just_before_its_snake_dies_is_owed_no_notice(is_captured):
+    rival, silence = planted.RIVALS[1], (11.52, 11.93)  # the rivals collide at 12 s
+    log = planted.eventful_game(outages={(rival, HOST): silence})
+    seen = [s for s in log if is_captured or s.src != rival or not silence[0] < s.time < silence[1]]
+    assert findings(verdicts_on(seen), HOST) == {}
 
 
 def test_a_new_master_owes_no_states_to_a_player_whom_the_old_one_dropped():

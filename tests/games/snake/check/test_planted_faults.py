@@ -10,7 +10,8 @@ import pytest
 
 from tests.support.fault_pairs import OCCASIONS, PAIRS, had_an_occasion
 from tests.support.judging import HOST, blamed, passed, verdicts_on
-from tests.support.planted import BEGUN_LATE, PLANTED, eventful_game, seeded_game
+from tests.support.planted import BEGUN_LATE, PLANTED, WATCHER, eventful_game, seeded_game
+from tests.support.snake import kind_of, parse
 
 
 def sample(population, count):
@@ -71,6 +72,31 @@ def test_nobody_is_blamed_for_a_bad_network(conditions):
 def test_a_fault_is_found_in_spite_of_loss(name):
     fault = PLANTED[name]
     assert blamed(verdicts_on(eventful_game(fault, loss=0.05))) == {(fault.rule, fault.culprit)}
+
+
+@pytest.mark.parametrize("name", ["ROLE-6", "ZOMBIE-1"])
+def test_messages_that_are_only_overtaken_excuse_nothing(name):
+    log = (
+        sent._replace(time=sent.time + 0.1) if WATCHER in (sent.src, sent.dst) else sent
+        for sent in eventful_game(PLANTED[name])
+    )
+    assert blamed(verdicts_on(sorted(log, key=lambda sent: sent.time))) == {(name, HOST)}
+
+
+def test_a_gap_in_the_masters_numbers_does_not_excuse_an_ignored_goodbye():
+    log = eventful_game(PLANTED["ZOMBIE-1"])
+    later = (s for s in log if s.time > 14.1 and s.dst == WATCHER and kind_of(s.payload) == "ping")
+    number = parse(next(later).payload).msg_seq
+    seen = [s for s in log if WATCHER not in (s.src, s.dst) or parse(s.payload).msg_seq != number]
+    assert blamed(verdicts_on(seen)) == {("ZOMBIE-1", HOST)}
+
+
+@pytest.mark.parametrize(("until", "outcome"), [(4.4, "skip"), (12, "pass")])
+def test_a_rule_passes_with_a_lapse_only_if_it_was_often_kept(until, outcome):
+    log = (sent for sent in eventful_game(loss=0.05) if sent.time < until)
+    stalled = (sent._replace(time=sent.time + 0.2) if sent.time > 3.2 else sent for sent in log)
+    outcomes = {(v.rule, v.subject): v.verdict for v in verdicts_on(stalled)}
+    assert outcomes["STATE-1", HOST] == outcome
 
 
 def test_the_other_rules_are_judged_past_absolute_points():

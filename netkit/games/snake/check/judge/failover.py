@@ -16,10 +16,12 @@ from netkit.games.snake.check.state import (
 from netkit.games.snake.codec.constants import PEER_TIMEOUT
 from netkit.games.snake.codec.schema.modern_pb2 import DEPUTY, MASTER, NORMAL, VIEWER
 from netkit.games.snake.decoder import SnakeMessage
+from netkit.games.snake.model import OPPOSITE
 
 _TICKS_TO_NOTICE = 2.5
 """How long a player may go on writing to a lost master. The rule is 0.8 of a tick."""
 _UNSEEN = Excuse(lost=2)
+_UNCAPTURED = Excuse(lost=2, uncaptured=1)
 
 
 class FailoverRules:
@@ -52,7 +54,7 @@ class FailoverRules:
                     state.time > lost_at - 2 * tick
                     and player.heard_by(master) > lost_at - 1.2 * tick
                 ):
-                    _LostMaster(self._delivery, hosted, player, lost_at, tick).expect(
+                    _LostMaster(self._delivery, self._games, hosted, player, lost_at, tick).expect(
                         self._announcements.is_heard_on_a_group(master)
                     )
 
@@ -179,12 +181,14 @@ class _LostMaster:
     def __init__(
         self,
         delivery: DeliveryRules,
+        games: HostedGames,
         hosted: HostedGame,
         player: NodeState,
         lost_at: float,
         tick: float,
     ) -> None:
-        self._delivery, self._hosted, self._master = delivery, hosted, hosted.master
+        self._delivery, self._games = delivery, games
+        self._hosted, self._master = hosted, hosted.master
         self._player, self._lost_at, self._tick = player, lost_at, tick
         self._state = hosted.roster.last_state_to[player]
         self._flow = delivery.flow(player, hosted.master)
@@ -283,30 +287,38 @@ class _LostMaster:
 
     def _expect_steer(self, deputy: NodeState) -> None:
         player, owed = self._player, self._flow.latest.get("steer")
-        to_deputy = self._delivery.flow(player, deputy)
+        if owed is None or owed.acked_at is not None or owed.last.at <= self._lost_at:
+            return
+        to_deputy, steer = self._delivery.flow(player, deputy), owed.message.proto.steer
+        id = next(filter(self._state.has_living_snake, player.ids))
+        # The new master's States show whether a turn reached it, though the capture may not.
+        is_a_turn = self._state.course(id) not in (steer.direction, OPPOSITE.get(steer.direction))
 
         def is_resent() -> bool:
             """Whether it sent the Steer on, or at once replaced it with another."""
-            return owed is not None and any(
-                each.message.proto.steer == owed.message.proto.steer
+            return any(
+                each.message.proto.steer == steer
                 or each.first_at < to_deputy.resumed_at + self._tick / 2
                 for each in to_deputy.sent.values()
                 if each.message.type == "steer"
             )
 
-        if owed and owed.acked_at is None and owed.last.at > self._lost_at:
-            player.owes(
-                Obligation(
-                    "FAIL-4",
-                    within=2 * self._tick,
-                    since=self._lost_at,
-                    is_met=is_resent,
-                    is_still_owed=lambda: player.heard_by(deputy) > self._noticed_by,
-                    evidence=[owed.message],
-                    detail=f"It never sent its unconfirmed Steer to {deputy.endpoint}.",
-                    excuse=_UNSEEN,
-                )
+        def is_owed() -> bool:
+            has_turned = is_a_turn and steer.direction in self._games[deputy].courses_of(id)
+            return player.heard_by(deputy) > self._noticed_by and not has_turned
+
+        player.owes(
+            Obligation(
+                "FAIL-4",
+                within=2 * self._tick,
+                since=self._lost_at,
+                is_met=is_resent,
+                is_still_owed=is_owed,
+                evidence=[owed.message],
+                detail=f"It never sent its unconfirmed Steer to {deputy.endpoint}.",
+                excuse=_UNSEEN if is_a_turn else _UNCAPTURED,
             )
+        )
 
     def _has_stayed_away(self) -> bool:
         return self._master.left_at is not None or self._master.last_heard == self._lost_at

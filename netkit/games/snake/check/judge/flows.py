@@ -220,15 +220,22 @@ class SnakeFlow:
         acker.lapsed(rule, evidence, detail, excuse, since=copy.at, peer=sender, kind=kind)
 
     def _may_be_out_of_reach(self, copy: Copy) -> bool:
-        """Whether the other end, which answers other hosts, has not since answered this one."""
+        """Whether the link from this host to the other end may have been down since a Join."""
         answered, host = self.dst.answered_hosts, self._src_host
-        return bool(answered.keys() - {host}) and answered.get(host, -NEVER) < copy.at
+        if answered.get(host, -NEVER) >= copy.at:
+            return False
+        is_unheard = host != self.dst.endpoint.host and self.dst.heard_by(self.src) < copy.at
+        return is_unheard or bool(answered.keys() - {host})
 
     def _may_be_cut(self, copy: Copy, tick: float) -> bool:
         """Whether the other end, which used to answer, showed no sign of hearing anything."""
-        # After a goodbye, there is nothing else of this sender's to answer.
-        answers = self.dst.answers if copy.message.type == "role_change" else self.answers
-        back = self.reverse
+        answers, back = self.answers, self.reverse
+        if copy.message.type == "role_change":
+            # After a goodbye, there is nothing else of this sender's to answer. Nor of anyone's,
+            # if needless resends keep the links so busy that no Ping is due.
+            if "ACK-5" in self.dst.broken_at:
+                return False
+            answers = self.dst.answers
         hears_acks = back.answers.last > copy.at > back.last_resend_at + tick / 2
         return answers.had_stopped_at(copy.at, tick) and not hears_acks
 

@@ -16,6 +16,7 @@ from netkit.games.snake.check.judge.ticks import Habits, TickReplay
 from netkit.games.snake.check.loss import Excuse
 from netkit.games.snake.check.state import ASSUMED_TICK, HasEnded, NodeState, Streaks, is_near
 from netkit.games.snake.codec.constants import tick_of
+from netkit.games.snake.codec.schema.modern_pb2 import Direction
 from netkit.games.snake.decoder import SnakeMessage
 
 _REMEMBERED_STATES = 16
@@ -42,6 +43,12 @@ class HostedGame:
 
     def has_snake(self, player: NodeState) -> bool:
         return self.latest is not None and not player.ids.isdisjoint(self.latest.snakes)
+
+    def courses_of(self, player_id: int) -> set[Direction | None]:
+        """The ways that a snake has pointed in the recent States."""
+        return {
+            each.course(player_id) for each in self._states.values() if player_id in each.snakes
+        }
 
     def known_to(self, player: NodeState) -> Snapshot | None:
         """The last State that a player acknowledged, or was sent if that is not its habit."""

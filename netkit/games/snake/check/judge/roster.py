@@ -13,6 +13,7 @@ from netkit.games.snake.codec.states import listed_endpoint
 
 _STATES_OF_GRACE = 3
 _UNSEEN = Excuse(lost=2)
+_PEERS_UNSEEN = Excuse(lost=2, is_from_the_peer=True)
 _ALL_UNSEEN = Excuse(lost=3)
 
 
@@ -170,12 +171,22 @@ class RosterRules:
             elif new is None:
                 attempt = self._joins.attempts.get(node)
                 has_rejoined = attempt is not None and attempt.last_at > before.time
-                if before.is_playing(id) and not has_rejoined and not self.has_gone(id, after):
+                is_out = has_rejoined or self._may_have_been_dropped(id, node, before, after, tick)
+                if before.is_playing(id) and not is_out:
                     self._expect_notice(node, id, VIEWER, before.time, after)
             elif new.is_alive:
                 self._check_kept(id, node, before, after, tick)
             else:
                 self._check_dropped(id, node, before, after, tick)
+
+    def _may_have_been_dropped(
+        self, id: int, node: NodeState, before: Snapshot, after: Snapshot, tick: float
+    ) -> bool:
+        """Whether a snake that died between two States may have been a ZOMBIE by then."""
+        flow = self._delivery.flow(node, self._master)
+        if self.has_gone(id, after) or flow.resumed_at > before.time:
+            return True
+        return id not in after.players and not flow.was_heard_since(before.time - tick, tick)
 
     def _check_roles(self, before: Snapshot | None, after: Snapshot) -> None:
         master, evidence = self._master, [after.message]
@@ -270,7 +281,7 @@ class RosterRules:
         )
         if self._streaks.extend(("gone", id), was_let_go) == 2:
             detail = f"Snake {id} stayed ALIVE after its player left; it should be a ZOMBIE."
-            master.lapsed("ZOMBIE-1", evidence, detail, _UNSEEN, since=before.time)
+            master.lapsed("ZOMBIE-1", evidence, detail, _PEERS_UNSEEN, since=before.time, peer=node)
         elif silence > 2.4 * tick and not was_let_go and not node.may_have_been_missed(since):
             if self._streaks.extend(("silent", id), True) > 1:
                 return
