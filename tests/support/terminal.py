@@ -1,13 +1,11 @@
 """A real pseudo-terminal, read through a terminal emulator."""
 
-import fcntl
 import os
-import pty
 import select
 import shlex
 import struct
 import subprocess
-import termios
+import sys
 import time
 from types import SimpleNamespace
 
@@ -15,11 +13,17 @@ import psutil
 import pyte
 
 from tests.support.hosts import ENVIRONMENT, TIME_LIMIT
-from tests.support.needs import ROOT, need_program
+from tests.support.needs import ROOT, need_program, skip_on_windows
+
+if sys.platform != "win32":
+    import fcntl
+    import pty
+    import termios
 
 
 class Terminal:
     def __init__(self, host, command, *more, columns=80, rows=24, env=None, **streams):
+        skip_on_windows("it has no pseudo-terminals of Unix's kind")
         self._fd, self._tty = pty.openpty()
         self.screen = pyte.Screen(columns, rows)
         self._stream = pyte.ByteStream(self.screen)
