@@ -1,9 +1,14 @@
 """Running games, on LANs that are broken or only odd: by UDP and TCP, alone and with a listener."""
 
+import signal
 import sys
+import time
 
 import pytest
 
+from netkit.tools.doctor.probing.datagrams import Flag, parse
+from netkit.tools.doctor.probing.report import parse_report
+from tests.support.hosts import drain
 from tests.support.lans import causes, record_of
 from tests.support.needs import need_program
 from tests.support.parties import SERVER, Party, expected, first_causes
@@ -107,3 +112,34 @@ def test_a_rejected_udp_port_is_not_certainly_a_missing_game(lan):
     assert {each["check"]: each["possibility"] for each in found} == dict.fromkeys(
         ("no_game", "bind_address", "port_blocked"), True
     )
+
+
+def test_the_listener_tells_only_of_games_and_of_the_port_that_was_asked(lan):
+    party = Party(lan)
+    for port in ("7000", "7001"):
+        program = ECHO.replace("7000", port)
+        party.server.start_program(
+            [*party.server.prefix, sys.executable, "-Ic", program]
+        ).await_line()
+    party.start()
+    bystander = party.players["tcp"].socket("0.0.0.0", 19192)
+    party.players["udp"].run(f"doctor udp://{SERVER}:7000")
+    reports = [parse_report(parse(datagram).body) for datagram, _ in drain(bystander)]
+    sockets = {each for report in reports if report for each in report.hosting.sockets}
+    assert {each.game or each.port for each in sockets} == {"snake", "minecraft", 7000}
+    assert {each.pid for each in sockets} == {None}
+
+
+@pytest.mark.parametrize(("stalled", "seconds"), [("listener", 2.2), ("player", 3.5)])
+def test_a_stall_of_either_doctor_is_not_loss(lan, stalled, seconds):
+    party = Party(lan)
+    party.start()
+    bystander = party.players["tcp"].socket("0.0.0.0", 19192)
+    player = party.players["udp"].start(f"doctor snake://{SERVER} --json")
+    probes = (parse(bystander.recv(2000)) for _ in range(1000))
+    next(each for each in probes if Flag.FROM_LISTENER not in each.flags and each.number > 10)
+    process = (party.listener if stalled == "listener" else player).popen
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(seconds)
+    process.send_signal(signal.SIGCONT)
+    assert causes(player.finish()) == []

@@ -3,9 +3,9 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from netkit.engine.discovery import Search
@@ -38,7 +38,7 @@ _NO_GAMES = re.compile(
 class ServerSocket:
     name: str | None
     pid: int | None
-    """The program's name and pid are None for another user's."""
+    """The program's name and pid are None for another user's. No report has the pid."""
     transport: str
     address: str
     port: int
@@ -55,13 +55,16 @@ class ServerSocket:
 
     @property
     def program(self) -> str:
-        return f"{self.name} (pid {self.pid})" if self.name else "another user's program"
+        if self.name is None:
+            return "another user's program"
+        return f"{self.name} (pid {self.pid})" if self.pid else self.name
 
     @property
     def owner(self) -> str:
         if self.game is None:
             return self.program
-        return f"{self.game} ({self.name}, pid {self.pid})" if self.name else self.game
+        pid = f", pid {self.pid}" if self.pid else ""
+        return f"{self.game} ({self.name}{pid})" if self.name else self.game
 
     @property
     def is_on_loopback(self) -> bool:
@@ -91,12 +94,17 @@ class Hosting:
     """The games whose announcements would have been heard."""
     silenced: dict[str, tuple[Chain, ...]] = field(default_factory=dict)
     """For each game, the chains that would keep its announcements in, if there are any."""
+    unlisted: dict[str, tuple[Chain, ...] | None] = field(default_factory=dict)
+    """The transports of the sockets that a report leaves out, with what they are `dropped_by`."""
+    asked: tuple[int, ...] = ()
+    """The ports on which a report leaves out no program."""
 
     def on(self, transport: str, port: int | None) -> list[ServerSocket]:
         return [each for each in self.sockets if (each.transport, each.port) == (transport, port)]
 
     def rules_out(self, transport: str, port: int) -> bool:
-        return self.is_complete and is_reported(port) and not self.on(transport, port)
+        is_listed = self.is_complete and (port in self.asked or transport not in self.unlisted)
+        return is_listed and is_reported(port) and not self.on(transport, port)
 
     def of(self, game: str | None) -> list[ServerSocket]:
         """A game's sockets, or with None those of the programs that are no known game."""
@@ -164,11 +172,34 @@ class LocalGames(ExitStack):
 
     def read(self, link: Link | None, player: IPv4Address | None = None) -> Hosting:
         """What a player on that link's network would meet."""
+        return self._read(self._held, link, player)
+
+    def report(
+        self, link: Link | None, player: IPv4Address | None, asked: Collection[int]
+    ) -> Hosting:
+        """The same for another machine: only known games and the `asked` ports, with no pids."""
+        games = self._games(list(self._announcements()))
+        told = [each for each in self._held if each in games or each.port in asked]
+        others = [each for each in self._held if each not in told and not _is_for_groups(each)]
+        drops = defaultdict(list)
+        for each in others:
+            drops[each.transport].append(self._socket(each, None, link, player).dropped_by)
+        hosting = self._read(told, link, player)
+        return replace(
+            hosting,
+            sockets=tuple(dict.fromkeys(replace(each, pid=None) for each in hosting.sockets)),
+            unlisted={transport: _any_of(chains) for transport, chains in drops.items()},
+            asked=tuple(asked),
+        )
+
+    def _read(
+        self, held: Sequence[Holder], link: Link | None, player: IPv4Address | None
+    ) -> Hosting:
         announcements = list(self._announcements())
         games = self._games(announcements)
         sockets = dict.fromkeys(
             self._socket(each, games.get(each), link, player)
-            for each in sorted(self._held, key=lambda each: (each not in games, each.port))
+            for each in sorted(held, key=lambda each: (each not in games, each.port))
             if not _is_for_groups(each)
         )
         return Hosting(
@@ -261,6 +292,11 @@ class LocalGames(ExitStack):
             str(adapter) if adapter else None,
             dropped_by,
         )
+
+
+def _any_of(drops: Sequence[tuple[Chain, ...] | None]) -> tuple[Chain, ...] | None:
+    known = tuple(dict.fromkeys(chain for chains in drops for chain in chains or ()))
+    return known or (None if None in drops else ())
 
 
 def _is_for_groups(held: Holder) -> bool:

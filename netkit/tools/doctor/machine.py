@@ -83,13 +83,24 @@ class Route:
 
 
 @dataclass(frozen=True)
+class Program:
+    name: str
+    pid: int | None = None
+
+
+@dataclass(frozen=True)
 class Port:
     game: str
     number: int
     transport: Literal["udp", "tcp"]
     state: Literal["free", "shared", "narrow", "taken", "busy"]
     """`narrow` is held on one address alone; `busy` is held, in a way that is no fault."""
-    holder: str | None = None
+    holders: tuple[Program, ...] = ()
+
+    @property
+    def holder(self) -> str | None:
+        named = (f"{e.name} (pid {e.pid})" if e.pid else e.name for e in self.holders)
+        return ", ".join(named) or None
 
 
 @dataclass(frozen=True)
@@ -114,8 +125,21 @@ class Machine:
         return replace(
             self,
             links=tuple(sorted(links, key=lambda link: not link.is_on(interface_name))),
-            ports=tuple(port for port in self.ports if port.state != "free"),
+            ports=tuple(
+                replace(port, holders=tuple(Program(each.name) for each in port.holders))
+                for port in self.ports
+                if port.state != "free"
+            ),
         )
+
+    def with_rules_for(self, numbers: set[int]) -> "Machine":
+        """Leave out the firewall's rules against programs on other ports, since they name them."""
+        blocks = (
+            replace(rule, ports=tuple(each for each in rule.ports if each in numbers))
+            for rule in self.firewall.blocks
+        )
+        kept = tuple(rule for rule in blocks if rule.ports or rule.is_doctors)
+        return replace(self, firewall=replace(self.firewall, blocks=kept))
 
     def link_with(self, address: object) -> Link | None:
         return next((link for link in self.links if link.address.ip == address), None)
@@ -160,8 +184,8 @@ def _port(game: str, number: int, transport: str, groups: Sequence[Endpoint]) ->
     if ports.is_free(number, transport):
         return port
     holders = ports.holders(number, transport)
-    names = dict.fromkeys(f"{each.program} (pid {each.pid})" for each in holders if each.program)
-    port = replace(port, holder=", ".join(list(names)[:3]) or None)
+    programs = dict.fromkeys(Program(each.program, each.pid) for each in holders if each.program)
+    port = replace(port, holders=tuple(programs)[:3])
     group = next((each for each in groups if (each.port, "udp") == (number, transport)), None)
     if group is None or not can_bind(group.host):  # trying 0.0.0.0 could take a datagram
         return replace(port, state="busy")

@@ -9,7 +9,7 @@ from netkit.net.system.firewall import Firewall
 from netkit.net.system.nftables import Chain
 from netkit.tools.doctor import History
 from netkit.tools.doctor.causes import diagnose
-from netkit.tools.doctor.machine import Port
+from netkit.tools.doctor.machine import Port, Program
 from netkit.tools.doctor.measurements import Count, ProbeFlow
 from tests.support.measurements import (
     DESTINATIONS,
@@ -22,7 +22,7 @@ from tests.support.measurements import (
 )
 
 HERE, THERE = machine("linux"), "192.168.1.20/24"
-TAKEN = Port("snake", 9192, "udp", "taken", "java (pid 7)")
+TAKEN = Port("snake", 9192, "udp", "taken", (Program("java", 7),))
 
 
 def causes(facts):

@@ -5,10 +5,12 @@ from dataclasses import astuple, replace
 import orjson
 import pytest
 
+from netkit.net.system.firewall import Firewall
 from netkit.net.system.nftables import Chain
+from netkit.net.system.windows_firewall import BlockRule
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.hosting import Announcement, Hosting, ServerSocket
-from netkit.tools.doctor.machine import Port
+from netkit.tools.doctor.machine import Port, Program
 from netkit.tools.doctor.probing.datagrams import (
     LARGEST,
     SAFE_SIZE,
@@ -26,10 +28,12 @@ PROBE = Probe(
     ProbeType.REPORT, Flag.WHOLE, b"12345678", "10.0.0.1", DESTINATIONS.groups[0], 7, body=b"body"
 )
 MACHINE = machine(
-    "win32", "192.168.1.20/24", ports=(Port("snake", 9192, "udp", "taken", "javaw.exe (pid 4120)"),)
+    "win32",
+    "192.168.1.20/24",
+    ports=(Port("snake", 9192, "udp", "taken", (Program("javaw.exe"),)),),
 )
 COUNTS = {str(dst): 90 + n for n, dst in enumerate(DESTINATIONS.all)}
-PROBE_COUNTS = ProbeCounts("0123456789abcdef", 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
+PROBE_COUNTS = ProbeCounts("0123456789abcdef", 0, 115, COUNTS, COUNTS, 3, MACHINE.routes[0])
 SOCKET = ServerSocket(
     "javaw.exe", 4120, "udp", "::1", 7000, "snake", None, (Chain("ip", "t", "i"),)
 )
@@ -37,7 +41,7 @@ HOSTING = Hosting(
     (SOCKET,), True, (Announcement("snake", 7000, ("224.0.0.1:9192",), ("lo",), 1),), ("snake",)
 )
 REPORT = Report(
-    MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, PROBE_COUNTS, HOSTING
+    MACHINE, tuple(COUNTS), tuple(COUNTS), {"0.0.0.0:1": "other"}, 900, PROBE_COUNTS, HOSTING, 7
 )
 
 
@@ -51,6 +55,17 @@ def test_a_probe_survives(size):
 def test_a_report_survives_and_fits_the_smallest_mtu():
     assert parse_report(REPORT.encode()) == REPORT
     assert SMALLEST + len(REPORT.encode()) <= SAFE_SIZE
+
+
+def test_a_report_has_no_pid_of_a_ports_holder():
+    held = replace(MACHINE.ports[0], holders=(Program("javaw.exe", 4120),))
+    assert replace(MACHINE, ports=(held,)).for_network("eth0").ports[0].holder == "javaw.exe"
+
+
+def test_a_report_has_no_rule_against_another_program():
+    rules = BlockRule("a", "game", "udp", (7000, 7001)), BlockRule("b", "diary", "tcp", (8000,))
+    blocked = replace(MACHINE, firewall=Firewall("Windows Firewall", True, blocks=rules))
+    assert blocked.with_rules_for({7000}).firewall.blocks == (replace(rules[0], ports=(7000,)),)
 
 
 def test_the_fullest_report_fits_one_frame():

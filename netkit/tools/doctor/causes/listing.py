@@ -77,11 +77,14 @@ def _none_on_the_server(
     path: PlayerPath, game: GamePath | None, there: Side, name: str
 ) -> list[Finding]:
     others = [e for e in there.hosting.of(None) if game is None or e.transport == game.transport]
-    if not others:
+    if not (others or any(game is None or game.transport == e for e in there.hosting.unlisted)):
         detail = f"no {name} runs on {there.name}"
         return [Finding("no_game", "fail", detail, Fix("Start the game."))]
     listed = ", ".join(f"{each.program} has {each.label}" for each in others[:3])
-    target = f"{game.scheme if game else others[0].transport}://{path.host}:{others[0].port}"
+    listed = listed or "other programs listen there"
+    port = others[0].port if others else "PORT"
+    transport = others[0].transport if others else max(there.hosting.unlisted)
+    target = f"{game.scheme if game else transport}://{path.host}:{port}"
     step = f"Give the game's port, as in `netkit doctor {target}`."
     missing = f"no {name} is seen to run on {there.name}"
     if game is None or not game.groups:

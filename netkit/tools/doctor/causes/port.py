@@ -10,6 +10,7 @@ from netkit.tools.doctor.causes.local import leave_guest
 from netkit.tools.doctor.causes.reach import ASK_LISTENER, other_adapter
 from netkit.tools.doctor.causes.traffic import BETWEEN
 from netkit.tools.doctor.finding import Finding, Fix, possibilities
+from netkit.tools.doctor.hosting import ServerSocket
 from netkit.tools.doctor.measurements import HERE, Side
 from netkit.tools.doctor.path import Attempt, GamePath, PlayerPath
 
@@ -33,7 +34,11 @@ def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
         return [reply]
     if there is not None and there.hosting.on(game.transport, game.port):
         return _on_the_way(path, game, attempt, there)
-    return _from_outside(path, game, attempt)
+    opening = _opening_unasked(path, game, there) if there else None
+    return [
+        replace(each, fix=opening) if opening and each.check == "port_blocked" else each
+        for each in _from_outside(path, game, attempt)
+    ]
 
 
 def address_family(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
@@ -72,6 +77,15 @@ def _on_the_server(path: PlayerPath, game: GamePath, there: Side) -> Iterator[Fi
             " is not forwarded to it"
         )
         yield Finding("nat", "fail", detail, leave_guest(link.guest))
+
+
+def _opening_unasked(path: PlayerPath, game: GamePath, there: Side) -> Fix | None:
+    """The command for a port of which the listener says nothing, since no question reached it."""
+    dropped_by = there.hosting.unlisted.get(game.transport, ())
+    if dropped_by == () or not (there.link and game.port) or game.port in there.hosting.asked:
+        return None
+    sock = ServerSocket(None, None, game.transport, "0.0.0.0", game.port, dropped_by=dropped_by)
+    return server.firewall(there.machine, there.name, there.link, sock, _players(path, there)).fix
 
 
 def _own_firewall(path: PlayerPath, game: GamePath) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ whichever way still works.
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
@@ -18,7 +18,7 @@ from netkit.net.poller import Poller
 from netkit.net.stamped import IcmpError, StampedSocket
 from netkit.tools.doctor.destinations import delivery_of
 from netkit.tools.doctor.measurements import Measurements
-from netkit.tools.doctor.probing.datagrams import LARGEST, Flag, Probe, ProbeType
+from netkit.tools.doctor.probing.datagrams import LARGEST, Flag, Probe, ProbeType, ports_body
 from netkit.tools.doctor.probing.probe_log import ProbeLog
 from netkit.tools.doctor.probing.sizes import size_searches
 from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
@@ -45,6 +45,8 @@ class ProbeRound:
     poller: Poller
     is_first: bool
     tests_free_ports: bool
+    ports: Sequence[int]
+    """Those of the wanted games, about which the listener is asked."""
 
     def __post_init__(self) -> None:
         self._destinations = self.sockets.destinations
@@ -103,6 +105,11 @@ class ProbeRound:
         for count in self._ticking(_LONGEST_PROBING):
             if count == _PROBE_TICKS:
                 break
+            if time.perf_counter() - log.reported_at > _LONGEST_QUIET:
+                # The listener may have stalled, and what overflows its socket would seem lost.
+                if count % _HELLO_EVERY == 0:
+                    self._hello(count)
+                continue
             self._tick += 1
             wanted = [destinations.own_unicast]
             if count % _GAME_EVERY == 0:
@@ -164,7 +171,8 @@ class ProbeRound:
             flags |= Flag.FIRST_ROUND
         if self.tests_free_ports:
             flags |= Flag.FREE_PORTS
-        probe = Probe(kind, flags, self.log.session, self.host, dst, number)
+        body = ports_body(self.ports) if kind is ProbeType.HELLO else b""
+        probe = Probe(kind, flags, self.log.session, self.host, dst, number, body=body)
         return probe if kind is ProbeType.PROBE else probe._replace(cookie=self.log.cookie)
 
     def _send_probes(self, *destinations: Endpoint) -> None:

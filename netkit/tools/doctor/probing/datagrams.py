@@ -2,6 +2,7 @@
 
 import socket
 import struct
+from collections.abc import Sequence
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
@@ -15,13 +16,14 @@ NO_COOKIE = bytes(8)
 _MAGIC = b"netkit doctor2"
 _HEADER = struct.Struct("!14sBB8s8s4s4sHIH")
 SMALLEST = _HEADER.size
+_MAX_PORTS = 12
 
 
 class ProbeType(IntEnum):
     PROBE = 1
     """A datagram to be counted. Its `number` is the sender's tick."""
     HELLO = 2
-    """Asks for a report."""
+    """Asks for a report. Its body holds the ports that the user wants to know about."""
     ASK = 3
     """Asks for a probe to a unicast destination."""
     ECHO = 4
@@ -88,3 +90,11 @@ def parse(data: bytes) -> Probe | None:
     return Probe(
         ProbeType(kind), Flag(flags), session, socket.inet_ntoa(host), dst, number, cookie, body
     )
+
+
+def ports_body(ports: Sequence[int]) -> bytes:
+    return b"".join(port.to_bytes(2) for port in ports[:_MAX_PORTS])
+
+
+def ports_in(body: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"!{min(len(body) // 2, _MAX_PORTS)}H", body)

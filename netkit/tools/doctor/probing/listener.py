@@ -27,7 +27,7 @@ from netkit.tools.doctor.destinations import DELIVERIES, IN_WORDS, PEER, deliver
 from netkit.tools.doctor.finding import Finding
 from netkit.tools.doctor.hosting import LocalGames
 from netkit.tools.doctor.machine import Link, Route, find_route
-from netkit.tools.doctor.probing.datagrams import SAFE_SIZE, Flag, Probe, ProbeType
+from netkit.tools.doctor.probing.datagrams import SAFE_SIZE, Flag, Probe, ProbeType, ports_in
 from netkit.tools.doctor.probing.report import ProbeCounts, Report
 from netkit.tools.doctor.probing.sockets import ProbeSockets
 
@@ -49,6 +49,8 @@ class _ClientRound:
     wanted: str
     is_first_round: bool
     holds_ports: bool
+    asked_ports: tuple[int, ...] = ()
+    earliest: int = MAX_TICK
     latest: int = 0
     ticks: defaultdict[Endpoint, set[int]] = field(default_factory=lambda: defaultdict(set))
     sent: Counter[str] = field(default_factory=Counter)
@@ -63,7 +65,14 @@ class _ClientRound:
         }
         macs, sent = tuple(sorted(self.macs))[:_MAX_MACS], dict(self.sent)
         return ProbeCounts(
-            self.session.hex(), self.latest, heard, sent, self.challenges, self.route, macs
+            self.session.hex(),
+            self.earliest,
+            self.latest,
+            heard,
+            sent,
+            self.challenges,
+            self.route,
+            macs,
         )
 
 
@@ -164,9 +173,12 @@ class ProbeListener:
         client = self._clients.get(probe.session, now) or self._new_client(probe, datagram, now)
         self._clients.put(probe.session, client, now)
         if probe.kind in (ProbeType.PROBE, ProbeType.HELLO) and probe.number < MAX_TICK:
+            client.earliest = min(client.earliest, probe.number)
             client.latest = max(client.latest, probe.number)
             if probe.kind is ProbeType.PROBE:
                 client.ticks[probe.dst].add(probe.number)
+            else:
+                client.asked_ports = client.asked_ports or ports_in(probe.body)
         is_asked = Flag.DIRECT in probe.flags or self._owner(probe.host) is not None
         if is_asked and probe.kind in (ProbeType.HELLO, ProbeType.ASK, ProbeType.ECHO):
             self._answer(probe, datagram, client, now)
@@ -215,14 +227,18 @@ class ProbeListener:
         wanted = IPv4Address(client.wanted) if client else None
         machine = self._sockets.machine.for_network(interface_name, wanted)
         link = machine.link_with(wanted) or next(iter(machine.links), None)
+        player, asked = (client.route.host, client.asked_ports) if client else (None, ())
+        hosting = self._games.report(link, player, asked)
+        games_ports = {port for _, port, _ in self._destinations.ports}
         return Report(
-            machine,
+            machine.with_rules_for(games_ports | {each.port for each in hosting.sockets}),
             tuple(map(str, self._sockets.listens_on)),
             tuple(map(str, self._destinations.all)),
             {str(dst): reason for dst, reason in self._sockets.refusals.items()},
             int(min(max(self._end - now, 0), 2**31)),
             client.counts() if client else None,
-            self._games.read(link, client.route.host if client else None),
+            hosting,
+            self._beacon,
         )
 
 

@@ -9,14 +9,15 @@ from math import inf
 from netkit.message import Endpoint
 from netkit.net.udp import Datagram
 from netkit.tools.doctor.destinations import delivery_of
+from netkit.tools.doctor.hosting import Hosting
 from netkit.tools.doctor.machine import Link, Machine, Route, find_route
 from netkit.tools.doctor.measurements import HERE, Count, Measurements, ProbeFlow, Side
 from netkit.tools.doctor.probing.datagrams import NO_COOKIE, Flag, Probe, ProbeType
 from netkit.tools.doctor.probing.report import ProbeCounts, Report, parse_report
 from netkit.tools.doctor.probing.sockets import TTL, ProbeSockets
 
-_BEACONS_IN_A_ROUND = 8
-_FEWEST_BEACONS = 4
+_FEWEST_BEACONS = 3
+"""A listener that has sent these many has had the time to read a probe."""
 
 
 class ProbeLog:
@@ -25,6 +26,8 @@ class ProbeLog:
         self.session = os.urandom(8)
         self.cookie = NO_COOKIE
         self.report: Report | None = None
+        self._own_report: Report | None = None
+        """The latest that was made for this round, or with no such one the latest of all."""
         self.listener_listens_on: set[str] = set()
         self.counts: ProbeCounts | None = None
         self.has_left = False
@@ -43,11 +46,17 @@ class ProbeLog:
         self._listener_name: bytes | None = None
         self._arrived_by: str | None = None
         self._beacons: defaultdict[Endpoint, set[int]] = defaultdict(set)
+        self._beacons_sent: set[int] = set()
+        """The beacons that the listener is known to have sent while they were counted."""
         self._answers: Counter[Endpoint] = Counter()
 
     @property
     def has_cookie(self) -> bool:
         return self.cookie != NO_COOKIE
+
+    @property
+    def hosting(self) -> Hosting:
+        return self._own_report.hosting if self._own_report else Hosting()
 
     def receive(self, probe: Probe, datagram: Datagram, now: float) -> None:
         if Flag.FROM_LISTENER not in probe.flags or probe.dst not in self._destinations.all:
@@ -56,8 +65,9 @@ class ProbeLog:
         if probe.kind is ProbeType.REPORT:
             self._take_report(probe, datagram, is_answer, now)
         if not is_answer:
-            if self.is_counting_beacons and probe.session == self._listener_name:
+            if probe.session == self._listener_name:
                 self._beacons[probe.dst].add(probe.number)
+                self._note_beacon(probe.number)
         elif probe.kind is ProbeType.CHALLENGE:
             self.cookie = probe.cookie
         elif probe.kind is ProbeType.PROBE:
@@ -80,9 +90,18 @@ class ProbeLog:
         self._listener_name = probe.cookie if is_answer else probe.session
         if not is_answer:
             self._arrived_by = datagram.interface
-        counts, known = report.counts, self.counts.latest if self.counts else 0
-        if counts and counts.session == self.session.hex() and counts.latest >= known:
-            self.counts = counts
+        self._note_beacon(report.beacon)
+        counts, known = report.counts, self.counts
+        if counts is None or counts.session != self.session.hex():
+            if known is None:  # else it lacks the ports that were asked about
+                self._own_report = report
+        # After a long stall the listener has forgotten the round, and counts from a later tick.
+        elif known is None or (counts.latest >= known.latest and counts.earliest <= known.earliest):
+            self.counts, self._own_report = counts, report
+
+    def _note_beacon(self, number: int) -> None:
+        if self.is_counting_beacons:
+            self._beacons_sent.add(number)
 
     def _take_reply(self, reply: Probe, size: int, now: float) -> None:
         if reply.number == 0:
@@ -104,12 +123,12 @@ class ProbeLog:
             return None
         there = Side(
             str(self._host),
-            report.machine,
+            (self._own_report or report).machine,
             report.machine.link_with(self._host) or report.machine.links[0],
             self.counts.route if self.counts else None,
             report.refusals,
             self.counts.macs if self.counts else (),
-            report.hosting,
+            self.hosting,
         )
         counts = dict([*self._outward(), *self._inward(report)])
         return Measurements(
@@ -139,22 +158,27 @@ class ProbeLog:
         return max(links, key=likelihood, default=None)
 
     def _outward(self) -> Iterator[tuple[ProbeFlow, Count]]:
-        latest, heard = (self.counts.latest, self.counts.heard) if self.counts else (inf, {})
+        counts = self.counts
+        if counts is None and len(self._beacon_numbers) < _FEWEST_BEACONS:
+            return
+        earliest, latest, heard = (
+            (counts.earliest, counts.latest, counts.heard) if counts else (0, inf, {})
+        )
         for dst, ticks in self.sent.items():
             if dst in self.listener_listens_on:
-                sent = sum(0 < tick < latest for tick in ticks)
+                sent = sum(max(earliest, 1) <= tick < latest for tick in ticks)
                 yield ProbeFlow(dst, "out"), Count(sent, heard.get(dst, 0))
 
+    @property
+    def _beacon_numbers(self) -> range:
+        """The beacons to count. The first and the last may have been heard only in part."""
+        return range(min(self._beacons_sent, default=0) + 1, max(self._beacons_sent, default=0))
+
     def _inward(self, report: Report) -> Iterator[tuple[ProbeFlow, Count]]:
-        beacons = set[int]().union(*self._beacons.values())
-        # The first and the last beacon may have been heard only in part.
-        first, last = min(beacons, default=0), max(beacons, default=0)
-        if last - first < _FEWEST_BEACONS:  # too little got through to count by
-            first, last = last - _BEACONS_IN_A_ROUND, last + 1
+        numbers = self._beacon_numbers
         for dst in (each for each in self._sockets.listens_on if each in report.sends):
             if delivery_of(dst) != "unicast":
-                heard = sum(first < beacon < last for beacon in self._beacons[dst])
-                count = Count(last - first - 1, heard)
+                count = Count(len(numbers), sum(each in numbers for each in self._beacons[dst]))
             elif self.counts and self.has_cookie:
                 count = Count(self.counts.sent.get(dst, 0), self._answers[dst])
             elif self.counts and dst == self._destinations.own_unicast:

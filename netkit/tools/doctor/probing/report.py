@@ -21,8 +21,9 @@ class ProbeCounts:
     """One client's round, as the listener saw it."""
 
     session: str
+    earliest: int
     latest: int
-    """The client's last tick to be heard of. `heard` counts the probes from before it."""
+    """The client's first and last ticks to be heard of. `heard` counts up to the last."""
     heard: dict[str, int]
     sent: dict[str, int]
     challenges: int
@@ -42,6 +43,8 @@ class Report:
     seconds_left: int
     counts: ProbeCounts | None
     hosting: Hosting
+    beacon: int
+    """The number of the latest beacon that the listener has sent."""
 
     def encode(self) -> bytes:
         return zlib.compress(orjson.dumps(astuple(self), default=str), 9)

@@ -41,7 +41,8 @@ class PathSurvey:
         self._here = Side(HERE, sockets.machine, None, None)
         if wanted.host.version == 4 and not wanted.is_own:
             tests_free_ports = is_first and not wanted.is_game_named
-            self._round = ProbeRound(sockets, self._host, stop, is_first, tests_free_ports)
+            ports = list(dict.fromkeys(each.port for each in wanted.targets if each.port))
+            self._round = ProbeRound(sockets, self._host, stop, is_first, tests_free_ports, ports)
             self._here = self._round.log.here()
 
     @property
@@ -76,7 +77,7 @@ class PathSurvey:
         here, measured = self._here, None
         if self._round is not None:
             probing, log = pool.submit(self._round.run), self._round.log
-            trials.finish_search(lambda: log.report.hosting if log.report else Hosting())
+            trials.finish_search(lambda: log.hosting)
             probing.result()
             here = log.here()
             measured = log.measurements(here)

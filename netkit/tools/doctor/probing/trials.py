@@ -160,7 +160,7 @@ class Trials:
 
     def _only_program(self, hosting: Hosting) -> Iterator[_Trial]:
         """Take the host's one program for the game. Nothing is sent that it would have to read."""
-        sockets = hosting.of(None)
+        sockets = [] if hosting.unlisted else hosting.of(None)
         places = dict.fromkeys((each.transport, each.port) for each in sockets)
         for transport, port in places if len({each.program for each in sockets}) == 1 else ():
             endpoint = Endpoint.of(str(self._wanted.host), port)
