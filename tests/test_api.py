@@ -11,6 +11,7 @@ from netkit.net.poller import allow_open_files
 from tests.support.hosts import TIME_LIMIT
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node
+from tests.support.profile_servers import serve_connections
 from tests.support.snake import encode, parse
 from tests.support.web_servers import serve_beadgame, serve_echo
 
@@ -158,3 +159,11 @@ def test_expect_no_does_not_pass_on_a_dropped_message(flooded):
 
 def test_a_dropped_message_of_another_type_does_not_matter(flooded):
     flooded.expect_no("request", duration=0)
+
+
+def test_an_unmet_expectation_says_that_the_server_hung_up(local):
+    port = serve_connections(local, lambda connection: connection.recv(9))
+    with api.connect(f"tcp://127.0.0.1:{port}") as client:
+        client.send_bytes(b"x")
+        with pytest.raises(api.ExpectationError, match="but the server closed the connection"):
+            client.expect("data")

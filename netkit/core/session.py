@@ -69,7 +69,7 @@ class Session(Node, ABC):
     peer: Peer
     pinger: Pinger | None = None
     """The pinger for `confirm_alive`, if every server of the protocol answers it."""
-    is_in_game = False
+    is_in_game = is_disconnected = False
     example_identity: Mapping[str, Any] = MappingProxyType({})
     """Values like those that `join` returns."""
 

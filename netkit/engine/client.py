@@ -111,7 +111,10 @@ class Client:
             received = list(self._session.inbox)
             nearest = list(filter(type_filter(message_type, self._scope), received)) or received
             wanted = _describe(message_type, where)
-            raise self._unmet(f"expected {wanted} within {duration_text(within)}", nearest)
+            text = f"expected {wanted} within {duration_text(within)}"
+            if self._session.is_disconnected and not self._has_left:
+                text += ", but the server closed the connection"
+            raise self._unmet(text, nearest)
         return message
 
     def expect_no(

@@ -1,6 +1,7 @@
 import pytest
 
 from netkit.net.system.firewall import UNREADABLE
+from netkit.net.system.nftables import Chain
 from netkit.tools.doctor.causes.one_machine import check_machine
 from netkit.tools.doctor.hosting import Announcement, Hosting, ServerSocket
 from netkit.tools.doctor.machine import Port
@@ -67,3 +68,9 @@ def test_a_running_game_is_judged_by_what_it_does_and_not_by_the_routes(platform
 
     assert checks(ttl=1) == []
     assert checks(ttl=0) == ["announcement"]
+
+
+def test_a_program_on_loopback_and_behind_a_firewall_has_both_faults():
+    sock = ServerSocket("py", 7, "tcp", "127.0.0.1", 7101, dropped_by=(Chain("inet", "t", "in"),))
+    found = causes(machine("linux"), (), Hosting((sock,)))
+    assert [each.check for each in found] == ["bind_address", "port_blocked"]

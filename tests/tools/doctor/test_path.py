@@ -124,3 +124,8 @@ def test_a_repeater_that_answers_arp_for_the_server_is_no_duplicate():
     measured = measurements(HERE, there)
     measured = replace(measured, here=replace(measured.here, peer_macs=("02:99",)))
     assert causes(with_listener(measured, game())) == []
+
+
+def test_a_game_that_may_ignore_pings_has_a_way_to_confirm_its_port():
+    first, *_ = causes(alone(HERE, game("silent", takes_any_bytes=True, **UNHEARD)))
+    assert "--profile that has [ping]" in first.fix.text

@@ -86,7 +86,7 @@ def _faults(
     addresses = [link.address.ip for link in links]
     narrow = list(server.bind_address(hosting.on(sock.transport, sock.port), HERE, addresses))
     yield from narrow
-    if sock.dropped_by and (sock.game or not narrow):
+    if sock.dropped_by:
         yield server.firewall(machine, HERE, links[0], sock, links[0].address.network)
     if not narrow:
         yield from _announcement(machine, hosting, destinations, links, sock)

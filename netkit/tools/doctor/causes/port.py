@@ -18,6 +18,10 @@ ASK_SERVER = (
     "Run `netkit doctor` on the server: it shows whether the game runs, whether it listens only on"
     " 127.0.0.1 (loopback) where it needs 0.0.0.0, and the command that opens the firewall."
 )
+_CONFIRM_SILENT = (
+    "A game that ignores the ping looks like this even with its port open. To confirm the port, give"
+    " a --profile that has [ping], or leave `netkit doctor --listen` running on the server."
+)
 
 
 def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
@@ -190,8 +194,11 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
         return [Finding("port_blocked", "fail", detail, fix, _facts(game))]
     may_be_off = not is_running and path.tcp_test.outcome != "closed"
     evidence = f"{game.name} is announced" if is_running else f"{host} is there"
+    step = ASK_LISTENER if duplicate else ASK_SERVER
+    if game.takes_any_bytes and game.transport == "udp":
+        step += f" {_CONFIRM_SILENT}"
     return possibilities(
-        ASK_LISTENER if duplicate else ASK_SERVER,
+        step,
         duplicate_address=duplicate,
         port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
         no_answer=_why_silent(game) if game.transport == "udp" else None,
