@@ -19,8 +19,8 @@ ASK_SERVER = (
     " 127.0.0.1 (loopback) where it needs 0.0.0.0, and the command that opens the firewall."
 )
 _CONFIRM_SILENT = (
-    "A game that ignores the ping looks like this even with its port open. To confirm the port, give"
-    " a --profile that has [ping], or leave `netkit doctor --listen` running on the server."
+    "A game that ignores the ping looks like this even with its port open. To confirm the port,"
+    " give a --profile that has [ping], or leave `netkit doctor --listen` running on the server."
 )
 
 

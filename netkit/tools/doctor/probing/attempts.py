@@ -123,7 +123,7 @@ def _schedule(server: Server) -> PingSchedule | None:
         pinger = server.target.protocol.require(Pingable).pinger(server.peer())
     except UsageError:
         return None
-    # Such a server's replies can only be matched, or are only given, at one a second.
+    # Such a server's replies may be limited to one a second.
     if isinstance(pinger, Pinger) and (pinger.burst or not pinger.is_numbered):
         return PingSchedule(_SLOW_PINGS, 1.0, _REPLY_TIME)
     is_cheap = isinstance(pinger, Pinger) and server.target.transport == "udp"
