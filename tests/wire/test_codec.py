@@ -20,6 +20,8 @@ CODEC = Codec(GameMessage)
         ("0801 1204 0a02abcd", ["unknown field ping.1: bytes abcd"]),
         ("0801 1a020800", ["unknown Direction value 0 in steer.direction"]),
         ("0801 1a00", ["missing required field steer.direction"]),
+        ("0801 1200 50 8180808020", ["8589934593 does not fit in sender_id"]),
+        ("0801 1200 50 ffffffff0f", []),
         ("1200", ["missing required field msg_seq"]),
         ("0801 1200 5200", ["sender_id has the wrong wire type: bytes (empty)"]),
         ("0801 42040a0261ff", ["invalid UTF-8 in error.error_message at offset 6: bytes 61ff"]),

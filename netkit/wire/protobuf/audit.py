@@ -28,6 +28,14 @@ from netkit.wire.secrets import MASK, masked_bytes
 
 MAX_PROBLEMS = 100
 
+_RANGES = {
+    **dict.fromkeys(
+        (Field.TYPE_INT32, Field.TYPE_UINT32, Field.TYPE_SINT32), range(-(2**31), 2**32)
+    ),
+    Field.TYPE_BOOL: range(2),
+}
+"""The varints that the runtime keeps whole. Encoders differ in how they extend a sign."""
+
 
 class MissingField(str):
     """The problem that a required field is absent."""
@@ -38,7 +46,7 @@ class UnknownEnumValue(str):
 
 
 class IgnorableProblem(str):
-    """A problem that a proto2 receiver does not notice: an unknown field, or bad UTF-8."""
+    """A problem that a proto2 receiver does not notice: an unknown field, bad UTF-8 or overflow."""
 
 
 def audit(payload: bytes, descriptor: Descriptor) -> list[str]:
@@ -119,6 +127,9 @@ def _audit_scalar(data: bytes, record: Record, field: Field, name: str) -> Itera
             number = signed(varint, 32)
             if field.enum_type and number not in field.enum_type.values_by_number:
                 yield UnknownEnumValue(f"unknown {field.enum_type.name} value {number} in {name}")
+            elif field.type in _RANGES and signed(varint) not in _RANGES[field.type]:
+                value = MASK if holds_secrets(field) else signed(varint)
+                yield IgnorableProblem(f"{value} does not fit in {name}")
 
 
 def _find_field(descriptor: Descriptor, number: int) -> Field | None:

@@ -37,7 +37,8 @@ class Codec(Generic[P]):
             return None
         if rewritten == payload:
             return proto
-        is_reordering = len(rewritten) == len(payload) == from_string(payload).ByteSize()
+        is_same_size = len(rewritten) == len(payload) == from_string(payload).ByteSize()
+        is_reordering = is_same_size and sum(rewritten) == sum(payload)
         return proto if is_reordering else None
 
     def parse_clean(self, payload: bytes) -> P | None:
