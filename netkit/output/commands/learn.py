@@ -79,9 +79,8 @@ def _in_words(part: Table) -> str:
 def _where(choices: list[TypeChoice]) -> str:
     contexts = (each.group.context for each in choices)
     places = {each.route if each.type_id is None else f"id {each.type_id}" for each in contexts}
-    if len(places) > 1:
-        return f" ({len(places)} routes)"
-    return f" ({place})" if (place := places.pop()) else ""
+    listed = ", ".join(sorted(places)[:2]) + (", ..." if len(places) > 2 else "")
+    return f" ({listed})" if listed else ""
 
 
 def _place(each: Unexplained) -> str:

@@ -27,6 +27,7 @@ _FEWEST_RAW = 3
 _LEAST_PROTOBUF = 0.2
 """The share of the messages, since those with some ids may be something else."""
 _LONGEST_PRIVATE_MAGIC = 4
+_MOST_FILLED = 3
 
 Sample = Sequence[tuple[Piece, Unit]]
 
@@ -81,6 +82,7 @@ def find_framing(
     for _, rivals in sorted(believed, key=lambda each: merit(each[0]), reverse=True)[:2]:
         if (fit := _best_of(rivals, traffic, traffic.runs, MAX_MESSAGES)).is_believed:
             _add_magic(fit)
+            _add_fills(fit)
             fit.doubts += _doubts_about_length(fit)
             return fit
     return None
@@ -230,6 +232,17 @@ def _add_magic(fit: FramingFit) -> None:
             return
         fit.doubts.append("with one conversation to go by, the magic may be its id")
     fit.layout = marked
+
+
+def _add_fills(fit: FramingFit) -> None:
+    """A version or a flag must be sent as it was seen. More bytes than that may be a secret."""
+    framing, odd = fit.layout.message, set(_odd_ones(fit))
+    units = [framing.read(piece.data) for piece, _ in fit.sample if piece not in odd]
+    framing = parts.with_fills(framing, units, _MOST_FILLED)
+    fit.layout = replace(fit.layout, message=framing)
+    fill = b"".join(part.fill for part in framing.parts if isinstance(part, Skip | Trailer))
+    if any(unit.skipped + unit.trailer != fill for unit in units):
+        fit.doubts.append("some bytes around the body are not understood, and are sent as zeros")
 
 
 def _doubts_about_length(fit: FramingFit) -> Iterator[str]:

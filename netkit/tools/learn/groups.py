@@ -66,7 +66,9 @@ class TypeChoice(NamedTuple):
 
     @property
     def doubt_in_full(self) -> str:
-        return self.doubt and f"{' or '.join(self.names)}: {self.doubt}"
+        type_id = self.group.context.type_id
+        place = "" if type_id is None else f" (id {type_id})"
+        return self.doubt and f"{' or '.join(self.names)}{place}: {self.doubt}"
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Finding which of a schema's types goes with each port, direction, id, topic or path."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -51,12 +51,15 @@ class SchemaMatcher:
             if self._match_numbering(service, samples, by_id):
                 service.schema_keys[key] = value
                 return
-        for group in sorted(groups, key=lambda each: not each.context.from_client):
-            # A reply is often named after its request, and either after its path.
-            near = (c for c in service.choices if c.group.context.route == group.context.route)
-            hint = " ".join([group.context.route, *(name for c in near for name in c.names)])
-            if choice := self._choice_for(group, samples, hint):
-                service.choices.append(choice)
+        first = (self._choice_for(group, samples, "", ()) for group in groups)
+        sure_first = sorted(
+            filter(None, first), key=lambda c: (bool(c.doubt), not c.group.context.from_client)
+        )
+        for choice in sure_first:
+            better = choice.doubt and self._choice_for(
+                choice.group, samples, *_hints(choice, service)
+            )
+            service.choices.append(better or choice)
 
     def _match_header(self, service: LearntService) -> bool:
         fitting = self._fitting(_sample(list(service.headers)), "header")
@@ -101,7 +104,11 @@ class SchemaMatcher:
         return True
 
     def _choice_for(
-        self, group: Group, samples: Mapping[Context, Sequence[bytes]], hint: str
+        self,
+        group: Group,
+        samples: Mapping[Context, Sequence[bytes]],
+        hint: str,
+        taken: Collection[str],
     ) -> TypeChoice | None:
         context = group.context
         if not group.is_protobuf:
@@ -111,6 +118,7 @@ class SchemaMatcher:
         neighbours = samples.get(context._replace(is_first=not context.is_first), ())
         for bodies in ([*sample, *neighbours], sample):
             if fitting := self._fitting(bodies, hint):
+                fitting.sort(key=lambda each: self._name(each) in taken)
                 return TypeChoice(group, [self._name(fitting[0])], self._doubt(fitting, "it"))
         types = self._covering(sample)
         if len(types) > 1:
@@ -158,6 +166,20 @@ class SchemaMatcher:
         """Its short name, unless another message has that too."""
         namesakes = sum(each.name.lower() == message.name.lower() for each in self._schema.messages)
         return message.name if namesakes == 1 else message.full_name
+
+
+def _hints(choice: TypeChoice, service: LearntService) -> tuple[str, set[str]]:
+    """Words that the type's name may have, and the types that it is not likely to be.
+
+    A reply is often named after its request, and either after its path. Each id has its own type.
+    """
+    context, words, taken = choice.group.context, [choice.group.context.route], set[str]()
+    for other in service.choices:
+        if other.group.context.type_id != context.type_id:
+            taken.update(other.names)
+        elif other.group.context.route == context.route:
+            words += other.names
+    return " ".join(words), taken
 
 
 def _sample(bodies: Sequence[bytes]) -> list[bytes]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import pairwise, product, takewhile
+from itertools import islice, pairwise, product, takewhile
 from math import log2
 from typing import TypeVar, get_args
 
@@ -69,20 +69,25 @@ def _if_mostly_right(framing: Framing, messages: Sequence[bytes]) -> list[bytes]
 def with_type_id(framing: Framing, pieces: Sequence[Piece]) -> Framing:
     """The framing with the skipped number that tells most about the bodies as its type id."""
     units = [framing.read(each.data) for each in pieces]
+    orders = {part.integer.order for part in framing.parts if isinstance(part, Length)}
     places = {}
     for name in _ID_SIZES:
         size, order = INTEGERS[name].size, INTEGERS[name].order
         for index, offset in _places(framing, size, Skip):
-            ids = [int.from_bytes(b, order) for b in _bytes_at(framing, index, offset, size, units)]
-            # Of numbers with the same values, the widest that is aligned takes in the zeros.
-            rank = max(ids), size > 1 and offset % 2, -size
+            values = list(_bytes_at(framing, index, offset, size, units))
+            ids = [int.from_bytes(each, order) for each in values]
+            columns = [set(each) for each in zip(*values, strict=True)]
+            # Of numbers that tell as much, the best has each byte that changes, and then zeros.
+            changing = sum(len(each) > 1 for each in columns)
+            is_odd = size > 1 and offset % 2
+            rank = -changing, (max(ids).bit_length() + 7) // 8, is_odd, -size, order not in orders
             places[rank, index, offset, name] = ids
     best = _best_ids(dict(sorted(places.items())), pieces, units)
     if best is None:
         return framing
-    (highest, _, _), index, offset, name = best
+    _, index, offset, name = best
     integer, varint = INTEGERS[name], INTEGERS["varint"]
-    is_varint = name == "u8" and highest < 0x80 and Length(varint) in framing.parts
+    is_varint = name == "u8" and max(places[best]) < 0x80 and Length(varint) in framing.parts
     return _carved(framing, index, offset, integer.size, TypeId(varint if is_varint else integer))
 
 
@@ -162,6 +167,22 @@ def constant_start(framing: Framing, messages: Sequence[bytes]) -> bytes:
     start = bytes(lowest for lowest, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     # Zeros beside bytes that change are likely the high end of a number.
     return start if len(start) == len(skip.fill) else start.rstrip(b"\0")
+
+
+def with_fills(framing: Framing, units: Sequence[Unit], most: int) -> Framing:
+    """The framing, set to send the unknown bytes that never change, if they are so few."""
+    columns = [set(each) for each in zip(*(u.skipped + u.trailer for u in units), strict=True)]
+    constants = iter([min(each) if len(each) == 1 else 0 for each in columns])
+    if sum(len(each) == 1 and any(each) for each in columns) > most:
+        return framing
+    return Framing(
+        [
+            type(part)(bytes(islice(constants, len(part.fill))))
+            if isinstance(part, Skip | Trailer)
+            else part
+            for part in framing.parts
+        ]
+    )
 
 
 def with_magic(framing: Framing, magic: bytes) -> Framing:

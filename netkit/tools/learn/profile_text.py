@@ -129,9 +129,9 @@ def _part(part: Part, service: LearntService) -> Table:
         case Magic(value):
             table = {"magic": value.hex(" ")}
         case Skip(fill):
-            table = {"skip": len(fill)}
+            table = {"skip": len(fill), "send": fill.hex(" ") if any(fill) else None}
         case Trailer(fill):
-            table = {"trailer": len(fill)}
+            table = {"trailer": len(fill), "send": fill.hex(" ") if any(fill) else None}
         case TypeId(integer):
             table = {"type_id": _INTEGER_NAMES[integer]}
         case Length(integer, counts, adjust):

@@ -213,3 +213,35 @@ def test_a_map_of_many_tiles_is_one_message_and_its_last_field_is_seen(tmp_path)
     turns = [(DOWN, data[at : at + 1400]) for at in range(0, len(data), 1400)]
     result, _ = learnt(tmp_path, pcap(turns, is_stream=True))
     assert (result.decoded, result.with_problems) == (4, 0)
+
+
+def test_both_bytes_of_an_id_are_kept_and_a_version_is_sent_as_seen(tmp_path):
+    kinds = {(UP, 0x101): move, (DOWN, 0x102): state, (UP, 0x201): state, (DOWN, 0x202): move}
+    turns = []
+    for n, (way, kind) in enumerate(Random(1).choices(list(kinds), k=40)):
+        body = kinds[way, kind](n)
+        turns.append((way, struct.pack("<HHB", len(body), kind, 7) + body))
+    learnt(tmp_path, pcap(turns, is_stream=True))
+    assert files(tmp_path)[0]["framing"]["message"] == [
+        {"length": "u16le"},
+        {"type_id": "u16le"},
+        {"skip": 1, "send": "07"},
+    ]
+
+
+def test_with_a_schema_an_id_gets_a_type_that_holds_its_values_and_is_free(tmp_path):
+    (schema := tmp_path / "a.proto").write_text(
+        """syntax = "proto3";
+        message Buy { uint32 item = 1; string note = 2; }
+        message Sell { uint32 item = 1; int32 price = 3; int32 count = 4; }
+        message Ping { uint64 time = 1; int32 a = 5; int32 b = 6; int32 c = 7; }"""
+    )
+    kinds = {
+        1: lambda n: number(1, n + 1) + sized(2, b"x" * (n + 1)),
+        2: lambda n: number(1, 2**40 + n),
+    }
+    kinds[3] = lambda n: number(1, n + 1)
+    order = Random(1).choices(list(kinds), k=40)
+    learnt(tmp_path, pcap((UP, bytes([k]) + kinds[k](n)) for n, k in enumerate(order)), schema)
+    types = tomllib.loads((tmp_path / "out/profile.toml").read_text())["types"]
+    assert types == {"1": "Buy", "2": "Ping", "3": "Sell"}
