@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.needs import ROOT, need_program
+from tests.support.needs import ROOT, need_program, skip_on_windows
 from tests.support.terminal import Terminal
 from tests.support.transcripts import matches, steps
 
@@ -26,6 +26,7 @@ table inet filter { chain input { type filter hook input priority 0; udp dport 4
 @pytest.fixture
 def clone(tmp_path):
     """A folder like the top of a clone, with the programs that the manual uses in `bin`."""
+    skip_on_windows("the manual's commands are for a Unix shell")
     for name in ("captures", "docs"):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "bin").mkdir()

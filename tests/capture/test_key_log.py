@@ -7,6 +7,7 @@ import pytest
 from netkit.capture.key_log import KeyLog
 from netkit.core import tls_secrets
 from netkit.errors import UsageError
+from tests.support.needs import not_on_windows
 
 RANDOM, SECRET = bytes(range(32)), bytes(range(160, 208))
 LINE = f"CLIENT_RANDOM {RANDOM.hex()} {SECRET.hex()}"
@@ -48,6 +49,7 @@ def test_a_log_that_is_begun_again_is_read_from_its_start(tmp_path):
     assert keys.get(b"CLIENT_RANDOM", RANDOM) == SECRET
 
 
+@not_on_windows("it has no /dev")
 def test_a_pipe_is_read():
     reading, writing = os.pipe()
     os.write(writing, LINE.encode())
@@ -64,6 +66,7 @@ def test_a_private_key_is_refused_and_not_quoted(tmp_path):
     assert "MIGH" not in str(raised.value)
 
 
+@not_on_windows("it has no /dev")
 def test_endless_bytes_are_refused():
     with pytest.raises(UsageError, match="has no TLS secrets"):
         KeyLog("/dev/zero")

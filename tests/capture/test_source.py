@@ -5,6 +5,7 @@ import pytest
 from netkit.capture.source import CaptureSource
 from netkit.errors import DamagedCaptureError, UsageError
 from tests.support.captures import datagram, save
+from tests.support.needs import not_on_windows
 
 
 @pytest.fixture
@@ -42,6 +43,7 @@ def test_the_fraction_done_is_of_all_the_files(ring):
         assert [source.fraction_done() for _ in source.batches()] == [1 / 3, 2 / 3, 1]
 
 
+@not_on_windows("it has no /dev")
 def test_a_pipe_that_is_copied_can_be_read_again(ring):
     reader, writer = os.pipe()
     with open(ring[0], "rb") as file, open(writer, "wb") as pipe:  # noqa: PTH123

@@ -12,7 +12,7 @@ from netkit.capture.writer import CaptureWriter
 from netkit.errors import CannotRunError, UsageError
 from netkit.message import Endpoint, Packet, Stream
 from tests.support.captures import as_frames, decode, frames_in, is_impaired, tshark_fields
-from tests.support.needs import CAPTURES, need, need_program
+from tests.support.needs import CAPTURES, need, need_program, not_on_windows
 
 DATA = Path(__file__).with_name("data")
 CHECKSUMS = ("-o", "ip.check_checksum:TRUE", "-o", "udp.check_checksum:TRUE")
@@ -54,6 +54,7 @@ def test_an_existing_file_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize("exists", [False, True])
+@not_on_windows("its files have no modes")
 def test_a_capture_is_for_its_owner_only(tmp_path, exists):
     umask = os.umask(0)
     try:
@@ -66,6 +67,7 @@ def test_a_capture_is_for_its_owner_only(tmp_path, exists):
     assert frames_in(tmp_path / "out") == []
 
 
+@not_on_windows("its files have no modes")
 def test_a_pipe_that_is_written_to_keeps_its_mode(tmp_path):
     os.mkfifo(tmp_path / "out")
     (tmp_path / "out").chmod(0o666)

@@ -1,7 +1,7 @@
 import json
-import shlex
 from random import Random
 
+from tests.support.hosts import split
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.random_protocols import pcap
 
@@ -14,7 +14,7 @@ def test_the_next_command_decodes_and_a_renamed_field_shows(local, tmp_path):
     assert done.code == 0
     schema = out / "schema.proto"
     schema.write_text(schema.read_text().replace("text_1", "pilot"))
-    _, *words = shlex.split(done.out.splitlines()[-1])
+    _, *words = split(done.out.splitlines()[-1])
     records = local.run("", *words, "--json").records
     assert [(each["message"], each["problems"]) for each in records] == [("Envelope", [])] * 8
     assert records[0]["fields"]["message_2"] == {"pilot": "Ada"}

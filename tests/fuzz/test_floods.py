@@ -25,7 +25,7 @@ from tests.fuzz.mutation import JSON_PART, bad_json, mutated_bytes, mutated_text
 from tests.fuzz.samples import CAPTURES, packets_in
 from tests.support import web
 from tests.support.hosts import TIME_LIMIT, wait_until
-from tests.support.needs import need, need_program
+from tests.support.needs import linux_only, need, need_program
 from tests.support.web import UP
 
 COUNT = int(os.environ.get("NETKIT_FLOOD", "1000"))
@@ -241,6 +241,7 @@ def test_duxit(local):
 
 
 @pytest.mark.parametrize("options", ["", "--all"])
+@linux_only("psutil sets limits only there")
 def test_connections_past_the_limit_are_closed(local, options):
     soft, hard = psutil.Process().rlimit(psutil.RLIMIT_NOFILE)
     need(hard >= 4 * MAX_CONNECTIONS, f"{4 * MAX_CONNECTIONS:,} open files")

@@ -21,7 +21,7 @@ from netkit.tools.watch.history import HistoryLimit
 from netkit.tools.watch.state import WatchState
 from tests.support.captures import datagram, decode, frames_in, save
 from tests.support.inspecting import settled
-from tests.support.needs import CAPTURES, ROOT
+from tests.support.needs import CAPTURES, ROOT, not_on_windows
 from tests.support.schemas import ORBIT
 
 SNAKE, HPW, DUXIT = (CAPTURES / f"{name}-game.pcap" for name in ("snake", "hpw", "duxit"))
@@ -208,6 +208,7 @@ def test_past_the_limit_the_oldest_go_with_their_files(inspect, monkeypatch):
     assert first_file.closed
 
 
+@not_on_windows("its files have no modes")
 def test_the_history_is_private_and_has_no_name(inspect):
     status = os.fstat(inspect.read(HPW).history.pages[0].checkpoint.file.fileno())
     assert (stat.S_IMODE(status.st_mode), status.st_nlink) == (0o600, 0)
@@ -233,7 +234,8 @@ def test_saving_writes_the_file_that_decode_does(inspect, local, tmp_path, path,
     inspection.save(tmp_path / "saved", overwrite=False)
     assert settled(inspection).notice.startswith("saved ")
     assert frames_in(tmp_path / "saved") == frames_in(tmp_path / "decoded") != []
-    assert stat.S_IMODE((tmp_path / "saved").stat().st_mode) == 0o600
+    if os.name == "posix":
+        assert stat.S_IMODE((tmp_path / "saved").stat().st_mode) == 0o600
 
 
 def test_saving_waits_for_the_rest_of_a_file(inspect, tmp_path):
@@ -243,6 +245,7 @@ def test_saving_waits_for_the_rest_of_a_file(inspect, tmp_path):
     assert len(frames_in(tmp_path / "saved")) == len(frames_in(SNAKE))
 
 
+@not_on_windows("a symbolic link needs a privilege")
 def test_saving_never_writes_over_the_input(inspect, tmp_path):
     (tmp_path / "link").symlink_to(path := pauses(tmp_path, 0))
     with pytest.raises(UsageError, match="is being read"):
