@@ -302,6 +302,8 @@ def _omit_ids(packet):
 
 @_on("in", "ack")
 def _acknowledge_acks(packet):
+    if packet.message.msg_seq == -1:  # not a real one, but a lenient reader's sign of life
+        return
     ids = {"sender_id": packet.message.receiver_id, "receiver_id": packet.message.sender_id}
     packet.replies.append(GameMessage(msg_seq=packet.message.msg_seq, ack={}, **ids))
 

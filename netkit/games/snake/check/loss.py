@@ -146,8 +146,12 @@ class Numbering:
 
     def __init__(self) -> None:
         self._last, self._last_at = 0, -NEVER
-        self._steady_steps = self._gap_count = 0
+        self._steady_steps = self._gap_count = self._unnumbered = 0
         self._gaps: deque[tuple[set[int], float, float]] = deque(maxlen=16)
+
+    def note_unnumbered(self) -> None:
+        """Note a message that lacks its number, and so accounts for one that is skipped."""
+        self._unnumbered += 1
 
     def note(self, number: int, now: float, holes: "Holes") -> None:
         step = number - self._last
@@ -156,14 +160,14 @@ class Numbering:
                 self._gap_count -= unseen == {number}
                 unseen.discard(number)
             return
-        if step > 1 and self._last_at > -NEVER:
+        if step > 1 + self._unnumbered and self._last_at > -NEVER:
             self._gap_count += 1
             if step <= _WIDEST_GAP:
                 self._gaps.append((set(range(self._last + 1, number)), self._last_at, now))
         if step > 2 and self._steady_steps >= 10:
             holes.note_leap(self._last_at)
         self._steady_steps = self._steady_steps + 1 if step <= 2 else 0
-        self._last, self._last_at = number, now
+        self._last, self._last_at, self._unnumbered = number, now, 0
 
     def gaps(self, since: float, until: float, loss: LossCounts) -> list[set[int]]:
         """The numbers that went unseen between two times, unless that is just this node's habit.

@@ -34,9 +34,13 @@ def test_a_fault_that_begins_late_is_found(name):
     assert blamed(verdicts_on(eventful_game(fault))) == {(fault.rule, fault.culprit)}
 
 
+# In each of these, the first fault looks like the loss that would excuse the second.
+LIKE_LOSS = [("ACK-5", "ACK-1 for a goodbye"), ("WIRE-2", "ROLE-4")]
+
+
 @pytest.mark.parametrize(
     "names",
-    PAIRS if os.environ.get("NETKIT_PAIRS") == "all" else sample(PAIRS, 20),
+    PAIRS if os.environ.get("NETKIT_PAIRS") == "all" else sample(PAIRS, 20) + LIKE_LOSS,
     ids=" and ".join,
 )
 def test_both_of_two_faults_are_found(names):

@@ -119,9 +119,10 @@ class SnakeJudge(Judge):
             src = self._announcements.author_of(readable, src)
         self._revisions.setdefault(src.endpoint, MODERN.name)
         dst = None if self._groups[packet.dst] else check.node(packet.dst)
-        check.note_packet(
-            src, readable.proto.msg_seq if readable and readable.type != "ack" else None
-        )
+        request = readable.proto if readable and readable.type != "ack" else None
+        if request and not request.HasField("msg_seq"):
+            src.numbering.note_unnumbered()
+        check.note_packet(src, request.msg_seq if request else None)
         check_form(message, src)
         if readable is None:
             src.last_unread_at = check.now
