@@ -34,6 +34,11 @@ def opener(path: str | Path, flags: int, mode: int = 0o666) -> int:
         raise
 
 
+def is_same_file(one: os.stat_result, other: os.stat_result) -> bool:
+    """On Windows, every pipe and device has the number 0."""
+    return one.st_ino != 0 and os.path.samestat(one, other)
+
+
 def open_to_read(path: str | Path) -> BufferedReader:
     return open(path, "rb", opener=opener)
 

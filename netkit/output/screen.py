@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from netkit.files import is_same_file
 from netkit.message import Fields
 from netkit.output.escape import printable, printable_json
 
@@ -38,7 +39,8 @@ class Screen:
     @property
     def is_one_stream(self) -> bool:
         """Whether whoever reads the errors reads the data too, as on a terminal or with 2>&1."""
-        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+        out, err = sys.stdout.fileno(), sys.stderr.fileno()
+        return (os.isatty(out) and os.isatty(err)) or is_same_file(os.fstat(out), os.fstat(err))
 
     def records(self, records: Iterable[Fields]) -> None:
         from orjson import OPT_APPEND_NEWLINE, dumps

@@ -12,7 +12,7 @@ from netkit import cli, files
 from netkit.capture.reader import open_capture
 from netkit.capture.writer import CaptureWriter
 from netkit.cli import options
-from netkit.cli.wildcards import expand_paths_of
+from netkit.cli.options.paths import expand_wildcards_of
 from netkit.errors import NetkitError
 from netkit.net.system.shell import command_line
 from netkit.output import pipe
@@ -24,7 +24,7 @@ def windows(monkeypatch):
 
 
 @pytest.fixture
-def parse(tmp_path, monkeypatch):
+def parse(windows, tmp_path, monkeypatch):
     """Parse arguments as a command does on Windows, in a folder of captures."""
     for name in ("b.pcap", "a.pcap", "[a].pcap"):
         (tmp_path / name).touch()
@@ -37,7 +37,7 @@ def parse(tmp_path, monkeypatch):
         click.Option(["--text"]),
     ]
     command = click.Command("any", params=params)
-    expand_paths_of(command)
+    expand_wildcards_of(command)
     return lambda *arguments: command.make_context("any", list(arguments)).params
 
 
@@ -65,7 +65,7 @@ def test_text_is_not_expanded(parse):
     assert parse("--text", "*.pcap")["text"] == "*.pcap"
 
 
-def test_a_real_command_reads_files_by_wildcard(parse, windows):
+def test_a_real_command_reads_files_by_wildcard(parse):
     command = cli.netkit.get_command(click.Context(cli.netkit), "stats")
     assert ("a.pcap", "b.pcap") in command.make_context("stats", ["?.pcap"]).params.values()
 
@@ -126,3 +126,8 @@ def test_a_closed_pipe_may_be_an_invalid_argument(windows, tmp_path):
     with (tmp_path / "out").open("wb") as out:
         ClosedPipe(out.fileno(), lambda: closings.append(1)).write(b"text")
     assert closings == [1]
+
+
+def test_two_pipes_are_not_one_file_for_having_no_number():
+    status = os.stat_result([0] * 10)
+    assert not files.is_same_file(status, status)

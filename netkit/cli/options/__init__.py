@@ -12,6 +12,7 @@ from netkit.capture.writer import CaptureWriter
 from netkit.cli.options import headings
 from netkit.cli.options.headings import option
 from netkit.cli.options.overwriting import OUTPUT, guarded
+from netkit.cli.options.paths import FilePath
 from netkit.errors import UsageError
 from netkit.registry import names
 from netkit.wire.durations import NUMBER, duration_text, parse_duration
@@ -86,8 +87,7 @@ def protocol_names(_: click.Context, __: click.Parameter, typed: str) -> list[st
     return [name for name in names() if name.startswith(typed.lower())]
 
 
-FILE = click.Path(readable=False)
-"""A path, typed only for the shell's completion. The code that opens it reports any failure."""
+FILE = FilePath()
 COUNT = BoundedInt(1, 10**12)
 
 json = option(

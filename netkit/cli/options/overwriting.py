@@ -9,9 +9,11 @@ from typing import Any
 
 import click
 
+from netkit.cli.options.paths import FilePath
 from netkit.errors import UsageError
+from netkit.files import is_same_file
 
-OUTPUT = click.Path(readable=False)
+OUTPUT = FilePath()
 """The type of an option that names a file to write. Every other path is an input."""
 _READ_FROM_FOLDERS = (".yaml", ".yml", ".proto")
 
@@ -55,6 +57,6 @@ def _inputs(context: click.Context) -> Iterator[str | Path | int]:
 
 def _is_same_file(read: str | Path | int, written: str) -> bool:
     try:
-        return os.path.samestat(os.stat(read), Path(written).stat())  # noqa: PTH116
+        return is_same_file(os.stat(read), Path(written).stat())  # noqa: PTH116
     except (OSError, ValueError):
         return False

@@ -12,6 +12,7 @@ from netkit import registry
 from netkit.cli import options
 from netkit.cli.options import BoundedInt, Duration, profiles
 from netkit.cli.options.headings import HeadedCommand, HeadedOption, only_for, write_options
+from netkit.cli.options.paths import FilePath
 from netkit.core.settings import Factor, Repeated, Seconds, Setting
 from netkit.engine.target import parse_target
 from netkit.errors import UsageError, unknown_name
@@ -137,7 +138,8 @@ class PerProtocol(click.Group):
         """A profile brings its own protocol, which then need not be named."""
         peek = click.Command(None, add_help_option=False)
         peek.params += [
-            click.Option([flag], multiple=True) for flag in ("--profile", "--proto-path")
+            click.Option([flag], multiple=True, type=FilePath())
+            for flag in ("--profile", "--proto-path")
         ]
         lenient: dict[str, Any] = {"ignore_unknown_options": True, "allow_extra_args": True}
         given = peek.make_context(None, list(args), **lenient).params

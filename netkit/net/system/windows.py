@@ -14,18 +14,18 @@ _UNSPECIFIED_RTT, _NO_RETRANSMISSIONS = 0xFFFF, 0xFE
 _INTERFACE_ROW = struct.Struct("542x514s72xI220x")
 
 
-class Driver(NamedTuple):
+class AdapterDriver(NamedTuple):
     description: str
     """The maker's name for it. The adapter's own name is translated, and users change it."""
     iana_type: int
 
 
-def driver_of(interface_name: str) -> Driver | None:
+def driver_of(interface_name: str) -> AdapterDriver | None:
     row, helper = ctypes.create_string_buffer(_INTERFACE_ROW.size), _dlls.iphlpapi
     if helper.ConvertInterfaceAliasToLuid(interface_name, row) or helper.GetIfEntry2(row):
         return None
     description, iana_type = _INTERFACE_ROW.unpack(row.raw)
-    return Driver(description.decode("utf-16-le", "replace").partition("\0")[0], iana_type)
+    return AdapterDriver(description.decode("utf-16-le", "replace").partition("\0")[0], iana_type)
 
 
 def limit_syn_retransmissions(sock: socket.socket, count: int) -> None:
