@@ -212,7 +212,7 @@ def _uses_every_interface(arguments):
     words = [word for argument in arguments for word in argument.split("=", 1)]
     binds = [value for flag, value in itertools.pairwise(words) if flag in ("--bind", "--listen")]
     return (
-        command in ("discover", "broadcast", "doctor")
+        command in ("discover", "broadcast", "doctor", "demo")
         or (command == "check" and "--intrusive" in arguments)
         or (
             command in ("decode", "watch", "stats", "check", "learn") and _names_an_interface(words)
