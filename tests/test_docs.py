@@ -63,5 +63,5 @@ def test_the_pictures_are_what_watch_draws(tmp_path):
     """After a change that you intend, run docs/pictures/draw_pictures.py."""
     subprocess.run([sys.executable, ROOT / "docs/pictures/draw_pictures.py", tmp_path], check=True)
     drawn = {path.name: path.read_text(encoding="utf-8") for path in tmp_path.iterdir()}
-    shown = [path for path in ROOT.glob("docs/pictures/*") if path.suffix not in (".py", "")]
+    shown = ROOT.glob("docs/pictures/*.svg")
     assert [p.name for p in shown if p.read_text(encoding="utf-8") != drawn.get(p.name)] == []
