@@ -55,6 +55,8 @@ class ServerTable:
     def __init__(self) -> None:
         self._servers: dict[tuple[str, str], Found] = {}
         self.has_heard_any = False
+        self.left_out = 0
+        """The announcements of games for which there was no room."""
 
     @property
     def servers(self) -> list[Found]:
@@ -66,6 +68,7 @@ class ServerTable:
         known = self._servers.get(key)
         if known is None:
             if len(self._servers) >= MAX_GAMES:
+                self.left_out += 1
                 return []
             self._servers[key] = heard
             return [Change("appeared", heard)]

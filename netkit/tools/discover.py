@@ -11,9 +11,10 @@ from netkit.core.discovery import Game
 from netkit.core.session import SessionTask
 from netkit.engine.discovery import Search
 from netkit.engine.runner import Monitor, Runner
-from netkit.engine.server_table import Change, Found
+from netkit.engine.server_table import MAX_GAMES, Change, Found
 from netkit.engine.target import Access, Server, Target, parse_target, without_password
 from netkit.errors import CannotRunError, NegativeAnswerError, UsageError
+from netkit.message import counted
 from netkit.net.system.interfaces import interfaces_toward, is_own, lan_interfaces
 from netkit.net.system.ports import holders
 from netkit.protocol import Identifiable, Protocol, Servable
@@ -105,7 +106,11 @@ class Discover(ExitStack):
             return []
         if self.search.listen_errors and not (has_found or self.search.table.has_heard_any):
             raise CannotRunError(self.search.listen_errors[0])
-        return [*self.search.listen_errors, *self.search.failures]
+        warnings = [*self.search.listen_errors, *self.search.failures]
+        if left_out := self.search.table.left_out:
+            count = counted(left_out, "announcement")
+            warnings.append(f"the list is full at {MAX_GAMES:,} games, and leaves out {count}")
+        return warnings
 
     @property
     def coverage(self) -> str:
