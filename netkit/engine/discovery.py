@@ -99,9 +99,11 @@ class Search(ExitStack):
     ) -> Iterator[list[Change]]:
         """Yield what changed, which may be nothing, several times a second."""
         end = time.perf_counter() + duration
-        queries = Timer(self.time_to_hear_all)
-        while not runner.poller.stop_requested and (now := time.perf_counter()) < end:
-            if queries.fires(now):
+        queries, is_over = Timer(self.time_to_hear_all), False
+        while not runner.poller.stop_requested and not is_over:
+            now = time.perf_counter()
+            is_over = now >= end  # one more turn reads what came in time, while this was busy
+            if not is_over and queries.fires(now):
                 self._send_queries()
             changes = self.table.expire(now) if expire else []
             connecting = [each for each in self._connections if not each.is_connected]
