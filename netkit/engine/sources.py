@@ -141,7 +141,7 @@ def _is_target(word: str, *, is_file: bool) -> bool:
         return False
     from difflib import get_close_matches
 
-    return not get_close_matches(word, [each.name for each in Path().glob("*:*")])
+    return not get_close_matches(word, [e.name for e in Path().glob("*") if ":" in e.name])
 
 
 def _interface_names() -> list[str]:

@@ -5,7 +5,7 @@ from netkit.engine import recording
 from netkit.engine.sources import SourceKind, kind_of
 from netkit.errors import UsageError
 from netkit.net.system.interfaces import all_interfaces
-from tests.support.needs import CAPTURES
+from tests.support.needs import CAPTURES, not_on_windows
 
 FILES, INTERFACES, TARGET = EVERY_KIND = list(SourceKind)
 
@@ -51,6 +51,7 @@ def test_a_mistyped_file_is_not_a_target(word):
         kind_of([word], EVERY_KIND, "check")
 
 
+@not_on_windows("no file's name has a colon")
 def test_a_name_and_port_that_is_nearly_a_file_is_not_a_target(folder):
     (folder / "port:9000").touch()
     with pytest.raises(UsageError, match="no such file or interface"):
