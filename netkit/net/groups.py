@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from ipaddress import IPv4Address
+from weakref import WeakValueDictionary
 
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
@@ -60,13 +61,17 @@ class GroupListener(UdpSocket):
         return (datagram for datagram in self.receive() if datagram.interface in (own, None))
 
 
+_latest_listeners: WeakValueDictionary[Endpoint, GroupListener] = WeakValueDictionary()
+
+
 def can_bind(group_address: str) -> bool:
     """Windows binds no group's address, and macOS not the all-hosts broadcast address."""
     return sys.platform != "win32" and (sys.platform, group_address) != ("darwin", BROADCAST)
 
 
 def listeners_for(group: Endpoint, interfaces: Sequence[Interface]) -> Iterator[GroupListener]:
-    if group.host == BROADCAST and not can_bind(BROADCAST):
+    is_ours = (latest := _latest_listeners.get(group)) is not None and latest.fileno() >= 0
+    if group.host == BROADCAST and not can_bind(BROADCAST) and not is_ours:
         # A game plays on the port it broadcasts to, and a listener on 0.0.0.0 could take its data.
         claim(Endpoint.of("0.0.0.0", group.port)).close()
     for interface in interfaces:
@@ -74,4 +79,5 @@ def listeners_for(group: Endpoint, interfaces: Sequence[Interface]) -> Iterator[
         if group.host == BROADCAST and can_bind(BROADCAST):  # or else 0.0.0.0 hears them all
             addresses.update(interface.broadcast_addresses)
         for address in addresses:
-            yield GroupListener(interface, group, address)
+            _latest_listeners[group] = listener = GroupListener(interface, group, address)
+            yield listener

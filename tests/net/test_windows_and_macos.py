@@ -141,6 +141,15 @@ def test_macos_binds_no_broadcast_address(pretend):
         assert [each.local.host for each in listeners] == ["0.0.0.0", "0.0.0.0"]
 
 
+def test_netkits_own_listener_is_not_taken_for_a_game(pretend):
+    interfaces = all_interfaces()
+    with UdpSocket.bound(LOOPBACK) as unused:
+        group = Endpoint.of(BROADCAST, unused.local.port)
+    pretend("darwin")
+    with next(listeners_for(group, interfaces)), next(listeners_for(group, interfaces)) as second:
+        assert second.local.port == group.port
+
+
 def test_macos_is_given_room_to_send_the_largest_datagram(pretend, monkeypatch):
     options = {}
     monkeypatch.setattr(socket.socket, "setsockopt", lambda _, *a: options.update([a[1:]]))
