@@ -59,7 +59,10 @@ def test_messages_cross_a_bad_link_once_each(serve, isolated):
         for payload in sent:
             client.send_bytes(payload)
         echoed = [client.expect("data", within=20).packet.payload for _ in sent]
-        client.expect_no("data", duration=0.1)
+        # Messages come in order, so a duplicate would come before this one.
+        client.send_bytes(b"end")
+        sent.append(b"end")
+        echoed.append(client.expect("data", within=20).packet.payload)
     shown = proxy.interrupt()
     assert (server.heard, echoed) == (sent, sent)
     assert summary_of(shown)["to_server"]["dropped"] > 0

@@ -188,7 +188,7 @@ def test_a_live_check_and_its_saved_file_agree_even_after_a_stall(lan, tmp_path,
     if probe:
         check.await_line(probe, "err")
         hold_up(check)
-    live = check.finish()
+    live = check.finish(time_limit=90)  # Duxit waits for its own timers
     assert live.code == 0, live
     again = outcomes(host.run("check --json", path))
     assert again == {key: each for key, each in outcomes(live).items() if key[0] != "ALIVE"}

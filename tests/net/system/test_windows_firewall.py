@@ -84,7 +84,7 @@ def test_the_other_machine_cannot_choose_the_command(guid):
 
 
 def test_the_rule_reaches_the_other_doctor():
-    report = Report(blocking(RULE), (), (), {}, 0, None, Hosting())
+    report = Report(blocking(RULE), (), (), {}, 0, None, Hosting(), beacon=0)
     assert parse_report(report.encode()).machine.firewall.blocks == (RULE,)
 
 
