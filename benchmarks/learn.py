@@ -14,7 +14,7 @@ from tests.support.random_protocols import PCAP_HEADER, WIRE_TYPES, RandomProtoc
 
 PACKETS = 100_000
 SEEDS = range(10_000, 10_200)
-"""None of these was used in making `learn`, or is in its tests."""
+"""The tests use other seeds."""
 
 
 def accuracy(folder: Path) -> None:
