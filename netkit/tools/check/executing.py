@@ -44,6 +44,8 @@ def check_program(
         except (NegativeAnswerError, KeyboardInterrupt) as error:
             result = CheckResult([], error)
         code, output = program.exit_code(within=3 * _PAUSE), program.output
+    if code is not None:
+        output = program.output  # its last words may have been still in the pipe
     verdicts = result.verdicts
     subject = verdicts[0].subject if verdicts else subject_of(target)
     own = Verdict(EXEC.id, EXEC.level, "pass", subject, EXEC.text, "It ran until it was stopped.")
