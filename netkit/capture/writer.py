@@ -3,6 +3,7 @@
 import os
 import stat
 import struct
+import sys
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -18,6 +19,7 @@ _END_OF_OPTIONS = bytes(4)
 _NANOSECONDS = struct.pack("<HHB3x", OPTION_TIME_RESOLUTION, 1, 9) + _END_OF_OPTIONS
 _SNAP_LENGTH = 262_144
 _OWNER_ONLY = 0o600
+_WINDOWS_DEVICES = "\\\\.\\"
 
 
 class CaptureWriter(AbstractContextManager["CaptureWriter"]):
@@ -84,6 +86,13 @@ def _open_private(path: str, flags: int) -> int:
     with suppress(FileNotFoundError):
         if flags & os.O_TRUNC and stat.S_ISREG(Path(path).stat().st_mode):
             Path(path).chmod(_OWNER_ONLY)
+            if sys.platform == "win32":  # which sets permissions only on a new file
+                Path(path).resolve().unlink()
+    if sys.platform == "win32" and not path.startswith(_WINDOWS_DEVICES):
+        from netkit.net.system.windows import create_private
+
+        if create_private(path):
+            flags &= ~os.O_EXCL
     return opener(path, flags, _OWNER_ONLY)
 
 

@@ -70,6 +70,8 @@ def explain(error: OSError, platform: str = sys.platform) -> str:
 def bind_failure(local: Endpoint, error: OSError) -> CannotRunError:
     if error.errno == errno.EADDRINUSE:
         reason = f"port {local.port} is in use; stop the program that holds it, or choose another"
+    elif error.errno == errno.EACCES and sys.platform == "win32":  # which has no privileged ports
+        reason = f"port {local.port} is in use, or Windows has reserved it"
     elif error.errno == errno.EADDRNOTAVAIL:
         reason = f"{local.host} is not an address of this machine"
     else:

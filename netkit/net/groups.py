@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
 from netkit.net.system.interfaces import Interface, usable_interfaces
-from netkit.net.system.ports import claim
+from netkit.net.system.ports import is_free
 from netkit.net.udp import Datagram, UdpSocket
 
 
@@ -73,7 +73,11 @@ def listeners_for(group: Endpoint, interfaces: Sequence[Interface]) -> Iterator[
     is_ours = (latest := _latest_listeners.get(group)) is not None and latest.fileno() >= 0
     if group.host == BROADCAST and not can_bind(BROADCAST) and not is_ours:
         # A game plays on the port it broadcasts to, and a listener on 0.0.0.0 could take its data.
-        claim(Endpoint.of("0.0.0.0", group.port)).close()
+        if not is_free(group.port):
+            raise CannotRunError(
+                f"port {group.port} is in use, and on this system a listener for broadcasts"
+                " could take that program's traffic; listen from another machine"
+            )
     for interface in interfaces:
         addresses = {group.host}
         if group.host == BROADCAST and can_bind(BROADCAST):  # or else 0.0.0.0 hears them all

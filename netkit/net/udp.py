@@ -48,7 +48,8 @@ class UdpSocket:
     def bound(cls, local: Endpoint, *, beside_listeners: bool = False) -> Self:
         """With `beside_listeners`, the port is shared with those who only hear broadcasts on it."""
         sock = cls(ipv6=local.is_ipv6)
-        if beside_listeners and local.host == "0.0.0.0":
+        # On Windows a listener has 0.0.0.0 too, and either socket might get a player's datagram.
+        if beside_listeners and local.host == "0.0.0.0" and sys.platform != "win32":
             # Sharing would hide another server on the port. A listener never holds this address.
             cls.bound(Endpoint.of("127.0.0.1", local.port)).close()
             sock.share_port()

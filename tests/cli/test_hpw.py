@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from netkit.games.hpw.codec import accept, encode
@@ -58,6 +60,17 @@ def test_a_server_open_to_the_lan_shares_its_port_with_listeners_but_not_servers
     terminal.wait_for(server.target)
     assert host.run("ping -c 3 -i 10ms --max-loss 0 hpw://10.1.0.1").code == 0
     assert host.run("serve hpw --bind 0.0.0.0").is_one_line_error(3, "in use")
+
+
+def test_a_check_goes_on_where_broadcasts_cannot_be_heard_beside_the_game(lan):
+    host = lan.host()
+    server = host.serve("hpw")
+    as_on_macos = "import netkit.cli as c, netkit.net.groups as g; g.can_bind = lambda _: False"
+    argv = [sys.executable, "-c", f"{as_on_macos}; c.main()", "check", "--json", server.target]
+    done = host.start_program([*host.prefix, *argv]).finish()
+    verdicts = {each["rule"]: each["verdict"] for each in done.records}
+    assert (done.code, verdicts["HPW-PING"], verdicts["HPW-LOBBY"]) == (0, "pass", "pass")
+    assert "announcements will not be judged: port 49099 is in use" in done.err
 
 
 def test_every_verb_against_the_server(local):

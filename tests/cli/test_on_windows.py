@@ -17,6 +17,8 @@ from netkit.errors import NetkitError
 from netkit.net.system.shell import command_line
 from netkit.output import pipe
 
+CREATE_PRIVATE = "netkit.net.system.windows.create_private"
+
 
 @pytest.fixture
 def windows(monkeypatch):
@@ -90,7 +92,7 @@ def test_a_command_to_copy(windows, word, quoted):
         (open_capture, "", errno.EACCES, "is a directory"),
         (open_capture, "*.pcap", errno.EINVAL, "no such file"),
         (open_capture, "locked.pcap", errno.EACCES, "Permission denied"),
-        (lambda path: CaptureWriter(path, overwrite=True), "", errno.EACCES, "Is a directory"),
+        (lambda path: CaptureWriter(str(path), overwrite=True), "", errno.EACCES, "Is a directory"),
         (lambda path: files.read_bytes(path, 1), "", errno.EACCES, "no such file"),
         (lambda path: files.write_bytes(path, b""), "", errno.EACCES, "Is a directory"),
     ],
@@ -101,7 +103,24 @@ def test_what_cannot_be_opened(windows, monkeypatch, tmp_path, use, name, number
 
     with monkeypatch.context() as patch, pytest.raises(NetkitError, match=words):  # noqa: PT012
         patch.setattr(os, "open", refuse)
+        patch.setattr(CREATE_PRIVATE, lambda _: False)
         use(tmp_path / name)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_capture_is_a_new_private_file(windows, monkeypatch, tmp_path, overwrite):
+    path, created = tmp_path / "out", []
+
+    def create_private(name):
+        path.touch(exist_ok=False)
+        created.append(name)
+        return True
+
+    if overwrite:
+        path.write_text("readable by all")
+    monkeypatch.setattr(CREATE_PRIVATE, create_private)
+    with CaptureWriter(str(path), overwrite=overwrite):
+        assert created == [str(path)]
 
 
 def test_piped_text_is_utf_8(windows, monkeypatch, tmp_path):

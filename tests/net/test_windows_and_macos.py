@@ -15,7 +15,7 @@ import pytest
 from netkit.errors import CannotRunError
 from netkit.message import BROADCAST, Endpoint
 from netkit.net import groups, poller, tcp
-from netkit.net.failures import UnreachableError, explain, portable
+from netkit.net.failures import UnreachableError, bind_failure, explain, portable
 from netkit.net.groups import can_bind, listeners_for
 from netkit.net.stamped import Arrival, StampedSocket
 from netkit.net.system import ports, windows
@@ -108,6 +108,34 @@ def test_windows_is_asked_who_has_a_port_since_binding_would_succeed(pretend, mo
     monkeypatch.setattr(ports, "holders", lambda port: [ports.Holder("0.0.0.0", 4, "game.exe")])
     with pytest.raises(CannotRunError, match="another program"):
         ports.claim(LOOPBACK)
+
+
+def test_a_tcp_server_on_one_address_is_seen_though_all_addresses_can_be_bound(monkeypatch):
+    bind = socket.socket.bind
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        monkeypatch.setattr(socket.socket, "bind", lambda s, to: to[0] == "0.0.0.0" or bind(s, to))
+        assert not ports.is_free(port, "tcp")
+
+
+def test_a_privileged_port_that_nobody_has_is_free(monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EACCES, "")
+
+    monkeypatch.setattr(socket.socket, "bind", refuse)
+    monkeypatch.setattr(ports, "listening", list)
+    assert ports.is_free(80, "tcp")
+
+
+def test_a_server_on_windows_shares_its_port_with_nobody(isolated, pretend):
+    pretend("win32")
+    with UdpSocket.bound(Endpoint("0.0.0.0:49099"), beside_listeners=True) as sock:
+        assert not sock.raw.getsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR)
+
+
+def test_windows_denies_access_to_a_port_that_is_not_shared(pretend):
+    pretend("win32")
+    assert "in use" in str(bind_failure(LOOPBACK, windows_error(10013, errno.EACCES)))
 
 
 def test_without_netlink_a_route_is_told_by_its_source_address(pretend):

@@ -1,5 +1,6 @@
 """Who holds a port, found out without taking one datagram from them."""
 
+import errno
 import os
 import socket
 import sys
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from netkit.errors import CannotRunError
 from netkit.message import Endpoint
+from netkit.net.system.interfaces import usable_interfaces
 from netkit.net.udp import UdpSocket
 
 
@@ -29,17 +31,24 @@ def claim(local: Endpoint) -> UdpSocket:
 
 
 def is_free(port: int, transport: str = "udp") -> bool:
-    if transport == "tcp":  # where a failed bind may only mean a connection that has just ended
-        with socket.socket() as sock:
-            if sys.platform != "win32":
-                sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            with suppress(OSError):
-                sock.bind(("0.0.0.0", port))
-                return True
-        return False
+    if transport == "tcp":
+        # Windows and macOS let 0.0.0.0 be bound beside a server that has one address.
+        hosts = ["0.0.0.0", *(each.address for each in usable_interfaces())]
+        return all(_is_free_for_tcp(host, port) for host in hosts)
     with suppress(CannotRunError), claim(Endpoint.of("0.0.0.0", port)):
         return True
     return False
+
+
+def _is_free_for_tcp(host: str, port: int) -> bool:
+    with socket.socket() as sock:
+        if sys.platform != "win32":  # or a connection that has just ended fails the bind
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            sock.bind((host, port))
+        except OSError as error:  # a port below 1024 may be refused though nobody has it
+            return error.errno != errno.EADDRINUSE and not holders(port, "tcp")
+    return True
 
 
 def holders(port: int, transport: str = "udp") -> list[Holder]:

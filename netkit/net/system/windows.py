@@ -12,6 +12,10 @@ _SIO_TCP_INITIAL_RTO = 0x98000011
 _UNSPECIFIED_RTT, _NO_RETRANSMISSIONS = 0xFFFF, 0xFE
 # The Description and Type of netioapi.h's MIB_IF_ROW2, which begins with the interface's LUID.
 _INTERFACE_ROW = struct.Struct("542x514s72xI220x")
+# Full access for the system, administrators and the owner, and nothing inherited from the folder.
+_OWNER_ONLY = "D:P(A;;FA;;;SY)(A;;FA;;;BA)(A;;FA;;;OW)"
+_SECURITY_ATTRIBUTES = struct.Struct("IPi0P")
+_CREATE_NEW, _INVALID_HANDLE = 1, -1
 
 
 class AdapterDriver(NamedTuple):
@@ -26,6 +30,18 @@ def driver_of(interface_name: str) -> AdapterDriver | None:
         return None
     description, iana_type = _INTERFACE_ROW.unpack(row.raw)
     return AdapterDriver(description.decode("utf-16-le", "replace").partition("\0")[0], iana_type)
+
+
+def create_private(path: str) -> bool:
+    """Create an empty file that other users cannot open, and return whether that succeeded."""
+    descriptor, kernel = ctypes.c_void_p(), _dlls.kernel32
+    _dlls.advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW(
+        _OWNER_ONLY, 1, ctypes.byref(descriptor), None
+    )
+    attributes = _SECURITY_ATTRIBUTES.pack(_SECURITY_ATTRIBUTES.size, descriptor.value or 0, False)
+    handle: int = kernel.CreateFileW(path, 0, 0, attributes, _CREATE_NEW, 0, None)
+    kernel.LocalFree(descriptor)
+    return handle != _INVALID_HANDLE and bool(kernel.CloseHandle(ctypes.c_void_p(handle)))
 
 
 def limit_syn_retransmissions(sock: socket.socket, count: int) -> None:

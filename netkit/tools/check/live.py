@@ -13,8 +13,8 @@ from netkit.conformance.scenario import Scenario
 from netkit.core.node import Event, Node
 from netkit.engine.runner import Monitor, Runner
 from netkit.engine.target import Server
-from netkit.errors import NegativeAnswerError
-from netkit.message import Endpoint, Message, Packet
+from netkit.errors import CannotRunError, NegativeAnswerError
+from netkit.message import BROADCAST, Endpoint, Message, Packet
 from netkit.net.clock import clock
 from netkit.net.system.interfaces import is_own
 from netkit.net.transports import Address, Traffic, Transport
@@ -77,12 +77,20 @@ class LiveCheck(Monitor):
             self.recorder.mark = lambda _: self._mark
         scenario.add_node = self._add_node
         self._lead = self._transport_for(lambda _: scenario)
+        self._warnings: list[str] = []
         if protocol.discovery and isinstance(self._lead, SocketTransport):
-            self._lead.join_groups((*self._groups, *protocol.discovery.strays), reports=True)
+            try:
+                self._lead.join_groups((*self._groups, *protocol.discovery.strays), reports=True)
+            except CannotRunError as error:
+                # Only Linux hears a broadcast beside the game that holds its port.
+                if any(each.host != BROADCAST for each in self._groups):
+                    raise
+                self._warnings.append(f"announcements will not be judged: {error}")
 
     def run(self) -> Iterator[Event]:
         """Yield the scenario's events. It raises if nothing could be tested."""
         scenario, runner = self._scenario, self._runner
+        yield from (Event("warning", text) for text in self._warnings)
         while not scenario.finished:
             if runner.poller.stop_requested:
                 scenario.stop(perf_counter())
