@@ -54,10 +54,6 @@ class _Netkit(click.Group):
                 return None
             raise unknown_name("command", cmd_name, _COMMANDS)
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        if sys.platform == "win32":
-            from netkit.cli.options.paths import expand_wildcards_of
-
-            expand_wildcards_of(command)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -171,7 +171,7 @@ def command(
       netkit check game.pcap
       netkit check eth0 --duration 1m --write evidence.pcapng
       netkit check snake://192.168.1.20 --html report.html
-      netkit check snake://127.0.0.1 --exec './run.sh' --baseline known.json
+      netkit check 127.0.0.1 --exec "python game.py" --baseline known.json
       netkit check 192.168.1.20 192.168.1.21 192.168.1.22
       netkit check --client --bind 0.0.0.0
       netkit check beadgame://192.168.1.20 --broker 192.168.1.21 --as-documented

@@ -66,7 +66,7 @@ def command(
       netkit decode mine.pcap --proto mine.proto
       netkit decode https.pcap --tls-keylog keys.log
       netkit decode unknown.pcap --protocol protobuf
-      netkit decode --hex '08 01 1a 02 08 03' -v
+      netkit decode --hex "08 01 1a 02 08 03" -v
       netkit decode eth0 --bpf udp --write game.pcapng
       netkit decode snake://192.168.1.20
       sudo tcpdump -U -w - udp | netkit decode -

@@ -13,6 +13,7 @@ from netkit.output.progress import progress
 from netkit.output.screen import Screen
 from netkit.profile.config import Sources
 from netkit.tools.learn import PROFILE, learn, refuse_existing
+from netkit.tools.learn.selection import selection_of
 
 
 @headings.command("learn")
@@ -24,12 +25,28 @@ from netkit.tools.learn import PROFILE, learn, refuse_existing
     type=options.FILE,
     help="Write the profile in this folder.",
 )
+@headings.option(
+    headings.MESSAGES,
+    "--protocol",
+    "protocol_requests",
+    metavar="NAME[:PORT]",
+    multiple=True,
+    help="Learn only from this carrier, such as udp or websocket, or only from one port of it.",
+)
+@headings.option(
+    headings.MESSAGES,
+    "--where",
+    metavar="EXPR",
+    help="""Learn only from matching payloads: "elapsed > 30".""",
+)
 @options.force
 @profiles.schema_options
 @options.json
 def command(
     source: SourceRequest,
     out: str,
+    protocol_requests: Sequence[str],
+    where: str | None,
     force: bool,
     protos: Sequence[str],
     proto_paths: Sequence[str],
@@ -46,16 +63,20 @@ def command(
     Examples:
       netkit learn game.pcap --out game
       netkit learn game.pcap --out game --proto game.proto
+      netkit learn office.pcap --out game --protocol udp:7777
       netkit learn eth0 --out game --duration 1m
       netkit learn https.pcap --out game --tls-keylog keys.log
     """
     screen, schemas = Screen(json=as_json), Sources(protos, proto_paths, descriptor_sets)
+    selection = selection_of(protocol_requests, where)
     refuse_existing(Path(out), schemas, force=force)  # before a capture that cannot be repeated
     with (
         sources.whole_capture(screen, source) as (capture, ending),
         progress(screen, after=1.0, beside_output=False) as update,
     ):
-        result = learn(capture, schemas, Path(out), force=force, progress=update)
+        result = learn(
+            capture, schemas, Path(out), force=force, progress=update, selection=selection
+        )
     key_log = click.get_current_context().params["tls_keylog"]
     key_option = ["--tls-keylog", key_log] if key_log else []
     words = ["netkit", "decode", *source.names, "--profile", str(Path(out, PROFILE)), *key_option]

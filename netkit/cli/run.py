@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 @headings.command("run")
 @click.argument("scripts", metavar="SCRIPT...", nargs=-1, required=True, type=options.FILE)
 @click.option(
+    "--to",
     "--target",
     "target_text",
     metavar="TARGET",
@@ -55,8 +56,8 @@ def command(
 
     \b
     Examples:
-      netkit run checks/ --target snake://127.0.0.1
-      netkit run ping.yaml --target 127.0.0.1 --profile game.toml --junit out.xml
+      netkit run checks/ --to snake://127.0.0.1
+      netkit run ping.yaml --to 127.0.0.1 --profile game.toml --junit out.xml
     """
     screen, reports = Screen(json=as_json), Reports(junit, html, force)
     target = parse_target(target_text, profile, access, sends="")

@@ -72,7 +72,8 @@ def command(
 
     TYPE is a message's type as decode shows it. For a plain udp:// or tcp:// target it is text,
     line or hex; for http:// it is the method; for socketio:// it is the event. For grpc:// it is
-    the method, and with none they are listed; --data may hold several requests.
+    the method, and with none they are listed; --data may hold several requests. In a Unix shell,
+    JSON needs no file: --data '{"x": 1}'.
 
     \b
     Examples:
@@ -80,15 +81,15 @@ def command(
       netkit send 192.168.1.20:41000 steer --keys
       netkit send hpw://192.168.1.20 buttons up+shoot left --hold 500ms
       netkit send 192.168.1.20:41000 join --template
-      netkit send 192.168.1.20:41000 join --data '{"player_name": "Ann"}'
-      netkit send 192.168.1.20:41000 --hex '08 01 12 00'
-      netkit send 192.168.1.20 move --data '{"x": 1}' --profile game.toml
-      netkit send ws://192.168.1.20/ws move --data '{"x": 1}' --proto game.proto
+      netkit send 192.168.1.20:41000 join --data "@join.json"
+      netkit send 192.168.1.20:41000 --hex "08 01 12 00"
+      netkit send 192.168.1.20 move --data "@move.json" --profile game.toml
+      netkit send ws://192.168.1.20/ws move --data "@move.json" --proto game.proto
       netkit send tcp://192.168.1.20:7000 line hello
-      netkit send http://192.168.1.20:8080 post /rooms --data '{"name": "lab"}'
+      netkit send http://192.168.1.20:8080 post /rooms --data "@room.json"
       netkit send mqtt://192.168.1.20 publish demo/chat hello --qos 1
-      netkit send grpc://192.168.1.20:50051 Arena/Join --data '{"name": "ann"}'
-      netkit send duxit://192.168.1.20 'send chat' hello --room P4DEQ
+      netkit send grpc://192.168.1.20:50051 Arena/Join --data "@join.json"
+      netkit send duxit://192.168.1.20 "send chat" hello --room P4DEQ
     """
     if hex_text is not None and (message_type or data or template or keys):
         raise click.UsageError("--hex is the whole message; give no TYPE or fields with it.")

@@ -23,7 +23,7 @@ def command(source: SourceRequest, setup: DecodeSetup, show_all: bool, as_json: 
     Examples:
       netkit stats game.pcap
       netkit stats eth0 --duration 10s
-      netkit stats game.pcap --json | jq 'select(.record == "round_trips")'
+      netkit stats game.pcap --where "elapsed > 60" --json
     """
     screen = Screen(json=as_json)
     with source.open(setup) as frames, progress(screen, after=1.0, beside_output=False) as update:

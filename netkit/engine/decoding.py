@@ -68,9 +68,14 @@ class Decoding:
             yield packets[start:], frames
 
     def decode(self, packets: Iterable[Packet]) -> list[Message]:
-        messages, origin = self._dispatcher.decode(packets), self.start_time
+        messages = self._dispatcher.decode(packets)
         if self._has_ended:
             messages += self._dispatcher.finish()
+        return self.timed(messages)
+
+    def timed(self, messages: list[Message]) -> list[Message]:
+        """The same messages, each told when the capture began and how its clock stepped."""
+        origin = self.start_time
         for message in messages:
             message.origin = origin
         for message in messages if len(self._repair.spans) > 1 else ():

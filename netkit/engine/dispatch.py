@@ -56,19 +56,24 @@ def choose(
     named, by_port = [], {}
     own = profile.services if profile else []
     for request in requests:
-        name, colon, port = request.partition(":")
+        name, port = name_and_port(request)
         found = (profile and profile.named(name)) or [registry.find(name, (p.name for p in own))]
-        if not colon:
+        if port is None:
             named += found
-        elif port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535:
-            by_port[int(port)] = found[0]
         else:
-            raise UsageError(f"bad --protocol '{request}': write NAME or NAME:PORT")
+            by_port[port] = found[0]
     candidates = named or own or registry.recognised()
     if rest_as_raw:
         candidates = [*candidates, registry.find("raw")]
     sharers = {port: s for port, p in by_port.items() if profile and (s := profile.port_sharer(p))}
     return Choice(candidates, by_port, shows_secrets, port_sharers=sharers)
+
+
+def name_and_port(request: str) -> tuple[str, int | None]:
+    name, colon, port = request.partition(":")
+    if colon and not (port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535):
+        raise UsageError(f"bad --protocol '{request}': write NAME or NAME:PORT")
+    return name, int(port) if colon else None
 
 
 class Dispatcher:

@@ -71,13 +71,11 @@ def can_bind(group_address: str) -> bool:
 
 def listeners_for(group: Endpoint, interfaces: Sequence[Interface]) -> Iterator[GroupListener]:
     is_ours = (latest := _latest_listeners.get(group)) is not None and latest.fileno() >= 0
-    if group.host == BROADCAST and not can_bind(BROADCAST) and not is_ours:
-        # A game plays on the port it broadcasts to, and a listener on 0.0.0.0 could take its data.
-        if not is_free(group.port):
-            raise CannotRunError(
-                f"port {group.port} is in use, and on this system a listener for broadcasts"
-                " could take that program's traffic; listen from another machine"
-            )
+    if group.host == BROADCAST and not (can_bind(BROADCAST) or is_ours or is_free(group.port)):
+        raise CannotRunError(
+            f"port {group.port} is in use, and on this system a listener for broadcasts"
+            " could take that program's traffic; listen from another machine"
+        )
     for interface in interfaces:
         addresses = {group.host}
         if group.host == BROADCAST and can_bind(BROADCAST):  # or else 0.0.0.0 hears them all

@@ -71,3 +71,9 @@ def test_commands_that_read_traffic_share_their_options(command):
     flags = {flag for param in COMMANDS[command].params for flag in param.opts}
     shared = "--interface --bpf -w --protocol --where --profile --tls-keylog --show-secrets"
     assert flags >= set(shared.split())
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_example_relies_on_single_quotes_which_cmd_lacks(command):
+    examples = COMMANDS[command].help.partition("Examples:")[2]
+    assert "'" not in re.sub('"[^"]*"', "", examples)

@@ -1,6 +1,8 @@
 import json
 from random import Random
 
+import pytest
+
 from tests.support.hosts import split
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.random_protocols import pcap
@@ -27,6 +29,29 @@ def test_with_a_schema_only_the_profile_is_written(local, tmp_path):
     service, summary = done.records
     assert {name for each in service["types"] for name in each["names"]} == {"Envelope"}
     assert (summary["files"], summary["messages"]) == ([str(tmp_path / "profile.toml")], 8)
+
+
+@pytest.mark.parametrize(
+    ("choice", "counts"),
+    [
+        ("--protocol udp:7777", [8]),
+        ("--protocol UDP --where 'frame > 2 and elapsed >= 0'", [6]),
+        ("--protocol udp:7778", []),
+        ("--protocol tcp", []),
+        ("""--where "protocol == 'websocket'" """, []),
+    ],
+)
+def test_choosing_the_traffic(local, tmp_path, choice, counts):
+    done = local.run(f"learn --json {choice} --proto docs/orbit --out", tmp_path, ORBIT)
+    assert [each["messages"] for each in done.records if each["record"] == "service"] == counts
+    assert ("left out by --protocol or --where" in done.err) == (counts != [8])
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"), [("--protocol snake", "carrier"), ("--where 'hp > 1'", "bad --where")]
+)
+def test_only_what_is_known_before_learning_can_choose(local, tmp_path, choice, words):
+    assert local.run(f"learn {choice} --out", tmp_path, ORBIT).is_one_line_error(2, words)
 
 
 def test_a_file_is_replaced_only_with_force(local, tmp_path):

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -12,7 +13,8 @@ from netkit import cli, files
 from netkit.capture.reader import open_capture
 from netkit.capture.writer import CaptureWriter
 from netkit.cli import options
-from netkit.cli.options.paths import expand_wildcards_of
+from netkit.cli.options.data import json_values
+from netkit.cli.options.headings import HeadedCommand
 from netkit.errors import NetkitError
 from netkit.net.system.shell import command_line
 from netkit.output import pipe
@@ -38,8 +40,7 @@ def parse(windows, tmp_path, monkeypatch):
         click.Option(["--out"], type=options.FILE),
         click.Option(["--text"]),
     ]
-    command = click.Command("any", params=params)
-    expand_wildcards_of(command)
+    command = HeadedCommand("any", params=params)
     return lambda *arguments: command.make_context("any", list(arguments)).params
 
 
@@ -70,6 +71,18 @@ def test_text_is_not_expanded(parse):
 def test_a_real_command_reads_files_by_wildcard(parse):
     command = cli.netkit.get_command(click.Context(cli.netkit), "stats")
     assert ("a.pcap", "b.pcap") in command.make_context("stats", ["?.pcap"]).params.values()
+
+
+def test_a_command_with_a_protocols_name_reads_files_by_wildcard(parse):
+    Path("mine.toml").write_text("not a profile")
+    command = cli.netkit.get_command(click.Context(cli.netkit), "broadcast")
+    with pytest.raises(NetkitError, match=r"mine\.toml"):
+        command.make_context("broadcast", ["--profile", "*.toml"])
+
+
+def test_json_that_has_lost_its_quotes_gets_advice(windows):
+    with pytest.raises(NetkitError, match='use --data "@FILE"'):
+        json_values("--data", "{x: 1}")
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,9 @@ def json_values(option: str, text: str) -> list[Any]:
     except UnicodeEncodeError:
         raise UsageError(f"{option} has half of a character, or text that is not UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{option} is not valid JSON: {error}") from None
+        is_mangled = sys.platform == "win32" and isinstance(source, str) and '"' not in source
+        advice = f'; if the shell took its quotes, use {option} "@FILE"' if is_mangled else ""
+        raise UsageError(f"{option} is not valid JSON: {error}{advice}") from None
     return values
 
 

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from netkit.cli.options.paths import expand_wildcards_of
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 OWN = "Options"
@@ -32,6 +34,10 @@ def only_for(protocol: str) -> str:
 
 
 class HeadedCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        expand_wildcards_of(self)
+        return super().parse_args(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         write_options(ctx, formatter, self.get_params(ctx))
 

@@ -30,6 +30,8 @@ def expand_wildcards_of(command: click.Command) -> None:
 
 
 def _expanded(_: click.Context, __: click.Parameter, patterns: tuple[str, ...]) -> tuple[str, ...]:
+    if sys.platform != "win32":
+        return patterns
     return tuple(path for pattern in patterns for path in _matches(pattern))
 
 

@@ -59,7 +59,7 @@ def profile_options(function: Callable[..., None]) -> Callable[..., None]:
         headings.SCHEMA,
         "--framing",
         metavar="PARTS",
-        help="""What precedes each message, such as '{length = "u32be"}'.""",
+        help="""What precedes each message, such as "{length = 'u32be'}".""",
     )
     @wraps(function)
     def run(profile_paths: Sequence[str], types: Any, framing: str | None, **values: Any) -> None:

@@ -136,7 +136,7 @@ class PerProtocol(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A profile brings its own protocol, which then need not be named."""
-        peek = click.Command(None, add_help_option=False)
+        peek = HeadedCommand(None, add_help_option=False)
         peek.params += [
             click.Option([flag], multiple=True, type=FilePath())
             for flag in ("--profile", "--proto-path")

@@ -17,7 +17,10 @@ USUAL_PORT = 1883
 
 _HOST = "127.0.0.1"
 _START_TIME = 10.0
-_INSTALL = {"darwin": "brew install mosquitto", "win32": "winget install EclipseFoundation.Mosquitto"}
+_INSTALL = {
+    "darwin": "brew install mosquitto",
+    "win32": "winget install EclipseFoundation.Mosquitto",
+}
 
 
 @contextmanager

@@ -27,6 +27,7 @@ from netkit.tools.learn.groups import service_of
 from netkit.tools.learn.profile_text import profile_text
 from netkit.tools.learn.result import Learning
 from netkit.tools.learn.schema_files import SCHEMA, SchemaFiles
+from netkit.tools.learn.selection import Selection
 from netkit.tools.learn.traffic import Collector, ServiceTraffic, looks_random, spread
 from netkit.wire.text import is_text
 
@@ -42,12 +43,18 @@ def refuse_existing(folder: Path, sources: Sources, *, force: bool) -> None:
 
 
 def learn(
-    source: CaptureSource, sources: Sources, folder: Path, *, force: bool, progress: Progress
+    source: CaptureSource,
+    sources: Sources,
+    folder: Path,
+    *,
+    force: bool,
+    progress: Progress,
+    selection: Selection | None = None,
 ) -> Learning:
     """`source` is read twice. Nothing is written if no service is found."""
     given = GivenSchemas(sources) if sources.protos or sources.descriptor_sets else None
     result = Learning()
-    waiting = _collect(source, result, progress)
+    waiting = _collect(source, selection, result, progress)
     while waiting:  # each is let go once it is examined
         progress(f"examining {waiting[0].carrier} port {waiting[0].port}", None)
         _examine(waiting.pop(0), given, result)
@@ -75,9 +82,13 @@ def _messages(
         result.damage = damage
 
 
-def _collect(source: CaptureSource, result: Learning, progress: Progress) -> list[ServiceTraffic]:
+def _collect(
+    source: CaptureSource, selection: Selection | None, result: Learning, progress: Progress
+) -> list[ServiceTraffic]:
     collector = Collector()
     decoding = Decoding(Choice([collector, registry.find("tls")]), source.keys)
+    if selection:
+        collector.selects = lambda message: selection(*decoding.timed([message]))
     messages = _messages(source, decoding, result, progress, "reading")
     encrypted = (m for m in messages if isinstance(m, CarrierMessage) and m.type == "encrypted")
     for port, count in Counter(each.connection.server.port for each in encrypted).items():
@@ -85,6 +96,9 @@ def _collect(source: CaptureSource, result: Learning, progress: Progress) -> lis
     for carrier, count in collector.texts.items():
         result.leave(carrier, None, count, "payload", "text or JSON")
     result.remarks += decoding.omissions()
+    if collector.unselected:
+        unselected = counted(collector.unselected, "payload")
+        result.remarks.append(f"left out by --protocol or --where: {unselected}")
     if collector.unkept:
         unkept = counted(collector.unkept, "payload")
         result.remarks.append(f"past the limit of what is learnt from, so only checked: {unkept}")

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from ipaddress import ip_address
@@ -13,7 +13,7 @@ from netkit.carriers.grpc.methods import name_in
 from netkit.carriers.http.decoder import HttpMessage
 from netkit.carriers.http2.messages import Http2Data
 from netkit.carriers.messages import CarrierMessage
-from netkit.message import Endpoint, Message, Packet
+from netkit.message import Endpoint, Message, Packet, Undecoded
 from netkit.profile.config import CARRIERS
 from netkit.profile.type_chooser import route_in
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
@@ -91,12 +91,14 @@ class Collector(Protocol, Decoder):
         self.texts: Counter[str] = Counter()
         """The payloads of each carrier that are text or JSON."""
         self._seen = 0
+        self.selects: Callable[[Message], bool] | None = None
+        self.unselected = 0
 
     def decoder(self) -> Decoder:
         return self
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary((), ())
+        return Vocabulary((), (), dialects=tuple(CARRIERS))
 
     def expects(self, packet: Packet) -> bool:
         return True
@@ -129,12 +131,13 @@ class Collector(Protocol, Decoder):
                     if unit.kind == "message":
                         self._add("grpc", packet, unit.data, name_in(route))
             elif carrier.holds_text or (is_text(packet.payload) and not carrier.holds_binary):
-                self.texts[name] += bool(packet.payload)
+                self.texts[name] += bool(packet.payload) and self._is_selected(name, packet)
             elif kind != "failure" and (
                 packet.payload or carrier.means_empty_payload(is_routed=True, is_certain=False)
             ):
                 self._add(name, packet, packet.payload, _pattern(kind, route))
-        return None if carrier.type == "encrypted" else ()
+        is_shown = carrier.type == "encrypted" and self._is_selected(name, carrier.packet)
+        return None if is_shown else ()
 
     @property
     def unkept(self) -> int:
@@ -158,7 +161,17 @@ class Collector(Protocol, Decoder):
         self._runs, self._open = [], {}
         return sorted(services.values(), key=lambda each: -each.count)
 
+    def _is_selected(self, carrier: str, packet: Packet) -> bool:
+        if self.selects is None or self.selects(Undecoded(packet, carrier, "payload")):
+            return True
+        self.unselected += 1
+        return False
+
     def _add(self, carrier: str, packet: Packet, payload: bytes, route: str = "") -> None:
+        if not self._is_selected(carrier, packet):
+            if carrier in _STREAMS:  # where what is left out is a gap
+                self.decode_incomplete(packet)
+            return
         self._seen += 1
         flow = packet.stream or (packet.src, packet.dst)
         if (run := self._open.get(flow, {}).get(route)) is None:
