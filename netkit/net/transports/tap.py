@@ -58,6 +58,7 @@ class Tap(asyncio.Protocol, asyncio.Transport):
     def connection_lost(self, exc: Exception | None) -> None:
         if exc is not None:
             self.on_error(exc)
+        self._inbound.is_cut = exc is None and self._inbound in self._open_streams  # we hung up
         for stream in (self._inbound, self._outbound) if exc else (self._outbound, self._inbound):
             self._end(stream)
         self._library.connection_lost(exc)
