@@ -113,7 +113,7 @@ def command(
             )
             target = parse_target(target_text, profile, access)
         matches = filter_for(where, target.protocols)
-        choices = ReplayOptions(senders, matches, adapt and not dry_run, intrusive, target.path)
+        choices = ReplayOptions(senders, matches, adapt, intrusive, target.path)
         with Replay(
             capture,
             target,

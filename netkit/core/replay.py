@@ -6,12 +6,15 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass
 from typing import Any
 
+from netkit.core.cache import LruCache
 from netkit.core.commands import Close, Command
 from netkit.core.node import Node
 from netkit.core.session import Peer
-from netkit.message import Endpoint, Message, Packet, Undecoded
+from netkit.message import Endpoint, Message, Packet, Stream, Undecoded
 
 MAX_CLIENTS = 256
+_TAIL, _LONGEST_SECRET = 256, 8192
+"""How much of a stream is searched again with its next segment, since a secret may span both."""
 
 # The reasons for which a recorded message is not sent.
 ENDED = "after the live game or connection had ended"
@@ -36,8 +39,8 @@ class ReplayOptions:
     path: str = ""
     """The target's."""
     without_credentials: Callable[[Command, Message], Command] = lambda command, _: command
-    without_secrets: Callable[[Any, Message], Any] = lambda payload, _: payload
-    """The same for a command's payload, or for bytes or text of a recorded message."""
+    without_secrets: Callable[..., Any] = lambda payload, *_: payload
+    """The same for a payload, or for bytes or text. It takes the message, and any texts to keep."""
     withholds: Callable[[Collection[str], Message], bool] = lambda *_: False
     """Whether the named credentials must be taken out of a recorded message."""
     withheld_connections: Collection[tuple[Endpoint, Endpoint]] = ()
@@ -115,6 +118,9 @@ class ReplayAdapter:
     def preview(self, item: ReplayItem) -> None:
         """See an item before the replay, so that a dry run lists what is withheld from it."""
 
+    def preview_reply(self, reply: ReplayItem) -> None:
+        """See a reply before the replay, since what it hands out will be replaced, not withheld."""
+
     def map_client(self, item: ReplayItem) -> ClientKey | None:
         """Who sends this live, if anyone still can."""
         return item.client
@@ -141,6 +147,7 @@ class PayloadReplayAdapter(ReplayAdapter):
 
     def __init__(self, options: ReplayOptions) -> None:
         self.options = options
+        self._tails: LruCache[Stream, bytes] = LruCache(MAX_CLIENTS)
 
     def client(self, peer: Peer, key: ClientKey) -> ReplayClient:
         return _PayloadReplayClient(peer, self)
@@ -149,8 +156,14 @@ class PayloadReplayAdapter(ReplayAdapter):
         self.payload_of(item)
 
     def payload_of(self, item: ReplayItem) -> bytes:
-        payload: bytes = self.options.without_secrets(item.packet.payload, item.messages[0])
-        return payload
+        stream = item.packet.stream
+        tail = (stream and self._tails.get(stream, 0)) or b""
+        recorded = tail + item.packet.payload
+        allowed: bytes = self.options.without_secrets(recorded, item.messages[0])
+        if stream is not None:
+            ends_in_secret = allowed[-1:] != recorded[-1:]
+            self._tails.put(stream, recorded[-(_LONGEST_SECRET if ends_in_secret else _TAIL) :], 0)
+        return allowed[len(tail) :]
 
 
 class _PayloadReplayClient(ReplayClient):

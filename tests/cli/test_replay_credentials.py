@@ -1,13 +1,24 @@
 """Recorded cookies and logins go only to the host that they were recorded for."""
 
 import json
+import socket
 
 import pytest
 
-from tests.support.captures import datagram, save
+from tests.support.captures import datagram, save, stream
 from tests.support.hosts import address_of
 from tests.support.profile_servers import profile_in, serve_http
-from tests.support.web import MQTT_CONNECT, UP, mqtt, recorded, request, response
+from tests.support.web import (
+    DOWN,
+    MQTT_CONNECT,
+    UP,
+    engine_socket,
+    frame,
+    mqtt,
+    recorded,
+    request,
+    response,
+)
 from tests.support.web_servers import serve_canned
 
 
@@ -113,3 +124,43 @@ def test_a_message_that_is_only_a_password_is_sent_empty(local, tmp_path):
     profile, sock = profile_in(tmp_path, text), local.socket()
     local.run(f"replay {tmp_path}/x.pcap --to {address_of(sock)} --profile {profile} --wait 0")
     assert sock.recv(99) == b""
+
+
+@pytest.mark.parametrize("cut", [10, 17, 22, 25, 29])
+def test_a_secret_that_spans_two_segments_is_withheld(local, tmp_path, cut):
+    line = b'{"user":"ann","token":"SEK-4711"}\n'
+    save(tmp_path / "x.pcap", stream(line[:cut], line[cut:]))
+    listener = local.socket(kind=socket.SOCK_STREAM)
+    listener.listen()
+    local.run(f"replay {tmp_path}/x.pcap --to tcp://{address_of(listener)} --wait 0")
+    with listener.accept()[0] as connection, connection.makefile("rb") as received:
+        sent = received.readline()
+    assert len(sent) == len(line)
+    assert sent.startswith(b'{"user":"ann","token":"')
+    assert sent.endswith(b'*****"}\n')  # its first letters alone may be a game's word
+
+
+TOKENS = 'syntax = "proto3"; message Packet { uint32 player = 1; string token = 2; }'
+
+
+@pytest.mark.parametrize(("token", "is_sent"), [(b"SEK4711", False), (b"top_hat", True)])
+def test_a_protobuf_token_is_withheld_unless_it_is_a_word(local, tmp_path, token, is_sent):
+    save(tmp_path / "x.pcap", [datagram(payload := b"\x08\x01\x12\x07" + token)])
+    (tmp_path / "t.proto").write_text(TOKENS)
+    sock, schema = local.socket(), f"--proto {tmp_path}/t.proto --type Packet"
+    local.run(f"replay {tmp_path}/x.pcap --to {address_of(sock)} {schema} --wait 0")
+    assert sock.recv(99) == (payload if is_sent else b"\x08\x01")
+
+
+@pytest.mark.parametrize(("options", "withheld"), [("", ["the field sessionId"]), ("--adapt", [])])
+def test_an_id_that_the_live_server_replaces_is_not_withheld(local, tmp_path, options, withheld):
+    turns = [
+        *engine_socket(4),
+        frame(DOWN, '0{"sid":"e1","upgrades":[],"pingInterval":25000,"pingTimeout":20000}'),
+        frame(UP, "40"),
+        frame(DOWN, '40{"sid":"Zx81-Qa7"}'),
+        frame(UP, '42["move",{"sessionId":"Zx81-Qa7"}]'),
+    ]
+    target = "--to socketio://127.0.0.1:1 --dry-run --json"
+    result = local.run(f"replay {recorded(tmp_path, turns)} {target} {options}")
+    assert result.records[-1]["withheld"] == withheld

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from netkit.wire.secrets.certain import overwritten
+from netkit.wire.secrets.overwriting import Overwriter
 
 
 @pytest.mark.parametrize(
@@ -15,28 +15,41 @@ from netkit.wire.secrets.certain import overwritten
         ('{"token":"eyJa.eyJb.c"}', '{"token":"***********"}'),
         (["login", {"password": "ab", "n": 1}], ["login", {"password": "**", "n": 1}]),
         ([{"name": "password", "value": "ab"}], [{"name": "password", "value": "**"}]),
+        ('{"token":"a1b2c3","pass":"north"}', '{"token":"******","pass":"*****"}'),
+        ("sessionId=48213&pin=1234", "sessionId=99999&pin=9999"),
+        (["move", {"token": "a1b2c3", "pass": "no"}], ["move", {"token": "******", "pass": "**"}]),
+        ({"tokens": ["a1b2", "red", 4711]}, {"tokens": ["****", "red", 4711]}),
+        ({"token": {"value": "a1b2", "x": "a1b2"}}, {"token": {"value": "****", "x": "a1b2"}}),
     ],
 )
-def test_a_certain_secret_is_overwritten_and_named(recorded, sent):
-    found = []
-    assert overwritten(recorded, found) == sent
-    assert found
+def test_a_secret_is_overwritten_and_named(recorded, sent):
+    overwriter = Overwriter()
+    assert overwriter.apply(recorded) == sent
+    assert overwriter.found
+
+
+def test_only_what_is_overwritten_is_named():
+    overwriter = Overwriter(kept={"id-1"})
+    overwriter.apply('{"token":"red","sessionId":"id-1","password":"x"}')
+    assert overwriter.found == ["the field password"]
 
 
 @pytest.mark.parametrize(
     "payload",
     [
-        '{"token":"red-4711","pass":"north","keys":["up"]}',
-        ["move", {"token": "a1b2c3"}],
+        '{"token":"top_hat","pass":true,"keys":["up"]}',
+        ["move", {"token": "red", "pass": 2, "tokens": [{"x": 4711}]}],
+        ["pass", "draw"],
+        '["pass","draw"]',
         b"\0x7.Pw=1",
     ],
 )
 def test_what_a_game_may_mean_otherwise_is_kept(payload):
-    assert overwritten(payload, []) == payload
+    assert Overwriter().apply(payload) == payload
 
 
 @pytest.mark.parametrize(("size", "count"), [(200_000, 1), (20, 50_000)])
 def test_random_bytes_are_kept(size, count):
     rng = random.Random(2)
     payloads = [rng.randbytes(size) for _ in range(count)]
-    assert [each for each in payloads if overwritten(each, []) != each] == []
+    assert [each for each in payloads if Overwriter().apply(each) != each] == []

@@ -85,10 +85,16 @@ class CarrierReplayAdapter(ReplayAdapter):
         message = cast(CarrierMessage, as_carrier_message(item.messages[0]))
         if (payload := self.payload_of(item)) is not None:
             return self.commands_for(message, payload)
-        return [self.options.without_secrets(each, message) for each in self.commands_for(message)]
+        planned = self.commands_for(message)
+        return [self.options.without_secrets(each, message, self._substitutes) for each in planned]
 
     def preview(self, item: ReplayItem) -> None:
         self.commands_to_send(item)
+
+    def preview_reply(self, reply: ReplayItem) -> None:
+        for message in reply.messages if self.options.adapts else ():
+            for is_live in (False, True):  # as if the live server gave the same answers
+                self.note_reply(reply.client, message, is_live=is_live)
 
     def handed_out(self, message: CarrierMessage) -> Iterable[tuple[str, Any]]:
         """The values in a server's message that a client will send back, each with its kind."""

@@ -1,6 +1,6 @@
 """Keeping recorded credentials from any host but the one that they were recorded for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,7 +10,7 @@ from netkit.carriers.messages import as_carrier_message
 from netkit.core import commands
 from netkit.message import Message
 from netkit.wire.secrets import is_secret_name
-from netkit.wire.secrets.certain import overwritten
+from netkit.wire.secrets.overwriting import Overwriter
 
 _MOST_LISTED = 50
 
@@ -32,13 +32,13 @@ class CredentialFilter:
         self._list(names, host)
         return allowed if names else command
 
-    def without_secrets(self, payload: Any, recorded: Message) -> Any:
-        """A command's payload, or bytes or text, with what is certainly a secret overwritten."""
+    def without_secrets(self, payload: Any, recorded: Message, kept: Container[str] = ()) -> Any:
+        """A command's payload, or bytes or text, with its secrets overwritten unless in `kept`."""
         if (host := _recorded_host(recorded)) in self._hosts_for(payload):
             return payload
-        found: list[str] = []
-        allowed = _overwritten(payload, found)
-        self._list(found, host)
+        overwriter = Overwriter(kept)
+        allowed = _overwritten(payload, overwriter)
+        self._list(overwriter.found, host)
         return allowed
 
     def withholds(self, names: Collection[str], recorded: Message) -> bool:
@@ -95,14 +95,14 @@ def _without_credentials(command: commands.Command) -> tuple[commands.Command, l
     return command, []
 
 
-def _overwritten(sent: Any, found: list[str]) -> Any:
+def _overwritten(sent: Any, overwriter: Overwriter) -> Any:
     match sent:
         case commands.HttpRequest():
-            return replace(sent, body=overwritten(sent.body, found))
+            return replace(sent, body=overwriter.apply(sent.body))
         case commands.WebSocketFrame() | commands.SocketIoPacket():
-            return replace(sent, data=overwritten(sent.data, found))
+            return replace(sent, data=overwriter.apply(sent.data))
         case commands.Publish() | commands.SendPayload():
-            return replace(sent, payload=overwritten(sent.payload, found))
+            return replace(sent, payload=overwriter.apply(sent.payload))
         case commands.OpenMqtt():
-            return replace(sent, will=_overwritten(sent.will, found))
-    return overwritten(sent, found)
+            return replace(sent, will=_overwritten(sent.will, overwriter))
+    return overwriter.apply(sent)

@@ -9,9 +9,9 @@ from google.protobuf.message_factory import GetMessageClass
 
 from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.core.replay import ReplayOptions
-from netkit.wire.protobuf.mapping import is_map, json_key
-from netkit.wire.protobuf.redaction import is_certain_secret
-from netkit.wire.secrets.certain import is_certain_name
+from netkit.wire.protobuf.mapping import is_map, json_key, plain_plan
+from netkit.wire.protobuf.redaction import is_redacted, is_secret
+from netkit.wire.secrets.overwriting import is_credential
 
 
 def set_fields(proto: Any) -> Iterator[tuple[Any, Any]]:
@@ -61,7 +61,7 @@ class FieldFilter:
 
     def apply(self, holder: Any, field: Any) -> None:
         value = getattr(holder, field.name)
-        if is_certain_secret(field) or self._embeds_secrets(field):
+        if _is_credential(field, value) or self._embeds_secrets(field):
             self._options.withholds([f"the field {field.name}"], self._recorded)
             clear(holder, field)
         elif is_map(field):
@@ -88,7 +88,7 @@ class FieldFilter:
 
     def _apply_to_map(self, entries: Any) -> None:
         for key, item in list(entries.items()):
-            if is_certain_name(key):
+            if isinstance(key, str) and is_credential(key, item):
                 self._options.withholds([f"the field {key}"], self._recorded)
                 del entries[key]
             elif isinstance(item, str | bytes):
@@ -105,3 +105,12 @@ class FieldFilter:
             if (allowed := self._filtered(held.FromString(packed.value))) is not None:
                 packed.value = allowed.SerializePartialToString()
         packed.value = self._options.without_secrets(packed.value, self._recorded)
+
+
+def _is_credential(field: Any, value: Any) -> bool:
+    if is_redacted(field):
+        return True
+    if not is_secret(field):
+        return False
+    _, convert = plain_plan(field)
+    return is_credential(field.name, convert(value) if convert else value)

@@ -134,7 +134,9 @@ class ReplayPlan:
         for item in self._selector.select(self._contents(), Counter()):
             if not item.messages:
                 connected.discard(item.client)
-            elif not item.is_reply:
+            elif item.is_reply:
+                self._adapter.preview_reply(item)
+            else:
                 self._adapter.preview(item)
                 self.length += self.pace.loops
                 self.client_count += item.client not in connected

@@ -39,7 +39,7 @@ from netkit.wire.secrets import (
     masked_under,
     starred,
 )
-from netkit.wire.secrets.names import Secrecy, names_key_material, secrecy_of
+from netkit.wire.secrets.names import names_key_material
 
 Mask = Callable[[Any], Any]
 
@@ -76,15 +76,10 @@ def masked_guesses(guesses: list[Guess]) -> list[Guess]:
 def is_secret(field: Field) -> bool:
     """A flag or an enum is no secret, whatever its name."""
     is_choice = field.enum_type is not None or field.type == Field.TYPE_BOOL
-    return _is_redacted(field) or (not is_choice and is_secret_name(field.name))
+    return is_redacted(field) or (not is_choice and is_secret_name(field.name))
 
 
-def is_certain_secret(field: Field) -> bool:
-    """Whether it is a secret, and not perhaps a game's piece, as a `token` may be."""
-    return _is_redacted(field) or (is_secret(field) and secrecy_of(field.name) is Secrecy.CERTAIN)
-
-
-def _is_redacted(field: Field) -> bool:
+def is_redacted(field: Field) -> bool:
     """Whether it takes the schema to tell that a field is a secret, and not only its name."""
     is_key = field.type == Field.TYPE_BYTES and names_key_material(field.name)
     return is_key or bool(field.GetOptions().debug_redact)
@@ -92,7 +87,7 @@ def _is_redacted(field: Field) -> bool:
 
 def redacted_names(fields: Iterable[Field]) -> frozenset[str]:
     """The names, in both spellings, of the fields that only the schema shows to be secrets."""
-    return frozenset(name for f in filter(_is_redacted, fields) for name in (f.name, f.json_name))
+    return frozenset(name for f in filter(is_redacted, fields) for name in (f.name, f.json_name))
 
 
 @cache
@@ -148,7 +143,7 @@ def _masks(descriptor: Descriptor) -> dict[str, Mask]:
 
 
 def _mask(field: Field) -> Mask:
-    if _is_redacted(field):
+    if is_redacted(field):
         return _for_each(field, lambda _: MASK)
     mask = _for_each(field, _item_mask(field))
     return (lambda value: masked_under(field.name, mask(value))) if is_secret(field) else mask

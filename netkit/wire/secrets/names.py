@@ -86,3 +86,11 @@ def is_trivial(text: str) -> bool:
 
 def is_plain_word(text: str) -> bool:
     return bool(_PLAIN_WORD.fullmatch(text))
+
+
+def is_piece(name: str, value: str) -> bool:
+    """Whether a value under a secret's name is more likely a game's, as the token `red` is."""
+    if secrecy_of(name) is not Secrecy.LIKELY:
+        return False
+    may_be_a_password = "pass" in name.lower()  # which, unlike a token, is often a plain word
+    return is_trivial(value) or (is_plain_word(value) and not may_be_a_password)

@@ -21,8 +21,8 @@ from netkit.wire.secrets.names import (
 MASK = "***"
 
 Extent = tuple[int, int]
-NameTest = Callable[[str, bool], Secrecy | None]
-"""Like `secrecy_of`: it is given a name, and whether that is in a query."""
+Accepts = Callable[[str, str], bool]
+"""Given a name and a value that are taken for a secret, it says whether they count."""
 
 _MAX_ESCAPING = 4
 """How many times a text may have been quoted or percent-encoded."""
@@ -88,12 +88,13 @@ def _has_hint(digitless: bytes) -> bool:
 
 
 def secret_spans(
-    text: str, *, is_binary: bool = False, test: NameTest = secrecy_of
+    text: str, *, is_binary: bool = False, accepts: Accepts = lambda name, value: True
 ) -> list[Extent]:
     """Where the text's secrets are, in order and with no overlaps."""
-    spans = list(_at_any_depth(text, _MAX_ESCAPING, test))
+    spans = list(_at_any_depth(text, _MAX_ESCAPING, accepts))
     if is_binary:  # as MQTT and MessagePack write a pair: a name, a length, a value
-        spans += (pair.span(2) for pair in _BINARY_PAIR.finditer(text) if test(pair[1], False))
+        pairs = (pair for pair in _BINARY_PAIR.finditer(text) if secrecy_of(pair[1]))
+        spans += (pair.span(2) for pair in pairs if accepts(pair[1], pair[2]))
     return merged(spans)
 
 
@@ -121,9 +122,9 @@ def merged(spans: Iterable[Extent]) -> list[Extent]:
     return joined
 
 
-def _at_any_depth(text: str, depth: int, test: NameTest) -> Iterator[Extent]:
+def _at_any_depth(text: str, depth: int, accepts: Accepts) -> Iterator[Extent]:
     yield from _by_shape(text)
-    yield from _by_name(text, test)
+    yield from _by_name(text, accepts)
     if not (depth and _ESCAPE.search(text)):
         return
     places, savings = array("q"), array("q", [0])
@@ -134,7 +135,7 @@ def _at_any_depth(text: str, depth: int, test: NameTest) -> Iterator[Extent]:
         code = escape[1] or escape[2]
         return chr(int(code, 16)) if code else _CONTROLS.get(escape[3], escape[3])
 
-    for start, end in _at_any_depth(_ESCAPE.sub(unescape, text), depth - 1, test):
+    for start, end in _at_any_depth(_ESCAPE.sub(unescape, text), depth - 1, accepts):
         yield start + savings[bisect_left(places, start)], end + savings[bisect_left(places, end)]
 
 
@@ -146,10 +147,10 @@ def _by_shape(text: str) -> Iterator[Extent]:
             yield bearer.span(1)
 
 
-def _by_name(text: str, test: NameTest) -> Iterator[Extent]:
+def _by_name(text: str, accepts: Accepts) -> Iterator[Extent]:
     for query in _QUERY.finditer(text):
         for parameter in _PARAMETER.finditer(text, *query.span()):
-            if test(parameter[1], True) is Secrecy.CERTAIN:
+            if secrecy_of(parameter[1], True) is Secrecy.CERTAIN and accepts(*parameter.groups()):
                 yield parameter.span(2)
     for header in _SUBPROTOCOLS.finditer(text):
         offset = header.start(1)
@@ -158,9 +159,9 @@ def _by_name(text: str, test: NameTest) -> Iterator[Extent]:
     while label := _LABEL.search(text, position):
         kind = "element" if label["element"] else str(label.lastgroup)
         position = label.start() + 1  # what is no secret's name may hold one
-        if secrecy := test(label[kind], False):
+        if secrecy := secrecy_of(label[kind]):
             spans, position = _value(label, kind, secrecy is Secrecy.CERTAIN)
-            yield from spans
+            yield from (span for span in spans if accepts(label[kind], text[slice(*span)]))
 
 
 def _value(label: re.Match[str], kind: str, is_certain: bool) -> tuple[list[Extent], int]:
