@@ -9,7 +9,7 @@ from netkit.cli import options
 from netkit.cli.options import headings, profiles, sources, tls
 from netkit.core.node import Event
 from netkit.core.replay import ReplayOptions
-from netkit.engine.decode_setup import filter_for, settle_type
+from netkit.engine.decode_setup import DecodeSetup, filter_for
 from netkit.engine.sources import SourceRequest
 from netkit.engine.target import Access, parse_address, parse_target
 from netkit.output.commands.replay import show_counts
@@ -108,10 +108,9 @@ def command(
     pace = Pace(inf if topspeed else speed or 1.0, options.or_forever(max_gap), loops)
     with CaptureSource(source.names, source.keys, copies_pipes=True) as capture:
         if profile is not None and profile.untyped:
-            profile, _ = settle_type(
-                profile, capture.batches(), capture.keys, screen.hint, is_live=False
-            )
-            target = parse_target(target_text, profile, access)
+            setup = DecodeSetup((), profile, None, keys=capture.keys)
+            setup.settle(capture.batches(), screen.hint)
+            target = parse_target(target_text, setup.profile, access)
         matches = filter_for(where, target.protocols)
         choices = ReplayOptions(senders, matches, adapt, intrusive, target.path)
         with Replay(

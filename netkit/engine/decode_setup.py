@@ -50,19 +50,22 @@ class DecodeSetup:
     def settle(
         self, batches: Batches, hint: Hint, *, is_live: bool = False, save: Save | None = None
     ) -> Batches:
-        """Choose the schema's type if it has none, and give back all the batches."""
-        if self._untyped is not None:
-            profile, batches = settle_type(
-                self._untyped,
-                batches,
-                self.keys,
-                hint,
-                is_live=is_live,
-                save=save,
-                requests=self.requests,
-            )
-            self._use(profile)
-        return batches
+        """Choose the schema's type if it has none, and give back all the batches.
+
+        A live source is not kept waiting once a type has a clear lead. If no type fits, `save`
+        gets the frames that were read from it, since they cannot be read again.
+        """
+        if self._untyped is None:
+            return batches
+        sample = _Sample(self._untyped, self.keys, self.requests)
+        seen, rest = sample.read(iter(batches), is_live=is_live)
+        try:
+            self._use(sample.conclude(hint))
+        except UsageError:
+            if is_live and save is not None:
+                save(seen)
+            raise
+        return chain([seen], rest)
 
     def force(self, protocol: Protocol, port: int) -> None:
         """Read a port's traffic as this protocol, as `--protocol NAME:PORT` does."""
@@ -102,41 +105,6 @@ def filter_for(
     return compile_filter(where, scope_of(protocols), name=name)
 
 
-def settle_type(
-    profile: Profile,
-    batches: Batches,
-    keys: KeyLog,
-    hint: Hint,
-    *,
-    is_live: bool,
-    save: Save | None = None,
-    requests: Sequence[str] = (),
-) -> tuple[Profile, Batches]:
-    """The profile with its types chosen, and all the batches, those that were looked at included.
-
-    A live source is not kept waiting once a type has a clear lead. If no type fits, `save`
-    gets the frames that were read from it, since they cannot be read again.
-    """
-    sample, dissector = _Sample(profile, keys, requests), Dissector(Omissions())
-    source, seen = iter(batches), list[Frame]()
-    try:
-        for frames in source:
-            seen += frames
-            sample.add(dissector.dissect(frames))
-            is_enough = all(d.has_enough or (is_live and d.leader()) for d in sample.detectors)
-            if is_enough or (is_live and sample.has_calls) or len(seen) >= MAX_FRAMES:
-                break
-    except DamagedCaptureError as damage:
-        source = _raising(damage)
-    sample.add(dissector.finish())
-    try:
-        return sample.conclude(hint), chain([seen], source)
-    except UsageError:
-        if is_live and save is not None:
-            save(seen)
-        raise
-
-
 class _Sample:
     def __init__(self, profile: Profile, keys: KeyLog, requests: Sequence[str] = ()) -> None:
         from netkit.profile.detection import TypeDetector
@@ -148,6 +116,21 @@ class _Sample:
         self._dispatcher = Dispatcher(choice, Decryption(keys, self._unread.add))
         self.has_calls = False
         """Whether it has the gRPC calls that a bare schema declares, which may be all there is."""
+
+    def read(self, batches: Iterator[list[Frame]], *, is_live: bool) -> tuple[list[Frame], Batches]:
+        """Add frames until there are enough, and return those and the rest."""
+        dissector, seen = Dissector(Omissions()), list[Frame]()
+        try:
+            for frames in batches:
+                seen += frames
+                self.add(dissector.dissect(frames))
+                is_enough = all(d.has_enough or (is_live and d.leader()) for d in self.detectors)
+                if is_enough or (is_live and self.has_calls) or len(seen) >= MAX_FRAMES:
+                    break
+        except DamagedCaptureError as damage:
+            batches = _raising(damage)
+        self.add(dissector.finish())
+        return seen, batches
 
     def add(self, packets: Iterable[Packet]) -> None:
         messages = self._dispatcher.decode(packets)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 
 from netkit.profile.layout import Layout
 from netkit.tools.learn import parts
@@ -22,6 +22,7 @@ _BARE_BITS, _FRAMED_BITS = 12, 18
 _ODD_BYTES = 64
 """What one direction may leave unexplained however little it sends, as with a greeting."""
 _SAMPLE_RUNS, _SAMPLE_MESSAGES, _SAMPLE_BYTES = 12, 400, 2**16
+_LEAST_SHARE = 40
 _MOST_RIVALS = 4
 _FEWEST_RAW = 3
 _LEAST_PROTOBUF = 0.2
@@ -42,6 +43,8 @@ class FramingFit:
     type_field: int | None = None
     """The number of the header message's field that holds the type id."""
     sample: Sample = ()
+    odd_ones: Sequence[Piece] = ()
+    """The sample's messages that should be protobuf, and are not."""
     purity: float = 0.0
     """The share of the bytes that are in messages whose bodies are protobuf."""
     is_believed: bool = False
@@ -74,13 +77,23 @@ def find_framing(
 
     runs = spread(traffic.runs, _SAMPLE_RUNS if traffic.is_stream else _SAMPLE_MESSAGES)
     beginnings = [replace(run, payloads=run.payloads[: 2 * _SAMPLE_MESSAGES]) for run in runs]
-    bare = _best_of([Layout()], traffic, beginnings)
-    if traffic.carrier == "grpc" or (bare.is_believed and bare.purity > NEARLY_ALL):
-        return _best_of([Layout()], traffic, traffic.runs, MAX_MESSAGES)
-    tried = [(_best_of(rivals, traffic, beginnings), rivals) for rivals in candidates(traffic)]
+    share = max(_SAMPLE_MESSAGES // len(runs), _LEAST_SHARE)
+
+    def on_sample(rivals: Sequence[Layout]) -> FramingFit:
+        return _best_of(rivals, traffic, beginnings, share, _SAMPLE_MESSAGES)
+
+    def on_all(rivals: Sequence[Layout]) -> FramingFit:
+        return _best_of(rivals, traffic, traffic.runs, MAX_MESSAGES, MAX_MESSAGES)
+
+    if traffic.carrier == "grpc":
+        return on_all([Layout()])
+    bare = on_sample([Layout()])
+    if bare.is_believed and bare.purity > NEARLY_ALL and (fit := on_all([Layout()])).is_believed:
+        return fit
+    tried = [(on_sample(rivals), rivals) for rivals in candidates(traffic)]
     believed = [each for each in [(bare, [Layout()]), *tried] if each[0].is_believed]
     for _, rivals in sorted(believed, key=lambda each: merit(each[0]), reverse=True)[:2]:
-        if (fit := _best_of(rivals, traffic, traffic.runs, MAX_MESSAGES)).is_believed:
+        if (fit := on_all(rivals)).is_believed:
             _add_magic(fit)
             _add_fills(fit)
             fit.doubts += _doubts_about_length(fit)
@@ -113,21 +126,22 @@ def _has_checksum(fit: FramingFit) -> bool:
 
 
 def _best_of(
-    rivals: Sequence[Layout],
-    traffic: ServiceTraffic,
-    runs: Sequence[Run],
-    most: int = _SAMPLE_MESSAGES,
+    rivals: Sequence[Layout], traffic: ServiceTraffic, runs: Sequence[Run], share: int, most: int
 ) -> FramingFit:
-    """Framings that agree on the first messages may differ later, as on the first long one."""
-    fits: list[FramingFit] = []
-    for layout in rivals[:_MOST_RIVALS]:
-        share = most if most == MAX_MESSAGES else max(most // len(runs), 40)
+    """Framings that agree on the first messages may differ later, as on the first long one.
+
+    Each is judged on `most` messages, of which one run gives at most `share`.
+    """
+
+    def fit_of(layout: Layout) -> FramingFit:
         cuts = (islice(cut(run, layout, is_stream=traffic.is_stream), share) for run in runs)
-        fits.append(_judged(layout, list(islice((p for each in cuts for p in each), most))))
-        fits = [max(fits, key=lambda each: each.purity)]
-        if fits[0].purity == 1:
-            break
-    return fits[0]
+        return _judged(layout, list(islice(chain.from_iterable(cuts), most)))
+
+    best = fit_of(rivals[0])
+    for layout in rivals[1:_MOST_RIVALS]:
+        if best.purity < 1 and (fit := fit_of(layout)).purity > best.purity:
+            best = fit
+    return best
 
 
 def _judged(layout: Layout, pieces: list[Piece]) -> FramingFit:
@@ -148,7 +162,8 @@ def _judged(layout: Layout, pieces: list[Piece]) -> FramingFit:
     others = (piece for piece, unit in fit.sample if not _is_protobuf(unit))
     lost, total = _bytes_lost(fit, others)
     fit.purity = 1 - lost.total() / (total.total() or 1)
-    lost, total = _bytes_lost(fit, _odd_ones(fit))
+    fit.odd_ones = list(_odd_ones(fit))
+    lost, total = _bytes_lost(fit, fit.odd_ones)
     fit.is_believed = (
         lost.total() <= (1 - NEARLY_ALL) * total.total()
         and all(lost[side] <= max((1 - NEARLY_ALL) * total[side], _ODD_BYTES) for side in total)
@@ -221,7 +236,7 @@ def _add_magic(fit: FramingFit) -> None:
         magic = parts.constant_start(layout.datagram, starts)
         marked = replace(layout, datagram=parts.with_magic(layout.datagram, magic))
     else:
-        odd = {piece.data for piece in _odd_ones(fit)}
+        odd = {piece.data for piece in fit.odd_ones}
         starts = [each.data for each in fit.messages if each.data not in odd]
         magic = parts.constant_start(layout.message, starts)
         marked = replace(layout, message=parts.with_magic(layout.message, magic))
@@ -236,13 +251,13 @@ def _add_magic(fit: FramingFit) -> None:
 
 def _add_fills(fit: FramingFit) -> None:
     """A version or a flag must be sent as it was seen. More bytes than that may be a secret."""
-    framing, odd = fit.layout.message, set(_odd_ones(fit))
+    framing, odd = fit.layout.message, set(fit.odd_ones)
     units = [framing.read(piece.data) for piece, _ in fit.sample if piece not in odd]
     framing = parts.with_fills(framing, units, _MOST_FILLED)
     fit.layout = replace(fit.layout, message=framing)
     fill = b"".join(part.fill for part in framing.parts if isinstance(part, Skip | Trailer))
     if any(unit.skipped + unit.trailer != fill for unit in units):
-        fit.doubts.append("some bytes around the body are not understood, and are sent as zeros")
+        fit.doubts.append("some bytes around the body are not understood, so are not sent as seen")
 
 
 def _doubts_about_length(fit: FramingFit) -> Iterator[str]:

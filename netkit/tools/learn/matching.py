@@ -138,8 +138,8 @@ class SchemaMatcher:
             each: sum(_count_fields(root_type(each).codec.parse_leniently(b)) for b in bodies)
             for each in fitting
         }
-        best = (each for each in fitting if depths[each] == max(depths.values()))
-        words = _words(hint)
+        deepest, words = max(depths.values(), default=0), _words(hint)
+        best = (each for each in fitting if depths[each] == deepest)
         return sorted(
             best, key=lambda m: (-len(words & _words(m.name)), m not in self._roots, len(m.fields))
         )

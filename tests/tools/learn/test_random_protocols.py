@@ -55,6 +55,16 @@ def test_nothing_is_invented(tmp_path, make, reason, is_stream):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_service_is_not_judged_by_its_beginning_alone(tmp_path):
+    rng = Random(1)
+    plain = [b"\x08%c\x12\x03ann\x1d" % (1 + n % 99) + bytes(4) for n in range(1000)]
+    result, _ = learnt(tmp_path, pcap((True, each) for each in plain))
+    assert result.services
+    noise = [rng.randbytes(40) for _ in range(1000)]
+    result, _ = learnt(tmp_path, pcap((True, each) for each in plain + noise))
+    assert result.services == []
+
+
 WITH_PROTOBUF = ("steam", "brpc", "grpc")
 
 
