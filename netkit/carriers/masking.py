@@ -47,7 +47,8 @@ class MaskedBytes(MaskedMessage, Undecoded):
     def summary(self) -> str:
         visible = self._visible()
         if (text := self._text(visible)) is None:
-            return Undecoded.summary(visible)
+            note = "" if visible.packet.payload == self.packet.payload else ", with 2a for secrets"
+            return Undecoded.summary(visible).replace(":", f"{note}:", 1)
         more = "..." if len(text) > _SUMMARY_CHARACTERS else ""
         size = counted(len(self.packet.payload), "byte")
         return f"{self.type}, {size}: {compact(text[:_SUMMARY_CHARACTERS])}{more}"

@@ -10,7 +10,7 @@ from netkit.cli.options import headings, sources
 from netkit.engine.decode_setup import DecodeSetup
 from netkit.engine.decoding import require_messages
 from netkit.engine.sources import SourceKind, SourceRequest
-from netkit.errors import DamagedCaptureError, NetkitError
+from netkit.errors import DamagedCaptureError, NegativeAnswerError, NetkitError
 from netkit.output.formats import FORMATS, message_view
 from netkit.output.formats.messages import MessageView
 from netkit.output.pipe import outlive_reader
@@ -108,6 +108,8 @@ def command(
                 sources.announce(screen, live)
                 capture = DecodePass(run, live.batches(), dropped=live.dropped)
                 _show(screen, view(), capture)
+        if run.has_unknown and not run.decoded:  # which the remarks have said
+            raise click.exceptions.Exit(NegativeAnswerError.exit_code)
         require_messages(run.decoded, run.kept)
 
 

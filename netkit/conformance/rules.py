@@ -58,6 +58,8 @@ class Verdict:
     """Whether it passes, and was a finding in a baseline."""
     output: Sequence[str] = ()
     """The last lines that the subject printed, if netkit started it."""
+    seconds: float | None = field(default=None, compare=False)
+    """How long a script's test took. A rule is judged throughout a check, so it has no time."""
     example: Sequence[Message] = field(default=(), repr=False, compare=False)
     """The evidence of the one breach that `detail` describes."""
     cells: CellDetail | None = field(default=None, repr=False, compare=False)

@@ -101,22 +101,24 @@ class Screen:
         if sys.stderr.isatty():
             # On one terminal, going through one console keeps a live display intact.
             console = self.console if self.is_rich else self.error_console
-            console.print(wrapped(printable(text), console.width), style=style, soft_wrap=True)
+            lines = wrapped(printable(text), console.width, indent="  ")
+            console.print(lines, style=style, soft_wrap=True)
         else:
             print(printable(text), file=sys.stderr, flush=True)
 
 
-def wrapped(text: str, width: int, unbroken: str = _UNBROKEN) -> str:
+def wrapped(text: str, width: int, unbroken: str = _UNBROKEN, *, indent: str = "") -> str:
     """Break lines between `unbroken` pieces. By default a command is one, so it can be copied."""
     from rich.cells import cell_len
 
-    lines, start, end = [], 0, 0
+    lines, start, end = list[str](), 0, 0
     for piece in re.finditer(unbroken, text):
-        if end > start and cell_len(text[start : piece.end()]) > width:
+        room = width - len(indent) if lines else width
+        if end > start and cell_len(text[start : piece.end()]) > room:
             lines.append(text[start:end])
             start = piece.start()
         end = piece.end()
-    return "\n".join([*lines, text[start:]])
+    return f"\n{indent}".join([*lines, text[start:]])
 
 
 def _console(*, stderr: bool) -> "Console":

@@ -39,6 +39,8 @@ class DecodeRun(ExitStack):
         self.write_path, self._force = write_path, force
         self._writer: CaptureWriter | None = None
         self.decoded = self.kept = 0
+        self.has_unknown = False
+        """Whether a capture had traffic that was not recognised."""
 
     def decode_bytes(self, payload: bytes) -> tuple[list[Message], list[str]]:
         """The messages in one datagram, and remarks on them."""
@@ -104,6 +106,7 @@ class DecodePass:
         try:
             yield from self._decode()
         finally:
+            self._run.has_unknown |= bool(self.decoding.unknown_conversations())
             if frames := self._selection.take():
                 self._run.save(frames)
 
@@ -143,9 +146,8 @@ class DecodePass:
         if unknown.total() > self._decoded_count and not names_a_protocol(setup.requests):
             busiest = unknown.most_common(_MOST_LISTED)
             return [
-                "the busiest conversations that were not recognised:",
+                f"if these are protobuf, {_LEARN} works out how to read them:",
                 *(f"  {name}, {counted(count, 'packet')}" for name, count in busiest),
-                f"if they are protobuf, {_LEARN} works out how to read them",
             ]
         is_own = setup.profile is not None or "protobuf" in setup.requests
         if is_own and 2 * self._faulty_of_first > min(self._decoded_count, _JUDGED_MESSAGES):

@@ -89,9 +89,10 @@ def test_tls_with_no_keys_is_called_encrypted(local, tmp_path):
 
 
 def test_decode_lists_what_it_does_not_know_and_points_here(local):
-    lines = local.run("decode", ORBIT).err.splitlines()
-    assert "  udp 127.0.0.1:60191 - 127.0.0.1:7777, 8 packets" in lines
-    assert "netkit learn" in lines[-2]
+    done = local.run("decode", ORBIT)
+    remark, advice, conversation = done.err.splitlines()
+    assert (done.code, "not recognised" in remark, "netkit learn" in advice) == (1, True, True)
+    assert conversation == "  udp 127.0.0.1:60191 - 127.0.0.1:7777, 8 packets"
 
 
 def test_decode_points_here_when_most_messages_have_problems(local):

@@ -59,7 +59,7 @@ def test_a_failure_gives_its_line_and_the_nearest_messages(local, acker, script,
         f"---\nname: right\n{PING}  - expect: ack\n    within: 20s\n"
     )
     junit, page = tmp_path / "r.xml", tmp_path / "r.html"
-    result = local.run(f"run {path} --target {acker.target} --json --junit {junit} --html {page}")
+    result = local.run(f"run {path} --to {acker.target} --json --junit {junit} --html {page}")
     wrong, right = result.records
     assert result.code == 1
     assert wrong["verdict"] == "fail"
@@ -68,6 +68,8 @@ def test_a_failure_gives_its_line_and_the_nearest_messages(local, acker, script,
         f"{path}:5: expected ack where msg_seq == 42 within 1s; the nearest: 'ack 41'"
     )
     assert [len(case) for case in ElementTree.parse(junit).iter("testcase")] == [1, 0]
+    timed = [each.tag for each in ElementTree.parse(junit).iter() if each.get("time")]
+    assert timed == ["testsuite", "testcase", "testcase"]
     assert "msg_seq: 41" in page.read_text()
 
 

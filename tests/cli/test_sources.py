@@ -1,5 +1,7 @@
 """Every command that reads traffic takes the same sources."""
 
+import re
+
 import pytest
 
 from netkit import api
@@ -33,7 +35,7 @@ def test_stats_reads_an_interface_for_a_duration(lan):
     send_pings(host, 17)
     result = process.finish()
     assert result.code == 0
-    assert "17 messages" in result.out
+    assert float(re.match(r"17 messages in (\S+) s", result.out)[1]) >= 1.5  # it cannot be less
 
 
 def test_check_judges_an_interface_as_it_does_the_saved_capture(lan, tmp_path):

@@ -106,3 +106,8 @@ def test_with_no_schema_a_shape_is_masked_in_every_reading():
     message = decoded(encoded(next={"name": JWT}), ProtobufGame())
     assert message.fields() == {"14": {"1": "***"}}
     assert "101, 121, 74" not in everything(message)
+
+
+def test_a_malformed_message_says_when_its_bytes_are_masked():
+    assert "with 2a for secrets: 12072a2a" in decoded(b"\x12\x07hunter2\xff").summary()
+    assert "secrets" not in decoded(b"\xff").summary()

@@ -99,7 +99,7 @@ def _line(found: Found) -> str:
 def _table(servers: Sequence[Found]) -> "RenderableType":
     from rich.console import Group
 
-    from netkit.output.tables import cell, new_table
+    from netkit.output.tables import cell, labelled, new_table
 
     table = new_table("Target", "Game", "Players", "Setup", "Open", "On", whole=["Target", "Open"])
     notes = []
@@ -114,5 +114,6 @@ def _table(servers: Sequence[Found]) -> "RenderableType":
             {True: cell("yes", "green"), False: cell("no", "red"), None: cell("")}[game.joinable],
             cell(" ".join(found.interfaces)),
         )
-        notes += [cell(f"{found.target}: {note}", "yellow") for note in found.notes]
+        label = cell(f"{found.target}:", "yellow")
+        notes += [labelled(label, cell(note, "yellow"), cell("")) for note in found.notes]
     return Group(table, *notes)

@@ -49,7 +49,9 @@ def show_stats(screen: Screen, stats: Stats, *, everything: bool) -> None:
     timed = [each for each in conversations if each.round_trips or each.inputs or each.ticks]
     timed = timed if everything else timed[: 2 * _SHOWN_CONVERSATIONS]
     count = sum(each.total.count for each in conversations)
-    screen.line(f"{counted(count, 'message')} in {stats.duration:.1f} s", "bold")
+    seconds = stats.listened or stats.duration
+    span = f" in {seconds:.1f} s" if seconds >= 0.05 else ""
+    screen.line(counted(count, "message") + span, "bold")
     _table(
         screen,
         ("Traffic", "Count", "Bytes", "Per s", "Largest", "Over time"),

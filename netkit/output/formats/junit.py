@@ -20,6 +20,7 @@ def render(title: str, verdicts: Sequence[Verdict]) -> bytes:
         for key, path in (("tests", "*"), ("failures", "*/failure"), ("skipped", "*/skipped")):
             suite.set(key, str(len(suite.findall(path))))
         suite.set("errors", "0")
+        _set_time(suite, groups[subject])
         standing = (f"{heading}: {text}" for heading, _, text in words.standing(groups[subject]))
         if any(each.topic for each in groups[subject]):
             SubElement(suite, "system-out").text = _text([words.who(groups[subject]), *standing])
@@ -32,6 +33,7 @@ def _add_case(suite: Element, verdict: Verdict, who: str) -> None:
     """The reason is in each element's text, which is all that GitLab shows."""
     name = printable(words.joined(verdict.rule, verdict.text))
     case = SubElement(suite, "testcase", classname=suite.attrib["name"], name=name)
+    _set_time(case, [verdict])
     why = printable(words.joined(verdict.detail, words.frames_text(verdict)))
     if verdict.is_new_failure:
         SubElement(case, "failure", message=why).text = _text(_account(verdict, who))
@@ -44,6 +46,11 @@ def _add_case(suite: Element, verdict: Verdict, who: str) -> None:
         SubElement(case, "system-out").text = f"Warning: {_text(_account(verdict, who))}"
     elif verdict.output:
         SubElement(case, "system-out").text = _text(verdict.output)
+
+
+def _set_time(element: Element, verdicts: Iterable[Verdict]) -> None:
+    if times := [each.seconds for each in verdicts if each.seconds is not None]:
+        element.set("time", f"{sum(times):.3f}")
 
 
 def _account(verdict: Verdict, who: str) -> Iterator[str]:

@@ -73,24 +73,24 @@ class Dashboard:
     def _connections(self, everyone: Sequence[Participant], width: int) -> Iterator[Text]:
         address_width = max([len("Address"), *(len(each.endpoint) for each in everyone)])
         name_width = min(max(width - address_width - 39, 6), 30)
-        widths = (name_width, address_width, 7, -9, -9, -6)
-        yield _headings(("Who", "Address", "Role", "Heard", "RTT", "Loss"), widths)
+        first = 0 if any(each.name for each in everyone) else 1  # a protocol may have no names
+        widths = (name_width, address_width, 7, -9, -9, -6)[first:]
+        yield _headings(("Who", "Address", "Role", "Heard", "RTT", "Loss")[first:], widths)
         now = self._now
         for each in everyone:
             rtt_ms, loss = self._state.health(each, now)
             is_client = each.server not in (None, each.endpoint)
             heard = "-" if each.last_heard is None else f"{max(now - each.last_heard, 0):.1f} s"
+            colour = self._colours[each.endpoint]
             cells = [
-                cell(
-                    ("  " if is_client else "") + (each.name or "?"), self._colours[each.endpoint]
-                ),
-                cell(each.endpoint),
+                cell(("  " if is_client else "") + (each.name or "-"), colour),
+                cell(each.endpoint, colour if first else ""),
                 cell(each.role or "-", "" if is_client else "bold"),
                 cell(heard, "bold red" if each.is_silent(now) else ""),
                 cell("-" if rtt_ms is None else f"{milliseconds(rtt_ms)} ms"),
                 cell(percent(loss), "red" if loss and loss >= 1 else ""),
             ]
-            row = _row(cells, widths)
+            row = _row(cells[first:], widths)
             if each.role == GONE:
                 row.stylize("dim")
             yield row

@@ -1,6 +1,8 @@
 """`netkit run`: validating scripts, and then running them against a server."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from netkit.conformance.rules import Verdict
@@ -35,12 +37,16 @@ class Suite:
     def run(self) -> Iterator[Verdict]:
         needs_announcement = any("join" in (step.action, step.argument) for step in self._steps)
         server = locate(self._target, listen=needs_announcement)
-        return (self._run(test, server) for test in self.tests)
+        return (self._timed(test, server) for test in self.tests)
 
     def _validate(self, test: Test) -> None:
         ScriptRunner(self._target, test, self._overrides, self._secrets).run()
         if not any(step.action in ("expect", "expect_no", "join") for step in all_steps(test)):
             raise UsageError(f"{test.place}: '{test.name}' expects nothing, so it could never fail")
+
+    def _timed(self, test: Test, server: Server) -> Verdict:
+        started_at = time.perf_counter()
+        return replace(self._run(test, server), seconds=time.perf_counter() - started_at)
 
     def _run(self, test: Test, server: Server) -> Verdict:
         with ScriptRunner(self._target, test, self._overrides, self._secrets, server) as runner:

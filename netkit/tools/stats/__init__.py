@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from time import perf_counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from netkit import registry
+from netkit.capture.source import CaptureSource
 from netkit.core.facts import Buttons, Fact, GameEvent, Identity, Reply, Request, RoomStatus, Tick
 from netkit.engine.analysis.inputs import Inputs, Press
 from netkit.engine.analysis.observing import Observers
@@ -93,6 +95,8 @@ class Stats:
         """Each room, as it was last seen."""
         self.message_count = self.entries_left_out = 0
         self.duration = 0.0
+        self.listened: float | None = None
+        """For how long a live source was read, its silences at either end included."""
         self.problems: Counter[Endpoint] = Counter()
         self.first_problems: dict[Endpoint, Message] = {}
 
@@ -268,6 +272,7 @@ def measure_capture(
     update: Callable[[str, float | None], None],
 ) -> StatsResult:
     setup, ending = replace(setup, rest_as_raw=not names_a_protocol(setup.requests)), None
+    started_at = perf_counter()
     batches = setup.settle(source.batches(), hint)
     decoding = Decoding(replace(setup.choice, shows_upkeep=True), source.keys)
     stats = Stats(setup.choice.protocols, setup.matches)
@@ -281,4 +286,6 @@ def measure_capture(
     except (DamagedCaptureError, CannotRunError, KeyboardInterrupt) as error:
         ending = error
     stats.finish()
+    if not isinstance(source, CaptureSource):
+        stats.listened = perf_counter() - started_at
     return StatsResult(stats, [*source.remarks(), *decoding.remarks()], ending)

@@ -44,6 +44,12 @@ def test_it_fills_any_size_exactly(path):
         assert [line.cell_len for line in drawn(state, now, width, height)] == [width] * height
 
 
+def test_with_no_names_the_addresses_come_first():
+    state = hpw_state((0, CLIENT, encode("connected")))
+    lines = text(state, 0).splitlines()
+    assert [line.split()[0] for line in lines[:2]] == ["Address", CLIENT]
+
+
 def test_it_can_be_drawn_in_ascii():
     messages = decode(frames_in(CAPTURES / "snake-game.pcap"))[0]
     lines = drawn(state_of(messages), messages[-1].packet.time, ascii_only=True)
