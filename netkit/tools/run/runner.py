@@ -155,10 +155,10 @@ class ScriptRunner(ExitStack):
 
     def _client(self, peer: str) -> Client | DryClient:
         if peer not in self._clients:
+            if len(self._clients) == MAX_PEERS:
+                raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
             if self.server is None:
                 self._clients[peer] = DryClient(peer, self._dry_session, self._scope, self.target)
-            elif len(self._clients) == MAX_PEERS:
-                raise UsageError(f"that is over the limit of {MAX_PEERS} peers")
             else:
                 self._clients[peer] = self.enter_context(client_of(self.server))
         return self._clients[peer]
