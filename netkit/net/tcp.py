@@ -88,7 +88,11 @@ class TcpSocket:
     @property
     def was_reset(self) -> bool:
         """Whether the peer reset it, and so may not have read all that was sent."""
-        # A reset that follows an orderly close is not reported to a reader.
+        # Of a reset that follows an orderly close, Windows tells only a reader, and Unix no reader.
+        try:
+            self.raw.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            self._was_reset |= isinstance(error, ConnectionError)
         self._was_reset = self._was_reset or self.connect_error() is not None
         return self._was_reset
 

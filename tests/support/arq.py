@@ -47,8 +47,10 @@ def _ikcp():
     need(find_spec("kcp"), "kcp, from the extra test-kcp")
     import kcp.extension
 
+    library = c.CDLL(kcp.extension.__file__)
+    need(hasattr(library, "ikcp_create"), "a kcp that exports ikcp, which Windows' wheel does not")
     return _declared(
-        c.CDLL(kcp.extension.__file__),
+        library,
         ikcp_create=(_KCP, U32, POINTER),
         ikcp_setoutput=(None, _KCP, _OUTPUT),
         ikcp_input=(c.c_int, _KCP, c.c_char_p, c.c_long),

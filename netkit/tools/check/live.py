@@ -68,7 +68,7 @@ class LiveCheck(Monitor):
             protocol, place.endpoint.port if isinstance(place, Server) else None, writer
         )
         self._runner, self._scenario, self._place = runner, scenario, place
-        self._judge, self._stalls = DescribingJudge(protocol, options), Stalls(clock())
+        self._judge = DescribingJudge(protocol, options)
         self._groups = protocol.discovery.addresses if protocol.discovery else ()
         self._moved = protocol.discovery.moved_to(options.group) if protocol.discovery else {}
         self._own: set[Endpoint] = set()
@@ -77,6 +77,7 @@ class LiveCheck(Monitor):
             self.recorder.mark = lambda _: self._mark
         scenario.add_node = self._add_node
         self._lead = self._transport_for(lambda _: scenario)
+        self._stalls = Stalls(clock())  # only now, since importing a transport is slow
         self._warnings: list[str] = []
         if protocol.discovery and isinstance(self._lead, SocketTransport):
             try:
