@@ -22,6 +22,7 @@ Converter = Callable[[Any], Any]
 Plan = tuple[str, Converter | None]
 """A field's key in JSON, and how its value becomes JSON; None if it already is."""
 
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 256, 64
 _WRAPPERS = frozenset(
     f"google.protobuf.{name}Value"
     for name in ("Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64")
@@ -63,6 +64,22 @@ def fields_converter(plan: Callable[[Field], Plan]) -> Callable[[Proto], dict[st
         return fields
 
     return to_fields
+
+
+class _Memo(dict[Any, Any]):
+    def __init__(self, convert: Converter) -> None:
+        self._convert = convert
+
+    def __missing__(self, value: Any) -> Any:
+        converted = self._convert(value)
+        if len(self) < _MOST_REMEMBERED and len(str(value)) <= _LONGEST_REMEMBERED:
+            self[value] = converted
+        return converted
+
+
+def remembered(convert: Converter) -> Converter:
+    """A converter that looks up what it has met before, since names and enum values recur."""
+    return _Memo(convert).__getitem__
 
 
 def descriptor_of(proto: Proto) -> Descriptor:
@@ -159,7 +176,7 @@ def _converter(field: Field) -> Converter | None:
         if field.enum_type.full_name == "google.protobuf.NullValue":
             return lambda _: None
         names = {number: value.name for number, value in field.enum_type.values_by_number.items()}
-        return lambda number: names.get(number, number)
+        return remembered(lambda number: names.get(number, number))
     if field.cpp_type in (Field.CPPTYPE_INT64, Field.CPPTYPE_UINT64):
         return str
     return _SCALARS.get(field.type)

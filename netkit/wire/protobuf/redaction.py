@@ -20,6 +20,7 @@ from netkit.wire.protobuf.mapping import (
     is_map,
     json_key,
     plain_plan,
+    remembered,
     wire_type_of,
 )
 from netkit.wire.protobuf.records import (
@@ -57,7 +58,9 @@ def masked_plan(field: Field) -> Plan:
         return name, convert
     if is_plain_message(field):
         return name, for_each(to_masked_fields) if field.is_repeated else to_masked_fields
-    return name, mask if convert is None else lambda value: mask(convert(value))
+    convert_and_mask = mask if convert is None else lambda value: mask(convert(value))
+    is_one_text = field.type == Field.TYPE_STRING and not field.is_repeated
+    return name, remembered(convert_and_mask) if is_one_text else convert_and_mask
 
 
 to_masked_fields = fields_converter(masked_plan)
