@@ -1,7 +1,7 @@
-"""Per-flow state that is bounded and expires."""
+"""Caches: per-flow state that is bounded and expires, and values that are made on first use."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import Generic, TypeVar
 
@@ -69,3 +69,14 @@ class LruCache(Generic[K, V]):
 
     def values(self) -> list[V]:
         return [value for _, value in self._entries.values()]
+
+
+class Memo(dict[K, V]):
+    """A dict that makes each missing value from its key, and keeps it."""
+
+    def __init__(self, make: Callable[[K], V]) -> None:
+        self._make = make
+
+    def __missing__(self, key: K) -> V:
+        value = self[key] = self._make(key)
+        return value

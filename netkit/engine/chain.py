@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from netkit import registry
 from netkit.carriers.base import Carrier, StreamCarrier
+from netkit.core.cache import Memo
 from netkit.engine.withheld import WithheldStarts
 from netkit.message import CaptureProblem, Endpoint, Message, Packet, Undecoded, counted, ends_of
 from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
@@ -36,17 +37,6 @@ class _UpperDecoder:
     is_wanted: bool
 
 
-class _Layers(dict[str, list[_UpperDecoder]]):
-    """The decoders above each layer, which are made when they are first asked for."""
-
-    def __init__(self, make: Callable[[str], list[_UpperDecoder]]) -> None:
-        self._make = make
-
-    def __missing__(self, layer: str) -> list[_UpperDecoder]:
-        uppers = self[layer] = self._make(layer)
-        return uppers
-
-
 class DecoderChain(Decoder):
     """Shows a message at the highest of the wanted layers that can read it.
 
@@ -71,7 +61,8 @@ class DecoderChain(Decoder):
         self._wanted = {each.name for each in protocols if isinstance(each, Carrier)}
         """The carriers that were asked for. A profile may have the name of one that was not."""
         self._decoders = {each: bare[each] for each in protocols if each in bare}
-        self._uppers = _Layers(self._make_uppers)
+        self._uppers = Memo(self._make_uppers)
+        """The decoders above each layer."""
         self._server_ports: set[int] = set()
         self._held: dict[frozenset[Endpoint], Message] = {}
         self._withheld = WithheldStarts()

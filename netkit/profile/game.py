@@ -11,8 +11,6 @@ from netkit.carriers.protocol import CommandProtocol, plan_send
 from netkit.errors import UsageError, unknown_name
 from netkit.profile.config import CARRIERS, ServiceSpec, Sides
 from netkit.profile.decoder import ProfileDecoder
-from netkit.profile.discovery import Announcements, AnnouncerSettings, ProfileAnnouncer
-from netkit.profile.pinger import ProfilePinger
 from netkit.profile.session_rules import Matcher, SessionRules
 from netkit.profile.session_spec import SessionSpec
 from netkit.profile.type_table import TypeRef, TypeTable, is_of_type
@@ -31,6 +29,8 @@ if TYPE_CHECKING:
     from netkit.core.replay import ReplayAdapter, ReplayOptions
     from netkit.core.session import Peer, Plan, SendOptions
     from netkit.message import Endpoint, Fields, Message
+    from netkit.profile.discovery import AnnouncerSettings
+    from netkit.profile.pinger import ProfilePinger
     from netkit.profile.session import ProfileSession
     from netkit.protocol import Protocol
     from netkit.wire.protobuf.schema import Schema
@@ -51,6 +51,8 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         self.types = TypeTable(spec, schema)
         self._announcements = None
         if spec.discovery is not None:
+            from netkit.profile.discovery import Announcements, AnnouncerSettings
+
             self._announcements = Announcements(spec.discovery, self.types)
             self.discovery = self._announcements.discovery
             self.announcer_settings = AnnouncerSettings
@@ -152,6 +154,8 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
         return self.new_pinger(peer.transport)
 
     def new_pinger(self, transport: str) -> ProfilePinger:
+        from netkit.profile.pinger import ProfilePinger
+
         if self.spec.ping is None:
             raise UsageError(
                 f"{self.name} has no ping; describe one under [ping] in a profile,"
@@ -169,6 +173,8 @@ class ProtobufGame(Playable, Pingable, Replayable, Announceable):
     def announcer(
         self, settings: AnnouncerSettings, interval: float | None, count: int | None
     ) -> Node:
+        from netkit.profile.discovery import ProfileAnnouncer
+
         if self._announcements is None:
             raise UsageError(f"the profile of {self.name} has no [discovery]")
         return ProfileAnnouncer(self._announcements, settings.name, interval, count)

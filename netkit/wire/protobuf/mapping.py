@@ -16,6 +16,7 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import Message as Proto
 
+from netkit.core.cache import Memo
 from netkit.wire.protobuf.records import WireType
 
 Converter = Callable[[Any], Any]
@@ -66,20 +67,15 @@ def fields_converter(plan: Callable[[Field], Plan]) -> Callable[[Proto], dict[st
     return to_fields
 
 
-class _Memo(dict[Any, Any]):
-    def __init__(self, convert: Converter) -> None:
-        self._convert = convert
-
-    def __missing__(self, value: Any) -> Any:
-        converted = self._convert(value)
-        if len(self) < _MOST_REMEMBERED and len(str(value)) <= _LONGEST_REMEMBERED:
-            self[value] = converted
-        return converted
+class _BoundedMemo(Memo[Any, Any]):
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if len(self) < _MOST_REMEMBERED and len(str(key)) <= _LONGEST_REMEMBERED:
+            super().__setitem__(key, value)
 
 
 def remembered(convert: Converter) -> Converter:
     """A converter that looks up what it has met before, since names and enum values recur."""
-    return _Memo(convert).__getitem__
+    return _BoundedMemo(convert).__getitem__
 
 
 def descriptor_of(proto: Proto) -> Descriptor:

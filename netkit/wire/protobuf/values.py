@@ -11,6 +11,7 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor import FieldDescriptor as Field
 
+from netkit.core.cache import Memo
 from netkit.wire.protobuf.mapping import entries_of, fields_within, has_field, is_map, which_oneof
 
 Test = Callable[[Any], bool]
@@ -22,10 +23,10 @@ def bad_value_test(descriptor: Descriptor) -> Test:
         return lambda proto: any(_field_test(field)(value) for field, value in proto.ListFields())
     risky = [field for field in descriptor.fields if can_be_bad(field)]
     texts = [f.name for f in risky if f.type == Field.TYPE_STRING and not f.is_repeated]
-    nested = [field for field in risky if field.name not in texts]
-    tests = {field.name: _field_test(field) for field in nested}
-    oneofs = list({field.containing_oneof.name for field in nested if field.containing_oneof})
-    others = [(field.name, field.has_presence) for field in nested if not field.containing_oneof]
+    nested = {field.name: field for field in risky if field.name not in texts}
+    tests = Memo(lambda name: _field_test(nested[name]))  # made late: types can be recursive
+    oneofs = list({f.containing_oneof.name for f in nested.values() if f.containing_oneof})
+    others = [(f.name, f.has_presence) for f in nested.values() if not f.containing_oneof]
 
     def has_bad_value(proto: Any) -> bool:
         for name in texts:
@@ -33,7 +34,7 @@ def bad_value_test(descriptor: Descriptor) -> Test:
                 return True
         for oneof in oneofs:
             name = which_oneof(proto, oneof)
-            if name in tests and tests[name](getattr(proto, name)):
+            if name in nested and tests[name](getattr(proto, name)):
                 return True
         for name, optional in others:
             if (not optional or has_field(proto, name)) and tests[name](getattr(proto, name)):
@@ -60,15 +61,14 @@ def _field_test(field: Field) -> Test:
     if field.message_type is not None and is_map(field):
         bad_value = _item_test(field.message_type.fields_by_name["value"])
         return lambda entries: sum(not bad_value(v) for _, v in entries_of(entries)) < len(entries)
-    if field.is_repeated and (inner := field.message_type) is not None:
-        return lambda items: any(map(bad_value_test(inner), items[:]))  # a list iterates faster
     is_bad = _item_test(field)
-    return (lambda items: any(map(is_bad, items))) if field.is_repeated else is_bad
+    # A slice is a list, which iterates faster.
+    return (lambda items: any(map(is_bad, items[:]))) if field.is_repeated else is_bad
 
 
 def _item_test(field: Field) -> Test:
-    if (inner := field.message_type) is not None:
-        return lambda proto: bad_value_test(inner)(proto)  # looked up late: types can be recursive
+    if field.message_type is not None:
+        return bad_value_test(field.message_type)
     if field.enum_type is not None:
         declared = frozenset(field.enum_type.values_by_number)
         return lambda number: number not in declared
