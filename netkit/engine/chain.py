@@ -16,7 +16,7 @@ from netkit.protocol import ANY_CARRIER, TRANSPORTS, Decoder, Protocol
 from netkit.wire.text import is_text
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
+    from collections.abc import Mapping, Sequence
 
     from netkit.carriers.connections import ConnectionDecoder
     from netkit.carriers.decryption import Decryption

@@ -102,7 +102,10 @@ class DecodePass:
         self._faulty_of_first = 0
 
     def __iter__(self) -> Iterator[tuple[str | None, list[Message]]]:
-        """Batches of messages, which may be empty, each with its file if there are several."""
+        """Batches of messages, each with its file if there are several.
+
+        A batch may be empty, and is emptied when the next is asked for.
+        """
         try:
             yield from self._decode()
         finally:
@@ -119,6 +122,7 @@ class DecodePass:
                     yield path, [message for _, message in pairs]
             else:
                 yield None, messages
+            messages.clear()  # the next batch then reuses memory that is in the CPU's cache
             if self._run.kept == self._run.limit:
                 return
 

@@ -106,8 +106,8 @@ class TypedMessage(MaskedMessage):
 
     def record(self) -> Fields:
         record = Message.record(self)  # super() takes as long as the rest
-        if self.root.shown_name:
-            record["message"] = self.root.shown_name
+        if name := self.root.shown_name:
+            record["message"] = name
         if self.embedded:
             record["embedded"] = self.embedded_records()
         return record

@@ -24,7 +24,8 @@ def bad_value_test(descriptor: Descriptor) -> Test:
     risky = [field for field in descriptor.fields if can_be_bad(field)]
     texts = [f.name for f in risky if f.type == Field.TYPE_STRING and not f.is_repeated]
     nested = {field.name: field for field in risky if field.name not in texts}
-    tests = Memo(lambda name: _field_test(nested[name]))  # made late: types can be recursive
+    # Made on first use, since types can be recursive.
+    tests: Memo[str, Test] = Memo(lambda name: _field_test(nested[name]))
     oneofs = list({f.containing_oneof.name for f in nested.values() if f.containing_oneof})
     others = [(f.name, f.has_presence) for f in nested.values() if not f.containing_oneof]
 
