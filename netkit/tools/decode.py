@@ -110,7 +110,7 @@ class DecodePass:
             yield from self._decode()
         finally:
             self._run.has_unknown |= bool(self.decoding.unknown_conversations())
-            if frames := self._selection.take():
+            for frames in self._selection.take():
                 self._run.save(frames)
 
     def _decode(self) -> Iterator[tuple[str | None, list[Message]]]:
@@ -178,7 +178,9 @@ class DecodePass:
         self._frame_count += len(frames)
         if run.write_path is not None:
             saves_all = matches is None and not names_a_protocol(run.setup.requests)
-            run.save(frames if saves_all else self._selection.select(packets, messages))
+            run.open_writer()
+            for batch in [frames] if saves_all else self._selection.select(packets, messages):
+                run.save(batch)
         return messages
 
 

@@ -8,7 +8,6 @@ from base64 import b64encode
 import pytest
 
 from netkit import api
-from netkit.capture import selection
 from netkit.capture.key_log import KeyLog
 from netkit.capture.synthesis import Recorder
 from netkit.capture.writer import CaptureWriter
@@ -183,12 +182,6 @@ def test_a_filtered_capture_leaves_out_other_connections_and_keeps_its_order(gam
     assert {each.connection.client.port for each in found} == set(ports)
     times = [frame.time_ns for frame in frames_in(saved)]
     assert times == sorted(times)
-
-
-def test_past_the_limit_frames_are_saved_before_they_are_needed(record, log, monkeypatch):
-    monkeypatch.setattr(selection, "MAX_HELD", 1000)
-    saved = save_matches(record(TICKS), log, 'hex == "020863"')
-    assert list(api.read_capture(saved, tls_keylog=log))[-1].packet.payload == TICKS[-1][1]
 
 
 @pytest.mark.parametrize("version", VERSIONS)

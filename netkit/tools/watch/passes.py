@@ -78,8 +78,10 @@ def save(
                 message.origin = history.origin
             kept = list(filter(criteria.accepts, messages))
             count += len(kept)
-            writer.write(batch if saves_all else selection.select(packets, kept))
+            for chosen in [batch] if saves_all else selection.select(packets, kept):
+                writer.write(chosen)
             yield frames.share
-        writer.write(selection.take())
+        for chosen in selection.take():
+            writer.write(chosen)
     amount = f"{counted(count, 'message')} in {counted(writer.frame_count, 'frame')}"
     return amount + (", without the capture's TLS secrets," if setup.keys.has_embedded else "")
