@@ -17,6 +17,9 @@ _HEX_AREA = re.compile(
     r"(?:\S\S )*\S\S(?:  (?:[0-9a-f]{2} )*[0-9a-f]{2}(?=  |$))+|.*?(?=\s\s|$)", re.I
 )
 _WIDELY_SPACED = re.compile(r"\S\S(?:  \S\S)*")
+# With -An, only od's layout tells its words and its decimal bytes from plain digits.
+_OD_WORDS = re.compile(r"(?: \w{4}){1,8}|(?: \w{6}){2,8}|(?: \w{8}){2,4}|(?: \w{16}){2}")
+_OD_DECIMAL = re.compile(r"(?:  \d\d){2,16}")
 _OD_OFFSET_WIDTH = 7
 _LONGEST_ROW = 1200  # xxd's, of 256 bytes
 _REPEAT = "*"
@@ -40,6 +43,11 @@ def parse_dump(text: str) -> bytes | None:
     if not rows or _row(lines[0]) is None or not _has_offsets(rows, len(lines)):
         if _REPEAT in map(str.strip, lines):
             raise UsageError(f"with no offsets, the '*' line hides how much repeats; {_ADVICE}")
+        if lines and (_OD_WORDS.fullmatch(lines[0]) or _OD_DECIMAL.fullmatch(lines[0])):
+            raise UsageError(
+                f"that looks like od -An, whose words may be swapped or not hex; {_ADVICE},"
+                " or remove the leading space if these are bytes in order"
+            )
         return None
     if sum(row.offset == rows[0].offset for row in rows) > 1:
         raise UsageError("the dump's offsets start again, so it holds several packets; give one")
