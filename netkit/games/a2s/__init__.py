@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from netkit.carriers.status import StatusBody, StatusProtocol
 from netkit.core.discovery import Discovery, Game
 from netkit.games.a2s import codec
-from netkit.shape import ANY, BOOL, NUMBER, TEXT, object_of
+from netkit.shape import ANY, NUMBER, TEXT, object_of
 
 if TYPE_CHECKING:
     from netkit.core.session import Peer, Pinger
@@ -20,24 +20,22 @@ class A2s(StatusProtocol):
     default_port = 27015
     discovery = Discovery.by_query(codec.INFO_REQUEST, range(27015, 27021), codec.follow_up)
     types = codec.TYPES
-    fields = object_of(challenge=TEXT, info=ANY, count=NUMBER, split_id=NUMBER, begins_info=BOOL)
+    fields = object_of(challenge=TEXT, info=ANY, count=NUMBER, split_id=NUMBER)
 
     def read(self, packet: Packet) -> StatusBody | None:
         return codec.read(packet.payload)
 
     def game_in(self, status: StatusBody, source: Endpoint) -> Game | None:
-        if status.fields.get("begins_info"):
-            return replace(self.game(source, ""), notes=("its reply is split, and is not read",))
         if (info := status.fields.get("info")) is None:
             return None
         game = self.game(
             source,
-            info["name"],
-            info["players"],
-            info["max_players"],
-            needs_password=bool(info["visibility"]),
-            game=info["game"],
-            map=info["map"],
+            info.get("name", ""),
+            info.get("players"),
+            info.get("max_players"),
+            needs_password=bool(info["visibility"]) if "visibility" in info else None,
+            game=info.get("game"),
+            map=info.get("map"),
         )
         port = info.get("port") or source.port
         notes = (f"players join on port {port}",) if port != source.port else ()

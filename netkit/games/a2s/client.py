@@ -17,5 +17,5 @@ class A2sPinger(Pinger):
     def replies(self, packet: Packet) -> Iterator[PingReply]:
         if follow_up := codec.follow_up(packet.payload):
             self._request = follow_up
-        if follow_up or codec.begins_info(packet.payload):
+        if follow_up or codec.info_in(packet.payload):
             yield PingReply(None, follow_up=follow_up)

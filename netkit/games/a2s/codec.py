@@ -1,5 +1,7 @@
 """Valve's server queries. Numbers are little-endian, and a text ends with a zero byte."""
 
+from contextlib import suppress
+
 from netkit.carriers.status import StatusBody
 from netkit.message import Fields
 
@@ -21,9 +23,7 @@ _EXTRAS = {128: "port:2", 16: "steam_id:8", 64: "tv_port:2 tv_name", 32: "keywor
 def read(payload: bytes) -> StatusBody | None:
     header, kind, body = payload[:4], payload[4:5], payload[5:]
     if header == SPLIT and len(payload) > 9:
-        is_info = begins_info(payload)
-        fields = {"split_id": int.from_bytes(payload[4:8], "little"), "begins_info": is_info}
-        return StatusBody("split", fields, is_convincing=is_info)
+        return _split(payload)
     if header != WHOLE:
         return None
     if payload.startswith(INFO_REQUEST):
@@ -32,8 +32,11 @@ def read(payload: bytes) -> StatusBody | None:
     if kind in _CHALLENGED and len(body) == 4:  # a longer `A` is part of joining
         return StatusBody(_CHALLENGED[kind], {"challenge": body.hex()}, is_request=kind != b"A")
     if kind in _LISTS:
-        return StatusBody(_LISTS[kind][0], _unpack(_LISTS[kind][1], body)[0], is_convincing=False)
-    return StatusBody("info", {"info": _info(kind, body)}) if kind in (b"I", b"m") else None
+        listing = StatusBody(_LISTS[kind][0], {}, is_convincing=False)
+        _unpack(_LISTS[kind][1], body, listing.fields)
+        return listing
+    reply = info_in(payload)
+    return StatusBody("info", {"info": _read_info(reply, {})}) if reply else None
 
 
 def follow_up(reply: bytes) -> bytes | None:
@@ -41,29 +44,39 @@ def follow_up(reply: bytes) -> bytes | None:
     return INFO_REQUEST + reply[5:] if is_challenge else None
 
 
-def begins_info(reply: bytes) -> bool:
-    """A split reply's header has one of three sizes, by engine, and then the reply's own."""
-    offsets = (9, 10, 12) if reply.startswith(SPLIT) else (0,)
-    return any(reply.startswith((WHOLE + b"I", WHOLE + b"m"), each) for each in offsets)
+def info_in(reply: bytes) -> bytes:
+    """The A2S_INFO reply that a datagram holds or begins, from its type on. Empty if none."""
+    offsets = (9, 10, 12) if reply.startswith(SPLIT) else (0,)  # a part's header varies by engine
+    starts = (each for each in offsets if reply.startswith((WHOLE + b"I", WHOLE + b"m"), each))
+    return next((reply[start + len(WHOLE) :] for start in starts), b"")
 
 
-def _info(kind: bytes, body: bytes) -> Fields:
-    info, rest = _unpack(f"{_SOURCE if kind == b'I' else _GOLDSOURCE} {_HOSTING}", body)
+def _split(part: bytes) -> StatusBody:
+    """A part takes hundreds of bytes, so the first has the name, the map and the players."""
+    fields: Fields = {"split_id": int.from_bytes(part[4:8], "little")}
+    if start := info_in(part):
+        with suppress(ValueError):
+            _read_info(start, fields.setdefault("info", {}))
+    return StatusBody("split", fields, is_convincing=bool(start))
+
+
+def _read_info(reply: bytes, info: Fields) -> Fields:
+    """Fill in `info`, which keeps what was read if the reply ends early."""
+    is_source = reply.startswith(b"I")
+    rest = _unpack(f"{_SOURCE if is_source else _GOLDSOURCE} {_HOSTING}", reply[1:], info)
     if not chr(info["server_type"]).isalpha() and info["server_type"]:
         raise ValueError("the server type is not a letter")
     info |= {key: chr(info[key]) for key in ("server_type", "environment")}
-    if kind != b"I":
-        return info
-    own = _THE_SHIPS_OWN if info["app_id"] == _THE_SHIP else ""
-    more, rest = _unpack(f"vac:1 {own} version", rest)
-    flags = rest[0] if rest else 0
-    extras = " ".join(layout for flag, layout in _EXTRAS.items() if flags & flag)
-    return info | more | _unpack(extras, rest[1:])[0]
+    if is_source:
+        own = _THE_SHIPS_OWN if info["app_id"] == _THE_SHIP else ""
+        rest = _unpack(f"vac:1 {own} version", rest, info)
+        flags = rest[0] if rest else 0
+        _unpack(" ".join(each for flag, each in _EXTRAS.items() if flags & flag), rest[1:], info)
+    return info
 
 
-def _unpack(layout: str, data: bytes) -> tuple[Fields, bytes]:
-    """The fields, and the bytes after them. A 64-bit id is text, lest JSON's readers round it."""
-    fields: Fields = {}
+def _unpack(layout: str, data: bytes, fields: Fields) -> bytes:
+    """Add to `fields`, and give the rest. A 64-bit id is text, lest JSON's readers round it."""
     for name, _, size in (each.partition(":") for each in layout.split()):
         end = int(size) if size else data.find(0) + 1
         if not 0 < end <= len(data):
@@ -74,4 +87,4 @@ def _unpack(layout: str, data: bytes) -> tuple[Fields, bytes]:
             fields[name] = str(number) if end == 8 else number
         else:
             fields[name] = value[:-1].decode(errors="replace")
-    return fields, data
+    return data

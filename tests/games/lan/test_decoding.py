@@ -147,6 +147,13 @@ def test_the_parts_of_a_split_reply_are_named(header):
     assert types(datagrams((UP, REQUEST), *parts)) == ["info_request", "split", "split"]
 
 
+@pytest.mark.parametrize(("size", "players"), [(30, None), (len(INFO) - 12, 5)])
+def test_the_first_part_of_a_split_reply_names_the_game(size, players):
+    (part,) = datagrams((DOWN, SPLIT + b"\2\0\xe0\4" + INFO[:size]))
+    game = game_in(part)
+    assert (game.name, game.details["map"], game.player_count) == ("Dorm ü", "de_dust2", players)
+
+
 def test_bytes_that_only_begin_like_a_split_reply_are_left_alone():
     assert datagrams((DOWN, SPLIT + bytes(20))) == []
 
