@@ -335,6 +335,24 @@ def test_an_unreliable_message_keeps_its_place_behind_a_resend(enet):
     assert sent_by(CLIENT, read(without(packets, b"first") + late)[0]) == [b"first", b"second"]
 
 
+@pytest.mark.parametrize("flags", [0, UNSEQUENCED, UNRELIABLE_FRAGMENTS])
+def test_missing_unreliable_messages_are_counted_unless_they_come_late(enet, flags):
+    recording = enet()
+    recording.connect()
+    for name in (b"one", b"two", b"three", b"reliable", b"four", b"five"):
+        payload = name * (1000 if flags == UNRELIABLE_FRAGMENTS else 1)
+        recording.send(CLIENT, payload, 0, RELIABLE if name == b"reliable" else flags)
+        recording.step()
+    recording.run(lambda: payload in recording.heard[SERVER])
+    packets = recording.link.packets
+    kept = without(without(packets, b"two"), b"four")
+    (remark,) = read(kept)[1]
+    assert remark.startswith("2 unreliable ENet messages missing")
+    assert read(kept + [each for each in packets if each not in kept])[1] == []
+    midway = next(n for n, each in enumerate(packets) if b"three" in each.payload)
+    assert read(packets[midway:])[1] == []
+
+
 def test_enet_numbers_wrap(enet):
     recording, sent = enet(), [n.to_bytes(3) for n in range(66_000)]
     recording.connect()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from math import inf
 
 from netkit.carriers.arq.decoder import ArqDecoder, Association
@@ -19,6 +20,7 @@ _NOTICES = {
 }
 _COMPRESSED = CaptureProblem("ENet's compression is not read; capture the game with it off")
 _BAD_ACK = "an ack names two different commands"
+_SERIES_KEPT = 8
 _LATEST = "latest"
 """The id under which the newest connection's flows are filed too, for those that lack their own."""
 
@@ -46,6 +48,23 @@ class _EnetFlow(ArqFlow):
         )
         return unwrapped(sequence, near, enet.SEQUENCE_BITS)
 
+    @cached_property
+    def _spans(self) -> dict[int, dict[int, range]]:
+        """By channel and reliable number, the span of the unreliable numbers seen after it."""
+        return {}
+
+    def count_unreliable(self, channel: int, after: int, number: int) -> int:
+        """How many messages a new one shows to be missing; -1 if it was one of those itself."""
+        spans = self._spans.setdefault(channel, {})
+        first = number if self.stream.from_client is None and not spans else 1
+        span = spans.get(after, range(first, first))
+        if channel == CONTROL_CHANNEL:  # unsequenced numbers never start again, so they wrap
+            number = unwrapped(number, span.stop, enet.SEQUENCE_BITS)
+        wider = spans[after] = range(min(span.start, number), max(span.stop, number + 1))
+        if len(spans) > _SERIES_KEPT:
+            del spans[min(spans)]
+        return len(wider) - len(span) - 1 if self.reports_gaps and after in spans else 0
+
     def is_damaged(self, datagram: EnetDatagram, data: bytes) -> bool:
         if self.seed is None or datagram.is_compressed:  # whose checksum is of what it inflates to
             return False
@@ -55,11 +74,16 @@ class _EnetFlow(ArqFlow):
 class EnetDecoder(ArqDecoder[_EnetFlow]):
     name = "enet"
     flow_class = _EnetFlow
-    _compressed = 0
+    _compressed = _missing = 0
 
     def advice(self) -> list[str]:
         unread = f"not read: {counted(self._compressed, 'datagram')} with ENet's compression"
-        return [*([unread] if self._compressed else []), *super().advice()]
+        missing = (
+            f"{counted(self._missing, 'unreliable ENet message')} missing: lost on the way or by"
+            " the capture, or dropped by the sender's throttle"
+        )
+        counts = {unread: self._compressed, missing: self._missing}
+        return [*(line for line, count in counts.items() if count > 0), *super().advice()]
 
     def _read(self, packet: Packet, *, is_certain: bool) -> Sequence[Message] | None:
         association = self._association(packet)
@@ -147,6 +171,7 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
                 answered.window.confirm(number + 1)
         elif kind == EnetKind.UNSEQUENCED:
             if self._is_new(flow.serial, kind, fields["start"]):
+                self._missing += flow.count_unreliable(CONTROL_CHANNEL, 0, fields["start"])
                 header = {"channel": channel, "reliability": "unsequenced"}
                 yield flow.payload_message("data", flow.packet_of(payload), header)
         elif channel != CONTROL_CHANNEL:
@@ -176,6 +201,8 @@ class EnetDecoder(ArqDecoder[_EnetFlow]):
             fragment = Fragment(packet, channel.header, number + remaining, remaining, parts, total)
             yield from flow.add(channel, number, fragment, now)
         elif self._is_new(flow.serial, kind, channel_id, sequence, fields["start"], index):
+            if parts == 1 or self._is_new(flow.serial, kind, channel_id, sequence, fields["start"]):
+                self._missing += flow.count_unreliable(channel_id, number, fields["start"])
             header = channel.header | {"reliability": "unreliable"}
             fragment = Fragment(
                 packet, header, (sequence, fields["start"]), remaining, parts, total
