@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netkit.wire.secrets import is_secret_name, masked, masked_bytes
+from netkit.wire.secrets.overwriting import Overwriter
 from netkit.wire.secrets.text import excerpt_may_hold_secrets, may_hold_secrets
 
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2lnbmF0dXJl"
@@ -51,6 +52,12 @@ def test_other_names_hide_nothing(name):
     assert masked(values) == values
 
 
+@pytest.mark.parametrize("name", SECRET_NAMES)
+def test_what_is_masked_is_also_overwritten(name):
+    sent = {how: Overwriter().apply(carry(name, "hunter2")) for how, carry in CARRIERS.items()}
+    assert sent == {how: carry(name, "*******") for how, carry in CARRIERS.items()}
+
+
 def test_key_is_a_secret_only_in_a_query():
     assert not is_secret_name("key")
     assert is_secret_name("key", in_query=True)
@@ -88,6 +95,7 @@ def test_key_is_a_secret_only_in_a_query():
 )
 def test_text(text):
     assert masked(text.replace("$", "hunter2")) == text.replace("$", "***")
+    assert Overwriter().apply(text.replace("$", "hunter2")) == text.replace("$", "*******")
 
 
 @pytest.mark.parametrize(
@@ -119,6 +127,7 @@ def test_values(value, shown):
 )
 def test_what_is_a_games_own_stays(value):
     assert masked([value, json.dumps(value)]) == [value, json.dumps(value)]
+    assert Overwriter().apply([value, json.dumps(value)]) == [value, json.dumps(value)]
 
 
 def test_a_pair_in_bytes():
