@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.measure import GNU_TIME, NETKIT, measure, report, require
 from tests.support.learning import cut_bodies, learnt, score_fields, sent_bodies
 from tests.support.random_protocols import PCAP_HEADER, WIRE_TYPES, RandomProtocol, pcap_records
+from tests.support.random_structures import structures_capture
 
 PACKETS = 100_000
 SEEDS = range(10_000, 10_200)
@@ -30,6 +31,8 @@ def accuracy(folder: Path) -> None:
     print(f"every body of {exact} of {len(SEEDS)} random protocols is cut exactly")
     print(f"of their {total:,} fields, {right / total:.1%} are right and {same / total:.1%} exact")
     print("  " + ", ".join(f"{k} {counts[k, 'right'] / counts[k, 'all']:.0%}" for k in WIRE_TYPES))
+    invented = sum(bool(learnt(folder, structures_capture(seed))[0].services) for seed in SEEDS)
+    print(f"{invented} of {len(SEEDS)} random protocols of packed structures pass for protobuf")
 
 
 def captures() -> dict[str, bytes]:

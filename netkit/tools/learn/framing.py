@@ -55,11 +55,6 @@ class FramingFit:
             return unit.type_id
         return parts.header_numbers(unit).get(self.type_field, 0)
 
-    def contents(self) -> list[bytes]:
-        """The sample's bodies and header messages that are protobuf, and not empty."""
-        units = (unit for _, unit in self.sample if _is_protobuf(unit))
-        return [each for unit in units for each in (unit.body, unit.header) if each]
-
 
 def find_framing(
     traffic: ServiceTraffic, fits_schema: Callable[[bytes], bool] | None
@@ -67,7 +62,7 @@ def find_framing(
     """The simplest framing that explains nearly all of the traffic, if there is one."""
 
     def merit(fit: FramingFit) -> tuple[float, ...]:
-        is_typed = fits_schema is not None and all(map(fits_schema, fit.contents()[:20]))
+        is_typed = fits_schema is not None and all(map(fits_schema, _contents(fit.sample)[:20]))
         return (
             is_typed,
             fit.purity == 1,
@@ -105,7 +100,7 @@ def _simplicity(fit: FramingFit, *, is_stream: bool) -> tuple[float, ...]:
     """What sets apart framings that all leave protobuf, the weightiest first."""
     framing = fit.layout.message
     read = [(piece, unit) for piece, unit in fit.sample if _is_protobuf(unit)]
-    contents = fit.contents()
+    contents = _contents(fit.sample)
     around = sum(len(piece.data) for piece, _ in read) - sum(map(len, contents))
     around += len(read) * len(fit.layout.datagram.write(b""))
     # Any two messages in a row read as a header and a body.
@@ -162,12 +157,13 @@ def _judged(layout: Layout, pieces: list[Piece]) -> FramingFit:
     others = (piece for piece, unit in fit.sample if not _is_protobuf(unit))
     lost, total = _bytes_lost(fit, others)
     fit.purity = 1 - lost.total() / (total.total() or 1)
-    fit.odd_ones = list(_odd_ones(fit))
+    meant = list(_meant_as_protobuf(fit))
+    fit.odd_ones = [piece for piece, unit in meant if not _is_protobuf(unit)]
     lost, total = _bytes_lost(fit, fit.odd_ones)
     fit.is_believed = (
         lost.total() <= (1 - NEARLY_ALL) * total.total()
         and all(lost[side] <= max((1 - NEARLY_ALL) * total[side], _ODD_BYTES) for side in total)
-        and _evidence(fit) >= _evidence_needed(fit.layout)
+        and _evidence(fit, _contents(meant)) >= _evidence_needed(fit.layout)
     )
     return fit
 
@@ -184,16 +180,22 @@ def _is_protobuf(unit: Unit) -> bool:
     return fields_in(unit.body) is not None and fields_in(unit.header or b"") is not None
 
 
-def _odd_ones(fit: FramingFit) -> Iterator[Piece]:
-    """The messages that are not protobuf, but for those with an id or a route of their own."""
+def _contents(sample: Sample) -> list[bytes]:
+    """The bodies and header messages that are protobuf, and not empty."""
+    units = (unit for _, unit in sample if _is_protobuf(unit))
+    return [each for unit in units for each in (unit.body, unit.header) if each]
+
+
+def _meant_as_protobuf(fit: FramingFit) -> Iterator[tuple[Piece, Unit]]:
+    """The sample, less the ids and routes of their own whose bodies are mostly something else."""
     groups = defaultdict(list)
     for piece, unit in fit.sample:
         groups[fit.type_id(unit), piece.run.route].append((piece, unit))
     for (type_id, route), group in groups.items():
-        failed = [piece for piece, unit in group if not _is_protobuf(unit)]
+        failed = sum(not _is_protobuf(unit) for _, unit in group)
         is_sure = type_id is not None and fit.layout.message.is_delimited
         is_apart = route or (is_sure and len(group) >= _FEWEST_RAW)
-        yield from () if is_apart and 2 * len(failed) > len(group) else failed
+        yield from () if is_apart and 2 * failed > len(group) else group
 
 
 def _bytes_lost(
@@ -214,10 +216,9 @@ def _sizes(pieces: Iterable[Piece]) -> Counter[bool | None]:
     return sizes
 
 
-def _evidence(fit: FramingFit) -> int:
+def _evidence(fit: FramingFit, contents: Sequence[bytes]) -> int:
     """A length that is right for each size adds to that of the bodies, and so does a checksum."""
-    framing, contents = fit.layout.message, fit.contents()
-    sizes = len(set(map(len, contents))) if framing.is_delimited else 0
+    sizes = len(set(map(len, contents))) if fit.layout.message.is_delimited else 0
     return evidence(contents) + min(3 * sizes, 9) + (9 if _has_checksum(fit) and contents else 0)
 
 

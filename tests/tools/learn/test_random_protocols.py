@@ -9,6 +9,7 @@ import pytest
 from tests.support.learning import cut_bodies, learnt, score_fields, sent_bodies
 from tests.support.needs import CAPTURES, outside_files
 from tests.support.random_protocols import WIRE_TYPES, RandomProtocol, pcap
+from tests.support.random_structures import structures_capture
 
 
 def test_random_protocols_are_cut_exactly_and_most_fields_get_their_types(tmp_path):
@@ -63,6 +64,12 @@ def test_a_service_is_not_judged_by_its_beginning_alone(tmp_path):
     noise = [rng.randbytes(40) for _ in range(1000)]
     result, _ = learnt(tmp_path, pcap((True, each) for each in plain + noise))
     assert result.services == []
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 18, 138, 184])
+def test_structures_that_sometimes_parse_are_no_evidence(tmp_path, seed):
+    """In the last three, a wide trailer leaves one type empty and the others pass for raw bytes."""
+    assert learnt(tmp_path, structures_capture(seed))[0].services == []
 
 
 WITH_PROTOBUF = ("steam", "brpc", "grpc")
