@@ -103,7 +103,7 @@ def test_a_message_is_numbered_by_the_frame_that_completed_it(framed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed):
+def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed, tmp_path):
     game, units = framed
     data = b"".join(units * 6)
     ends = list(accumulate(map(len, units * 6)))
@@ -111,9 +111,10 @@ def test_the_frames_saved_for_a_filter_give_the_same_matches(framed, seed):
     frames = as_frames(stream(*(data[a:b] for a, b in pairwise([0, *cuts]))))
 
     def matches(frames, save=lambda _: None):
-        run = DecodeRun(DecodeSetup([], Profile.of(game), None), print, write_path="unused")
-        run.setup.matches, run.save = lambda m: m.packet.payload == units[2], save
-        return [(m.packet.frame, m.type) for _, batch in DecodePass(run, [frames]) for m in batch]
+        setup = DecodeSetup([], Profile.of(game), None)
+        with DecodeRun(setup, print, write_path=str(tmp_path / "x"), force=True) as run:
+            setup.matches, run.save = lambda m: m.packet.payload == units[2], save
+            return [(m.packet.frame, m.type) for _, ms in DecodePass(run, [frames]) for m in ms]
 
     saved = []
     assert matches(frames, saved.extend) == matches(saved)
