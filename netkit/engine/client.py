@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar, cast
@@ -74,6 +75,11 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def was_dropped(self) -> bool:
+        """Whether the server has closed the connection."""
+        return self._session.is_disconnected and not self._has_left
+
     def join(self, **options: Any) -> Fields:
         """Join the game, and return the identity that the server gave, such as an `id`."""
         self._secrets.learn(options)
@@ -112,7 +118,7 @@ class Client:
             nearest = list(filter(type_filter(message_type, self._scope), received)) or received
             wanted = _describe(message_type, where)
             text = f"expected {wanted} within {duration_text(within)}"
-            if self._session.is_disconnected and not self._has_left:
+            if self.was_dropped:
                 text += ", but the server closed the connection"
             raise self._unmet(text, nearest)
         return message
@@ -229,7 +235,7 @@ class Client:
         return found[0] if found else None
 
     def _unmet(self, text: str, nearest: list[Message]) -> ExpectationError:
-        return ExpectationError(text, nearest[-_NEAREST:], self._secrets.hide)
+        return ExpectationError(text, _most_telling(nearest), self._secrets.hide)
 
     def _run(self, steps: Steps[T], lastly: Callable[[], object] = lambda: None) -> T:
         self._is_idle.clear()
@@ -265,6 +271,13 @@ def type_filter(message_type: str, scope: Scope) -> Callable[[Message], object]:
     if not scope.is_open and message_type.lower() not in map(str.lower, types):
         raise unknown_name("message type", message_type, types)
     return lambda message: message.is_a(message_type)
+
+
+def _most_telling(messages: list[Message]) -> list[Message]:
+    """The last few of the rarest types, since a game's ticks would crowd out a wrong reply."""
+    counts = Counter(each.type for each in messages)
+    chosen = sorted(messages, key=lambda each: -counts[each.type])[-_NEAREST:]
+    return [each for each in messages if each in chosen]
 
 
 def _describe(message_type: str, where: Condition) -> str:

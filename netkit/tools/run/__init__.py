@@ -54,7 +54,10 @@ class Suite:
                 runner.run()
             except NegativeAnswerError as error:
                 nearest = error.nearest if isinstance(error, ExpectationError) else []
-                detail = f"{runner.place}: {self._secrets.hide(str(error))}"
+                text = str(error)
+                if dropped := runner.other_dropped_peers():
+                    text += f"; the server had closed the connection of {', '.join(dropped)}"
+                detail = f"{runner.place}: {self._secrets.hide(text)}"
                 evidence = self._secrets.hide_in(nearest)
                 return Verdict(test.name, "MUST", "fail", server.endpoint, "", detail, evidence)
         return Verdict(test.name, "MUST", "pass", server.endpoint, "", test.place)

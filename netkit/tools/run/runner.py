@@ -64,6 +64,7 @@ class ScriptRunner(ExitStack):
         self.place, self._scope = self.test.place, scope_of(self.target.protocols)
         self._variables = self.test.variables | dict(self.overrides)
         self._clients: dict[str, Client | DryClient] = {}
+        self._peer = ""
         self._dry_session = _new_session(self.target)
 
     def run(self) -> None:
@@ -77,6 +78,15 @@ class ScriptRunner(ExitStack):
             self._walk(self.test.steps)
         except UsageError as error:
             raise UsageError(f"{self.place}: {self.secrets.hide(str(error))}") from None
+
+    def other_dropped_peers(self) -> list[str]:
+        """The peers, besides that of the latest step, whose connections the server has closed."""
+        clients = ((name, each) for name, each in self._clients.items() if name != self._peer)
+        return [
+            name or "the unnamed peer"
+            for name, each in clients
+            if isinstance(each, Client) and each.was_dropped
+        ]
 
     def _learn(self, value: Any) -> None:
         self.secrets.learn(resolved(value))
@@ -113,7 +123,7 @@ class ScriptRunner(ExitStack):
 
     def _act(self, step: ScriptStep) -> None:
         argument, options = fill(step.argument, self._variables), step.options
-        peer = str(fill(options.get("peer", ""), self._variables))
+        self._peer = peer = str(fill(options.get("peer", ""), self._variables))
         saves = _mapping("save", options.get("save"))
         self._learn_from(step)
         where = self._condition(str(options["where"])) if "where" in options else None

@@ -13,7 +13,7 @@ from netkit.message import NOWHERE, Packet
 from netkit.profile.layout import parse_layout
 from netkit.profile.writer import reframed
 from tests.support.hosts import address_of
-from tests.support.profile_servers import profile_in, serve_connections
+from tests.support.profile_servers import profile_in, script_in, serve_connections
 
 HEAD = 'schema.type = "Packet"\nframing.message = { length = "u8" }\n'
 PING = '[ping]\nrequest = "ping"\nreply = "pong"\nnumber_field = "number"\n'
@@ -68,6 +68,25 @@ def test_ids_fill_only_what_is_unset(local, tmp_path):
         client.expect("chat", "chat.player == 11", within=10)
         client.send("chat", text="hi", player=0)
         client.expect("denied", within=10)
+
+
+def test_a_wrong_reply_is_shown_among_many_routine_messages(local, tmp_path):
+    with api.connect(Lobby(local).target, profile=profile_in(tmp_path, ON_TCP)) as client:
+        client.send("chat", player=0)
+        for number in range(1, 7):
+            client.send("ping", number=number)
+        client.expect("pong", "pong.number == 6", within=10)
+        with pytest.raises(AssertionError) as failure:
+            client.expect("chat", within=0)
+    assert str(failure.value).endswith("""'denied text="not you"', 'pong number=5'""")
+
+
+def test_a_failed_test_names_another_peer_that_was_dropped(local, tmp_path):
+    port = serve_connections(local, lambda connection: connection.recv(9))
+    steps = "send: chat, peer: ann", "send: chat, peer: cy", "expect: chat, peer: bob, within: 2s"
+    profile = profile_in(tmp_path, f'carrier = "tcp"\n{HEAD}')
+    done = local.run(f"run {script_in(tmp_path, *steps)} --to 127.0.0.1:{port} --profile {profile}")
+    assert "nothing came; the server had closed the connection of ann, cy" in done.out
 
 
 def test_a_client_logs_in_unless_it_is_told_not_to_or_does_so_itself(local, tmp_path):
