@@ -118,7 +118,7 @@ class TypeDetector:
             first = next(iter(advice), "`netkit learn` finds a framing, if there is one")
             raise UsageError(f"no message in the schema fits this traffic; {first}")
         raise UsageError(
-            "several messages fit; choose one or more with --type."
+            "several messages fit; choose with --type, or let `netkit learn` choose for each side."
             f" Of {sample}: {_listed(self._votes)}"
         )
 

@@ -6,6 +6,7 @@ import pytest
 from tests.support.hosts import split
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.random_protocols import pcap
+from tests.support.web import UP, UPGRADE, frame, recorded
 
 ORBIT = CAPTURES / "orbit.pcap"
 
@@ -29,6 +30,18 @@ def test_with_a_schema_only_the_profile_is_written(local, tmp_path):
     service, summary = done.records
     assert {name for each in service["types"] for name in each["names"]} == {"Envelope"}
     assert (summary["files"], summary["messages"]) == ([str(tmp_path / "profile.toml")], 8)
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [("/race?token=s3cret", 'route.path = "/race"'), ("/room/12", "a path like /room/*")],
+)
+def test_a_websockets_path_is_kept_for_live_commands(local, tmp_path, path, line):
+    opening = UP, UPGRADE[0][1].replace(b"/chat", path.encode())
+    moves = [frame(UP, b"\x08%c\x12%c%s" % (n, n, b"a" * n)) for n in range(3, 20)]
+    capture = recorded(tmp_path, [opening, UPGRADE[1], *moves])
+    assert local.run("learn", capture, "--out", tmp_path).code == 0
+    assert any(each.endswith(line) for each in (tmp_path / "profile.toml").read_text().split("\n"))
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,8 @@ class LearntService:
     groups: dict[Context, Group] = field(default_factory=dict)
     headers: dict[bytes, None] = field(default_factory=dict)
     choices: list[TypeChoice] = field(default_factory=list)
+    path: str | None = None
+    """The pattern of the one path that a web service's clients ask for."""
     header_type: str | None = None
     type_field_name: str | None = None
     schema_keys: dict[str, object] = field(default_factory=dict)
@@ -123,6 +125,8 @@ def service_of(traffic: ServiceTraffic, fit: FramingFit) -> LearntService:
     service = LearntService(traffic.carrier, [traffic.port], fit.layout, fit.type_field, fit.doubts)
     routes = {run.route for run in traffic.runs}
     has_routes = traffic.carrier != "websocket" or len(routes) > 1
+    if traffic.carrier in ("websocket", "http") and len(routes) == 1:
+        service.path = routes.pop()
     to_many = {run for run in traffic.runs if traffic.carrier == "udp" and is_to_many(run)}
     for data, run, _, is_first in fit.messages:
         unit = fit.layout.message.read(data)

@@ -52,6 +52,10 @@ def _service(service: LearntService) -> Iterator[str]:
     yield f"ports = {toml(sorted(service.ports))}"
     for key, parts in parts_of(service).items():
         yield from (f"framing.{key} = [", *(f"    {toml(each)}," for each in parts), "]")
+    if service.path and "*" in service.path:
+        yield from _unsure(f"a live target needs a path like {service.path}")
+    elif service.path not in (None, "", "/"):
+        yield f"route.path = {toml(service.path)}"
     for doubt in service.doubts:
         yield from _unsure(doubt)
     for key, value in service.schema_keys.items():
