@@ -106,6 +106,13 @@ def test_an_any_of_a_type_outside_the_schema_keeps_its_bytes():
     assert to_fields(proto) == {"known_any": {"type_url": "x/y.Z", "value": "CAE="}}
 
 
+def test_a_maps_keys_are_in_order():
+    everything = class_in('syntax = "proto3"; message All { map<int32, bool> seen = 1; }', "All")
+    keys = [n * 7919 for n in range(20)]
+    fields = to_fields(everything(seen=dict.fromkeys(reversed(keys), True)))
+    assert list(fields["seen"]) == list(map(str, keys))
+
+
 def test_nesting_past_the_limit_is_refused():
     everything, payload = class_in(every_field_type("proto2"), "All"), b""
     for _ in range(150):

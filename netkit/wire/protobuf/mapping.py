@@ -134,13 +134,15 @@ def fields_within(roots: Iterable[Field]) -> Iterator[Field]:
 
 
 def entries_of(entries: Any) -> list[tuple[Any, Any]]:
-    """A map's entries. The runtime cannot hand over a proto2 key that is not UTF-8."""
+    """A map's entries by key, since the runtime's order differs from run to run.
+
+    The runtime cannot hand over a proto2 key that is not UTF-8.
+    """
     keys, found = iter(entries), []
     for _ in range(len(entries)):
         with suppress(UnicodeDecodeError):
-            key = next(keys)
-            found.append((key, entries[key]))
-    return found
+            found.append(next(keys))
+    return [(key, entries[key]) for key in sorted(found)]
 
 
 def plain_plan(field: Field) -> Plan:
