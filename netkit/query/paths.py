@@ -197,6 +197,10 @@ def _past_a_value(steps: Sequence[Step], roots: Sequence[Shape]) -> UsageError |
 
 
 def _unknown_path(text: str, scope: Scope) -> UsageError:
+    first, dot, rest = text.partition(".")
+    if first in (scope.attributes["type"].names or ()) and not scope.has_field(first):
+        advice = f"write type == '{first}'" + (f", and {rest} for its field" if dot else "")
+        return UsageError(f"{first} is a type, not a field; {advice}")
     known = [*scope.attributes, *islice(_all_paths(scope), _MAX_PATHS_SEARCHED)]
     # A right name at the wrong depth is as common as a wrong name.
     leaves = {path.rpartition(".")[2]: path for path in reversed(known)}

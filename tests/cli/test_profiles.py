@@ -387,3 +387,10 @@ def test_tcp_replay_says_when_the_server_stops_reading(local, tmp_path, monkeypa
         pytest.raises(NegativeAnswerError, match="stopped reading"),
     ):
         list(replay.run(0, decodes=False))
+
+
+def test_a_type_that_is_used_as_a_field_is_explained(local):
+    done = local.run(
+        "decode --profile docs/orbit/orbit.toml --where 'Envelope.ship'", CAPTURES / "orbit.pcap"
+    )
+    assert done.is_one_line_error(2, "write type == 'Envelope', and ship for its field")
