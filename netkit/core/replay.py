@@ -18,6 +18,7 @@ _TAIL, _LONGEST_SECRET = 256, 8192
 
 # The reasons for which a recorded message is not sent.
 ENDED = "after the live game or connection had ended"
+FROM_SERVER = "from the server"
 INCOMPLETE = "not wholly captured"
 OTHER_SENDER = "from other senders"
 UNMATCHED = "not matched by --where"

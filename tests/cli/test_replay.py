@@ -41,6 +41,11 @@ def test_each_sender_gets_a_socket_and_its_payloads_arrive_byte_for_byte(lan):
     assert counts["seconds"] >= (packets[-1].time - packets[0].time) / 100 - 1e-6
 
 
+def test_silence_is_remarked_on_if_the_recorded_server_spoke(local):
+    result = local.run("replay --topspeed --wait 0", GAME, "--to", address_of(local.socket()))
+    assert (result.code, "nothing came back" in result.err) == (0, True)
+
+
 def test_a_recorded_client_plays_against_a_fresh_master_when_adapted(lan):
     us, other = lan.host(red="10.1.0.1/24"), lan.host(red="10.1.0.2/24")
     master = QuirkyMaster(Quirks(master_id=77))

@@ -10,6 +10,7 @@ from netkit.carriers.messages import CarrierMessage, as_carrier_message, carrier
 from netkit.carriers.websocket.decoder import WebSocketMessage
 from netkit.core.commands import Command
 from netkit.core.replay import (
+    FROM_SERVER,
     INCOMPLETE,
     MAX_CLIENTS,
     OTHER_SENDER,
@@ -106,7 +107,7 @@ class ConversationSelector(Selector):
         ):
             return f"not {self._name}"
         if _ends(message) in self._servers_own:
-            return "from the server"
+            return FROM_SERVER
         return None if self._options.is_chosen(message.connection.client) else OTHER_SENDER
 
     def _unsendable(self, message: CarrierMessage, shown: Sequence[Message]) -> str | None:

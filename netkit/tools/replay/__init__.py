@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from netkit.capture.source import CaptureSource
-from netkit.core.node import NEVER
+from netkit.core.node import NEVER, Event
 from netkit.core.replay import (
     ENDED,
+    FROM_SERVER,
     MAX_CLIENTS,
     ClientKey,
     ReplayClient,
@@ -135,6 +136,8 @@ class Replay(ExitStack):
             self._failures.append(f"{self._server.endpoint} {RESET}")
         if self._failures:
             raise NegativeAnswerError("; ".join(self._failures[:_MOST_FAILURES]))
+        if self.counts.skipped[FROM_SERVER] and not self.counts.reply_bytes:
+            yield Event("warning", "nothing came back, though the recorded server spoke")
         if plan.damage:
             raise plan.damage
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from netkit.core.replay import (
+    FROM_SERVER,
     INCOMPLETE,
     OTHER_SENDER,
     UNMATCHED,
@@ -175,7 +176,7 @@ class _Endpoints:
             if src in self._successors and self._protocol.server_in(message) == src:
                 serving.add(src)
             if src in serving:
-                return "from the server"
+                return FROM_SERVER
             return None if message.packet.dst in ever_serving else "not addressed to the server"
 
         return reason
