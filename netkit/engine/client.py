@@ -235,7 +235,13 @@ class Client:
         return found[0] if found else None
 
     def _unmet(self, text: str, nearest: list[Message]) -> ExpectationError:
-        return ExpectationError(text, _most_telling(nearest), self._secrets.hide)
+        is_explained = self._transport.wrong_source and not nearest
+        listed = None if is_explained else _most_telling(nearest)
+        return ExpectationError(self._with_stray(text), listed, self._secrets.hide)
+
+    def _with_stray(self, failure: str) -> str:
+        stray = self._transport.wrong_source
+        return f"{failure}; {stray}" if stray and stray not in failure else failure
 
     def _run(self, steps: Steps[T], lastly: Callable[[], object] = lambda: None) -> T:
         self._is_idle.clear()
@@ -249,6 +255,9 @@ class Client:
                 if self._failure is not None:
                     raise self._failure
                 return task.result()
+            except NegativeAnswerError as error:
+                error.args = (self._with_stray(str(error)),)
+                raise
             finally:
                 task.cancel()
                 self._is_idle.set()

@@ -2,9 +2,10 @@
 
 import errno
 import sys
+from collections.abc import Sequence
 
 from netkit.errors import CannotRunError, NegativeAnswerError
-from netkit.message import Endpoint
+from netkit.message import Endpoint, Message
 
 CLOSED = "the server closed the connection"
 RESET = "reset the connection, so it may not have read what was sent"
@@ -79,7 +80,9 @@ def bind_failure(local: Endpoint, error: OSError) -> CannotRunError:
     return CannotRunError(f"cannot listen on {local}: {reason}")
 
 
-def wrong_source(source: Endpoint, peer: Endpoint) -> str:
+def wrong_source(source: Endpoint, peer: Endpoint, messages: Sequence[Message] = ()) -> str:
     """The warning about a datagram that a client connected to `peer` would not get."""
     part = "port" if source.host == peer.host else "address"
-    return f"a datagram came from {source}, which is another {part} than {peer}"
+    held = min(messages, key=lambda message: message.is_upkeep, default=None)
+    what = f"a datagram ({held.type})" if held else "a datagram"
+    return f"{what} came from {source}, which is another {part} than {peer}"

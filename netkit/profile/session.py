@@ -258,8 +258,9 @@ class ProfileSession(CodecSession):
         if self.refusal is not None:
             raise LoginError(f"the server refused the login: {self.refusal}")
         how = "before the connection closed" if self.is_disconnected else f"in {seconds:g} s"
-        said = ", ".join(repr(masked_summary(each)) for each in passed) or "nothing"
-        raise LoginError(f"the login failed: no {step.type} came {how}; the server sent {said}")
+        said = ", ".join(repr(masked_summary(each)) for each in passed)
+        came = f"the server sent {said}" if said else f"{self.peer.endpoint} sent nothing"
+        raise LoginError(f"the login failed: no {step.type} came {how}; {came}")
 
     def _fields_of(self, step: SendStep) -> Fields:
         return step.fields | {k: v for k, v in self._login_fields.items() if k in step.members}

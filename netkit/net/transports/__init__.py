@@ -1,7 +1,7 @@
 """The I/O of nodes: on plain sockets, or through each carrier's usual library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, NamedTuple, Self
@@ -9,7 +9,10 @@ from typing import Any, NamedTuple, Self
 from netkit.core.node import Event, Node
 from netkit.errors import UsageError
 from netkit.message import NOWHERE, Endpoint, Message, Packet
+from netkit.net.clock import clock
+from netkit.net.failures import wrong_source
 from netkit.net.poller import Readable
+from netkit.net.udp import UdpSocket
 
 
 @dataclass(frozen=True)
@@ -125,6 +128,16 @@ class Transport(ABC):
 
     def read(self, ready: Sequence[Readable]) -> Iterable[Report]:
         return ()
+
+    def _read_strays(self, others: UdpSocket, peer: Endpoint) -> Iterator[Report]:
+        for payload, source, _ in others.receive():
+            stray = Traffic(
+                Packet(None, clock(), source, self.local, payload), False, is_stray=True
+            )
+            yield stray  # which the runner decodes
+            if self.wrong_source is None:
+                self.wrong_source = wrong_source(source, peer, stray.messages)
+                yield Event("warning", self.wrong_source, {"src": source})
 
     @abstractmethod
     def flush(self) -> list[Report]:

@@ -36,7 +36,8 @@ class ArqTransport(Transport):
 
     @property
     def sources(self) -> Sequence[Readable]:
-        return [self._connection[0]] if self._connection else []
+        sock = self._connection[0] if self._connection else None
+        return [each for each in (sock, sock.others) if each] if sock else []
 
     def advance(self, now: float) -> float:
         if self._owes_notice:  # only now, so that a failed call is seen with its own reason first
@@ -49,9 +50,13 @@ class ArqTransport(Transport):
         return min(deadline, self._connection[1].deadline if self._connection else NEVER)
 
     def read(self, ready: Sequence[Readable]) -> Iterator[Report]:
-        if self._connection is None or self._connection[0] not in ready:
+        if self._connection is None:
             return
         sock, link = self._connection
+        if sock.others and sock.others in ready:
+            yield from self._read_strays(sock.others, self._server)
+        if sock not in ready:
+            return
         try:
             for payload, source, _ in sock.receive():
                 packet = Packet(None, clock(), source, self.local, payload)
@@ -92,7 +97,7 @@ class ArqTransport(Transport):
         elif command.opens_connection:
             self._error, self._is_leaving = None, False
             try:
-                sock = UdpSocket.connected(self._server)
+                sock = UdpSocket.connected(self._server).hear_others()
             except UnreachableError as error:
                 self._error = error
                 return

@@ -11,7 +11,7 @@ from netkit.core.node import Call, Event, Node, Send
 from netkit.errors import NegativeAnswerError
 from netkit.message import Endpoint, Packet, Stream
 from netkit.net.clock import clock
-from netkit.net.failures import UnreachableError, explain, wrong_source
+from netkit.net.failures import UnreachableError, explain
 from netkit.net.groups import GroupListener, listeners_for
 from netkit.net.poller import Readable
 from netkit.net.system.interfaces import Interface, interfaces_bound_by
@@ -158,14 +158,6 @@ class SocketTransport(Transport):
             send = Send(send.payload, self.moved_groups.get(send.to, send.to))
             return [report for each in self.interfaces for report in self._send(send, each)]
         return self._send(send, None)
-
-    def _read_strays(self, others: UdpSocket, peer: Endpoint) -> Iterator[Report]:
-        for payload, source, _ in others.receive():
-            packet = Packet(None, clock(), source, self.local, payload)
-            yield Traffic(packet, outgoing=False, is_stray=True)
-            if self.wrong_source is None:
-                self.wrong_source = wrong_source(source, peer)
-                yield Event("warning", self.wrong_source, {"src": source})
 
     def _overhear(self, listener: GroupListener) -> Iterator[Report]:
         heard = listener.receive() if self._reports_groups else listener.receive_here()

@@ -93,8 +93,7 @@ class _DatagramProber(Prober):
     def _read(self, sock: StampedSocket, own: int | None, ready: Sequence[Readable]) -> None:
         tracker, others, seq = self.tracker, sock.others, own or self.tracker.latest
         for payload, source, _ in others.receive() if others and others in ready else ():
-            tracker.other_source = source
-            tracker.reason = reason = wrong_source(source, self._endpoint)
+            tracker.note_stray(source, reason := wrong_source(source, self._endpoint))
             for reply in self._pinger.replies(Packet(None, None, source, NOWHERE, payload)):
                 tracker.lose(reply.number or seq, reason)
         for event in sock.events():

@@ -17,7 +17,7 @@ from netkit.engine.target import Server
 from netkit.errors import NegativeAnswerError
 from netkit.message import Message
 from netkit.net.clock import EPOCH_OFFSET
-from netkit.net.failures import CLOSED, ServerError, UnreachableError, explain
+from netkit.net.failures import CLOSED, ServerError, UnreachableError, explain, wrong_source
 from netkit.net.poller import Readable
 from netkit.net.tcp import CONNECT_TIMEOUT, TcpSocket
 from netkit.net.transports import Traffic, Transport, load_class
@@ -93,6 +93,7 @@ class SessionProber(Prober):
             return False
         self._cancel_probes()
         self._remove_transport()
+        self.tracker.error = error.cause
         self._lose_all(error.reason)
         return True
 
@@ -101,6 +102,7 @@ class SessionProber(Prober):
         session.inbox.clear()
         now = (message.packet.time or 0.0) - EPOCH_OFFSET
         exchange = session.exchange_in(message, is_incoming=is_incoming)
+        tracker.is_refused |= is_incoming and session.refusal_in(message) is not None
         if self._is_connecting:
             self._handshake_times[1:] = [now]
             self._restart_all(now)
@@ -141,6 +143,7 @@ class SessionProber(Prober):
                 yield from self._session.call(self._session.ping(seq))
         except NegativeAnswerError as error:
             cause = error.cause if isinstance(error, UnreachableError) else None
+            self.tracker.error = cause or self.tracker.error
             reason = error.reason if isinstance(error, ServerError) else str(error)
             if isinstance(error, LoginError):
                 self._lose_all(reason)
@@ -219,10 +222,13 @@ class SessionProber(Prober):
 class _ProberMonitor(Monitor):
     def __init__(self, server: Server, prober: SessionProber) -> None:
         super().__init__(server.target.protocol, server.endpoint.port, shows_upkeep=True)
-        self._prober = prober
+        self._prober, self._endpoint = prober, server.endpoint
 
     def feed(self, traffic: Traffic) -> Sequence[Message]:
-        messages = super().feed(traffic)
+        messages, source = super().feed(traffic), traffic.packet.src
+        if traffic.is_stray and source != self._prober.tracker.other_source:
+            warning = wrong_source(source, self._endpoint, messages)
+            self._prober.tracker.note_stray(source, warning)
         for message in () if traffic.is_stray else messages:
             self._prober.hear(message, is_incoming=not traffic.outgoing)
         return messages

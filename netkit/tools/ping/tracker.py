@@ -91,6 +91,9 @@ class ProbeTracker:
         self.reporter: str | None = None
         self.other_source: Endpoint | None = None
         """Where a datagram came from, if not from the target."""
+        self._stray = ""
+        self.is_refused = False
+        """Whether the server has turned something down, and so is there and not hung."""
         self._remarks: dict[str, None] = {}
         self.latest = 0
         self._lost: int | None = None
@@ -135,6 +138,10 @@ class ProbeTracker:
 
     def remark(self, text: str) -> None:
         self._remarks[text] = None
+
+    def note_stray(self, source: Endpoint, warning: str) -> None:
+        """Note a datagram from elsewhere, which may be why probes are lost."""
+        self.other_source, self.reason, self._stray = source, warning, warning
 
     def take_results(self) -> list[ProbeResult]:
         results, self._results = self._results, []
@@ -223,6 +230,8 @@ class ProbeTracker:
         if probe := self._waiting.pop(seq, None):
             self._settled.put(seq, probe, probe.sent_at)
             self.reason, self._lost = self.reason or reason, seq
+            if self._stray not in reason and not self.received:
+                reason += f"; {self._stray}"
             self._count(ProbeResult(self.target, seq, "lost", reason=reason))
 
     def _count(self, result: ProbeResult) -> None:

@@ -146,8 +146,8 @@ def _ping(server: Server, schedule: PingSchedule, limit: TimeLimit) -> Attempt:
             if limit.is_reached or (tracker.error is not None and not tracker.received):
                 ping.abandon()
     answered = tuple(ms for _, ms in sorted(times.items()) if ms is not None)
-    outcome: Outcome = "open" if answered else "silent"
-    if tracker.error is not None and not answered:
+    outcome: Outcome = "open" if answered or tracker.is_refused else "silent"
+    if tracker.error is not None and outcome == "silent":
         outcome = _outcome(tracker.error.errno, tracker.reporter, endpoint, "udp")
     pings, reason = max(len(times), 1), tracker.reason or ""
     return Attempt(
