@@ -14,7 +14,7 @@ from netkit.net.poller import allow_open_files
 from tests.support.captures import datagram, save
 from tests.support.faults import BAD_GATEWAY
 from tests.support.hosts import TIME_LIMIT, address_of, wait_until
-from tests.support.needs import CAPTURES, ROOT
+from tests.support.needs import CAPTURES, ROOT, not_on_windows, skip_on_windows
 from tests.support.web import recorded, request, response
 from tests.support.web_servers import certificate, serve_beadgame, serve_canned, serve_echo
 
@@ -24,6 +24,7 @@ SNAKE_PING = bytes.fromhex("08011200")
 @pytest.fixture(params=["127.0.0.1", "127.0.0.2"], ids=["port", "address"])
 def misdirected(request, local):
     """An echo server that answers from another socket, as its address and that socket's."""
+    skip_on_windows("a second socket on a connected one's port might take its datagrams")
     front, back = local.socket(), local.socket(request.param)
 
     def echo():
@@ -157,6 +158,7 @@ def test_ping_takes_hundreds_of_web_targets(local):
     assert sum(record.get("received", 0) for record in result.records) == 230
 
 
+@not_on_windows("a socket is no descriptor")
 def test_ping_works_with_descriptors_above_1023(local):
     port, _ = serve_canned(local, response()[1])
     allow_open_files(2048)
@@ -197,7 +199,9 @@ def test_a_tls_targets_only_connection_is_to_the_server(local, tmp_path):
     sender = local.start(f"send wss://localhost:{port}/ws text hi -W 20s --ca-file {cert}")
     sender.await_line("hi")
     sockets = wait_until(psutil.Process(sender.popen.pid).net_connections)
-    assert [(each.type, each.raddr.port) for each in sockets] == [(socket.SOCK_STREAM, port)]
+    own = {each.laddr for each in sockets}  # on Windows, a socket pair is a TCP connection
+    outward = [each for each in sockets if each.raddr not in own]
+    assert [(each.type, each.raddr.port) for each in outward] == [(socket.SOCK_STREAM, port)]
 
 
 def test_replay_does_not_send_a_request_that_the_capture_cut(local, tmp_path):

@@ -29,7 +29,7 @@ from tests.support.captures import (
     stream,
     tshark_fields,
 )
-from tests.support.hosts import address_of
+from tests.support.hosts import address_of, stop_accepting
 from tests.support.needs import CAPTURES, ROOT
 from tests.support.peers import Responder, run_node
 from tests.support.schemas import ORBIT
@@ -63,7 +63,7 @@ def tcp_server(host, handle):
                 results.append(handle(connection))
 
     threading.Thread(target=loop, daemon=True).start()
-    host.callback(listener.shutdown, socket.SHUT_RDWR)
+    host.callback(stop_accepting, listener)
     return f"tcp://{address_of(listener)}", results
 
 

@@ -24,14 +24,19 @@ def _interrupt(*_):
     raise Hang
 
 
+def _limit_cpu(seconds):
+    if hasattr(signal, "setitimer"):  # on Windows, a hang stays one
+        signal.signal(signal.SIGVTALRM, _interrupt)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+
+
 def run(name, seed):
     """Whether the input was accepted. Anything but that or a NetkitError is a fault."""
-    signal.signal(signal.SIGVTALRM, _interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+    _limit_cpu(_CPU_SECONDS)
     try:
         with suppress(NetkitError):
             TARGETS[name](Random(seed))
             return True
         return False
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        _limit_cpu(0)

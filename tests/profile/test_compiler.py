@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -79,7 +80,8 @@ def test_a_proto_beside_the_profile_comes_first(save, tmp_path):
 
 def test_a_missing_proto_names_where_it_was_looked_for(tmp_path):
     (tmp_path / "far").mkdir()
-    with pytest.raises(UsageError, match=f"no such file, looking from {tmp_path} or .*/far;"):
+    expected = f"no such file, looking from {tmp_path} or {tmp_path / 'far'};"
+    with pytest.raises(UsageError, match=re.escape(expected)):
         load_schema(Sources(["game.proto"], ["far"], base=tmp_path))
 
 

@@ -159,7 +159,7 @@ def test_profiles_that_are_named_after_their_carriers_load_together(tmp_path):
 
 @pytest.mark.parametrize("more", ["", 'carrier = "http"'])
 def test_a_call_is_its_grpc_services_whichever_profile_comes_first(tmp_path, more):
-    paths = saved(tmp_path, game=one(more), rpc=f'carrier = "grpc"\nschema.proto = "{grpc.ARENA}"')
+    paths = saved(tmp_path, game=one(more), rpc=f"carrier = 'grpc'\nschema.proto = '{grpc.ARENA}'")
     turns = [*grpc.OPENING, grpc.Talk().call(1, "Join"), grpc.data(web.UP, 1, grpc.prefixed(BODY))]
     found = web.read(turns, profile=load_profile(paths, Sources(), (), None))
     assert [(each.protocol, each.type) for each in found] == [("rpc", "JoinRequest")]

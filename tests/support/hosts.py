@@ -284,6 +284,14 @@ def wait_until(condition):
     return value
 
 
+def stop_accepting(listener):
+    """Wake a thread that waits in `accept`. Linux needs a shutdown, which the others refuse."""
+    if sys.platform == "linux":
+        listener.shutdown(socket.SHUT_RDWR)
+    else:
+        listener.close()
+
+
 def drain(sock):
     """Every datagram waiting at a socket, with its source."""
     sock.setblocking(False)

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from random import Random
+from unittest.mock import patch
 
 from netkit.capture.synthesis import frame_for
 from netkit.capture.writer import CaptureWriter
 from netkit.conformance.judge import CheckOptions
 from netkit.core.node import Node
 from netkit.core.session import Peer
+from netkit.games.snake.check.scenario import client as hosting
 from netkit.games.snake.settings import SnakeServerSettings
 from netkit.message import Endpoint, Packet
 from netkit.registry import find
@@ -92,7 +94,9 @@ def check_client(client, quits=False):
     network.add(HOST, client)
     if quits:
         network.add("10.0.9.9:2", _Alarm(4, client.stop))
-    return run_scenario(network, scenario)
+    # Seeded, since in one game of fourteen a client that never steers dies too soon.
+    with patch.object(hosting, "_GAME", replace(hosting._GAME, seed=1)):
+        return run_scenario(network, scenario)
 
 
 class _Alarm(Node):

@@ -9,7 +9,7 @@ from netkit.capture.key_log import KeyLog
 from netkit.capture.omissions import Omissions
 from netkit.carriers.decryption import Decryption
 from netkit.engine.dispatch import Dispatcher, choose
-from tests.support.hosts import TIME_LIMIT
+from tests.support.hosts import TIME_LIMIT, stop_accepting
 from tests.support.needs import ROOT
 from tests.support.web import DOWN, UP, packets
 
@@ -52,7 +52,7 @@ def serve_tls(host, context, talk=echo, before_handshake=lambda: None):
                 threading.Thread(target=answer, args=listener.accept()[:1], daemon=True).start()
 
     threading.Thread(target=accept, daemon=True).start()
-    host.callback(listener.shutdown, socket.SHUT_RDWR)
+    host.callback(stop_accepting, listener)
     return listener.getsockname()[1]
 
 
@@ -64,7 +64,7 @@ class Peers:
         self.server = server_context(cert, version)
         self.client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.client.load_verify_locations(cert)
-        self.client.keylog_filename = key_log
+        self.client.keylog_filename = key_log and str(key_log)  # Windows takes no Path
         self.client.set_ciphers(cipher)
         for context in (self.client, self.server) if alpn else ():
             context.set_alpn_protocols(alpn)

@@ -11,6 +11,7 @@ from contextlib import suppress
 import socketio
 from aiohttp import web
 
+from tests.support.hosts import stop_accepting
 from tests.support.needs import need_program
 
 
@@ -125,5 +126,5 @@ def serve_canned(host, response):
     (thread := threading.Thread(target=accept, daemon=True)).start()
     # Left waiting, it would hold open whatever next gets the listener's descriptor.
     host.callback(thread.join)
-    host.callback(listener.shutdown, socket.SHUT_RDWR)
+    host.callback(stop_accepting, listener)
     return listener.getsockname()[1], requests
