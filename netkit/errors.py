@@ -38,3 +38,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
         return UsageError(f"unknown {kind} '{name}'; did you mean '{close[0]}'?")
     listed = ", ".join(choices[:20]) + (", ..." if len(choices) > 20 else "")
     return UsageError(f"unknown {kind} '{name}'; choose from: {listed or '(none)'}")
+
+
+def refused_path(status: int, path: str) -> str:
+    """An HTTP status and the path that got it. A 200 refuses a WebSocket, with a web page."""
+    text = f"status {status} for the path {path}"
+    advice = "give another as HOST:PORT/PATH, or as path under [route] in a profile"
+    return f"{text} ({advice})" if status in (200, 404) else text

@@ -12,7 +12,7 @@ from netkit.core.facts import Reply, Request
 from netkit.core.node import NEVER
 from netkit.core.session import Peer, SendOptions, Session
 from netkit.core.steps import Steps, Wait
-from netkit.errors import NegativeAnswerError, UsageError, unknown_name
+from netkit.errors import NegativeAnswerError, UsageError, refused_path, unknown_name
 from netkit.message import Fields, Message
 
 TIMEOUT = 5.0
@@ -241,6 +241,8 @@ def carriers_refusal(message: Message) -> str | None:
     # A refused Engine.IO transport is followed by another, or else the command itself fails.
     if carried is None or carried.protocol == "engineio" or carried.from_client:
         return None
+    if carried.protocol == "http" and carried.refusal and (path := carried.content.get("path")):
+        return refused_path(status_of(carried), carried.excerpt(path.partition("?")[0]))
     code = carried.content.get("code") if carried.protocol == "websocket" else None
     return carried.refusal if code in _HARMLESS_CLOSE_CODES else f"close code {code}"
 

@@ -87,10 +87,11 @@ def command(
     failures = []
     for target, tracker in zip(targets, ping.trackers, strict=True):
         summary = tracker.summary()
+        silence = "it refused" if tracker.is_refused else "it never answered"
         for reason in shortfalls(summary, max_loss, max_rtt):
             is_shown = (tracker.target, reason) in shown and screen.is_one_stream
-            failure = f"{tracker.target}: {'it never answered' if is_shown else reason}"
-            has_heard = summary.received or summary.late
+            failure = f"{tracker.target}: {silence if is_shown else reason}"
+            has_heard = summary.received or summary.late or tracker.is_refused
             failures.append(failure if has_heard else target.with_advice(failure))
     for failure in failures:
         screen.error(failure)

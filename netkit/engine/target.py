@@ -92,8 +92,9 @@ class Target:
         """Add what to try next to the text of a failure in which the server said nothing."""
         if self.group is not None:
             return failure
-        address = str(self).partition("://")[2]
-        doctor = f"`netkit doctor {self if self.named_by == 'scheme' else address}`"
+        whole = f"{self}{self.path.partition('?')[0]}"
+        address = whole.partition("://")[2]
+        doctor = f"`netkit doctor {whole if self.named_by == 'scheme' else address}`"
         if self.named_by == "profile":
             doctor += ", with the same profile,"
         elif self.named_by == "default":

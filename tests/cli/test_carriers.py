@@ -30,7 +30,9 @@ def test_send_makes_any_request(local):
     }
     assert "t0ps3cret" in local.run(f"send http://127.0.0.1:{port} get --show-secrets").out
     refused = local.run(f"send http://127.0.0.1:{port}/?status=404 get")
-    assert refused.is_one_line_error(1, "the server refused: status 404")
+    assert refused.is_one_line_error(1, "the server refused: status 404 for the path / (give")
+    refused = local.run(f"ping -qc1 ws://127.0.0.1:{port}/race?status=404")
+    assert refused.is_one_line_error(1, "for the path /race (give another as HOST:PORT/PATH")
 
 
 def test_send_on_a_websocket_can_be_saved_and_replayed(local, tmp_path):

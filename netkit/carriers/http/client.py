@@ -12,7 +12,7 @@ from netkit.carriers.arguments import (
     parse_headers,
     typed_value,
 )
-from netkit.carriers.client import CarrierSession, status_of
+from netkit.carriers.client import CarrierSession, carriers_refusal
 from netkit.carriers.route import merged, path_in
 from netkit.core.commands import Command, HttpRequest
 from netkit.core.session import SendOptions
@@ -71,7 +71,7 @@ class HttpSession(CarrierSession):
         return HttpRequest("GET", path_in(route), route.get("headers", {}))
 
     def remark(self, answer: Message) -> str:
-        return f"answers with status {status_of(answer)}" if status_of(answer) >= 400 else ""
+        return f"answers with {refusal}" if (refusal := carriers_refusal(answer)) else ""
 
 
 def _request(method: str, path: str, headers: Fields, body: bytes) -> HttpRequest:

@@ -14,7 +14,7 @@ from yarl import URL
 
 from netkit import __version__
 from netkit.core.commands import HttpRequest, HttpResponse
-from netkit.errors import NegativeAnswerError, UsageError
+from netkit.errors import NegativeAnswerError, UsageError, refused_path
 from netkit.net.failures import CLOSED, UnreachableError
 from netkit.net.transports import Address
 from netkit.net.transports.dialer import Dialer
@@ -110,7 +110,8 @@ async def explaining_errors(timeout: float) -> AsyncIterator[None]:
     except TimeoutError:
         raise NegativeAnswerError(f"no whole answer in {timeout:g} s") from None
     except aiohttp.WSServerHandshakeError as error:
-        raise NegativeAnswerError(f"it refused a WebSocket, with status {error.status}") from None
+        refusal = refused_path(error.status, error.request_info.url.raw_path)
+        raise NegativeAnswerError(f"it refused a WebSocket, with {refusal}") from None
     except aiohttp.ClientResponseError:
         raise NegativeAnswerError("the answer is not HTTP") from None
     except (aiohttp.ClientError, OSError):

@@ -136,6 +136,7 @@ def _at_the_port(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
     else:
         verdict: Verdict = "warn" if is_lossy("unicast", count) else "pass"
         detail = f"{game.name} answered {count.received} of {count.sent} pings"
+        detail += "".join(f"; the server {each}" for each in attempt.remarks)
         yield Finding(
             "answer", verdict if count.received else "fail", detail, facts=count._asdict()
         )

@@ -33,6 +33,10 @@ class Attempt:
     other_source: Endpoint | None = None
     """Where replies came from, if not from the port that was tried."""
     reason: str = ""
+    is_refused: bool = False
+    """Whether the server turned the ping or its login down, and so is not hung."""
+    remarks: tuple[str, ...] = ()
+    """What is odd about the answers, as words that follow "the server"."""
 
     @property
     def is_answered(self) -> bool:

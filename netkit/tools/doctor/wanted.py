@@ -81,8 +81,9 @@ def parse_wanted(
     text: str, names: Sequence[str], profile: "Profile | None", access: Access, port: int
 ) -> Wanted:
     """A target names its game. A bare HOST leaves the games to be found."""
-    host, given_port = ("", None) if "://" in text else _split(text)
-    if "://" in text or given_port is not None:
+    place, _, path = text.partition("/")
+    host, given_port = ("", None) if "://" in text else _split(place if names or profile else text)
+    if "://" in text or given_port is not None or path:
         scheme = f"{names[0]}://" if names and host else ""
         target = parse_target(scheme + text, profile, access, sends="")
         if target.port is None and target.protocol.discovery is None:

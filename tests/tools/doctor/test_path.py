@@ -129,3 +129,9 @@ def test_a_repeater_that_answers_arp_for_the_server_is_no_duplicate():
 def test_a_game_that_may_ignore_pings_has_a_way_to_confirm_its_port():
     first, *_ = causes(alone(HERE, game("silent", takes_any_bytes=True, **UNHEARD)))
     assert "--profile that has [ping]" in first.fix.text
+
+
+@pytest.mark.parametrize("is_refused", [True, False])
+def test_a_game_that_refuses_is_not_said_to_be_hung(is_refused):
+    (cause,) = causes(alone(HERE, game(attempt=attempt(times_ms=(), is_refused=is_refused))))
+    assert ("hung" in cause.fix.text) != is_refused

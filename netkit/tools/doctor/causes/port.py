@@ -29,7 +29,8 @@ def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
     attempt, there = game.attempt, path.there
     if attempt is not None and attempt.outcome == "open":
         detail = f"{game.label} is open, but does not answer as {game.name}: {attempt.reason}"
-        fix = Fix("Check that the port is this game's. If it is, the game may be hung.")
+        doubt = "" if attempt.is_refused else " If it is, the game may be hung."
+        fix = Fix(f"Check that the port is this game's.{doubt}")
         return [Finding("no_answer", "fail", detail, fix)]
     known = [*(_on_the_server(path, game, there) if there else ()), *_own_firewall(path, game)]
     if known or attempt is None:

@@ -149,9 +149,16 @@ def _ping(server: Server, schedule: PingSchedule, limit: TimeLimit) -> Attempt:
     outcome: Outcome = "open" if answered or tracker.is_refused else "silent"
     if tracker.error is not None and outcome == "silent":
         outcome = _outcome(tracker.error.errno, tracker.reporter, endpoint, "udp")
-    pings, reason = max(len(times), 1), tracker.reason or ""
     return Attempt(
-        endpoint, outcome, answered, pings, tracker.reporter, tracker.other_source, reason
+        endpoint,
+        outcome,
+        answered,
+        max(len(times), 1),
+        tracker.reporter,
+        tracker.other_source,
+        tracker.reason or "",
+        tracker.is_refused,
+        tracker.summary().remarks,
     )
 
 
