@@ -74,6 +74,7 @@ def parse_headers(lines: Iterable[str]) -> dict[str, str]:
     for line in lines:
         name, colon, value = line.partition(":")
         if not (colon and name.strip()) or not line.isprintable():
-            raise UsageError(f"bad --header '{name}': write 'Name: value'")
+            word = name.replace("=", " ").strip().partition(" ")[0]  # the rest may be a secret
+            raise UsageError(f"bad --header '{word}': write 'Name: value'")
         headers[name.strip()] = value.strip()
     return headers

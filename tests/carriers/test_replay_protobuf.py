@@ -6,9 +6,11 @@ from tests.support.hosts import address_of
 SCHEMA = """syntax = "proto3";
 import "google/protobuf/any.proto";
 message Login { string password = 1; }
+message Header { string name = 1; string value = 2; }
 message Move {
   string token = 1; map<string, string> extra = 2; google.protobuf.Any any = 3;
   Login credentials = 4; repeated string notes = 5; map<int32, Login> users = 6;
+  repeated Header headers = 7;
 }
 """
 
@@ -20,6 +22,7 @@ def field(number, body):
 LOGIN = field(1, b"SEK")
 PLACES = {
     "map": field(2, field(1, b"api_key") + field(2, b"SEK")),
+    "list of pairs": field(7, field(1, b"cookie") + field(2, b"SEK")),
     "any": field(3, field(1, b"x/Login") + field(2, LOGIN)),
     "message": field(4, LOGIN),
     "text": field(5, b'{"password":"SEK"}'),
@@ -30,10 +33,10 @@ PLACES = {
 def test_only_the_piece_is_sent(local, tmp_path):
     (tmp_path / "g.proto").write_text(SCHEMA)
     (tmp_path / "g.toml").write_text('schema = { proto = "g.proto", type = "Move" }')
-    save(tmp_path / "x.pcap", [datagram(field(1, b"red-4711") + each) for each in PLACES.values()])
+    save(tmp_path / "x.pcap", [datagram(field(1, b"top_hat") + each) for each in PLACES.values()])
     sock = local.socket()
     options = f"--profile {tmp_path}/g.toml --wait 0"
     local.run(f"replay {tmp_path}/x.pcap --to {address_of(sock)} {options}")
     got = {place: sock.recv(99) for place in PLACES}
     assert [place for place, data in got.items() if b"SEK" in data] == []
-    assert all(b"red-4711" in data for data in got.values())
+    assert all(b"top_hat" in data for data in got.values())

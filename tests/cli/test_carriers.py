@@ -138,7 +138,7 @@ def test_a_script_can_send_back_a_token_that_reports_still_mask(local, tmp_path)
     ("command", "text"),
     [
         ("send mqtt://127.0.0.1:9 publish a/#", "no # or +"),
-        ("send http://127.0.0.1:9 get --header oops", "write 'Name: value'"),
+        ("send http://127.0.0.1:9 get --header 'Cookie secret'", "'Cookie': write 'Name: value'"),
         ("send ws://127.0.0.1:9 shout", "choose from: text, binary, ping"),
         ("send http://127.0.0.1:9 get --insecure", "are for TLS"),
         ("send duxit://127.0.0.1:9 rooms --broker 127.0.0.1", "does not apply"),

@@ -16,13 +16,14 @@ import "google/protobuf/any.proto";
 enum Piece { CAR = 0; HAT = 1; }
 message Place { int32 x = 1; }
 message Card { string number = 1 [debug_redact = true]; string holder = 2; }
+message Header { string name = 1; string value = 2; }
 message Login {
   string name = 1; string password = 2; bytes private_key = 3; repeated string api_keys = 4;
   repeated Card cards = 5; map<string, string> extras = 6; map<string, Card> wallet = 7;
   Place token = 8; Piece player_token = 9; uint64 session_id = 10; google.protobuf.Any any = 11;
   Place home = 12 [debug_redact = true]; bytes blob = 13; Login next = 14;
   bytes key = 15; repeated bytes channelKey = 16; bytes public_key = 17; bytes turkey = 18;
-  string sort_key = 19;
+  string sort_key = 19; repeated Header headers = 20;
 }
 """
 JWT = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2ln"
@@ -49,6 +50,10 @@ def everything(message):
         ({"name": "ann", "password": "me"}, {"name": "ann", "password": "***"}),
         ({"private_key": "AQID"}, {"private_key": "***"}),
         ({"key": "AQID"}, {"key": "***"}),
+        (
+            {"headers": [{"name": "X-Session", "value": "a7f3"}, {"name": "hat", "value": "b"}]},
+            {"headers": [{"name": "X-Session", "value": "***"}, {"name": "hat", "value": "b"}]},
+        ),
         ({"channelKey": ["AQID"]}, {"channelKey": ["***"]}),
         ({"public_key": "AQID"}, {"public_key": "AQID"}),
         ({"turkey": "AQID", "sort_key": "name"}, {"turkey": "AQID", "sort_key": "name"}),
@@ -111,3 +116,11 @@ def test_with_no_schema_a_shape_is_masked_in_every_reading():
 def test_a_malformed_message_says_when_its_bytes_are_masked():
     assert "with 2a for secrets: 12072a2a" in decoded(b"\x12\x07hunter2\xff").summary()
     assert "secrets" not in decoded(b"\xff").summary()
+
+
+@pytest.mark.parametrize(("type_name", "opening"), [("Header", b""), ("Login", b"\xa2\1\x0c")])
+def test_a_value_is_masked_by_the_name_beside_it(type_name, opening):
+    game = ProtobufGame(schema=schema_of(PROTO)).with_types([type_name])
+    message = decoded(opening + b"\x0a\x03jwt\x12\x05SEK01", game)
+    assert "name=jwt value=***" in message.summary()
+    assert "SEK" not in everything(message)

@@ -13,6 +13,7 @@ from netkit.wire.protobuf.mapping import to_fields
 from netkit.wire.protobuf.raw_type import RawType
 from netkit.wire.protobuf.redaction import (
     is_plain_message,
+    label_of,
     masked_guesses,
     secret_fields,
     to_masked_fields,
@@ -21,7 +22,7 @@ from netkit.wire.protobuf.root_type import RootType
 from netkit.wire.protobuf.schemaless import Guess, Labelled, labelled
 from netkit.wire.protobuf.shapes import shape_of
 from netkit.wire.protobuf.summary import Summariser, brief
-from netkit.wire.secrets import MASK
+from netkit.wire.secrets import MASK, masked_entry
 
 _SUMMARY_LENGTH = 100
 _REMARK_LENGTH = 60
@@ -49,7 +50,7 @@ class Embedded(NamedTuple):
     def has_secrets(self) -> bool:
         if self.proto is None:
             return bool(secret_fields([self.root.descriptor]))
-        return to_masked_fields(self.proto) != to_fields(self.proto)
+        return masked_entry(to_masked_fields(self.proto)) != to_fields(self.proto)
 
 
 class TypedMessage(MaskedMessage):
@@ -70,7 +71,7 @@ class TypedMessage(MaskedMessage):
         for each in self.embedded:
             if each.has_secrets:  # which are in its bytes too
                 _replace(fields, each.steps, MASK)
-        return fields
+        return masked_entry(fields) if "value" in fields else fields
 
     def is_a(self, type_name: str) -> bool:
         """An envelope matches its own name as well as its member's."""
@@ -120,7 +121,7 @@ class TypedMessage(MaskedMessage):
         ]
 
     def _fields_of(self, proto: Any) -> Fields:
-        return to_fields(proto) if self.shows_secrets else to_masked_fields(proto)
+        return to_fields(proto) if self.shows_secrets else masked_entry(to_masked_fields(proto))
 
     def _expanded(self) -> Fields:
         """The fields, with each embedded message in place of its bytes."""
@@ -166,7 +167,7 @@ class GuessedMessage(MaskedMessage):
 @cache
 def _plain_members(root: RootType) -> dict[str, FieldDescriptor | None]:
     """The types that can be summarised with no JSON, and the envelope's field for each."""
-    if _is_raw_bytes(root):
+    if _is_raw_bytes(root) or label_of(root.descriptor):
         return {}
     members: dict[str, FieldDescriptor | None] = {root.descriptor.name: None}
     for name in root.members:

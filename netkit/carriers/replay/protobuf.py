@@ -10,7 +10,8 @@ from google.protobuf.message_factory import GetMessageClass
 from netkit.carriers.protobuf.messages import TypedMessage
 from netkit.core.replay import ReplayOptions
 from netkit.wire.protobuf.mapping import is_map, json_key, plain_plan
-from netkit.wire.protobuf.redaction import is_redacted, is_secret
+from netkit.wire.protobuf.redaction import is_redacted, is_secret, label_of
+from netkit.wire.secrets import is_secret_name
 from netkit.wire.secrets.overwriting import is_credential
 
 
@@ -61,7 +62,7 @@ class FieldFilter:
 
     def apply(self, holder: Any, field: Any) -> None:
         value = getattr(holder, field.name)
-        if _is_credential(field, value) or self._embeds_secrets(field):
+        if _is_credential(holder, field) or self._embeds_secrets(field):
             self._options.withholds([f"the field {field.name}"], self._recorded)
             clear(holder, field)
         elif is_map(field):
@@ -107,10 +108,12 @@ class FieldFilter:
         packed.value = self._options.without_secrets(packed.value, self._recorded)
 
 
-def _is_credential(field: Any, value: Any) -> bool:
+def _is_credential(holder: Any, field: Any) -> bool:
     if is_redacted(field):
         return True
-    if not is_secret(field):
+    label = label_of(holder.DESCRIPTOR) if field.name == "value" else None
+    name = str(getattr(holder, label)) if label else field.name
+    if not (is_secret_name(name) if label else is_secret(field)):
         return False
-    _, convert = plain_plan(field)
-    return is_credential(field.name, convert(value) if convert else value)
+    value, (_, convert) = getattr(holder, field.name), plain_plan(field)
+    return is_credential(name, convert(value) if convert else value)

@@ -36,6 +36,7 @@ from netkit.wire.secrets import (
     is_secret_name,
     masked,
     masked_bytes,
+    masked_entry,
     masked_text,
     masked_under,
     starred,
@@ -48,7 +49,8 @@ Mask = Callable[[Any], Any]
 def masked_fields(descriptor: Descriptor, fields: dict[str, Any]) -> dict[str, Any]:
     """A message's JSON, masked. Only fields that can lead to text or a secret are visited."""
     masks = _masks(descriptor)
-    return fields | {name: mask(fields[name]) for name, mask in masks.items() if name in fields}
+    shown = fields | {name: mask(fields[name]) for name, mask in masks.items() if name in fields}
+    return masked_entry(shown) if "value" in shown else shown
 
 
 def masked_plan(field: Field) -> Plan:
@@ -68,8 +70,14 @@ to_masked_fields = fields_converter(masked_plan)
 
 def is_plain_message(field: Field) -> bool:
     """Whether a field's JSON is its message's fields, with no more masked than each one needs."""
-    inner = field.message_type
-    return inner is not None and not (has_special_form(inner) or is_map(field) or is_secret(field))
+    held = field.message_type
+    return held is not None and not (has_special_form(held) or label_of(held) or is_secret(field))
+
+
+def label_of(descriptor: Descriptor) -> str | None:
+    """The field that names a message's `value`, as in a map's entry or a list of headers."""
+    fields = descriptor.fields_by_name
+    return next((name for name in ("key", "name") if name in fields and "value" in fields), None)
 
 
 def masked_guesses(guesses: list[Guess]) -> list[Guess]:

@@ -44,7 +44,7 @@ def masked(value: Any) -> Any:
                     shown[name] = replaced(item, secret_spans(item))
             elif isinstance(item, _CONTAINERS):
                 shown[name] = masked(item)
-        return _masked_entry(shown) if "value" in value or "args" in value else shown
+        return masked_entry(shown) if "value" in value or "args" in value else shown
     if not isinstance(value, list):
         return value
     items = [masked(item) for item in value]
@@ -115,7 +115,7 @@ def _masked_if_likely(value: Any) -> Any:
     return value if is_trivial(str(value)) else _masked_whole(value)
 
 
-def _masked_entry(entry: dict[str, Any]) -> dict[str, Any]:
+def masked_entry(entry: dict[str, Any]) -> dict[str, Any]:
     """Mask a member that another one names, as in `{"name": "password", "value": "x"}`."""
     for name, value in _NAMES_AND_VALUES:
         if value in entry and isinstance(entry.get(name), str) and is_secret_name(entry[name]):

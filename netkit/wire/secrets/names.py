@@ -39,7 +39,7 @@ _CERTAIN = re.compile(
     r"|(?:auth|authori[sz]ation) ?code|\b(?:o?auth|authentication|pw|psk|t?otp|[cx]srf)|^bearer)$"
 )
 _LIKELY = re.compile(
-    r"(?:tokens?|secrets|cookies|sess(?:ion)? ?id|\bpin(?: ?code)?"
+    r"(?:tokens?|secrets|cookies|sess(?:ion)? ?id|^x session|\bpin(?: ?code)?"
     r"|(?<!battle )(?<!season )(?:\b|user|admin|new|old|db)pass)$"
 )
 _IN_QUERY = frozenset(("key", "sig", "signature", "session"))
