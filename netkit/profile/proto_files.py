@@ -44,10 +44,11 @@ def locate(written: str, sources: Sources) -> Path:
     raise UsageError(f"{written}: {lack}, looking from {looked}; give its folder with --proto-path")
 
 
-def named_files(sources: Sources) -> list[Path]:
-    """The files that the sources name, themselves or by their folder."""
-    named = [locate(written, sources) for written in (*sources.protos, *sources.descriptor_sets)]
-    return [file for path in named for file in _listed(path)]
+def files_read(sources: Sources) -> list[Path]:
+    """The files that the sources name, themselves or by their folder, and those they import."""
+    protos = with_imports([locate(written, sources) for written in sources.protos], sources)
+    compiled = [locate(written, sources) for written in sources.descriptor_sets]
+    return [*compiled, *(file.path for file in protos)]
 
 
 def with_imports(named: Sequence[Path], sources: Sources) -> tuple[ProtoFile, ...]:

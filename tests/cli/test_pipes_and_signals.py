@@ -69,6 +69,7 @@ def test_a_signal_ends_a_script_with_its_report(local, tmp_path, ending):
         ("d.json", "send 127.0.0.1:9 ping --data @{0}/d.json --write {0}/d.json"),
         ("orbit.toml", "proxy --to 127.0.0.1:9 --profile {0}/orbit.toml --write {0}/orbit.toml"),
         ("orbit.proto", "decode {0}/in.pcap --profile {0}/orbit.toml --write {0}/orbit.proto"),
+        ("orbit.proto", "decode {0}/in.pcap --proto {0}/more.proto --write {0}/orbit.proto"),
     ],
 )
 def test_no_command_writes_over_its_input(local, tmp_path, name, command):
@@ -77,6 +78,7 @@ def test_no_command_writes_over_its_input(local, tmp_path, name, command):
     (tmp_path / "link.pcap").hardlink_to(tmp_path / "in.pcap")
     (tmp_path / "s.yaml").write_text("steps: [{send: ping}, {expect: ack}]")
     (tmp_path / "d.json").write_text("{}")
+    (tmp_path / "more.proto").write_text('import "orbit.proto"; message More {}')
     before = (tmp_path / name).read_bytes()
     assert local.run(f"{command.format(tmp_path)} --force").is_one_line_error(2, "is being read")
     assert (tmp_path / name).read_bytes() == before

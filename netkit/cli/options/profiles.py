@@ -81,8 +81,8 @@ def load(
         return None
     from netkit.profile.config import Sources
     from netkit.profile.loader import load_profile
-    from netkit.profile.proto_files import named_files
+    from netkit.profile.proto_files import files_read
 
     loaded = load_profile(paths, Sources(*sources), types, framing)
-    protect([str(path) for spec in loaded.specs.values() for path in named_files(spec.sources)])
+    protect([str(path) for spec in loaded.specs.values() for path in files_read(spec.sources)])
     return loaded

@@ -19,7 +19,7 @@ from netkit.errors import CannotRunError, DamagedCaptureError, UsageError
 from netkit.message import Message, counted
 from netkit.profile.config import MAX_SERVICES, Sources
 from netkit.profile.loader import load_profile
-from netkit.profile.proto_files import named_files
+from netkit.profile.proto_files import files_read
 from netkit.tools.learn.fields import fields_in
 from netkit.tools.learn.framing import MAX_MESSAGES, find_framing
 from netkit.tools.learn.given_schemas import GivenSchemas
@@ -65,7 +65,7 @@ def learn(
     if result.services:
         texts = {PROFILE: profile_text(result.services)} | texts
         result.files = [folder / name for name in texts]
-        _refuse_replacing(result.files, [*source.paths, *named_files(sources)], force)
+        _refuse_replacing(result.files, [*source.paths, *files_read(sources)], force)
         _write(folder, texts)
         _check(source, result, progress)
     return result
