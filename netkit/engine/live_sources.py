@@ -145,6 +145,8 @@ class TargetSource(LiveSource):
             yield self._frames.take()
         if failure := failure or node.failure:
             raise DamagedCaptureError(failure)
+        if self.is_unanswered:
+            raise DamagedCaptureError(f"nothing came from {self.name}")
 
     def now(self) -> float:
         return clock()

@@ -61,8 +61,7 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
         self._answers: Counter[tuple[ClientKey, bool]] = Counter()
         self._live_ids: dict[tuple[ClientKey, str, Any], Any] = {}
         """The live id for each recorded one, under its client and also under None."""
-        self._recorded_refusals = self._live_refusals = 0
-        self._refusal = self._last_words = self._parting = ""
+        self._last_words = self._parting = ""
         self._dropped: set[ClientKey] = set()
         self._recorded_replies: dict[ClientKey, set[str]] = defaultdict(set)
         """The types that answered each client's latest message."""
@@ -77,10 +76,8 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
 
     def note_reply(self, client: ClientKey, message: Message, *, is_live: bool) -> bool:
         (self._live_replies if is_live else self._recorded_replies)[client].add(message.type)
-        if refusal := carriers_refusal(message) or self._rules.refusal_in(message):
-            self._live_refusals += is_live
-            self._recorded_refusals += not is_live
-            self._refusal = refusal if is_live else self._refusal
+        refusal = carriers_refusal(message) or self._rules.refusal_in(message)
+        self.note_refusal(refusal, is_live=is_live)
         values = list(self._rules.ids_in(message)) if self.options.adapts else []
         if (step := self._answers[client, is_live]) < len(self._expected):
             if self._expected[step].matches(message):
@@ -104,8 +101,8 @@ class ProfileReplayAdapter(CarrierReplayAdapter):
 
     def failures(self, server: Endpoint) -> list[str]:
         """A refusal that the recorded server did not give, or a close in place of an answer."""
-        if self._live_refusals > self._recorded_refusals:
-            return [f"{server} refused: {self._refusal}"]
+        if refusals := super().failures(server):
+            return refusals
         replies = ((self._recorded_replies[c], self._live_replies[c]) for c in self._dropped)
         if any(recorded and recorded.isdisjoint(live) for recorded, live in replies):
             return [f"{server} closed a connection where the recorded server answered"]

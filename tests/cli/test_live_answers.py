@@ -15,7 +15,7 @@ from tests.support.captures import datagram, save
 from tests.support.faults import BAD_GATEWAY
 from tests.support.hosts import TIME_LIMIT, address_of, wait_until
 from tests.support.needs import CAPTURES, ROOT, not_on_windows, skip_on_windows
-from tests.support.web import recorded, request, response
+from tests.support.web import DOWN, UP, mqtt, recorded, request, response
 from tests.support.web_servers import certificate, serve_beadgame, serve_canned, serve_echo
 
 SNAKE_PING = bytes.fromhex("08011200")
@@ -55,6 +55,26 @@ def test_ping_names_where_the_reply_came_from(local, misdirected):
     result = local.run(f"ping udp://{server} -c 1 --json")
     assert result.code == 1
     assert f"came from {other}" in result.records[0]["reason"]
+
+
+def test_watching_a_silent_server_fails_however_short_the_watch(local):
+    result = local.run(f"stats hpw://{address_of(local.socket())} --duration 50ms")
+    assert (result.code, "nothing came from" in result.err) == (1, True)
+
+
+def test_replay_fails_if_a_broker_refuses_what_the_recorded_one_took(local, tmp_path):
+    connect = mqtt(UP, 0x10, "MQTT", b"\5\2\0\x3c\0", "me")
+    accepted, publish = mqtt(DOWN, 0x20, bytes(3)), mqtt(UP, 0x32, "a", b"\0\1\0hi")
+    capture = recorded(tmp_path, [connect, accepted, publish, mqtt(DOWN, 0x40, b"\0\1")])
+    (listener := local.socket(kind=socket.SOCK_STREAM)).listen()
+    replay = local.start(f"replay {capture} --to mqtt://{address_of(listener)} --topspeed")
+    with listener.accept()[0] as broker:
+        broker.settimeout(TIME_LIMIT)
+        for _, answer in (accepted, mqtt(DOWN, 0x40, b"\0\1\x87")):
+            broker.recv(99)
+            broker.sendall(answer)
+        result = replay.finish()
+    assert (result.code, "refused: not authorised" in result.err) == (1, True)
 
 
 def test_replay_names_where_the_reply_came_from(local, misdirected, tmp_path):

@@ -7,7 +7,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
-from netkit.carriers.client import TIMEOUT, CarrierSession, PayloadCarrier, status_of
+from netkit.carriers.client import (
+    TIMEOUT,
+    CarrierSession,
+    PayloadCarrier,
+    carriers_refusal,
+    status_of,
+)
 from netkit.carriers.messages import CarrierMessage, as_carrier_message
 from netkit.carriers.replay.commands import WEB_CARRIERS, commands_for, opening_for, with_payload
 from netkit.carriers.replay.selector import ConversationSelector, Hazard
@@ -46,6 +52,7 @@ class CarrierReplayAdapter(ReplayAdapter):
         # By the first digit of an HTTP status, and 0 for a message that has none.
         self._recorded_statuses: Counter[int] = Counter()
         self._live_statuses: Counter[int] = Counter()
+        self._excess_refusals, self._refusal = 0, ""
 
     def selector(self) -> Selector | None:
         return ConversationSelector(self)
@@ -124,8 +131,15 @@ class CarrierReplayAdapter(ReplayAdapter):
         if message.protocol != "engineio":  # whose refusal only leads to another transport
             statuses = self._live_statuses if is_live else self._recorded_statuses
             statuses[status_of(message) // 100] += 1
+        if not status_of(message):
+            self.note_refusal(carriers_refusal(message), is_live=is_live)
         values = list(self.handed_out(message)) if self.options.adapts else []
         return self.pair_values(client, values, is_live=is_live)
+
+    def note_refusal(self, refusal: str | None, *, is_live: bool) -> None:
+        if refusal:
+            self._excess_refusals += 1 if is_live else -1
+            self._refusal = refusal if is_live else self._refusal
 
     def pair_values(
         self, client: ClientKey, values: Sequence[tuple[str, Any]], *, is_live: bool
@@ -156,6 +170,8 @@ class CarrierReplayAdapter(ReplayAdapter):
     def failures(self, server: Endpoint) -> list[str]:
         """Errors that the recorded server did not give. A stale id may well get a 404."""
         recorded, live = self._recorded_statuses, self._live_statuses
+        if self._excess_refusals > 0:
+            return [f"{server} refused: {self._refusal}"]
         if live[5] > recorded[5]:
             return [f"{server} gave {counted(live[5], 'server error')} (5xx)"]
         is_all_refused = live[4] == live.total() > 0 and recorded[4] < recorded.total()
