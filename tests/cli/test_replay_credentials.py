@@ -56,6 +56,15 @@ def test_what_is_withheld_is_listed(local, tmp_path, options):
     ]
 
 
+def test_a_secret_inside_another_header_or_a_path_is_withheld(local, tmp_path):
+    headers = {"referer": "http://a/?token=SEK1", "sec_websocket_protocol": "access_token, SEK2"}
+    asked = request("GET", "/eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.SEK3/a", **headers)
+    result, got = replayed(local, tmp_path, [asked, response()])
+    assert b"/a HTTP/1.1" in got
+    assert b"SEK" not in got
+    assert "withheld the header referer" in result.err
+
+
 def test_each_site_in_a_capture_keeps_its_own(local, tmp_path):
     _, got = replayed(local, tmp_path, visit("127.0.0.1:81", "OWN") + visit("b.example", "SEK"))
     assert got.count(b"OWN") == 4

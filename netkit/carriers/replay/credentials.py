@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 from netkit.carriers.messages import as_carrier_message
 from netkit.core import commands
 from netkit.message import Message
-from netkit.wire.secrets import is_secret_name
+from netkit.wire.secrets import is_secret_name, masked_under
 from netkit.wire.secrets.overwriting import Overwriter
 
 _MOST_LISTED = 50
@@ -65,6 +65,11 @@ class CredentialFilter:
         return listed
 
 
+def _holds_secret(header: str, value: str) -> bool:
+    """Whether a header is a credential, or has one in it, as a Referer may."""
+    return is_secret_name(header) or masked_under(header, value) != value
+
+
 def _recorded_host(recorded: Message) -> str:
     """The site that the client asked for, since one address may serve many."""
     if (carried := as_carrier_message(recorded)) is None:
@@ -83,11 +88,12 @@ def _without_credentials(command: commands.Command) -> tuple[commands.Command, l
             parameters = [(unquote_plus(p.partition("=")[0]), p) for p in query.split("&")]
             secret = [name for name, _ in parameters if is_secret_name(name, in_query=True)]
             query = "&".join(text for name, text in parameters if name not in secret)
-            headers = {k: v for k, v in command.headers.items() if not is_secret_name(k)}
+            headers = {k: v for k, v in command.headers.items() if not _holds_secret(k, v)}
             names = [f"the header {name}" for name in command.headers if name not in headers]
             names += [f"the parameter {name}" for name in secret]
             path = route if secret and not query else route + mark + query
-            return replace(command, path=path, headers=headers), names
+            path = (overwriter := Overwriter()).apply(path)
+            return replace(command, path=path, headers=headers), names + overwriter.found
         case commands.OpenMqtt() if command.username is not None or command.password is not None:
             return replace(command, username=None, password=None), ["the MQTT login"]
         case commands.SocketIoPacket("connect", dict(auth)) if any(map(is_secret_name, auth)):

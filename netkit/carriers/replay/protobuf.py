@@ -62,8 +62,10 @@ class FieldFilter:
 
     def apply(self, holder: Any, field: Any) -> None:
         value = getattr(holder, field.name)
-        if _is_credential(holder, field) or self._embeds_secrets(field):
-            self._options.withholds([f"the field {field.name}"], self._recorded)
+        label = label_of(holder.DESCRIPTOR) if field.name == "value" else None
+        name = str(getattr(holder, label)) if label else field.name
+        if _is_credential(name, field, value) or self._embeds_secrets(field):
+            self._options.withholds([f"the field {name}"], self._recorded)
             clear(holder, field)
         elif is_map(field):
             self._apply_to_map(value)
@@ -108,12 +110,10 @@ class FieldFilter:
         packed.value = self._options.without_secrets(packed.value, self._recorded)
 
 
-def _is_credential(holder: Any, field: Any) -> bool:
+def _is_credential(name: str, field: Any, value: Any) -> bool:
     if is_redacted(field):
         return True
-    label = label_of(holder.DESCRIPTOR) if field.name == "value" else None
-    name = str(getattr(holder, label)) if label else field.name
-    if not (is_secret_name(name) if label else is_secret(field)):
+    if not (is_secret(field) if name == field.name else is_secret_name(name)):
         return False
-    value, (_, convert) = getattr(holder, field.name), plain_plan(field)
+    _, convert = plain_plan(field)
     return is_credential(name, convert(value) if convert else value)
