@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from netkit.engine.analysis.series import Series
+from netkit.engine.analysis.series import BIG_JUMP, Series
 
 _REMEMBERED_FRAMES = 4096
 _SAME_CLOCK = 240
@@ -43,8 +43,10 @@ class Inputs(Series[Press]):
         if index < len(frames) and frames[index] == frame:
             self.duplicates += 1
             return
-        self._expected += max(frame - frames[-1], self._first - frame, 0) if frames else 1
-        self._first = min(self._first, frame) if frames else frame
+        if not frames or (len(frames) == 1 and frame - frames[0] > BIG_JUMP):
+            self._first = frame
+        # What lies between a straggler and the run's first frame may have come before the run.
+        self._expected += max(frame - frames[-1], 0) if frames and frame > self._first else 1
         self.frames += 1
         self.late += index < len(frames)
         if index and held != self._keys[index - 1]:

@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_BIG_JUMP = 60
+BIG_JUMP = 60
 _SMALL_STEP = 8
 _RESTART_THRESHOLD = 240
 
@@ -35,7 +35,7 @@ class Series(ABC, Generic[T]):
         behind = 0 if self._highest is None else self._highest - number
         if self._undecided and abs(number - self._undecided[-1][0]) > max(abs(behind), _SMALL_STEP):
             self._release()
-        if not self._undecided and behind <= _BIG_JUMP:
+        if not self._undecided and behind <= BIG_JUMP:
             self._accept(number, item)
             return
         self._undecided.append((number, item))

@@ -52,6 +52,8 @@ class Conversation:
     chosen: set[type] = field(default_factory=set)
     """The kinds of fact in those of its messages that are to be reported."""
     cut_short: int = 0
+    is_one_way: bool = False
+    """Whether the capture has nothing from its receiver to its sender."""
     is_stream: bool = False
     """Whether a message need not fit in one packet, as on TCP, KCP and ENet."""
 
@@ -175,6 +177,7 @@ class Stats:
                 ends = conversation.dst, conversation.src, conversation.transport
                 if reverse := self._conversations.get(ends):
                     conversation.round_trips.allow_for_truncated(reverse.cut_short)
+                conversation.is_one_way = reverse is None
             conversation.keep_chosen()
         for participant in self.participants:
             if participant.is_silent(self.duration):

@@ -59,7 +59,7 @@ def _all_findings(stats: Stats) -> Iterator[StatsFinding]:
     for each in stats.conversations:
         route = f"from {name(each.src)} to {name(each.dst)}" if each.src else "elsewhere"
         if each.round_trips and each.round_trips.counts["settled sends"] >= _ENOUGH_SAMPLES:
-            yield from _round_trip_findings(each.round_trips, route)
+            yield from _round_trip_findings(each.round_trips, route, is_one_way=each.is_one_way)
         yield from _timing_findings(each, route)
         if not each.is_stream and (size := each.total.largest) > _ONE_ETHERNET_FRAME:
             text = f"Datagrams {route} reach {size:,} bytes, which most networks will fragment."
@@ -82,10 +82,14 @@ def _other_traffic(stats: Stats) -> Iterator[StatsFinding]:
             yield StatsFinding("other_traffic", each.bytes, text)
 
 
-def _round_trip_findings(trips: RoundTrips, route: str) -> Iterator[StatsFinding]:
+def _round_trip_findings(
+    trips: RoundTrips, route: str, *, is_one_way: bool
+) -> Iterator[StatsFinding]:
     loss, resends = trips.loss_percent or 0, trips.counts["resends"] - trips.sends_since_reply
     if loss >= _HIGH_LOSS_PERCENT:
-        yield StatsFinding("loss", loss, f"{loss:.0f}% of the requests {route} got no reply.")
+        doubt = ", or the capture has only that direction" if is_one_way else ""
+        text = f"{loss:.0f}% of the requests {route} got no reply{doubt}."
+        yield StatsFinding("loss", loss, text)
     elif resends >= 0.1 * trips.counts["requests"]:
         text = f"There were {counted(resends, 'resend')} {route}, though little was lost."
         yield StatsFinding("resends", resends, text)

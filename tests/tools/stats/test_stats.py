@@ -74,6 +74,11 @@ def test_known_delay_loss_and_reordering_are_reported(protocol):
     assert [finding.kind for finding in findings(stats)] == ["loss", "reordering"]
 
 
+def test_a_capture_of_one_direction_is_not_called_certain_loss():
+    (finding,) = findings(stats_of(*[(n, hpw("ping", time=n, resend=True)) for n in range(20)]))
+    assert finding.text.endswith("got no reply, or the capture has only that direction.")
+
+
 def test_a_resent_request_gives_no_sample():
     steer = snake("steer", 1, direction="UP")
     traffic = [
@@ -142,6 +147,7 @@ def test_irregular_ticks():
         ("0a 2a 1a 1a 2a", (0, 1, 2, 0, 0)),
         ("0a 2a 3a 4a 1b", (0, 1, 0, 1, 4)),
         ("5a 4a", (0, 1, 0, 0, 0)),
+        ("7a 9a 1a 3a", (1, 2, 0, 0, 0)),
     ],
 )
 def test_missing_late_and_duplicate_frames_and_rollbacks(arrivals, expected):
@@ -188,6 +194,10 @@ def test_a_frame_counter_that_restarts_begins_a_new_run(first, second, says_good
     assert inputs.duplicates == 0
     assert inputs.frames == ticks.count == len(first) + len(second) - 1
     assert max(ticks.gaps_ms) == pytest.approx(1000 / 240)
+
+
+def test_a_run_that_opens_with_a_straggler_misses_nothing():
+    assert from_client(stats_of(*play(0, [100, *range(169, 180)]))).inputs.missing == 0
 
 
 def test_old_frames_sent_again_are_no_restart():
