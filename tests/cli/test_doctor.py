@@ -154,3 +154,11 @@ def test_a_terminal_gets_a_table_and_commands_that_can_be_copied(host):
 )
 def test_bad_usage(host, options, cause):
     assert host.run(f"doctor {options}").is_one_line_error(2, cause)
+
+
+def test_arp_is_read_on_the_adapter_that_the_route_takes(host):
+    host.shell("ip neigh add 10.1.0.200 lladdr 02:00:00:00:00:01 dev eth0 nud reachable")
+    add_adapter(host, "docker0", "10.1.0.129/25")
+    result = host.run("doctor tcp://10.1.0.200:7000 --json")
+    assert record_of(result, "arp")["verdict"] == "fail"
+    assert causes(result)[0]["check"] == "overlap"

@@ -34,11 +34,15 @@ class Neighbour(NamedTuple):
     mac: str | None = None
 
 
-def neighbours() -> dict[str, Neighbour]:
-    """The ARP table, by address."""
+def neighbours(interface: str | None = None, source: str = "") -> dict[str, Neighbour]:
+    """The ARP table by address: all of it, or of one interface, whose address is `source`."""
+    device = [interface.partition(":")[0]] if interface else []
     if sys.platform == "linux":
-        return from_ip_neigh(output_of("ip", "-json", "-4", "neigh") or "[]")
-    return from_arp(output_of("arp", "-a" if sys.platform == "win32" else "-an") or "")
+        listing = output_of("ip", "-json", "-4", "neigh", "show", *device and ["dev", *device])
+        return from_ip_neigh(listing or "[]")
+    if sys.platform == "win32":
+        return from_arp(output_of("arp", "-a") or "", source)
+    return from_arp(output_of("arp", "-an", *device and ["-i", *device]) or "")
 
 
 def from_ip_neigh(listing: str) -> dict[str, Neighbour]:
@@ -50,8 +54,10 @@ def from_ip_neigh(listing: str) -> dict[str, Neighbour]:
     return table
 
 
-def from_arp(listing: str) -> dict[str, Neighbour]:
+def from_arp(listing: str, source: str = "") -> dict[str, Neighbour]:
     """Read the `arp` of macOS or Windows, neither of which says how fresh an entry is."""
+    # Windows has a section for each interface, headed by its address.
+    listing = next((each for each in listing.split("\n\n") if f" {source} --- " in each), listing)
     entry = rf"({_ADDRESS})\)?(?: at | +)(\(incomplete\)|(?:[\da-f]{{1,2}}[:-]){{5}}[\da-f]{{1,2}})"
     return {
         host: Neighbour("absent") if mac[0] == "(" else Neighbour("unconfirmed", _canonical(mac))

@@ -165,3 +165,9 @@ def test_the_arp_tables_of_macos_and_windows(listing):
 )
 def test_each_systems_gateway(listing):
     assert gateway_in(listing) == "192.168.1.1"
+
+
+def test_windows_arp_is_read_for_one_interface():
+    section = "Interface: 10.0.0.{0} --- 0x{0}\n  10.0.0.9   02-00-00-00-00-0{0}   dynamic\n\n"
+    table = from_arp(section.format(1) + section.format(2), "10.0.0.1")
+    assert table["10.0.0.9"].mac == "02:00:00:00:00:01"

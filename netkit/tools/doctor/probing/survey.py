@@ -9,6 +9,7 @@ from netkit.message import Endpoint
 from netkit.net.poller import Poller
 from netkit.net.system.neighbours import (
     FAR_AWAY,
+    Neighbour,
     NeighbourState,
     ask_arp,
     gateway_toward,
@@ -89,7 +90,7 @@ class PathSurvey:
             here if wanted.is_own else measured.there if measured else None, tcp_test
         )
         arp, macs = asking.result()
-        if (latest := neighbours().get(self._host)) and latest.mac:  # two machines may take turns
+        if (latest := self._arp_entry(self._host)) and latest.mac:  # two machines may take turns
             macs = tuple(dict.fromkeys([*macs, latest.mac]))
         here = replace(here, peer_macs=() if is_routed else macs)
         # Last, since large datagrams would delay the pings.
@@ -139,20 +140,27 @@ class PathSurvey:
         if not (neighbour and route and route.interface and route.source):
             return None, ()
         # The first entry counts too: a listener's own ARP request may soon replace it.
-        entries = [neighbours().get(neighbour)]
+        entries = [self._arp_entry(neighbour)]
         answers = ask_arp(neighbour, route.interface, str(route.source.ip), _ARP_ASKING)
         is_there = tcp_test.result().is_from_host or bool(answers)
-        entries.append(neighbours().get(neighbour))
+        entries.append(self._arp_entry(neighbour))
         while not (is_there or self._stop.stop_requested) and self._elapsed < _ARP_CONFIRMATION:
             if entries[-1] is None or entries[-1].state != "unconfirmed":
                 break
             time.sleep(0.25)
-            entries.append(neighbours().get(neighbour))
+            entries.append(self._arp_entry(neighbour))
         used = [each.mac for each in reversed(entries) if each and each.mac]
         macs = tuple(dict.fromkeys([*used, *sorted(answers)]))
         if is_there and macs:
             return "present", macs
         return entries[-1].state if entries[-1] else None, macs
+
+    def _arp_entry(self, host: str) -> Neighbour | None:
+        """The entry on the interface that the route takes. Another's says nothing of the way."""
+        route = self._here.route
+        if not (route and route.source):
+            return None
+        return neighbours(route.interface, str(route.source.ip)).get(host)
 
     def _own_games(self) -> Hosting:
         sockets = self._sockets
