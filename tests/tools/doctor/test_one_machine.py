@@ -74,3 +74,17 @@ def test_a_program_on_loopback_and_behind_a_firewall_has_both_faults():
     sock = ServerSocket("py", 7, "tcp", "127.0.0.1", 7101, dropped_by=(Chain("inet", "t", "in"),))
     found = causes(machine("linux"), (), Hosting((sock,)))
     assert [each.check for each in found] == ["bind_address", "port_blocked"]
+
+
+@pytest.mark.parametrize(
+    ("game", "chosen", "mended"),
+    [
+        (None, (), []),
+        ("snake", (), ["239.192.0.4"]),
+        (None, ["eth0"], ["239.192.0.4", "255.255.255.255"]),
+    ],
+)
+def test_only_a_route_that_a_running_game_uses_is_a_cause(game, chosen, mended):
+    hosting = Hosting((ServerSocket("server", 7, "tcp", "0.0.0.0", 7000, game),))
+    found = causes(machine("linux", routes=routes(None, None)), chosen, hosting)
+    assert [host for each in found for host in each.facts["destinations"]] == mended

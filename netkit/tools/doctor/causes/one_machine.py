@@ -33,7 +33,7 @@ def check_machine(
     announcing = {each.game for each in hosting.announcements}
     running = {each.game for each in hosting.sockets}
     games = check_games(machine, hosting, destinations, wanted)
-    routes = list(_routes(machine, wanted))
+    routes = list(_routes(machine, wanted, _needed_groups(hosting, destinations, chosen)))
     if hosting.sockets or all(link.address.is_link_local for link in wanted):
         routes = as_warnings(routes)  # what runs here is judged by what it does
     findings = [
@@ -160,7 +160,17 @@ def _network(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
         yield in_guest("this", wanted[0].guest, "warn")
 
 
-def _routes(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
+def _needed_groups(
+    hosting: Hosting, destinations: Destinations, chosen: Sequence[str]
+) -> set[str] | None:
+    """The groups of the games that run here, or None if every group may matter."""
+    if chosen or len(destinations.games) == 1 or not hosting.sockets:
+        return None
+    running = (game.discovery for game in destinations.games if hosting.of(game.name))
+    return {group.host for each in running if each for group in each.addresses}
+
+
+def _routes(machine: Machine, wanted: Sequence[Link], needed: set[str] | None) -> Iterator[Finding]:
     wrong = []
     for route in machine.routes if wanted else ():
         others = [link for link in wanted if not link.is_on(route.interface or "")]
@@ -173,8 +183,14 @@ def _routes(machine: Machine, wanted: Sequence[Link]) -> Iterator[Finding]:
             detail += f", so players on {names} may not hear it"
         facts = {"destinations": [str(route.host)], "interface": route.interface}
         yield Finding("route", "pass", detail, facts=facts)
-    if wrong:
-        yield from server.misroutings(machine, HERE, wrong, wanted[0])
+    if not wrong:
+        return
+    idle = [each for each in wrong if needed is not None and str(each.host) not in needed]
+    yield from server.misroutings(machine, HERE, [e for e in wrong if e not in idle], wanted[0])
+    for each in server.misroutings(machine, HERE, idle, wanted[0]):
+        detail = f"{each.detail}; that matters only to a game that is found in a LAN server list"
+        fix = Fix(f"For such a game, `--interface {wanted[0].name}` prints the commands.")
+        yield Finding("route", "unknown", detail, fix, each.facts)
 
 
 def _overlaps(links: Sequence[Link]) -> Iterator[Finding]:
