@@ -9,7 +9,7 @@ from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import network, server
 from netkit.tools.doctor.causes.local import in_guest, leave_guest
 from netkit.tools.doctor.causes.port import ASK_SERVER
-from netkit.tools.doctor.causes.reach import ASK_LISTENER
+from netkit.tools.doctor.causes.reach import ASK_LISTENER, no_way_back
 from netkit.tools.doctor.destinations import delivery_of
 from netkit.tools.doctor.finding import Finding, Fix, as_warnings, possibilities
 from netkit.tools.doctor.measurements import HERE, Side
@@ -70,6 +70,7 @@ def no_game(path: PlayerPath, game: GamePath | None) -> list[Finding]:
         port_blocked=has_firewall and f"{host} has a firewall, which may hide the game",
         different_subnets=is_routed and "announcements do not cross the router; give the port",
         announcement=may_be_unheard and "a game may run whose announcements do not get here",
+        netmask=no_way_back(path),
     )
 
 

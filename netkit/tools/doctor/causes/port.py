@@ -7,7 +7,7 @@ from ipaddress import IPv4Network
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import network, server
 from netkit.tools.doctor.causes.local import leave_guest
-from netkit.tools.doctor.causes.reach import ASK_LISTENER, other_adapter
+from netkit.tools.doctor.causes.reach import ASK_LISTENER, no_way_back, other_adapter
 from netkit.tools.doctor.causes.traffic import BETWEEN
 from netkit.tools.doctor.finding import Finding, Fix, possibilities
 from netkit.tools.doctor.hosting import ServerSocket
@@ -196,6 +196,8 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
     may_be_off = not is_running and path.tcp_test.outcome != "closed"
     evidence = f"{game.name} is announced" if is_running else f"{host} is there"
     step = ASK_LISTENER if duplicate else ASK_SERVER
+    if no_way_back(path) and not duplicate:
+        step += " It shows the netmask too."
     if game.takes_any_bytes and game.transport == "udp":
         step += f" {_CONFIRM_SILENT}"
     return possibilities(
@@ -204,6 +206,7 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
         port_blocked=f"{evidence}, but {port} is silent, as when a firewall drops it",
         no_answer=_why_silent(game) if game.transport == "udp" else None,
         no_game=may_be_off and "the game may not be running",
+        netmask=no_way_back(path),
     )
 
 

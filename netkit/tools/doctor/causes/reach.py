@@ -70,6 +70,16 @@ def other_adapter(measured: Measurements) -> Link | None:
     return other if is_same_network and link and link.address.ip == measured.host else None
 
 
+def no_way_back(path: PlayerPath) -> str | None:
+    """The guess that the host hears this machine and cannot answer, if nothing rules that out."""
+    if path.is_reached or path.there is not None or path.link is None:
+        return None
+    return (
+        f"nothing comes back from {path.host}, so it may have a wrong netmask or no route to this"
+        f" machine, which has {path.link.address}"
+    )
+
+
 def _over_ipv6(path: PlayerPath) -> Iterator[Finding]:
     if path.tcp_test.outcome == "no_route":
         detail = f"this machine has no IPv6 route to {path.host}"
@@ -198,7 +208,7 @@ def _beyond_the_gateway(path: PlayerPath, link: Link) -> list[Finding]:
         unreachable=is_told and f"the router {tcp_test.reporter} cannot reach {host}",
         different_subnets=may_be_apart and f"{outside}, and may be on a network apart from this",
         port_blocked=bool(path.games) and f"a firewall on {host} or on the way may stop everything",
-        no_answer=not is_told and f"{host} may be off",
+        no_answer=not is_told and f"{host} may be off, or have no route back to this machine",
     )
 
 
@@ -231,7 +241,7 @@ def _no_arp(path: PlayerPath) -> list[Finding]:
     return possibilities(
         _CHECK_ADDRESS,
         unreachable=f"nothing on this network answers for {host}: it may be off, have another"
-        " address, or be on another network",
+        " address or netmask, or be on another network",
         rp_filter=other
         and f"the server may also be {other}, which is heard, and answer only as that",
         unicast_dropped="the Wi-Fi may keep its clients apart, as a guest network does",
