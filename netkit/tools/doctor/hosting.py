@@ -98,6 +98,8 @@ class Hosting:
     """The transports of the sockets that a report leaves out, with what they are `dropped_by`."""
     asked: tuple[int, ...] = ()
     """The ports on which a report leaves out no program."""
+    shut: tuple[str, ...] = ()
+    """The transports on which the firewall drops every socket that a report leaves out."""
 
     def on(self, transport: str, port: int | None) -> list[ServerSocket]:
         return [each for each in self.sockets if (each.transport, each.port) == (transport, port)]
@@ -190,6 +192,7 @@ class LocalGames(ExitStack):
             sockets=tuple(dict.fromkeys(replace(each, pid=None) for each in hosting.sockets)),
             unlisted={transport: _any_of(chains) for transport, chains in drops.items()},
             asked=tuple(asked),
+            shut=tuple(transport for transport, chains in drops.items() if all(chains)),
         )
 
     def _read(

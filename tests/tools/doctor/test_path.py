@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from netkit.message import Endpoint
+from netkit.net.system.nftables import Chain
 from netkit.tools.doctor.causes import diagnose
 from netkit.tools.doctor.hosting import Hosting, ServerSocket
 from tests.support.measurements import (
@@ -136,3 +137,19 @@ def test_a_game_that_may_ignore_pings_has_a_way_to_confirm_its_port():
 def test_a_game_that_refuses_is_not_said_to_be_hung(is_refused):
     (cause,) = causes(alone(HERE, game(attempt=attempt(times_ms=(), is_refused=is_refused))))
     assert ("hung" in cause.fix.text) != is_refused
+
+
+@pytest.mark.parametrize(
+    ("outcome", "shut", "is_certain"),
+    [("silent", ("tcp",), True), ("silent", (), False), ("closed", ("tcp",), False)],
+)
+def test_a_listener_that_could_not_be_asked_tells_what_it_can(outcome, shut, is_certain):
+    measured = measurements(HERE, machine("linux", f"{HOST}/24", firewall_on=True), lambda _: 1)
+    hosting = Hosting(unlisted={"tcp": (Chain("inet", "filter", "input"),)}, shut=shut)
+    found = causes(
+        with_listener(measured, game(outcome, "tcp", groups=(), **UNHEARD), hosting=hosting)
+    )
+    (blocked,) = (each for each in found if each.check == "port_blocked")
+    assert (blocked.is_possibility, len(found) == 1) == (not is_certain, is_certain)
+    assert "7000" in blocked.fix.commands[0]
+    assert not any("Run `netkit doctor`" in each.fix.text for each in found)

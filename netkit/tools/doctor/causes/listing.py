@@ -8,7 +8,7 @@ from netkit.net.system.nftables import Chain
 from netkit.tools.doctor import fixes
 from netkit.tools.doctor.causes import network, server
 from netkit.tools.doctor.causes.local import in_guest, leave_guest
-from netkit.tools.doctor.causes.port import ASK_SERVER
+from netkit.tools.doctor.causes.port import ask_server
 from netkit.tools.doctor.causes.reach import ASK_LISTENER, no_way_back
 from netkit.tools.doctor.destinations import delivery_of
 from netkit.tools.doctor.finding import Finding, Fix, as_warnings, possibilities
@@ -65,7 +65,7 @@ def no_game(path: PlayerPath, game: GamePath | None) -> list[Finding]:
     has_firewall, is_routed = path.tcp_test.outcome != "closed", path.is_routed
     may_be_unheard = game is not None and not is_routed
     return possibilities(
-        ASK_SERVER if game else ASK_SERVER + by_port,
+        ask_server(path) if game else ask_server(path) + by_port,
         no_game=f"{host} is there, but no {name} is announced or answers{elsewhere}",
         port_blocked=has_firewall and f"{host} has a firewall, which may hide the game",
         different_subnets=is_routed and "announcements do not cross the router; give the port",

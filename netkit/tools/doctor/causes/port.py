@@ -10,18 +10,27 @@ from netkit.tools.doctor.causes.local import leave_guest
 from netkit.tools.doctor.causes.reach import ASK_LISTENER, no_way_back, other_adapter
 from netkit.tools.doctor.causes.traffic import BETWEEN
 from netkit.tools.doctor.finding import Finding, Fix, possibilities
-from netkit.tools.doctor.hosting import ServerSocket
+from netkit.tools.doctor.hosting import ServerSocket, is_reported
 from netkit.tools.doctor.measurements import HERE, Side
 from netkit.tools.doctor.path import Attempt, GamePath, PlayerPath
 
-ASK_SERVER = (
+_ASK_SERVER = (
     "Run `netkit doctor` on the server: it shows whether the game runs, whether it listens only on"
     " 127.0.0.1 (loopback) where it needs 0.0.0.0, and the command that opens the firewall."
+)
+_READ_LISTENER = (
+    "Read what `netkit doctor --listen` has printed on the server: it lists each program that may"
+    " be the game, with its port and address, and the command that opens the firewall."
 )
 _CONFIRM_SILENT = (
     "A game that ignores the ping looks like this even with its port open. To confirm the port,"
     " give a --profile that has [ping], or leave `netkit doctor --listen` running on the server."
 )
+
+
+def ask_server(path: PlayerPath) -> str:
+    """The step that shows the server's side, where a doctor may be running already."""
+    return _READ_LISTENER if path.measured else _ASK_SERVER
 
 
 def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
@@ -39,11 +48,7 @@ def unanswered(path: PlayerPath, game: GamePath) -> list[Finding]:
         return [reply]
     if there is not None and there.hosting.on(game.transport, game.port):
         return _on_the_way(path, game, attempt, there)
-    opening = _opening_unasked(path, game, there) if there else None
-    return [
-        replace(each, fix=opening) if opening and each.check == "port_blocked" else each
-        for each in _from_outside(path, game, attempt)
-    ]
+    return _unasked(path, game, attempt, there) if there else _from_outside(path, game, attempt)
 
 
 def address_family(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
@@ -84,13 +89,23 @@ def _on_the_server(path: PlayerPath, game: GamePath, there: Side) -> Iterator[Fi
         yield Finding("nat", "fail", detail, leave_guest(link.guest))
 
 
-def _opening_unasked(path: PlayerPath, game: GamePath, there: Side) -> Fix | None:
-    """The command for a port of which the listener says nothing, since no question reached it."""
-    dropped_by = there.hosting.unlisted.get(game.transport, ())
-    if dropped_by == () or not (there.link and game.port) or game.port in there.hosting.asked:
-        return None
-    sock = ServerSocket(None, None, game.transport, "0.0.0.0", game.port, dropped_by=dropped_by)
-    return server.firewall(there.machine, there.name, there.link, sock, _players(path, there)).fix
+def _unasked(path: PlayerPath, game: GamePath, attempt: Attempt, there: Side) -> list[Finding]:
+    """The causes at a port of which the listener says nothing, as when no question reached it."""
+    hosting, link, port = there.hosting, there.link, attempt.endpoint.port
+    guesses = _from_outside(path, game, attempt)
+    dropped_by = hosting.unlisted.get(game.transport, ())
+    if dropped_by == () or link is None or port in hosting.asked:
+        return guesses
+    sock = ServerSocket(None, None, game.transport, "0.0.0.0", port, dropped_by=dropped_by)
+    fix = server.firewall(there.machine, there.name, link, sock, _players(path, there)).fix
+    # Whichever of those programs is the game, it is blocked. A closed port may have none.
+    if game.transport in hosting.shut and attempt.outcome != "closed" and is_reported(port):
+        detail = (
+            f"{game.label} gets no answer, and {there.machine.firewall.name} on {there.name} blocks"
+            f" every {game.transport.upper()} program there that may be the game"
+        )
+        return [Finding("port_blocked", "fail", detail, fix, _facts(game))]
+    return [replace(each, fix=fix) if each.check == "port_blocked" else each for each in guesses]
 
 
 def _own_firewall(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
@@ -180,7 +195,7 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
     duplicate = two_macs if len(path.here.peer_macs) > 1 else None
     if attempt.outcome == "closed" and is_running:
         return possibilities(
-            ASK_LISTENER,
+            _READ_LISTENER if path.measured else ASK_LISTENER,
             duplicate_address=duplicate,
             port_blocked=f"{game.name} is announced, but {port} is refused;"
             " a firewall may reject it",
@@ -191,14 +206,14 @@ def _from_outside(path: PlayerPath, game: GamePath, attempt: Attempt) -> list[Fi
     if attempt.outcome != "silent":
         detail = f"a firewall on {attempt.reporter or 'the way'} rejects {port}"
         is_server = attempt.reporter in (None, str(host))
-        fix = Fix(ASK_SERVER if is_server else f"Open {port} on {attempt.reporter}.")
+        fix = Fix(ask_server(path) if is_server else f"Open {port} on {attempt.reporter}.")
         return [Finding("port_blocked", "fail", detail, fix, _facts(game))]
     may_be_off = not is_running and path.tcp_test.outcome != "closed"
     evidence = f"{game.name} is announced" if is_running else f"{host} is there"
-    step = ASK_LISTENER if duplicate else ASK_SERVER
+    step = ASK_LISTENER if duplicate else ask_server(path)
     if no_way_back(path) and not duplicate:
         step += " It shows the netmask too."
-    if game.takes_any_bytes and game.transport == "udp":
+    if game.takes_any_bytes and game.transport == "udp" and not path.measured:
         step += f" {_CONFIRM_SILENT}"
     return possibilities(
         step,
@@ -216,10 +231,10 @@ def _refused(path: PlayerPath, port: str, duplicate: str | None) -> list[Finding
     no_game = f"{host} is up, but refuses {port}; the game may not be running"
     if path.tcp_test.outcome == "rejected":
         rejects_others = f"a firewall on {host} rejects other ports, and may reject {port}"
-        return possibilities(ASK_SERVER, port_blocked=rejects_others, no_game=no_game)
+        return possibilities(ask_server(path), port_blocked=rejects_others, no_game=no_game)
     is_ipv6 = host.version == 6
     return possibilities(
-        f"Try the server's IPv4 address. {ASK_SERVER}" if is_ipv6 else ASK_SERVER,
+        f"Try the server's IPv4 address. {ask_server(path)}" if is_ipv6 else ask_server(path),
         address_family=is_ipv6 and f"{port} is refused over IPv6; the game may have only IPv4",
         duplicate_address=duplicate,
         no_game=no_game,
