@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from tests.support.lans import add_adapter, apply_fix, causes, record_of
+from tests.support.profile_servers import profile_in
 from tests.support.terminal import Terminal
 
 
@@ -162,3 +163,10 @@ def test_arp_is_read_on_the_adapter_that_the_route_takes(host):
     result = host.run("doctor tcp://10.1.0.200:7000 --json")
     assert record_of(result, "arp")["verdict"] == "fail"
     assert causes(result)[0]["check"] == "overlap"
+
+
+def test_a_bare_host_is_tested_at_the_profiles_ports_and_on_its_carrier(lan, host, tmp_path):
+    listen_on_tcp(lan.host(eth0="10.1.0.3/24"), "0.0.0.0")  # and never answer
+    profile = profile_in(tmp_path, 'schema.type = "Packet"\ncarrier = "http"\nports = [6999, 7000]')
+    (cause,) = causes(host.run("doctor 10.1.0.3 --json --profile", profile))
+    assert "TCP port 7000 is open, but does not answer" in cause["detail"]

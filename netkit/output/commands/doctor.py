@@ -110,7 +110,8 @@ def _show_path(screen: Screen, findings: Sequence[Finding], causes: Sequence[Fin
         _show_row(screen, label, step, with_fix=False)
     # The doctors' own probes would only distract from a game whose fault is plain without them.
     results = [each for each in findings if each.check in DELIVERIES]
-    is_network_test = target is None and not any(each.verdict == "fail" for each in causes)
+    has_no_game = target is None or any(each.check == "no_game" for each in causes)
+    is_network_test = has_no_game and not any(each.verdict == "fail" for each in causes)
     if results and (is_network_test or any(each.check.startswith(_PROBED) for each in causes)):
         screen.line("")
         _show_deliveries(screen, results)

@@ -125,6 +125,7 @@ class PlayerPath:
     """A TCP connection to doctor's port, which any host without a firewall refuses."""
     games: tuple[GamePath, ...] = ()
     """The game that was named, or else those that were found."""
+    is_game_named: bool = True
     is_own: bool = False
     arp: NeighbourState | None = None
     """The ARP state of the host, or of the gateway if the host is behind that."""

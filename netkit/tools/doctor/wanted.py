@@ -35,6 +35,8 @@ class Wanted:
     destinations: Destinations
     own_games: Sequence[Protocol] = ()
     """Those of the user's profiles."""
+    are_games_chosen: bool = False
+    """Whether --protocol or --profile gave the targets, so that their ports are no guesses."""
 
     @property
     def host(self) -> IPv4Address | IPv6Address:
@@ -95,13 +97,21 @@ def parse_wanted(
         targets, is_named = [], False
         for game in games_for(names, profile):
             usual = Target(game, host, game.default_port, game.name, game.transport)
-            targets.append(replace(usual, is_tls=game.needs_tls, access=access))
+            usual = replace(usual, is_tls=game.needs_tls)
+            ports: Sequence[int | None] = [game.default_port]
+            if profile and game in profile.specs and profile.specs[game].ports:
+                ports = profile.specs[game].ports
+                address = Endpoint.of(host, ports[0] or 0)
+                usual = parse_target(f"{game.name}://{address}", profile, sends="")
             if isinstance(game, Servable) and game.serving_port:
-                targets.append(replace(targets[-1], port=game.serving_port))
+                ports = [*ports, game.serving_port]
+            targets += (replace(usual, port=each, access=access) for each in ports)
         destinations = destinations_for(names, profile, port)
     name, own_games = targets[0].host, profile.services if profile else ()
     addresses = _resolve(name, without_password(text))
-    return Wanted(name, addresses, targets, is_named, destinations, own_games)
+    return Wanted(
+        name, addresses, targets, is_named, destinations, own_games, bool(names or profile)
+    )
 
 
 def _split(text: str) -> tuple[str, int | None]:

@@ -153,3 +153,10 @@ def test_a_listener_that_could_not_be_asked_tells_what_it_can(outcome, shut, is_
     assert (blocked.is_possibility, len(found) == 1) == (not is_certain, is_certain)
     assert "7000" in blocked.fix.commands[0]
     assert not any("Run `netkit doctor`" in each.fix.text for each in found)
+
+
+@pytest.mark.parametrize(("is_game_named", "verdict"), [(True, "fail"), (False, "warn")])
+def test_two_doctors_can_test_a_network_before_the_game_is_started(is_game_named, verdict):
+    measured = measurements(HERE, machine("linux", f"{HOST}/24"))
+    path = with_listener(measured, game("closed", **UNHEARD), is_game_named=is_game_named)
+    assert [(each.check, each.verdict) for each in causes(path)] == [("no_game", verdict)]

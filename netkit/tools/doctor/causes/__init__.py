@@ -33,7 +33,7 @@ def _causes(path: PlayerPath) -> list[Finding]:
             return duplicates
         if not (path.is_reached or path.is_own) and (causes := reach.unreached(path)):
             return causes
-    if not path.games:
+    if not path.games or _is_network_test(path):
         return _without_a_game(path)
     causes = [cause for game in path.games for cause in _of_game(path, game)]
     if path.measured and path.games[0].is_presumed:
@@ -63,6 +63,15 @@ def _of_game(path: PlayerPath, game: GamePath) -> Iterator[Finding]:
         yield from listing.unannounced(path, game)
 
 
+def _is_network_test(path: PlayerPath) -> bool:
+    """Whether a bare host was given, whose listener says that no game has been started."""
+    hosting = path.measured.there.hosting if path.measured and not path.is_game_named else None
+    return hosting is not None and all(
+        game.port and not game.is_answered and hosting.rules_out(game.transport, game.port)
+        for game in path.games
+    )
+
+
 def _is_running(path: PlayerPath, game: GamePath) -> bool:
     there = path.there
     return bool(game.heard_at or (there and there.hosting.on(game.transport, game.port)))
@@ -89,7 +98,8 @@ def _with_probes(measured: Measurements, causes: list[Finding]) -> list[Finding]
 
 
 def _without_a_game(path: PlayerPath) -> list[Finding]:
-    missing = listing.no_game(path, None)
+    missing = [cause for game in path.games for cause in port.unanswered(path, game)]
+    missing = missing or listing.no_game(path, None)
     if path.is_own:
         return _at_own_address(path, missing)
     slow = list(quality.latency(path, path.tcp_test, str(path.host), is_tcp=True))

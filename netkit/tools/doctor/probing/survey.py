@@ -105,6 +105,7 @@ class PathSurvey:
             here,
             tcp_test.result(),
             games=tuple(map(self._with_own_firewall, games)),
+            is_game_named=wanted.is_game_named,
             is_own=wanted.is_own,
             arp=arp,
             is_routed=is_routed,

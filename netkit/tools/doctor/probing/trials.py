@@ -77,7 +77,13 @@ class Trials:
             ]
             found = found or [game for _, game in games] or [self._game(_Trial(named), heard)]
             return found if there else [_with_other_host(each, on_the_lan) for each in found]
-        if found := [game for trial, game in games if not trial.is_guess or _has_replied(game)]:
+        found = [game for trial, game in games if not trial.is_guess or _has_replied(game)]
+        if wanted.are_games_chosen:
+            missing = [g for _, g in games if g.scheme not in {each.scheme for each in found}]
+            # Of one game's several ports, those that are plainly closed are not where it runs.
+            held = [g for g in missing if not (g.attempt and g.attempt.outcome == "closed")]
+            found += (g for g in missing if g in held or g.scheme not in {e.scheme for e in held})
+        if found:
             return found
         if there is not None:
             trials = list(self._only_program(there.hosting))
@@ -139,8 +145,9 @@ class Trials:
             endpoints = dict.fromkeys(
                 Endpoint.of(str(a), port) for a in (wanted.host, wanted.addresses[0])
             )
+            is_doubted = is_guess and not wanted.are_games_chosen
             attempts = [
-                self._pool.submit(try_game, target, each, self._limit, is_guess=is_guess)
+                self._pool.submit(try_game, target, each, self._limit, is_guess=is_doubted)
                 for each in endpoints
             ]
             self._trials[key] = _Trial(replace(target, port=port), attempts, is_guess)
