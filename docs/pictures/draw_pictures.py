@@ -57,7 +57,9 @@ async def picture(name: str, size: tuple[int, int], keys: str) -> str:
             await pilot.press(*keys.split())
             await pilot.pause()
             # As App.export_screenshot does, which takes no template.
-            console = Console(file=io.StringIO(), record=True, width=size[0], height=size[1])
+            console = Console(
+                file=io.StringIO(), record=True, width=size[0], height=size[1], legacy_windows=False
+            )
             console.print(app.screen._compositor.render_update(full=True, simplify=True))
     return console.export_svg(title="netkit watch", theme=MONOKAI, code_format=SVG, unique_id="n")
 

@@ -155,6 +155,7 @@ def test_a_resumed_session_that_was_not_logged_has_the_first_ones_secret(cert, l
     peers = Peers(cert, log, "1.2")
     first, reader = peers.seal(TALK), Reader(log)
     second = peers.seal(TALK, resumes=True)
+    peers.client.keylog_filename = None  # Windows deletes no open file
     log.unlink()
     reader.read(first)
     assert plain_turns(reader.read(second)) == TALK
@@ -268,7 +269,8 @@ def test_only_the_records_that_a_gap_touches_are_lost(cert, log, version, cipher
 
 def test_a_gap_in_the_certificate_loses_no_plain_text(peers, log):
     hello, (_, flight), *rest = peers.seal(TALK)
-    turns = [hello, (DOWN, flight[:300]), (DOWN, 50), (DOWN, flight[350:]), *rest]
+    at = int.from_bytes(flight[3:5]) + 180  # past the ServerHello, which OpenSSL 3.5 makes long
+    turns = [hello, (DOWN, flight[:at]), (DOWN, 50), (DOWN, flight[at + 50 :]), *rest]
     assert types_of(Reader(log).read(turns)) == ["handshake", *["data"] * 4]
 
 

@@ -1,5 +1,6 @@
+import shutil
 import subprocess
-import sys
+import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -83,8 +84,8 @@ def test_the_shell_can_complete(local, typed, offer):
 
 
 def test_the_console_script_runs():
-    script = Path(sys.executable).with_name("netkit")
-    need(script.exists(), "netkit to be installed")
+    script = shutil.which("netkit", path=sysconfig.get_path("scripts"))
+    need(script, "netkit to be installed")
     assert subprocess.check_output([script, "--version"], text=True).startswith("netkit 0.")
 
 

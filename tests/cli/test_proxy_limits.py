@@ -11,6 +11,7 @@ import pytest
 from netkit.games.hpw import codec
 from netkit.tools.proxy.inspector import MAX_CLIENTS
 from tests.support.hosts import TIME_LIMIT, address_of
+from tests.support.needs import not_on_windows
 from tests.support.proxying import (
     connect,
     read_to_end,
@@ -44,6 +45,7 @@ def await_player(server):
             return source
 
 
+@not_on_windows("it has no descriptors to count, and no signal to end with")
 def test_a_flood_of_junk_datagrams_from_many_ports_disturbs_no_player(local, tmp_path):
     options = """--reorder 30% --corrupt 30% --where 'type == "steer"' --write"""
     player, proxy, server = udp_pair(local, options, tmp_path / "out")

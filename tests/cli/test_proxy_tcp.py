@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.captures import decode, frames_in
 from tests.support.hosts import address_of
+from tests.support.needs import not_on_windows
 from tests.support.proxying import (
     connect,
     in_background,
@@ -61,6 +62,7 @@ def test_a_message_in_pieces_is_decoded_and_only_it_is_delayed(local):
     ]
 
 
+@not_on_windows("a reset discards what has not been read")
 def test_a_reset_is_passed_on_after_the_last_words(local):
     proxy, listener = tcp_proxy(local, "--delay 50ms")
     client, server = connect(local, proxy, listener)

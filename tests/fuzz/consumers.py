@@ -28,7 +28,7 @@ _HARMFUL = re.compile(f"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]|{SECRET['password']}
 @contextmanager
 def harmless_output():
     written = io.BytesIO()
-    stream = io.TextIOWrapper(written, "utf-8", write_through=True)
+    stream = io.TextIOWrapper(written, "utf-8", newline="\n", write_through=True)
     with redirect_stdout(stream), redirect_stderr(stream):
         yield written
     require_harmless(stream.detach().getvalue().decode())
