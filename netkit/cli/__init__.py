@@ -96,6 +96,13 @@ def main() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
     try:
+        _run()
+    except KeyboardInterrupt:  # a second signal, as `timeout` sends, while the first is handled
+        sys.exit(INTERRUPTED)
+
+
+def _run() -> None:
+    try:
         sys.exit(netkit.main(prog_name="netkit", standalone_mode=False, windows_expand_args=False))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
