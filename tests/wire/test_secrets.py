@@ -84,6 +84,7 @@ def test_key_is_a_secret_only_in_a_query():
         '{"password":"$',
         '42["auth","$"]',
         "token:$",
+        "NICK ann\r\nPASS $\r\nJOIN #a\r\n",
         '["a=1&token=$", 1]',
         "GET /?name=ann HTTP/1.1\r\nCookie: $\r\n\r\n",
         "bad line: Cookie: $",

@@ -34,6 +34,7 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 _JWT = re.compile(r"eyJ[\w-]*+(\.[\w-]*+(?:\.[\w-]*+)++|\.eyJ[\w-]*+)?", re.ASCII)
 _SHAPES = (
+    re.compile(r"^PASS ([^\r\n]{2,}+)\r$", re.MULTILINE),  # as IRC and FTP log in
     re.compile(r'://[^\s/:"]*+:([^\s/?#"]+)@'),
     re.compile(r"-----BEGIN [A-Z ]{,20}PRIVATE KEY[A-Z ]{,6}-----\s*+((?:[^-]++|-(?!----))*+)"),
 )
