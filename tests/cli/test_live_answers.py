@@ -7,13 +7,12 @@ import threading
 from contextlib import ExitStack, suppress
 
 import brotli
-import psutil
 import pytest
 
 from netkit.net.poller import allow_open_files
 from tests.support.captures import datagram, save
 from tests.support.faults import BAD_GATEWAY
-from tests.support.hosts import TIME_LIMIT, address_of, wait_until
+from tests.support.hosts import TIME_LIMIT, address_of, python_of, wait_until
 from tests.support.needs import CAPTURES, ROOT, not_on_windows, skip_on_windows
 from tests.support.web import DOWN, UP, mqtt, recorded, request, response
 from tests.support.web_servers import certificate, serve_beadgame, serve_canned, serve_echo
@@ -218,7 +217,7 @@ def test_a_tls_targets_only_connection_is_to_the_server(local, tmp_path):
     port = serve_echo(local, cert := certificate(tmp_path))
     sender = local.start(f"send wss://localhost:{port}/ws text hi -W 20s --ca-file {cert}")
     sender.await_line("hi")
-    sockets = wait_until(psutil.Process(sender.popen.pid).net_connections)
+    sockets = wait_until(python_of(sender.popen).net_connections)
     own = {each.laddr for each in sockets}  # on Windows, a socket pair is a TCP connection
     outward = [each for each in sockets if each.raddr not in own]
     assert [(each.type, each.raddr.port) for each in outward] == [(socket.SOCK_STREAM, port)]

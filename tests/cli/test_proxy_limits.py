@@ -5,12 +5,11 @@ import subprocess
 from contextlib import suppress
 from random import Random
 
-import psutil
 import pytest
 
 from netkit.games.hpw import codec
 from netkit.tools.proxy.inspector import MAX_CLIENTS
-from tests.support.hosts import TIME_LIMIT, address_of
+from tests.support.hosts import TIME_LIMIT, address_of, python_of
 from tests.support.needs import not_on_windows
 from tests.support.proxying import (
     connect,
@@ -26,7 +25,7 @@ MEGABYTE = 2**20
 
 
 def memory_of(popen):
-    return psutil.Process(popen.pid).memory_info().rss
+    return python_of(popen).memory_info().rss
 
 
 def junk(random, samples):
@@ -65,7 +64,7 @@ def test_a_flood_of_junk_datagrams_from_many_ports_disturbs_no_player(local, tmp
     assert await_player(server) not in upstreams
     assert len(upstreams) == 1
     assert max(memory) - memory[0] < 40 * MEGABYTE
-    assert psutil.Process(proxy.popen.pid).num_fds() < 2 * MAX_CLIENTS + 20
+    assert python_of(proxy.popen).num_fds() < 2 * MAX_CLIENTS + 20
     result = proxy.interrupt()
     assert summary_of(result)["to_server"]["received"] == 100_000 + 1001
     assert f"limit of {MAX_CLIENTS} clients" in result.err

@@ -2,6 +2,7 @@
 
 import re
 
+import psutil
 import pytest
 
 from netkit import api
@@ -118,7 +119,7 @@ def test_a_source_or_option_that_does_not_apply(lan, command, complaint):
 @pytest.mark.parametrize("command", ["decode", "stats", "watch", "check", "learn"])
 def test_the_local_fixture_refuses_an_interface(local, command):
     with pytest.raises(AssertionError, match="use the lan fixture"):
-        local.argv(f"{command} lo")
+        local.argv(command, next(iter(psutil.net_if_addrs())))
 
 
 @pytest.mark.parametrize("target", ["mqtt://127.0.0.1", "mqtt+ws://127.0.0.1:8080"])

@@ -19,6 +19,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from tests.support.needs import ROOT, need, need_library, need_program, skip_on_windows
 
 TIME_LIMIT = 30
@@ -229,7 +231,8 @@ def _uses_every_interface(arguments):
 
 
 def _names_an_interface(words):
-    return bool({"--interface", "any", *(name for _, name in socket.if_nameindex())} & {*words})
+    names = [name for _, name in socket.if_nameindex()]  # on Windows, not those that users type
+    return bool({"--interface", "any", *names, *psutil.net_if_addrs()} & {*words})
 
 
 class Lan(ExitStack):
@@ -282,6 +285,13 @@ def wait_until(condition):
         assert time.perf_counter() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
+
+
+def python_of(popen):
+    """The process that runs the command. A virtual environment on Windows puts a launcher first."""
+    process = psutil.Process(popen.pid)
+    is_launcher = sys.platform == "win32" and sys.prefix != sys.base_prefix
+    return next(p for p in process.children() if "python" in p.name()) if is_launcher else process
 
 
 def stop_accepting(listener):

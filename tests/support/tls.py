@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import sys
 import threading
 from contextlib import suppress
 
@@ -43,6 +44,8 @@ def serve_tls(host, context, talk=echo, before_handshake=lambda: None):
         plain.settimeout(TIME_LIMIT)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         before_handshake()
+        if sys.platform == "win32" and context.verify_mode == ssl.CERT_REQUIRED:
+            host.enter_context(plain.dup())  # or a reset would discard the alert, unread
         with suppress(OSError), plain, context.wrap_socket(plain, server_side=True) as connection:
             talk(connection)
 

@@ -8,6 +8,7 @@ import pytest
 from netkit import api
 from netkit.errors import NegativeAnswerError
 from tests.support.hosts import address_of
+from tests.support.needs import not_on_windows
 from tests.support.profile_servers import profile_in
 
 PROFILE = """schema.type = "Packet"
@@ -16,6 +17,7 @@ session = { login = [{ send = "hello" }, { expect = "welcome" }], timeout = 0.5 
 """
 
 
+@not_on_windows("a second socket on a connected one's port might take its datagrams")
 @pytest.mark.parametrize("carrier", ["udp", "kcp"])
 def test_each_client_says_what_came_and_from_where(local, tmp_path, carrier):
     asked, other = local.socket(), local.socket()
