@@ -141,8 +141,9 @@ def entries_of(entries: Any) -> list[tuple[Any, Any]]:
     keys, found = iter(entries), []
     for _ in range(len(entries)):
         with suppress(UnicodeDecodeError):
-            found.append(next(keys))
-    return [(key, entries[key]) for key in sorted(found)]
+            key = next(keys)
+            found.append((key, entries[key]))
+    return sorted(found, key=lambda each: text_of(each[0]) if type(each[0]) is bytes else each[0])
 
 
 def plain_plan(field: Field) -> Plan:
