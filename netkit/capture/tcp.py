@@ -213,7 +213,8 @@ class TcpReassembler:
             self._out.append(packet)
         else:
             reverse = self._directions.get((direction.dst, direction.src), direction.time or 0.0)
-            other = reverse.preamble if reverse else PreambleState()
+            # A socket can connect to itself, and is then its own reverse.
+            other = reverse.preamble if reverse and reverse is not direction else PreambleState()
             self._preambles.add(packet, direction.preamble, other)
 
     def _release(self, direction: _Direction) -> None:

@@ -112,3 +112,9 @@ def test_what_is_held_is_limited(monkeypatch):
 def test_a_request_that_is_never_answered_is_not_held_for_ever():
     frames = conversation([PREAMBLES["SOCKS 4"][0] + bytes(preambles.MAX_SIZE)])
     assert len(Dissector(Omissions()).dissect(frames)) == len(frames) - 2
+
+
+def test_a_socket_that_is_connected_to_itself_is_read():
+    ends = {"src": CLIENT, "dst": CLIENT}
+    frames = as_frames([segment(0, flags="S", **ends), segment(1, b"hello", "PA", ack=1, **ends)])
+    assert [each.payload for each in Dissector(Omissions()).dissect(frames)] == [b"hello"]
