@@ -12,3 +12,7 @@ SLOW |= {"learn_protocol": 6, "learn_carrier": 6}
 def test_bad_input_is_read_or_refused(name):
     accepted = [run(name, seed) for seed in range(SLOW.get(name, 60))]
     assert any(accepted), "nothing got past the first check"
+
+
+def test_an_object_given_as_a_rooms_name_keeps_its_secret():
+    assert run("web_values", 6098)

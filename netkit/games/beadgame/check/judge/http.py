@@ -126,7 +126,7 @@ class BeadHttpRules:
                 rule,
                 self._result != "success",
                 "a refusal",
-                f"{quoted(guest)} seated in room {name}",
+                f"{quoted(guest)} seated in room {quoted(name)}",
             )
             if room and not is_refused:
                 room.is_untracked = True
