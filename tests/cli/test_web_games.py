@@ -117,7 +117,7 @@ def test_the_wrong_broker_is_not_taken_for_a_broken_server(lan, tmp_path):
 
 def test_serve_says_how_to_get_mosquitto(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
-    with pytest.raises(CannotRunError, match="install mosquitto"), private_broker():
+    with pytest.raises(CannotRunError, match=r"install \S*[Mm]osquitto"), private_broker():
         pass
 
 
