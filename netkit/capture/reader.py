@@ -14,7 +14,7 @@ from netkit.message import Frame
 
 STDIN = "-"
 
-_CHUNK_SIZE = 2**15
+_CHUNK_SIZE = 2**14
 """A smaller batch has more overhead, and a larger one does not stay in the CPU's cache."""
 _MAGIC_SIZE = 4
 _ZSTD_STEP = 128
