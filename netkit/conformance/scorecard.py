@@ -1,6 +1,6 @@
 """Collecting evidence for and against each rule, and weighing it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import exp, lgamma, log
@@ -36,7 +36,7 @@ class _Breach:
 class Scorecard:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = {rule.id: rule for rule in rules}
-        self.times_kept: Counter[tuple[str, str]] = Counter()
+        self.times_kept = defaultdict[tuple[str, str], int](int)  # a Counter is slower to add to
         self._breaches: dict[tuple[str, str], _Breach] = {}
         self._skip_reasons: dict[tuple[str, str], str] = {}
         self._doubts: dict[tuple[str, str], tuple[str, str | None]] = {}

@@ -37,6 +37,14 @@ class LruCache(Generic[K, V]):
         entries.move_to_end(key)
         return self._evict() if len(entries) > self._limit else None
 
+    def use(self, key: K, make: Callable[[], V]) -> V:
+        """The key's value, made if need be, which becomes the most recent. It ignores lifetimes."""
+        if (entry := self._entries.get(key)) is None:
+            self.put(key, value := make(), 0)
+            return value
+        self._entries.move_to_end(key)
+        return entry[1]
+
     def mark_closed(self, key: K) -> None:
         """Have the entry evicted first, unless another value is stored under its key."""
         if (entry := self._entries.get(key)) is not None:

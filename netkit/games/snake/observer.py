@@ -199,9 +199,7 @@ class SnakeObserver(Observer):
         return Identity(who, role=role)
 
     def _node(self, endpoint: Endpoint) -> _ObservedNode:
-        node = self._nodes.get(endpoint, 0) or _ObservedNode()
-        self._nodes.put(endpoint, node, 0)
-        return node
+        return self._nodes.use(endpoint, _ObservedNode)
 
 
 def _timeout(master: _ObservedNode) -> float:

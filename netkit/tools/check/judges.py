@@ -16,6 +16,7 @@ from netkit.tools.check.describing import DescribingJudge
 
 MAX_JUDGES = 2000
 _MAX_SENDERS = 2**16
+_PROBES, _DELAYED = (Mark.PROBE, Mark.BUSY_PROBE), (Mark.BUSY, Mark.BUSY_PROBE)
 
 
 class Judges:
@@ -46,7 +47,7 @@ class Judges:
     def observe(self, messages: Iterable[Message]) -> None:
         for message in messages:
             mark = mark_of(message.packet)
-            if mark in (Mark.PROBE, Mark.BUSY_PROBE):
+            if mark in _PROBES:
                 self._probes.put(message.sender, True, 0)
             if self._where is not None and self._where(message):
                 self._chosen.put(message.sender, True, 0)
@@ -60,7 +61,7 @@ class Judges:
                 continue
             for protocol in self._concerned[message.protocol]:
                 judge = self._judge_for(protocol, message.packet, mark)
-                if mark in (Mark.BUSY, Mark.BUSY_PROBE):
+                if mark in _DELAYED:
                     judge.note_delay()
                 judge.observe(message)
 

@@ -135,8 +135,7 @@ class WatchState:
             case Identity():
                 self.participants.identify(fact, message.protocol)
             case Buttons(who, keys):
-                key_state = self._key_states.get(who, 0) or KeyState()
-                self._key_states.put(who, key_state, 0)
+                key_state = self._key_states.use(who, KeyState)
                 if key_state.press(fact, now):
                     self.key_names |= dict.fromkeys(keys)
                     return self._event(

@@ -70,8 +70,7 @@ class Broker:
     def observe(self, message: CarrierMessage) -> None:
         """Follow the subscriptions in an MQTT packet, and confirm the breaches that it proves."""
         connection, kind, content = message.connection, message.type, message.content
-        subscriber = self._subscribers.get(connection, 0) or _Subscriber()
-        self._subscribers.put(connection, subscriber, 0)
+        subscriber = self._subscribers.use(connection, _Subscriber)
         if connection.is_whole and self._pending:
             self._confirm(connection, subscriber, message.time)
         if message.protocol != "mqtt":

@@ -257,9 +257,7 @@ class DuxitCheckState(DeferredScorecard):
         return seat
 
     def room(self, code: str) -> DuxitRoomState:
-        room = self.rooms.get(code, 0) or DuxitRoomState()
-        self.rooms.put(code, room, 0)
-        return room
+        return self.rooms.use(code, DuxitRoomState)
 
     def scaled(self, seconds: float) -> float:
         return seconds * (self.time_scale or 1.0)

@@ -70,13 +70,14 @@ class SnakeJudge(Judge):
 
     def observe(self, message: Message) -> None:
         check, packet = self._check, message.packet
-        if max(len(check.nodes), len(self._revisions)) > MAX_ENDPOINTS:
+        if len(check.nodes) > MAX_ENDPOINTS or len(self._revisions) > MAX_ENDPOINTS:
             raise over_the_limit(MAX_ENDPOINTS, "endpoints")
         if packet.time is None:
             self._has_times = False
         elif packet.time < check.now - 1:  # a live check's clock, which nothing steadies
             self.resume()
-        check.now = max(check.now, packet.time or 0.0)
+        if packet.time and packet.time > check.now:
+            check.now = packet.time
         if self._is_delayed:
             check.delayed_at, self._is_delayed = check.now, False
         if check.start is None:

@@ -1,7 +1,7 @@
 """Matching each message with its resends and its Acks, and the SEQ rules."""
 
 from collections import deque
-from itertools import islice, takewhile
+from itertools import islice
 
 from netkit.games.snake.check.judge.flows import (
     CUT_ONE_WAY,
@@ -215,9 +215,15 @@ class DeliveryRules:
 
 def _last_waiting(flow: SnakeFlow, since: float) -> tuple[SentMessage, Copy] | None:
     """The newest copy that lacks an Ack. A faulty one may have been ignored, so it comes last."""
-    recent = takewhile(lambda each: each[1].at > since, islice(reversed(flow.unsettled), 32))
-    waiting = (each for each in recent if not each[1].is_answered and each[1].stray_ack is None)
-    return min(waiting, key=lambda each: bool(each[1].message.problems), default=None)
+    faulty = None
+    for sent, copy in islice(reversed(flow.unsettled), 32):
+        if copy.at <= since:
+            break
+        if not copy.is_answered and copy.stray_ack is None:
+            if not copy.message.problems:
+                return sent, copy
+            faulty = faulty or (sent, copy)
+    return faulty
 
 
 def _is_misnumbering(flow: SnakeFlow) -> bool:

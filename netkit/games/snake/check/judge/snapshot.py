@@ -107,6 +107,5 @@ class Snapshot:
     def has_room(self, obstacles: Iterable[Cell]) -> bool:
         width, height = self.size or (0, 0)
         beside = {((x + dx) % width, y) for x, y in obstacles for dx in range(-2, 3)}
-        return (
-            len({(x, (y + dy) % height) for x, y in beside for dy in range(-2, 3)}) < width * height
-        )
+        near = ((x, (y + dy) % height) for x, y in beside for dy in range(-2, 3))
+        return 5 * len(beside) < width * height or len(set(near)) < width * height
