@@ -21,7 +21,7 @@ def html_text(text: str) -> str:
     return escape(printable(masked_text(text)))
 
 
-def printable_json(encoded: bytes) -> bytes:
+def printable_json(encoded: bytes | bytearray) -> bytes | bytearray:
     if encoded.isascii() and b"\x7f" not in encoded:
         return encoded
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", encoded.decode()).encode()

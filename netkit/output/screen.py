@@ -53,7 +53,7 @@ class Screen:
                 from netkit.wire.text import sanitised
 
                 lines += dumps(sanitised(record), option=OPT_APPEND_NEWLINE)
-        sys.stdout.buffer.write(printable_json(bytes(lines)))
+        sys.stdout.buffer.write(printable_json(lines))
         sys.stdout.buffer.flush()
 
     def line(self, text: str, style: str = "") -> None:
