@@ -212,7 +212,7 @@ class Message(ABC):
     @property
     def is_partial(self) -> bool:
         """Whether netkit saw only a part of it, so that its content cannot be judged."""
-        return bool(self.problems) and len(self.faults) < len(self.problems)
+        return bool(self.problems) and any(isinstance(p, CaptureProblem) for p in self.problems)
 
     def inner(self) -> Sequence[Packet]:
         """The payloads that a carrier's message holds. Those of a byte stream share its Stream.

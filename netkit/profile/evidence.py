@@ -54,8 +54,7 @@ class TypeDoubts:
         """Count a body, and give the reason if its flow's type is in doubt."""
         if self.is_trusted(packet):
             return None
-        tally = self._tallies.get(flow := _flow_of(packet), 0) or Tally()
-        self._tallies.put(flow, tally, 0)
+        tally = self._tallies.use(_flow_of(packet), Tally)
         is_fit = any(fits(root, body, FAIR_SHARE) for root in roots)
         if body and (is_fit or looks_like_protobuf(body)):  # damage says nothing of the type
             tally.add(is_fit)

@@ -99,6 +99,4 @@ class BeadObserver(WebObserver):
         yield view.fact(name)
 
     def _view(self, name: str) -> _BeadRoomView:
-        view = self._rooms.get(name, 0) or _BeadRoomView([name])
-        self._rooms.put(name, view, 0)
-        return view
+        return self._rooms.use(name, lambda: _BeadRoomView([name]))

@@ -122,8 +122,7 @@ class WatchState:
         src, dst = message.sender, message.receiver
         match fact:
             case Request():
-                link = self._links.get((src, dst), 0) or RoundTrips(_TIMEOUT, _WINDOW)
-                self._links.put((src, dst), link, 0)
+                link = self._links.use((src, dst), lambda: RoundTrips(_TIMEOUT, _WINDOW))
                 link.request(fact, message, now)
             case Reply(key):
                 if asked := self._links.get((dst, src), 0):

@@ -252,9 +252,7 @@ class DuxitCheckState(DeferredScorecard):
         """How far the server's clock is ahead, and the event that showed it."""
 
     def seat_of(self, session: EngineIoSession) -> SeatState:
-        seat = self.seats.get(session, 0) or SeatState(session, Expectations(self))
-        self.seats.put(session, seat, 0)
-        return seat
+        return self.seats.use(session, lambda: SeatState(session, Expectations(self)))
 
     def room(self, code: str) -> DuxitRoomState:
         return self.rooms.use(code, DuxitRoomState)
